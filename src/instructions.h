@@ -1,0 +1,150 @@
+/*-------------------------------------------------------------------------
+ *
+ * instructions.h
+ *	  All of the inline assembly: delay instructions and busy work.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SPINSTRESS_INSTRUCTIONS_H
+#define SPINSTRESS_INSTRUCTIONS_H
+
+#if defined(__aarch64__) && defined(__linux__)
+#include <sys/auxv.h>
+#endif
+
+#include "compat.h"
+
+#if defined(__x86_64__) || defined(__i386__)
+#define ON_X86 1
+#endif
+
+typedef enum Delay
+{
+	DELAY_CPU,
+	DELAY_NONE,
+	DELAY_PAUSE,
+	DELAY_ISB,
+	DELAY_SB,
+	DELAY_ARM_YIELD,
+	DELAY_WFE
+} Delay;
+
+/* Why this CPU cannot execute a delay, or NULL if it can. */
+static inline const char *
+DelayUnavailable(Delay delay)
+{
+	if (delay == DELAY_CPU || delay == DELAY_NONE)
+		return NULL;
+
+	if (delay == DELAY_PAUSE)
+#ifdef ON_X86
+		return NULL;
+#else
+		return "needs an x86 CPU";
+#endif
+
+#if !defined(__aarch64__)
+	return "needs an ARM64 CPU";
+#elif defined(__linux__)
+	/* Bit 29 is HWCAP_SB, which older C libraries do not name. */
+	if (delay == DELAY_SB && (getauxval(AT_HWCAP) & (1UL << 29)) == 0)
+		return "needs an ARM64 CPU with the SB instruction";
+	return NULL;
+#else
+	return delay == DELAY_SB ? "needs Linux to detect the SB instruction" : NULL;
+#endif
+}
+
+/*
+ * Execute one delay while waiting for the four bytes at "word" to change from
+ * "busy".  Only WFE looks at them.
+ */
+static pg_attribute_always_inline void
+ExecuteDelay(Delay delay, const volatile void *word, uint32 busy)
+{
+	switch (delay)
+	{
+		case DELAY_CPU:
+			SPIN_DELAY();
+			break;
+#ifdef ON_X86
+		case DELAY_PAUSE:
+			__asm__ __volatile__("pause");
+			break;
+#endif
+#ifdef __aarch64__
+		case DELAY_ISB:
+			__asm__ __volatile__("isb");
+			break;
+		case DELAY_SB:
+			/* By number: assemblers know SB only from ARMv8.5 on. */
+			__asm__ __volatile__(".inst 0xd50330ff");
+			break;
+		case DELAY_ARM_YIELD:
+			__asm__ __volatile__("yield");
+			break;
+		case DELAY_WFE:
+
+			/*
+			 * Use up any stale event, then arm the exclusive monitor, so that
+			 * the next store to the word sends a new one.  Interrupts and the
+			 * kernel's event stream also end the wait.
+			 */
+			__asm__ __volatile__("sevl\n"
+								 "wfe\n"
+								 "ldxr w16, [%0]\n"
+								 "cmp w16, %w1\n"
+								 "b.ne 1f\n"
+								 "wfe\n"
+								 "1:" ::"r"(word),
+								 "r"(busy)
+								 : "x16", "cc", "memory");
+			break;
+#endif
+		default:
+			break;
+	}
+}
+
+/*
+ * Call function(..., delay) with the delay as a constant, so that each delay
+ * gets its own copy of an always-inline loop, with no choice left inside it.
+ */
+#define DELAY_CASE(constant, delay, function, ...) \
+	(delay) == (constant) ? function(__VA_ARGS__, constant):
+
+#if defined(ON_X86)
+#define NATIVE_DELAY_CASES(...) DELAY_CASE(DELAY_PAUSE, __VA_ARGS__)
+#elif defined(__aarch64__)
+#define NATIVE_DELAY_CASES(...) \
+	DELAY_CASE(DELAY_ISB, __VA_ARGS__) \
+	DELAY_CASE(DELAY_SB, __VA_ARGS__) \
+	DELAY_CASE(DELAY_ARM_YIELD, __VA_ARGS__) \
+	DELAY_CASE(DELAY_WFE, __VA_ARGS__)
+#else
+#define NATIVE_DELAY_CASES(...)
+#endif
+
+#define CALL_WITH_DELAY(delay, function, ...) \
+	(DELAY_CASE(DELAY_CPU, delay, function, __VA_ARGS__) \
+		 NATIVE_DELAY_CASES(delay, function, __VA_ARGS__) \
+			 function(__VA_ARGS__, DELAY_NONE))
+
+/*
+ * Busy work: a chain of multiplications, each waiting for the one before.
+ * Its speed is the multiplier's latency, so unlike that of an empty loop it
+ * does not depend on code alignment, and hardly on the core's other thread.
+ */
+static pg_attribute_always_inline uint64
+MultiplyChain(uint64 value, uint64 loops)
+{
+	for (; loops > 0; loops--)
+	{
+		value *= value;
+		__asm__ __volatile__(""
+							 : "+r"(value));
+	}
+	return value;
+}
+
+#endif /* SPINSTRESS_INSTRUCTIONS_H */

@@ -1,0 +1,74 @@
+/*-------------------------------------------------------------------------
+ *
+ * futex.c
+ *	  Spin, then wait in the kernel: the mutex of Drepper's "Futexes Are Tricky".
+ *
+ * The word says whether anyone may be asleep, so that a release without
+ * sleepers makes no system call.  A waiter that has been in the kernel cannot
+ * know if others still are, and takes the lock as if they were.
+ *
+ * Ordering: whatever takes the word from FREE is an acquire, and the exchange
+ * back to FREE a release.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "futex.h"
+#include "hammer.h"
+
+#define FREE 0
+#define HELD 1
+#define HELD_WITH_SLEEPERS 2
+
+static pg_attribute_always_inline bool
+FutexLockTry(Waiter *me, void *state)
+{
+	uint32 expected = FREE;
+
+	return __atomic_compare_exchange_n((uint32 *) state, &expected, HELD, false,
+									   __ATOMIC_ACQUIRE, __ATOMIC_RELAXED);
+}
+
+static pg_attribute_always_inline bool
+FutexLockWait(Waiter *me, void *state)
+{
+	volatile uint32 *word = state;
+
+	for (int i = 0; i < me->strategy.futex_spins && !MustStop(me); i++)
+	{
+		SPIN_DELAY();
+		if (*word == FREE && FutexLockTry(me, state))
+			return true;
+		me->spins++;
+	}
+
+	/* No timeout hides a lost wake-up.  The stop comes with a signal. */
+	while (__atomic_exchange_n(word, HELD_WITH_SLEEPERS, __ATOMIC_ACQUIRE) != FREE)
+	{
+		if (MustStop(me))
+			return false;
+		me->spins++;
+		me->sleeps += FutexWait(word, HELD_WITH_SLEEPERS, NULL);
+	}
+	return true;
+}
+
+static pg_attribute_always_inline void
+FutexLockRelease(Waiter *me, void *state)
+{
+	if (unlikely(__atomic_exchange_n((uint32 *) state, FREE, __ATOMIC_RELEASE) != HELD))
+		FutexWake(state, 1);
+}
+
+DEFINE_HAMMER(FutexHammer, FutexLockTry, FutexLockWait, FutexLockRelease);
+
+const LockType FutexLock = {
+	.hammer = FutexHammer,
+	.options = OPTIONS_FUTEX,
+#ifndef __linux__
+	.unavailable = "needs Linux",
+#endif
+	.counts_spins = true,
+	.counts_sleeps = true,
+};

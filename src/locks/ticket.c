@@ -1,0 +1,69 @@
+/*-------------------------------------------------------------------------
+ *
+ * ticket.c
+ *	  The ticket lock: draw a number, and wait until it is served.
+ *
+ * A waiter that gives up leaves a number that is never passed on.  That only
+ * happens after the stop, when everyone behind it gives up too.
+ *
+ * Ordering: the load that sees our number served is an acquire, and the store
+ * that serves the next a release.  Drawing a number needs none.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "hammer.h"
+
+typedef struct Tickets
+{
+	uint32 serving;
+	uint32 next;
+} Tickets;
+
+static pg_attribute_always_inline bool
+TicketTry(Waiter *me, void *state)
+{
+	Tickets *tickets = state;
+	uint32 mine = __atomic_fetch_add(&tickets->next, 1, __ATOMIC_RELAXED);
+
+	me->scratch = mine;
+	return __atomic_load_n(&tickets->serving, __ATOMIC_ACQUIRE) == mine;
+}
+
+static pg_attribute_always_inline bool
+AwaitTurn(Waiter *me, Tickets *tickets, Delay delay)
+{
+	uint32 serving;
+
+	while ((serving = __atomic_load_n(&tickets->serving, __ATOMIC_ACQUIRE)) != me->scratch)
+	{
+		if (MustStop(me))
+			return false;
+		me->spins++;
+		ExecuteDelay(delay, &tickets->serving, serving);
+	}
+	return true;
+}
+
+static pg_attribute_always_inline bool
+TicketWait(Waiter *me, void *state)
+{
+	return CALL_WITH_DELAY(me->strategy.delay, AwaitTurn, me, state);
+}
+
+static pg_attribute_always_inline void
+TicketRelease(Waiter *me, void *state)
+{
+	__atomic_store_n(&((Tickets *) state)->serving, me->scratch + 1, __ATOMIC_RELEASE);
+}
+
+DEFINE_HAMMER(TicketHammer, TicketTry, TicketWait, TicketRelease);
+
+const LockType TicketLock = {
+	.hammer = TicketHammer,
+	.options = OPTIONS_DELAY,
+	.counts_spins = true,
+	.counts_sleeps = true,
+	.first_come_first_served = true,
+};

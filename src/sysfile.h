@@ -1,0 +1,17 @@
+/*-------------------------------------------------------------------------
+ *
+ * sysfile.h
+ *	  Reading the small text files of /proc and /sys.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SPINSTRESS_SYSFILE_H
+#define SPINSTRESS_SYSFILE_H
+
+#include "nodes/bitmapset.h"
+
+extern char *ReadSystemFile(const char *root, const char *path);
+extern char *FindField(const char *text, const char *name);
+extern Bitmapset *ParseNumberList(const char *text);
+
+#endif /* SPINSTRESS_SYSFILE_H */
