@@ -1,0 +1,201 @@
+package Spinstress::Plots;
+
+# The plots of one study, drawn by gnuplot.  Only numbers reach it: the legend,
+# which holds the user's text, is part of the page.
+
+use strict;
+use warnings;
+use feature qw(state);
+
+use File::Temp ();
+use List::Util qw(max min sum0 uniq);
+
+use Spinstress::System qw(read_file write_file run);
+
+# Okabe and Ito's palette for colour-blind readers, without its pale yellow.
+my @COLOURS = ('#000000', '#0072B2', '#D55E00', '#009E73', '#CC79A7', '#E69F00', '#56B4E9');
+
+# gnuplot's point types, and the characters that look like them.
+my @MARKERS = (
+	[ 7, 0x25CF ], [ 5, 0x25A0 ], [ 9, 0x25B2 ], [ 13, 0x25C6 ], [ 11, 0x25BC ],
+	[ 6, 0x25CB ], [ 4, 0x25A1 ], [ 8, 0x25B3 ], [ 12, 0x25C7 ], [ 10, 0x25BD ]);
+
+# One lock that collapses would otherwise squash all the others.
+my $LOWEST_SPEEDUP = 1 / 8;
+
+my $PREAMBLE = <<'END';
+set terminal svg size 480,310 dynamic noenhanced font 'sans-serif,14'
+unset key
+set border 3 linecolor '#666666'
+set tics nomirror out scale 0.5, 0 textcolor '#333333'
+set grid ytics linetype 1 linecolor '#e4e4e4'
+set errorbars 0.8
+set tmargin 1.3
+set rmargin 2
+END
+
+# A candidate's colour, and its marker as an HTML character.
+sub style
+{
+	my ($candidate) = @_;
+	return ($COLOURS[ ($candidate - 1) % @COLOURS ], "&#$MARKERS[ ($candidate - 1) % @MARKERS ][1];");
+}
+
+# $series maps each candidate to its points; @layers are gnuplot's "with" clauses.
+sub _draw
+{
+	my ($settings, $series, @layers) = @_;
+	my $script = $PREAMBLE . $settings;
+	my @plots;
+
+	for my $candidate (sort { $b <=> $a } keys %$series)
+	{
+		my ($colour) = style($candidate);
+		my $marker = $MARKERS[ ($candidate - 1) % @MARKERS ][0];
+
+		$script .= "\$s$candidate << EOD\n" . join('', map { "@$_\n" } @{ $series->{$candidate} }) . "EOD\n";
+		push @plots, map { "\$s$candidate $_ linecolor '$colour' linewidth 1.6 pointtype $marker pointsize 0.7" } @layers;
+	}
+	return unless @plots;
+
+	my ($input, $output) = (File::Temp->new, File::Temp->new);
+	write_file($input->filename, $script . 'plot ' . join(', ', @plots) . "\n");
+	run([ 'gnuplot', '--default-settings', $input->filename ], stdout => $output);
+	return _inline(read_file($output->filename));
+}
+
+# Make an SVG file fit to stand in a page beside others.
+sub _inline
+{
+	my ($svg) = @_;
+	state $drawn = 0;
+	my $prefix = 'p' . ++$drawn;
+
+	$svg =~ s/\A.*?(?=<svg)//s;
+	$svg =~ s{<(title|desc)>.*?</\1>}{}gs;
+	$svg =~ s/\s+xmlns(:\w+)?="[^"]*"//g;
+	$svg =~ s/(\bid=["']|href=["']\#|url\(\#)/$1$prefix/g;
+	return $svg;
+}
+
+# Plot the points that $values gives for each row (y, and perhaps low and high)
+# against workers.  Candidates stand a little apart, so that all can be seen.
+sub _against_workers
+{
+	my ($study, $cpus, $settings, $values) = @_;
+	my @counts = sort { $a <=> $b } uniq map { $_->{workers} } @$study;
+	my $candidates = max map { $_->{candidate} } @$study;
+	my ($from, $to) = ($counts[0] / 1.25, $counts[-1] * 1.25);
+	my $spread = min(0.012 * log($to / $from), 0.3 / $candidates);
+	my (%series, $has_bars);
+
+	for my $row (@$study)
+	{
+		my @values = $values->($row) or next;
+		my $x = $row->{workers} * exp($spread * ($row->{candidate} - ($candidates + 1) / 2));
+
+		push @{ $series{ $row->{candidate} } }, [ $x, @values ];
+		$has_bars = @values > 1;
+	}
+
+	$settings .= sprintf "set logscale x 2\nset xrange [%f:%f]\nset xtics (%s)\nset xlabel '%s'\n",
+	  $from, $to, join(',', @counts), $study->[0]{strategy} eq 'pgbench' ? 'clients' : 'workers';
+	$settings .= <<"END" if $cpus && $cpus > $from && $cpus < $to;
+set arrow from $cpus, graph 0 to $cpus, graph 1 nohead dashtype 2 linecolor '#888888' back
+set label '$cpus CPU@{[ $cpus == 1 ? '' : 's' ]}' at $cpus, graph 1 center offset 0, 0.5 textcolor '#666666'
+END
+	return _draw($settings, \%series, $has_bars ? 'with yerrorlines' : 'with linespoints');
+}
+
+sub throughput
+{
+	my ($study, $cpus) = @_;
+	return _against_workers(
+		$study, $cpus,
+		"set yrange [0:*]\nset format y '" . _si_format($study) . "'\n",
+		sub { $_[0]{ops_per_s} ? ($_[0]{ops_per_s}, 1e9 / $_[0]{q3_ns}, 1e9 / $_[0]{q1_ns}) : () });
+}
+
+# Tics need a decimal when the top of the axis is only a few k or M.
+sub _si_format
+{
+	my ($study) = @_;
+	my $top = max 1, map { $_->{ops_per_s} // 0 } @$study;
+
+	$top /= 1000 while $top >= 1000;
+	return $top < 8 || $top > 850 ? '%.1s%c' : '%.0s%c';
+}
+
+sub speedup
+{
+	my ($study, $cpus) = @_;
+	my $values = sub {
+		my ($row) = @_;
+		return $row->{speedup} ? map { max($_ // $row->{speedup}, $LOWEST_SPEEDUP) } @$row{qw(speedup ci_low ci_high)} : ();
+	};
+	my @all = (0.97, 1.03, map { $values->($_) } @$study);
+	my ($low, $high) = (min(@all), max(@all));
+	my $margin = ($high / $low)**0.05;
+	my @tics =
+	    $high / $low > 4 ? map { 2**$_ } -3 .. 20
+	  : $high / $low > 1.6 ? (0.25, 0.35, 0.5, 0.7, 1, 1.4, 2, 3, 4)
+	  : map { $_ / ($high / $low > 1.2 ? 10 : 50) } 5 .. 80;
+
+	return _against_workers(
+		$study, $cpus,
+		sprintf("set logscale y\nset yrange [%f:%f]\nset ytics (%s)\nset format y '%%gx'\n"
+			  . "set arrow from graph 0, first 1 to graph 1, first 1 nohead linecolor '#000000' back\n",
+			$low / $margin, $high * $margin, join ',', @tics),
+		$values);
+}
+
+sub switches
+{
+	my ($study, $cpus) = @_;
+	my $top = 2 * max 5, map { $_->{switches_per_s} // 0 } @$study;
+
+	return _against_workers(
+		$study, $cpus,
+		"set logscale y\nset yrange [0.7:$top]\nset format y '%.0s%c'\n",
+		sub { defined $_[0]{switches_per_s} ? max($_[0]{switches_per_s}, 1) : () });
+}
+
+# $waits maps each candidate to the counts of its histogram, by bucket.
+sub waits
+{
+	my ($waits) = @_;
+	my (%series, @times, @shares);
+
+	for my $candidate (keys %$waits)
+	{
+		my $counts = $waits->{$candidate};
+		my $remaining = my $total = sum0 values %$counts;
+		my $marked = 0;
+
+		for my $ns (sort { $a <=> $b } keys %$counts)
+		{
+			push @times, max($ns, 1);
+			push @shares, $remaining / $total;
+
+			# A marker on every bucket would hide the line.
+			my $mark = $times[-1] >= 2.5 * $marked;
+			$marked = $times[-1] if $mark;
+			push @{ $series{$candidate} }, [ $times[-1], $shares[-1], $mark ? $shares[-1] : 'NaN' ];
+			$remaining -= $counts->{$ns};
+		}
+	}
+	return unless @times;
+
+	my @units = qw(ns us ms s);
+	my $step = max(@times) / min(@times) > 1e5 ? 2 : 1;
+	my $xtics = join ',', map { sprintf q{'%d%s' 1e%d}, 10**($_ % 3), $units[ $_ / 3 ], $_ } grep { ($_ - 1) % $step == 0 } 0 .. 11;
+	my $ytics = join ',', map { sprintf q{'%.*f%%' 1e-%d}, max($_ - 2, 0), 100 / 10**$_, $_ } 0 .. 9;
+
+	return _draw(
+		sprintf("set logscale xy\nset xrange [%f:%f]\nset yrange [%g:1.4]\nset xtics (%s)\nset ytics (%s)\n"
+			  . "set xlabel 'time to acquire'\n",
+			min(@times, 14) / 1.5, max(@times, 70) * 1.5, min(@shares, 0.1) / 1.5, $xtics, $ytics),
+		\%series, 'using 1:2 with linespoints pointinterval 100000', 'using 1:3 with points');
+}
+
+1;

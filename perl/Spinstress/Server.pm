@@ -1,0 +1,115 @@
+package Spinstress::Server;
+
+# A server that has the extension: throwaway or the user's own.
+
+use strict;
+use warnings;
+
+use List::Util qw(max min);
+
+use Spinstress::Cluster;
+use Spinstress::Session qw(literal);
+use Spinstress::System qw(run);
+
+my $MAX_WORKERS = 1024;
+my $SPARE_SLOTS = 8;
+
+# Start a cluster with room for these worker counts, or for the default ones.
+sub throwaway
+{
+	my ($class, $installation, $counts, %settings) = @_;
+	my $most = $counts ? max(@$counts) : 4 * run([qw(getconf _NPROCESSORS_ONLN)]);
+	my $slots = min($most, $MAX_WORKERS) + $SPARE_SLOTS;
+	my $cluster = Spinstress::Cluster->new(
+		$installation,
+		max_worker_processes => $slots,
+		max_connections => $slots + 20,
+		%settings);
+
+	return bless { cluster => $cluster, connect => sub { $cluster->session } }, $class;
+}
+
+sub existing
+{
+	my ($class, $psql, $conninfo) = @_;
+
+	die "could not find psql: install PostgreSQL's client programs\n" unless $psql;
+	return bless { connect => sub { Spinstress::Session->new([ $psql, "--dbname=$conninfo" ], \%ENV) } },
+	  $class;
+}
+
+# One connection serves all runs, so that they share one calibration.
+sub session
+{
+	my ($self) = @_;
+	return $self->{session} //= _find_extension($self->{connect}->());
+}
+
+sub disconnect
+{
+	my ($self) = @_;
+	delete $self->{session};
+	return;
+}
+
+sub _find_extension
+{
+	my ($session) = @_;
+
+	$session->query('SET search_path = pg_catalog, pg_temp');
+	my $schema =
+	  $session->query(q{SELECT extnamespace::regnamespace FROM pg_extension WHERE extname = 'spinstress'});
+	if ($schema eq '')
+	{
+		my $create = 'run "CREATE EXTENSION spinstress" in that database as a superuser';
+		die "the extension is not in this database: $create\n"
+		  if $session->query(q{SELECT 1 FROM pg_available_extensions WHERE name = 'spinstress'});
+		die "the extension is not installed on this server: run \"make install\" on its host, then $create\n";
+	}
+
+	# As an identifier, psql would look for variables and commands in it.
+	$session->query(sprintf q{SELECT set_config('search_path', %s, false)},
+		literal("pg_catalog, $schema, pg_temp"));
+	return $session;
+}
+
+# The rows of spinstress_machine().
+sub facts
+{
+	my ($self) = @_;
+	return @{ $self->{facts} //= [ $self->session->rows('SELECT * FROM spinstress_machine()') ] };
+}
+
+sub fact
+{
+	my ($self, $name) = @_;
+	return (map { $_->{value} } grep { $_->{name} eq $name } $self->facts)[0];
+}
+
+# The steps of spinstress_plan().  An argument left undefined takes its default.
+sub plan
+{
+	my ($self, %argument) = @_;
+	my $arguments = join ', ',
+	  map { "$_ => " . literal($argument{$_}) } grep { defined $argument{$_} } sort keys %argument;
+
+	return $self->session->rows("SELECT * FROM spinstress_plan($arguments) ORDER BY step");
+}
+
+# Make the run of one step.  Returns its result and its histogram.
+sub measure
+{
+	my ($self, $step) = @_;
+	my $session = $self->session;
+
+	# The report says once what the server would say at every run.
+	$session->query('SET client_min_messages = error');
+	my ($result) = $session->rows(
+		sprintf 'SELECT * FROM spinstress_run(%s, NULL, %s, %s, %s)',
+		map { literal($step->{$_}) } qw(workers strategy workload duration));
+	$session->query('RESET client_min_messages');
+
+	return ($result, [ $session->rows('SELECT * FROM spinstress_last_histogram()') ]);
+}
+
+1;

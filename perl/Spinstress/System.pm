@@ -1,0 +1,101 @@
+package Spinstress::System;
+
+# Files and child processes.  Nothing here goes through a shell.
+
+use strict;
+use warnings;
+
+use Exporter qw(import);
+use File::Temp ();
+use POSIX ();
+
+our @EXPORT_OK = qw(read_file write_file find_program spawn capture run reap);
+
+sub read_file
+{
+	my ($path) = @_;
+	open my $file, '<:raw', $path or die "could not read $path: $!\n";
+	local $/ = undef;
+	my $contents = <$file>;
+	close $file;
+	return $contents // '';
+}
+
+# The mode is '>' by default; '>>' appends.
+sub write_file
+{
+	my ($path, $contents, $mode) = @_;
+	open my $file, $mode // '>', $path or die "could not write $path: $!\n";
+	print {$file} $contents;
+	close $file or die "could not write $path: $!\n";
+	return;
+}
+
+sub find_program
+{
+	my ($name) = @_;
+	my ($path) = grep { -f && -x } map { "$_/$name" } split /:/, $ENV{PATH} // '';
+	return $path;
+}
+
+# Start a command, and return its pid.  Options: env (replaces %ENV), cwd, user
+# ([uid, gid]), and the handles stdin, stdout and stderr.
+sub spawn
+{
+	my ($command, %option) = @_;
+	my $pid = fork // die "could not fork: $!\n";
+	return $pid if $pid;
+
+	# The child must never return into its parent's code.
+	eval {
+		local %ENV = %{ $option{env} // \%ENV };
+		local @SIG{qw(INT TERM HUP PIPE)} = ('DEFAULT') x 4;
+		my %descriptor = (stdin => 0, stdout => 1, stderr => 2);
+		POSIX::dup2(fileno $option{$_}, $descriptor{$_}) for grep { $option{$_} } keys %descriptor;
+		chdir $option{cwd} or die "$option{cwd}: $!\n" if $option{cwd};
+		_become(@{ $option{user} }) if $option{user};
+
+		local $SIG{__WARN__} = sub { };
+		exec { $command->[0] } @$command or die "$!\n";
+	} or print {*STDERR} "could not run $command->[0]: $@";
+	return POSIX::_exit(127);
+}
+
+sub _become
+{
+	my ($uid, $gid) = @_;
+
+	$) = "$gid $gid";    ## no critic (RequireLocalizedPunctuationVars)
+	POSIX::setgid($gid);
+	POSIX::setuid($uid);
+	die "could not give up root: $!\n" if $< != $uid || $> != $uid;
+	return;
+}
+
+# Wait for a child, and return its status as a shell would.
+sub reap
+{
+	my ($pid) = @_;
+	waitpid $pid, 0;
+	return $? & 127 ? 128 + ($? & 127) : $? >> 8;
+}
+
+# Run a command to its end.  Returns its status, and all that it printed.
+sub capture
+{
+	my ($command, %option) = @_;
+	my $output = File::Temp->new;
+	my $status = reap(spawn($command, stdout => $output, stderr => $output, %option));
+	return ($status, read_file($output->filename));
+}
+
+# The same for a command that must succeed.  Returns what it printed.
+sub run
+{
+	my ($command, %option) = @_;
+	my ($status, $output) = capture($command, %option);
+	die "$command->[0] failed:\n$output" =~ s/\n*\z/\n/r if $status != 0;
+	return $output;
+}
+
+1;
