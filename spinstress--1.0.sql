@@ -708,7 +708,7 @@ LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
         FROM (SELECT workers, min(strategy) AS strategy FROM unnest(study) GROUP BY workers) s,
              @extschema@._spinstress_workers(ARRAY[s.workers], s.strategy) heading
     )
-    SELECT E'time per op\tn\tmean\t+/- sd\tmedian\tspeedup\tinterval\tverdict\n'
+    SELECT E'cost\tn\tmean\t+/- sd\tmedian\tspeedup\tinterval\tverdict\n'
            || string_agg(cost, E'\n' ORDER BY workers, candidate, label)
            || E'\n\nbehaviour\tops/s\tspin/op\tsleep/op\tswitch/s\tfair\tp99.9\tmax\n'
            || string_agg(behaviour, E'\n' ORDER BY workers, candidate, label)
@@ -859,7 +859,7 @@ BEGIN
 
     RETURN QUERY VALUES (
         'Tables', NULL,
-        'Each of n runs is one observation. Speedup is the median over paired rounds, '
+        'Cost is the time per acquisition, over n runs. Speedup is the median over paired rounds, '
         'above 1 if faster than the baseline. The intervals hold together with 95% '
         'confidence. Fairness is 1 if even; p99.9 and max are waits for the lock.', nothing);
     RETURN QUERY

@@ -169,6 +169,13 @@ DismissCrew(Crew *crew)
 			TerminateBackgroundWorker(crew->handles[worker]);
 	AwaitExit(crew, false);
 
+	/*
+	 * Workers take care to leave the server's spins_per_delay as it is.  But
+	 * those that exit together collide on the very spinlock that guards it,
+	 * and what they learn from that goes in.  Take it out again.
+	 */
+	ProcGlobal->spins_per_delay = crew->run->spins_per_delay;
+
 	/* We may have swallowed a wake-up that was meant for our caller. */
 	SetLatch(MyLatch);
 }

@@ -129,13 +129,10 @@ Progress(Run *run)
 
 /* At worst, all share one CPU and each has its work to do before the next step. */
 static int64
-Patience(Run *run)
+Patience(const Request *request)
 {
-	const Request *request = &run->request;
 	int64 work = (int64) request->workload.hold + request->workload.think + request->strategy.extra;
 
-	if (RunStopped(run))
-		return STOP_PATIENCE;
 	return PROGRESS_PATIENCE + request->workers * (2 * work + TIME_SLICE);
 }
 
@@ -146,6 +143,7 @@ Supervise(const Crew *crew)
 	Run *run = crew->run;
 	uint64 progress = 0;
 	int64 progress_seen = NowNs();
+	bool stopped = false;
 
 	while (!RunFailure(run, NULL) && pg_atomic_read_u32(&run->done) < (uint32) crew->size)
 	{
@@ -156,12 +154,16 @@ Supervise(const Crew *crew)
 			ExpireRun(run, now);
 
 		/* Reading the counters disturbs the locks, so do it rarely. */
-		if (now - progress_seen > Patience(run))
+		if (stopped != RunStopped(run) ||
+			now - progress_seen > (stopped ? STOP_PATIENCE : Patience(&run->request)))
 		{
-			if (Progress(run) == progress)
-				FailRun(run, FAILURE_NO_PROGRESS, NO_WORKER);
-			progress = Progress(run);
+			uint64 earlier = progress;
+
+			stopped = RunStopped(run);
+			progress = Progress(run) + stopped;
 			progress_seen = now;
+			if (progress == earlier)
+				FailRun(run, FAILURE_NO_PROGRESS, NO_WORKER);
 		}
 
 		CheckWorkers(crew);

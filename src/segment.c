@@ -9,6 +9,8 @@
 
 #include <unistd.h>
 
+#include "storage/proc.h"
+
 #include "busy.h"
 #include "cpus.h"
 #include "futex.h"
@@ -107,6 +109,8 @@ RunDeadline(Run *run)
 void
 OpenGate(Run *run, uint32 bit)
 {
+	if (!(pg_atomic_read_u32(&run->gate) & GATE_LEAVE))
+		run->spins_per_delay = ProcGlobal->spins_per_delay;
 	pg_atomic_fetch_or_u32(&run->gate, bit);
 	FutexWake(&run->gate, PG_INT32_MAX);
 }

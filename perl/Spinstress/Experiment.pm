@@ -10,7 +10,7 @@ use List::Util qw(max uniq);
 use Spinstress::Progress;
 use Spinstress::Session qw(literal);
 
-my %QUICK = (rounds => 12, duration => '20ms');
+my %QUICK = (rounds => 15, duration => '20ms');
 
 # About what it takes to launch a run and save it.
 my $SECONDS_PER_LAUNCH = 0.01;

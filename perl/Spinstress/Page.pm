@@ -150,11 +150,15 @@ sub _plots
 sub _plots_section
 {
 	my ($studies, $waits) = @_;
-	my $advice = 'Install gnuplot (on Debian, gnuplot-nox) to get plots.';
+	my @plots = eval {
+		die "Install gnuplot (on Debian, gnuplot-nox) to get them.\n" unless find_program('gnuplot');
+		map { _plots($_->{title}, $_->{study}, $waits) } @$studies;
+	};
+	return @plots if @plots;
 
-	return map { _plots($_->{title}, $_->{study}, $waits) } @$studies if find_program('gnuplot');
-	print {*STDERR} "report.html has no plots. $advice\n";
-	return _element('p', $advice);
+	my $reason = $@;
+	print {*STDERR} "report.html has no plots. $reason";
+	return _element('p', "There are no plots. $reason");
 }
 
 # $contents are the rows of _spinstress_contents().  $waits are the histograms,

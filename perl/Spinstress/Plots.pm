@@ -189,7 +189,7 @@ sub waits
 	my @units = qw(ns us ms s);
 	my $step = max(@times) / min(@times) > 1e5 ? 2 : 1;
 	my $xtics = join ',', map { sprintf q{'%d%s' 1e%d}, 10**($_ % 3), $units[ $_ / 3 ], $_ } grep { ($_ - 1) % $step == 0 } 0 .. 11;
-	my $ytics = join ',', map { sprintf q{'%.*f%%' 1e-%d}, max($_ - 2, 0), 100 / 10**$_, $_ } 0 .. 9;
+	my $ytics = join ',', map { sprintf q{'%.*f%%%%' 1e-%d}, max($_ - 2, 0), 100 / 10**$_, $_ } 0 .. 9;
 
 	return _draw(
 		sprintf("set logscale xy\nset xrange [%f:%f]\nset yrange [%g:1.4]\nset xtics (%s)\nset ytics (%s)\n"

@@ -85,9 +85,18 @@ WaitForWord(Waiter *me, void *state, Width width, Delay delay)
 	uint32 count = strategy->count;
 	uint32 sleep_us = 0;
 
-	for (;;)
+	/*
+	 * The server tries again at once, and that shows in the figures.  Backing
+	 * off, or parking after every failed try, means not doing so.
+	 */
+	bool try_now = strategy->backoff == 0 && spins > 1;
+
+	while (!(try_now && TryWord(state, width, strategy->test != TEST_NEVER)))
 	{
 		uint32 delays = count;
+
+		me->spins += try_now;
+		try_now = true;
 
 		if (strategy->backoff)
 		{
@@ -106,10 +115,6 @@ WaitForWord(Waiter *me, void *state, Width width, Delay delay)
 			sleep_us = ParkWaiter(me, sleep_us ? sleep_us : strategy->first_sleep / NS_PER_USEC);
 			spins_left = spins;
 		}
-
-		if (TryWord(state, width, strategy->test != TEST_NEVER))
-			break;
-		me->spins++;
 	}
 
 	me->scratch = AdaptSpins(adaptive, sleep_us > 0);

@@ -1,0 +1,174 @@
+/*-------------------------------------------------------------------------
+ *
+ * bare.c
+ *	  The yardsticks: lock, increment and unlock, in a program of its own.
+ *
+ * Usage: bare LOCK ITERATIONS        one process, nothing else in the loop
+ *        bare ck_LOCK MILLISECONDS   Concurrency Kit, on CPUs 0 and 1
+ *
+ * Prints the nanoseconds per acquisition.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include <ck_spinlock.h>
+#include <pthread.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/sem.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "storage/s_lock.h"
+
+#include "../src/clock.h"
+
+#undef printf
+
+#define OWN_LINE pg_attribute_aligned(PG_CACHE_LINE_SIZE)
+#define CONTENDERS 2
+
+static struct
+{
+	union
+	{
+		slock_t slock;
+		pthread_mutex_t mutex;
+		ck_spinlock_fas_t fas;
+		ck_spinlock_ticket_t ticket;
+		ck_spinlock_mcs_t mcs;
+	} lock;
+	volatile uint64 counter;
+	volatile bool stop OWN_LINE;
+	int ready OWN_LINE;
+	struct
+	{
+		ck_spinlock_mcs_context_t node OWN_LINE;
+	} contenders[CONTENDERS];
+} *Shared;
+
+#define REPEAT(condition, acquire, release) \
+	while (condition) \
+	{ \
+		acquire; \
+		shared->counter++; \
+		release; \
+	}
+
+static pg_noinline void
+Alone(const char *name, int64 left)
+{
+	__typeof__(Shared) shared = Shared;
+
+	if (strcmp(name, "slock") == 0)
+		REPEAT(left-- > 0, while (unlikely(TAS(&shared->lock.slock))) SPIN_DELAY(),
+			   S_UNLOCK(&shared->lock.slock))
+	else if (strcmp(name, "pthread") == 0)
+	{
+		pthread_mutexattr_t attributes;
+
+		pthread_mutexattr_init(&attributes);
+		pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
+		pthread_mutex_init(&shared->lock.mutex, &attributes);
+		REPEAT(left-- > 0, pthread_mutex_lock(&shared->lock.mutex),
+			   pthread_mutex_unlock(&shared->lock.mutex))
+	}
+	else if (strcmp(name, "sysv") == 0)
+	{
+		int set = semget(IPC_PRIVATE, 1, 0600);
+		struct sembuf down = {.sem_op = -1};
+		struct sembuf up = {.sem_op = 1};
+
+		if (semop(set, &up, 1) != 0)
+			return;
+		REPEAT(left-- > 0, semop(set, &down, 1), semop(set, &up, 1))
+		semctl(set, 0, IPC_RMID);
+	}
+}
+
+static pg_noinline void
+Contend(const char *name, int cpu)
+{
+	__typeof__(Shared) shared = Shared;
+	ck_spinlock_mcs_context_t *node = &shared->contenders[cpu].node;
+	cpu_set_t cpus;
+
+	CPU_ZERO(&cpus);
+	CPU_SET(cpu, &cpus);
+	sched_setaffinity(0, sizeof(cpus), &cpus);
+
+	__atomic_add_fetch(&shared->ready, 1, __ATOMIC_SEQ_CST);
+	while (__atomic_load_n(&shared->ready, __ATOMIC_SEQ_CST) <= CONTENDERS)
+		sched_yield();
+
+	if (strcmp(name, "ck_fas_eb") == 0)
+		REPEAT(!shared->stop, ck_spinlock_fas_lock_eb(&shared->lock.fas),
+			   ck_spinlock_fas_unlock(&shared->lock.fas))
+	else if (strcmp(name, "ck_ticket") == 0)
+		REPEAT(!shared->stop, ck_spinlock_ticket_lock(&shared->lock.ticket),
+			   ck_spinlock_ticket_unlock(&shared->lock.ticket))
+	else if (strcmp(name, "ck_mcs") == 0)
+		REPEAT(!shared->stop, ck_spinlock_mcs_lock(&shared->lock.mcs, node),
+			   ck_spinlock_mcs_unlock(&shared->lock.mcs, node))
+}
+
+/* Returns how long the contenders ran. */
+static int64
+Together(const char *name, int64 milliseconds)
+{
+	int64 start;
+	int64 elapsed;
+
+	for (int cpu = 0; cpu < CONTENDERS; cpu++)
+	{
+		pid_t pid = fork();
+
+		if (pid < 0)
+			exit(EXIT_FAILURE);
+		if (pid == 0)
+		{
+			Contend(name, cpu);
+			_exit(EXIT_SUCCESS);
+		}
+	}
+
+	while (__atomic_load_n(&Shared->ready, __ATOMIC_SEQ_CST) < CONTENDERS)
+		usleep(1000);
+	start = NowNs();
+	__atomic_add_fetch(&Shared->ready, 1, __ATOMIC_SEQ_CST);
+	usleep(milliseconds * 1000);
+	Shared->stop = true;
+	elapsed = NowNs() - start;
+
+	while (wait(NULL) > 0)
+		continue;
+	return elapsed;
+}
+
+int
+main(int argc, char **argv)
+{
+	int64 amount = argc == 3 ? strtoll(argv[2], NULL, 10) : 0;
+	int64 elapsed;
+
+	Shared = mmap(NULL, sizeof(*Shared), PROT_READ | PROT_WRITE,
+				  MAP_SHARED | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+	if (amount <= 0 || Shared == MAP_FAILED)
+		return EXIT_FAILURE;
+
+	if (strncmp(argv[1], "ck_", 3) == 0)
+		elapsed = Together(argv[1], amount);
+	else
+	{
+		int64 start = NowNs();
+
+		Alone(argv[1], amount);
+		elapsed = NowNs() - start;
+	}
+
+	if (Shared->counter == 0)
+		return EXIT_FAILURE;
+	printf("%f\n", (double) elapsed / (double) Shared->counter);
+	return EXIT_SUCCESS;
+}
