@@ -36,6 +36,9 @@ include $(PGXS)
 
 $(OBJS) t/probe.o: $(HEADER_FILES)
 
+# Before version 16, every name in a library is visible to every other library.
+$(filter src/%,$(OBJS)): override CFLAGS += -fvisibility=hidden
+
 # A worker must run the same code as its leader, and checks by this sum.
 src/segment.o: $(SOURCES)
 src/segment.o: override CPPFLAGS += \

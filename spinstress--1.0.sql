@@ -508,8 +508,7 @@ COMMENT ON FUNCTION _spinstress_number IS 'internal: three significant digits, i
 CREATE FUNCTION _spinstress_time(ns float8)
 RETURNS text
 LANGUAGE sql IMMUTABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
-    SELECT @extschema@._spinstress_number(
-        round(ns::numeric, 2)::float8, '{ns,us,ms,s}'::text[]);
+    SELECT @extschema@._spinstress_number(ns, '{ns,us,ms,s}'::text[]);
 $$;
 COMMENT ON FUNCTION _spinstress_time IS 'internal: a time with its unit';
 
@@ -591,7 +590,7 @@ LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
                bool_and(s.verdict IS NULL) AS is_reference,
                substring(min(s.machine) FROM ', (\d{1,6}) CPUs?, ')::int AS cpus,
                max(s.ops_per_s) AS peak,
-               (array_agg(s.workers ORDER BY s.ops_per_s DESC))[1] AS peak_workers,
+               (array_agg(s.workers ORDER BY s.ops_per_s DESC, s.workers))[1] AS peak_workers,
                (array_agg(s.ops_per_s ORDER BY s.workers DESC))[1] AS last,
                max(s.workers) AS last_workers
         FROM unnest(study) s
@@ -644,7 +643,7 @@ LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
                    format('%s (%sx)', @extschema@._spinstress_workers(ARRAY[s.workers], s.strategy),
                           @extschema@._spinstress_number(s.speedup))
                    ORDER BY s.workers)) AS gains,
-               (array_agg(s ORDER BY s.workers = 1, s.speedup DESC))[1] AS best
+               (array_agg(s ORDER BY s.workers = 1, s.speedup DESC, s.workers))[1] AS best
         FROM unnest(study) s
         WHERE s.verdict IS NOT NULL
         GROUP BY s.verdict, s.label, s.baseline, s.strategy

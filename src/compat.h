@@ -27,6 +27,9 @@
 #error "spinstress needs a server built with native spinlocks and atomics"
 #endif
 
+/* PGDLLEXPORT, which means this only from version 16 on. */
+#define ENTRY_POINT __attribute__((visibility("default")))
+
 /* S_LOCK_FREE has no user left in the server, and may go. */
 #ifdef S_LOCK_FREE
 #define SLOCK_LOOKS_FREE(lock) S_LOCK_FREE(lock)

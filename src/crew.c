@@ -175,6 +175,7 @@ DismissCrew(Crew *crew)
 	 * and what they learn from that goes in.  Take it out again.
 	 */
 	ProcGlobal->spins_per_delay = crew->run->spins_per_delay;
+	crew->run->deserted = true;
 
 	/* We may have swallowed a wake-up that was meant for our caller. */
 	SetLatch(MyLatch);

@@ -95,6 +95,7 @@ typedef struct Run
 	pg_atomic_uint32 failure; /* the first one, and its worker */
 	pg_atomic_uint64 start;
 	int spins_per_delay; /* the server's, just before the workers leave */
+	volatile bool deserted; /* the leader has stopped waiting for them */
 	int64 stop; /* written by whoever sets PHASE_STOPPED */
 
 	/* Read in every iteration, so nothing else is written on its line. */

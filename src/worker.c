@@ -27,7 +27,9 @@
 /* How long those past the gate spin for the others, who may be frozen. */
 #define LINE_UP_LIMIT (20 * NS_PER_MSEC)
 
-PGDLLEXPORT void spinstress_worker_main(Datum handle);
+#define STRAGGLER_GAP_US 2000L
+
+ENTRY_POINT void spinstress_worker_main(Datum handle);
 
 /*
  * An exiting process blends its spins_per_delay into the server's.  Ours says
@@ -251,5 +253,9 @@ spinstress_worker_main(Datum handle)
 	set_ps_display("done");
 	slot->done = true;
 	MeetAtGate(run, worker, &run->done, GATE_LEAVE);
+
+	/* Stragglers leave one by one; DismissCrew() tells why. */
+	if (run->deserted)
+		pg_usleep(worker * STRAGGLER_GAP_US);
 	proc_exit(0);
 }

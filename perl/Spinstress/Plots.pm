@@ -31,7 +31,10 @@ set tics nomirror out scale 0.5, 0 textcolor '#333333'
 set grid ytics linetype 1 linecolor '#e4e4e4'
 set errorbars 0.8
 set tmargin 1.3
-set rmargin 2
+set rmargin 2.5
+set lmargin 7.5
+set bmargin 3.2
+set xlabel offset 0, 0.5
 END
 
 # A candidate's colour, and its marker as an HTML character.
@@ -107,23 +110,25 @@ END
 	return _draw($settings, \%series, $has_bars ? 'with yerrorlines' : 'with linespoints');
 }
 
+sub _si
+{
+	my ($value) = @_;
+	my $thousands = grep { $value >= 1000**$_ } 1 .. 3;
+	return $value / 1000**$thousands . ('', qw(k M G))[$thousands];
+}
+
 sub throughput
 {
 	my ($study, $cpus) = @_;
-	return _against_workers(
-		$study, $cpus,
-		"set yrange [0:*]\nset format y '" . _si_format($study) . "'\n",
-		sub { $_[0]{ops_per_s} ? ($_[0]{ops_per_s}, 1e9 / $_[0]{q3_ns}, 1e9 / $_[0]{q1_ns}) : () });
-}
+	my $values = sub {
+		my ($row) = @_;
+		return $row->{ops_per_s} ? map { 1e9 / $_ } @$row{qw(median_ns q3_ns q1_ns)} : ();
+	};
+	my $top = 1.05 * max 1, map { $values->($_) } @$study;
+	my ($step) = grep { $top / $_ <= 7 } map { (10**$_, 2 * 10**$_, 5 * 10**$_) } 0 .. 12;
+	my $tics = join ',', map { sprintf q{'%s' %s}, _si($_ * $step), $_ * $step } 0 .. 7;
 
-# Tics need a decimal when the top of the axis is only a few k or M.
-sub _si_format
-{
-	my ($study) = @_;
-	my $top = max 1, map { $_->{ops_per_s} // 0 } @$study;
-
-	$top /= 1000 while $top >= 1000;
-	return $top < 8 || $top > 850 ? '%.1s%c' : '%.0s%c';
+	return _against_workers($study, $cpus, "set yrange [0:$top]\nset ytics ($tics)\n", $values);
 }
 
 sub speedup

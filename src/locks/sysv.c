@@ -32,7 +32,7 @@ typedef struct Semaphore
 /* The last argument of semctl(), which callers must declare themselves. */
 typedef union SemctlArgument
 {
-	int value;
+	unsigned short *values;
 	struct semid_ds *status;
 } SemctlArgument;
 
@@ -63,26 +63,34 @@ SysvCleanup(void)
 		(void) semctl(set, 0, IPC_RMID);
 }
 
-static void
-SysvInit(void *state, int number, const Request *request)
+/* A set of free semaphores. */
+static int
+CreateSet(int count)
 {
-	static int set;
-	Semaphore *semaphore = state;
-	int wanted = request->strategy.semaphores;
-	int count = Min(wanted ? wanted : MAX_SEMAPHORES, request->workload.locks);
+	unsigned short *ones = palloc(count * sizeof(unsigned short));
+	int set = semget(SetKey(), count, IPC_CREAT | IPC_EXCL | OUR_MODE);
 
-	if (number == 0)
-		set = semget(SetKey(), count, IPC_CREAT | IPC_EXCL | OUR_MODE);
+	for (int i = 0; i < count; i++)
+		ones[i] = 1;
 
-	if (set < 0 ||
-		(number < count && semctl(set, number, SETVAL, (SemctlArgument){.value = 1}) != 0))
+	if (set < 0 || semctl(set, 0, SETALL, (SemctlArgument){.values = ones}) != 0)
 		ereport(ERROR,
 				errcode(ERRCODE_INSUFFICIENT_RESOURCES),
 				errmsg("could not create a set of %d semaphores: %m", count),
 				errhint("Ask for fewer with semaphores=N, or raise the kernel's limits on System V semaphores."));
+	return set;
+}
 
-	semaphore->set = set;
-	semaphore->number = (uint16) (number % count);
+static void
+SysvInit(void *state, int number, const Request *request)
+{
+	static int set;
+	int wanted = request->strategy.semaphores;
+	int count = Min(wanted ? wanted : MAX_SEMAPHORES, request->workload.locks);
+
+	if (number == 0)
+		set = CreateSet(count);
+	*(Semaphore *) state = (Semaphore){set, (uint16) (number % count)};
 }
 
 static pg_attribute_always_inline bool

@@ -1,0 +1,93 @@
+-- Summaries and reports of made-up trials, whose answers are known.
+SET extra_float_digits = -3;
+
+-- The baseline costs 10, 20, ... 100 ns for each worker.  backoff takes half
+-- of that with 2 workers or more, the second postgres just the same, and tas
+-- wins every other round.
+CREATE TEMP TABLE kept AS
+SELECT c.strategy, workers, 50::float8 AS elapsed_ms, 2000::bigint * (workers - 1) AS spins,
+       10::bigint * (workers - 1) AS sleeps, 1000::bigint AS acquisitions,
+       (10 * round * workers * factor)::float8 AS ns_per_op,
+       3::bigint AS voluntary_switches, 2::bigint AS involuntary_switches,
+       CASE WHEN candidate = 2 AND workers > 1 THEN 0.6 ELSE 1 END::float8 AS fairness,
+       0::bigint AS lost_updates, 1000.0::float8 * candidate AS wait_p999_ns,
+       1e5::float8 * candidate * round AS wait_max_ns, 'latency=on' AS workload,
+       CASE workers WHEN 4 THEN '{"more workers than CPUs: 4 on 2; use fewer"}' ELSE '{}' END::text[] AS warnings,
+       'a0000000-0000-0000-0000-000000000000'::uuid AS batch, 5 AS seed, round, candidate, c.strategy AS label,
+       interval '50ms' AS duration, 'Imaginary CPU, 2 CPUs, Linux, PostgreSQL' AS machine
+FROM generate_series(1, 10) round, unnest('{1,2,4}'::int[]) workers,
+     LATERAL (VALUES (1, 'postgres', 1), (2, 'backoff', CASE workers WHEN 1 THEN 1.25 ELSE 0.5 END),
+                     (3, 'postgres', 1), (4, 'tas', 0.8 + round % 2 * 0.45)) c(candidate, strategy, factor);
+
+-- The standard deviation of 10, 20, ... 100 is sqrt(8250 / 9).
+\x on
+SELECT * FROM spinstress_summary(ARRAY(SELECT t FROM kept t WHERE workers = 2 AND candidate < 3));
+\x off
+CREATE TEMP VIEW summary AS SELECT * FROM spinstress_summary((SELECT array_agg(t) FROM kept t));
+SELECT workers, candidate, label, n, mean_ns, speedup, ci_low, ci_high, wins, verdict FROM summary;
+
+-- Row order, column order and further columns make no difference.
+CREATE TEMP TABLE wider AS SELECT 'note' AS remark, *, point(1, 2) AS place FROM kept ORDER BY md5(kept::text);
+SELECT (SELECT array_agg(s) FROM summary s)::text = (SELECT array_agg(s) FROM spinstress_summary(trials) s)::text
+       AS same
+FROM (SELECT array_agg(t) FROM wider t) w(trials);
+SELECT (SELECT array_agg(s) FROM summary s)::text = (SELECT array_agg(s) FROM spinstress_summary(trials) s)::text
+       AS same
+FROM (SELECT array_agg(t) FROM (SELECT 1 AS one, * FROM kept ORDER BY round DESC) t) w(trials);
+
+-- Another baseline.
+SELECT candidate, label, speedup, verdict, baseline
+FROM spinstress_summary(ARRAY(SELECT t FROM kept t WHERE workers = 2), 'backoff');
+
+-- Runs pair by round, so a missing one costs one pair.  Nine verdicts need nine.
+SELECT DISTINCT pairs, verdict
+FROM spinstress_summary(ARRAY(SELECT t FROM kept t WHERE NOT (candidate = 1 AND round < 3)))
+WHERE candidate = 2;
+
+-- Batches of the same experiment are pooled, but not other workloads or machines.
+CREATE TEMP TABLE more AS SELECT * FROM kept WHERE workers = 2 AND candidate < 3;
+CREATE TEMP VIEW pooled AS
+SELECT workload, left(machine, 9) AS machine, left(baseline_machine, 9) AS against, label, n, pairs, speedup
+FROM spinstress_summary(ARRAY(
+    SELECT t FROM (SELECT * FROM kept WHERE workers = 2 AND candidate < 3 UNION ALL TABLE more) t));
+UPDATE more SET batch = 'b0000000-0000-0000-0000-000000000000';
+TABLE pooled;
+UPDATE more SET workload = 'hold=1us';
+TABLE pooled;
+UPDATE more SET workload = 'latency=on', machine = 'Other';
+TABLE pooled;
+
+-- The candidates of one batch may be on different servers.
+UPDATE more SET machine = 'Patched' WHERE candidate = 2;
+SELECT * FROM pooled WHERE against = 'Other';
+
+-- Plain results get means but no verdict.
+SELECT label, n, mean_ns, pairs, verdict, machine
+FROM spinstress_summary(ARRAY(SELECT t FROM (SELECT strategy, workers, ns_per_op FROM kept WHERE workers = 1) t));
+
+SELECT count(*) AS of_nothing FROM spinstress_summary((SELECT array_agg(t) FROM kept t WHERE false));
+
+\set VERBOSITY terse
+SELECT spinstress_summary(ARRAY(SELECT t FROM kept t), 'ticket');
+SELECT spinstress_summary(ARRAY(SELECT t FROM kept t, generate_series(1, 2) WHERE round = 1 AND candidate = 1));
+SELECT spinstress_summary(ARRAY[1, 2]);
+SELECT spinstress_summary(ARRAY(SELECT t FROM (SELECT workers FROM kept) t));
+SELECT spinstress_report((SELECT array_agg(t) FROM kept t WHERE false));
+
+-- The report has no facts of this machine, on which these runs were not made.
+\pset format unaligned
+\pset tuples_only on
+SELECT spinstress_report(array_agg(t)) FROM wider t;
+SELECT spinstress_report(array_agg(t)) FROM (SELECT strategy, workers, ns_per_op FROM kept WHERE candidate < 3) t;
+
+-- A gain that pgbench does not confirm is a finding.
+SELECT substring(spinstress_report(array_agg(t)) FROM 'Microbenchmark and pgbench.*see\.')
+FROM (SELECT label, strategy, workers, workload, round, candidate, ns_per_op FROM kept WHERE candidate < 3
+      UNION ALL
+      SELECT label, 'pgbench', workers, 'pgbench', round, candidate, 9000 FROM kept WHERE candidate < 3) t;
+
+-- Long texts and extreme figures still fit.
+UPDATE kept SET label = repeat('long', 30) || E'\tlabel\n' || candidate, workload = repeat('think=1s ', 20),
+                strategy = repeat('ttas count=1 ', 9), machine = repeat('A machine ', 20),
+                ns_per_op = ns_per_op * 1000.0 ^ (candidate - 1) * 1.111;
+SELECT max(length(line)) FROM spinstress_report(ARRAY(SELECT t FROM kept t)) r, string_to_table(r, E'\n') line;

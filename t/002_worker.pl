@@ -1,0 +1,144 @@
+# Whatever happens to a worker, the caller is told who and why, and the server
+# is unharmed.
+
+use strict;
+use warnings;
+
+use Test::More;
+use Time::HiRes qw(sleep);
+
+use TestServer qw(wait_until thaw is_alive);
+
+my $server = TestServer->new;
+my @stalling = (workload => 'stall=50ms stall_every=1');
+
+sub named
+{
+	my ($worker, $cause) = @_;
+	return qr/worker $worker->{number} \(PID $worker->{pid}\) $cause/;
+}
+
+sub waiters_behind
+{
+	my ($holder) = @_;
+	return grep { $_->{pid} != $holder->{pid} } $server->workers;
+}
+
+for my $strategy ($server->strategies('locks'))
+{
+	for my $role (qw(holder waiter))
+	{
+		$server->start_run($strategy, @stalling);
+		my $holder = $server->freeze_holder;
+		my ($victim) = $role eq 'holder' ? $holder : waiters_behind($holder);
+
+		kill 'TERM', $victim->{pid};
+		sleep 0.02;
+		thaw($holder->{pid});
+		$server->fails_with('57000', named($victim, 'was terminated'), "$strategy, $role terminated");
+		$server->unharmed("$strategy, $role terminated");
+	}
+
+	# More signals than it takes sleeps to reach the PANIC; and then a cancel.
+	$server->start_run($strategy, @stalling);
+	my $holder = $server->freeze_holder;
+	my @waiters = map { $_->{pid} } waiters_behind($holder);
+	for (1 .. 1200)
+	{
+		kill $_, @waiters for qw(USR1 USR2 HUP INT URG PWR CONT);
+		sleep 0.0001;
+	}
+	kill 'INT', $server->{caller}{pid};
+	$server->fails_with('57014', qr/user request/, "$strategy, showered, then cancelled behind a frozen holder");
+	ok(wait_until('only the holder is left', sub { $server->workers == 1 }), "$strategy: waiters leave without it")
+	  unless $strategy eq 'lwlock';
+	thaw($holder->{pid});
+	$server->unharmed("$strategy, frozen holder and a cancel");
+
+	$server->start_run($strategy, @stalling, duration => '600ms');
+	$holder = $server->freeze_holder;
+	$server->fails_with('57000', named($holder, 'is not responding'), "$strategy, frozen holder at the stop");
+	thaw($holder->{pid});
+	$server->unharmed("$strategy, frozen holder at the stop");
+}
+
+for my $strategy (qw(atomic nolock))
+{
+	$server->start_run($strategy);
+	my ($victim) = $server->workers;
+	kill 'TERM', $victim->{pid};
+	$server->fails_with('57000', named($victim, 'was terminated'), "$strategy, terminated");
+	$server->unharmed("$strategy, terminated");
+}
+
+{
+	$server->start_run('s_lock', @stalling, iters => 1000);
+	my $holder = $server->freeze_holder;
+	$server->fails_with('57000', named($holder, 'is not responding'), 'a frozen holder, and no deadline');
+	thaw($holder->{pid});
+	$server->unharmed('a frozen holder, and no deadline');
+}
+
+{
+	$server->start_run('ticket', @stalling, iters => 5);
+	my $holder = $server->freeze_holder;
+	sleep 0.3;
+	thaw($holder->{pid});
+	is($server->answer->{output}, 15, 'a short freeze only delays the run');
+}
+
+# These two cannot be blocked, so they must end the run.
+for my $case ([ ALRM => 'received a stray SIGALRM' ], [ TERM => 'was terminated' ])
+{
+	for my $strategy (qw(s_lock lwlock))
+	{
+		$server->start_run($strategy, @stalling);
+		my $holder = $server->freeze_holder;
+		my ($victim) = waiters_behind($holder);
+		for (1 .. 1500)
+		{
+			last unless is_alive($victim->{pid});
+			kill $case->[0], $victim->{pid};
+			sleep 0.0001;
+		}
+		thaw($holder->{pid});
+		$server->fails_with('57000', named($victim, $case->[1]), "$strategy, showered with SIG$case->[0]");
+		$server->unharmed("$strategy, showered with SIG$case->[0]");
+	}
+}
+
+for my $role (qw(late ready))
+{
+	my ($late, $ready) = $server->start_run_at_gate($server->run_sql('sysv'));
+	my $victim = $role eq 'late' ? $late : $ready;
+
+	kill 'TERM', $victim->{pid};
+	sleep 0.02;
+	thaw($late->{pid});
+	$server->fails_with('57000', named($victim, 'was terminated'), "a $role worker terminated at the gate");
+	$server->unharmed("a $role worker terminated at the gate");
+}
+
+{
+	my ($late) = $server->start_run_at_gate($server->run_sql('postgres'));
+	$server->fails_with('57000', named($late, 'is not responding'), 'frozen before it is ready');
+	thaw($late->{pid});
+	$server->unharmed('frozen before it is ready');
+}
+
+$server->forbid_forks(1);
+$server->caller_session->submit($server->run_sql('sysv'));
+$server->fails_with('53000', qr/worker \d could not be started/, 'fork fails');
+like($server->new_log, qr/could not fork/, 'the log has the reason');
+$server->forbid_forks(0);
+$server->unharmed('fork fails');
+
+{
+	$server->start_run('sysv');
+	my ($number) = map { /^semaphore set (\d+)/ } $server->leftovers;
+	semctl $number, 0, 0, 0 or die "could not remove the set: $!\n";    # IPC_RMID
+	$server->fails_with('58000', qr/could not wait for its lock/, 'the semaphore set is removed');
+	$server->unharmed('the semaphore set is removed');
+}
+
+done_testing();

@@ -1,0 +1,75 @@
+# What needs many workers, chosen CPUs, or a look from outside.
+
+use strict;
+use warnings;
+
+use Test::More;
+
+use Spinstress::System qw(read_file run);
+use TestServer;
+
+my $server = TestServer->new(max_worker_processes => 513);
+my ($first) = read_file('/proc/self/status') =~ /^Cpus_allowed_list:\s*(\d+)/m;
+
+is($server->query('SELECT acquisitions, lost_updates FROM spinstress_run(512, 10)'), '5120|0', '512 workers');
+
+for my $strategy (grep { $_ ne 'nolock' } $server->strategies)
+{
+	is( $server->query(<<"END"), "0|t\n$first", "$strategy on a uniprocessor");
+SELECT lost_updates, warnings::text LIKE '%more workers than CPUs: 3 on 1%'
+FROM spinstress_run(3, 100000, '$strategy', 'cpus=$first', '30ms');
+SELECT DISTINCT cpu FROM spinstress_last_workers()
+END
+}
+
+is( $server->query(<<'END'), "cpus=all\nt", 'cpus=all gives each worker its own CPU, as far as they go');
+SELECT workload FROM spinstress_run(4, 1, workload => 'cpus = ALL');
+SELECT count(DISTINCT cpu) = least(4, min(value::int)) FROM spinstress_last_workers(), spinstress_machine()
+WHERE name = 'usable_cpus'
+END
+
+for my $strategy (qw(ticket mcs ttas))
+{
+	my $answer = $server->caller_session->submit($server->run_sql($strategy, iters => 1, workload => "cpus=$first"))->answer;
+	is(!!($answer->{messages} =~ /NOTICE: .* may crawl/), $strategy ne 'ttas', "$strategy: a notice if it may crawl");
+}
+
+# Without wake-ups these could not finish, or for pthread sleep, so many times:
+# futex and sysv waits have no timeout, and pthread's lasts 250 ms.
+for my $strategy ('futex spins=0', 'sysv', 'pthread')
+{
+	is( $server->query(<<"END"), '600|t', "$strategy: wake-ups end the waits");
+SELECT acquisitions, voluntary_switches - acquisitions > 2 * workers * ceil(elapsed_ms / 250)
+FROM spinstress_run(3, 200, '$strategy', 'stall=200us stall_every=1 think=200us')
+END
+}
+
+# The locks of one semaphore exclude each other, so their stalls cannot overlap.
+is($server->query(<<'END'), 't', 'locks that share a semaphore');
+SELECT elapsed_ms >= 4 * 5 * 10 FROM spinstress_run(4, 5, 'sysv semaphores=1', 'locks=1000 stall=10ms stall_every=1')
+END
+
+{
+	my $used = q{SELECT sum(total_bytes) FROM pg_backend_memory_contexts};
+	my $runs = q{SELECT count(spinstress_run(1, 1, 'lwlock', 'latency=on')) FROM generate_series(1, 300)};
+	$server->query("$runs; $used");
+	my $before = $server->query($used);
+	$server->query($runs);
+	is($server->query($used), $before, 'the caller does not grow');
+}
+
+{
+	my $answer = $server->caller_session->submit(
+		q{SELECT count(*) FROM spinstress_trials('{1}', '{tas}', duration => '1100ms', rounds => 5)})->answer;
+	like($answer->{messages}, qr/NOTICE: +\d of 5 runs done, about \d+ s left/, 'long trials report their progress');
+}
+
+$server->unharmed('all of these');
+
+# The allowed CPUs are the server's, not the machine's.
+run([ 'taskset', '-pc', $first, $server->{postmaster} ], $server->{cluster}->as_server);
+$server->caller_session->submit($server->run_sql('tas', workload => 'cpus=' . ($first + 1)));
+$server->fails_with('22023', qr/not allowed to use CPU.*Allowed CPUs: $first\./s, 'a CPU outside the allowed set');
+is($server->query('SELECT array_agg(DISTINCT workers) FROM spinstress_plan()'), '{1,2,4}', 'default counts for one CPU');
+
+done_testing();

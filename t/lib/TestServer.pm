@@ -1,0 +1,352 @@
+package TestServer;
+
+# A throwaway server for tests that inject faults, with the means to look at
+# its processes and to tell whether it came to any harm.
+
+use strict;
+use warnings;
+
+use Exporter qw(import);
+use File::Basename qw(basename);
+use Test::More;
+use Time::HiRes qw(sleep time);
+
+use Spinstress::Cluster;
+use Spinstress::Installation;
+use Spinstress::Session qw(literal);
+use Spinstress::System qw(read_file run);
+
+our @EXPORT_OK = qw(wait_until freeze thaw is_alive $TIMEOUT);
+
+# Nothing should take nearly this long.
+our $TIMEOUT = 90;
+
+my $FREE_SLOTS = 7;
+
+# A process left frozen by a failed test would outlast its cluster.
+my %frozen;
+END { kill 'CONT', keys %frozen }
+
+# Poll until the code returns something true, and return that.
+sub wait_until
+{
+	my ($what, $code) = @_;
+	my $deadline = time + $TIMEOUT;
+
+	for (;;)
+	{
+		my $result = $code->();
+		return $result if $result;
+		die "timed out waiting until $what\n" if time > $deadline;
+		sleep 0.003;
+	}
+	return;
+}
+
+sub _proc
+{
+	my ($pid, $file) = @_;
+	return eval { read_file("/proc/$pid/$file") } // '';
+}
+
+sub _state
+{
+	my ($pid) = @_;
+	return _proc($pid, 'stat') =~ /.*\) (\S)/s ? $1 : 'X';
+}
+
+sub is_alive
+{
+	my ($pid) = @_;
+	return _state($pid) !~ /[XZ]/;
+}
+
+sub freeze
+{
+	my ($pid) = @_;
+	$frozen{$pid} = kill 'STOP', $pid;
+	wait_until("$pid is frozen", sub { _state($pid) =~ /[TXZ]/ });
+	return $pid;
+}
+
+sub thaw
+{
+	my (@pids) = @_;
+	kill 'CONT', @pids;
+	delete @frozen{@pids};
+	return;
+}
+
+sub installation
+{
+	return Spinstress::Installation->new($ENV{PG_CONFIG} || 'pg_config');
+}
+
+sub new
+{
+	my ($class, %settings) = @_;
+	my $name = "test$$-" . int rand 1e9;
+	my $self = bless { name => $name, before => { map { ($_ => 1) } _resources() } }, $class;
+
+	$self->{cluster} = Spinstress::Cluster->new(installation(), cluster_name => $name, %settings);
+	$self->{slots} = ($settings{max_worker_processes} // 8) - 8 + $FREE_SLOTS;
+	$self->after_start;
+	return $self;
+}
+
+# Call after every start of the server, and after a crash.
+sub after_start
+{
+	my ($self) = @_;
+
+	delete @$self{qw(bystander caller)};
+	$self->{bystander} = wait_until('the server is up', sub { eval { $self->{cluster}->session } });
+	$self->{bystander}->query('SET client_min_messages = error');
+	($self->{postmaster}) = read_file("$self->{cluster}{data}/postmaster.pid") =~ /^(\d+)/;
+	$self->{log_seen} = length read_file($self->{cluster}{log});
+	return $self->after_exits;
+}
+
+# Call after closing connections, whose backends move spins_per_delay as they go.
+sub after_exits
+{
+	my ($self) = @_;
+
+	$self->wait_for_backends;
+	$self->{spins_per_delay} = $self->spins_per_delay;
+	return;
+}
+
+sub query
+{
+	my ($self, $sql) = @_;
+	return $self->{bystander}->query($sql);
+}
+
+sub spins_per_delay
+{
+	my ($self) = @_;
+	return $self->query(q{SELECT value FROM spinstress_machine() WHERE name = 'spins_per_delay'});
+}
+
+# The strategies that can run here; with "locks", only those that make others wait.
+sub strategies
+{
+	my ($self, $which) = @_;
+	my @names = split /\n/, $self->query('SELECT name FROM spinstress_strategies() WHERE available');
+
+	die "too few strategies\n" if @names < 10;
+	return $which ? grep { !/^(atomic|nolock)$/ } @names : @names;
+}
+
+# The connection that makes the runs.
+sub caller_session
+{
+	my ($self) = @_;
+	return $self->{caller} //= $self->{cluster}->session;
+}
+
+# Forget a caller that is gone, and allow for what its exit does.
+sub drop_caller
+{
+	my ($self) = @_;
+	delete $self->{caller};
+	$self->wait_for_backends;
+	$self->{backend_exited} = 1;
+	return;
+}
+
+sub wait_for_backends
+{
+	my ($self) = @_;
+	my %ours = map { ($_->{pid} => 1) } grep { defined } @$self{qw(bystander caller)};
+
+	wait_until('other backends are gone', sub { !grep { !$ours{ $_->{pid} } } $self->_processes('\S+ \S+ \[local\]') });
+	return;
+}
+
+sub run_sql
+{
+	my ($self, $strategy, %option) = @_;
+	return sprintf 'SELECT acquisitions FROM spinstress_run(%d, %s, %s, %s, %s)', $option{workers} // 3,
+	  $option{iters} // 'NULL', literal($strategy), literal($option{workload} // ''),
+	  literal($option{iters} ? undef : $option{duration} // '1 hour');
+}
+
+# Start a run, by default an endless one, and wait until it is under way.
+sub start_run
+{
+	my ($self, $strategy, %option) = @_;
+
+	$self->caller_session->submit($self->run_sql($strategy, %option));
+	$self->wait_for_workers($option{workers} // 3, qr/running|stalled/);
+	return;
+}
+
+sub answer
+{
+	my ($self) = @_;
+	return $self->{caller}->answer($TIMEOUT) // die "the caller hangs\n";
+}
+
+# Assert that the caller's statement fails so.
+sub fails_with
+{
+	my ($self, $sqlstate, $message, $name) = @_;
+	my $answer = $self->answer;
+
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	return like("$answer->{sqlstate} $answer->{messages}", qr/^$sqlstate .*$message/s, $name);
+}
+
+sub _processes
+{
+	my ($self, $pattern) = @_;
+	return map {
+		_proc($_, 'cmdline') =~ /^postgres: $self->{name}: ($pattern[^\0]*)/ ? { pid => $_, title => $1 } : ()
+	} map { basename($_) } glob '/proc/[0-9]*';
+}
+
+# Each has a pid, a title and a number.
+sub workers
+{
+	my ($self) = @_;
+	my @workers = map { +{ %$_, number => $_->{title} =~ /(\d+)/ } } $self->_processes('spinstress worker');
+
+	@workers = sort { $a->{number} <=> $b->{number} } @workers;
+	return @workers;
+}
+
+sub wait_for_workers
+{
+	my ($self, $count, $title) = @_;
+	return @{
+		wait_until(
+			"$count workers are $title",
+			sub {
+				my @workers = grep { $_->{title} =~ $title } $self->workers;
+				@workers == $count && \@workers;
+			})
+	};
+}
+
+# Freeze a worker that holds the lock, in a run that stalls.
+sub freeze_holder
+{
+	my ($self) = @_;
+	return wait_until(
+		'a holder is frozen',
+		sub {
+			my ($worker) = grep { $_->{title} =~ /holding/ } $self->workers or return;
+			freeze($worker->{pid});
+			return $worker if _proc($worker->{pid}, 'cmdline') =~ /holding/;
+			thaw($worker->{pid});
+			return;
+		});
+}
+
+# Start a run, and hold it at the gate by freezing a worker before it is ready.
+sub start_run_at_gate
+{
+	my ($self, $sql) = @_;
+	my $delay = sub {
+		my ($seconds) = @_;
+		$self->query("ALTER SYSTEM SET post_auth_delay = $seconds; SELECT pg_reload_conf()");
+		wait_until('the postmaster has reloaded', sub { $self->new_log =~ /"post_auth_delay" changed to "$seconds"/ });
+	};
+
+	$self->caller_session;
+	$delay->(1);
+	$self->{caller}->submit($sql);
+	my ($late) = $self->wait_for_workers(3, qr/PID \d+\s*$/);
+	freeze($late->{pid});
+	$delay->(0);
+	return ($late, $self->wait_for_workers(2, qr/ready/));
+}
+
+# Start a run whose workers are registered, but cannot start until the postmaster is thawed.
+sub start_run_in_launch
+{
+	my ($self, $sql) = @_;
+	my $pid = $self->caller_session->{pid};
+
+	freeze($self->{postmaster});
+	$self->{caller}->submit($sql);
+	wait_until('the caller waits',
+		sub { $self->query("SELECT wait_event_type FROM pg_stat_activity WHERE pid = $pid") eq 'Extension' });
+	return;
+}
+
+# While $forbid is true, the postmaster cannot fork.
+sub forbid_forks
+{
+	my ($self, $forbid) = @_;
+	my ($hard) = _proc($self->{postmaster}, 'limits') =~ /^Max processes\s+\S+\s+(\S+)/m;
+
+	run([ 'prlimit', "--pid=$self->{postmaster}", '--nproc=' . ($forbid ? 0 : $hard) . ':' ], $self->{cluster}->as_server);
+	return;
+}
+
+# What the server has logged since it was last found unharmed.
+sub new_log
+{
+	my ($self) = @_;
+	return substr read_file($self->{cluster}{log}), $self->{log_seen};
+}
+
+# Segments and semaphore sets that could be ours.  The server's own segments are
+# its control segment, which starts with a magic number, and whole megabytes.
+sub _resources
+{
+	my @segments = grep { (-s || 0) % 2**20 && -r && _starts_with($_) ne pack 'L', 0x9a503d32 } glob '/dev/shm/PostgreSQL.*';
+	my @sets = map { "semaphore set $_" } read_file('/proc/sysvipc/sem') =~ /^\s*\S+\s+(\d+)\s+700\s/mg;
+
+	return @segments, @sets;
+}
+
+sub _starts_with
+{
+	my ($path) = @_;
+	open my $file, '<:raw', $path or return '';
+	read $file, my $bytes, 4;
+	close $file;
+	return $bytes;
+}
+
+sub leftovers
+{
+	my ($self) = @_;
+	return grep { !$self->{before}{$_} } _resources(), glob "$self->{cluster}{data}/pg_dynshmem/*";
+}
+
+# Everything that a fault could have left wrong; an empty list if nothing is.
+sub harm
+{
+	my ($self) = @_;
+	my @harm;
+
+	wait_until('no worker is left', sub { !$self->workers });
+	return 'the bystander was disconnected' unless eval { $self->query('SELECT 1') };
+	push @harm, map { "left over: $_" } $self->leftovers;
+
+	# A backend that exits blends in its own value, which is at most 1000.
+	my ($was, $is) = ($self->{spins_per_delay}, $self->spins_per_delay);
+	my ($least, $most) = delete $self->{backend_exited} ? ($was - 16, ($was * 15 + 1000) / 16) : ($was, $was);
+	push @harm, "spins_per_delay moved from $was to $is" if $is < $least || $is > $most;
+	$self->{spins_per_delay} = $is;
+
+	eval { $self->query("SELECT spinstress_run($self->{slots}, 1)") } or push @harm, "a full run failed: $@";
+	push @harm, $self->new_log =~ /^(.*(?:PANIC|TRAP|terminated by signal|leak|not closed|runtime error).*)/mg;
+	$self->{log_seen} += length $self->new_log;
+	return @harm;
+}
+
+sub unharmed
+{
+	my ($self, $name) = @_;
+
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	return is(join("\n", $self->harm), '', "$name: no harm done");
+}
+
+1;
