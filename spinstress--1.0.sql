@@ -140,7 +140,7 @@ CREATE FUNCTION spinstress_trials(
 RETURNS SETOF spinstress_trial
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    notice_every CONSTANT interval := '4s';
+    notice_every CONSTANT interval := interval '4s';
     batch CONSTANT uuid := gen_random_uuid();
     machine CONSTANT text :=
         (SELECT m.value FROM @extschema@.spinstress_machine() m WHERE m.name = 'summary');

@@ -46,7 +46,7 @@ static struct
 	{
 		ck_spinlock_mcs_context_t node OWN_LINE;
 	} contenders[CONTENDERS];
-} *Shared;
+} * Shared;
 
 #define REPEAT(condition, acquire, release) \
 	while (condition) \

@@ -114,42 +114,32 @@ WorkerHasExited(const Crew *crew, int worker)
 	return GetBackgroundWorkerPid(crew->handles[worker], &pid) == BGWH_STOPPED;
 }
 
-/*
- * Wait for the workers to exit, but not for ever: one may be frozen.  If
- * "patient", the time allowed starts anew with every exit, and the wait can be
- * cancelled.  Otherwise this may be called while the backend is exiting.
- */
-static void
-AwaitExit(const Crew *crew, bool patient)
+/* Like Nap(), but safe in clean-up.  Returns false if the postmaster is dead. */
+static bool
+NapUninterrupted(long milliseconds)
 {
-	int64 give_up = NowNs() + EXIT_PATIENCE;
+	int events = WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_POSTMASTER_DEATH,
+						   milliseconds, PG_WAIT_EXTENSION);
 
-	for (int worker = 0; worker < crew->size;)
-	{
-		if (WorkerHasExited(crew, worker))
-		{
-			worker++;
-			if (patient)
-				give_up = NowNs() + EXIT_PATIENCE;
-		}
-		else if (NowNs() >= give_up)
-			return;
-		else if (patient)
-			Nap(EXIT_POLL_MS);
-		else if (WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_POSTMASTER_DEATH,
-						   EXIT_POLL_MS, PG_WAIT_EXTENSION) &
-				 WL_POSTMASTER_DEATH)
-			return;
-		else
-			ResetLatch(MyLatch);
-	}
+	ResetLatch(MyLatch);
+	return !(events & WL_POSTMASTER_DEATH);
 }
 
-/* After a complete run, wait for the workers to leave by themselves. */
+/* After a complete run, wait for the workers to leave, unless one is frozen. */
 void
 AwaitCrewExit(const Crew *crew)
 {
-	AwaitExit(crew, true);
+	for (int worker = 0; worker < crew->size; worker++)
+	{
+		int64 give_up = NowNs() + EXIT_PATIENCE;
+
+		while (!WorkerHasExited(crew, worker))
+		{
+			if (NowNs() >= give_up)
+				return;
+			Nap(EXIT_POLL_MS);
+		}
+	}
 }
 
 /*
@@ -159,6 +149,8 @@ AwaitCrewExit(const Crew *crew)
 void
 DismissCrew(Crew *crew)
 {
+	int64 give_up = NowNs() + EXIT_PATIENCE;
+
 	if (crew->dismissed)
 		return;
 	crew->dismissed = true;
@@ -167,7 +159,11 @@ DismissCrew(Crew *crew)
 	for (int worker = 0; worker < crew->size; worker++)
 		if (!WorkerHasExited(crew, worker))
 			TerminateBackgroundWorker(crew->handles[worker]);
-	AwaitExit(crew, false);
+
+	for (int worker = 0; worker < crew->size; worker++)
+		while (!WorkerHasExited(crew, worker) && NowNs() < give_up &&
+			   NapUninterrupted(EXIT_POLL_MS))
+			continue;
 
 	/*
 	 * Workers take care to leave the server's spins_per_delay as it is.  But

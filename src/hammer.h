@@ -22,10 +22,10 @@
 
 typedef enum LoopKind
 {
-	LOOP_BARE, /* lock, increment, unlock */
-	LOOP_EXTRA, /* the same with the strategy's extra work */
+	LOOP_BARE,	   /* lock, increment, unlock */
+	LOOP_EXTRA,	   /* the same with the strategy's extra work */
 	LOOP_WORKLOAD, /* hold, think, locks and cachelines */
-	LOOP_SPECIAL /* the same, timed or stalled */
+	LOOP_SPECIAL   /* the same, timed or stalled */
 } LoopKind;
 
 /* A worker's private state during the timed section. */
@@ -47,7 +47,7 @@ typedef struct Hammer
 	bool sampling;
 	bool stalling;
 	uint32 phase; /* the batch ends when the run's differs */
-	uint64 work; /* carries the chain of busy work along */
+	uint64 work;  /* carries the chain of busy work along */
 
 	/* The nesting check. */
 	volatile bool holding;
@@ -59,8 +59,8 @@ typedef struct Hammer
 
 	/* What happened. */
 	uint64 acquisitions;
-	uint64 share; /* acquisitions when the phase first changed */
-	bool late; /* a wait outlasted that change */
+	uint64 share;	/* acquisitions when the phase first changed */
+	bool late;		/* a wait outlasted that change */
 	bool lock_lost; /* a wait failed before the stop */
 	uint64 contended;
 	uint64 samples;

@@ -16,6 +16,14 @@
 
 #if defined(__x86_64__) || defined(__i386__)
 #define ON_X86 1
+#else
+#define ON_X86 0
+#endif
+
+#ifdef __aarch64__
+#define ON_ARM64 1
+#else
+#define ON_ARM64 0
 #endif
 
 typedef enum Delay
@@ -29,30 +37,28 @@ typedef enum Delay
 	DELAY_WFE
 } Delay;
 
+static inline bool
+HaveSb(void)
+{
+#if defined(__aarch64__) && defined(__linux__)
+	/* Bit 29 is HWCAP_SB, which older C libraries do not name. */
+	return (getauxval(AT_HWCAP) & (1UL << 29)) != 0;
+#else
+	return false;
+#endif
+}
+
 /* Why this CPU cannot execute a delay, or NULL if it can. */
 static inline const char *
 DelayUnavailable(Delay delay)
 {
 	if (delay == DELAY_CPU || delay == DELAY_NONE)
 		return NULL;
-
 	if (delay == DELAY_PAUSE)
-#ifdef ON_X86
-		return NULL;
-#else
-		return "needs an x86 CPU";
-#endif
-
-#if !defined(__aarch64__)
-	return "needs an ARM64 CPU";
-#elif defined(__linux__)
-	/* Bit 29 is HWCAP_SB, which older C libraries do not name. */
-	if (delay == DELAY_SB && (getauxval(AT_HWCAP) & (1UL << 29)) == 0)
-		return "needs an ARM64 CPU with the SB instruction";
-	return NULL;
-#else
-	return delay == DELAY_SB ? "needs Linux to detect the SB instruction" : NULL;
-#endif
+		return ON_X86 ? NULL : "needs an x86 CPU";
+	if (delay == DELAY_SB)
+		return HaveSb() ? NULL : "needs Linux on an ARM64 CPU that has SB";
+	return ON_ARM64 ? NULL : "needs an ARM64 CPU";
 }
 
 /*
@@ -67,12 +73,12 @@ ExecuteDelay(Delay delay, const volatile void *word, uint32 busy)
 		case DELAY_CPU:
 			SPIN_DELAY();
 			break;
-#ifdef ON_X86
+#if ON_X86
 		case DELAY_PAUSE:
 			__asm__ __volatile__("pause");
 			break;
 #endif
-#ifdef __aarch64__
+#if ON_ARM64
 		case DELAY_ISB:
 			__asm__ __volatile__("isb");
 			break;
@@ -113,9 +119,9 @@ ExecuteDelay(Delay delay, const volatile void *word, uint32 busy)
 #define DELAY_CASE(constant, delay, function, ...) \
 	(delay) == (constant) ? function(__VA_ARGS__, constant):
 
-#if defined(ON_X86)
+#if ON_X86
 #define NATIVE_DELAY_CASES(...) DELAY_CASE(DELAY_PAUSE, __VA_ARGS__)
-#elif defined(__aarch64__)
+#elif ON_ARM64
 #define NATIVE_DELAY_CASES(...) \
 	DELAY_CASE(DELAY_ISB, __VA_ARGS__) \
 	DELAY_CASE(DELAY_SB, __VA_ARGS__) \

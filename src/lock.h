@@ -48,8 +48,8 @@ typedef struct Waiter
 {
 	pg_atomic_uint32 *phase;
 	CacheLine *nodes; /* one for each contender, for queue locks */
-	uint32 index; /* which of them is ours */
-	uint32 scratch; /* for the lock's own use; starts as zero */
+	uint32 index;	  /* which of them is ours */
+	uint32 scratch;	  /* for the lock's own use; starts as zero */
 	uint64 spins;
 	uint64 sleeps;
 	Prng prng;
@@ -68,7 +68,7 @@ typedef uint64 (*HammerFunction)(struct Hammer *hammer, uint64 iters);
 typedef struct LockType
 {
 	HammerFunction hammer;
-	bits32 options; /* the OptionGroups that it takes */
+	bits32 options;			 /* the OptionGroups that it takes */
 	const char *unavailable; /* why this system lacks it */
 	bool counts_spins;
 	bool counts_sleeps;
@@ -76,7 +76,7 @@ typedef struct LockType
 
 	/* The rest is optional.  These three run in the leader. */
 	void (*init)(void *state, int number, const Request *request);
-	void (*cleanup)(void); /* after its runs, and before every run */
+	void (*cleanup)(void);	   /* after its runs, and before every run */
 	bool (*hides_waits)(void); /* does try itself wait? */
 
 	/*

@@ -25,10 +25,10 @@ typedef enum OptionGroup
 
 typedef enum OptionType
 {
-	OPTION_WORD, /* an int: the word's place in "words" */
+	OPTION_WORD,   /* an int: the word's place in "words" */
 	OPTION_NUMBER, /* an int */
-	OPTION_TIME, /* an int, in nanoseconds */
-	OPTION_CPUS /* a CpuList */
+	OPTION_TIME,   /* an int, in nanoseconds */
+	OPTION_CPUS	   /* a CpuList */
 } OptionType;
 
 typedef struct Option

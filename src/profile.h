@@ -18,9 +18,9 @@ typedef struct WaitCount
 
 typedef struct Profile
 {
-	int64 sweeps; /* looks at all processes */
+	int64 sweeps;  /* looks at all processes */
 	int64 samples; /* waits seen in them */
-	List *counts; /* of WaitCount, the most frequent first */
+	List *counts;  /* of WaitCount, the most frequent first */
 } Profile;
 
 extern Profile SampleWaits(int64 duration);

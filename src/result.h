@@ -28,7 +28,7 @@ typedef struct Result
 	double overlap;
 	Interference interference;
 	Histogram histogram;
-	Tally total; /* sums; wait_max is the greatest */
+	Tally total;						  /* sums; wait_max is the greatest */
 	Tally tallies[FLEXIBLE_ARRAY_MEMBER]; /* ends are cut off at the stop */
 } Result;
 

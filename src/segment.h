@@ -94,9 +94,9 @@ typedef struct Run
 	pg_atomic_uint32 done;
 	pg_atomic_uint32 failure; /* the first one, and its worker */
 	pg_atomic_uint64 start;
-	int spins_per_delay; /* the server's, just before the workers leave */
+	int spins_per_delay;	/* the server's, just before the workers leave */
 	volatile bool deserted; /* the leader has stopped waiting for them */
-	int64 stop; /* written by whoever sets PHASE_STOPPED */
+	int64 stop;				/* written by whoever sets PHASE_STOPPED */
 
 	/* Read in every iteration, so nothing else is written on its line. */
 	pg_atomic_uint32 phase pg_attribute_aligned(PG_CACHE_LINE_SIZE);

@@ -61,7 +61,7 @@ typedef struct Strategy
 	Delay delay;
 	int count;
 	int backoff; /* 0: off */
-	int spins; /* 0: adaptive */
+	int spins;	 /* 0: adaptive */
 	Park park;
 	int first_sleep;
 	Width width;
@@ -73,7 +73,7 @@ typedef struct Strategy
 
 typedef struct CpuList
 {
-	bool all; /* written as "all" */
+	bool all;  /* written as "all" */
 	int count; /* 0: unpinned */
 	int16 cpus[MAX_CPUS];
 } CpuList;
@@ -94,7 +94,7 @@ typedef struct Workload
 typedef struct Request
 {
 	int workers;
-	int64 iters; /* 0: no limit */
+	int64 iters;	/* 0: no limit */
 	int64 duration; /* 0: none */
 	Strategy strategy;
 	Workload workload;

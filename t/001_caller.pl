@@ -25,7 +25,7 @@ my %faults = (
 	'cancelled again and again' => sub {
 		my $answer;
 		signal_caller('INT') until $answer = $server->{caller}->answer(0.002);
-		is($answer->{sqlstate}, '57014', @_);
+		is($answer->{sqlstate}, '57014', $_[0]);
 	},
 	'terminated' => sub {
 		signal_caller('TERM');
@@ -35,7 +35,7 @@ my %faults = (
 	'client killed' => sub {
 		my $pid = $server->{caller}{pid};
 		kill 'KILL', $server->{caller}{client};
-		ok(wait_until('the caller is gone', sub { !is_alive($pid) }), @_);
+		ok(wait_until('the caller is gone', sub { !is_alive($pid) }), $_[0]);
 		$server->drop_caller;
 	});
 

@@ -4,6 +4,7 @@
 use strict;
 use warnings;
 
+use IPC::SysV qw(IPC_RMID);
 use Test::More;
 use Time::HiRes qw(sleep);
 
@@ -55,7 +56,7 @@ for my $strategy ($server->strategies('locks'))
 	thaw($holder->{pid});
 	$server->unharmed("$strategy, frozen holder and a cancel");
 
-	$server->start_run($strategy, @stalling, duration => '600ms');
+	$server->start_run($strategy, @stalling, duration => '1s');
 	$holder = $server->freeze_holder;
 	$server->fails_with('57000', named($holder, 'is not responding'), "$strategy, frozen holder at the stop");
 	thaw($holder->{pid});
@@ -135,8 +136,8 @@ $server->unharmed('fork fails');
 
 {
 	$server->start_run('sysv');
-	my ($number) = map { /^semaphore set (\d+)/ } $server->leftovers;
-	semctl $number, 0, 0, 0 or die "could not remove the set: $!\n";    # IPC_RMID
+	is(scalar(() = $server->leftovers), 3, 'a run has a segment, its mapping and a semaphore set that could leak');
+	semctl $server->semaphore_set, 0, IPC_RMID, 0 or die "could not remove the set: $!\n";
 	$server->fails_with('58000', qr/could not wait for its lock/, 'the semaphore set is removed');
 	$server->unharmed('the semaphore set is removed');
 }

@@ -35,17 +35,17 @@ sub restart
 
 my %faults = (
 	'fast shutdown' => sub {
-		ok($cluster->stop('fast'), @_);
-		is(join(' ', $server->leftovers), '', "@_: nothing is left while the server is down");
+		ok($cluster->stop('fast'), $_[0]);
+		is(join(' ', $server->leftovers), '', "$_[0]: nothing is left while the server is down");
 		restart();
 	},
 	'immediate shutdown' => sub {
-		ok($cluster->stop('immediate'), @_);
+		ok($cluster->stop('immediate'), $_[0]);
 		restart();
 	},
 	'postmaster killed' => sub {
 		kill 'KILL', $server->{postmaster};
-		ok(no_workers(), @_);
+		ok(no_workers(), $_[0]);
 		restart();
 	},
 	'worker killed' => sub {

@@ -59,7 +59,7 @@ is($server->query("BEGIN READ ONLY; $short; COMMIT"), 300, 'a read-only transact
 	$server->start_run('sysv');
 	my $answer = $other->submit($short)->answer;
 	like("$answer->{sqlstate} $answer->{messages}", qr/^55006 .*another spinstress run/, 'a second run is refused');
-	is(scalar(grep { /semaphore/ } $server->leftovers), 1, 'and leaves the first one its semaphores');
+	ok(defined $server->semaphore_set, 'and leaves the first one its semaphores');
 	kill 'INT', $server->{caller}{pid};
 	$server->fails_with('57014', qr//, 'the first run goes on until cancelled');
 	is($other->query($short), 300, 'then the second can run');
@@ -128,7 +128,6 @@ refuses("SET ROLE visitor; SELECT spinstress_$_; RESET ROLE", '42501', qr/permis
 for my $type (qw(sysv mmap posix))
 {
 	restart_with(sub { $cluster->configure(dynamic_shared_memory_type => $type) });
-	$server->{before}{$_} = 1 for glob "$cluster->{data}/pg_dynshmem/*";
 	is($server->query($server->run_sql($_, iters => 300, workload => 'stall=100us stall_every=50')), 900, "$type memory, $_")
 	  for qw(postgres futex pthread lwlock);
 	$server->unharmed("$type memory");
@@ -151,8 +150,6 @@ restart_with(
 		like($output, qr/ERROR: .* single-user mode\n.*HINT/, 'single-user mode');
 	});
 
-# A standby needs the primary's settings to be no higher than its own.
-restart_with(sub { });
 restart_with(sub { write_file("$cluster->{data}/standby.signal", '') });
 is($server->query('SELECT pg_is_in_recovery()'), 't', 'a hot standby');
 is($server->query($server->run_sql($_, workers => 1, iters => 100)), 100, "$_ on a standby") for $server->strategies;

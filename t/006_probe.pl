@@ -131,7 +131,8 @@ is_deeply(facts('garbage', map { ($_ => "\xff-:\n:") } keys %v1, keys %v2, "$cpu
 
 sub warnings_between
 {
-	my ($before, $after) = map { tree('run' . int rand 1e9, %$_) } @_;
+	my (@trees) = @_;
+	my ($before, $after) = map { tree('run' . int rand 1e9, %$_) } @trees;
 	return $server->query(
 		"SELECT split_part(w, ';', 1) FROM unnest(probe_interference('$before', '$after')) w WHERE w NOT LIKE 'assertion%'");
 }

@@ -84,7 +84,8 @@ sub _verbatim
 # The first line is the header, and a line of one cell a heading.
 sub _table
 {
-	my ($header, @lines) = map { [ split /\t/ ] } @_;
+	my ($text) = @_;
+	my ($header, @lines) = map { [ split /\t/ ] } split /\n/, $text;
 	my $html = join '', qq{<div class="scroll"><table>\n<thead><tr>}, (map { _element('th', $_) } @$header),
 	  "</tr></thead>\n<tbody>\n";
 
@@ -178,7 +179,7 @@ sub render
 			Tables => join '',
 			map {
 				$_->{study}
-				  ? (_element('h3', $_->{title}), map { _table(split /\n/) } split /\n\n/, $_->{item})
+				  ? (_element('h3', $_->{title}), map { _table($_) } split /\n\n/, $_->{item})
 				  : _element('p', $_->{item}, 'note')
 			} @{ $rows{Tables} }
 		],

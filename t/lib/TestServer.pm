@@ -21,7 +21,7 @@ our @EXPORT_OK = qw(wait_until freeze thaw is_alive $TIMEOUT);
 # Nothing should take nearly this long.
 our $TIMEOUT = 90;
 
-my $FREE_SLOTS = 7;
+my $SLOTS_TAKEN = 1;    # by the logical replication launcher
 
 # A process left frozen by a failed test would outlast its cluster.
 my %frozen;
@@ -86,11 +86,16 @@ sub new
 {
 	my ($class, %settings) = @_;
 	my $name = "test$$-" . int rand 1e9;
-	my $self = bless { name => $name, before => { map { ($_ => 1) } _resources() } }, $class;
+	my $self = bless { name => $name, segments => {} }, $class;
 
 	$self->{cluster} = Spinstress::Cluster->new(installation(), cluster_name => $name, %settings);
-	$self->{slots} = ($settings{max_worker_processes} // 8) - 8 + $FREE_SLOTS;
+	$self->{slots} = ($settings{max_worker_processes} // 8) - $SLOTS_TAKEN;
 	$self->after_start;
+
+	# As SetKey() in src/locks/sysv.c has it.
+	$self->{semaphore_key} = $self->query(
+		sprintf q{SELECT hashtextextended(current_setting('data_directory') COLLATE "C", %d) & 2147483647 | 1},
+		(stat $self->{cluster}{data})[1]);
 	return $self;
 }
 
@@ -180,7 +185,7 @@ sub start_run
 
 	$self->caller_session->submit($self->run_sql($strategy, %option));
 	$self->wait_for_workers($option{workers} // 3, qr/running|stalled/);
-	return;
+	return $self->_note_segment;
 }
 
 sub answer
@@ -260,6 +265,7 @@ sub start_run_at_gate
 	$self->{caller}->submit($sql);
 	my ($late) = $self->wait_for_workers(3, qr/PID \d+\s*$/);
 	freeze($late->{pid});
+	$self->_note_segment;
 	$delay->(0);
 	return ($late, $self->wait_for_workers(2, qr/ready/));
 }
@@ -274,7 +280,7 @@ sub start_run_in_launch
 	$self->{caller}->submit($sql);
 	wait_until('the caller waits',
 		sub { $self->query("SELECT wait_event_type FROM pg_stat_activity WHERE pid = $pid") eq 'Extension' });
-	return;
+	return $self->_note_segment;
 }
 
 # While $forbid is true, the postmaster cannot fork.
@@ -294,29 +300,40 @@ sub new_log
 	return substr read_file($self->{cluster}{log}), $self->{log_seen};
 }
 
-# Segments and semaphore sets that could be ours.  The server's own segments are
-# its control segment, which starts with a magic number, and whole megabytes.
-sub _resources
+# The segments of runs that these processes have mapped.  The server's own are
+# its control segment, which all have from the postmaster, and whole megabytes.
+sub _segments_of
 {
-	my @segments = grep { (-s || 0) % 2**20 && -r && _starts_with($_) ne pack 'L', 0x9a503d32 } glob '/dev/shm/PostgreSQL.*';
-	my @sets = map { "semaphore set $_" } read_file('/proc/sysvipc/sem') =~ /^\s*\S+\s+(\d+)\s+700\s/mg;
+	my ($self, @pids) = @_;
+	my $mapped = sub { _proc($_[0], 'maps') =~ m{ (/\S*(?:PostgreSQL|pg_dynshmem/mmap)\.\d+)}g };
+	my %control = map { ($_ => 1) } $mapped->($self->{postmaster});
 
-	return @segments, @sets;
+	return grep { !$control{$_} && (!-e || (-s) % 2**20) } map { $mapped->($_) } @pids;
 }
 
-sub _starts_with
+# Remember the current run's segment, which may outlive all who have it mapped.
+sub _note_segment
 {
-	my ($path) = @_;
-	open my $file, '<:raw', $path or return '';
-	read $file, my $bytes, 4;
-	close $file;
-	return $bytes;
+	my ($self) = @_;
+	$self->{segments}{$_} = 1 for $self->_segments_of($self->{caller}{pid});
+	return;
+}
+
+# The id of this server's semaphore set, if it has one.
+sub semaphore_set
+{
+	my ($self) = @_;
+	my ($id) = read_file('/proc/sysvipc/sem') =~ /^\s*$self->{semaphore_key}\s+(\d+)/m;
+	return $id;
 }
 
 sub leftovers
 {
 	my ($self) = @_;
-	return grep { !$self->{before}{$_} } _resources(), glob "$self->{cluster}{data}/pg_dynshmem/*";
+	return (
+		(grep { -e } keys %{ $self->{segments} }),
+		$self->_segments_of(map { $_->{pid} } grep { defined } @$self{qw(bystander caller)}),
+		map { "semaphore set $_" } $self->semaphore_set // ());
 }
 
 # Everything that a fault could have left wrong; an empty list if nothing is.

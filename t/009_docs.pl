@@ -1,0 +1,85 @@
+# The documentation names everything, and its SQL runs.
+
+use strict;
+use warnings;
+
+use JSON::PP qw(decode_json);
+use Test::More;
+
+use Spinstress::System qw(read_file run);
+use TestServer;
+
+my $server = TestServer->new(max_worker_processes => 40);
+my %pages = map { ($_ => read_file($_)) } 'README.md', glob 'docs/*.md';
+
+sub all_named
+{
+	my ($page, $what, @names) = @_;
+	return is(@names > 3 && join(' ', grep { $pages{$page} !~ /`\Q$_\E[`(= ]/ } @names), '', "$page names every $what");
+}
+
+sub names
+{
+	my ($sql) = @_;
+	return split /\n/, $server->query($sql);
+}
+
+my $public = q{FROM pg_proc WHERE proname LIKE 'spinstress%'};
+all_named('docs/reference.md', 'function', names("SELECT proname $public"));
+all_named('docs/reference.md', 'argument and column', names(<<"END"));
+SELECT unnest(proargnames) $public
+UNION SELECT attname FROM pg_attribute JOIN pg_class c ON c.oid = attrelid WHERE relname LIKE 'spinstress%'
+END
+all_named('docs/reference.md', 'fact', names('SELECT name FROM spinstress_machine()'));
+all_named('docs/strategies.md', 'strategy', names('SELECT name FROM spinstress_strategies()'));
+all_named("docs/$_->[0].md", 'option', names("SELECT name FROM spinstress_options() WHERE kind = '$_->[1]'"))
+  for [qw(strategies strategy)], [qw(workloads workload)];
+all_named('docs/command.md', 'flag', run([qw(bin/spinstress --help)]) =~ /(--[a-z]+)/g);
+
+for my $page (sort keys %pages)
+{
+	my $directory = $page =~ s{[^/]*$}{}r;
+	is(join(' ', grep { !-e "$directory$_" } $pages{$page} =~ /\]\((?!https?:)([^)#]+)/g), '', "$page: links");
+	like($pages{'README.md'}, qr/\Q($page)/, "$page is in the README") if $directory;
+}
+
+# Every call is shortened, by functions that stand in front of the real ones.
+$server->query(<<'END');
+DROP EXTENSION spinstress;
+CREATE SCHEMA real;
+CREATE EXTENSION spinstress SCHEMA real;
+ALTER FUNCTION real.spinstress_plan RENAME TO full_plan;
+CREATE FUNCTION real.spinstress_plan(
+    workers int[] DEFAULT NULL, strategies text[] DEFAULT NULL, workload text DEFAULT '',
+    duration interval DEFAULT '50ms', rounds int DEFAULT 20, seed int DEFAULT NULL)
+RETURNS TABLE (step int, seed int, round int, workers int, candidate int, strategy text, workload text, duration interval)
+LANGUAGE sql AS $$
+    SELECT * FROM real.full_plan(coalesce($1, '{1,2}'), $2, $3, least($4, '5ms'), least($5, 1), $6)
+$$;
+SET search_path = public, real;
+END
+
+my $examples = 0;
+for my $page (sort keys %pages)
+{
+	for my $sql ($pages{$page} =~ /^```sql\n(.*?)^```/msg)
+	{
+		$sql =~ s/^CREATE EXTENSION spinstress;//m;
+		$sql =~ s/'\d+s'/'20ms'/g;
+
+		# An example for another CPU must fail for that reason alone.
+		my $answer = $server->{bystander}->submit($sql)->answer;
+		like($answer->{sqlstate}, $sql =~ /'(isb|pause)'/ ? qr/^(00000|0A000)$/ : qr/^00000$/, "$page: example " . ++$examples)
+		  or diag $sql, $answer->{messages};
+	}
+}
+cmp_ok($examples, '>', 10, 'there are examples');
+
+my ($repeat) = $server->query(<<'END') =~ /^(SELECT spinstress_report.*)/ms;
+SELECT spinstress_report(array_agg(t)) FROM spinstress_trials('{2}',
+    '{"ttas test=always count=2 backoff=64 spins=100 park=yield first_sleep=2ms nesting_check=on"}',
+    'hold=50ns think=500ns locks=16 cachelines=2 stall=1ms stall_every=10000 latency=on') t
+END
+like($server->query($repeat), qr/\Q$repeat\E\z/, q{a report's SQL repeats it});
+
+done_testing();

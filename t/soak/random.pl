@@ -1,0 +1,107 @@
+# Random faults at random moments of random runs.  $SEED and $FAULTS set the
+# series; only the timing differs from one time to the next.
+
+use strict;
+use warnings;
+
+use List::Util qw(max);
+use Test::More;
+use Time::HiRes qw(sleep time);
+
+use TestServer qw(wait_until freeze thaw is_alive);
+
+my $seed = $ENV{SEED} // 1;
+my $server = TestServer->new;
+my @strategies = $server->strategies;
+my @workloads = (
+	'', '', 'hold=1us think=1us', 'hold=10ms', 'think=1s', 'locks=3 cachelines=2', 'cpus=all latency=all',
+	'stall=100ms stall_every=1', 'stall=1ms stall_every=100 latency=on');
+my (%count, %slowest, %outcomes, @harm);
+
+sub pick
+{
+	my (@choices) = @_;
+	return $choices[ rand @choices ];
+}
+
+# Cancel until there is an answer: one that comes too early has nothing to cancel.
+sub cancel
+{
+	my ($kind, $interval) = @_;
+	my ($start, $answer) = (time);
+
+	until ($answer)
+	{
+		die "the caller hangs\n" if time - $start > $TestServer::TIMEOUT;
+		kill 'INT', $server->{caller}{pid};
+		$answer = $server->{caller}->answer($interval // 2);
+	}
+	$slowest{$kind} = max $slowest{$kind} // 0, time - $start;
+	return $answer;
+}
+
+sub signal_and_time
+{
+	my ($kind, $signal, $pid) = @_;
+	my $start = time;
+
+	kill $signal, $pid;
+	my $answer = $server->answer;
+	$slowest{$kind} = max $slowest{$kind} // 0, time - $start;
+	return $answer;
+}
+
+# Each takes a worker's pid, and returns the caller's answer.
+my %faults = (
+	'cancel' => sub { cancel('cancel') },
+	'repeated cancel' => sub { cancel('cancel', 0.001) },
+	'terminate the caller' => sub { signal_and_time('terminated caller', 'TERM', $server->{caller}{pid}) },
+	'kill the client' => sub { signal_and_time('killed client', 'KILL', $server->{caller}{client}) },
+	'terminate a worker' => sub { signal_and_time('terminated worker', 'TERM', $_[0]) },
+	'freeze a worker a while' => sub {
+		freeze($_[0]);
+		sleep 0.02;
+		thaw($_[0]);
+		return cancel('cancel');
+	},
+	'freeze a worker and cancel' => sub {
+		freeze($_[0]);
+		my $answer = cancel('cancel behind a frozen worker');
+		thaw($_[0]);
+		return $answer;
+	},
+	'shower a worker' => sub {
+		kill $_, $_[0] for (qw(USR1 HUP INT URG CONT ALRM USR2)) x 200;
+		return cancel('cancel');
+	});
+
+srand $seed;
+my @series = map {
+	[ pick(sort keys %faults), pick(@strategies), pick(@workloads), 1 + int rand 7, rand, pick(0, 0, rand 0.01, rand 0.05) ]
+} 1 .. $ENV{FAULTS} // 2000;
+
+for my $step (@series)
+{
+	my ($fault, $strategy, $workload, $workers, $which, $pause) = @$step;
+
+	# With no pause, the fault comes as soon as the first worker has been forked.
+	$server->caller_session->submit($server->run_sql($strategy, workers => $workers, workload => $workload));
+	wait_until('a worker is there', sub { scalar $server->workers });
+	sleep $pause;
+	my @workers = $server->workers;
+	my $answer = $faults{$fault}->($workers[ $which * @workers ]{pid});
+
+	$server->drop_caller if $answer->{sqlstate} eq 'lost';
+	$count{$fault}++;
+	$outcomes{ $answer->{sqlstate} }++;
+	push @harm, map { "$fault, $strategy, $workload, $workers workers: $_" } $server->harm;
+}
+
+is(join("\n", @harm), '', scalar(@series) . " faults from seed $seed: no harm done");
+is(join(' ', grep { !/^(57014|57000|lost)$/ } keys %outcomes), '', 'every run ended in the error for its fault');
+cmp_ok($slowest{$_}, '<', 1, "$_ is answered within a second") for sort keys %slowest;
+
+diag "$count{$_} x $_" for sort keys %count;
+diag sprintf 'slowest answer, %s: %.0f ms', $_, 1000 * $slowest{$_} for sort keys %slowest;
+
+done_testing();
