@@ -11,7 +11,6 @@ EXTENSION = spinstress
 MODULE_big = spinstress
 OBJS = $(SOURCES:.c=.o)
 DATA = spinstress--1.0.sql
-SCRIPTS = bin/spinstress
 PGFILEDESC = "spinstress - stress and compare spinlock strategies"
 PG_CPPFLAGS = -I$(srcdir)/src
 REGRESS = $(sort $(basename $(notdir $(wildcard sql/*.sql))))
@@ -34,15 +33,18 @@ $(error PostgreSQL's server development files are missing: run tools/setup, or s
 endif
 include $(PGXS)
 
-$(OBJS) t/probe.o: $(HEADER_FILES)
+S_LOCK_H = $(includedir_server)/storage/s_lock.h
+checksum = $(firstword $(shell cat $(1) | cksum))
+
+$(OBJS) t/probe.o: $(HEADER_FILES) $(S_LOCK_H)
 
 # Before version 16, every name in a library is visible to every other library.
 $(filter src/%,$(OBJS)): override CFLAGS += -fvisibility=hidden
 
 # A worker must run the same code as its leader, and checks by this sum.
 src/segment.o: $(SOURCES)
-src/segment.o: override CPPFLAGS += \
-	-DSOURCE_CHECKSUM=$(firstword $(shell cat $(SOURCES) $(HEADER_FILES) | cksum))
+src/segment.o: override CPPFLAGS += -DSOURCE_CHECKSUM=$(call checksum,$(SOURCES) $(HEADER_FILES))
+src/server.o: override CPPFLAGS += -DS_LOCK_H_CHECKSUM=$(call checksum,$(S_LOCK_H))
 
 # The tests' way into what SQL cannot reach.  It is never installed.
 t/probe$(DLSUFFIX): t/probe.o $(filter src/%,$(OBJS))
@@ -50,16 +52,17 @@ t/probe$(DLSUFFIX): t/probe.o $(filter src/%,$(OBJS))
 
 PERL_DIR = $(DESTDIR)$(datadir)/spinstress
 
-install: install-perl
-install-perl:
-	$(MKDIR_P) '$(PERL_DIR)/Spinstress'
+install: install-command
+install-command:
+	$(MKDIR_P) '$(DESTDIR)$(bindir)' '$(PERL_DIR)/Spinstress'
+	$(INSTALL_SCRIPT) bin/spinstress '$(DESTDIR)$(bindir)/'
 	$(INSTALL_DATA) $(PERL_MODULES) '$(PERL_DIR)/Spinstress/'
 
-uninstall: uninstall-perl
-uninstall-perl:
-	rm -rf '$(PERL_DIR)'
+uninstall: uninstall-command
+uninstall-command:
+	rm -rf '$(DESTDIR)$(bindir)/spinstress' '$(PERL_DIR)'
 
-.PHONY: install-perl uninstall-perl
+.PHONY: install-command uninstall-command
 
 endif
 
@@ -67,6 +70,7 @@ export PG_CONFIG
 
 demo:
 	@tools/setup
+	@tools/setup gnuplot-nox:gnuplot || echo 'Going on without plots.'
 	@bin/spinstress report --quick
 
 test soak bench lint test-matrix test-arm64 test-memory test-packages dist:

@@ -26,7 +26,7 @@ FROM (SELECT name || options, workload
 
 SELECT count(*) > 150 AS many_runs, sum(contended) > 0 AS contended FROM runs;
 SELECT strategy, workload, lost_updates FROM runs WHERE lost_updates <> 0;
-SELECT strategy, workload FROM runs WHERE spins < contended OR acquisitions > 60000;
+SELECT strategy, workload FROM runs WHERE spins < contended OR contended > acquisitions OR acquisitions > 60000;
 
 -- What a lock cannot observe is NULL.
 SELECT DISTINCT split_part(strategy, ' ', 1) AS name, spins IS NULL AS no_spins, sleeps IS NULL AS no_sleeps

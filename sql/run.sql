@@ -15,7 +15,7 @@ SELECT strategy, workload, acquisitions, lost_updates,
        fairness BETWEEN 0.25 AND 1 AS fairness, overlap BETWEEN 0 AND 1 AS overlap,
        started_at BETWEEN now() - interval '1 hour' AND clock_timestamp() AS started_at
 FROM r;
-SELECT array_agg(w.worker) AS workers, count(DISTINCT w.pid) AS processes,
+SELECT array_agg(w.worker ORDER BY w.worker) AS workers, count(DISTINCT w.pid) AS processes,
        array_agg(w.acquisitions) AS acquisitions, min(w.start_ms) AS first_start,
        (sum(w.spins), sum(w.sleeps), sum(w.contended), sum(w.voluntary_switches)) =
            (r.spins, r.sleeps, r.contended, r.voluntary_switches) AS sums,

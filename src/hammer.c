@@ -17,6 +17,7 @@
 /* A sample takes two clock readings.  Spread them over this much work. */
 #define SAMPLE_SPACING_NS 4096
 #define CHEAPEST_ITERATION_NS 4
+#define SYSTEM_CALLS_NS 256
 #define MIN_SAMPLES 100
 
 #define NEVER PG_UINT64_MAX
@@ -49,16 +50,18 @@ Stall(Hammer *hammer)
 
 /*
  * The mean number of acquisitions from one sample to the next.  It depends on
- * the request alone: following the waits would bias the sample, and two
- * compared strategies would not carry the same load.
+ * the request alone, for following the waits would bias the sample.
  */
 static uint32
-MeanSampleGap(const Workload *workload, uint64 iters)
+MeanSampleGap(const Workload *workload, const LockType *type, uint64 iters)
 {
-	uint64 work = CHEAPEST_ITERATION_NS + (uint64) workload->hold + workload->think;
+	uint64 work = (uint64) workload->hold + workload->think +
+				  (type->enters_kernel ? SYSTEM_CALLS_NS : CHEAPEST_ITERATION_NS);
 
 	if (workload->latency == LATENCY_ALL)
 		return 1;
+	if (workload->stall_every > 0)
+		work += workload->stall / workload->stall_every;
 	return Max(Min(SAMPLE_SPACING_NS / work, iters / MIN_SAMPLES), 1);
 }
 
@@ -82,10 +85,10 @@ OrdinaryKind(const Hammer *hammer)
 
 /* Acquire iters times, or until the run stops or something goes wrong. */
 void
-RunHammer(Hammer *hammer, HammerFunction function, uint64 iters)
+RunHammer(Hammer *hammer, const LockType *type, uint64 iters)
 {
 	LoopKind ordinary = OrdinaryKind(hammer);
-	uint32 mean_gap = MeanSampleGap(hammer->workload, iters);
+	uint32 mean_gap = MeanSampleGap(hammer->workload, type, iters);
 	uint32 stall_every = hammer->workload->stall_every;
 	uint64 next_sample = hammer->histogram ? SampleGap(hammer, mean_gap) - 1 : NEVER;
 	uint64 next_stall = stall_every ? stall_every - 1 : NEVER;
@@ -103,7 +106,7 @@ RunHammer(Hammer *hammer, HammerFunction function, uint64 iters)
 		hammer->sampling = done == next_sample;
 		hammer->stalling = done == next_stall;
 		hammer->kind = done == until ? LOOP_SPECIAL : ordinary;
-		made = function(hammer, done == until ? 1 : Min(until - done, MAX_BATCH));
+		made = type->hammer(hammer, done == until ? 1 : Min(until - done, MAX_BATCH));
 		done += made;
 		hammer->heartbeat = true;
 

@@ -72,7 +72,7 @@ typedef bool (*AcquireFunction)(Waiter *me, void *state);
 typedef void (*ReleaseFunction)(Waiter *me, void *state);
 typedef bool (*ContendFunction)(Hammer *hammer, Lock *lock);
 
-extern void RunHammer(Hammer *hammer, HammerFunction function, uint64 iters);
+extern void RunHammer(Hammer *hammer, const LockType *type, uint64 iters);
 extern uint64 LongBusyWork(Hammer *hammer, uint64 value, uint64 loops);
 extern void Stall(Hammer *hammer);
 
@@ -105,7 +105,6 @@ Contend(Hammer *hammer, Lock *lock, AcquireFunction wait, ReleaseFunction releas
 	Waiter *me = &hammer->waiter;
 	bool timed = hammer->histogram && !hammer->sampling;
 
-	hammer->contended++;
 	hammer->heartbeat = true;
 	me->spins++;
 
@@ -127,6 +126,7 @@ Contend(Hammer *hammer, Lock *lock, AcquireFunction wait, ReleaseFunction releas
 		hammer->late = true;
 	}
 
+	hammer->contended++;
 	if (timed)
 		FinishWait(hammer);
 	return true;

@@ -73,6 +73,7 @@ typedef struct LockType
 	bool counts_spins;
 	bool counts_sleeps;
 	bool first_come_first_served;
+	bool enters_kernel; /* even when uncontended */
 
 	/* The rest is optional.  These three run in the leader. */
 	void (*init)(void *state, int number, const Request *request);
@@ -87,5 +88,9 @@ typedef struct LockType
 	bool (*may_panic)(void);
 	void (*rescue)(void *state);
 } LockType;
+
+#define STRATEGY(name, lock, options, description) extern const LockType lock;
+#include "locks/list.h"
+#undef STRATEGY
 
 #endif /* SPINSTRESS_LOCK_H */

@@ -44,7 +44,10 @@ Compiler(void)
 	return pnstrdup(start, end - start);
 }
 
-/* The macros are as this library saw them, for they differ even by packager. */
+/*
+ * The macros are as this library saw them, for they differ even by packager.
+ * The checksum, from the Makefile, also covers the functions that they call.
+ */
 static List *
 ListBuildFacts(void)
 {
@@ -55,6 +58,8 @@ ListBuildFacts(void)
 	facts = AddFact(facts, "cflags", BuildSetting("CFLAGS"));
 	facts = AddFact(facts, "assertions", GetConfigOption("debug_assertions", true, false));
 	facts = AddFact(facts, "slock_t_size", psprintf("%zu", sizeof(slock_t)));
+	facts = AddFact(facts, "s_lock_h_checksum", CppAsString2(S_LOCK_H_CHECKSUM));
+	facts = AddFact(facts, "s_lock", EXPANSION_OF(S_LOCK(lock)));
 	facts = AddFact(facts, "tas", EXPANSION_OF(TAS(lock)));
 	facts = AddFact(facts, "tas_spin", EXPANSION_OF(TAS_SPIN(lock)));
 	facts = AddFact(facts, "spin_delay", EXPANSION_OF(SPIN_DELAY()));

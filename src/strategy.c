@@ -9,10 +9,6 @@
 
 #include "strategy.h"
 
-#define STRATEGY(name, lock, options, description) extern const LockType lock;
-#include "locks/list.h"
-#undef STRATEGY
-
 #define STRATEGY(name, lock, options, description) {name, &(lock), options, description},
 const Preset Presets[] = {
 #include "locks/list.h"

@@ -182,7 +182,7 @@ Work(Run *run, Hammer *hammer, Tally *tally)
 	getrusage(RUSAGE_SELF, &before);
 
 	start = NowNs();
-	RunHammer(hammer, LockTypeOf(&request->strategy)->hammer,
+	RunHammer(hammer, LockTypeOf(&request->strategy),
 			  request->iters ? request->iters : PG_INT64_MAX);
 	pg_atomic_fetch_or_u32(&run->phase, PHASE_FIRST_FINISHED);
 	tally->end = NowNs();

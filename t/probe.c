@@ -118,7 +118,7 @@ probe_hammer(PG_FUNCTION_ARGS)
 	nest_once = PG_GETARG_BOOL(1);
 	stalled_samples = 0;
 
-	RunHammer(&hammer, ProbeHammer, PG_GETARG_INT32(0));
+	RunHammer(&hammer, &(LockType){.hammer = ProbeHammer}, PG_GETARG_INT32(0));
 
 	PutDatum(&row, BoolGetDatum(hammer.nested), true);
 	PutInt(&row, hammer.kind);

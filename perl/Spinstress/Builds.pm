@@ -13,7 +13,7 @@ use Spinstress::Pgbench;
 use Spinstress::Server;
 
 my @LABELS = qw(A B);
-my @BUILD_FACTS = qw(server_version compiler cflags assertions slock_t_size tas tas_spin spin_delay);
+my @BUILD_FACTS = qw(server_version compiler cflags assertions slock_t_size s_lock_h_checksum s_lock tas tas_spin spin_delay);
 my $PGBENCH_ROUNDS = 10;
 my $MB_PER_SCALE = 16;
 
@@ -43,7 +43,7 @@ sub _differences
 	}
 
 	push @paragraphs, 'Version, flags, assertions and macros are the same.' if @paragraphs == 2;
-	return @paragraphs, 'A change within s_lock.c, or within a function that a macro calls, is measured but not listed.';
+	return @paragraphs, 'A change to s_lock.c is measured, but cannot be listed.';
 }
 
 sub _add_pgbench

@@ -56,7 +56,7 @@ sub _entries
 sub _sources
 {
 	my $top = checkout();
-	my $pattern = quotemeta($top) . '/{Makefile,spinstress.c*,*.sql,bin/*,t/*.c,src/*.[ch],src/*/*.[ch]}';
+	my $pattern = quotemeta($top) . '/{Makefile,spinstress.c*,*.sql,t/*.c,src/*.[ch],src/*/*.[ch]}';
 	return map { substr $_, length "$top/" } bsd_glob($pattern);
 }
 
@@ -66,13 +66,13 @@ sub build
 {
 	my ($self, @targets) = @_;
 	my $top = checkout();
-	my $home = -w $top ? "$top/build" : ($self->{scratch} //= tempdir(CLEANUP => 1));
+	my $home = -w (-d "$top/build" ? "$top/build" : $top) ? "$top/build" : ($self->{scratch} //= tempdir(CLEANUP => 1));
 	my $directory = "$home/" . substr md5_hex($self->{bindir}, $ENV{COPT} // '', $>), 0, 12;
 
 	# A patched header must reach the extension even if the server is older.
 	my $stamp = md5_hex(
 		(stat $self->program('postgres'))[ 7, 9 ],
-		map { read_file($_) } (map { "$top/$_" } grep { !/\.sql$|^bin/ } _sources()),
+		map { read_file($_) } (map { "$top/$_" } grep { !/\.sql$/ } _sources()),
 		grep { -f } map { "$self->{'includedir-server'}/$_" } qw(pg_config.h storage/s_lock.h storage/spin.h));
 
 	make_path($home);
@@ -148,7 +148,21 @@ sub stage
 		symlink "$directory/$_", "$root$directory/$_" for grep { !/^spinstress/ } _entries($directory);
 	}
 	umask $umask;
-	return "$root$self->{bindir}/postgres";
+	return $self->_relocate($root);
+}
+
+# Conda installs by overwriting the paths within an executable, after which it
+# looks nowhere else.  But that leaves room to overwrite them again, in our copy.
+sub _relocate
+{
+	my ($self, $root) = @_;
+	my $postgres = "$root$self->{bindir}/postgres";
+	my $bytes = read_file($postgres);
+	my $room = length $root;
+
+	write_file($postgres, $bytes)
+	  if $bytes =~ s/(\Q$self->{sharedir}\E|\Q$self->{pkglibdir}\E)\0{$room}(?=\0{64})/$root$1/g;
+	return $postgres;
 }
 
 1;

@@ -56,6 +56,8 @@ sub _find_extension
 {
 	my ($session) = @_;
 
+	# Saved results must read the same on any other server.
+	$session->query('SET DateStyle = ISO; SET IntervalStyle = postgres; SET extra_float_digits = 1');
 	$session->query('SET search_path = pg_catalog, pg_temp');
 	my $schema =
 	  $session->query(q{SELECT extnamespace::regnamespace FROM pg_extension WHERE extname = 'spinstress'});

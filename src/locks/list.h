@@ -3,7 +3,7 @@
  * list.h
  *	  Every strategy: its name, its lock, the options that it presets, and what it is.
  *
- * There is no include guard, because strategy.c reads this list twice.
+ * There is no include guard, because lock.h and strategy.c each read it their way.
  *
  *-------------------------------------------------------------------------
  */

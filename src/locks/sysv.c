@@ -131,6 +131,7 @@ DEFINE_HAMMER(SysvHammer, SysvTry, SysvWait, SysvRelease);
 const LockType SysvLock = {
 	.hammer = SysvHammer,
 	.options = OPTIONS_SYSV,
+	.enters_kernel = true,
 	.init = SysvInit,
 	.cleanup = SysvCleanup,
 };
