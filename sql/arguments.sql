@@ -31,7 +31,7 @@ SELECT pg_temp.refusal(format('run(1, 1, %L)', strategy)) FROM (VALUES
     ('ttas count=0'), ('ttas count=-1'), ('ttas count=1.5'), ('ttas count=2x'),
     ('ttas count=99999999999999999999999'), ('ttas count=2 count=2'), ('ttas count==2'),
     ('ttas test=sometimes'), ('ttas width=2'), ('ttas spins=0'), ('ttas first_sleep=10'),
-    ('ttas count=8 backoff=4'), ('ttas hold=1us'), ('postgres delay=none'), ('ticket spins=5'),
+    ('ttas hold=1us'), ('postgres delay=none'), ('ticket spins=5'),
     ('sysv semaphores=0'), ('ttas extra=11ms'), ('ttäs')) t(strategy);
 
 SELECT pg_temp.refusal(format('run(1, 1, workload => %L)', workload)) FROM (VALUES

@@ -20,7 +20,8 @@ FROM (SELECT name || options, workload
       FROM spinstress_strategies(), unnest('{ticket,mcs}'::text[]) lock
       WHERE available AND expands_to LIKE 'ttas delay=%'
       UNION ALL
-      VALUES ('sysv semaphores=2', 'locks=7'), ('sysv', 'locks=65536'), ('futex spins=0', '')
+      VALUES ('sysv semaphores=2', 'locks=7'), ('sysv', 'locks=65536'), ('futex spins=0', ''),
+             ('backoff backoff=1', '')
      ) t(strategy, workload),
      spinstress_run(3, 20000, strategy, workload, '40ms') r;
 

@@ -14,8 +14,12 @@
 
 #include "crew.h"
 
-/* A worker is reported stopped a moment before its slot is free. */
+/*
+ * An earlier run's slots are free only once the postmaster has got round to
+ * them, and it may have all of this run's workers to fork first.
+ */
 #define SLOT_PATIENCE (200 * NS_PER_MSEC)
+#define FORK_PATIENCE (2 * NS_PER_MSEC)
 
 /* Short enough that even then a cancel is answered within a second. */
 #define EXIT_PATIENCE (800 * NS_PER_MSEC)
@@ -96,7 +100,7 @@ LaunchCrew(Crew *crew, dsm_handle handle, const char *library)
 		if (RegisterDynamicBackgroundWorker(&worker, &crew->handles[crew->size]))
 		{
 			crew->size++;
-			give_up = NowNs() + SLOT_PATIENCE;
+			give_up = NowNs() + SLOT_PATIENCE + crew->size * FORK_PATIENCE;
 		}
 		else if (NowNs() < give_up)
 			Nap(1);

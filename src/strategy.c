@@ -110,12 +110,6 @@ ParseStrategy(const char *text)
 	ReadOptions(cursor, PresetOptionGroups(preset),
 				psprintf("strategy \"%s\"", preset->name), &strategy);
 
-	if (strategy.backoff != 0 && strategy.backoff < strategy.count)
-		ereport(ERROR,
-				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("backoff=%d is less than count=%d", strategy.backoff, strategy.count),
-				errhint("The delay grows from count up to backoff. Lower count or raise backoff."));
-
 	reason = StrategyUnavailable(&strategy);
 	if (reason)
 		ereport(ERROR,

@@ -28,6 +28,7 @@
 #define LINE_UP_LIMIT (20 * NS_PER_MSEC)
 
 #define STRAGGLER_GAP_US 2000L
+#define STRAGGLER_GROUP 64
 
 ENTRY_POINT void spinstress_worker_main(Datum handle);
 
@@ -256,6 +257,6 @@ spinstress_worker_main(Datum handle)
 
 	/* Stragglers leave one by one; DismissCrew() tells why. */
 	if (run->deserted)
-		pg_usleep(worker * STRAGGLER_GAP_US);
+		pg_usleep(worker % STRAGGLER_GROUP * STRAGGLER_GAP_US);
 	proc_exit(0);
 }

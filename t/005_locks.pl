@@ -13,6 +13,12 @@ my ($first) = read_file('/proc/self/status') =~ /^Cpus_allowed_list:\s*(\d+)/m;
 
 is($server->query('SELECT acquisitions, lost_updates FROM spinstress_run(512, 10)'), '5120|0', '512 workers');
 
+# So many may still be leaving when the cancel is answered.
+$server->start_run('mcs', workers => 512);
+kill 'INT', $server->{caller}{pid};
+$server->fails_with('57014', qr/user request/, '512 workers are cancelled');
+is($server->{caller}->query($server->run_sql('tas', workers => 512, iters => 1)), 512, 'and all slots can be had at once');
+
 for my $strategy (grep { $_ ne 'nolock' } $server->strategies)
 {
 	is( $server->query(<<"END"), "0|t\n$first", "$strategy on a uniprocessor");

@@ -18,7 +18,7 @@ STRATEGY("isb", SpinLock, "delay=isb", "The ARM64 ISB instruction between tries"
 STRATEGY("sb", SpinLock, "delay=sb", "The ARM64 SB instruction between tries")
 STRATEGY("arm_yield", SpinLock, "delay=arm_yield", "The ARM64 YIELD instruction between tries")
 STRATEGY("wfe", SpinLock, "delay=wfe", "The ARM64 WFE instruction, until the lock is written")
-STRATEGY("backoff", SpinLock, "count=16 backoff=1024", "A delay that grows exponentially, with random jitter")
+STRATEGY("backoff", SpinLock, "count=128 backoff=1024 spins=32", "A delay that grows exponentially, with random jitter")
 STRATEGY("yield", SpinLock, "spins=1 park=yield", "sched_yield() after every failed try")
 STRATEGY("sleep", SpinLock, "spins=1", "A growing sleep after every failed try")
 STRATEGY("pg80", SpinLock, "test=always spins=100 first_sleep=10ms", "PostgreSQL 8.0 on x86-64")

@@ -100,8 +100,9 @@ WaitForWord(Waiter *me, void *state, Width width, Delay delay)
 
 		if (strategy->backoff)
 		{
-			delays -= RandomBelow(&me->prng, count / 2 + 1);
-			count = Min(2 * count, (uint32) strategy->backoff);
+			count = Min(count, (uint32) strategy->backoff);
+			delays = count - RandomBelow(&me->prng, count / 2 + 1);
+			count *= 2;
 		}
 		do
 		{
