@@ -101,7 +101,11 @@ InterruptTimedSection(int signal)
 	if (now >= watch_due)
 		Watch(type, now);
 	if (RunFailure(MyRun, NULL) && type->may_panic && type->may_panic())
+	{
+		/* If the alarm rang during a slow rescue, we would never get out of here. */
+		SetTimer(0);
 		type->rescue(MyHammer->lock->state);
+	}
 	ScheduleAlarm();
 }
 

@@ -108,6 +108,20 @@ for my $case ([ ALRM => 'received a stray SIGALRM' ], [ TERM => 'was terminated'
 	}
 }
 
+# The handler of one that is not waiting at all must let it run to the exit.
+for my $strategy (qw(s_lock lwlock))
+{
+	$server->start_run($strategy, workers => 1, workload => 'hold=10ms');
+	my ($victim) = $server->workers;
+	for (1 .. 100)
+	{
+		last unless is_alive($victim->{pid});
+		kill 'ALRM', $victim->{pid} for 1 .. 100;
+	}
+	$server->fails_with('57000', named($victim, 'received a stray SIGALRM'), "$strategy, showered at work");
+	$server->unharmed("$strategy, showered at work");
+}
+
 for my $role (qw(late ready))
 {
 	my ($late, $ready) = $server->start_run_at_gate($server->run_sql('sysv'));

@@ -5,7 +5,7 @@ use warnings;
 
 use Test::More;
 
-use TestServer qw(wait_until freeze thaw is_alive);
+use TestServer qw(wait_until freeze thaw);
 
 my $server = TestServer->new;
 my $cluster = $server->{cluster};
@@ -26,27 +26,20 @@ sub recovers
 	return $server->unharmed($name);
 }
 
-# The new postmaster waits for the last process of the old one.
-sub restart
-{
-	wait_until('the postmaster is gone', sub { !is_alive($server->{postmaster}) });
-	return wait_until('the server starts', sub { eval { $cluster->start; 1 } });
-}
-
 my %faults = (
 	'fast shutdown' => sub {
 		ok($cluster->stop('fast'), $_[0]);
 		is(join(' ', $server->leftovers), '', "$_[0]: nothing is left while the server is down");
-		restart();
+		$server->restart;
 	},
 	'immediate shutdown' => sub {
 		ok($cluster->stop('immediate'), $_[0]);
-		restart();
+		$server->restart;
 	},
 	'postmaster killed' => sub {
 		kill 'KILL', $server->{postmaster};
 		ok(no_workers(), $_[0]);
-		restart();
+		$server->restart;
 	},
 	'worker killed' => sub {
 		kill 'KILL', ($server->workers)[0]{pid};
@@ -75,14 +68,14 @@ for my $fault (sort keys %signals)
 	kill $signals{$fault}, $server->{postmaster};
 	ok(wait_until('only the late worker is left', sub { $server->workers <= 1 }), "at the gate, $fault");
 	thaw($late->{pid});
-	restart();
+	$server->restart;
 	recovers("at the gate, $fault");
 
 	$server->start_run_in_launch($server->run_sql('sysv'));
 	kill $signals{$fault}, $server->{postmaster};
 	thaw($server->{postmaster});
 	$server->fails_with('lost', qr//, "in launch, $fault");
-	restart();
+	$server->restart;
 	recovers("in launch, $fault");
 }
 
@@ -94,7 +87,7 @@ for my $strategy (qw(postgres s_lock futex lwlock mcs))
 	kill 'KILL', $server->{postmaster};
 	ok(no_workers(), "$strategy, postmaster killed and leader frozen");
 	thaw($leader);
-	restart();
+	$server->restart;
 	recovers("$strategy, postmaster killed and leader frozen");
 }
 

@@ -70,11 +70,13 @@ LightweightRelease(Waiter *me, void *state)
 /*
  * Sleeping on the lock is harmless however long it lasts.  But its wait list
  * is guarded by a spinlock of sorts, and a worker can be frozen holding that.
+ * Interrupts are held off from the start of an acquire to the end of its release.
  */
 static bool
 LightweightMayPanic(void)
 {
-	return WaitClass(*(volatile uint32 *) &MyProc->wait_event_info) != PG_WAIT_LWLOCK;
+	return InterruptHoldoffCount > 0 &&
+		   WaitClass(*(volatile uint32 *) &MyProc->wait_event_info) != PG_WAIT_LWLOCK;
 }
 
 /*

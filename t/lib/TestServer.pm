@@ -99,6 +99,15 @@ sub new
 	return $self;
 }
 
+# Start a server that was told to stop.  That fails while any old process is left.
+sub restart
+{
+	my ($self) = @_;
+
+	wait_until('the postmaster is gone', sub { !is_alive($self->{postmaster}) });
+	return wait_until('the server starts', sub { eval { $self->{cluster}->start; 1 } });
+}
+
 # Call after every start of the server, and after a crash.
 sub after_start
 {
@@ -342,7 +351,8 @@ sub harm
 	my ($self) = @_;
 	my @harm;
 
-	wait_until('no worker is left', sub { !$self->workers });
+	return map { "still there, in state " . _state($_->{pid}) . ": $_->{title}" } $self->workers
+	  unless eval { wait_until('no worker is left', sub { !$self->workers }) };
 	return 'the bystander was disconnected' unless eval { $self->query('SELECT 1') };
 	push @harm, map { "left over: $_" } $self->leftovers;
 

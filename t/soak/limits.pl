@@ -13,14 +13,15 @@ use TestServer qw(wait_until freeze thaw);
 my $PAST_THE_PANIC = 200;
 my @stalling = (workload => 'stall=50ms stall_every=1');
 
-sub wake_ups
+# The CPU time of a process in nanoseconds, and how often it has been run.
+sub schedule
 {
-	my ($pid) = @_;
-	return (read_file("/proc/$pid/status") =~ /^voluntary_ctxt_switches:\s*(\d+)/m)[0];
+	my ($worker) = @_;
+	return [ (split ' ', read_file("/proc/$worker->{pid}/schedstat"))[ 0, 2 ] ];
 }
 
 # Freeze a worker within the few instructions in which it has an LWLock's wait
-# list locked.  Others then spin and sleep on that, which their wake-ups show.
+# list locked.  Others then keep waking up, only to go back to sleep.
 sub freeze_in_wait_list
 {
 	my ($server) = @_;
@@ -30,11 +31,14 @@ sub freeze_in_wait_list
 		'a worker is frozen in the wait list',
 		sub {
 			freeze($victim->{pid});
-			sleep 0.003;
-			my @before = map { wake_ups($_->{pid}) } @others;
-			sleep 0.03;
-			my @slept = map { wake_ups($others[$_]{pid}) - $before[$_] } 0 .. $#others;
-			return $victim if grep({ $_ > 1 && $_ < 12 } @slept) && !grep { $_ >= 12 } @slept;
+			sleep 0.005;
+			my @before = map { schedule($_) } @others;
+			sleep 0.04;
+			my @after = map { schedule($_) } @others;
+			my $busy = grep { $after[$_][0] - $before[$_][0] > 1e6 } 0 .. $#others;
+			my $restless = grep { $after[$_][1] - $before[$_][1] > 1 } 0 .. $#others;
+
+			return $victim if $restless && !$busy;
 			thaw($victim->{pid});
 			return;
 		});

@@ -8,7 +8,7 @@ use List::Util qw(max);
 use Test::More;
 use Time::HiRes qw(sleep time);
 
-use TestServer qw(wait_until freeze thaw is_alive);
+use TestServer qw(wait_until freeze thaw);
 
 my $seed = $ENV{SEED} // 1;
 my $server = TestServer->new;
@@ -95,11 +95,26 @@ for my $step (@series)
 	$count{$fault}++;
 	$outcomes{ $answer->{sqlstate} }++;
 	push @harm, map { "$fault, $strategy, $workload, $workers workers: $_" } $server->harm;
+	last if @harm;
 }
 
 is(join("\n", @harm), '', scalar(@series) . " faults from seed $seed: no harm done");
 is(join(' ', grep { !/^(57014|57000|lost)$/ } keys %outcomes), '', 'every run ended in the error for its fault');
 cmp_ok($slowest{$_}, '<', 1, "$_ is answered within a second") for sort keys %slowest;
+
+for my $strategy (@strategies)
+{
+	$server->start_run($strategy, workload => 'hold=1us');
+	my $start = time;
+	kill 'KILL', $server->{postmaster};
+	wait_until('no worker is left', sub { !$server->workers });
+	$slowest{'killed postmaster'} = max $slowest{'killed postmaster'} // 0, time - $start;
+	$server->restart;
+	$server->after_start;
+}
+cmp_ok($slowest{'killed postmaster'}, '<', 2, 'workers follow a killed postmaster within two seconds');
+$server->query('SELECT spinstress_run(1, 1)');
+$server->unharmed('killed postmasters');
 
 diag "$count{$_} x $_" for sort keys %count;
 diag sprintf 'slowest answer, %s: %.0f ms', $_, 1000 * $slowest{$_} for sort keys %slowest;
