@@ -17,7 +17,9 @@ SELECT pg_temp.workload(text) FROM (VALUES
     ('latency=all stall_every=7 stall=100ms cachelines=64 locks=65536 loops_per_us=900')) t(text);
 
 SELECT name, expands_to FROM spinstress_strategies() WHERE expands_to IS NOT NULL;
-SELECT name, kind, default_value, valid_values, cardinality(strategies) FROM spinstress_options();
+SELECT name, kind, default_value, valid_values,
+       ARRAY(SELECT s FROM unnest(strategies) s WHERE s IN ('postgres', 'tas', 'futex', 'sysv', 'mcs')) AS some_takers
+FROM spinstress_options();
 
 -- A random valid value, written in a random way.
 SELECT setseed(0.25);

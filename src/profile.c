@@ -10,11 +10,15 @@
  */
 #include "postgres.h"
 
+#include "storage/pmsignal.h"
 #include "storage/proc.h"
 #include "utils/wait_event.h"
 
-#include "crew.h"
+#include "clock.h"
+#include "compat.h"
 #include "profile.h"
+
+#define SWEEP_INTERVAL_US 1000L
 
 /* A process with nothing to do is in its main loop, or waits for its client. */
 static bool
@@ -80,8 +84,11 @@ SampleWaits(int64 duration)
 	do
 	{
 		Sweep(&profile);
-		Nap(1);
-	} while (NowNs() < end);
+
+		/* Waking up is most of the cost, and a latch would add to it. */
+		pg_usleep(SWEEP_INTERVAL_US);
+		CHECK_FOR_INTERRUPTS();
+	} while (NowNs() < end && (!IsUnderPostmaster || PostmasterIsAlive()));
 
 	list_sort(profile.counts, CompareCounts);
 	return profile;
