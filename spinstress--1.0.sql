@@ -842,6 +842,14 @@ BEGIN
         'Call spinstress_report() without an argument to run the standard suite.');
 
     RETURN QUERY
+        SELECT 'Findings', 'Caution',
+               format('%s of %s runs had to share their CPUs with other work, or were throttled. '
+                      'See the warnings before you rely on these figures.',
+                      count(*), cardinality(trials)), nothing
+        FROM unnest(trials) t
+        WHERE t.warnings::text ~ '"(busy machine|throttled|steal time):'
+        HAVING count(*) > cardinality(trials) / 10.0;
+    RETURN QUERY
         SELECT 'Findings', s.title, f.sentence, nothing
         FROM @extschema@._spinstress_studies(summary) s,
              unnest(ARRAY(SELECT @extschema@._spinstress_scaling(s.study))

@@ -86,6 +86,10 @@ FROM (SELECT label, strategy, workers, workload, round, candidate, ns_per_op FRO
       UNION ALL
       SELECT label, 'pgbench', workers, 'pgbench', round, candidate, 9000 FROM kept WHERE candidate < 3) t;
 
+-- So is a disturbed machine.
+UPDATE kept SET warnings = '{"steal time: some; wait"}' WHERE round <= 2;
+SELECT substring(spinstress_report(array_agg(t)) FROM 'Caution.*figures\.') FROM kept t;
+
 -- Long texts and extreme figures still fit.
 UPDATE kept SET label = repeat('long', 30) || E'\tlabel\n' || candidate, workload = repeat('think=1s ', 20),
                 strategy = repeat('ttas count=1 ', 9), machine = repeat('A machine ', 20),

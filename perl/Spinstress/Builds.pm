@@ -28,13 +28,13 @@ sub _differences
 		my @values = map { $_->fact($name) // 'unknown' } @servers;
 		next if $values[0] eq $values[1];
 
-		# Of a long list of flags, only those that the other side lacks.
+		# Of a long list of flags, only those that the other side lacks, and no paths.
 		if ($name eq 'cflags')
 		{
 			my @flags = map { +{ map { ($_ => 1) } split ' ' } } @values;
 			@values = map {
 				my $other = $flags[ 1 - $_ ];
-				join(' ', grep { !$other->{$_} } split ' ', $values[$_]) || 'none'
+				join(' ', grep { !$other->{$_} && !m{/} } split ' ', $values[$_]) || 'none'
 			} 0, 1;
 			push @paragraphs, map { "cflags that only $LABELS[$_] has: $values[$_]" } 0, 1;
 			next;
