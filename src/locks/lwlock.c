@@ -83,15 +83,21 @@ LightweightMayPanic(void)
  * The wait list runs through the server's PGPROCs, so it must not be broken
  * open or walked away from.  Instead, doze here, where the server does not
  * count our sleeps, until the lock changes.  We may be the one that has to
- * change it, so each doze ends; but they lengthen so fast that the sleeps
- * between them never add up to a PANIC.
+ * change it, so each doze ends; but while it stays the same they lengthen so
+ * fast that the sleeps between them never add up to a PANIC.
  */
 static void
 LightweightRescue(void *state)
 {
 	static uint64 steps = 0;
+	static uint32 stuck = 0;
 	LWLock *lock = state;
-	uint32 stuck = pg_atomic_read_u32(&lock->state);
+	uint32 now = pg_atomic_read_u32(&lock->state);
+
+	/* Something has moved since the last doze, so the way may be clear. */
+	if (now != stuck)
+		steps = 0;
+	stuck = now;
 
 	for (uint64 i = 0; i < steps && pg_atomic_read_u32(&lock->state) == stuck; i++)
 		pg_usleep(DOZE_STEP_US);
