@@ -10,21 +10,19 @@
 #include <math.h>
 
 #include "postmaster/bgworker.h"
-#include "utils/array.h"
 #include "utils/builtins.h"
-#include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
-#include "cpus.h"
+#include "arguments.h"
 #include "delays.h"
 #include "leader.h"
 #include "machine.h"
 #include "plan.h"
 #include "profile.h"
-#include "request.h"
 #include "rows.h"
 #include "strategy.h"
+#include "workload.h"
 
 PG_MODULE_MAGIC;
 
@@ -37,48 +35,6 @@ PG_FUNCTION_INFO_V1(spinstress_plan);
 PG_FUNCTION_INFO_V1(spinstress_machine);
 PG_FUNCTION_INFO_V1(spinstress_delays);
 PG_FUNCTION_INFO_V1(spinstress_profile);
-
-static Datum
-RequiredArg(FunctionCallInfo fcinfo, int n, const char *name)
-{
-	CheckNotNull(PG_ARGISNULL(n), name);
-	return PG_GETARG_DATUM(n);
-}
-
-static char *
-TextArg(FunctionCallInfo fcinfo, int n, const char *name)
-{
-	return TextDatumGetCString(RequiredArg(fcinfo, n, name));
-}
-
-static int
-CountArg(FunctionCallInfo fcinfo, int n, const char *name, int max)
-{
-	return (int) CheckCount(DatumGetInt32(RequiredArg(fcinfo, n, name)), max, name);
-}
-
-static int64
-DurationArg(FunctionCallInfo fcinfo, int n)
-{
-	return CheckDuration(DatumGetIntervalP(RequiredArg(fcinfo, n, "duration")));
-}
-
-/* The elements of an array that is neither empty nor holds a NULL. */
-static Datum *
-ArrayArg(FunctionCallInfo fcinfo, int n, const char *name, int *count)
-{
-	ArrayType *array = PG_GETARG_ARRAYTYPE_P(n);
-	Datum *elements;
-	int16 length;
-	bool by_value;
-	char align;
-
-	CheckNotNull(array_contains_nulls(array), psprintf("an element of %s", name));
-	get_typlenbyvalalign(ARR_ELEMTYPE(array), &length, &by_value, &align);
-	deconstruct_array(array, ARR_ELEMTYPE(array), length, by_value, align, &elements, NULL, count);
-	CheckCount(*count, MAX_WORKERS, psprintf("the length of %s", name));
-	return elements;
-}
 
 /* Workers look for the library where the calling function was found. */
 static const char *
@@ -294,45 +250,6 @@ spinstress_options(PG_FUNCTION_ARGS)
 		EmitRow(fcinfo, &row);
 	}
 	return (Datum) 0;
-}
-
-/* A list of integers. */
-static List *
-WorkerCountsArg(FunctionCallInfo fcinfo, int n, const Workload *workload)
-{
-	List *counts = NIL;
-	Datum *elements;
-	int count;
-
-	if (PG_ARGISNULL(n))
-		return DefaultWorkerCounts(CountUsableCpus(&workload->cpus, MAX_WORKERS));
-
-	elements = ArrayArg(fcinfo, n, "workers", &count);
-	for (int i = 0; i < count; i++)
-		counts = lappend_int(counts, (int) CheckCount(DatumGetInt32(elements[i]), MAX_WORKERS, "workers"));
-	CheckWorkerCounts(counts);
-	return counts;
-}
-
-/* A list of canonical spellings. */
-static List *
-StrategiesArg(FunctionCallInfo fcinfo, int n)
-{
-	List *strategies = NIL;
-	Datum *elements;
-	int count;
-
-	if (PG_ARGISNULL(n))
-		return DefaultStrategies();
-
-	elements = ArrayArg(fcinfo, n, "strategies", &count);
-	for (int i = 0; i < count; i++)
-	{
-		Strategy strategy = ParseStrategy(TextDatumGetCString(elements[i]));
-
-		strategies = lappend(strategies, StrategyText(&strategy));
-	}
-	return strategies;
 }
 
 /* spinstress_plan(workers, strategies, workload, duration, rounds, seed) */

@@ -26,7 +26,7 @@ BucketStart(int bucket)
 	return base + (base * part + BUCKETS_PER_DOUBLING - 1) / BUCKETS_PER_DOUBLING;
 }
 
-uint64
+static uint64
 HistogramTotal(const Histogram *histogram)
 {
 	uint64 total = 0;

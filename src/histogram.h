@@ -40,7 +40,6 @@ BucketOf(int64 ns)
 }
 
 extern int64 BucketStart(int bucket);
-extern uint64 HistogramTotal(const Histogram *histogram);
 extern void MergeHistogram(Histogram *into, const Histogram *from);
 extern double HistogramPercentile(const Histogram *histogram, int per_mille);
 
