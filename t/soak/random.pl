@@ -56,7 +56,10 @@ my %faults = (
 	'cancel' => sub { cancel('cancel') },
 	'repeated cancel' => sub { cancel('cancel', 0.001) },
 	'terminate the caller' => sub { signal_and_time('terminated caller', 'TERM', $server->{caller}{pid}) },
-	'kill the client' => sub { signal_and_time('killed client', 'KILL', $server->{caller}{client}) },
+	'kill the client' => sub {
+		kill 'KILL', $server->{caller}{client};
+		return $server->answer;
+	},
 	'terminate a worker' => sub { signal_and_time('terminated worker', 'TERM', $_[0]) },
 	'freeze a worker a while' => sub {
 		freeze($_[0]);
