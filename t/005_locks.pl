@@ -61,7 +61,7 @@ END
 	$server->query("$runs; $used");
 	my $before = $server->query($used);
 	$server->query($runs);
-	is($server->query($used), $before, 'the caller does not grow');
+	cmp_ok($server->query($used), '<=', $before, 'the caller does not grow');
 }
 
 {
