@@ -19,6 +19,9 @@ kill 'INT', $server->{caller}{pid};
 $server->fails_with('57014', qr/user request/, '512 workers are cancelled');
 is($server->{caller}->query($server->run_sql('tas', workers => 512, iters => 1)), 512, 'and all slots can be had at once');
 
+# Those that outstay the caller's patience may move spins_per_delay as they go.
+$server->after_exits;
+
 for my $strategy (grep { $_ ne 'nolock' } $server->strategies)
 {
 	is( $server->query(<<"END"), "0|t\n$first", "$strategy on a uniprocessor");

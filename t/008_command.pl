@@ -155,7 +155,7 @@ END
 
 for my $signal (qw(INT TERM KILL))
 {
-	my $child = start([ 'report', @brief, qw(--rounds 10000 --workload hold=0 -o), $signal ]);
+	my $child = start([ 'report', @brief, qw(--rounds 1000 --workload hold=0 -o), $signal ]);
 	wait_until('two rounds are saved', sub { saved_runs($signal) > 20 });
 	my ($postmaster) = read_file(clusters() . '/data/postmaster.pid') =~ /^(\d+)/;
 

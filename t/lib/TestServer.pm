@@ -121,7 +121,7 @@ sub after_start
 	return $self->after_exits;
 }
 
-# Call after closing connections, whose backends move spins_per_delay as they go.
+# Call after exits that are entitled to move spins_per_delay, such as a backend's.
 sub after_exits
 {
 	my ($self) = @_;
