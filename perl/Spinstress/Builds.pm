@@ -95,7 +95,7 @@ sub compare
 	}
 	_add_pgbench($experiment, $options, @servers) if $options->{pgbench};
 
-	my %builds = map { ($LABELS[$_] => { map { ($_->{name} => $_->{value}) } $servers[$_]->facts }) } 0, 1;
+	my %builds = map { ($LABELS[$_] => $servers[$_]->facts) } 0, 1;
 	$experiment->carry_out({ %$about, builds => \%builds }, [ 'Builds', _differences(@servers) ]);
 	return;
 }

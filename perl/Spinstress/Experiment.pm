@@ -110,7 +110,7 @@ sub carry_out
 {
 	my ($self, $about, $extra) = @_;
 	my $results = $self->{results};
-	my %about = (machine => { map { ($_->{name} => $_->{value}) } $self->{server}->facts }, %$about);
+	my %about = (machine => $self->{server}->facts, %$about);
 	my ($unmade, $error) = $self->_make_runs;
 	my @runs = $results->runs;
 

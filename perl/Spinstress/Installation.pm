@@ -23,9 +23,11 @@ sub checkout
 	return -f "$top/spinstress.c" ? $top : undef;
 }
 
+# Takes a pg_config; by default the one in $PG_CONFIG, or else on the PATH.
 sub new
 {
 	my ($class, $name) = @_;
+	$name //= $ENV{PG_CONFIG} || 'pg_config';
 	my $pg_config = $name =~ m{/} ? $name : find_program($name);
 
 	die "could not find $name: install PostgreSQL and its server development files, "

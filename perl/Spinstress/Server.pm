@@ -75,17 +75,18 @@ sub _find_extension
 	return $session;
 }
 
-# The rows of spinstress_machine().
+# The values of spinstress_machine(), by name.
 sub facts
 {
 	my ($self) = @_;
-	return @{ $self->{facts} //= [ $self->session->rows('SELECT * FROM spinstress_machine()') ] };
+	return $self->{facts} //=
+	  { map { ($_->{name} => $_->{value}) } $self->session->rows('SELECT * FROM spinstress_machine()') };
 }
 
 sub fact
 {
 	my ($self, $name) = @_;
-	return (map { $_->{value} } grep { $_->{name} eq $name } $self->facts)[0];
+	return $self->facts->{$name};
 }
 
 # The steps of spinstress_plan().  An argument left undefined takes its default.

@@ -77,18 +77,13 @@ sub thaw
 	return;
 }
 
-sub installation
-{
-	return Spinstress::Installation->new($ENV{PG_CONFIG} || 'pg_config');
-}
-
 sub new
 {
 	my ($class, %settings) = @_;
 	my $name = "test$$-" . int rand 1e9;
 	my $self = bless { name => $name, segments => {} }, $class;
 
-	$self->{cluster} = Spinstress::Cluster->new(installation(), cluster_name => $name, %settings);
+	$self->{cluster} = Spinstress::Cluster->new(Spinstress::Installation->new, cluster_name => $name, %settings);
 	$self->{slots} = ($settings{max_worker_processes} // 8) - $SLOTS_TAKEN;
 	$self->after_start;
 
