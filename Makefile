@@ -3,17 +3,20 @@
 
 PG_CONFIG ?= pg_config
 
-SOURCES := spinstress.c $(sort $(wildcard src/*.c src/locks/*.c))
-HEADER_FILES := $(sort $(wildcard src/*.h src/locks/*.h))
-PERL_MODULES := $(wildcard perl/Spinstress/*.pm)
+# The source directory, which is another for "make -f ../Makefile".
+TOP := $(dir $(firstword $(MAKEFILE_LIST)))
+in_source = $(patsubst $(TOP)%,%,$(sort $(wildcard $(addprefix $(TOP),$(1)))))
+
+SOURCES := spinstress.c $(call in_source,src/*/*.c)
+HEADER_FILES := $(filter-out src/user/%,$(call in_source,src/*/*.h))
 
 EXTENSION = spinstress
 MODULE_big = spinstress
 OBJS = $(SOURCES:.c=.o)
-DATA = spinstress--1.0.sql
+DATA = $(call in_source,spinstress--*.sql)
 PGFILEDESC = "spinstress - stress and compare spinlock strategies"
-PG_CPPFLAGS = -I$(srcdir)/src
-REGRESS = $(sort $(basename $(notdir $(wildcard sql/*.sql))))
+PG_CPPFLAGS = -I$(TOP)src
+REGRESS = $(basename $(notdir $(call in_source,sql/*.sql)))
 REGRESS_OPTS = --load-extension=spinstress --encoding=UTF8 --no-locale
 EXTRA_CLEAN = t/probe.o t/probe$(DLSUFFIX) build
 
@@ -23,7 +26,7 @@ override with_llvm = no
 
 # These work before PostgreSQL is installed, so they must do without PGXS.
 TOOL_GOALS = demo test soak bench lint test-matrix test-arm64 test-memory \
-	test-packages dist
+	test-threads test-packages dist
 
 ifneq ($(filter-out $(TOOL_GOALS),$(or $(MAKECMDGOALS),all)),)
 
@@ -33,18 +36,45 @@ $(error PostgreSQL's server development files are missing: run tools/setup, or s
 endif
 include $(PGXS)
 
-S_LOCK_H = $(includedir_server)/storage/s_lock.h
-checksum = $(firstword $(shell cat $(1) | cksum))
+# Look for sources there, but not for objects, which may be another server's.
+srcdir := $(TOP:/=)
+VPATH :=
+$(foreach suffix,c h control,$(eval vpath %.$(suffix) $(srcdir)))
 
-$(OBJS) t/probe.o: $(HEADER_FILES) $(S_LOCK_H)
+S_LOCK_H = $(wildcard $(includedir_server)/storage/s_lock.h)
+SPIN_H = $(includedir_server)/storage/spin.h
+checksum = $(firstword $(shell cat /dev/null $(1) | cksum))
+
+OBJECT_DIRS = $(sort $(dir $(filter src/%,$(OBJS)))) t/
+
+$(OBJS) t/probe.o: $(HEADER_FILES) $(S_LOCK_H) $(SPIN_H) | object-dirs
+object-dirs:
+	@$(MKDIR_P) $(OBJECT_DIRS)
 
 # Before version 16, every name in a library is visible to every other library.
-$(filter src/%,$(OBJS)): override CFLAGS += -fvisibility=hidden
+# Only the two files with SQL functions need that.
+$(filter-out spinstress.o src/sql/command.o,$(OBJS)): override CFLAGS += -fvisibility=hidden
 
 # A worker must run the same code as its leader, and checks by this sum.
-src/segment.o: $(SOURCES)
-src/segment.o: override CPPFLAGS += -DSOURCE_CHECKSUM=$(call checksum,$(SOURCES) $(HEADER_FILES))
-src/server.o: override CPPFLAGS += -DS_LOCK_H_CHECKSUM=$(call checksum,$(S_LOCK_H))
+src/shared/segment.o: $(SOURCES)
+src/shared/segment.o: override CPPFLAGS += -DSOURCE_CHECKSUM=$(call checksum,$(addprefix $(TOP),$(SOURCES) $(HEADER_FILES)))
+src/facts/build.o: override CPPFLAGS += -DS_LOCK_H_CHECKSUM=$(call checksum,$(S_LOCK_H)) \
+	-DSPIN_H_CHECKSUM=$(call checksum,$(SPIN_H))
+
+# Does this server's SpinLockAcquire() wait in s_lock()?  See src/locks/s_lock.c.
+CALLS_S_LOCK = printf '%s\n' 'extern int s_lock(volatile slock_t *, const char *, int, const char *);' \
+	'void f(slock_t *lock); void f(slock_t *lock) { SpinLockAcquire(lock); }' | \
+	$(CC) $(CPPFLAGS) $(COPT) -O -g0 -fno-lto -include postgres.h -include storage/spin.h -S -o - -x c - 2>/dev/null | \
+	grep -Eq '(^|[^[:alnum:]])s_lock([^._[:alnum:]]|$$)'
+HIDES_WAITS := $(shell $(CALLS_S_LOCK) || echo -DSPIN_H_HIDES_WAITS)
+src/locks/s_lock.o: override CPPFLAGS += $(HIDES_WAITS)
+
+# "spinstress report --lock" puts a user's locks into a copy of the source.
+ifdef USER_LOCK_FLAGS
+src/options/strategy.o: override CPPFLAGS += -DUSER_LOCKS
+src/user/%.o: override CFLAGS += $(USER_LOCK_FLAGS) -Wno-error -Werror=implicit-function-declaration \
+	-Werror=incompatible-pointer-types -Wno-declaration-after-statement
+endif
 
 # The tests' way into what SQL cannot reach.  It is never installed.
 t/probe$(DLSUFFIX): t/probe.o $(filter src/%,$(OBJS))
@@ -52,28 +82,33 @@ t/probe$(DLSUFFIX): t/probe.o $(filter src/%,$(OBJS))
 
 PERL_DIR = $(DESTDIR)$(datadir)/spinstress
 
+# The command compiles the source for "builds" and "--lock", so it gets a copy.
+COPIED_SOURCE = Makefile spinstress.control $(DATA) $(SOURCES) $(HEADER_FILES)
+
 install: install-command
 install-command:
-	$(MKDIR_P) '$(DESTDIR)$(bindir)' '$(PERL_DIR)/Spinstress'
-	$(INSTALL_SCRIPT) bin/spinstress '$(DESTDIR)$(bindir)/'
-	$(INSTALL_DATA) $(PERL_MODULES) '$(PERL_DIR)/Spinstress/'
+	rm -rf '$(PERL_DIR)'
+	$(MKDIR_P) '$(DESTDIR)$(bindir)' '$(PERL_DIR)/Spinstress' \
+		$(foreach directory,$(sort $(dir $(COPIED_SOURCE))),'$(PERL_DIR)/source/$(directory)')
+	for file in $(COPIED_SOURCE); do $(INSTALL_DATA) $(TOP)$$file '$(PERL_DIR)/source/'$$file || exit; done
+	$(INSTALL_DATA) $(TOP)examples/lock.c '$(PERL_DIR)/'
+	$(INSTALL_SCRIPT) $(TOP)bin/spinstress '$(DESTDIR)$(bindir)/'
+	$(INSTALL_DATA) $(TOP)perl/Spinstress/*.pm '$(PERL_DIR)/Spinstress/'
 
 uninstall: uninstall-command
 uninstall-command:
 	rm -rf '$(DESTDIR)$(bindir)/spinstress' '$(PERL_DIR)'
 
-.PHONY: install-command uninstall-command
+.PHONY: object-dirs install-command uninstall-command
 
 endif
 
 export PG_CONFIG
 
 demo:
-	@tools/setup
-	@tools/setup gnuplot-nox:gnuplot || echo 'Going on without plots.'
-	@bin/spinstress report --quick
+	@tools/demo
 
-test soak bench lint test-matrix test-arm64 test-memory test-packages dist:
+test soak bench lint test-matrix test-arm64 test-memory test-threads test-packages dist:
 	@tools/$@
 
 .PHONY: $(TOOL_GOALS)

@@ -12,6 +12,7 @@
  */
 #include "postgres.h"
 
+#include <ck_rwlock.h>
 #include <ck_spinlock.h>
 #include <pthread.h>
 #include <sched.h>
@@ -22,7 +23,8 @@
 
 #include "storage/s_lock.h"
 
-#include "../src/clock.h"
+#include "../src/port/clock.h"
+#include "../src/shared/prng.h"
 
 #undef printf
 
@@ -38,10 +40,12 @@ static struct
 		ck_spinlock_fas_t fas;
 		ck_spinlock_ticket_t ticket;
 		ck_spinlock_mcs_t mcs;
+		ck_rwlock_t rwlock;
 	} lock;
 	volatile uint64 counter;
 	volatile bool stop OWN_LINE;
 	int ready OWN_LINE;
+	uint64 reads;
 	struct
 	{
 		ck_spinlock_mcs_context_t node OWN_LINE;
@@ -87,6 +91,32 @@ Alone(const char *name, int64 left)
 	}
 }
 
+/* So many acquisitions in a hundred only read the counter. */
+static pg_noinline void
+ReadAndWrite(uint32 percent, Prng prng)
+{
+	__typeof__(Shared) shared = Shared;
+	uint64 reads = 0;
+
+	while (!shared->stop)
+	{
+		if (percent == 100 || RandomBelow(&prng, 100) < percent)
+		{
+			ck_rwlock_read_lock(&shared->lock.rwlock);
+			(void) shared->counter;
+			ck_rwlock_read_unlock(&shared->lock.rwlock);
+			reads++;
+		}
+		else
+		{
+			ck_rwlock_write_lock(&shared->lock.rwlock);
+			shared->counter++;
+			ck_rwlock_write_unlock(&shared->lock.rwlock);
+		}
+	}
+	__atomic_add_fetch(&shared->reads, reads, __ATOMIC_SEQ_CST);
+}
+
 static pg_noinline void
 Contend(const char *name, int cpu)
 {
@@ -111,6 +141,8 @@ Contend(const char *name, int cpu)
 	else if (strcmp(name, "ck_mcs") == 0)
 		REPEAT(!shared->stop, ck_spinlock_mcs_lock(&shared->lock.mcs, node),
 			   ck_spinlock_mcs_unlock(&shared->lock.mcs, node))
+	else if (strncmp(name, "ck_rwlock_", 10) == 0)
+		ReadAndWrite(strtoul(name + 10, NULL, 10), (Prng) cpu << 48);
 }
 
 /* Returns how long the contenders ran. */
@@ -167,8 +199,8 @@ main(int argc, char **argv)
 		elapsed = NowNs() - start;
 	}
 
-	if (Shared->counter == 0)
+	if (Shared->counter + Shared->reads == 0)
 		return EXIT_FAILURE;
-	printf("%f\n", (double) elapsed / (double) Shared->counter);
+	printf("%f\n", (double) elapsed / (double) (Shared->counter + Shared->reads));
 	return EXIT_SUCCESS;
 }

@@ -31,7 +31,8 @@ SELECT pg_temp.refusal(format('run(1, 1, %L)', strategy)) FROM (VALUES
     ('ttas count=0'), ('ttas count=-1'), ('ttas count=1.5'), ('ttas count=2x'),
     ('ttas count=99999999999999999999999'), ('ttas count=2 count=2'), ('ttas count==2'),
     ('ttas test=sometimes'), ('ttas width=2'), ('ttas spins=0'), ('ttas first_sleep=10'),
-    ('ttas hold=1us'), ('postgres delay=none'), ('ticket spins=5'),
+    ('ttas count=0ns'), ('ttas count=2ms'), ('ttas stall=1ms'), ('postgres spins=0'), ('sysv wait=no'),
+    ('lwlock stride=16'), ('ttas count=1|2'), ('postgres delay=none'), ('ticket spins=5'),
     ('sysv semaphores=0'), ('ttas extra=11ms'), ('ttäs')) t(strategy);
 
 SELECT pg_temp.refusal(format('run(1, 1, workload => %L)', workload)) FROM (VALUES
@@ -39,7 +40,9 @@ SELECT pg_temp.refusal(format('run(1, 1, workload => %L)', workload)) FROM (VALU
     ('hold=5 minutes'), ('hold=0.1ns'), ('hold=1,5us'), ('locks=0'), ('locks=65537'),
     ('cachelines=65'), ('stall=1ms'), ('stall_every=5'), ('stall=101ms stall_every=1'),
     ('latency=yes'), ('cpus=3-1'), ('cpus=1024'), ('cpus=0-1023,0'), ('cpus=1023'),
-    ('count=2')) t(workload);
+    ('count=2'), ('reads=101'), ('reads=0.00001'), ('reads=5/'), ('hold=1us//2us'), ('locks=1/2'),
+    ('hold=' || repeat('1/', 256) || '1'), ('hold=' || repeat('1/2/', 127) || '1 think=1/2'), ('pick=mine'), ('stride=8'),
+    ('stride=20'), ('stride=4104'), ('fault_every=0'), ('cpus=sockets')) t(workload);
 
 SELECT pg_temp.refusal(call) FROM (VALUES
     ($$trials('{}')$$), ($$trials('{1,NULL}')$$), ($$trials('{1,0}')$$), ($$trials('{1,1}')$$),
@@ -48,6 +51,11 @@ SELECT pg_temp.refusal(call) FROM (VALUES
     ($$trials('{1}', rounds => 0)$$), ($$plan('{1,2,3}', '{tas,tas,tas,tas}', rounds => 100000)$$),
     ($$sweep('{1}', margin => -1)$$), ($$sweep('{1}', alpha => 1)$$),
     ($$compare('tas', NULL, '{1}')$$), ($$compare('tas', 'ttas', '{1}', alpha => NULL)$$),
+    ($$compare('tas', 'tas count=1|2', '{1}')$$), ($$grid(NULL)$$), ($$grid('ttas count=1|')$$),
+    ($$grid('ttas count=1|2|3|4|5|6|7|8|9|10|11 spins=1|2|3|4|5|6|7|8|9|10 backoff=1|2|3|4|5|6|7|8|9|10')$$),
+    ($$settle('{1}', time_limit => NULL)$$), ($$settle('{1}', time_limit => '0')$$),
+    ($$settle('{1}', margin => -1)$$), ($$settle('{1}', alpha => 0)$$),
+    ($$tune('{1}', '{postgres}')$$), ($$tune('{1}', workloads => '{hold=1us,hold=1000}')$$),
     ($$profile(NULL)$$), ($$profile('0')$$)) t(call);
 
 -- Every CPU lacks some delay, and it is refused as a name and as an option.

@@ -14,19 +14,39 @@ FROM r, LATERAL (VALUES (7500, wait_p50_ns), (14850, wait_p99_ns), (14985, wait_
 WHERE rank > running - count AND rank <= running
 ORDER BY rank;
 
--- A sample is a part of the whole, and all of it is in the histogram.
-SELECT acquisitions FROM spinstress_run(2, 200000, 'postgres', 'latency=on');
-SELECT sum(samples) BETWEEN 200 AND 800 AS about_one_in_1024,
-       sum(samples) = (SELECT sum(count) FROM spinstress_last_histogram()) AS all_there
-FROM spinstress_last_workers();
+-- With every lock, each acquisition is in the histogram, those that did not wait
+-- are at zero, and the waits fit into the time that the workers had.
+SET client_min_messages = warning;
+CREATE FUNCTION pg_temp.check_waits(strategy text, workload text) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    r CONSTANT spinstress_result := spinstress_run(2, NULL, strategy, workload || ' latency=on', '20ms');
+BEGIN
+    RETURN (SELECT CASE WHEN sum(count) <> r.acquisitions THEN 'not all there'
+                        WHEN sum(count) FILTER (WHERE low_ns > 0) > r.contended THEN 'waits without contention'
+                        WHEN sum(count * low_ns) > 2e6 * r.elapsed_ms THEN 'more waiting than time'
+                        WHEN r.contended < r.acquisitions / 1001 AND r.wait_p999_ns > 0 THEN 'impossible p99.9' END
+            FROM spinstress_last_histogram());
+END $$;
+SELECT name, workload, problem
+FROM spinstress_strategies(), unnest('{"",hold=100 think=100 reads=50}'::text[]) workload,
+     pg_temp.check_waits(CASE WHEN available AND name <> 'nolock' THEN name ELSE 'tas' END, workload) problem
+WHERE problem IS NOT NULL;
+
+-- Readers and writers have their waits apart, and add up to the whole.
+CREATE TEMP TABLE mixed AS
+SELECT * FROM spinstress_run(2, 3, 'rw_add', 'reads=100/0 stall=50ms stall_every=1 latency=on');
+SELECT mode, acquisitions FROM spinstress_last_modes();
+SELECT sum(contended) = (SELECT contended FROM mixed) AS contended,
+       max(wait_max_ns) = (SELECT wait_max_ns FROM mixed) AS longest,
+       bool_and((wait_p999_ns > 0) = (contended > 0)) AS each_its_own
+FROM spinstress_last_modes();
 
 -- One worker has the lock for the whole run, with 10^9 loops to do.  The other
 -- never completes a wait, and must show all the same.
-SET client_min_messages = warning;
 SELECT s.name, r.acquisitions, r.fairness, r.wait_max_ns, r.warnings
 FROM spinstress_strategies() s,
      spinstress_run(2, NULL, s.name, 'hold=10ms loops_per_us=100000 latency=on', '80ms') r
-WHERE s.available AND s.name NOT IN ('atomic', 'nolock')
+WHERE s.available AND s.name NOT IN ('atomic', 'cas_add', 'nolock')
   AND (r.acquisitions = 1 AND r.fairness = 0.5 AND r.wait_max_ns > 0
        AND r.warnings::text LIKE '%starved worker: 1 of 2%') IS NOT TRUE;
 

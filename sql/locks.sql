@@ -7,7 +7,8 @@ FROM (SELECT name || options, workload
       FROM spinstress_strategies(), (VALUES
           ('', ''), ('', 'hold=200ns'), ('', 'think=200ns loops_per_us=500'), ('', 'locks=5'),
           ('', 'cachelines=3 locks=2'), ('', 'stall=200us stall_every=500'),
-          ('', 'latency=on'), ('', 'latency=all hold=50'),
+          ('', 'latency=all hold=50'), ('', 'reads=50'),
+          ('', 'reads=90/0 hold=100/0 locks=3 stride=64 cachelines=2 fault_every=100 latency=on'),
           (' nesting_check=on', ''), (' extra=100ns', ''),
           (' nesting_check=on extra=20', 'think=20 latency=on')) v(options, workload)
       WHERE available AND name <> 'nolock'
@@ -21,9 +22,11 @@ FROM (SELECT name || options, workload
       WHERE available AND expands_to LIKE 'ttas delay=%'
       UNION ALL
       VALUES ('sysv semaphores=2', 'locks=7'), ('sysv', 'locks=65536'), ('futex spins=0', ''),
-             ('backoff backoff=1', '')
+             ('backoff backoff=1', ''), ('sysv wait=poll', ''), ('postgres spins=2', ''),
+             ('ttas count=100ns', ''), ('handoff patience=1 doze=1', 'hold=1us'),
+             ('handoff', 'locks=2 pick=own stride=16')
      ) t(strategy, workload),
-     spinstress_run(3, 20000, strategy, workload, '40ms') r;
+     spinstress_run(3, 20000, strategy, workload, '20ms') r;
 
 SELECT count(*) > 150 AS many_runs, sum(contended) > 0 AS contended FROM runs;
 SELECT strategy, workload, lost_updates FROM runs WHERE lost_updates <> 0;
@@ -42,3 +45,14 @@ FROM unnest('{postgres,ttas,"ttas park=never",sleep,yield,ticket}'::text[]) s,
 SELECT lost_updates > 0 AS caught, warnings[1]
 FROM spinstress_run(2, 5, 'nolock', 'stall=100ms stall_every=1');
 SELECT acquisitions, lost_updates FROM spinstress_run(2, 5, 'atomic', 'stall=10ms stall_every=1');
+SELECT acquisitions, lost_updates FROM spinstress_run(2, 5, 'cas_add', 'stall=10ms stall_every=1 reads=0/100');
+
+-- It catches a reader beside a writer too, although no write is lost.  With
+-- equal turns the two could keep in step, and each write fall between two reads.
+SELECT lost_updates > 0 AS caught
+FROM spinstress_run(2, 5, 'nolock', 'stall=100ms stall_every=1 hold=0/10ms reads=0/100');
+
+-- Readers wait for each other only where the lock has no shared mode.
+SELECT s, contended > 0 AS waited
+FROM unnest('{lwlock,rwlock,rw_cas,rw_add,postgres,pthread,handoff}'::text[]) s,
+     spinstress_run(2, 2, s, 'reads=100 stall=50ms stall_every=1');

@@ -8,13 +8,18 @@ SELECT pg_temp.strategy(text) FROM (VALUES
     ('  TTAS  '), ('ttas test=waiting delay=cpu count=1 spins=adaptive park=sleep first_sleep=1ms'),
     ('tas test=never'), ('tas test=waiting'), ('ttas width=4,Backoff = 256 , count=2'),
     (E'pg80\tfirst_sleep\n=\r\n10000 US'), ('backoff backoff=off'), ('sleep spins=adaptive'),
-    ('sysv extra=1500 nesting_check=ON semaphores=8'), ('ttas' || repeat(' ', 1020))) t(text);
+    ('sysv extra=1500 nesting_check=ON semaphores=8'), ('ttas' || repeat(' ', 1020)),
+    ('ttas count=0.1 US'), ('postgres stride=16 reads=0 extra=5 spins=7'), ('handoff patience=10000ns doze=9')) t(text);
 
 SELECT pg_temp.workload(text) FROM (VALUES
     ('locks=1 hold=0 latency=off stall=off cpus=unpinned'), ('think=1.5 us, hold=50'),
     ('hold=.5ms think=1.s'), ('hold=2µs think=3 μs'), (upper('hold=2 ms')),
     (U&'\FEFFhold\00A0=\20035\202Fus\3000locks=3'), ('hold=1.4ns think=0.000001s'),
-    ('latency=all stall_every=7 stall=100ms cachelines=64 locks=65536 loops_per_us=900')) t(text);
+    ('latency=all stall_every=7 stall=100ms cachelines=64 locks=65536 loops_per_us=900'),
+    ('hold = 1 us / 50/50ns reads=99.5 %/0'), ('think=0/0 reads=100% pick=OWN stride=64 fault_every=3 cpus=cores')) t(text);
+
+SELECT unnest(spinstress_grid(text)) FROM (VALUES
+    ('ttas count=1|4|16 spins=10|100'), ('TAS | cas , hold = 1 us | 1000 | 2us/0'), ('postgres')) t(text);
 
 SELECT name, expands_to FROM spinstress_strategies() WHERE expands_to IS NOT NULL;
 SELECT name, kind, default_value, valid_values,
@@ -28,7 +33,9 @@ CREATE FUNCTION pg_temp.pick(text[]) RETURNS text LANGUAGE sql
 CREATE FUNCTION pg_temp.options(which text, taker text) RETURNS text LANGUAGE sql AS $$
     SELECT coalesce(string_agg(pg_temp.pick(ARRAY[name, upper(name)]) || pg_temp.pick('{=," = "}')
         || CASE WHEN name = 'delay' THEN pg_temp.pick('{cpu,none}')
+                WHEN name = 'stride' THEN '64'
                 WHEN name = 'backoff' THEN (1000 + floor(random() * 1000))::text
+                WHEN valid_values ~ '1ns to' THEN pg_temp.pick('{3,0.5us}')
                 WHEN valid_values ~ 's$' AND valid_values ~ ' to '
                     THEN round((1 + random() * 9)::numeric, 3) || pg_temp.pick('{us," US",ms}')
                 WHEN valid_values ~ ' to ' THEN (1 + floor(random() * 64))::text

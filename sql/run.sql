@@ -49,3 +49,36 @@ FROM spinstress_run(4, 1) r, spinstress_machine() m WHERE m.name = 'usable_cpus'
 SELECT pg_temp.has(r, 'too short to time') AS too_short, pg_temp.has(r, 'low overlap') AS low_overlap,
        pg_temp.has(r, 'starved worker') AS starved, pg_temp.has(r, 'more workers than CPUs') AS crowded
 FROM spinstress_run(1, duration => '100ms') r;
+
+-- A cost is right, or NULL with a warning.  No CPU does this work in a quarter of its time.
+SELECT ns_per_op, pg_temp.has(r, 'too few acquisitions') AS warned
+FROM spinstress_run(1, workload => 'think=1s loops_per_us=100000', duration => '50ms') r;
+SELECT ns_per_op, pg_temp.has(r, 'too few acquisitions') AS warned
+FROM spinstress_run(2, workload => 'hold=10ms loops_per_us=100000', duration => '50ms') r;
+
+-- A stall that the stop cuts short is paid for in full.
+SELECT ns_per_op >= 1e8 AS whole_stalls FROM spinstress_run(1, workload => 'stall=100ms stall_every=1', duration => '250ms');
+
+-- Contention is missed only where there could have been some.
+SELECT workload, pg_temp.has(r, 'barely contended') = (expected AND m.value::int > 1) AS as_expected
+FROM (VALUES ('think=100us', 'tas', true), ('think=100us locks=2 pick=own', 'tas', false),
+             ('think=100us reads=100', 'rw_add', false), ('stall=20ms stall_every=1', 'ticket', false)) t(w, s, expected),
+     spinstress_run(2, CASE s WHEN 'ticket' THEN 5 ELSE 500 END, s, w) r, spinstress_machine() m
+WHERE m.name = 'usable_cpus';
+
+-- The remedy depends on whether the workers seldom met or the waiters slept.
+SELECT w AS workload, (r.warnings::text ~ 'barely contended[^"]*slept') = (expected AND m.value::int > 1) AS as_expected
+FROM (VALUES ('think=20us locks=1000', false), ('think=20us stall=100ms stall_every=1000', true)) t(w, expected),
+     spinstress_run(2, 2000, 'postgres', w) r, spinstress_machine() m
+WHERE m.name = 'usable_cpus';
+
+-- With different work, uneven counts are no starvation, but a long wait is.
+SELECT pg_temp.has(r, 'starved worker') AS starved
+FROM spinstress_run(2, NULL, 'tas', 'think=10us/10ms locks=2 pick=own', '200ms') r;
+SELECT latency, pg_temp.has(r, 'starved worker') AS starved
+FROM unnest('{on,off}'::text[]) latency,
+     spinstress_run(2, NULL, 'futex', 'hold=10ms/9ms loops_per_us=100000 latency=' || latency, '200ms') r;
+
+-- A strategy's workload options override the workload, and stay in its name.
+SELECT strategy, workload, (SELECT mode FROM spinstress_last_modes() WHERE r.workers > 0) AS mode
+FROM spinstress_run(1, 10, 'tas reads=0', 'reads=100') r;

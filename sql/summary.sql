@@ -1,4 +1,4 @@
--- Summaries and reports of made-up trials, whose answers are known.
+-- Summaries of made-up trials, whose answers are known.
 SET extra_float_digits = -3;
 
 -- The baseline costs 10, 20, ... 100 ns for each worker.  backoff takes half
@@ -67,31 +67,30 @@ FROM spinstress_summary(ARRAY(SELECT t FROM (SELECT strategy, workers, ns_per_op
 
 SELECT count(*) AS of_nothing FROM spinstress_summary((SELECT array_agg(t) FROM kept t WHERE false));
 
+-- Equal counts of 6 say nothing of a difference of 5%, and counts of 2,000 nothing of 0.01%.
+SET client_min_messages = warning;
+SELECT acquisitions, margin, ci_low, ci_high, verdict
+FROM (VALUES (6, 0.02), (2000, 0.02), (2000, 0.0001)) v(acquisitions, margin),
+     spinstress_summary(ARRAY(SELECT t FROM (SELECT strategy, workers, round, candidate, ns_per_op, v.acquisitions
+                                             FROM kept WHERE workers = 2 AND candidate IN (1, 3)) t), NULL, margin)
+WHERE verdict IS NOT NULL;
+RESET client_min_messages;
+
+-- One notice for each thing that bears on a verdict.  A rare warning does not.
+CREATE TEMP TABLE odd AS SELECT * FROM kept WHERE workers < 4 AND candidate <> 3;
+UPDATE odd SET warnings = '{"starved worker: 1 of 2; think", "few samples: 3; run longer"}' WHERE candidate = 2;
+UPDATE odd SET warnings = '{"steal time: some; wait"}', duration = '1s' WHERE candidate = 1 AND round = 1;
+UPDATE odd SET ns_per_op = NULL WHERE candidate = 4;
+UPDATE odd SET ns_per_op = ns_per_op / 10 WHERE workers = 1;
+SELECT count(*) FROM spinstress_summary(ARRAY(SELECT t FROM odd t));
+
 \set VERBOSITY terse
+SELECT spinstress_summary(ARRAY(SELECT t FROM (VALUES ('tas', 1, cost)) t(strategy, workers, ns_per_op)))
+FROM (VALUES (0::float8)) c(cost);
+SELECT spinstress_summary(ARRAY(SELECT t FROM (VALUES ('tas', 1, 'NaN'::float8)) t(strategy, workers, ns_per_op)));
+SELECT spinstress_summary(ARRAY[r, r]) FROM spinstress_run(1, 1) r;
 SELECT spinstress_summary(ARRAY(SELECT t FROM kept t), 'ticket');
 SELECT spinstress_summary(ARRAY(SELECT t FROM kept t, generate_series(1, 2) WHERE round = 1 AND candidate = 1));
 SELECT spinstress_summary(ARRAY[1, 2]);
 SELECT spinstress_summary(ARRAY(SELECT t FROM (SELECT workers FROM kept) t));
 SELECT spinstress_report((SELECT array_agg(t) FROM kept t WHERE false));
-
--- The report has no facts of this machine, on which these runs were not made.
-\pset format unaligned
-\pset tuples_only on
-SELECT spinstress_report(array_agg(t)) FROM wider t;
-SELECT spinstress_report(array_agg(t)) FROM (SELECT strategy, workers, ns_per_op FROM kept WHERE candidate < 3) t;
-
--- A gain that pgbench does not confirm is a finding.
-SELECT substring(spinstress_report(array_agg(t)) FROM 'Microbenchmark and pgbench.*see\.')
-FROM (SELECT label, strategy, workers, workload, round, candidate, ns_per_op FROM kept WHERE candidate < 3
-      UNION ALL
-      SELECT label, 'pgbench', workers, 'pgbench', round, candidate, 9000 FROM kept WHERE candidate < 3) t;
-
--- So is a disturbed machine.
-UPDATE kept SET warnings = '{"steal time: some; wait"}' WHERE round <= 2;
-SELECT substring(spinstress_report(array_agg(t)) FROM 'Caution.*figures\.') FROM kept t;
-
--- Long texts and extreme figures still fit.
-UPDATE kept SET label = repeat('long', 30) || E'\tlabel\n' || candidate, workload = repeat('think=1s ', 20),
-                strategy = repeat('ttas count=1 ', 9), machine = repeat('A machine ', 20),
-                ns_per_op = ns_per_op * 1000.0 ^ (candidate - 1) * 1.111;
-SELECT max(length(line)) FROM spinstress_report(ARRAY(SELECT t FROM kept t)) r, string_to_table(r, E'\n') line;

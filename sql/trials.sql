@@ -43,3 +43,20 @@ FROM spinstress_compare('tas', 'tas extra=1ms', '{1}', duration => '50ms', round
 SELECT report LIKE '%slock_t_size%' AS facts, max(length(line)) <= 72 AS fits
 FROM spinstress_report(ARRAY(SELECT t FROM kept t)) report, string_to_table(report, E'\n') line
 GROUP BY report;
+
+-- Settling stops as soon as it may: 12 wins in a row are the least that can.
+SELECT workers, label, pairs BETWEEN 12 AND 40 AS early, verdict
+FROM spinstress_summary(ARRAY(SELECT t FROM spinstress_settle('{1}', '{tas,tas extra=10us}', time_limit => '1h', duration => '10ms') t));
+SELECT count(*) > 20 AS kept FROM spinstress_last_trials();
+
+-- Without a duration, a run gets enough acquisitions.
+SELECT DISTINCT duration FROM spinstress_settle('{1}', '{tas,tas hold=1ms}', time_limit => '1ms');
+
+-- It also gets ten stalls, but does not wait long for those that are very rare.
+SELECT every, t.duration FROM unnest('{3000,1000000000}'::int[]) every,
+    spinstress_settle('{1}', '{tas}', 'hold=1us stall=1ms stall_every=' || every, '1ms') t;
+
+-- A search names one winner, and has the server's lock beside it.
+SELECT rank, strategy, recommended, workload, workers, verdict
+FROM spinstress_tune('{1}', '{postgres hold=0|20us}', '{hold=2us}', '1min');
+SELECT DISTINCT strategy FROM spinstress_tune('{1}', '{postgres extra=10us}', '{""}', '1min') WHERE recommended;

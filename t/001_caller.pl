@@ -41,9 +41,11 @@ my %faults = (
 
 for my $strategy (@strategies)
 {
+	my $workload = 'hold=1us reads=0/100/50';
+
 	for my $fault (sort keys %faults)
 	{
-		$server->start_run($strategy, workload => 'hold=1us');
+		$server->start_run($strategy, workload => $workload);
 		$faults{$fault}->("$strategy, $fault");
 		$server->unharmed("$strategy, $fault");
 	}
@@ -62,7 +64,7 @@ for my $fault (sort keys %faults)
 {
 	push @early, my $strategy = shift @early;
 	my $sql = $server->run_sql($strategy);
-	$sql = "SET statement_timeout = '3s'; $sql; RESET statement_timeout" if $fault eq 'timed out';
+	$sql = "SET statement_timeout = :patience; $sql; RESET statement_timeout" if $fault eq 'timed out';
 
 	$server->start_run_in_launch($sql);
 	$faults{$fault}->("in launch, $fault");

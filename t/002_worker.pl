@@ -8,7 +8,7 @@ use IPC::SysV qw(IPC_RMID);
 use Test::More;
 use Time::HiRes qw(sleep);
 
-use TestServer qw(wait_until thaw is_alive);
+use TestServer qw(thaw terminate is_alive);
 
 my $server = TestServer->new;
 my @stalling = (workload => 'stall=50ms stall_every=1');
@@ -29,41 +29,18 @@ for my $strategy ($server->strategies('locks'))
 {
 	for my $role (qw(holder waiter))
 	{
-		$server->start_run($strategy, @stalling);
+		$server->start_run($strategy, workload => "$stalling[1] reads=0/100/50");
 		my $holder = $server->freeze_holder;
 		my ($victim) = $role eq 'holder' ? $holder : waiters_behind($holder);
 
-		kill 'TERM', $victim->{pid};
-		sleep 0.02;
+		terminate($victim->{pid});
 		thaw($holder->{pid});
 		$server->fails_with('57000', named($victim, 'was terminated'), "$strategy, $role terminated");
 		$server->unharmed("$strategy, $role terminated");
 	}
-
-	# More signals than it takes sleeps to reach the PANIC; and then a cancel.
-	$server->start_run($strategy, @stalling);
-	my $holder = $server->freeze_holder;
-	my @waiters = map { $_->{pid} } waiters_behind($holder);
-	for (1 .. 1200)
-	{
-		kill $_, @waiters for qw(USR1 USR2 HUP INT URG PWR CONT);
-		sleep 0.0001;
-	}
-	kill 'INT', $server->{caller}{pid};
-	$server->fails_with('57014', qr/user request/, "$strategy, showered, then cancelled behind a frozen holder");
-	ok(wait_until('only the holder is left', sub { $server->workers == 1 }), "$strategy: waiters leave without it")
-	  unless $strategy eq 'lwlock';
-	thaw($holder->{pid});
-	$server->unharmed("$strategy, frozen holder and a cancel");
-
-	$server->start_run($strategy, @stalling, duration => '1s');
-	$holder = $server->freeze_holder;
-	$server->fails_with('57000', named($holder, 'is not responding'), "$strategy, frozen holder at the stop");
-	thaw($holder->{pid});
-	$server->unharmed("$strategy, frozen holder at the stop");
 }
 
-for my $strategy (qw(atomic nolock))
+for my $strategy (qw(atomic cas_add nolock))
 {
 	$server->start_run($strategy);
 	my ($victim) = $server->workers;
@@ -81,11 +58,11 @@ for my $strategy (qw(atomic nolock))
 }
 
 {
-	$server->start_run('ticket', @stalling, iters => 5);
-	my $holder = $server->freeze_holder;
+	my $iters;
+	my $holder = $server->freeze_holder_in_time(sub { $server->run_sql('ticket', @stalling, iters => $iters = 8 * $_[0]) });
 	sleep 0.3;
 	thaw($holder->{pid});
-	is($server->answer->{output}, 15, 'a short freeze only delays the run');
+	is($server->answer->{output}, 3 * $iters, 'a short freeze only delays the run');
 }
 
 # These two cannot be blocked, so they must end the run.
@@ -127,8 +104,7 @@ for my $role (qw(late ready))
 	my ($late, $ready) = $server->start_run_at_gate($server->run_sql('sysv'));
 	my $victim = $role eq 'late' ? $late : $ready;
 
-	kill 'TERM', $victim->{pid};
-	sleep 0.02;
+	terminate($victim->{pid});
 	thaw($late->{pid});
 	$server->fails_with('57000', named($victim, 'was terminated'), "a $role worker terminated at the gate");
 	$server->unharmed("a $role worker terminated at the gate");

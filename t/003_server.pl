@@ -51,7 +51,7 @@ for my $strategy ($server->strategies)
 {
 	for my $fault (sort keys %faults)
 	{
-		$server->start_run($strategy, workload => 'hold=1us');
+		$server->start_run($strategy, workload => 'hold=1us reads=0/100/50');
 		$faults{$fault}->("$strategy, $fault");
 		recovers("$strategy, $fault");
 	}

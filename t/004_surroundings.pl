@@ -41,6 +41,7 @@ for my $workers (8, 1024)
 		'53400', qr/$workers wanted, 7 free\n.*max_worker_processes to at least $needed /, "$workers workers");
 }
 refuses(q{SELECT spinstress_trials('{1,8}')}, '53400', qr/8 wanted, 7 free/, 'trials check their slots first');
+$server->after_exits;
 $server->unharmed('too few slots');
 
 is($server->query("BEGIN READ ONLY; $short; COMMIT"), 300, 'a read-only transaction');
@@ -100,7 +101,7 @@ DO $$
 DECLARE
     f record;
 BEGIN
-    FOR f IN SELECT proname, pg_get_function_identity_arguments(oid) AS arguments FROM pg_proc
+    FOR f IN SELECT proname, oidvectortypes(proargtypes) AS arguments FROM pg_proc
              WHERE (proname LIKE '%spinstress%' AND proname <> 'spinstress_verdict')
                 OR proname IN ('clock_timestamp', 'gen_random_uuid', 'sqrt', 'cardinality', 'to_jsonb')
     LOOP
@@ -114,7 +115,7 @@ CREATE TEMP TABLE spinstress_trial (trap int);
 SET search_path = trap, pg_catalog;
 SET client_min_messages = error;
 END
-	like($session->query(<<'END'), qr/^inconclusive\n.*Findings.*To repeat/s, 'another schema, and a hostile search_path');
+	like($session->query(<<'END'), qr/^inconclusive\n.*Tables.*To repeat/s, 'another schema, and a hostile search_path');
 SELECT verdict FROM "my schema".spinstress_compare('tas', 'ttas', '{1}', duration => '5ms', rounds => 2);
 SELECT "my schema".spinstress_report(array_agg(t))
 FROM "my schema".spinstress_trials('{1,2}', '{tas,ttas}', duration => '5ms', rounds => 7) t
@@ -123,13 +124,37 @@ END
 
 $server->query('CREATE ROLE visitor');
 refuses("SET ROLE visitor; SELECT spinstress_$_; RESET ROLE", '42501', qr/permission denied/, "$_ is not for everyone")
-  for 'run(1, 1)', 'trials()', 'sweep()', q{compare('tas', 'tas')}, 'report()', q{profile('1ms')};
+  for 'run(1, 1)', 'trials()', 'sweep()', q{compare('tas', 'tas')}, 'report()', q{profile('1ms')}, 'settle()', 'tune()';
+refuses("SET ROLE visitor; SELECT _spinstress_$_; RESET ROLE", '42501', qr/permission denied for function spinstress_run/, "nor is _$_")
+  for 'claim()', q{suite(false, '{1}', '{tas}', '{""}', '1s', 1)}, q{begin_design(false, '{1}', false, 1, NULL, false, 1)};
+
+{
+	my $cflags = q{SELECT value IS NULL FROM spinstress_machine() WHERE name = 'cflags'};
+	my $summary = q{SELECT value FROM spinstress_machine() WHERE name = 'summary'};
+
+	is($server->query("$cflags; SET ROLE visitor; $cflags; RESET ROLE"), "f\nt", 'cflags is hidden from those who may not read pg_config');
+	is($server->query("SET ROLE visitor; $summary; RESET ROLE"), $server->query($summary), 'but the machine is the same to them');
+	is($server->query("GRANT EXECUTE ON FUNCTION pg_config TO visitor; SET ROLE visitor; $cflags; RESET ROLE"), 'f', 'and shown to those who may');
+}
+
+SKIP:
+{
+	my $report = q{SELECT spinstress_report(array_agg(t)) FROM (VALUES ('tas', 1, 5.0, 'hold=1us')) t(strategy, workers, ns_per_op, workload)};
+
+	skip 'this server has only standard strings', 1 if $server->query('SHOW server_version_num') >= 190_000;
+	is($server->query("SET standard_conforming_strings = off; $report; RESET standard_conforming_strings"),
+		$server->query($report), 'a report does not depend on standard_conforming_strings');
+}
 
 for my $type (qw(sysv mmap posix))
 {
 	restart_with(sub { $cluster->configure(dynamic_shared_memory_type => $type) });
 	is($server->query($server->run_sql($_, iters => 300, workload => 'stall=100us stall_every=50')), 900, "$type memory, $_")
 	  for qw(postgres futex pthread lwlock);
+	is($server->query(<<'END'), 't', "$type memory takes no page faults while timed");
+SELECT FROM spinstress_run(2, 200000, 'postgres', 'locks=4096 cachelines=8 latency=on') WHERE acquisitions < 0;
+SELECT sum(minor_faults) < 300 FROM spinstress_last_workers()
+END
 	$server->unharmed("$type memory");
 }
 
@@ -154,7 +179,7 @@ restart_with(sub { write_file("$cluster->{data}/standby.signal", '') });
 is($server->query('SELECT pg_is_in_recovery()'), 't', 'a hot standby');
 is($server->query($server->run_sql($_, workers => 1, iters => 100)), 100, "$_ on a standby") for $server->strategies;
 like($server->query(q{SELECT spinstress_report(array_agg(t)) FROM spinstress_trials(duration => '1ms', rounds => 1) t}),
-	qr/Findings/, 'default trials, and their report, on a standby');
+	qr/Tables/, 'default trials, and their report, on a standby');
 $server->unharmed('standby');
 
 done_testing();

@@ -5,8 +5,8 @@ use warnings;
 
 use Test::More;
 
-use Spinstress::System qw(read_file run);
-use TestServer;
+use Spinstress::System qw(read_file run spawn reap);
+use TestServer qw(freeze thaw);
 
 my $server = TestServer->new(max_worker_processes => 513);
 my ($first) = read_file('/proc/self/status') =~ /^Cpus_allowed_list:\s*(\d+)/m;
@@ -19,8 +19,7 @@ kill 'INT', $server->{caller}{pid};
 $server->fails_with('57014', qr/user request/, '512 workers are cancelled');
 is($server->{caller}->query($server->run_sql('tas', workers => 512, iters => 1)), 512, 'and all slots can be had at once');
 
-# Those that outstay the caller's patience may move spins_per_delay as they go.
-$server->after_exits;
+is($server->spins_per_delay, $server->{spins_per_delay}, 'so many exits leave spins_per_delay alone');
 
 for my $strategy (grep { $_ ne 'nolock' } $server->strategies)
 {
@@ -43,9 +42,9 @@ for my $strategy (qw(ticket mcs ttas))
 	is(!!($answer->{messages} =~ /NOTICE: .* may crawl/), $strategy ne 'ttas', "$strategy: a notice if it may crawl");
 }
 
-# Without wake-ups these could not finish, or for pthread sleep, so many times:
-# futex and sysv waits have no timeout, and pthread's lasts 250 ms.
-for my $strategy ('futex spins=0', 'sysv', 'pthread')
+# Without wake-ups these could not finish, or for the C library's locks sleep, so many times:
+# futex and sysv waits have no timeout, and theirs lasts 250 ms.
+for my $strategy ('futex spins=0', 'sysv', 'pthread', 'rwlock')
 {
 	is( $server->query(<<"END"), '600|t', "$strategy: wake-ups end the waits");
 SELECT acquisitions, voluntary_switches - acquisitions > 2 * workers * ceil(elapsed_ms / 250)
@@ -53,10 +52,43 @@ FROM spinstress_run(3, 200, '$strategy', 'stall=200us stall_every=1 think=200us'
 END
 }
 
-# The locks of one semaphore exclude each other, so their stalls cannot overlap.
-is($server->query(<<'END'), 't', 'locks that share a semaphore');
-SELECT elapsed_ms >= 4 * 5 * 10 FROM spinstress_run(4, 5, 'sysv semaphores=1', 'locks=1000 stall=10ms stall_every=1')
+# Were it timeouts, of 10 ms each, there could not be so many sleeps in the time.
+is($server->query(<<'END'), 't', 'handoff: wake-ups end the waits');
+SELECT bool_or(sleeps > 2 * workers * ceil(elapsed_ms / 10))
+FROM generate_series(200, 202) iters, spinstress_run(3, iters, 'handoff', 'stall=200us stall_every=1 think=200us')
 END
+
+# A waiter that sleeps would otherwise find the lock taken again at every wake-up.
+is($server->query(<<'END'), 't', 'handoff starves nobody behind long work');
+SELECT max(fairness) > 0.9 FROM generate_series(100, 104) ms, spinstress_run(2, NULL, 'handoff', 'hold=1ms', ms * interval '1ms')
+END
+
+# A busy loop takes half of one worker's CPU, also from a lock that sleeps.
+SKIP:
+{
+	skip 'needs two CPUs', 3 if $server->query(q{SELECT value FROM spinstress_machine() WHERE name = 'usable_cpus'}) < 2;
+
+	my $rival = spawn([ 'taskset', '-c', $first, $^X, '-e', 'alarm 60; 1 while 1' ]);
+	for my $strategy (qw(postgres futex lwlock))
+	{
+		is($server->query(<<"END"), 't', "$strategy on a busy machine");
+SELECT count(*) FILTER (WHERE warnings::text LIKE '%busy machine: worker 1 %') >= 3
+FROM generate_series(100, 104) ms, spinstress_run(2, NULL, '$strategy', 'cpus=all', ms * interval '1ms')
+END
+	}
+	kill 'TERM', $rival;
+	reap($rival);
+}
+
+# Time that a worker loses to a freeze, or to the hypervisor, is no wait for a lock.
+{
+	$server->start_run('tas', workers => 2, iters => 200, workload => 'think=9ms/10ms locks=2 pick=own',
+		column => q{warnings::text LIKE '%starved%'});
+	my $frozen = freeze(($server->workers)[0]{pid});
+	sleep 2;
+	thaw($frozen);
+	is($server->answer->{output}, 'f', 'a worker that never waited is not called starved');
+}
 
 {
 	my $used = q{SELECT sum(total_bytes) FROM pg_backend_memory_contexts};

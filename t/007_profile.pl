@@ -40,6 +40,29 @@ is(profile('event', q{type IN ('Activity', 'Client')}), '', 'idle waits are left
 }
 
 {
+	my @sessions = map { $cluster->session } 1 .. 3;
+	$_->submit('DO $$ BEGIN LOOP END LOOP; END $$') for @sessions[ 0, 1 ];
+	$sessions[2]->submit('SELECT pg_sleep(3600)');
+	wait_until('all three are active', sub { $server->query(q{SELECT count(*) FROM pg_stat_activity WHERE state = 'active'}) == 4 });
+
+	is(profile('type, round(avg_waiting), round(10 * share)', q{share > 0.1}), "CPU|2|7\nTimeout|1|3", 'running backends count, but not our own');
+	kill 'TERM', map { $_->{pid} } @sessions;
+	$_->answer for @sessions;
+	$server->wait_for_backends;
+}
+
+{
+	my $sleeper = $cluster->session->submit('SELECT pg_sleep(3600)');
+	wait_until('it sleeps', sub { profile('1', q{event = 'PgSleep'}) });
+
+	my $answer = $server->caller_session->submit(q{SELECT samples FROM spinstress_profile('3s') WHERE event = 'PgSleep'})->answer;
+	cmp_ok($answer->{output}, '<', 1100, 'a long profile looks less often');
+	is(!!($answer->{messages} =~ /NOTICE: .*invisible.*spinstress trace/s), $server->query('SHOW server_version_num') < 160_000,
+		'a notice where spinlock sleeps cannot be seen');
+	kill 'TERM', $sleeper->{pid};
+}
+
+{
 	my $log = File::Temp->new;
 	run([ $pgbench, qw(-i -q) ], env => $cluster->env);
 	my $load = spawn([ $pgbench, qw(-c 8 -T 600) ], env => $cluster->env, stdout => $log, stderr => $log);

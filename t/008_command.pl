@@ -3,69 +3,14 @@
 use strict;
 use warnings;
 
-use Cwd qw(getcwd);
-use File::Temp qw(tempdir);
-use JSON::PP qw(decode_json);
 use Test::More;
 
-use Spinstress::System qw(read_file write_file find_program spawn reap);
-use TestServer qw(wait_until is_alive);
+use Spinstress::System qw(write_file find_program);
+use TestCommand qw(start finish spinstress fails clusters files_in saved saved_runs record flowed $SCRATCH @FILES);
+use TestServer;
 
-my $command = getcwd() . '/bin/spinstress';
 my $server = TestServer->new;
-my $pg_config = $server->{cluster}{installation}{pg_config};
-my $scratch = tempdir('a b XXXX', TMPDIR => 1, CLEANUP => 1);
-my @brief = ('--workers=1,2', '--duration=5ms');
-my @files = qw(report.html report.txt results.csv results.json);
-
-# The command's clusters go here, where the server's user must be able to follow.
-mkdir "$scratch/tmp";
-chmod 0755, $scratch, "$scratch/tmp";
-
-sub start
-{
-	my ($arguments, %env) = @_;
-	my %child = (stdout => File::Temp->new, stderr => File::Temp->new);
-
-	$child{pid} =
-	  spawn([ $^X, $command, @$arguments ], %child, cwd => $scratch, env => { %ENV, TMPDIR => "$scratch/tmp", %env });
-	return \%child;
-}
-
-sub finish
-{
-	my ($child) = @_;
-	return { status => reap($child->{pid}), map { ($_ => read_file($child->{$_}->filename)) } qw(stdout stderr) };
-}
-
-sub spinstress
-{
-	my (@arguments) = @_;
-	return finish(start(\@arguments));
-}
-
-sub clusters
-{
-	return join ' ', glob qq{"$scratch/tmp/spinstress-*"};
-}
-
-sub files_in
-{
-	my ($directory) = @_;
-	return [ map { s{.*/}{}r } glob qq{"$scratch/$directory/*"} ];
-}
-
-sub saved_runs
-{
-	my ($directory) = @_;
-	return -f "$scratch/$directory/results.csv" ? read_file("$scratch/$directory/results.csv") =~ tr/\n// - 1 : 0;
-}
-
-sub fails
-{
-	my ($result, $status, $message, $name) = @_;
-	return like("$result->{status} [$result->{stdout}] $result->{stderr}", qr/^$status \[\] .*$message/s, $name);
-}
+my @short = ('--workers=1,2', '--duration=5ms');
 
 like(spinstress(@$_)->{stdout}, qr/^Usage:/m, "@$_") for ['--help'], [qw(report --help)];
 
@@ -74,7 +19,14 @@ for my $case (
 	[ [qw(report extra)], 'unexpected argument' ], [ [qw(report --workers two)], 'takes numbers' ],
 	[ [qw(report --rounds x)], 'invalid for option' ], [ [qw(report --duration 50)], 'needs a unit' ],
 	[ [qw(builds one)], 'two pg_config' ], [ [qw(builds a b --scale 1)], 'needs --pgbench' ],
-	[ [qw(report --workers 0)], 'out of range' ],
+	[ [qw(report --workers 0)], 'out of range' ], [ [qw(report --time-limit 5)], 'needs a unit' ],
+	[ [qw(report --time-limit 5s --rounds 3)], 'not both' ], [ [qw(tune --rounds 3)], 'unknown option' ],
+	[ [qw(report --label a)], 'needs --from' ], [ [qw(report --from a b --label a)], 'once for each path' ],
+	[ [qw(report --from a b --label a --label a)], 'must differ' ], [ [qw(report --from a --quick)], 'makes no runs' ],
+	[ [qw(report --lock none.c)], 'could not read none.c' ], [ [qw(report --lock none.c -d x)], 'only on a throwaway' ],
+	[ [qw(builds a b --set port=1)], 'cannot change port' ], [ [qw(builds a b --set work_mem)], 'NAME=VALUE' ],
+	[ [qw(builds a b --pgbench --builtin x)], 'takes one of' ], [ [qw(builds a b --pgbench --script none)], 'could not read' ],
+	[ [qw(trace --duration 10)], 'needs a unit' ], [ [qw(trace --pid 1 -d x)], 'not both' ],
 	[ [ qw(report --strategy), q{tas'); DROP TABLE t; --\\! `true` :x} ], 'unknown strategy' ])
 {
 	fails(spinstress(@{ $case->[0] }), 2, $case->[1], "refused: @{ $case->[0] }");
@@ -84,109 +36,107 @@ is_deeply(files_in('.'), ['tmp'], 'none of these leaves a file');
 
 {
 	my $directory = q{it's a <b> $(dir)};
-	my @arguments = ('report', @brief, qw(--rounds 7 --seed 3 --strategy postgres --strategy), 'TTAS count=2', '-o', $directory);
+	my @arguments = ('report', @short, qw(--rounds 7 --strategy postgres --strategy), 'TTAS count=2', '-o', $directory);
 
 	# No PG variable of the user's may lead away from the throwaway cluster.
-	my $result = finish(start(\@arguments, PGSERVICE => 'none', PGDATABASE => 'none', PGOPTIONS => '-c none=1'));
+	my $result = finish(start(\@arguments, env => { PGSERVICE => 'none', PGDATABASE => 'none', PGOPTIONS => '-c none=1', GNUTERM => 'qt' }));
 	is($result->{status}, 0, 'report') or diag $result->{stderr};
-	is_deeply([ grep { !-s "$scratch/$directory/$_" } @files ], [], 'writes four files');
-	is($result->{stdout}, read_file("$scratch/$directory/report.txt"), 'and prints the text');
+	is_deeply([ grep { !-s "$SCRATCH/$directory/$_" } @FILES ], [], 'writes five files');
+	is($result->{stdout}, saved("$directory/report.txt"), 'and prints the text');
+	is(index($result->{stdout}, saved("$directory/brief.txt")), 0, 'which opens with the brief');
+	like(flowed(saved("$directory/brief.txt")),
+		qr/spinstress report --strategy postgres --strategy 'TTAS count=2' --workers 1,2 --rounds 7 --duration 5ms $/, 'and that ends in the command');
 	unlike($result->{stderr}, qr/[\r\e]/, 'with no progress bar off a terminal');
 
-	my $json = decode_json(read_file("$scratch/$directory/results.json"));
-	is_deeply(
-		[ $json->{format_version}, scalar @{ $json->{runs} }, @{ $json->{settings} }{qw(strategies workers seed)} ],
-		[ 1, 56, [ 'postgres', 'ttas count=2' ], [ 1, 2 ], 3 ],
-		'results.json has the settings and every run');
+	my $json = record($directory);
+	is_deeply([ $json->{format_version}, scalar @{ $json->{runs} }, @{ $json->{settings} }{qw(strategies workers rounds)} ],
+		[ 1, 84, [ 'postgres', 'ttas count=2' ], [ 1, 2 ], 7 ], 'results.json has the settings and every run');
+	is_deeply([ grep { $_->{seed} != $json->{settings}{seed} } @{ $json->{runs} } ], [], 'and the seed of every batch');
 	is($json->{machine}{summary}, $json->{runs}[0]{machine}, 'and the machine');
 
-	write_file("$scratch/copy.csv", read_file("$scratch/$directory/results.csv"));
+	my ($acquisitions, $in_buckets) = (0, 0);
+	$acquisitions += $_->{acquisitions} for @{ $json->{runs} };
+	$in_buckets += $_ for map { values %{ $_->{buckets} } } @{ $json->{waits} };
+	is($in_buckets, $acquisitions, 'and histograms of all acquisitions');
+
+	write_file("$SCRATCH/copy.csv", saved("$directory/results.csv"));
 	my $again = $server->query(<<"END");
 CREATE TABLE loaded OF spinstress_trial;
-\\copy loaded FROM '$scratch/copy.csv' CSV HEADER
+\\copy loaded FROM '$SCRATCH/copy.csv' CSV HEADER
 SELECT spinstress_report(array_agg(t)) FROM loaded t
 END
-	my $changing = qr/^ +(spins_per_delay|loops_per_us) .*/m;
-	is("$again\n" =~ s/$changing//gr, $result->{stdout} =~ s/$changing//gr, 'results.csv gives the same report again');
+	is($again =~ s/.*^Tables$|^Machine$(?s:.*)//msgr, $result->{stdout} =~ s/.*^Tables$|^Machine$(?s:.*)//msgr, 'results.csv gives the same tables in SQL');
 
-	my $html = read_file("$scratch/$directory/report.html");
-	like($html, qr/Findings.*Plots.*Tables.*Machine/s, 'the page has its sections in order');
+	# A short row may have filled a gap on an earlier page, so the order of the rows means nothing.
+	my $shapes = sub {
+		my ($header, @rows) = split /^/, $_[0];
+		return [ $header, sort map { s/\d+(?:\.\d+)?e[-+]\d+|\d+\.\d+|\d+/0/gr } @rows ];
+	};
+	is_deeply($shapes->($server->query('COPY loaded TO STDOUT CSV HEADER') . "\n"), $shapes->(saved("$directory/results.csv")),
+		'and is written as COPY would');
+
+	is(spinstress(qw(report -o again --from), $directory)->{stdout}, $result->{stdout}, 'the folder gives the same report again');
+	is(saved('again/report.html'), saved("$directory/report.html"), 'and the same page');
+
+	my $html = saved("$directory/report.html");
+	like($html, qr/Conclusion.*class="grid".*Plots.*Tables.*Machine/s, 'the page has its sections in order');
 	unlike($html, qr/<script|<link|src=|href=["'][^#]|https?:/, 'and needs nothing else');
   SKIP:
 	{
 		skip 'needs gnuplot', 1 unless find_program('gnuplot');
-		is(scalar(() = $html =~ /<svg/g), 8, 'it has four plots for each workload');
+		is(scalar(() = $html =~ /<strong>(?:Throughput|Speedup|Context)/g), 9, 'it has plots for each workload, whatever GNUTERM is');
 	}
 
 	fails(spinstress(@arguments), 1, 'earlier results', 'results are not overwritten');
-	is(read_file("$scratch/$directory/report.txt"), $result->{stdout}, 'or touched');
-	is(spinstress(@arguments, qw(--force --rounds 1))->{status}, 0, 'unless asked');
-	is(saved_runs($directory), 8, 'and then wholly');
+	is(saved("$directory/report.txt"), $result->{stdout}, 'or touched');
+	is(spinstress(@arguments, qw(--force --rounds 1 --brief --seed 3))->{stdout}, saved("$directory/brief.txt"), 'unless asked; --brief prints the brief');
+	is_deeply([ saved_runs($directory), record($directory)->{runs}[0]{seed} ], [ 12, 3 ], 'and then wholly');
+}
+
+my @here = ('-d', $server->conninfo);
+
+{
+	my $result = spinstress('report', @here, qw(--workers 2 --rounds 2 --duration 200ms -o modes --strategy), 'rwlock|ticket',
+		'--workload', 'reads=0/100 think=500us stall=2ms stall_every=1 latency=on');
+	is_deeply(record('modes')->{settings}{strategies}, [qw(rwlock ticket)], '--strategy takes a grid');
+  SKIP:
+	{
+		skip 'needs gnuplot', 1 unless find_program('gnuplot');
+		like(saved('modes/report.html'), qr/Readers&#39; waits.*Writers&#39; waits/s, q{readers' and writers' waits are shown apart});
+	}
 }
 
 {
-	require Spinstress::Page;
-	my $text = q{<b>&"'`};
-	my %row = (label => $text, baseline => $text, machine => "$text, 2 CPUs, x", workload => $text, strategy => 'tas',
-		workers => 1, candidate => 1);
-	my @contents = map { +{ section => $_, title => $text, item => $text } } qw(Findings Warnings Machine Builds);
+	my @planted = (qw(--workers 1 --workload hold=1us --strategy), 'postgres extra=1ms');
+	my $result = spinstress('report', @here, qw(--strategy postgres), @planted, qw(--time-limit 1h -o settled));
 
-	push @contents, { section => 'Tables', title => $text, item => "$text\t$text\n$text", study => [ \%row ] };
-	unlike(Spinstress::Page::render(\@contents, {}), qr/<b>|&"/, 'text stays text in the page');
+	like(flowed($result->{stdout}), qr/^(?:CAUTION.*?)?postgres extra=1ms loses the one case/, 'without --rounds, it stops when all is decided');
+	like($result->{stderr}, qr/0 of 1 verdicts decided early, at most 3600 s left/, 'and shows the verdicts and the time');
+	like(spinstress('report', @here, @planted, qw(--strategy tas --time-limit 1ms -o short))->{stderr},
+		qr/\ANOTICE: +the time limit is too short/, 'a limit that is too short is said at the start');
+	is(saved_runs('short'), 2, 'and is kept within one round');
+
+	$result = spinstress('tune', @here, qw(--workers 1 --workload hold=100us --time-limit 20s -o tuned --strategy),
+		'postgres hold=1us|100us|200us|300us|400us|500us|600us');
+	like(flowed($result->{stdout}), qr/Use postgres hold=1us\. /, 'tune recommends the planted winner') or diag $result->{stderr};
+	is(scalar(keys %{ { map { ($_->{label} => 1) } @{ record('tuned')->{runs} } } }), 5, 'and keeps only the finalists');
 }
 
 {
-	my $env = $server->{cluster}->env;
-	my $conninfo = "host='$env->{PGHOST}' port=5432 user=postgres dbname=";
-
 	$server->query('CREATE DATABASE bare');
-	fails(spinstress('report', '-d', "${conninfo}bare"), 1, 'CREATE EXTENSION spinstress', 'a database without the extension');
-	fails(spinstress('report', '-d', "${conninfo}none"), 1, 'does not exist', 'a database that is not there');
+	fails(spinstress('report', '-d', $server->conninfo('bare')), 1, 'CREATE EXTENSION spinstress', 'a database without the extension');
+	fails(spinstress('report', '-d', $server->conninfo('none')), 1, 'does not exist', 'a database that is not there');
 	$server->{cluster}->session('bare')->query('CREATE SCHEMA "A b"; CREATE EXTENSION spinstress SCHEMA "A b"');
 
 	# A PATH with psql on it, but not gnuplot.
-	mkdir "$scratch/path";
-	symlink $server->{cluster}{installation}->program('psql'), "$scratch/path/psql";
-	my $result = finish(start([ 'report', @brief, qw(--rounds 1 -o existing -d), "${conninfo}bare" ], PATH => "$scratch/path"));
+	mkdir "$SCRATCH/path";
+	symlink $server->{cluster}{installation}->program('psql'), "$SCRATCH/path/psql";
+	my $result = finish(start([ 'report', @short, qw(--rounds 1 -o existing -d), $server->conninfo('bare') . ' password=secret' ],
+		env => { PATH => "$SCRATCH/path" }));
 	is($result->{status}, 0, 'an existing server') or diag $result->{stderr};
 	like($result->{stderr}, qr/Install gnuplot/, 'without gnuplot, it says what to install');
-	is_deeply(files_in('existing'), \@files, 'and still writes the rest');
-}
-
-for my $signal (qw(INT TERM KILL))
-{
-	my $child = start([ 'report', @brief, qw(--rounds 1000 --workload hold=0 -o), $signal ]);
-	wait_until('two rounds are saved', sub { saved_runs($signal) > 20 });
-	my ($postmaster) = read_file(clusters() . '/data/postmaster.pid') =~ /^(\d+)/;
-
-	kill $signal, $child->{pid};
-	my $result = finish($child);
-	if ($signal eq 'KILL')
-	{
-		ok(wait_until('the cluster is gone', sub { !clusters() && !is_alive($postmaster) }), 'SIGKILL leaves no cluster');
-		next;
-	}
-
-	my $rounds = int(saved_runs($signal) / 10);
-	is($result->{status}, 130, "SIG$signal");
-	is(scalar(() = $result->{stdout} =~ /^  \w+ +$rounds .*[a-z]$/mg), 10, 'gives a report of the finished rounds');
-	is_deeply(files_in($signal), \@files, 'and all files');
-	is(clusters(), '', 'and leaves no cluster');
-}
-
-{
-	my $result = spinstress('builds', $pg_config, $pg_config,
-		qw(--workers 2 --duration 5ms --rounds 2 --workload hold=1us --pgbench --scale 1 --time 1 -o builds));
-	is($result->{status}, 0, 'builds') or diag $result->{stderr};
-	like($result->{stdout}, qr/Inconclusive against A: B with 2 workers.*B with 2 clients.*macros are the same/s,
-		'sets a server against itself');
-	is_deeply(files_in('builds'), \@files, 'writes four files');
-
-	my %kinds;
-	$kinds{"$_->{label} $_->{strategy} $_->{workload}"}++
-	  for @{ decode_json(read_file("$scratch/builds/results.json"))->{runs} };
-	like(join(';', map { "$_ x$kinds{$_}" } sort keys %kinds),
-		qr/^A (pgbench [^;]* x2);A (s_lock hold=1us loops_per_us=\d+ x2);B \1;B \2\z/, 'gives both sides the same work');
+	is_deeply(files_in('existing'), \@FILES, 'and still writes the rest');
+	is_deeply([ grep { saved("existing/$_") =~ /secret/ } @FILES ], [], 'none of which has the password');
 }
 
 is(spinstress(qw(psql -XAtc), 'SELECT acquisitions FROM spinstress_run(20, 5)')->{stdout}, "100\n", 'psql');

@@ -3,7 +3,6 @@
 use strict;
 use warnings;
 
-use JSON::PP qw(decode_json);
 use Test::More;
 
 use Spinstress::System qw(read_file run);
@@ -15,7 +14,9 @@ my %pages = map { ($_ => read_file($_)) } 'README.md', glob 'docs/*.md';
 sub all_named
 {
 	my ($page, $what, @names) = @_;
-	return is(@names > 3 && join(' ', grep { $pages{$page} !~ /`\Q$_\E[`(= ]/ } @names), '', "$page names every $what");
+
+	cmp_ok(scalar @names, '>', 3, "there are some of each $what");
+	return is(join(' ', grep { $pages{$page} !~ /`\Q$_\E[`(= ]/ } @names), '', "$page names every $what");
 }
 
 sub names
@@ -34,7 +35,7 @@ all_named('docs/reference.md', 'fact', names('SELECT name FROM spinstress_machin
 all_named('docs/strategies.md', 'strategy', names('SELECT name FROM spinstress_strategies()'));
 all_named("docs/$_->[0].md", 'option', names("SELECT name FROM spinstress_options() WHERE kind = '$_->[1]'"))
   for [qw(strategies strategy)], [qw(workloads workload)];
-all_named('docs/command.md', 'flag', run([qw(bin/spinstress --help)]) =~ /(--[a-z]+)/g);
+all_named('docs/command.md', 'flag', run([qw(bin/spinstress --help)]) =~ /(--[a-z-]+)/g);
 
 for my $page (sort keys %pages)
 {
@@ -46,17 +47,24 @@ for my $page (sort keys %pages)
 # Every call is shortened, by functions that stand in front of the real ones.
 $server->query(<<'END');
 DROP EXTENSION spinstress;
-CREATE SCHEMA real;
-CREATE EXTENSION spinstress SCHEMA real;
-ALTER FUNCTION real.spinstress_plan RENAME TO full_plan;
-CREATE FUNCTION real.spinstress_plan(
-    workers int[] DEFAULT NULL, strategies text[] DEFAULT NULL, workload text DEFAULT '',
-    duration interval DEFAULT '50ms', rounds int DEFAULT 20, seed int DEFAULT NULL)
-RETURNS TABLE (step int, seed int, round int, workers int, candidate int, strategy text, workload text, duration interval)
-LANGUAGE sql AS $$
-    SELECT * FROM real.full_plan(coalesce($1, '{1,2}'), $2, $3, least($4, '5ms'), least($5, 1), $6)
-$$;
-SET search_path = public, real;
+CREATE SCHEMA actual;
+CREATE EXTENSION spinstress SCHEMA actual;
+DO $do$
+DECLARE
+    f record;
+BEGIN
+    FOR f IN SELECT proname, pg_get_function_arguments(p.oid) AS arguments, call
+             FROM pg_proc p JOIN (VALUES
+                 ('spinstress_trials', $$coalesce($1, '{1,2}'), $2, $3, least($4, '5ms'), least($5, 1), $6$$),
+                 ('spinstress_settle', $$coalesce($1, '{1,2}'), $2, $3, '1ms', '5ms', $6, $7, $8$$),
+                 ('_spinstress_suite', $$$1, '{1}', $3, $4[:1], '1ms', $6$$)) v(name, call) ON proname = name
+    LOOP
+        EXECUTE format('ALTER FUNCTION actual.%I RENAME TO %I', f.proname, 'full_' || f.proname);
+        EXECUTE format('CREATE FUNCTION actual.%I(%s) RETURNS SETOF actual.spinstress_trial LANGUAGE sql AS %L',
+                       f.proname, f.arguments, format('SELECT * FROM actual.%I(%s)', 'full_' || f.proname, f.call));
+    END LOOP;
+END $do$;
+SET search_path = public, actual;
 END
 
 my $examples = 0;
@@ -69,13 +77,13 @@ for my $page (sort keys %pages)
 
 		# An example for another CPU must fail for that reason alone.
 		my $answer = $server->{bystander}->submit($sql)->answer;
-		like($answer->{sqlstate}, $sql =~ /'(isb|pause)'/ ? qr/^(00000|0A000)$/ : qr/^00000$/, "$page: example " . ++$examples)
+		like($answer->{sqlstate}, $sql =~ /'(isb|pause)[ ']/ ? qr/^(00000|0A000)$/ : qr/^00000$/, "$page: example " . ++$examples)
 		  or diag $sql, $answer->{messages};
 	}
 }
 cmp_ok($examples, '>', 10, 'there are examples');
 
-my ($repeat) = $server->query(<<'END') =~ /^(SELECT spinstress_report.*)/ms;
+my ($repeat) = $server->query(<<'END') =~ /.*^(SELECT spinstress_report.*)/ms;
 SELECT spinstress_report(array_agg(t)) FROM spinstress_trials('{2}',
     '{"ttas test=always count=2 backoff=64 spins=100 park=yield first_sleep=2ms nesting_check=on"}',
     'hold=50ns think=500ns locks=16 cachelines=2 stall=1ms stall_every=10000 latency=on') t

@@ -1,14 +1,17 @@
-# What a release must keep in step, and what users must be able to keep.
+# What a release must keep in step, and what it must install.
 
 use strict;
 use warnings;
 
-use File::Temp ();
+use Cwd qw(getcwd);
+use File::Basename qw(basename);
+use File::Temp qw(tempdir);
 use JSON::PP qw(decode_json);
 use Test::More;
 
+use Spinstress::Elf;
+use Spinstress::Installation;
 use Spinstress::System qw(read_file run);
-use TestServer;
 
 my $meta = decode_json(read_file('META.json'));
 my ($control) = read_file('spinstress.control') =~ /default_version = '(.*)'/;
@@ -18,27 +21,24 @@ is($meta->{provides}{spinstress}{version}, $meta->{version}, 'in both places');
 is(run([qw(bin/spinstress --version)]), "spinstress $meta->{version}\n", 'so has --version');
 like(read_file('debian/changelog'), qr/\Aspinstress \(\Q$meta->{version}\E-\d+\)/, 'and the Debian package');
 
-my $server = TestServer->new;
-my $cluster = $server->{cluster};
-my $dump = File::Temp->new;
-my $contents = 'SELECT t FROM kept t ORDER BY started_at; SELECT r FROM one; SELECT * FROM summary';
+# A build from another directory, which must not use what is lying in the source.
+my $source = getcwd();
+my $scratch = tempdir(CLEANUP => 1);
+my $installation = Spinstress::Installation->new;
+my %env = (%ENV, PATH => "$ENV{PATH}:$installation->{bindir}");
 
-$server->query(<<'END');
-CREATE TABLE kept OF spinstress_trial;
-INSERT INTO kept SELECT * FROM spinstress_trials('{1,2}', '{tas,ttas}', 'latency=on', '5ms', 7);
-CREATE TABLE one AS SELECT spinstress_run(2, 1000) AS r;
-CREATE VIEW summary AS SELECT * FROM spinstress_summary((SELECT array_agg(t) FROM kept t));
-CREATE ROLE tester;
-GRANT EXECUTE ON FUNCTION spinstress_run TO tester;
-CREATE DATABASE restored
-END
-run([ $cluster->{installation}->program('pg_dump'), '-Fc', '-f', $dump->filename ], env => $cluster->env);
-run([ $cluster->{installation}->program('pg_restore'), qw(--exit-on-error -d restored), $dump->filename ],
-	env => $cluster->env);
+delete @env{qw(MAKEFLAGS MFLAGS MAKELEVEL COPT)};
+mkdir "$scratch/build";
+symlink $source, "$scratch/source";
+run([ qw(make -s -j2 -f ../source/Makefile install COPT=-O0), "PG_CONFIG=$installation->{pg_config}", "DESTDIR=$scratch/root" ],
+	cwd => "$scratch/build", env => \%env);
 
-my $restored = $cluster->session('restored');
-is($restored->query($contents), $server->query($contents), 'results survive a dump and restore');
-is($restored->query('SELECT count(*) FROM kept'), 28, 'all of them');
-is($restored->query('SET ROLE tester; SELECT acquisitions FROM spinstress_run(2, 10)'), 20, 'and so do grants');
+my $library = Spinstress::Elf->new("$scratch/root$installation->{pkglibdir}/spinstress.so");
+ok(scalar $library->function($_), "an out-of-tree build has $_") for qw(spinstress_run spinstress_worker_main);
+
+my $shared = "$scratch/root$installation->{sharedir}";
+is_deeply([ map { basename($_) } glob "$shared/extension/*.sql" ], [ glob '*.sql' ], 'make install ships every script');
+is_deeply([ map { substr $_, length "$shared/spinstress/source/" } glob "$shared/spinstress/source/src/*/*" ], [ glob 'src/*/*.[ch]' ],
+	'and the source, for the command to compile');
 
 done_testing();

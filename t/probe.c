@@ -7,25 +7,42 @@
  */
 #include "postgres.h"
 
+#include <math.h>
+#include <signal.h>
+
+/* Our headers must get along with the server's most crowded ones. */
+#include "funcapi.h"
+#include "nodes/pathnodes.h"
+#include "nodes/plannodes.h"
+#include "storage/lock.h"
+#include "storage/proc.h"
 #include "utils/builtins.h"
 
-#include "hammer.h"
-#include "machine.h"
-#include "result.h"
-#include "rows.h"
+#include "experiment/schedule.h"
+#include "facts/machine.h"
+#include "facts/sysfile.h"
+#include "leader/memory.h"
+#include "leader/result.h"
+#include "options/spelling.h"
+#include "sql/arguments.h"
+#include "sql/rows.h"
+#include "worker/hammer.h"
 
 PG_MODULE_MAGIC;
 
 PG_FUNCTION_INFO_V1(probe_machine);
-PG_FUNCTION_INFO_V1(probe_interference);
+PG_FUNCTION_INFO_V1(probe_warnings);
+PG_FUNCTION_INFO_V1(probe_memory);
+PG_FUNCTION_INFO_V1(probe_cpus);
 PG_FUNCTION_INFO_V1(probe_bucket);
 PG_FUNCTION_INFO_V1(probe_hammer);
+PG_FUNCTION_INFO_V1(probe_schedule);
 
 /* The facts of the machine whose /proc and /sys lie under a directory. */
 Datum
 probe_machine(PG_FUNCTION_ARGS)
 {
-	Row row = {0};
+	StressRow row = {0};
 	ListCell *cell;
 
 	BeginRows(fcinfo);
@@ -38,19 +55,52 @@ probe_machine(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
-/* The warnings of a faultless run, given such directories before and after. */
+/*
+ * probe_warnings(before, after, cpus, version): the warnings of a faultless
+ * run with a worker on each of these CPUs, given such directories.
+ */
 Datum
-probe_interference(PG_FUNCTION_ARGS)
+probe_warnings(PG_FUNCTION_ARGS)
 {
-	Result *result = palloc0(sizeof(Result) + sizeof(Tally));
-	Row row = {0};
+	const char *root = TextArg(fcinfo, 1, "after");
+	Bitmapset *used = ParseNumberList(TextArg(fcinfo, 2, "cpus"));
+	StressResult *result = palloc0(sizeof(StressResult) + bms_num_members(used) * sizeof(Tally));
+	CpuList *pinning = &result->request.workload.cpus;
 
-	result->request.workers = result->cpus = 1;
+	for (int cpu = -1; (cpu = bms_next_member(used, cpu)) >= 0;)
+		pinning->cpus[pinning->count++] = (int16) cpu;
+	result->request.workers = result->cpus = pinning->count;
 	result->elapsed = NS_PER_SEC;
-	result->interference = InterferenceSince(text_to_cstring(PG_GETARG_TEXT_PP(1)),
-											 ReadInterference(text_to_cstring(PG_GETARG_TEXT_PP(0))));
-	PutTexts(&row, ListWarnings(result));
-	return row.values[0];
+	result->overlap = 1;
+	result->server_version = PG_VERSION_NUM + PG_GETARG_INT32(3);
+	result->interference = InterferenceSince(root, ReadKernelCounters(TextArg(fcinfo, 0, "before")), used);
+	result->shared_core = FindSharedCore(root, ParseNumberList("0-63"), pinning, pinning->count);
+	return TextsDatum(ListWarnings(result));
+}
+
+/* probe_memory(root, workers, workload) raises an error if the run would be refused. */
+Datum
+probe_memory(PG_FUNCTION_ARGS)
+{
+	Request request = {.workers = PG_GETARG_INT32(1)};
+
+	(void) ParseRequest("atomic", TextArg(fcinfo, 2, "workload"), &request);
+	CheckMemory(TextArg(fcinfo, 0, "root"), &request);
+	PG_RETURN_VOID();
+}
+
+/* probe_cpus(root, allowed, CpuOrder) is the list that a word of "cpus" stands for. */
+Datum
+probe_cpus(PG_FUNCTION_ARGS)
+{
+	List *cpus = OrderCpus(TextArg(fcinfo, 0, "root"), ParseNumberList(TextArg(fcinfo, 1, "allowed")),
+						   PG_GETARG_INT32(2));
+	CpuList list = {0};
+	ListCell *cell;
+
+	foreach (cell, cpus)
+		list.cpus[list.count++] = (int16) lfirst_int(cell);
+	PG_RETURN_TEXT_P(cstring_to_text(CpuListText(&list)));
 }
 
 /* The bounds of the bucket that a wait falls into. */
@@ -58,7 +108,7 @@ Datum
 probe_bucket(PG_FUNCTION_ARGS)
 {
 	int bucket = BucketOf(PG_GETARG_INT64(0));
-	Row row = {0};
+	StressRow row = {0};
 
 	PutCount(&row, BucketStart(bucket), true);
 	PutCount(&row, BucketStart(bucket + 1), true);
@@ -92,37 +142,181 @@ ProbeRelease(Waiter *me, void *state)
 
 DEFINE_HAMMER(ProbeHammer, ProbeTry, ProbeTry, ProbeRelease);
 
-/* probe_hammer(iters, nest, nesting_check, extra_loops, stall_every, latency) */
+/* probe_hammer(iters, nest, nesting_check, extra_loops, stall_every, Latency), with a lock that hides its waits */
 Datum
 probe_hammer(PG_FUNCTION_ARGS)
 {
-	static Lock lock;
+	static CacheLine lock;
+	uint32 heartbeat = 0;
 	pg_atomic_uint32 phase;
-	Workload workload = {.locks = 1, .stall_every = PG_GETARG_INT32(4)};
+	Workload workload = {.locks = 1, .stall_every = PG_GETARG_INT32(4), .latency = PG_GETARG_INT32(5)};
 	Hammer hammer = {
 		.waiter.phase = &phase,
-		.waiter.strategy.nesting_check = PG_GETARG_BOOL(2),
+		.nesting_check = PG_GETARG_BOOL(2),
 		.workload = &workload,
-		.locks = &lock,
+		.locks = (StressLock *) &lock,
+		.heartbeat = &heartbeat,
 		.nlocks = 1,
+		.stride = sizeof(lock),
 		.hold_loops = PG_GETARG_INT32(3),
 	};
-	Row row = {0};
+	StressRow row = {0};
 
-	if (PG_GETARG_BOOL(5))
-	{
-		workload.latency = LATENCY_ON;
-		hammer.histogram = palloc0(sizeof(Histogram));
-	}
+	if (workload.latency != LATENCY_OFF)
+		hammer.histograms[MODE_WRITE] = palloc0(sizeof(Histogram));
 	pg_atomic_init_u32(&phase, 0);
 	nest_once = PG_GETARG_BOOL(1);
 	stalled_samples = 0;
 
-	RunHammer(&hammer, &(LockType){.hammer = ProbeHammer}, PG_GETARG_INT32(0));
+	RunHammer(&hammer, &(LockType){.hammer = ProbeHammer, .hides_waits = true}, PG_GETARG_INT32(0));
 
 	PutDatum(&row, BoolGetDatum(hammer.nested), true);
 	PutInt(&row, hammer.kind);
-	PutCount(&row, (int64) hammer.samples, true);
+	PutCount(&row, hammer.modes[MODE_WRITE].samples, true);
 	PutCount(&row, stalled_samples, true);
 	return SingleRow(fcinfo, &row);
 }
+
+static double
+Uniform(Prng *prng)
+{
+	return (RandomBelow(prng, PG_INT32_MAX) + 0.5) / PG_INT32_MAX;
+}
+
+/* A factor near 1, from Cauchy's distribution, whose tails are so heavy that it has no mean. */
+static double
+Noise(Prng *prng, double scale)
+{
+	return exp(fmax(fmin(scale * tan(M_PI * (Uniform(prng) - 0.5)), 5), -5));
+}
+
+/*
+ * probe_schedule(tune, workers, strategies, time_limit, seed, noise, margin)
+ * follows a schedule with made-up outcomes and a made-up clock.  A strategy is
+ * "name cost fairness".  The machine's speed drifts all the while.
+ */
+Datum
+probe_schedule(PG_FUNCTION_ARGS)
+{
+	Design design = NewDesign(PG_GETARG_BOOL(0) ? GOAL_TUNE : GOAL_SETTLE, WorkerCountsArg(fcinfo, 1),
+							  PG_GETARG_INT32(4));
+	Series series = {TextsArg(fcinfo, 2, "strategies"), "", .cpus = 2};
+	Prng prng = ~(uint64) design.seed << 20;
+	StressRow row = {0};
+	Schedule *schedule;
+	StressStep step;
+	double drift = 1;
+	int64 now = 0;
+
+	design.series = list_make1(&series);
+	design.time_limit = DurationArg(fcinfo, 3, "time_limit");
+	design.margin = PG_GETARG_FLOAT8(6);
+	schedule = BeginSchedule(&design, now);
+
+	BeginRows(fcinfo);
+	while (NextStep(schedule, now, &step))
+	{
+		char *rest;
+		double cost = strtod(strchr(step.strategy, ' '), &rest);
+		Outcome outcome = {cost * drift * Noise(&prng, PG_GETARG_FLOAT8(5)), 1e9, strtod(rest, NULL), NAN};
+
+		RecordOutcome(schedule, outcome);
+		drift *= 0.996 + 0.01 * Uniform(&prng);
+		now += step.duration + LaunchTime(step.workers);
+		if (step.screening)
+			continue;
+
+		PutText(&row, step.strategy);
+		PutInt(&row, step.workers);
+		PutInt(&row, step.round);
+		PutInt(&row, step.candidate);
+		PutFloat(&row, outcome.cost);
+		PutFloat(&row, outcome.fairness);
+		PutDuration(&row, step.duration);
+		PutDuration(&row, now);
+		EmitRow(fcinfo, &row);
+	}
+	return (Datum) 0;
+}
+
+#if defined(__x86_64__) && defined(__linux__)
+
+PG_FUNCTION_INFO_V1(probe_wait);
+
+#define TRAP_FLAG 0x100
+
+static pg_atomic_uint32 WaitPhase;
+static volatile int StepsLeft;
+static volatile int Pauses;
+static uint16 *volatile Turns;
+
+static void
+CountStep(int signal, siginfo_t *info, void *context)
+{
+	greg_t *registers = ((ucontext_t *) context)->uc_mcontext.gregs;
+
+	Pauses += memcmp((const void *) registers[REG_RIP], "\xf3\x90", 2) == 0;
+	if (Turns)
+		(*Turns)++;
+	if (--StepsLeft <= 0)
+	{
+		pg_atomic_write_u32(&WaitPhase, PHASE_STOPPED);
+		registers[REG_EFL] &= ~TRAP_FLAG;
+	}
+}
+
+static void
+StartStepping(int signal, siginfo_t *info, void *context)
+{
+	struct sigaction action = {.sa_sigaction = CountStep, .sa_flags = SA_SIGINFO};
+
+	sigaction(SIGTRAP, &action, NULL);
+	((ucontext_t *) context)->uc_mcontext.gregs[REG_EFL] |= TRAP_FLAG;
+}
+
+/*
+ * probe_wait(strategy, state, steps, turns, marks) tries for a lock in this
+ * state, one instruction at a time, and stops after so many.  With "turns",
+ * handoff's count of turns races ahead.  With "marks", the first word of the
+ * state goes up by one between the first try and the wait.
+ */
+Datum
+probe_wait(PG_FUNCTION_ARGS)
+{
+	struct sigaction action = {.sa_sigaction = StartStepping, .sa_flags = SA_SIGINFO};
+	bytea *state = PG_GETARG_BYTEA_P_COPY(1);
+	StressLock *lock = palloc0(sizeof(CacheLine));
+	Request request = {0};
+	uint32 heartbeat = 0;
+	Hammer hammer = {
+		.waiter.phase = &WaitPhase,
+		.locks = lock,
+		.stride = sizeof(CacheLine),
+		.heartbeat = PG_GETARG_BOOL(4) ? (uint32 *) lock->state : &heartbeat,
+	};
+	StressRow row = {0};
+	uint64 acquired;
+
+	(void) ParseRequest(TextArg(fcinfo, 0, "strategy"), "", &request);
+	hammer.waiter.options = request.strategy.options;
+	memcpy(lock->state, VARDATA(state), VARSIZE(state) - VARHDRSZ);
+	pg_atomic_init_u32(&WaitPhase, 0);
+	StepsLeft = PG_GETARG_INT32(2);
+	Pauses = 0;
+	Turns = PG_GETARG_BOOL(3) ? (uint16 *) (lock->state + sizeof(uint32)) : NULL;
+
+	sigaction(SIGTRAP, &action, NULL);
+	raise(SIGTRAP);
+	acquired = LockTypeOf(&request.strategy)->hammer(&hammer, 1);
+	StepsLeft = 0;
+
+	memcpy(VARDATA(state), lock->state, VARSIZE(state) - VARHDRSZ);
+	PutInt(&row, (int) acquired);
+	PutInt(&row, Pauses);
+	PutInt(&row, (int) hammer.waiter.spins);
+	PutInt(&row, (int) hammer.waiter.sleeps);
+	PutDatum(&row, PointerGetDatum(state), true);
+	return SingleRow(fcinfo, &row);
+}
+
+#endif

@@ -1,103 +1,144 @@
 package Spinstress::Builds;
 
-# Sets one build of the server against another.
+# Sets builds of the server against the first of them.
+#
+# One server process may just be lucky in its addresses and pages.  So all are
+# restarted after each pass, and no two pairs of runs behind a verdict share
+# that luck.  A further server, which is never restarted, keeps the schedule.
 
 use strict;
 use warnings;
 
-use List::Util qw(max min);
+use List::Util qw(max min uniq);
 
+use Spinstress::Differences;
 use Spinstress::Experiment;
 use Spinstress::Installation;
+use Spinstress::Json qw(from_json);
 use Spinstress::Pgbench;
 use Spinstress::Server;
+use Spinstress::Session qw(literal);
+use Spinstress::System qw(inform);
+use Spinstress::Trace;
 
-my @LABELS = qw(A B);
-my @BUILD_FACTS = qw(server_version compiler cflags assertions slock_t_size s_lock_h_checksum s_lock tas tas_spin spin_delay);
-my $PGBENCH_ROUNDS = 10;
 my $MB_PER_SCALE = 16;
+my $TRACE_SECONDS = 2;
 
-# Paragraphs that say what is known to differ.
-sub _differences
+sub _start
 {
-	my (@servers) = @_;
-	my @paragraphs = map { "$LABELS[$_] is $servers[$_]{cluster}{installation}{pg_config}" } 0, 1;
+	my ($label, $installation, $options, %settings) = @_;
+	my %room = $options->{pgbench} ? (shared_buffers => min(128 + $MB_PER_SCALE * $options->{scale}, 4096) . 'MB') : ();
+	my $server = eval { Spinstress::Server->throwaway($installation, $options->{workers}, %room, %settings) };
 
-	for my $name (@BUILD_FACTS)
+	die $@ if $@ eq $Spinstress::System::INTERRUPTED;
+	die "build $label: $@" . ($@ =~ /could not access file/ ? "Install that library into this build; contrib's are not part of a plain \"make install\".\n" : '')
+	  unless $server;
+
+	# The server takes any name with a dot for the setting of some library yet to be loaded.
+	for my $name (grep { /\./ } sort keys %settings)
 	{
-		my @values = map { $_->fact($name) // 'unknown' } @servers;
-		next if $values[0] eq $values[1];
-
-		# Of a long list of flags, only those that the other side lacks, and no paths.
-		if ($name eq 'cflags')
-		{
-			my @flags = map { +{ map { ($_ => 1) } split ' ' } } @values;
-			@values = map {
-				my $other = $flags[ 1 - $_ ];
-				join(' ', grep { !$other->{$_} && !m{/} } split ' ', $values[$_]) || 'none'
-			} 0, 1;
-			push @paragraphs, map { "cflags that only $LABELS[$_] has: $values[$_]" } 0, 1;
-			next;
-		}
-		push @paragraphs, "$name: A has $values[0]; B has $values[1]";
+		die qq{build $label: unrecognized configuration parameter "$name"; is its library in shared_preload_libraries?\n}
+		  unless $server->session->query('SELECT 1 FROM pg_settings WHERE lower(name) = ' . literal($name));
 	}
+	return { label => $label, server => $server };
+}
 
-	push @paragraphs, 'Version, flags, assertions and macros are the same.' if @paragraphs == 2;
-	return @paragraphs, 'A change to s_lock.c is measured, but cannot be listed.';
+# A strategy and a workload in canonical spelling, once a build has accepted them.
+sub _checked
+{
+	my ($side, $strategy, $workload) = @_;
+	my ($step) = $side->{server}->session->rows(
+		sprintf q{SELECT workload FROM spinstress_plan('{1}', %s, %s, rounds => 1)}, literal([$strategy]), literal($workload));
+
+	return $step->{workload};
+}
+
+# Each strategy is compared with itself, across the builds.
+sub _add_microbenchmarks
+{
+	my ($experiment, $options, @sides) = @_;
+	my $session = $sides[0]{server}->session;
+	my $loops = $sides[0]{server}->fact('loops_per_us');
+	my @strategies = uniq map { @{ from_json($session->query(sprintf 'SELECT to_json(spinstress_grid(%s))', literal($_))) } }
+	  @{ $options->{strategy} // ['s_lock'] };
+
+	for my $strategy (@strategies)
+	{
+		for my $given ($experiment->workloads)
+		{
+			my ($workload) = map { _checked($_, $strategy, $given) } @sides;
+
+			# All builds must do the same busy work, whatever each would calibrate.
+			$experiment->add_series(sub { +{ %{ $sides[ $_[0] - 1 ] }{qw(label server)} } },
+				strategies => [ ($strategy) x @sides ], workload => $workload =~ s/^(?!.*loops_per_us)/loops_per_us=$loops /r);
+		}
+	}
+	return;
+}
+
+# Say whether the load spins at all, or why there is no telling.
+sub _trace
+{
+	my ($side, $clients) = @_;
+	my $obstacle = Spinstress::Trace::obstacle();
+	my $trace = $obstacle ? undef : eval {
+		$side->{meter}->while_running($clients, sub { Spinstress::Trace::trace($side->{server}{cluster}->postmaster, $TRACE_SECONDS) });
+	};
+
+	die $@ if !$obstacle && $@ eq $Spinstress::System::INTERRUPTED;
+	return (untraced => ($obstacle // $@) =~ s/[.\s]*\n.*//sr) unless $trace;
+	return (spin_share => $trace->{spin_share}, spin_site => @{ $trace->{sites} } ? $trace->{sites}[0]{function} : undef);
 }
 
 sub _add_pgbench
 {
-	my ($experiment, $options, @servers) = @_;
+	my ($experiment, $options, @sides) = @_;
+	my %load = %$options{qw(builtin script init scale time)};
+	my $program = $sides[0]{server}{cluster}{installation}->program('pgbench');
+	my $clients = max(@{ $options->{workers} // [ 2 * $sides[0]{server}->fact('usable_cpus') ] });
 
-	print {*STDERR} "Loading and warming up pgbench at scale $options->{scale}\n";
-	my @meters = map {
-		Spinstress::Pgbench->new(
-			program => $servers[0]{cluster}{installation}->program('pgbench'),
-			server => $_,
-			scale => $options->{scale},
-			seconds => $options->{time}
-		)->warm_up(max @{ $experiment->{counts} })
-	} @servers;
+	inform("Setting up pgbench\n");
+	$_->{meter} = Spinstress::Pgbench->new(%load, program => $program, server => $_->{server})->set_up for @sides;
+	for my $side (@sides)
+	{
+		$side->{meter}->warm_up;
+		$side->{traced} = { _trace($side, $clients) };
+	}
 
-	# Only the order of this plan is used.
-	$experiment->add_batch(
-		sub { +{ server => $servers[ $_[0] - 1 ], label => $LABELS[ $_[0] - 1 ], meter => $meters[ $_[0] - 1 ] } },
-		strategies => [ ('s_lock') x 2 ],
-		rounds => $options->{rounds} // $PGBENCH_ROUNDS,
-		duration => "$options->{time} s");
+	$experiment->add_series(sub { $sides[ $_[0] - 1 ] },
+		strategies => [ ('pgbench') x @sides ], workload => Spinstress::Pgbench::load_name(%load), duration => "$options->{time} s");
 	return;
 }
 
-sub compare
+# Returns the experiment, ready to be carried out, its server, and what
+# results.json is to say of the builds.
+sub prepare
 {
-	my ($results, $options, $about, @pg_configs) = @_;
+	my ($results, $options, @pg_configs) = @_;
+	my @labels = @{ $options->{label} // [ ('A' .. 'Z')[ 0 .. $#pg_configs ] ] };
+	my @installations = map { Spinstress::Installation->new($_)->always_build } @pg_configs;
+	my %settings = map { /^(.*?)\s*=\s*(?|'(.*)'|(.*))\z/s ? (lc $1, $2) : () } @{ $options->{set} // [] };
+	my @sides = map { _start($labels[$_], $installations[$_], $options, %settings) } 0 .. $#labels;
+	my $office = Spinstress::Server->throwaway($installations[0], $options->{workers});
+	my $restart = sub {
+		$_->{server}->restart for @sides;
+		$_->{meter} && $_->{meter}->warm_up for @sides;
+	};
+	my $experiment = Spinstress::Experiment->new($office, $results, %$options,
+		usual_time => $options->{quick} ? '20s' : '1min', between_passes => $restart);
 
-	die "\"builds\" compiles the extension, so run it from a checkout of spinstress\n"
-	  unless Spinstress::Installation::checkout();
+	_add_microbenchmarks($experiment, $options, @sides);
+	_add_pgbench($experiment, $options, @sides) if $options->{pgbench};
 
-	my %settings =
-	  $options->{pgbench} ? (shared_buffers => min(128 + $MB_PER_SCALE * $options->{scale}, 4096) . 'MB') : ();
-	my @installations = map { Spinstress::Installation->new($_) } @pg_configs;
-	my @servers = map { Spinstress::Server->throwaway($_, $options->{workers}, %settings) } @installations;
-	my $experiment = Spinstress::Experiment->new($servers[0], $results, $options);
-	my $loops = $servers[0]->fact('loops_per_us');
-
-	for my $workload ($experiment->workloads)
-	{
-		# Its canonical spelling shows whether the user has fixed the calibration.
-		my ($step) = $servers[0]->plan(workers => [1], rounds => 1, workload => $workload);
-
-		$experiment->add_batch(
-			sub { +{ server => $servers[ $_[0] - 1 ], label => $LABELS[ $_[0] - 1 ] } },
-			strategies => [ ('s_lock') x 2 ],
-			workload => $step->{workload} =~ s/^(?!.*loops_per_us)/loops_per_us=$loops /r);
-	}
-	_add_pgbench($experiment, $options, @servers) if $options->{pgbench};
-
-	my %builds = map { ($LABELS[$_] => $servers[$_]->facts) } 0, 1;
-	$experiment->carry_out({ %$about, builds => \%builds }, [ 'Builds', _differences(@servers) ]);
-	return;
+	return (
+		$experiment, $office,
+		machine => $sides[0]{server}->facts,
+		machines => { map { ($_->{server}->fact('summary') => $_->{server}->facts) } @sides },
+		builds => { map { ($_->{label} => $_->{server}->facts) } @sides },
+		comparison => {
+			settings => [ map { "$_=$settings{$_}" } sort keys %settings ],
+			sides => [ map { +{ %{ Spinstress::Differences::examine($labels[$_], $installations[$_]) }, %{ $sides[$_]{traced} // {} } } } 0 .. $#sides ]
+		});
 }
 
 1;

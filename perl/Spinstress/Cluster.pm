@@ -21,6 +21,9 @@ use Spinstress::System qw(read_file write_file capture run);
 # find nothing to expand in it.
 my $SAFE_TMPDIR = qr{^/[\w /.+-]{0,60}$}a;
 
+# Seconds.  A worker that is stuck in somebody's own lock never answers a fast shutdown.
+my $JANITOR_PATIENCE = 3;
+
 # The write ends of all janitors' pipes, which no janitor may keep open.
 my %lifelines;
 
@@ -37,13 +40,15 @@ sub new
 	$self->{home} = tempdir('spinstress-XXXXXX', DIR => $tmpdir);
 	$self->{data} = "$self->{home}/data";
 	$self->{log} = "$self->{home}/server.log";
+	$self->{bindir} = $installation->staged_bindir("$self->{home}/root");
 	$self->_hire_janitor;
 
-	$self->{postgres} = $installation->stage("$self->{home}/root");
+	$installation->stage("$self->{home}/root");
+	$self->{postgres} = "$self->{bindir}/postgres";
 	$self->_wrap($ENV{SPINSTRESS_WRAPPER}) if $ENV{SPINSTRESS_WRAPPER};
 	chown @{ $self->{user} }, $self->{home} if $self->{user};
 
-	run([ $installation->program('initdb'), qw(--no-sync --no-locale -E UTF8 -A trust -U postgres -D), $self->{data} ],
+	run([ "$self->{bindir}/initdb", qw(--no-sync --no-locale -E UTF8 -A trust -U postgres -D), $self->{data} ],
 		$self->as_server);
 	$self->configure(
 		listen_addresses => '',
@@ -100,7 +105,7 @@ sub _hire_janitor
 	# More than once, in case initdb or pg_ctl was still at work.
 	for (1 .. 50)
 	{
-		eval { $self->stop('fast') || $self->stop('immediate'); 1 } or print {*STDERR} $@;
+		eval { $self->stop('fast', $JANITOR_PATIENCE) || $self->stop('immediate'); 1 } or print {*STDERR} $@;
 		remove_tree($self->{home}, { error => \my $ignored });
 		last unless -e $self->{home};
 		sleep 0.1;
@@ -150,14 +155,15 @@ sub session
 sub configure
 {
 	my ($self, %settings) = @_;
-	write_file("$self->{data}/postgresql.conf", "$_ = '$settings{$_}'\n", '>>') for sort keys %settings;
+	write_file("$self->{data}/postgresql.conf", "$_ = '" . $settings{$_} =~ s/(['\\])/$1$1/gr . "'\n", '>>')
+	  for sort keys %settings;
 	return;
 }
 
 sub pg_ctl
 {
 	my ($self, @arguments) = @_;
-	return capture([ $self->{installation}->program('pg_ctl'), '-D', $self->{data}, @arguments ],
+	return capture([ "$self->{bindir}/pg_ctl", '-D', $self->{data}, @arguments ],
 		$self->as_server);
 }
 
@@ -166,16 +172,22 @@ sub start
 	my ($self) = @_;
 	my ($status, $output) = $self->pg_ctl('start', '-p', $self->{postgres}, '-l', $self->{log});
 
-	die "could not start the server:\n" . (-f $self->{log} ? read_file($self->{log}) : $output) if $status;
+	die "could not start the server:\n" . (-s $self->{log} ? read_file($self->{log}) : $output) if $status;
 	return;
+}
+
+sub postmaster
+{
+	my ($self) = @_;
+	return (read_file("$self->{data}/postmaster.pid") =~ /^(\d+)/)[0];
 }
 
 # Returns whether the server is down.
 sub stop
 {
-	my ($self, $mode) = @_;
+	my ($self, $mode, $seconds) = @_;
 	return 1 unless -f "$self->{data}/postmaster.pid";
-	return ($self->pg_ctl('stop', '-m', $mode, '-t', 20))[0] == 0;
+	return ($self->pg_ctl('stop', '-m', $mode, '-t', $seconds // 20))[0] == 0;
 }
 
 1;

@@ -1,152 +1,150 @@
 package Spinstress::Experiment;
 
-# Makes the runs of one or more plans, saves each, and reports on them.
+# Makes the runs that a server's schedule asks for, and saves each at once.
 
 use strict;
 use warnings;
 
 use List::Util qw(max uniq);
 
+use Spinstress::Json qw(from_json);
 use Spinstress::Progress;
 use Spinstress::Session qw(literal);
+use Spinstress::System qw(on_interrupt);
 
-my %QUICK = (rounds => 15, duration => '20ms');
+my $FIXED_DURATION = '50ms';
+my $QUICK_DURATION = '20ms';
 
-# About what it takes to launch a run and save it.
-my $SECONDS_PER_LAUNCH = 0.01;
-
-# The server is the one that plans and reports.
+# The server keeps the schedule.  Beside the user's options, %design may have
+# tune, usual_time (the time limit if the user gives none), and between_passes
+# (code to call before each pass but the first).
 sub new
 {
-	my ($class, $server, $results, $options) = @_;
-	return bless { server => $server, results => $results, options => $options, steps => [] }, $class;
-}
+	my ($class, $server, $results, %design) = @_;
+	my $self = bless { server => $server, results => $results, design => \%design, series => [] }, $class;
 
-# One worker, a worker on each CPU, and the first count past that.
-sub _quick_counts
-{
-	my ($self) = @_;
-	my $cpus = $self->{server}->fact('usable_cpus');
-	my @counts = sort { $a <=> $b } map { $_->{workers} } $self->{server}->plan(rounds => 1);
-	my @beyond = grep { $_ > $cpus } @counts;
-
-	return [ uniq 1, max(grep { $_ <= $cpus } @counts), $beyond[0] // () ];
+	$self->{seed} = $server->session->query(
+		sprintf 'SELECT _spinstress_begin_design(%s)',
+		join ', ',
+		map { literal($_) } $design{tune} ? 1 : 0, $design{workers}, $design{quick} || $design{tune} ? 1 : 0,
+		$design{rounds}, $design{'time-limit'} // $design{usual_time},
+		defined $design{'time-limit'} || $design{tune} ? 0 : 1, $design{seed});
+	return $self;
 }
 
 # The workloads asked for, or those of the standard suite.
 sub workloads
 {
 	my ($self) = @_;
-	return @{ $self->{options}{workload}
-		  // [ split /\n/, $self->{server}->session->query('SELECT _spinstress_standard_workloads()') ] };
+	return @{ $self->{design}{workload}
+		  // from_json($self->{server}->session->query('SELECT to_json(_spinstress_standard_workloads())')) };
 }
 
-# Add a batch.  %argument goes to spinstress_plan(), over the user's options.
-# $contestants gives, for a candidate's number, its server, and optionally its
-# label and what measures it in place of the server.
-sub add_batch
+# Add strategies under a workload; their runs make a batch.  $contestant takes a
+# candidate's number, and gives its server, and optionally its label and a meter
+# that measures in place of the server.  Only a meter's series has a duration.
+sub add_series
 {
-	my ($self, $contestants, %argument) = @_;
-	my %option = ($self->{options}{quick} ? %QUICK : (), %{ $self->{options} });
-	my $session = $self->{server}->session;
+	my ($self, $contestant, %series) = @_;
+	my $design = $self->{design};
+	my $duration = $series{duration} // $design->{duration}
+	  // (!defined $design->{rounds} ? undef : $design->{quick} ? $QUICK_DURATION : $FIXED_DURATION);
+	my ($added) = $self->{server}->session->rows(
+		sprintf 'SELECT *, gen_random_uuid() AS batch FROM _spinstress_add_series(%s)',
+		join ', ', map { literal($_) } @series{qw(strategies workload)}, $duration, $series{duration} ? 1 : 0);
 
-	$option{workers} //= $self->{counts} // ($option{quick} ? $self->_quick_counts : undef);
-	my @steps = $self->{server}->plan(%option{qw(workers rounds duration seed)}, %argument);
-	$self->{counts} //= [ sort { $a <=> $b } uniq map { $_->{workers} } @steps ];
-
-	my ($batch) = $session->rows(
-		sprintf 'SELECT gen_random_uuid() AS id, extract(epoch FROM %s::interval) AS seconds',
-		literal($steps[0]{duration}));
-	push @{ $self->{steps} },
-	  map { +{ %$_, batch => $batch->{id}, seconds => $batch->{seconds}, %{ $contestants->($_->{candidate}) } } }
-	  @steps;
+	push @{ $self->{series} }, { %$added, contestant => $contestant, foreign => !!$series{duration} };
 	return;
+}
+
+sub _next_step
+{
+	my ($self, $outcome) = @_;
+	my $figures = join ', ', map { literal($_) } @$outcome{qw(ns_per_op acquisitions fairness wait_max_ns)};
+	my ($step) = $self->{server}->session->rows("SELECT * FROM _spinstress_next_step($figures)");
+
+	return $step;
 }
 
 sub _make_run
 {
 	my ($self, $step) = @_;
-	my ($result, $histogram) = ($step->{meter} // $step->{server})->measure($step);
-	my %trial = (
-		%$step{qw(batch seed round candidate duration)},
-		label => $step->{label} // $result->{strategy},
-		machine => $step->{server}->fact('summary'),
-		%$result);
+	my $series = $self->{series}[ $step->{series} - 1 ];
+	my $contestant = $series->{contestant}->($step->{candidate});
 
-	$self->{results}->save($self->{server}->session, \%trial, $histogram);
-	return;
+	$self->{current} = $step;
+	my ($result, $modes) = ($contestant->{meter} // $contestant->{server})->measure($step);
+	delete $self->{current};
+	return $result if $step->{screening};
+
+	$self->{results}->add(
+		{
+			%$step{qw(round candidate duration)},
+			batch => $series->{batch},
+			seed => 0 + $self->{seed},
+			label => $contestant->{label} // $result->{strategy},
+			machine => $contestant->{server}->fact('summary'),
+			%$result
+		},
+		$modes);
+	return $result;
 }
 
-# Make every run, round by round across the batches, so that an early end
-# leaves something of each.  Returns the steps not made, and why.
-sub _make_runs
+# The step whose run failed, if one did.
+sub failed_step
 {
 	my ($self) = @_;
-	my @planned = @{ $self->{steps} };
-	my @steps = @planned[ sort { $planned[$a]{round} <=> $planned[$b]{round} || $a <=> $b } 0 .. $#planned ];
-	my $progress = Spinstress::Progress->new(map { $_->{seconds} + $SECONDS_PER_LAUNCH } @steps);
-	my @sessions = map { $_->session } uniq map { $_->{server} } @steps;
-	my $interrupted;
+	return $self->{current};
+}
 
-	local @SIG{qw(INT TERM HUP)} = (sub { $interrupted = 1; $_->interrupt for @sessions }) x 3;
+# Make the runs.  Returns the error or interrupt that ended them early, if any.
+sub carry_out
+{
+	my ($self) = @_;
+	my $progress = Spinstress::Progress->new;
+	my ($pass, $outcome, $interrupted) = (1, {});
+
+	# Between two statements psql cannot be interrupted, so the flag is needed too.
+	local @SIG{qw(INT TERM HUP)} = on_interrupt(sub { $interrupted = 1; Spinstress::Session::interrupt_all() });
 	my $finished = eval {
-		while (@steps && !$interrupted)
+		$self->{server}->claim;
+		while (!$interrupted && (my $step = $self->_next_step($outcome)))
 		{
-			$self->_make_run($steps[0]);
-			shift @steps;
-			$progress->advance;
+			if ($step->{pass} > $pass)
+			{
+				$self->{results}->end_pass;
+				$self->{design}{between_passes}->() if $self->{design}{between_passes};
+			}
+			$pass = $step->{pass};
+			$progress->show(@$step{qw(share progress)});
+			$outcome = $self->_make_run($step);
 		}
 		1;
 	};
-	my $error = $interrupted ? "interrupted\n" : $finished ? undef : $@;
+	my $error = $interrupted ? $Spinstress::System::INTERRUPTED : $finished ? undef : $@;
 
 	$progress->finish;
-	return (\@steps, $error);
-}
-
-# Run, print the report and write the files.  $extra is as for write_reports().
-# An error or an interrupt is passed on only once what was measured is safe.
-sub carry_out
-{
-	my ($self, $about, $extra) = @_;
-	my $results = $self->{results};
-	my %about = (machine => $self->{server}->facts, %$about);
-	my ($unmade, $error) = $self->_make_runs;
-	my @runs = $results->runs;
-
-	die $error unless @runs;
-	$results->write_json(%about, settings => $self->_settings, complete => @$unmade ? \0 : \1);
-
-	if ($error)
-	{
-		$self->{server}->disconnect;
-		my $round = @$unmade ? $unmade->[0]{round} : 0;
-		@runs = grep { $_->{round} < $round } @runs if $round > 1;
-		printf {*STDERR} "Stopped early: reporting on %d of %d runs.\n", scalar @runs, scalar @{ $self->{steps} };
-	}
-
-	print $results->write_reports($self->{server}->session, \@runs, $extra);
-	STDOUT->flush;
-	print {*STDERR} "\nSaved in $results->{directory}: report.html, report.txt, results.csv, results.json\n";
-	die $error if $error;
-	return;
+	$self->{results}->end_pass unless $error;
+	$self->{server}->disconnect if $error;
+	return $error;
 }
 
 # What was planned, with every default filled in.
-sub _settings
+sub settings
 {
 	my ($self) = @_;
-	my @steps = @{ $self->{steps} };
-	my %strategies = map { ($_->{candidate} => $_->{strategy}) } @steps;
+	my @runs = $self->{results}->runs;
+	my @own = grep { !$_->{foreign} } @{ $self->{series} };
 
 	return {
-		workers => $self->{counts},
-		strategies => [ @strategies{ sort { $a <=> $b } keys %strategies } ],
-		workloads => [ uniq map { $_->{workload} } grep { !$_->{meter} } @steps ],
-		rounds => max(map { $_->{round} } @steps),
-		duration => $steps[0]{duration},
-		seed => $steps[0]{seed},
-		$self->{options}{pgbench} ? (pgbench => { %{ $self->{options} }{qw(scale time)} }) : ()
+		workers => [ sort { $a <=> $b } uniq map { $_->{workers} } @runs ],
+		strategies => $own[0]{strategies},
+		workloads => [ uniq map { $_->{workload} } @own ],
+		rounds => $self->{design}{rounds} // max(map { $_->{round} } @runs),
+		duration => @runs ? $runs[0]{duration} : undef,
+		time_limit => defined $self->{design}{rounds} ? undef : $self->{design}{'time-limit'} // $self->{design}{usual_time},
+		seed => 0 + $self->{seed},
+		batches => [ map { +{ %$_{qw(batch strategies workload)}, seed => 0 + $self->{seed} } } @{ $self->{series} } ]
 	};
 }
 

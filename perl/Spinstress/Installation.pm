@@ -1,49 +1,67 @@
 package Spinstress::Installation;
 
-# A PostgreSQL installation, and the extension built for it.
+# A PostgreSQL installation, and a private copy of it that has the extension.
 
 use strict;
 use warnings;
 
 use Cwd qw(abs_path);
-use Digest::MD5 qw(md5_hex);
-use Fcntl qw(:flock);
 use File::Basename qw(dirname);
 use File::Copy qw(cp);
-use File::Glob qw(bsd_glob);
-use File::Path qw(make_path remove_tree);
-use File::Temp qw(tempdir);
+use File::Path qw(make_path);
 
+use Spinstress::Compiler;
 use Spinstress::System qw(read_file write_file find_program run);
 
-# The source tree that this module is part of; undef once it is installed.
-sub checkout
-{
-	my $top = abs_path(dirname(__FILE__) . '/../..');
-	return -f "$top/spinstress.c" ? $top : undef;
-}
+# initdb and pg_ctl put their own paths into shell commands.
+my $UNSAFE = qr{[^\w/.+-]}a;
 
 # Takes a pg_config; by default the one in $PG_CONFIG, or else on the PATH.
+# With lock files, the extension is built with those locks in it.
 sub new
 {
-	my ($class, $name) = @_;
+	my ($class, $name, @lock_files) = @_;
 	$name //= $ENV{PG_CONFIG} || 'pg_config';
 	my $pg_config = $name =~ m{/} ? $name : find_program($name);
+	my $self = $pg_config && -f $pg_config && -x $pg_config ? _describe($pg_config) : undef;
 
-	die "could not find $name: install PostgreSQL and its server development files, "
-	  . "or set PG_CONFIG\n"
-	  unless $pg_config && -f $pg_config && -x $pg_config;
+	# Where tools/setup could not add the headers, it has unpacked a whole server.
+	my $unpacked = ($ENV{SPINSTRESS_SERVERS} || "/var/tmp/spinstress-servers-$>") . '/unpacked';
+	$self = _describe("$unpacked/pg_config")
+	  if $name eq 'pg_config' && Spinstress::Compiler::checkout() && -O dirname($unpacked) && -x "$unpacked/pg_config"
+	  && !($self && $self->{bindir} && -f "$self->{'includedir-server'}/postgres.h");
 
-	my %self = map { /^([A-Z_-]+) = (.*)/ ? (lc $1, $2) : () } split /\n/, run([$pg_config]);
-	die "$name is not a pg_config\n" unless $self{bindir};
-	die "there is no PostgreSQL server in $self{bindir}\n" unless -x "$self{bindir}/postgres";
-	return bless { %self, pg_config => abs_path($pg_config) }, $class;
+	die "could not find $name: install PostgreSQL and its server development files, or set PG_CONFIG\n" unless $self;
+	die "$name is not a pg_config\n" unless $self->{bindir};
+	die "there is no PostgreSQL server in $self->{bindir}\n" unless -x "$self->{bindir}/postgres";
+	return bless { %$self, lock_files => \@lock_files }, $class;
+}
+
+sub _describe
+{
+	my ($pg_config) = @_;
+	return { pg_config => abs_path($pg_config), map { /^([A-Z_-]+) = (.*)/ ? (lc $1, $2) : () } split /\n/, run([$pg_config]) };
+}
+
+# Build the extension even if one is installed, which may predate a patch to the headers.
+sub always_build
+{
+	my ($self) = @_;
+	$self->{always_build} = 1;
+	return $self;
 }
 
 sub program
 {
 	my ($self, $name) = @_;
 	return "$self->{bindir}/$name";
+}
+
+# Build the extension and any further targets, and return the directory that has them.
+sub build
+{
+	my ($self, @targets) = @_;
+	return Spinstress::Compiler::build($self, @targets);
 }
 
 sub _entries
@@ -55,99 +73,54 @@ sub _entries
 	return @names;
 }
 
-sub _sources
+# Is the library one that we build, and not the installed one?
+sub _builds
 {
-	my $top = checkout();
-	my $pattern = quotemeta($top) . '/{Makefile,spinstress.c*,*.sql,t/*.c,src/*.[ch],src/*/*.[ch]}';
-	return map { substr $_, length "$top/" } bsd_glob($pattern);
+	my ($self) = @_;
+	return Spinstress::Compiler::checkout() || @{ $self->{lock_files} } || $self->{always_build};
 }
 
-# Build a copy of the checkout, if that or the server has changed since last
-# time, and return its directory.  Make takes further flags from $COPT.
-sub build
+sub _under
 {
-	my ($self, @targets) = @_;
-	my $top = checkout();
-	my $home = -w (-d "$top/build" ? "$top/build" : $top) ? "$top/build" : ($self->{scratch} //= tempdir(CLEANUP => 1));
-	my $directory = "$home/" . substr md5_hex($self->{bindir}, $ENV{COPT} // '', $>), 0, 12;
-
-	# A patched header must reach the extension even if the server is older.
-	my $stamp = md5_hex(
-		(stat $self->program('postgres'))[ 7, 9 ],
-		map { read_file($_) } (map { "$top/$_" } grep { !/\.sql$/ } _sources()),
-		grep { -f } map { "$self->{'includedir-server'}/$_" } qw(pg_config.h storage/s_lock.h storage/spin.h));
-
-	make_path($home);
-	open my $lock, '>', "$directory.lock" or die "could not write in $home: $!\n";
-	flock $lock, LOCK_EX;
-	$self->_copy_sources($directory, $stamp);
-	$self->_make($directory, 'all', @targets);
-	close $lock;
-	return $directory;
+	my ($root, $path) = @_;
+	return $root . $path =~ s/$UNSAFE/_/gr;
 }
 
-sub _copy_sources
+# Where the server's programs are, once stage() has been called.
+sub staged_bindir
 {
-	my ($self, $directory, $stamp) = @_;
-	return if -f "$directory/stamp" && read_file("$directory/stamp") eq $stamp;
-
-	print {*STDERR} "Building spinstress for $self->{version}\n";
-	remove_tree($directory);
-	for my $source (_sources())
-	{
-		make_path(dirname("$directory/$source"));
-		write_file("$directory/$source", read_file(checkout() . "/$source"));
-	}
-	write_file("$directory/stamp", $stamp);
-	return;
+	my ($self, $root) = @_;
+	return $self->_builds || $self->{bindir} =~ $UNSAFE ? _under($root, $self->{bindir}) : $self->{bindir};
 }
 
-sub _make
-{
-	my ($self, $directory, @targets) = @_;
-
-	# Some installations bring their own compiler.
-	my %env = (%ENV, PATH => "$ENV{PATH}:$self->{bindir}");
-	delete @env{qw(MAKEFLAGS MFLAGS MAKELEVEL)};
-
-	print {*STDERR}
-	  run([ 'make', '-s', '-j4', "PG_CONFIG=$self->{pg_config}", @targets ], cwd => $directory, env => \%env);
-	return;
-}
-
-# Return the path of a server that has the extension.  From a checkout, that is
-# a private copy under $root, so that nothing need be installed: a server finds
-# its files relative to its executable, and all but ours can be symbolic links.
+# Make a private copy under $root, so that nothing need be installed.  A server
+# finds its files relative to its executable, and all but ours can be symbolic links.
 sub stage
 {
 	my ($self, $root) = @_;
-	my $top = checkout();
+	my $extension = "$self->{sharedir}/extension";
 
-	if (!$top)
-	{
-		die "spinstress is not installed for $self->{version}: set PG_CONFIG, or run make install\n"
-		  unless -f "$self->{sharedir}/extension/spinstress.control";
-		return $self->program('postgres');
-	}
+	die "spinstress is not installed for $self->{version}: set PG_CONFIG, or run make install\n"
+	  unless $self->_builds || -f "$extension/spinstress.control";
+	return if $self->staged_bindir($root) eq $self->{bindir};
 
-	my ($library) = grep { /^spinstress\.(so|dylib)$/ } _entries(my $built = $self->build);
+	my ($built, $scripts) = $self->_builds ? ($self->build, Spinstress::Compiler::source()) : ($self->{pkglibdir}, $extension);
 	my %copies = (
-		"$self->{bindir}/postgres" => $self->program('postgres'),
-		"$self->{pkglibdir}/$library" => "$built/$library",
-		map { ("$self->{sharedir}/extension/$_" => "$top/$_") }
-		  grep { /^spinstress.*\.(control|sql)$/ } _entries($top));
+		(map { ($self->program($_) => $self->program($_)) } qw(postgres initdb pg_ctl)),
+		(map { ("$self->{pkglibdir}/$_" => "$built/$_") } grep { /^spinstress\.(so|dylib)$/ } _entries($built)),
+		(map { ("$extension/$_" => "$scripts/$_") } grep { /^spinstress.*\.(control|sql)$/ } _entries($scripts)));
 
 	my $umask = umask 022;
 	for my $path (keys %copies)
 	{
-		make_path(dirname("$root$path"));
-		cp($copies{$path}, "$root$path") or die "could not copy $copies{$path}: $!\n";
-		chmod 0755, "$root$path";
+		make_path(dirname(_under($root, $path)));
+		cp($copies{$path}, _under($root, $path)) or die "could not copy $copies{$path}: $!\n";
+		chmod 0755, _under($root, $path);
 	}
-	for my $directory ("$self->{sharedir}/extension", @$self{qw(sharedir pkglibdir libdir)})
+	for my $directory ($extension, @$self{qw(sharedir pkglibdir libdir)})
 	{
-		next unless -d "$root$directory";
-		symlink "$directory/$_", "$root$directory/$_" for grep { !/^spinstress/ } _entries($directory);
+		next unless -d _under($root, $directory);
+		symlink "$directory/$_", _under($root, $directory) . "/$_" for grep { !/^spinstress/ } _entries($directory);
 	}
 	umask $umask;
 	return $self->_relocate($root);
@@ -158,13 +131,13 @@ sub stage
 sub _relocate
 {
 	my ($self, $root) = @_;
-	my $postgres = "$root$self->{bindir}/postgres";
+	my $postgres = _under($root, $self->program('postgres'));
 	my $bytes = read_file($postgres);
 	my $room = length $root;
 
 	write_file($postgres, $bytes)
-	  if $bytes =~ s/(\Q$self->{sharedir}\E|\Q$self->{pkglibdir}\E)\0{$room}(?=\0{64})/$root$1/g;
-	return $postgres;
+	  if $bytes =~ s/(\Q$self->{sharedir}\E|\Q$self->{pkglibdir}\E)\0{$room}(?=\0{64})/_under($root, $1)/ge;
+	return;
 }
 
 1;

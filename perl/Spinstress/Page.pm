@@ -1,14 +1,16 @@
 package Spinstress::Page;
 
-# report.html: the report's contents and the plots, in one file.
+# report.html: the report's sections and the plots, in one file.
 
 use strict;
 use warnings;
 
-use List::Util qw(max uniq);
+use List::Util qw(first uniq);
 
+use Spinstress::Forest;
+use Spinstress::Html qw(escape element);
 use Spinstress::Plots;
-use Spinstress::System qw(find_program);
+use Spinstress::System qw(find_program inform);
 
 my $HEAD = <<'END';
 <!DOCTYPE html>
@@ -23,92 +25,103 @@ body { font: 16px/1.5 system-ui, sans-serif; color: #1b1b1b; background: #fff;
 h1 { margin: 1rem 0 0; }
 h2 { margin: 2.2rem 0 .6rem; padding-bottom: .2rem; border-bottom: 1px solid #ccc; }
 h3 { margin: 1.4rem 0 .4rem; font-size: 1.05rem; }
-ul { margin: 0; padding-left: 1.2rem; max-width: 50rem; }
-li { margin: .3rem 0; }
-.note { color: #555; margin: .2rem 0; font-size: .9rem; }
-.legend { display: flex; flex-wrap: wrap; gap: 0 1.2rem; margin: 0; padding: .3rem 0;
-          position: sticky; top: 0; background: #fff; }
-.plots { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(22rem, 100%), 1fr)); gap: 1rem 2rem; }
+p, ul { max-width: 50rem; margin: .7rem 0 .3rem; }
+ul { padding-left: 1.2rem; }
+.follows { margin-top: 0; }
+.note, caption { color: #555; font-size: .9rem; }
+.legend { display: flex; flex-wrap: wrap; gap: 0 1.2rem; max-width: none; }
+.plots, .grids { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(22rem, 100%), 1fr)); gap: 1rem 2rem; }
 figure { margin: .4rem 0 0; max-width: 36rem; }
 figcaption span { display: block; }
 svg { width: 100%; height: auto; }
 .scroll, pre { overflow-x: auto; }
-pre { background: #f6f6f6; padding: .7rem; font-size: .8rem; }
-table { border-collapse: collapse; font-size: .85rem; font-variant-numeric: tabular-nums; margin-bottom: 1rem; }
+pre { background: #f6f6f6; padding: .7rem; font-size: .8rem; margin: .3rem 0; }
+table { border-collapse: collapse; font-size: .85rem; font-variant-numeric: tabular-nums; margin: .5rem 0; }
 th, td { padding: .15rem .55rem; text-align: right; white-space: nowrap; }
-th:first-child, td:first-child { text-align: left; position: sticky; left: 0; background: #fff; }
+th:first-child, td:first-child { text-align: left; white-space: normal; overflow-wrap: normal; }
 thead th { border-bottom: 1px solid #666; }
 tbody th { padding-top: .6rem; }
+td[colspan] { color: #555; padding-left: 1.5rem; }
+.facts td { text-align: left; white-space: normal; vertical-align: top; }
 .faster { font-weight: 700; }
-.inconclusive, .baseline { color: #666; }
+.inconclusive, .baseline, .pipeline { color: #555; }
+.grid td, .grid th { padding: .25rem .45rem; }
+.grid td + td { border: 2px solid #fff; text-align: center; }
+.grid th + th { text-align: center; }
+.grid .faster, .key.faster { background: #1b1b1b; color: #fff; }
+.grid .slower, .key.slower { background: #d4d4d4; }
+.grid .inconclusive, .grid .pipeline, .key.inconclusive, .key.pipeline { font-style: italic; }
+.key { padding: 0 .4rem; }
 </style>
 </head>
 <body>
 <h1>spinstress report</h1>
 END
 
-sub _escape
-{
-	my ($text) = @_;
-	return $text =~ s/([&<>"'])/'&#' . ord($1) . ';'/ger;
-}
+# Shape and shade tell the verdicts apart, so the grid needs no colour.
+my @KEY = (
+	[ faster => '&#9650;', 'faster' ], [ slower => '&#9660;', 'slower' ], [ equivalent => '=', 'within 2%' ],
+	[ inconclusive => '?', 'open' ], [ pipeline => '~', q{a few cycles, from the CPU's pipeline} ]);
+my %SYMBOL = map { ($_->[0] => $_->[1]) } @KEY;
 
-sub _element
-{
-	my ($tag, $text, $class) = @_;
-	return sprintf "<%s%s>%s</%s>\n", $tag, $class ? qq{ class="$class"} : '', _escape($text), $tag;
-}
-
-# Items under their titles, as lists.
-sub _lists
-{
-	my (@rows) = @_;
-	my $html = '';
-
-	for my $title (uniq map { $_->{title} // '' } @rows)
-	{
-		$html .= _element('h3', $title) if $title ne '';
-		$html .= join '', "<ul>\n",
-		  (map { _element('li', $_->{item}) } grep { ($_->{title} // '') eq $title } @rows), "</ul>\n";
-	}
-	return $html;
-}
-
-sub _verbatim
-{
-	my (@rows) = @_;
-	return join '',
-	  map { ($_->{title} ? _element('p', $_->{title}) : (), $_->{item} ? _element('pre', $_->{item}) : ()) } @rows;
-}
-
-# The first line is the header, and a line of one cell a heading.
 sub _table
 {
-	my ($text) = @_;
-	my ($header, @lines) = map { [ split /\t/ ] } split /\n/, $text;
-	my $html = join '', qq{<div class="scroll"><table>\n<thead><tr>}, (map { _element('th', $_) } @$header),
+	my ($item) = @_;
+	my ($header, @lines) = @{ $item->{lines} };
+	my $columns = @{ $header->{cells} };
+	my $html = join '', '<div class="scroll"><table>', "\n<thead><tr>", (map { element('th', $_->{text}) } @{ $header->{cells} }),
 	  "</tr></thead>\n<tbody>\n";
 
-	for my $cells (@lines)
+	for my $line (@lines)
 	{
-		my ($verdict) = $cells->[-1] =~ /^(faster|inconclusive|baseline)$/;
+		my @cells = @{ $line->{cells} };
+
 		$html .= join '', '<tr>',
-		  (map { _element(@$cells == 1 ? 'th' : 'td', $cells->[$_], $_ > 0 && $_ == $#$cells && $verdict) } 0 .. $#$cells),
-		  "</tr>\n";
+		  @cells == 1 ? element('th', $cells[0]{text}, colspan => $columns) : (map { element('td', $_->{text}, class => $_->{verdict}) } @cells),
+		  "</tr>\n", $line->{note} ? ('<tr>', element('td', "! $line->{note}", colspan => $columns), "</tr>\n") : ();
 	}
 	return "$html</tbody></table></div>\n";
 }
 
+sub _grid_cell
+{
+	my ($cell) = @_;
+	return element('td', $cell->{text}) unless $cell->{verdict};
+	return sprintf '<td class="%s">%s %s</td>', escape($cell->{verdict}), $SYMBOL{ $cell->{verdict} }, escape($cell->{text});
+}
+
+sub _grid
+{
+	my ($item) = @_;
+	my ($header, @lines) = map { $_->{cells} } @{ $item->{lines} };
+
+	return join '', '<div>', element('p', $item->{text}, class => 'note'), '<div class="scroll"><table class="grid"><thead><tr>',
+	  (map { element('th', $_->{text}) } @$header), "</tr></thead>\n<tbody>\n",
+	  (map { ('<tr>', (map { _grid_cell($_) } @$_), "</tr>\n") } @lines), "</tbody></table></div></div>\n";
+}
+
+sub _grids
+{
+	my (@items) = @_;
+	return join '', '<p class="legend">Speedup over the baseline: ',
+	  (map { sprintf '<span class="key %s">%s %s</span> ', $_->[0], $_->[1], escape($_->[2]) } @KEY),
+	  qq{<span class="key">! has a warning</span></p>\n<div class="grids">}, (map { _grid($_) } @items), "</div>\n";
+}
+
+sub _facts
+{
+	my ($item) = @_;
+	return join '', '<table class="facts">',
+	  (map { ('<tr>', (map { element('td', $_->{text}) } @{ $_->{cells} }), "</tr>\n") } @{ $item->{lines} }), "</table>\n";
+}
+
+# Takes names by number.
 sub _legend
 {
-	my ($study) = @_;
-	my %labels = map { ($_->{candidate} => $_->{label}) } @$study;
-
-	return join '', '<p class="legend">', (
-		map {
-			sprintf '<span><span style="color:%s">%s</span> %s</span> ', Spinstress::Plots::style($_),
-			  _escape($labels{$_})
-		} sort { $a <=> $b } keys %labels),
+	my (%names) = @_;
+	return join '', '<p class="legend">',
+	  (map { sprintf '<span><span style="color:%s">%s</span> %s</span> ', Spinstress::Plots::style($_), escape($names{$_}) }
+		  sort { $a <=> $b } keys %names),
 	  "</p>\n";
 }
 
@@ -116,79 +129,123 @@ sub _figure
 {
 	my ($title, $note, $svg) = @_;
 	return '' unless $svg;
-	return join '', '<figure><figcaption>', _element('strong', $title), _element('span', $note, 'note'),
+	return join '', '<figure><figcaption>', element('strong', $title), element('span', $note, class => 'note'),
 	  "</figcaption>\n$svg</figure>\n";
+}
+
+sub _waits_key
+{
+	my (@parts) = @_;
+	return join "\0", map { ($_ // '') =~ s/loops_per_us=\d+ ?//r =~ s/ \z//r } @parts;
+}
+
+# The buckets of each mode, by what a point of a plot knows of its runs.
+sub _index_waits
+{
+	my ($record) = @_;
+	my %runs = map { (_waits_key(@$_{qw(batch workers candidate)}) => $_) } grep { ($_->{round} // 0) == 1 } @{ $record->{runs} };
+	my %index;
+
+	for my $waits (@{ $record->{waits} // [] })
+	{
+		my $run = $runs{ _waits_key(@$waits{qw(batch workers candidate)}) } or next;
+		my $buckets = $waits->{buckets} // {};
+		my $sum = \%{ $index{ _waits_key(@$run{qw(machine workload strategy workers candidate)}) }{ $waits->{mode} // '' } };
+
+		$sum->{$_} += $buckets->{$_} // 0 for grep { /^\d{1,15}\z/a && $buckets->{$_} } keys %$buckets;
+	}
+	return \%index;
+}
+
+sub _wait_figures
+{
+	my ($study, $points, $index) = @_;
+	my $workers = (first { $_->{focus} } @$points) // $points->[-1];
+	my %waits;
+
+	$workers = $workers->{workers};
+	for my $point (grep { $_->{workers} == $workers } @$points)
+	{
+		my $modes = $index->{ _waits_key($point->{machine}, $study->{workload}, @$point{qw(strategy workers candidate)}) };
+		$waits{$_}{ $point->{contender} } = $modes->{$_} for keys %{ $modes // {} };
+	}
+
+	my %titles = $waits{read} ? (read => q{Readers' waits}, write => q{Writers' waits}) : (write => 'Waits');
+	return map {
+		_figure("$titles{$_} with $workers $study->{worker}" . ($workers == 1 ? '' : 's'),
+			'Share of the acquisitions that waited at least this long.', Spinstress::Plots::waits($waits{$_} // {}))
+	} sort keys %titles;
+}
+
+# The plots of one study on one machine.
+sub _site_plots
+{
+	my ($study, $points, $index) = @_;
+	my %axis = (cpus => $study->{cpus}, label => $study->{worker} eq 'client' ? 'clients' : 'workers');
+
+	return join '', _legend(map { ($_->{contender} => $_->{name}) } @$points), '<div class="plots">',
+	  _figure('Throughput', ucfirst "$study->{operations} a second: median, and the middle half of the runs.",
+		Spinstress::Plots::throughput($points, \%axis)),
+	  _figure('Speedup over ' . ($study->{baseline} // 'the baseline'), 'With its interval. Anything under 1/8 is drawn at 1/8.',
+		Spinstress::Plots::speedup($points, \%axis)),
+	  _wait_figures($study, $points, $index),
+	  _figure('Context switches', 'A second. None is drawn as 1.', Spinstress::Plots::switches($points, \%axis)), "</div>\n";
 }
 
 sub _plots
 {
-	my ($title, $study, $waits) = @_;
-	my ($cpus) = $study->[0]{machine} =~ /, (\d+) CPUs?, /;
-	my $pgbench = $study->[0]{strategy} eq 'pgbench';
+	my ($studies, $record) = @_;
+	my @all = map { @{ $_->{points} } } @$studies;
+	my %sites = map { ($_->{site} => $_->{site_name}) } grep { defined $_->{site_name} } @all;
+	my $index = _index_waits($record);
+	my $side_by_side = !%sites ? '' : _legend(%sites) . _figure('All machines',
+		'Speedup over the baseline on the same machine, with its interval.', Spinstress::Forest::draw($studies));
 
-	# Waits are shown for the most workers that have a CPU each, but at least two.
-	my @counts = sort { $a <=> $b } uniq map { $_->{workers} } @$study;
-	my $workers = max(grep { $_ > 1 && $_ <= $cpus } @counts) // (grep { $_ > 1 } @counts)[0] // 1;
-	my $distribution = Spinstress::Plots::waits($waits->{ $study->[0]{workload} }{$workers} // {});
-
-	return join '', '<section>', _element('h3', $title), _legend($study), '<div class="plots">',
-	  _figure('Throughput',
-		($pgbench ? 'Transactions' : 'Acquisitions') . ' a second: median, and the middle half of the runs.',
-		Spinstress::Plots::throughput($study, $cpus)),
-	  _figure("Speedup over $study->[0]{baseline}",
-		'With its interval. Anything under 1/8 is drawn at 1/8.',
-		Spinstress::Plots::speedup($study, $cpus)),
-	  _figure("Wait times with $workers worker" . ($workers == 1 ? '' : 's'),
-		'Share of the timed acquisitions that took at least this long.', $distribution),
-	  _figure('Context switches',
-		'A second, ' . ($pgbench ? 'on the whole machine.' : 'of all workers.') . ' None is drawn as 1.',
-		Spinstress::Plots::switches($study, $cpus)),
-	  '</div>',
-	  ($distribution || $pgbench ? () : _element('p', 'Add latency=on to the workload to see wait times.', 'note')),
-	  "</section>\n";
-}
-
-sub _plots_section
-{
-	my ($studies, $waits) = @_;
-	my @plots = eval {
+	my $plots = eval {
 		die "Install gnuplot (on Debian, gnuplot-nox) to get them.\n" unless find_program('gnuplot');
-		map { _plots($_->{title}, $_->{study}, $waits) } @$studies;
+		join '', map {
+			my $study = $_;
+			map {
+				my $site = $_;
+				element('h3', (%sites ? "On $sites{$site}, " : '') . $study->{text})
+				  . _site_plots($study, [ grep { $_->{site} == $site } @{ $study->{points} } ], $index)
+			} uniq map { $_->{site} } @{ $study->{points} }
+		} @$studies;
 	};
-	return @plots if @plots;
+	return $side_by_side . $plots if defined $plots;
 
 	my $reason = $@;
-	print {*STDERR} "report.html has no plots. $reason";
-	return _element('p', "There are no plots. $reason");
+	die $reason if $reason eq $Spinstress::System::INTERRUPTED;
+	inform("report.html lacks its plots. $reason");
+	return $side_by_side . element('p', "The plots are missing. $reason");
 }
 
-# $contents are the rows of _spinstress_contents().  $waits are the histograms,
-# by workload, worker count and candidate.
+my %RENDER = (
+	heading => sub { element('h3', $_[0]{text}) },
+	paragraph => sub { element('p', $_[0]{text}) },
+	note => sub { element('p', $_[0]{text}, class => 'follows') },
+	bullet => sub { '<ul>' . element('li', $_[0]{text}) . "</ul>\n" },
+	verbatim => sub { element('pre', $_[0]{text}) },
+	listing => sub { '<details>' . element('summary', $_[0]{text} =~ /(.*)/) . element('pre', $_[0]{text} =~ s/.*\n?//r) . "</details>\n" },
+	table => \&_table,
+	facts => \&_facts);
+
+sub _section
+{
+	my ($section, $record) = @_;
+	my @items = @{ $section->{items} } or return '';
+
+	return join '', element('h2', $section->{title}),
+	    $items[0]{kind} eq 'grid' ? _grids(@items)
+	  : $items[0]{kind} eq 'plots' ? _plots(\@items, $record)
+	  : join('', map { $RENDER{ $_->{kind} }->($_) } @items) =~ s{</ul>\n<ul>}{}gr;
+}
+
+# The sections are from _spinstress_document().  The record has the histograms.
 sub render
 {
-	my ($contents, $waits) = @_;
-	my %rows;
-
-	push @{ $rows{ $_->{section} } }, $_ for @$contents;
-	my @studies = grep { $_->{study} } @{ $rows{Tables} };
-	my @sections = (
-		[ Findings => _lists(@{ $rows{Findings} }) ],
-		[ Builds => _lists(@{ $rows{Builds} // [] }) ],
-		[ Plots => join '', _plots_section(\@studies, $waits) ],
-		[
-			Tables => join '',
-			map {
-				$_->{study}
-				  ? (_element('h3', $_->{title}), map { _table($_) } split /\n\n/, $_->{item})
-				  : _element('p', $_->{item}, 'note')
-			} @{ $rows{Tables} }
-		],
-		[ Warnings => _lists(@{ $rows{Warnings} }) ],
-		[ Machine => _verbatim(@{ $rows{Machine} }) ],
-		[ 'To repeat' => _verbatim(@{ $rows{'To repeat'} // [] }) ]);
-
-	return join '', $HEAD, (map { _element('p', $_->{title}, 'note') } @{ $rows{Machine} }),
-	  (map { (_element('h2', $_->[0]), $_->[1]) } grep { $_->[1] ne '' } @sections), "</body>\n</html>\n";
+	my ($sections, $record) = @_;
+	return join '', $HEAD, (map { _section($_, $record) } @$sections), "</body>\n</html>\n";
 }
 
 1;

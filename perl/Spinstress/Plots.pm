@@ -23,7 +23,10 @@ my @MARKERS = (
 # One lock that collapses would otherwise squash all the others.
 my $LOWEST_SPEEDUP = 1 / 8;
 
-my $PREAMBLE = <<'END';
+# In characters.
+my $LEFT_MARGIN = 7.5;
+
+my $PREAMBLE = <<"END";
 set terminal svg size 480,310 dynamic noenhanced font 'sans-serif,14'
 unset key
 set border 3 linecolor '#666666'
@@ -32,7 +35,7 @@ set grid ytics linetype 1 linecolor '#e4e4e4'
 set errorbars 0.8
 set tmargin 1.3
 set rmargin 2.5
-set lmargin 7.5
+set lmargin $LEFT_MARGIN
 set bmargin 3.2
 set xlabel offset 0, 0.5
 END
@@ -63,7 +66,10 @@ sub _draw
 
 	my ($input, $output) = (File::Temp->new, File::Temp->new);
 	write_file($input->filename, $script . 'plot ' . join(', ', @plots) . "\n");
-	run([ 'gnuplot', '--default-settings', $input->filename ], stdout => $output);
+
+	# GNUTERM would make it open a display before it has read the first line.
+	my %env = %ENV{ grep { !/^GNU(?:TERM|PLOT_LIB)/ } keys %ENV };
+	run([ 'gnuplot', '--default-settings', $input->filename ], stdout => $output, env => \%env);
 	return _inline(read_file($output->filename));
 }
 
@@ -85,9 +91,10 @@ sub _inline
 # against workers.  Candidates stand a little apart, so that all can be seen.
 sub _against_workers
 {
-	my ($study, $cpus, $settings, $values) = @_;
+	my ($study, $axis, $settings, $values) = @_;
+	my $cpus = $axis->{cpus};
 	my @counts = sort { $a <=> $b } uniq map { $_->{workers} } @$study;
-	my $candidates = max map { $_->{candidate} } @$study;
+	my $candidates = max map { $_->{contender} } @$study;
 	my ($from, $to) = ($counts[0] / 1.25, $counts[-1] * 1.25);
 	my $spread = min(0.012 * log($to / $from), 0.3 / $candidates);
 	my (%series, $has_bars);
@@ -95,14 +102,14 @@ sub _against_workers
 	for my $row (@$study)
 	{
 		my @values = $values->($row) or next;
-		my $x = $row->{workers} * exp($spread * ($row->{candidate} - ($candidates + 1) / 2));
+		my $x = $row->{workers} * exp($spread * ($row->{contender} - ($candidates + 1) / 2));
 
-		push @{ $series{ $row->{candidate} } }, [ $x, @values ];
+		push @{ $series{ $row->{contender} } }, [ $x, @values ];
 		$has_bars = @values > 1;
 	}
 
 	$settings .= sprintf "set logscale x 2\nset xrange [%f:%f]\nset xtics (%s)\nset xlabel '%s'\n",
-	  $from, $to, join(',', @counts), $study->[0]{strategy} eq 'pgbench' ? 'clients' : 'workers';
+	  $from, $to, join(',', @counts), $axis->{label};
 	$settings .= <<"END" if $cpus && $cpus > $from && $cpus < $to;
 set arrow from $cpus, graph 0 to $cpus, graph 1 nohead dashtype 2 linecolor '#888888' back
 set label '$cpus CPU@{[ $cpus == 1 ? '' : 's' ]}' at $cpus, graph 1 center offset 0, 0.5 textcolor '#666666'
@@ -119,21 +126,30 @@ sub _si
 
 sub throughput
 {
-	my ($study, $cpus) = @_;
+	my ($study, $axis) = @_;
 	my $values = sub {
 		my ($row) = @_;
-		return $row->{ops_per_s} ? map { 1e9 / $_ } @$row{qw(median_ns q3_ns q1_ns)} : ();
+		return $row->{median_ns} ? map { 1e9 / $_ } @$row{qw(median_ns q3_ns q1_ns)} : ();
 	};
 	my $top = 1.05 * max 1, map { $values->($_) } @$study;
-	my ($step) = grep { $top / $_ <= 7 } map { (10**$_, 2 * 10**$_, 5 * 10**$_) } 0 .. 12;
+	my ($step) = grep { $top / $_ <= 7 } map { (10**$_, 2 * 10**$_, 5 * 10**$_) } 0 .. 19;
 	my $tics = join ',', map { sprintf q{'%s' %s}, _si($_ * $step), $_ * $step } 0 .. 7;
 
-	return _against_workers($study, $cpus, "set yrange [0:$top]\nset ytics ($tics)\n", $values);
+	return _against_workers($study, $axis, "set yrange [0:$top]\nset ytics ($tics)\n", $values);
+}
+
+# For an axis whose ends are so many times apart.
+sub speedup_tics
+{
+	my ($span) = @_;
+	return map { 2**$_ } -3 .. 20 if $span > 4;
+	return (0.25, 0.35, 0.5, 0.7, 1, 1.4, 2, 3, 4) if $span > 1.6;
+	return map { $_ / ($span > 1.2 ? 10 : 50) } 5 .. 80;
 }
 
 sub speedup
 {
-	my ($study, $cpus) = @_;
+	my ($study, $axis) = @_;
 	my $values = sub {
 		my ($row) = @_;
 		return $row->{speedup} ? map { max($_ // $row->{speedup}, $LOWEST_SPEEDUP) } @$row{qw(speedup ci_low ci_high)} : ();
@@ -141,13 +157,10 @@ sub speedup
 	my @all = (0.97, 1.03, map { $values->($_) } @$study);
 	my ($low, $high) = (min(@all), max(@all));
 	my $margin = ($high / $low)**0.05;
-	my @tics =
-	    $high / $low > 4 ? map { 2**$_ } -3 .. 20
-	  : $high / $low > 1.6 ? (0.25, 0.35, 0.5, 0.7, 1, 1.4, 2, 3, 4)
-	  : map { $_ / ($high / $low > 1.2 ? 10 : 50) } 5 .. 80;
+	my @tics = speedup_tics($high / $low);
 
 	return _against_workers(
-		$study, $cpus,
+		$study, $axis,
 		sprintf("set logscale y\nset yrange [%f:%f]\nset ytics (%s)\nset format y '%%gx'\n"
 			  . "set arrow from graph 0, first 1 to graph 1, first 1 nohead linecolor '#000000' back\n",
 			$low / $margin, $high * $margin, join ',', @tics),
@@ -156,11 +169,11 @@ sub speedup
 
 sub switches
 {
-	my ($study, $cpus) = @_;
+	my ($study, $axis) = @_;
 	my $top = 2 * max 5, map { $_->{switches_per_s} // 0 } @$study;
 
 	return _against_workers(
-		$study, $cpus,
+		$study, $axis,
 		"set logscale y\nset yrange [0.7:$top]\nset format y '%.0s%c'\n",
 		sub { defined $_[0]{switches_per_s} ? max($_[0]{switches_per_s}, 1) : () });
 }
@@ -177,9 +190,11 @@ sub waits
 		my $remaining = my $total = sum0 values %$counts;
 		my $marked = 0;
 
-		for my $ns (sort { $a <=> $b } keys %$counts)
+		# Most acquisitions wait for nothing, which a logarithmic axis has no place for.
+		$remaining -= $counts->{0} // 0;
+		for my $ns (sort { $a <=> $b } grep { $_ > 0 } keys %$counts)
 		{
-			push @times, max($ns, 1);
+			push @times, $ns;
 			push @shares, $remaining / $total;
 
 			# A marker on every bucket would hide the line.
@@ -196,10 +211,14 @@ sub waits
 	my $xtics = join ',', map { sprintf q{'%d%s' 1e%d}, 10**($_ % 3), $units[ $_ / 3 ], $_ } grep { ($_ - 1) % $step == 0 } 0 .. 11;
 	my $ytics = join ',', map { sprintf q{'%.*f%%%%' 1e-%d}, max($_ - 2, 0), 100 / 10**$_, $_ } 0 .. 9;
 
+	# The smallest share has the longest label, with one more character for each power of ten.
+	my $bottom = min(@shares, 0.1) / 1.5;
+	my $margin = max($LEFT_MARGIN, 3 + int(-log($bottom) / log 10));
+
 	return _draw(
 		sprintf("set logscale xy\nset xrange [%f:%f]\nset yrange [%g:1.4]\nset xtics (%s)\nset ytics (%s)\n"
-			  . "set xlabel 'time to acquire'\n",
-			min(@times, 14) / 1.5, max(@times, 70) * 1.5, min(@shares, 0.1) / 1.5, $xtics, $ytics),
+			  . "set lmargin $margin\nset xlabel 'wait'\n",
+			min(@times, 14) / 1.5, max(@times, 70) * 1.5, $bottom, $xtics, $ytics),
 		\%series, 'using 1:2 with linespoints pointinterval 100000', 'using 1:3 with points');
 }
 

@@ -5,33 +5,22 @@ package Spinstress::Progress;
 use strict;
 use warnings;
 
-use POSIX qw(ceil isatty);
+use POSIX qw(isatty);
 use Time::HiRes qw(time);
 
-my $BAR_WIDTH = 30;
+my $BAR_WIDTH = 16;
 my $SECONDS_PER_LINE = 5;
 
-# Takes the seconds that each run is expected to last, as runs may differ widely.
 sub new
 {
-	my ($class, @costs) = @_;
-	my $self = bless { costs => \@costs, done => 0, spent => 0, total => 0, began => time, shown => time }, $class;
-
-	$self->{total} += $_ for @costs;
-	$self->{terminal} = isatty(2);
-	printf {*STDERR} "%d runs to make\n", scalar @costs unless $self->{terminal};
-	return $self;
+	my ($class) = @_;
+	return bless { terminal => isatty(2), shown => 0 }, $class;
 }
 
-sub advance
+# $share is how far we are, from 0 to 1.
+sub show
 {
-	my ($self) = @_;
-
-	$self->{spent} += $self->{costs}[ $self->{done}++ ];
-	my $share = $self->{spent} / $self->{total};
-	my $seconds = ceil((time - $self->{began}) * (1 - $share) / $share);
-	my $text = sprintf '%d of %d runs, %d:%02d left', $self->{done}, scalar @{ $self->{costs} },
-	  $seconds / 60, $seconds % 60;
+	my ($self, $share, $text) = @_;
 
 	if ($self->{terminal})
 	{

@@ -1,24 +1,28 @@
 package Spinstress::Results;
 
-# The runs made so far, and the directory of four files that they end up in.
+# The runs made so far, and the directory of files that they end up in.
+#
+# A file is written whole or not at all, and one that fails does not keep the
+# others from being tried.
 
 use strict;
 use warnings;
 
 use File::Basename qw(dirname);
 use File::Path qw(make_path);
-use JSON::PP ();
+use List::Util qw(max);
 use POSIX qw(strftime);
 
+use Spinstress::Json qw(to_json);
 use Spinstress::Page;
-use Spinstress::Session qw(literal);
-use Spinstress::System qw(write_file);
+use Spinstress::Report;
+use Spinstress::Saved;
+use Spinstress::System qw(write_whole append_whole inform);
+use Spinstress::Trial;
 
-my $FORMAT_VERSION = 1;
-my @FILES = qw(report.txt report.html results.csv results.json);
-my $JSON = JSON::PP->new->canonical;
+my @FILES = qw(brief.txt report.txt report.html results.csv results.json);
 
-# Checks the directory, but creates nothing until there is a run to save.
+# Checks the directory, but creates nothing until there is something to save.
 sub new
 {
 	my ($class, $directory, $force) = @_;
@@ -29,7 +33,7 @@ sub new
 		$directory .= '+' while -e $directory;
 	}
 
-	my $self = bless { directory => $directory, force => $force, runs => [], waits => {} }, $class;
+	my $self = bless { directory => $directory, force => $force, runs => [], waits => {}, whole => 0 }, $class;
 	my $parent = $directory;
 	$parent = dirname($parent) until -e $parent;
 	die "cannot write results in $parent: choose another place with --output\n" unless -d $parent && -w $parent;
@@ -45,37 +49,51 @@ sub _check_unused
 	return;
 }
 
-sub _create
+sub _path
 {
-	my ($self) = @_;
+	my ($self, $file) = @_;
 
-	$self->_check_unused;
-	make_path($self->{directory}, { error => \my $ignored });
-	unlink map { "$self->{directory}/$_" } @FILES;
+	if (!$self->{created})
+	{
+		$self->_check_unused;
+		make_path($self->{directory}, { error => \my $ignored });
+		unlink map { "$self->{directory}/$_" } @FILES;
+		$self->{created} = 1;
+	}
+	return "$self->{directory}/$file";
+}
+
+# The histograms of all runs of a candidate are kept as one.
+sub _add_waits
+{
+	my ($self, $trial, $mode) = @_;
+	my %key = (%$trial{qw(batch workers candidate)}, mode => $mode->{mode});
+	my $sum = $self->{waits}{ to_json(\%key) } //= { %key, buckets => {} };
+
+	$sum->{$_} += $mode->{$_} for grep { defined $mode->{$_} } qw(acquisitions contended);
+	$sum->{wait_max_ns} = max $sum->{wait_max_ns} // 0, $mode->{wait_max_ns} if defined $mode->{wait_max_ns};
+	$sum->{buckets}{$_} += $mode->{buckets}{$_} for keys %{ $mode->{buckets} // {} };
 	return;
 }
 
-sub _trials_sql
+# Add one trial to results.csv at once, so that nothing can take it away.
+sub add
 {
-	my (@runs) = @_;
-	return sprintf 'jsonb_populate_recordset(NULL::spinstress_trial, %s)', literal($JSON->encode(\@runs));
+	my ($self, $trial, $modes) = @_;
+
+	push @{ $self->{runs} }, $trial;
+	$self->_add_waits($trial, $_) for @{ $modes // [] };
+	append_whole($self->_path('results.csv'),
+		($self->{in_csv} ? '' : Spinstress::Trial::csv_header()) . Spinstress::Trial::csv_line({%$trial}));
+	$self->{in_csv}++;
+	return;
 }
 
-# Add one trial to results.csv at once, so that nothing can take it away.
-sub save
+# Note that the runs so far make whole rounds.
+sub end_pass
 {
-	my ($self, $session, $trial, $histogram) = @_;
-	my $first = !@{ $self->{runs} };
-	my $csv = $session->query(
-		sprintf 'COPY (SELECT * FROM %s) TO STDOUT (FORMAT csv, HEADER %s)',
-		_trials_sql($trial), $first ? 'on' : 'off');
-
-	$self->_create if $first;
-	write_file("$self->{directory}/results.csv", "$csv\n", '>>');
-	push @{ $self->{runs} }, $trial;
-
-	my $waits = $self->{waits}{ $trial->{workload} }{ $trial->{workers} }{ $trial->{candidate} } //= {};
-	$waits->{ $_->{low_ns} } += $_->{count} for @{ $histogram // [] };
+	my ($self) = @_;
+	$self->{whole} = @{ $self->{runs} };
 	return;
 }
 
@@ -85,37 +103,93 @@ sub runs
 	return @{ $self->{runs} };
 }
 
-# This needs no server, so it works even after one has gone.
-sub write_json
+# The contents of results.json, given all else that is to go into it.
+sub record
 {
 	my ($self, %about) = @_;
-	write_file("$self->{directory}/results.json",
-		JSON::PP->new->canonical->pretty->encode({ format_version => $FORMAT_VERSION, %about, runs => $self->{runs} }));
+	return { %about, runs => $self->{runs}, waits => [ map { $self->{waits}{$_} } sort keys %{ $self->{waits} } ] };
+}
+
+# Try one step of saving.  After an interrupt, no further step is begun.
+sub _attempt
+{
+	my ($self, $code) = @_;
+
+	return if grep { $_ eq $Spinstress::System::INTERRUPTED } @{ $self->{errors} };
+	eval { $code->(); 1 } or push @{ $self->{errors} }, $@;
 	return;
 }
 
-# Write both reports on these runs, and return the text.  $extra is a further
-# section: its title and paragraphs.
-sub write_reports
+sub _save
 {
-	my ($self, $session, $runs, $extra) = @_;
-	my $trials = sprintf 'ARRAY(SELECT t FROM %s t)', _trials_sql(@$runs);
-	my $text = $session->query("SELECT spinstress_report($trials)") . "\n";
+	my ($self, $file, $contents) = @_;
+	return $self->_attempt(sub { write_whole($self->_path($file), $contents->()) });
+}
 
-	$session->query('SET client_min_messages = error');
-	my @contents = $session->rows("SELECT * FROM _spinstress_contents(_spinstress_read(to_jsonb($trials)))");
+sub _save_json
+{
+	my ($self, $record) = @_;
+	return $self->_save('results.json', sub { to_json({ %$record, format_version => $Spinstress::Saved::FORMAT_VERSION }, 1) });
+}
 
-	my ($title, @paragraphs) = @{ $extra // [] };
-	$text .= "\n$title\n" . '=' x length($title) . "\n\n" if $title;
-	for my $paragraph (@paragraphs)
+sub _say_what_was_saved
+{
+	my ($self) = @_;
+	my @saved = grep { $self->{created} && -f "$self->{directory}/$_" } @FILES;
+	my $runs = @{ $self->{runs} };
+
+	s/^results\.csv\z/results.csv ($self->{in_csv} of $runs runs)/ for ($self->{in_csv} // $runs) < $runs ? @saved : ();
+	inform(@saved ? "\nSaved in $self->{directory}: " . join(', ', @saved) . "\n" : "\nNothing could be saved in $self->{directory}.\n");
+	return;
+}
+
+# Print the report on a record, or with "brief" its conclusion, and write the
+# files.  "server" is code that gives a server to make the report on.  An
+# "error" that ended the runs, or any of ours, is passed on only at the end.
+sub conclude
+{
+	my ($self, $record, %option) = @_;
+	my @runs = @{ $record->{runs} };
+	my $document;
+
+	die $option{error} // "no run was made\n" unless @runs;
+	$self->{errors} = [];
+
+	# The data comes first, and needs no server.
+	$self->_save_json($record) if @{ $self->{runs} };
+
+	if ($option{error})
 	{
-		$text .= $session->query(sprintf q{SELECT _spinstress_wrap(%s, '- ')}, literal($paragraph)) . "\n";
-		push @contents, { section => $title, item => $paragraph };
+		splice @runs, $self->{whole} if $self->{whole};
+		inform(sprintf "Stopped early: reporting on %d of %d runs.\n", scalar @runs, scalar @{ $record->{runs} });
 	}
 
-	write_file("$self->{directory}/report.txt", $text);
-	write_file("$self->{directory}/report.html", Spinstress::Page::render(\@contents, $self->{waits}));
-	return $text;
+	$self->_attempt(sub { $document = Spinstress::Report::make($option{server}->()->session, { %$record, runs => \@runs }) });
+	if ($document)
+	{
+		$self->_attempt(sub { print $document->{ $option{brief} ? 'brief' : 'report' }, "\n" and STDOUT->flush or die "could not print the report: $!\n" });
+		$self->_save('brief.txt', sub { "$document->{brief}\n" });
+		$self->_save('report.txt', sub { "$document->{report}\n" });
+		$self->_save_copy($record) unless @{ $self->{runs} };
+		$self->_save('report.html', sub { Spinstress::Page::render($document->{page}, $record) });
+	}
+
+	$self->_say_what_was_saved if $document || @{ $self->{runs} };
+	my ($first, @others) = ($option{error} // (), @{ $self->{errors} });
+	inform("spinstress: $_") for grep { $_ ne $first } @others;
+	die $first if defined $first;
+	return;
+}
+
+# The data files of a report on saved results.
+sub _save_copy
+{
+	my ($self, $record) = @_;
+
+	$self->_save_json($record);
+	$self->_save('results.csv',
+		sub { join '', Spinstress::Trial::csv_header(), map { Spinstress::Trial::csv_line($_) } @{ $record->{runs} } });
+	return;
 }
 
 1;

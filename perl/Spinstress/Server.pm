@@ -8,6 +8,7 @@ use warnings;
 use List::Util qw(max min);
 
 use Spinstress::Cluster;
+use Spinstress::Json qw(from_json);
 use Spinstress::Session qw(literal);
 use Spinstress::System qw(run);
 
@@ -45,6 +46,17 @@ sub session
 	return $self->{session} //= _find_extension($self->{connect}->());
 }
 
+# A new postmaster gets other addresses and other pages.
+sub restart
+{
+	my ($self) = @_;
+
+	$self->disconnect;
+	$self->{cluster}->stop('fast') or die "could not stop the server\n";
+	$self->{cluster}->start;
+	return;
+}
+
 sub disconnect
 {
 	my ($self) = @_;
@@ -69,10 +81,22 @@ sub _find_extension
 		die "the extension is not installed on this server: run \"make install\" on its host, then $create\n";
 	}
 
+	my $version = $session->query(q{SELECT extversion FROM pg_extension WHERE extname = 'spinstress'});
+	die qq{the extension is at version $version in this database: run "ALTER EXTENSION spinstress UPDATE" there as a superuser\n}
+	  if $version eq '1.0';
+
 	# As an identifier, psql would look for variables and commands in it.
 	$session->query(sprintf q{SELECT set_config('search_path', %s, false)},
 		literal("pg_catalog, $schema, pg_temp"));
 	return $session;
+}
+
+# Refuse all other callers until we disconnect.
+sub claim
+{
+	my ($self) = @_;
+	$self->session->query('SELECT _spinstress_claim()');
+	return;
 }
 
 # The values of spinstress_machine(), by name.
@@ -89,30 +113,22 @@ sub fact
 	return $self->facts->{$name};
 }
 
-# The steps of spinstress_plan().  An argument left undefined takes its default.
-sub plan
-{
-	my ($self, %argument) = @_;
-	my $arguments = join ', ',
-	  map { "$_ => " . literal($argument{$_}) } grep { defined $argument{$_} } sort keys %argument;
-
-	return $self->session->rows("SELECT * FROM spinstress_plan($arguments) ORDER BY step");
-}
-
-# Make the run of one step.  Returns its result and its histogram.
+# Make the run of one step.  Returns its result, and for each mode that it used,
+# a row of spinstress_last_modes() with the buckets of its histogram.
 sub measure
 {
 	my ($self, $step) = @_;
-	my $session = $self->session;
+	my $arguments = join ', ', map { literal($_) } $step->{workers}, undef, @$step{qw(strategy workload duration)};
 
 	# The report says once what the server would say at every run.
-	$session->query('SET client_min_messages = error');
-	my ($result) = $session->rows(
-		sprintf 'SELECT * FROM spinstress_run(%s, NULL, %s, %s, %s)',
-		map { literal($step->{$_}) } qw(workers strategy workload duration));
-	$session->query('RESET client_min_messages');
-
-	return ($result, [ $session->rows('SELECT * FROM spinstress_last_histogram()') ]);
+	return map { from_json($_) } split /\n(?=\[)/, $self->session->query(<<"END");
+SET client_min_messages = error;
+SELECT to_json(r) FROM spinstress_run($arguments) r;
+RESET client_min_messages;
+SELECT coalesce(jsonb_agg(m), '[]') FROM (
+    SELECT *, (SELECT jsonb_object_agg(low_ns, count) FROM _spinstress_mode_histogram(mode = 'read')) AS buckets
+    FROM spinstress_last_modes()) m
+END
 }
 
 1;

@@ -8,15 +8,17 @@ use warnings;
 use Exporter qw(import);
 use File::Temp ();
 use IO::Handle ();
-use JSON::PP ();
+use List::Util qw(max);
 use Time::HiRes qw(time);
 
-use Spinstress::System qw(read_file spawn reap);
+use Spinstress::Json qw(from_json);
+use Spinstress::System qw(read_file spawn reap inform);
 
 our @EXPORT_OK = qw(literal);
 
 my $END_OF_ANSWER = '--end-of-answer--';
 my $rejection;
+my %clients;    # the pids of all our psql processes
 
 # Text, undef or a reference to a list, as an SQL constant.
 sub literal
@@ -41,6 +43,7 @@ sub new
 		stdin => $stdin,
 		stdout => $stdout,
 		stderr => $self->{messages});
+	$clients{ $self->{client} } = 1;
 	close $stdin;
 	close $stdout;
 
@@ -65,10 +68,12 @@ sub answer
 	my ($self, $timeout) = @_;
 	my $deadline = time + ($timeout // 9**9);
 	my %answer = (output => '', sqlstate => 'lost');
+	my $searched = 0;
 
 	for (;;)
 	{
-		if ($self->{buffer} =~ /^$END_OF_ANSWER (\w*)\n/m)
+		pos $self->{buffer} = $searched;
+		if ($self->{buffer} =~ /^$END_OF_ANSWER (\w*)\n/mg)
 		{
 			%answer = (sqlstate => $1, output => substr $self->{buffer}, 0, $-[0]);
 			$self->{buffer} = substr $self->{buffer}, $+[0];
@@ -76,6 +81,7 @@ sub answer
 			last;
 		}
 		return if time > $deadline;
+		$searched = max(length($self->{buffer}) - 2 * length $END_OF_ANSWER, 0);
 
 		vec(my $readable = '', fileno $self->{output}, 1) = 1;
 		next if select($readable, undef, undef, $timeout && $timeout / 10) < 1;
@@ -99,7 +105,7 @@ sub query
 		$rejection = $answer->{messages} if $answer->{sqlstate} =~ /^(22|0A)/;
 		die $answer->{messages} || "lost the connection to the server\n";
 	}
-	print {*STDERR} $answer->{messages};
+	inform($answer->{messages});
 	return $answer->{output};
 }
 
@@ -114,14 +120,13 @@ sub rejected_argument
 sub rows
 {
 	my ($self, $sql) = @_;
-	return @{ JSON::PP->new->decode($self->query("SELECT coalesce(json_agg(q), '[]') FROM ($sql) q")) };
+	return @{ from_json($self->query("SELECT coalesce(json_agg(q), '[]') FROM ($sql) q")) };
 }
 
-# Cancel the statement under way.  psql takes that as its cue to leave.
-sub interrupt
+# Cancel whatever any session is doing.  psql takes that as its cue to leave.
+sub interrupt_all
 {
-	my ($self) = @_;
-	kill 'INT', $self->{client};
+	kill 'INT', keys %clients;
 	return;
 }
 
@@ -132,6 +137,7 @@ sub DESTROY
 
 	local ($?, $!, $SIG{PIPE}) = (0, 0, 'IGNORE');
 	close $self->{input} if $self->{input};
+	delete $clients{ $self->{client} };
 	kill 'TERM', $self->{client};
 	reap($self->{client});
 	return;

@@ -9,7 +9,10 @@ use Exporter qw(import);
 use File::Temp ();
 use POSIX ();
 
-our @EXPORT_OK = qw(read_file write_file find_program spawn capture run reap);
+our @EXPORT_OK = qw(read_file write_file write_whole append_whole find_program spawn capture run reap
+  on_interrupt printable inform);
+
+our $INTERRUPTED = "interrupted\n";
 
 sub read_file
 {
@@ -31,6 +34,53 @@ sub write_file
 	return;
 }
 
+# Replace a file, or leave it as it was.
+sub write_whole
+{
+	my ($path, $contents) = @_;
+	my $partial = "$path.partial";
+
+	return if eval { write_file($partial, $contents); rename $partial, $path or die "could not write $path: $!\n" };
+	my $error = $@;
+	unlink $partial;
+	die $error =~ s/\Q$partial\E/$path/r;
+}
+
+# Add all of a text to a file, or none of it.
+sub append_whole
+{
+	my ($path, $contents) = @_;
+	my $size = -s $path;
+
+	return if eval { write_file($path, $contents, '>>'); 1 };
+	my $error = $@;
+	$size ? truncate $path, $size : unlink $path;
+	die $error;
+}
+
+# The values for @SIG{qw(INT TERM HUP)} that set this handler.  Under nohup, HUP
+# stays ignored.  INT does not, though a script's background jobs start so too.
+sub on_interrupt
+{
+	my ($handler) = @_;
+	return ($handler, $handler, ($SIG{HUP} // '') eq 'IGNORE' ? 'IGNORE' : $handler);
+}
+
+# UTF-8 text without anything that a terminal would obey, other than line breaks.
+sub printable
+{
+	my ($text) = @_;
+	return $text =~ s/[\x00-\x09\x0b-\x1f\x7f]|\xc2[\x80-\x9f]|\xe2\x80[\xa8-\xae]|\xe2\x81[\xa6-\xa9]/ /gr;
+}
+
+# Tell the user something that is no part of the output.
+sub inform
+{
+	my (@text) = @_;
+	print {*STDERR} printable(join '', @text);
+	return;
+}
+
 sub find_program
 {
 	my ($name) = @_;
@@ -49,7 +99,7 @@ sub spawn
 	# The child must never return into its parent's code.
 	eval {
 		local %ENV = %{ $option{env} // \%ENV };
-		local @SIG{qw(INT TERM HUP PIPE)} = ('DEFAULT') x 4;
+		local @SIG{qw(INT TERM HUP PIPE XFSZ)} = (on_interrupt('DEFAULT'), 'DEFAULT', 'DEFAULT');
 		my %descriptor = (stdin => 0, stdout => 1, stderr => 2);
 		POSIX::dup2(fileno $option{$_}, $descriptor{$_}) for grep { $option{$_} } keys %descriptor;
 		chdir $option{cwd} or die "$option{cwd}: $!\n" if $option{cwd};

@@ -1,11 +1,11 @@
 /*-------------------------------------------------------------------------
  *
  * controls.c
- *	  Two controls that are not locks.
+ *	  Controls that are not locks.
  *
  * "atomic" adds to the counter with one fetch-add, which is the least that any
- * lock must pay.  "nolock" adds to it unguarded, to show that the check for
- * lost updates works.
+ * lock must pay, and "cas_add" does the same with a compare-and-swap loop.
+ * "nolock" adds to it unguarded, to show that the check for lost updates works.
  *
  * Ordering: none.
  *
@@ -13,30 +13,29 @@
  */
 #include "postgres.h"
 
-#include "hammer.h"
+#include "worker/hammer.h"
 
-static pg_attribute_always_inline bool
+static pg_always_inline bool
 Enter(Waiter *me, void *state)
 {
 	return true;
 }
 
-static pg_attribute_always_inline void
+static pg_always_inline void
 Leave(Waiter *me, void *state)
 {
 }
 
-DEFINE_HAMMER_EXTENDED(AtomicHammer, Enter, Enter, Leave, true);
-DEFINE_HAMMER(NoLockHammer, Enter, Enter, Leave);
+#define DEFINE_CONTROL(name, increment) \
+	DEFINE_ANY_HAMMER(name##Hammer, Enter, Enter, Leave, Enter, Enter, Leave, increment); \
+	const LockType name##Control = { \
+		.hammer = name##Hammer, \
+		.size = 1, \
+		.is_control = true, \
+		.counts_spins = true, \
+		.counts_sleeps = true, \
+	}
 
-const LockType AtomicControl = {
-	.hammer = AtomicHammer,
-	.counts_spins = true,
-	.counts_sleeps = true,
-};
-
-const LockType NoLockControl = {
-	.hammer = NoLockHammer,
-	.counts_spins = true,
-	.counts_sleeps = true,
-};
+DEFINE_CONTROL(Atomic, INCREMENT_FETCH_ADD);
+DEFINE_CONTROL(CasAdd, INCREMENT_CAS);
+DEFINE_CONTROL(NoLock, INCREMENT_PLAIN);

@@ -14,14 +14,26 @@
  */
 #include "postgres.h"
 
-#include "futex.h"
-#include "hammer.h"
+#include "port/futex_calls.h"
+#include "worker/hammer.h"
 
 #define FREE 0
 #define HELD 1
 #define HELD_WITH_SLEEPERS 2
 
-static pg_attribute_always_inline bool
+typedef struct FutexOptions
+{
+	int spins;
+} FutexOptions;
+
+static const Option FutexOptionTable[] = {
+	{"spins", offsetof(FutexOptions, spins),
+	 OPTION_NUMBER, .max = 1000000000, .initial = 100,
+	 .description = "Further tries before waiting in the kernel"},
+	{NULL},
+};
+
+static pg_always_inline bool
 FutexLockTry(Waiter *me, void *state)
 {
 	uint32 expected = FREE;
@@ -30,20 +42,24 @@ FutexLockTry(Waiter *me, void *state)
 									   __ATOMIC_ACQUIRE, __ATOMIC_RELAXED);
 }
 
-static pg_attribute_always_inline bool
+static pg_always_inline bool
 FutexLockWait(Waiter *me, void *state)
 {
-	volatile uint32 *word = state;
+	const FutexOptions *options = OptionsOf(me);
+	uint32 *word = state;
 
-	for (int i = 0; i < me->strategy.futex_spins && !MustStop(me); i++)
+	for (int i = 0; i < options->spins && !MustStop(me); i++)
 	{
-		SPIN_DELAY();
-		if (*word == FREE && FutexLockTry(me, state))
+		SERVER_SPIN_DELAY();
+		if (__atomic_load_n(word, __ATOMIC_RELAXED) == FREE && FutexLockTry(me, state))
 			return true;
 		me->spins++;
 	}
 
-	/* No timeout hides a lost wake-up.  The stop comes with a signal. */
+	/*
+	 * There is no timeout, which would hide a lost wake-up.  At the stop, our
+	 * alarm signal ends the sleep.
+	 */
 	while (__atomic_exchange_n(word, HELD_WITH_SLEEPERS, __ATOMIC_ACQUIRE) != FREE)
 	{
 		if (MustStop(me))
@@ -54,7 +70,7 @@ FutexLockWait(Waiter *me, void *state)
 	return true;
 }
 
-static pg_attribute_always_inline void
+static pg_always_inline void
 FutexLockRelease(Waiter *me, void *state)
 {
 	if (unlikely(__atomic_exchange_n((uint32 *) state, FREE, __ATOMIC_RELEASE) != HELD))
@@ -65,10 +81,9 @@ DEFINE_HAMMER(FutexHammer, FutexLockTry, FutexLockWait, FutexLockRelease);
 
 const LockType FutexLock = {
 	.hammer = FutexHammer,
-	.options = OPTIONS_FUTEX,
-#ifndef __linux__
-	.unavailable = "needs Linux",
-#endif
+	.options = FutexOptionTable,
+	.size = sizeof(uint32),
 	.counts_spins = true,
 	.counts_sleeps = true,
+	.unavailable = FutexUnavailable,
 };

@@ -1,32 +1,70 @@
 /*-------------------------------------------------------------------------
  *
  * list.h
- *	  Every strategy: its name, its lock, the options that it presets, and what it is.
+ *	  Every strategy.
+ *
+ * An entry has a name, a lock, the options that the name presets, a few words
+ * for the reader of a report, and a description.
  *
  * There is no include guard, because lock.h and strategy.c each read it their way.
  *
  *-------------------------------------------------------------------------
  */
-STRATEGY("postgres", PostgresLock, "", "The server's TAS, TAS_SPIN and perform_spin_delay, in a loop that counts")
-STRATEGY("s_lock", ServerLock, "", "The server's S_LOCK as it is")
-STRATEGY("ttas", SpinLock, "", "Test and set, reading the lock first while waiting")
-STRATEGY("tas", SpinLock, "test=never", "Test and set, never reading the lock first, as in PostgreSQL 8.1")
-STRATEGY("ttas_always", SpinLock, "test=always", "Test and set, always reading the lock first")
-STRATEGY("none", SpinLock, "delay=none", "No delay between tries")
-STRATEGY("pause", SpinLock, "delay=pause", "The x86 PAUSE instruction between tries")
-STRATEGY("isb", SpinLock, "delay=isb", "The ARM64 ISB instruction between tries")
-STRATEGY("sb", SpinLock, "delay=sb", "The ARM64 SB instruction between tries")
-STRATEGY("arm_yield", SpinLock, "delay=arm_yield", "The ARM64 YIELD instruction between tries")
-STRATEGY("wfe", SpinLock, "delay=wfe", "The ARM64 WFE instruction, until the lock is written")
-STRATEGY("backoff", SpinLock, "count=128 backoff=1024 spins=32", "A delay that grows exponentially, with random jitter")
-STRATEGY("yield", SpinLock, "spins=1 park=yield", "sched_yield() after every failed try")
-STRATEGY("sleep", SpinLock, "spins=1", "A growing sleep after every failed try")
-STRATEGY("pg80", SpinLock, "test=always spins=100 first_sleep=10ms", "PostgreSQL 8.0 on x86-64")
-STRATEGY("futex", FutexLock, "", "Spin, then wait in the kernel until woken")
-STRATEGY("pthread", PthreadLock, "", "The C library's process-shared mutex")
-STRATEGY("sysv", SysvLock, "", "A System V semaphore")
-STRATEGY("lwlock", LightweightLock, "", "The server's LWLock, in exclusive mode")
-STRATEGY("ticket", TicketLock, "", "First come, first served, all waiters watching one word")
-STRATEGY("mcs", McsLock, "", "First come, first served, each waiter watching its own word")
-STRATEGY("atomic", AtomicControl, "", "Control: one atomic fetch-add and no lock")
-STRATEGY("nolock", NoLockControl, "", "Control: no lock at all, which loses updates")
+STRATEGY("postgres", PostgresLock, "", "today's spinlock",
+		 "The server's TAS, TAS_SPIN and perform_spin_delay, in a loop that counts")
+STRATEGY("s_lock", ServerLock, "", "the server's own spinlock code",
+		 "The server's SpinLockAcquire and SpinLockRelease as they are")
+STRATEGY("ttas", TtasLock, "", "test-and-set that reads first while waiting",
+		 "Test and set, reading the lock first while waiting")
+STRATEGY("tas", TtasLock, "test=never", "test-and-set that never reads first",
+		 "Test and set, never reading the lock first, as in PostgreSQL 8.1")
+STRATEGY("ttas_always", TtasLock, "test=always", "test-and-set that always reads first",
+		 "Test and set, always reading the lock first")
+STRATEGY("none", TtasLock, "delay=none", "spins with no delay instruction",
+		 "No delay between tries")
+STRATEGY("pause", TtasLock, "delay=pause", "spins with PAUSE",
+		 "The x86 PAUSE instruction between tries")
+STRATEGY("isb", TtasLock, "delay=isb", "spins with ISB",
+		 "The ARM64 ISB instruction between tries")
+STRATEGY("sb", TtasLock, "delay=sb", "spins with SB",
+		 "The ARM64 SB instruction between tries")
+STRATEGY("arm_yield", TtasLock, "delay=arm_yield", "spins with YIELD",
+		 "The ARM64 YIELD instruction between tries")
+STRATEGY("wfe", TtasLock, "delay=wfe", "waits with WFE",
+		 "The ARM64 WFE instruction, until the lock is written")
+STRATEGY("backoff", TtasLock, "count=128 backoff=1024 spins=32", "pauses ever longer between tries",
+		 "A delay that grows exponentially, with random jitter")
+STRATEGY("yield", TtasLock, "spins=1 park=yield", "yields the CPU after each try",
+		 "sched_yield() after every failed try")
+STRATEGY("sleep", TtasLock, "spins=1", "sleeps after each try",
+		 "A growing sleep after every failed try")
+STRATEGY("pg80", TtasLock, "test=always spins=100 first_sleep=10ms", "PostgreSQL 8.0's spinlock",
+		 "PostgreSQL 8.0 on x86-64")
+STRATEGY("futex", FutexLock, "", "spins, then sleeps until woken",
+		 "Spin, then wait in the kernel until woken")
+STRATEGY("pthread", PthreadLock, "", "the C library's mutex",
+		 "The C library's process-shared mutex")
+STRATEGY("sysv", SysvLock, "", "a System V semaphore",
+		 "A System V semaphore")
+STRATEGY("lwlock", LightweightLock, "", "the server's LWLock",
+		 "The server's LWLock")
+STRATEGY("ticket", TicketLock, "", "first come, first served",
+		 "First come, first served, all waiters watching one word")
+STRATEGY("mcs", McsLock, "", "a queue lock",
+		 "First come, first served, each waiter watching its own word")
+STRATEGY("atomic", AtomicControl, "", "no lock, just a fetch-add",
+		 "Control: one atomic fetch-add and no lock")
+STRATEGY("nolock", NoLockControl, "", "no lock at all",
+		 "Control: no lock at all, which loses updates")
+STRATEGY("cas", CasLock, "", "compare-and-swap spinlock",
+		 "Compare and swap, reading the lock first while waiting")
+STRATEGY("rw_cas", RwCasLock, "", "read-write spinlock, readers enter by CAS",
+		 "A reader-writer spinlock whose readers enter by a compare-and-swap loop")
+STRATEGY("rw_add", RwAddLock, "", "read-write spinlock, readers enter by fetch-add",
+		 "A reader-writer spinlock whose readers enter by a fetch-add")
+STRATEGY("rwlock", LibraryRwLock, "", "the C library's read-write lock",
+		 "The C library's process-shared reader-writer lock")
+STRATEGY("handoff", HandoffLock, "", "sleeps until woken, hands over to long waiters",
+		 "Spin, sleep until woken, and hand over to a waiter that is overdue")
+STRATEGY("cas_add", CasAddControl, "", "no lock, just a CAS loop",
+		 "Control: one compare-and-swap loop and no lock")

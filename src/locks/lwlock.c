@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * lwlock.c
- *	  The server's LWLock, in exclusive mode.
+ *	  The server's LWLock.
  *
  * A wait cannot be interrupted.  At the stop the holder cuts its work short,
  * and the lock passes quickly from each waiter to the next.
@@ -14,63 +14,73 @@
 
 #include "storage/lwlock.h"
 #include "storage/proc.h"
-#include "storage/shmem.h"
 #include "utils/wait_event.h"
 
-#include "hammer.h"
+#include "shared/server_memory.h"
+#include "worker/hammer.h"
 
 #define DOZE_STEP_US 10000L
 
 StaticAssertDecl(sizeof(LWLock) <= LOCK_STATE_BYTES, "LWLock is too large");
 
-/* Tranche ids are never freed, so take one for the life of the server. */
+/*
+ * Tranche ids are never freed, so take one for the life of the server.  Only
+ * one leader can be here at a time.
+ */
 static int
-OurTranche(void)
+OurTranche(const LockSet *set)
 {
-	static int *tranche = NULL;
+	ServerMemory *memory = GetServerMemory();
 
-	if (tranche == NULL)
-	{
-		bool found;
-
-		LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
-		tranche = ShmemInitStruct("spinstress tranche", sizeof(int), &found);
-		if (!found)
-			*tranche = LWLockNewTrancheId();
-		LWLockRelease(AddinShmemInitLock);
-	}
-	return *tranche;
+	if (memory->tranche == 0)
+		memory->tranche = NewTranche("spinstress");
+	return memory->tranche;
 }
 
 static void
-LightweightInit(void *state, int number, const Request *request)
+LightweightInit(void *state, const LockSet *set, int number)
 {
-	LWLockInitialize(state, OurTranche());
+	LWLockInitialize(state, set->resource);
 }
 
-static pg_attribute_always_inline bool
+static pg_always_inline bool
 LightweightTry(Waiter *me, void *state)
 {
 	return LWLockConditionalAcquire(state, LW_EXCLUSIVE);
 }
 
-static pg_attribute_always_inline bool
+static pg_always_inline bool
 LightweightWait(Waiter *me, void *state)
 {
 	LWLockAcquire(state, LW_EXCLUSIVE);
 	return true;
 }
 
-static pg_attribute_always_inline void
+static pg_always_inline bool
+LightweightReadTry(Waiter *me, void *state)
+{
+	return LWLockConditionalAcquire(state, LW_SHARED);
+}
+
+static pg_always_inline bool
+LightweightReadWait(Waiter *me, void *state)
+{
+	LWLockAcquire(state, LW_SHARED);
+	return true;
+}
+
+static pg_always_inline void
 LightweightRelease(Waiter *me, void *state)
 {
 	LWLockRelease(state);
 }
 
 /*
- * Sleeping on the lock is harmless however long it lasts.  But its wait list
- * is guarded by a spinlock of sorts, and a worker can be frozen holding that.
- * Interrupts are held off from the start of an acquire to the end of its release.
+ * Sleeping on the lock is harmless however long it lasts.  But the list of
+ * sleepers is guarded by a bit that the server spins on, with the same PANIC
+ * as for a spinlock, and a worker can be frozen while it holds that bit.  We
+ * may be spinning there whenever we are in an acquire or a release, during
+ * which the server holds off interrupts, and are not asleep on the lock.
  */
 static bool
 LightweightMayPanic(void)
@@ -80,11 +90,18 @@ LightweightMayPanic(void)
 }
 
 /*
- * The wait list runs through the server's PGPROCs, so it must not be broken
- * open or walked away from.  Instead, doze here, where the server does not
- * count our sleeps, until the lock changes.  We may be the one that has to
- * change it, so each doze ends; but while it stays the same they lengthen so
- * fast that the sleeps between them never add up to a PANIC.
+ * Keep a worker that spins on the wait list's bit from reaching the PANIC.
+ *
+ * We cannot clear the bit as s_lock.c releases its lock, because the list runs
+ * through the server's PGPROCs, and two processes in it would corrupt them.
+ * So we stay in the signal handler, where the server does not count our
+ * sleeps, until the lock's state changes.
+ *
+ * However, the handler cannot tell whether it interrupted a spinner or the
+ * very process that must change the state, so it has to return now and then.
+ * Each return lets a spinner add a few sleeps to its count before the next
+ * alarm.  While the state stays the same, each stay is four times as long as
+ * the one before, so the count would take years to reach 1,000.
  */
 static void
 LightweightRescue(void *state)
@@ -104,10 +121,14 @@ LightweightRescue(void *state)
 	steps = Min(4 * steps + 1, PG_UINT32_MAX);
 }
 
-DEFINE_HAMMER(LightweightHammer, LightweightTry, LightweightWait, LightweightRelease);
+DEFINE_SHARED_HAMMER(LightweightHammer, LightweightTry, LightweightWait, LightweightRelease,
+					 LightweightReadTry, LightweightReadWait, LightweightRelease);
 
 const LockType LightweightLock = {
 	.hammer = LightweightHammer,
+	.size = sizeof(LWLock),
+	.has_shared_mode = true,
+	.create = OurTranche,
 	.init = LightweightInit,
 	.may_panic = LightweightMayPanic,
 	.rescue = LightweightRescue,

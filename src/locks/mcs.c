@@ -17,7 +17,11 @@
  */
 #include "postgres.h"
 
-#include "hammer.h"
+#include "shared/delay.h"
+#include "worker/hammer.h"
+
+/* The options are one Delay. */
+static const Option McsOptionTable[] = {DELAY_OPTION(0), {NULL}};
 
 typedef struct McsNode
 {
@@ -25,13 +29,13 @@ typedef struct McsNode
 	uint32 next;
 } McsNode;
 
-static pg_attribute_always_inline McsNode *
+static pg_always_inline McsNode *
 NodeNamed(const Waiter *me, uint32 name)
 {
 	return (McsNode *) &me->nodes[name - 1];
 }
 
-static pg_attribute_always_inline bool
+static pg_always_inline bool
 McsTry(Waiter *me, void *tail)
 {
 	uint32 name = me->index + 1;
@@ -50,7 +54,7 @@ McsTry(Waiter *me, void *tail)
 }
 
 /* Wait for a word to change.  Returns false if the run stops first. */
-static pg_attribute_always_inline bool
+static pg_always_inline bool
 AwaitChange(Waiter *me, const uint32 *word, uint32 from, uint64 *spins, Delay delay)
 {
 	while (__atomic_load_n(word, __ATOMIC_ACQUIRE) == from)
@@ -63,10 +67,10 @@ AwaitChange(Waiter *me, const uint32 *word, uint32 from, uint64 *spins, Delay de
 	return true;
 }
 
-static pg_attribute_always_inline bool
+static pg_always_inline bool
 McsWait(Waiter *me, void *tail)
 {
-	return CALL_WITH_DELAY(me->strategy.delay, AwaitChange,
+	return CALL_WITH_DELAY(*(const Delay *) OptionsOf(me), AwaitChange,
 						   me, &NodeNamed(me, me->index + 1)->waiting, true, &me->spins);
 }
 
@@ -76,10 +80,10 @@ McsAwaitLink(Waiter *me, McsNode *node)
 {
 	uint64 uncounted = 0; /* these are not tries for the lock */
 
-	return CALL_WITH_DELAY(me->strategy.delay, AwaitChange, me, &node->next, 0, &uncounted);
+	return CALL_WITH_DELAY(*(const Delay *) OptionsOf(me), AwaitChange, me, &node->next, 0, &uncounted);
 }
 
-static pg_attribute_always_inline void
+static pg_always_inline void
 McsRelease(Waiter *me, void *tail)
 {
 	uint32 name = me->index + 1;
@@ -100,7 +104,8 @@ DEFINE_HAMMER(McsHammer, McsTry, McsWait, McsRelease);
 
 const LockType McsLock = {
 	.hammer = McsHammer,
-	.options = OPTIONS_DELAY,
+	.options = McsOptionTable,
+	.size = sizeof(uint32),
 	.counts_spins = true,
 	.counts_sleeps = true,
 	.first_come_first_served = true,

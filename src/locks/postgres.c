@@ -10,38 +10,59 @@
  */
 #include "postgres.h"
 
-#include "slock.h"
+#include "locks/server_tas.h"
+#include "locks/server_wait.h"
 
-static pg_attribute_always_inline bool
-PostgresWait(Waiter *me, void *state)
+typedef struct PostgresOptions
 {
-	volatile slock_t *lock = state;
-	SpinDelayStatus status;
+	int spins; /* 0: adaptive */
+} PostgresOptions;
 
-	init_local_spin_delay(&status);
-	while (TAS_SPIN(lock))
-	{
-		if (MustStop(me))
-			return false;
-		me->spins++;
-		perform_spin_delay(&status);
+static const Option PostgresOptionTable[] = {
+	{"spins", offsetof(PostgresOptions, spins),
+	 OPTION_NUMBER, WORDS("adaptive"), .min = 1, .max = 1000000000,
+	 .description = "Hold the server's spins_per_delay at this; adaptive lets the server move it"},
+	{NULL},
+};
 
-		/* Take the sleeps off its count, which would end in a PANIC. */
-		if (unlikely(status.delays > 0))
-		{
-			me->sleeps += status.delays;
-			status.delays = 0;
-		}
-	}
-	finish_spin_delay(&status);
-	return true;
+static void
+PostgresPrepare(Waiter *me)
+{
+	const PostgresOptions *options = OptionsOf(me);
+
+	if (options->spins > 0)
+		set_spins_per_delay(options->spins);
 }
 
-DEFINE_HAMMER(PostgresHammer, SlockTry, PostgresWait, SlockRelease);
+static void
+PostgresInit(void *state, const LockSet *set, int number)
+{
+	SpinLockInit((slock_t *) state);
+}
+
+static pg_always_inline bool
+PostgresRetry(Waiter *me, void *state)
+{
+	return !SERVER_TAS_SPIN((volatile slock_t *) state);
+}
+
+static pg_always_inline bool
+PostgresWait(Waiter *me, void *state)
+{
+	const PostgresOptions *options = OptionsOf(me);
+
+	return WaitAsServer(me, state, PostgresRetry, options->spins == 0);
+}
+
+DEFINE_HAMMER(PostgresHammer, ServerTasTry, PostgresWait, ServerTasRelease);
 
 const LockType PostgresLock = {
 	.hammer = PostgresHammer,
+	.options = PostgresOptionTable,
+	.size = sizeof(slock_t),
 	.counts_spins = true,
 	.counts_sleeps = true,
-	.init = SlockInit,
+	.unavailable = ServerTasUnavailable,
+	.init = PostgresInit,
+	.prepare = PostgresPrepare,
 };

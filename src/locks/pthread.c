@@ -9,20 +9,15 @@
  */
 #include "postgres.h"
 
-#include <pthread.h>
-#include <unistd.h>
+#include "locks/timed_wait.h"
+#include "worker/hammer.h"
 
-#include "hammer.h"
-
-#if defined(_POSIX_TIMEOUTS) && _POSIX_TIMEOUTS > 0
-
-/* A mutex wait sleeps through signals, so it looks up this often. */
-#define SLICE_NS (250 * NS_PER_MSEC)
+#if HAVE_TIMED_WAITS
 
 StaticAssertDecl(sizeof(pthread_mutex_t) <= LOCK_STATE_BYTES, "mutex is too large");
 
 static void
-PthreadInit(void *state, int number, const Request *request)
+PthreadInit(void *state, const LockSet *set, int number)
 {
 	pthread_mutexattr_t attributes;
 
@@ -35,28 +30,26 @@ PthreadInit(void *state, int number, const Request *request)
 	pthread_mutexattr_destroy(&attributes);
 }
 
-static pg_attribute_always_inline bool
+static pg_always_inline bool
 PthreadTry(Waiter *me, void *state)
 {
 	return pthread_mutex_trylock(state) == 0;
 }
 
-static pg_attribute_always_inline bool
+static pg_always_inline bool
 PthreadWait(Waiter *me, void *state)
 {
 	while (!MustStop(me))
 	{
-		struct timespec until;
+		struct timespec until = EndOfSlice();
 
-		clock_gettime(CLOCK_REALTIME, &until);
-		until = NsTimespec(TimespecNs(until) + SLICE_NS);
 		if (pthread_mutex_timedlock(state, &until) == 0)
 			return true;
 	}
 	return false;
 }
 
-static pg_attribute_always_inline void
+static pg_always_inline void
 PthreadRelease(Waiter *me, void *state)
 {
 	pthread_mutex_unlock(state);
@@ -66,13 +59,14 @@ DEFINE_HAMMER(PthreadHammer, PthreadTry, PthreadWait, PthreadRelease);
 
 const LockType PthreadLock = {
 	.hammer = PthreadHammer,
+	.size = sizeof(pthread_mutex_t),
 	.init = PthreadInit,
 };
 
 #else
 
 const LockType PthreadLock = {
-	.unavailable = "needs pthread_mutex_timedlock()",
+	.unavailable = TimedWaitsUnavailable,
 };
 
 #endif

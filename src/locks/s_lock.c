@@ -1,47 +1,81 @@
 /*-------------------------------------------------------------------------
  *
  * s_lock.c
- *	  The server's S_LOCK as it is, for measuring a patched server.
+ *	  SpinLockAcquire() and SpinLockRelease() as they are, for a patched server.
  *
- * Its wait cannot be stopped, and answers its 1,001st sleep with a PANIC.  But
- * the lock guards nothing of value, so a waiter that is in danger fails the
- * run and breaks the lock open; see alarm.c.
+ * To tell a contended acquisition from a free one, we rename s_lock() before
+ * the server's headers are read.  SpinLockAcquire() is then compiled unchanged,
+ * be it a macro or an inline function, but reaches the real s_lock() by way of
+ * a function of ours.  A patch may do its waiting without s_lock().  The
+ * Makefile tests for that, and defines SPIN_H_HIDES_WAITS.
+ *
+ * The wait cannot be stopped, and answers its 1,001st sleep with a PANIC.  But
+ * the lock guards nothing of value, so a waiter that is in danger fails the run
+ * and releases the lock itself, from the handler in worker/signals.c.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
-#include "slock.h"
+#ifndef SPIN_H_HIDES_WAITS
+#define s_lock ObservedSLock
+#endif
 
-static pg_attribute_always_inline bool
+#include "worker/hammer.h"
+
+static Waiter *MyWaiter;
+static bool Waited; /* in the current acquisition */
+
+static void
+ServerInit(void *state, const LockSet *set, int number)
+{
+	SpinLockInit((slock_t *) state);
+}
+
+static void
+ServerPrepare(Waiter *me)
+{
+	MyWaiter = me;
+}
+
+/* This always ends with the lock held.  It fails only so that the wait is counted. */
+static pg_always_inline bool
+ServerTry(Waiter *me, void *state)
+{
+	SpinLockAcquire((slock_t *) state);
+	return !Waited;
+}
+
+static pg_always_inline bool
 ServerWait(Waiter *me, void *state)
 {
-	me->sleeps += s_lock(state, __FILE__, __LINE__, __func__);
+	Waited = false;
 	return true;
 }
 
-/*
- * From here on, S_LOCK is its inline half alone: where it would call s_lock()
- * it notes that the first try failed, and the loop makes the call.
- */
-#define s_lock(...) (first_try_failed = true)
-
-static pg_attribute_always_inline bool
-ServerTry(Waiter *me, void *state)
+static pg_always_inline void
+ServerRelease(Waiter *me, void *state)
 {
-	volatile slock_t *lock = state;
-	bool first_try_failed = false;
-
-	S_LOCK(lock);
-	return !first_try_failed;
+	SpinLockRelease((slock_t *) state);
 }
 
-/* A patched S_LOCK may wait without s_lock(), and so out of our sight. */
-static bool
-ServerHidesWaits(void)
+#ifndef SPIN_H_HIDES_WAITS
+#undef s_lock
+
+extern int s_lock(volatile slock_t *lock, const char *file, int line, const char *func);
+
+int
+ObservedSLock(volatile slock_t *lock, const char *file, int line, const char *func)
 {
-	return strstr(EXPANSION_OF(S_LOCK(lock)), "first_try_failed") == NULL;
+	int sleeps;
+
+	BeginWait(MyWaiter);
+	Waited = true;
+	sleeps = s_lock(lock, file, line, func);
+	MyWaiter->sleeps += sleeps;
+	return sleeps;
 }
+#endif
 
 static bool
 ServerMayPanic(void)
@@ -52,16 +86,20 @@ ServerMayPanic(void)
 static void
 ServerRescue(void *state)
 {
-	SlockRelease(NULL, state);
+	ServerRelease(NULL, state);
 }
 
-DEFINE_HAMMER(ServerHammer, ServerTry, ServerWait, SlockRelease);
+DEFINE_HAMMER(ServerHammer, ServerTry, ServerWait, ServerRelease);
 
 const LockType ServerLock = {
 	.hammer = ServerHammer,
+	.size = sizeof(slock_t),
 	.counts_sleeps = true,
-	.init = SlockInit,
-	.hides_waits = ServerHidesWaits,
+#ifdef SPIN_H_HIDES_WAITS
+	.hides_waits = true,
+#endif
+	.init = ServerInit,
+	.prepare = ServerPrepare,
 	.may_panic = ServerMayPanic,
 	.rescue = ServerRescue,
 };

@@ -3,6 +3,9 @@
  * sysv.c
  *	  System V semaphores, as the server once used in place of spinlocks.
  *
+ * Up to version 7.1 a waiter blocked in the semaphore.  The emulated spinlocks
+ * that came later only ever tried it, from within s_lock(), as wait=poll does.
+ *
  * The set outlives a crash, so its key is one that the next run can find.
  * Only one run goes on at a time, so any set under that key is a leftover.
  *
@@ -18,10 +21,34 @@
 
 #include "common/hashfn.h"
 
-#include "hammer.h"
+#include "locks/server_wait.h"
 
 /* The execute bit means nothing on a semaphore set, and marks it as ours. */
 #define OUR_MODE S_IRWXU
+
+#define MAX_SEMAPHORES 32000
+
+typedef enum SysvWaitMode
+{
+	WAIT_BLOCK,
+	WAIT_POLL
+} SysvWaitMode;
+
+typedef struct SysvOptions
+{
+	int semaphores; /* 0: one for each lock */
+	SysvWaitMode wait;
+} SysvOptions;
+
+static const Option SysvOptionTable[] = {
+	{"semaphores", offsetof(SysvOptions, semaphores),
+	 OPTION_NUMBER, WORDS("each"), .min = 1, .max = MAX_SEMAPHORES,
+	 .description = "Semaphores shared among the locks; each gives every lock its own, up to the limit"},
+	{"wait", offsetof(SysvOptions, wait),
+	 OPTION_WORD, WORDS("block", "poll"),
+	 .description = "Block in the semaphore, or poll it in the server's spin-and-sleep loop"},
+	{NULL},
+};
 
 typedef struct Semaphore
 {
@@ -63,10 +90,19 @@ SysvCleanup(void)
 		(void) semctl(set, 0, IPC_RMID);
 }
 
+static int
+CountSemaphores(const LockSet *locks)
+{
+	const SysvOptions *options = locks->options;
+
+	return Min(options->semaphores ? options->semaphores : MAX_SEMAPHORES, locks->count);
+}
+
 /* A set of free semaphores. */
 static int
-CreateSet(int count)
+SysvCreate(const LockSet *locks)
 {
+	int count = CountSemaphores(locks);
 	unsigned short *ones = palloc(count * sizeof(unsigned short));
 	int set = semget(SetKey(), count, IPC_CREAT | IPC_EXCL | OUR_MODE);
 
@@ -82,18 +118,12 @@ CreateSet(int count)
 }
 
 static void
-SysvInit(void *state, int number, const Request *request)
+SysvInit(void *state, const LockSet *locks, int number)
 {
-	static int set;
-	int wanted = request->strategy.semaphores;
-	int count = Min(wanted ? wanted : MAX_SEMAPHORES, request->workload.locks);
-
-	if (number == 0)
-		set = CreateSet(count);
-	*(Semaphore *) state = (Semaphore){set, (uint16) (number % count)};
+	*(Semaphore *) state = (Semaphore){locks->resource, (uint16) (number % CountSemaphores(locks))};
 }
 
-static pg_attribute_always_inline bool
+static pg_always_inline bool
 AddToSemaphore(const Semaphore *semaphore, int16 amount, int16 flags)
 {
 	struct sembuf operation = {.sem_num = semaphore->number, .sem_op = amount, .sem_flg = flags};
@@ -101,15 +131,30 @@ AddToSemaphore(const Semaphore *semaphore, int16 amount, int16 flags)
 	return semop(semaphore->set, &operation, 1) == 0;
 }
 
-static pg_attribute_always_inline bool
+static pg_always_inline bool
 SysvTry(Waiter *me, void *state)
 {
 	return AddToSemaphore(state, -1, IPC_NOWAIT);
 }
 
-static pg_attribute_always_inline bool
+/* If the set is gone, end the wait, and say so in me->scratch. */
+static pg_always_inline bool
+SysvPoll(Waiter *me, void *state)
+{
+	if (SysvTry(me, state))
+		return true;
+	me->scratch = errno != EAGAIN && errno != EINTR;
+	return me->scratch;
+}
+
+static pg_always_inline bool
 SysvWait(Waiter *me, void *state)
 {
+	const SysvOptions *options = OptionsOf(me);
+
+	if (options->wait == WAIT_POLL)
+		return WaitAsServer(me, state, SysvPoll, true) && !me->scratch;
+
 	while (!MustStop(me))
 	{
 		if (AddToSemaphore(state, -1, 0))
@@ -120,7 +165,7 @@ SysvWait(Waiter *me, void *state)
 	return false;
 }
 
-static pg_attribute_always_inline void
+static pg_always_inline void
 SysvRelease(Waiter *me, void *state)
 {
 	(void) AddToSemaphore(state, 1, 0);
@@ -130,8 +175,9 @@ DEFINE_HAMMER(SysvHammer, SysvTry, SysvWait, SysvRelease);
 
 const LockType SysvLock = {
 	.hammer = SysvHammer,
-	.options = OPTIONS_SYSV,
-	.enters_kernel = true,
-	.init = SysvInit,
+	.options = SysvOptionTable,
+	.size = sizeof(Semaphore),
+	.create = SysvCreate,
 	.cleanup = SysvCleanup,
+	.init = SysvInit,
 };

@@ -13,7 +13,11 @@
  */
 #include "postgres.h"
 
-#include "hammer.h"
+#include "shared/delay.h"
+#include "worker/hammer.h"
+
+/* The options are one Delay. */
+static const Option TicketOptionTable[] = {DELAY_OPTION(0), {NULL}};
 
 typedef struct Tickets
 {
@@ -21,7 +25,7 @@ typedef struct Tickets
 	uint32 next;
 } Tickets;
 
-static pg_attribute_always_inline bool
+static pg_always_inline bool
 TicketTry(Waiter *me, void *state)
 {
 	Tickets *tickets = state;
@@ -31,7 +35,7 @@ TicketTry(Waiter *me, void *state)
 	return __atomic_load_n(&tickets->serving, __ATOMIC_ACQUIRE) == mine;
 }
 
-static pg_attribute_always_inline bool
+static pg_always_inline bool
 AwaitTurn(Waiter *me, Tickets *tickets, Delay delay)
 {
 	uint32 serving;
@@ -46,13 +50,13 @@ AwaitTurn(Waiter *me, Tickets *tickets, Delay delay)
 	return true;
 }
 
-static pg_attribute_always_inline bool
+static pg_always_inline bool
 TicketWait(Waiter *me, void *state)
 {
-	return CALL_WITH_DELAY(me->strategy.delay, AwaitTurn, me, state);
+	return CALL_WITH_DELAY(*(const Delay *) OptionsOf(me), AwaitTurn, me, state);
 }
 
-static pg_attribute_always_inline void
+static pg_always_inline void
 TicketRelease(Waiter *me, void *state)
 {
 	__atomic_store_n(&((Tickets *) state)->serving, me->scratch + 1, __ATOMIC_RELEASE);
@@ -62,7 +66,8 @@ DEFINE_HAMMER(TicketHammer, TicketTry, TicketWait, TicketRelease);
 
 const LockType TicketLock = {
 	.hammer = TicketHammer,
-	.options = OPTIONS_DELAY,
+	.options = TicketOptionTable,
+	.size = sizeof(Tickets),
 	.counts_spins = true,
 	.counts_sleeps = true,
 	.first_come_first_served = true,

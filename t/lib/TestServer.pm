@@ -7,16 +7,18 @@ use strict;
 use warnings;
 
 use Exporter qw(import);
-use File::Basename qw(basename);
+use File::Basename qw(basename dirname);
+use File::Copy qw(cp);
+use File::Path qw(make_path);
 use Test::More;
 use Time::HiRes qw(sleep time);
 
 use Spinstress::Cluster;
 use Spinstress::Installation;
 use Spinstress::Session qw(literal);
-use Spinstress::System qw(read_file run);
+use Spinstress::System qw(read_file write_file run);
 
-our @EXPORT_OK = qw(wait_until freeze thaw is_alive $TIMEOUT);
+our @EXPORT_OK = qw(wait_until freeze thaw terminate is_alive $TIMEOUT);
 
 # Nothing should take nearly this long.
 our $TIMEOUT = 90;
@@ -77,13 +79,24 @@ sub thaw
 	return;
 }
 
+# Send SIGTERM, and wait until it has been taken, or cannot be as yet.
+sub terminate
+{
+	my ($pid) = @_;
+
+	kill 'TERM', $pid;
+	return wait_until("$pid has taken the signal", sub { _state($pid) =~ /[TXZ]/ || _proc($pid, 'status') =~ /^ShdPnd:.*[0-38-b]\w{3}$/m });
+}
+
+# Takes settings, and optionally an "installation".
 sub new
 {
 	my ($class, %settings) = @_;
 	my $name = "test$$-" . int rand 1e9;
 	my $self = bless { name => $name, segments => {} }, $class;
+	my $installation = delete $settings{installation} // Spinstress::Installation->new;
 
-	$self->{cluster} = Spinstress::Cluster->new(Spinstress::Installation->new, cluster_name => $name, %settings);
+	$self->{cluster} = Spinstress::Cluster->new($installation, cluster_name => $name, %settings);
 	$self->{slots} = ($settings{max_worker_processes} // 8) - $SLOTS_TAKEN;
 	$self->after_start;
 
@@ -111,7 +124,7 @@ sub after_start
 	delete @$self{qw(bystander caller)};
 	$self->{bystander} = wait_until('the server is up', sub { eval { $self->{cluster}->session } });
 	$self->{bystander}->query('SET client_min_messages = error');
-	($self->{postmaster}) = read_file("$self->{cluster}{data}/postmaster.pid") =~ /^(\d+)/;
+	$self->{postmaster} = $self->{cluster}->postmaster;
 	$self->{log_seen} = length read_file($self->{cluster}{log});
 	return $self->after_exits;
 }
@@ -145,7 +158,7 @@ sub strategies
 	my @names = split /\n/, $self->query('SELECT name FROM spinstress_strategies() WHERE available');
 
 	die "too few strategies\n" if @names < 10;
-	return $which ? grep { !/^(atomic|nolock)$/ } @names : @names;
+	return $which ? grep { !/^(atomic|cas_add|nolock)$/ } @names : @names;
 }
 
 # The connection that makes the runs.
@@ -161,7 +174,7 @@ sub drop_caller
 	my ($self) = @_;
 	delete $self->{caller};
 	$self->wait_for_backends;
-	$self->{backend_exited} = 1;
+	$self->{exits}++;
 	return;
 }
 
@@ -174,11 +187,48 @@ sub wait_for_backends
 	return;
 }
 
+# The strategies whose readers do not exclude each other.
+sub shared_locks
+{
+	return qw(lwlock rwlock rw_cas rw_add);
+}
+
+# Make the functions of t/probe.c that these signatures name.
+sub load_probe
+{
+	my ($self, @signatures) = @_;
+	my $library = "$self->{cluster}{home}/probe.so";
+
+	cp($self->{cluster}{installation}->build('t/probe.so') . '/t/probe.so', $library) or die "$!\n";
+	chmod 0755, $library;
+	$self->query("CREATE FUNCTION $_ AS '$library' LANGUAGE C") for @signatures;
+	return;
+}
+
+# A directory that the server can read, with these files.  Returns its path.
+sub tree
+{
+	my ($self, %files) = @_;
+	my $root = "$self->{cluster}{home}/tree " . ++$self->{trees};
+	my $umask = umask 022;
+
+	make_path($root, map { dirname("$root/$_") } keys %files);
+	write_file("$root/$_", "$files{$_}\n") for keys %files;
+	umask $umask;
+	return $root;
+}
+
+sub conninfo
+{
+	my ($self, $database) = @_;
+	return "host='$self->{cluster}{home}' port=5432 user=postgres dbname=" . ($database // 'postgres');
+}
+
 sub run_sql
 {
 	my ($self, $strategy, %option) = @_;
-	return sprintf 'SELECT acquisitions FROM spinstress_run(%d, %s, %s, %s, %s)', $option{workers} // 3,
-	  $option{iters} // 'NULL', literal($strategy), literal($option{workload} // ''),
+	return sprintf 'SELECT %s FROM spinstress_run(%d, %s, %s, %s, %s)', $option{column} // 'acquisitions',
+	  $option{workers} // 3, $option{iters} // 'NULL', literal($strategy), literal($option{workload} // ''),
 	  literal($option{iters} ? undef : $option{duration} // '1 hour');
 }
 
@@ -239,11 +289,20 @@ sub wait_for_workers
 	};
 }
 
-# Freeze a worker that holds the lock, in a run that stalls.
+# Like wait_until(), but gives up, returning nothing, once the caller has its answer.
+sub _while_running
+{
+	my ($self, $what, $code) = @_;
+	my $result = wait_until($what, sub { $code->() || $self->{caller}->answer(0.001) && 'too late' });
+
+	return $result eq 'too late' ? undef : $result;
+}
+
+# Freeze a worker that holds the lock, in a run that stalls.  Undef if the run ends first.
 sub freeze_holder
 {
 	my ($self) = @_;
-	return wait_until(
+	return $self->_while_running(
 		'a holder is frozen',
 		sub {
 			my ($worker) = grep { $_->{title} =~ /holding/ } $self->workers or return;
@@ -254,24 +313,66 @@ sub freeze_holder
 		});
 }
 
+# Freeze the holder in a run that is soon over.  $sql gives a run that lasts
+# about so many seconds, and they are doubled for as long as we come too late.
+sub freeze_holder_in_time
+{
+	my ($self, $sql) = @_;
+
+	for (my $seconds = 0.25; $seconds < $TIMEOUT; $seconds *= 2)
+	{
+		$self->caller_session->submit($sql->($seconds));
+		my $holder = $self->freeze_holder;
+		return $holder if $holder;
+	}
+	die "could not freeze a holder in time\n";
+}
+
+sub _delay_workers
+{
+	my ($self, $seconds) = @_;
+	my $seen = length read_file($self->{cluster}{log});
+
+	$self->query("ALTER SYSTEM SET post_auth_delay = $seconds; SELECT pg_reload_conf()");
+	return wait_until('the postmaster has reloaded',
+		sub { substr(read_file($self->{cluster}{log}), $seen) =~ /"post_auth_delay" changed to "$seconds"/ });
+}
+
 # Start a run, and hold it at the gate by freezing a worker before it is ready.
+# The server delays each worker's start, and we try again with a longer delay if
+# we come too late.  ":patience" in the SQL stands for a little more than that.
 sub start_run_at_gate
 {
 	my ($self, $sql) = @_;
-	my $delay = sub {
-		my ($seconds) = @_;
-		$self->query("ALTER SYSTEM SET post_auth_delay = $seconds; SELECT pg_reload_conf()");
-		wait_until('the postmaster has reloaded', sub { $self->new_log =~ /"post_auth_delay" changed to "$seconds"/ });
-	};
+	my $starting = qr/PID \d+\s*\0*\z/;
 
-	$self->caller_session;
-	$delay->(1);
-	$self->{caller}->submit($sql);
-	my ($late) = $self->wait_for_workers(3, qr/PID \d+\s*$/);
-	freeze($late->{pid});
-	$self->_note_segment;
-	$delay->(0);
-	return ($late, $self->wait_for_workers(2, qr/ready/));
+	for (my $seconds = 1; $seconds < 8; $seconds *= 2)
+	{
+		$self->caller_session;
+		$self->_delay_workers($seconds);
+		$self->{caller}->submit($sql =~ s/:patience/'@{[ $seconds + 1.5 ]}s'/r);
+
+		my $launched = $self->_while_running('3 workers are there', sub { $self->workers == 3 });
+		my ($late) = $launched ? $self->workers : ();
+		freeze($late->{pid}) if $late;
+		$self->_note_segment;
+		$self->_delay_workers(0);
+
+		if ($late && _proc($late->{pid}, 'cmdline') =~ $starting)
+		{
+			my $ready = $self->_while_running('2 workers are ready',
+				sub { my @ready = grep { $_->{title} =~ /ready/ } $self->workers; @ready == 2 && \@ready });
+			return ($late, @$ready) if $ready;
+		}
+		elsif ($launched)
+		{
+			kill 'INT', $self->{caller}{pid};
+			$self->answer;
+		}
+		thaw($late->{pid}) if $late;
+		wait_until('no worker is left', sub { !$self->workers });
+	}
+	die "could not freeze a worker before it was ready\n";
 }
 
 # Start a run whose workers are registered, but cannot start until the postmaster is thawed.
@@ -280,8 +381,10 @@ sub start_run_in_launch
 	my ($self, $sql) = @_;
 	my $pid = $self->caller_session->{pid};
 
+	# One worker may then exit while another starts; see docs/safety.md.
+	$self->{exits} += 3;
 	freeze($self->{postmaster});
-	$self->{caller}->submit($sql);
+	$self->{caller}->submit($sql =~ s/:patience/'3s'/r);
 	wait_until('the caller waits',
 		sub { $self->query("SELECT wait_event_type FROM pg_stat_activity WHERE pid = $pid") eq 'Extension' });
 	return $self->_note_segment;
@@ -348,12 +451,17 @@ sub harm
 
 	return map { "still there, in state " . _state($_->{pid}) . ": $_->{title}" } $self->workers
 	  unless eval { wait_until('no worker is left', sub { !$self->workers }) };
+
+	# An exiting process loses its title first, and its worker slot only when the postmaster reaps it.
+	wait_until('the postmaster has reaped its children',
+		sub { !grep { _proc($_, 'cmdline') eq '' } split ' ', _proc($self->{postmaster}, "task/$self->{postmaster}/children") });
 	return 'the bystander was disconnected' unless eval { $self->query('SELECT 1') };
 	push @harm, map { "left over: $_" } $self->leftovers;
 
 	# A backend that exits blends in its own value, which is at most 1000.
 	my ($was, $is) = ($self->{spins_per_delay}, $self->spins_per_delay);
-	my ($least, $most) = delete $self->{backend_exited} ? ($was - 16, ($was * 15 + 1000) / 16) : ($was, $was);
+	my ($least, $most) = ($was, $was);
+	($least, $most) = ($least - 16, ($most * 15 + 1000) / 16) for 1 .. delete $self->{exits} // 0;
 	push @harm, "spins_per_delay moved from $was to $is" if $is < $least || $is > $most;
 	$self->{spins_per_delay} = $is;
 

@@ -12,10 +12,12 @@ use TestServer qw(wait_until freeze thaw);
 
 my $seed = $ENV{SEED} // 1;
 my $server = TestServer->new;
-my @strategies = $server->strategies;
+my @strategies = ($server->strategies, 'sysv wait=poll', 'postgres spins=10', 'ttas count=1ms');
 my @workloads = (
 	'', '', 'hold=1us think=1us', 'hold=10ms', 'think=1s', 'locks=3 cachelines=2', 'cpus=all latency=all',
-	'stall=100ms stall_every=1', 'stall=1ms stall_every=100 latency=on');
+	'stall=100ms stall_every=1', 'stall=1ms stall_every=100 latency=on',
+	'reads=90', 'reads=100', 'reads=0/100 hold=1us/10ms latency=on', 'reads=50 stall=10ms stall_every=3',
+	'locks=4 pick=own stride=64 fault_every=10 cpus=cores');
 my (%count, %slowest, %outcomes, @harm);
 
 sub pick
@@ -92,9 +94,13 @@ for my $step (@series)
 	wait_until('a worker is there', sub { scalar $server->workers });
 	sleep $pause;
 	my @workers = $server->workers;
+	my $was_launching = (grep { $_->{title} =~ /ready|running|stalled/ } @workers) < $workers;
 	my $answer = $faults{$fault}->($workers[ $which * @workers ]{pid});
 
 	$server->drop_caller if $answer->{sqlstate} eq 'lost';
+
+	# A worker that exits while another starts may move spins_per_delay; see docs/safety.md.
+	$server->{exits} += $workers if $was_launching;
 	$count{$fault}++;
 	$outcomes{ $answer->{sqlstate} }++;
 	push @harm, map { "$fault, $strategy, $workload, $workers workers: $_" } $server->harm;

@@ -1,0 +1,111 @@
+/*-------------------------------------------------------------------------
+ *
+ * defaults.c
+ *	  The workloads, worker counts and strategies of an experiment that names none.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "optimizer/cost.h"
+
+#include "experiment/defaults.h"
+#include "leader/crew.h"
+#include "options/grid.h"
+#include "options/strategy.h"
+#include "shared/delay.h"
+
+/*
+ * The second is like the server's own use of spinlocks, and needs many CPUs to
+ * contend.  The third contends from two workers up.  With half its times it
+ * would not where the CPUs are far apart, because a waiter could never get in.
+ */
+const StandardWorkload StandardWorkloads[] = {
+	{"bare", "latency=on"},
+	{"light", "hold=50ns think=500ns cachelines=2 latency=on"},
+	{"heavy", "hold=200ns think=200ns cachelines=2 latency=on"},
+	{NULL},
+};
+
+static int
+NextCount(int count, int cpus, bool few)
+{
+	if (count >= cpus)
+		return 2 * count;
+	return few ? cpus : Min(2 * count, cpus);
+}
+
+/*
+ * The powers of two below the CPU count, then it, twice it and four times it.
+ * A few of them are one, the CPU count and twice that.  Room is left for a
+ * parallel query, which would otherwise find no workers, or hold up a run.
+ */
+List *
+DefaultWorkerCounts(int cpus, bool few)
+{
+	int wanted = Min((few ? 2 : 4) * cpus, MAX_WORKERS);
+	int slots = EstimateFreeSlots();
+	int spare = Min(max_parallel_workers_per_gather, slots / 3);
+	int most = Min(wanted, slots - spare);
+	List *counts = list_make1_int(1);
+
+	if (slots == 0)
+		ReportTooFewSlots(1, slots);
+
+	for (int count = NextCount(1, cpus, few); count <= most; count = NextCount(count, cpus, few))
+		counts = lappend_int(counts, count);
+
+	/* Get as near as we can to the CPU count, and to one count beyond it. */
+	if (llast_int(counts) < most && llast_int(counts) <= cpus)
+		counts = lappend_int(counts, most);
+
+	if (most < wanted)
+		ereport(NOTICE,
+				errmsg("worker counts stop at %d instead of %d, for lack of free worker slots",
+					   llast_int(counts), wanted),
+				errhint("Raise max_worker_processes to at least %d and restart the server.",
+						max_worker_processes + wanted + max_parallel_workers_per_gather - slots));
+	return counts;
+}
+
+static List *
+AppendIfAvailable(List *strategies, const char *name)
+{
+	return PresetUnavailable(FindPreset(name)) ? strategies : lappend(strategies, pstrdup(name));
+}
+
+/* The baseline, which is the server's own lock. */
+char *
+ServerStrategy(void)
+{
+	return pstrdup(PresetUnavailable(FindPreset("postgres")) ? "s_lock" : "postgres");
+}
+
+/* The server's lock, and one rival of each sort that this system has. */
+List *
+DefaultStrategies(void)
+{
+	static const char *const rivals[] = {"tas", "backoff", "futex", "ticket", "handoff"};
+	List *strategies = list_make1(ServerStrategy());
+
+	for (size_t i = 0; i < lengthof(rivals); i++)
+		strategies = AppendIfAvailable(strategies, rivals[i]);
+	return strategies;
+}
+
+/* What a search for the best setting tries. */
+List *
+DefaultCandidates(void)
+{
+	const char *width = HAVE_SERVER_TAS ? "" : "width=4";
+	List *candidates = NIL;
+
+	for (Delay delay = DELAY_NONE; delay < DELAY_KINDS; delay++)
+		if (!DelayUnavailable(delay))
+			candidates = list_concat(candidates, ExpandGrid(psprintf("ttas delay=%s count=1|4|16|64 %s",
+																	 DelayNames[delay], width)));
+	if (HAVE_SERVER_TAS)
+		candidates = list_concat(candidates, ExpandGrid("postgres spins=10|100|1000|10000"));
+	candidates = list_concat(candidates, ExpandGrid(psprintf("backoff count=1|16|128 backoff=128|1024 %s", width)));
+	return AppendIfAvailable(candidates, "handoff");
+}

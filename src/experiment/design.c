@@ -1,0 +1,205 @@
+/*-------------------------------------------------------------------------
+ *
+ * design.c
+ *	  What an experiment is to compare, and how long it may take.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "experiment/defaults.h"
+#include "experiment/design.h"
+#include "leader/crew.h"
+#include "leader/memory.h"
+#include "options/grid.h"
+#include "options/strategy.h"
+#include "port/cpus.h"
+#include "shared/texts.h"
+
+/* Many short runs resolve more than a few long ones, down to about this. */
+#define SHORTEST_RUN (10 * NS_PER_MSEC)
+
+/* What a run should have, and what will do if time is short. */
+#define TIME_SLICE (4 * NS_PER_MSEC)
+#define SLICES_WANTED 10
+#define SLICES_NEEDED 4
+#define ACQUISITIONS_WANTED 500
+#define ACQUISITIONS_NEEDED 20
+#define CYCLES_NEEDED 10
+
+/* A stall or a page fault can be so rare that waiting for it would overrun any time limit. */
+#define LONGEST_FOR_CYCLES NS_PER_SEC
+
+Design
+NewDesign(Goal goal, List *counts, int seed)
+{
+	return (Design){.goal = goal, .counts = counts, .seed = seed, .margin = 0.02, .alpha = 0.05};
+}
+
+/* A search compares each candidate once, and with the server's own lock. */
+static List *
+CandidatesToTune(const List *strategies)
+{
+	List *candidates = list_make1(ServerStrategy());
+	ListCell *cell;
+
+	foreach (cell, strategies)
+		candidates = AppendNewText(candidates, lfirst(cell));
+
+	if (list_length(candidates) == 1 || list_length(candidates) > 1 + MAX_GRID)
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("there are %d candidates besides \"%s\"", list_length(candidates) - 1, ServerStrategy()),
+				errhint("Give 1 to %d, or leave the strategies out for the standard search.", MAX_GRID));
+	return candidates;
+}
+
+/* Strategies are in canonical spelling, or NIL for the default ones. */
+void
+AddSeries(Design *design, List *strategies, const char *workload, int64 duration)
+{
+	Series *series = palloc0(sizeof(Series));
+	ListCell *cell;
+
+	if (design->goal == GOAL_TUNE)
+		strategies = CandidatesToTune(strategies ? strategies : DefaultCandidates());
+	series->strategies = strategies ? strategies : DefaultStrategies();
+	series->duration = duration;
+	series->cpus = MAX_CPUS;
+
+	foreach (cell, series->strategies)
+	{
+		Request request = {.workers = MAX_WORKERS};
+		const Workload *effective = &request.workload;
+		int64 work;
+
+		CHECK_FOR_INTERRUPTS();
+		series->workload = ParseRequest(lfirst(cell), workload, &request).workload;
+		work = LongestWork(&request);
+		series->cpus = Min(series->cpus, CountUsableCpus(&effective->cpus, MAX_WORKERS));
+		series->work = Max(series->work, work);
+		series->cycle = Max(series->cycle, effective->stall +
+											   work * Max(effective->stall_every, effective->fault_every));
+	}
+
+	foreach (cell, design->series)
+		if (design->goal == GOAL_TUNE && strcmp(((Series *) lfirst(cell))->workload, series->workload) == 0)
+			ereport(ERROR,
+					errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("workload \"%s\" is given twice", series->workload),
+					errhint("For more runs, raise the time limit."));
+	design->series = lappend(design->series, series);
+}
+
+/* A series that the client measures in some way of its own.  Its texts are only names. */
+void
+AddForeignSeries(Design *design, List *labels, const char *workload, int64 duration)
+{
+	Series *series = palloc(sizeof(Series));
+
+	*series = (Series){labels, pstrdup(workload), duration, .cpus = CountAllowedCpus(), .foreign = true};
+	design->series = lappend(design->series, series);
+}
+
+/* Counts that the user chose must be distinct, and all be possible. */
+static void
+CheckWorkerCounts(const List *counts, int most)
+{
+	int slots = EstimateFreeSlots();
+	List *seen = NIL;
+	ListCell *cell;
+
+	foreach (cell, counts)
+	{
+		if (list_member_int(seen, lfirst_int(cell)))
+			ereport(ERROR,
+					errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("worker count %d is given twice", lfirst_int(cell)),
+					errhint("For more runs, raise rounds."));
+		seen = lappend_int(seen, lfirst_int(cell));
+	}
+
+	if (most > slots)
+		ReportTooFewSlots(most, slots);
+}
+
+/* Better now than after an hour of smaller runs. */
+static void
+CheckSeriesMemory(const Series *series, int workers)
+{
+	Request largest = {0};
+	ListCell *cell;
+
+	foreach (cell, series->strategies)
+	{
+		Request request = {.workers = workers};
+
+		CHECK_FOR_INTERRUPTS();
+		(void) ParseRequest(lfirst(cell), series->workload, &request);
+		if (largest.workers == 0 || LayOutRun(&request).end > LayOutRun(&largest).end)
+			largest = request;
+	}
+	CheckMemory("", &largest);
+}
+
+/* Fill in the default worker counts, and raise an error unless every run is possible. */
+void
+CompleteDesign(Design *design)
+{
+	int64 runs = 0;
+	int most = 0;
+	ListCell *cell;
+
+	if (design->counts == NIL)
+		design->counts = DefaultWorkerCounts(((Series *) linitial(design->series))->cpus, design->few_counts);
+	foreach (cell, design->counts)
+		most = Max(most, lfirst_int(cell));
+	CheckWorkerCounts(design->counts, most);
+
+	foreach (cell, design->series)
+	{
+		const Series *series = lfirst(cell);
+
+		runs += (int64) list_length(series->strategies) * list_length(design->counts) * Max(design->rounds, 1);
+		if (!series->foreign)
+			CheckSeriesMemory(series, most);
+	}
+
+	if (runs > MAX_RUNS)
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("the number of runs is out of range: %lld", (long long) runs),
+				errhint("Valid values: 1 to %d.", MAX_RUNS));
+}
+
+/*
+ * The length of a run: short while every worker has a CPU, many time slices
+ * for each beyond that, and in any case enough acquisitions.  "haste" goes
+ * from 0, for all that a run should have, to 1, for the least that will do.
+ */
+int64
+ChooseDuration(const Series *series, int workers, double haste)
+{
+	int turns = (workers + series->cpus - 1) / series->cpus;
+	double slices = SLICES_WANTED - haste * (SLICES_WANTED - SLICES_NEEDED);
+	double acquisitions = ACQUISITIONS_WANTED - haste * (ACQUISITIONS_WANTED - ACQUISITIONS_NEEDED);
+	double ns = SHORTEST_RUN;
+
+	if (series->duration > 0)
+		return series->duration;
+
+	if (turns > 1)
+		ns = slices * turns * TIME_SLICE;
+	ns = Max(ns, acquisitions * turns * (double) series->work);
+	ns = Max(ns, Min(CYCLES_NEEDED * (double) series->cycle, LONGEST_FOR_CYCLES));
+	return (int64) (Min(ns, MAX_DURATION) / NS_PER_MSEC + 0.5) * NS_PER_MSEC;
+}
+
+/* A first guess at what a run takes beyond its duration. */
+int64
+LaunchTime(int workers)
+{
+	return (3 + workers) * NS_PER_MSEC;
+}

@@ -1,0 +1,63 @@
+/*-------------------------------------------------------------------------
+ *
+ * design.h
+ *	  What an experiment is to compare, and how long it may take.
+ *
+ * A "series" is some strategies under one workload, of which the first is the
+ * baseline; its runs make one batch.  A "block" is a series at one worker count.
+ * A "round" of a block runs each of its strategies once.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SPINSTRESS_DESIGN_H
+#define SPINSTRESS_DESIGN_H
+
+#include "nodes/pg_list.h"
+
+#define MAX_ROUNDS 100000
+#define MAX_RUNS 1000000
+
+typedef enum Goal
+{
+	GOAL_ROUNDS, /* make a fixed number of rounds */
+	GOAL_SETTLE, /* go on until every verdict is decided */
+	GOAL_TUNE	 /* pick finalists, and settle those */
+} Goal;
+
+/* Times are in nanoseconds. */
+typedef struct Series
+{
+	List *strategies;
+	char *workload;
+	int64 duration; /* of a run; 0 to have it chosen */
+
+	/* What that choice goes by. */
+	int cpus;
+	int64 work;	 /* for one acquisition */
+	int64 cycle; /* from one stall or page fault to the next */
+
+	bool foreign; /* see AddForeignSeries() */
+} Series;
+
+typedef struct Design
+{
+	Goal goal;
+	List *series;
+	List *counts; /* of workers; NIL for the default ones */
+	bool few_counts;
+	int rounds;		  /* for GOAL_ROUNDS */
+	int64 time_limit; /* for the others */
+	bool may_overrun; /* the limit is a default, and gives way if no verdict would fit */
+	int seed;
+	double margin;
+	double alpha;
+} Design;
+
+extern Design NewDesign(Goal goal, List *counts, int seed);
+extern void AddSeries(Design *design, List *strategies, const char *workload, int64 duration);
+extern void AddForeignSeries(Design *design, List *labels, const char *workload, int64 duration);
+extern void CompleteDesign(Design *design);
+extern int64 ChooseDuration(const Series *series, int workers, double haste);
+extern int64 LaunchTime(int workers);
+
+#endif /* SPINSTRESS_DESIGN_H */

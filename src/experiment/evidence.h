@@ -1,0 +1,37 @@
+/*-------------------------------------------------------------------------
+ *
+ * evidence.h
+ *	  When a comparison may stop early.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SPINSTRESS_EVIDENCE_H
+#define SPINSTRESS_EVIDENCE_H
+
+/* What one run gave.  A double that is unknown is NaN. */
+typedef struct Outcome
+{
+	double cost;
+	double acquisitions;
+	double fairness;
+	double wait_max;
+} Outcome;
+
+/* The rounds of one candidate against its baseline.  Starts as zeroes. */
+typedef struct Evidence
+{
+	int pairs;
+	int wins;
+	int losses;
+	int no_large_gain; /* rounds in which it was ahead by at most the margin */
+	int no_large_loss;
+} Evidence;
+
+/* The part of a verdict's share of alpha that stopping early may use up. */
+#define EARLY_SHARE 0.1
+
+extern void AddPair(Evidence *evidence, const Outcome *baseline, const Outcome *candidate, double margin);
+extern bool IsDecided(const Evidence *evidence, double risk);
+extern int FewestRounds(double risk);
+
+#endif /* SPINSTRESS_EVIDENCE_H */

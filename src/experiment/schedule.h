@@ -1,0 +1,35 @@
+/*-------------------------------------------------------------------------
+ *
+ * schedule.h
+ *	  Decides which run comes next.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SPINSTRESS_SCHEDULE_H
+#define SPINSTRESS_SCHEDULE_H
+
+#include "experiment/design.h"
+#include "experiment/evidence.h"
+
+/* One run.  Everything is numbered from 1. */
+typedef struct StressStep
+{
+	int pass;
+	int series;
+	int round;
+	int workers;
+	int candidate;
+	const char *strategy;
+	const char *workload;
+	int64 duration;
+	bool screening; /* it only helps to pick finalists, and is not to be kept */
+} StressStep;
+
+typedef struct Schedule Schedule;
+
+extern Schedule *BeginSchedule(const Design *design, int64 now);
+extern bool NextStep(Schedule *schedule, int64 now, StressStep *step);
+extern void RecordOutcome(Schedule *schedule, Outcome outcome);
+extern char *DescribeProgress(const Schedule *schedule, int64 now, double *share);
+
+#endif /* SPINSTRESS_SCHEDULE_H */

@@ -1,0 +1,189 @@
+/*-------------------------------------------------------------------------
+ *
+ * screening.c
+ *	  Narrows many candidates down to a few finalists.
+ *
+ * A "heat" is one round of one block, for the candidates that are still in.
+ * After a heat in every block the worst are dropped, so that the others get more
+ * of the time.  None of this is evidence.  The runs that picked a winner flatter
+ * it, so the finalists are measured afresh, and a mistake here can cost us a
+ * good candidate but never makes a false recommendation.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "experiment/screening.h"
+#include "port/clock.h"
+#include "shared/median.h"
+
+/* A candidate is judged by so many of its latest heats in each block. */
+#define KEPT_HEATS 9
+
+/* One run may be unlucky, so nobody is dropped before this unless time is short. */
+#define PASSES_OF_GRACE 3
+#define KEPT_SHARE 0.75
+
+/*
+ * A recommendation must gain somewhere and lose nowhere, so a loss weighs more
+ * than a gain, and a large gain in one block cannot make up for it.
+ */
+#define LOSS_WEIGHT 4
+#define FULL_GAIN 0.2
+#define EXCESS_GAIN_WEIGHT 0.05
+#define STARVING_PENALTY 1
+
+/* As in _spinstress_rank(), but against the baseline's worst heat. */
+#define FAIRNESS_TOLERANCE 0.05
+#define WAIT_FACTOR 2
+#define WAIT_TOLERANCE (500 * NS_PER_USEC)
+
+/* One candidate's heats in one block. */
+typedef struct Heats
+{
+	int count;
+	double gain[KEPT_HEATS]; /* the logarithm of the speedup */
+	double fairness[KEPT_HEATS];
+	double wait_max[KEPT_HEATS];
+} Heats;
+
+typedef struct Standing
+{
+	int candidate;
+	double score;
+} Standing;
+
+struct Screening
+{
+	int blocks;
+	int candidates; /* with the baseline, which is number 0 */
+	int passes;
+	int survivors; /* without the baseline */
+	bool *dropped;
+	Standing *standings; /* of the survivors, the best first */
+	Heats *heats;		 /* by block, then candidate */
+};
+
+Screening *
+BeginScreening(int blocks, int candidates)
+{
+	Screening *screening = palloc(sizeof(Screening));
+
+	*screening = (Screening){
+		.blocks = blocks,
+		.candidates = candidates,
+		.survivors = candidates - 1,
+		.dropped = palloc0(candidates * sizeof(bool)),
+		.standings = palloc0(candidates * sizeof(Standing)),
+		.heats = palloc0((size_t) blocks * candidates * sizeof(Heats)),
+	};
+	for (int i = 0; i < screening->survivors; i++)
+		screening->standings[i].candidate = i + 1;
+	return screening;
+}
+
+bool
+Survives(const Screening *screening, int candidate)
+{
+	return !screening->dropped[candidate];
+}
+
+/* There is an outcome for each candidate, but only the survivors' are looked at. */
+void
+RecordHeat(Screening *screening, int block, const Outcome *outcomes)
+{
+	for (int i = 0; i < screening->candidates; i++)
+	{
+		Heats *heats = &screening->heats[block * screening->candidates + i];
+		double gain = log(outcomes[0].cost / outcomes[i].cost);
+		int place = heats->count % KEPT_HEATS;
+
+		if (!Survives(screening, i) || isnan(gain))
+			continue;
+		heats->gain[place] = gain;
+		heats->fairness[place] = isnan(outcomes[i].fairness) ? 1 : outcomes[i].fairness;
+		heats->wait_max[place] = fmax(outcomes[i].wait_max, 0);
+		heats->count++;
+	}
+}
+
+/* Both are copies, because taking a median sorts. */
+static double
+ScoreInBlock(Heats heats, Heats baseline)
+{
+	int count = Min(heats.count, KEPT_HEATS);
+	double least_fair = 1;
+	double longest_wait = 0;
+	double gain;
+
+	if (count == 0)
+		return 0;
+	for (int i = 0; i < Min(baseline.count, KEPT_HEATS); i++)
+	{
+		least_fair = Min(least_fair, baseline.fairness[i]);
+		longest_wait = Max(longest_wait, baseline.wait_max[i]);
+	}
+
+	gain = Median(heats.gain, count);
+	if (Median(heats.fairness, count) < least_fair - FAIRNESS_TOLERANCE ||
+		Median(heats.wait_max, count) > Max(WAIT_FACTOR * longest_wait, longest_wait + WAIT_TOLERANCE))
+		gain = Min(gain, count >= PASSES_OF_GRACE ? -STARVING_PENALTY : 0);
+
+	return gain < 0 ? LOSS_WEIGHT * gain : Min(gain, FULL_GAIN) + EXCESS_GAIN_WEIGHT * gain;
+}
+
+static int
+CompareStandings(const void *a, const void *b)
+{
+	const Standing *first = a;
+	const Standing *second = b;
+	int order = CompareDoubles(&second->score, &first->score);
+
+	return order != 0 ? order : first->candidate - second->candidate;
+}
+
+/*
+ * End a pass.  The time left would pay for so many more candidates to make one
+ * more.  Returns whether only the finalists remain.
+ */
+bool
+DropCandidates(Screening *screening, double affordable)
+{
+	int keep = screening->survivors;
+
+	for (int i = 0; i < screening->survivors; i++)
+	{
+		Standing *standing = &screening->standings[i];
+
+		standing->score = 0;
+		for (int block = 0; block < screening->blocks; block++)
+		{
+			const Heats *heats = &screening->heats[block * screening->candidates];
+
+			standing->score += ScoreInBlock(heats[standing->candidate], heats[0]);
+		}
+	}
+	qsort(screening->standings, screening->survivors, sizeof(Standing), CompareStandings);
+
+	/* Spend a third of what is left on each pass, so that there is always some for the next. */
+	if (++screening->passes >= PASSES_OF_GRACE)
+		keep = (int) (keep * KEPT_SHARE);
+	keep = (int) Max(Min(keep, affordable / 3), FINALISTS);
+
+	while (screening->survivors > keep)
+		screening->dropped[screening->standings[--screening->survivors].candidate] = true;
+	return screening->survivors <= FINALISTS;
+}
+
+/* Their numbers, the best first, and without the baseline. */
+List *
+ListSurvivors(const Screening *screening)
+{
+	List *survivors = NIL;
+
+	for (int i = 0; i < screening->survivors; i++)
+		survivors = lappend_int(survivors, screening->standings[i].candidate);
+	return survivors;
+}

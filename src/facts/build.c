@@ -1,0 +1,188 @@
+/*-------------------------------------------------------------------------
+ *
+ * build.c
+ *	  Facts about the server and its build, and the line that sums all facts up.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include <sys/utsname.h>
+
+#include "common/config_info.h"
+#include "common/hashfn.h"
+#include "storage/fd.h"
+#include "storage/proc.h"
+#include "utils/fmgroids.h"
+#include "utils/guc.h"
+
+#include "shared/busy.h"
+#include "port/cpus.h"
+#include "facts/machine.h"
+#include "port/compat.h"
+
+/* What a macro call expands to, or NULL if the server has no such macro. */
+#define MACRO_TEXT(call) (strcmp(#call, EXPANSION_OF(call)) != 0 ? EXPANSION_OF(call) : NULL)
+
+static const char *
+BuildSetting(const char *name)
+{
+	size_t count;
+	ConfigData *settings = get_configdata(my_exec_path, &count);
+
+	for (size_t i = 0; i < count; i++)
+		if (strcmp(settings[i].name, name) == 0)
+			return settings[i].setting;
+	return NULL;
+}
+
+/* The server names its compiler in version(): "..., compiled by X, 64-bit". */
+static const char *
+Compiler(void)
+{
+	static const char marker[] = "compiled by ";
+	const char *start = strstr(PG_VERSION_STR, marker);
+	const char *end = strrchr(PG_VERSION_STR, ',');
+
+	if (start == NULL || end < start)
+		return NULL;
+	start += strlen(marker);
+	return pnstrdup(start, end - start);
+}
+
+/*
+ * A patch to s_lock.c shows in no header, and a patched header says nothing of
+ * a binary that was not rebuilt.  On Linux this reads the executable that is
+ * running, even if another has since been installed in its place.
+ */
+static const char *
+BinaryChecksum(void)
+{
+	static char text[9];
+	FILE *file;
+	char piece[BLCKSZ];
+	uint32 sum = 0;
+	size_t length;
+
+	if (text[0] != '\0')
+		return text;
+	if ((file = AllocateFile("/proc/self/exe", PG_BINARY_R)) == NULL &&
+		(file = AllocateFile(my_exec_path, PG_BINARY_R)) == NULL)
+		return NULL;
+
+	while ((length = fread(piece, 1, sizeof(piece), file)) > 0)
+		sum = hash_combine(sum, hash_bytes((unsigned char *) piece, (int) length));
+	FreeFile(file);
+	snprintf(text, sizeof(text), "%08x", sum);
+	return text;
+}
+
+/*
+ * The macros are as this library saw them, for they differ even by packager.
+ * The checksums, from the Makefile, also cover the functions that they call.
+ */
+static List *
+ListBuildFacts(void)
+{
+	List *facts = NIL;
+
+	facts = AddFact(facts, "server_version", GetConfigOption("server_version", true, false));
+	facts = AddFact(facts, "server_checksum", BinaryChecksum());
+	facts = AddFact(facts, "built_for", PG_VERSION);
+	facts = AddFact(facts, "compiler", Compiler());
+	facts = AddFact(facts, "cflags", BuildSetting("CFLAGS"));
+	facts = AddFact(facts, "assertions", GetConfigOption("debug_assertions", true, false));
+	facts = AddFact(facts, "slock_t_size", psprintf("%zu", sizeof(slock_t)));
+	facts = AddFact(facts, "s_lock_h_checksum", CppAsString2(S_LOCK_H_CHECKSUM));
+	facts = AddFact(facts, "spin_h_checksum", CppAsString2(SPIN_H_CHECKSUM));
+	facts = AddFact(facts, "s_lock", MACRO_TEXT(S_LOCK(lock)));
+	facts = AddFact(facts, "tas", MACRO_TEXT(TAS(lock)));
+	facts = AddFact(facts, "tas_spin", MACRO_TEXT(TAS_SPIN(lock)));
+	facts = AddFact(facts, "spin_delay", EXPANSION_OF(SERVER_SPIN_DELAY()));
+	return facts;
+}
+
+static const char *
+FactOr(const List *facts, const char *name, const char *otherwise)
+{
+	ListCell *cell;
+
+	foreach (cell, facts)
+	{
+		const Fact *fact = lfirst(cell);
+
+		if (strcmp(fact->name, name) == 0 && fact->value)
+			return fact->value;
+	}
+	return otherwise;
+}
+
+/* One line.  Its hash keeps apart two builds that share a version number. */
+static const char *
+Summary(const List *machine, const List *build, const struct utsname *system)
+{
+	const char *version = FactOr(build, "server_version", PG_VERSION);
+	int cpus = CountAllowedCpus();
+	uint32 hash = 0;
+	ListCell *cell;
+
+	foreach (cell, build)
+	{
+		const char *value = ((Fact *) lfirst(cell))->value;
+
+		if (value)
+			hash = hash_combine(hash, hash_bytes((const unsigned char *) value, (int) strlen(value)));
+	}
+
+	return psprintf("%s, %d CPU%s, %s %s, PostgreSQL %.*s build %06x",
+					FactOr(machine, "cpu_model", system->machine), cpus, cpus == 1 ? "" : "s",
+					system->sysname, system->release,
+					(int) strcspn(version, " "), version, hash & 0xFFFFFF);
+}
+
+/* The server shows its build settings only to those who may call pg_config(). */
+static void
+HideSettings(List *build)
+{
+	ListCell *cell;
+
+	if (MayExecute(F_PG_CONFIG))
+		return;
+	foreach (cell, build)
+		if (strcmp(((Fact *) lfirst(cell))->name, "cflags") == 0)
+			((Fact *) lfirst(cell))->value = NULL;
+}
+
+/* A list of Facts: everything that spinstress_machine() shows. */
+List *
+ListAllFacts(void)
+{
+	List *machine = ListMachineFacts("");
+	List *build = ListBuildFacts();
+	struct utsname system = {0};
+	struct timespec resolution = {0};
+	List *facts = NIL;
+
+	(void) uname(&system);
+	(void) clock_getres(CLOCK_MONOTONIC, &resolution);
+
+	facts = AddFact(facts, "summary", Summary(machine, build, &system));
+	facts = AddFact(facts, "architecture", pstrdup(system.machine));
+	facts = AddFact(facts, "usable_cpus", psprintf("%d", CountAllowedCpus()));
+	facts = list_concat(facts, machine);
+	facts = AddFact(facts, "clock_resolution_ns", psprintf("%lld", (long long) TimespecNs(resolution)));
+	facts = AddFact(facts, "loops_per_us", psprintf("%d", CalibratedLoopsPerUs()));
+	HideSettings(build);
+	facts = list_concat(facts, build);
+	facts = AddFact(facts, "huge_pages", GetConfigOption("huge_pages", true, false));
+	facts = AddFact(facts, "spins_per_delay", psprintf("%d", ProcGlobal->spins_per_delay));
+	facts = AddFact(facts, "initial_spins_per_delay", CppAsString2(DEFAULT_SPINS_PER_DELAY));
+	return facts;
+}
+
+/* The line that names this machine and this build in a trial. */
+const char *
+MachineSummary(void)
+{
+	return FactOr(ListAllFacts(), "summary", NULL);
+}

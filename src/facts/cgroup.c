@@ -1,0 +1,155 @@
+/*-------------------------------------------------------------------------
+ *
+ * cgroup.c
+ *	  The limits that cgroups put on the server's CPU time and memory.
+ *
+ * Our own cgroup and each of its ancestors may set one, and the tightest
+ * counts.  Versions 1 and 2 differ only in the names of their files.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "nodes/pg_list.h"
+
+#include "facts/cgroup.h"
+#include "facts/sysfile.h"
+
+#define CGROUP_MOUNT "/sys/fs/cgroup"
+
+/* Our cgroup's directory for a controller.  One of version 1 outranks version 2. */
+static char *
+FindCgroup(const char *root, const char *controller)
+{
+	char *text = ReadSystemFile(root, "/proc/self/cgroup");
+	char *found = NULL;
+	char *rest = NULL;
+
+	/* Each line is "number:controllers:path". */
+	for (char *line = text ? strtok_r(text, "\n", &rest) : NULL; line; line = strtok_r(NULL, "\n", &rest))
+	{
+		char *controllers = strchr(line, ':');
+		char *path = controllers ? strchr(++controllers, ':') : NULL;
+
+		if (path == NULL)
+			continue;
+		*path++ = '\0';
+		if (strcmp(path, "/") == 0)
+			*path = '\0';
+
+		if (strstr(psprintf(",%s,", controllers), psprintf(",%s,", controller)))
+			return psprintf(CGROUP_MOUNT "/%s%s", controllers, path);
+		if (*controllers == '\0')
+			found = psprintf(CGROUP_MOUNT "%s", path);
+	}
+	return found;
+}
+
+/*
+ * The directories of our cgroup and its ancestors.  Going up also finds a
+ * container's cgroup, which is mounted as the top one.
+ */
+static List *
+ListCgroups(const char *root, const char *controller)
+{
+	List *directories = NIL;
+
+	for (char *cgroup = FindCgroup(root, controller); cgroup && strlen(cgroup) >= strlen(CGROUP_MOUNT);
+		 *strrchr(cgroup, '/') = '\0')
+		directories = lappend(directories, psprintf("%s%s/", root, cgroup));
+	return directories;
+}
+
+/* One cgroup's own quota in CPUs: infinite if it sets none, NaN if unknown. */
+static double
+QuotaOf(const char *cgroup)
+{
+	char *quota = ReadSystemFile(cgroup, "cpu.max");
+	char *period = quota ? strchr(quota, ' ') : NULL;
+
+	if (quota == NULL)
+	{
+		quota = ReadSystemFile(cgroup, "cpu.cfs_quota_us");
+		period = ReadSystemFile(cgroup, "cpu.cfs_period_us");
+	}
+	if (quota == NULL || !(NumberIn(period) > 0))
+		return NAN;
+
+	/* No limit is "max" or -1. */
+	return NumberIn(quota) > 0 ? NumberIn(quota) / NumberIn(period) : INFINITY;
+}
+
+/* The tightest quota in CPUs: infinite if there is none, NaN if unknown. */
+double
+CpuQuota(const char *root)
+{
+	List *cgroups = ListCgroups(root, "cpu");
+	double tightest = NAN;
+	ListCell *cell;
+
+	/* Here and below, fmin() and fmax() pass over a NaN. */
+	foreach (cell, cgroups)
+		tightest = fmin(tightest, QuotaOf(lfirst(cell)));
+	return tightest;
+}
+
+/* A looser quota throttles us too, if other cgroups below it use it up. */
+int64
+CountThrottlings(const char *root)
+{
+	List *cgroups = ListCgroups(root, "cpu");
+	double count = 0;
+	ListCell *cell;
+
+	foreach (cell, cgroups)
+		count += fmax(NumberIn(FindField(ReadSystemFile(lfirst(cell), "cpu.stat"), "nr_throttled")), 0);
+	return (int64) count;
+}
+
+static double
+NumberAt(const char *cgroup, const char *file)
+{
+	return NumberIn(ReadSystemFile(cgroup, file));
+}
+
+/* Version 1 gives a subtree's figures the prefix "total_"; version 2 has no others. */
+static double
+MemoryStat(const char *stat, const char *name)
+{
+	char *value = FindField(stat, psprintf("total_%s", name));
+
+	return fmax(NumberIn(value ? value : FindField(stat, name)), 0);
+}
+
+/* What one cgroup's limit leaves; NaN if it has none. */
+static double
+MemoryLeftIn(const char *cgroup)
+{
+	const char *stat = ReadSystemFile(cgroup, "memory.stat");
+
+	/* Past memory.high, the kernel kills nobody, but slows the whole server to a crawl. */
+	double limit = fmin(fmin(NumberAt(cgroup, "memory.max"), NumberAt(cgroup, "memory.high")),
+						fmin(NumberAt(cgroup, "memory.limit_in_bytes"),
+							 NumberIn(FindField(stat, "hierarchical_memory_limit"))));
+	double used = fmax(NumberAt(cgroup, "memory.current"), NumberAt(cgroup, "memory.usage_in_bytes"));
+
+	/* The kernel gives up cached files before it kills.  Shared memory is not among them. */
+	double cache = MemoryStat(stat, "inactive_file") + MemoryStat(stat, "active_file");
+
+	return limit - fmax(used - cache, 0);
+}
+
+/* The bytes that the tightest limit leaves; NaN if there is none. */
+double
+CgroupMemoryLeft(const char *root)
+{
+	List *cgroups = ListCgroups(root, "memory");
+	double least = NAN;
+	ListCell *cell;
+
+	foreach (cell, cgroups)
+		least = fmin(least, MemoryLeftIn(lfirst(cell)));
+	return least;
+}

@@ -1,0 +1,92 @@
+/*-------------------------------------------------------------------------
+ *
+ * interference.c
+ *	  CPU time that other work, a cgroup quota or a hypervisor withholds from a run.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "storage/fd.h"
+
+#include "facts/cgroup.h"
+#include "facts/interference.h"
+#include "facts/sysfile.h"
+
+/* Steal is the eighth state in /proc/stat; the later ones repeat earlier. */
+#define STEAL_COLUMN 8
+
+/* One tick may be the rounding of a much shorter time. */
+#define MIN_STOLEN_TICKS 2
+
+typedef struct CpuTicks
+{
+	int64 all;
+	int64 stolen;
+} CpuTicks;
+
+KernelCounters
+ReadKernelCounters(const char *root)
+{
+	return (KernelCounters){CountThrottlings(root), ReadSystemFile(root, "/proc/stat")};
+}
+
+static CpuTicks
+TicksOf(const char *stat, int cpu)
+{
+	char *line = FindField(stat, psprintf("cpu%d", cpu));
+	CpuTicks ticks = {0};
+
+	for (int column = 1; line && column <= STEAL_COLUMN; column++)
+	{
+		ticks.stolen = strtoll(line, &line, 10);
+		ticks.all += ticks.stolen;
+	}
+	return ticks;
+}
+
+/* Steal is judged CPU by CPU, since one holder that is kept waiting holds up all. */
+Interference
+InterferenceSince(const char *root, KernelCounters before, const Bitmapset *cpus)
+{
+	KernelCounters now = ReadKernelCounters(root);
+	Interference interference = {.throttlings = now.throttlings - before.throttlings};
+
+	for (int cpu = -1; (cpu = bms_next_member(cpus, cpu)) >= 0;)
+	{
+		CpuTicks first = TicksOf(before.stat, cpu);
+		CpuTicks last = TicksOf(now.stat, cpu);
+		int64 stolen = last.stolen - first.stolen;
+		double share = (double) stolen / (double) Max(last.all - first.all, 1);
+
+		if (stolen >= MIN_STOLEN_TICKS && share > interference.stolen_share)
+		{
+			interference.stolen_cpu = cpu;
+			interference.stolen_share = share;
+		}
+	}
+	return interference;
+}
+
+/* A worker opens this in advance, and keeps it until it exits.  -1 if there is none. */
+int
+OpenQueueTime(void)
+{
+	return BasicOpenFile("/proc/self/schedstat", O_RDONLY);
+}
+
+/* The nanoseconds for which this process has been ready to run without a CPU. */
+int64
+ReadQueueTime(int file)
+{
+	char text[128];
+	ssize_t length = file >= 0 ? pread(file, text, sizeof(text) - 1, 0) : 0;
+	const char *second;
+
+	text[Max(length, 0)] = '\0';
+	second = strchr(text, ' ');
+	return second ? strtoll(second, NULL, 10) : 0;
+}

@@ -1,0 +1,27 @@
+/*-------------------------------------------------------------------------
+ *
+ * machine.h
+ *	  Facts about the machine and the server, for whoever reads the figures.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SPINSTRESS_MACHINE_H
+#define SPINSTRESS_MACHINE_H
+
+#include "nodes/pg_list.h"
+
+typedef struct Fact
+{
+	const char *name;
+	const char *value; /* NULL if it cannot be read */
+} Fact;
+
+/* machine.c */
+extern List *AddFact(List *facts, const char *name, const char *value);
+extern List *ListMachineFacts(const char *root);
+
+/* build.c */
+extern List *ListAllFacts(void);
+extern const char *MachineSummary(void);
+
+#endif /* SPINSTRESS_MACHINE_H */

@@ -1,0 +1,104 @@
+/*-------------------------------------------------------------------------
+ *
+ * profile.c
+ *	  Samples what every process of the server is waiting for.
+ *
+ * It takes no lock.  A wait event is four bytes that their owner writes at
+ * once, so the worst that a race can do is to show one a moment late.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "storage/pmsignal.h"
+#include "storage/proc.h"
+#include "utils/wait_event.h"
+
+#include "port/clock.h"
+#include "port/compat.h"
+#include "facts/profile.h"
+#include "shared/prng.h"
+
+/*
+ * Each wake-up takes a CPU from a backend, and that is nearly all of the cost.
+ * So a profile makes about this many sweeps, within the limits on their gap.
+ */
+#define SWEEPS_WANTED 1000
+#define MIN_GAP_US 1000
+#define MAX_GAP_US 100000
+
+/* A process with nothing to do is in its main loop, or waits for its client. */
+static bool
+IsIdle(uint32 wait_event_info)
+{
+	return WaitClass(wait_event_info) == PG_WAIT_ACTIVITY ||
+		   wait_event_info == WAIT_EVENT_CLIENT_READ;
+}
+
+/* Few events are ever seen together, so a list will do. */
+static WaitCount *
+FindCount(Profile *profile, uint32 wait_event_info)
+{
+	WaitCount *count;
+	ListCell *cell;
+
+	foreach (cell, profile->counts)
+	{
+		count = lfirst(cell);
+		if (count->wait_event_info == wait_event_info)
+			return count;
+	}
+
+	count = palloc(sizeof(WaitCount));
+	*count = (WaitCount){.wait_event_info = wait_event_info};
+	profile->counts = lappend(profile->counts, count);
+	return count;
+}
+
+static void
+Sweep(Profile *profile)
+{
+	for (uint32 i = 0; i < ProcGlobal->allProcCount; i++)
+	{
+		volatile PGPROC *proc = &ProcGlobal->allProcs[i];
+		uint32 wait_event_info = proc->wait_event_info;
+
+		/* A process that has exited leaves its last wait behind, but not its latch. */
+		if (proc == MyProc || IsIdle(wait_event_info) || proc->procLatch.owner_pid == 0)
+			continue;
+
+		FindCount(profile, wait_event_info)->samples++;
+		profile->samples++;
+	}
+	profile->sweeps++;
+}
+
+static int
+CompareCounts(const ListCell *a, const ListCell *b)
+{
+	int64 first = ((WaitCount *) lfirst(a))->samples;
+	int64 second = ((WaitCount *) lfirst(b))->samples;
+
+	return (first < second) - (first > second);
+}
+
+Profile
+SampleWaits(int64 duration)
+{
+	int64 end = NowNs() + duration;
+	uint32 gap = (uint32) Min(Max(duration / NS_PER_USEC / SWEEPS_WANTED, MIN_GAP_US), MAX_GAP_US);
+	Prng prng = end;
+	Profile profile = {0};
+
+	do
+	{
+		Sweep(&profile);
+
+		/* With a fixed gap, we could fall into step with something that the server does. */
+		pg_usleep(gap / 2 + RandomBelow(&prng, gap));
+		CHECK_FOR_INTERRUPTS();
+	} while (NowNs() < end && (!IsUnderPostmaster || PostmasterIsAlive()));
+
+	list_sort(profile.counts, CompareCounts);
+	return profile;
+}

@@ -1,0 +1,127 @@
+/*-------------------------------------------------------------------------
+ *
+ * failure.c
+ *	  Tells the user why a run has no result.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "leader/failure.h"
+
+/* "worker 3 (PID 1234)", numbered as in the process title. */
+static char *
+WorkerName(const Crew *crew, int worker)
+{
+	pid_t pid = crew->run->slots[worker].tally.pid;
+
+	if (pid == 0 && GetBackgroundWorkerPid(crew->handles[worker], &pid) != BGWH_STARTED)
+		return psprintf("worker %d", worker + 1);
+	return psprintf("worker %d (PID %d)", worker + 1, (int) pid);
+}
+
+/*
+ * DismissCrew() has sent SIGTERM to all.  Those that are merely waiting behind
+ * a frozen worker have handled it, so look for one that has not.
+ */
+static int
+FindFrozenWorker(const Crew *crew)
+{
+	for (int worker = 0; worker < crew->size; worker++)
+		if (!crew->run->slots[worker].answered && !WorkerHasExited(crew, worker))
+			return worker;
+	return NO_WORKER;
+}
+
+static void
+ReportNoProgress(const Crew *crew)
+{
+	int frozen = FindFrozenWorker(crew);
+
+	if (frozen == NO_WORKER)
+		ereport(ERROR,
+				errcode(ERRCODE_OPERATOR_INTERVENTION),
+				errmsg("spinstress run stopped making progress"),
+				errhint("The machine may be overloaded. Try fewer workers."));
+
+	ereport(ERROR,
+			errcode(ERRCODE_OPERATOR_INTERVENTION),
+			errmsg("spinstress %s is not responding", WorkerName(crew, frozen)),
+			errdetail("It will exit as soon as it runs again."),
+			errhint("Check whether it or the postmaster is stopped by a signal or a debugger. Do not use SIGKILL, which restarts the server."));
+}
+
+static void
+ReportExit(const Crew *crew, int worker)
+{
+	if (crew->run->foreign_build)
+		ereport(ERROR,
+				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("spinstress %s loaded a different build of the library",
+					   WorkerName(crew, worker)),
+				errhint("The library was replaced after this connection loaded it. Reconnect."));
+
+	ereport(ERROR,
+			errcode(ERRCODE_INSUFFICIENT_RESOURCES),
+			errmsg(crew->run->slots[worker].ready ?
+					   "spinstress %s exited before it had finished" :
+					   "spinstress %s could not be started, or exited before it was ready",
+				   WorkerName(crew, worker)),
+			errhint("The server log has the reason."));
+}
+
+/* Raise the error for a failed run, after DismissCrew(). */
+void
+ReportFailure(const Crew *crew)
+{
+	int worker;
+
+	switch (RunFailure(crew->run, &worker))
+	{
+		case FAILURE_TERMINATED:
+			ereport(ERROR,
+					errcode(ERRCODE_OPERATOR_INTERVENTION),
+					errmsg("spinstress %s was terminated", WorkerName(crew, worker)),
+					errhint("It received SIGTERM, so the run has no result. Run it again."));
+			break;
+		case FAILURE_EXITED:
+			ReportExit(crew, worker);
+			break;
+		case FAILURE_STRAY_SIGNAL:
+			ereport(ERROR,
+					errcode(ERRCODE_OPERATOR_INTERVENTION),
+					errmsg("spinstress %s received a stray SIGALRM", WorkerName(crew, worker)),
+					errhint("Signals cut sleeps short, so the run has no result. Run it again."));
+			break;
+		case FAILURE_NO_PROGRESS:
+			ReportNoProgress(crew);
+			break;
+		case FAILURE_STARVED:
+			ereport(ERROR,
+					errcode(ERRCODE_LOCK_NOT_AVAILABLE),
+					errmsg("spinstress %s starved for 20 seconds", WorkerName(crew, worker)),
+					errdetail("The run was stopped before the server could take that for a stuck spinlock and restart."),
+					errhint("Use a shorter duration, or the strategy \"postgres\", which can wait for ever."));
+			break;
+		case FAILURE_TIME_LIMIT:
+			ereport(ERROR,
+					errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+					errmsg("spinstress run was not done after 10 minutes"),
+					errhint("Use fewer iters, or give a duration."));
+			break;
+		case FAILURE_NESTED:
+			ereport(ERROR,
+					errcode(ERRCODE_INTERNAL_ERROR),
+					errmsg("spinstress %s acquired a lock while holding one", WorkerName(crew, worker)));
+			break;
+		case FAILURE_LOCK_LOST:
+			ereport(ERROR,
+					errcode(ERRCODE_SYSTEM_ERROR),
+					errmsg("spinstress %s could not wait for its lock", WorkerName(crew, worker)),
+					errhint("Something may have removed the semaphore set. Run it again."));
+			break;
+		case FAILURE_NONE:
+		case FAILURE_ABANDONED:
+			elog(ERROR, "spinstress run failed without a cause");
+	}
+}

@@ -1,0 +1,15 @@
+/*-------------------------------------------------------------------------
+ *
+ * failure.h
+ *	  Tells the user why a run has no result.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SPINSTRESS_FAILURE_H
+#define SPINSTRESS_FAILURE_H
+
+#include "leader/crew.h"
+
+extern void ReportFailure(const Crew *crew);
+
+#endif /* SPINSTRESS_FAILURE_H */

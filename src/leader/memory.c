@@ -1,0 +1,55 @@
+/*-------------------------------------------------------------------------
+ *
+ * memory.c
+ *	  Refuses a run that could make the kernel kill the server.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "facts/cgroup.h"
+#include "facts/sysfile.h"
+#include "leader/memory.h"
+#include "port/pages.h"
+#include "shared/segment.h"
+
+#define MB (1024.0 * 1024.0)
+
+/* A worker's private pages and the kernel's memory for it come to less than this. */
+#define WORKER_PAGES 256
+
+static void
+Refuse(double needed, const char *share, double of, const char *what)
+{
+	ereport(ERROR,
+			errcode(ERRCODE_OUT_OF_MEMORY),
+			errmsg("this run needs %.0f MB, more than %s of the %.0f MB %s",
+				   ceil(needed / MB), share, Max(of, 0) / MB, what),
+			errhint("Ask for fewer locks, cachelines or workers."));
+}
+
+/*
+ * The server's other processes need room too, and its shared buffers may not
+ * all be in use yet, so a run may take only half of what is left.
+ */
+void
+CheckMemory(const char *root, const Request *request)
+{
+	double page = (double) PageSize();
+	double segment = (double) LayOutRun(request).end;
+	double shared = segment + segment / page * sizeof(void *) * request->workers; /* with page tables */
+	double needed = shared + request->workers * WORKER_PAGES * page;
+	double installed = (double) sysconf(_SC_PHYS_PAGES) * page;
+	double available = 1024 * NumberIn(FindField(ReadSystemFile(root, "/proc/meminfo"), "MemAvailable"));
+	double allowed = CgroupMemoryLeft(root);
+
+	/* What is unknown is NaN, and fails no comparison. */
+	if (needed > allowed / 2 && !(available < allowed))
+		Refuse(needed, "half", allowed, "that the server's cgroup has left");
+	if (needed > available / 2)
+		Refuse(needed, "half", available, "that the machine has free");
+	if (installed > 0 && shared > installed / 8)
+		Refuse(shared, "an eighth", installed, "that the machine has");
+}

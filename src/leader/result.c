@@ -1,0 +1,199 @@
+/*-------------------------------------------------------------------------
+ *
+ * result.c
+ *	  Turns the workers' tallies into the figures of a run.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "utils/builtins.h"
+#include "utils/guc.h"
+#include "utils/timestamp.h"
+
+#include "leader/result.h"
+#include "port/cpus.h"
+
+/* With more than this share of its time unfinished, a run has no cost. */
+#define MAX_UNFINISHED_SHARE 0.1
+#define MAX_UNFINISHED_SHARE_ALONE 0.5
+
+static void
+AddTally(Tally *total, const Tally *tally)
+{
+	for (AccessMode mode = 0; mode < ACCESS_MODES; mode++)
+		AddModeTally(&total->modes[mode], &tally->modes[mode]);
+	total->share += tally->share;
+	total->spins += tally->spins;
+	total->sleeps += tally->sleeps;
+	total->torn_reads += tally->torn_reads;
+	total->hold_left += tally->hold_left;
+	total->think_left += tally->think_left;
+	total->cpu_time += tally->cpu_time;
+	total->voluntary_switches += tally->voluntary_switches;
+	total->involuntary_switches += tally->involuntary_switches;
+	total->hold += tally->hold;
+	total->think += tally->think;
+}
+
+/* Find the start, the end and the overlap, and cut every worker off at the stop. */
+static void
+CollectTimes(StressResult *result, int64 stop)
+{
+	int64 last_start = 0;
+	int64 last_end = 0;
+
+	result->start = result->first_end = PG_INT64_MAX;
+	for (int i = 0; i < result->request.workers; i++)
+	{
+		Tally *tally = &result->tallies[i];
+
+		tally->start = Min(tally->start, stop);
+		tally->end = Min(tally->end, stop);
+
+		result->start = Min(result->start, tally->start);
+		last_start = Max(last_start, tally->start);
+		result->first_end = Min(result->first_end, tally->end);
+		last_end = Max(last_end, tally->end);
+	}
+
+	result->elapsed = last_end - result->start;
+	result->started_at = GetCurrentTimestamp() - (NowNs() - result->start) / NS_PER_USEC;
+	if (result->first_end > last_start)
+		result->overlap = (double) (result->first_end - last_start) / (double) result->elapsed;
+}
+
+/* A wait that the stop cut short counts as a long one too, and so does never getting a CPU. */
+static void
+CollectLongestWait(StressResult *result, int worker, int64 stop)
+{
+	Tally *tally = &result->tallies[worker];
+	AccessMode mode = tally->wait_mode;
+	int64 unfinished = tally->wait_start != 0 ? stop - tally->wait_start : 0;
+
+	if (tally->start == stop)
+	{
+		unfinished = result->elapsed;
+		mode = ValueFor(&result->request.workload.reads, worker) > WHOLE_SHARE / 2 ? MODE_READ : MODE_WRITE;
+	}
+	tally->modes[mode].wait_max = Max(tally->modes[mode].wait_max, unfinished);
+
+	for (mode = 0; mode < ACCESS_MODES; mode++)
+		tally->modes[mode].wait_max = Min(tally->modes[mode].wait_max, result->elapsed);
+}
+
+/* A worker records only the waits that it timed.  The other acquisitions waited for nothing. */
+static void
+CollectHistograms(StressResult *result, Run *run, int worker)
+{
+	for (AccessMode mode = 0; RunHistogram(run, worker, mode); mode++)
+	{
+		ModeTally *tally = &result->tallies[worker].modes[mode];
+
+		MergeHistogram(&result->histograms[mode], RunHistogram(run, worker, mode));
+		if (LockTypeOf(&result->request.strategy)->hides_waits)
+			continue;
+		result->histograms[mode].counts[0] += tally->acquisitions - tally->samples;
+		tally->samples = tally->acquisitions;
+	}
+}
+
+/*
+ * An acquisition counts once the lock is won, so the work that the stop cut
+ * short has to be paid for too.  Holders finish theirs side by side, and the
+ * thinking is shared among the CPUs.  With several workers that is only an
+ * estimate, so if there is much of it, the cost is unknown.
+ */
+static void
+CollectCost(StressResult *result)
+{
+	int64 acquisitions = BothModes(&result->total).acquisitions;
+	double elapsed = (double) result->elapsed;
+	double most = result->request.workers == 1 ? MAX_UNFINISHED_SHARE_ALONE : MAX_UNFINISHED_SHARE;
+	double hold = 0;
+
+	for (int i = 0; i < result->request.workers; i++)
+		hold = Max(hold, result->tallies[i].hold_left);
+	result->unfinished = hold + result->total.think_left / Min(result->request.workers, result->cpus);
+
+	if (acquisitions > 0 && elapsed > 0 && result->unfinished <= most * elapsed)
+		result->cost = (elapsed + result->unfinished) / (double) acquisitions;
+	else
+		result->cost = NAN;
+}
+
+static int64
+SumCounters(Run *run)
+{
+	uint64 sum = 0;
+
+	for (int i = 0; i < run->request.workload.locks; i++)
+		sum += *CounterOf(RunLock(run, i), run->layout.stride);
+	return (int64) sum;
+}
+
+/* What was going on around the run. */
+static void
+CollectSurroundings(StressResult *result, KernelCounters before)
+{
+	Bitmapset *used = NULL;
+
+	for (int i = 0; i < result->request.workers; i++)
+		if (result->tallies[i].first_cpu >= 0 && result->tallies[i].cpu >= 0)
+			used = bms_add_member(bms_add_member(used, result->tallies[i].first_cpu), result->tallies[i].cpu);
+
+	result->interference = InterferenceSince("", before, used);
+	result->shared_core = FindSharedCore("", AllowedCpus(), &result->request.workload.cpus,
+										 result->request.workers);
+	result->server_version = pg_strtoint32(GetConfigOption("server_version_num", false, false));
+}
+
+/* Jain's index: 1 if all have the same share, 1/n if one has everything. */
+static double
+Fairness(const StressResult *result)
+{
+	double sum = (double) result->total.share;
+	double squares = 0;
+
+	for (int i = 0; i < result->request.workers; i++)
+		squares += (double) result->tallies[i].share * (double) result->tallies[i].share;
+	return squares > 0 ? Min(sum * sum / (result->request.workers * squares), 1) : NAN;
+}
+
+/* All workers must be done. */
+StressResult *
+CollectResult(Run *run, KernelCounters before, MemoryContext context)
+{
+	int workers = run->request.workers;
+	StressResult *result = MemoryContextAllocZero(context, offsetof(StressResult, tallies) +
+															   workers * sizeof(Tally));
+	int64 stop;
+
+	/* Pairs with the workers' increments of run->done. */
+	pg_read_barrier();
+	stop = RunStopped(run) ? run->stop : PG_INT64_MAX;
+
+	result->request = run->request;
+	result->cpus = run->cpus;
+	for (int i = 0; i < workers; i++)
+		result->tallies[i] = run->slots[i].tally;
+	CollectTimes(result, stop);
+
+	for (int i = 0; i < workers; i++)
+	{
+		CollectLongestWait(result, i, stop);
+		CollectHistograms(result, run, i);
+		AddTally(&result->total, &result->tallies[i]);
+	}
+	for (AccessMode mode = 0; mode < ACCESS_MODES; mode++)
+		MergeHistogram(&result->histogram, &result->histograms[mode]);
+
+	CollectCost(result);
+	CollectSurroundings(result, before);
+	result->fairness = Fairness(result);
+	result->lost_updates = result->total.modes[MODE_WRITE].acquisitions - SumCounters(run) +
+						   result->total.torn_reads;
+	return result;
+}

@@ -1,0 +1,314 @@
+/*-------------------------------------------------------------------------
+ *
+ * warnings.c
+ *	  The reasons why a run's figures may mislead.
+ *
+ * Each reads "kind: what happened; remedy".  Summaries group them by kind.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "leader/result.h"
+
+#define MIN_ELAPSED (10 * NS_PER_MSEC)
+#define MIN_OVERLAP 0.8
+#define STARVED_SHARE 0.1 /* of an even share */
+#define STARVED_WAIT 0.25 /* of the run */
+#define MIN_CPU_SHARE 0.8
+#define MAX_QUEUE_SHARE 0.1
+#define MAX_STOLEN_SHARE 0.05
+#define MAX_WORK_ERROR 0.1
+#define MIN_CHECKED_WORK 100 /* ns */
+#define MIN_SAMPLES 100
+#define MIN_CONTENDED_SHARE 0.01
+#define MIN_BARE_CONTENDED_SHARE 0.0001
+
+/* Generous costs of an uncontended acquisition, and of waking an idle CPU. */
+#define ACQUISITION_ALLOWANCE (2 * NS_PER_USEC)
+#define WAKEUP_ALLOWANCE (20 * NS_PER_USEC)
+
+static char *
+TooShort(const StressResult *result)
+{
+	bool timed = result->request.iters == 0;
+
+	/* The clock starts just after the deadline is set, so it may show a little less. */
+	if (Max(result->elapsed, timed ? result->request.duration : 0) >= MIN_ELAPSED)
+		return NULL;
+	return psprintf("too short to time: the run took %.3f ms; use more iters, or a duration of 50ms or more",
+					(double) result->elapsed / NS_PER_MSEC);
+}
+
+static char *
+Unfinished(const StressResult *result)
+{
+	if (!isnan(result->cost))
+		return NULL;
+	return psprintf("too few acquisitions: the stop came after %lld, with %.3g ms of their work still to do, so there is no cost; use a longer duration, or iters",
+					(long long) BothModes(&result->total).acquisitions, result->unfinished / NS_PER_MSEC);
+}
+
+static char *
+LowOverlap(const StressResult *result)
+{
+	if (result->overlap >= MIN_OVERLAP || result->request.workers == 1)
+		return NULL;
+	return psprintf("low overlap: all workers were active together for only %.0f%% of the run; give a duration, or a longer one",
+					floor(100 * result->overlap));
+}
+
+/* Could all workers be expected to make the same number of acquisitions? */
+static bool
+WorkIsEven(const Request *request)
+{
+	const Workload *workload = &request->workload;
+
+	for (int i = 1; i < request->workers; i++)
+		if (ValueFor(&workload->hold, i) != ValueFor(&workload->hold, 0) ||
+			ValueFor(&workload->think, i) != ValueFor(&workload->think, 0) ||
+			ValueFor(&workload->reads, i) != ValueFor(&workload->reads, 0))
+			return false;
+	return workload->pick != PICK_OWN || request->workers <= workload->locks ||
+		   request->workers % workload->locks == 0;
+}
+
+/*
+ * The least that a worker's longest wait can have been.  Where waits are not
+ * timed, the time that nothing else accounts for is shared evenly among them.
+ * That time may also have been stolen, so it counts only if a try has failed.
+ */
+static double
+LongestWaitAtLeast(const StressResult *result, const Tally *tally)
+{
+	const Workload *workload = &result->request.workload;
+	ModeTally both = BothModes(tally);
+	double each = (1 + MAX_WORK_ERROR) * (tally->hold + tally->think + result->request.strategy.extra) +
+				  ACQUISITION_ALLOWANCE + (double) workload->stall / Max(workload->stall_every, 1);
+	double unexplained = (double) (tally->end - tally->start - tally->queue_time) -
+						 each * (double) both.acquisitions;
+
+	if (workload->latency != LATENCY_OFF || LockTypeOf(&result->request.strategy)->hides_waits)
+		return (double) both.wait_max;
+	return tally->spins > 0 ? unexplained / (double) (both.contended + 1) : 0;
+}
+
+static char *
+LongWait(const StressResult *result)
+{
+	for (int i = 0; i < result->request.workers && !TooShort(result); i++)
+	{
+		double share = LongestWaitAtLeast(result, &result->tallies[i]) / (double) result->elapsed;
+
+		if (share > STARVED_WAIT)
+			return psprintf("starved worker: worker %d spent at least %.0f%% of the run in one wait, which flatters throughput; judge by the waits too, with latency=on",
+							i + 1, floor(100 * share));
+	}
+	return NULL;
+}
+
+static char *
+Starved(const StressResult *result)
+{
+	int workers = result->request.workers;
+	int starved = 0;
+
+	if (!WorkIsEven(&result->request))
+		return LongWait(result);
+
+	/* One that began after another had finished is a matter of overlap. */
+	for (int i = 0; i < workers; i++)
+		if (result->tallies[i].start <= result->first_end &&
+			(double) result->tallies[i].share < STARVED_SHARE * (double) result->total.share / workers)
+			starved++;
+
+	if (starved == 0)
+		return NULL;
+	return psprintf("starved worker: %d of %d got under a tenth of an even share, which flatters throughput; judge by fairness and wait_max_ns too, or add think time",
+					starved, workers);
+}
+
+/* Is there a lock that two workers on different CPUs could meet at? */
+static bool
+CouldContend(const StressResult *result)
+{
+	const Request *request = &result->request;
+	const LockType *type = LockTypeOf(&request->strategy);
+
+	return Min(request->workers, result->cpus) > 1 && !type->is_control && !type->hides_waits &&
+		   (request->workload.pick != PICK_OWN || request->workers > request->workload.locks) &&
+		   (!type->has_shared_mode || result->total.modes[MODE_WRITE].acquisitions > 0);
+}
+
+/*
+ * Waits are rare if the workers seldom meet, but also if a waiter cannot get in
+ * and goes to sleep.  That happens when the lock's cache line takes longer to
+ * travel than the holder thinks.  The two need different remedies.
+ */
+static const char *
+WhyFewWaited(const StressResult *result)
+{
+	double available = (double) result->elapsed * Min(result->request.workers, result->cpus);
+
+	if (result->total.sleeps > 0 && (double) result->total.cpu_time < MIN_CPU_SHARE * available)
+		return "and those slept while the others had the lock to themselves; think for longer, so that a waiter can get in";
+	if (result->request.workload.locks > 1)
+		return "so this says little about waiting; use fewer locks, and think about as long as you hold";
+	return "so this says little about waiting; think about as long as you hold, as in hold=200ns think=200ns";
+}
+
+/*
+ * On the bare hammer, a lock that gives long turns has few waits, but somebody
+ * is always in one.  The same goes for any run in which a worker starves.
+ */
+static char *
+BarelyContended(const StressResult *result)
+{
+	ModeTally both = BothModes(&result->total);
+	double least = LongestWork(&result->request) > 0 ? MIN_CONTENDED_SHARE : MIN_BARE_CONTENDED_SHARE;
+
+	if (!CouldContend(result) || Starved(result) ||
+		(double) both.contended >= least * (double) both.acquisitions)
+		return NULL;
+	return psprintf("barely contended: only %lld of %lld acquisitions had to wait, %s",
+					(long long) both.contended, (long long) both.acquisitions, WhyFewWaited(result));
+}
+
+static char *
+Crowded(const StressResult *result)
+{
+	if (result->request.workers <= result->cpus)
+		return NULL;
+	return psprintf("more workers than CPUs: %d on %d, so this measures the scheduler too; use at most %d to measure the lock alone",
+					result->request.workers, result->cpus, result->cpus);
+}
+
+static char *
+Siblings(const StressResult *result)
+{
+	/* With cpus=siblings, that is the experiment. */
+	if (result->shared_core.first == 0 || result->request.workload.cpus.order == CPUS_SIBLINGS)
+		return NULL;
+	return psprintf("shared core: workers %d and %d were on two threads of one core while another core was free; use cpus=cores",
+					result->shared_core.first, result->shared_core.second);
+}
+
+/*
+ * With a CPU for each, no worker should have to queue for one, beyond the time
+ * that each wake-up takes.  Where the kernel does not tell the time in its
+ * queue, we can still judge a worker that never chose to sleep.
+ */
+static char *
+BusyMachine(const StressResult *result)
+{
+	for (int i = 0; i < result->request.workers && !Crowded(result) && !TooShort(result); i++)
+	{
+		const Tally *tally = &result->tallies[i];
+		double active = (double) (tally->end - tally->start);
+		double missed = (double) (tally->queue_time - tally->voluntary_switches * WAKEUP_ALLOWANCE);
+
+		if (tally->voluntary_switches == 0 && (double) tally->cpu_time < MIN_CPU_SHARE * active)
+			missed = Max(missed, active - (double) tally->cpu_time);
+
+		/* One that started late, when all were woken together, was queueing until then. */
+		missed = Max(missed, 0) + (double) (tally->start - result->start);
+		if (missed > MAX_QUEUE_SHARE * (double) result->elapsed)
+			return psprintf("busy machine: worker %d had to wait for a CPU for %.0f%% of the run; stop other work, or pin the workers with cpus=cores",
+							i + 1, Min(floor(100 * missed / (double) result->elapsed), 100));
+	}
+	return NULL;
+}
+
+static char *
+Throttled(const StressResult *result)
+{
+	if (result->interference.throttlings <= 0)
+		return NULL;
+	return pstrdup("throttled: the server's cgroup, or one above it, ran out of CPU quota; raise the quota or use fewer workers");
+}
+
+static char *
+Stolen(const StressResult *result)
+{
+	if (result->interference.stolen_share < MAX_STOLEN_SHARE)
+		return NULL;
+	return psprintf("steal time: the hypervisor took %.0f%% of the time of CPU %d; repeat the run, or use a dedicated host",
+					100 * result->interference.stolen_share, result->interference.stolen_cpu);
+}
+
+static char *
+Miscalibrated(const StressResult *result)
+{
+	const Workload *workload = &result->request.workload;
+	double achieved = result->total.hold + result->total.think;
+	double asked = 0;
+
+	for (int i = 0; i < result->request.workers; i++)
+		asked += (double) ValueFor(&workload->hold, i) + ValueFor(&workload->think, i);
+
+	if (workload->loops_per_us != 0 || asked < MIN_CHECKED_WORK * result->request.workers ||
+		fabs(achieved - asked) <= MAX_WORK_ERROR * asked)
+		return NULL;
+	return psprintf("CPU speed changed: busy work took %.0f%% of the time asked for; fix the CPU's frequency, or reconnect to calibrate again",
+					100 * achieved / asked);
+}
+
+static char *
+FewSamples(const StressResult *result)
+{
+	int64 samples = BothModes(&result->total).samples;
+
+	if (result->request.workload.latency == LATENCY_OFF || samples >= MIN_SAMPLES)
+		return NULL;
+	return psprintf("few samples: the percentiles rest on %lld acquisitions; use a longer run", (long long) samples);
+}
+
+static char *
+LostUpdates(const StressResult *result)
+{
+	if (result->lost_updates == 0)
+		return NULL;
+	return pstrdup("lost updates: the lock let two workers in at once; use its figures only as a control");
+}
+
+/* A minor release can change the spinlock macros, which are compiled into this library. */
+static char *
+StaleBuild(const StressResult *result)
+{
+	if (result->server_version == PG_VERSION_NUM)
+		return NULL;
+	return psprintf("stale build: spinstress was compiled with the spinlock macros of PostgreSQL %d.%d, but the server is %d.%d; build and install it again",
+					PG_VERSION_NUM / 10000, PG_VERSION_NUM % 10000,
+					result->server_version / 10000, result->server_version % 10000);
+}
+
+static char *
+AssertionBuild(const StressResult *result)
+{
+#ifdef USE_ASSERT_CHECKING
+	return pstrdup("assertion build: the server's checks distort its locks' cost; build without --enable-cassert");
+#else
+	return NULL;
+#endif
+}
+
+/* A list of strings. */
+List *
+ListWarnings(const StressResult *result)
+{
+	static char *(*const checks[])(const StressResult *) = {
+		LostUpdates, TooShort, Unfinished, LowOverlap, Starved, BarelyContended, Crowded, Siblings,
+		BusyMachine, Throttled, Stolen, Miscalibrated, FewSamples, StaleBuild, AssertionBuild};
+	List *warnings = NIL;
+
+	for (size_t i = 0; i < lengthof(checks); i++)
+	{
+		char *warning = checks[i](result);
+
+		if (warning)
+			warnings = lappend(warnings, warning);
+	}
+	return warnings;
+}

@@ -1,0 +1,40 @@
+/*-------------------------------------------------------------------------
+ *
+ * server_wait.h
+ *	  The loop of the server's s_lock(), in a form that counts and can be stopped.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SPINSTRESS_SERVER_WAIT_H
+#define SPINSTRESS_SERVER_WAIT_H
+
+#include "worker/hammer.h"
+
+/* Try until it works.  Unless "adaptive", spins_per_delay stays as it is. */
+static pg_always_inline bool
+WaitAsServer(Waiter *me, void *state, AcquireFunction retry, bool adaptive)
+{
+	SpinDelayStatus status;
+
+	init_local_spin_delay(&status);
+	while (!retry(me, state))
+	{
+		if (MustStop(me))
+			return false;
+		me->spins++;
+		perform_spin_delay(&status);
+
+		/* The server would PANIC once it had counted 1,000 sleeps, so we take over the count. */
+		if (unlikely(status.delays > 0))
+		{
+			me->sleeps += status.delays;
+			status.delays = 0;
+		}
+	}
+
+	if (adaptive)
+		finish_spin_delay(&status);
+	return true;
+}
+
+#endif /* SPINSTRESS_SERVER_WAIT_H */

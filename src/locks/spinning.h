@@ -1,0 +1,128 @@
+/*-------------------------------------------------------------------------
+ *
+ * spinning.h
+ *	  How our own spinlocks wait, so that they differ in their protocol alone.
+ *
+ * After each failed try a waiter delays, and after "spins" of them it parks,
+ * which is to sleep or to yield.  The defaults follow the server's rules.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SPINSTRESS_SPINNING_H
+#define SPINSTRESS_SPINNING_H
+
+#include "shared/delay.h"
+#include "worker/hammer.h"
+
+typedef enum Park
+{
+	PARK_SLEEP,
+	PARK_YIELD,
+	PARK_NEVER
+} Park;
+
+/* This comes first in the options of a lock that uses it. */
+typedef struct SpinOptions
+{
+	Delay delay;
+	DelayCount count;
+	int backoff; /* 0: off */
+	int spins;	 /* 0: adaptive */
+	Park park;
+	int first_sleep;
+} SpinOptions;
+
+/* clang-format off */
+#define SPINNING_OPTIONS \
+	DELAY_OPTION(offsetof(SpinOptions, delay)), \
+	{"count", offsetof(SpinOptions, count), \
+	 OPTION_DELAYS, .min = 1, .max = 65536, .initial = 1, \
+	 .description = "Delay instructions after each failed try; with a unit, as many as take that long"}, \
+	{"backoff", offsetof(SpinOptions, backoff), \
+	 OPTION_NUMBER, WORDS("off"), .max = 65536, \
+	 .description = "Double the count after each failed try, with random jitter, up to this"}, \
+	{"spins", offsetof(SpinOptions, spins), \
+	 OPTION_NUMBER, WORDS("adaptive"), .min = 1, .max = 1000000000, \
+	 .description = "Failed tries before parking; adaptive follows the server's rule"}, \
+	{"park", offsetof(SpinOptions, park), \
+	 OPTION_WORD, WORDS("sleep", "yield", "never"), \
+	 .description = "How a waiter gives up the CPU when its spins are used up"}, \
+	{"first_sleep", offsetof(SpinOptions, first_sleep), \
+	 OPTION_TIME, .min = NS_PER_USEC, .max = NS_PER_SEC, .initial = NS_PER_MSEC, \
+	 .description = "Length of a wait's first sleep; later ones grow towards 1s"}
+/* clang-format on */
+
+/* The server's rule for spins=adaptive. */
+#define MIN_ADAPTIVE_SPINS 10
+#define MAX_ADAPTIVE_SPINS 1000
+#define ADAPTIVE_GAIN 100
+
+extern uint32 ParkWaiter(Waiter *me, uint32 sleep_us);
+
+/* A wait that spinning ended raises the limit by much; one that parked lowers it by 1. */
+static inline int
+AdaptSpins(int spins, bool parked)
+{
+	return parked ? Max(spins - 1, MIN_ADAPTIVE_SPINS) :
+					Min(spins + ADAPTIVE_GAIN, MAX_ADAPTIVE_SPINS);
+}
+
+/* A lock's wait, given the function that tries again.  It uses me->scratch. */
+static pg_always_inline bool
+SpinUntil(Waiter *me, void *state, AcquireFunction retry, Delay delay)
+{
+	const SpinOptions *options = OptionsOf(me);
+	int adaptive = me->scratch ? (int) me->scratch : DEFAULT_SPINS_PER_DELAY;
+	int spins = options->spins ? options->spins : adaptive;
+	int spins_left = spins;
+	uint32 count = options->count.number;
+	uint32 sleep_us = 0;
+
+	/*
+	 * After its first try has failed, the server makes the second without a
+	 * delay, and that shows in the figures.  We do the same, unless the point
+	 * of the options is to back off or to park after every failed try.
+	 */
+	bool try_now = options->backoff == 0 && spins > 1;
+
+	while (!(try_now && retry(me, state)))
+	{
+		uint32 delays = count;
+
+		me->spins += try_now;
+		try_now = true;
+
+		if (options->backoff)
+		{
+			count = Min(count, (uint32) options->backoff);
+			delays = count - RandomBelow(&me->prng, count / 2 + 1);
+			count *= 2;
+		}
+
+		/* A single delay is inline, as it is in the server. */
+		if (delays == 1)
+			ExecuteDelay(delay, state, 1);
+		if (delays == 1 ? MustStop(me) : !RepeatDelay(me, delay, state, 1, delays))
+			return false;
+
+		if (options->park != PARK_NEVER && --spins_left == 0)
+		{
+			sleep_us = ParkWaiter(me, sleep_us ? sleep_us : options->first_sleep / NS_PER_USEC);
+			spins_left = spins;
+		}
+	}
+
+	me->scratch = AdaptSpins(adaptive, sleep_us > 0);
+	return true;
+}
+
+/* Define a lock's wait, with a copy of the loop for each delay instruction. */
+#define DEFINE_SPINNING_WAIT(name, retry) \
+	static pg_noinline bool name(Waiter *me, void *state) \
+	{ \
+		const SpinOptions *options = OptionsOf(me); \
+		return CALL_WITH_DELAY(options->delay, SpinUntil, me, state, retry); \
+	} \
+	extern int no_such_variable
+
+#endif /* SPINSTRESS_SPINNING_H */

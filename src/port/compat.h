@@ -1,0 +1,124 @@
+/*-------------------------------------------------------------------------
+ *
+ * compat.h
+ *	  Everything that differs between server versions and builds.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SPINSTRESS_COMPAT_H
+#define SPINSTRESS_COMPAT_H
+
+#include "catalog/pg_proc_d.h"
+#include "miscadmin.h"
+#include "port/atomics.h"
+#include "storage/latch.h"
+#include "storage/lwlock.h"
+#include "storage/spin.h"
+#include "utils/acl.h"
+
+#if PG_VERSION_NUM >= 160000
+#include "varatt.h"
+#endif
+
+#if PG_VERSION_NUM < 140000
+#error "spinstress needs PostgreSQL 14 or later"
+#endif
+
+/* Emulated spinlocks are the server's own semaphores: not ours to abuse. */
+#if (PG_VERSION_NUM < 180000 && !defined(HAVE_SPINLOCKS)) || \
+	defined(PG_HAVE_ATOMIC_U32_SIMULATION)
+#error "spinstress needs a server built with native spinlocks and atomics"
+#endif
+
+/* Newer servers have only the shorter name. */
+#ifndef pg_always_inline
+#define pg_always_inline pg_attribute_always_inline
+#endif
+
+/* PGDLLEXPORT, which means this only from version 16 on. */
+#define ENTRY_POINT __attribute__((visibility("default")))
+
+/*
+ * Only SpinLockInit(), SpinLockAcquire() and SpinLockRelease() are public.  A
+ * server whose spinlocks are built on C11 atomics lacks the macros below.  The
+ * locks that use them are then unavailable, and the stand-ins are never reached.
+ */
+#if defined(TAS) && defined(TAS_SPIN) && defined(S_UNLOCK)
+#define HAVE_SERVER_TAS 1
+#define SERVER_TAS(lock) TAS(lock)
+#define SERVER_TAS_SPIN(lock) TAS_SPIN(lock)
+#define SERVER_UNLOCK(lock) S_UNLOCK(lock)
+#else
+#define HAVE_SERVER_TAS 0
+#define SERVER_TAS(lock) ((void) (lock), 0)
+#define SERVER_TAS_SPIN(lock) ((void) (lock), 0)
+#define SERVER_UNLOCK(lock) ((void) (lock))
+#endif
+
+#if !HAVE_SERVER_TAS
+#define SERVER_LOOKS_FREE(lock) ((void) (lock), true)
+#elif defined(S_LOCK_FREE)
+#define SERVER_LOOKS_FREE(lock) S_LOCK_FREE(lock)
+#else
+#define SERVER_LOOKS_FREE(lock) (*(lock) == 0)
+#endif
+
+/* The delay instruction that the server has chosen for this CPU. */
+#if defined(SPIN_DELAY)
+#define SERVER_SPIN_DELAY() SPIN_DELAY()
+#elif defined(pg_spin_delay)
+#define SERVER_SPIN_DELAY() pg_spin_delay()
+#else
+#define SERVER_SPIN_DELAY() pg_compiler_barrier()
+#endif
+
+static inline int
+NewTranche(const char *name)
+{
+#if PG_VERSION_NUM >= 190000
+	return LWLockNewTrancheId(name);
+#else
+	return LWLockNewTrancheId();
+#endif
+}
+
+/* May the current role call this function? */
+static inline bool
+MayExecute(Oid function)
+{
+#if PG_VERSION_NUM >= 160000
+	return object_aclcheck(ProcedureRelationId, function, GetUserId(), ACL_EXECUTE) == ACLCHECK_OK;
+#else
+	return pg_proc_aclcheck(function, GetUserId(), ACL_EXECUTE) == ACLCHECK_OK;
+#endif
+}
+
+/* The text that a macro call expands to, commas and all. */
+#define EXPANSION_OF(...) EXPANSION_TEXT(__VA_ARGS__)
+#define EXPANSION_TEXT(...) #__VA_ARGS__
+
+/* Is a sleep on a spinlock a wait event? */
+#define SERVER_REPORTS_SPIN_DELAY (PG_VERSION_NUM >= 160000)
+
+/* The class of a wait event.  The server's name for this mask comes and goes. */
+static inline uint32
+WaitClass(uint32 wait_event_info)
+{
+	return wait_event_info & 0xFF000000U;
+}
+
+/* From libpq/libpq.h, which needs the Kerberos and OpenSSL headers to compile. */
+extern bool pq_check_connection(void);
+
+/* Has the client closed its connection?  False where there is no telling. */
+static inline bool
+ClientIsGone(void)
+{
+#if PG_VERSION_NUM >= 150000
+	if (!WaitEventSetCanReportClosed())
+		return false;
+#endif
+	return MyProcPort != NULL && !pq_check_connection();
+}
+
+#endif /* SPINSTRESS_COMPAT_H */

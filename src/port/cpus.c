@@ -1,0 +1,76 @@
+/*-------------------------------------------------------------------------
+ *
+ * cpus.c
+ *	  Which CPUs the workers may use, and pinning them.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include <sched.h>
+#include <unistd.h>
+
+#include "miscadmin.h"
+
+#include "port/cpus.h"
+
+/* The CPUs that workers inherit from the postmaster; NULL if unknown. */
+Bitmapset *
+AllowedCpus(void)
+{
+	Bitmapset *allowed = NULL;
+#ifdef __linux__
+	cpu_set_t set;
+
+	if (sched_getaffinity(PostmasterPid, sizeof(set), &set) == 0)
+		for (int cpu = 0; cpu < MAX_CPUS; cpu++)
+			if (CPU_ISSET(cpu, &set))
+				allowed = bms_add_member(allowed, cpu);
+#endif
+	return allowed;
+}
+
+int
+CountAllowedCpus(void)
+{
+	Bitmapset *allowed = AllowedCpus();
+
+	return allowed ? bms_num_members(allowed) : (int) sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+/* How many CPUs this many workers can spread over, when pinned to a list. */
+int
+CountUsableCpus(const CpuList *list, int workers)
+{
+	Bitmapset *used = NULL;
+
+	for (int i = 0; i < Min(list->count, workers); i++)
+		used = bms_add_member(used, list->cpus[i]);
+	return used ? bms_num_members(used) : CountAllowedCpus();
+}
+
+void
+PinToCpu(int cpu)
+{
+#ifdef __linux__
+	cpu_set_t set;
+
+	CPU_ZERO(&set);
+	CPU_SET(cpu, &set);
+	if (sched_setaffinity(0, sizeof(set), &set) != 0)
+		ereport(ERROR,
+				errcode(ERRCODE_SYSTEM_ERROR),
+				errmsg("could not pin spinstress worker to CPU %d: %m", cpu));
+#endif
+}
+
+/* The CPU that we are on, or -1 if there is no telling. */
+int
+CurrentCpu(void)
+{
+#ifdef __linux__
+	return sched_getcpu();
+#else
+	return -1;
+#endif
+}

@@ -1,0 +1,57 @@
+/*-------------------------------------------------------------------------
+ *
+ * sleep.c
+ *	  A sleep that takes as long as it was asked to.
+ *
+ * Linux lets a sleep run up to 50 us over, to batch timers, and waking takes a
+ * while too.  So we switch that slack off, ask to be woken early by as much as
+ * recent wake-ups were late, and spin through whatever is left.  The slack is
+ * switched back on afterwards, since the server's own sleeps must keep it.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#ifdef __linux__
+#include <sys/prctl.h>
+#endif
+
+#include "port/clock.h"
+#include "port/sleep.h"
+
+/* A wake-up that is later than this was held up by other work. */
+#define MAX_LEAD (50 * NS_PER_USEC)
+#define MIN_SLEEP NS_PER_USEC
+
+static void
+SetTimerSlack(bool usual)
+{
+#ifdef __linux__
+	(void) prctl(PR_SET_TIMERSLACK, usual ? 0UL : 1UL);
+#endif
+}
+
+/* Returns the time that is left if a signal ended the sleep, and otherwise 0. */
+int64
+SleepFor(int64 ns)
+{
+	static __thread int64 lead = 0; /* the tests run locks in threads too */
+	int64 start = NowNs();
+	int64 asleep = Min(Max(ns - lead, MIN_SLEEP), ns);
+	struct timespec length = NsTimespec(asleep);
+	bool interrupted;
+	int64 slept;
+
+	SetTimerSlack(false);
+	interrupted = nanosleep(&length, NULL) != 0;
+	SetTimerSlack(true);
+
+	slept = NowNs() - start;
+	if (interrupted)
+		return Max(ns - slept, 0);
+
+	lead = (3 * lead + Min(slept - asleep, MAX_LEAD)) / 4;
+	while (NowNs() - start < ns)
+		continue;
+	return 0;
+}

@@ -1,0 +1,13 @@
+/*-------------------------------------------------------------------------
+ *
+ * sleep.h
+ *	  A sleep that takes as long as it was asked to.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SPINSTRESS_SLEEP_H
+#define SPINSTRESS_SLEEP_H
+
+extern int64 SleepFor(int64 ns);
+
+#endif /* SPINSTRESS_SLEEP_H */

@@ -1,0 +1,29 @@
+/*-------------------------------------------------------------------------
+ *
+ * words.h
+ *	  Numbers, lists and names as a report writes them.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SPINSTRESS_WORDS_H
+#define SPINSTRESS_WORDS_H
+
+#include "nodes/pg_list.h"
+
+/* These return NULL for NaN. */
+extern char *NumberText(double value);
+extern char *NanosecondsText(double ns);
+extern char *RatioText(double ratio);
+
+extern char *Counted(int64 count, const char *noun);
+extern char *Joined(const List *texts, const char *separator);
+extern char *Enumerated(const List *texts, int most);
+extern char *Capitalized(const char *text);
+extern char *Printable(const char *text, bool keep_lines);
+extern int TextWidth(const char *text);
+extern int BytesThatFit(const char *text, int width);
+extern char *Shortened(const char *text, int width);
+extern const char *StrategyGist(const char *strategy);
+extern char *WorkloadGist(const char *workload);
+
+#endif /* SPINSTRESS_WORDS_H */

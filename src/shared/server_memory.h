@@ -1,0 +1,22 @@
+/*-------------------------------------------------------------------------
+ *
+ * server_memory.h
+ *	  The few bytes that we keep in the server's own shared memory, for its life.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SPINSTRESS_SERVER_MEMORY_H
+#define SPINSTRESS_SERVER_MEMORY_H
+
+#include "port/atomics.h"
+
+/* Starts as zeroes. */
+typedef struct ServerMemory
+{
+	pg_atomic_uint32 exit_turn; /* see worker/exit.c */
+	int tranche;				/* see locks/lwlock.c */
+} ServerMemory;
+
+extern ServerMemory *GetServerMemory(void);
+
+#endif /* SPINSTRESS_SERVER_MEMORY_H */

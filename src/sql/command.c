@@ -1,0 +1,179 @@
+/*-------------------------------------------------------------------------
+ *
+ * command.c
+ *	  The internal SQL functions through which the command follows a schedule.
+ *
+ * The command makes the runs itself, so that it can save each at once, and
+ * spread them over several servers.  It begins a design, adds its series, and
+ * then asks for one step after another.  The state lasts for the connection.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "utils/memutils.h"
+
+#include "experiment/schedule.h"
+#include "leader/claim.h"
+#include "leader/leader.h"
+#include "sql/arguments.h"
+#include "sql/result_rows.h"
+
+PG_FUNCTION_INFO_V1(spinstress_claim);
+PG_FUNCTION_INFO_V1(spinstress_begin_design);
+PG_FUNCTION_INFO_V1(spinstress_add_series);
+PG_FUNCTION_INFO_V1(spinstress_next_step);
+PG_FUNCTION_INFO_V1(spinstress_mode_histogram);
+
+static MemoryContext CommandContext = NULL;
+static Design *MyDesign = NULL;
+static Schedule *MySchedule = NULL;
+
+static void
+RequireState(bool holds)
+{
+	if (!holds)
+		ereport(ERROR,
+				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("internal spinstress functions were called out of order"),
+				errhint("Use spinstress_trials() or spinstress_settle()."));
+}
+
+static bool
+FlagArg(FunctionCallInfo fcinfo, int n)
+{
+	return !PG_ARGISNULL(n) && PG_GETARG_BOOL(n);
+}
+
+static double
+FigureArg(FunctionCallInfo fcinfo, int n)
+{
+	return PG_ARGISNULL(n) ? NAN : PG_GETARG_FLOAT8(n);
+}
+
+Datum
+spinstress_claim(PG_FUNCTION_ARGS)
+{
+	RequireRightToRun(fcinfo);
+	ClaimServerForConnection();
+	PG_RETURN_VOID();
+}
+
+/*
+ * _spinstress_begin_design(tune, workers, few_counts, rounds, time_limit,
+ * may_overrun, seed) returns the seed.  Rounds outrank a time limit.
+ */
+Datum
+spinstress_begin_design(PG_FUNCTION_ARGS)
+{
+	Goal goal = FlagArg(fcinfo, 0) ? GOAL_TUNE : PG_ARGISNULL(3) ? GOAL_SETTLE :
+																   GOAL_ROUNDS;
+	MemoryContext caller_context;
+	Design design;
+
+	RequireRightToRun(fcinfo);
+	MyDesign = NULL;
+	MySchedule = NULL;
+	if (CommandContext == NULL)
+		CommandContext = AllocSetContextCreate(TopMemoryContext, "spinstress command", ALLOCSET_DEFAULT_SIZES);
+	MemoryContextReset(CommandContext);
+
+	caller_context = MemoryContextSwitchTo(CommandContext);
+	design = NewDesign(goal, WorkerCountsArg(fcinfo, 1), SeedArg(fcinfo, 6));
+	design.few_counts = FlagArg(fcinfo, 2);
+	if (goal == GOAL_ROUNDS)
+		design.rounds = CountArg(fcinfo, 3, "rounds", MAX_ROUNDS);
+	else
+		design.time_limit = DurationArg(fcinfo, 4, "the time limit");
+	design.may_overrun = FlagArg(fcinfo, 5);
+	MyDesign = memcpy(palloc(sizeof(Design)), &design, sizeof(Design));
+	MemoryContextSwitchTo(caller_context);
+
+	PG_RETURN_INT32(design.seed);
+}
+
+/* _spinstress_add_series(strategies, workload, duration, is_foreign) returns the first two, spelt out. */
+Datum
+spinstress_add_series(PG_FUNCTION_ARGS)
+{
+	MemoryContext caller_context;
+	StressRow row = {0};
+	const Series *series;
+
+	/* Screening needs the same candidates in every series. */
+	RequireState(MyDesign && !MySchedule && !(MyDesign->goal == GOAL_TUNE && FlagArg(fcinfo, 3)));
+
+	caller_context = MemoryContextSwitchTo(CommandContext);
+	if (FlagArg(fcinfo, 3))
+		AddForeignSeries(MyDesign, TextsArg(fcinfo, 0, "strategies"), TextArg(fcinfo, 1, "workload"),
+						 DurationArg(fcinfo, 2, "duration"));
+	else if (MyDesign->goal == GOAL_TUNE && MyDesign->series != NIL)
+		AddSeries(MyDesign, ((Series *) linitial(MyDesign->series))->strategies,
+				  TextArg(fcinfo, 1, "workload"), OptionalDurationArg(fcinfo, 2, "duration"));
+	else
+		AddSeries(MyDesign, StrategiesArg(fcinfo, 0), TextArg(fcinfo, 1, "workload"),
+				  OptionalDurationArg(fcinfo, 2, "duration"));
+	MemoryContextSwitchTo(caller_context);
+
+	series = llast(MyDesign->series);
+	PutTexts(&row, series->strategies);
+	PutText(&row, series->workload);
+	return SingleRow(fcinfo, &row);
+}
+
+/*
+ * _spinstress_next_step(cost, acquisitions, fairness, wait_max) takes the
+ * outcome of the step before, and returns a row unless the experiment is over.
+ */
+Datum
+spinstress_next_step(PG_FUNCTION_ARGS)
+{
+	StressRow row = {0};
+	StressStep step;
+	double share;
+	char *progress;
+
+	RequireState(MyDesign && MyDesign->series != NIL);
+	if (MySchedule == NULL)
+	{
+		MemoryContext caller_context = MemoryContextSwitchTo(CommandContext);
+
+		CompleteDesign(MyDesign);
+		MySchedule = BeginSchedule(MyDesign, NowNs());
+		MemoryContextSwitchTo(caller_context);
+	}
+
+	RecordOutcome(MySchedule, (Outcome){FigureArg(fcinfo, 0), FigureArg(fcinfo, 1),
+										FigureArg(fcinfo, 2), FigureArg(fcinfo, 3)});
+	progress = DescribeProgress(MySchedule, NowNs(), &share);
+
+	BeginRows(fcinfo);
+	if (NextStep(MySchedule, NowNs(), &step))
+	{
+		PutInt(&row, step.pass);
+		PutInt(&row, step.series);
+		PutInt(&row, step.round);
+		PutInt(&row, step.workers);
+		PutInt(&row, step.candidate);
+		PutText(&row, step.strategy);
+		PutText(&row, step.workload);
+		PutDuration(&row, step.duration);
+		PutDatum(&row, BoolGetDatum(step.screening), true);
+		PutText(&row, progress);
+		PutFloat(&row, share);
+		EmitRow(fcinfo, &row);
+	}
+	return (Datum) 0;
+}
+
+/* _spinstress_mode_histogram(reading) is spinstress_last_histogram() for one mode. */
+Datum
+spinstress_mode_histogram(PG_FUNCTION_ARGS)
+{
+	BeginRows(fcinfo);
+	if (LastResult())
+		EmitHistogram(fcinfo, &LastResult()->histograms[FlagArg(fcinfo, 0) ? MODE_READ : MODE_WRITE]);
+	return (Datum) 0;
+}

@@ -1,0 +1,20 @@
+/*-------------------------------------------------------------------------
+ *
+ * result_rows.h
+ *	  The rows that show the result of a run.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SPINSTRESS_RESULT_ROWS_H
+#define SPINSTRESS_RESULT_ROWS_H
+
+#include "leader/result.h"
+#include "sql/rows.h"
+
+extern double LongestWait(const StressResult *result, ModeTally tally);
+extern void PutResult(StressRow *row, const StressResult *result);
+extern void EmitWorkers(FunctionCallInfo fcinfo, const StressResult *result);
+extern void EmitModes(FunctionCallInfo fcinfo, const StressResult *result);
+extern void EmitHistogram(FunctionCallInfo fcinfo, const Histogram *histogram);
+
+#endif /* SPINSTRESS_RESULT_ROWS_H */

@@ -1,0 +1,153 @@
+/*-------------------------------------------------------------------------
+ *
+ * rows.c
+ *	  Building result rows column by column, and returning them.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "access/htup_details.h"
+#include "catalog/pg_type.h"
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/timestamp.h"
+
+#include "port/clock.h"
+#include "sql/rows.h"
+
+/* What is not known is NULL. */
+void
+PutDatum(StressRow *row, Datum value, bool known)
+{
+	Assert(row->count < MAX_COLUMNS);
+	row->values[row->count] = value;
+	row->nulls[row->count++] = !known;
+}
+
+void
+PutInt(StressRow *row, int value)
+{
+	PutDatum(row, Int32GetDatum(value), true);
+}
+
+void
+PutCount(StressRow *row, int64 value, bool known)
+{
+	PutDatum(row, Int64GetDatum(value), known);
+}
+
+/* NaN is NULL. */
+void
+PutFloat(StressRow *row, double value)
+{
+	PutDatum(row, Float8GetDatum(value), !isnan(value));
+}
+
+void
+PutText(StressRow *row, const char *value)
+{
+	PutDatum(row, value ? CStringGetTextDatum(value) : 0, value != NULL);
+}
+
+/* Nanoseconds, as an interval. */
+void
+PutDuration(StressRow *row, int64 ns)
+{
+	Interval *interval = palloc0(sizeof(Interval));
+
+	interval->time = ns / NS_PER_USEC;
+	PutDatum(row, IntervalPGetDatum(interval), true);
+}
+
+/* A list of strings, as text[]. */
+Datum
+TextsDatum(const List *values)
+{
+	ArrayBuildState *array = initArrayResult(TEXTOID, CurrentMemoryContext, false);
+	ListCell *cell;
+
+	foreach (cell, values)
+		accumArrayResult(array, CStringGetTextDatum(lfirst(cell)), false,
+						 TEXTOID, CurrentMemoryContext);
+	return makeArrayResult(array, CurrentMemoryContext);
+}
+
+void
+PutTexts(StressRow *row, const List *values)
+{
+	PutDatum(row, TextsDatum(values), true);
+}
+
+static TupleDesc
+ResultColumns(FunctionCallInfo fcinfo)
+{
+	TupleDesc columns;
+
+	if (get_call_result_type(fcinfo, NULL, &columns) != TYPEFUNC_COMPOSITE)
+		elog(ERROR, "return type must be a row type");
+	return columns;
+}
+
+static void
+CheckColumns(TupleDesc columns, const StressRow *row)
+{
+	if (columns->natts != row->count)
+		ereport(ERROR,
+				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("the spinstress library does not match the extension's SQL definitions"),
+				errhint("Update or re-create the extension, and reconnect."));
+}
+
+/* The return value of a function that gives one row. */
+Datum
+SingleRow(FunctionCallInfo fcinfo, StressRow *row)
+{
+	TupleDesc columns = BlessTupleDesc(ResultColumns(fcinfo));
+
+	CheckColumns(columns, row);
+	return HeapTupleGetDatum(heap_form_tuple(columns, row->values, row->nulls));
+}
+
+/* Prepare to return a set.  InitMaterializedSRF() is missing from version 14. */
+void
+BeginRows(FunctionCallInfo fcinfo)
+{
+	ReturnSetInfo *set = (ReturnSetInfo *) fcinfo->resultinfo;
+	MemoryContext caller_context;
+
+	if (set == NULL || !IsA(set, ReturnSetInfo) || !(set->allowedModes & SFRM_Materialize))
+		ereport(ERROR,
+				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("set-valued function called in context that cannot accept a set"));
+
+	caller_context = MemoryContextSwitchTo(set->econtext->ecxt_per_query_memory);
+	set->returnMode = SFRM_Materialize;
+	set->setDesc = ResultColumns(fcinfo);
+	set->setResult = tuplestore_begin_heap(set->allowedModes & SFRM_Materialize_Random,
+										   false, work_mem);
+	MemoryContextSwitchTo(caller_context);
+}
+
+/* Put a row of the set's type into some other store, and empty it for the next. */
+void
+StoreRow(FunctionCallInfo fcinfo, StressRow *row, Tuplestorestate *store)
+{
+	ReturnSetInfo *set = (ReturnSetInfo *) fcinfo->resultinfo;
+
+	CheckColumns(set->setDesc, row);
+	tuplestore_putvalues(store, set->setDesc, row->values, row->nulls);
+	row->count = 0;
+}
+
+/* Add a row to the set, and empty it for the next. */
+void
+EmitRow(FunctionCallInfo fcinfo, StressRow *row)
+{
+	CHECK_FOR_INTERRUPTS();
+	StoreRow(fcinfo, row, ((ReturnSetInfo *) fcinfo->resultinfo)->setResult);
+}

@@ -1,0 +1,19 @@
+/*-------------------------------------------------------------------------
+ *
+ * signals.h
+ *	  A worker's signals: the deadline, termination, and a watchdog.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SPINSTRESS_SIGNALS_H
+#define SPINSTRESS_SIGNALS_H
+
+#include "worker/hammer.h"
+#include "shared/segment.h"
+
+extern void TakeOverSignals(Run *run, int worker);
+extern void StartAlarm(Hammer *hammer);
+extern void StopAlarm(void);
+extern void BlockSignals(void);
+
+#endif /* SPINSTRESS_SIGNALS_H */

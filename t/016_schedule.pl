@@ -1,0 +1,78 @@
+# The rule for stopping, and the search, driven with made-up costs and a made-up
+# clock.  The costs drift, and their noise has heavy tails.
+
+use strict;
+use warnings;
+
+use Test::More;
+
+use TestServer;
+
+my $server = TestServer->new;
+
+$server->load_probe(
+	q{probe_schedule(tune bool, counts int[], strategies text[], time_limit interval, seed int, noise float8 = 0.02, margin float8 = 0.02) }
+	  . 'RETURNS TABLE (strategy text, workers int, round int, candidate int, ns_per_op float8, fairness float8, duration interval, clock interval)');
+
+# The share of so many experiments with some verdict of this kind, and of those that stopped early.
+sub share_with
+{
+	my ($verdicts, $experiments, $strategies, $limit, $margin) = @_;
+	my $alpha = 0.05 / ($strategies =~ tr/,//);
+
+	return split /\|/, $server->query(<<"END");
+SELECT avg(found::int), avg((clock < interval '$limit' * 0.9)::int)
+FROM generate_series(1, $experiments) seed, LATERAL (
+    SELECT bool_or(v.verdict IN ($verdicts)) AS found, max(clock) AS clock
+    FROM (SELECT array_agg(a) AS a, array_agg(ns_per_op) AS b, max(clock) AS clock
+          FROM (SELECT *, first_value(ns_per_op) OVER (PARTITION BY round ORDER BY candidate) AS a
+                FROM probe_schedule(false, '{1}', '$strategies', '$limit', seed, margin => $margin)) run
+          WHERE candidate > 1 GROUP BY candidate) pairs,
+         spinstress_verdict(a, b, $margin, $alpha) v) experiment
+END
+}
+
+# With 49 rounds, the final test alone has a risk of 4.4%, which leaves little for stopping early.
+my ($false) = share_with(q{'faster', 'slower'}, 10_000, '{a 1 1, b 1 1}', '1380ms', 0);
+ok($false > 0.03 && $false <= 0.055, "with no true difference, $false of 10,000 experiments have a false verdict");
+
+($false) = share_with(q{'faster', 'slower'}, 300, '{a 1 1, b 1 1, c 1 1, d 1 1}', '20s', 0);
+cmp_ok($false, '<=', 0.08, 'nor do many looks at several verdicts make it worse');
+
+($false) = share_with(q{'equivalent'}, 300, '{a 1 1, b 1.021 1}', '10s', 0.02);
+cmp_ok($false, '<=', 0.055, 'a difference just over the margin is rarely called equivalent');
+
+is_deeply([ map { 0 + $_ } share_with(q{'slower'}, 100, '{a 1 1, b 1.5 1}', '30s', 0.02) ], [ 1, 1 ], 'a large difference is always found, and early');
+cmp_ok((share_with(q{'equivalent'}, 100, '{a 1 1, b 1 1}', '60s', 0.02))[1], '>', 0.9, 'and no difference is a reason to stop too');
+
+is($server->query(<<'END'), "t|t|t\n10ms 10ms 80ms", 'time goes to the open verdicts, within the limit, in runs that suit the count');
+CREATE TABLE runs AS SELECT * FROM probe_schedule(false, '{1,2,4}', '{a 1 1, b 2 1, c 1 1}', '60s', 1, margin => 0);
+SELECT max(round) FILTER (WHERE candidate = 2) < 40, min(round) FILTER (WHERE clock > '50s') > 40, max(clock) BETWEEN '59s' AND '60s' FROM runs;
+SELECT string_agg(extract(milliseconds FROM duration)::int || 'ms', ' ' ORDER BY workers) FROM (SELECT DISTINCT workers, duration FROM runs) d
+END
+
+# How often each strategy is recommended, in 20 searches among these and 45 like the baseline.
+sub recommended
+{
+	my (@special) = @_;
+	my $strategies = join ',', 'postgres 100 1', (map { "same$_ 100 1" } 1 .. 45), @special;
+
+	return { map { split /\|/ } split /\n/, $server->query(<<"END") };
+SELECT split_part(strategy, ' ', 1), count(*)
+FROM generate_series(1, 20) seed,
+     _spinstress_rank(ARRAY(SELECT t FROM probe_schedule(true, '{1,2}', '{$strategies}', '30s', seed, 0.01) t))
+WHERE recommended GROUP BY 1
+END
+}
+
+cmp_ok(recommended()->{postgres}, '>=', 18, q{among equals, the server's settings are kept});
+cmp_ok(recommended('better 95 1')->{better}, '>=', 18, 'a winner by 5% is found');
+is_deeply([ grep { /greedy/ } keys %{ recommended(map { "greedy$_ 30 0.5" } 1 .. 6) } ], [], 'one that starves others is never recommended');
+cmp_ok(recommended('better 95 1', map { "greedy$_ 30 0.5" } 1 .. 6)->{better}, '>=', 18, 'nor do such crowd an honest winner out');
+
+is($server->query(<<'END'), '5|1|t', 'a thousand candidates keep the limit, and the finalists get fresh rounds');
+SELECT count(DISTINCT strategy), min(round), max(clock) <= '60s'
+FROM probe_schedule(true, '{1,2,4}', ARRAY(SELECT 'c' || i || ' 100 1' FROM generate_series(0, 1000) i), '60s', 1)
+END
+
+done_testing();

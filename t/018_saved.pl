@@ -1,0 +1,169 @@
+# Reports on saved results, which may be anybody's, and saved in any way.
+
+use strict;
+use warnings;
+
+use Encode qw(encode);
+use JSON::PP qw(decode_json encode_json);
+use Test::More;
+
+use Spinstress::Saved;
+use Spinstress::System qw(read_file write_file);
+use TestCommand qw(spinstress fails files_in saved flowed $SCRATCH @FILES);
+use TestServer;
+
+plan skip_all => 'needs Text::CSV' unless eval { require Text::CSV };
+
+my $server = TestServer->new;
+my $clean = read_file('t/data/results-1.0/results.csv');
+my $json = read_file('t/data/results-1.0/results.json');
+my @table = @{ Text::CSV::csv(in => \$clean) };
+my %place = map { ($table[0][$_] => $_) } 0 .. $#{ $table[0] };
+
+sub file_with
+{
+	my ($contents, $name) = @_;
+	write_file("$SCRATCH/" . ($name //= 'given.csv'), $contents);
+	return "$SCRATCH/$name";
+}
+
+sub runs_in
+{
+	my ($contents) = @_;
+	return eval { Spinstress::Saved::load([ file_with($contents) ], [])->{runs} } // $@ =~ s/^\Q$SCRATCH\E.//r;
+}
+
+# The table with another separator, after $change has had each row and its number.
+sub rewritten
+{
+	my ($separator, $change) = @_;
+	my @rows = map { [@$_] } @table;
+
+	$change->($rows[$_], $_) for $change ? 0 .. $#rows : ();
+	return join '', map { join($separator, map { /["\Q$separator\E]/ ? '"' . s/"/""/gr . '"' : $_ } @$_) . "\n" } @rows;
+}
+
+sub with_cell
+{
+	my ($column, $value, $separator) = @_;
+	return rewritten($separator // ',', sub { $_[0][ $place{$column} ] = $value if $_[1] == 3 });
+}
+
+sub grouped
+{
+	my ($number, $mark) = @_;
+	1 while $number =~ s/^(\d+)(\d{3})/$1$mark$2/;
+	return $number;
+}
+
+my $expected = runs_in($clean);
+is_deeply([ scalar @$expected, @{ $expected->[0] }{qw(strategy workers ns_per_op acquisitions duration warnings)} ],
+	[ 32, 'backoff', 2, 4.66252010409317, 4_295_767, '00:00:00.02', [] ], 'the clean file');
+
+my %forms = (
+	'reordered columns' => rewritten(',', sub { @{ $_[0] } = reverse @{ $_[0] } }),
+	'two swapped columns' => rewritten(',', sub { @{ $_[0] }[ @place{qw(round candidate)} ] = @{ $_[0] }[ @place{qw(candidate round)} ] }),
+	'added columns' => rewritten(',', sub { unshift @{ $_[0] }, $_[1] || ''; push @{ $_[0] }, 'note' }),
+	'other letter case' => rewritten(',', sub { $_ = ucfirst tr/_/ /r for $_[1] ? () : @{ $_[0] } }),
+	'semicolons and decimal commas' => rewritten(';', sub { s/^([\d:]+)\.(\d+)\z/$1,$2/ for @{ $_[0] } }),
+	'and points for thousands' => rewritten(';', sub { $_ = /^[\d.]+\z/ ? grouped(tr/./,/r, '.') : $_ for @{ $_[0] } }),
+	'commas for thousands' => rewritten(',', sub { $_ = /^[\d.]+\z/ ? grouped($_, ',') : $_ for @{ $_[0] } }),
+	'thin spaces for thousands' => rewritten(',', sub { $_ = /^[\d.]+\z/ ? grouped($_, "\xe2\x80\xaf") : $_ for @{ $_[0] } }),
+	'2.0 for 2' => rewritten(',', sub { s/^(\d+)\z/$1.0/ for @{ $_[0] } }),
+	'tabs' => rewritten("\t"),
+	'a BOM' => "\xef\xbb\xbf$clean",
+	'UTF-16' => encode('UTF-16LE', "\x{feff}" . rewritten("\t") =~ s/\n/\r\n/gr),
+	'UTF-16 without a BOM' => encode('UTF-16BE', $clean),
+	'CR alone' => $clean =~ tr/\n/\r/r,
+	'blank rows' => $clean =~ s/\n/\n\n,,,\n/gr,
+	'a title' => "My runs, second try\n\nsep=,\n$clean",
+	'no last line break' => $clean =~ s/\n\z//r);
+is_deeply(runs_in($forms{$_}), $expected, $_) for sort keys %forms;
+
+my %damaged = (
+	'line 4, column duration: found "00:00.0"' => with_cell(duration => '00:00.0'),
+	'line 4, column duration: found "00:00:00"' => with_cell(duration => '00:00:00'),
+	'line 4, column ns_per_op: found "#DIV/0!"' => with_cell(ns_per_op => '#DIV/0!'),
+	'line 4, column ns_per_op: found "-3"' => with_cell(ns_per_op => -3),
+	'line 4, column ns_per_op: found "4,5"' => with_cell(ns_per_op => '4,5'),
+	'line 4, column workers: found "1.5"' => with_cell(workers => '1.5'),
+	'line 4, column batch' => with_cell(batch => '5.84E+07'),
+	'line 34, column strategy: found "Total"' => "${clean}Total,48,640" . ',' x 25 . "\n",
+	'line 34, column round' => "${clean}all,48,640" . ',' x 25 . "\n",
+	'line 33, column machine: the quotes' => substr($clean, 0, -20),
+	'line 33, column label: found "", but expected more cells' => $clean =~ s/,\d,\w+,00:00[^\n]*\n\z//r,
+	'line 2, column ns_per_op: found "1,234"' => "strategy;workers;ns_per_op\ntas;1;1,234\n",
+	'line 1: the header has no column ns_per_op' => $clean =~ s/ns_per_op/cost/r,
+	'line 1, column round: the header has it twice' => $clean =~ s/seed/round/r);
+like(runs_in($damaged{$_}), qr/^given\.csv, \Q$_/, $_) for sort keys %damaged;
+
+like(runs_in($json =~ s/"format_version" : 1/"format_version" : 2/r), qr/has format version 2.*upgrade/, 'a newer format');
+like(runs_in('[' x 100_000), qr/nests too deeply/, 'absurd nesting');
+like(runs_in(substr $json, 0, 2000), qr/^given\.csv, line \d+: this is not valid JSON/, 'JSON that was cut short');
+like(runs_in($json =~ s/"workers" : 2/"workers" : {}/r), qr/runs, item 1, workers: expected a whole number/, 'JSON of another shape');
+
+{
+	truncate file_with('', 'huge.csv'), 1e9 + 1;
+	fails(spinstress(qw(report --from huge.csv)), 1, 'over 1 GB', 'a huge file');
+	fails(spinstress(qw(report --from tmp)), 1, 'neither results.json nor', 'a folder without results');
+}
+
+sub report
+{
+	my ($directory, @arguments) = @_;
+	my $result = spinstress('report', '-d', $server->conninfo, '-o', $directory, '--from', @arguments);
+
+	is($result->{status}, 0, "--from @arguments") or diag $result->{stderr};
+	return $result;
+}
+
+file_with($json, 'old.json');
+file_with($clean, 'old.csv');
+
+{
+	my $alone = report('alone', 'old.json');
+	like(flowed($alone->{stdout}), qr/^backoff beats postgres in 1 of 2 cases, by 5\.34x .*usable_cpus 2/, q{1.0's results.json, with its facts});
+	is_deeply(files_in('alone'), \@FILES, 'gives all files');
+	is(saved('alone/results.csv'), $clean, q{and 1.0's results.csv again, byte for byte});
+
+	my $twice = report('twice', 'old.csv', 'old.json');
+	is($twice->{stdout}, $alone->{stdout}, 'the same runs given twice count once');
+	like($twice->{stderr}, qr/32 runs of old\.json were given twice/, 'with a notice');
+}
+
+# Another machine with the same description, on which backoff is ten times as dear.
+my $other = decode_json($json);
+$_->{ns_per_op} *= $_->{candidate} == 2 && $_->{workers} == 2 ? 30 : 3 for @{ $other->{runs} };
+file_with(encode_json($other), 'other.json');
+
+{
+	my $text = report('both', qw(old.json other.json --label here --label there))->{stdout};
+
+	like(flowed($text), qr/disagree in 1 of the cases .* backoff \(2 workers\) is 5\.34x on here and 0\.53x on there/, 'machines that disagree');
+	like($text, qr/^ +here +there\n(?:.*\n){3}  backoff +5\.34 \S+\+ +0\.53 \S+-$/m, 'stand side by side');
+	is_deeply([ $text =~ /^  postgres +(\d+) .*baseline$/mg ], [ 8, 8, 8, 8 ], 'and their costs are not pooled');
+	like(saved('both/report.html'), qr/All machines.*?<svg/s, 'in one plot too');
+	is(report('both again', 'both')->{stdout}, $text, 'and stay apart when saved and read again');
+	like(report('both and one', qw(both old.json))->{stderr}, qr/32 runs of old\.json were given twice/, 'where their runs are still known');
+}
+
+{
+	my $hostile = qq{=1+1 <b>&"'`touch pwned` \e[2J \x{202e}\\'); DROP TABLE t; --\n--end-of-answer-- 00000\nEOD\nsystem "touch pwned" \x{3042}};
+	my $record = decode_json($json);
+
+	@$_{qw(label workload machine warnings)} = ("$hostile $_->{candidate}", $hostile, $hostile, ["$hostile: $hostile"]) for @{ $record->{runs} };
+	$record->{command} = [ 'spinstress', $hostile ];
+	$record->{machines} = { $hostile => { $hostile => $hostile } };
+	file_with(encode_json($record), 'hostile.json');
+
+	my $result = report('hostile', 'hostile.json');
+	like($result->{stdout}, qr/DROP TABLE t.*\xe3\x81\x82/s, q{other people's text is shown});
+	unlike($result->{stdout} . $result->{stderr}, qr/\e|\xe2\x80\xae/, 'but the terminal has nothing to obey');
+	unlike(saved('hostile/report.html'), qr/<b>|&"/, 'nor the browser');
+	unlike(saved('hostile/results.csv'), qr/(?:^|,)"?=/m, 'nor a spreadsheet');
+	ok(!-e "$SCRATCH/pwned", 'nor a shell or gnuplot');
+	cmp_ok(saved('hostile/brief.txt') =~ tr/\n//, '<=', 30, 'and the brief stays brief');
+	like(runs_in(saved('hostile/results.csv'))->[0]{label}, qr/^=1\+1 /, 'the guard against formulas is taken off again');
+}
+
+done_testing();

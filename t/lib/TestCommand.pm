@@ -1,0 +1,95 @@
+package TestCommand;
+
+# Runs bin/spinstress in a scratch directory, as a user would.
+
+use strict;
+use warnings;
+
+use Cwd qw(getcwd);
+use Exporter qw(import);
+use File::Temp qw(tempdir);
+use JSON::PP qw(decode_json);
+use Test::More;
+
+use Spinstress::System qw(read_file spawn reap);
+
+our @EXPORT_OK = qw(start finish spinstress fails clusters files_in saved saved_runs record flowed $SCRATCH $COMMAND @FILES);
+
+our $COMMAND = getcwd() . '/bin/spinstress';
+our $SCRATCH = tempdir('a b XXXX', TMPDIR => 1, CLEANUP => 1);
+our @FILES = qw(brief.txt report.html report.txt results.csv results.json);
+
+# The command's clusters go here, where the server's user must be able to follow.
+mkdir "$SCRATCH/tmp";
+chmod 0755, $SCRATCH, "$SCRATCH/tmp";
+
+# Options: env (is added to ours), through (a command to run it under), and stdout.
+sub start
+{
+	my ($arguments, %option) = @_;
+	my %child = (stdout => File::Temp->new, stderr => File::Temp->new);
+
+	$child{pid} = spawn([ @{ $option{through} // [] }, $^X, $COMMAND, @$arguments ], %child,
+		$option{stdout} ? (stdout => $option{stdout}) : (),
+		cwd => $SCRATCH, env => { %ENV, TMPDIR => "$SCRATCH/tmp", %{ $option{env} // {} } });
+	return \%child;
+}
+
+sub finish
+{
+	my ($child) = @_;
+	return { status => reap($child->{pid}), map { ($_ => read_file($child->{$_}->filename)) } qw(stdout stderr) };
+}
+
+sub spinstress
+{
+	my (@arguments) = @_;
+	return finish(start(\@arguments));
+}
+
+# Assert that it printed nothing but this complaint.
+sub fails
+{
+	my ($result, $status, $message, $name) = @_;
+
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	return like("$result->{status} [$result->{stdout}] $result->{stderr}", qr/^$status \[\] .*$message/s, $name);
+}
+
+sub clusters
+{
+	return join ' ', glob qq{"$SCRATCH/tmp/spinstress-*"};
+}
+
+sub files_in
+{
+	my ($directory) = @_;
+	return [ map { s{.*/}{}r } glob qq{"$SCRATCH/$directory/*"} ];
+}
+
+sub saved
+{
+	my ($path) = @_;
+	return read_file("$SCRATCH/$path");
+}
+
+sub saved_runs
+{
+	my ($directory) = @_;
+	return -f "$SCRATCH/$directory/results.csv" ? saved("$directory/results.csv") =~ tr/\n// - 1 : 0;
+}
+
+sub record
+{
+	my ($directory) = @_;
+	return decode_json(saved("$directory/results.json"));
+}
+
+# Text with its line breaks undone.
+sub flowed
+{
+	my ($text) = @_;
+	return $text =~ s/(?: \\)?\s+/ /gr;
+}
+
+1;
