@@ -168,12 +168,7 @@ spinstress_plan(PG_FUNCTION_ARGS)
 	{
 		PutInt(&row, number);
 		PutInt(&row, design.seed);
-		PutInt(&row, step.round);
-		PutInt(&row, step.workers);
-		PutInt(&row, step.candidate);
-		PutText(&row, step.strategy);
-		PutText(&row, step.workload);
-		PutDuration(&row, step.duration);
+		PutStep(&row, &step);
 		EmitRow(fcinfo, &row);
 		MemoryContextReset(row_context);
 	}
@@ -210,7 +205,7 @@ spinstress_settle(PG_FUNCTION_ARGS)
 Datum
 spinstress_suite(PG_FUNCTION_ARGS)
 {
-	bool tune = !PG_ARGISNULL(0) && PG_GETARG_BOOL(0);
+	bool tune = FlagArg(fcinfo, 0);
 	Design design = NewDesign(tune ? GOAL_TUNE : GOAL_SETTLE, WorkerCountsArg(fcinfo, 1), SeedArg(fcinfo, 5));
 	List *strategies = StrategiesArg(fcinfo, 2);
 	List *workloads = TextsArg(fcinfo, 3, "workloads");

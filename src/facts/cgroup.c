@@ -62,6 +62,20 @@ ListCgroups(const char *root, const char *controller)
 	return directories;
 }
 
+/* The least that our cgroup and its ancestors allow; NaN if none of them tells. */
+static double
+TightestLimit(const char *root, const char *controller, double (*limit_of)(const char *cgroup))
+{
+	List *cgroups = ListCgroups(root, controller);
+	double tightest = NAN;
+	ListCell *cell;
+
+	/* Here and below, fmin() and fmax() pass over a NaN. */
+	foreach (cell, cgroups)
+		tightest = fmin(tightest, limit_of(lfirst(cell)));
+	return tightest;
+}
+
 /* One cgroup's own quota in CPUs: infinite if it sets none, NaN if unknown. */
 static double
 QuotaOf(const char *cgroup)
@@ -85,14 +99,7 @@ QuotaOf(const char *cgroup)
 double
 CpuQuota(const char *root)
 {
-	List *cgroups = ListCgroups(root, "cpu");
-	double tightest = NAN;
-	ListCell *cell;
-
-	/* Here and below, fmin() and fmax() pass over a NaN. */
-	foreach (cell, cgroups)
-		tightest = fmin(tightest, QuotaOf(lfirst(cell)));
-	return tightest;
+	return TightestLimit(root, "cpu", QuotaOf);
 }
 
 /* A looser quota throttles us too, if other cgroups below it use it up. */
@@ -145,11 +152,5 @@ MemoryLeftIn(const char *cgroup)
 double
 CgroupMemoryLeft(const char *root)
 {
-	List *cgroups = ListCgroups(root, "memory");
-	double least = NAN;
-	ListCell *cell;
-
-	foreach (cell, cgroups)
-		least = fmin(least, MemoryLeftIn(lfirst(cell)));
-	return least;
+	return TightestLimit(root, "memory", MemoryLeftIn);
 }

@@ -156,17 +156,27 @@ AvailableDelays(void)
 	return buf.data;
 }
 
+/* NULL if there is none. */
 const Preset *
-FindPreset(const char *name)
+PresetNamed(const char *name)
 {
 	for (const Preset *preset = Presets; preset->name; preset++)
 		if (strcmp(preset->name, name) == 0)
 			return preset;
+	return NULL;
+}
 
-	ereport(ERROR,
-			errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg("unknown strategy \"%s\"", name),
-			errhint("Available strategies: %s.", AvailableStrategies()));
+const Preset *
+FindPreset(const char *name)
+{
+	const Preset *preset = PresetNamed(name);
+
+	if (preset == NULL)
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("unknown strategy \"%s\"", name),
+				errhint("Available strategies: %s.", AvailableStrategies()));
+	return preset;
 }
 
 /* Turn each time among the lock's options into a number of its delay instructions. */

@@ -39,6 +39,7 @@ LockTypeOf(const Strategy *strategy)
 	return Presets[strategy->preset].lock;
 }
 
+extern const Preset *PresetNamed(const char *name);
 extern const Preset *FindPreset(const char *name);
 extern const char *WhoseOption(const char *name);
 extern const char *PresetUnavailable(const Preset *preset);

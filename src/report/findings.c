@@ -342,7 +342,6 @@ NameStudies(Findings *findings)
 	{
 		Study *study = lfirst(each);
 		const char *strategy = study->baseline_strategy;
-		int number = 0;
 
 		LinkBaselines(study);
 		study->gist = WorkloadGist(study->workload);
@@ -354,11 +353,8 @@ NameStudies(Findings *findings)
 			study->name = ((StudyCell *) linitial(study->cells))->strategy;
 		else if (study->name == NULL)
 		{
-			while (number < list_length(gists) && !SameText(list_nth(gists, number), study->gist))
-				number++;
-			if (number == list_length(gists))
-				gists = lappend(gists, pstrdup(study->gist));
-			study->name = psprintf("load %d", number + 1);
+			gists = AppendNewText(gists, study->gist);
+			study->name = psprintf("load %d", PlaceOfText(gists, study->gist) + 1);
 		}
 
 		/* Where builds are compared, the labels do not say which lock was run. */

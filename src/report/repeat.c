@@ -116,9 +116,9 @@ RepeatSql(const Findings *findings, const char *function)
 			   ((StudyCell *) list_nth(study.cells, own))->site == ((StudyCell *) linitial(study.cells))->site)
 			own++;
 		study.cells = list_truncate(list_copy(study.cells), own);
-		if (CallText(&study, seconds) == NULL)
-			return NULL;
 		calls = lappend(calls, CallText(&study, seconds));
+		if (llast(calls) == NULL)
+			return NULL;
 	}
 
 	/* Studies that differ in their workload alone share a call. */

@@ -172,12 +172,9 @@ Shortened(const char *text, int width)
 const char *
 StrategyGist(const char *strategy)
 {
-	const char *name = pnstrdup(strategy, strcspn(strategy, " "));
+	const Preset *preset = PresetNamed(pnstrdup(strategy, strcspn(strategy, " ")));
 
-	for (const Preset *preset = Presets; preset->name; preset++)
-		if (strcmp(preset->name, name) == 0)
-			return preset->gist;
-	return NULL;
+	return preset ? preset->gist : NULL;
 }
 
 /*

@@ -16,15 +16,22 @@ SameText(const char *a, const char *b)
 	return a && b ? strcmp(a, b) == 0 : a == b;
 }
 
-static inline bool
-HasText(const List *texts, const char *text)
+/* The place of a string in a list, from 0; -1 if it is not there. */
+static inline int
+PlaceOfText(const List *texts, const char *text)
 {
 	ListCell *cell;
 
 	foreach (cell, texts)
 		if (strcmp(lfirst(cell), text) == 0)
-			return true;
-	return false;
+			return foreach_current_index(cell);
+	return -1;
+}
+
+static inline bool
+HasText(const List *texts, const char *text)
+{
+	return PlaceOfText(texts, text) >= 0;
 }
 
 /* Add a copy of a string, unless it is there already. */

@@ -93,6 +93,13 @@ OptionalDurationArg(FunctionCallInfo fcinfo, int n, const char *name)
 	return PG_ARGISNULL(n) ? 0 : DurationArg(fcinfo, n, name);
 }
 
+/* False for NULL. */
+bool
+FlagArg(FunctionCallInfo fcinfo, int n)
+{
+	return !PG_ARGISNULL(n) && PG_GETARG_BOOL(n);
+}
+
 /* A random one for NULL. */
 int
 SeedArg(FunctionCallInfo fcinfo, int n)

@@ -16,6 +16,7 @@ extern char *TextArg(FunctionCallInfo fcinfo, int n, const char *name);
 extern int CountArg(FunctionCallInfo fcinfo, int n, const char *name, int max);
 extern int64 DurationArg(FunctionCallInfo fcinfo, int n, const char *name);
 extern int64 OptionalDurationArg(FunctionCallInfo fcinfo, int n, const char *name);
+extern bool FlagArg(FunctionCallInfo fcinfo, int n);
 extern int SeedArg(FunctionCallInfo fcinfo, int n);
 extern double MarginArg(FunctionCallInfo fcinfo, int n);
 extern double AlphaArg(FunctionCallInfo fcinfo, int n);

@@ -41,12 +41,6 @@ RequireState(bool holds)
 				errhint("Use spinstress_trials() or spinstress_settle()."));
 }
 
-static bool
-FlagArg(FunctionCallInfo fcinfo, int n)
-{
-	return !PG_ARGISNULL(n) && PG_GETARG_BOOL(n);
-}
-
 static double
 FigureArg(FunctionCallInfo fcinfo, int n)
 {
@@ -154,12 +148,7 @@ spinstress_next_step(PG_FUNCTION_ARGS)
 	{
 		PutInt(&row, step.pass);
 		PutInt(&row, step.series);
-		PutInt(&row, step.round);
-		PutInt(&row, step.workers);
-		PutInt(&row, step.candidate);
-		PutText(&row, step.strategy);
-		PutText(&row, step.workload);
-		PutDuration(&row, step.duration);
+		PutStep(&row, &step);
 		PutDatum(&row, BoolGetDatum(step.screening), true);
 		PutText(&row, progress);
 		PutFloat(&row, share);

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * result_rows.c
- *	  The rows that show the result of a run.
+ *	  The rows that show a run and its result.
  *
  *-------------------------------------------------------------------------
  */
@@ -86,6 +86,18 @@ PutResult(StressRow *row, const StressResult *result)
 	PutText(row, result->spelling.workload);
 	PutDatum(row, TimestampTzGetDatum(result->started_at), true);
 	PutTexts(row, ListWarnings(result));
+}
+
+/* The columns from round to duration, which say what run to make. */
+void
+PutStep(StressRow *row, const StressStep *step)
+{
+	PutInt(row, step->round);
+	PutInt(row, step->workers);
+	PutInt(row, step->candidate);
+	PutText(row, step->strategy);
+	PutText(row, step->workload);
+	PutDuration(row, step->duration);
 }
 
 void
