@@ -52,8 +52,8 @@ object-dirs:
 	@$(MKDIR_P) $(OBJECT_DIRS)
 
 # Before version 16, every name in a library is visible to every other library.
-# Only the two files with SQL functions need that.
-$(filter-out spinstress.o src/sql/command.o,$(OBJS)): override CFLAGS += -fvisibility=hidden
+# Only the files with SQL functions need that.
+$(filter-out spinstress.o src/sql/command.o src/sql/reports.o,$(OBJS)): override CFLAGS += -fvisibility=hidden
 
 # A worker must run the same code as its leader, and checks by this sum.
 src/shared/segment.o: $(SOURCES)

@@ -3,6 +3,9 @@
  * spinstress.c
  *	  The SQL entry points: arguments in, rows out.
  *
+ * Those that take trials are in src/sql/reports.c, and those that serve the
+ * command in src/sql/command.c.
+ *
  * After a package upgrade this library serves the SQL definitions of earlier
  * versions too, so no entry point is ever removed, or changes its rows.
  *
@@ -23,8 +26,6 @@
 #include "leader/claim.h"
 #include "leader/leader.h"
 #include "options/grid.h"
-#include "report/answer.h"
-#include "report/report.h"
 #include "shared/delay.h"
 #include "sql/arguments.h"
 #include "sql/option_rows.h"
@@ -45,10 +46,6 @@ PG_FUNCTION_INFO_V1(spinstress_settle);
 PG_FUNCTION_INFO_V1(spinstress_suite);
 PG_FUNCTION_INFO_V1(spinstress_last_trials);
 PG_FUNCTION_INFO_V1(spinstress_standard_workloads);
-PG_FUNCTION_INFO_V1(spinstress_brief);
-PG_FUNCTION_INFO_V1(spinstress_report);
-PG_FUNCTION_INFO_V1(spinstress_recommendation);
-PG_FUNCTION_INFO_V1(spinstress_document);
 PG_FUNCTION_INFO_V1(spinstress_machine);
 PG_FUNCTION_INFO_V1(spinstress_delays);
 PG_FUNCTION_INFO_V1(spinstress_profile);
@@ -237,45 +234,6 @@ spinstress_standard_workloads(PG_FUNCTION_ARGS)
 	for (const StandardWorkload *workload = StandardWorkloads; workload->name; workload++)
 		texts = lappend(texts, pstrdup(workload->text));
 	return TextsDatum(texts);
-}
-
-/* From the first argument, which is an array of any row type. */
-static Findings *
-FindingsArg(FunctionCallInfo fcinfo, const char *about)
-{
-	return GatherFindings(SchemaOf(fcinfo), get_fn_expr_argtype(fcinfo->flinfo, 0), fcinfo->args[0], about);
-}
-
-Datum
-spinstress_brief(PG_FUNCTION_ARGS)
-{
-	return CStringGetTextDatum(DocumentText(list_make1(BuildBrief(FindingsArg(fcinfo, "{}")))));
-}
-
-Datum
-spinstress_report(PG_FUNCTION_ARGS)
-{
-	return CStringGetTextDatum(DocumentText(BuildReport(FindingsArg(fcinfo, "{}"))));
-}
-
-Datum
-spinstress_recommendation(PG_FUNCTION_ARGS)
-{
-	return CStringGetTextDatum(RecommendationText(FindingsArg(fcinfo, "{\"tuning\": true}")));
-}
-
-/* _spinstress_document(trials, about) returns the brief, the report and the page's JSON. */
-Datum
-spinstress_document(PG_FUNCTION_ARGS)
-{
-	const char *about = PG_ARGISNULL(1) ? "{}" : DatumGetCString(DirectFunctionCall1(jsonb_out, PG_GETARG_DATUM(1)));
-	List *sections = BuildReport(FindingsArg(fcinfo, about));
-	StressRow row = {0};
-
-	PutText(&row, DocumentText(list_make1(linitial(sections))));
-	PutText(&row, DocumentText(sections));
-	PutText(&row, DocumentJson(sections));
-	return SingleRow(fcinfo, &row);
 }
 
 Datum

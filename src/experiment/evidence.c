@@ -22,6 +22,7 @@
 #include <math.h>
 
 #include "experiment/evidence.h"
+#include "experiment/tolerance.h"
 
 /* A ratio counts for one side only if one acquisition more or less could not change that. */
 void
@@ -30,6 +31,7 @@ AddPair(Evidence *evidence, const Outcome *baseline, const Outcome *candidate, d
 	double ratio = baseline->cost / candidate->cost;
 	double step = 1 + fmax(1 / baseline->acquisitions + 1 / candidate->acquisitions, 0);
 
+	evidence->lost_updates |= candidate->lost_updates;
 	if (isnan(ratio))
 		return;
 	evidence->pairs++;
@@ -37,25 +39,31 @@ AddPair(Evidence *evidence, const Outcome *baseline, const Outcome *candidate, d
 	evidence->losses += ratio * step < 1;
 	evidence->no_large_gain += ratio * step <= 1 + margin;
 	evidence->no_large_loss += ratio / step >= 1 / (1 + margin);
+	evidence->tolerable += ratio / step >= 1 - TOLERATED_LOSS;
+	evidence->intolerable += ratio * step < 1 - TOLERATED_LOSS;
+	evidence->starving += IsClearlyLessFair(candidate->fairness, baseline->fairness) ||
+						  WaitsClearlyLonger(candidate->wait_max, baseline->wait_max);
 }
 
-/* With all biases equally likely, the martingale is 2^n heads! tails! / (n + 1)!. */
-static bool
-MostlyHeads(int heads, int n, double risk)
+/*
+ * If so many of the rounds were of some kind, is it sure that most would be?
+ * "risk" is the verdict's share of alpha.  With all biases equally likely, the
+ * martingale is 2^n heads! tails! / (n + 1)!.
+ */
+bool
+IsMostly(const Evidence *evidence, int rounds, double risk)
 {
-	return 2 * heads > n &&
-		   n * M_LN2 + lgamma(heads + 1) + lgamma(n - heads + 1) - lgamma(n + 2) >= -log(risk);
+	int n = evidence->pairs;
+
+	return 2 * rounds > n &&
+		   n * M_LN2 + lgamma(rounds + 1) + lgamma(n - rounds + 1) - lgamma(n + 2) >= -log(risk * EARLY_SHARE);
 }
 
-/* "risk" is the verdict's share of alpha. */
 bool
 IsDecided(const Evidence *evidence, double risk)
 {
-	int n = evidence->pairs;
-	double early = risk * EARLY_SHARE;
-
-	return MostlyHeads(evidence->wins, n, early) || MostlyHeads(evidence->losses, n, early) ||
-		   (MostlyHeads(evidence->no_large_gain, n, early) && MostlyHeads(evidence->no_large_loss, n, early));
+	return IsMostly(evidence, evidence->wins, risk) || IsMostly(evidence, evidence->losses, risk) ||
+		   (IsMostly(evidence, evidence->no_large_gain, risk) && IsMostly(evidence, evidence->no_large_loss, risk));
 }
 
 /* With fewer rounds, the sign test has no verdict even if one side wins them all. */

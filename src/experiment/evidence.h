@@ -15,6 +15,7 @@ typedef struct Outcome
 	double acquisitions;
 	double fairness;
 	double wait_max;
+	bool lost_updates;
 } Outcome;
 
 /* The rounds of one candidate against its baseline.  Starts as zeroes. */
@@ -25,12 +26,19 @@ typedef struct Evidence
 	int losses;
 	int no_large_gain; /* rounds in which it was ahead by at most the margin */
 	int no_large_loss;
+
+	/* What a recommendation depends on; see tolerance.h. */
+	int tolerable;
+	int intolerable;
+	int starving;
+	bool lost_updates;
 } Evidence;
 
 /* The part of a verdict's share of alpha that stopping early may use up. */
 #define EARLY_SHARE 0.1
 
 extern void AddPair(Evidence *evidence, const Outcome *baseline, const Outcome *candidate, double margin);
+extern bool IsMostly(const Evidence *evidence, int rounds, double risk);
 extern bool IsDecided(const Evidence *evidence, double risk);
 extern int FewestRounds(double risk);
 

@@ -17,6 +17,7 @@
 
 #include <math.h>
 
+#include "experiment/finals.h"
 #include "experiment/schedule.h"
 #include "experiment/screening.h"
 #include "port/clock.h"
@@ -62,7 +63,10 @@ struct Schedule
 	int verdicts;
 	int fewest_rounds;
 	Prng *prngs; /* one for each series, so that a seed gives each the order it would have alone */
+
+	/* A search has first the one, and then the other. */
 	Screening *screening;
+	Finals *finals;
 
 	int pass;
 	List *agenda; /* the blocks that this pass has yet to come to */
@@ -94,13 +98,14 @@ Permutation(Prng *prng, int count)
 	return order;
 }
 
-/* The finalists all stay in a block to its end, so that they can be compared with each other. */
 static bool
 TakesPart(const Schedule *schedule, const StressBlock *block, int candidate)
 {
 	if (schedule->screening)
 		return Survives(schedule->screening, candidate);
-	return !block->decided[candidate] || schedule->design.goal == GOAL_TUNE;
+	if (schedule->finals)
+		return block->rounds < schedule->fewest_rounds || StaysIn(schedule->finals, candidate);
+	return !block->decided[candidate];
 }
 
 static int64
@@ -229,6 +234,8 @@ BeginSchedule(const Design *design, int64 now)
 
 	if (screens)
 		schedule->screening = BeginScreening(schedule->nblocks, candidates);
+	else if (design->goal == GOAL_TUNE)
+		schedule->finals = BeginFinals(schedule->nblocks, candidates);
 	return schedule;
 }
 
@@ -264,8 +271,18 @@ EndScreeningPass(Schedule *schedule, int64 now)
 	}
 
 	schedule->screening = NULL;
+	schedule->finals = BeginFinals(schedule->nblocks, 1 + list_length(survivors));
 	MakeBlocks(schedule, PG_INT32_MAX);
 	(void) FitDurations(schedule, (double) (schedule->deadline - now), PG_INT32_MAX);
+}
+
+static bool
+IsUnfinished(const Schedule *schedule, const StressBlock *block)
+{
+	/* Even where there is no verdict to wait for, there is to be something to show. */
+	if (block->rounds < schedule->fewest_rounds)
+		return true;
+	return schedule->finals ? NeedsEvidence(schedule->finals, (int) (block - schedule->blocks)) : block->open > 0;
 }
 
 /*
@@ -282,10 +299,7 @@ WantsRound(const Schedule *schedule, const StressBlock *block, int64 now)
 		return schedule->runs == 0 || now + RoundTime(schedule, block) <= ScreeningDeadline(schedule);
 	if (block->rounds < (schedule->design.may_overrun ? schedule->fewest_rounds : 1))
 		return true;
-
-	/* A baseline on its own has no verdict to wait for. */
-	return (block->open > 0 || (block->candidates == 1 && block->rounds < schedule->fewest_rounds)) &&
-		   block->rounds < MAX_ROUNDS && schedule->runs + block->candidates <= MAX_RUNS &&
+	return IsUnfinished(schedule, block) && block->rounds < MAX_ROUNDS && schedule->runs + block->candidates <= MAX_RUNS &&
 		   now + RoundTime(schedule, block) <= schedule->deadline;
 }
 
@@ -356,20 +370,27 @@ EndRound(Schedule *schedule, int64 now)
 {
 	const Design *design = &schedule->design;
 	StressBlock *block = schedule->block;
+	int number = (int) (block - schedule->blocks);
+	double risk = design->alpha / Max(schedule->verdicts, 1);
+	ListCell *cell;
 
 	block->spent += now - schedule->round_began;
 	block->run_time = Max((now - schedule->round_began) / schedule->made, block->duration);
 
 	if (schedule->screening)
-		RecordHeat(schedule->screening, (int) (block - schedule->blocks), block->outcomes);
+		RecordHeat(schedule->screening, number, block->outcomes);
 	else if (design->goal != GOAL_ROUNDS)
 	{
-		for (int i = 1; i < block->candidates; i++)
+		foreach (cell, schedule->entrants)
 		{
-			if (!TakesPart(schedule, block, i))
+			int i = lfirst_int(cell);
+
+			if (i == 0)
 				continue;
 			AddPair(&block->evidence[i], &block->outcomes[0], &block->outcomes[i], design->margin);
-			if (!block->decided[i] && IsDecided(&block->evidence[i], design->alpha / schedule->verdicts))
+			if (schedule->finals)
+				RecordEvidence(schedule->finals, number, i, &block->evidence[i], risk);
+			if (!block->decided[i] && IsDecided(&block->evidence[i], risk))
 			{
 				block->decided[i] = true;
 				block->open--;

@@ -16,7 +16,7 @@
 #include <math.h>
 
 #include "experiment/screening.h"
-#include "port/clock.h"
+#include "experiment/tolerance.h"
 #include "shared/median.h"
 
 /* A candidate is judged by so many of its latest heats in each block. */
@@ -27,7 +27,7 @@
 #define KEPT_SHARE 0.75
 
 /*
- * A recommendation must gain somewhere and lose nowhere, so a loss weighs more
+ * A recommendation must gain somewhere and lose little anywhere, so a loss weighs more
  * than a gain, and a large gain in one block cannot make up for it.
  */
 #define LOSS_WEIGHT 4
@@ -35,15 +35,11 @@
 #define EXCESS_GAIN_WEIGHT 0.05
 #define STARVING_PENALTY 1
 
-/* As in _spinstress_rank(), but against the baseline's worst heat. */
-#define FAIRNESS_TOLERANCE 0.05
-#define WAIT_FACTOR 2
-#define WAIT_TOLERANCE (500 * NS_PER_USEC)
-
 /* One candidate's heats in one block. */
 typedef struct Heats
 {
 	int count;
+	bool lost_updates;
 	double gain[KEPT_HEATS]; /* the logarithm of the speedup */
 	double fairness[KEPT_HEATS];
 	double wait_max[KEPT_HEATS];
@@ -100,6 +96,7 @@ RecordHeat(Screening *screening, int block, const Outcome *outcomes)
 		double gain = log(outcomes[0].cost / outcomes[i].cost);
 		int place = heats->count % KEPT_HEATS;
 
+		heats->lost_updates |= outcomes[i].lost_updates;
 		if (!Survives(screening, i) || isnan(gain))
 			continue;
 		heats->gain[place] = gain;
@@ -118,6 +115,8 @@ ScoreInBlock(Heats heats, Heats baseline)
 	double longest_wait = 0;
 	double gain;
 
+	if (heats.lost_updates)
+		return -INFINITY;
 	if (count == 0)
 		return 0;
 	for (int i = 0; i < Min(baseline.count, KEPT_HEATS); i++)
@@ -127,8 +126,8 @@ ScoreInBlock(Heats heats, Heats baseline)
 	}
 
 	gain = Median(heats.gain, count);
-	if (Median(heats.fairness, count) < least_fair - FAIRNESS_TOLERANCE ||
-		Median(heats.wait_max, count) > Max(WAIT_FACTOR * longest_wait, longest_wait + WAIT_TOLERANCE))
+	if (IsClearlyLessFair(Median(heats.fairness, count), least_fair) ||
+		WaitsClearlyLonger(Median(heats.wait_max, count), longest_wait))
 		gain = Min(gain, count >= PASSES_OF_GRACE ? -STARVING_PENALTY : 0);
 
 	return gain < 0 ? LOSS_WEIGHT * gain : Min(gain, FULL_GAIN) + EXCESS_GAIN_WEIGHT * gain;

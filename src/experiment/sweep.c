@@ -83,7 +83,8 @@ OutcomeOf(const StressResult *result)
 {
 	ModeTally both = BothModes(&result->total);
 
-	return (Outcome){result->cost, (double) both.acquisitions, result->fairness, LongestWait(result, both)};
+	return (Outcome){result->cost, (double) both.acquisitions, result->fairness, LongestWait(result, both),
+					 result->lost_updates != 0};
 }
 
 /* Return the trials of a complete design, as a set of spinstress_trial. */

@@ -21,6 +21,8 @@ extern List *AddFact(List *facts, const char *name, const char *value);
 extern List *ListMachineFacts(const char *root);
 
 /* build.c */
+extern bool FlagsOptimise(const char *cflags);
+extern bool IsOptimised(void);
 extern List *ListAllFacts(void);
 extern const char *MachineSummary(void);
 

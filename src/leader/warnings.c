@@ -11,6 +11,7 @@
 
 #include <math.h>
 
+#include "facts/machine.h"
 #include "leader/result.h"
 
 #define MIN_ELAPSED (10 * NS_PER_MSEC)
@@ -25,6 +26,8 @@
 #define MIN_SAMPLES 100
 #define MIN_CONTENDED_SHARE 0.01
 #define MIN_BARE_CONTENDED_SHARE 0.0001
+#define MIN_SPINS_PER_ACQUISITION 0.1
+#define MIN_SPINNING_SHARE 0.25 /* of the CPU time */
 
 /* Generous costs of an uncontended acquisition, and of waking an idle CPU. */
 #define ACQUISITION_ALLOWANCE (2 * NS_PER_USEC)
@@ -159,9 +162,26 @@ WhyFewWaited(const StressResult *result)
 	return "so this says little about waiting; think about as long as you hold, as in hold=200ns think=200ns";
 }
 
+/* Do the spins, and the CPU time that the work does not account for, both say that much of the run was waiting? */
+static bool
+SpunForLong(const StressResult *result)
+{
+	double work = 0;
+
+	for (int i = 0; i < result->request.workers; i++)
+	{
+		const Tally *tally = &result->tallies[i];
+
+		work += (tally->hold + tally->think + result->request.strategy.extra) * (double) BothModes(tally).acquisitions;
+	}
+	return (double) result->total.spins > MIN_SPINS_PER_ACQUISITION * (double) BothModes(&result->total).acquisitions &&
+		   work < (1 - MIN_SPINNING_SHARE) * (double) result->total.cpu_time;
+}
+
 /*
  * On the bare hammer, a lock that gives long turns has few waits, but somebody
- * is always in one.  The same goes for any run in which a worker starves.
+ * is always in one.  The same goes for any run in which a worker starves, or in
+ * which the few waits are long.
  */
 static char *
 BarelyContended(const StressResult *result)
@@ -169,7 +189,7 @@ BarelyContended(const StressResult *result)
 	ModeTally both = BothModes(&result->total);
 	double least = LongestWork(&result->request) > 0 ? MIN_CONTENDED_SHARE : MIN_BARE_CONTENDED_SHARE;
 
-	if (!CouldContend(result) || Starved(result) ||
+	if (!CouldContend(result) || Starved(result) || SpunForLong(result) ||
 		(double) both.contended >= least * (double) both.acquisitions)
 		return NULL;
 	return psprintf("barely contended: only %lld of %lld acquisitions had to wait, %s",
@@ -294,13 +314,21 @@ AssertionBuild(const StressResult *result)
 #endif
 }
 
+static char *
+UnoptimisedBuild(const StressResult *result)
+{
+	if (IsOptimised())
+		return NULL;
+	return pstrdup("unoptimised build: the server or spinstress was compiled with -O0 or no -O flag, which can reverse a ranking; build both with -O2, under meson with -Dc_args=-O2");
+}
+
 /* A list of strings. */
 List *
 ListWarnings(const StressResult *result)
 {
 	static char *(*const checks[])(const StressResult *) = {
 		LostUpdates, TooShort, Unfinished, LowOverlap, Starved, BarelyContended, Crowded, Siblings,
-		BusyMachine, Throttled, Stolen, Miscalibrated, FewSamples, StaleBuild, AssertionBuild};
+		BusyMachine, Throttled, Stolen, Miscalibrated, FewSamples, StaleBuild, AssertionBuild, UnoptimisedBuild};
 	List *warnings = NIL;
 
 	for (size_t i = 0; i < lengthof(checks); i++)

@@ -17,6 +17,13 @@
 #define NS_PER_MSEC INT64CONST(1000000)
 #define NS_PER_SEC INT64CONST(1000000000)
 
+/* On macOS, CLOCK_MONOTONIC counts whole microseconds, which is longer than most waits. */
+#ifdef __APPLE__
+#define RUN_CLOCK CLOCK_MONOTONIC_RAW
+#else
+#define RUN_CLOCK CLOCK_MONOTONIC
+#endif
+
 static inline int64
 TimespecNs(struct timespec time)
 {
@@ -34,7 +41,7 @@ NowNs(void)
 {
 	struct timespec now;
 
-	clock_gettime(CLOCK_MONOTONIC, &now);
+	clock_gettime(RUN_CLOCK, &now);
 	return TimespecNs(now);
 }
 

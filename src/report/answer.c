@@ -12,15 +12,16 @@
 
 #include <math.h>
 
+#include "experiment/tolerance.h"
 #include "report/answer.h"
+#include "report/cells.h"
+#include "report/recommendation.h"
 #include "report/verdicts.h"
 #include "report/words.h"
 #include "shared/texts.h"
 
 /* From this share of all runs, a disturbed machine is the first thing to say. */
 #define DISTURBED_SHARE 0.1
-
-#define FAIRNESS_ROUNDING 0.005
 
 /* What a contender's verdicts add up to, the most notable first. */
 typedef enum Showing
@@ -33,14 +34,15 @@ typedef enum Showing
 } Showing;
 
 static Showing
-ShowingOf(Standings standings)
+ShowingOf(const Contender *rival)
 {
-	if (standings.best)
-		return standings.worst ? SHOWS_TRADE : SHOWS_GAIN;
-	if (standings.worst)
+	const Standings *s = &rival->standings;
+
+	if (s->best)
+		return s->worst ? SHOWS_TRADE : SHOWS_GAIN;
+	if (s->worst)
 		return SHOWS_LOSS;
-	return standings.counts[VERDICT_EQUIVALENT] > 0 && standings.counts[VERDICT_OPEN] == 0 ? SHOWS_NO_DIFFERENCE :
-																							 SHOWS_NOTHING;
+	return s->counts[VERDICT_EQUIVALENT] == s->total + s->unjudged ? SHOWS_NO_DIFFERENCE : SHOWS_NOTHING;
 }
 
 static int
@@ -48,17 +50,15 @@ CompareRivals(const ListCell *a, const ListCell *b)
 {
 	const Contender *first = lfirst(a);
 	const Contender *second = lfirst(b);
-	Standings one = CountVerdicts(first->cells);
-	Standings other = CountVerdicts(second->cells);
-	int lead = (other.counts[VERDICT_FASTER] - other.counts[VERDICT_SLOWER]) -
-			   (one.counts[VERDICT_FASTER] - one.counts[VERDICT_SLOWER]);
+	const Standings *one = &first->standings;
+	const Standings *other = &second->standings;
+	int lead = (other->counts[VERDICT_FASTER] - other->counts[VERDICT_SLOWER]) -
+			   (one->counts[VERDICT_FASTER] - one->counts[VERDICT_SLOWER]);
 
-	if (first->recommended != second->recommended)
-		return first->recommended ? -1 : 1;
-	if (ShowingOf(one) != ShowingOf(other))
-		return (int) ShowingOf(one) - (int) ShowingOf(other);
-	if (lead == 0 && one.best && one.best->speedup != other.best->speedup)
-		return one.best->speedup > other.best->speedup ? -1 : 1;
+	if (ShowingOf(first) != ShowingOf(second))
+		return (int) ShowingOf(first) - (int) ShowingOf(second);
+	if (lead == 0 && one->best && one->best->speedup != other->best->speedup)
+		return one->best->speedup > other->best->speedup ? -1 : 1;
 	return lead != 0 ? lead : first->number - second->number;
 }
 
@@ -66,25 +66,17 @@ CompareRivals(const ListCell *a, const ListCell *b)
 List *
 ListRivals(const Findings *findings)
 {
+	/* After a search, its ranking says what is notable. */
+	List *contenders = findings->tuning ? RankContenders(findings) : findings->contenders;
 	List *rivals = NIL;
 	ListCell *each;
 
-	foreach (each, findings->contenders)
-		if (CountVerdicts(((Contender *) lfirst(each))->cells).total > 0)
+	foreach (each, contenders)
+		if (((Contender *) lfirst(each))->standings.total > 0)
 			rivals = lappend(rivals, lfirst(each));
-	list_sort(rivals, CompareRivals);
+	if (!findings->tuning)
+		list_sort(rivals, CompareRivals);
 	return rivals;
-}
-
-static int64
-CountWarned(const StudyCell *cell, const char *kind)
-{
-	ListCell *each;
-
-	foreach (each, cell->warnings)
-		if (strcmp(((RunWarning *) lfirst(each))->kind, kind) == 0)
-			return ((RunWarning *) lfirst(each))->runs;
-	return 0;
 }
 
 /* What a reader must know before believing anything else. */
@@ -96,6 +88,7 @@ ListCautions(const Findings *findings)
 	int64 runs = 0;
 	int64 disturbed = 0;
 	bool assertions = false;
+	bool unoptimised = false;
 	bool stale = false;
 	bool pooled = false;
 	ListCell *each;
@@ -109,34 +102,28 @@ ListCautions(const Findings *findings)
 							 CountWarned(cell, "steal time"),
 						 cell->runs);
 		assertions |= CountWarned(cell, "assertion build") > 0;
+		unoptimised |= CountWarned(cell, "unoptimised build") > 0;
 		stale |= CountWarned(cell, "stale build") > 0;
 		pooled |= cell->shortest_ms < cell->longest_ms;
-		if (cell->lost_updates)
-			broken = AppendNewText(broken, cell->contender->name);
 	}
+	foreach (each, findings->contenders)
+		if (((Contender *) lfirst(each))->broken)
+			broken = lappend(broken, unconstify(char *, ((Contender *) lfirst(each))->name));
 
 	if (broken)
 		cautions = lappend(cautions, psprintf("%s lost updates: whatever its speed, it is not a working lock.", Enumerated(broken, 3)));
 	if ((double) disturbed > DISTURBED_SHARE * (double) runs)
 		cautions = lappend(cautions, psprintf("%lld of %lld runs had to share their CPUs with other work, or were throttled.",
 											  (long long) disturbed, (long long) runs));
-	if (assertions && findings->cautions == NIL)
+	if (assertions && strstr(Joined(findings->cautions, " "), "assertions") == NULL)
 		cautions = lappend(cautions, pstrdup("The server has assertions on, which distort its locks' cost."));
+	if (unoptimised)
+		cautions = lappend(cautions, pstrdup("Code was compiled without optimisation (-O0), which can reverse a ranking."));
 	if (stale)
 		cautions = lappend(cautions, pstrdup("spinstress was compiled with the macros of another server version."));
 	if (pooled)
 		cautions = lappend(cautions, pstrdup("Runs of different durations are pooled."));
 	return cautions;
-}
-
-/* "3.2x (bare, 2 workers; starved worker)". */
-static char *
-CaseText(const Findings *findings, const StudyCell *cell)
-{
-	List *doubts = ListDoubts(cell);
-
-	return psprintf("%sx (%s%s%s)", RatioText(cell->speedup), PlaceText(findings, cell),
-					doubts ? "; warning: " : "", doubts ? Enumerated(doubts, 2) : "");
 }
 
 static char *
@@ -147,77 +134,113 @@ ShareText(int count, int total)
 	return psprintf("%d of %d cases", count, total);
 }
 
+/* The cases of a winner that are neither wins nor losses, as the end of a sentence. */
 static char *
+RestText(const Standings *s)
+{
+	int open = s->counts[VERDICT_OPEN];
+	List *parts = NIL;
+
+	if (open > 0)
+		parts = lappend(parts, psprintf("%d %s still open%s", open, open == 1 ? "is" : "are",
+										s->riskiest->speedup < 1 - TOLERATED_LOSS ?
+											psprintf(", as low as about %sx", RatioText(s->riskiest->speedup)) :
+											""));
+	if (s->unjudged > 0)
+		parts = lappend(parts, psprintf("%d %s no verdict", s->unjudged, s->unjudged == 1 ? "has" : "have"));
+	if (parts)
+		return psprintf(", but %s", Joined(parts, ", and "));
+	return s->counts[VERDICT_FASTER] == s->total ? pstrdup("") : psprintf(", and loses none%s", BeyondCycles(s));
+}
+
+/* The rival must have a win or a loss. */
+char *
 RivalText(const Findings *findings, const Contender *rival)
 {
-	Standings s = CountVerdicts(rival->cells);
-	int wins = s.counts[VERDICT_FASTER];
-	int losses = s.counts[VERDICT_SLOWER];
-	int open = s.counts[VERDICT_OPEN];
+	const Standings *s = &rival->standings;
+	int wins = s->counts[VERDICT_FASTER];
+	int losses = s->counts[VERDICT_SLOWER];
+	int cases = s->total + s->unjudged;
 
-	if (s.best && s.worst)
+	if (s->best && s->worst)
 		return psprintf("%s is a trade: it wins %s, up to %s, but loses %d, down to %s.", rival->name,
-						ShareText(wins, s.total), CaseText(findings, s.best), losses, CaseText(findings, s.worst));
-	if (s.best)
-		return psprintf("%s beats %s in %s, by %s%s%s.", rival->name, BaselineName(findings), ShareText(wins, s.total),
-						wins > 1 ? psprintf("%sx to ", RatioText(s.least->speedup)) : "", CaseText(findings, s.best),
-						wins == s.total ? "" :
-						open == 0		? ", and loses none" :
-										  psprintf(", but %d %s still open", open, open == 1 ? "is" : "are"));
-	return psprintf("%s loses %s, down to %s, and no win was shown.", rival->name,
-					ShareText(losses, s.total), CaseText(findings, s.worst));
+						ShareText(wins, cases), CaseText(findings, s->best), losses, CaseText(findings, s->worst));
+	if (s->best)
+		return psprintf("%s beats %s in %s, by %s%s%s.", rival->name, BaselineName(findings), ShareText(wins, cases),
+						wins > 1 ? psprintf("%sx to ", RatioText(s->least->speedup)) : "", CaseText(findings, s->best),
+						RestText(s));
+	return psprintf("%s loses %s, down to %s, and no win was shown%s.", rival->name,
+					ShareText(losses, cases), CaseText(findings, s->worst), BeyondCycles(s));
 }
 
 /* NULL if the first rival's own sentence is the answer. */
 static char *
-LeadText(const Findings *findings, const List *rivals)
+LeadText(const Findings *findings)
 {
-	Standings all = CountVerdicts(findings->cells);
-	int open = all.counts[VERDICT_OPEN];
-	Showing first = ShowingOf(CountVerdicts(((Contender *) linitial(rivals))->cells));
+	const Standings *all = &findings->standings;
+	int open = all->counts[VERDICT_OPEN];
+	Showing first = ShowingOf(linitial(findings->rivals));
 
-	if (open == all.total)
+	if (open == all->total)
 		return psprintf("Nothing is decided: these runs show neither a gain over %s, nor that there is none.",
 						BaselineName(findings));
-	if (first == SHOWS_GAIN || list_length(rivals) == 1)
+	if (first == SHOWS_GAIN || list_length(findings->rivals) == 1)
 		return NULL;
 	if (first == SHOWS_TRADE)
 		return psprintf("Whatever beats %s somewhere loses to it elsewhere.", BaselineName(findings));
-	if (open > 0)
-		return psprintf("No gain over %s was shown, but not every verdict is in.", BaselineName(findings));
-	return psprintf("Nothing beats %s here.", BaselineName(findings));
+	if (open + all->unjudged > 0)
+		return psprintf("No gain over %s was shown%s, but not every verdict is in.", BaselineName(findings), BeyondCycles(all));
+	return psprintf("Nothing beats %s here%s.", BaselineName(findings), BeyondCycles(all));
 }
 
-static const char *
+/* The place is given if the contender has verdicts elsewhere. */
+static char *
 WhyNoVerdict(const Findings *findings)
 {
 	ListCell *each;
 
 	foreach (each, findings->cells)
-		if (((StudyCell *) lfirst(each))->no_verdict)
-			return psprintf("There is no verdict on %s: %s.", ((StudyCell *) lfirst(each))->contender->name,
-							((StudyCell *) lfirst(each))->no_verdict);
+	{
+		const StudyCell *cell = lfirst(each);
+
+		if (cell->no_verdict)
+			return psprintf("There is no verdict on %s%s: %s.", cell->contender->name,
+							cell->contender->standings.total > 0 ? psprintf(" in one case (%s)", PlaceText(findings, cell)) : "",
+							cell->no_verdict);
+	}
 	return NULL;
 }
 
 /* One sentence for all the rivals with this showing that did not get their own. */
 static char *
-GroupText(const Findings *findings, const List *names, Showing showing, int most)
+GroupText(const Findings *findings, const List *rivals, Showing showing, int most)
 {
-	const char *who = Enumerated(names, most + 2);
+	List *names = NIL;
+	const char *beyond = "";
+	const char *who;
+	ListCell *each;
+
+	foreach (each, rivals)
+	{
+		const Contender *rival = lfirst(each);
+
+		names = lappend(names, unconstify(char *, rival->name));
+		beyond = *beyond ? beyond : BeyondCycles(&rival->standings);
+	}
+	who = Enumerated(names, most + 2);
 
 	switch (showing)
 	{
 		case SHOWS_GAIN:
-			return psprintf("Also ahead, with no loss shown: %s.", who);
+			return psprintf("Also ahead, with no loss shown%s: %s.", beyond, who);
 		case SHOWS_TRADE:
 			return psprintf("Ahead in some cases and behind in others: %s.", who);
 		case SHOWS_LOSS:
-			return psprintf("Only losses were shown for %s.", who);
+			return psprintf("Only losses were shown%s for %s.", beyond, who);
 		case SHOWS_NO_DIFFERENCE:
 			return psprintf("No difference over 2%% from %s: %s.", BaselineName(findings), who);
 		default:
-			return psprintf("No difference from %s was shown for %s.", BaselineName(findings), who);
+			return psprintf("No difference from %s was shown%s for %s.", BaselineName(findings), beyond, who);
 	}
 }
 
@@ -225,53 +248,53 @@ GroupText(const Findings *findings, const List *names, Showing showing, int most
 char *
 AnswerText(const Findings *findings, int most)
 {
-	List *rivals = ListRivals(findings);
+	const List *rivals = findings->rivals;
+	const Standings *all = &findings->standings;
 	List *groups[SHOWS_NOTHING + 1] = {0};
-	Standings all = CountVerdicts(findings->cells);
 	List *sentences = NIL;
 	char *lead;
 	ListCell *each;
 
 	if (rivals == NIL)
-		return pstrdup(WhyNoVerdict(findings) ? WhyNoVerdict(findings) : "There is nothing to compare: only one candidate was run.");
-	if ((lead = LeadText(findings, rivals)) != NULL)
+		return all->unjudged > 0 ? WhyNoVerdict(findings) : pstrdup("There is nothing to compare: only one candidate was run.");
+	if ((lead = LeadText(findings)) != NULL)
 		sentences = list_make1(lead);
-	if (all.counts[VERDICT_OPEN] == all.total)
+	if (all->counts[VERDICT_OPEN] == all->total)
 		return lead;
 
 	foreach (each, rivals)
 	{
-		const Contender *rival = lfirst(each);
-		Showing showing = ShowingOf(CountVerdicts(rival->cells));
+		Showing showing = ShowingOf(lfirst(each));
 
 		if (foreach_current_index(each) < most &&
 			(showing <= SHOWS_TRADE || (showing == SHOWS_LOSS && list_length(rivals) <= most)))
-			sentences = lappend(sentences, RivalText(findings, rival));
+			sentences = lappend(sentences, RivalText(findings, lfirst(each)));
 		else
-			groups[showing] = lappend(groups[showing], pstrdup(rival->name));
+			groups[showing] = lappend(groups[showing], lfirst(each));
 	}
 
 	for (Showing showing = SHOWS_GAIN; showing <= SHOWS_NOTHING; showing++)
 		if (groups[showing])
 			sentences = lappend(sentences, GroupText(findings, groups[showing], showing, most));
+
+	/* A few cycles can be a large part of so short a loop. */
+	if (all->pipeline && all->pipeline->speedup < 1 - TOLERATED_LOSS)
+		sentences = lappend(sentences, psprintf("A few cycles take %s down to %s.", all->pipeline->contender->name,
+												CaseText(findings, all->pipeline)));
 	return Joined(sentences, " ");
 }
 
-/* What the sites say of one rival in one study at one count, if at least two have decided it. */
+/* Those of some cells that are decided. */
 static List *
-DecidedElsewhere(const Findings *findings, const StudyCell *first)
+DecidedCells(const List *cells)
 {
-	List *cells = NIL;
+	List *decided = NIL;
 	ListCell *each;
 
-	foreach (each, findings->sites)
-	{
-		const StudyCell *cell = FindCell(first->contender->cells, lfirst(each), first->study, first->workers);
-
-		if (cell && Finding(cell) != VERDICT_NONE && Finding(cell) != VERDICT_OPEN)
-			cells = lappend(cells, unconstify(StudyCell *, cell));
-	}
-	return list_length(cells) > 1 && linitial(cells) == first ? cells : NIL;
+	foreach (each, cells)
+		if (Finding(lfirst(each)) != VERDICT_NONE && Finding(lfirst(each)) != VERDICT_OPEN)
+			decided = lappend(decided, lfirst(each));
+	return decided;
 }
 
 static char *
@@ -294,164 +317,52 @@ char *
 AgreementText(const Findings *findings, int most)
 {
 	List *disputes = NIL;
+	List *milder = NIL;
 	int shared = 0;
+	int count;
+	ListCell *rival;
 	ListCell *each;
 
 	if (list_length(findings->sites) == 1)
 		return NULL;
 
-	foreach (each, findings->cells)
+	foreach (rival, findings->rivals)
 	{
-		List *cells = DecidedElsewhere(findings, lfirst(each));
-		Standings views = CountVerdicts(cells);
+		List *cases = GroupCells(DecidedCells(((Contender *) lfirst(rival))->cells), SameCase);
 
-		shared += cells != NIL;
-		if (cells == NIL || views.counts[Finding(linitial(cells))] == list_length(cells))
-			continue;
-		disputes = views.best && views.worst ? lcons(DisputeText(findings, cells), disputes) :
-											   lappend(disputes, DisputeText(findings, cells));
+		foreach (each, cases)
+		{
+			const List *cells = lfirst(each);
+			Standings views = CountVerdicts(cells);
+
+			if (SameSite(linitial(cells), llast(cells)))
+				continue;
+			shared++;
+			if (views.best && views.worst)
+				disputes = lappend(disputes, DisputeText(findings, cells));
+			else if (views.counts[Finding(linitial(cells))] < list_length(cells))
+				milder = lappend(milder, DisputeText(findings, cells));
+		}
 	}
+	disputes = list_concat(disputes, milder);
 
 	if (shared == 0)
 		return pstrdup("No case is decided on more than one machine, so they neither agree nor disagree.");
 	if (disputes == NIL)
 		return psprintf("The machines agree in %s decided on more than one.", ShareText(shared, shared));
+
+	count = list_length(disputes);
 	return psprintf("The machines agree in %d and disagree in %d of the cases decided on more than one%s %s.",
-					shared - list_length(disputes), list_length(disputes),
-					list_length(disputes) > most ? ". For example," : ":",
-					Joined(list_truncate(disputes, most), "; "));
-}
-
-/* Of a rival's wins, the one that costs the most in waiting or fairness. */
-static const StudyCell *
-DearestWin(const Contender *rival)
-{
-	const StudyCell *dearest = NULL;
-	double highest = -INFINITY;
-	ListCell *each;
-
-	foreach (each, rival->cells)
-	{
-		const StudyCell *cell = lfirst(each);
-		double price;
-
-		if (Finding(cell) != VERDICT_FASTER || cell->workers == 1 || cell->base == NULL)
-			continue;
-		price = cell->base->fairness - cell->fairness + (cell->wait_verdict == VERDICT_SLOWER);
-		if (price > highest)
-		{
-			dearest = cell;
-			highest = price;
-		}
-	}
-	return dearest;
-}
-
-/* Longest waits vary much from run to run, so they are compared only if a paired test agrees. */
-static char *
-PriceOf(const Findings *findings, const StudyCell *cell)
-{
-	const char *waits = "the longest waits cannot be told apart";
-
-	if (cell->fairness >= cell->base->fairness - FAIRNESS_ROUNDING && cell->wait_verdict != VERDICT_NONE &&
-		cell->wait_verdict != VERDICT_SLOWER)
-		return psprintf("No price in fairness or longest wait was shown for the wins of %s.", cell->contender->name);
-
-	if (isnan(cell->longest_wait + cell->base->longest_wait))
-		waits = "waits were not timed";
-	else if (cell->wait_verdict == VERDICT_FASTER || cell->wait_verdict == VERDICT_SLOWER)
-		waits = psprintf("a run's longest wait is typically %s against %s", NanosecondsText(cell->longest_wait),
-						 NanosecondsText(cell->base->longest_wait));
-	return psprintf("Price of %s, at its worst win (%s): fairness %.2f against %.2f (1 is even), and %s.",
-					cell->contender->name, PlaceText(findings, cell), cell->fairness, cell->base->fairness, waits);
-}
-
-char *
-PriceText(const Findings *findings, int most)
-{
-	List *rivals = ListRivals(findings);
-	List *sentences = NIL;
-	ListCell *each;
-
-	foreach (each, rivals)
-	{
-		const StudyCell *win = DearestWin(lfirst(each));
-
-		if (win && foreach_current_index(each) < most)
-			sentences = lappend(sentences, PriceOf(findings, win));
-	}
-	return sentences ? Joined(sentences, " ") : NULL;
-}
-
-/* Why the baseline is kept, although this finalist won somewhere. */
-static char *
-ObjectionText(const Findings *findings, const Contender *rival)
-{
-	Standings s = CountVerdicts(rival->cells);
-
-	return psprintf("%s gains up to %s, but %s.", rival->name, CaseText(findings, s.best),
-					s.worst		   ? psprintf("falls to %s", CaseText(findings, s.worst)) :
-					rival->starves ? "starves some workers" :
-									 "is slower alone, or is not a lock");
-}
-
-/* The names, in quotes, of those that cannot be told from the winner. */
-static List *
-TiedNames(const List *rivals)
-{
-	List *names = NIL;
-	ListCell *each;
-
-	foreach (each, rivals)
-	{
-		const Contender *rival = lfirst(each);
-
-		if (rival && rival->tied)
-			names = lappend(names, psprintf("\"%s\"", rival->name));
-	}
-	return names;
-}
-
-/* The outcome of a search. */
-char *
-RecommendationText(const Findings *findings)
-{
-	List *rivals = ListRivals(findings);
-	const Contender *first = rivals ? linitial(rivals) : NULL;
-	List *tied = TiedNames(rivals);
-	Standings all = CountVerdicts(findings->cells);
-	List *sentences = NIL;
-
-	if (first && first->recommended)
-	{
-		const StudyCell *win = DearestWin(first);
-
-		sentences = list_make2(psprintf("Use %s.", first->name), RivalText(findings, first));
-		if (win)
-			sentences = lappend(sentences, PriceOf(findings, win));
-	}
-	else
-	{
-		sentences = list_make1(psprintf("Keep the server's settings (%s): %s.", BaselineName(findings),
-										all.best							  ? "no finalist gains without a price" :
-										all.counts[VERDICT_OPEN] == all.total ? "nothing was decided in the time" :
-																				"no finalist was shown to beat them"));
-		if (first && CountVerdicts(first->cells).best)
-			sentences = lappend(sentences, ObjectionText(findings, first));
-	}
-
-	if (tied)
-		sentences = lappend(sentences, psprintf("Finalists that cannot be told from it: %s.", Enumerated(tied, 4)));
-	return Joined(sentences, " ");
+					shared - count, count, count > most ? ". For example," : ":", Joined(list_truncate(disputes, most), "; "));
 }
 
 /* How much is open, and the open verdict whose estimate is farthest from 1. */
 char *
 OpenText(const Findings *findings, bool with_example)
 {
-	Standings all = CountVerdicts(findings->cells);
+	const Standings *all = &findings->standings;
 	const StudyCell *farthest = NULL;
-	const char *unjudged = all.total > 0 ? WhyNoVerdict(findings) : NULL;
+	List *sentences = NIL;
 	ListCell *each;
 
 	foreach (each, findings->cells)
@@ -462,14 +373,15 @@ OpenText(const Findings *findings, bool with_example)
 			farthest = cell;
 	}
 
-	if (farthest == NULL)
-		return unjudged ? pstrdup(unjudged) : NULL;
-	if (!with_example)
-		return psprintf("Open: %d of %s.", all.counts[VERDICT_OPEN], Counted(all.total, "verdict"));
-	return psprintf("Open: %d of %s. The largest is %s, at about %sx (%s; %s).%s%s",
-					all.counts[VERDICT_OPEN], Counted(all.total, "verdict"), farthest->contender->name,
-					RatioText(farthest->speedup), IntervalText(farthest) ? IntervalText(farthest) : "too few rounds",
-					PlaceText(findings, farthest), unjudged ? " " : "", unjudged ? unjudged : "");
+	if (farthest)
+		sentences = list_make1(psprintf("Open: %d of %s.", all->counts[VERDICT_OPEN], Counted(all->total, "verdict")));
+	if (farthest && with_example)
+		sentences = lappend(sentences, psprintf("The largest is %s, at %s.", farthest->contender->name, EstimateText(findings, farthest)));
+
+	/* With no verdict at all, the answer itself says why. */
+	if (all->unjudged > 0 && (all->total > 0 || findings->tuning))
+		sentences = lappend(sentences, WhyNoVerdict(findings));
+	return Joined(sentences, " ");
 }
 
 /* What a real load rules out: at every count, or just with the most workers. */
@@ -477,17 +389,24 @@ List *
 ListRealLoadFindings(const Findings *findings, bool all)
 {
 	List *sentences = NIL;
+	ListCell *study;
 	ListCell *each;
 
-	foreach (each, findings->cells)
+	foreach (study, findings->studies)
 	{
-		const StudyCell *cell = lfirst(each);
+		const Study *load = lfirst(study);
+		List *cells = load->real_load ? JudgedCells(load->cells) : NIL;
+		int most = cells ? llast_int(ListCounts(cells)) : 0;
 
-		if (cell->study->real_load && cell->verdict != VERDICT_NONE &&
-			(all || cell->workers == llast_int(ListCounts(cell->study->cells))))
-			sentences = lappend(sentences, psprintf("%s (%s%s): %s.", cell->contender->name,
-													list_length(findings->studies) == 1 ? psprintf("%s, ", cell->study->name) : "",
-													PlaceText(findings, cell), RulesOutText(cell)));
+		foreach (each, cells)
+		{
+			const StudyCell *cell = lfirst(each);
+
+			if (all || cell->workers == most)
+				sentences = lappend(sentences, psprintf("%s (%s%s): %s.", cell->contender->name,
+														list_length(findings->studies) == 1 ? psprintf("%s, ", load->name) : "",
+														PlaceText(findings, cell), RulesOutText(cell)));
+		}
 	}
 	return sentences;
 }

@@ -15,8 +15,7 @@ extern List *ListRivals(const Findings *findings);
 extern List *ListCautions(const Findings *findings);
 extern char *AnswerText(const Findings *findings, int most);
 extern char *AgreementText(const Findings *findings, int most);
-extern char *RecommendationText(const Findings *findings);
-extern char *PriceText(const Findings *findings, int most);
+extern char *RivalText(const Findings *findings, const Contender *rival);
 extern char *OpenText(const Findings *findings, bool with_example);
 extern List *ListRealLoadFindings(const Findings *findings, bool all);
 

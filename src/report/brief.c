@@ -3,13 +3,16 @@
  * brief.c
  *	  The conclusion: all that a reader needs, in the space of a short mail.
  *
- * It is built with less and less detail until it fits.
+ * It is built with less and less detail until it fits.  Prices are the last to go.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
 #include "report/answer.h"
+#include "report/cells.h"
+#include "report/prices.h"
+#include "report/recommendation.h"
 #include "report/report.h"
 #include "report/verdicts.h"
 #include "report/words.h"
@@ -25,19 +28,22 @@ typedef struct Detail
 	int repeat_lines;
 	bool tight;
 	bool terse; /* no example of an open verdict */
+	bool no_legend;
 } Detail;
 
 static const Detail Details[] = {
-	{3, 2, 9, 10},
-	{2, 2, 6, 10},
-	{2, 1, 6, 10},
-	{2, 1, 6, 10, true},
-	{1, 1, 6, 10, true},
-	{1, 1, 6, 10, true, true},
-	{1, 1, 4, 7, true, true},
-	{1, 1, 3, 5, true, true},
-	{1, 1, 2, 5, true, true},
-	{1, 1, 2, 1, true, true},
+	{3, 6, 9, 10},
+	{2, 6, 6, 10},
+	{2, 6, 6, 10, true},
+	{1, 6, 6, 10, true},
+	{1, 6, 6, 10, true, true},
+	{1, 6, 6, 10, true, true, true},
+	{1, 6, 4, 7, true, true, true},
+	{1, 6, 3, 5, true, true, true},
+	{1, 3, 3, 5, true, true, true},
+	{1, 3, 2, 1, true, true, true},
+	{1, 2, 2, 1, true, true, true},
+	{1, 1, 2, 1, true, true, true},
 };
 
 static int
@@ -76,24 +82,38 @@ DoubtsText(const Findings *findings, const List *shown)
 	ListCell *each;
 
 	foreach (each, shown)
-	{
-		List *doubts = ListDoubts(lfirst(each));
-
-		foreach (kind, doubts)
+		foreach (kind, ((StudyCell *) lfirst(each))->doubts)
 			kinds = AppendNewText(kinds, lfirst(kind));
-	}
 
 	foreach (kind, kinds)
 	{
 		List *studies = NIL;
 
 		foreach (each, shown)
-			if (HasText(ListDoubts(lfirst(each)), lfirst(kind)))
+			if (HasText(((StudyCell *) lfirst(each))->doubts, lfirst(kind)))
 				studies = AppendNewText(studies, ((StudyCell *) lfirst(each))->study->workload_name);
 		parts = lappend(parts, list_length(findings->studies) == 1 ? lfirst(kind) :
 																	 psprintf("%s (%s)", (char *) lfirst(kind), Enumerated(studies, 2)));
 	}
 	return parts ? psprintf("Warnings: %s.", Enumerated(parts, 3)) : NULL;
+}
+
+/* Rows do not tell readers from writers, and the command does so only in the full report. */
+static const char *
+SumText(const Findings *findings)
+{
+	ListCell *each;
+
+	foreach (each, findings->cells)
+	{
+		const StudyCell *cell = lfirst(each);
+
+		if (cell->verdict != VERDICT_NONE && HasSides(cell))
+			return "Verdicts are on readers and writers together; the report has each side.";
+		if (cell->verdict != VERDICT_NONE && findings->command == NULL && strstr(cell->study->workload, "reads="))
+			return "Verdicts are on readers and writers together; spinstress_last_modes() tells them apart.";
+	}
+	return NULL;
 }
 
 static List *
@@ -161,9 +181,8 @@ AddMachines(DocumentSection *brief, const Findings *findings, int most, bool *st
 }
 
 static void
-AddRepeat(DocumentSection *brief, const Findings *findings, int most_lines)
+AddRepeat(DocumentSection *brief, const Findings *findings, const char *sql, int most_lines)
 {
-	const char *sql = findings->command ? NULL : RepeatSql(findings, "spinstress_brief");
 	DocumentSection *alone = NewSection(NULL);
 
 	if (findings->command)
@@ -183,7 +202,7 @@ AddRepeat(DocumentSection *brief, const Findings *findings, int most_lines)
 }
 
 static DocumentSection *
-BuildWithDetail(const Findings *findings, const Detail *detail)
+BuildWithDetail(const Findings *findings, const char *sql, const Detail *detail)
 {
 	DocumentSection *brief = NewSection("Conclusion");
 	List *cautions = ListCautions(findings);
@@ -195,31 +214,33 @@ BuildWithDetail(const Findings *findings, const Detail *detail)
 	if (cautions)
 		AddItem(brief, ITEM_PARAGRAPH, psprintf("CAUTION: %s", Joined(cautions, " ")));
 
-	AddSentences(brief, &started, findings->tuning ? RecommendationText(findings) : AnswerText(findings, detail->sentences));
+	AddSentences(brief, &started, findings->tuning ? RecommendationText(findings, detail->sentences) : AnswerText(findings, detail->sentences));
 	AddSentences(brief, &started, AgreementText(findings, detail->sentences));
 	AddSentences(brief, &started, Joined(list_truncate(loads, COLUMNS_WITH_INTERVALS), " "));
 	AddBriefTable(brief, findings, detail->table_lines, &shown);
 
 	started = false;
 	AddSentences(brief, &started, DoubtsText(findings, shown));
-	AddSentences(brief, &started, findings->tuning ? NULL : PriceText(findings, detail->prices));
+	AddSentences(brief, &started, Joined(ListPrices(findings, ListPayers(findings), detail->prices), " "));
+	AddSentences(brief, &started, SumText(findings));
 	AddSentences(brief, &started, OpenText(findings, !detail->terse));
 	AddSentences(brief, &started, Joined(findings->remarks, " "));
 
 	started = false;
-	AddSentences(brief, &started, LegendText(findings, shown));
+	AddSentences(brief, &started, detail->no_legend ? NULL : LegendText(findings, shown));
 	AddMachines(brief, findings, detail->table_lines, &started);
-	AddRepeat(brief, findings, detail->repeat_lines);
+	AddRepeat(brief, findings, sql, detail->repeat_lines);
 	return brief;
 }
 
 DocumentSection *
 BuildBrief(const Findings *findings)
 {
+	const char *sql = findings->command ? NULL : RepeatSql(findings, "spinstress_brief");
 	DocumentSection *brief = NULL;
 
 	for (size_t i = 0; i < lengthof(Details) && (brief == NULL || SectionLines(brief) > BRIEF_LINES); i++)
-		brief = BuildWithDetail(findings, &Details[i]);
+		brief = BuildWithDetail(findings, sql, &Details[i]);
 
 	/* Only absurdly long names get here.  Cut the longest paragraphs, and then the end. */
 	for (int lines = 8; lines > 0 && SectionLines(brief) > BRIEF_LINES; lines--)

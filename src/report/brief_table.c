@@ -10,7 +10,7 @@
  */
 #include "postgres.h"
 
-#include "report/answer.h"
+#include "report/cells.h"
 #include "report/report.h"
 #include "report/verdicts.h"
 #include "report/words.h"
@@ -88,12 +88,13 @@ ListLines(const Findings *findings, const List *rivals, bool by_study)
 	{
 		const Contender *contender = lfirst(rival);
 		const char *name = Shortened(contender->name, NAME_WIDTH);
+		List *studies = by_study ? GroupCells(contender->cells, SameStudy) : NIL;
 
 		if (!by_study)
 			lines = AppendSlice(lines, (Slice){name, contender});
-		foreach (each, by_study ? findings->studies : NIL)
+		foreach (each, studies)
 		{
-			const Study *study = lfirst(each);
+			const Study *study = ((StudyCell *) linitial(lfirst(each)))->study;
 
 			lines = AppendSlice(lines, (Slice){list_length(findings->studies) == 1 ? name :
 											   list_length(rivals) == 1			   ? study->short_name :
@@ -109,7 +110,7 @@ CellAt(const Findings *findings, const Slice *line, const Slice *column)
 {
 	const Site *site = column->site ? column->site : linitial(findings->sites);
 
-	return FindCell(line->contender->cells, site, line->study ? line->study : column->study,
+	return FindCell(line->contender, site, line->study ? line->study : column->study,
 					column->workers ? column->workers : site->focus);
 }
 
@@ -143,6 +144,14 @@ PairsText(const List *cells)
 	return fewest == most ? Counted(most, "pair") : psprintf("%d to %d pairs", fewest, most);
 }
 
+/* Each machine's verdicts share one risk, including those that the table has no room for. */
+static const char *
+JointConfidence(const Findings *findings)
+{
+	return list_length(findings->sites) > 1 ? " (a machine's intervals all hold together at 95%)" :
+											  " (all intervals hold together at 95%)";
+}
+
 #define FEW_RIVALS 3
 
 static int
@@ -155,7 +164,7 @@ CompareNumbers(const ListCell *a, const ListCell *b)
 static List *
 RivalsInOrder(const Findings *findings)
 {
-	List *rivals = ListRivals(findings);
+	List *rivals = list_copy(findings->rivals);
 
 	if (!findings->tuning && list_length(rivals) <= FEW_RIVALS)
 		list_sort(rivals, CompareNumbers);
@@ -214,9 +223,9 @@ AddBriefTable(DocumentSection *brief, const Findings *findings, int most_lines, 
 		return;
 	AddItem(brief, ITEM_TABLE, NULL)->lines = table.lines;
 	AddItem(brief, ITEM_NOTE,
-			psprintf("Speedup%s over %s%s%s, from %s of runs: %s.%s",
+			psprintf("Speedup%s over %s%s, from %s of runs%s: %s.%s",
 					 list_length(rivals) == 1 ? psprintf(" of %s", ((Contender *) linitial(rivals))->name) : "",
 					 BaselineName(findings), by_count ? "" : FocusText(findings, *shown),
-					 intervals ? " (95% interval)" : "", PairsText(*shown), MarksText(*shown),
+					 PairsText(*shown), intervals ? JointConfidence(findings) : "", MarksText(*shown),
 					 left_out > 0 ? psprintf(" The report has %s.", Counted(left_out, "more line")) : ""));
 }

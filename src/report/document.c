@@ -7,6 +7,8 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
+
 #include "report/document.h"
 
 DocumentSection *
@@ -44,6 +46,7 @@ AddCell(TableLine *line, const char *text, const char *verdict)
 {
 	TableCell *cell = palloc(sizeof(TableCell));
 
+	CHECK_FOR_INTERRUPTS();
 	*cell = (TableCell){text ? text : "-", verdict};
 	line->cells = lappend(line->cells, cell);
 }

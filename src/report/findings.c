@@ -3,8 +3,8 @@
  * findings.c
  *	  Fetches the statistics of some trials from SQL, and arranges them for a report.
  *
- * "about" is a JSON object with what only the command knows.  All its keys are
- * optional, and are read by the queries below.
+ * Any role can get here with any rows.  So nothing may be assumed of them, and
+ * no list may grow as the product of two others.
  *
  *-------------------------------------------------------------------------
  */
@@ -13,90 +13,29 @@
 #include <math.h>
 
 #include "catalog/pg_type_d.h"
-#include "executor/spi.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 
 #include "experiment/defaults.h"
-#include "facts/machine.h"
-#include "report/document.h"
-#include "report/findings.h"
+#include "report/about.h"
+#include "report/answer.h"
+#include "report/members.h"
+#include "report/recommendation.h"
+#include "report/verdicts.h"
 #include "report/words.h"
 #include "shared/texts.h"
 
 /* Looking things up by name takes time in proportion to their number. */
 #define MAX_NAMES 2000
+#define MAX_CELLS 20000
+
+/* A run has far fewer kinds of warning than this, and shorter ones. */
+#define MAX_WARNING_KINDS 32
+#define KIND_WIDTH 40
+#define EXAMPLE_WIDTH 400
 
 const char *const VerdictNames[] = {NULL, "faster", "slower", "equivalent", "inconclusive"};
-
-/* The parameters of every query: $1 is the trials, and $2 is "about". */
-typedef struct QueryInput
-{
-	Oid types[2];
-	Datum values[2];
-	char nulls[2];
-} QueryInput;
-
-/* The rows of a query, and the current one. */
-typedef struct Answer
-{
-	SPITupleTable *table;
-	int64 row;
-} Answer;
-
-/* The rows last until SPI_finish(), but whatever the caller allocates stays its own. */
-static Answer
-Ask(QueryInput *input, const char *sql)
-{
-	MemoryContext context = CurrentMemoryContext;
-
-	if (SPI_execute_with_args(sql, 2, input->types, input->values, input->nulls, false, 0) != SPI_OK_SELECT)
-		elog(ERROR, "could not run \"%s\"", sql);
-	MemoryContextSwitchTo(context);
-	return (Answer){SPI_tuptable, -1};
-}
-
-static bool
-NextRow(Answer *answer)
-{
-	CHECK_FOR_INTERRUPTS();
-	return (uint64) ++answer->row < answer->table->numvals;
-}
-
-static char *
-RawText(const Answer *answer, const char *column)
-{
-	TupleDesc columns = answer->table->tupdesc;
-
-	return SPI_getvalue(answer->table->vals[answer->row], columns, SPI_fnumber(columns, column));
-}
-
-static char *
-TextOf(const Answer *answer, const char *column)
-{
-	return Printable(RawText(answer, column), false);
-}
-
-static double
-NumberOf(const Answer *answer, const char *column)
-{
-	char *text = RawText(answer, column);
-
-	return text ? strtod(text, NULL) : NAN;
-}
-
-/* 0 for NULL. */
-static int
-CountOf(const Answer *answer, const char *column)
-{
-	return (int) fmin(fmax(NumberOf(answer, column), 0), PG_INT32_MAX);
-}
-
-static bool
-FlagOf(const Answer *answer, const char *column)
-{
-	return SameText(RawText(answer, column), "t");
-}
 
 static Verdict
 VerdictOf(const Answer *answer, const char *column)
@@ -108,37 +47,28 @@ VerdictOf(const Answer *answer, const char *column)
 	return verdict;
 }
 
+/* Add a copy of something to a list that may grow only so long, and return it. */
 static void *
-AddNamed(List **list, size_t size, const char *what)
+AddCopy(List **list, const void *item, size_t size, int most, const char *what)
 {
-	if (list_length(*list) == MAX_NAMES)
+	if (list_length(*list) == most)
 		ereport(ERROR,
 				errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-				errmsg("a report cannot have over %d %s", MAX_NAMES, what),
+				errmsg("a report cannot have over %d %s", most, what),
 				errhint("Report on a part of the trials, or use spinstress_summary()."));
-	*list = lappend(*list, palloc0(size));
+	*list = lappend(*list, memcpy(palloc(size), item, size));
 	return llast(*list);
 }
 
+/* The cells of a site come one after another. */
 static Site *
 FindSite(Findings *findings, const Answer *row)
 {
-	const char *home = RawText(row, "home");
-	ListCell *each;
-	Site *site;
+	Site site = {.number = list_length(findings->sites) + 1, .home = RawText(row, "home")};
 
-	foreach (each, findings->sites)
-		if (SameText(((Site *) lfirst(each))->home, home))
-			return lfirst(each);
-
-	site = AddNamed(&findings->sites, sizeof(Site), "machines");
-	site->number = list_length(findings->sites);
-	site->home = home;
-	site->name = TextOf(row, "site_name");
-	if (site->name == NULL)
-		site->name = psprintf("machine %d", site->number);
-	site->description = TextOf(row, "site_description");
-	return site;
+	if (findings->sites && SameText(((Site *) llast(findings->sites))->home, site.home))
+		return llast(findings->sites);
+	return AddCopy(&findings->sites, &site, sizeof(Site), MAX_NAMES, "machines");
 }
 
 /* Where builds are compared, the label names the build and the strategy names the lock. */
@@ -162,47 +92,63 @@ FindStudy(Findings *findings, const Answer *row)
 			return study;
 	}
 
+	key.number = list_length(findings->studies) + 1;
 	key.real_load = FlagOf(row, "real_load");
-	key.worker = TextOf(row, "worker");
-	key.operations = TextOf(row, "operations");
-	return memcpy(AddNamed(&findings->studies, sizeof(Study), "workloads"), &key, sizeof(Study));
+	return AddCopy(&findings->studies, &key, sizeof(Study), MAX_NAMES, "workloads");
 }
 
 static Contender *
 FindContender(Findings *findings, const Answer *row)
 {
-	Contender key = {.label = TextOf(row, "label"), .namesake = CountOf(row, "namesake")};
+	Contender new = {.key = RawText(row, "label"), .namesake = CountOf(row, "namesake")};
 	ListCell *each;
 
 	foreach (each, findings->contenders)
 	{
 		Contender *contender = lfirst(each);
 
-		if (SameText(contender->label, key.label) && contender->namesake == key.namesake)
+		if (contender->namesake == new.namesake && SameText(contender->key, new.key))
 			return contender;
 	}
 
-	key.number = list_length(findings->contenders) + 1;
-	key.name = key.namesake > 0 ? psprintf("%s #%d", key.label, key.namesake) : key.label;
-	key.gist = TextOf(row, "gist");
-	if (key.gist == NULL && SameText(key.label, TextOf(row, "strategy")))
-		key.gist = StrategyGist(key.label);
-	return memcpy(AddNamed(&findings->contenders, sizeof(Contender), "labels"), &key, sizeof(Contender));
+	new.number = list_length(findings->contenders) + 1;
+	new.label = TextOf(row, "label");
+	new.name = new.namesake > 0 ? psprintf("%s #%d", new.label, new.namesake) : new.label;
+	if (SameText(new.key, RawText(row, "strategy")))
+		new.gist = StrategyGist(new.label);
+	return AddCopy(&findings->contenders, &new, sizeof(Contender), MAX_NAMES, "labels");
 }
 
-static StudyCell *
-ReadCell(Findings *findings, const Answer *row)
+static void
+ReadWarnings(StudyCell *cell, const Answer *row)
 {
-	StudyCell *cell = palloc(sizeof(StudyCell));
+	NullableDatum column = DatumOf(row, "warnings");
+	Jsonb *warnings = column.isnull ? NULL : DatumGetJsonbP(column.value);
 
-	*cell = (StudyCell){
+	for (int i = 0; warnings && i < (int) JB_ROOT_COUNT(warnings); i++)
+	{
+		const JsonbValue *object = getIthJsonbValueFromContainer(&warnings->root, i);
+		RunWarning warning = {NameMember(object, "kind", KIND_WIDTH, ""), NameMember(object, "example", EXAMPLE_WIDTH, ""),
+							  (int64) NumberMember(object, "runs"), FlagMember(object, "weakens")};
+
+		if (SameText(warning.kind, CROWDED_KIND))
+			cell->crowded = true;
+		else
+			(void) AddCopy(&cell->warnings, &warning, sizeof(warning), MAX_WARNING_KINDS, "kinds of warning");
+	}
+}
+
+static void
+ReadCell(Findings *findings, const Answer *row, const JsonbValue *about)
+{
+	StudyCell new = {
+		.number = list_length(findings->cells) + 1,
 		.site = FindSite(findings, row),
 		.study = FindStudy(findings, row),
 		.contender = FindContender(findings, row),
-		.base = FlagOf(row, "is_baseline") ? cell : NULL,
 		.strategy = TextOf(row, "strategy"),
 		.machine = RawText(row, "machine"),
-		.workers = CountOf(row, "workers"),
+		.workers = (int) NumberOf(row, "workers"),
 		.candidate = CountOf(row, "candidate"),
 		.runs = CountOf(row, "runs"),
 		.n = CountOf(row, "n"),
@@ -216,79 +162,87 @@ ReadCell(Findings *findings, const Answer *row)
 		.sleeps = NumberOf(row, "sleeps_per_op"),
 		.switches = NumberOf(row, "switches_per_s"),
 		.fairness = NumberOf(row, "fairness"),
+		.fairness_q1 = NumberOf(row, "fairness_q1"),
 		.wait_p999 = NumberOf(row, "wait_p999_ns"),
 		.longest_wait = NumberOf(row, "longest_wait"),
+		.longest_wait_q3 = NumberOf(row, "longest_wait_q3"),
 		.speedup = NumberOf(row, "speedup"),
 		.ci_low = NumberOf(row, "ci_low"),
 		.ci_high = NumberOf(row, "ci_high"),
 		.verdict = VerdictOf(row, "verdict"),
 		.wait_verdict = VerdictOf(row, "wait_verdict"),
 		.pipeline = FlagOf(row, "pipeline"),
-		.lost_updates = fabs(NumberOf(row, "lost_updates")) > 0,
 		.no_verdict = TextOf(row, "no_verdict"),
 		.shortest_ms = NumberOf(row, "shortest_ms"),
 		.longest_ms = NumberOf(row, "longest_ms"),
 		.seconds = NumberOf(row, "seconds"),
-		.rounds = CountOf(row, "rounds"),
 		.seed = TextOf(row, "seed"),
 	};
+	StudyCell *cell = AddCopy(&findings->cells, &new, sizeof(StudyCell), MAX_CELLS, "rows of the summary");
 
-	findings->cells = lappend(findings->cells, cell);
+	if (FlagOf(row, "is_baseline"))
+	{
+		cell->base = cell;
+		findings->blocks++;
+	}
+	ReadWarnings(cell, row);
+	ReadSides(cell, row, about);
+	cell->contender->broken |= fabs(NumberOf(row, "lost_updates")) > 0 || CountWarned(cell, "lost updates") > 0;
 	cell->study->cells = lappend(cell->study->cells, cell);
 	cell->contender->cells = lappend(cell->contender->cells, cell);
-	return cell;
-}
-
-static void
-ReadWarning(StudyCell *cell, const Answer *row)
-{
-	RunWarning *warning = palloc(sizeof(RunWarning));
-
-	*warning = (RunWarning){TextOf(row, "kind"), TextOf(row, "example"), CountOf(row, "warned"), FlagOf(row, "weakens")};
-	if (SameText(warning->kind, CROWDED_KIND))
-		cell->crowded = true;
-	else if (warning->kind)
-		cell->warnings = lappend(cell->warnings, warning);
 }
 
 /*
- * There is a row for each warning of each cell.  Machines calibrate busy work
- * differently, so loops_per_us alone does not keep their studies apart.
+ * The call that gives the cells of $1, against the baseline that $3 names.  It
+ * goes by the version and not by what functions exist, since another role may
+ * have made one with the newer name.
  */
-static void
-ReadCells(Findings *findings, QueryInput *input, const char *schema)
+static char *
+CellsCall(const char *schema)
 {
-	Answer answer = Ask(input, psprintf(
-								   "SELECT c.*, w.*, %1$s._spinstress_weakens(kind, warned, runs) AS weakens,"
-								   "  1000 * extract(epoch FROM shortest) AS shortest_ms, 1000 * extract(epoch FROM longest) AS longest_ms,"
-								   "  site->>'name' AS site_name, coalesce(site->>'description', nullif(home, '')) AS site_description,"
-								   "  $2->'gists'->>label AS gist, load IS NOT NULL AS real_load,"
-								   "  coalesce(load->>'worker', 'worker') AS worker, coalesce(load->>'operations', 'acquisitions') AS operations "
-								   "FROM (SELECT c.*, (summary).*,"
-								   "        CASE WHEN count(*) OVER (PARTITION BY home, (summary).workload, (summary).baseline, baseline_strategy,"
-								   "                                 (summary).workers, (summary).label) > 1 THEN (summary).candidate END AS namesake,"
-								   "        CASE WHEN min(home) OVER () = max(home) OVER () THEN (summary).workload"
-								   "             ELSE btrim(regexp_replace((summary).workload, 'loops_per_us=[0-9]+ ?', '')) END AS study,"
-								   "        $2->'machines'->home AS site, $2->'loads'->(summary).strategy AS load"
-								   "      FROM %1$s._spinstress_cells($1, NULL::text, 0.02::float8, 0.05::float8, true) c) c "
-								   "LEFT JOIN LATERAL (SELECT kind, runs AS warned, example"
-								   "                   FROM jsonb_to_recordset(c.warnings) w(kind text, runs bigint, example text)) w ON true "
-								   "ORDER BY site->'place', home, load IS NOT NULL, length(workload), workload, baseline,"
-								   "  baseline_strategy, workers, candidate, id",
-								   schema));
-	StudyCell *cell = NULL;
-	int id = 0;
+	Answer answer = Ask(&(QueryInput){0}, "SELECT FROM pg_extension WHERE extname = 'spinstress' AND extversion = '1.1'");
 
-	while (NextRow(&answer))
-	{
-		if (cell == NULL || CountOf(&answer, "id") != id)
-			cell = ReadCell(findings, &answer);
-		id = CountOf(&answer, "id");
-		ReadWarning(cell, &answer);
-	}
+	return psprintf("%s.%s($1, $3, 0.02::float8, 0.05::float8, true)", schema,
+					NextRow(&answer) ? "_spinstress_cells" : "_spinstress_judge_cells");
 }
 
-/* The baseline is candidate 1, so it comes first among the cells that it serves. */
+/* Machines calibrate busy work differently, so loops_per_us alone does not keep their studies apart. */
+static void
+ReadCells(Findings *findings, QueryInput *input, const char *schema, Jsonb *json)
+{
+	static const char sql[] =
+		"SELECT (summary).*, home, baseline_strategy, is_baseline, no_verdict, pipeline, runs, fairness_q1,"
+		"  longest_wait, longest_wait_q3, wait_verdict, seed, seconds,"
+		"  1000 * extract(epoch FROM shortest) AS shortest_ms, 1000 * extract(epoch FROM longest) AS longest_ms,"
+		"  ($2->'loads' ? (summary).strategy) IS TRUE AS real_load,"
+		"  CASE WHEN count(*) OVER (PARTITION BY home, (summary).workload, (summary).baseline, baseline_strategy,"
+		"                           (summary).workers, (summary).label) > 1 THEN (summary).candidate END AS namesake,"
+		"  CASE WHEN min(home) OVER () = max(home) OVER () THEN (summary).workload"
+		"       ELSE btrim(regexp_replace((summary).workload, 'loops_per_us=[0-9]+ ?', '')) END AS study,"
+		"  (SELECT jsonb_agg(w) FROM ("
+		"     SELECT *, %s._spinstress_weakens(w.kind, w.runs, c.runs) AS weakens"
+		"     FROM jsonb_to_recordset(c.warnings) w(kind text, runs bigint, example text) LIMIT %d) w) AS warnings "
+		"FROM %s c "
+		"ORDER BY (SELECT jsonb_object_agg(key, (value->'place')::int) FROM jsonb_each($2->'machines'))->home, home,"
+		"  real_load, length((summary).workload), workload, baseline, baseline_strategy, workers,"
+		"  NOT is_baseline, candidate, id "
+		"LIMIT %d";
+	Answer answer = Ask(input, psprintf(sql, schema, MAX_WARNING_KINDS, CellsCall(schema), MAX_CELLS + 1));
+	JsonbValue about;
+
+	JsonbToJsonbValue(json, &about);
+	while (NextRow(&answer))
+		ReadCell(findings, &answer, &about);
+	SPI_freetuptable(answer.table);
+
+	if (findings->cells == NIL)
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("there are no trials to report on"),
+				errhint("Call spinstress_report() without an argument to run the standard suite."));
+}
+
+/* The baseline comes first among the cells that it serves. */
 static void
 LinkBaselines(Study *study)
 {
@@ -343,6 +297,7 @@ NameStudies(Findings *findings)
 		Study *study = lfirst(each);
 		const char *strategy = study->baseline_strategy;
 
+		CHECK_FOR_INTERRUPTS();
 		LinkBaselines(study);
 		study->gist = WorkloadGist(study->workload);
 		for (const StandardWorkload *standard = StandardWorkloads; standard->name; standard++)
@@ -370,6 +325,7 @@ NameStudies(Findings *findings)
 		Study *study = list_nth(findings->studies, i);
 		int earlier = 0;
 
+		CHECK_FOR_INTERRUPTS();
 		for (int j = 0; j < i; j++)
 			earlier += SameText(((Study *) list_nth(findings->studies, j))->name, study->name);
 		if (earlier > 0)
@@ -405,129 +361,51 @@ ChooseFocus(Findings *findings)
 	}
 }
 
-/* A site has the facts that the command gives, or this machine's if it is this machine. */
+/* A finalist is tied if no case shows it to be faster or slower than the recommended one. */
 static void
-ReadFacts(Findings *findings, QueryInput *input, const char *schema)
+ReadTies(Findings *findings, QueryInput input, const char *schema)
 {
-	Answer answer = Ask(input, psprintf(
-								   "WITH here AS (SELECT * FROM %s.spinstress_machine() WITH ORDINALITY) "
-								   "SELECT home, name, value FROM ("
-								   "  SELECT m.key AS home, f.key AS name, f.value, (SELECT ordinality FROM here WHERE name = f.key)"
-								   "  FROM jsonb_each($2->'machines') m, jsonb_each_text(m.value->'facts') f"
-								   "  UNION ALL"
-								   "  SELECT (SELECT value FROM here WHERE name = 'summary'), * FROM here WHERE NOT $2 ? 'machines') f "
-								   "WHERE name <> 'summary' AND value IS NOT NULL ORDER BY ordinality, name",
-								   schema));
+	Answer answer;
 	ListCell *each;
 
+	input.count--;
+	AddParameter(&input, TEXTOID, CStringGetTextDatum(findings->recommended->key), false);
+	answer = Ask(&input, psprintf("SELECT (summary).label FROM %s GROUP BY 1 "
+								  "HAVING bool_and(((summary).verdict IN ('equivalent', 'inconclusive')) IS TRUE)",
+								  CellsCall(schema)));
 	while (NextRow(&answer))
 	{
-		const char *home = RawText(&answer, "home");
+		const char *key = RawText(&answer, "label");
 
-		foreach (each, findings->sites)
-		{
-			Site *site = lfirst(each);
-
-			if (!SameText(site->home, home))
-				continue;
-			site->facts = AddFact(site->facts, TextOf(&answer, "name"), TextOf(&answer, "value"));
-			if (SameText(RawText(&answer, "name"), "usable_cpus"))
-				site->cpus = CountOf(&answer, "value");
-		}
-	}
-}
-
-static List *
-ReadTexts(QueryInput *input, const char *key)
-{
-	Answer answer = Ask(input, psprintf("SELECT jsonb_array_elements_text($2->'%s') AS text", key));
-	List *texts = NIL;
-
-	while (NextRow(&answer))
-		if (RawText(&answer, "text"))
-			texts = lappend(texts, TextOf(&answer, "text"));
-	return texts;
-}
-
-static void
-ReadAbout(Findings *findings, QueryInput *input)
-{
-	Answer answer = Ask(input, "SELECT $2->>'command' AS command, $2->'tuning' = 'true' AS tuning");
-	DocumentSection *section = NULL;
-
-	(void) NextRow(&answer);
-	findings->command = Printable(RawText(&answer, "command"), true);
-	findings->tuning = FlagOf(&answer, "tuning");
-	findings->cautions = ReadTexts(input, "cautions");
-	findings->remarks = ReadTexts(input, "remarks");
-
-	answer = Ask(input, "SELECT * FROM jsonb_to_recordset($2->'items') i(section text, kind text, text text) "
-						"WHERE section || text IS NOT NULL");
-	while (NextRow(&answer))
-	{
-		const char *name = RawText(&answer, "kind");
-		ItemKind kind = SameText(name, "verbatim") ? ITEM_VERBATIM : SameText(name, "listing") ? ITEM_LISTING :
-																								 ITEM_BULLET;
-
-		if (section == NULL || !SameText(section->title, TextOf(&answer, "section")))
-		{
-			section = NewSection(TextOf(&answer, "section"));
-			findings->sections = lappend(findings->sections, section);
-		}
-		AddItem(section, kind, Printable(RawText(&answer, "text"), kind != ITEM_BULLET));
-	}
-}
-
-static void
-ReadRanks(Findings *findings, QueryInput *input, const char *schema)
-{
-	Answer answer = Ask(input, psprintf("SELECT * FROM %s._spinstress_rank($1)", schema));
-	ListCell *each;
-
-	while (NextRow(&answer))
-	{
 		foreach (each, findings->contenders)
-		{
-			Contender *contender = lfirst(each);
-
-			if (!SameText(contender->label, TextOf(&answer, "strategy")))
-				continue;
-			contender->recommended = FlagOf(&answer, "recommended");
-			contender->starves = FlagOf(&answer, "starves");
-			contender->tied = FlagOf(&answer, "tied");
-		}
+			((Contender *) lfirst(each))->tied |= SameText(((Contender *) lfirst(each))->key, key);
 	}
 }
 
-/* "trials" is an array of this type, as spinstress_summary() takes it. */
+/* The trials are a checked spinstress_trial[].  about.c says what "about" may hold. */
 Findings *
-GatherFindings(const char *schema, Oid type, NullableDatum trials, const char *about)
+GatherFindings(const char *schema, ArrayType *trials, Jsonb *about)
 {
-	MemoryContext context = CurrentMemoryContext;
 	Findings *findings = palloc0(sizeof(Findings));
-	QueryInput input = {
-		.types = {type, JSONBOID},
-		.values = {trials.value, DirectFunctionCall1(jsonb_in, CStringGetDatum(about))},
-		.nulls = {trials.isnull ? 'n' : ' ', ' '},
-	};
+	QueryInput input = {0};
 
 	schema = quote_identifier(schema);
-	SPI_connect();
-	MemoryContextSwitchTo(context);
+	AddParameter(&input, get_array_type(ARR_ELEMTYPE(trials)), PointerGetDatum(trials), false);
+	AddParameter(&input, JSONBOID, JsonbPGetDatum(about), false);
+	AddParameter(&input, TEXTOID, 0, true);
 
-	ReadCells(findings, &input, schema);
-	if (findings->cells == NIL)
-		ereport(ERROR,
-				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("there are no trials to report on"),
-				errhint("Call spinstress_report() without an argument to run the standard suite."));
-	ReadFacts(findings, &input, schema);
-	ReadAbout(findings, &input);
-	if (findings->tuning)
-		ReadRanks(findings, &input, schema);
-	SPI_finish();
-
+	BeginQueries();
+	ReadCells(findings, &input, schema, about);
+	ReadAbout(findings, schema, about);
 	NameStudies(findings);
 	ChooseFocus(findings);
+	WeighVerdicts(findings);
+
+	if (findings->tuning)
+		findings->recommended = ChooseRecommended(findings);
+	if (findings->recommended)
+		ReadTies(findings, input, schema);
+	findings->rivals = ListRivals(findings);
+	SPI_finish();
 	return findings;
 }

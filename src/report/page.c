@@ -10,6 +10,7 @@
 #include <math.h>
 
 #include "lib/stringinfo.h"
+#include "miscadmin.h"
 #include "utils/json.h"
 
 #include "report/document.h"
@@ -27,6 +28,7 @@ Separate(StringInfo buf)
 static void
 Open(StringInfo buf, const char *key)
 {
+	CHECK_FOR_INTERRUPTS();
 	Separate(buf);
 	if (key)
 		appendStringInfo(buf, "\"%s\":[", key);

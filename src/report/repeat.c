@@ -4,7 +4,8 @@
  *	  The SQL that repeats some trials.
  *
  * It may be wrapped at any space, because the texts in it are strategies and
- * workloads, in which all white space is alike.
+ * workloads, in which all white space is alike.  No word in it is longer than a
+ * line, since a break within one would change it.
  *
  *-------------------------------------------------------------------------
  */
@@ -12,82 +13,99 @@
 
 #include <math.h>
 
+#include "miscadmin.h"
 #include "utils/builtins.h"
 
-#include "experiment/defaults.h"
+#include "report/cells.h"
 #include "report/report.h"
-#include "report/verdicts.h"
 #include "report/words.h"
 #include "shared/texts.h"
 
 /* Launching the runs, and the verdicts that stay open, take time too. */
 #define TIME_LIMIT_FACTOR 2
 
-/* A study's strategies as constants, in order; NIL if SQL could not make its runs. */
-static List *
-ListStrategies(const Study *study)
+#define LONGEST_WORD 40
+
+/* A constant, or several that are joined where a word is too long. */
+static char *
+Literal(const char *text)
 {
+	List *pieces = NIL;
+	const char *start = text;
+
+	while (*text)
+	{
+		int fit = BytesThatFit(text, LONGEST_WORD);
+		const char *space = memchr(text, ' ', fit);
+
+		text = space ? space + 1 : text + fit;
+		if (space || *text == '\0')
+			continue;
+		pieces = lappend(pieces, quote_literal_cstr(pnstrdup(start, text - start)));
+		start = text;
+	}
+	return Joined(lappend(pieces, quote_literal_cstr(start)), " || ");
+}
+
+/* The strategies of a study's cells as constants, the baseline first; NIL if SQL could not make their runs. */
+static List *
+ListStrategies(const List *cells)
+{
+	List *contenders = NIL;
 	List *strategies = NIL;
 	ListCell *each;
 
-	foreach (each, study->cells)
+	foreach (each, cells)
 	{
 		const StudyCell *cell = lfirst(each);
 
+		CHECK_FOR_INTERRUPTS();
 		if (cell->base == NULL || isnan(cell->shortest_ms) || StrategyGist(cell->strategy) == NULL ||
 			strcmp(cell->machine ? cell->machine : "", cell->site->home) != 0)
 			return NIL;
-		if (cell->workers == ((StudyCell *) linitial(study->cells))->workers)
-			strategies = lappend(strategies, quote_literal_cstr(cell->strategy));
+		if (list_member_ptr(contenders, cell->contender))
+			continue;
+		contenders = lappend(contenders, cell->contender);
+		strategies = lappend(strategies, Literal(cell->strategy));
 	}
 	return strategies;
 }
 
 /* A call with the workload "w".  Rows do not say how they were stopped, but unequal rounds were not fixed. */
 static char *
-CallText(const Study *study, double seconds)
+CallText(const List *cells, double seconds)
 {
-	const StudyCell *first = linitial(study->cells);
-	List *strategies = ListStrategies(study);
-	List *counts = ListCounts(study->cells);
+	const StudyCell *first = linitial(cells);
+	List *strategies = ListStrategies(cells);
+	List *counts = ListCounts(cells);
+	List *arguments = NIL;
 	List *numbers = NIL;
-	bool fixed = true;
+	bool same_rounds = true;
+	bool same_duration = true;
 	ListCell *each;
 
 	if (strategies == NIL)
 		return NULL;
 	foreach (each, counts)
 		numbers = lappend(numbers, psprintf("%d", lfirst_int(each)));
-	foreach (each, study->cells)
-		fixed &= ((StudyCell *) lfirst(each))->rounds == first->rounds &&
-				 ((StudyCell *) lfirst(each))->shortest_ms == first->shortest_ms;
-
-	return psprintf("spinstress_%s(ARRAY[%s], ARRAY[%s], w, %s%s)", fixed ? "trials" : "settle",
-					Joined(numbers, ", "), Joined(strategies, ", "),
-					fixed ? psprintf("'%.10gms', %d", first->shortest_ms, first->rounds) :
-							psprintf("'%.0fs'", fmin(ceil(TIME_LIMIT_FACTOR * seconds), 3600)),
-					first->seed ? psprintf(", seed => %s", first->seed) : "");
-}
-
-static bool
-IsStandardSuite(const Findings *findings)
-{
-	List *defaults = DefaultStrategies();
-	List *strategies = NIL;
-	int number = 0;
-	ListCell *each;
-
-	foreach (each, defaults)
-		strategies = lappend(strategies, quote_literal_cstr(lfirst(each)));
-	foreach (each, findings->studies)
+	foreach (each, cells)
 	{
-		const Study *study = lfirst(each);
+		const StudyCell *cell = lfirst(each);
 
-		if (StandardWorkloads[number].name == NULL || strcmp(study->workload, StandardWorkloads[number++].text) != 0 ||
-			strcmp(Joined(ListStrategies(study), ","), Joined(strategies, ",")) != 0)
-			return false;
+		same_rounds &= cell->runs == first->runs;
+		same_duration &= cell->shortest_ms == first->shortest_ms && cell->longest_ms == first->shortest_ms;
 	}
-	return StandardWorkloads[number].name == NULL;
+
+	if (!same_rounds || !same_duration)
+		arguments = lappend(arguments, psprintf("'%.0fs'", fmin(ceil(TIME_LIMIT_FACTOR * seconds), 3600)));
+	if (same_duration)
+		arguments = lappend(arguments, psprintf("'%.10gms'", first->shortest_ms));
+	if (same_rounds && same_duration)
+		arguments = lappend(arguments, psprintf("%lld", (long long) first->runs));
+	if (first->seed)
+		arguments = lappend(arguments, psprintf("seed => %s", first->seed));
+	return psprintf("spinstress_%s(ARRAY[%s], ARRAY[%s], w, %s)", same_rounds && same_duration ? "trials" : "settle",
+					Joined(numbers, ", "), Joined(strategies, ", "), Joined(arguments, ", "));
 }
 
 /* A query that ends in a call of this function.  NULL if there is none, as with several builds. */
@@ -95,41 +113,33 @@ char *
 RepeatSql(const Findings *findings, const char *function)
 {
 	List *calls = NIL;
+	List *workloads = NIL; /* a list of them for each call */
 	List *parts = NIL;
 	double seconds = 1;
 	ListCell *call;
 	ListCell *each;
 
-	if (IsStandardSuite(findings))
-		return pstrdup("SELECT spinstress_report();");
-
 	foreach (each, findings->cells)
 		seconds += fmax(((StudyCell *) lfirst(each))->seconds, 0) / list_length(findings->studies);
 
-	/* The first machine's runs stand for all. */
+	/* The first machine's runs stand for all.  Studies that differ in their workload alone share a call. */
 	foreach (each, findings->studies)
 	{
-		Study study = *(Study *) lfirst(each);
-		int own = 0;
+		const Study *study = lfirst(each);
+		char *text = CallText(linitial(GroupCells(study->cells, SameSite)), seconds);
 
-		while (own < list_length(study.cells) &&
-			   ((StudyCell *) list_nth(study.cells, own))->site == ((StudyCell *) linitial(study.cells))->site)
-			own++;
-		study.cells = list_truncate(list_copy(study.cells), own);
-		calls = lappend(calls, CallText(&study, seconds));
-		if (llast(calls) == NULL)
+		if (text == NULL)
 			return NULL;
+		if (!HasText(calls, text))
+		{
+			calls = lappend(calls, text);
+			workloads = lappend(workloads, NIL);
+		}
+		call = list_nth_cell(workloads, PlaceOfText(calls, text));
+		lfirst(call) = lappend(lfirst(call), Literal(study->workload));
 	}
 
-	/* Studies that differ in their workload alone share a call. */
-	foreach (call, calls)
-	{
-		List *workloads = NIL;
-
-		foreach (each, calls)
-			if (strcmp(lfirst(each), lfirst(call)) == 0)
-				workloads = lappend(workloads, quote_literal_cstr(((Study *) list_nth(findings->studies, foreach_current_index(each)))->workload));
-		parts = AppendNewText(parts, psprintf("SELECT t FROM unnest(ARRAY[%s]) w, %s t", Joined(workloads, ", "), (char *) lfirst(call)));
-	}
+	forboth(call, calls, each, workloads)
+		parts = lappend(parts, psprintf("SELECT t FROM unnest(ARRAY[%s]) w, %s t", Joined(lfirst(each), ", "), (char *) lfirst(call)));
 	return psprintf("SELECT %s(ARRAY(%s));", function, Joined(parts, " UNION ALL "));
 }

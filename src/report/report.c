@@ -9,12 +9,20 @@
 
 #include <math.h>
 
+#include "miscadmin.h"
+
 #include "facts/machine.h"
 #include "report/answer.h"
+#include "report/cells.h"
+#include "report/prices.h"
 #include "report/report.h"
 #include "report/verdicts.h"
 #include "report/words.h"
 #include "shared/texts.h"
+
+/* A table has a cell for each line and column, even if most are empty, so wider ones are split. */
+#define COUNTS_PER_GRID 16
+#define SITES_PER_TABLE 6
 
 static char *
 StudyTitle(const Study *study)
@@ -24,66 +32,36 @@ StudyTitle(const Study *study)
 	return psprintf("%s: %s%s", study->name, study->gist, has_options ? psprintf(" (%s)", study->workload) : "");
 }
 
-static List *
-CellsAt(const List *cells, const Site *site)
-{
-	List *own = NIL;
-	ListCell *each;
-
-	foreach (each, cells)
-		if (((StudyCell *) lfirst(each))->site == site)
-			own = lappend(own, lfirst(each));
-	return own;
-}
-
-/* The contenders of some cells, in order; optionally only those with a verdict. */
-static List *
-ContendersIn(const List *cells, bool judged)
-{
-	List *contenders = NIL;
-	ListCell *each;
-
-	foreach (each, cells)
-		if (!judged || ((StudyCell *) lfirst(each))->verdict != VERDICT_NONE)
-			contenders = list_append_unique_ptr(contenders, ((StudyCell *) lfirst(each))->contender);
-	return contenders;
-}
-
 /* The page draws the verdict's mark itself. */
 static void
 AddGridCell(TableLine *line, const StudyCell *cell)
 {
 	if (cell && cell->verdict != VERDICT_NONE)
-		AddCell(line, psprintf("%s%s", RatioText(cell->speedup), ListDoubts(cell) ? " !" : ""), VerdictClass(cell));
+		AddCell(line, psprintf("%s%s", RatioText(cell->speedup), cell->doubts ? " !" : ""), VerdictClass(cell));
 	else
 		AddCell(line, NULL, NULL);
 }
 
-/* For the page: a study's rivals against its worker counts. */
+/* For the page: the rivals of some cells of one study, against their worker counts. */
 static void
-AddGrid(DocumentSection *section, const Study *study, const Site *site)
+AddGrid(DocumentSection *section, const List *cells)
 {
-	List *counts = ListCounts(study->cells);
-	List *rivals = ContendersIn(study->cells, true);
-	DocumentItem *grid;
-	TableLine *line;
+	const StudyCell *first = linitial(cells);
+	List *counts = ListCounts(cells);
+	List *rivals = ListContenders(cells);
+	DocumentItem *grid = AddItem(section, ITEM_GRID, StudyTitle(first->study));
+	TableLine *line = AddLine(grid, psprintf("%ss", first->study->worker));
 	ListCell *rival;
 	ListCell *count;
 
-	if (rivals == NIL)
-		return;
-	grid = AddItem(section, ITEM_GRID, StudyTitle(study));
-	line = AddLine(grid, psprintf("%ss", study->worker));
 	foreach (count, counts)
 		AddCell(line, psprintf("%d", lfirst_int(count)), NULL);
 
 	foreach (rival, rivals)
 	{
-		const Contender *contender = lfirst(rival);
-
-		line = AddLine(grid, contender->name);
+		line = AddLine(grid, ((Contender *) lfirst(rival))->name);
 		foreach (count, counts)
-			AddGridCell(line, FindCell(contender->cells, site, study, lfirst_int(count)));
+			AddGridCell(line, FindCell(lfirst(rival), first->site, first->study, lfirst_int(count)));
 	}
 }
 
@@ -94,49 +72,59 @@ GridSection(const Findings *findings)
 	ListCell *each;
 
 	foreach (each, findings->studies)
-		AddGrid(section, lfirst(each), linitial(findings->sites));
+	{
+		List *cases = GroupCells(JudgedCells(((Study *) lfirst(each))->cells), SameCase);
+
+		for (int i = 0; i < list_length(cases); i += COUNTS_PER_GRID)
+			AddGrid(section, JoinGroups(cases, i, COUNTS_PER_GRID));
+	}
 	return section;
 }
 
-/* One table for all machines.  It has speedups only, as their costs cannot be compared. */
+/* One table for the cells of a few machines.  It has a line only where one of them has a verdict. */
+static void
+AddSideBySide(DocumentSection *section, List *cells)
+{
+	List *sites = GroupCells(cells, SameSite);
+	DocumentItem *table = AddItem(section, ITEM_TABLE, NULL);
+	TableLine *line = AddLine(table, "");
+	List *cases;
+	ListCell *each;
+	ListCell *rival;
+	ListCell *site;
+
+	foreach (site, sites)
+		AddCell(line, psprintf("%s  ", ((StudyCell *) linitial(lfirst(site)))->site->name), NULL);
+
+	list_sort(cells, CompareByCase);
+	cases = GroupCells(cells, SameCase);
+	foreach (each, cases)
+	{
+		const StudyCell *first = linitial(lfirst(each));
+		List *rivals = ListContenders(lfirst(each));
+
+		AddLine(table, psprintf("%s, %s", first->study->name, Counted(first->workers, first->study->worker)));
+		foreach (rival, rivals)
+		{
+			line = AddLine(table, ((Contender *) lfirst(rival))->name);
+			foreach (site, sites)
+				AddVerdictCell(line, FindCell(lfirst(rival), ((StudyCell *) linitial(lfirst(site)))->site, first->study, first->workers), true);
+		}
+	}
+}
+
+/* It has speedups only, as the machines' costs cannot be compared. */
 static DocumentSection *
 SideBySideSection(const Findings *findings)
 {
 	DocumentSection *section = NewSection("Machines side by side");
-	DocumentItem *table;
-	TableLine *line;
-	ListCell *study;
-	ListCell *count;
-	ListCell *rival;
-	ListCell *site;
+	List *sites = GroupCells(JudgedCells(findings->cells), SameSite);
 
-	if (CountVerdicts(findings->cells).total == 0)
-		return section;
-	AddItem(section, ITEM_PARAGRAPH, psprintf("Speedup over %s on the same machine, with its interval: %s.", BaselineName(findings), MarksText(findings->cells)));
-	table = AddItem(section, ITEM_TABLE, NULL);
-	line = AddLine(table, "");
-	foreach (site, findings->sites)
-		AddCell(line, psprintf("%s  ", ((Site *) lfirst(site))->name), NULL);
-
-	foreach (study, findings->studies)
-	{
-		const Study *this = lfirst(study);
-		List *rivals = ContendersIn(this->cells, true);
-		List *counts = rivals ? ListCounts(this->cells) : NIL;
-
-		foreach (count, counts)
-		{
-			AddLine(table, psprintf("%s, %s", this->name, Counted(lfirst_int(count), this->worker)));
-			foreach (rival, rivals)
-			{
-				const Contender *contender = lfirst(rival);
-
-				line = AddLine(table, contender->name);
-				foreach (site, findings->sites)
-					AddVerdictCell(line, FindCell(contender->cells, lfirst(site), this, lfirst_int(count)), true);
-			}
-		}
-	}
+	if (sites)
+		AddItem(section, ITEM_PARAGRAPH,
+				psprintf("Speedup over %s on the same machine, with its interval: %s.", BaselineName(findings), MarksText(findings->cells)));
+	for (int i = 0; i < list_length(sites); i += SITES_PER_TABLE)
+		AddSideBySide(section, JoinGroups(sites, i, SITES_PER_TABLE));
 	return section;
 }
 
@@ -145,10 +133,11 @@ SideBySideSection(const Findings *findings)
  * a CPU each, since what is lost on the way there is lost to contention.
  */
 static char *
-CrowdingText(const Study *study, const List *cells)
+CrowdingText(const List *cells)
 {
 	const StudyCell *last = llast(cells);
-	List *contenders = ContendersIn(cells, false);
+	const Study *study = last->study;
+	List *contenders = ListContenders(cells);
 	List *shares = NIL;
 	int roomy = 0;
 	ListCell *each;
@@ -160,11 +149,11 @@ CrowdingText(const Study *study, const List *cells)
 	foreach (each, contenders)
 	{
 		const Contender *contender = lfirst(each);
-		const StudyCell *before = FindCell(contender->cells, last->site, study, roomy);
-		const StudyCell *after = FindCell(contender->cells, last->site, study, last->workers);
+		const StudyCell *before = FindCell(contender, last->site, study, roomy);
+		const StudyCell *after = FindCell(contender, last->site, study, last->workers);
 		double kept = before && after ? 100 * before->median / after->median : NAN;
 
-		if (!isnan(kept))
+		if (kept < 1e6)
 			shares = lappend(shares, kept < 1 ? psprintf("%s under 1%%", contender->name) :
 												psprintf("%s %.0f%%", contender->name, kept));
 	}
@@ -179,7 +168,7 @@ CrowdingText(const Study *study, const List *cells)
 static char *
 BlockHeading(const StudyCell *first)
 {
-	List *notes = first->base ? ListDoubts(first->base) : NIL;
+	List *notes = first->base ? first->base->doubts : NIL;
 
 	return psprintf("%s%s%s", Counted(first->workers, first->study->worker),
 					first->crowded ? " (more than CPUs, so this measures the scheduler too)" : "",
@@ -190,7 +179,7 @@ BlockHeading(const StudyCell *first)
 static char *
 CellNote(const StudyCell *cell)
 {
-	List *said = cell->base ? ListDoubts(cell->base) : NIL;
+	List *said = cell->base ? cell->base->doubts : NIL;
 	List *notes = NIL;
 	ListCell *each;
 
@@ -257,18 +246,60 @@ AddTables(DocumentSection *section, const List *cells)
 		AddCell(line, NumberText(cell->spins), NULL);
 		AddCell(line, NumberText(cell->sleeps), NULL);
 		AddCell(line, NumberText(cell->switches), NULL);
-		AddCell(line, isnan(cell->fairness) ? NULL : psprintf("%.2f", cell->fairness), NULL);
+		AddCell(line, FairnessText(cell->fairness), NULL);
 		AddCell(line, NanosecondsText(cell->wait_p999), NULL);
 		AddCell(line, NanosecondsText(cell->longest_wait), NULL);
 	}
+}
+
+/* The readers and the writers apart, if any of these cells had both. */
+static void
+AddSidesTable(DocumentSection *section, const List *cells)
+{
+	static const char *const headers[] = {"sides", "reads/s", "speedup", "longest", "writes/s", "speedup", "longest", NULL};
+	DocumentItem *table = NULL;
+	const StudyCell *previous = NULL;
+	ListCell *each;
+
+	foreach (each, cells)
+	{
+		const StudyCell *cell = lfirst(each);
+		TableLine *line;
+
+		if (!HasSides(cell))
+			continue;
+		if (table == NULL)
+			table = AddTable(section, headers);
+		if (previous == NULL || previous->workers != cell->workers)
+			AddLine(table, Counted(cell->workers, cell->study->worker));
+		previous = cell;
+
+		line = AddLine(table, cell->contender->name);
+		for (int mode = MODE_READ; mode >= MODE_WRITE; mode--)
+		{
+			AddCell(line, NumberText(cell->sides[mode].ops_per_s), NULL);
+			AddCell(line, RatioText(SideSpeedup(cell, mode)), NULL);
+			AddCell(line, NanosecondsText(cell->sides[mode].wait_max), NULL);
+		}
+	}
+
+	if (table)
+		AddItem(section, ITEM_NOTE, "Readers and writers apart, over all runs: these speedups have no interval, "
+									"and longest is the longest wait in any run.");
+}
+
+static bool
+SameTable(const StudyCell *a, const StudyCell *b)
+{
+	return SameSite(a, b) && SameStudy(a, b);
 }
 
 static DocumentSection *
 TablesSection(const Findings *findings)
 {
 	DocumentSection *section = NewSection("Tables");
-	ListCell *site;
-	ListCell *study;
+	List *tables = GroupCells(findings->cells, SameTable);
+	ListCell *each;
 
 	AddItem(section, ITEM_PARAGRAPH,
 			"Cost is the elapsed time per operation, over n runs. Speedup is the median over paired rounds, "
@@ -276,22 +307,18 @@ TablesSection(const Findings *findings)
 			"Fairness is 1 if even; p99.9 and longest are the median run's waits for the lock. "
 			"A microbenchmark measures the lock alone, so confirm any gain under a real load.");
 
-	foreach (site, findings->sites)
+	foreach (each, tables)
 	{
-		foreach (study, findings->studies)
-		{
-			List *cells = CellsAt(((Study *) lfirst(study))->cells, lfirst(site));
-			char *title = StudyTitle(lfirst(study));
-			char *crowding;
+		const List *cells = lfirst(each);
+		const StudyCell *first = linitial(cells);
+		char *title = StudyTitle(first->study);
+		char *crowding = CrowdingText(cells);
 
-			if (cells == NIL)
-				continue;
-			AddItem(section, ITEM_HEADING,
-					list_length(findings->sites) > 1 ? psprintf("On %s, %s", ((Site *) lfirst(site))->name, title) : title);
-			AddTables(section, cells);
-			if ((crowding = CrowdingText(lfirst(study), cells)) != NULL)
-				AddItem(section, ITEM_PARAGRAPH, crowding);
-		}
+		AddItem(section, ITEM_HEADING, list_length(findings->sites) > 1 ? psprintf("On %s, %s", first->site->name, title) : title);
+		AddTables(section, cells);
+		AddSidesTable(section, cells);
+		if (crowding)
+			AddItem(section, ITEM_PARAGRAPH, crowding);
 	}
 	return section;
 }
@@ -336,6 +363,7 @@ ListWarningKinds(const Findings *findings)
 
 	foreach (each, findings->cells)
 	{
+		CHECK_FOR_INTERRUPTS();
 		runs += ((StudyCell *) lfirst(each))->runs;
 		foreach (one, ((StudyCell *) lfirst(each))->warnings)
 		{
@@ -406,6 +434,7 @@ BuildReport(const Findings *findings)
 	List *sections = list_make2(BuildBrief(findings),
 								list_length(findings->sites) > 1 ? SideBySideSection(findings) : GridSection(findings));
 
+	sections = lappend(sections, BulletSection("Prices", ListPrices(findings, findings->rivals, list_length(findings->rivals))));
 	sections = lappend(sections, BulletSection("Under a real load", ListRealLoadFindings(findings, true)));
 	sections = list_concat(sections, findings->sections);
 	sections = lappend(sections, PlotsSection(findings));

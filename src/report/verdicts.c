@@ -9,6 +9,9 @@
 
 #include <math.h>
 
+#include "miscadmin.h"
+
+#include "report/cells.h"
 #include "report/verdicts.h"
 #include "report/words.h"
 #include "shared/texts.h"
@@ -23,6 +26,12 @@ Finding(const StudyCell *cell)
 	return cell->pipeline ? VERDICT_NONE : cell->verdict;
 }
 
+static const StudyCell *
+Slower(const StudyCell *so_far, const StudyCell *cell)
+{
+	return so_far == NULL || cell->speedup < so_far->speedup ? cell : so_far;
+}
+
 Standings
 CountVerdicts(const List *cells)
 {
@@ -34,16 +43,34 @@ CountVerdicts(const List *cells)
 		const StudyCell *cell = lfirst(each);
 		Verdict verdict = Finding(cell);
 
+		CHECK_FOR_INTERRUPTS();
 		standings.counts[verdict]++;
 		standings.total += cell->verdict != VERDICT_NONE;
+		standings.unjudged += cell->no_verdict != NULL;
 		if (verdict == VERDICT_FASTER && (standings.best == NULL || cell->speedup > standings.best->speedup))
 			standings.best = cell;
-		if (verdict == VERDICT_FASTER && (standings.least == NULL || cell->speedup < standings.least->speedup))
-			standings.least = cell;
-		if (verdict == VERDICT_SLOWER && (standings.worst == NULL || cell->speedup < standings.worst->speedup))
-			standings.worst = cell;
+		if (verdict == VERDICT_FASTER)
+			standings.least = Slower(standings.least, cell);
+		if (verdict == VERDICT_SLOWER)
+			standings.worst = Slower(standings.worst, cell);
+		if (verdict == VERDICT_OPEN)
+			standings.riskiest = Slower(standings.riskiest, cell);
+		if (cell->pipeline)
+			standings.pipeline = Slower(standings.pipeline, cell);
 	}
 	return standings;
+}
+
+/* How many of a cell's runs have a kind of warning. */
+int64
+CountWarned(const StudyCell *cell, const char *kind)
+{
+	ListCell *each;
+
+	foreach (each, cell->warnings)
+		if (strcmp(((RunWarning *) lfirst(each))->kind, kind) == 0)
+			return ((RunWarning *) lfirst(each))->runs;
+	return 0;
 }
 
 static List *
@@ -52,16 +79,62 @@ AppendDoubts(List *doubts, const List *warnings)
 	ListCell *each;
 
 	foreach (each, warnings)
-		if (((RunWarning *) lfirst(each))->weakens)
-			doubts = AppendNewText(doubts, ((RunWarning *) lfirst(each))->kind);
+	{
+		const RunWarning *warning = lfirst(each);
+
+		if (warning->weakens && !HasText(doubts, warning->kind))
+			doubts = lappend(doubts, unconstify(char *, warning->kind));
+	}
 	return doubts;
 }
 
-/* The kinds of warning, from either side, that bear on a cell's verdict. */
-List *
-ListDoubts(const StudyCell *cell)
+/*
+ * A lock that once lets two workers in is no lock, even under a workload that
+ * does not bring that out.  Nothing is faster or slower than it.
+ */
+static void
+VoidIfBroken(StudyCell *cell)
 {
-	return AppendDoubts(AppendDoubts(NIL, cell->warnings), cell->base ? cell->base->warnings : NIL);
+	if (cell->verdict == VERDICT_NONE || !(cell->contender->broken || (cell->base && cell->base->contender->broken)))
+		return;
+	cell->verdict = VERDICT_NONE;
+	cell->pipeline = false;
+	cell->no_verdict = cell->contender->broken ? "it lost updates" : "the baseline lost updates";
+}
+
+/* Fill in what follows from the cells, once they are linked to their baselines. */
+void
+WeighVerdicts(Findings *findings)
+{
+	List *broken = NIL;
+	ListCell *each;
+
+	foreach (each, findings->contenders)
+		if (((Contender *) lfirst(each))->broken)
+			broken = lappend(broken, unconstify(char *, ((Contender *) lfirst(each))->key));
+	foreach (each, findings->contenders)
+	{
+		CHECK_FOR_INTERRUPTS();
+		((Contender *) lfirst(each))->broken = HasText(broken, ((Contender *) lfirst(each))->key);
+	}
+
+	foreach (each, findings->cells)
+	{
+		StudyCell *cell = lfirst(each);
+
+		CHECK_FOR_INTERRUPTS();
+		cell->doubts = AppendDoubts(AppendDoubts(NIL, cell->warnings), cell->base ? cell->base->warnings : NIL);
+		VoidIfBroken(cell);
+	}
+
+	foreach (each, findings->contenders)
+	{
+		Contender *contender = lfirst(each);
+
+		list_sort(contender->cells, CompareByCase);
+		contender->standings = CountVerdicts(contender->cells);
+	}
+	findings->standings = CountVerdicts(findings->cells);
 }
 
 char *
@@ -92,7 +165,7 @@ AddVerdictCell(TableLine *line, const StudyCell *cell, bool with_interval)
 	}
 	AddCell(line,
 			psprintf("%s%s%s%s", RatioText(cell->speedup), interval ? psprintf(" (%s)", interval) : " ",
-					 cell->pipeline ? "~" : Marks[cell->verdict], ListDoubts(cell) ? "!" : " "),
+					 cell->pipeline ? "~" : Marks[cell->verdict], cell->doubts ? "!" : " "),
 			VerdictClass(cell));
 }
 
@@ -102,7 +175,6 @@ MarksText(const List *cells)
 {
 	Standings standings = CountVerdicts(cells);
 	List *meanings = NIL;
-	bool pipeline = false;
 	bool doubts = false;
 	ListCell *each;
 
@@ -111,11 +183,8 @@ MarksText(const List *cells)
 			meanings = lappend(meanings, psprintf("%s %s", Marks[verdict], Meanings[verdict]));
 
 	foreach (each, cells)
-	{
-		pipeline |= ((StudyCell *) lfirst(each))->pipeline;
-		doubts |= ((StudyCell *) lfirst(each))->verdict != VERDICT_NONE && ListDoubts(lfirst(each)) != NIL;
-	}
-	if (pipeline)
+		doubts |= ((StudyCell *) lfirst(each))->verdict != VERDICT_NONE && ((StudyCell *) lfirst(each))->doubts != NIL;
+	if (standings.pipeline)
 		meanings = lappend(meanings, pstrdup("~ a few cycles, from the CPU's pipeline"));
 	if (doubts)
 		meanings = lappend(meanings, pstrdup("! has a warning"));
@@ -135,27 +204,44 @@ PlaceText(const Findings *findings, const StudyCell *cell)
 	return Joined(lappend(parts, Counted(cell->workers, cell->study->worker)), ", ");
 }
 
+/* "3.2x (bare, 2 workers; warning: starved worker)". */
 char *
+CaseText(const Findings *findings, const StudyCell *cell)
+{
+	return psprintf("%sx (%s%s%s)", RatioText(cell->speedup), PlaceText(findings, cell),
+					cell->doubts ? "; warning: " : "", cell->doubts ? Enumerated(cell->doubts, 2) : "");
+}
+
+/* "about 0.20x (0.10-1.30; bare, 2 workers)". */
+char *
+EstimateText(const Findings *findings, const StudyCell *cell)
+{
+	return psprintf("about %sx (%s; %s)", RatioText(cell->speedup),
+					IntervalText(cell) ? IntervalText(cell) : "too few rounds", PlaceText(findings, cell));
+}
+
+/* What a sentence has to add if it denies a difference, although the table has one that is the pipeline's. */
+const char *
+BeyondCycles(const Standings *standings)
+{
+	return standings->pipeline ? " beyond a few cycles" : "";
+}
+
+const char *
 BaselineName(const Findings *findings)
 {
-	List *names = NIL;
+	const char *name = NULL;
 	ListCell *each;
 
 	foreach (each, findings->studies)
-		if (((Study *) lfirst(each))->baseline)
-			names = AppendNewText(names, ((Study *) lfirst(each))->baseline->name);
-	return list_length(names) == 1 ? linitial(names) : pstrdup("the baseline");
-}
+	{
+		const Contender *baseline = ((Study *) lfirst(each))->baseline;
 
-/* Bounds are rounded outwards, so that they claim no more than the interval does. */
-static char *
-Percent(double ratio, bool outwards)
-{
-	double percent = 100 * fabs(ratio - 1);
-
-	if (!outwards && percent < 1)
-		return psprintf("%.1f%%", floor(10 * percent) / 10);
-	return psprintf("%.0f%%", outwards ? ceil(percent - 1e-9) : floor(percent + 1e-9));
+		if (baseline && name && strcmp(name, baseline->name) != 0)
+			return "the baseline";
+		name = baseline ? baseline->name : name;
+	}
+	return name ? name : "the baseline";
 }
 
 /* A verdict as what it leaves possible, with the latency that goes with it. */
@@ -175,38 +261,9 @@ RulesOutText(const StudyCell *cell)
 						 Percent(cell->ci_high, true), Percent(cell->ci_low, true));
 
 	/* Each worker has one operation under way at all times, which gives the mean latency. */
-	if (cell->base == NULL || isnan(cell->base->median))
+	if (cell->base == NULL || !isfinite(cell->workers * cell->median + cell->workers * cell->base->median))
 		return claim;
 	return psprintf("%s (%s a second against %s, latency %s against %s)", claim,
 					NumberText(1e9 / cell->median), NumberText(1e9 / cell->base->median),
 					NanosecondsText(cell->workers * cell->median), NanosecondsText(cell->workers * cell->base->median));
-}
-
-/* One of a contender's cells, or NULL. */
-const StudyCell *
-FindCell(const List *cells, const Site *site, const Study *study, int workers)
-{
-	ListCell *each;
-
-	foreach (each, cells)
-	{
-		const StudyCell *cell = lfirst(each);
-
-		if (cell->site == site && cell->study == study && cell->workers == workers)
-			return cell;
-	}
-	return NULL;
-}
-
-/* The worker counts of some cells, in order. */
-List *
-ListCounts(const List *cells)
-{
-	List *counts = NIL;
-	ListCell *each;
-
-	foreach (each, cells)
-		counts = list_append_unique_int(counts, ((StudyCell *) lfirst(each))->workers);
-	list_sort(counts, list_int_cmp);
-	return counts;
 }

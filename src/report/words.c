@@ -11,6 +11,7 @@
 
 #include "lib/stringinfo.h"
 #include "mb/pg_wchar.h"
+#include "miscadmin.h"
 
 #include "options/strategy.h"
 #include "report/words.h"
@@ -21,7 +22,7 @@ ScaledText(double value, const char *const units[4])
 {
 	int unit = 0;
 
-	if (isnan(value))
+	if (!isfinite(value))
 		return NULL;
 	if (value == 0)
 		return pstrdup("0");
@@ -53,11 +54,32 @@ NanosecondsText(double ns)
 char *
 RatioText(double ratio)
 {
+	if (ratio == 0 || !isfinite(ratio))
+		return NumberText(ratio);
 	if (ratio < 0.095)
 		return psprintf(ratio < 0.00095 ? "%.0e" : "%.3f", ratio);
 	if (ratio < 9.995)
 		return psprintf(ratio != 1 && fabs(ratio - 1) < 0.005 ? "%.3f" : "%.2f", ratio);
 	return NumberText(ratio);
+}
+
+char *
+FairnessText(double fairness)
+{
+	return fabs(fairness) <= 1 ? psprintf("%.2f", fairness) : NumberText(fairness);
+}
+
+/* How far a ratio is from 1.  A bound is rounded outwards, so that it claims no more than its interval does. */
+char *
+Percent(double ratio, bool outwards)
+{
+	double percent = 100 * fabs(ratio - 1);
+
+	if (!outwards && percent < 1)
+		return psprintf("%.1f%%", floor(10 * percent) / 10);
+	if (percent >= 1e5)
+		return psprintf("%sx", RatioText(ratio));
+	return psprintf("%.0f%%", outwards ? ceil(percent - 1e-9) : floor(percent + 1e-9));
 }
 
 char *
@@ -74,7 +96,10 @@ Joined(const List *texts, const char *separator)
 
 	initStringInfo(&buf);
 	foreach (cell, texts)
+	{
+		CHECK_FOR_INTERRUPTS();
 		appendStringInfo(&buf, "%s%s", foreach_current_index(cell) > 0 ? separator : "", (char *) lfirst(cell));
+	}
 	return buf.data;
 }
 
@@ -100,20 +125,37 @@ Capitalized(const char *text)
 	return copy;
 }
 
+/* A database in SQL_ASCII holds whatever its clients send, which nowadays is UTF-8. */
+static int
+TextEncoding(void)
+{
+	return GetDatabaseEncoding() == PG_SQL_ASCII ? PG_UTF8 : GetDatabaseEncoding();
+}
+
+/* A byte that begins no valid character counts as one.  Every loop over a text comes through here. */
 static int
 CharacterBytes(const char *text)
 {
-	return pg_encoding_mblen_bounded(GetDatabaseEncoding(), text);
+	CHECK_FOR_INTERRUPTS();
+	if (!IS_HIGHBIT_SET(*text))
+		return 1;
+	return Max(pg_encoding_verifymbchar(TextEncoding(), text, (int) strnlen(text, MAX_MULTIBYTE_CHAR_LEN)), 1);
 }
 
 /* Unicode has characters that end a line, or reverse the text that follows. */
 static bool
 MovesTheCursor(const char *text)
 {
-	pg_wchar c = GetDatabaseEncoding() == PG_UTF8 ? utf8_to_unicode((const unsigned char *) text) : (unsigned char) *text;
+	int bytes = CharacterBytes(text);
+	pg_wchar c = (unsigned char) *text;
 
-	return c < ' ' || (c >= 0x7F && c < 0xA0 && (c == 0x7F || GetDatabaseEncoding() != PG_SQL_ASCII)) ||
-		   (c >= 0x2028 && c <= 0x202E) || (c >= 0x2066 && c <= 0x2069);
+	if (bytes > 1 && TextEncoding() != PG_UTF8)
+		return false;
+	if (bytes > 1)
+		c = utf8_to_unicode((const unsigned char *) text);
+	else if (IS_HIGHBIT_SET(c) && GetDatabaseEncoding() == PG_SQL_ASCII)
+		return false;
+	return c < ' ' || (c >= 0x7F && c < 0xA0) || (c >= 0x2028 && c <= 0x202E) || (c >= 0x2066 && c <= 0x2069);
 }
 
 /* A copy in which whatever a terminal would obey is a space.  NULL stays NULL. */
@@ -135,7 +177,7 @@ Printable(const char *text, bool keep_lines)
 static int
 CharacterWidth(const char *text)
 {
-	return Max(pg_dsplen(text), 1);
+	return CharacterBytes(text) == 1 ? 1 : Max(pg_encoding_dsplen(TextEncoding(), text), 1);
 }
 
 /* In columns. */
@@ -168,13 +210,24 @@ Shortened(const char *text, int width)
 	return psprintf("%.*s...", BytesThatFit(text, width - 3), text);
 }
 
+static const Preset *
+PresetOf(const char *strategy)
+{
+	return PresetNamed(pnstrdup(strategy, strcspn(strategy, " ")));
+}
+
 /* What a strategy is, in a few words; NULL if it is none of ours. */
 const char *
 StrategyGist(const char *strategy)
 {
-	const Preset *preset = PresetNamed(pnstrdup(strategy, strcspn(strategy, " ")));
+	return PresetOf(strategy) ? PresetOf(strategy)->gist : NULL;
+}
 
-	return preset ? preset->gist : NULL;
+/* Is it one of those that are only there to be compared with, and lock nothing? */
+bool
+IsControl(const char *strategy)
+{
+	return PresetOf(strategy) && PresetOf(strategy)->lock->is_control;
 }
 
 /*
@@ -214,6 +267,7 @@ WorkloadGist(const char *workload)
 	{
 		size_t i = 0;
 
+		CHECK_FOR_INTERRUPTS();
 		while (i < lengthof(phrases) && strncmp(word, phrases[i].option, strlen(phrases[i].option)) != 0)
 			i++;
 		if (i == lengthof(phrases))

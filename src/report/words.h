@@ -10,11 +10,13 @@
 
 #include "nodes/pg_list.h"
 
-/* These return NULL for NaN. */
+/* These return NULL for NaN and infinity. */
 extern char *NumberText(double value);
 extern char *NanosecondsText(double ns);
 extern char *RatioText(double ratio);
+extern char *FairnessText(double fairness);
 
+extern char *Percent(double ratio, bool outwards);
 extern char *Counted(int64 count, const char *noun);
 extern char *Joined(const List *texts, const char *separator);
 extern char *Enumerated(const List *texts, int most);
@@ -24,6 +26,7 @@ extern int TextWidth(const char *text);
 extern int BytesThatFit(const char *text, int width);
 extern char *Shortened(const char *text, int width);
 extern const char *StrategyGist(const char *strategy);
+extern bool IsControl(const char *strategy);
 extern char *WorkloadGist(const char *workload);
 
 #endif /* SPINSTRESS_WORDS_H */

@@ -118,8 +118,9 @@ spinstress_add_series(PG_FUNCTION_ARGS)
 }
 
 /*
- * _spinstress_next_step(cost, acquisitions, fairness, wait_max) takes the
- * outcome of the step before, and returns a row unless the experiment is over.
+ * _spinstress_next_step(cost, acquisitions, fairness, wait_max, lost_updates)
+ * takes the outcome of the step before, and returns a row unless the experiment
+ * is over.  The SQL of version 1.1 lacks the last argument.
  */
 Datum
 spinstress_next_step(PG_FUNCTION_ARGS)
@@ -140,7 +141,7 @@ spinstress_next_step(PG_FUNCTION_ARGS)
 	}
 
 	RecordOutcome(MySchedule, (Outcome){FigureArg(fcinfo, 0), FigureArg(fcinfo, 1),
-										FigureArg(fcinfo, 2), FigureArg(fcinfo, 3)});
+										FigureArg(fcinfo, 2), FigureArg(fcinfo, 3), PG_NARGS() > 4 && FlagArg(fcinfo, 4)});
 	progress = DescribeProgress(MySchedule, NowNs(), &share);
 
 	BeginRows(fcinfo);

@@ -1,0 +1,102 @@
+/*-------------------------------------------------------------------------
+ *
+ * query.c
+ *	  Running a query, and reading its columns by name.
+ *
+ * The SQL function that gets here must pin its search_path.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "miscadmin.h"
+
+#include "report/query.h"
+#include "report/words.h"
+#include "shared/texts.h"
+
+/* Rows last until SPI_finish(), but whatever the caller allocates stays its own. */
+void
+BeginQueries(void)
+{
+	MemoryContext context = CurrentMemoryContext;
+
+	SPI_connect();
+	MemoryContextSwitchTo(context);
+}
+
+void
+AddParameter(QueryInput *input, Oid type, Datum value, bool isnull)
+{
+	Assert(input->count < MAX_PARAMETERS);
+	input->types[input->count] = type;
+	input->values[input->count] = value;
+	input->nulls[input->count++] = isnull ? 'n' : ' ';
+}
+
+Answer
+Ask(QueryInput *input, const char *sql)
+{
+	MemoryContext context = CurrentMemoryContext;
+
+	if (SPI_execute_with_args(sql, input->count, input->types, input->values, input->nulls, false, 0) != SPI_OK_SELECT)
+		elog(ERROR, "could not run \"%s\"", sql);
+	MemoryContextSwitchTo(context);
+	return (Answer){SPI_tuptable, -1};
+}
+
+bool
+NextRow(Answer *answer)
+{
+	CHECK_FOR_INTERRUPTS();
+	return (uint64) ++answer->row < answer->table->numvals;
+}
+
+NullableDatum
+DatumOf(const Answer *answer, const char *column)
+{
+	TupleDesc columns = answer->table->tupdesc;
+	NullableDatum datum;
+
+	datum.value = SPI_getbinval(answer->table->vals[answer->row], columns, SPI_fnumber(columns, column), &datum.isnull);
+	return datum;
+}
+
+char *
+RawText(const Answer *answer, const char *column)
+{
+	TupleDesc columns = answer->table->tupdesc;
+
+	return SPI_getvalue(answer->table->vals[answer->row], columns, SPI_fnumber(columns, column));
+}
+
+char *
+TextOf(const Answer *answer, const char *column)
+{
+	return Printable(RawText(answer, column), false);
+}
+
+/* NaN for NULL, and for infinity, which no run can have measured. */
+double
+NumberOf(const Answer *answer, const char *column)
+{
+	const char *text = RawText(answer, column);
+	double number = text ? strtod(text, NULL) : NAN;
+
+	return isfinite(number) ? number : NAN;
+}
+
+/* 0 for NULL. */
+int
+CountOf(const Answer *answer, const char *column)
+{
+	return (int) fmin(fmax(NumberOf(answer, column), 0), PG_INT32_MAX);
+}
+
+bool
+FlagOf(const Answer *answer, const char *column)
+{
+	return SameText(RawText(answer, column), "t");
+}

@@ -1,0 +1,131 @@
+/*-------------------------------------------------------------------------
+ *
+ * reports.c
+ *	  The SQL functions that take trials, and say what they show.
+ *
+ * Any role may call these, with rows of any type.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type_d.h"
+#include "funcapi.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "report/prices.h"
+#include "report/query.h"
+#include "report/recommendation.h"
+#include "report/report.h"
+#include "report/words.h"
+#include "sql/arguments.h"
+#include "sql/rows.h"
+#include "sql/trial_rows.h"
+
+PG_FUNCTION_INFO_V1(spinstress_checked);
+PG_FUNCTION_INFO_V1(spinstress_summary);
+PG_FUNCTION_INFO_V1(spinstress_brief);
+PG_FUNCTION_INFO_V1(spinstress_report);
+PG_FUNCTION_INFO_V1(spinstress_recommendation);
+PG_FUNCTION_INFO_V1(spinstress_finalists);
+PG_FUNCTION_INFO_V1(spinstress_document);
+
+#define AFTER_SEARCH "{\"tuning\": true}"
+
+/* A notice names so many cases, and so many finalists' prices. */
+#define NOTICE_DETAIL 4
+
+Datum
+spinstress_checked(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_ARRAYTYPE_P(TrialsArg(fcinfo, 0));
+}
+
+/* spinstress_summary(trials, baseline, margin, alpha) */
+Datum
+spinstress_summary(PG_FUNCTION_ARGS)
+{
+	static const Oid types[] = {InvalidOid, TEXTOID, FLOAT8OID, FLOAT8OID};
+	ArrayType *trials = TrialsArg(fcinfo, 0);
+	QueryInput input = {0};
+	Answer answer;
+
+	AddParameter(&input, get_array_type(ARR_ELEMTYPE(trials)), PointerGetDatum(trials), false);
+	for (int n = 1; n < (int) lengthof(types); n++)
+		AddParameter(&input, types[n], PG_GETARG_DATUM(n), PG_ARGISNULL(n));
+
+	BeginRows(fcinfo);
+	BeginQueries();
+	answer = Ask(&input, psprintf("SELECT * FROM %s._spinstress_summary($1, $2, $3, $4)", quote_identifier(SchemaOf(fcinfo))));
+	while (NextRow(&answer))
+		tuplestore_puttuple(((ReturnSetInfo *) fcinfo->resultinfo)->setResult, answer.table->vals[answer.row]);
+	SPI_finish();
+	return (Datum) 0;
+}
+
+static Findings *
+FindingsArg(FunctionCallInfo fcinfo, const char *about)
+{
+	return GatherFindings(SchemaOf(fcinfo), TrialsArg(fcinfo, 0),
+						  DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(about))));
+}
+
+Datum
+spinstress_brief(PG_FUNCTION_ARGS)
+{
+	return CStringGetTextDatum(DocumentText(list_make1(BuildBrief(FindingsArg(fcinfo, "{}")))));
+}
+
+Datum
+spinstress_report(PG_FUNCTION_ARGS)
+{
+	return CStringGetTextDatum(DocumentText(BuildReport(FindingsArg(fcinfo, "{}"))));
+}
+
+static char *
+OutcomeText(const Findings *findings)
+{
+	return Joined(lcons(RecommendationText(findings, NOTICE_DETAIL), ListPrices(findings, ListPayers(findings), NOTICE_DETAIL)), " ");
+}
+
+Datum
+spinstress_recommendation(PG_FUNCTION_ARGS)
+{
+	return CStringGetTextDatum(OutcomeText(FindingsArg(fcinfo, AFTER_SEARCH)));
+}
+
+/* _spinstress_finalists(trials) returns rank, label and recommended. */
+Datum
+spinstress_finalists(PG_FUNCTION_ARGS)
+{
+	const Findings *findings = FindingsArg(fcinfo, AFTER_SEARCH);
+	List *ranked = RankContenders(findings);
+	StressRow row = {0};
+	ListCell *each;
+
+	ereport(NOTICE, errmsg("%s", OutcomeText(findings)));
+	BeginRows(fcinfo);
+	foreach (each, ranked)
+	{
+		PutInt(&row, foreach_current_index(each) + 1);
+		PutText(&row, ((Contender *) lfirst(each))->key);
+		PutDatum(&row, BoolGetDatum(lfirst(each) == ChosenContender(findings)), true);
+		EmitRow(fcinfo, &row);
+	}
+	return (Datum) 0;
+}
+
+/* _spinstress_render(trials, about) returns the brief, the report and the page's JSON. */
+Datum
+spinstress_document(PG_FUNCTION_ARGS)
+{
+	List *sections = BuildReport(PG_ARGISNULL(1) ? FindingsArg(fcinfo, "{}") :
+												   GatherFindings(SchemaOf(fcinfo), TrialsArg(fcinfo, 0), PG_GETARG_JSONB_P(1)));
+	StressRow row = {0};
+
+	PutText(&row, DocumentText(list_make1(linitial(sections))));
+	PutText(&row, DocumentText(sections));
+	PutText(&row, DocumentJson(sections));
+	return SingleRow(fcinfo, &row);
+}

@@ -1,0 +1,16 @@
+/*-------------------------------------------------------------------------
+ *
+ * trial_rows.h
+ *	  Makes checked trials of rows of any type.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SPINSTRESS_TRIAL_ROWS_H
+#define SPINSTRESS_TRIAL_ROWS_H
+
+#include "fmgr.h"
+#include "utils/array.h"
+
+extern ArrayType *TrialsArg(FunctionCallInfo fcinfo, int n);
+
+#endif /* SPINSTRESS_TRIAL_ROWS_H */
