@@ -9,6 +9,7 @@ use Getopt::Long qw(GetOptionsFromArray :config no_ignore_case no_auto_abbrev);
 use List::Util qw(any none uniq);
 
 use Spinstress::Pgbench;
+use Spinstress::System qw(count_characters);
 
 my @RUNS = qw(quick workers=s@ workload=s@ strategy=s@ time-limit=s duration=s seed=i);
 my @FILES = qw(brief output|o=s force);
@@ -43,7 +44,8 @@ sub _check_labels
 	return unless $labels;
 	refuse("give --label once for each $what, or not at all") if @$labels != $count;
 	refuse('labels must differ') if uniq(@$labels) != @$labels;
-	refuse('a label must be one line of 1 to 40 characters') if any { !/^(?=.*\S)[^\x00-\x1f\x7f]{1,40}\z/ } @$labels;
+	refuse('a label must be in UTF-8') if any { !defined count_characters($_) } @$labels;
+	refuse('a label must be one line of 1 to 40 characters') if any { !/\S/a || /[\x00-\x1f\x7f]/ || count_characters($_) > 40 } @$labels;
 	return;
 }
 

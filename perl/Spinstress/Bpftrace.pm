@@ -2,19 +2,18 @@ package Spinstress::Bpftrace;
 
 # Runs a bpftrace program so that it cannot outlive us.
 #
-# Probes last only as long as bpftrace does.  Its parent is a guard of ours,
-# which kills it when a pipe from us closes, as that does even after SIGKILL.
-# Should the guard be killed too, every program ends by itself.
+# Probes last only as long as bpftrace does, and a Spinstress::Cleanup kills that
+# however we end.  Should that be killed too, every program ends by itself.
 
 use strict;
 use warnings;
 
-use File::Temp ();
 use POSIX qw(WNOHANG);
 use Time::HiRes qw(sleep);
 
+use Spinstress::Cleanup qw(temp_file);
 use Spinstress::Json qw(from_json);
-use Spinstress::System qw(read_file write_file find_program spawn);
+use Spinstress::System qw(read_file write_file find_program spawn reap);
 
 my $POLL_SECONDS = 0.1;
 
@@ -24,42 +23,20 @@ my $POLL_SECONDS = 0.1;
 # compiler to look for headers either.
 my $NO_TYPES = pack('S C C L5', 0xeB9F, 1, 0, 24, 0, 0, 0, 1) . "\0";
 
-sub _guard
-{
-	my ($lifeline, $command, %option) = @_;
-	my $child = spawn($command, %option);
-
-	local @SIG{qw(INT TERM HUP)} = ('IGNORE') x 3;
-	local $SIG{CHLD} = sub { };
-	vec(my $bits = '', fileno $lifeline, 1) = 1;
-	while (waitpid($child, WNOHANG) == 0)
-	{
-		kill 'KILL', $child if select(my $ready = $bits, undef, undef, 1) > 0;
-	}
-	return POSIX::_exit($? ? 1 : 0);
-}
-
 sub _run_guarded
 {
 	my ($program, $env, $tick) = @_;
-	my %files = (stdout => File::Temp->new, stderr => File::Temp->new);
+	my %files = (stdout => temp_file(), stderr => temp_file());
+	my $guard = Spinstress::Cleanup->new(sub { kill 'KILL', -$$ });
+	my $pid = spawn([ find_program('bpftrace'), qw(-f json -e), $program ], %files, env => { %ENV, %$env }, group => $guard->{group});
 
-	pipe my $listen, my $lifeline or die "could not create a pipe: $!\n";
-	my $guard = fork // die "could not fork: $!\n";
-	if (!$guard)
+	if (!eval { while (waitpid($pid, WNOHANG) == 0) { $tick->(); sleep $POLL_SECONDS } 1 })
 	{
-		close $lifeline;
-		eval { _guard($listen, [ find_program('bpftrace'), qw(-f json -e), $program ], %files, env => { %ENV, %$env }); 1 } or POSIX::_exit(1);
+		my $error = $@;
+		undef $guard;
+		reap($pid);
+		die $error;
 	}
-
-	my $finished = eval {
-		while (waitpid($guard, WNOHANG) == 0) { $tick->(); sleep $POLL_SECONDS }
-		1;
-	};
-	my $error = $@;
-	close $lifeline;
-	waitpid $guard, 0 unless $finished;
-	die $error unless $finished;
 	return map { read_file($files{$_}->filename) } qw(stdout stderr);
 }
 
@@ -69,7 +46,7 @@ sub _run_guarded
 sub run
 {
 	my ($program, $tick) = @_;
-	my $types = File::Temp->new;
+	my $types = temp_file();
 	my $complaints;
 
 	write_file($types->filename, $NO_TYPES);

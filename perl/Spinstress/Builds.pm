@@ -47,8 +47,8 @@ sub _start
 sub _checked
 {
 	my ($side, $strategy, $workload) = @_;
-	my ($step) = $side->{server}->session->rows(
-		sprintf q{SELECT workload FROM spinstress_plan('{1}', %s, %s, rounds => 1)}, literal([$strategy]), literal($workload));
+	my $plan = $side->{server}->call(spinstress_plan => 'int[]' => [1], 'text[]' => [$strategy], text => $workload, interval => '1ms', int => 1, int => 1);
+	my ($step) = $side->{server}->session->rows("SELECT workload FROM $plan");
 
 	return $step->{workload};
 }
@@ -57,9 +57,9 @@ sub _checked
 sub _add_microbenchmarks
 {
 	my ($experiment, $options, @sides) = @_;
-	my $session = $sides[0]{server}->session;
-	my $loops = $sides[0]{server}->fact('loops_per_us');
-	my @strategies = uniq map { @{ from_json($session->query(sprintf 'SELECT to_json(spinstress_grid(%s))', literal($_))) } }
+	my $server = $sides[0]{server};
+	my $loops = $server->fact('loops_per_us');
+	my @strategies = uniq map { @{ from_json($server->session->query(sprintf 'SELECT to_json(%s)', $server->call(spinstress_grid => text => $_))) } }
 	  @{ $options->{strategy} // ['s_lock'] };
 
 	for my $strategy (@strategies)

@@ -3,56 +3,55 @@ package Spinstress::Cluster;
 # A throwaway cluster, reachable only through a socket in a private directory.
 # It is removed when the object goes, or this process does, however that ends.
 #
+# For root, the server runs as "nobody", an account that is meant to own nothing.
+# It gets only the data directory, which also holds the socket and the log.  Root
+# never opens a path in there as root, since it could be a link to anywhere.
+#
 # $SPINSTRESS_WRAPPER names a program to run the server under, such as valgrind.
 
 use strict;
 use warnings;
 
-use File::Path qw(remove_tree);
 use File::Spec ();
-use File::Temp qw(tempdir);
-use POSIX ();
-use Time::HiRes qw(sleep);
 
+use Spinstress::Cleanup;
 use Spinstress::Session;
-use Spinstress::System qw(read_file write_file capture run);
+use Spinstress::System qw(read_file write_file capture run as_user);
 
 # A socket's whole path must fit into about 100 bytes, and pg_ctl's shell must
 # find nothing to expand in it.
 my $SAFE_TMPDIR = qr{^/[\w /.+-]{0,60}$}a;
 
 # Seconds.  A worker that is stuck in somebody's own lock never answers a fast shutdown.
-my $JANITOR_PATIENCE = 3;
-
-# The write ends of all janitors' pipes, which no janitor may keep open.
-my %lifelines;
+my $SHUTDOWN_PATIENCE = 3;
 
 # Settings are as in postgresql.conf.
 sub new
 {
 	my ($class, $installation, %settings) = @_;
 	my $tmpdir = File::Spec->tmpdir =~ $SAFE_TMPDIR ? File::Spec->tmpdir : '/tmp';
-	my $self = bless { installation => $installation, owner => $$, user => scalar _server_user() }, $class;
+	my $self = bless { installation => $installation, user => scalar _server_user() }, $class;
 
 	# A TMPDIR of root's own is closed to the server's user.
 	$tmpdir = '/tmp' if $self->{user} && (capture([ 'test', '-x', $tmpdir ], user => $self->{user}))[0];
 
-	$self->{home} = tempdir('spinstress-XXXXXX', DIR => $tmpdir);
+	$self->{home} = Spinstress::Cleanup::make_directory($tmpdir, 'spinstress-XXXXXX');
 	$self->{data} = "$self->{home}/data";
-	$self->{log} = "$self->{home}/server.log";
+	$self->{log} = "$self->{data}/server.log";
 	$self->{bindir} = $installation->staged_bindir("$self->{home}/root");
-	$self->_hire_janitor;
+	$self->{cleanup} = Spinstress::Cleanup->new(sub { Spinstress::Cleanup::keep_trying(sub { $self->_remove }) });
 
 	$installation->stage("$self->{home}/root");
 	$self->{postgres} = "$self->{bindir}/postgres";
 	$self->_wrap($ENV{SPINSTRESS_WRAPPER}) if $ENV{SPINSTRESS_WRAPPER};
-	chown @{ $self->{user} }, $self->{home} if $self->{user};
+	mkdir $self->{data}, 0700 or die "could not create $self->{data}: $!\n";
+	$self->_hand_over if $self->{user};
 
 	run([ "$self->{bindir}/initdb", qw(--no-sync --no-locale -E UTF8 -A trust -U postgres -D), $self->{data} ],
 		$self->as_server);
 	$self->configure(
 		listen_addresses => '',
-		unix_socket_directories => qq{"$self->{home}"},
+		unix_socket_directories => qq{"$self->{data}"},
 		port => 5432,
 		fsync => 'off',
 		autovacuum => 'off',
@@ -66,12 +65,20 @@ sub new
 sub _server_user
 {
 	return if $> != 0;
-	for my $name (qw(postgres nobody))
-	{
-		my (undef, undef, $uid, $gid) = getpwnam $name;
-		return [ $uid, $gid ] if $uid;
-	}
-	die "there is no user \"postgres\" or \"nobody\" to run the server as: do not run as root\n";
+	my (undef, undef, $uid, $gid) = getpwnam 'nobody';
+	return $uid ? [ $uid, $gid ] : die "there is no user \"nobody\" to run the server as: do not run as root\n";
+}
+
+sub _hand_over
+{
+	my ($self) = @_;
+
+	chown @{ $self->{user} }, $self->{data} or die "could not give $self->{data} to the user \"nobody\": $!\n";
+	chmod 0711, $self->{home};
+	die "the user \"nobody\", who runs root's throwaway servers, cannot read $self->{installation}{sharedir}: "
+	  . "open the installation to all, or run this as its owner\n"
+	  if (capture([ 'test', '-r', "$self->{installation}{sharedir}/postgres.bki" ], user => $self->{user}))[0];
+	return;
 }
 
 sub _wrap
@@ -85,43 +92,28 @@ sub _wrap
 	return;
 }
 
-# The janitor waits for a pipe from us to close, which even SIGKILL does.
-sub _hire_janitor
+# Returns whether it is gone.
+sub _remove
 {
 	my ($self) = @_;
 
-	pipe my $listen, $lifelines{ $self->{home} } or die "could not create a pipe: $!\n";
-	$self->{janitor} = fork // die "could not fork: $!\n";
-	return if $self->{janitor};
-
-	local @SIG{qw(INT TERM HUP)} = ('IGNORE') x 3;
-	POSIX::setsid();
-	close $_ for values %lifelines;
-
-	# Nor may it keep a psql waiting for more input.
-	POSIX::close($_) for grep { $_ != fileno $listen } 3 .. 255;
-	sysread $listen, my $nothing, 1;
-
-	# More than once, in case initdb or pg_ctl was still at work.
-	for (1 .. 50)
-	{
-		eval { $self->stop('fast', $JANITOR_PATIENCE) || $self->stop('immediate'); 1 } or print {*STDERR} $@;
-		remove_tree($self->{home}, { error => \my $ignored });
-		last unless -e $self->{home};
-		sleep 0.1;
-	}
-	return POSIX::_exit(0);
+	$self->stop('fast', $SHUTDOWN_PATIENCE) or $self->stop('immediate');
+	as_user($self->{user}, sub { Spinstress::Cleanup::remove_directory($self->{data}) });
+	rmdir $self->{data};
+	return !-e $self->{data} && Spinstress::Cleanup::remove_directory($self->{home});
 }
 
-sub DESTROY
+# A file of the data directory; empty if it is not there.
+sub _read
+{
+	my ($self, $path) = @_;
+	return as_user($self->{user}, sub { -e $path ? read_file($path) : '' });
+}
+
+sub logged
 {
 	my ($self) = @_;
-	return unless $self->{janitor} && $self->{owner} == $$;
-
-	local ($?, $!) = (0, 0);
-	close delete $lifelines{ $self->{home} } if $lifelines{ $self->{home} };
-	waitpid $self->{janitor}, 0;
-	return;
+	return $self->_read($self->{log});
 }
 
 # The environment for clients.  None of the user's own PG variables is left, so
@@ -132,7 +124,7 @@ sub env
 	return {
 		(map { ($_ => $ENV{$_}) } grep { !/^PG[A-Z]/ } keys %ENV),
 		PATH => "$self->{installation}{bindir}:$ENV{PATH}",
-		PGHOST => $self->{home},
+		PGHOST => $self->{data},
 		PGPORT => 5432,
 		PGUSER => 'postgres',
 		PGDATABASE => 'postgres'
@@ -155,9 +147,9 @@ sub session
 sub configure
 {
 	my ($self, %settings) = @_;
-	write_file("$self->{data}/postgresql.conf", "$_ = '" . $settings{$_} =~ s/(['\\])/$1$1/gr . "'\n", '>>')
-	  for sort keys %settings;
-	return;
+	my $lines = join '', map { "$_ = '" . $settings{$_} =~ s/(['\\])/$1$1/gr . "'\n" } sort keys %settings;
+
+	return as_user($self->{user}, sub { write_file("$self->{data}/postgresql.conf", $lines, '>>') });
 }
 
 sub pg_ctl
@@ -172,21 +164,21 @@ sub start
 	my ($self) = @_;
 	my ($status, $output) = $self->pg_ctl('start', '-p', $self->{postgres}, '-l', $self->{log});
 
-	die "could not start the server:\n" . (-s $self->{log} ? read_file($self->{log}) : $output) if $status;
+	die "could not start the server:\n" . ($self->logged || $output) if $status;
 	return;
 }
 
 sub postmaster
 {
 	my ($self) = @_;
-	return (read_file("$self->{data}/postmaster.pid") =~ /^(\d+)/)[0];
+	return ($self->_read("$self->{data}/postmaster.pid") =~ /^(\d+)/)[0];
 }
 
 # Returns whether the server is down.
 sub stop
 {
 	my ($self, $mode, $seconds) = @_;
-	return 1 unless -f "$self->{data}/postmaster.pid";
+	return 1 unless $self->postmaster;
 	return ($self->pg_ctl('stop', '-m', $mode, '-t', $seconds // 20))[0] == 0;
 }
 

@@ -13,9 +13,10 @@ use Fcntl qw(:flock);
 use File::Basename qw(basename dirname);
 use File::Glob qw(bsd_glob);
 use File::Path qw(make_path remove_tree);
-use File::Temp qw(tempdir);
+use List::Util qw(first);
 
-use Spinstress::System qw(read_file write_file capture run inform);
+use Spinstress::Cleanup qw(scratch scratch_group);
+use Spinstress::System qw(read_file write_file find_program capture run inform);
 
 my $MODULES = abs_path(dirname(__FILE__) . '/..');
 my @DIRECTORIES = qw(bindir docdir htmldir includedir pkgincludedir includedir-server libdir pkglibdir
@@ -80,7 +81,7 @@ sub build
 sub _scratch
 {
 	my ($installation) = @_;
-	return $installation->{scratch} //= tempdir(CLEANUP => 1);
+	return $installation->{scratch} //= Spinstress::Cleanup::make_directory(scratch(), 'build-XXXXXX');
 }
 
 sub _copy_sources
@@ -119,17 +120,24 @@ sub _stand_in_for_pg_config
 	return;
 }
 
+# On the BSDs, "make" is another program, and GNU's is "gmake".
+sub _gnu_make
+{
+	return (first { (capture([ $_, '--version' ]))[1] =~ /^GNU Make/ } grep { defined } map { find_program($_) } qw(make gmake))
+	  // die "compiling spinstress needs GNU make, as \"make\" or \"gmake\": install it\n";
+}
+
 sub _make
 {
 	my ($installation, $directory, @arguments) = @_;
 
 	# Some installations bring their own compiler.
-	my %env = (%ENV, PATH => "$ENV{PATH}:$installation->{bindir}");
+	my %env = (%ENV, PATH => "$ENV{PATH}:$installation->{bindir}", TMPDIR => scratch());
 	delete @env{qw(MAKEFLAGS MFLAGS MAKELEVEL)};
 
-	my ($status, $output) = capture([ qw(make -s -j4 PG_CONFIG=server/pg_config enable_rpath=no), @arguments ],
-		cwd => $directory, env => \%env);
-	die "could not compile spinstress for $installation->{version}:\n" . $output =~ s/^make.*\n//mgr if $status;
+	my ($status, $output) = capture([ _gnu_make(), qw(-s -j4 PG_CONFIG=server/pg_config enable_rpath=no), @arguments ],
+		cwd => $directory, env => \%env, group => scratch_group());
+	die "could not compile spinstress for $installation->{version}:\n" . $output =~ s/^g?make.*\n//mgr if $status;
 	inform($output);
 	return;
 }

@@ -14,6 +14,12 @@ use Spinstress::System qw(inform);
 use Spinstress::Trial;
 
 my $MAX_TITLE_LINES = 100;
+my $MAX_ROW = 50_000;    # bytes
+my $MAX_ROWS = 1_000_000;
+
+# A spreadsheet rewrites these in its own form, and no figure depends on them.
+my %DISPENSABLE = (started_at => 'times', duration => 'durations');
+
 my $MISSING = qr/^(?:|null|na|n\/a|none|\\n)\z/i;
 my $TOTAL = qr/^(?:(?:grand |sub)?totals?|sum|average|mean|median)\b/i;
 
@@ -30,7 +36,7 @@ sub _parser
 sub _trim
 {
 	my ($cell) = @_;
-	return $cell =~ s/^\s+|\s+\z//gr;
+	return $cell =~ /(\S(?:.*\S)?)/s ? $1 : '';
 }
 
 sub _column_name
@@ -50,6 +56,7 @@ sub _find_header
 		$$text =~ /\G(.*)(?:\n|\z)/gc or last;
 		my $line = $1;
 
+		die "$path, line $number: the line has over $MAX_ROW bytes, which is more than any header or run does\n" if length $line > $MAX_ROW;
 		for my $separator (',', ';', "\t", '|')
 		{
 			my $parser = _parser($separator);
@@ -63,25 +70,58 @@ sub _find_header
 	die $nearest // "$path, line 1: found no header with the columns strategy, workers and ns_per_op\n";
 }
 
+# The parser would make a scalar of every cell of a row before we could look.  Quotes may hold line breaks.
+sub _check_lengths
+{
+	my ($path, $body, $line) = @_;
+	my ($first, $length, $quotes) = ($line + 1, 0, 0);
+
+	while ($$body =~ /(.*)\n*/g)
+	{
+		$length += $+[0] - $-[0];
+		$quotes += $1 =~ tr/"//;
+		$line += $+[0] - $+[1];
+		die "$path, line $first: the row has over $MAX_ROW bytes, or its quotes are damaged\n" if $length > $MAX_ROW;
+		($first, $length) = ($line + 1, 0) if $quotes % 2 == 0;
+	}
+	return;
+}
+
+sub _check_width
+{
+	my ($file, $line, $cells) = @_;
+	my ($where, $names) = ("$file->{path}, line $line", $file->{names});
+
+	die _complaint($where, $names->[$#$cells + 1], '', "more cells: the row ends before this one\n") if $#$cells < $file->{last};
+	die _complaint($where, 1 + @$names, $cells->[-1], "no more cells than the header has\n")
+	  if any { /\S/ } @$cells[ @$names .. $#$cells ];
+	$#$cells = $file->{last};
+	return;
+}
+
 # Each is its line number, and then its cells.
 sub _read_rows
 {
-	my ($path, $body, $separator, $names, $line) = @_;
+	my ($file, $body, $separator, $line) = @_;
+	my ($path, $names) = @$file{qw(path names)};
 	my $parser = _parser($separator);
 	my @rows;
 
 	utf8::encode($body);
-	open my $file, '<', \$body or die "$!\n";    ## no critic (RequireBriefOpen)
-	while (my $cells = $parser->getline($file))
+	_check_lengths($path, \$body, $line);
+	open my $input, '<', \$body or die "$!\n";    ## no critic (RequireBriefOpen)
+	while (my $cells = $parser->getline($input))
 	{
 		my $first = $line + 1;
 
 		$line += 1 + (join('', @$cells) =~ tr/\n//);
 		next if $cells->[0] =~ /^#/ && $cells->[0] !~ /^#\S+[!?]\z/ || all { /^\s*\z/ } @$cells;
 		next if @$cells == @$names && all { _column_name($cells->[$_] =~ s/^\x{feff}//r) eq $names->[$_] } 0 .. $#$names;
+		_check_width($file, $first, $cells);
+		die "$path has over $MAX_ROWS runs, which is more than a report takes\n" if @rows == $MAX_ROWS;
 		push @rows, [ $first, $cells ];
 	}
-	close $file;
+	close $input;
 
 	my ($code, $problem, undef, undef, $field) = $parser->error_diag;
 	die sprintf "%s, line %d, column %s: the quotes are damaged, or the file was cut short (%s)\n", $path, $line + 1,
@@ -104,7 +144,7 @@ sub _number
 sub _plain_digits
 {
 	my ($cell) = @_;
-	return _trim($cell) =~ tr/\x{2212}/-/r =~ s/(?<=\d)[\s'\x{2019}_](?=\d{3}\b)//gr =~ s/\s*%\z//r;
+	return _trim($cell) =~ tr/\x{2212}/-/r =~ s/(?<=\d)[\s'\x{2019}_](?=\d{3}\b)//gr =~ s/(?<!\s)\s*%\z//r;
 }
 
 # The decimal mark that the file shows it uses, if any cell can be read only one way.
@@ -183,9 +223,6 @@ sub _trial
 	my $points = ($file->{mark} // '') eq '.';
 	my %trial;
 
-	die _complaint($where, $names->[$#$cells + 1], '', "more cells: the row ends before this one\n") if $#$cells < $file->{last};
-	die _complaint($where, 1 + @$names, $cells->[-1], "no more cells than the header has\n")
-	  if any { /\S/ } @$cells[ @$names .. $#$cells ];
 	for my $place (@{ $file->{known} })
 	{
 		my ($name, $cell) = ($names->[$place], $cells->[$place]);
@@ -206,9 +243,8 @@ sub _trial
 		next if eval { $trial{$name} = _value($cell, $Spinstress::Trial::TYPE{$name}, $file->{mark}); 1 };
 		my $complaint = _complaint($where, $name, $cell, $@);
 
-		# A spreadsheet rewrites times in the local form, and no figure depends on them.
-		die $complaint if $name ne 'started_at';
-		inform($complaint =~ s/\n/; such times are left out\n/r) unless $file->{told_of_times}++;
+		die $complaint unless $DISPENSABLE{$name};
+		inform($complaint =~ s/\n/; such $DISPENSABLE{$name} are left out\n/r) unless $file->{told_of}{$name}++;
 	}
 
 	$file->{above} = [ \%trial, $cells ];
@@ -239,9 +275,9 @@ sub parse
 
 	die "$path, line $line, column $_: the header has it twice\n" for grep { $seen{$_}++ } @$names[@known];
 
-	my $rows = _read_rows($path, substr($text, $offset), $separator, $names, $line);
 	my @numeric = grep { $Spinstress::Trial::RANGE{ $Spinstress::Trial::TYPE{ $names->[$_] } } } @known;
 	my %file = (path => $path, names => $names, known => \@known, last => $known[-1]);
+	my $rows = _read_rows(\%file, substr($text, $offset), $separator, $line);
 
 	# Between commas, a number that shows nothing else is as we wrote it.
 	$file{mark} = _decimal_mark($rows, \@numeric) // ($separator eq ',' ? '.' : undef);

@@ -6,9 +6,9 @@ use strict;
 use warnings;
 
 use Digest::MD5 qw(md5_hex);
-use File::Temp ();
 use List::Util qw(uniq);
 
+use Spinstress::Cleanup qw(temp_file);
 use Spinstress::System qw(read_file write_file find_program capture);
 
 my @HEADERS = qw(s_lock.h spin.h);
@@ -32,11 +32,13 @@ sub _without_addresses
 
 	for (@lines)
 	{
-		s/\s+(?:#\s|\/\/).*//;
+		s/\s+(?:##?\s|;\s|\/\/).*//;
+		s/\b0x(?=[[:xdigit:]]+ <)//;
+		s/<\K_(?=[a-z])//i if $^O eq 'darwin';
 		s/\b[[:xdigit:]]+ <\Q$function\E(?:\@\@\w+)?(\+0x[[:xdigit:]]+)?>/_inside($1)/e
 		  or s/\b[[:xdigit:]]+ <[^>]*[-+]0x[[:xdigit:]]+(?:\@plt)?>/<elsewhere>/
 		  or s/\b[[:xdigit:]]+ <([^>\@]*)[^>]*>/<$1>/;
-		s/-?0x[[:xdigit:]]+\(%rip\)/(%rip)/;
+		s/-?(?:0x)?[[:xdigit:]]+\(%rip\)/(%rip)/;
 		s/\s+/ /g;
 		$pages{$1} = 1 if s/^adrp (\w+), \K.*/<page>/;
 		s/^(?:add \w+, |[^[]*\[)(\w+)\K, #\w+// if /^(?:add \w+, |[^[]*\[)(\w+), #/ && $pages{$1};
@@ -44,13 +46,15 @@ sub _without_addresses
 	return [ grep { !/^(?:(?:data16 |cs )*nop|xchg %ax,%ax)/ } @lines ];
 }
 
-# Undef without objdump, or if the binary has no such function.
+# Undef without objdump, or if the binary has no such function.  On macOS and the
+# BSDs it is LLVM's, which has another flag, and macOS puts "_" before each name.
 sub disassemble
 {
 	my ($binary, $function) = @_;
-	my $objdump = find_program('objdump') or return;
-	my ($status, $output) = capture([ $objdump, '--no-show-raw-insn', "--disassemble=$function", $binary ]);
-	my @lines = $status ? () : $output =~ /^\s*[[:xdigit:]]+:\t(.*\S)/mg;
+	my $objdump = find_program('objdump') // find_program('llvm-objdump') // return;
+	my $flag = (capture([ $objdump, '--version' ]))[1] =~ /LLVM/ ? '--disassemble-symbols' : '--disassemble';
+	my ($status, $output) = capture([ $objdump, '--no-show-raw-insn', "$flag=" . ($^O eq 'darwin' ? '_' : '') . $function, $binary ]);
+	my @lines = $status ? () : $output =~ /^ *[[:xdigit:]]+: *\t(.*\S)/mg;
 
 	return @lines ? _without_addresses($function, @lines) : undef;
 }
@@ -81,7 +85,7 @@ sub _text
 sub _diff
 {
 	my ($old, $new, $context) = @_;
-	my @files = map { File::Temp->new } $old, $new;
+	my @files = map { temp_file() } $old, $new;
 
 	return "(install diff to see how)\n" unless find_program('diff');
 	write_file($files[0]->filename, _text($old));

@@ -9,7 +9,7 @@ use List::Util qw(max uniq);
 
 use Spinstress::Json qw(from_json);
 use Spinstress::Progress;
-use Spinstress::Session qw(literal);
+use Spinstress::Session;
 use Spinstress::System qw(on_interrupt);
 
 my $FIXED_DURATION = '50ms';
@@ -24,11 +24,15 @@ sub new
 	my $self = bless { server => $server, results => $results, design => \%design, series => [] }, $class;
 
 	$self->{seed} = $server->session->query(
-		sprintf 'SELECT _spinstress_begin_design(%s)',
-		join ', ',
-		map { literal($_) } $design{tune} ? 1 : 0, $design{workers}, $design{quick} || $design{tune} ? 1 : 0,
-		$design{rounds}, $design{'time-limit'} // $design{usual_time},
-		defined $design{'time-limit'} || $design{tune} ? 0 : 1, $design{seed});
+		'SELECT ' . $server->call(
+			'_spinstress_begin_design',
+			boolean => $design{tune} ? 1 : 0,
+			'int[]' => $design{workers},
+			boolean => $design{quick} || $design{tune} ? 1 : 0,
+			int => $design{rounds},
+			interval => $design{'time-limit'} // $design{usual_time},
+			boolean => defined $design{'time-limit'} || $design{tune} ? 0 : 1,
+			int => $design{seed}));
 	return $self;
 }
 
@@ -36,8 +40,9 @@ sub new
 sub workloads
 {
 	my ($self) = @_;
-	return @{ $self->{design}{workload}
-		  // from_json($self->{server}->session->query('SELECT to_json(_spinstress_standard_workloads())')) };
+	my $standard = $self->{server}->call('_spinstress_standard_workloads');
+
+	return @{ $self->{design}{workload} // from_json($self->{server}->session->query("SELECT to_json($standard)")) };
 }
 
 # Add strategies under a workload; their runs make a batch.  $contestant takes a
@@ -49,9 +54,9 @@ sub add_series
 	my $design = $self->{design};
 	my $duration = $series{duration} // $design->{duration}
 	  // (!defined $design->{rounds} ? undef : $design->{quick} ? $QUICK_DURATION : $FIXED_DURATION);
-	my ($added) = $self->{server}->session->rows(
-		sprintf 'SELECT *, gen_random_uuid() AS batch FROM _spinstress_add_series(%s)',
-		join ', ', map { literal($_) } @series{qw(strategies workload)}, $duration, $series{duration} ? 1 : 0);
+	my $call = $self->{server}->call('_spinstress_add_series',
+		'text[]' => $series{strategies}, text => $series{workload}, interval => $duration, boolean => $series{duration} ? 1 : 0);
+	my ($added) = $self->{server}->session->rows("SELECT *, gen_random_uuid() AS batch FROM $call");
 
 	push @{ $self->{series} }, { %$added, contestant => $contestant, foreign => !!$series{duration} };
 	return;
@@ -60,8 +65,9 @@ sub add_series
 sub _next_step
 {
 	my ($self, $outcome) = @_;
-	my $figures = join ', ', map { literal($_) } @$outcome{qw(ns_per_op acquisitions fairness wait_max_ns)};
-	my ($step) = $self->{server}->session->rows("SELECT * FROM _spinstress_next_step($figures)");
+	my $call = $self->{server}->call('_spinstress_next_step',
+		(map { (float8 => $_) } @$outcome{qw(ns_per_op acquisitions fairness wait_max_ns)}), boolean => $outcome->{lost_updates} ? 1 : 0);
+	my ($step) = $self->{server}->session->rows("SELECT * FROM $call");
 
 	return $step;
 }
@@ -81,7 +87,7 @@ sub _make_run
 		{
 			%$step{qw(round candidate duration)},
 			batch => $series->{batch},
-			seed => 0 + $self->{seed},
+			seed => $self->{seed},
 			label => $contestant->{label} // $result->{strategy},
 			machine => $contestant->{server}->fact('summary'),
 			%$result
@@ -143,8 +149,8 @@ sub settings
 		rounds => $self->{design}{rounds} // max(map { $_->{round} } @runs),
 		duration => @runs ? $runs[0]{duration} : undef,
 		time_limit => defined $self->{design}{rounds} ? undef : $self->{design}{'time-limit'} // $self->{design}{usual_time},
-		seed => 0 + $self->{seed},
-		batches => [ map { +{ %$_{qw(batch strategies workload)}, seed => 0 + $self->{seed} } } @{ $self->{series} } ]
+		seed => $self->{seed},
+		batches => [ map { +{ %$_{qw(batch strategies workload)}, seed => $self->{seed} } } @{ $self->{series} } ]
 	};
 }
 

@@ -13,8 +13,10 @@ use File::Path qw(make_path);
 use Spinstress::Compiler;
 use Spinstress::System qw(read_file write_file find_program run);
 
-# initdb and pg_ctl put their own paths into shell commands.
-my $UNSAFE = qr{[^\w/.+-]}a;
+# initdb and pg_ctl put their own paths into shell commands, within double quotes.
+# No other character may be replaced: a server looks for its files by the names
+# that it was built with, such as Homebrew's share/postgresql@17.
+my $UNSAFE = qr{["\$`\\\n]};
 
 # Takes a pg_config; by default the one in $PG_CONFIG, or else on the PATH.
 # With lock files, the extension is built with those locks in it.
@@ -114,7 +116,7 @@ sub stage
 	for my $path (keys %copies)
 	{
 		make_path(dirname(_under($root, $path)));
-		cp($copies{$path}, _under($root, $path)) or die "could not copy $copies{$path}: $!\n";
+		cp($copies{$path}, _under($root, $path)) or die "could not copy $copies{$path} to $root: $!\n";
 		chmod 0755, _under($root, $path);
 	}
 	for my $directory ($extension, @$self{qw(sharedir pkglibdir libdir)})

@@ -6,11 +6,11 @@ use strict;
 use warnings;
 
 use File::Basename qw(basename);
-use File::Temp ();
 use List::Util qw(min);
 use POSIX qw(strftime);
 use Time::HiRes qw(time);
 
+use Spinstress::Cleanup qw(temp_file);
 use Spinstress::System qw(read_file write_file spawn reap run);
 
 our @BUILTINS = qw(select-only simple-update tpcb-like spinlock);
@@ -36,7 +36,7 @@ sub new
 	my $own = ($self{builtin} // '') eq 'spinlock';
 
 	# pgbench would take an "@" in the file's name for a weight, so it gets a copy.
-	$self{script_file} = File::Temp->new if $own || defined $self{script};
+	$self{script_file} = temp_file() if $own || defined $self{script};
 	write_file($self{script_file}->filename, $own ? $SPINLOCK_SCRIPT : read_file($self{script})) if $self{script_file};
 	$self{own} = $own;
 	return bless \%self, $class;
@@ -91,7 +91,7 @@ END
 sub while_running
 {
 	my ($self, $clients, $code) = @_;
-	my $log = File::Temp->new;
+	my $log = temp_file();
 	my $pid = spawn([ $self->_command($clients, '--time=60') ], env => $self->{server}{cluster}->env, stdout => $log, stderr => $log);
 	my $value = eval { $code->() };
 	my $error = $@;

@@ -7,9 +7,9 @@ use strict;
 use warnings;
 use feature qw(state);
 
-use File::Temp ();
 use List::Util qw(max min sum0 uniq);
 
+use Spinstress::Cleanup qw(temp_file);
 use Spinstress::System qw(read_file write_file run);
 
 # Okabe and Ito's palette for colour-blind readers, without its pale yellow.
@@ -64,7 +64,7 @@ sub _draw
 	}
 	return unless @plots;
 
-	my ($input, $output) = (File::Temp->new, File::Temp->new);
+	my ($input, $output) = (temp_file(), temp_file());
 	write_file($input->filename, $script . 'plot ' . join(', ', @plots) . "\n");
 
 	# GNUTERM would make it open a display before it has read the first line.

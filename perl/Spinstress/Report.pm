@@ -5,7 +5,7 @@ package Spinstress::Report;
 use strict;
 use warnings;
 
-use List::Util qw(any uniq);
+use List::Util qw(any max sum0 uniq);
 
 use Spinstress::Differences;
 use Spinstress::Json qw(to_json from_json);
@@ -14,14 +14,12 @@ use Spinstress::Session qw(literal);
 my $WIDTH = 70;
 
 # An argument as a shell reads it, in pieces that each fit on a line, and end with a word if they can.
+# They are measured in bytes, since no character is wider than that, and end with a whole character.
 sub _quoted
 {
 	my ($word) = @_;
-	my $characters = $word;
+	my @pieces = $word eq '' ? ('') : $word =~ m{([^']{1,50}(?![^'])|[^']{1,49}[ /|]|[^']{1,50}(?![\x80-\xbf])|.)}gs;
 
-	utf8::decode($characters);
-	my @pieces = $characters eq '' ? ('') : $characters =~ m{([^']{1,50}(?![^'])|[^']{1,49}[ /|]|[^']{1,50}|')}gs;
-	utf8::encode($_) for @pieces;
 	return map { $_ eq q{'} ? q{\\'} : m{^[\w@%+=:,./-]+\z}a ? $_ : "'$_'" } @pieces;
 }
 
@@ -57,6 +55,67 @@ sub command_text
 	return ' ' . join "\n", @lines;
 }
 
+# The lines that repeat the runs of a record, or of one of its sources.
+sub _repetition
+{
+	my ($making) = @_;
+	my @words = @{ $making->{command} };
+	my ($seed, $environment) = (($making->{settings} // {})->{seed}, $making->{environment} // {});
+	my @variables = map { "$_=" . ($environment->{$_} // '') } sort keys %$environment;
+
+	push @words, '--seed', $seed if defined $seed && !any { $_ eq '--seed' } @words;
+	return join '', @variables ? command_text('env', @variables) . " \\\n" : (), command_text(@words),
+	  $making->{existing_server} ? "\n  # Add --dbname for the server that was measured." : ();
+}
+
+# Each different command once, and if there are several, under the names of its machines.
+sub _repetitions
+{
+	my (@sources) = @_;
+	my @known = grep { @{ $_->{command} // [] } } @sources;
+	my (@texts, %names);
+
+	for my $source (@known)
+	{
+		my $text = _repetition($source);
+
+		push @texts, $text unless $names{$text};
+		push @{ $names{$text} }, ($source->{name} // '') =~ tr/\n/ /r;
+	}
+	return $texts[0] if @texts <= 1 && @known == @sources;
+	return join("\n", map { '  # ' . join(', ', @{ $names{$_} }) . "\n$_" } @texts) || undef;
+}
+
+# The throughput and the longest wait of readers and of writers, nested as src/report/about.c looks them up.
+sub _sides
+{
+	my ($record) = @_;
+	my $key = sub { join ' ', map { $_ // '' } @{ $_[0] }{qw(batch workers candidate)} };
+	my (%runs, %waits, %sides);
+
+	push @{ $runs{ $key->($_) } }, $_ for @{ $record->{runs} };
+	$waits{ $key->($_) }{ $_->{mode} // '' } = $_ for @{ $record->{waits} // [] };
+	for my $place (grep { $runs{$_} && $waits{$_}{read} && $waits{$_}{write} } sort keys %waits)
+	{
+		my ($run) = my @runs = @{ $runs{$place} };
+		my $cell = \%sides;
+
+		next if any { !$_->{elapsed_ms} } @runs;
+		$cell = $cell->{$_} //= {} for $run->{machine} // '', $run->{workload} // '', $run->{strategy}, $run->{label} // $run->{strategy},
+		  $run->{workers}, $run->{candidate} // 0;
+		for my $mode (qw(read write))
+		{
+			my ($sum, $waits) = ($cell->{$mode} //= {}, $waits{$place}{$mode});
+
+			$sum->{acquisitions} += $waits->{acquisitions} // 0;
+			$sum->{ms} += sum0 map { $_->{elapsed_ms} } @runs;
+			$sum->{ops_per_s} = 1000 * $sum->{acquisitions} / $sum->{ms};
+			$sum->{wait_max_ns} = 0 + max($sum->{wait_max_ns} // 0, $waits->{wait_max_ns}) if defined $waits->{wait_max_ns};
+		}
+	}
+	return \%sides;
+}
+
 sub _machines
 {
 	my ($record) = @_;
@@ -68,33 +127,38 @@ sub _machines
 		my $key = $keys[ $place - 1 ];
 		my $name = $record->{machine_names}{$key};
 
-		$machines{$key} = { place => $place, facts => $record->{machines}{$key} // {} };
+		$machines{$key} = { place => 0 + $place, facts => $record->{machines}{$key} // {} };
 		@{ $machines{$key} }{qw(name description)} = ($name, $key =~ s/^\Q$name\E: //r) if defined $name && @keys > 1;
 	}
 	return \%machines;
 }
 
-# Returns the brief, the report, and the page's sections.
+# Returns the brief, the report, and the page's sections.  They are on these runs, which may be only the first of the record's.
 sub make
 {
-	my ($session, $record) = @_;
-	my %about = (machines => _machines($record), Spinstress::Differences::describe($record));
+	my ($server, $record, $runs) = @_;
+	my @sources = @{ $record->{sources} // [$record] };
+	my @words = map { @{ $_->{command} // [] } } @sources;
+	my %about = (
+		machines => _machines($record),
+		sides => _sides($record),
+		command => scalar _repetitions(@sources),
+		tuning => $record->{tuning} ? \1 : \0,
+		loads => { pgbench => { worker => 'client', operations => 'transactions' } },
+		Spinstress::Differences::describe($record));
 
-	$about{command} = command_text(@{ $record->{command} }) if @{ $record->{command} // [] };
-	$about{tuning} = \1 if $record->{tuning};
-	$about{loads}{pgbench} = { worker => 'client', operations => 'transactions' };
+	push @{ $about{remarks} }, 'Runs were stopped early.' unless $record->{complete} // 1;
 
 	# A strategy from --lock is not one that the reporting server need know.
-	for my $name (uniq map { $_->{strategy} =~ /^(\S+)/ } @{ $record->{runs} })
+	for my $name (uniq map { $_->{strategy} =~ /^(\S+)/ } @$runs)
 	{
-		$about{gists}{$name} //= "the lock in $name.c" if any { m{(?:^|[/=])\Q$name\E\.c\z}i } @{ $record->{command} // [] };
+		$about{gists}{$name} //= "the lock in $name.c" if any { m{(?:^|[/=])\Q$name\E\.c\z}i } @words;
 	}
 
 	return from_json(
-		$session->query(
-			sprintf 'SELECT to_json(d) FROM _spinstress_document('
-			  . 'ARRAY(SELECT t FROM json_populate_recordset(NULL::spinstress_trial, %s) t), %s) d',
-			map { literal(to_json($_)) } $record->{runs}, \%about));
+		$server->session->query(
+			sprintf 'SELECT to_json(d) FROM %s(ARRAY(SELECT t FROM json_populate_recordset(NULL::%s, %s::json) t), %s::jsonb) d',
+			(map { $server->name_of($_) } qw(_spinstress_render spinstress_trial)), map { literal(to_json($_)) } $runs, \%about));
 }
 
 1;

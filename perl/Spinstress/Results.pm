@@ -13,10 +13,9 @@ use File::Path qw(make_path);
 use List::Util qw(max);
 use POSIX qw(strftime);
 
-use Spinstress::Json qw(to_json);
 use Spinstress::Page;
+use Spinstress::Record;
 use Spinstress::Report;
-use Spinstress::Saved;
 use Spinstress::System qw(write_whole append_whole inform);
 use Spinstress::Trial;
 
@@ -27,17 +26,13 @@ sub new
 {
 	my ($class, $directory, $force) = @_;
 
-	if (!defined $directory)
-	{
-		$directory = strftime('spinstress-results-%Y%m%d-%H%M%S', localtime);
-		$directory .= '+' while -e $directory;
-	}
+	my $self = bless { force => $force, runs => [], waits => {}, whole => 0, unnamed => !defined $directory }, $class;
+	my $parent = $self->{directory} = $directory // strftime('spinstress-results-%Y%m%d-%H%M%S', localtime);
 
-	my $self = bless { directory => $directory, force => $force, runs => [], waits => {}, whole => 0 }, $class;
-	my $parent = $directory;
+	$parent = '.' if $self->{unnamed};
 	$parent = dirname($parent) until -e $parent;
 	die "cannot write results in $parent: choose another place with --output\n" unless -d $parent && -w $parent;
-	$self->_check_unused;
+	$self->_check_unused unless $self->{unnamed};
 	return $self;
 }
 
@@ -55,6 +50,8 @@ sub _path
 
 	if (!$self->{created})
 	{
+		# Of two commands that were started in the same second, only one can make the directory.
+		$self->{directory} .= '+' while $self->{unnamed} && !mkdir($self->{directory}) && $!{EEXIST};
 		$self->_check_unused;
 		make_path($self->{directory}, { error => \my $ignored });
 		unlink map { "$self->{directory}/$_" } @FILES;
@@ -68,7 +65,7 @@ sub _add_waits
 {
 	my ($self, $trial, $mode) = @_;
 	my %key = (%$trial{qw(batch workers candidate)}, mode => $mode->{mode});
-	my $sum = $self->{waits}{ to_json(\%key) } //= { %key, buckets => {} };
+	my $sum = $self->{waits}{"@key{qw(batch candidate mode workers)}"} //= { %key, buckets => {} };
 
 	$sum->{$_} += $mode->{$_} for grep { defined $mode->{$_} } qw(acquisitions contended);
 	$sum->{wait_max_ns} = max $sum->{wait_max_ns} // 0, $mode->{wait_max_ns} if defined $mode->{wait_max_ns};
@@ -84,7 +81,7 @@ sub add
 	push @{ $self->{runs} }, $trial;
 	$self->_add_waits($trial, $_) for @{ $modes // [] };
 	append_whole($self->_path('results.csv'),
-		($self->{in_csv} ? '' : Spinstress::Trial::csv_header()) . Spinstress::Trial::csv_line({%$trial}));
+		($self->{in_csv} ? '' : Spinstress::Trial::csv_header()) . Spinstress::Trial::csv_line($trial));
 	$self->{in_csv}++;
 	return;
 }
@@ -129,7 +126,7 @@ sub _save
 sub _save_json
 {
 	my ($self, $record) = @_;
-	return $self->_save('results.json', sub { to_json({ %$record, format_version => $Spinstress::Saved::FORMAT_VERSION }, 1) });
+	return $self->_save('results.json', sub { Spinstress::Record::text($record) });
 }
 
 sub _say_what_was_saved
@@ -164,7 +161,7 @@ sub conclude
 		inform(sprintf "Stopped early: reporting on %d of %d runs.\n", scalar @runs, scalar @{ $record->{runs} });
 	}
 
-	$self->_attempt(sub { $document = Spinstress::Report::make($option{server}->()->session, { %$record, runs => \@runs }) });
+	$self->_attempt(sub { $document = Spinstress::Report::make($option{server}->(), $record, \@runs) });
 	if ($document)
 	{
 		$self->_attempt(sub { print $document->{ $option{brief} ? 'brief' : 'report' }, "\n" and STDOUT->flush or die "could not print the report: $!\n" });

@@ -1,112 +1,23 @@
 package Spinstress::Saved;
 
 # Reads results that were saved earlier, here or by anybody else.
-#
-# A "record" is the contents of a results.json.  What comes from a file is
-# checked, and has only the keys that a report uses.
 
 use strict;
 use warnings;
 
 use Encode qw(decode);
 use File::Basename qw(basename dirname);
-use List::Util qw(all first uniq);
+use List::Util qw(all any first uniq);
 
 use Spinstress::Csv;
-use Spinstress::Json qw(json_reader);
-use Spinstress::System qw(read_file inform);
-use Spinstress::Trial;
-
-our $FORMAT_VERSION = 1;
+use Spinstress::Record;
+use Spinstress::System qw(read_file inform count_characters);
 
 my $MAX_BYTES = 1e9;
 my $MAX_NAME = 16;
 
 # A spreadsheet may have rounded the costs of a copy by this much.
 my $ROUNDING = 0.005;
-
-# What the keys of a record hold: a type of Spinstress::Trial, a list of one
-# shape, or an object, in which "*" stands for any key.
-my $FACTS = { '*' => 'text' };
-my %SHAPE = (
-	machine => $FACTS,
-	machines => { '*' => $FACTS },
-	machine_names => { '*' => 'text' },
-	builds => { '*' => $FACTS },
-	command => ['text'],
-	tuning => 'count',
-	waits => [
-		{   batch => 'uuid', workers => 'place', candidate => 'place', mode => 'text', acquisitions => 'count',
-			contended => 'count', wait_max_ns => 'amount', buckets => { '*' => 'count' }
-		}
-	],
-	comparison => {
-		settings => ['text'],
-		sides => [
-			{   label => 'text', pg_config => 'text', binary => 'text', headers => { '*' => ['text'] },
-				code => { '*' => ['text'] }, untraced => 'text', spin_share => 'share', spin_site => 'text'
-			}
-		]
-	});
-
-sub _shaped
-{
-	my ($shape, $value, $where) = @_;
-
-	if (!ref $shape)
-	{
-		my $checked = eval { Spinstress::Trial::checked($shape, $value) };
-		return $checked // die "$where: expected $@";
-	}
-	die "$where: expected " . (ref $shape eq 'ARRAY' ? 'a list' : 'an object') . "\n" if ref $value ne ref $shape;
-	return [ map { _shaped($shape->[0], $value->[$_], "$where, item " . ($_ + 1)) } 0 .. $#$value ] if ref $shape eq 'ARRAY';
-
-	my %shaped;
-	for my $key (keys %$value)
-	{
-		my $inner = $shape->{$key} // $shape->{'*'} or next;
-		my $name = $shape->{$key} ? $key : _shaped('text', $key, $where);
-
-		utf8::downgrade($name);
-		$shaped{$name} = defined $value->{$key} ? _shaped($inner, $value->{$key}, "$where, $name") : undef;
-	}
-	return \%shaped;
-}
-
-sub _parse_json
-{
-	my ($path, $text) = @_;
-	my $refuse_version = sub {
-		die "$path has format version $_[0], and this spinstress reads up to $FORMAT_VERSION: upgrade it\n"
-		  if $_[0] > $FORMAT_VERSION;
-	};
-
-	# This spares us parsing a large file that we cannot use.
-	$refuse_version->($1) if $text =~ /"format_version"\s*:\s*(\d{1,9})\s*[,}]/a;
-
-	my $record = eval { json_reader()->decode($text) };
-	if (!defined $record)
-	{
-		my ($problem, $offset) = $@ =~ /^(.*?),? at character offset (\d+)/s;
-		die "$path nests too deeply to be a results.json\n" if $@ =~ /maximum nesting/;
-		die sprintf "%s, line %d: this is not valid JSON (%s)\n", $path, 1 + (substr($text, 0, $offset // 0) =~ tr/\n//),
-		  $problem // 'it is empty';
-	}
-
-	die "$path is no results.json: it lacks format_version or runs\n"
-	  unless ref $record eq 'HASH' && defined $record->{format_version} && defined $record->{runs};
-	$refuse_version->(_shaped('place', $record->{format_version}, "$path, format_version"));
-
-	my $shaped = _shaped({ %SHAPE, runs => [ \%Spinstress::Trial::TYPE ] }, $record, $path);
-	for my $number (1 .. @{ $shaped->{runs} })
-	{
-		my $run = $shaped->{runs}[ $number - 1 ];
-		my $lacking = first { $_ eq 'ns_per_op' ? !exists $run->{$_} : !defined $run->{$_} } @Spinstress::Trial::REQUIRED;
-
-		die "$path, runs, item $number: $lacking is missing\n" if $lacking;
-	}
-	return $shaped;
-}
 
 sub _characters
 {
@@ -133,7 +44,7 @@ sub _read_record
 	die "$path has over 1 GB, which is more than any results do\n" if -s $path > $MAX_BYTES;
 
 	my $text = _characters(read_file($path));
-	my $record = $text =~ /^\s*[[{]/ ? _parse_json($path, $text) : { runs => Spinstress::Csv::parse($path, $text) };
+	my $record = $text =~ /^\s*[[{]/ ? Spinstress::Record::parse($path, $text) : { runs => Spinstress::Csv::parse($path, $text) };
 
 	die "$path holds no runs\n" unless @{ $record->{runs} };
 	$record->{path} = $given;
@@ -186,7 +97,7 @@ sub _drop_repeats
 
 	if ($is_copy)
 	{
-		$owner->{$_} //= $record->{$_} for keys %SHAPE;
+		$owner->{$_} //= $record->{$_} for keys %$record;
 		$owner->{machines} = { %{ $record->{machines} }, %{ $owner->{machines} } };
 	}
 	inform("$repeats runs of $record->{path} were given twice, and count once.\n") if $repeats;
@@ -199,7 +110,7 @@ sub _default_names
 	my (@records) = @_;
 	my @names = map { basename(basename($_) =~ /^results\.\w+\z/ ? dirname($_) : s/\.(?:csv|json|tsv|txt)\z//r) } map { $_->{path} } @records;
 
-	return @names if uniq(@names) == @names && all { length() <= $MAX_NAME && /\w/ } @names;
+	return @names if uniq(@names) == @names && all { (count_characters($_) // $MAX_NAME + 1) <= $MAX_NAME && /[\w\x80-\xff]/ } @names;
 	return map { "machine $_" } 1 .. @records;
 }
 
@@ -230,6 +141,9 @@ sub _add_to_merged
 		$run->{batch} = $batches{$batch} //= _unused_batch($merged, $batch);
 		push @{ $merged->{runs} }, $run;
 	}
+	push @{ $merged->{sources} }, $record->{sources}
+	  ? map { +{ %$_, name => @{ $record->{sources} } > 1 ? "$name " . ($_->{name} // '') : $name } } @{ $record->{sources} }
+	  : { name => $name, map { ($_ => $record->{$_}) } grep { defined $record->{$_} } keys %Spinstress::Record::MAKING };
 	push @{ $merged->{waits} }, map { +{ %$_, batch => $batches{ $_->{batch} // '' } } } @{ $record->{waits} // [] };
 	return;
 }
@@ -264,9 +178,13 @@ sub load
 	_add_to_merged(\%merged, $records[$_], $names[$_]) for 0 .. $#records;
 	delete $merged{batches};
 
-	# What was said of builds holds for the machine that they were on.
-	$merged{$_} = $records[0]{$_} for @records == 1 ? qw(builds comparison tuning) : ();
+	# What was said of builds, or of a search, holds for the machine that they were on.
+	$merged{$_} = $records[0]{$_} for grep { @records == 1 && defined $records[0]{$_} } qw(machine builds comparison tuning settings);
 	$merged{command} = first { $_ } map { $_->{command} } @records;
+
+	# A CSV file does not say whether it is complete.
+	my @complete = map { $_->{complete} } @{ $merged{sources} };
+	$merged{complete} = all { $_ } @complete if (all { defined } @complete) || (any { defined && !$_ } @complete);
 	return \%merged;
 }
 

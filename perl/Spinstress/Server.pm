@@ -5,7 +5,7 @@ package Spinstress::Server;
 use strict;
 use warnings;
 
-use List::Util qw(max min);
+use List::Util qw(max min pairmap);
 
 use Spinstress::Cluster;
 use Spinstress::Json qw(from_json);
@@ -43,7 +43,7 @@ sub existing
 sub session
 {
 	my ($self) = @_;
-	return $self->{session} //= _find_extension($self->{connect}->());
+	return $self->{session} //= $self->_find_extension($self->{connect}->());
 }
 
 # A new postmaster gets other addresses and other pages.
@@ -66,7 +66,7 @@ sub disconnect
 
 sub _find_extension
 {
-	my ($session) = @_;
+	my ($self, $session) = @_;
 
 	# Saved results must read the same on any other server.
 	$session->query('SET DateStyle = ISO; SET IntervalStyle = postgres; SET extra_float_digits = 1');
@@ -83,19 +83,35 @@ sub _find_extension
 
 	my $version = $session->query(q{SELECT extversion FROM pg_extension WHERE extname = 'spinstress'});
 	die qq{the extension is at version $version in this database: run "ALTER EXTENSION spinstress UPDATE" there as a superuser\n}
-	  if $version eq '1.0';
+	  if $version =~ /^1\.[01]\z/;
 
-	# As an identifier, psql would look for variables and commands in it.
-	$session->query(sprintf q{SELECT set_config('search_path', %s, false)},
-		literal("pg_catalog, $schema, pg_temp"));
+	$self->{schema} = $schema;
 	return $session;
+}
+
+# The full name of one of the extension's objects.
+sub name_of
+{
+	my ($self, $name) = @_;
+
+	$self->session;
+	return "$self->{schema}.$name";
+}
+
+# A call of one of the extension's functions, given each argument's type and value.
+# Others may be able to create functions in its schema.  So that is not on the
+# search path, and the types are exact, which no overload can better.
+sub call
+{
+	my ($self, $function, @arguments) = @_;
+	return sprintf '%s(%s)', $self->name_of($function), join ', ', pairmap { literal($b) . "::$a" } @arguments;
 }
 
 # Refuse all other callers until we disconnect.
 sub claim
 {
 	my ($self) = @_;
-	$self->session->query('SELECT _spinstress_claim()');
+	$self->session->query('SELECT ' . $self->call('_spinstress_claim'));
 	return;
 }
 
@@ -104,7 +120,7 @@ sub facts
 {
 	my ($self) = @_;
 	return $self->{facts} //=
-	  { map { ($_->{name} => $_->{value}) } $self->session->rows('SELECT * FROM spinstress_machine()') };
+	  { map { ($_->{name} => $_->{value}) } $self->session->rows('SELECT * FROM ' . $self->call('spinstress_machine')) };
 }
 
 sub fact
@@ -118,16 +134,18 @@ sub fact
 sub measure
 {
 	my ($self, $step) = @_;
-	my $arguments = join ', ', map { literal($_) } $step->{workers}, undef, @$step{qw(strategy workload duration)};
+	my $run = $self->call(spinstress_run => int => $step->{workers}, bigint => undef,
+		text => $step->{strategy}, text => $step->{workload}, interval => $step->{duration});
+	my ($histogram, $modes) = map { $self->name_of($_) } qw(_spinstress_mode_histogram spinstress_last_modes);
 
 	# The report says once what the server would say at every run.
 	return map { from_json($_) } split /\n(?=\[)/, $self->session->query(<<"END");
 SET client_min_messages = error;
-SELECT to_json(r) FROM spinstress_run($arguments) r;
+SELECT to_json(r) FROM $run r;
 RESET client_min_messages;
 SELECT coalesce(jsonb_agg(m), '[]') FROM (
-    SELECT *, (SELECT jsonb_object_agg(low_ns, count) FROM _spinstress_mode_histogram(mode = 'read')) AS buckets
-    FROM spinstress_last_modes()) m
+    SELECT *, (SELECT jsonb_object_agg(low_ns, count) FROM $histogram(mode = 'read')) AS buckets
+    FROM $modes()) m
 END
 }
 

@@ -6,11 +6,11 @@ use strict;
 use warnings;
 
 use Exporter qw(import);
-use File::Temp ();
 use IO::Handle ();
 use List::Util qw(max);
 use Time::HiRes qw(time);
 
+use Spinstress::Cleanup qw(scratch temp_file);
 use Spinstress::Json qw(from_json);
 use Spinstress::System qw(read_file spawn reap inform);
 
@@ -32,7 +32,7 @@ sub literal
 sub new
 {
 	my ($class, $psql, $env) = @_;
-	my $self = bless { owner => $$, messages => File::Temp->new, seen => 0, buffer => '' }, $class;
+	my $self = bless { owner => $$, messages => temp_file(), seen => 0, buffer => '' }, $class;
 
 	pipe my $stdin, $self->{input} or die "could not create a pipe: $!\n";
 	pipe $self->{output}, my $stdout or die "could not create a pipe: $!\n";
@@ -103,7 +103,8 @@ sub query
 	if ($answer->{sqlstate} ne '00000')
 	{
 		$rejection = $answer->{messages} if $answer->{sqlstate} =~ /^(22|0A)/;
-		die $answer->{messages} || "lost the connection to the server\n";
+		die $answer->{messages} || ($answer->{sqlstate} eq 'lost' ? 'lost the connection to the server' : "the server reported error $answer->{sqlstate}")
+		  . ', and no message reached ' . scratch() . ": if that is full, set TMPDIR to another place\n";
 	}
 	inform($answer->{messages});
 	return $answer->{output};

@@ -6,11 +6,10 @@ use strict;
 use warnings;
 
 use Exporter qw(import);
-use File::Temp ();
 use POSIX ();
 
 our @EXPORT_OK = qw(read_file write_file write_whole append_whole find_program spawn capture run reap
-  on_interrupt printable inform);
+  as_user on_interrupt printable count_characters inform);
 
 our $INTERRUPTED = "interrupted\n";
 
@@ -73,6 +72,13 @@ sub printable
 	return $text =~ s/[\x00-\x09\x0b-\x1f\x7f]|\xc2[\x80-\x9f]|\xe2\x80[\xa8-\xae]|\xe2\x81[\xa6-\xa9]/ /gr;
 }
 
+# Undef if the text is not UTF-8.
+sub count_characters
+{
+	my ($text) = @_;
+	return utf8::decode($text) ? length $text : undef;
+}
+
 # Tell the user something that is no part of the output.
 sub inform
 {
@@ -89,7 +95,7 @@ sub find_program
 }
 
 # Start a command, and return its pid.  Options: env (replaces %ENV), cwd, user
-# ([uid, gid]), and the handles stdin, stdout and stderr.
+# ([uid, gid]), group (a process group to join), and the handles stdin, stdout and stderr.
 sub spawn
 {
 	my ($command, %option) = @_;
@@ -103,6 +109,7 @@ sub spawn
 		my %descriptor = (stdin => 0, stdout => 1, stderr => 2);
 		POSIX::dup2(fileno $option{$_}, $descriptor{$_}) for grep { $option{$_} } keys %descriptor;
 		chdir $option{cwd} or die "$option{cwd}: $!\n" if $option{cwd};
+		POSIX::setpgid(0, $option{group}) if $option{group};
 		_become(@{ $option{user} }) if $option{user};
 
 		local $SIG{__WARN__} = sub { };
@@ -122,6 +129,18 @@ sub _become
 	return;
 }
 
+# Call some code with the rights of a user as spawn() takes one, or with our own for undef.
+sub as_user
+{
+	my ($user, $code) = @_;
+	return $code->() unless $user;
+
+	local $) = "$user->[1] $user->[1]";
+	local $> = $user->[0];
+	die "could not give up root: $!\n" if $> != $user->[0];
+	return $code->();
+}
+
 # Wait for a child, and return its status as a shell would.
 sub reap
 {
@@ -134,9 +153,13 @@ sub reap
 sub capture
 {
 	my ($command, %option) = @_;
-	my $output = File::Temp->new;
-	my $status = reap(spawn($command, stdout => $output, stderr => $output, %option));
-	return ($status, read_file($output->filename));
+
+	# A file would lose the very message that says that the disk is full.
+	pipe my $from, my $to or die "could not create a pipe: $!\n";
+	my $pid = spawn($command, stdout => $to, stderr => $to, %option);
+	close $to;
+	my $output = do { local $/ = undef; <$from> };
+	return (reap($pid), $output // '');
 }
 
 # The same for a command that must succeed.  Returns what it printed.

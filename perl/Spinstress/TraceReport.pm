@@ -8,6 +8,8 @@ use warnings;
 use List::Util qw(first);
 use Text::Wrap qw(wrap);
 
+use Spinstress::Json qw(to_json);
+use Spinstress::Shape;
 use Spinstress::Trace;
 
 my ($NEGLIGIBLE, $MINOR) = (0.001, 0.01);
@@ -90,6 +92,16 @@ sub text
 		push @parts, _paragraph("The lock in $site->{function} $advice") unless $explained{$advice}++;
 	}
 	return join "\n", @parts;
+}
+
+sub json
+{
+	my ($trace) = @_;
+	my %shape = (
+		postmaster => 'place', seconds => 'amount', busy_cpus => 'amount', samples => 'count', spin_share => 'share',
+		sites => [ { function => 'text', file => 'text', line => 'count', share => 'share' } ]);
+
+	return to_json(Spinstress::Shape::typed(\%shape, $trace), 1);
 }
 
 1;

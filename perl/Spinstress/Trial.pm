@@ -32,7 +32,7 @@ our %RANGE = (
 	share => [ 0, 1, 0, 'a number from 0 to 1' ]);
 
 my $MAX_TEXT = 4096;
-my $NUMBER = qr/^[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?\z/ai;
+my $NUMBER = qr/^[-+]?(?:\d++\.?\d*+|\.\d+)(?:e[-+]?\d+)?\z/ai;
 my $DATE = qr/\d{4}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12]\d|3[01])/a;
 my $TIME = qr/(?:[01]?\d|2[0-3]):[0-5]\d(?::[0-5]\d(?:\.\d+)?)?/a;
 my %PATTERN = (
@@ -55,6 +55,11 @@ sub checked
 	{
 		die "a list of warnings\n" if ref $value ne 'ARRAY';
 		return [ map { checked('text', $_ // '') } @$value ];
+	}
+	if ($type eq 'flag')
+	{
+		die "true or false\n" if "$value" !~ /^[01]\z/;
+		return 0 + $value;
 	}
 	if (my $range = $RANGE{$type})
 	{

@@ -7,8 +7,7 @@ use warnings;
 
 use Time::HiRes qw(sleep);
 
-use Spinstress::Session qw(literal);
-use Spinstress::System qw(read_file);
+use Spinstress::System;
 
 my $ITERS = 50;
 
@@ -26,7 +25,7 @@ sub explain
 	# The postmaster may log a crash a moment after we have lost the connection.
 	for (1 .. ($error =~ /^ERROR/ ? 1 : 20))
 	{
-		last if ($cause) = read_file($cluster->{log}) =~ /was terminated by (signal \d+.*)/;
+		last if ($cause) = $cluster->logged =~ /was terminated by (signal \d+.*)/;
 		sleep 0.05;
 	}
 	$server->disconnect;
@@ -45,10 +44,9 @@ sub try_out
 
 	for my $workers (1, 2)
 	{
+		my $run = $server->call(spinstress_run => int => $workers, bigint => $ITERS, text => $name, text => '', interval => '2s');
 		my $made = eval {
-			$server->session->query(
-				sprintf q{SET client_min_messages = error; SELECT acquisitions FROM spinstress_run(%d, %d, %s, '', '2s'); RESET client_min_messages},
-				$workers, $ITERS, literal($name));
+			$server->session->query("SET client_min_messages = error; SELECT acquisitions FROM $run; RESET client_min_messages");
 		} // die explain($server, { strategy => $name, workers => $workers }, "$@");
 
 		die sprintf qq{"%s" waits for ever: %s made %d of %d acquisitions in 2 s. Does its release free the lock?\n},

@@ -36,34 +36,6 @@ BuildSetting(const char *name)
 	return NULL;
 }
 
-/* The last -O flag counts, and having none means -O0. */
-bool
-FlagsOptimise(const char *cflags)
-{
-	bool optimise = false;
-	char *rest = NULL;
-
-	for (char *flag = strtok_r(pstrdup(cflags), " ", &rest); flag; flag = strtok_r(NULL, " ", &rest))
-		if (strncmp(flag, "-O", 2) == 0)
-			optimise = strcmp(flag, "-O0") != 0;
-	return optimise;
-}
-
-/* Were both the server and this library compiled with optimisation? */
-bool
-IsOptimised(void)
-{
-#ifdef __OPTIMIZE__
-	static int optimised = -1;
-
-	if (optimised < 0)
-		optimised = FlagsOptimise(BuildSetting("CFLAGS"));
-	return optimised;
-#else
-	return false;
-#endif
-}
-
 /* The server names its compiler in version(): "..., compiled by X, 64-bit". */
 static const char *
 Compiler(void)
@@ -213,4 +185,32 @@ const char *
 MachineSummary(void)
 {
 	return FactOr(ListAllFacts(), "summary", NULL);
+}
+
+/* The last -O flag counts, and having none means -O0. */
+bool
+FlagsOptimise(const char *cflags)
+{
+	bool optimise = false;
+	char *rest = NULL;
+
+	for (char *flag = strtok_r(pstrdup(cflags), " ", &rest); flag; flag = strtok_r(NULL, " ", &rest))
+		if (strncmp(flag, "-O", 2) == 0)
+			optimise = strcmp(flag, "-O0") != 0;
+	return optimise;
+}
+
+/* Were both the server and this library compiled with optimisation? */
+bool
+IsOptimised(void)
+{
+#ifdef __OPTIMIZE__
+	static int optimised = -1;
+
+	if (optimised < 0)
+		optimised = FlagsOptimise(BuildSetting("CFLAGS"));
+	return optimised;
+#else
+	return false;
+#endif
 }

@@ -136,7 +136,8 @@ ReadSections(Findings *findings, QueryInput *input)
 	{
 		const char *name = RawText(&answer, "kind");
 		const char *title = Shortened(TextOf(&answer, "section"), REPORT_WIDTH);
-		ItemKind kind = SameText(name, "verbatim") ? ITEM_VERBATIM : SameText(name, "listing") ? ITEM_LISTING : ITEM_BULLET;
+		ItemKind kind = SameText(name, "verbatim") ? ITEM_VERBATIM : SameText(name, "listing") ? ITEM_LISTING :
+																								 ITEM_BULLET;
 
 		if (section == NULL || !SameText(section->title, title))
 		{

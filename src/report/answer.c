@@ -134,6 +134,13 @@ ShareText(int count, int total)
 	return psprintf("%d of %d cases", count, total);
 }
 
+/* "0.53" if an open verdict looks like a loss that matters, and otherwise NULL. */
+static char *
+FearedRatio(const Standings *s)
+{
+	return s->riskiest && s->riskiest->speedup < 1 - TOLERATED_LOSS ? RatioText(s->riskiest->speedup) : NULL;
+}
+
 /* The cases of a winner that are neither wins nor losses, as the end of a sentence. */
 static char *
 RestText(const Standings *s)
@@ -143,9 +150,7 @@ RestText(const Standings *s)
 
 	if (open > 0)
 		parts = lappend(parts, psprintf("%d %s still open%s", open, open == 1 ? "is" : "are",
-										s->riskiest->speedup < 1 - TOLERATED_LOSS ?
-											psprintf(", as low as about %sx", RatioText(s->riskiest->speedup)) :
-											""));
+										FearedRatio(s) ? psprintf(", as low as about %sx", FearedRatio(s)) : ""));
 	if (s->unjudged > 0)
 		parts = lappend(parts, psprintf("%d %s no verdict", s->unjudged, s->unjudged == 1 ? "has" : "have"));
 	if (parts)
@@ -223,8 +228,9 @@ GroupText(const Findings *findings, const List *rivals, Showing showing, int mos
 	foreach (each, rivals)
 	{
 		const Contender *rival = lfirst(each);
+		const char *feared = showing == SHOWS_GAIN ? FearedRatio(&rival->standings) : NULL;
 
-		names = lappend(names, unconstify(char *, rival->name));
+		names = lappend(names, feared ? psprintf("%s (open as low as about %sx)", rival->name, feared) : pstrdup(rival->name));
 		beyond = *beyond ? beyond : BeyondCycles(&rival->standings);
 	}
 	who = Enumerated(names, most + 2);
@@ -232,7 +238,7 @@ GroupText(const Findings *findings, const List *rivals, Showing showing, int mos
 	switch (showing)
 	{
 		case SHOWS_GAIN:
-			return psprintf("Also ahead, with no loss shown%s: %s.", beyond, who);
+			return psprintf("Also ahead, with no loss decided%s: %s.", beyond, who);
 		case SHOWS_TRADE:
 			return psprintf("Ahead in some cases and behind in others: %s.", who);
 		case SHOWS_LOSS:

@@ -35,11 +35,11 @@ extern const char *const VerdictNames[]; /* as in SQL */
 typedef struct Standings
 {
 	int counts[VERDICT_KINDS];
-	int total;						 /* with a verdict */
-	int unjudged;					 /* without one, and no baseline's */
-	const struct StudyCell *best;	 /* the greatest win */
-	const struct StudyCell *least;	 /* the smallest win */
-	const struct StudyCell *worst;	 /* the greatest loss */
+	int total;						  /* with a verdict */
+	int unjudged;					  /* without one, and no baseline's */
+	const struct StudyCell *best;	  /* the greatest win */
+	const struct StudyCell *least;	  /* the smallest win */
+	const struct StudyCell *worst;	  /* the greatest loss */
 	const struct StudyCell *riskiest; /* the lowest estimate among the open verdicts */
 	const struct StudyCell *pipeline; /* and among those that are the pipeline's */
 } Standings;
@@ -119,14 +119,14 @@ typedef struct StudyCell
 
 	double mean, stddev, median, q1, q3;
 	double spins, sleeps, switches, fairness, wait_p999;
-	double longest_wait; /* in the median run */
+	double longest_wait;				 /* in the median run */
 	double fairness_q1, longest_wait_q3; /* in a bad one */
-	Side sides[ACCESS_MODES]; /* known only to the command, and only if there were both */
+	Side sides[ACCESS_MODES];			 /* known only to the command, and only if there were both */
 	double speedup, ci_low, ci_high;
 	Verdict verdict;
-	Verdict wait_verdict; /* "faster" if the longest wait is shorter; only for a win */
-	bool pipeline;		  /* see _spinstress_judge_cells() */
-	bool crowded;		  /* more workers than CPUs */
+	Verdict wait_verdict;	/* "faster" if the longest wait is shorter; only for a win */
+	bool pipeline;			/* see _spinstress_judge_cells() */
+	bool crowded;			/* more workers than CPUs */
 	const char *no_verdict; /* why there is none */
 	List *warnings;
 	List *doubts; /* the kinds of warning, its own or the baseline's, that bear on the verdict */

@@ -221,7 +221,7 @@ sub tree
 sub conninfo
 {
 	my ($self, $database) = @_;
-	return "host='$self->{cluster}{home}' port=5432 user=postgres dbname=" . ($database // 'postgres');
+	return "host='$self->{cluster}{data}' port=5432 user=postgres dbname=" . ($database // 'postgres');
 }
 
 sub run_sql
