@@ -279,7 +279,7 @@ $$;
 
 CREATE FUNCTION _spinstress_finalists(trials spinstress_trial[])
 RETURNS TABLE (rank int, label text, recommended boolean)
-AS 'MODULE_PATHNAME', 'spinstress_finalists' LANGUAGE C SET search_path = pg_catalog, pg_temp;
+AS 'MODULE_PATHNAME', 'spinstress_finalists' LANGUAGE C SET search_path = pg_catalog, pg_temp SET jit = off;
 COMMENT ON FUNCTION _spinstress_finalists(spinstress_trial[])
 IS 'internal: the finalists in order, with the recommendation as a notice';
 
@@ -312,9 +312,14 @@ $$;
 -- Reports
 --
 
+-- Their queries look dear to the planner, but compiling them takes longer than running them.
+ALTER FUNCTION spinstress_brief(anyarray) SET jit = off;
+ALTER FUNCTION spinstress_report(anyarray) SET jit = off;
+ALTER FUNCTION _spinstress_recommendation(anyarray) SET jit = off;
+
 CREATE FUNCTION _spinstress_render(
     trials spinstress_trial[], about jsonb, OUT brief text, OUT report text, OUT page json)
-AS 'MODULE_PATHNAME', 'spinstress_document' LANGUAGE C SET search_path = pg_catalog, pg_temp;
+AS 'MODULE_PATHNAME', 'spinstress_document' LANGUAGE C SET search_path = pg_catalog, pg_temp SET jit = off;
 COMMENT ON FUNCTION _spinstress_render(spinstress_trial[], jsonb)
 IS 'internal: a report in all its forms, with what only the caller knows';
 

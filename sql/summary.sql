@@ -67,6 +67,16 @@ FROM spinstress_summary(ARRAY(SELECT t FROM (SELECT strategy, workers, ns_per_op
 
 SELECT count(*) AS of_nothing FROM spinstress_summary((SELECT array_agg(t) FROM kept t WHERE false));
 
+-- A rate stays the same if some runs lack one of its figures.
+SELECT lacking, spins_per_op, sleeps_per_op, switches_per_s
+FROM unnest('{none,elapsed_ms,voluntary_switches,involuntary_switches,acquisitions,spins,sleeps}'::text[]) lacking,
+     spinstress_summary(ARRAY(SELECT jsonb_populate_record(t, CASE WHEN round < 6 THEN jsonb_build_object(lacking, NULL) ELSE '{}' END)
+                              FROM kept t WHERE workers = 2 AND candidate = 1));
+
+-- Columns may have other types, and JSON objects will do for rows.
+SELECT label, mean_ns FROM spinstress_summary(ARRAY(SELECT t FROM (VALUES ('tas'::varchar, 2::numeric, '7.5')) t(strategy, workers, ns_per_op)));
+SELECT label, mean_ns FROM spinstress_summary(ARRAY['{"strategy": "tas", "workers": 2, "ns_per_op": 7.5}'::json]);
+
 -- Equal counts of 6 say nothing of a difference of 5%, and counts of 2,000 nothing of 0.01%.
 SET client_min_messages = warning;
 SELECT acquisitions, margin, ci_low, ci_high, verdict

@@ -13,6 +13,8 @@ my $server = TestServer->new;
 $server->load_probe(
 	'probe_machine(text) RETURNS TABLE (name text, value text)',
 	q{probe_warnings(before text, after text, cpus text = '0', newer int = 0) RETURNS text[]},
+	'probe_few_waits(spins int, cpu_ms int) RETURNS text[]',
+	'probe_optimises(text) RETURNS bool',
 	'probe_memory(text, int, text) RETURNS void',
 	'probe_cpus(text, text, int) RETURNS text',
 	'probe_bucket(bigint, OUT low bigint, OUT high bigint)',
@@ -138,12 +140,17 @@ is_deeply(
 is(facts('v1', %v1)->{cpu_quota}, 0.5, 'a version 1 container, which sees only its own cgroup');
 is_deeply(facts('garbage', map { ($_ => "\xff-:\n:") } keys %v1, keys %v2, "$cpu/online", 'proc/cpuinfo'), {}, 'garbage');
 
+is($server->query(q{SELECT probe_few_waits(spins, ms)::text ~ 'barely contended' FROM (VALUES (54 * 40000, 80), (500, 80), (54 * 40000, 42)) v(spins, ms)}),
+	"f\nt\nt", 'a few waits are real contention if they took many spins and much of the time');
+is($server->query(q{SELECT string_agg(probe_optimises(f)::text, ' ') FROM unnest('{-g -O2,-Og,-O0 -O,-O2 -g -O0,-g -Wl\,-O1,""}'::text[]) f}),
+	'true true true false false false', 'the last -O flag counts, and none means no optimisation');
+
 sub warnings_between
 {
 	my ($before, $after, $arguments) = @_;
 	my @roots = map { $server->tree(%$_) } $before, $after;
 
-	return $server->query(sprintf q{SELECT split_part(w, ';', 1) FROM unnest(probe_warnings('%s', '%s'%s)) w WHERE w NOT LIKE 'assertion%%'},
+	return $server->query(sprintf q{SELECT split_part(w, ';', 1) FROM unnest(probe_warnings('%s', '%s'%s)) w WHERE w !~ '^(assertion|unoptimised)'},
 		@roots, $arguments ? ", $arguments" : '');
 }
 

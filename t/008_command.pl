@@ -23,6 +23,7 @@ for my $case (
 	[ [qw(report --time-limit 5s --rounds 3)], 'not both' ], [ [qw(tune --rounds 3)], 'unknown option' ],
 	[ [qw(report --label a)], 'needs --from' ], [ [qw(report --from a b --label a)], 'once for each path' ],
 	[ [qw(report --from a b --label a --label a)], 'must differ' ], [ [qw(report --from a --quick)], 'makes no runs' ],
+	[ [ qw(report --from a --label), "\xc3\xa9" x 41 ], '1 to 40 characters' ], [ [ qw(report --from a --label), "\xe9" ], 'UTF-8' ],
 	[ [qw(report --lock none.c)], 'could not read none.c' ], [ [qw(report --lock none.c -d x)], 'only on a throwaway' ],
 	[ [qw(builds a b --set port=1)], 'cannot change port' ], [ [qw(builds a b --set work_mem)], 'NAME=VALUE' ],
 	[ [qw(builds a b --pgbench --builtin x)], 'takes one of' ], [ [qw(builds a b --pgbench --script none)], 'could not read' ],
@@ -45,7 +46,8 @@ is_deeply(files_in('.'), ['tmp'], 'none of these leaves a file');
 	is($result->{stdout}, saved("$directory/report.txt"), 'and prints the text');
 	is(index($result->{stdout}, saved("$directory/brief.txt")), 0, 'which opens with the brief');
 	like(flowed(saved("$directory/brief.txt")),
-		qr/spinstress report --strategy postgres --strategy 'TTAS count=2' --workers 1,2 --rounds 7 --duration 5ms $/, 'and that ends in the command');
+		qr/spinstress report --strategy postgres --strategy 'TTAS count=2' --workers 1,2 --rounds 7 --duration 5ms --seed ${\ record($directory)->{settings}{seed} } $/,
+		'and that ends in the command, with the seed');
 	unlike($result->{stderr}, qr/[\r\e]/, 'with no progress bar off a terminal');
 
 	my $json = record($directory);
@@ -53,6 +55,9 @@ is_deeply(files_in('.'), ['tmp'], 'none of these leaves a file');
 		[ 1, 84, [ 'postgres', 'ttas count=2' ], [ 1, 2 ], 7 ], 'results.json has the settings and every run');
 	is_deeply([ grep { $_->{seed} != $json->{settings}{seed} } @{ $json->{runs} } ], [], 'and the seed of every batch');
 	is($json->{machine}{summary}, $json->{runs}[0]{machine}, 'and the machine');
+
+	is_deeply([ saved("$directory/results.json") =~ /^ *((?:"(?:workers|round|rounds|seed|candidate|acquisitions)" : )?"\d+",?)$/mg ], [ '"7",' ],
+		'whose numbers are numbers, apart from a word of the command');
 
 	my ($acquisitions, $in_buckets) = (0, 0);
 	$acquisitions += $_->{acquisitions} for @{ $json->{runs} };
@@ -99,6 +104,8 @@ my @here = ('-d', $server->conninfo);
 	my $result = spinstress('report', @here, qw(--workers 2 --rounds 2 --duration 200ms -o modes --strategy), 'rwlock|ticket',
 		'--workload', 'reads=0/100 think=500us stall=2ms stall_every=1 latency=on');
 	is_deeply(record('modes')->{settings}{strategies}, [qw(rwlock ticket)], '--strategy takes a grid');
+	like($result->{stdout}, qr/^  sides +reads\/s.*\n2 workers\n  rwlock .*\n  ticket /m, 'the report has a table of readers and writers');
+	like($result->{stdout}, qr/^  # Add --dbname/m, 'and says that its command lacks the server');
   SKIP:
 	{
 		skip 'needs gnuplot', 1 unless find_program('gnuplot');
@@ -137,6 +144,12 @@ my @here = ('-d', $server->conninfo);
 	like($result->{stderr}, qr/Install gnuplot/, 'without gnuplot, it says what to install');
 	is_deeply(files_in('existing'), \@FILES, 'and still writes the rest');
 	is_deeply([ grep { saved("existing/$_") =~ /secret/ } @FILES ], [], 'none of which has the password');
+}
+
+{
+	my $result = finish(start([ 'report', @short, qw(--rounds 1 --strategy tas --workload hold=0 --brief -o chosen) ],
+		env => { PG_CONFIG => $server->{cluster}{installation}{pg_config} }));
+	like(flowed($result->{stdout}) =~ s/\\ //gr, qr/To repeat: env .*PG_CONFIG=\S+pg_config spinstress report/, 'the command names a server that was chosen');
 }
 
 is(spinstress(qw(psql -XAtc), 'SELECT acquisitions FROM spinstress_run(20, 5)')->{stdout}, "100\n", 'psql');

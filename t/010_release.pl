@@ -11,7 +11,8 @@ use Test::More;
 
 use Spinstress::Elf;
 use Spinstress::Installation;
-use Spinstress::System qw(read_file run);
+use Spinstress::System qw(read_file write_file run);
+use TestServer;
 
 my $meta = decode_json(read_file('META.json'));
 my ($control) = read_file('spinstress.control') =~ /default_version = '(.*)'/;
@@ -35,6 +36,20 @@ run([ qw(make -s -j2 -f ../source/Makefile install COPT=-O0), "PG_CONFIG=$instal
 
 my $library = Spinstress::Elf->new("$scratch/root$installation->{pkglibdir}/spinstress.so");
 ok(scalar $library->function($_), "an out-of-tree build has $_") for qw(spinstress_run spinstress_worker_main);
+
+# That library was compiled with -O0.
+{
+	my $server = TestServer->new;
+	my $copy = "$server->{cluster}{home}/unoptimised.so";
+	my $warned = q{SELECT warnings::text ~ 'unoptimised build: .*; .*-O2', spinstress_brief(ARRAY[r]) ~ '^CAUTION:.*without\soptimisation' FROM %s(1, 1, 'tas', '', NULL) r};
+
+	write_file($copy, read_file("$scratch/root$installation->{pkglibdir}/spinstress.so"));
+	chmod 0755, $copy;
+	$server->query("CREATE FUNCTION unoptimised(int, bigint, text, text, interval) RETURNS spinstress_result AS '$copy', 'spinstress_run' LANGUAGE C");
+	is($server->query(sprintf $warned, 'unoptimised'), 't|t', 'and says in each run and brief that it is not optimised');
+	is($server->{cluster}->session->query("SET client_min_messages = error; " . sprintf $warned, 'spinstress_run'), 'f|f', 'which another does not')
+	  if $installation->{cflags} =~ /-O[1-3s]/;
+}
 
 my $shared = "$scratch/root$installation->{sharedir}";
 is_deeply([ map { basename($_) } glob "$shared/extension/*.sql" ], [ glob '*.sql' ], 'make install ships every script');

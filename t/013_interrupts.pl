@@ -5,8 +5,9 @@ use warnings;
 
 use Test::More;
 
-use Spinstress::System qw(read_file write_file);
-use TestCommand qw(start finish clusters files_in saved saved_runs $SCRATCH @FILES);
+use Spinstress::Results;
+use Spinstress::System qw(read_file write_file capture);
+use TestCommand qw(start finish fails clusters files_in saved saved_runs $SCRATCH @FILES);
 use TestServer qw(wait_until is_alive);
 
 my $server = TestServer->new;
@@ -34,7 +35,7 @@ for my $signal (qw(INT TERM KILL))
 	my $result = finish($child);
 	if ($signal eq 'KILL')
 	{
-		ok(wait_until('the cluster is gone', sub { !clusters() && !is_alive($postmaster) }), 'SIGKILL leaves no cluster');
+		ok(wait_until('the cluster is gone', sub { !@{ files_in('tmp') } && !is_alive($postmaster) }), 'SIGKILL leaves no cluster, and no temporary file');
 		next;
 	}
 
@@ -42,6 +43,39 @@ for my $signal (qw(INT TERM KILL))
 	is($result->{status}, 130, "SIG$signal");
 	ok(@rounds == 2 && $rounds[0] == $rounds[1] && saved_runs($signal) - 2 * $rounds[0] <= 2, 'gives a report of the finished rounds');
 	is_deeply([ files_in($signal), clusters() ], [ \@FILES, '' ], 'and all files, and leaves no cluster');
+}
+
+# A compiler that never ends, behind a make that is not GNU's, as on the BSDs.
+{
+	mkdir "$SCRATCH/bsd";
+	write_file("$SCRATCH/bsd/make", "#!/bin/sh\necho 'usage: make [-BeikNnqrSstWwX]' >&2\nexit 2\n");
+	write_file("$SCRATCH/bsd/gmake", qq{#!/bin/sh\n[ "\$1" = --version ] && echo 'GNU Make 4' && exit\nmktemp\nsleep 1000 &\necho \$! >'$SCRATCH/compiler'\nwait\n});
+	chmod 0755, "$SCRATCH/bsd/make", "$SCRATCH/bsd/gmake";
+
+	my $child = start([ @runs, qw(-o compiled) ], env => { PATH => "$SCRATCH/bsd:$ENV{PATH}" });
+	my $compiler = wait_until('gmake is at work', sub { -s "$SCRATCH/compiler" && 0 + saved('compiler') });
+
+	kill 'KILL', $child->{pid};
+	finish($child);
+	ok(wait_until('all is gone', sub { !is_alive($compiler) && !@{ files_in('tmp') } }), q{SIGKILL ends make's children too, and their files go});
+}
+
+SKIP:
+{
+	my @tiny = ('unshare', '--mount', 'sh', '-c', 'mount -t tmpfs -o size=4k none "$TMPDIR" && head -c 4096 /dev/zero >"$TMPDIR/filler" && exec "$@"', 'sh');
+
+	skip 'needs the right to mount', 1 if (capture([ @tiny, 'true' ], env => { %ENV, TMPDIR => "$SCRATCH/tmp" }))[0];
+	fails(finish(start([ @runs, qw(-o nowhere) ], through => \@tiny)), 1, qr/\Q$SCRATCH\E.tmp.*No space left/, 'a full TMPDIR is called that');
+}
+
+# Each finds the name free, before either has anything to save.
+{
+	my @results = map { Spinstress::Results->new } 1 .. 2;
+
+	$_->{directory} = "$SCRATCH/same second" for @results;
+	$results[$_]->add({ strategy => "lock$_", workers => 1 }) for 0, 1;
+	is_deeply([ map { saved("$_/results.csv") =~ /^(lock\d)/mg } 'same second', 'same second+' ], [qw(lock0 lock1)],
+		'commands that start in one second get a folder each');
 }
 
 {

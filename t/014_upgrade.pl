@@ -1,4 +1,4 @@
-# What users of version 1.0 have stored and written goes on working.
+# What users of each released version have stored and written goes on working.
 
 use strict;
 use warnings;
@@ -11,7 +11,8 @@ use Spinstress::System qw(read_file run);
 use TestCommand qw(spinstress fails);
 use TestServer;
 
-is(md5_hex(read_file('spinstress--1.0.sql')), 'c75197a292c5538c0e2314f627e01390', 'the released script is unchanged');
+my %RELEASED = ('spinstress--1.0.sql' => 'c75197a292c5538c0e2314f627e01390', 'spinstress--1.0--1.1.sql' => '93eb0ec7b7c4255cb7b95d6c0ed2b86f');
+is(md5_hex(read_file($_)), $RELEASED{$_}, "the released $_ is unchanged") for sort keys %RELEASED;
 
 my $server = TestServer->new;
 my $cluster = $server->{cluster};
@@ -32,7 +33,19 @@ my %calls = (
 	verdict => q{verdict('{2}', '{1}')},
 	summary => 'summary((SELECT array_agg(t) FROM runs t))',
 	report => 'report((SELECT array_agg(t) FROM runs t))');
-my @names = ('run', grep { $_ ne 'run' } sort keys %calls);
+my %added_in_1_1 = (
+	last_modes => 'last_modes()',
+	last_trials => 'last_trials()',
+	grid => q{grid('ttas count=1|2')},
+	settle => q{settle('{1}', '{tas,ttas}', '', '1ms', '1ms')},
+	tune => q{tune('{1}', '{tas}', '{""}', '1ms')},
+	brief => 'brief((SELECT array_agg(t) FROM runs t))');
+
+# For each version: its functions, and those of them that take a grant.
+my $granted = 'spinstress_run, spinstress_trials, spinstress_sweep, spinstress_compare, spinstress_report()';
+my %VERSIONS = (
+	'1.0' => [ \%calls, $granted ],
+	'1.1' => [ { %calls, %added_in_1_1 }, "$granted, spinstress_settle, spinstress_tune" ]);
 
 sub connect_to
 {
@@ -43,41 +56,19 @@ sub connect_to
 	return $session;
 }
 
-$server->query("CREATE DATABASE $_") for qw(old restored restored_early);
-$server->query('CREATE ROLE tester');
-my $old = connect_to('old');
-
-$old->query(<<'END');
-CREATE EXTENSION spinstress VERSION '1.0';
-CREATE TABLE runs OF spinstress_trial;
-\copy runs FROM 't/data/results-1.0/results.csv' CSV HEADER
-CREATE TABLE whole AS SELECT spinstress_run(1, 10) AS result;
-CREATE VIEW verdicts AS SELECT * FROM spinstress_summary((SELECT array_agg(t) FROM runs t));
-CREATE VIEW suite AS SELECT spinstress_report();
-GRANT SELECT ON runs, verdicts TO tester;
-GRANT EXECUTE ON FUNCTION spinstress_run, spinstress_trials, spinstress_sweep,
-    spinstress_compare, spinstress_report() TO tester
-END
-$old->query("CREATE TABLE kept_$_ AS SELECT * FROM spinstress_$calls{$_}; CREATE VIEW live_$_ AS SELECT * FROM spinstress_$calls{$_}") for @names;
-
-is($old->query(q{SELECT string_agg(DISTINCT substr(proname, 12), ' ' ORDER BY substr(proname, 12)) FROM pg_proc WHERE proname LIKE 'spinstress%'}) =~ tr/_//dr,
-	join(' ', sort map { tr/_//dr } @names), 'every function of 1.0 has its table');
-
-my $stored = join ';', map { "SELECT t FROM $_ t ORDER BY t::text" } qw(runs whole verdicts), map { "kept_$_" } @names;
-my $before = $old->query($stored);
-
 sub still_works
 {
-	my ($session, $when) = @_;
+	my ($session, $kept, $when) = @_;
+	my ($calls, @names) = ($kept->{calls}, @{ $kept->{names} });
 
-	is($session->query($stored), $before, "$when: all that was stored is there, with the same verdicts");
-	is($session->submit("BEGIN; INSERT INTO kept_$_ SELECT * FROM spinstress_$calls{$_}; INSERT INTO kept_$_ TABLE live_$_; ROLLBACK")->answer->{sqlstate},
+	is($session->query($kept->{query}), $kept->{contents}, "$when: all that was stored is there, with the same verdicts");
+	is($session->submit("BEGIN; INSERT INTO kept_$_ SELECT * FROM spinstress_$calls->{$_}; INSERT INTO kept_$_ TABLE live_$_; ROLLBACK")->answer->{sqlstate},
 		'00000', "$when: $_ has its columns")
 	  for @names;
 	is($session->query("BEGIN; INSERT INTO runs SELECT * FROM spinstress_trials($short); SELECT count(*) FROM runs; ROLLBACK"), 34, "$when: trials fit the table");
 
 	$session->query('SET ROLE tester');
-	is($session->submit("SELECT * FROM spinstress_$calls{$_}")->answer->{sqlstate}, '00000', "$when: the role may call $_")
+	is($session->submit("SELECT * FROM spinstress_$calls->{$_}")->answer->{sqlstate}, '00000', "$when: the role may call $_")
 	  for grep { $_ ne 'profile' } @names;
 
 	# The standard suite is too long for a test, but it must get as far as making runs.
@@ -89,39 +80,72 @@ sub still_works
 	return;
 }
 
-sub dump_into
+sub copy_by_dump
 {
-	my ($database) = @_;
+	my ($from, $to) = @_;
 	my $dump = File::Temp->new;
 
-	run([ $cluster->{installation}->program('pg_dump'), qw(-Fc -d old -f), $dump->filename ], env => $cluster->env);
-	run([ $cluster->{installation}->program('pg_restore'), qw(--exit-on-error -d), $database, $dump->filename ], env => $cluster->env);
-	return connect_to($database);
+	$server->query(qq{CREATE DATABASE "$to"});
+	run([ $cluster->{installation}->program('pg_dump'), qw(-Fc -d), $from, '-f', $dump->filename ], env => $cluster->env);
+	run([ $cluster->{installation}->program('pg_restore'), qw(--exit-on-error -d), $to, $dump->filename ], env => $cluster->env);
+	return connect_to($to);
 }
 
-is($old->query(q{SELECT workers, verdict FROM verdicts WHERE label = 'backoff'}), "1|inconclusive\n2|faster", 'the saved runs have their verdicts');
-still_works($old, 'before the update');
-fails(spinstress(qw(report -d), $server->conninfo('old')), 1, 'ALTER EXTENSION spinstress UPDATE', 'the command says to update');
-still_works(dump_into('restored_early'), 'restored without an update');
+# Store something from every function.  Returns what still_works() needs to check it.
+sub store
+{
+	my ($session, $version) = @_;
+	my ($calls, $grants) = @{ $VERSIONS{$version} };
+	my @names = ('run', grep { $_ ne 'run' } sort keys %$calls);
+	my $query = join ';', map { "SELECT t FROM $_ t ORDER BY t::text" } qw(runs whole verdicts), map { "kept_$_" } @names;
+
+	$session->query(<<"END");
+CREATE EXTENSION spinstress VERSION '$version';
+CREATE TABLE runs OF spinstress_trial;
+\\copy runs FROM 't/data/results-$version/results.csv' CSV HEADER
+CREATE TABLE whole AS SELECT spinstress_run(1, 10) AS result;
+CREATE VIEW verdicts AS SELECT * FROM spinstress_summary((SELECT array_agg(t) FROM runs t));
+CREATE VIEW suite AS SELECT spinstress_report();
+GRANT SELECT ON runs, verdicts TO tester;
+GRANT EXECUTE ON FUNCTION $grants TO tester
+END
+	$session->query("CREATE TABLE kept_$_ AS SELECT * FROM spinstress_$calls->{$_}; CREATE VIEW live_$_ AS SELECT * FROM spinstress_$calls->{$_}") for @names;
+
+	is($session->query(q{SELECT string_agg(DISTINCT substr(proname, 12), ' ' ORDER BY substr(proname, 12)) FROM pg_proc WHERE proname LIKE 'spinstress%'}) =~ tr/_//dr,
+		join(' ', sort map { tr/_//dr } @names), "every function of $version has its table");
+	return { calls => $calls, names => \@names, query => $query, contents => $session->query($query) };
+}
 
 my $signatures = q{SELECT p.oid::regprocedure, pg_get_function_arguments(p.oid), pg_get_function_result(p.oid) FROM pg_proc p WHERE proname LIKE 'spinstress%'};
-my @released = split /\n/, $old->query($signatures);
-
-$old->query('ALTER EXTENSION spinstress UPDATE');
-still_works($old, 'after the update');
-still_works(dump_into('restored'), 'restored');
-
-my %now = map { ($_ => 1) } split /\n/, $old->query($signatures);
-is_deeply([ grep { !$now{$_} } @released ], [], 'no function has changed its arguments, defaults or result');
-is($old->query(q{SELECT proname FROM pg_proc WHERE proname LIKE 'spinstress%' GROUP BY 1 HAVING count(*) > 1}), 'spinstress_report', 'or gained an overload');
-
 my $objects = <<'END';
 SELECT pg_describe_object(classid, objid, 0), obj_description(objid, classid::regclass::text), pg_get_functiondef(p.oid),
        ARRAY(SELECT a::text FROM unnest(p.proacl) a WHERE a::text NOT LIKE 'tester=%')
 FROM pg_depend LEFT JOIN pg_proc p ON classid = 'pg_proc'::regclass AND p.oid = objid
 WHERE deptype = 'e' AND refobjid = (SELECT oid FROM pg_extension WHERE extname = 'spinstress') ORDER BY 1
 END
-like($server->query($objects), qr/spinstress_settle/, 'a fresh installation is the newest version');
-is($old->query($objects), $server->query($objects), 'and has the same objects and privileges as an updated one');
+like($server->query($objects), qr/_spinstress_finalists/, 'a fresh installation is the newest version');
+
+$server->query('CREATE ROLE tester');
+for my $version (sort keys %VERSIONS)
+{
+	$server->query(qq{CREATE DATABASE "$version"});
+	my $old = connect_to($version);
+	my $kept = store($old, $version);
+	my @released = split /\n/, $old->query($signatures);
+
+	is($old->query(q{SELECT workers, verdict FROM verdicts WHERE label = 'backoff'}), "1|inconclusive\n2|faster", "the runs that $version saved have their verdicts");
+	still_works($old, $kept, "$version before the update");
+	fails(spinstress(qw(report -d), $server->conninfo($version)), 1, 'ALTER EXTENSION spinstress UPDATE', 'the command says to update');
+	still_works(copy_by_dump($version, "$version early"), $kept, "$version restored without an update");
+
+	$old->query('ALTER EXTENSION spinstress UPDATE');
+	still_works($old, $kept, "$version after the update");
+	still_works(copy_by_dump($version, "$version late"), $kept, "$version restored");
+
+	my %now = map { ($_ => 1) } split /\n/, $old->query($signatures);
+	is_deeply([ grep { !$now{$_} } @released ], [], 'no function has changed its arguments, defaults or result');
+	is($old->query(q{SELECT proname FROM pg_proc WHERE proname LIKE 'spinstress%' GROUP BY 1 HAVING count(*) > 1}), 'spinstress_report', 'or gained an overload');
+	is($old->query($objects), $server->query($objects), 'it has the same objects and privileges as a fresh installation');
+}
 
 done_testing();

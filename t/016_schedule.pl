@@ -55,12 +55,15 @@ END
 sub recommended
 {
 	my (@special) = @_;
+	my $counts = (grep { tr/ // > 2 } @special) ? '{2,4}' : '{1,2}';
 	my $strategies = join ',', 'postgres 100 1', (map { "same$_ 100 1" } 1 .. 45), @special;
 
 	return { map { split /\|/ } split /\n/, $server->query(<<"END") };
-SELECT split_part(strategy, ' ', 1), count(*)
+SET client_min_messages = warning;
+SELECT split_part(label, ' ', 1), count(*)
 FROM generate_series(1, 20) seed,
-     _spinstress_rank(ARRAY(SELECT t FROM probe_schedule(true, '{1,2}', '{$strategies}', '30s', seed, 0.01) t))
+     _spinstress_finalists(ARRAY(SELECT json_populate_record(NULL::spinstress_trial, to_json(t))
+                                 FROM probe_schedule(true, '$counts', '{$strategies}', '30s', seed, 0.01) t))
 WHERE recommended GROUP BY 1
 END
 }
@@ -69,6 +72,17 @@ cmp_ok(recommended()->{postgres}, '>=', 18, q{among equals, the server's setting
 cmp_ok(recommended('better 95 1')->{better}, '>=', 18, 'a winner by 5% is found');
 is_deeply([ grep { /greedy/ } keys %{ recommended(map { "greedy$_ 30 0.5" } 1 .. 6) } ], [], 'one that starves others is never recommended');
 cmp_ok(recommended('better 95 1', map { "greedy$_ 30 0.5" } 1 .. 6)->{better}, '>=', 18, 'nor do such crowd an honest winner out');
+cmp_ok(recommended('better 95 1', map { "broken$_ 30 1" } 1 .. 6)->{better}, '>=', 18, 'nor such as lose updates');
+is(recommended('risky 30 1 115 1')->{risky}, undef, 'nor is one recommended whose loss in one case is lost in noise');
+
+# Only with 4 workers is it unclear whether the winner loses much.  The others never get a verdict.
+is($server->query(<<'END'), "t|t|t\nwinner", 'the time goes to the case that holds up a recommendation');
+CREATE TABLE finals AS SELECT * FROM probe_schedule(true, '{1,2,4}', '{postgres 100 1, winner 50 1 100 0.12, a 102.04 1, b 102.04 1, loser 200 1}', '60s', 3);
+CREATE TEMP VIEW rounds AS SELECT workers, candidate, count(*) AS n FROM finals
+WHERE clock <= (SELECT min(clock) FROM finals WHERE (workers, candidate, round) = (4, 2, 60)) GROUP BY 1, 2;
+SELECT max(n) FILTER (WHERE candidate = 2) = 60, max(n) FILTER (WHERE workers < 4) < 40, max(n) FILTER (WHERE candidate > 2) < 40 FROM rounds;
+SELECT split_part(label, ' ', 1) FROM _spinstress_finalists(ARRAY(SELECT json_populate_record(NULL::spinstress_trial, to_json(t)) FROM finals t)) WHERE recommended
+END
 
 is($server->query(<<'END'), '5|1|t', 'a thousand candidates keep the limit, and the finalists get fresh rounds');
 SELECT count(DISTINCT strategy), min(round), max(clock) <= '60s'

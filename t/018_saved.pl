@@ -9,7 +9,7 @@ use Test::More;
 
 use Spinstress::Saved;
 use Spinstress::System qw(read_file write_file);
-use TestCommand qw(spinstress fails files_in saved flowed $SCRATCH @FILES);
+use TestCommand qw(start finish spinstress fails files_in saved record flowed $SCRATCH @FILES);
 use TestServer;
 
 plan skip_all => 'needs Text::CSV' unless eval { require Text::CSV };
@@ -81,8 +81,6 @@ my %forms = (
 is_deeply(runs_in($forms{$_}), $expected, $_) for sort keys %forms;
 
 my %damaged = (
-	'line 4, column duration: found "00:00.0"' => with_cell(duration => '00:00.0'),
-	'line 4, column duration: found "00:00:00"' => with_cell(duration => '00:00:00'),
 	'line 4, column ns_per_op: found "#DIV/0!"' => with_cell(ns_per_op => '#DIV/0!'),
 	'line 4, column ns_per_op: found "-3"' => with_cell(ns_per_op => -3),
 	'line 4, column ns_per_op: found "4,5"' => with_cell(ns_per_op => '4,5'),
@@ -91,11 +89,24 @@ my %damaged = (
 	'line 34, column strategy: found "Total"' => "${clean}Total,48,640" . ',' x 25 . "\n",
 	'line 34, column round' => "${clean}all,48,640" . ',' x 25 . "\n",
 	'line 33, column machine: the quotes' => substr($clean, 0, -20),
-	'line 33, column label: found "", but expected more cells' => $clean =~ s/,\d,\w+,00:00[^\n]*\n\z//r,
+	'line 33, column candidate: found "", but expected more cells' => $clean =~ s/,\d,\w+,00:00[^\n]*\n\z//r,
 	'line 2, column ns_per_op: found "1,234"' => "strategy;workers;ns_per_op\ntas;1;1,234\n",
+	'line 4: the row has over 50000 bytes' => with_cell(label => 'a' . ' ' x 300_000 . 'b'),
+	'line 34: the row has over 50000 bytes' => $clean . ',' x 20e6,
+	'line 34: the row has over 50000 bytes, or its quotes' => $clean . qq{"\n",} x 1e6,
+	'line 1: the line has over 50000 bytes' => ',' x 20e6 . $clean,
+	'line 4, column spins' => with_cell(spins => '1.' . ' ' x 49_000 . '1'),
 	'line 1: the header has no column ns_per_op' => $clean =~ s/ns_per_op/cost/r,
 	'line 1, column round: the header has it twice' => $clean =~ s/seed/round/r);
 like(runs_in($damaged{$_}), qr/^given\.csv, \Q$_/, $_) for sort keys %damaged;
+
+for my $duration ('00:00.0', '00:00:00')
+{
+	local *STDERR;
+	open STDERR, '>', \my $notice or die "$!\n";
+	is_deeply([ map { $_->{duration} } @{ runs_in(with_cell(duration => $duration)) }[ 1 .. 3 ] ], [ '00:00:00.02', undef, '00:00:00.02' ], "a duration of $duration");
+	like($notice, qr/line 4, column duration: .* left out/, 'is left out, with a notice');
+}
 
 like(runs_in($json =~ s/"format_version" : 1/"format_version" : 2/r), qr/has format version 2.*upgrade/, 'a newer format');
 like(runs_in('[' x 100_000), qr/nests too deeply/, 'absurd nesting');
@@ -129,6 +140,77 @@ file_with($clean, 'old.csv');
 	my $twice = report('twice', 'old.csv', 'old.json');
 	is($twice->{stdout}, $alone->{stdout}, 'the same runs given twice count once');
 	like($twice->{stderr}, qr/32 runs of old\.json were given twice/, 'with a notice');
+}
+
+# JSON in a form that shows its types.
+sub typed
+{
+	my ($value) = @_;
+	return JSON::PP->new->canonical->encode($value);
+}
+
+# Version 1.1 wrote some numbers as strings, where JSON::XS was installed.
+my $newer = read_file('t/data/results-1.1/results.json');
+file_with($newer =~ s/("(?:workers|round|rounds)" : |^ +)(\d+)(?=,?$)/$1"$2"/gmr, 'strings.json');
+mkdir "$SCRATCH/pp" and mkdir "$SCRATCH/pp/JSON";
+file_with("die;\n", 'pp/JSON/XS.pm');
+
+for my $module (qw(xs pp))
+{
+	finish(start([ 'report', '-d', $server->conninfo, '-o', "$module $_", '--from', $_ ], env => { PERL5LIB => "$SCRATCH/$module" })) for qw(strings.json old.csv);
+	is(typed({ %{ record("$module strings.json") }, spinstress_version => '1.1.0' }), typed(decode_json($newer)), "$module: 1.1's file is kept whole, with numbers for strings");
+	is(typed([ @{ record("$module old.csv")->{runs}[0] }{qw(workers round ns_per_op label)} ]), '[2,1,4.66252010409317,"backoff"]', "$module: a CSV's numbers are numbers");
+}
+is(typed([ @{ record('alone') }{qw(settings complete)} ]), typed([ @{ decode_json($json) }{qw(settings complete)} ]), q{1.0's settings are kept too});
+
+# A copy of 1.1's record that counts as other runs, after $change has had it.
+sub variant
+{
+	my ($name, $change) = @_;
+	my $record = decode_json($newer);
+
+	$_->{machine} .= " $name" for @{ $record->{runs} };
+	$change->($record);
+	return file_with(encode_json($record), "$name.json") && "$name.json";
+}
+
+{
+	my $wide = "\xe3\x81\x82" x 16;
+	my @files = (
+		variant(search => sub { @{ $_[0] }{qw(tuning command complete)} = (1, [ qw(spinstress tune --lock), "\x{3042}" x 40 . '.c' ], \0) }),
+		map { variant($_ => sub { }) } 'one', $wide);
+	my $text = report('merged', @files)->{stdout} =~ s/\\\n//gr;
+
+	like($text, qr/^  # search\n  spinstress tune +--lock '(?:\xe3\x81\x82|''){40,}\.c' +--seed 5\n  # one, $wide\n  spinstress report --strategy/m,
+		'a merged report says how to repeat each part, with names and words of any width');
+	is_deeply([ record('merged')->{complete} ? 1 : 0, map { $_->{settings}{seed} } @{ record('merged')->{sources} } ], [ 0, 5, 5, 5 ], 'and keeps how each was made');
+	like(flowed(report('labelled', $files[1], '--label', "\xc3\xa9" x 40)->{stdout}), qr/backoff/, 'a label has 40 characters, however many bytes');
+
+	my $twins = variant(twins => sub { $_[0]{tuning} = 1; $_->{label} = 'postgres' for @{ $_[0]{runs} } });
+	like(flowed(report('twins', $twins)->{stdout}), qr/settings \(postgres #1\)|Use postgres #2/, q{a search in which a candidate has the baseline's label});
+}
+
+# The sum doubles, but in 16 ms the writers make 4,000 acquisitions in place of 16,000, and wait for 50 ms.
+{
+	my $sides = variant(
+		sides => sub {
+			my ($record) = @_;
+			my %planted = ('1 read' => [ 16_000, 2e4 ], '1 write' => [ 16_000, 3e4 ], '2 read' => [ 60_000, 1e4 ], '2 write' => [ 4000, 5e7 ]);
+
+			$record->{runs} = [ grep { $_->{workers} == 2 } @{ $record->{runs} } ];
+			@$_{qw(elapsed_ms ns_per_op fairness wait_max_ns warnings)} = (2, 500 / $_->{candidate}, 1, 1e4, []) for @{ $record->{runs} };
+			$record->{waits} = [
+				map { +{ batch => $record->{runs}[0]{batch}, workers => 2, candidate => /(\d)/, mode => /(\w+)$/, acquisitions => $planted{$_}[0], wait_max_ns => $planted{$_}[1] } }
+				  keys %planted
+			];
+			$record->{tuning} = 1;
+		});
+	my $text = report('sides', $sides)->{stdout};
+
+	like($text, qr/^  postgres +1\.00M +- +20\.0us +1\.00M +- +30\.0us\n  backoff +3\.75M +3\.75 +10\.0us +250k +0\.25 +50\.0ms$/m, q{each side's throughput and longest wait});
+	like(flowed(saved('sides/brief.txt')), qr/Price of backoff: writers get 250k acquisitions a second against 1\.00M; writers waited up to 50\.0ms against 30\.0us/,
+		'the brief names the side that pays');
+	like(flowed($text), qr/^Keep the .* but its writers lose/, 'and a search does not recommend that');
 }
 
 # Another machine with the same description, on which backoff is ten times as dear.

@@ -6,17 +6,17 @@ use warnings;
 use Test::More;
 
 use Spinstress::System qw(read_file write_file);
-use TestCommand qw(spinstress fails clusters record $SCRATCH);
+use TestCommand qw(spinstress fails clusters record flowed $SCRATCH);
 
 my $example = read_file('examples/lock.c');
 my $release = qr/__atomic_store_n\(&lock->held, 0, __ATOMIC_RELEASE\);/;
 
 sub with_lock
 {
-	my ($name, $source) = @_;
+	my ($name, $source, $rounds) = @_;
 
 	write_file("$SCRATCH/$name.c", $source);
-	return spinstress(qw(report --workers 2 --rounds 2 --duration 20ms --workload hold=1us --brief --lock), "$name.c", '-o', $name);
+	return spinstress(qw(report --workers 2 --duration 20ms --workload hold=1us --brief --lock), "$name.c", '-o', $name, '--rounds', $rounds // 2);
 }
 
 write_file("$SCRATCH/beside.h", "#define BESIDE 1\n");
@@ -25,6 +25,12 @@ is($result->{status}, 0, 'the example runs') or diag $result->{stderr};
 is_deeply([ sort map { "$_->{strategy} $_->{lost_updates}" } @{ record('mine')->{runs} } ], [ ('mine 0') x 2, ('postgres 0') x 2 ],
 	q{as a working lock, against the server's});
 like($result->{stdout}, qr/mine: the lock in\smine\.c.*--lock mine\.c/s, 'and the brief says what it is');
+
+is(with_lock(stored => read_file('t/data/results-1.1/mine.c'))->{status}, 0, 'so does a file that was written for 1.1');
+
+$result = with_lock(open => $example =~ s/__atomic_exchange_n\([^)]*\)/lock->held/r, 7);
+like(flowed($result->{stdout}), qr/^CAUTION: open lost updates.* There is no verdict on open: it lost updates/, 'a lock that excludes nobody wins nothing')
+  or diag $result->{stderr};
 
 my $line = 1 + ($example =~ s/$release.*//sr =~ tr/\n//);
 fails(with_lock(typo => $example =~ s/$release/unlokc(lock);/r), 1, qr/^typo\.c:$line:\d+: error: .*unlokc/m, q{a compile error names the user's line});

@@ -114,6 +114,35 @@ if ($code_differs)
 	is($hides->() . ' ' . $hides->('COPT=-Ds_lock=waits_elsewhere'), 'seen hidden', 'waits that bypass s_lock() are known to be hidden');
 }
 
+SKIP:
+{
+	skip 'needs llvm-objdump, and a binary that was patched', 2 unless $code_differs && find_program('llvm-objdump');
+	mkdir "$SCRATCH/llvm";
+	symlink find_program('llvm-objdump'), "$SCRATCH/llvm/objdump";
+
+	local $ENV{PATH} = "$SCRATCH/llvm";
+	my @code = map { join "\n", @{ Spinstress::Differences::disassemble($_, 'perform_spin_delay') // [] } } $stock->program('postgres'), "$moved{bindir}/postgres";
+	ok($code[0] =~ /^pause$/m && $code[1] !~ /pause/ && $code[1] =~ /^ret/m, q{LLVM's objdump shows the patch too});
+	unlike($code[0], qr/[[:xdigit:]]{4} <|\d\(%rip\)/, 'without addresses');
+}
+
+# Homebrew's server has its files in share/postgresql@17.  The paths of Debian's can be changed to such, in place.
+SKIP:
+{
+	my $rename = sub { $_[0] =~ s{(/usr/share/postgresql)/(?=\d\d)}{$1@}gr };
+	my $brew = "$SCRATCH/brew";
+
+	skip q{needs Debian's server}, 1 if $rename->($stock->{sharedir}) eq $stock->{sharedir};
+	make_path("$brew$stock->{bindir}", "$brew/usr/share");
+	run([ 'cp', '-RsT', $stock->{$_}, $brew . $rename->($stock->{$_}) ]) for qw(bindir sharedir pkglibdir);
+	patch("$brew$stock->{bindir}/$_", sub { $_ = $rename->($_) }) for qw(postgres initdb pg_ctl pg_config);
+
+	my $installation = Spinstress::Installation->new("$brew$stock->{bindir}/pg_config");
+	$installation->{$_} = $stock->{$_} for qw(includedir-server pkgincludedir pgxs);
+	like(TestServer->new(installation => $installation)->query(q{SELECT setting FROM pg_config WHERE name = 'SHAREDIR'}),
+		qr{/root/.*/postgresql@\d+\z}, 'a server whose directories have "@" in their names');
+}
+
 my @builds = ('builds', $stock->{pg_config}, "$odd/pg_config");
 my @short = qw(--workers 1 --duration 10ms --workload hold=1us);
 

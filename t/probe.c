@@ -32,6 +32,8 @@ PG_MODULE_MAGIC;
 
 PG_FUNCTION_INFO_V1(probe_machine);
 PG_FUNCTION_INFO_V1(probe_warnings);
+PG_FUNCTION_INFO_V1(probe_few_waits);
+PG_FUNCTION_INFO_V1(probe_optimises);
 PG_FUNCTION_INFO_V1(probe_memory);
 PG_FUNCTION_INFO_V1(probe_cpus);
 PG_FUNCTION_INFO_V1(probe_bucket);
@@ -76,6 +78,30 @@ probe_warnings(PG_FUNCTION_ARGS)
 	result->interference = InterferenceSince(root, ReadKernelCounters(TextArg(fcinfo, 0, "before")), used);
 	result->shared_core = FindSharedCore(root, ParseNumberList("0-63"), pinning, pinning->count);
 	return TextsDatum(ListWarnings(result));
+}
+
+/*
+ * probe_few_waits(spins, cpu_ms): the warnings of a run in which two workers
+ * each held the lock for 1 us, 20,000 times, and only 10 acquisitions waited.
+ */
+Datum
+probe_few_waits(PG_FUNCTION_ARGS)
+{
+	StressResult *result = palloc0(sizeof(StressResult) + 2 * sizeof(Tally));
+
+	result->request.workers = result->cpus = 2;
+	(void) ParseRequest("futex", "hold=1us", &result->request);
+	result->elapsed = 40 * NS_PER_MSEC;
+	result->tallies[0] = result->tallies[1] = (Tally){.hold = 1000, .modes[MODE_WRITE].acquisitions = 20000};
+	result->total = (Tally){.spins = PG_GETARG_INT32(0), .cpu_time = PG_GETARG_INT32(1) * NS_PER_MSEC, .hold = 2000};
+	result->total.modes[MODE_WRITE] = (ModeTally){.acquisitions = 40000, .contended = 10};
+	return TextsDatum(ListWarnings(result));
+}
+
+Datum
+probe_optimises(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_BOOL(FlagsOptimise(TextArg(fcinfo, 0, "cflags")));
 }
 
 /* probe_memory(root, workers, workload) raises an error if the run would be refused. */
@@ -193,7 +219,9 @@ Noise(Prng *prng, double scale)
 /*
  * probe_schedule(tune, workers, strategies, time_limit, seed, noise, margin)
  * follows a schedule with made-up outcomes and a made-up clock.  A strategy is
- * "name cost fairness".  The machine's speed drifts all the while.
+ * "name cost fairness", and then perhaps its cost and its noise with 4 workers.
+ * One whose name starts with "broken" loses updates.  The machine's speed drifts
+ * all the while.
  */
 Datum
 probe_schedule(PG_FUNCTION_ARGS)
@@ -218,7 +246,16 @@ probe_schedule(PG_FUNCTION_ARGS)
 	{
 		char *rest;
 		double cost = strtod(strchr(step.strategy, ' '), &rest);
-		Outcome outcome = {cost * drift * Noise(&prng, PG_GETARG_FLOAT8(5)), 1e9, strtod(rest, NULL), NAN};
+		double fairness = strtod(rest, &rest);
+		double noise = PG_GETARG_FLOAT8(5);
+		Outcome outcome;
+
+		if (step.workers == 4 && *rest)
+		{
+			cost = strtod(rest, &rest);
+			noise = strtod(rest, NULL);
+		}
+		outcome = (Outcome){cost * drift * Noise(&prng, noise), 1e9, fairness, NAN, strncmp(step.strategy, "broken", 6) == 0};
 
 		RecordOutcome(schedule, outcome);
 		drift *= 0.996 + 0.01 * Uniform(&prng);

@@ -125,7 +125,7 @@ sub _machines
 	for my $place (1 .. @keys)
 	{
 		my $key = $keys[ $place - 1 ];
-		my $name = $record->{machine_names}{$key};
+		my $name = ($record->{machine_names} // {})->{$key};
 
 		$machines{$key} = { place => 0 + $place, facts => $record->{machines}{$key} // {} };
 		@{ $machines{$key} }{qw(name description)} = ($name, $key =~ s/^\Q$name\E: //r) if defined $name && @keys > 1;

@@ -29,6 +29,7 @@
 /* Looking things up by name takes time in proportion to their number. */
 #define MAX_NAMES 2000
 #define MAX_CELLS 20000
+#define CELLS_NOUN "rows of the summary"
 
 /* A run has far fewer kinds of warning than this, and shorter ones. */
 #define MAX_WARNING_KINDS 32
@@ -47,17 +48,34 @@ VerdictOf(const Answer *answer, const char *column)
 	return verdict;
 }
 
-/* Add a copy of something to a list that may grow only so long, and return it. */
-static void *
-AddCopy(List **list, const void *item, size_t size, int most, const char *what)
+static void
+CheckLimit(int count, int most, const char *what)
 {
-	if (list_length(*list) == most)
+	if (count > most)
 		ereport(ERROR,
 				errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 				errmsg("a report cannot have over %d %s", most, what),
 				errhint("Report on a part of the trials, or use spinstress_summary()."));
+}
+
+/* Add a copy of something to a list that may grow only so long, and return it. */
+static void *
+AddCopy(List **list, const void *item, size_t size, int most, const char *what)
+{
+	CheckLimit(list_length(*list) + 1, most, what);
 	*list = lappend(*list, memcpy(palloc(size), item, size));
 	return llast(*list);
+}
+
+/* Counting the cells is far quicker than judging them, so too many are refused at once. */
+static void
+CountCellsFirst(QueryInput *input)
+{
+	Answer answer = Ask(input, "SELECT count(*) FROM (SELECT DISTINCT (t).machine, (t).workload, (t).workers, (t).candidate,"
+							   "  (t).label, (t).strategy FROM (SELECT unnest($1)) trial(t)) cell");
+
+	(void) NextRow(&answer);
+	CheckLimit(CountOf(&answer, "count"), MAX_CELLS, CELLS_NOUN);
 }
 
 /* The cells of a site come one after another. */
@@ -178,7 +196,7 @@ ReadCell(Findings *findings, const Answer *row, const JsonbValue *about)
 		.seconds = NumberOf(row, "seconds"),
 		.seed = TextOf(row, "seed"),
 	};
-	StudyCell *cell = AddCopy(&findings->cells, &new, sizeof(StudyCell), MAX_CELLS, "rows of the summary");
+	StudyCell *cell = AddCopy(&findings->cells, &new, sizeof(StudyCell), MAX_CELLS, CELLS_NOUN);
 
 	if (FlagOf(row, "is_baseline"))
 	{
@@ -395,6 +413,8 @@ GatherFindings(const char *schema, ArrayType *trials, Jsonb *about)
 	AddParameter(&input, TEXTOID, 0, true);
 
 	BeginQueries();
+	if (ArrayGetNItems(ARR_NDIM(trials), ARR_DIMS(trials)) > MAX_CELLS)
+		CountCellsFirst(&input);
 	ReadCells(findings, &input, schema, about);
 	ReadAbout(findings, schema, about);
 	NameStudies(findings);

@@ -29,6 +29,7 @@ typedef enum Merit
 	MERIT_PROVEN,
 	MERIT_PROMISING, /* it gains, but may lose too much elsewhere */
 	MERIT_UNPROVEN,	 /* no gain is shown */
+	MERIT_UNJUDGED,	 /* it has no verdict, as the baseline has none */
 	MERIT_REFUTED
 } Merit;
 
@@ -94,8 +95,10 @@ Assess(const Findings *findings, const Contender *contender)
 	}
 	list_sort(finalist->unbounded, CompareSpeedups);
 
-	if (finalist->objection || standings->total == 0)
+	if (finalist->objection || contender->broken)
 		finalist->merit = MERIT_REFUTED;
+	else if (standings->total == 0)
+		finalist->merit = MERIT_UNJUDGED;
 	else if (standings->best == NULL)
 		finalist->merit = MERIT_UNPROVEN;
 	else

@@ -113,10 +113,9 @@ char *
 RepeatSql(const Findings *findings, const char *function)
 {
 	List *calls = NIL;
-	List *workloads = NIL; /* a list of them for each call */
+	List **workloads = palloc0(list_length(findings->studies) * sizeof(List *)); /* of each call */
 	List *parts = NIL;
 	double seconds = 1;
-	ListCell *call;
 	ListCell *each;
 
 	foreach (each, findings->cells)
@@ -127,19 +126,17 @@ RepeatSql(const Findings *findings, const char *function)
 	{
 		const Study *study = lfirst(each);
 		char *text = CallText(linitial(GroupCells(study->cells, SameSite)), seconds);
+		int place;
 
 		if (text == NULL)
 			return NULL;
-		if (!HasText(calls, text))
-		{
-			calls = lappend(calls, text);
-			workloads = lappend(workloads, NIL);
-		}
-		call = list_nth_cell(workloads, PlaceOfText(calls, text));
-		lfirst(call) = lappend(lfirst(call), Literal(study->workload));
+		calls = AppendNewText(calls, text);
+		place = PlaceOfText(calls, text);
+		workloads[place] = lappend(workloads[place], Literal(study->workload));
 	}
 
-	forboth(call, calls, each, workloads)
-		parts = lappend(parts, psprintf("SELECT t FROM unnest(ARRAY[%s]) w, %s t", Joined(lfirst(each), ", "), (char *) lfirst(call)));
+	foreach (each, calls)
+		parts = lappend(parts, psprintf("SELECT t FROM unnest(ARRAY[%s]) w, %s t",
+										Joined(workloads[foreach_current_index(each)], ", "), (char *) lfirst(each)));
 	return psprintf("SELECT %s(ARRAY(%s));", function, Joined(parts, " UNION ALL "));
 }

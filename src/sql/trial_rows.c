@@ -37,6 +37,9 @@
 #define COPIES_FACTOR 10
 #define COPIES_ALLOWANCE (16.0 * 1024 * 1024)
 
+/* And a report repeats a name in many sentences. */
+#define LONGEST_NAME 65536
+
 static void
 RequireColumns(bool present)
 {
@@ -166,7 +169,7 @@ static void
 CheckTrials(ArrayType *trials, int count)
 {
 	ArrayIterator iterator = array_create_iterator(trials, 0, NULL);
-	double limit = floor((COPIES_FACTOR * (double) VARSIZE(trials) + COPIES_ALLOWANCE) / Max(count, 1));
+	double limit = fmin(floor((COPIES_FACTOR * (double) VARSIZE(trials) + COPIES_ALLOWANCE) / Max(count, 1)), LONGEST_NAME);
 	Datum trial;
 	bool isnull;
 

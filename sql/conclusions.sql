@@ -1,0 +1,100 @@
+-- No conclusion hides a loss.  Each case is a few cells, with planted figures.
+\pset format unaligned
+\pset tuples_only on
+
+-- A cell's costs are those of its list in turn.
+CREATE TEMP TABLE cell (candidate int, strategy text, workers int, costs float8[], fairness float8 DEFAULT 0.99,
+                        wait_max_ns float8 DEFAULT 1e4, lost_updates bigint DEFAULT 0, workload text DEFAULT '');
+CREATE TEMP VIEW trial AS
+SELECT *, costs[1 + round % cardinality(costs)] AS ns_per_op FROM cell, generate_series(1, 12) round;
+
+-- A brief up to its legend, and the recommendation, with a line for each sentence.
+CREATE TEMP VIEW brief AS SELECT substring(spinstress_brief(array_agg(t)) FROM '^(.*?)\n+postgres: ') FROM trial t;
+CREATE TEMP VIEW advice AS SELECT replace(_spinstress_recommendation(array_agg(t)), '. ', E'.\n') FROM trial t;
+
+INSERT INTO cell VALUES (1, 'postgres', 2, '{100}'), (1, 'postgres', 4, '{100}');
+
+-- The longest wait is not hidden by a small loss of fairness elsewhere.
+BEGIN;
+INSERT INTO cell VALUES (2, 'tas', 2, '{50}', 0.98, 1.2e4), (2, 'tas', 4, '{50}', 0.99, 5e7);
+TABLE brief;
+
+-- Nor the reverse, nor the price of a third or a fourth winner, nor one where the winner only draws.
+UPDATE cell SET fairness = 0.25 WHERE (candidate, workers) = (2, 2);
+INSERT INTO cell VALUES (3, 'cas', 2, '{20}', 0.99, 1e4), (3, 'cas', 4, '{20}', 0.99, 1e4),
+                        (4, 'mcs', 2, '{30}', 0.9, 1e4), (4, 'mcs', 4, '{30}', 0.99, 1e4),
+                        (5, 'futex', 2, '{80}', 0.99, 1e4), (5, 'futex', 4, '{100}', 0.99, 7e6);
+TABLE brief;
+ROLLBACK;
+
+-- A lock that lost updates wins nothing, even under the workload in which it did not.
+BEGIN;
+INSERT INTO cell VALUES (2, 'mine', 2, '{50}', 1, 1e4, 0, ''), (2, 'mine', 4, '{50}', 1, 1e4, 0, ''),
+                        (1, 'postgres', 2, '{100}', 1, 1e4, 0, 'hold=1us'), (2, 'mine', 2, '{50}', 1, 1e4, 3, 'hold=1us');
+TABLE brief;
+TABLE advice;
+SELECT spinstress_report(array_agg(t)) !~ 'faster\n' AS nor_in_the_tables FROM trial t;
+
+-- And nothing is measured against it.
+UPDATE cell SET lost_updates = 3 - lost_updates WHERE workload <> '';
+TABLE brief;
+ROLLBACK;
+
+-- A few cycles are no finding, but they are not "no difference".
+BEGIN;
+INSERT INTO cell VALUES (1, 'postgres', 1, '{3}'), (2, 'tas', 1, '{6}'), (2, 'tas', 2, '{100}'), (2, 'tas', 4, '{100}');
+TABLE brief;
+ROLLBACK;
+
+-- A case without a cost is one of the cases.
+BEGIN;
+INSERT INTO cell VALUES (2, 'tas', 2, '{50}'), (2, 'tas', 4, '{NULL}');
+TABLE brief;
+TABLE advice;
+
+-- An open verdict may be a large loss, and so may a case that was not run.
+UPDATE cell SET costs = '{500,500,90}' WHERE (candidate, workers) = (2, 4);
+TABLE brief;
+TABLE advice;
+DELETE FROM cell WHERE (candidate, workers) = (2, 4);
+TABLE advice;
+
+-- What counts is the interval, whatever the verdict: 4% are tolerated, and 6% are not.
+INSERT INTO cell VALUES (2, 'tas', 4, '{104,90}');
+TABLE advice;
+UPDATE cell SET costs = '{106,90}' WHERE (candidate, workers) = (2, 4);
+TABLE advice;
+UPDATE cell SET costs = '{104}' WHERE (candidate, workers) = (2, 4);
+TABLE advice;
+
+-- A smaller gain that is safe comes before a larger one that is not known to be.
+UPDATE cell SET costs = '{106,90}' WHERE (candidate, workers) = (2, 4);
+INSERT INTO cell VALUES (3, 'cas', 2, '{90}'), (3, 'cas', 4, '{100}'), (4, 'atomic', 2, '{10}'), (4, 'atomic', 4, '{10}');
+SELECT * FROM _spinstress_finalists(ARRAY(SELECT jsonb_populate_record(NULL::spinstress_trial, to_jsonb(t)) FROM trial t));
+ROLLBACK;
+
+-- A candidate may have the baseline's label.
+SELECT _spinstress_recommendation(ARRAY(SELECT t FROM (SELECT 'postgres' strategy, 2 workers,
+    100 ns_per_op, 1 round, c candidate FROM generate_series(1, 2) c) t));
+
+-- The query that repeats some runs makes the same runs.
+CREATE FUNCTION pg_temp.repeats(runs anyarray) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    shape CONSTANT text := 'SELECT count(*), array_agg(DISTINCT (workers, strategy, workload, duration)::text) FROM unnest(%s)';
+    query CONSTANT text := substring(spinstress_report(runs) FROM 'To repeat\n=+\n\nSELECT spinstress_report\((.*)\);');
+    given record;
+    made record;
+BEGIN
+    EXECUTE format(shape, '$1') INTO given USING runs;
+    EXECUTE format(shape, query) INTO made;
+    RETURN CASE WHEN given = made THEN 'the same' ELSE query END;
+END $$;
+SET client_min_messages = warning;
+CREATE TEMP TABLE runs AS
+SELECT * FROM spinstress_trials('{1}', '{tas,ttas}', 'think=' || repeat('1ns/2ns/', 15) || '3ns', '1ms', 4);
+SELECT 'with a word longer than a line: ' || pg_temp.repeats(array_agg(t::spinstress_trial)) FROM (SELECT * FROM runs) t;
+SELECT 'with the last rounds alone: ' || pg_temp.repeats(array_agg(t::spinstress_trial)) FROM (SELECT * FROM runs WHERE round > 2) t;
+SELECT 'with the standard workloads and strategies: ' || pg_temp.repeats(array_agg(t))
+FROM unnest(_spinstress_standard_workloads()) w, spinstress_trials('{1}', NULL, w, '1ms', 1) t;
+SELECT 'with unequal rounds: ' || (spinstress_report(array_agg(t)) ~ $$spinstress_settle\(.*,\sw,\s'\d+s',\s'1ms',$$)
+FROM runs t WHERE round > 1 OR candidate = 1;

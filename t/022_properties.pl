@@ -1,0 +1,245 @@
+# Random rows into every function that takes rows, and random text into the
+# option parser.  $CASES says how many, and $SEED which; a failure names the seed
+# that repeats it with CASES=1.
+
+use strict;
+use warnings;
+
+use List::Util qw(all any uniq);
+use Test::More;
+
+use RandomTrials qw(pick chance odd_text plausible_trials wild_trials);
+use Spinstress::Json qw(to_json from_json);
+use Spinstress::Session qw(literal);
+use TestServer;
+
+my $CASES = $ENV{CASES} || 100;
+my $SEED = $ENV{SEED} // 1;
+
+my $server = TestServer->new;
+
+# For each: the database's encoding, the client's, and some characters beyond ASCII.
+my @UTF8 = ("\xc3\xa9", "\xe3\x81\x82", "\xf0\x9f\x94\x92", "e\xcc\x81", "\xe2\x80\xae", "\xc2\x9b");
+my @ENCODINGS = (
+	[ UTF8 => UTF8 => @UTF8 ], [ SQL_ASCII => UTF8 => @UTF8 ], [ SQL_ASCII => SQL_ASCII => "\xff", "\xe3\x81", "\x80", "\xf0" ],
+	[ LATIN1 => LATIN1 => "\xe9", "\x9b", "\xff" ], [ EUC_JP => EUC_JP => "\xa4\xa2", "\x8e\xb1", "\x8f\xb0\xa1" ]);
+
+$server->query('CREATE ROLE anybody');
+for my $encoding (uniq map { $_->[0] } @ENCODINGS)
+{
+	$server->query(qq{CREATE DATABASE "$encoding" ENCODING '$encoding' TEMPLATE template0});
+	$server->{cluster}->session($encoding)->query('CREATE EXTENSION spinstress');
+}
+
+my @sessions = map { $server->{cluster}->session($_->[0]) } @ENCODINGS;
+$sessions[$_]->query("\\encoding $ENCODINGS[$_][1]\n" . <<'END') for 0 .. $#sessions;
+SET ROLE anybody;
+SET client_min_messages = error;
+CREATE FUNCTION pg_temp.try(query text) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    result text;
+BEGIN
+    EXECUTE query INTO result;
+    RETURN 'result ' || coalesce(result, '');
+EXCEPTION WHEN others THEN
+    RETURN SQLSTATE || ' ' || SQLERRM;
+END $$
+END
+
+# Run the code for each case.  It returns what was wrong, and may count what it has seen.
+sub holds
+{
+	my ($name, $cases, $code) = @_;
+	my @faults;
+
+	for my $seed ($SEED .. $SEED + $cases - 1)
+	{
+		srand $seed;
+		push @faults, map { "SEED=$seed: $_" } $code->($seed % @ENCODINGS);
+		last if @faults > 10;
+	}
+	return is(join("\n", @faults), '', $name);
+}
+
+# The result of a query, or else undef and what is wrong with its error.  A text
+# that was cut within a character cannot be sent to us, which ends the test.
+sub attempt
+{
+	my ($session, $sql) = @_;
+	my $answer = $session->query('SELECT pg_temp.try(' . literal($sql) . ')');
+
+	return $1 if $answer =~ /\Aresult (.*)/s;
+	return (undef, $answer =~ /\A(?:22|0A000|53\d+ .*(?:worker|memory)|54000 a )/ ? () : "$sql: $answer");
+}
+
+sub layout_faults
+{
+	my ($text, $is_brief, $encoding) = @_;
+	my @lines = split /\n/, $text;
+
+	# A byte is no column, but no character of these encodings has a second byte in ASCII.
+	return ($is_brief && @lines > 30 ? 'the brief has ' . @lines . ' lines' : (),
+		map { "the line \"$_\"" } grep { tr/\0-\x7f// > 72 || /[\0-\x1f]|\(null\)|\b-?(?:nan|inf)(?:inity)?(?:x|ns|s|%|G)?\b/i } @lines);
+}
+
+my %CALLS = (
+	spinstress_summary => 'count(*) FROM spinstress_summary(:rows, :baseline, :margin, :alpha)',
+	spinstress_brief => 'spinstress_brief(:rows)',
+	spinstress_report => 'spinstress_report(:rows)',
+	_spinstress_recommendation => '_spinstress_recommendation(:rows)',
+	_spinstress_checked => 'cardinality(_spinstress_checked(:trials))',
+	_spinstress_judge_cells => 'count(*) FROM _spinstress_judge_cells(:trials, :baseline, :margin, :alpha, true)',
+	_spinstress_summary => 'count(*) FROM _spinstress_summary(:trials, :baseline, :margin, :alpha)',
+	_spinstress_finalists => 'count(*) FROM _spinstress_finalists(:trials)',
+	_spinstress_render => 'brief FROM _spinstress_render(:trials, :about)',
+	spinstress_verdict => 'spinstress_verdict(ARRAY(SELECT ns_per_op FROM typed), ARRAY(SELECT wait_max_ns FROM typed), :margin, :alpha)');
+
+is($server->query(<<'END'), join(' ', sort keys %CALLS), 'every function that takes rows is tried');
+SELECT string_agg(proname, ' ' ORDER BY proname) FROM pg_proc
+WHERE proname ~ 'spinstress' AND (proargtypes[0] IN ('anyarray'::regtype, 'spinstress_trial[]'::regtype) OR proname = 'spinstress_verdict')
+END
+
+sub odd_json
+{
+	my ($depth, @letters) = @_;
+	return pick(undef, \1, -1, 1e300, odd_text(@letters)) if $depth == 0 || chance(0.2);
+	return chance(0.2) ? [ map { odd_json($depth - 1, @letters) } 1 .. 2 ]
+	  : { map { ($_ => odd_json($depth - 1, @letters)) } grep { chance(0.3) } qw(m1 lock1 lock2 name facts place worker usable_cpus section text) };
+}
+
+my %answered;
+holds(
+	'any rows give a result or a clean error, and a brief fits', $CASES,
+	sub {
+		my ($place) = @_;
+		my ($session, undef, undef, @letters) = ($sessions[$place], @{ $ENCODINGS[$place] });
+		my ($trials, $columns) = wild_trials(@letters);
+		my $text = literal(to_json($trials));
+		my %about = map { ($_ => odd_json(3, @letters)) } grep { chance(0.1) } qw(command cautions remarks items machines gists loads sides);
+		my %values = (
+			rows => 'ARRAY(SELECT t FROM given t)', trials => 'ARRAY(SELECT t::spinstress_trial FROM typed t)',
+			baseline => literal(chance(0.2) ? pick(@$trials, {})->{strategy} : undef), margin => pick(0.02, 0.02, 0, 1e300),
+			alpha => pick(0.05, 0.05, 1e-300, 0.999), about => literal(to_json({ %about, tuning => pick(\0, \1) })));
+		my @faults;
+
+		$session->query(<<"END");
+DROP TABLE IF EXISTS given, typed;
+CREATE TEMP TABLE given AS SELECT * FROM json_to_recordset($text) t($columns);
+CREATE TEMP TABLE typed OF spinstress_trial;
+INSERT INTO typed SELECT * FROM json_populate_recordset(NULL::spinstress_trial, $text)
+END
+		for my $function (sort keys %CALLS)
+		{
+			my ($result, @fault) = attempt($session, "SELECT $CALLS{$function}" =~ s/(?<!:):(\w+)/$values{$1}/gr);
+
+			$answered{ defined $result ? $function : 'error' }++;
+			push @faults, @fault, defined $result && $function =~ /brief|report|render/ ? layout_faults($result, $function !~ /report/) : ();
+		}
+		return @faults;
+	});
+cmp_ok($answered{spinstress_report} // 0, '>=', int($CASES / 4), 'many of them give a report');
+
+# What a sentence says of the locks that it names, or of all if it names none, as a test of one cell of the table.
+my $NAME = qr/lock\d+(?: #\d+)?/;
+my $NAMES = qr/[^:]*?(?=\.(?: |\z))/;
+my $shows_no_gain = sub { $_->{verdict} ne 'faster' && ($_->{verdict} ne 'pipeline' || $_->{speedup} < 1) };
+my $shows_no_loss = sub { $_->{verdict} ne 'slower' && ($_->{verdict} ne 'pipeline' || $_->{speedup} > 1) };
+my @CLAIMS = (
+	[ qr/No difference over 2% from [^:]*: ($NAMES)/, sub { $_->{verdict} eq 'equivalent' && abs($_->{speedup} - 1) <= 0.0201 } ],
+	[ qr/No difference from [^.]* was shown for ($NAMES)/, sub { $_->{verdict} =~ /equivalent|inconclusive/ } ],
+	[ qr/No difference from [^.]* beyond a few cycles for ($NAMES)/, sub { $_->{verdict} !~ /faster|slower/ } ],
+	[ qr/Also ahead, with no loss decided: ($NAMES)/, $shows_no_loss ],
+	[ qr/($NAME) beats /, sub { $_->{verdict} ne 'slower' } ],
+	[ qr/($NAME) beats [^,]* in (?:all \d+ cases|the one case)/, sub { $_->{verdict} eq 'faster' } ],
+	[ qr/($NAME) beats (?:(?!lock\d+ ).|(?<=beats )lock)*, and loses none\./, sub { $shows_no_loss->() && $_->{verdict} ne 'inconclusive' } ],
+	[ qr/Only losses were shown for ($NAMES)/, $shows_no_gain ],
+	[ qr/($NAME) loses (?:(?!lock\d).)*, and no win was shown\./, $shows_no_gain ],
+	[ qr/(?:Nothing beats [^.]* here\.|No gain over [^.]* was shown,|shown to beat them\.)()/, $shows_no_gain ],
+	[ qr/[Nn]othing (?:is|was) decided()/, sub { $_->{verdict} eq 'inconclusive' } ],
+	[ qr/There is no verdict on ($NAME): /, sub { 0 } ],
+	[ qr/Use ($NAME)\./, sub { $_->{low} && $_->{low} >= 0.95 || !$_->{low} && $_->{speedup} >= 0.95 } ]);
+
+# The cells of a brief's table that have a verdict.
+sub cells_of
+{
+	my ($items, $prose) = @_;
+	my ($table) = grep { $_->{kind} eq 'table' } @$items or return;
+	my (undef, @lines) = map { $_->{cells} } @{ $table->{lines} };
+
+	return map {
+		my ($name) = "$_->[0]{text}\n$prose" =~ /\A($NAME)/ ? $1 : $prose =~ /Speedup of ($NAME)/;
+		map { +{ name => $name, verdict => $_->{verdict}, $_->{text} =~ /^(\S+)(?: \(([\d.]+)-)?/ ? (speedup => $1, low => $2) : () } }
+		  grep { $_->{verdict} } @$_
+	} @lines;
+}
+
+my %claimed;
+holds(
+	'a brief never says what its table contradicts, and a lock that lost updates is not in it', 2 * $CASES,
+	sub {
+		my $trials = plausible_trials();
+		my %broken = map { ($_->{strategy} => 1) } grep { $_->{lost_updates} } @$trials;
+		my ($answer, @faults) = attempt($sessions[0],
+			sprintf q{SELECT json_build_array(brief, page->0->'items') FROM _spinstress_render(ARRAY(SELECT t FROM json_populate_recordset(NULL::spinstress_trial, %s) t), '{"tuning": %s}')},
+			literal(to_json($trials)), pick(qw(false false true)));
+		return @$trials ? "an error @faults" : () unless defined $answer;
+
+		my ($brief, $items) = @{ from_json($answer) };
+		my $prose = join ' ', map { $_->{text} // () } @$items;
+		my @cells = cells_of($items, $prose);
+
+		for my $claim (@CLAIMS)
+		{
+			for my $names ($prose =~ /$claim->[0]/g)
+			{
+				my %named = map { ($_ => 1) } $names =~ /$NAME/g;
+
+				$claimed{ $claim->[0] }++;
+				push @faults, "$claim->[0] in\n$brief" unless all { $claim->[1]->() } grep { !%named || $named{ $_->{name} } } @cells;
+			}
+		}
+		push @faults, "a broken lock in\n$brief" if any { $broken{s/ #.*//r} } (map { $_->{name} } @cells), $prose =~ /($NAME) (?:beats|gains|is a trade)/g;
+		return @faults, layout_faults($brief, 1);
+	});
+is(join("\n", grep { !$claimed{$_} } map { $_->[0] } @CLAIMS), '', 'each kind of claim was made') if $CASES >= 100;
+
+my @presets = split /\n/, $server->query('SELECT name FROM spinstress_strategies()');
+my @options = map { [ split /\|/, $_, 3 ] } split /\n/, $server->query('SELECT name, kind, valid_values FROM spinstress_options()');
+my @NUMBERS = (qw(0 1 2 4 64 100 1e3 0x10 -1 1.5 .5 4294967296 99999999999999999999 NaN), '', '0' x 300 . '1');
+
+sub random_options
+{
+	my ($kind, @letters) = @_;
+	my @own = grep { $_->[1] eq $kind || chance(0.1) } @options;
+	my $text = join pick(' ', ' ', ',', "\t"), map {
+		my $option = pick(@own);
+		my $value = sub { chance(0.5) ? pick($option->[2] =~ /(\w+)/g) : pick(@NUMBERS) . pick('', '', qw(ns us ms s %)) };
+		$option->[0] . pick('=', '=', '=', ' = ', '') . join pick(qw(| / -), ','), map { $value->() } 1 .. pick(1, 1, 1, 2, 70)
+	} 1 .. pick(0, 0, 1, 1, 1, 2, 6);
+
+	substr $text, rand length $text, pick(0, 1), odd_text(@letters) if chance(0.15);
+	return $text;
+}
+
+my $parsed = 0;
+holds(
+	'any text gives a plan or a clean error, and a spelling is its own spelling', 20 * $CASES,
+	sub {
+		my ($place) = @_;
+		my (undef, undef, @letters) = @{ $ENCODINGS[$place] };
+		my $plan = sub {
+			return attempt($sessions[$place],
+				sprintf q{SELECT strategy || E'\n' || workload FROM spinstress_plan('{1}', ARRAY[%s], %s, rounds => 1) WHERE candidate = 1},
+				map { literal($_) } @_);
+		};
+		my ($spelt, @faults) = $plan->(pick(@presets) . ' ' . random_options('strategy', @letters), chance(0.5) ? '' : random_options('workload', @letters));
+		return @faults unless defined $spelt;
+
+		$parsed++;
+		return ($plan->(split /\n/, $spelt, 2))[0] eq $spelt ? () : "\"$spelt\" is spelt differently the second time";
+	});
+cmp_ok($parsed, '>=', $CASES, 'many of them are valid');
+
+unlike($server->new_log, qr/PANIC|TRAP|terminated by signal|leak|runtime error|Sanitizer/, 'the server came to no harm');
+
+done_testing();
