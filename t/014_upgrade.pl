@@ -45,7 +45,7 @@ my %added_in_1_1 = (
 my $granted = 'spinstress_run, spinstress_trials, spinstress_sweep, spinstress_compare, spinstress_report()';
 my %VERSIONS = (
 	'1.0' => [ \%calls, $granted ],
-	'1.1' => [ { %calls, %added_in_1_1 }, "$granted, spinstress_settle, spinstress_tune" ]);
+	'1.1' => [ +{ %calls, %added_in_1_1 }, "$granted, spinstress_settle, spinstress_tune" ]);
 
 sub connect_to
 {

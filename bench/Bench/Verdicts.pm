@@ -120,6 +120,12 @@ sub builds
 	return;
 }
 
+sub peak_mb
+{
+	my ($connection) = @_;
+	return (read_file("/proc/$connection->{pid}/status") =~ /^VmHWM:\s*(\d+)/m)[0] / 1024;
+}
+
 sub scale
 {
 	my $runs = sub {
@@ -144,10 +150,23 @@ END
 		if ($most_mb)
 		{
 			my $seconds = seconds_for(sub { $fresh->query('SET client_min_messages = warning; SELECT spinstress_summary(array_agg(t)) FROM many t') });
-			show("summary of $count runs (MB)", (read_file("/proc/$fresh->{pid}/status") =~ /^VmHWM:\s*(\d+)/m)[0] / 1024, undef, $most_mb, sprintf '%.1f s', $seconds);
+			show("summary of $count runs (MB)", peak_mb($fresh), undef, $most_mb, sprintf '%.1f s', $seconds);
 		}
 		show("report --from, $count runs (s)", seconds_for(sub { spinstress(qw(report --force -o), "$scratch/many", '--from', "$scratch/many.csv") }), undef, $most_seconds)
 		  if $most_seconds;
+	}
+
+	# Each pair of runs has a machine, a worker count and a label of its own, as far as the limits allow.
+	for my $case ([ 440, 100 ], [ 20_000, 400 ])
+	{
+		my ($count, $most_mb) = @$case;
+		my $fresh = $server->{cluster}->session;
+		my $seconds = seconds_for(sub { $fresh->query(<<"END") });
+SELECT length(spinstress_report(array_agg(t)))
+FROM (SELECT 'lock' || i % 2 * (i % 3990) AS strategy, i / 2 + 1 AS workers, 100 AS ns_per_op, 1 AS round, i % 2 + 1 AS candidate,
+             'machine ' || i / 2 % 1999 AS machine FROM generate_series(0, $count - 1) i) t
+END
+		show("report on $count unlike runs (MB)", peak_mb($fresh), undef, $most_mb, sprintf '%.1f s', $seconds);
 	}
 
 	open my $quiet, '>', '/dev/null' or die "$!\n";

@@ -44,7 +44,7 @@ sub new
 	$installation->stage("$self->{home}/root");
 	$self->{postgres} = "$self->{bindir}/postgres";
 	$self->_wrap($ENV{SPINSTRESS_WRAPPER}) if $ENV{SPINSTRESS_WRAPPER};
-	mkdir $self->{data}, 0700 or die "could not create $self->{data}: $!\n";
+	mkdir $self->{data}, oct 700 or die "could not create $self->{data}: $!\n";
 	$self->_hand_over if $self->{user};
 
 	run([ "$self->{bindir}/initdb", qw(--no-sync --no-locale -E UTF8 -A trust -U postgres -D), $self->{data} ],

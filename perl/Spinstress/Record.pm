@@ -28,7 +28,7 @@ our %MAKING = (
 my $FACTS = { '*' => 'text' };
 my %SHAPE = (
 	%MAKING,
-	sources => [ { %MAKING, name => 'text' } ],
+	sources => [ { name => 'text', %MAKING } ],
 	format_version => 'place',
 	spinstress_version => 'text',
 	machine => $FACTS,
