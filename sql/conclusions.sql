@@ -56,6 +56,10 @@ TABLE advice;
 UPDATE cell SET costs = '{500,500,90}' WHERE (candidate, workers) = (2, 4);
 TABLE brief;
 TABLE advice;
+SAVEPOINT two_cases;
+INSERT INTO cell VALUES (1, 'postgres', 8, '{100}'), (2, 'tas', 8, '{110}');
+SELECT split_part(substring, E'\n\n', 1) FROM brief;
+ROLLBACK TO two_cases;
 DELETE FROM cell WHERE (candidate, workers) = (2, 4);
 TABLE advice;
 

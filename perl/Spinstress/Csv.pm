@@ -78,7 +78,7 @@ sub _check_lengths
 
 	while ($$body =~ /(.*)\n*/g)
 	{
-		$length += $+[0] - $-[0];
+		$length += 1 + length $1;
 		$quotes += $1 =~ tr/"//;
 		$line += $+[0] - $+[1];
 		die "$path, line $first: the row has over $MAX_ROW bytes, or its quotes are damaged\n" if $length > $MAX_ROW;

@@ -168,8 +168,11 @@ RivalText(const Findings *findings, const Contender *rival)
 	int cases = s->total + s->unjudged;
 
 	if (s->best && s->worst)
-		return psprintf("%s is a trade: it wins %s, up to %s, but loses %d, down to %s.", rival->name,
-						ShareText(wins, cases), CaseText(findings, s->best), losses, CaseText(findings, s->worst));
+		return psprintf("%s is a trade: it wins %s, up to %s, but loses %d, down to %s%s.", rival->name,
+						ShareText(wins, cases), CaseText(findings, s->best), losses, CaseText(findings, s->worst),
+						FearedRatio(s) && s->riskiest->speedup < s->worst->speedup ?
+							psprintf(", and is open as low as about %sx", FearedRatio(s)) :
+							"");
 	if (s->best)
 		return psprintf("%s beats %s in %s, by %s%s%s.", rival->name, BaselineName(findings), ShareText(wins, cases),
 						wins > 1 ? psprintf("%sx to ", RatioText(s->least->speedup)) : "", CaseText(findings, s->best),
