@@ -73,6 +73,16 @@ FROM unnest('{none,elapsed_ms,voluntary_switches,involuntary_switches,acquisitio
      spinstress_summary(ARRAY(SELECT jsonb_populate_record(t, CASE WHEN round < 6 THEN jsonb_build_object(lacking, NULL) ELSE '{}' END)
                               FROM kept t WHERE workers = 2 AND candidate = 1));
 
+-- A table with just the columns of a trial is read as it is, and one with two of them swapped by name.
+CREATE TEMP TABLE exact OF spinstress_trial;
+CREATE TEMP TABLE swapped (LIKE spinstress_trial);
+ALTER TABLE swapped RENAME ns_per_op TO cost;
+ALTER TABLE swapped RENAME cpu_ms TO ns_per_op;
+ALTER TABLE swapped RENAME cost TO cpu_ms;
+INSERT INTO exact (strategy, workers, round, candidate, ns_per_op, cpu_ms) VALUES ('tas', 2, 1, 1, 7.5, 99);
+INSERT INTO swapped (strategy, workers, round, candidate, ns_per_op, cpu_ms) VALUES ('tas', 2, 1, 1, 7.5, 99);
+SELECT mean_ns FROM spinstress_summary(ARRAY(SELECT t FROM exact t)) UNION ALL SELECT mean_ns FROM spinstress_summary(ARRAY(SELECT t FROM swapped t));
+
 -- Columns may have other types, and JSON objects will do for rows.
 SELECT label, mean_ns FROM spinstress_summary(ARRAY(SELECT t FROM (VALUES ('tas'::varchar, 2::numeric, '7.5')) t(strategy, workers, ns_per_op)));
 SELECT label, mean_ns FROM spinstress_summary(ARRAY['{"strategy": "tas", "workers": 2, "ns_per_op": 7.5}'::json]);

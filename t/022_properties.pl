@@ -117,7 +117,7 @@ holds(
 		my $text = literal(to_json($trials));
 		my %about = map { ($_ => odd_json(3, @letters)) } grep { chance(0.1) } qw(command cautions remarks items machines gists loads sides);
 		my %values = (
-			rows => 'ARRAY(SELECT t FROM given t)', trials => 'ARRAY(SELECT t::spinstress_trial FROM typed t)',
+			rows => 'ARRAY(SELECT t FROM ' . pick(qw(given given typed)) . ' t)', trials => 'ARRAY(SELECT t::spinstress_trial FROM typed t)',
 			baseline => literal(chance(0.2) ? pick(@$trials, {})->{strategy} : undef), margin => pick(0.02, 0.02, 0, 1e300),
 			alpha => pick(0.05, 0.05, 1e-300, 0.999), about => literal(to_json({ %about, tuning => pick(\0, \1) })));
 		my @faults;

@@ -19,6 +19,7 @@
 #include "postgres.h"
 
 #include "catalog/pg_type_d.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
 
 #include "facts/machine.h"

@@ -15,7 +15,6 @@
 #include "catalog/pg_type_d.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
-#include "utils/lsyscache.h"
 
 #include "experiment/defaults.h"
 #include "report/about.h"
@@ -232,7 +231,7 @@ ReadCells(Findings *findings, QueryInput *input, const char *schema, Jsonb *json
 		"SELECT (summary).*, home, baseline_strategy, is_baseline, no_verdict, pipeline, runs, fairness_q1,"
 		"  longest_wait, longest_wait_q3, wait_verdict, seed, seconds,"
 		"  1000 * extract(epoch FROM shortest) AS shortest_ms, 1000 * extract(epoch FROM longest) AS longest_ms,"
-		"  ($2->'loads' ? (summary).strategy) IS TRUE AS real_load,"
+		"  ((SELECT $2->'loads') ? (summary).strategy) IS TRUE AS real_load,"
 		"  CASE WHEN count(*) OVER (PARTITION BY home, (summary).workload, (summary).baseline, baseline_strategy,"
 		"                           (summary).workers, (summary).label) > 1 THEN (summary).candidate END AS namesake,"
 		"  CASE WHEN min(home) OVER () = max(home) OVER () THEN (summary).workload"
@@ -400,20 +399,20 @@ ReadTies(Findings *findings, QueryInput input, const char *schema)
 	}
 }
 
-/* The trials are a checked spinstress_trial[].  about.c says what "about" may hold. */
+/* about.c says what "about" may hold. */
 Findings *
-GatherFindings(const char *schema, ArrayType *trials, Jsonb *about)
+GatherFindings(const char *schema, Trials trials, Jsonb *about)
 {
 	Findings *findings = palloc0(sizeof(Findings));
 	QueryInput input = {0};
 
 	schema = quote_identifier(schema);
-	AddParameter(&input, get_array_type(ARR_ELEMTYPE(trials)), PointerGetDatum(trials), false);
+	AddParameter(&input, trials.type, trials.array, false);
 	AddParameter(&input, JSONBOID, JsonbPGetDatum(about), false);
 	AddParameter(&input, TEXTOID, 0, true);
 
 	BeginQueries();
-	if (ArrayGetNItems(ARR_NDIM(trials), ARR_DIMS(trials)) > MAX_CELLS)
+	if (trials.count > MAX_CELLS)
 		CountCellsFirst(&input);
 	ReadCells(findings, &input, schema, about);
 	ReadAbout(findings, schema, about);

@@ -13,10 +13,17 @@
 #define SPINSTRESS_FINDINGS_H
 
 #include "nodes/pg_list.h"
-#include "utils/array.h"
 #include "utils/jsonb.h"
 
 #include "shared/tally.h"
+
+/* A spinstress_trial[] that has been checked. */
+typedef struct Trials
+{
+	Oid type;
+	Datum array;
+	int count;
+} Trials;
 
 typedef enum Verdict
 {
@@ -160,6 +167,6 @@ typedef struct Findings
 /* The warning that is a fact about the worker count, and not about a run. */
 #define CROWDED_KIND "more workers than CPUs"
 
-extern Findings *GatherFindings(const char *schema, ArrayType *trials, Jsonb *about);
+extern Findings *GatherFindings(const char *schema, Trials trials, Jsonb *about);
 
 #endif /* SPINSTRESS_FINDINGS_H */

@@ -36,12 +36,14 @@ AddParameter(QueryInput *input, Oid type, Datum value, bool isnull)
 	input->nulls[input->count++] = isnull ? 'n' : ' ';
 }
 
+/* A custom plan would hold several copies of the parameters, which may be large. */
 Answer
 Ask(QueryInput *input, const char *sql)
 {
 	MemoryContext context = CurrentMemoryContext;
+	SPIPlanPtr plan = SPI_prepare_cursor(sql, input->count, input->types, CURSOR_OPT_GENERIC_PLAN);
 
-	if (SPI_execute_with_args(sql, input->count, input->types, input->values, input->nulls, false, 0) != SPI_OK_SELECT)
+	if (plan == NULL || SPI_execute_plan(plan, input->values, input->nulls, false, 0) != SPI_OK_SELECT)
 		elog(ERROR, "could not run \"%s\"", sql);
 	MemoryContextSwitchTo(context);
 	return (Answer){SPI_tuptable, -1};

@@ -12,7 +12,6 @@
 #include "catalog/pg_type_d.h"
 #include "funcapi.h"
 #include "utils/builtins.h"
-#include "utils/lsyscache.h"
 
 #include "report/prices.h"
 #include "report/query.h"
@@ -39,7 +38,7 @@ PG_FUNCTION_INFO_V1(spinstress_document);
 Datum
 spinstress_checked(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_ARRAYTYPE_P(TrialsArg(fcinfo, 0));
+	return TrialsArg(fcinfo, 0).array;
 }
 
 /* spinstress_summary(trials, baseline, margin, alpha) */
@@ -47,11 +46,11 @@ Datum
 spinstress_summary(PG_FUNCTION_ARGS)
 {
 	static const Oid types[] = {InvalidOid, TEXTOID, FLOAT8OID, FLOAT8OID};
-	ArrayType *trials = TrialsArg(fcinfo, 0);
+	Trials trials = TrialsArg(fcinfo, 0);
 	QueryInput input = {0};
 	Answer answer;
 
-	AddParameter(&input, get_array_type(ARR_ELEMTYPE(trials)), PointerGetDatum(trials), false);
+	AddParameter(&input, trials.type, trials.array, false);
 	for (int n = 1; n < (int) lengthof(types); n++)
 		AddParameter(&input, types[n], PG_GETARG_DATUM(n), PG_ARGISNULL(n));
 

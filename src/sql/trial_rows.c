@@ -112,6 +112,23 @@ ConvertRows(ArrayType *rows, Oid type)
 	return DatumGetArrayTypeP(makeArrayResult(trials, caller_context));
 }
 
+/*
+ * Rows of a table that was made for trials can pass for spinstress_trial, which
+ * saves a copy of what may be a million.  We only ever take their columns, and
+ * the server does that by the type that each row itself names.
+ */
+static bool
+HasSameColumns(Oid type, Oid trial_type)
+{
+	TupleDesc own = get_typtype(type) == TYPTYPE_COMPOSITE ? lookup_rowtype_tupdesc_copy(type, -1) : NULL;
+	TupleDesc wanted = lookup_rowtype_tupdesc_copy(trial_type, -1);
+	bool same = own && own->natts == wanted->natts;
+
+	for (int n = 1; same && n <= wanted->natts; n++)
+		same = SPI_fnumber(own, SPI_fname(wanted, n)) == n && SPI_gettypeid(own, n) == SPI_gettypeid(wanted, n);
+	return same;
+}
+
 /* A JSON object stands for a row with its keys. */
 static ArrayType *
 ConvertObjects(ArrayType *objects, Oid type)
@@ -186,7 +203,7 @@ CheckTrials(ArrayType *trials, int count)
 }
 
 /* An array of any row type, as spinstress_trial[].  NULL gives an empty one. */
-ArrayType *
+Trials
 TrialsArg(FunctionCallInfo fcinfo, int n)
 {
 	Oid type = GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum("spinstress_trial"),
@@ -202,8 +219,8 @@ TrialsArg(FunctionCallInfo fcinfo, int n)
 
 	if (ARR_ELEMTYPE(trials) == JSONOID || ARR_ELEMTYPE(trials) == JSONBOID)
 		trials = ConvertObjects(trials, type);
-	else if (ARR_ELEMTYPE(trials) != type)
+	else if (!HasSameColumns(ARR_ELEMTYPE(trials), type))
 		trials = ConvertRows(trials, type);
 	CheckTrials(trials, count);
-	return trials;
+	return (Trials){get_array_type(type), PointerGetDatum(trials), count};
 }

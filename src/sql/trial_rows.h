@@ -9,8 +9,9 @@
 #define SPINSTRESS_TRIAL_ROWS_H
 
 #include "fmgr.h"
-#include "utils/array.h"
 
-extern ArrayType *TrialsArg(FunctionCallInfo fcinfo, int n);
+#include "report/findings.h"
+
+extern Trials TrialsArg(FunctionCallInfo fcinfo, int n);
 
 #endif /* SPINSTRESS_TRIAL_ROWS_H */
