@@ -152,7 +152,7 @@ my @short = qw(--workers 1 --duration 10ms --workload hold=1us);
 
 	is($result->{status}, 0, 'builds') or diag $result->{stderr};
 	like($brief, qr/=patched loses the one case/, 'the verdict is on the second, whatever their names');
-	like($brief, qr/To repeat: spinstress builds .*--label zebra --label =patched .*--set work_mem=7MB/, 'the command repeats it');
+	like($brief, qr/To repeat: (?:env .*)?spinstress builds .*--label zebra --label =patched .*--set work_mem=7MB/, 'the command repeats it');
 	like($result->{stdout}, qr/^\+\s*pg_usleep\(100\);$/m, 'the report has the diff of spin.h');
 	like(flowed($result->{stdout}), qr/tas: zebra has .*; =patched has none\./, 'and the facts that differ');
 	like($brief, $code_differs ? qr/differs from zebra in spin\.h and the machine code of perform_spin_delay\./ : qr/^CAUTION: .*identical/,
