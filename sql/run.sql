@@ -69,7 +69,7 @@ WHERE m.name = 'usable_cpus';
 -- The remedy depends on whether the workers seldom met or the waiters slept.
 SELECT w AS workload, (r.warnings::text ~ 'barely contended[^"]*slept') = (expected AND m.value::int > 1) AS as_expected
 FROM (VALUES ('think=20us locks=1000', false), ('think=20us stall=100ms stall_every=1000', true)) t(w, expected),
-     spinstress_run(2, 2000, 'postgres', w) r, spinstress_machine() m
+     spinstress_run(2, 2000, 'sleep', w) r, spinstress_machine() m
 WHERE m.name = 'usable_cpus';
 
 -- With different work, uneven counts are no starvation, but a long wait is.

@@ -140,8 +140,8 @@ is_deeply(
 is(facts('v1', %v1)->{cpu_quota}, 0.5, 'a version 1 container, which sees only its own cgroup');
 is_deeply(facts('garbage', map { ($_ => "\xff-:\n:") } keys %v1, keys %v2, "$cpu/online", 'proc/cpuinfo'), {}, 'garbage');
 
-is($server->query(q{SELECT probe_few_waits(spins, ms)::text ~ 'barely contended' FROM (VALUES (54 * 40000, 80), (500, 80), (54 * 40000, 42)) v(spins, ms)}),
-	"f\nt\nt", 'a few waits are real contention if they took many spins and much of the time');
+is($server->query(q{SELECT probe_few_waits(spins, ms)::text ~ 'barely contended' FROM (VALUES (54 * 40000, 80), (500, 80), (54 * 40000, 42), (3000, 80), (8000, 400)) v(spins, ms)}),
+	"f\nt\nt\nf\nt", 'a few waits are real contention if their spins can have taken much of the time');
 is($server->query(q{SELECT string_agg(probe_optimises(f)::text, ' ') FROM unnest('{-g -O2,-Og,-O0 -O,-O2 -g -O0,-g -Wl\,-O1,""}'::text[]) f}),
 	'true true true false false false', 'the last -O flag counts, and none means no optimisation');
 

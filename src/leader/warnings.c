@@ -26,11 +26,11 @@
 #define MIN_SAMPLES 100
 #define MIN_CONTENDED_SHARE 0.01
 #define MIN_BARE_CONTENDED_SHARE 0.0001
-#define MIN_SPINS_PER_ACQUISITION 0.1
 #define MIN_SPINNING_SHARE 0.25 /* of the CPU time */
 
-/* Generous costs of an uncontended acquisition, and of waking an idle CPU. */
+/* Generous costs of an uncontended acquisition, of a spin that backs off, and of waking an idle CPU. */
 #define ACQUISITION_ALLOWANCE (2 * NS_PER_USEC)
+#define SPIN_ALLOWANCE (10 * NS_PER_USEC)
 #define WAKEUP_ALLOWANCE (20 * NS_PER_USEC)
 
 static char *
@@ -166,6 +166,7 @@ WhyFewWaited(const StressResult *result)
 static bool
 SpunForLong(const StressResult *result)
 {
+	double cpu_time = (double) result->total.cpu_time;
 	double work = 0;
 
 	for (int i = 0; i < result->request.workers; i++)
@@ -174,8 +175,7 @@ SpunForLong(const StressResult *result)
 
 		work += (tally->hold + tally->think + result->request.strategy.extra) * (double) BothModes(tally).acquisitions;
 	}
-	return (double) result->total.spins > MIN_SPINS_PER_ACQUISITION * (double) BothModes(&result->total).acquisitions &&
-		   work < (1 - MIN_SPINNING_SHARE) * (double) result->total.cpu_time;
+	return Min((double) result->total.spins * SPIN_ALLOWANCE, cpu_time - work) > MIN_SPINNING_SHARE * cpu_time;
 }
 
 /*
