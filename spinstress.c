@@ -19,17 +19,17 @@
 
 #include "experiment/defaults.h"
 #include "experiment/schedule.h"
-#include "experiment/sweep.h"
-#include "facts/delays.h"
 #include "facts/machine.h"
 #include "facts/profile.h"
 #include "leader/claim.h"
 #include "leader/leader.h"
 #include "options/grid.h"
 #include "shared/delay.h"
+#include "shared/delay_times.h"
 #include "sql/arguments.h"
 #include "sql/option_rows.h"
 #include "sql/result_rows.h"
+#include "sql/sweep.h"
 
 PG_MODULE_MAGIC;
 

@@ -20,10 +20,10 @@
 
 #include "experiment/schedule.h"
 #include "facts/machine.h"
-#include "facts/sysfile.h"
 #include "leader/memory.h"
 #include "leader/result.h"
 #include "options/spelling.h"
+#include "port/sysfile.h"
 #include "sql/arguments.h"
 #include "sql/rows.h"
 #include "worker/hammer.h"

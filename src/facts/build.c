@@ -16,10 +16,10 @@
 #include "utils/fmgroids.h"
 #include "utils/guc.h"
 
-#include "shared/busy.h"
-#include "port/cpus.h"
 #include "facts/machine.h"
 #include "port/compat.h"
+#include "port/cpus.h"
+#include "shared/busy.h"
 
 /* What a macro call expands to, or NULL if the server has no such macro. */
 #define MACRO_TEXT(call) (strcmp(#call, EXPANSION_OF(call)) != 0 ? EXPANSION_OF(call) : NULL)

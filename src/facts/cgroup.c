@@ -15,7 +15,7 @@
 #include "nodes/pg_list.h"
 
 #include "facts/cgroup.h"
-#include "facts/sysfile.h"
+#include "port/sysfile.h"
 
 #define CGROUP_MOUNT "/sys/fs/cgroup"
 

@@ -11,7 +11,7 @@
 #include "nodes/pg_list.h"
 
 #include "facts/cpu_model.h"
-#include "facts/sysfile.h"
+#include "port/sysfile.h"
 
 /* ARM64 has no model name, only a maker's and a part's number. */
 static const struct

@@ -7,14 +7,9 @@
  */
 #include "postgres.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
-#include "storage/fd.h"
-
 #include "facts/cgroup.h"
 #include "facts/interference.h"
-#include "facts/sysfile.h"
+#include "port/sysfile.h"
 
 /* Steal is the eighth state in /proc/stat; the later ones repeat earlier. */
 #define STEAL_COLUMN 8
@@ -69,24 +64,4 @@ InterferenceSince(const char *root, KernelCounters before, const Bitmapset *cpus
 		}
 	}
 	return interference;
-}
-
-/* A worker opens this in advance, and keeps it until it exits.  -1 if there is none. */
-int
-OpenQueueTime(void)
-{
-	return BasicOpenFile("/proc/self/schedstat", O_RDONLY);
-}
-
-/* The nanoseconds for which this process has been ready to run without a CPU. */
-int64
-ReadQueueTime(int file)
-{
-	char text[128];
-	ssize_t length = file >= 0 ? pread(file, text, sizeof(text) - 1, 0) : 0;
-	const char *second;
-
-	text[Max(length, 0)] = '\0';
-	second = strchr(text, ' ');
-	return second ? strtoll(second, NULL, 10) : 0;
 }

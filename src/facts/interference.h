@@ -27,7 +27,5 @@ typedef struct Interference
 
 extern KernelCounters ReadKernelCounters(const char *root);
 extern Interference InterferenceSince(const char *root, KernelCounters before, const Bitmapset *cpus);
-extern int OpenQueueTime(void);
-extern int64 ReadQueueTime(int file);
 
 #endif /* SPINSTRESS_INTERFERENCE_H */

@@ -12,7 +12,7 @@
 #include "facts/cgroup.h"
 #include "facts/cpu_model.h"
 #include "facts/machine.h"
-#include "facts/sysfile.h"
+#include "port/sysfile.h"
 
 #define CLOCKSOURCE SYS_SYSTEM "/clocksource/clocksource0"
 

@@ -14,9 +14,9 @@
 #include "storage/proc.h"
 #include "utils/wait_event.h"
 
+#include "facts/profile.h"
 #include "port/clock.h"
 #include "port/compat.h"
-#include "facts/profile.h"
 #include "shared/prng.h"
 
 /*

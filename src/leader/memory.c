@@ -10,9 +10,9 @@
 #include <math.h>
 
 #include "facts/cgroup.h"
-#include "facts/sysfile.h"
 #include "leader/memory.h"
 #include "port/pages.h"
+#include "port/sysfile.h"
 #include "shared/segment.h"
 
 #define MB (1024.0 * 1024.0)

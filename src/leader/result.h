@@ -12,8 +12,8 @@
 #include "nodes/pg_list.h"
 
 #include "facts/interference.h"
-#include "facts/topology.h"
 #include "options/strategy.h"
+#include "port/topology.h"
 #include "shared/segment.h"
 
 /* Times are in nanoseconds.  A double that is unknown is NaN. */

@@ -7,12 +7,12 @@
  */
 #include "postgres.h"
 
-#include "facts/delays.h"
 #include "options/parser.h"
 #include "options/spelling.h"
 #include "options/strategy.h"
 #include "options/workload.h"
 #include "shared/delay.h"
+#include "shared/delay_times.h"
 
 /* "spinstress report --lock" builds a copy with a second list like ours. */
 #ifdef USER_LOCKS

@@ -7,13 +7,13 @@
  */
 #include "postgres.h"
 
-#include "facts/topology.h"
 #include "options/parser.h"
 #include "options/spelling.h"
 #include "options/strategy.h"
 #include "options/workload.h"
 #include "port/cpus.h"
 #include "port/pages.h"
+#include "port/topology.h"
 
 const Option WorkloadOptions[] = {
 	{"hold", offsetof(Workload, hold),

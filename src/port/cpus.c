@@ -1,16 +1,18 @@
 /*-------------------------------------------------------------------------
  *
  * cpus.c
- *	  Which CPUs the workers may use, and pinning them.
+ *	  Which CPUs the workers may use, pinning them, and how long they queue for one.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
+#include <fcntl.h>
 #include <sched.h>
 #include <unistd.h>
 
 #include "miscadmin.h"
+#include "storage/fd.h"
 
 #include "port/cpus.h"
 
@@ -73,4 +75,24 @@ CurrentCpu(void)
 #else
 	return -1;
 #endif
+}
+
+/* A worker opens this in advance, and keeps it until it exits.  -1 if there is none. */
+int
+OpenQueueTime(void)
+{
+	return BasicOpenFile("/proc/self/schedstat", O_RDONLY);
+}
+
+/* The nanoseconds for which this process has been ready to run without a CPU. */
+int64
+ReadQueueTime(int file)
+{
+	char text[128];
+	ssize_t length = file >= 0 ? pread(file, text, sizeof(text) - 1, 0) : 0;
+	const char *second;
+
+	text[Max(length, 0)] = '\0';
+	second = strchr(text, ' ');
+	return second ? strtoll(second, NULL, 10) : 0;
 }

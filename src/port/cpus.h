@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * cpus.h
- *	  Which CPUs the workers may use, and pinning them.
+ *	  Which CPUs the workers may use, pinning them, and how long they queue for one.
  *
  *-------------------------------------------------------------------------
  */
@@ -10,12 +10,33 @@
 
 #include "nodes/bitmapset.h"
 
-#include "shared/request.h"
+#define MAX_CPUS 1024
+
+/* The words that "cpus" takes, or CPUS_LISTED for numbers. */
+typedef enum CpuOrder
+{
+	CPUS_UNPINNED,
+	CPUS_ALL,
+	CPUS_CORES,
+	CPUS_SIBLINGS,
+	CPUS_NODES,
+	CPUS_LISTED
+} CpuOrder;
+
+/* The CPUs that the workers take in turn. */
+typedef struct CpuList
+{
+	CpuOrder order;
+	int count; /* 0 if unpinned */
+	int16 cpus[MAX_CPUS];
+} CpuList;
 
 extern Bitmapset *AllowedCpus(void);
 extern int CountAllowedCpus(void);
 extern int CountUsableCpus(const CpuList *list, int workers);
 extern void PinToCpu(int cpu);
 extern int CurrentCpu(void);
+extern int OpenQueueTime(void);
+extern int64 ReadQueueTime(int file);
 
 #endif /* SPINSTRESS_CPUS_H */

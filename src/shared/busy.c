@@ -7,9 +7,9 @@
  */
 #include "postgres.h"
 
-#include "shared/busy.h"
 #include "port/clock.h"
 #include "port/instructions.h"
+#include "shared/busy.h"
 #include "shared/median.h"
 
 /* Some tens of microseconds: far above the clock's cost, yet rarely preempted. */

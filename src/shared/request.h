@@ -12,13 +12,13 @@
 #define SPINSTRESS_REQUEST_H
 
 #include "port/clock.h"
+#include "port/cpus.h"
 #include "shared/option.h"
 
 #define MAX_WORKERS 1024
 #define MAX_ITERS INT64CONST(1000000000000)
 #define MAX_DURATION (3600 * NS_PER_SEC)
 #define MAX_TEXT_BYTES 1024
-#define MAX_CPUS 1024
 #define MAX_WORKER_VALUES 256
 
 /* A run without a duration fails after this long. */
@@ -40,25 +40,6 @@ typedef struct Strategy
 	int nesting_check;
 	int extra;
 } Strategy;
-
-/* The words that "cpus" takes, or CPUS_LISTED for numbers. */
-typedef enum CpuOrder
-{
-	CPUS_UNPINNED,
-	CPUS_ALL,
-	CPUS_CORES,
-	CPUS_SIBLINGS,
-	CPUS_NODES,
-	CPUS_LISTED
-} CpuOrder;
-
-/* The CPUs that the workers take in turn. */
-typedef struct CpuList
-{
-	CpuOrder order;
-	int count; /* 0 if unpinned */
-	int16 cpus[MAX_CPUS];
-} CpuList;
 
 /* A value for each worker.  The last one serves all further workers. */
 typedef struct PerWorker

@@ -7,10 +7,10 @@
  */
 #include "postgres.h"
 
-#include "shared/busy.h"
 #include "port/cpus.h"
 #include "port/futex_calls.h"
 #include "port/pages.h"
+#include "shared/busy.h"
 #include "shared/segment.h"
 
 #define FAILURE_BITS 8

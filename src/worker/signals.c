@@ -27,8 +27,8 @@
 #include "libpq/pqsignal.h"
 #include "storage/pmsignal.h"
 
-#include "worker/signals.h"
 #include "options/strategy.h"
+#include "worker/signals.h"
 
 /*
  * A waiter may see that the run goes on, then handle the alarm that stops it,

@@ -8,8 +8,8 @@
 #ifndef SPINSTRESS_SIGNALS_H
 #define SPINSTRESS_SIGNALS_H
 
-#include "worker/hammer.h"
 #include "shared/segment.h"
+#include "worker/hammer.h"
 
 extern void TakeOverSignals(Run *run, int worker);
 extern void StartAlarm(Hammer *hammer);

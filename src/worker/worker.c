@@ -17,7 +17,6 @@
 #include "storage/pmsignal.h"
 #include "utils/ps_status.h"
 
-#include "facts/interference.h"
 #include "options/strategy.h"
 #include "port/cpus.h"
 #include "port/futex_calls.h"

@@ -11,7 +11,7 @@
 #include "nodes/bitmapset.h"
 #include "nodes/pg_list.h"
 
-#include "shared/request.h"
+#include "port/cpus.h"
 
 /* Two workers on one core, while another core had none.  Workers count from 1. */
 typedef struct SharedCore

@@ -11,8 +11,8 @@
  */
 #include "postgres.h"
 
-#include "facts/sysfile.h"
-#include "facts/topology.h"
+#include "port/sysfile.h"
+#include "port/topology.h"
 
 /* The allowed CPUs that are online.  Our affinity may also name some that are not. */
 static Bitmapset *

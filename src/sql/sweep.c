@@ -17,12 +17,12 @@
 #include "utils/tuplestore.h"
 
 #include "experiment/schedule.h"
-#include "experiment/sweep.h"
 #include "facts/machine.h"
 #include "leader/claim.h"
 #include "leader/leader.h"
 #include "sql/arguments.h"
 #include "sql/result_rows.h"
+#include "sql/sweep.h"
 
 #define NOTICE_INTERVAL (4 * NS_PER_SEC)
 

@@ -1,6 +1,6 @@
 /*-------------------------------------------------------------------------
  *
- * delays.c
+ * delay_times.c
  *	  What the ways of waiting really cost on this machine, in nanoseconds.
  *
  *-------------------------------------------------------------------------
@@ -11,8 +11,8 @@
 #include <sched.h>
 
 #include "port/clock.h"
-#include "facts/delays.h"
 #include "shared/delay.h"
+#include "shared/delay_times.h"
 #include "shared/median.h"
 
 #define SAMPLES 15

@@ -1,12 +1,12 @@
 /*-------------------------------------------------------------------------
  *
- * delays.h
+ * delay_times.h
  *	  What the ways of waiting really cost on this machine, in nanoseconds.
  *
  *-------------------------------------------------------------------------
  */
-#ifndef SPINSTRESS_DELAYS_H
-#define SPINSTRESS_DELAYS_H
+#ifndef SPINSTRESS_DELAY_TIMES_H
+#define SPINSTRESS_DELAY_TIMES_H
 
 #include "port/instructions.h"
 
@@ -16,4 +16,4 @@ extern double TimeYield(void);
 extern double TimeSleep(void);
 extern double TimeClock(void);
 
-#endif /* SPINSTRESS_DELAYS_H */
+#endif /* SPINSTRESS_DELAY_TIMES_H */

@@ -16,7 +16,7 @@
 #include "lib/stringinfo.h"
 #include "storage/fd.h"
 
-#include "facts/sysfile.h"
+#include "port/sysfile.h"
 
 /* Enough for /proc/cpuinfo with 1,024 CPUs. */
 #define MAX_FILE_BYTES (4 * 1024 * 1024)
