@@ -12,7 +12,7 @@ HEADER_FILES := $(filter-out src/user/%,$(call in_source,src/*/*.h))
 
 EXTENSION = spinstress
 MODULE_big = spinstress
-OBJS = $(SOURCES:.c=.o)
+OBJS = $(filter-out src/worker/loop.o,$(SOURCES:.c=.o))
 DATA = $(call in_source,spinstress--*.sql)
 PGFILEDESC = "spinstress - stress and compare spinlock strategies"
 PG_CPPFLAGS = -I$(TOP)src
@@ -55,6 +55,10 @@ object-dirs:
 # Only the files with SQL functions need that.
 $(filter-out spinstress.o src/sql/command.o src/sql/reports.o,$(OBJS)): override CFLAGS += -fvisibility=hidden
 
+# Each lock is compiled together with the measured loop; see src/worker/loop.c.
+$(filter src/locks/% src/user/%,$(OBJS)): %.o: %.c src/worker/loop.c
+	$(CC) $(CFLAGS) $(CPPFLAGS) -DMyLock=Lock_$(*F) -include $< -c -o $@ $(TOP)src/worker/loop.c
+
 # A worker must run the same code as its leader, and checks by this sum.
 src/shared/segment.o: $(SOURCES)
 src/shared/segment.o: override CPPFLAGS += -DSOURCE_CHECKSUM=$(call checksum,$(addprefix $(TOP),$(SOURCES) $(HEADER_FILES)))
@@ -71,7 +75,7 @@ src/locks/s_lock.o: override CPPFLAGS += $(HIDES_WAITS)
 
 # "spinstress report --lock" puts a user's locks into a copy of the source.
 ifdef USER_LOCK_FLAGS
-src/options/strategy.o: override CPPFLAGS += -DUSER_LOCKS
+src/worker/presets.o: override CPPFLAGS += -DUSER_LOCKS
 src/user/%.o: override CFLAGS += $(USER_LOCK_FLAGS) -Wno-error -Werror=implicit-function-declaration \
 	-Werror=incompatible-pointer-types -Wno-declaration-after-statement
 endif

@@ -178,10 +178,10 @@ probe_hammer(PG_FUNCTION_ARGS)
 	Workload workload = {.locks = 1, .stall_every = PG_GETARG_INT32(4), .latency = PG_GETARG_INT32(5)};
 	Hammer hammer = {
 		.waiter.phase = &phase,
+		.waiter.heartbeat = &heartbeat,
 		.nesting_check = PG_GETARG_BOOL(2),
 		.workload = &workload,
 		.locks = (StressLock *) &lock,
-		.heartbeat = &heartbeat,
 		.nlocks = 1,
 		.stride = sizeof(lock),
 		.hold_loops = PG_GETARG_INT32(3),
@@ -194,7 +194,7 @@ probe_hammer(PG_FUNCTION_ARGS)
 	nest_once = PG_GETARG_BOOL(1);
 	stalled_samples = 0;
 
-	RunHammer(&hammer, &(LockType){.hammer = ProbeHammer, .hides_waits = true}, PG_GETARG_INT32(0));
+	RunHammer(&hammer, &(Preset){.lock = &(LockType){.hides_waits = true}, .loop = ProbeHammer}, PG_GETARG_INT32(0));
 
 	PutDatum(&row, BoolGetDatum(hammer.nested), true);
 	PutInt(&row, hammer.kind);
@@ -329,7 +329,7 @@ probe_wait(PG_FUNCTION_ARGS)
 		.waiter.phase = &WaitPhase,
 		.locks = lock,
 		.stride = sizeof(CacheLine),
-		.heartbeat = PG_GETARG_BOOL(4) ? (uint32 *) lock->state : &heartbeat,
+		.waiter.heartbeat = PG_GETARG_BOOL(4) ? (uint32 *) lock->state : &heartbeat,
 	};
 	StressRow row = {0};
 	uint64 acquired;
@@ -344,7 +344,7 @@ probe_wait(PG_FUNCTION_ARGS)
 
 	sigaction(SIGTRAP, &action, NULL);
 	raise(SIGTRAP);
-	acquired = LockTypeOf(&request.strategy)->hammer(&hammer, 1);
+	acquired = Presets[request.strategy.preset].loop(&hammer, 1);
 	StepsLeft = 0;
 
 	memcpy(VARDATA(state), lock->state, VARSIZE(state) - VARHDRSZ);

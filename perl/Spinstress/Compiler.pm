@@ -161,21 +161,21 @@ sub _add_locks
 		die "there is already a strategy \"$name\": rename $file\n" if "$taken$list" =~ /^STRATEGY\("$name"/m;
 
 		# The compiler is to name the user's own file and line, and to find headers beside it.
+		# A file that was written for version 1.1 expects the headers of a lock to bring the loop.
 		my $path = $file =~ s{([^\w ./-])}{sprintf '\\%03o', ord $1}ager;
 		write_file("$directory/src/user/$name.c",
-			qq{#include "postgres.h"\n#include "shared/lock.h"\n#define MyLock UserLock_$name\n}
-			  . qq{extern const LockType MyLock;\n#line 1 "$path"\n}
+			qq{#include "postgres.h"\n#include "worker/hammer.h"\nextern const LockType MyLock;\n#line 1 "$path"\n}
 			  . read_file($file) =~ s/\A\xef\xbb\xbf//r . "\n");
 		symlink dirname(abs_path($file)), "$directory/src/user/beside_$name";
 		push @flags, "-iquote src/user/beside_$name";
-		$list .= qq{STRATEGY("$name", UserLock_$name, "", "the lock in $name.c", "The lock in $name.c")\n};
+		$list .= qq{STRATEGY("$name", $name, "", "the lock in $name.c", "The lock in $name.c")\n};
 
 		die "$file does not define \"const LockType MyLock\": start from examples/lock.c\n"
 		  unless read_file($file) =~ /\bLockType\s+MyLock\b/;
 	}
 
 	write_file("$directory/src/user/list.h", $list);
-	unlink "$directory/src/options/strategy.o";
+	unlink "$directory/src/worker/presets.o";
 	_make($installation, $directory, 'all', "USER_LOCK_FLAGS=@flags");
 	return $directory;
 }

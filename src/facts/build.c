@@ -17,12 +17,15 @@
 #include "utils/guc.h"
 
 #include "facts/machine.h"
+#include "port/clock.h"
 #include "port/compat.h"
 #include "port/cpus.h"
 #include "shared/busy.h"
 
 /* What a macro call expands to, or NULL if the server has no such macro. */
 #define MACRO_TEXT(call) (strcmp(#call, EXPANSION_OF(call)) != 0 ? EXPANSION_OF(call) : NULL)
+
+static const char *AcquireText(void);
 
 static const char *
 BuildSetting(const char *name)
@@ -95,7 +98,7 @@ ListBuildFacts(void)
 	facts = AddFact(facts, "slock_t_size", psprintf("%zu", sizeof(slock_t)));
 	facts = AddFact(facts, "s_lock_h_checksum", CppAsString2(S_LOCK_H_CHECKSUM));
 	facts = AddFact(facts, "spin_h_checksum", CppAsString2(SPIN_H_CHECKSUM));
-	facts = AddFact(facts, "s_lock", MACRO_TEXT(S_LOCK(lock)));
+	facts = AddFact(facts, "s_lock", AcquireText());
 	facts = AddFact(facts, "tas", MACRO_TEXT(TAS(lock)));
 	facts = AddFact(facts, "tas_spin", MACRO_TEXT(TAS_SPIN(lock)));
 	facts = AddFact(facts, "spin_delay", EXPANSION_OF(SERVER_SPIN_DELAY()));
@@ -213,4 +216,15 @@ IsOptimised(void)
 #else
 	return false;
 #endif
+}
+
+/*
+ * S_LOCK() names its caller's line, and its text goes into the machine's
+ * summary.  The line is fixed, so that editing this file changes no summary.
+ */
+static const char *
+AcquireText(void)
+{
+#line 98
+	return MACRO_TEXT(S_LOCK(lock));
 }

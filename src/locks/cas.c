@@ -37,10 +37,9 @@ CasRelease(Waiter *me, void *state)
 }
 
 DEFINE_SPINNING_WAIT(CasWait, CasRetry);
-DEFINE_HAMMER(CasHammer, CasTry, CasWait, CasRelease);
 
-const LockType CasLock = {
-	.hammer = CasHammer,
+const LockType MyLock = {
+	.protocol = {CasTry, CasWait, CasRelease},
 	.options = CasOptionTable,
 	.size = sizeof(uint32),
 	.counts_spins = true,

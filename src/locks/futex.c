@@ -15,7 +15,7 @@
 #include "postgres.h"
 
 #include "port/futex_calls.h"
-#include "worker/hammer.h"
+#include "shared/lock.h"
 
 #define FREE 0
 #define HELD 1
@@ -77,10 +77,8 @@ FutexLockRelease(Waiter *me, void *state)
 		FutexWake(state, 1);
 }
 
-DEFINE_HAMMER(FutexHammer, FutexLockTry, FutexLockWait, FutexLockRelease);
-
-const LockType FutexLock = {
-	.hammer = FutexHammer,
+const LockType MyLock = {
+	.protocol = {FutexLockTry, FutexLockWait, FutexLockRelease},
 	.options = FutexOptionTable,
 	.size = sizeof(uint32),
 	.counts_spins = true,

@@ -31,7 +31,6 @@
 
 #include "port/futex_calls.h"
 #include "shared/delay.h"
-#include "worker/hammer.h"
 
 #define FREE 0
 #define HELD 1
@@ -198,10 +197,8 @@ HandoffRelease(Waiter *me, void *state)
 		WakeSleepers(lock);
 }
 
-DEFINE_HAMMER(HandoffHammer, HandoffTry, HandoffWait, HandoffRelease);
-
-const LockType HandoffLock = {
-	.hammer = HandoffHammer,
+const LockType MyLock = {
+	.protocol = {HandoffTry, HandoffWait, HandoffRelease},
 	.options = HandoffOptionTable,
 	.size = sizeof(Handoff),
 	.counts_spins = true,

@@ -3,68 +3,73 @@
  * list.h
  *	  Every strategy.
  *
- * An entry has a name, a lock, the options that the name presets, a few words
+ * An entry has a name, its lock's file, the options that the name presets, a few words
  * for the reader of a report, and a description.
  *
- * There is no include guard, because lock.h and strategy.c each read it their way.
+ * There is no include guard, because worker/presets.c reads it twice.
  *
  *-------------------------------------------------------------------------
  */
-STRATEGY("postgres", PostgresLock, "", "today's spinlock",
+STRATEGY("postgres", postgres, "", "today's spinlock",
 		 "The server's TAS, TAS_SPIN and perform_spin_delay, in a loop that counts")
-STRATEGY("s_lock", ServerLock, "", "the server's own spinlock code",
+STRATEGY("s_lock", s_lock, "", "the server's own spinlock code",
 		 "The server's SpinLockAcquire and SpinLockRelease as they are")
-STRATEGY("ttas", TtasLock, "", "test-and-set that reads first while waiting",
+STRATEGY("ttas", ttas, "", "test-and-set that reads first while waiting",
 		 "Test and set, reading the lock first while waiting")
-STRATEGY("tas", TtasLock, "test=never", "test-and-set that never reads first",
+STRATEGY("tas", ttas, "test=never", "test-and-set that never reads first",
 		 "Test and set, never reading the lock first, as in PostgreSQL 8.1")
-STRATEGY("ttas_always", TtasLock, "test=always", "test-and-set that always reads first",
+STRATEGY("ttas_always", ttas, "test=always", "test-and-set that always reads first",
 		 "Test and set, always reading the lock first")
-STRATEGY("none", TtasLock, "delay=none", "spins with no delay instruction",
+STRATEGY("none", ttas, "delay=none", "spins with no delay instruction",
 		 "No delay between tries")
-STRATEGY("pause", TtasLock, "delay=pause", "spins with PAUSE",
+STRATEGY("pause", ttas, "delay=pause", "spins with PAUSE",
 		 "The x86 PAUSE instruction between tries")
-STRATEGY("isb", TtasLock, "delay=isb", "spins with ISB",
+STRATEGY("isb", ttas, "delay=isb", "spins with ISB",
 		 "The ARM64 ISB instruction between tries")
-STRATEGY("sb", TtasLock, "delay=sb", "spins with SB",
+STRATEGY("sb", ttas, "delay=sb", "spins with SB",
 		 "The ARM64 SB instruction between tries")
-STRATEGY("arm_yield", TtasLock, "delay=arm_yield", "spins with YIELD",
+STRATEGY("arm_yield", ttas, "delay=arm_yield", "spins with YIELD",
 		 "The ARM64 YIELD instruction between tries")
-STRATEGY("wfe", TtasLock, "delay=wfe", "waits with WFE",
+STRATEGY("wfe", ttas, "delay=wfe", "waits with WFE",
 		 "The ARM64 WFE instruction, until the lock is written")
-STRATEGY("backoff", TtasLock, "count=128 backoff=1024 spins=32", "pauses ever longer between tries",
+STRATEGY("backoff", ttas, "count=128 backoff=1024 spins=32", "pauses ever longer between tries",
 		 "A delay that grows exponentially, with random jitter")
-STRATEGY("yield", TtasLock, "spins=1 park=yield", "yields the CPU after each try",
+STRATEGY("yield", ttas, "spins=1 park=yield", "yields the CPU after each try",
 		 "sched_yield() after every failed try")
-STRATEGY("sleep", TtasLock, "spins=1", "sleeps after each try",
+STRATEGY("sleep", ttas, "spins=1", "sleeps after each try",
 		 "A growing sleep after every failed try")
-STRATEGY("pg80", TtasLock, "test=always spins=100 first_sleep=10ms", "PostgreSQL 8.0's spinlock",
+STRATEGY("pg80", ttas, "test=always spins=100 first_sleep=10ms", "PostgreSQL 8.0's spinlock",
 		 "PostgreSQL 8.0 on x86-64")
-STRATEGY("futex", FutexLock, "", "spins, then sleeps until woken",
+STRATEGY("futex", futex, "", "spins, then sleeps until woken",
 		 "Spin, then wait in the kernel until woken")
-STRATEGY("pthread", PthreadLock, "", "the C library's mutex",
+STRATEGY("pthread", pthread, "", "the C library's mutex",
 		 "The C library's process-shared mutex")
-STRATEGY("sysv", SysvLock, "", "a System V semaphore",
+STRATEGY("sysv", sysv, "", "a System V semaphore",
 		 "A System V semaphore")
-STRATEGY("lwlock", LightweightLock, "", "the server's LWLock",
+STRATEGY("lwlock", lwlock, "", "the server's LWLock",
 		 "The server's LWLock")
-STRATEGY("ticket", TicketLock, "", "first come, first served",
+STRATEGY("ticket", ticket, "", "first come, first served",
 		 "First come, first served, all waiters watching one word")
-STRATEGY("mcs", McsLock, "", "a queue lock",
+STRATEGY("mcs", mcs, "", "a queue lock",
 		 "First come, first served, each waiter watching its own word")
-STRATEGY("atomic", AtomicControl, "", "no lock, just a fetch-add",
+STRATEGY("atomic", atomic, "", "no lock, just a fetch-add",
 		 "Control: one atomic fetch-add and no lock")
-STRATEGY("nolock", NoLockControl, "", "no lock at all",
+STRATEGY("nolock", nolock, "", "no lock at all",
 		 "Control: no lock at all, which loses updates")
-STRATEGY("cas", CasLock, "", "compare-and-swap spinlock",
+STRATEGY("cas", cas, "", "compare-and-swap spinlock",
 		 "Compare and swap, reading the lock first while waiting")
-STRATEGY("rw_cas", RwCasLock, "", "read-write spinlock, readers enter by CAS",
+STRATEGY("rw_cas", rw_cas, "", "read-write spinlock, readers enter by CAS",
 		 "A reader-writer spinlock whose readers enter by a compare-and-swap loop")
-STRATEGY("rw_add", RwAddLock, "", "read-write spinlock, readers enter by fetch-add",
+STRATEGY("rw_add", rw_add, "", "read-write spinlock, readers enter by fetch-add",
 		 "A reader-writer spinlock whose readers enter by a fetch-add")
-STRATEGY("rwlock", LibraryRwLock, "", "the C library's read-write lock",
+STRATEGY("rwlock", rwlock, "", "the C library's read-write lock",
 		 "The C library's process-shared reader-writer lock")
-STRATEGY("handoff", HandoffLock, "", "sleeps until woken, hands over to long waiters",
+STRATEGY("handoff", handoff, "", "sleeps until woken, hands over to long waiters",
 		 "Spin, sleep until woken, and hand over to a waiter that is overdue")
-STRATEGY("cas_add", CasAddControl, "", "no lock, just a CAS loop",
+STRATEGY("cas_add", cas_add, "", "no lock, just a CAS loop",
 		 "Control: one compare-and-swap loop and no lock")
+
+/* "spinstress report --lock" builds a copy with a second list like this one. */
+#ifdef USER_LOCKS
+#include "user/list.h"
+#endif

@@ -16,8 +16,8 @@
 #include "storage/proc.h"
 #include "utils/wait_event.h"
 
+#include "shared/lock.h"
 #include "shared/server_memory.h"
-#include "worker/hammer.h"
 
 #define DOZE_STEP_US 10000L
 
@@ -121,11 +121,9 @@ LightweightRescue(void *state)
 	steps = Min(4 * steps + 1, PG_UINT32_MAX);
 }
 
-DEFINE_SHARED_HAMMER(LightweightHammer, LightweightTry, LightweightWait, LightweightRelease,
-					 LightweightReadTry, LightweightReadWait, LightweightRelease);
-
-const LockType LightweightLock = {
-	.hammer = LightweightHammer,
+const LockType MyLock = {
+	.protocol = {LightweightTry, LightweightWait, LightweightRelease},
+	.read_protocol = {LightweightReadTry, LightweightReadWait, LightweightRelease},
 	.size = sizeof(LWLock),
 	.has_shared_mode = true,
 	.create = OurTranche,

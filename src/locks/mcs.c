@@ -18,7 +18,6 @@
 #include "postgres.h"
 
 #include "shared/delay.h"
-#include "worker/hammer.h"
 
 /* The options are one Delay. */
 static const Option McsOptionTable[] = {DELAY_OPTION(0), {NULL}};
@@ -100,10 +99,8 @@ McsRelease(Waiter *me, void *tail)
 	__atomic_store_n(&NodeNamed(me, node->next)->waiting, false, __ATOMIC_RELEASE);
 }
 
-DEFINE_HAMMER(McsHammer, McsTry, McsWait, McsRelease);
-
-const LockType McsLock = {
-	.hammer = McsHammer,
+const LockType MyLock = {
+	.protocol = {McsTry, McsWait, McsRelease},
 	.options = McsOptionTable,
 	.size = sizeof(uint32),
 	.counts_spins = true,

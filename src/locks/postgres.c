@@ -54,10 +54,8 @@ PostgresWait(Waiter *me, void *state)
 	return WaitAsServer(me, state, PostgresRetry, options->spins == 0);
 }
 
-DEFINE_HAMMER(PostgresHammer, ServerTasTry, PostgresWait, ServerTasRelease);
-
-const LockType PostgresLock = {
-	.hammer = PostgresHammer,
+const LockType MyLock = {
+	.protocol = {ServerTasTry, PostgresWait, ServerTasRelease},
 	.options = PostgresOptionTable,
 	.size = sizeof(slock_t),
 	.counts_spins = true,

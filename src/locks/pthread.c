@@ -10,7 +10,7 @@
 #include "postgres.h"
 
 #include "locks/timed_wait.h"
-#include "worker/hammer.h"
+#include "shared/lock.h"
 
 #if HAVE_TIMED_WAITS
 
@@ -55,17 +55,15 @@ PthreadRelease(Waiter *me, void *state)
 	pthread_mutex_unlock(state);
 }
 
-DEFINE_HAMMER(PthreadHammer, PthreadTry, PthreadWait, PthreadRelease);
-
-const LockType PthreadLock = {
-	.hammer = PthreadHammer,
+const LockType MyLock = {
+	.protocol = {PthreadTry, PthreadWait, PthreadRelease},
 	.size = sizeof(pthread_mutex_t),
 	.init = PthreadInit,
 };
 
 #else
 
-const LockType PthreadLock = {
+const LockType MyLock = {
 	.unavailable = TimedWaitsUnavailable,
 };
 

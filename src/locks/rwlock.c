@@ -10,7 +10,7 @@
 #include "postgres.h"
 
 #include "locks/timed_wait.h"
-#include "worker/hammer.h"
+#include "shared/lock.h"
 
 #if HAVE_TIMED_WAITS
 
@@ -78,11 +78,9 @@ RwlockRelease(Waiter *me, void *state)
 	pthread_rwlock_unlock(state);
 }
 
-DEFINE_SHARED_HAMMER(RwlockHammer, RwlockTry, RwlockWait, RwlockRelease,
-					 RwlockReadTry, RwlockReadWait, RwlockRelease);
-
-const LockType LibraryRwLock = {
-	.hammer = RwlockHammer,
+const LockType MyLock = {
+	.protocol = {RwlockTry, RwlockWait, RwlockRelease},
+	.read_protocol = {RwlockReadTry, RwlockReadWait, RwlockRelease},
 	.size = sizeof(pthread_rwlock_t),
 	.has_shared_mode = true,
 	.unavailable = RwlockUnavailable,
@@ -91,7 +89,7 @@ const LockType LibraryRwLock = {
 
 #else
 
-const LockType LibraryRwLock = {
+const LockType MyLock = {
 	.unavailable = TimedWaitsUnavailable,
 };
 

@@ -21,7 +21,7 @@
 #define s_lock ObservedSLock
 #endif
 
-#include "worker/hammer.h"
+#include "shared/lock.h"
 
 static Waiter *MyWaiter;
 static bool Waited; /* in the current acquisition */
@@ -89,10 +89,8 @@ ServerRescue(void *state)
 	ServerRelease(NULL, state);
 }
 
-DEFINE_HAMMER(ServerHammer, ServerTry, ServerWait, ServerRelease);
-
-const LockType ServerLock = {
-	.hammer = ServerHammer,
+const LockType MyLock = {
+	.protocol = {ServerTry, ServerWait, ServerRelease},
 	.size = sizeof(slock_t),
 	.counts_sleeps = true,
 #ifdef SPIN_H_HIDES_WAITS

@@ -8,7 +8,7 @@
 #ifndef SPINSTRESS_SERVER_WAIT_H
 #define SPINSTRESS_SERVER_WAIT_H
 
-#include "worker/hammer.h"
+#include "shared/lock.h"
 
 /* Try until it works.  Unless "adaptive", spins_per_delay stays as it is. */
 static pg_always_inline bool

@@ -11,8 +11,10 @@
 #ifndef SPINSTRESS_SPINNING_H
 #define SPINSTRESS_SPINNING_H
 
+#include <sched.h>
+
+#include "port/sleep.h"
 #include "shared/delay.h"
-#include "worker/hammer.h"
 
 typedef enum Park
 {
@@ -57,7 +59,26 @@ typedef struct SpinOptions
 #define MAX_ADAPTIVE_SPINS 1000
 #define ADAPTIVE_GAIN 100
 
-extern uint32 ParkWaiter(Waiter *me, uint32 sleep_us);
+/* As in the server. */
+#define MAX_SLEEP_US 1000000
+
+/* Give up the CPU.  Takes the length of this sleep, and returns that of the next. */
+static pg_noinline pg_attribute_unused() uint32
+ParkWaiter(Waiter *me, uint32 sleep_us)
+{
+	const SpinOptions *options = OptionsOf(me);
+
+	me->sleeps++;
+	if (options->park == PARK_YIELD)
+	{
+		sched_yield();
+		return sleep_us;
+	}
+
+	(void) SleepFor(sleep_us * NS_PER_USEC);
+	sleep_us += RandomBelow(&me->prng, sleep_us + 1);
+	return sleep_us > MAX_SLEEP_US ? options->first_sleep / NS_PER_USEC : sleep_us;
+}
 
 /* A wait that spinning ended raises the limit by much; one that parked lowers it by 1. */
 static inline int

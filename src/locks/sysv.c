@@ -171,10 +171,8 @@ SysvRelease(Waiter *me, void *state)
 	(void) AddToSemaphore(state, 1, 0);
 }
 
-DEFINE_HAMMER(SysvHammer, SysvTry, SysvWait, SysvRelease);
-
-const LockType SysvLock = {
-	.hammer = SysvHammer,
+const LockType MyLock = {
+	.protocol = {SysvTry, SysvWait, SysvRelease},
 	.options = SysvOptionTable,
 	.size = sizeof(Semaphore),
 	.create = SysvCreate,

@@ -14,7 +14,6 @@
 #include "postgres.h"
 
 #include "shared/delay.h"
-#include "worker/hammer.h"
 
 /* The options are one Delay. */
 static const Option TicketOptionTable[] = {DELAY_OPTION(0), {NULL}};
@@ -62,10 +61,8 @@ TicketRelease(Waiter *me, void *state)
 	__atomic_store_n(&((Tickets *) state)->serving, me->scratch + 1, __ATOMIC_RELEASE);
 }
 
-DEFINE_HAMMER(TicketHammer, TicketTry, TicketWait, TicketRelease);
-
-const LockType TicketLock = {
-	.hammer = TicketHammer,
+const LockType MyLock = {
+	.protocol = {TicketTry, TicketWait, TicketRelease},
 	.options = TicketOptionTable,
 	.size = sizeof(Tickets),
 	.counts_spins = true,

@@ -92,7 +92,7 @@ ReleaseWord(void *state, Width width)
 		ServerTasRelease(NULL, state);
 }
 
-/* For one width, a loop whose first try reads the lock and one whose does not. */
+/* For one width, a first try that reads the lock and one that does not. */
 #define DEFINE_WIDTH(name, width) \
 	static pg_always_inline bool name##Try(Waiter *me, void *state) \
 	{ \
@@ -110,29 +110,34 @@ ReleaseWord(void *state, Width width)
 	{ \
 		ReleaseWord(state, width); \
 	} \
-	DEFINE_SPINNING_WAIT(name##Wait, name##Retry); \
-	DEFINE_HAMMER(name##Hammer, name##Try, name##Wait, name##Release); \
-	DEFINE_HAMMER(name##ReadingHammer, name##ReadAndTry, name##Wait, name##Release)
+	DEFINE_SPINNING_WAIT(name##Wait, name##Retry)
 
 DEFINE_WIDTH(Spin, WIDTH_SLOCK);
 DEFINE_WIDTH(Spin1, WIDTH_1);
 DEFINE_WIDTH(Spin4, WIDTH_4);
 
-static uint64
-TtasHammer(Hammer *hammer, uint64 iters)
-{
-	static const HammerFunction hammers[][2] = {
-		[WIDTH_SLOCK] = {SpinHammer, SpinReadingHammer},
-		[WIDTH_1] = {Spin1Hammer, Spin1ReadingHammer},
-		[WIDTH_4] = {Spin4Hammer, Spin4ReadingHammer},
-	};
-	const TtasOptions *options = OptionsOf(&hammer->waiter);
+static const LockProtocol TtasVariants[] = {
+	{SpinTry, SpinWait, SpinRelease},
+	{SpinReadAndTry, SpinWait, SpinRelease},
+	{Spin1Try, Spin1Wait, Spin1Release},
+	{Spin1ReadAndTry, Spin1Wait, Spin1Release},
+	{Spin4Try, Spin4Wait, Spin4Release},
+	{Spin4ReadAndTry, Spin4Wait, Spin4Release},
+};
 
-	return hammers[options->width][options->test == TEST_ALWAYS](hammer, iters);
+#define EACH_VARIANT(macro) macro(0) macro(1) macro(2) macro(3) macro(4) macro(5)
+
+static int
+TtasVariant(const void *options)
+{
+	const TtasOptions *ttas = options;
+
+	return 2 * (int) ttas->width + (ttas->test == TEST_ALWAYS);
 }
 
-const LockType TtasLock = {
-	.hammer = TtasHammer,
+const LockType MyLock = {
+	.variants = TtasVariants,
+	.choose_variant = TtasVariant,
 	.options = TtasOptionTable,
 	.size = Max(sizeof(slock_t), sizeof(uint32)),
 	.counts_spins = true,

@@ -14,22 +14,6 @@
 #include "shared/delay.h"
 #include "shared/delay_times.h"
 
-/* "spinstress report --lock" builds a copy with a second list like ours. */
-#ifdef USER_LOCKS
-#define STRATEGY(name, lock, options, gist, description) extern const LockType lock;
-#include "user/list.h"
-#undef STRATEGY
-#endif
-
-#define STRATEGY(name, lock, options, gist, description) {name, &(lock), options, gist, description},
-const Preset Presets[] = {
-#include "locks/list.h"
-#ifdef USER_LOCKS
-#include "user/list.h"
-#endif
-	{NULL},
-};
-
 const Option CommonOptions[] = {
 	{"nesting_check", offsetof(Strategy, nesting_check),
 	 OPTION_WORD, WORDS("off", "on"),

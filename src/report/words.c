@@ -220,7 +220,7 @@ PresetOf(const char *strategy)
 const char *
 StrategyGist(const char *strategy)
 {
-	return PresetOf(strategy) ? PresetOf(strategy)->gist : NULL;
+	return PresetOf(strategy) ? PresetOf(strategy)->phrase : NULL;
 }
 
 /* Is it one of those that are only there to be compared with, and lock nothing? */

@@ -3,8 +3,8 @@
  * lock.h
  *	  What a lock implements, and what it may use.
  *
- * A lock is three functions, which DEFINE_HAMMER in worker/hammer.h builds into
- * the measured loop:
+ * A lock is a file that defines "const LockType MyLock".  Its protocol is three
+ * functions, which worker/loop.c builds into a copy of the measured loop:
  *
  * try      The first attempt, inline.  Returns whether it got the lock.  A try
  *          that fails may already have joined a queue, by drawing a ticket for
@@ -16,8 +16,8 @@
  *          nobody uses the lock after the stop.
  * release  Inline.
  *
- * A lock with a shared mode has the same three for its readers, and uses
- * DEFINE_SHARED_HAMMER.  Readers take any other lock as writers do.
+ * A lock with a shared mode has the same three for its readers.  Readers take
+ * any other lock as writers do.
  *
  * None of them may raise an error.  Locks use the compiler's __atomic
  * built-ins where they need acquire or release ordering alone, because the
@@ -28,6 +28,7 @@
 #ifndef SPINSTRESS_LOCK_H
 #define SPINSTRESS_LOCK_H
 
+#include "port/clock.h"
 #include "port/instructions.h"
 #include "shared/option.h"
 #include "shared/prng.h"
@@ -61,17 +62,22 @@ typedef struct CacheLine
 #define PHASE_FIRST_FINISHED 0x1
 #define PHASE_STOPPED 0x2
 
-/* One contender's private state. */
+/* One worker's private state. */
 typedef struct Waiter
 {
 	pg_atomic_uint32 *phase;
-	CacheLine *nodes; /* one for each contender, for queue locks */
+	CacheLine *nodes; /* one for each worker, for queue locks */
 	uint32 index;	  /* which of them is ours */
 	uint32 scratch;	  /* for the lock's own use; starts as zero */
 	uint64 spins;
 	uint64 sleeps;
 	Prng prng;
 	LockOptions options;
+
+	/* These are not the lock's to use. */
+	volatile uint32 *heartbeat; /* see StressSlot */
+	bool times_waits;
+	int64 wait_start; /* 0 if no timed wait is under way */
 } Waiter;
 
 /* The structure that the lock's table of options describes. */
@@ -87,6 +93,18 @@ MustStop(const Waiter *me)
 	return unlikely(pg_atomic_read_u32(me->phase) & PHASE_STOPPED);
 }
 
+/*
+ * Note that a wait begins, unless it already has.  The loop does this after a
+ * failed try; only a lock that waits within its try has to call it itself.
+ */
+static inline void
+BeginWait(Waiter *me)
+{
+	(*me->heartbeat)++;
+	if (me->times_waits && me->wait_start == 0)
+		me->wait_start = NowNs();
+}
+
 /* What all locks of one run have in common. */
 typedef struct LockSet
 {
@@ -95,13 +113,31 @@ typedef struct LockSet
 	int resource; /* what create() returned */
 } LockSet;
 
+typedef bool (*AcquireFunction)(Waiter *me, void *state);
+typedef void (*ReleaseFunction)(Waiter *me, void *state);
+
+typedef struct LockProtocol
+{
+	AcquireFunction try;
+	AcquireFunction wait;
+	ReleaseFunction release;
+} LockProtocol;
+
+/* How a writer adds to the counter.  Only the controls do so atomically. */
+typedef enum Increment
+{
+	INCREMENT_PLAIN,
+	INCREMENT_FETCH_ADD,
+	INCREMENT_CAS
+} Increment;
+
 struct Hammer;
 typedef uint64 (*HammerFunction)(struct Hammer *hammer, uint64 iters);
 
-/* Only the first field is required. */
+/* Only "protocol" is required.  New fields go at the end, for the sake of users' files. */
 typedef struct LockType
 {
-	HammerFunction hammer;
+	HammerFunction hammer; /* in place of a protocol; see DEFINE_HAMMER */
 	const Option *options;
 	int size; /* of its state; by default LOCK_STATE_BYTES */
 	bool has_shared_mode;
@@ -132,10 +168,18 @@ typedef struct LockType
 	 */
 	bool (*may_panic)(void);
 	void (*rescue)(void *state);
-} LockType;
 
-#define STRATEGY(name, lock, options, gist, description) extern const LockType lock;
-#include "locks/list.h"
-#undef STRATEGY
+	LockProtocol protocol;
+	LockProtocol read_protocol; /* with has_shared_mode */
+	Increment increment;
+
+	/*
+	 * A lock whose options change its try or its release has a protocol for
+	 * each choice, so that the loop need not test them.  It also defines
+	 * EACH_VARIANT, as ttas.c does.
+	 */
+	const LockProtocol *variants;
+	int (*choose_variant)(const void *options);
+} LockType;
 
 #endif /* SPINSTRESS_LOCK_H */

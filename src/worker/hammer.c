@@ -35,7 +35,7 @@ LongBusyWork(Hammer *hammer, uint64 value, uint64 loops, uint64 *left)
 
 		value = MultiplyChain(value, piece);
 		loops -= piece;
-		(*hammer->heartbeat)++;
+		(*hammer->waiter.heartbeat)++;
 	}
 	*left = loops;
 	return value;
@@ -106,18 +106,19 @@ FirstOfEvery(int every)
  * Only a lock that does not tell the two apart is sampled.
  */
 void
-RunHammer(Hammer *hammer, const LockType *type, uint64 iters)
+RunHammer(Hammer *hammer, const Preset *preset, uint64 iters)
 {
 	const Workload *workload = hammer->workload;
 	LoopKind ordinary = OrdinaryKind(hammer);
 	uint64 batch = Min(MAX_BATCH, 1 + MAX_BATCH_LOOPS / (1 + hammer->hold_loops + hammer->think_loops));
 	uint32 mean_gap = MeanSampleGap(hammer, iters);
-	bool sampled = type->hides_waits && workload->latency != LATENCY_OFF;
+	bool sampled = preset->lock->hides_waits && workload->latency != LATENCY_OFF;
 	uint64 next_sample = sampled ? SampleGap(hammer, mean_gap) - 1 : NEVER;
 	uint64 next_stall = FirstOfEvery(workload->stall_every);
 	uint64 next_fault = FirstOfEvery(workload->fault_every);
 	uint64 done = 0;
 
+	hammer->waiter.times_waits = workload->latency != LATENCY_OFF;
 	while (done < iters && !hammer->nested && !hammer->lock_lost)
 	{
 		uint64 until = Min(Min(next_sample, next_stall), Min(next_fault, iters));
@@ -130,8 +131,8 @@ RunHammer(Hammer *hammer, const LockType *type, uint64 iters)
 		hammer->stalling = done == next_stall;
 		hammer->fault = done == next_fault ? NextFreshPage(&hammer->fresh_pages) : NULL;
 		hammer->kind = done == until ? LOOP_SPECIAL : ordinary;
-		done += type->hammer(hammer, done == until ? 1 : Min(until - done, batch));
-		(*hammer->heartbeat)++;
+		done += preset->loop(hammer, done == until ? 1 : Min(until - done, batch));
+		(*hammer->waiter.heartbeat)++;
 
 		if (hammer->phase == 0)
 			hammer->share = done - hammer->late;

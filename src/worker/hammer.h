@@ -3,7 +3,7 @@
  * hammer.h
  *	  The measured loop.
  *
- * It is written once.  DEFINE_HAMMER makes copies of it for a lock, in which
+ * It is written once.  loop.c makes copies of it for each lock, in which
  * the lock's functions and the kind of loop are constants, so that a copy
  * holds no test for a feature that it does not have.  Rare events, such as a
  * stall, are left to RunHammer(), which calls for a batch of ordinary
@@ -20,6 +20,7 @@
 #include "shared/lock.h"
 #include "shared/request.h"
 #include "shared/tally.h"
+#include "worker/presets.h"
 
 /* Busy work is done in pieces no longer than this, to notice the stop. */
 #define WORK_PIECE_LOOPS 16384
@@ -39,14 +40,6 @@ typedef enum LoopKind
 	LOOP_WORKLOAD_READS = LOOP_WORKLOAD | DOES_READS,
 	LOOP_SPECIAL = LOOP_WORKLOAD_READS | DOES_SPECIALS
 } LoopKind;
-
-/* How a writer adds to the counter.  Only the controls do so atomically. */
-typedef enum Increment
-{
-	INCREMENT_PLAIN,
-	INCREMENT_FETCH_ADD,
-	INCREMENT_CAS
-} Increment;
 
 /* A worker's private state during the timed section. */
 typedef struct Hammer
@@ -79,9 +72,7 @@ typedef struct Hammer
 	volatile bool holding;
 	bool nested;
 
-	/* For the signal handlers and the leader. */
-	StressLock *volatile lock; /* the one in use */
-	volatile uint32 *heartbeat;
+	StressLock *volatile lock; /* the one in use, for the signal handlers */
 
 	/* What happened. */
 	ModeTally modes[ACCESS_MODES];
@@ -97,7 +88,6 @@ typedef struct Hammer
 	bool late;
 
 	/* What is under way, and after the stop, what was cut short. */
-	int64 wait_start; /* 0 if no timed wait is */
 	AccessMode wait_mode;
 	uint64 hold_loops_left;
 	uint64 think_loops_left;
@@ -111,11 +101,9 @@ typedef struct Guarded
 	CacheLine *lines;
 } Guarded;
 
-typedef bool (*AcquireFunction)(Waiter *me, void *state);
-typedef void (*ReleaseFunction)(Waiter *me, void *state);
 typedef bool (*ContendFunction)(Hammer *hammer, StressLock *lock);
 
-extern void RunHammer(Hammer *hammer, const LockType *type, uint64 iters);
+extern void RunHammer(Hammer *hammer, const Preset *preset, uint64 iters);
 extern uint64 LongBusyWork(Hammer *hammer, uint64 value, uint64 loops, uint64 *left);
 extern void Stall(Hammer *hammer);
 
@@ -128,28 +116,14 @@ BusyWork(Hammer *hammer, uint64 value, uint64 loops, uint64 *left)
 	return loops > 0 ? MultiplyChain(value, loops) : value;
 }
 
-/*
- * Note that a wait begins, unless it already has.  The loop does this after a
- * failed try; only a lock that waits within its try has to call it itself.
- */
-static inline void
-BeginWait(Waiter *me)
-{
-	Hammer *hammer = (Hammer *) me;
-
-	(*hammer->heartbeat)++;
-	if (hammer->histograms[MODE_WRITE] && hammer->wait_start == 0)
-		hammer->wait_start = NowNs();
-}
-
 /* Stop the clock on a timed wait, and record it. */
 static inline void
 FinishWait(Hammer *hammer, AccessMode mode)
 {
 	ModeTally *tally = &hammer->modes[mode];
-	int64 waited = NowNs() - hammer->wait_start;
+	int64 waited = NowNs() - hammer->waiter.wait_start;
 
-	hammer->wait_start = 0;
+	hammer->waiter.wait_start = 0;
 	hammer->histograms[mode]->counts[BucketOf(waited)]++;
 	tally->wait_max = Max(tally->wait_max, waited);
 	tally->samples++;
@@ -186,7 +160,7 @@ Contend(Hammer *hammer, StressLock *lock, AccessMode mode,
 	}
 
 	hammer->modes[mode].contended++;
-	if (hammer->wait_start != 0)
+	if (hammer->waiter.wait_start != 0)
 		FinishWait(hammer, mode);
 	return true;
 }
@@ -278,10 +252,10 @@ TakeTurn(Hammer *hammer, StressLock *lock, Guarded data, AccessMode mode,
 	if (nesting_check)
 		CheckNesting(hammer, true);
 	if (sampling)
-		hammer->wait_start = NowNs();
+		hammer->waiter.wait_start = NowNs();
 	if (unlikely(!try(me, lock->state)) && !contend(hammer, lock))
 		return false;
-	if (sampling && hammer->wait_start != 0)
+	if (sampling && hammer->waiter.wait_start != 0)
 		FinishWait(hammer, mode);
 
 	if (mode == MODE_READ)
@@ -376,11 +350,9 @@ Loop(Hammer *hammer, uint64 iters,
 	} \
 	extern int no_such_variable
 
-/* Define the HammerFunction of an exclusive lock. */
+/* A lock file that was written for version 1.1 copies the loop itself, with one of these. */
 #define DEFINE_HAMMER(name, try, wait, release) \
 	DEFINE_ANY_HAMMER(name, try, wait, release, try, wait, release, INCREMENT_PLAIN)
-
-/* The same for a lock with a shared mode. */
 #define DEFINE_SHARED_HAMMER(name, try, wait, release, read_try, read_wait, read_release) \
 	DEFINE_ANY_HAMMER(name, try, wait, release, read_try, read_wait, read_release, INCREMENT_PLAIN)
 

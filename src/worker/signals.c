@@ -27,7 +27,6 @@
 #include "libpq/pqsignal.h"
 #include "storage/pmsignal.h"
 
-#include "options/strategy.h"
 #include "worker/signals.h"
 
 /*
@@ -86,10 +85,10 @@ Watch(const LockType *type, int64 now)
 	static int strikes = 0;
 	static uint32 heartbeat = 0;
 
-	strikes = *MyHammer->heartbeat == heartbeat && type->may_panic() ? strikes + 1 : 0;
+	strikes = *MyHammer->waiter.heartbeat == heartbeat && type->may_panic() ? strikes + 1 : 0;
 	if (strikes >= WATCH_STRIKES)
 		FailRun(MyRun, FAILURE_STARVED, MyIndex);
-	heartbeat = *MyHammer->heartbeat;
+	heartbeat = *MyHammer->waiter.heartbeat;
 	watch_due = now + WATCH_INTERVAL;
 }
 

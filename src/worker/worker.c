@@ -17,7 +17,6 @@
 #include "storage/pmsignal.h"
 #include "utils/ps_status.h"
 
-#include "options/strategy.h"
 #include "port/cpus.h"
 #include "port/futex_calls.h"
 #include "shared/busy.h"
@@ -142,6 +141,7 @@ InitHammer(Run *run, int worker, Hammer *hammer)
 		.waiter.index = worker,
 		.waiter.prng = run->nonce + ((uint64) worker << 48),
 		.waiter.options = request->strategy.options,
+		.waiter.heartbeat = &run->slots[worker].heartbeat,
 		.workload = workload,
 		.locks = RunLock(run, first),
 		.lock = RunLock(run, first),
@@ -153,7 +153,6 @@ InitHammer(Run *run, int worker, Hammer *hammer)
 		.hold_loops = LoopsFor(run, ValueFor(&workload->hold, worker) + request->strategy.extra),
 		.think_loops = LoopsFor(run, ValueFor(&workload->think, worker)),
 		.nesting_check = request->strategy.nesting_check,
-		.heartbeat = &run->slots[worker].heartbeat,
 	};
 
 	for (AccessMode mode = 0; mode < ACCESS_MODES; mode++)
@@ -232,7 +231,7 @@ Work(Run *run, Hammer *hammer, Tally *tally, int queue)
 	getrusage(RUSAGE_SELF, &before);
 
 	start = NowNs();
-	RunHammer(hammer, LockTypeOf(&request->strategy),
+	RunHammer(hammer, &Presets[request->strategy.preset],
 			  request->iters ? request->iters : PG_INT64_MAX);
 	pg_atomic_fetch_or_u32(&run->phase, PHASE_FIRST_FINISHED);
 	tally->end = NowNs();
@@ -260,7 +259,7 @@ Report(Run *run, int worker, const Hammer *hammer)
 	tally->spins = (int64) hammer->waiter.spins;
 	tally->sleeps = (int64) hammer->waiter.sleeps;
 	tally->torn_reads = (int64) hammer->torn_reads;
-	tally->wait_start = hammer->wait_start;
+	tally->wait_start = hammer->waiter.wait_start;
 	tally->wait_mode = hammer->wait_mode;
 	tally->hold_left = TimeBusyWork(hammer->hold_loops_left) + (double) hammer->stall_left;
 	tally->think_left = TimeBusyWork(hammer->think_loops_left);

@@ -3,8 +3,8 @@
  * harness.c
  *	  Runs our own locks in threads, for ThreadSanitizer.
  *
- * The locks and the measured loop are the real ones.  Those on a slock_t are
- * left out, because the sanitizer cannot see into the server's assembly.
+ * The list of locks, the locks and the measured loop are the real ones.  Only
+ * those that need a server are left out.
  *
  * Usage: harness [LOCK]
  *
@@ -26,37 +26,16 @@
 #define HOLD_LOOPS 2000
 #define THINK_LOOPS 1000
 
-extern const LockType MyLock;
-
-typedef struct Case
-{
-	const char *name;
-	const LockType *type;
-	int width; /* its place among that option's words */
-} Case;
-
-static const Case Cases[] = {
-	{"ttas width=1", &TtasLock, 1},
-	{"ttas width=4", &TtasLock, 2},
-	{"cas", &CasLock},
-	{"rw_cas", &RwCasLock},
-	{"rw_add", &RwAddLock},
-	{"futex", &FutexLock},
-	{"ticket", &TicketLock},
-	{"mcs", &McsLock},
-	{"handoff", &HandoffLock},
-	{"example", &MyLock},
-};
-
-static const Case *Current;
+static const Preset *Current;
 static pthread_barrier_t Start;
 
+/* "width" is the place of a word of that option, if the lock has it. */
 static LockOptions
-OptionsFor(const Case *test)
+OptionsWith(int width)
 {
 	LockOptions options = {0};
 
-	for (const Option *option = test->type->options; option && option->name; option++)
+	for (const Option *option = Current->lock->options; option && option->name; option++)
 	{
 		void *field = (char *) &options + option->offset;
 
@@ -64,7 +43,7 @@ OptionsFor(const Case *test)
 		if (option->type == OPTION_DELAYS)
 			*(DelayCount *) field = (DelayCount){.number = option->initial + option->initial_ns / 1000 + 1};
 		else
-			*(int *) field = strcmp(option->name, "width") == 0 ? test->width : option->initial;
+			*(int *) field = strcmp(option->name, "width") == 0 ? width : option->initial;
 	}
 	return options;
 }
@@ -73,13 +52,13 @@ static void *
 RunThread(void *hammer)
 {
 	pthread_barrier_wait(&Start);
-	RunHammer(hammer, Current->type, Current->type->first_come_first_served ? ITERS / 10 : ITERS);
+	RunHammer(hammer, Current, Current->lock->first_come_first_served ? ITERS / 10 : ITERS);
 	return NULL;
 }
 
 /* Returns whether the lock kept its promise. */
 static bool
-RunCase(int read_share)
+RunCase(LockOptions options, int read_share)
 {
 	static const Workload workload = {0};
 	CacheLine lock = {0};
@@ -92,11 +71,13 @@ RunCase(int read_share)
 	int64 wrong = 0;
 
 	memset(&lock, 0, sizeof(lock)); /* the state is in its padding */
+	if (Current->lock->init)
+		Current->lock->init(&lock, &(LockSet){&options, 1}, 0);
 	pg_atomic_init_u32(&phase, 0);
 	for (int i = 0; i < THREADS; i++)
 	{
 		hammers[i] = (Hammer){
-			.waiter = {.phase = &phase, .nodes = nodes, .index = i, .prng = i, .options = OptionsFor(Current)},
+			.waiter = {.phase = &phase, .nodes = nodes, .index = i, .prng = i, .options = options, .heartbeat = &heartbeats[i]},
 			.workload = &workload,
 			.locks = (StressLock *) &lock,
 			.lines = lines,
@@ -106,7 +87,6 @@ RunCase(int read_share)
 			.read_share = read_share,
 			.hold_loops = HOLD_LOOPS,
 			.think_loops = THINK_LOOPS,
-			.heartbeat = &heartbeats[i],
 		};
 		pthread_create(&threads[i], NULL, RunThread, &hammers[i]);
 	}
@@ -119,6 +99,27 @@ RunCase(int read_share)
 	return wrong > 0 && wrong == (int64) *CounterOf((StressLock *) &lock, sizeof(lock));
 }
 
+static int
+CountWidths(void)
+{
+	int widths = 1;
+
+	for (const Option *option = Current->lock->options; option && option->name; option++)
+		while (strcmp(option->name, "width") == 0 && option->words[widths])
+			widths++;
+	return widths;
+}
+
+/* Each lock is run under the name that presets no option. */
+static bool
+CanRun(const LockOptions *options)
+{
+	const LockType *lock = Current->lock;
+
+	return *Current->options == '\0' && !lock->is_control && !lock->create && !lock->may_panic &&
+		   !(lock->unavailable && lock->unavailable(options));
+}
+
 int
 main(int argc, char **argv)
 {
@@ -126,17 +127,22 @@ main(int argc, char **argv)
 	int failed = 0;
 
 	pthread_barrier_init(&Start, NULL, THREADS);
-	for (Current = Cases; Current < Cases + lengthof(Cases); Current++)
+	for (Current = Presets; Current->name; Current++)
 	{
 		if (argc > 1 && strcmp(argv[1], Current->name) != 0)
 			continue;
-		for (int share = 0; share < WHOLE_SHARE; share += WHOLE_SHARE * 3 / 4)
+		for (int width = 0; width < CountWidths(); width++)
 		{
-			bool ok = RunCase(share);
+			LockOptions options = OptionsWith(width);
 
-			printf("%s, %s readers: %s\n", Current->name, share ? "with" : "without", ok ? "ok" : "FAILED");
-			passed += ok;
-			failed += !ok;
+			for (int share = 0; CanRun(&options) && share < WHOLE_SHARE; share += WHOLE_SHARE * 3 / 4)
+			{
+				bool ok = RunCase(options, share);
+
+				printf("%s, %s readers: %s\n", Current->name, share ? "with" : "without", ok ? "ok" : "FAILED");
+				passed += ok;
+				failed += !ok;
+			}
 		}
 	}
 	printf("%d passed, %d failed\n", passed, failed);

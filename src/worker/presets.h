@@ -1,0 +1,33 @@
+/*-------------------------------------------------------------------------
+ *
+ * presets.h
+ *	  Every strategy, with its lock and the loop that was compiled for it.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SPINSTRESS_PRESETS_H
+#define SPINSTRESS_PRESETS_H
+
+#include "shared/lock.h"
+#include "shared/request.h"
+
+/* A name in locks/list.h: a lock, and options that replace its defaults. */
+typedef struct Preset
+{
+	const char *name;
+	const LockType *lock;
+	HammerFunction loop;
+	const char *options;
+	const char *phrase; /* a few words, for the reader of a report */
+	const char *description;
+} Preset;
+
+extern const Preset Presets[]; /* ends with a NULL name */
+
+static inline const LockType *
+LockTypeOf(const Strategy *strategy)
+{
+	return Presets[strategy->preset].lock;
+}
+
+#endif /* SPINSTRESS_PRESETS_H */
