@@ -53,7 +53,7 @@ object-dirs:
 
 # Before version 16, every name in a library is visible to every other library.
 # Only the files with SQL functions need that.
-$(filter-out spinstress.o src/sql/command.o src/sql/reports.o,$(OBJS)): override CFLAGS += -fvisibility=hidden
+$(filter-out spinstress.o src/sql/command.o src/sql/reports.o src/sql/rules.o,$(OBJS)): override CFLAGS += -fvisibility=hidden
 
 # Each lock is compiled together with the measured loop; see src/worker/loop.c.
 $(filter src/locks/% src/user/%,$(OBJS)): %.o: %.c src/worker/loop.c

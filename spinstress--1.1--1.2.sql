@@ -21,14 +21,33 @@ DROP FUNCTION
 -- Statistics
 --
 
+-- These four are rules that the code in C has too; see src/sql/rules.c.
+CREATE FUNCTION _spinstress_default_test(OUT margin float8, OUT alpha float8)
+AS 'MODULE_PATHNAME', 'spinstress_default_test' LANGUAGE C IMMUTABLE;
+COMMENT ON FUNCTION _spinstress_default_test() IS 'internal: the margin and alpha where there is no choice';
+
+CREATE OR REPLACE FUNCTION _spinstress_check_test(margin float8, alpha float8)
+RETURNS void
+AS 'MODULE_PATHNAME', 'spinstress_check_test' LANGUAGE C;
+
+CREATE FUNCTION _spinstress_resolution(acquisitions bigint, others bigint)
+RETURNS float8
+AS 'MODULE_PATHNAME', 'spinstress_resolution' LANGUAGE C IMMUTABLE STRICT;
+COMMENT ON FUNCTION _spinstress_resolution(bigint, bigint)
+IS 'internal: what one acquisition more or less does to the ratio of two runs';
+
+CREATE OR REPLACE FUNCTION _spinstress_weakens(kind text, warned bigint, runs bigint)
+RETURNS boolean
+AS 'MODULE_PATHNAME', 'spinstress_weakens' LANGUAGE C IMMUTABLE STRICT;
+
 CREATE FUNCTION _spinstress_checked(trials spinstress_trial[])
 RETURNS spinstress_trial[]
 AS 'MODULE_PATHNAME', 'spinstress_checked' LANGUAGE C SET search_path = pg_catalog, pg_temp;
 COMMENT ON FUNCTION _spinstress_checked(spinstress_trial[]) IS 'internal: the same trials, unless they are refused';
 
--- A cell is the runs of one candidate at one worker count and workload.  Its
--- "home" is the machine of its baseline.  The verdicts share alpha, either all
--- of them, or with "by_home" those of each machine.
+-- A cell is the runs of one candidate at one worker count and workload.  The
+-- verdicts share alpha: either all of them, or with "by_machine" those whose
+-- baseline ran on one machine.
 --
 -- The baseline is found anew in each batch, on the same machine if it ran
 -- there.  Batches are pooled only where candidate and baseline are the same.
@@ -36,9 +55,9 @@ COMMENT ON FUNCTION _spinstress_checked(spinstress_trial[]) IS 'internal: the sa
 -- The planner cannot know how many rows there are.  A nested loop over them, or
 -- a merge join on only some of the keys, would take quadratic time.
 CREATE FUNCTION _spinstress_judge_cells(
-    trials spinstress_trial[], baseline_label text, margin float8, alpha float8, by_home boolean)
+    trials spinstress_trial[], baseline_label text, margin float8, alpha float8, by_machine boolean)
 RETURNS TABLE (
-    id bigint, summary spinstress_summary_row, home text, baseline_strategy text,
+    id bigint, summary spinstress_summary_row, baseline_strategy text,
     is_baseline boolean, no_verdict text, pipeline boolean, risk float8, runs bigint,
     warnings jsonb, fairness_q1 float8, longest_wait float8, longest_wait_q3 float8,
     wait_verdict text, shortest interval, longest interval, rounds int, seed int,
@@ -75,20 +94,20 @@ SET plan_cache_mode = force_generic_plan AS $$
             format('Labels: %s.', string_agg(label, ', ' ORDER BY label)))
         FROM (SELECT DISTINCT label FROM trial WHERE baseline_label IS NOT NULL) labels
         HAVING NOT bool_or(label = baseline_label)
-    ), side AS (
+    ), entered AS (
         SELECT DISTINCT batch, workload, machine, candidate, label, strategy
         FROM trial WHERE (round, candidate) IS NOT NULL
     ), base AS (
         SELECT DISTINCT ON (batch, workload, machine) *
         FROM (SELECT *, min(candidate) OVER (PARTITION BY batch, workload) AS first
-              FROM side WHERE coalesce(label = baseline_label, candidate = 1)) s
+              FROM entered WHERE coalesce(label = baseline_label, candidate = 1)) s
         WHERE candidate = first
         ORDER BY batch, workload, machine, label, strategy
-    ), rival AS (
+    ), against AS (
         SELECT s.*, anywhere.candidate AS base, coalesce(own.label, anywhere.label) AS baseline,
                coalesce(own.strategy, anywhere.strategy) AS baseline_strategy,
                coalesce(own.machine, anywhere.machine) AS baseline_machine
-        FROM (SELECT DISTINCT batch, workload, machine, candidate FROM side) s
+        FROM (SELECT DISTINCT batch, workload, machine, candidate FROM entered) s
         LEFT JOIN base own USING (batch, workload, machine)
         JOIN (SELECT DISTINCT ON (batch, workload) * FROM base ORDER BY batch, workload, machine) anywhere
             USING (batch, workload)
@@ -101,10 +120,9 @@ SET plan_cache_mode = force_generic_plan AS $$
                b.ns_per_op AS baseline_ns,
                CASE WHEN t.wait_max_ns > 0 AND b.wait_max_ns > 0 AND greatest(t.wait_max_ns, b.wait_max_ns) < 'Infinity'
                     THEN b.wait_max_ns END AS baseline_wait,
-               CASE WHEN t.acquisitions > 0 AND b.acquisitions > 0
-                    THEN 1::float8 / t.acquisitions + 1::float8 / b.acquisitions END AS step
+               @extschema@._spinstress_resolution(t.acquisitions, b.acquisitions) AS step
         FROM trial t
-        LEFT JOIN rival r USING (batch, workload, machine, candidate)
+        LEFT JOIN against r USING (batch, workload, machine, candidate)
         LEFT JOIN (SELECT round, workers, candidate, batch, workload, machine,
                           ns_per_op, acquisitions, wait_max_ns FROM trial) b
             ON (b.round, b.workers, b.candidate, b.batch, b.workload, b.machine) =
@@ -112,7 +130,7 @@ SET plan_cache_mode = force_generic_plan AS $$
            AND t.candidate <> r.base AND t.ns_per_op IS NOT NULL
         WHERE (SELECT count(*) FROM refusal) = 0
     ), warned AS (
-        -- A warning reads "kind: what happened; remedy".
+        -- A warning is stored behind the name of its kind; see src/leader/warnings.c.
         SELECT id, jsonb_agg(jsonb_build_object('kind', kind, 'runs', runs, 'example', example)
                              ORDER BY kind) AS warnings
         FROM (SELECT id, split_part(warning, ': ', 1) AS kind, count(*) AS runs,
@@ -126,7 +144,6 @@ SET plan_cache_mode = force_generic_plan AS $$
                min(label) AS label, min(strategy) AS strategy, min(machine) AS machine,
                min(baseline) AS baseline, min(baseline_strategy) AS baseline_strategy,
                min(baseline_machine) AS baseline_machine,
-               coalesce(min(baseline_machine), min(machine)) AS home,
                bool_or(candidate = base) IS TRUE AS is_baseline,
                count(*) AS runs, count(ns_per_op) AS n,
                avg(ns_per_op ORDER BY ns_per_op) AS mean_ns,
@@ -162,7 +179,7 @@ SET plan_cache_mode = force_generic_plan AS $$
         GROUP BY id
     ), judged AS (
         SELECT c.*, v.*
-        FROM (SELECT *, alpha / greatest(count(a) OVER (PARTITION BY CASE WHEN by_home THEN home END), 1) AS risk
+        FROM (SELECT *, alpha / greatest(count(a) OVER (PARTITION BY CASE WHEN by_machine THEN baseline_machine END), 1) AS risk
               FROM cell) c
         LEFT JOIN LATERAL (
             SELECT * FROM @extschema@._spinstress_judge(c.a, c.b, c.step, margin, c.risk)
@@ -182,7 +199,7 @@ SET plan_cache_mode = force_generic_plan AS $$
                c.speedup, c.ci_low, c.ci_high, c.p_value, c.wins, c.pairs, c.verdict,
                c.baseline, nullif(c.baseline_machine, ''), nullif(c.machine, '')
            )::@extschema@.spinstress_summary_row,
-           c.home, c.baseline_strategy, c.is_baseline,
+           c.baseline_strategy, c.is_baseline,
            CASE WHEN c.verdict IS NOT NULL OR c.is_baseline THEN NULL
                 WHEN c.rounds IS NULL OR c.candidate IS NULL THEN 'its runs have no round and candidate to pair them by'
                 WHEN c.baseline IS NULL THEN 'its batch has no baseline'
@@ -190,7 +207,7 @@ SET plan_cache_mode = force_generic_plan AS $$
                 ELSE 'the baseline has no cost in any of its rounds' END,
            (c.lone_difference AND c.q[1] * abs(c.speedup - 1) < 4
             AND NOT bool_or(c.lone_difference AND c.thinks)
-                    OVER (PARTITION BY c.home, c.label, c.strategy, c.baseline, c.verdict)) IS TRUE,
+                    OVER (PARTITION BY c.baseline_machine, c.label, c.strategy, c.baseline, c.verdict)) IS TRUE,
            c.risk, c.runs, coalesce(w.warnings, '[]'), c.fairness[2], c.longest_wait[1], c.longest_wait[2],
            CASE WHEN c.verdict = 'faster' AND c.wait_a IS NOT NULL
                 THEN (@extschema@.spinstress_verdict(c.wait_a, c.wait_b, 0.1::float8, c.risk)).verdict END,
@@ -295,7 +312,8 @@ LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
             true, workers, strategies, coalesce(workloads, @extschema@._spinstress_standard_workloads()),
             time_limit, seed) t)
     ), summary AS MATERIALIZED (
-        SELECT s.* FROM final, @extschema@._spinstress_summary(trials, NULL::text, 0.02::float8, 0.05::float8) s
+        SELECT s.* FROM final, @extschema@._spinstress_default_test(),
+                        @extschema@._spinstress_summary(trials, NULL::text, margin, alpha) s
     ), finalist AS MATERIALIZED (
         -- The recommendation is to be the last notice.
         SELECT f.* FROM (SELECT trials FROM final WHERE (SELECT count(*) FROM summary) > 0) last,

@@ -3,8 +3,8 @@
  * spinstress.c
  *	  The SQL entry points: arguments in, rows out.
  *
- * Those that take trials are in src/sql/reports.c, and those that serve the
- * command in src/sql/command.c.
+ * Those that take trials are in src/sql/reports.c, those that serve the
+ * statistics in src/sql/rules.c, and those for the command in src/sql/command.c.
  *
  * After a package upgrade this library serves the SQL definitions of earlier
  * versions too, so no entry point is ever removed, or changes its rows.
@@ -240,13 +240,10 @@ Datum
 spinstress_machine(PG_FUNCTION_ARGS)
 {
 	StressRow row = {0};
-	ListCell *cell;
 
 	BeginRows(fcinfo);
-	foreach (cell, ListAllFacts())
+	foreach_ptr (const Fact, fact, ListAllFacts())
 	{
-		const Fact *fact = lfirst(cell);
-
 		PutText(&row, fact->name);
 		PutText(&row, fact->value);
 		EmitRow(fcinfo, &row);
@@ -282,7 +279,6 @@ spinstress_profile(PG_FUNCTION_ARGS)
 {
 	Profile profile = SampleWaits(DurationArg(fcinfo, 0, "duration"));
 	StressRow row = {0};
-	ListCell *cell;
 
 	if (!SERVER_REPORTS_SPIN_DELAY)
 		ereport(NOTICE,
@@ -290,10 +286,8 @@ spinstress_profile(PG_FUNCTION_ARGS)
 				errhint("To see spinlocks, run \"spinstress trace\" on the server's host."));
 
 	BeginRows(fcinfo);
-	foreach (cell, profile.counts)
+	foreach_ptr (const WaitCount, count, profile.counts)
 	{
-		const WaitCount *count = lfirst(cell);
-
 		PutText(&row, count->wait_event_info ? pgstat_get_wait_event_type(count->wait_event_info) : "CPU");
 		PutText(&row, count->wait_event_info ? pgstat_get_wait_event(count->wait_event_info) : "CPU");
 		PutCount(&row, count->samples, true);

@@ -29,7 +29,7 @@
 #undef printf
 
 #define OWN_LINE pg_attribute_aligned(PG_CACHE_LINE_SIZE)
-#define CONTENDERS 2
+#define WORKERS 2
 
 static struct
 {
@@ -49,7 +49,7 @@ static struct
 	struct
 	{
 		ck_spinlock_mcs_context_t node OWN_LINE;
-	} contenders[CONTENDERS];
+	} workers[WORKERS];
 } * Shared;
 
 #define REPEAT(condition, acquire, release) \
@@ -121,7 +121,7 @@ static pg_noinline void
 Contend(const char *name, int cpu)
 {
 	__typeof__(Shared) shared = Shared;
-	ck_spinlock_mcs_context_t *node = &shared->contenders[cpu].node;
+	ck_spinlock_mcs_context_t *node = &shared->workers[cpu].node;
 	cpu_set_t cpus;
 
 	CPU_ZERO(&cpus);
@@ -129,7 +129,7 @@ Contend(const char *name, int cpu)
 	sched_setaffinity(0, sizeof(cpus), &cpus);
 
 	__atomic_add_fetch(&shared->ready, 1, __ATOMIC_SEQ_CST);
-	while (__atomic_load_n(&shared->ready, __ATOMIC_SEQ_CST) <= CONTENDERS)
+	while (__atomic_load_n(&shared->ready, __ATOMIC_SEQ_CST) <= WORKERS)
 		sched_yield();
 
 	if (strcmp(name, "ck_fas_eb") == 0)
@@ -145,14 +145,14 @@ Contend(const char *name, int cpu)
 		ReadAndWrite(strtoul(name + 10, NULL, 10), (Prng) cpu << 48);
 }
 
-/* Returns how long the contenders ran. */
+/* Returns how long the workers ran. */
 static int64
 Together(const char *name, int64 milliseconds)
 {
 	int64 start;
 	int64 elapsed;
 
-	for (int cpu = 0; cpu < CONTENDERS; cpu++)
+	for (int cpu = 0; cpu < WORKERS; cpu++)
 	{
 		pid_t pid = fork();
 
@@ -165,7 +165,7 @@ Together(const char *name, int64 milliseconds)
 		}
 	}
 
-	while (__atomic_load_n(&Shared->ready, __ATOMIC_SEQ_CST) < CONTENDERS)
+	while (__atomic_load_n(&Shared->ready, __ATOMIC_SEQ_CST) < WORKERS)
 		usleep(1000);
 	start = NowNs();
 	__atomic_add_fetch(&Shared->ready, 1, __ATOMIC_SEQ_CST);

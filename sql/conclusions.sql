@@ -8,8 +8,11 @@ CREATE TEMP TABLE cell (candidate int, strategy text, workers int, costs float8[
 CREATE TEMP VIEW trial AS
 SELECT *, costs[1 + round % cardinality(costs)] AS ns_per_op FROM cell, generate_series(1, 12) round;
 
--- A brief up to its legend, and the recommendation, with a line for each sentence.
-CREATE TEMP VIEW brief AS SELECT substring(spinstress_brief(array_agg(t)) FROM '^(.*?)\n+postgres: ') FROM trial t;
+-- A brief without its key and its machine, and the recommendation, with a line for each sentence.
+CREATE TEMP VIEW brief AS
+SELECT regexp_replace(substring(spinstress_brief(array_agg(t)) FROM '^(.*?)\n+The machine is not'),
+                      '\n(Speedup|Verdicts|Work in)[^\n]*', '', 'g') AS text
+FROM trial t;
 CREATE TEMP VIEW advice AS SELECT replace(_spinstress_recommendation(array_agg(t)), '. ', E'.\n') FROM trial t;
 
 INSERT INTO cell VALUES (1, 'postgres', 2, '{100}'), (1, 'postgres', 4, '{100}');
@@ -58,7 +61,7 @@ TABLE brief;
 TABLE advice;
 SAVEPOINT two_cases;
 INSERT INTO cell VALUES (1, 'postgres', 8, '{100}'), (2, 'tas', 8, '{110}');
-SELECT split_part(substring, E'\n\n', 1) FROM brief;
+SELECT split_part(text, E'\n\n', 1) FROM brief;
 ROLLBACK TO two_cases;
 DELETE FROM cell WHERE (candidate, workers) = (2, 4);
 TABLE advice;
@@ -76,6 +79,27 @@ UPDATE cell SET costs = '{106,90}' WHERE (candidate, workers) = (2, 4);
 INSERT INTO cell VALUES (3, 'cas', 2, '{90}'), (3, 'cas', 4, '{100}'), (4, 'atomic', 2, '{10}'), (4, 'atomic', 4, '{10}');
 SELECT * FROM _spinstress_finalists(ARRAY(SELECT jsonb_populate_record(NULL::spinstress_trial, to_jsonb(t)) FROM trial t));
 ROLLBACK;
+
+-- With too many cases for the table, the headline counts those that it has, and they include the one loss.
+BEGIN;
+TRUNCATE cell;
+INSERT INTO cell (candidate, strategy, workers, costs)
+SELECT c, (ARRAY['postgres', 'tas'])[c], w, ARRAY[CASE WHEN c = 1 THEN 100 WHEN w = 7 THEN 125 ELSE 90 - w % 11 END]
+FROM generate_series(1, 2) c, generate_series(2, 21) w;
+TABLE brief;
+
+-- Candidates for which it has no room are named, and the headline does not speak for them.
+TRUNCATE cell;
+INSERT INTO cell (candidate, strategy, workers, costs)
+SELECT c, 'lock' || c, 2, ARRAY[90 + 10 * c] FROM generate_series(1, 16) c;
+TABLE brief;
+ROLLBACK;
+
+-- Names that are cut stay distinct, and the machine is given whole.
+SELECT spinstress_brief(ARRAY(SELECT t FROM (
+    SELECT repeat('a long name, ', 7) || c AS strategy, 2 AS workers, round, c AS candidate, 100 / c AS ns_per_op,
+           'Intel(R) Xeon(R) Platinum 8488C, 192 CPUs, Linux 6.8.0-45-generic, PostgreSQL 18.1 build 1a2b3c' AS machine
+    FROM generate_series(1, 3) c, generate_series(1, 12) round) t));
 
 -- A candidate may have the baseline's label.
 SELECT _spinstress_recommendation(ARRAY(SELECT t FROM (SELECT 'postgres' strategy, 2 workers,

@@ -46,7 +46,7 @@ FROM spinstress_last_modes();
 SELECT s.name, r.acquisitions, r.fairness, r.wait_max_ns, r.warnings
 FROM spinstress_strategies() s,
      spinstress_run(2, NULL, s.name, 'hold=10ms loops_per_us=100000 latency=on', '80ms') r
-WHERE s.available AND s.name NOT IN ('atomic', 'cas_add', 'nolock')
+WHERE s.available AND s.description NOT LIKE 'Control:%'
   AND (r.acquisitions = 1 AND r.fairness = 0.5 AND r.wait_max_ns > 0
        AND r.warnings::text LIKE '%starved worker: 1 of 2%') IS NOT TRUE;
 

@@ -40,7 +40,7 @@ for my $strategy ($server->strategies('locks'))
 	}
 }
 
-for my $strategy (qw(atomic cas_add nolock))
+for my $strategy ($server->strategies('controls'))
 {
 	$server->start_run($strategy);
 	my ($victim) = $server->workers;

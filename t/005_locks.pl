@@ -68,7 +68,7 @@ SKIP:
 {
 	skip 'needs two CPUs', 3 if $server->query(q{SELECT value FROM spinstress_machine() WHERE name = 'usable_cpus'}) < 2;
 
-	my $rival = spawn([ 'taskset', '-c', $first, $^X, '-e', 'alarm 60; 1 while 1' ]);
+	my $busy_loop = spawn([ 'taskset', '-c', $first, $^X, '-e', 'alarm 60; 1 while 1' ]);
 	for my $strategy (qw(postgres futex lwlock))
 	{
 		is($server->query(<<"END"), 't', "$strategy on a busy machine");
@@ -76,8 +76,8 @@ SELECT count(*) FILTER (WHERE warnings::text LIKE '%busy machine: worker 1 %') >
 FROM generate_series(100, 104) ms, spinstress_run(2, NULL, '$strategy', 'cpus=all', ms * interval '1ms')
 END
 	}
-	kill 'TERM', $rival;
-	reap($rival);
+	kill 'TERM', $busy_loop;
+	reap($busy_loop);
 }
 
 # Time that a worker loses to a freeze, or to the hypervisor, is no wait for a lock.

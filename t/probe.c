@@ -21,7 +21,7 @@
 #include "experiment/schedule.h"
 #include "facts/machine.h"
 #include "leader/memory.h"
-#include "leader/result.h"
+#include "leader/warnings.h"
 #include "options/spelling.h"
 #include "port/sysfile.h"
 #include "sql/arguments.h"

@@ -150,7 +150,6 @@ sub _cautions
 		push @cautions, "$headers differs, but the lock functions' machine code does not: the binary of $other may be stale.";
 	}
 	push @cautions, "Only $pair->{labels}[ $assertions[0] ] has assertions on, which outweighs most patches." if @assertions == 1;
-	push @cautions, 'Both have assertions on, which distort the cost of locks.' if @assertions == 2;
 	push @cautions, "$first was optimised with $levels[0], and $other with $levels[1]." if $levels[0] ne $levels[1];
 	return @cautions;
 }
@@ -244,13 +243,12 @@ sub describe
 	my @sides = grep { $_ && defined $_->{label} } @{ $comparison->{sides} // [] };
 	my @settings = grep { defined } @{ $comparison->{settings} // [] };
 	my $version = sub { ($record->{builds}{ $_[0]{label} }{server_version} // '') =~ s/ .*//sr };
-	my (%gists, @cautions, @remarks, @items);
+	my (%phrases, @cautions, @remarks, @items);
 
 	return if @sides < 2;
-	$gists{ $sides[0]{label} } = 'the baseline build';
 	for my $side (@sides)
 	{
-		$gists{ $side->{label} } = 'PostgreSQL ' . $version->($side) if $version->($side) ne $version->($sides[0]);
+		$phrases{ $side->{label} } = 'PostgreSQL ' . $version->($side) if $version->($side) ne $version->($sides[0]);
 		push @items, { text => "$side->{label} is $side->{pg_config}." } if $side->{pg_config};
 	}
 	push @items, { text => 'All servers had ' . _list(@settings) . '.' } if @settings;
@@ -266,9 +264,9 @@ sub describe
 	}
 
 	push @remarks, _spinning(@sides);
-	push @remarks, 'Servers were restarted every round.' if $sides[0]{binary};
+	push @items, { text => 'The servers were restarted every round.' } if $sides[0]{binary};
 	push @remarks, 'No real load was run; --pgbench adds one.' unless grep { $_->{strategy} eq 'pgbench' } @{ $record->{runs} };
-	return (gists => \%gists, cautions => [ uniq @cautions ], remarks => \@remarks, items => [ map { +{ %$_, section => 'Builds' } } @items ]);
+	return (phrases => \%phrases, cautions => [ uniq @cautions ], remarks => \@remarks, items => [ map { +{ %$_, section => 'Builds' } } @items ]);
 }
 
 1;

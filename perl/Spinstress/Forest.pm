@@ -34,7 +34,7 @@ sub draw
 	my @logs = (-0.05, 0.05, map { $clamp->($_) } grep { $_ } map { @$_{qw(speedup ci_low ci_high)} } @all);
 	my ($low, $high) = (min(@logs), max(@logs));
 	my $x = sub { sprintf '%.1f', $LEFT + ($RIGHT - $LEFT) * ($clamp->($_[0]) - $low) / ($high - $low) };
-	my $sites = max map { $_->{site} } @all;
+	my $machines = max map { $_->{machine} } @all;
 	my ($y, $rows) = ($LINE, '');
 
 	for my $study (@$studies)
@@ -49,13 +49,13 @@ sub draw
 			$rows .= _text("$study->{name}, $workers $study->{worker}" . ($workers == 1 ? '' : 's'), 60, x => 0, y => $y - 4, 'font-weight' => 'bold');
 			for my $name (uniq map { $_->{name} } @here)
 			{
-				my $height = $PER_SITE * ($sites + 1);
+				my $height = $PER_SITE * ($machines + 1);
 
 				$rows .= _text($name, 22, x => 10, y => $y + $height / 2 + 4);
 				for my $point (grep { $_->{name} eq $name } @here)
 				{
-					my ($colour, $marker) = Spinstress::Plots::style($point->{site});
-					my $level = $y + $PER_SITE * $point->{site};
+					my ($colour, $marker) = Spinstress::Plots::style($point->{machine});
+					my $level = $y + $PER_SITE * $point->{machine};
 
 					$rows .= sprintf qq{<path d="M%s %d H%s" stroke="%s" stroke-width="1.5"/>\n},
 					  $x->($point->{ci_low}), $level, $x->($point->{ci_high}), $colour if $point->{ci_low};

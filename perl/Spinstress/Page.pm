@@ -27,7 +27,7 @@ h2 { margin: 2.2rem 0 .6rem; padding-bottom: .2rem; border-bottom: 1px solid #cc
 h3 { margin: 1.4rem 0 .4rem; font-size: 1.05rem; }
 p, ul { max-width: 50rem; margin: .7rem 0 .3rem; }
 ul { padding-left: 1.2rem; }
-.follows { margin-top: 0; }
+.follows { margin: 0; }
 .note, caption { color: #555; font-size: .9rem; }
 .legend { display: flex; flex-wrap: wrap; gap: 0 1.2rem; max-width: none; }
 .plots, .grids { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(22rem, 100%), 1fr)); gap: 1rem 2rem; }
@@ -60,7 +60,7 @@ END
 
 # Shape and shade tell the verdicts apart, so the grid needs no colour.
 my @KEY = (
-	[ faster => '&#9650;', 'faster' ], [ slower => '&#9660;', 'slower' ], [ equivalent => '=', 'within 2%' ],
+	[ faster => '&#9650;', 'faster' ], [ slower => '&#9660;', 'slower' ], [ equivalent => '=', 'within MARGIN' ],
 	[ inconclusive => '?', 'open' ], [ pipeline => '~', q{a few cycles, from the CPU's pipeline} ]);
 my %SYMBOL = map { ($_->[0] => $_->[1]) } @KEY;
 
@@ -104,7 +104,7 @@ sub _grids
 {
 	my (@items) = @_;
 	return join '', '<p class="legend">Speedup over the baseline: ',
-	  (map { sprintf '<span class="key %s">%s %s</span> ', $_->[0], $_->[1], escape($_->[2]) } @KEY),
+	  (map { sprintf '<span class="key %s">%s %s</span> ', $_->[0], $_->[1], escape($_->[2] =~ s/MARGIN/100 * $items[0]{margin} . '%'/er) } @KEY),
 	  qq{<span class="key">! has a warning</span></p>\n<div class="grids">}, (map { _grid($_) } @items), "</div>\n";
 }
 
@@ -166,8 +166,8 @@ sub _wait_figures
 	$workers = $workers->{workers};
 	for my $point (grep { $_->{workers} == $workers } @$points)
 	{
-		my $modes = $index->{ _waits_key($point->{machine}, $study->{workload}, @$point{qw(strategy workers candidate)}) };
-		$waits{$_}{ $point->{contender} } = $modes->{$_} for keys %{ $modes // {} };
+		my $modes = $index->{ _waits_key($point->{ran_on}, $study->{workload}, @$point{qw(strategy workers ordinal)}) };
+		$waits{$_}{ $point->{candidate} } = $modes->{$_} for keys %{ $modes // {} };
 	}
 
 	my %titles = $waits{read} ? (read => q{Readers' waits}, write => q{Writers' waits}) : (write => 'Waits');
@@ -178,12 +178,12 @@ sub _wait_figures
 }
 
 # The plots of one study on one machine.
-sub _site_plots
+sub _machine_plots
 {
 	my ($study, $points, $index) = @_;
 	my %axis = (cpus => $study->{cpus}, label => $study->{worker} eq 'client' ? 'clients' : 'workers');
 
-	return join '', _legend(map { ($_->{contender} => $_->{name}) } @$points), '<div class="plots">',
+	return join '', _legend(map { ($_->{candidate} => $_->{name}) } @$points), '<div class="plots">',
 	  _figure('Throughput', ucfirst "$study->{operations} a second: median, and the middle half of the runs.",
 		Spinstress::Plots::throughput($points, \%axis)),
 	  _figure('Speedup over ' . ($study->{baseline} // 'the baseline'), 'With its interval. Anything under 1/8 is drawn at 1/8.',
@@ -196,9 +196,9 @@ sub _plots
 {
 	my ($studies, $record) = @_;
 	my @all = map { @{ $_->{points} } } @$studies;
-	my %sites = map { ($_->{site} => $_->{site_name}) } grep { defined $_->{site_name} } @all;
+	my %machines = map { ($_->{machine} => $_->{machine_name}) } grep { defined $_->{machine_name} } @all;
 	my $index = _index_waits($record);
-	my $side_by_side = !%sites ? '' : _legend(%sites) . _figure('All machines',
+	my $side_by_side = !%machines ? '' : _legend(%machines) . _figure('All machines',
 		'Speedup over the baseline on the same machine, with its interval.', Spinstress::Forest::draw($studies));
 
 	my $plots = eval {
@@ -206,10 +206,10 @@ sub _plots
 		join '', map {
 			my $study = $_;
 			map {
-				my $site = $_;
-				element('h3', (%sites ? "On $sites{$site}, " : '') . $study->{text})
-				  . _site_plots($study, [ grep { $_->{site} == $site } @{ $study->{points} } ], $index)
-			} uniq map { $_->{site} } @{ $study->{points} }
+				my $machine = $_;
+				element('h3', (%machines ? "On $machines{$machine}, " : '') . $study->{text})
+				  . _machine_plots($study, [ grep { $_->{machine} == $machine } @{ $study->{points} } ], $index)
+			} uniq map { $_->{machine} } @{ $study->{points} }
 		} @$studies;
 	};
 	return $side_by_side . $plots if defined $plots;
@@ -223,7 +223,7 @@ sub _plots
 my %RENDER = (
 	heading => sub { element('h3', $_[0]{text}) },
 	paragraph => sub { element('p', $_[0]{text}) },
-	note => sub { element('p', $_[0]{text}, class => 'follows') },
+	line => sub { element('p', $_[0]{text}, class => $_[0]{attached} ? 'follows' : undef) },
 	bullet => sub { '<ul>' . element('li', $_[0]{text}) . "</ul>\n" },
 	verbatim => sub { element('pre', $_[0]{text}) },
 	listing => sub { '<details>' . element('summary', $_[0]{text} =~ /(.*)/) . element('pre', $_[0]{text} =~ s/.*\n?//r) . "</details>\n" },

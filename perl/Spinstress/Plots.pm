@@ -94,7 +94,7 @@ sub _against_workers
 	my ($study, $axis, $settings, $values) = @_;
 	my $cpus = $axis->{cpus};
 	my @counts = sort { $a <=> $b } uniq map { $_->{workers} } @$study;
-	my $candidates = max map { $_->{contender} } @$study;
+	my $candidates = max map { $_->{candidate} } @$study;
 	my ($from, $to) = ($counts[0] / 1.25, $counts[-1] * 1.25);
 	my $spread = min(0.012 * log($to / $from), 0.3 / $candidates);
 	my (%series, $has_bars);
@@ -102,9 +102,9 @@ sub _against_workers
 	for my $row (@$study)
 	{
 		my @values = $values->($row) or next;
-		my $x = $row->{workers} * exp($spread * ($row->{contender} - ($candidates + 1) / 2));
+		my $x = $row->{workers} * exp($spread * ($row->{candidate} - ($candidates + 1) / 2));
 
-		push @{ $series{ $row->{contender} } }, [ $x, @values ];
+		push @{ $series{ $row->{candidate} } }, [ $x, @values ];
 		$has_bars = @values > 1;
 	}
 

@@ -87,18 +87,18 @@ sub _repetitions
 }
 
 # The throughput and the longest wait of readers and of writers, nested as src/report/about.c looks them up.
-sub _sides
+sub _modes
 {
 	my ($record) = @_;
 	my $key = sub { join ' ', map { $_ // '' } @{ $_[0] }{qw(batch workers candidate)} };
-	my (%runs, %waits, %sides);
+	my (%runs, %waits, %modes);
 
 	push @{ $runs{ $key->($_) } }, $_ for @{ $record->{runs} };
 	$waits{ $key->($_) }{ $_->{mode} // '' } = $_ for @{ $record->{waits} // [] };
 	for my $place (grep { $runs{$_} && $waits{$_}{read} && $waits{$_}{write} } sort keys %waits)
 	{
 		my ($run) = my @runs = @{ $runs{$place} };
-		my $cell = \%sides;
+		my $cell = \%modes;
 
 		next if any { !$_->{elapsed_ms} } @runs;
 		$cell = $cell->{$_} //= {} for $run->{machine} // '', $run->{workload} // '', $run->{strategy}, $run->{label} // $run->{strategy},
@@ -113,7 +113,7 @@ sub _sides
 			$sum->{wait_max_ns} = 0 + max($sum->{wait_max_ns} // 0, $waits->{wait_max_ns}) if defined $waits->{wait_max_ns};
 		}
 	}
-	return \%sides;
+	return \%modes;
 }
 
 sub _machines
@@ -141,18 +141,17 @@ sub make
 	my @words = map { @{ $_->{command} // [] } } @sources;
 	my %about = (
 		machines => _machines($record),
-		sides => _sides($record),
+		modes => _modes($record),
 		command => scalar _repetitions(@sources),
 		tuning => $record->{tuning} ? \1 : \0,
-		loads => { pgbench => { worker => 'client', operations => 'transactions' } },
 		Spinstress::Differences::describe($record));
 
-	push @{ $about{remarks} }, 'Runs were stopped early.' unless $record->{complete} // 1;
+	push @{ $about{cautions} }, 'Runs were stopped early.' unless $record->{complete} // 1;
 
 	# A strategy from --lock is not one that the reporting server need know.
 	for my $name (uniq map { $_->{strategy} =~ /^(\S+)/ } @$runs)
 	{
-		$about{gists}{$name} //= "the lock in $name.c" if any { m{(?:^|[/=])\Q$name\E\.c\z}i } @words;
+		$about{phrases}{$name} //= "the lock in $name.c" if any { m{(?:^|[/=])\Q$name\E\.c\z}i } @words;
 	}
 
 	return from_json(

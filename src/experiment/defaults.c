@@ -81,7 +81,7 @@ ServerStrategy(void)
 	return pstrdup(PresetUnavailable(FindPreset("postgres")) ? "s_lock" : "postgres");
 }
 
-/* The server's lock, and one rival of each sort that this system has. */
+/* The server's lock, and one candidate of each sort that this system has. */
 List *
 DefaultStrategies(void)
 {

@@ -35,7 +35,7 @@
 Design
 NewDesign(Goal goal, List *counts, int seed)
 {
-	return (Design){.goal = goal, .counts = counts, .seed = seed, .margin = 0.02, .alpha = 0.05};
+	return (Design){.goal = goal, .counts = counts, .seed = seed, .margin = DEFAULT_MARGIN, .alpha = DEFAULT_ALPHA};
 }
 
 /* A search compares each candidate once, and with the server's own lock. */
@@ -158,10 +158,8 @@ CompleteDesign(Design *design)
 		most = Max(most, lfirst_int(cell));
 	CheckWorkerCounts(design->counts, most);
 
-	foreach (cell, design->series)
+	foreach_ptr (const Series, series, design->series)
 	{
-		const Series *series = lfirst(cell);
-
 		runs += (int64) list_length(series->strategies) * list_length(design->counts) * Max(design->rounds, 1);
 		if (!series->foreign)
 			CheckSeriesMemory(series, most);
@@ -176,15 +174,15 @@ CompleteDesign(Design *design)
 
 /*
  * The length of a run: short while every worker has a CPU, many time slices
- * for each beyond that, and in any case enough acquisitions.  "haste" goes
+ * for each beyond that, and in any case enough acquisitions.  "shortening" goes
  * from 0, for all that a run should have, to 1, for the least that will do.
  */
 int64
-ChooseDuration(const Series *series, int workers, double haste)
+ChooseDuration(const Series *series, int workers, double shortening)
 {
 	int turns = (workers + series->cpus - 1) / series->cpus;
-	double slices = SLICES_WANTED - haste * (SLICES_WANTED - SLICES_NEEDED);
-	double acquisitions = ACQUISITIONS_WANTED - haste * (ACQUISITIONS_WANTED - ACQUISITIONS_NEEDED);
+	double slices = SLICES_WANTED - shortening * (SLICES_WANTED - SLICES_NEEDED);
+	double acquisitions = ACQUISITIONS_WANTED - shortening * (ACQUISITIONS_WANTED - ACQUISITIONS_NEEDED);
 	double ns = SHORTEST_RUN;
 
 	if (series->duration > 0)

@@ -17,6 +17,10 @@
 #define MAX_ROUNDS 100000
 #define MAX_RUNS 1000000
 
+/* The SQL functions that take these as arguments declare the same defaults. */
+#define DEFAULT_MARGIN 0.02
+#define DEFAULT_ALPHA 0.05
+
 typedef enum Goal
 {
 	GOAL_ROUNDS, /* make a fixed number of rounds */
@@ -57,7 +61,7 @@ extern Design NewDesign(Goal goal, List *counts, int seed);
 extern void AddSeries(Design *design, List *strategies, const char *workload, int64 duration);
 extern void AddForeignSeries(Design *design, List *labels, const char *workload, int64 duration);
 extern void CompleteDesign(Design *design);
-extern int64 ChooseDuration(const Series *series, int workers, double haste);
+extern int64 ChooseDuration(const Series *series, int workers, double shortening);
 extern int64 LaunchTime(int workers);
 
 #endif /* SPINSTRESS_DESIGN_H */

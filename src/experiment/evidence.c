@@ -24,12 +24,19 @@
 #include "experiment/evidence.h"
 #include "experiment/tolerance.h"
 
+/* What one acquisition more or less in each of two runs does to their ratio; NaN if unknown. */
+double
+ResolutionStep(double acquisitions, double others)
+{
+	return acquisitions > 0 && others > 0 ? 1 / acquisitions + 1 / others : NAN;
+}
+
 /* A ratio counts for one side only if one acquisition more or less could not change that. */
 void
 AddPair(Evidence *evidence, const Outcome *baseline, const Outcome *candidate, double margin)
 {
 	double ratio = baseline->cost / candidate->cost;
-	double step = 1 + fmax(1 / baseline->acquisitions + 1 / candidate->acquisitions, 0);
+	double step = 1 + fmax(ResolutionStep(baseline->acquisitions, candidate->acquisitions), 0);
 
 	evidence->lost_updates |= candidate->lost_updates;
 	if (isnan(ratio))

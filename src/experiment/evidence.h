@@ -37,6 +37,7 @@ typedef struct Evidence
 /* The part of a verdict's share of alpha that stopping early may use up. */
 #define EARLY_SHARE 0.1
 
+extern double ResolutionStep(double acquisitions, double others);
 extern void AddPair(Evidence *evidence, const Outcome *baseline, const Outcome *candidate, double margin);
 extern bool IsMostly(const Evidence *evidence, int rounds, double risk);
 extern bool IsDecided(const Evidence *evidence, double risk);

@@ -14,7 +14,7 @@
 #include "experiment/finals.h"
 
 /* What the rounds so far show of one finalist. */
-typedef struct Prospect
+typedef struct Finalist
 {
 	bool out;
 	bool wins;
@@ -23,12 +23,12 @@ typedef struct Prospect
 	/* For each block. */
 	bool *safe;
 	bool *decided;
-} Prospect;
+} Finalist;
 
 struct Finals
 {
 	int candidates; /* with the baseline, which is number 0 */
-	Prospect *prospects;
+	Finalist *finalists;
 };
 
 Finals *
@@ -36,9 +36,9 @@ BeginFinals(int blocks, int candidates)
 {
 	Finals *finals = palloc(sizeof(Finals));
 
-	*finals = (Finals){candidates, palloc(candidates * sizeof(Prospect))};
+	*finals = (Finals){candidates, palloc(candidates * sizeof(Finalist))};
 	for (int i = 0; i < candidates; i++)
-		finals->prospects[i] = (Prospect){.unsafe = blocks, .safe = palloc0(blocks * sizeof(bool)), .decided = palloc0(blocks * sizeof(bool))};
+		finals->finalists[i] = (Finalist){.unsafe = blocks, .safe = palloc0(blocks * sizeof(bool)), .decided = palloc0(blocks * sizeof(bool))};
 	return finals;
 }
 
@@ -46,29 +46,29 @@ BeginFinals(int blocks, int candidates)
 void
 RecordEvidence(Finals *finals, int block, int candidate, const Evidence *evidence, double risk)
 {
-	Prospect *prospect = &finals->prospects[candidate];
+	Finalist *finalist = &finals->finalists[candidate];
 	bool safe = IsMostly(evidence, evidence->tolerable, risk);
 
-	prospect->out |= evidence->lost_updates || IsMostly(evidence, evidence->intolerable, risk) ||
+	finalist->out |= evidence->lost_updates || IsMostly(evidence, evidence->intolerable, risk) ||
 					 IsMostly(evidence, evidence->starving, risk);
-	prospect->wins |= IsMostly(evidence, evidence->pairs - evidence->no_large_gain, risk);
-	prospect->unsafe += prospect->safe[block] - safe;
-	prospect->safe[block] = safe;
-	prospect->decided[block] = IsDecided(evidence, risk);
+	finalist->wins |= IsMostly(evidence, evidence->pairs - evidence->no_large_gain, risk);
+	finalist->unsafe += finalist->safe[block] - safe;
+	finalist->safe[block] = safe;
+	finalist->decided[block] = IsDecided(evidence, risk);
 }
 
 /* Is it only the lack of evidence that keeps this one from being recommended? */
 static bool
-IsHeldUp(const Prospect *prospect)
+IsHeldUp(const Finalist *finalist)
 {
-	return prospect->wins && !prospect->out && prospect->unsafe > 0;
+	return finalist->wins && !finalist->out && finalist->unsafe > 0;
 }
 
 static bool
 AnyIsHeldUp(const Finals *finals)
 {
 	for (int i = 1; i < finals->candidates; i++)
-		if (IsHeldUp(&finals->prospects[i]))
+		if (IsHeldUp(&finals->finalists[i]))
 			return true;
 	return false;
 }
@@ -77,9 +77,9 @@ AnyIsHeldUp(const Finals *finals)
 bool
 StaysIn(const Finals *finals, int candidate)
 {
-	const Prospect *prospect = &finals->prospects[candidate];
+	const Finalist *finalist = &finals->finalists[candidate];
 
-	return candidate == 0 || (AnyIsHeldUp(finals) ? IsHeldUp(prospect) : !prospect->out);
+	return candidate == 0 || (AnyIsHeldUp(finals) ? IsHeldUp(finalist) : !finalist->out);
 }
 
 bool
@@ -87,9 +87,9 @@ NeedsEvidence(const Finals *finals, int block)
 {
 	for (int i = 1; i < finals->candidates; i++)
 	{
-		const Prospect *prospect = &finals->prospects[i];
+		const Finalist *finalist = &finals->finalists[i];
 
-		if (StaysIn(finals, i) && (!prospect->safe[block] || (!prospect->decided[block] && !IsHeldUp(prospect))))
+		if (StaysIn(finals, i) && (!finalist->safe[block] || (!finalist->decided[block] && !IsHeldUp(finalist))))
 			return true;
 	}
 	return false;

@@ -28,7 +28,7 @@
 
 /* Runs are shortened until the fewest rounds that can decide fit into this part of it. */
 #define FEWEST_ROUNDS_SHARE 0.5
-#define HASTE_STEP 0.125
+#define SHORTENING_STEP 0.125
 
 /* With just the fewest rounds, one unlucky run would cost a verdict. */
 #define DEFAULT_LIMIT_MARGIN 1.25
@@ -71,7 +71,7 @@ struct Schedule
 	int pass;
 	List *agenda; /* the blocks that this pass has yet to come to */
 	StressBlock *block;
-	List *entrants; /* the candidates of its round, in order */
+	List *order; /* the candidates of its round */
 	int made;		/* how many of them have had their step */
 	int64 round_began;
 };
@@ -120,7 +120,7 @@ RoundTime(const Schedule *schedule, const StressBlock *block)
 
 /* Set the durations, and return how long a pass with at most so many candidates would take. */
 static double
-SetDurations(Schedule *schedule, double haste, int candidates)
+SetDurations(Schedule *schedule, double shortening, int candidates)
 {
 	double pass = 0;
 
@@ -128,7 +128,7 @@ SetDurations(Schedule *schedule, double haste, int candidates)
 	{
 		StressBlock *block = &schedule->blocks[i];
 
-		block->duration = ChooseDuration(SeriesOf(schedule, block), block->workers, haste);
+		block->duration = ChooseDuration(SeriesOf(schedule, block), block->workers, shortening);
 		block->run_time = block->duration + LaunchTime(block->workers);
 		pass += (double) block->run_time * Min(block->candidates, candidates);
 	}
@@ -166,13 +166,13 @@ MakeBlocks(Schedule *schedule, int judged)
 static double
 FitDurations(Schedule *schedule, double available, int judged)
 {
-	double haste = 0;
+	double shortening = 0;
 	double least;
 
-	while ((least = SetDurations(schedule, haste, judged) * schedule->fewest_rounds) >
+	while ((least = SetDurations(schedule, shortening, judged) * schedule->fewest_rounds) >
 			   FEWEST_ROUNDS_SHARE * available &&
-		   haste < 1)
-		haste += HASTE_STEP;
+		   shortening < 1)
+		shortening += SHORTENING_STEP;
 	return least;
 }
 
@@ -352,12 +352,12 @@ PlanPass(Schedule *schedule, int64 now)
 static void
 BeginRound(Schedule *schedule, StressBlock *block, int64 now)
 {
-	int *order = Permutation(&schedule->prngs[block->series], block->candidates);
+	int *shuffled = Permutation(&schedule->prngs[block->series], block->candidates);
 
 	for (int i = 0; i < block->candidates; i++)
-		if (TakesPart(schedule, block, order[i]))
-			schedule->entrants = lappend_int(schedule->entrants, order[i]);
-	pfree(order);
+		if (TakesPart(schedule, block, shuffled[i]))
+			schedule->order = lappend_int(schedule->order, shuffled[i]);
+	pfree(shuffled);
 
 	block->rounds++;
 	schedule->block = block;
@@ -378,10 +378,10 @@ EndRound(Schedule *schedule, int64 now)
 	block->run_time = Max((now - schedule->round_began) / schedule->made, block->duration);
 
 	if (schedule->screening)
-		RecordHeat(schedule->screening, number, block->outcomes);
+		RecordScreeningRound(schedule->screening, number, block->outcomes);
 	else if (design->goal != GOAL_ROUNDS)
 	{
-		foreach (cell, schedule->entrants)
+		foreach (cell, schedule->order)
 		{
 			int i = lfirst_int(cell);
 
@@ -398,8 +398,8 @@ EndRound(Schedule *schedule, int64 now)
 		}
 	}
 
-	list_free(schedule->entrants);
-	schedule->entrants = NIL;
+	list_free(schedule->order);
+	schedule->order = NIL;
 	schedule->block = NULL;
 }
 
@@ -437,14 +437,14 @@ bool
 NextStep(Schedule *schedule, int64 now, StressStep *step)
 {
 	MemoryContext caller_context = MemoryContextSwitchTo(schedule->context);
-	bool more = (schedule->block && schedule->made < list_length(schedule->entrants)) ||
+	bool more = (schedule->block && schedule->made < list_length(schedule->order)) ||
 				AdvanceRound(schedule, now);
 
 	MemoryContextSwitchTo(caller_context);
 	if (more)
 	{
 		const StressBlock *block = schedule->block;
-		int candidate = list_nth_int(schedule->entrants, schedule->made++);
+		int candidate = list_nth_int(schedule->order, schedule->made++);
 
 		*step = (StressStep){
 			.pass = schedule->pass,
@@ -467,7 +467,7 @@ void
 RecordOutcome(Schedule *schedule, Outcome outcome)
 {
 	if (schedule->block)
-		schedule->block->outcomes[list_nth_int(schedule->entrants, schedule->made - 1)] = outcome;
+		schedule->block->outcomes[list_nth_int(schedule->order, schedule->made - 1)] = outcome;
 }
 
 /* A line for the user, and in *share how far we are, from 0 to 1.  Call it after an outcome. */

@@ -3,8 +3,7 @@
  * screening.c
  *	  Narrows many candidates down to a few finalists.
  *
- * A "heat" is one round of one block, for the candidates that are still in.
- * After a heat in every block the worst are dropped, so that the others get more
+ * After a round in every block the worst are dropped, so that the others get more
  * of the time.  None of this is evidence.  The runs that picked a winner flatter
  * it, so the finalists are measured afresh, and a mistake here can cost us a
  * good candidate but never makes a false recommendation.
@@ -19,8 +18,8 @@
 #include "experiment/tolerance.h"
 #include "shared/median.h"
 
-/* A candidate is judged by so many of its latest heats in each block. */
-#define KEPT_HEATS 9
+/* A candidate is judged by so many of its latest rounds in each block. */
+#define KEPT_ROUNDS 9
 
 /* One run may be unlucky, so nobody is dropped before this unless time is short. */
 #define PASSES_OF_GRACE 3
@@ -35,21 +34,21 @@
 #define EXCESS_GAIN_WEIGHT 0.05
 #define STARVING_PENALTY 1
 
-/* One candidate's heats in one block. */
-typedef struct Heats
+/* One candidate's rounds in one block. */
+typedef struct RecentRounds
 {
 	int count;
 	bool lost_updates;
-	double gain[KEPT_HEATS]; /* the logarithm of the speedup */
-	double fairness[KEPT_HEATS];
-	double wait_max[KEPT_HEATS];
-} Heats;
+	double gain[KEPT_ROUNDS]; /* the logarithm of the speedup */
+	double fairness[KEPT_ROUNDS];
+	double wait_max[KEPT_ROUNDS];
+} RecentRounds;
 
-typedef struct Standing
+typedef struct Score
 {
 	int candidate;
 	double score;
-} Standing;
+} Score;
 
 struct Screening
 {
@@ -58,8 +57,8 @@ struct Screening
 	int passes;
 	int survivors; /* without the baseline */
 	bool *dropped;
-	Standing *standings; /* of the survivors, the best first */
-	Heats *heats;		 /* by block, then candidate */
+	Score *scores; /* of the survivors, the best first */
+	RecentRounds *recent;		 /* by block, then candidate */
 };
 
 Screening *
@@ -72,11 +71,11 @@ BeginScreening(int blocks, int candidates)
 		.candidates = candidates,
 		.survivors = candidates - 1,
 		.dropped = palloc0(candidates * sizeof(bool)),
-		.standings = palloc0(candidates * sizeof(Standing)),
-		.heats = palloc0((size_t) blocks * candidates * sizeof(Heats)),
+		.scores = palloc0(candidates * sizeof(Score)),
+		.recent = palloc0((size_t) blocks * candidates * sizeof(RecentRounds)),
 	};
 	for (int i = 0; i < screening->survivors; i++)
-		screening->standings[i].candidate = i + 1;
+		screening->scores[i].candidate = i + 1;
 	return screening;
 }
 
@@ -88,56 +87,56 @@ Survives(const Screening *screening, int candidate)
 
 /* There is an outcome for each candidate, but only the survivors' are looked at. */
 void
-RecordHeat(Screening *screening, int block, const Outcome *outcomes)
+RecordScreeningRound(Screening *screening, int block, const Outcome *outcomes)
 {
 	for (int i = 0; i < screening->candidates; i++)
 	{
-		Heats *heats = &screening->heats[block * screening->candidates + i];
+		RecentRounds *recent = &screening->recent[block * screening->candidates + i];
 		double gain = log(outcomes[0].cost / outcomes[i].cost);
-		int place = heats->count % KEPT_HEATS;
+		int place = recent->count % KEPT_ROUNDS;
 
-		heats->lost_updates |= outcomes[i].lost_updates;
+		recent->lost_updates |= outcomes[i].lost_updates;
 		if (!Survives(screening, i) || isnan(gain))
 			continue;
-		heats->gain[place] = gain;
-		heats->fairness[place] = isnan(outcomes[i].fairness) ? 1 : outcomes[i].fairness;
-		heats->wait_max[place] = fmax(outcomes[i].wait_max, 0);
-		heats->count++;
+		recent->gain[place] = gain;
+		recent->fairness[place] = isnan(outcomes[i].fairness) ? 1 : outcomes[i].fairness;
+		recent->wait_max[place] = fmax(outcomes[i].wait_max, 0);
+		recent->count++;
 	}
 }
 
 /* Both are copies, because taking a median sorts. */
 static double
-ScoreInBlock(Heats heats, Heats baseline)
+ScoreInBlock(RecentRounds recent, RecentRounds baseline)
 {
-	int count = Min(heats.count, KEPT_HEATS);
+	int count = Min(recent.count, KEPT_ROUNDS);
 	double least_fair = 1;
 	double longest_wait = 0;
 	double gain;
 
-	if (heats.lost_updates)
+	if (recent.lost_updates)
 		return -INFINITY;
 	if (count == 0)
 		return 0;
-	for (int i = 0; i < Min(baseline.count, KEPT_HEATS); i++)
+	for (int i = 0; i < Min(baseline.count, KEPT_ROUNDS); i++)
 	{
 		least_fair = Min(least_fair, baseline.fairness[i]);
 		longest_wait = Max(longest_wait, baseline.wait_max[i]);
 	}
 
-	gain = Median(heats.gain, count);
-	if (IsClearlyLessFair(Median(heats.fairness, count), least_fair) ||
-		WaitsClearlyLonger(Median(heats.wait_max, count), longest_wait))
+	gain = Median(recent.gain, count);
+	if (IsClearlyLessFair(Median(recent.fairness, count), least_fair) ||
+		WaitsClearlyLonger(Median(recent.wait_max, count), longest_wait))
 		gain = Min(gain, count >= PASSES_OF_GRACE ? -STARVING_PENALTY : 0);
 
 	return gain < 0 ? LOSS_WEIGHT * gain : Min(gain, FULL_GAIN) + EXCESS_GAIN_WEIGHT * gain;
 }
 
 static int
-CompareStandings(const void *a, const void *b)
+CompareScores(const void *a, const void *b)
 {
-	const Standing *first = a;
-	const Standing *second = b;
+	const Score *first = a;
+	const Score *second = b;
 	int order = CompareDoubles(&second->score, &first->score);
 
 	return order != 0 ? order : first->candidate - second->candidate;
@@ -154,17 +153,17 @@ DropCandidates(Screening *screening, double affordable)
 
 	for (int i = 0; i < screening->survivors; i++)
 	{
-		Standing *standing = &screening->standings[i];
+		Score *survivor = &screening->scores[i];
 
-		standing->score = 0;
+		survivor->score = 0;
 		for (int block = 0; block < screening->blocks; block++)
 		{
-			const Heats *heats = &screening->heats[block * screening->candidates];
+			const RecentRounds *recent = &screening->recent[block * screening->candidates];
 
-			standing->score += ScoreInBlock(heats[standing->candidate], heats[0]);
+			survivor->score += ScoreInBlock(recent[survivor->candidate], recent[0]);
 		}
 	}
-	qsort(screening->standings, screening->survivors, sizeof(Standing), CompareStandings);
+	qsort(screening->scores, screening->survivors, sizeof(Score), CompareScores);
 
 	/* Spend a third of what is left on each pass, so that there is always some for the next. */
 	if (++screening->passes >= PASSES_OF_GRACE)
@@ -172,7 +171,7 @@ DropCandidates(Screening *screening, double affordable)
 	keep = (int) Max(Min(keep, affordable / 3), FINALISTS);
 
 	while (screening->survivors > keep)
-		screening->dropped[screening->standings[--screening->survivors].candidate] = true;
+		screening->dropped[screening->scores[--screening->survivors].candidate] = true;
 	return screening->survivors <= FINALISTS;
 }
 
@@ -183,6 +182,6 @@ ListSurvivors(const Screening *screening)
 	List *survivors = NIL;
 
 	for (int i = 0; i < screening->survivors; i++)
-		survivors = lappend_int(survivors, screening->standings[i].candidate);
+		survivors = lappend_int(survivors, screening->scores[i].candidate);
 	return survivors;
 }

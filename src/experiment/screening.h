@@ -17,7 +17,7 @@
 typedef struct Screening Screening;
 
 extern Screening *BeginScreening(int blocks, int candidates);
-extern void RecordHeat(Screening *screening, int block, const Outcome *outcomes);
+extern void RecordScreeningRound(Screening *screening, int block, const Outcome *outcomes);
 extern bool DropCandidates(Screening *screening, double affordable);
 extern bool Survives(const Screening *screening, int candidate);
 extern List *ListSurvivors(const Screening *screening);

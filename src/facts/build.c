@@ -108,15 +108,9 @@ ListBuildFacts(void)
 static const char *
 FactOr(const List *facts, const char *name, const char *otherwise)
 {
-	ListCell *cell;
-
-	foreach (cell, facts)
-	{
-		const Fact *fact = lfirst(cell);
-
+	foreach_ptr (const Fact, fact, facts)
 		if (strcmp(fact->name, name) == 0 && fact->value)
 			return fact->value;
-	}
 	return otherwise;
 }
 

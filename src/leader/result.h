@@ -43,10 +43,6 @@ typedef struct StressResult
 	Tally tallies[FLEXIBLE_ARRAY_MEMBER]; /* ends are cut off at the stop */
 } StressResult;
 
-/* result.c */
 extern StressResult *CollectResult(Run *run, KernelCounters before, MemoryContext context);
-
-/* warnings.c */
-extern List *ListWarnings(const StressResult *result);
 
 #endif /* SPINSTRESS_RESULT_H */

@@ -3,7 +3,8 @@
  * warnings.c
  *	  The reasons why a run's figures may mislead.
  *
- * Each reads "kind: what happened; remedy".  Summaries group them by kind.
+ * Each check returns "what happened; remedy", or NULL.  A trial has room for
+ * text alone, so it stores that behind the name of its kind and a colon.
  *
  *-------------------------------------------------------------------------
  */
@@ -12,7 +13,7 @@
 #include <math.h>
 
 #include "facts/machine.h"
-#include "leader/result.h"
+#include "leader/warnings.h"
 
 #define MIN_ELAPSED (10 * NS_PER_MSEC)
 #define MIN_OVERLAP 0.8
@@ -41,7 +42,7 @@ TooShort(const StressResult *result)
 	/* The clock starts just after the deadline is set, so it may show a little less. */
 	if (Max(result->elapsed, timed ? result->request.duration : 0) >= MIN_ELAPSED)
 		return NULL;
-	return psprintf("too short to time: the run took %.3f ms; use more iters, or a duration of 50ms or more",
+	return psprintf("the run took %.3f ms; use more iters, or a duration of 50ms or more",
 					(double) result->elapsed / NS_PER_MSEC);
 }
 
@@ -50,7 +51,7 @@ Unfinished(const StressResult *result)
 {
 	if (!isnan(result->cost))
 		return NULL;
-	return psprintf("too few acquisitions: the stop came after %lld, with %.3g ms of their work still to do, so there is no cost; use a longer duration, or iters",
+	return psprintf("the stop came after %lld, with %.3g ms of their work still to do, so there is no cost; use a longer duration, or iters",
 					(long long) BothModes(&result->total).acquisitions, result->unfinished / NS_PER_MSEC);
 }
 
@@ -59,7 +60,7 @@ LowOverlap(const StressResult *result)
 {
 	if (result->overlap >= MIN_OVERLAP || result->request.workers == 1)
 		return NULL;
-	return psprintf("low overlap: all workers were active together for only %.0f%% of the run; give a duration, or a longer one",
+	return psprintf("all workers were active together for only %.0f%% of the run; give a duration, or a longer one",
 					floor(100 * result->overlap));
 }
 
@@ -106,7 +107,7 @@ LongWait(const StressResult *result)
 		double share = LongestWaitAtLeast(result, &result->tallies[i]) / (double) result->elapsed;
 
 		if (share > STARVED_WAIT)
-			return psprintf("starved worker: worker %d spent at least %.0f%% of the run in one wait, which flatters throughput; judge by the waits too, with latency=on",
+			return psprintf("worker %d spent at least %.0f%% of the run in one wait, which flatters throughput; judge by the waits too, with latency=on",
 							i + 1, floor(100 * share));
 	}
 	return NULL;
@@ -129,7 +130,7 @@ Starved(const StressResult *result)
 
 	if (starved == 0)
 		return NULL;
-	return psprintf("starved worker: %d of %d got under a tenth of an even share, which flatters throughput; judge by fairness and wait_max_ns too, or add think time",
+	return psprintf("%d of %d got under a tenth of an even share, which flatters throughput; judge by fairness and wait_max_ns too, or add think time",
 					starved, workers);
 }
 
@@ -192,7 +193,7 @@ BarelyContended(const StressResult *result)
 	if (!CouldContend(result) || Starved(result) || SpunForLong(result) ||
 		(double) both.contended >= least * (double) both.acquisitions)
 		return NULL;
-	return psprintf("barely contended: only %lld of %lld acquisitions had to wait, %s",
+	return psprintf("only %lld of %lld acquisitions had to wait, %s",
 					(long long) both.contended, (long long) both.acquisitions, WhyFewWaited(result));
 }
 
@@ -201,7 +202,7 @@ Crowded(const StressResult *result)
 {
 	if (result->request.workers <= result->cpus)
 		return NULL;
-	return psprintf("more workers than CPUs: %d on %d, so this measures the scheduler too; use at most %d to measure the lock alone",
+	return psprintf("%d on %d, so this measures the scheduler too; use at most %d to measure the lock alone",
 					result->request.workers, result->cpus, result->cpus);
 }
 
@@ -211,7 +212,7 @@ Siblings(const StressResult *result)
 	/* With cpus=siblings, that is the experiment. */
 	if (result->shared_core.first == 0 || result->request.workload.cpus.order == CPUS_SIBLINGS)
 		return NULL;
-	return psprintf("shared core: workers %d and %d were on two threads of one core while another core was free; use cpus=cores",
+	return psprintf("workers %d and %d were on two threads of one core while another core was free; use cpus=cores",
 					result->shared_core.first, result->shared_core.second);
 }
 
@@ -235,7 +236,7 @@ BusyMachine(const StressResult *result)
 		/* One that started late, when all were woken together, was queueing until then. */
 		missed = Max(missed, 0) + (double) (tally->start - result->start);
 		if (missed > MAX_QUEUE_SHARE * (double) result->elapsed)
-			return psprintf("busy machine: worker %d had to wait for a CPU for %.0f%% of the run; stop other work, or pin the workers with cpus=cores",
+			return psprintf("worker %d had to wait for a CPU for %.0f%% of the run; stop other work, or pin the workers with cpus=cores",
 							i + 1, Min(floor(100 * missed / (double) result->elapsed), 100));
 	}
 	return NULL;
@@ -246,7 +247,7 @@ Throttled(const StressResult *result)
 {
 	if (result->interference.throttlings <= 0)
 		return NULL;
-	return pstrdup("throttled: the server's cgroup, or one above it, ran out of CPU quota; raise the quota or use fewer workers");
+	return pstrdup("the server's cgroup, or one above it, ran out of CPU quota; raise the quota or use fewer workers");
 }
 
 static char *
@@ -254,7 +255,7 @@ Stolen(const StressResult *result)
 {
 	if (result->interference.stolen_share < MAX_STOLEN_SHARE)
 		return NULL;
-	return psprintf("steal time: the hypervisor took %.0f%% of the time of CPU %d; repeat the run, or use a dedicated host",
+	return psprintf("the hypervisor took %.0f%% of the time of CPU %d; repeat the run, or use a dedicated host",
 					100 * result->interference.stolen_share, result->interference.stolen_cpu);
 }
 
@@ -271,7 +272,7 @@ Miscalibrated(const StressResult *result)
 	if (workload->loops_per_us != 0 || asked < MIN_CHECKED_WORK * result->request.workers ||
 		fabs(achieved - asked) <= MAX_WORK_ERROR * asked)
 		return NULL;
-	return psprintf("CPU speed changed: busy work took %.0f%% of the time asked for; fix the CPU's frequency, or reconnect to calibrate again",
+	return psprintf("busy work took %.0f%% of the time asked for; fix the CPU's frequency, or reconnect to calibrate again",
 					100 * achieved / asked);
 }
 
@@ -282,7 +283,7 @@ FewSamples(const StressResult *result)
 
 	if (result->request.workload.latency == LATENCY_OFF || samples >= MIN_SAMPLES)
 		return NULL;
-	return psprintf("few samples: the percentiles rest on %lld acquisitions; use a longer run", (long long) samples);
+	return psprintf("the percentiles rest on %lld acquisitions; use a longer run", (long long) samples);
 }
 
 static char *
@@ -290,7 +291,7 @@ LostUpdates(const StressResult *result)
 {
 	if (result->lost_updates == 0)
 		return NULL;
-	return pstrdup("lost updates: the lock let two workers in at once; use its figures only as a control");
+	return pstrdup("the lock let two workers in at once; use its figures only as a control");
 }
 
 /* A minor release can change the spinlock macros, which are compiled into this library. */
@@ -299,7 +300,7 @@ StaleBuild(const StressResult *result)
 {
 	if (result->server_version == PG_VERSION_NUM)
 		return NULL;
-	return psprintf("stale build: spinstress was compiled with the spinlock macros of PostgreSQL %d.%d, but the server is %d.%d; build and install it again",
+	return psprintf("spinstress was compiled with the spinlock macros of PostgreSQL %d.%d, but the server is %d.%d; build and install it again",
 					PG_VERSION_NUM / 10000, PG_VERSION_NUM % 10000,
 					result->server_version / 10000, result->server_version % 10000);
 }
@@ -308,7 +309,7 @@ static char *
 AssertionBuild(const StressResult *result)
 {
 #ifdef USE_ASSERT_CHECKING
-	return pstrdup("assertion build: the server's checks distort its locks' cost; build without --enable-cassert");
+	return pstrdup("the server's checks distort its locks' cost; build without --enable-cassert");
 #else
 	return NULL;
 #endif
@@ -319,24 +320,65 @@ UnoptimisedBuild(const StressResult *result)
 {
 	if (IsOptimised())
 		return NULL;
-	return pstrdup("unoptimised build: the server or spinstress was compiled with -O0 or no -O flag, which can reverse a ranking; build both with -O2, under meson with -Dc_args=-O2");
+	return pstrdup("the server or spinstress was compiled with -O0 or no -O flag, which can reverse a ranking; build both with -O2, under meson with -Dc_args=-O2");
 }
+
+/* Saved trials hold these names, so none may change. */
+static const struct
+{
+	const char *name;
+	char *(*check)(const StressResult *result);
+	WarningEffect effect;
+} Kinds[] = {
+	{"lost updates", LostUpdates, EFFECT_VOIDS},
+	{"too short to time", TooShort, EFFECT_WEAKENS},
+	{"too few acquisitions", Unfinished, EFFECT_WEAKENS},
+	{"low overlap", LowOverlap, EFFECT_WEAKENS},
+	{"starved worker", Starved, EFFECT_WEAKENS},
+	{"barely contended", BarelyContended, EFFECT_WEAKENS},
+	{"more workers than CPUs", Crowded, EFFECT_CROWDED},
+	{"shared core", Siblings, EFFECT_WEAKENS},
+	{"busy machine", BusyMachine, EFFECT_DISTURBED},
+	{"throttled", Throttled, EFFECT_DISTURBED},
+	{"steal time", Stolen, EFFECT_DISTURBED},
+	{"CPU speed changed", Miscalibrated, EFFECT_WEAKENS},
+	{"few samples", FewSamples, EFFECT_HARMLESS},
+	{"stale build", StaleBuild, EFFECT_BAD_BUILD},
+	{"assertion build", AssertionBuild, EFFECT_BAD_BUILD},
+	{"unoptimised build", UnoptimisedBuild, EFFECT_BAD_BUILD},
+};
 
 /* A list of strings. */
 List *
 ListWarnings(const StressResult *result)
 {
-	static char *(*const checks[])(const StressResult *) = {
-		LostUpdates, TooShort, Unfinished, LowOverlap, Starved, BarelyContended, Crowded, Siblings,
-		BusyMachine, Throttled, Stolen, Miscalibrated, FewSamples, StaleBuild, AssertionBuild, UnoptimisedBuild};
 	List *warnings = NIL;
 
-	for (size_t i = 0; i < lengthof(checks); i++)
+	for (size_t i = 0; i < lengthof(Kinds); i++)
 	{
-		char *warning = checks[i](result);
+		char *text = Kinds[i].check(result);
 
-		if (warning)
-			warnings = lappend(warnings, warning);
+		if (text)
+			warnings = lappend(warnings, psprintf("%s: %s", Kinds[i].name, text));
 	}
 	return warnings;
+}
+
+/* The kind may also be one of pgbench's, or of a later version. */
+WarningEffect
+EffectOfWarning(const char *kind)
+{
+	for (size_t i = 0; i < lengthof(Kinds); i++)
+		if (strcmp(Kinds[i].name, kind) == 0)
+			return Kinds[i].effect;
+	return EFFECT_WEAKENS;
+}
+
+/* A verdict rests on medians, so most warnings bear on it only if a quarter of its runs have them. */
+bool
+WeakensVerdict(const char *kind, int64 warned, int64 runs)
+{
+	WarningEffect effect = EffectOfWarning(kind);
+
+	return effect == EFFECT_VOIDS || (effect != EFFECT_HARMLESS && 4.0 * (double) warned >= (double) runs);
 }

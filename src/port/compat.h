@@ -10,6 +10,7 @@
 
 #include "catalog/pg_proc_d.h"
 #include "miscadmin.h"
+#include "nodes/pg_list.h"
 #include "port/atomics.h"
 #include "storage/latch.h"
 #include "storage/lwlock.h"
@@ -33,6 +34,15 @@
 /* Newer servers have only the shorter name. */
 #ifndef pg_always_inline
 #define pg_always_inline pg_attribute_always_inline
+#endif
+
+/* From version 17 on, the server has this loop.  The outer one runs once, to declare the variable. */
+#ifndef foreach_ptr
+#define foreach_ptr(type, var, list) \
+	for (type *var = NULL, *var##_first = (void *) ""; var##_first; var##_first = NULL) \
+		for (ForEachState var##__state = {list, 0}; \
+			 var##__state.i < list_length(var##__state.l) && (var = list_nth(var##__state.l, var##__state.i), true); \
+			 var##__state.i++)
 #endif
 
 /* PGDLLEXPORT, which means this only from version 16 on. */

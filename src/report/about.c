@@ -7,12 +7,11 @@
  * optional:
  *
  * command, tuning     how to repeat the runs, and whether they were a search
- * cautions, remarks   sentences for the conclusion
+ * cautions, remarks   sentences for the brief
  * items               further sections of the report
  * machines            by "machine": its place, name, description and facts
- * gists               by label: what it is
- * loads               by strategy: what a real load calls workers and operations
- * sides               the readers and the writers of each cell; see ReadSides()
+ * phrases             by label: what it is, in a few words
+ * modes               the readers and the writers of each cell; see ReadModes()
  *
  *-------------------------------------------------------------------------
  */
@@ -23,94 +22,81 @@
 #include "utils/builtins.h"
 
 #include "facts/machine.h"
-#include "report/about.h"
 #include "report/document.h"
-#include "report/members.h"
+#include "report/findings.h"
+#include "report/query.h"
 #include "report/words.h"
 #include "shared/texts.h"
 
-#define NAME_WIDTH 120
+#define NAME_BYTES 160
+#define DESCRIPTION_BYTES 4096
 
-/* The row is the one that the cell was read from. */
+/* The workload is as the trials have it. */
 void
-ReadSides(StudyCell *cell, const Answer *row, const JsonbValue *about)
+ReadModes(StudyCell *cell, const char *workload, const JsonbValue *about)
 {
-	const char *path[] = {"sides", cell->machine ? cell->machine : "", RawText(row, "workload"), RawText(row, "strategy"),
-						  cell->contender->key, RawText(row, "workers"), psprintf("%d", cell->candidate)};
+	const char *path[] = {"modes", cell->ran_on ? cell->ran_on : "", workload, cell->strategy, cell->candidate->key, psprintf("%d", cell->workers), psprintf("%d", cell->ordinal)};
 
 	for (size_t i = 0; i < lengthof(path); i++)
 		about = Member(about, path[i]);
 	for (int mode = 0; mode < ACCESS_MODES; mode++)
 	{
-		const JsonbValue *side = Member(about, mode == MODE_READ ? "read" : "write");
+		const JsonbValue *figures = Member(about, mode == MODE_READ ? "read" : "write");
 
-		cell->sides[mode] = (Side){NumberMember(side, "ops_per_s"), NumberMember(side, "wait_max_ns")};
+		cell->modes[mode] = (ModeFigures){NumberMember(figures, "ops_per_s"), NumberMember(figures, "wait_max_ns")};
 	}
 }
 
 static void
 ReadNames(Findings *findings, const JsonbValue *about)
 {
-	ListCell *each;
-
-	foreach (each, findings->sites)
+	foreach_ptr (Machine, machine, findings->machines)
 	{
-		Site *site = lfirst(each);
-		const JsonbValue *machine = Member(Member(about, "machines"), site->home);
+		const JsonbValue *given = Member(Member(about, "machines"), machine->key);
 
-		site->name = NameMember(machine, "name", NAME_WIDTH, psprintf("machine %d", site->number));
-		site->description = TextMember(machine, "description", false);
-		if (site->description == NULL && *site->home)
-			site->description = Printable(site->home, false);
+		machine->name = TextMember(given, "name", NAME_BYTES);
+		machine->description = TextMember(given, "description", DESCRIPTION_BYTES);
+		if (machine->description == NULL)
+			machine->description = Printable(*machine->key ? machine->key : "The machine is not recorded in these rows.", false);
 	}
 
-	foreach (each, findings->studies)
+	foreach_ptr (Candidate, candidate, findings->candidates)
 	{
-		Study *study = lfirst(each);
-		const JsonbValue *load = Member(Member(about, "loads"), ((StudyCell *) linitial(study->cells))->strategy);
+		const char *phrase = TextMember(Member(about, "phrases"), candidate->key, NAME_BYTES);
 
-		study->worker = NameMember(load, "worker", NAME_WIDTH, "worker");
-		study->operations = NameMember(load, "operations", NAME_WIDTH, "acquisitions");
-	}
-
-	foreach (each, findings->contenders)
-	{
-		Contender *contender = lfirst(each);
-
-		contender->gist = NameMember(Member(about, "gists"), contender->key, NAME_WIDTH, contender->gist);
+		candidate->phrase = phrase ? phrase : candidate->phrase;
 	}
 }
 
-/* A site has the facts that the command gives, or this machine's if it is this machine. */
+/* A machine has the facts that the command gives, or our own if it is this one. */
 static void
 ReadFacts(Findings *findings, QueryInput input, const char *schema)
 {
 	static const char sql[] =
 		"WITH here AS (SELECT * FROM %s.spinstress_machine() WITH ORDINALITY),"
-		"  site AS (SELECT * FROM unnest($2) WITH ORDINALITY s(home, number)) "
+		"  machine AS (SELECT * FROM unnest($2) WITH ORDINALITY m(id, number)) "
 		"SELECT number, name, value FROM ("
-		"  SELECT number, f.key AS name, f.value, (SELECT ordinality FROM here WHERE name = f.key)"
-		"  FROM site, jsonb_each_text($1 #> ARRAY['machines', home, 'facts']) f"
+		"  SELECT number, key AS name, f.value, (SELECT ordinality FROM here WHERE name = key)"
+		"  FROM machine, jsonb_each_text($1 #> ARRAY['machines', id, 'facts']) f"
 		"  UNION ALL"
-		"  SELECT number, here.* FROM site, here"
-		"  WHERE NOT $1 ? 'machines' AND home = (SELECT value FROM here WHERE name = 'summary')) f "
+		"  SELECT number, here.* FROM machine, here"
+		"  WHERE NOT $1 ? 'machines' AND id = (SELECT value FROM here WHERE name = 'summary')) f "
 		"WHERE name <> 'summary' AND value IS NOT NULL ORDER BY ordinality, name";
-	ArrayBuildState *homes = NULL;
+	ArrayBuildState *keys = NULL;
 	Answer answer;
-	ListCell *each;
 
-	foreach (each, findings->sites)
-		homes = accumArrayResult(homes, CStringGetTextDatum(((Site *) lfirst(each))->home), false, TEXTOID, CurrentMemoryContext);
-	AddParameter(&input, TEXTARRAYOID, makeArrayResult(homes, CurrentMemoryContext), false);
+	foreach_ptr (Machine, machine, findings->machines)
+		keys = accumArrayResult(keys, CStringGetTextDatum(machine->key), false, TEXTOID, CurrentMemoryContext);
+	AddParameter(&input, TEXTARRAYOID, makeArrayResult(keys, CurrentMemoryContext), false);
 
 	answer = Ask(&input, psprintf(sql, schema));
 	while (NextRow(&answer))
 	{
-		Site *site = list_nth(findings->sites, CountOf(&answer, "number") - 1);
+		Machine *machine = list_nth(findings->machines, CountOf(&answer, "number") - 1);
 
-		site->facts = AddFact(site->facts, TextOf(&answer, "name"), TextOf(&answer, "value"));
+		machine->facts = AddFact(machine->facts, TextOf(&answer, "name"), TextOf(&answer, "value"));
 		if (SameText(RawText(&answer, "name"), "usable_cpus"))
-			site->cpus = CountOf(&answer, "value");
+			machine->cpus = CountOf(&answer, "value");
 	}
 }
 
@@ -155,11 +141,14 @@ ReadAbout(Findings *findings, const char *schema, Jsonb *json)
 {
 	QueryInput input = {0};
 	JsonbValue about;
+	Answer answer;
 
 	JsonbToJsonbValue(json, &about);
 	AddParameter(&input, JSONBOID, JsonbPGetDatum(json), false);
-	findings->command = TextMember(&about, "command", true);
-	findings->tuning = FlagMember(&about, "tuning");
+	answer = Ask(&input, "SELECT $1->>'command' AS command, $1->'tuning' = 'true' AS tuning");
+	(void) NextRow(&answer);
+	findings->command = Printable(RawText(&answer, "command"), true);
+	findings->tuning = FlagOf(&answer, "tuning");
 	findings->cautions = ReadTexts(&input, "cautions");
 	findings->remarks = ReadTexts(&input, "remarks");
 	ReadNames(findings, &about);

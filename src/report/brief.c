@@ -3,259 +3,195 @@
  * brief.c
  *	  The conclusion: all that a reader needs, in the space of a short mail.
  *
- * It is built with less and less detail until it fits.  Prices are the last to go.
+ * A brief is a headline, a table, a line for each note, the machine and the
+ * command.  It has BRIEF_LINES lines, which BuildBrief() hands out to these parts
+ * in the order of their importance.  Each is given whole, or left to the report.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
-#include "report/answer.h"
-#include "report/cells.h"
-#include "report/prices.h"
-#include "report/recommendation.h"
+#include "experiment/tolerance.h"
 #include "report/report.h"
-#include "report/verdicts.h"
 #include "report/words.h"
 #include "shared/texts.h"
 
 #define BRIEF_LINES 30
 
-typedef struct Detail
+/* The empty lines between the parts, and the one that says what is left out. */
+#define SPARE_LINES 4
+
+/* A table with more is not read at a glance. */
+#define TABLE_LINES 14
+#define TABLE_CELLS 100
+
+typedef struct Brief
 {
-	int sentences; /* contenders that get one of their own */
-	int prices;
-	int table_lines;
-	int repeat_lines;
-	bool tight;
-	bool terse; /* no example of an open verdict */
-	bool no_legend;
-} Detail;
+	const Findings *findings;
+	int room;
+	List *shown; /* the cells of the table */
+	List *left_out; /* a word for each kind of part */
 
-static const Detail Details[] = {
-	{3, 6, 9, 10},
-	{2, 6, 6, 10},
-	{2, 6, 6, 10, true},
-	{1, 6, 6, 10, true},
-	{1, 6, 6, 10, true, true},
-	{1, 6, 6, 10, true, true, true},
-	{1, 6, 4, 7, true, true, true},
-	{1, 6, 3, 5, true, true, true},
-	{1, 3, 3, 5, true, true, true},
-	{1, 3, 2, 1, true, true, true},
-	{1, 2, 2, 1, true, true, true},
-	{1, 1, 2, 1, true, true, true},
-};
+	/* Lists of DocumentItem. */
+	List *top; /* the headline, the table and its key */
+	List *prices; /* and cautions */
+	List *notes;
+	List *footer;
+} Brief;
 
-static int
-CountLines(const char *text)
+static bool
+TakeRoom(Brief *brief, int lines)
 {
-	int lines = 1;
-
-	for (; *text; text++)
-		lines += *text == '\n';
-	return lines;
+	if (lines > brief->room)
+		return false;
+	brief->room -= lines;
+	return true;
 }
 
-static int
-SectionLines(DocumentSection *section)
+/* Make these the cells of the table and of the headline, if there is room. */
+static bool
+OfferTable(Brief *brief, List *cells)
 {
-	return CountLines(DocumentText(list_make1(section)));
-}
+	DocumentSection top = {0};
+	int lines = BRIEF_LINES;
 
-/* Begin a paragraph, or go on with the one that "started" says there is. */
-static void
-AddSentences(DocumentSection *brief, bool *started, const char *text)
-{
-	if (text == NULL || *text == '\0')
-		return;
-	AddItem(brief, *started ? ITEM_NOTE : ITEM_PARAGRAPH, text);
-	*started = true;
-}
-
-/* What the table's "!" stand for. */
-static char *
-DoubtsText(const Findings *findings, const List *shown)
-{
-	List *kinds = NIL;
-	List *parts = NIL;
-	ListCell *kind;
-	ListCell *each;
-
-	foreach (each, shown)
-		foreach (kind, ((StudyCell *) lfirst(each))->doubts)
-			kinds = AppendNewText(kinds, lfirst(kind));
-
-	foreach (kind, kinds)
+	if (list_length(cells) <= TABLE_CELLS)
 	{
-		List *studies = NIL;
+		DocumentItem *table = SpeedupTable(cells);
 
-		foreach (each, shown)
-			if (HasText(((StudyCell *) lfirst(each))->doubts, lfirst(kind)))
-				studies = AppendNewText(studies, ((StudyCell *) lfirst(each))->study->workload_name);
-		parts = lappend(parts, list_length(findings->studies) == 1 ? lfirst(kind) :
-																	 psprintf("%s (%s)", (char *) lfirst(kind), Enumerated(studies, 2)));
+		top.items = list_make2(NewItem(ITEM_PARAGRAPH, Headline(brief->findings, cells)), table);
+		AddSpeedupKey(&top, brief->findings, cells);
+		if (CountLines(list_make1(table)) <= TABLE_LINES)
+			lines = CountLines(top.items) - CountLines(brief->top);
 	}
-	return parts ? psprintf("Warnings: %s.", Enumerated(parts, 3)) : NULL;
+
+	if (!TakeRoom(brief, lines))
+		return false;
+	brief->top = top.items;
+	brief->shown = cells;
+	return true;
 }
 
-/* Rows do not tell readers from writers, and the command does so only in the full report. */
-static const char *
-SumText(const Findings *findings)
-{
-	ListCell *each;
-
-	foreach (each, findings->cells)
-	{
-		const StudyCell *cell = lfirst(each);
-
-		if (cell->verdict != VERDICT_NONE && HasSides(cell))
-			return "Verdicts are on readers and writers together; the report has each side.";
-		if (cell->verdict != VERDICT_NONE && findings->command == NULL && strstr(cell->study->workload, "reads="))
-			return "Verdicts are on readers and writers together; spinstress_last_modes() tells them apart.";
-	}
-	return NULL;
-}
-
+/* Returns the texts for which there was no room. */
 static List *
-AppendMeaning(List *meanings, const char *name, const char *gist)
+OfferLines(Brief *brief, List **part, const List *texts, const char *kind)
 {
-	return gist ? AppendNewText(meanings, psprintf("%s: %s", Shortened(name, 40), Shortened(gist, 120))) : meanings;
+	List *refused = NIL;
+
+	foreach_ptr (char, text, texts)
+	{
+		DocumentItem *item = NewItem(ITEM_LINE, text);
+
+		if (TakeRoom(brief, CountLines(list_make1(item))))
+			*part = lappend(*part, item);
+		else
+			refused = lappend(refused, text);
+	}
+	if (refused)
+		brief->left_out = AppendNewText(brief->left_out, kind);
+	return refused;
 }
 
-/* A strategy's options speak for themselves, so only its name is explained. */
+/* The cells that a headline may quote. */
 static List *
-AppendContenderMeaning(List *meanings, const Contender *contender)
+NotableCells(const Candidate *lead)
 {
-	const char *label = contender->label;
+	const Standings *s = &lead->standings;
+	List *cells = NIL;
 
-	if (contender->gist && contender->gist == StrategyGist(label))
-		label = pnstrdup(label, strcspn(label, " "));
-	return AppendMeaning(meanings, label, contender->gist);
+	foreach_ptr (StudyCell, cell, lead->cells)
+		if (cell == s->best || cell == s->worst || cell == s->pipeline || cell == lead->weakest || (cell == s->riskiest && cell->speedup < 1 - TOLERATED_LOSS))
+			cells = lappend(cells, cell);
+	return cells ? cells : list_make1(linitial(JudgedCells(lead->cells)));
 }
 
-/* What the baseline is, and the contenders and workloads of the table. */
-static char *
-LegendText(const Findings *findings, const List *shown)
+/* Their cases on every machine, and the cases with a worker on each CPU. */
+static List *
+CentralCells(const Candidate *lead)
 {
-	List *cells = shown ? list_copy(shown) : list_truncate(list_copy(findings->cells), 6);
-	List *locks = NIL;
-	List *workloads = NIL;
-	ListCell *each;
+	List *notable = NotableCells(lead);
+	List *cells = NIL;
 
-	foreach (each, cells)
+	foreach_ptr (StudyCell, cell, lead->cells)
+		if (cell->workers == cell->machine->focus || FindCell(notable, cell, BY_STUDY | BY_LOAD))
+			cells = lappend(cells, cell);
+	return cells;
+}
+
+/* A line for each machine.  Those with one description share a line. */
+static List *
+ListMachines(const Findings *findings)
+{
+	List *descriptions = NIL;
+	List *texts = NIL;
+
+	foreach_ptr (Machine, machine, findings->machines)
+		descriptions = AppendNewText(descriptions, machine->description);
+	if (list_length(findings->machines) == 1)
+		return descriptions;
+
+	foreach_ptr (char, description, descriptions)
 	{
-		const StudyCell *cell = lfirst(each);
+		List *names = NIL;
 
-		if (cell->study->baseline)
-			locks = AppendContenderMeaning(locks, cell->study->baseline);
-		locks = AppendContenderMeaning(locks, cell->contender);
+		CHECK_FOR_INTERRUPTS();
+		foreach_ptr (Machine, machine, findings->machines)
+			if (strcmp(machine->description, description) == 0)
+				names = lappend(names, machine->name);
+		texts = lappend(texts, psprintf("%s: %s", Joined(names, ", "), description));
 	}
-
-	foreach (each, cells)
-	{
-		const StudyCell *cell = lfirst(each);
-
-		if (strcmp(cell->strategy, cell->contender->label) != 0 && !cell->study->real_load)
-			locks = AppendMeaning(locks, cell->strategy, StrategyGist(cell->strategy));
-		workloads = AppendMeaning(workloads, list_length(findings->studies) == 1 ? "Workload" : cell->study->workload_name,
-								  cell->study->gist);
-	}
-	return psprintf("%s.", Joined(list_concat(locks, workloads), ". "));
+	return texts;
 }
 
-static void
-AddMachines(DocumentSection *brief, const Findings *findings, int most, bool *started)
-{
-	ListCell *each;
-
-	foreach (each, findings->sites)
-	{
-		const Site *site = lfirst(each);
-		const char *description = site->description ? site->description : "The machine is not recorded in these rows.";
-
-		if (list_length(findings->sites) > 1)
-			description = psprintf("%s: %s", Shortened(site->name, 16), description);
-		if (foreach_current_index(each) < Max(most, COLUMNS_WITH_INTERVALS))
-			AddSentences(brief, started, Shortened(description, REPORT_WIDTH));
-	}
-}
-
-static void
-AddRepeat(DocumentSection *brief, const Findings *findings, const char *sql, int most_lines)
-{
-	DocumentSection *alone = NewSection(NULL);
-
-	if (findings->command)
-	{
-		AddItem(alone, ITEM_NOTE, "To repeat:");
-		AddItem(alone, ITEM_VERBATIM, findings->command);
-	}
-	else if (sql)
-		AddItem(alone, ITEM_NOTE, psprintf("To repeat: %s", sql));
-	else
-		return;
-
-	if (SectionLines(alone) <= most_lines)
-		brief->items = list_concat(brief->items, alone->items);
-	else
-		AddItem(brief, ITEM_NOTE, "The full report says how to repeat this.");
-}
-
-static DocumentSection *
-BuildWithDetail(const Findings *findings, const char *sql, const Detail *detail)
-{
-	DocumentSection *brief = NewSection("Conclusion");
-	List *cautions = ListCautions(findings);
-	List *loads = ListRealLoadFindings(findings, false);
-	List *shown;
-	bool started = false;
-
-	brief->tight = detail->tight;
-	if (cautions)
-		AddItem(brief, ITEM_PARAGRAPH, psprintf("CAUTION: %s", Joined(cautions, " ")));
-
-	AddSentences(brief, &started, findings->tuning ? RecommendationText(findings, detail->sentences) : AnswerText(findings, detail->sentences));
-	AddSentences(brief, &started, AgreementText(findings, detail->sentences));
-	AddSentences(brief, &started, Joined(list_truncate(loads, COLUMNS_WITH_INTERVALS), " "));
-	AddBriefTable(brief, findings, detail->table_lines, &shown);
-
-	started = false;
-	AddSentences(brief, &started, DoubtsText(findings, shown));
-	AddSentences(brief, &started, Joined(ListPrices(findings, ListPayers(findings), detail->prices), " "));
-	AddSentences(brief, &started, SumText(findings));
-	AddSentences(brief, &started, OpenText(findings, !detail->terse));
-	AddSentences(brief, &started, Joined(findings->remarks, " "));
-
-	started = false;
-	AddSentences(brief, &started, detail->no_legend ? NULL : LegendText(findings, shown));
-	AddMachines(brief, findings, detail->table_lines, &started);
-	AddRepeat(brief, findings, sql, detail->repeat_lines);
-	return brief;
-}
-
+/* *further_notes is set to the notes that are left out, and that the report has nowhere else. */
 DocumentSection *
-BuildBrief(const Findings *findings)
+BuildBrief(const Findings *findings, List **further_notes)
 {
-	const char *sql = findings->command ? NULL : RepeatSql(findings, "spinstress_brief");
-	DocumentSection *brief = NULL;
+	const Candidate *lead = findings->lead;
+	DocumentSection *section = NewSection("Conclusion");
+	DocumentItem *command = RepeatItem(findings, "spinstress_brief");
+	List *repeat = command ? list_make2(NewItem(ITEM_LINE, "To repeat:"), command) : NIL;
+	Brief brief = {findings, .shown = lead ? NotableCells(lead) : NIL};
+	List *refused;
+	bool whole;
 
-	for (size_t i = 0; i < lengthof(Details) && (brief == NULL || SectionLines(brief) > BRIEF_LINES); i++)
-		brief = BuildWithDetail(findings, sql, &Details[i]);
+	brief.top = list_make1(NewItem(ITEM_PARAGRAPH, Headline(findings, brief.shown)));
+	brief.room = BRIEF_LINES - SPARE_LINES - CountLines(brief.top);
+	if (lead)
+		(void) OfferTable(&brief, brief.shown);
 
-	/* Only absurdly long names get here.  Cut the longest paragraphs, and then the end. */
-	for (int lines = 8; lines > 0 && SectionLines(brief) > BRIEF_LINES; lines--)
+	refused = OfferLines(&brief, &brief.prices, ListCautions(findings), "cautions");
+	if (lead)
 	{
-		ListCell *each;
-
-		foreach (each, brief->items)
-		{
-			DocumentItem *item = lfirst(each);
-
-			if (item->kind == ITEM_PARAGRAPH || item->kind == ITEM_NOTE)
-				item->text = Shortened(item->text, lines * REPORT_WIDTH);
-		}
+		(void) OfferLines(&brief, &brief.prices, ListRealLoadResults(findings, lead->cells, false), "notes");
+		(void) OfferLines(&brief, &brief.prices, ListPrices(findings, lead), "prices");
+		(void) OfferTable(&brief, CentralCells(lead));
 	}
-	while (SectionLines(brief) > BRIEF_LINES)
-		brief->items = list_delete_last(brief->items);
-	return brief;
+	(void) OfferLines(&brief, &brief.footer, ListMachines(findings), "machines");
+	whole = lead && OfferTable(&brief, lead->cells);
+	if (lead && !whole)
+		brief.left_out = lcons("cases", brief.left_out);
+	if (TakeRoom(&brief, CountLines(repeat)))
+		brief.footer = list_concat(brief.footer, repeat);
+	else
+		brief.left_out = lappend(brief.left_out, "the command");
+	refused = list_concat(refused, OfferLines(&brief, &brief.notes, ListNotes(findings), "notes"));
+
+	/* The other candidates join the table, the best first, and then their prices follow. */
+	foreach_ptr (Candidate, other, findings->candidates)
+		if (other != lead && other->standings.judged > 0)
+			whole = whole && OfferTable(&brief, list_concat_copy(brief.shown, other->cells));
+	foreach_ptr (Candidate, other, findings->candidates)
+		if (other != lead && other->cells && FindCell(brief.shown, linitial(other->cells), BY_CANDIDATE))
+			(void) OfferLines(&brief, &brief.prices, list_concat(ListRealLoadResults(findings, other->cells, false), ListPrices(findings, other)), "prices");
+	(void) OfferLines(&brief, &brief.notes, ListOthers(findings, brief.shown), "candidates");
+	refused = list_concat(refused, OfferLines(&brief, &brief.notes, ListHints(findings), "notes"));
+
+	if (brief.left_out)
+		brief.notes = lappend(brief.notes, NewItem(ITEM_LINE, Shortened(psprintf("More in the report: %s.", Joined(brief.left_out, ", ")), REPORT_WIDTH)));
+	section->items = brief.top;
+	AddParagraph(section, list_concat(brief.prices, brief.notes));
+	AddParagraph(section, brief.footer);
+	*further_notes = refused;
+	return section;
 }

@@ -1,9 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * cells.c
- *	  Finding, ordering and grouping the cells of a report.
- *
- * A "case" is a study at one worker count.
+ *	  Ordering, grouping and finding the cells of a report.
  *
  *-------------------------------------------------------------------------
  */
@@ -11,76 +9,50 @@
 
 #include <math.h>
 
-#include "miscadmin.h"
+#include "report/findings.h"
 
-#include "report/cells.h"
+#define COMPARE_BY(flag, field) \
+	if ((by & (flag)) && a->field != b->field) \
+	return a->field < b->field ? -1 : 1
+
+/* "by" is some of the BY_ flags. */
+int
+CompareCells(const StudyCell *a, const StudyCell *b, int by)
+{
+	CHECK_FOR_INTERRUPTS();
+	COMPARE_BY(BY_CANDIDATE, candidate->rank);
+	COMPARE_BY(BY_MACHINE, machine->number);
+	COMPARE_BY(BY_STUDY, study->number);
+	COMPARE_BY(BY_LOAD, per_cpu);
+	COMPARE_BY(a->per_cpu > 0 ? BY_WORKERS : BY_WORKERS | BY_LOAD, workers);
+	return 0;
+}
 
 static int
-ComparePlaces(const void *a, const void *b)
+CompareStably(const void *a, const void *b, void *by)
 {
 	const StudyCell *one = lfirst((const ListCell *) a);
 	const StudyCell *other = lfirst((const ListCell *) b);
+	int order = CompareCells(one, other, *(int *) by);
 
-	CHECK_FOR_INTERRUPTS();
-	if (one->study != other->study)
-		return one->study->number - other->study->number;
-	if (one->workers != other->workers)
-		return one->workers < other->workers ? -1 : 1;
-	return one->site->number - other->site->number;
+	return order != 0 ? order : one->number - other->number;
 }
 
-/* By study, worker count and site, and otherwise as they came. */
-int
-CompareByCase(const ListCell *a, const ListCell *b)
-{
-	int order = ComparePlaces(a, b);
-
-	return order != 0 ? order : ((StudyCell *) lfirst(a))->number - ((StudyCell *) lfirst(b))->number;
-}
-
-/* NULL if the contender did not run there. */
-const StudyCell *
-FindCell(const Contender *contender, const Site *site, const Study *study, int workers)
-{
-	StudyCell place = {.site = unconstify(Site *, site), .study = unconstify(Study *, study), .workers = workers};
-	const ListCell *found = bsearch(&(ListCell){.ptr_value = &place}, list_head(contender->cells),
-									list_length(contender->cells), sizeof(ListCell), ComparePlaces);
-
-	return found ? lfirst(found) : NULL;
-}
-
-bool
-SameSite(const StudyCell *a, const StudyCell *b)
-{
-	return a->site == b->site;
-}
-
-bool
-SameStudy(const StudyCell *a, const StudyCell *b)
-{
-	return a->study == b->study;
-}
-
-bool
-SameCase(const StudyCell *a, const StudyCell *b)
-{
-	return a->study == b->study && a->workers == b->workers;
-}
-
-/* A list of lists, each of neighbours that pass the test. */
+/* A sorted list of lists, each of cells that are alike. */
 List *
-GroupCells(const List *cells, CellTest same)
+GroupCells(const List *cells, int by)
 {
+	List *sorted = list_copy(cells);
 	List *groups = NIL;
-	ListCell *each;
 
-	foreach (each, cells)
+	if (sorted != NIL)
+		qsort_arg(list_head(sorted), list_length(sorted), sizeof(ListCell), CompareStably, &by);
+	foreach_ptr (StudyCell, cell, sorted)
 	{
-		CHECK_FOR_INTERRUPTS();
-		if (groups && same(linitial(llast(groups)), lfirst(each)))
-			llast(groups) = lappend(llast(groups), lfirst(each));
+		if (groups && CompareCells(linitial(llast(groups)), cell, by) == 0)
+			llast(groups) = lappend(llast(groups), cell);
 		else
-			groups = lappend(groups, list_make1(lfirst(each)));
+			groups = lappend(groups, list_make1(cell));
 	}
 	return groups;
 }
@@ -96,11 +68,14 @@ JoinGroups(const List *groups, int first, int most)
 	return cells;
 }
 
-/* Are its readers and its writers known apart? */
-bool
-HasSides(const StudyCell *cell)
+/* The first of some cells that is like this one; NULL if none is. */
+StudyCell *
+FindCell(const List *cells, const StudyCell *like, int by)
 {
-	return !isnan(cell->sides[MODE_READ].ops_per_s) && !isnan(cell->sides[MODE_WRITE].ops_per_s);
+	foreach_ptr (StudyCell, cell, cells)
+		if (CompareCells(cell, like, by) == 0)
+			return cell;
+	return NULL;
 }
 
 /* Those that have a verdict. */
@@ -108,42 +83,16 @@ List *
 JudgedCells(const List *cells)
 {
 	List *judged = NIL;
-	ListCell *each;
 
-	foreach (each, cells)
-		if (((StudyCell *) lfirst(each))->verdict != VERDICT_NONE)
-			judged = lappend(judged, lfirst(each));
+	foreach_ptr (StudyCell, cell, cells)
+		if (cell->verdict != VERDICT_NONE)
+			judged = lappend(judged, cell);
 	return judged;
 }
 
-/* The worker counts of some cells, in order. */
-List *
-ListCounts(const List *cells)
+/* Are its readers and its writers known apart? */
+bool
+HasModes(const StudyCell *cell)
 {
-	List *all = NIL;
-	List *counts = NIL;
-	ListCell *each;
-
-	foreach (each, cells)
-		all = lappend_int(all, ((StudyCell *) lfirst(each))->workers);
-	list_sort(all, list_int_cmp);
-	foreach (each, all)
-		if (counts == NIL || llast_int(counts) != lfirst_int(each))
-			counts = lappend_int(counts, lfirst_int(each));
-	return counts;
-}
-
-/* The contenders of some cells, as they first appear. */
-List *
-ListContenders(const List *cells)
-{
-	List *contenders = NIL;
-	ListCell *each;
-
-	foreach (each, cells)
-	{
-		CHECK_FOR_INTERRUPTS();
-		contenders = list_append_unique_ptr(contenders, ((StudyCell *) lfirst(each))->contender);
-	}
-	return contenders;
+	return !isnan(cell->modes[MODE_READ].ops_per_s + cell->modes[MODE_WRITE].ops_per_s);
 }

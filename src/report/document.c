@@ -7,8 +7,6 @@
  */
 #include "postgres.h"
 
-#include "miscadmin.h"
-
 #include "report/document.h"
 
 DocumentSection *
@@ -20,14 +18,30 @@ NewSection(const char *title)
 	return section;
 }
 
+/* Lines and facts belong to the item before them. */
 DocumentItem *
-AddItem(DocumentSection *section, ItemKind kind, const char *text)
+NewItem(ItemKind kind, const char *text)
 {
 	DocumentItem *item = palloc(sizeof(DocumentItem));
 
-	*item = (DocumentItem){kind, text};
-	section->items = lappend(section->items, item);
+	*item = (DocumentItem){kind, text, .attached = kind == ITEM_LINE || kind == ITEM_FACTS};
 	return item;
+}
+
+/* Add items that stand together, apart from what comes before. */
+void
+AddParagraph(DocumentSection *section, List *items)
+{
+	foreach_ptr (DocumentItem, item, items)
+		item->attached = foreach_current_index(item) > 0;
+	section->items = list_concat(section->items, items);
+}
+
+DocumentItem *
+AddItem(DocumentSection *section, ItemKind kind, const char *text)
+{
+	section->items = lappend(section->items, NewItem(kind, text));
+	return llast(section->items);
 }
 
 TableLine *

@@ -11,7 +11,7 @@
 #ifndef SPINSTRESS_DOCUMENT_H
 #define SPINSTRESS_DOCUMENT_H
 
-#include "nodes/pg_list.h"
+#include "port/compat.h"
 
 #define REPORT_WIDTH 72
 
@@ -33,7 +33,7 @@ typedef enum ItemKind
 	ITEM_HEADING,
 	ITEM_PARAGRAPH,
 	ITEM_BULLET,
-	ITEM_NOTE,	   /* a paragraph that belongs to the item before */
+	ITEM_LINE, /* a paragraph whose further lines are indented */
 	ITEM_VERBATIM, /* lines that must not be wrapped */
 	ITEM_TABLE,	   /* the first line is the header */
 	ITEM_FACTS,	   /* lines of a name and a value */
@@ -47,6 +47,7 @@ typedef struct DocumentItem
 	ItemKind kind;
 	const char *text;
 	List *lines; /* of TableLine */
+	bool attached; /* no empty line comes before it */
 
 	/* For ITEM_PLOTS. */
 	const struct Findings *findings;
@@ -57,15 +58,18 @@ typedef struct DocumentSection
 {
 	const char *title;
 	List *items;
-	bool tight; /* as text, it has no empty lines */
 } DocumentSection;
 
 extern DocumentSection *NewSection(const char *title);
+extern DocumentItem *NewItem(ItemKind kind, const char *text);
+extern void AddParagraph(DocumentSection *section, List *items);
 extern DocumentItem *AddItem(DocumentSection *section, ItemKind kind, const char *text);
 extern TableLine *AddLine(DocumentItem *table, const char *first);
 extern void AddCell(TableLine *line, const char *text, const char *verdict);
 
 /* text.c */
+extern bool FitsThePage(const DocumentItem *table);
+extern int CountLines(const List *items);
 extern char *DocumentText(const List *sections);
 
 /* page.c */

@@ -1,10 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * findings.c
- *	  Fetches the statistics of some trials from SQL, and arranges them for a report.
- *
- * Any role can get here with any rows.  So nothing may be assumed of them, and
- * no list may grow as the product of two others.
+ *	  Fetches the statistics of some trials from SQL.
  *
  *-------------------------------------------------------------------------
  */
@@ -13,16 +10,11 @@
 #include <math.h>
 
 #include "catalog/pg_type_d.h"
-#include "miscadmin.h"
 #include "utils/builtins.h"
 
-#include "experiment/defaults.h"
-#include "report/about.h"
-#include "report/answer.h"
-#include "report/members.h"
-#include "report/recommendation.h"
-#include "report/verdicts.h"
-#include "report/words.h"
+#include "experiment/design.h"
+#include "report/findings.h"
+#include "report/query.h"
 #include "shared/texts.h"
 
 /* Looking things up by name takes time in proportion to their number. */
@@ -32,8 +24,8 @@
 
 /* A run has far fewer kinds of warning than this, and shorter ones. */
 #define MAX_WARNING_KINDS 32
-#define KIND_WIDTH 40
-#define EXAMPLE_WIDTH 400
+#define KIND_BYTES 40
+#define EXAMPLE_BYTES 400
 
 const char *const VerdictNames[] = {NULL, "faster", "slower", "equivalent", "inconclusive"};
 
@@ -77,78 +69,61 @@ CountCellsFirst(QueryInput *input)
 	CheckLimit(CountOf(&answer, "count"), MAX_CELLS, CELLS_NOUN);
 }
 
-/* The cells of a site come one after another. */
-static Site *
-FindSite(Findings *findings, const Answer *row)
+/* The cells of a machine come one after another. */
+static Machine *
+FindMachine(Findings *findings, const Answer *row)
 {
-	Site site = {.number = list_length(findings->sites) + 1, .home = RawText(row, "home")};
+	Machine new = {list_length(findings->machines) + 1, .key = RawText(row, "machine_key")};
 
-	if (findings->sites && SameText(((Site *) llast(findings->sites))->home, site.home))
-		return llast(findings->sites);
-	return AddCopy(&findings->sites, &site, sizeof(Site), MAX_NAMES, "machines");
-}
-
-/* Where builds are compared, the label names the build and the strategy names the lock. */
-static bool
-SameBaseline(const Study *a, const Study *b)
-{
-	return SameText(a->baseline_label, b->baseline_label) && SameText(a->baseline_strategy, b->baseline_strategy);
+	if (findings->machines && SameText(((Machine *) llast(findings->machines))->key, new.key))
+		return llast(findings->machines);
+	return AddCopy(&findings->machines, &new, sizeof(new), MAX_NAMES, "machines");
 }
 
 static Study *
 FindStudy(Findings *findings, const Answer *row)
 {
-	Study key = {TextOf(row, "study"), TextOf(row, "baseline"), TextOf(row, "baseline_strategy")};
-	ListCell *each;
+	Study new = {
+		.number = list_length(findings->studies) + 1,
+		.workload = TextOf(row, "study"),
+		.baseline_label = TextOf(row, "baseline"),
+		.baseline_strategy = TextOf(row, "baseline_strategy"),
+		.real_load = FlagOf(row, "real_load"),
+	};
 
-	foreach (each, findings->studies)
-	{
-		Study *study = lfirst(each);
-
-		if (SameText(study->workload, key.workload) && SameBaseline(study, &key))
+	foreach_ptr (Study, study, findings->studies)
+		if (SameText(study->workload, new.workload) && SameText(study->baseline_label, new.baseline_label) && SameText(study->baseline_strategy, new.baseline_strategy))
 			return study;
-	}
-
-	key.number = list_length(findings->studies) + 1;
-	key.real_load = FlagOf(row, "real_load");
-	return AddCopy(&findings->studies, &key, sizeof(Study), MAX_NAMES, "workloads");
+	return AddCopy(&findings->studies, &new, sizeof(new), MAX_NAMES, "workloads");
 }
 
-static Contender *
-FindContender(Findings *findings, const Answer *row)
+static Candidate *
+FindCandidate(Findings *findings, const Answer *row)
 {
-	Contender new = {.key = RawText(row, "label"), .namesake = CountOf(row, "namesake")};
-	ListCell *each;
+	Candidate new = {list_length(findings->candidates) + 1, .key = RawText(row, "label"), .ordinal = CountOf(row, "ordinal")};
 
-	foreach (each, findings->contenders)
-	{
-		Contender *contender = lfirst(each);
-
-		if (contender->namesake == new.namesake && SameText(contender->key, new.key))
-			return contender;
-	}
-
-	new.number = list_length(findings->contenders) + 1;
-	new.label = TextOf(row, "label");
-	new.name = new.namesake > 0 ? psprintf("%s #%d", new.label, new.namesake) : new.label;
-	if (SameText(new.key, RawText(row, "strategy")))
-		new.gist = StrategyGist(new.label);
-	return AddCopy(&findings->contenders, &new, sizeof(Contender), MAX_NAMES, "labels");
+	foreach_ptr (Candidate, candidate, findings->candidates)
+		if (candidate->ordinal == new.ordinal && SameText(candidate->key, new.key))
+			return candidate;
+	if (SameText(new.key, RawText(row, "strategy")) && PresetOf(new.key))
+		new.phrase = PresetOf(new.key)->phrase;
+	return AddCopy(&findings->candidates, &new, sizeof(new), MAX_NAMES, "labels");
 }
 
 static void
 ReadWarnings(StudyCell *cell, const Answer *row)
 {
-	NullableDatum column = DatumOf(row, "warnings");
-	Jsonb *warnings = column.isnull ? NULL : DatumGetJsonbP(column.value);
+	Jsonb *warnings = DatumGetJsonbP(DatumOf(row, "warnings").value);
 
-	for (int i = 0; warnings && i < (int) JB_ROOT_COUNT(warnings); i++)
+	for (int i = 0; i < (int) Min(JB_ROOT_COUNT(warnings), MAX_WARNING_KINDS); i++)
 	{
 		const JsonbValue *object = getIthJsonbValueFromContainer(&warnings->root, i);
-		RunWarning warning = {NameMember(object, "kind", KIND_WIDTH, ""), NameMember(object, "example", EXAMPLE_WIDTH, ""),
-							  (int64) NumberMember(object, "runs"), FlagMember(object, "weakens")};
+		RunWarning warning = {TextMember(object, "kind", KIND_BYTES), TextMember(object, "example", EXAMPLE_BYTES), (int64) NumberMember(object, "runs")};
 
-		if (SameText(warning.kind, CROWDED_KIND))
+		warning.effect = EffectOfWarning(warning.kind);
+		warning.weakens = WeakensVerdict(warning.kind, warning.runs, cell->runs);
+		cell->candidate->broken |= warning.effect == EFFECT_VOIDS;
+		if (warning.effect == EFFECT_CROWDED)
 			cell->crowded = true;
 		else
 			(void) AddCopy(&cell->warnings, &warning, sizeof(warning), MAX_WARNING_KINDS, "kinds of warning");
@@ -160,13 +135,13 @@ ReadCell(Findings *findings, const Answer *row, const JsonbValue *about)
 {
 	StudyCell new = {
 		.number = list_length(findings->cells) + 1,
-		.site = FindSite(findings, row),
+		.machine = FindMachine(findings, row),
 		.study = FindStudy(findings, row),
-		.contender = FindContender(findings, row),
+		.candidate = FindCandidate(findings, row),
 		.strategy = TextOf(row, "strategy"),
-		.machine = RawText(row, "machine"),
+		.ran_on = RawText(row, "machine"),
 		.workers = (int) NumberOf(row, "workers"),
-		.candidate = CountOf(row, "candidate"),
+		.ordinal = CountOf(row, "candidate"),
 		.runs = CountOf(row, "runs"),
 		.n = CountOf(row, "n"),
 		.pairs = CountOf(row, "pairs"),
@@ -198,15 +173,13 @@ ReadCell(Findings *findings, const Answer *row, const JsonbValue *about)
 	StudyCell *cell = AddCopy(&findings->cells, &new, sizeof(StudyCell), MAX_CELLS, CELLS_NOUN);
 
 	if (FlagOf(row, "is_baseline"))
-	{
 		cell->base = cell;
-		findings->blocks++;
-	}
-	ReadWarnings(cell, row);
-	ReadSides(cell, row, about);
-	cell->contender->broken |= fabs(NumberOf(row, "lost_updates")) > 0 || CountWarned(cell, "lost updates") > 0;
+	else
+		cell->candidate->cells = lappend(cell->candidate->cells, cell);
 	cell->study->cells = lappend(cell->study->cells, cell);
-	cell->contender->cells = lappend(cell->contender->cells, cell);
+	cell->candidate->broken |= fabs(NumberOf(row, "lost_updates")) > 0;
+	ReadWarnings(cell, row);
+	ReadModes(cell, RawText(row, "workload"), about);
 }
 
 /*
@@ -219,8 +192,7 @@ CellsCall(const char *schema)
 {
 	Answer answer = Ask(&(QueryInput){0}, "SELECT FROM pg_extension WHERE extname = 'spinstress' AND extversion = '1.1'");
 
-	return psprintf("%s.%s($1, $3, 0.02::float8, 0.05::float8, true)", schema,
-					NextRow(&answer) ? "_spinstress_cells" : "_spinstress_judge_cells");
+	return psprintf("%s.%s($1, $3, %g::float8, %g::float8, true)", schema, NextRow(&answer) ? "_spinstress_cells" : "_spinstress_judge_cells", DEFAULT_MARGIN, DEFAULT_ALPHA);
 }
 
 /* Machines calibrate busy work differently, so loops_per_us alone does not keep their studies apart. */
@@ -228,23 +200,26 @@ static void
 ReadCells(Findings *findings, QueryInput *input, const char *schema, Jsonb *json)
 {
 	static const char sql[] =
-		"SELECT (summary).*, home, baseline_strategy, is_baseline, no_verdict, pipeline, runs, fairness_q1,"
-		"  longest_wait, longest_wait_q3, wait_verdict, seed, seconds,"
-		"  1000 * extract(epoch FROM shortest) AS shortest_ms, 1000 * extract(epoch FROM longest) AS longest_ms,"
-		"  ((SELECT $2->'loads') ? (summary).strategy) IS TRUE AS real_load,"
-		"  CASE WHEN count(*) OVER (PARTITION BY home, (summary).workload, (summary).baseline, baseline_strategy,"
-		"                           (summary).workers, (summary).label) > 1 THEN (summary).candidate END AS namesake,"
-		"  CASE WHEN min(home) OVER () = max(home) OVER () THEN (summary).workload"
-		"       ELSE btrim(regexp_replace((summary).workload, 'loops_per_us=[0-9]+ ?', '')) END AS study,"
-		"  (SELECT jsonb_agg(w) FROM ("
-		"     SELECT *, %s._spinstress_weakens(w.kind, w.runs, c.runs) AS weakens"
-		"     FROM jsonb_to_recordset(c.warnings) w(kind text, runs bigint, example text) LIMIT %d) w) AS warnings "
-		"FROM %s c "
-		"ORDER BY (SELECT jsonb_object_agg(key, (value->'place')::int) FROM jsonb_each($2->'machines'))->home, home,"
-		"  real_load, length((summary).workload), workload, baseline, baseline_strategy, workers,"
+		"SELECT *, strategy = 'pgbench' AS real_load,"
+		"  1000 * extract(epoch FROM shortest) AS shortest_ms,"
+		"  1000 * extract(epoch FROM longest) AS longest_ms,"
+		"  CASE WHEN count(*) OVER (PARTITION BY machine_key, workload, baseline,"
+		"                           baseline_strategy, workers, label) > 1"
+		"       THEN candidate END AS ordinal,"
+		"  CASE WHEN min(machine_key) OVER () = max(machine_key) OVER () THEN workload"
+		"       ELSE btrim(regexp_replace(workload, 'loops_per_us=[0-9]+ ?', '')) END AS study "
+		"FROM (SELECT (summary).*, id, baseline_strategy, is_baseline, no_verdict, pipeline,"
+		"        runs, warnings, fairness_q1, longest_wait, longest_wait_q3, wait_verdict,"
+		"        seed, seconds, shortest, longest,"
+		"        coalesce(CASE WHEN (summary).baseline IS NULL THEN (summary).machine"
+		"                      ELSE (summary).baseline_machine END, '') AS machine_key"
+		"      FROM %s) cell "
+		"ORDER BY (SELECT jsonb_object_agg(key, (value->'place')::int)"
+		"          FROM jsonb_each($2->'machines'))->machine_key, machine_key, real_load,"
+		"  length(workload), workload, baseline, baseline_strategy, workers,"
 		"  NOT is_baseline, candidate, id "
 		"LIMIT %d";
-	Answer answer = Ask(input, psprintf(sql, schema, MAX_WARNING_KINDS, CellsCall(schema), MAX_CELLS + 1));
+	Answer answer = Ask(input, psprintf(sql, CellsCall(schema), MAX_CELLS + 1));
 	JsonbValue about;
 
 	JsonbToJsonbValue(json, &about);
@@ -259,143 +234,23 @@ ReadCells(Findings *findings, QueryInput *input, const char *schema, Jsonb *json
 				errhint("Call spinstress_report() without an argument to run the standard suite."));
 }
 
-/* The baseline comes first among the cells that it serves. */
-static void
-LinkBaselines(Study *study)
-{
-	const StudyCell *base = NULL;
-	ListCell *each;
-
-	foreach (each, study->cells)
-	{
-		StudyCell *cell = lfirst(each);
-
-		if (cell->base == cell)
-		{
-			base = cell;
-			study->baseline = cell->contender;
-		}
-		else if (base && base->site == cell->site && base->workers == cell->workers)
-			cell->base = base;
-	}
-}
-
-/* Do all microbenchmarks set their rivals against the same lock of the same build? */
-static bool
-ShareOneBaseline(const List *studies)
-{
-	const Study *first = NULL;
-	ListCell *each;
-
-	foreach (each, studies)
-	{
-		const Study *study = lfirst(each);
-
-		if (study->real_load)
-			continue;
-		if (first == NULL)
-			first = study;
-		else if (!SameBaseline(study, first))
-			return false;
-	}
-	return true;
-}
-
-/* A standard workload has a name.  Of "latency=on hold=1us", only "hold=1us" makes a difference to it. */
-static void
-NameStudies(Findings *findings)
-{
-	bool one_baseline = ShareOneBaseline(findings->studies);
-	List *gists = NIL;
-	ListCell *each;
-
-	foreach (each, findings->studies)
-	{
-		Study *study = lfirst(each);
-		const char *strategy = study->baseline_strategy;
-
-		CHECK_FOR_INTERRUPTS();
-		LinkBaselines(study);
-		study->gist = WorkloadGist(study->workload);
-		for (const StandardWorkload *standard = StandardWorkloads; standard->name; standard++)
-			if (SameText(study->gist, WorkloadGist(standard->text)))
-				study->name = standard->name;
-
-		if (study->real_load)
-			study->name = ((StudyCell *) linitial(study->cells))->strategy;
-		else if (study->name == NULL)
-		{
-			gists = AppendNewText(gists, study->gist);
-			study->name = psprintf("load %d", PlaceOfText(gists, study->gist) + 1);
-		}
-
-		/* Where builds are compared, the labels do not say which lock was run. */
-		study->workload_name = study->name;
-		if (!study->real_load && strategy && !SameText(strategy, study->baseline_label))
-			study->name = psprintf("%s %s", strategy, study->name);
-		study->short_name = one_baseline ? study->workload_name : study->name;
-	}
-
-	/* Whatever else tells two studies apart is in their titles. */
-	for (int i = list_length(findings->studies) - 1; i > 0; i--)
-	{
-		Study *study = list_nth(findings->studies, i);
-		int earlier = 0;
-
-		CHECK_FOR_INTERRUPTS();
-		for (int j = 0; j < i; j++)
-			earlier += SameText(((Study *) list_nth(findings->studies, j))->name, study->name);
-		if (earlier > 0)
-		{
-			study->name = psprintf("%s #%d", study->name, earlier + 1);
-			study->short_name = psprintf("%s #%d", study->short_name, earlier + 1);
-		}
-	}
-}
-
-/* The most workers that have a CPU each, but at least two. */
-static void
-ChooseFocus(Findings *findings)
-{
-	ListCell *each;
-
-	foreach (each, findings->cells)
-	{
-		const StudyCell *cell = lfirst(each);
-
-		if (cell->site->cpus > 0 && cell->workers > cell->site->cpus)
-			((StudyCell *) lfirst(each))->crowded = true;
-		if (!cell->crowded && !cell->study->real_load)
-			cell->site->focus = Max(cell->site->focus, cell->workers);
-	}
-
-	foreach (each, findings->cells)
-	{
-		const StudyCell *cell = lfirst(each);
-
-		if (cell->site->focus <= 1)
-			cell->site->focus = Max(cell->site->focus, cell->workers);
-	}
-}
-
 /* A finalist is tied if no case shows it to be faster or slower than the recommended one. */
 static void
 ReadTies(Findings *findings, QueryInput input, const char *schema)
 {
+	static const char sql[] = "SELECT (summary).label FROM %s GROUP BY 1 "
+							  "HAVING bool_and(((summary).verdict IN ('equivalent', 'inconclusive')) IS TRUE)";
 	Answer answer;
-	ListCell *each;
 
 	input.count--;
 	AddParameter(&input, TEXTOID, CStringGetTextDatum(findings->recommended->key), false);
-	answer = Ask(&input, psprintf("SELECT (summary).label FROM %s GROUP BY 1 "
-								  "HAVING bool_and(((summary).verdict IN ('equivalent', 'inconclusive')) IS TRUE)",
-								  CellsCall(schema)));
+	answer = Ask(&input, psprintf(sql, CellsCall(schema)));
 	while (NextRow(&answer))
 	{
 		const char *key = RawText(&answer, "label");
 
-		foreach (each, findings->contenders)
-			((Contender *) lfirst(each))->tied |= SameText(((Contender *) lfirst(each))->key, key);
+		foreach_ptr (Candidate, candidate, findings->candidates)
+			candidate->tied |= SameText(candidate->key, key);
 	}
 }
 
@@ -416,15 +271,11 @@ GatherFindings(const char *schema, Trials trials, Jsonb *about)
 		CountCellsFirst(&input);
 	ReadCells(findings, &input, schema, about);
 	ReadAbout(findings, schema, about);
-	NameStudies(findings);
-	ChooseFocus(findings);
 	WeighVerdicts(findings);
-
-	if (findings->tuning)
-		findings->recommended = ChooseRecommended(findings);
+	GiveNames(findings);
+	RankCandidates(findings);
 	if (findings->recommended)
 		ReadTies(findings, input, schema);
-	findings->rivals = ListRivals(findings);
 	SPI_finish();
 	return findings;
 }

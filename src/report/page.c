@@ -10,9 +10,9 @@
 #include <math.h>
 
 #include "lib/stringinfo.h"
-#include "miscadmin.h"
 #include "utils/json.h"
 
+#include "experiment/design.h"
 #include "report/document.h"
 #include "report/findings.h"
 
@@ -59,20 +59,17 @@ AppendNumber(StringInfo buf, const char *key, double number)
 static void
 AppendLines(StringInfo buf, const List *lines)
 {
-	ListCell *line;
-	ListCell *cell;
-
 	Open(buf, "lines");
-	foreach (line, lines)
+	foreach_ptr (TableLine, line, lines)
 	{
 		Open(buf, NULL);
-		AppendText(buf, "note", ((TableLine *) lfirst(line))->note);
+		AppendText(buf, "note", line->note);
 		Open(buf, "cells");
-		foreach (cell, ((TableLine *) lfirst(line))->cells)
+		foreach_ptr (TableCell, cell, line->cells)
 		{
 			Open(buf, NULL);
-			AppendText(buf, "text", ((TableCell *) lfirst(cell))->text);
-			AppendText(buf, "verdict", ((TableCell *) lfirst(cell))->verdict);
+			AppendText(buf, "text", cell->text);
+			AppendText(buf, "verdict", cell->verdict);
 			appendStringInfoChar(buf, '}');
 		}
 		appendStringInfoString(buf, "]}");
@@ -80,35 +77,32 @@ AppendLines(StringInfo buf, const List *lines)
 	appendStringInfoChar(buf, ']');
 }
 
-/* A point for each cell of a study.  Its machine and candidate lead to its histograms. */
+/* A point for each cell of a study.  Its ran_on and ordinal lead to its histograms. */
 static void
 AppendPoints(StringInfo buf, const Findings *findings, const Study *study)
 {
-	const Site *only = list_length(findings->sites) == 1 ? linitial(findings->sites) : NULL;
-	ListCell *each;
+	const Machine *only = list_length(findings->machines) == 1 ? linitial(findings->machines) : NULL;
 
 	AppendText(buf, "name", study->name);
 	AppendText(buf, "workload", study->workload);
 	AppendText(buf, "baseline", study->baseline ? study->baseline->name : NULL);
 	AppendText(buf, "worker", study->worker);
-	AppendText(buf, "operations", study->operations);
+	AppendText(buf, "operations", study->real_load ? "transactions" : "acquisitions");
 	AppendNumber(buf, "cpus", only && only->cpus > 0 ? (double) only->cpus : NAN);
 
 	Open(buf, "points");
-	foreach (each, study->cells)
+	foreach_ptr (StudyCell, cell, study->cells)
 	{
-		const StudyCell *cell = lfirst(each);
-
 		Open(buf, NULL);
-		AppendText(buf, "name", cell->contender->name);
-		AppendNumber(buf, "contender", cell->contender->number);
-		AppendText(buf, "site_name", only ? NULL : cell->site->name);
-		AppendNumber(buf, "site", cell->site->number);
-		AppendText(buf, "machine", cell->machine);
+		AppendText(buf, "name", cell->candidate->name);
+		AppendNumber(buf, "candidate", cell->candidate->number);
+		AppendText(buf, "machine_name", only ? NULL : cell->machine->name);
+		AppendNumber(buf, "machine", cell->machine->number);
+		AppendText(buf, "ran_on", cell->ran_on);
 		AppendText(buf, "strategy", cell->strategy);
-		AppendNumber(buf, "candidate", cell->candidate);
+		AppendNumber(buf, "ordinal", cell->ordinal);
 		AppendNumber(buf, "workers", cell->workers);
-		AppendNumber(buf, "focus", cell->workers == cell->site->focus);
+		AppendNumber(buf, "focus", cell->workers == cell->machine->focus);
 		AppendNumber(buf, "median_ns", cell->median);
 		AppendNumber(buf, "q1_ns", cell->q1);
 		AppendNumber(buf, "q3_ns", cell->q3);
@@ -129,7 +123,7 @@ DocumentJson(const List *sections)
 		[ITEM_HEADING] = "heading",
 		[ITEM_PARAGRAPH] = "paragraph",
 		[ITEM_BULLET] = "bullet",
-		[ITEM_NOTE] = "note",
+		[ITEM_LINE] = "line",
 		[ITEM_VERBATIM] = "verbatim",
 		[ITEM_TABLE] = "table",
 		[ITEM_FACTS] = "facts",
@@ -138,23 +132,22 @@ DocumentJson(const List *sections)
 		[ITEM_PLOTS] = "plots",
 	};
 	StringInfoData buf;
-	ListCell *section;
-	ListCell *cell;
 
 	initStringInfo(&buf);
 	appendStringInfoChar(&buf, '[');
-	foreach (section, sections)
+	foreach_ptr (DocumentSection, section, sections)
 	{
 		Open(&buf, NULL);
-		AppendText(&buf, "title", ((DocumentSection *) lfirst(section))->title);
+		AppendText(&buf, "title", section->title);
 		Open(&buf, "items");
-		foreach (cell, ((DocumentSection *) lfirst(section))->items)
+		foreach_ptr (DocumentItem, item, section->items)
 		{
-			const DocumentItem *item = lfirst(cell);
-
 			Open(&buf, NULL);
 			AppendText(&buf, "kind", kinds[item->kind]);
 			AppendText(&buf, "text", item->text);
+			AppendNumber(&buf, "attached", item->attached);
+			if (item->kind == ITEM_GRID)
+				AppendNumber(&buf, "margin", DEFAULT_MARGIN);
 			if (item->lines)
 				AppendLines(&buf, item->lines);
 			if (item->study)

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * query.c
- *	  Running a query, and reading its columns by name.
+ *	  Running a query, and reading its columns and the members of JSON by name.
  *
  * The SQL function that gets here must pin its search_path.
  *
@@ -11,7 +11,9 @@
 
 #include <math.h>
 
+#include "mb/pg_wchar.h"
 #include "miscadmin.h"
+#include "utils/builtins.h"
 
 #include "report/query.h"
 #include "report/words.h"
@@ -101,4 +103,34 @@ bool
 FlagOf(const Answer *answer, const char *column)
 {
 	return SameText(RawText(answer, column), "t");
+}
+
+/* Its contents are not copied. */
+JsonbValue *
+Member(const JsonbValue *object, const char *key)
+{
+	if (object == NULL || object->type != jbvBinary || !JsonContainerIsObject(object->val.binary.data))
+		return NULL;
+	return getKeyJsonValueFromContainer(object->val.binary.data, key, (int) strlen(key), NULL);
+}
+
+/* The text is made printable, and cut, since it may be read many times over. */
+char *
+TextMember(const JsonbValue *object, const char *key, int most_bytes)
+{
+	const JsonbValue *text = Member(object, key);
+
+	if (text == NULL || text->type != jbvString)
+		return NULL;
+	return Printable(pnstrdup(text->val.string.val, pg_mbcliplen(text->val.string.val, text->val.string.len, most_bytes)), false);
+}
+
+double
+NumberMember(const JsonbValue *object, const char *key)
+{
+	const JsonbValue *number = Member(object, key);
+
+	if (number == NULL || number->type != jbvNumeric)
+		return NAN;
+	return DatumGetFloat8(DirectFunctionCall1(numeric_float8, NumericGetDatum(number->val.numeric)));
 }

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * query.h
- *	  Running a query, and reading its columns by name.
+ *	  Running a query, and reading its columns and the members of JSON by name.
  *
  *-------------------------------------------------------------------------
  */
@@ -9,6 +9,7 @@
 #define SPINSTRESS_QUERY_H
 
 #include "executor/spi.h"
+#include "utils/jsonb.h"
 
 #define MAX_PARAMETERS 4
 
@@ -38,5 +39,10 @@ extern char *TextOf(const Answer *answer, const char *column);
 extern double NumberOf(const Answer *answer, const char *column);
 extern int CountOf(const Answer *answer, const char *column);
 extern bool FlagOf(const Answer *answer, const char *column);
+
+/* A member of the wrong type counts as missing, and so does any member of NULL. */
+extern JsonbValue *Member(const JsonbValue *object, const char *key);
+extern char *TextMember(const JsonbValue *object, const char *key, int most_bytes);
+extern double NumberMember(const JsonbValue *object, const char *key);
 
 #endif /* SPINSTRESS_QUERY_H */

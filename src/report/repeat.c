@@ -13,10 +13,8 @@
 
 #include <math.h>
 
-#include "miscadmin.h"
 #include "utils/builtins.h"
 
-#include "report/cells.h"
 #include "report/report.h"
 #include "report/words.h"
 #include "shared/texts.h"
@@ -51,21 +49,18 @@ Literal(const char *text)
 static List *
 ListStrategies(const List *cells)
 {
-	List *contenders = NIL;
+	List *candidates = NIL;
 	List *strategies = NIL;
-	ListCell *each;
 
-	foreach (each, cells)
+	foreach_ptr (StudyCell, cell, cells)
 	{
-		const StudyCell *cell = lfirst(each);
-
 		CHECK_FOR_INTERRUPTS();
-		if (cell->base == NULL || isnan(cell->shortest_ms) || StrategyGist(cell->strategy) == NULL ||
-			strcmp(cell->machine ? cell->machine : "", cell->site->home) != 0)
+		if (cell->base == NULL || isnan(cell->shortest_ms) || PresetOf(cell->strategy) == NULL ||
+			strcmp(cell->ran_on ? cell->ran_on : "", cell->machine->key) != 0)
 			return NIL;
-		if (list_member_ptr(contenders, cell->contender))
+		if (list_member_ptr(candidates, cell->candidate))
 			continue;
-		contenders = lappend(contenders, cell->contender);
+		candidates = lappend(candidates, cell->candidate);
 		strategies = lappend(strategies, Literal(cell->strategy));
 	}
 	return strategies;
@@ -77,21 +72,17 @@ CallText(const List *cells, double seconds)
 {
 	const StudyCell *first = linitial(cells);
 	List *strategies = ListStrategies(cells);
-	List *counts = ListCounts(cells);
 	List *arguments = NIL;
 	List *numbers = NIL;
 	bool same_rounds = true;
 	bool same_duration = true;
-	ListCell *each;
 
 	if (strategies == NIL)
 		return NULL;
-	foreach (each, counts)
-		numbers = lappend(numbers, psprintf("%d", lfirst_int(each)));
-	foreach (each, cells)
+	foreach_ptr (List, count, GroupCells(cells, BY_WORKERS))
+		numbers = lappend(numbers, psprintf("%d", FirstCell(count)->workers));
+	foreach_ptr (StudyCell, cell, cells)
 	{
-		const StudyCell *cell = lfirst(each);
-
 		same_rounds &= cell->runs == first->runs;
 		same_duration &= cell->shortest_ms == first->shortest_ms && cell->longest_ms == first->shortest_ms;
 	}
@@ -109,23 +100,21 @@ CallText(const List *cells, double seconds)
 }
 
 /* A query that ends in a call of this function.  NULL if there is none, as with several builds. */
-char *
+static char *
 RepeatSql(const Findings *findings, const char *function)
 {
 	List *calls = NIL;
 	List **workloads = palloc0(list_length(findings->studies) * sizeof(List *)); /* of each call */
 	List *parts = NIL;
 	double seconds = 1;
-	ListCell *each;
 
-	foreach (each, findings->cells)
-		seconds += fmax(((StudyCell *) lfirst(each))->seconds, 0) / list_length(findings->studies);
+	foreach_ptr (StudyCell, cell, findings->cells)
+		seconds += fmax(cell->seconds, 0) / list_length(findings->studies);
 
 	/* The first machine's runs stand for all.  Studies that differ in their workload alone share a call. */
-	foreach (each, findings->studies)
+	foreach_ptr (Study, study, findings->studies)
 	{
-		const Study *study = lfirst(each);
-		char *text = CallText(linitial(GroupCells(study->cells, SameSite)), seconds);
+		char *text = CallText(linitial(GroupCells(study->cells, BY_MACHINE)), seconds);
 		int place;
 
 		if (text == NULL)
@@ -135,8 +124,17 @@ RepeatSql(const Findings *findings, const char *function)
 		workloads[place] = lappend(workloads[place], Literal(study->workload));
 	}
 
-	foreach (each, calls)
+	foreach_ptr (char, call, calls)
 		parts = lappend(parts, psprintf("SELECT t FROM unnest(ARRAY[%s]) w, %s t",
-										Joined(workloads[foreach_current_index(each)], ", "), (char *) lfirst(each)));
+										Joined(workloads[foreach_current_index(call)], ", "), call));
 	return psprintf("SELECT %s(ARRAY(%s));", function, Joined(parts, " UNION ALL "));
+}
+
+/* The command if there was one, or else such a query, or else NULL. */
+DocumentItem *
+RepeatItem(const Findings *findings, const char *function)
+{
+	const char *text = findings->command ? findings->command : RepeatSql(findings, function);
+
+	return text ? NewItem(findings->command ? ITEM_VERBATIM : ITEM_PARAGRAPH, text) : NULL;
 }

@@ -3,6 +3,8 @@
  * report.h
  *	  The parts of a report.
  *
+ * A text is NULL, and a list of texts NIL, if there is nothing to say.
+ *
  *-------------------------------------------------------------------------
  */
 #ifndef SPINSTRESS_REPORT_H
@@ -11,17 +13,41 @@
 #include "report/document.h"
 #include "report/findings.h"
 
-/* So many verdicts with their intervals fit on a line. */
-#define COLUMNS_WITH_INTERVALS 3
+/* headline.c */
+extern char *Headline(const Findings *findings, const List *shown);
 
-/* brief.c */
-extern DocumentSection *BuildBrief(const Findings *findings);
+/* speedups.c */
+extern char *IntervalText(const StudyCell *cell);
+extern const char *VerdictClass(const StudyCell *cell);
+extern DocumentItem *TableWithAxes(const List *cells, int down, int across, bool with_intervals);
+extern DocumentItem *SpeedupTable(const List *cells);
+extern void AddSpeedupKey(DocumentSection *section, const Findings *findings, const List *cells);
 
-/* brief_table.c */
-extern void AddBriefTable(DocumentSection *brief, const Findings *findings, int most_lines, List **shown);
+/* notes.c */
+extern List *ListCautions(const Findings *findings);
+extern List *ListRealLoadResults(const Findings *findings, const List *cells, bool all_counts);
+extern char *NoVerdictText(const Findings *findings);
+extern char *AgreementText(const Findings *findings, bool even_if_they_agree);
+extern char *TiesText(const Findings *findings);
+extern List *ListNotes(const Findings *findings);
+extern List *ListOthers(const Findings *findings, const List *shown);
+extern List *ListHints(const Findings *findings);
+
+/* prices.c */
+extern bool Starves(const StudyCell *cell);
+extern double ModeSpeedup(const StudyCell *cell, AccessMode mode);
+extern const char *PayingMode(const StudyCell *cell);
+extern List *ListPrices(const Findings *findings, const Candidate *candidate);
 
 /* repeat.c */
-extern char *RepeatSql(const Findings *findings, const char *function);
+extern DocumentItem *RepeatItem(const Findings *findings, const char *function);
+
+/* brief.c */
+extern DocumentSection *BuildBrief(const Findings *findings, List **further_notes);
+
+/* tables.c */
+extern char *StudyTitle(const Study *study);
+extern DocumentSection *TablesSection(const Findings *findings);
 
 /* report.c */
 extern List *BuildReport(const Findings *findings);

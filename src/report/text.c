@@ -8,16 +8,17 @@
 #include "postgres.h"
 
 #include "lib/stringinfo.h"
-#include "miscadmin.h"
 
 #include "report/document.h"
 #include "report/words.h"
 
-#define INDENT "  "
+#define INDENT 2
 #define FACT_NAME_WIDTH 24
 
 /* A table's first column keeps this much, and the others have to share the rest. */
 #define MIN_FIRST_WIDTH 10
+#define MIN_FOLD 7
+#define MAX_COLUMN_WIDTH (REPORT_WIDTH - INDENT - MIN_FIRST_WIDTH - 1)
 
 static void
 EndLine(StringInfo buf)
@@ -27,30 +28,19 @@ EndLine(StringInfo buf)
 	appendStringInfoChar(buf, '\n');
 }
 
-/* The first line starts with the prefix, and the others are indented past it. */
+/* The first line starts with the prefix, and the others with so many spaces. */
 static void
-AppendWrapped(StringInfo buf, const char *prefix, const char *text)
+AppendWrapped(StringInfo buf, const char *prefix, int indent, const char *text)
 {
-	int indent = TextWidth(prefix);
+	char *first = linitial(WrappedLines(text, REPORT_WIDTH - TextWidth(prefix)));
 
-	appendStringInfoString(buf, prefix);
-	for (;;)
+	appendStringInfo(buf, "%s%s", prefix, first);
+	EndLine(buf);
+	text += strlen(first) + strspn(text + strlen(first), " ");
+	foreach_ptr (char, line, *text ? WrappedLines(text, REPORT_WIDTH - indent) : NIL)
 	{
-		int fit = BytesThatFit(text, REPORT_WIDTH - indent);
-		int end = fit;
-
-		/* Break at a space, or within a word that is longer than a line. */
-		while (end > 0 && text[end] != '\0' && text[end] != ' ')
-			end--;
-		if (end == 0)
-			end = fit;
-
-		appendBinaryStringInfo(buf, text, end);
+		appendStringInfo(buf, "%*s%s", indent, "", line);
 		EndLine(buf);
-		text += end + strspn(text + end, " ");
-		if (*text == '\0')
-			return;
-		appendStringInfoSpaces(buf, indent);
 	}
 }
 
@@ -60,25 +50,48 @@ CellText(const TableLine *line, int column)
 	return column < list_length(line->cells) ? ((TableCell *) list_nth(line->cells, column))->text : "";
 }
 
+/* A header may be folded to so many columns, but not within a word. */
 static int
-ColumnWidth(const List *lines, int column)
+ColumnWidth(const List *lines, int column, int fold)
 {
-	int width = 0;
-	ListCell *cell;
+	const char *header = CellText(linitial(lines), column);
+	int width = Min(TextWidth(header), fold);
 
-	foreach (cell, lines)
-		if (list_length(((TableLine *) lfirst(cell))->cells) > 1)
-			width = Max(width, TextWidth(CellText(lfirst(cell), column)));
-	return Min(width, REPORT_WIDTH - MIN_FIRST_WIDTH - (int) strlen(INDENT) - 1);
+	for (int length; *header; header += length + (header[length] == ' '))
+		width = Max(width, TextWidth(pnstrdup(header, length = (int) strcspn(header, " "))));
+	foreach_ptr (TableLine, line, lines)
+		if (line != linitial(lines) && list_length(line->cells) > 1)
+			width = Max(width, TextWidth(CellText(line, column)));
+	return Min(width, MAX_COLUMN_WIDTH);
 }
 
-/* The first column, and those from "from" to before "to".  A first cell that is too long gets its own line. */
+static int
+TableWidth(const List *lines, int fold)
+{
+	int width = INDENT - 1;
+
+	for (int column = 0; column < list_length(((TableLine *) linitial(lines))->cells); column++)
+		width += 1 + ColumnWidth(lines, column, fold);
+	return width;
+}
+
+/* Can each line of the table be printed as one? */
+bool
+FitsThePage(const DocumentItem *table)
+{
+	return TableWidth(table->lines, MIN_FOLD) <= REPORT_WIDTH;
+}
+
+/*
+ * The first column, and those from "from" to before "to".  A first cell that is
+ * too long gets its own line, and any other goes on in the next.
+ */
 static void
 AppendColumns(StringInfo buf, const List *lines, const int *widths, int from, int to)
 {
-	int room = REPORT_WIDTH - (int) strlen(INDENT);
+	List **pieces = palloc0(to * sizeof(List *));
+	int room = REPORT_WIDTH - INDENT;
 	int gap = 1;
-	ListCell *cell;
 
 	for (int column = from; column < to; column++)
 		room -= gap + widths[column];
@@ -86,52 +99,57 @@ AppendColumns(StringInfo buf, const List *lines, const int *widths, int from, in
 		gap++;
 	room = Min(room, widths[0]);
 
-	foreach (cell, lines)
+	foreach_ptr (TableLine, line, lines)
 	{
-		const TableLine *line = lfirst(cell);
 		const char *first = CellText(line, 0);
+		bool heading = list_length(line->cells) == 1;
+		int height = 0;
 
-		CHECK_FOR_INTERRUPTS();
-		if (list_length(line->cells) == 1)
+		if (heading || TextWidth(first) > room)
 		{
-			AppendWrapped(buf, "", first);
-			continue;
-		}
-
-		if (TextWidth(first) > room)
-		{
-			AppendWrapped(buf, INDENT, first);
+			AppendWrapped(buf, heading ? "" : "  ", heading ? 0 : INDENT, first);
 			first = "";
 		}
-		appendStringInfo(buf, INDENT "%s", first);
-		appendStringInfoSpaces(buf, room - TextWidth(first));
-
-		for (int column = from; column < to; column++)
+		for (int column = from; column < to && !heading; column++)
 		{
-			const char *text = Shortened(CellText(line, column), widths[column]);
-
-			appendStringInfoSpaces(buf, gap + widths[column] - TextWidth(text));
-			appendStringInfoString(buf, text);
+			pieces[column] = WrappedLines(CellText(line, column), widths[column]);
+			height = Max(height, list_length(pieces[column]));
 		}
-		EndLine(buf);
+
+		for (int i = 0; i < height; i++, first = "")
+		{
+			appendStringInfo(buf, "%*s%s%*s", INDENT, "", first, room - TextWidth(first), "");
+			for (int column = from; column < to; column++)
+			{
+				const char *text = i < list_length(pieces[column]) ? list_nth(pieces[column], i) : "";
+
+				appendStringInfo(buf, "%*s%s", gap + widths[column] - TextWidth(text), "", text);
+			}
+			EndLine(buf);
+		}
 		if (line->note)
-			AppendWrapped(buf, INDENT INDENT "! ", line->note);
+			AppendWrapped(buf, "    ! ", 3 * INDENT, line->note);
 	}
 }
 
-/* A table that is too wide is shown in parts, each with the first column. */
+/* A table that is too wide has its headers folded, and is then shown in parts, each with the first column. */
 static void
 AppendTable(StringInfo buf, const List *lines)
 {
 	int columns = list_length(((TableLine *) linitial(lines))->cells);
 	int *widths = palloc(columns * sizeof(int));
+	int fold = MAX_COLUMN_WIDTH;
 
+	/* Leave room for two spaces between columns, which tells folded headers apart. */
+	if (TableWidth(lines, fold) > REPORT_WIDTH)
+		while (fold > MIN_FOLD && TableWidth(lines, fold) + columns > REPORT_WIDTH)
+			fold -= 2;
 	for (int column = 0; column < columns; column++)
-		widths[column] = ColumnWidth(lines, column);
+		widths[column] = ColumnWidth(lines, column, fold);
 
 	for (int from = 1, to; from < columns; from = to)
 	{
-		int used = (int) strlen(INDENT) + Min(widths[0], MIN_FIRST_WIDTH);
+		int used = INDENT + Min(widths[0], MIN_FIRST_WIDTH);
 
 		for (to = from; to < columns && (used += 1 + widths[to]) <= REPORT_WIDTH;)
 			to++;
@@ -157,47 +175,51 @@ AppendVerbatim(StringInfo buf, const char *text)
 static void
 AppendItem(StringInfo buf, const DocumentItem *item)
 {
-	ListCell *cell;
-
 	if (item->kind == ITEM_TABLE)
 		AppendTable(buf, item->lines);
 	else if (item->kind == ITEM_VERBATIM)
 		AppendVerbatim(buf, item->text);
+	else if (item->kind == ITEM_BULLET)
+		AppendWrapped(buf, "- ", INDENT, item->text);
 	else if (item->kind != ITEM_FACTS)
-		AppendWrapped(buf, item->kind == ITEM_BULLET ? "- " : "", item->text);
+		AppendWrapped(buf, "", item->kind == ITEM_LINE ? INDENT : 0, item->text);
 	else
-		foreach (cell, item->lines)
-			AppendWrapped(buf, psprintf(INDENT "%-*s", FACT_NAME_WIDTH, Shortened(CellText(lfirst(cell), 0), FACT_NAME_WIDTH - 1)),
-						  CellText(lfirst(cell), 1));
+		foreach_ptr (TableLine, line, item->lines)
+			AppendWrapped(buf, psprintf("  %-*s", FACT_NAME_WIDTH, Shortened(CellText(line, 0), FACT_NAME_WIDTH - 1)), INDENT + FACT_NAME_WIDTH, CellText(line, 1));
 }
 
-static bool
-IsInText(const DocumentItem *item)
+/* The lines that some items take, without empty ones between them. */
+int
+CountLines(const List *items)
 {
-	return item->kind != ITEM_GRID && item->kind != ITEM_LISTING && item->kind != ITEM_PLOTS;
+	StringInfoData buf;
+	int lines = 0;
+
+	initStringInfo(&buf);
+	foreach_ptr (DocumentItem, item, items)
+		AppendItem(&buf, item);
+	for (int i = 0; i < buf.len; i++)
+		lines += buf.data[i] == '\n';
+	pfree(buf.data);
+	return lines;
 }
 
 /* An empty line stands between items, unless they belong together. */
 static char *
 SectionText(const DocumentSection *section)
 {
-	const DocumentItem *previous = NULL;
+	ItemKind previous = ITEM_PARAGRAPH;
 	StringInfoData buf;
-	ListCell *cell;
 
 	initStringInfo(&buf);
-	foreach (cell, section->items)
+	foreach_ptr (DocumentItem, item, section->items)
 	{
-		const DocumentItem *item = lfirst(cell);
-
-		if (!IsInText(item))
+		if (item->kind == ITEM_GRID || item->kind == ITEM_LISTING || item->kind == ITEM_PLOTS)
 			continue;
-		if (!section->tight && previous && item->kind != ITEM_NOTE && item->kind != ITEM_FACTS &&
-			!(item->kind == ITEM_BULLET && (previous->kind == ITEM_BULLET || previous->kind == ITEM_HEADING)) &&
-			!(item->kind == ITEM_VERBATIM && previous->kind == ITEM_NOTE))
+		if (buf.len > 0 && !item->attached && !(item->kind == ITEM_BULLET && previous == ITEM_BULLET))
 			EndLine(&buf);
 		AppendItem(&buf, item);
-		previous = item;
+		previous = item->kind;
 	}
 	return buf.data;
 }
@@ -207,12 +229,10 @@ char *
 DocumentText(const List *sections)
 {
 	StringInfoData buf;
-	ListCell *cell;
 
 	initStringInfo(&buf);
-	foreach (cell, sections)
+	foreach_ptr (DocumentSection, section, sections)
 	{
-		const DocumentSection *section = lfirst(cell);
 		char *text = SectionText(section);
 
 		if (*text != '\0' && buf.len > 0)

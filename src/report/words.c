@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * words.c
- *	  Numbers, lists and names as a report writes them.
+ *	  Numbers, lists and texts as a report writes them.
  *
  *-------------------------------------------------------------------------
  */
@@ -11,9 +11,8 @@
 
 #include "lib/stringinfo.h"
 #include "mb/pg_wchar.h"
-#include "miscadmin.h"
 
-#include "options/strategy.h"
+#include "port/compat.h"
 #include "report/words.h"
 
 /* Three significant digits, in the unit that suits.  The units go up by thousands. */
@@ -92,13 +91,12 @@ char *
 Joined(const List *texts, const char *separator)
 {
 	StringInfoData buf;
-	ListCell *cell;
 
 	initStringInfo(&buf);
-	foreach (cell, texts)
+	foreach_ptr (char, text, texts)
 	{
 		CHECK_FOR_INTERRUPTS();
-		appendStringInfo(&buf, "%s%s", foreach_current_index(cell) > 0 ? separator : "", (char *) lfirst(cell));
+		appendStringInfo(&buf, "%s%s", foreach_current_index(text) > 0 ? separator : "", text);
 	}
 	return buf.data;
 }
@@ -210,74 +208,22 @@ Shortened(const char *text, int width)
 	return psprintf("%.*s...", BytesThatFit(text, width - 3), text);
 }
 
-static const Preset *
-PresetOf(const char *strategy)
+/* Lines that fit a width.  They end at a space, or within a word that is longer than a line. */
+List *
+WrappedLines(const char *text, int width)
 {
-	return PresetNamed(pnstrdup(strategy, strcspn(strategy, " ")));
-}
+	List *lines = NIL;
 
-/* What a strategy is, in a few words; NULL if it is none of ours. */
-const char *
-StrategyGist(const char *strategy)
-{
-	return PresetOf(strategy) ? PresetOf(strategy)->phrase : NULL;
-}
-
-/* Is it one of those that are only there to be compared with, and lock nothing? */
-bool
-IsControl(const char *strategy)
-{
-	return PresetOf(strategy) && PresetOf(strategy)->lock->is_control;
-}
-
-/*
- * A workload in words.  It may come from another version, or be no workload of
- * ours at all, so it is not parsed, and what has no phrase here stays as it is.
- */
-char *
-WorkloadGist(const char *workload)
-{
-	static const struct
+	do
 	{
-		const char *option;
-		const char *before; /* NULL to leave the option out */
-		const char *after;
-	} phrases[] = {
-		{"hold=", "", " of work in the lock"},
-		{"think=", "", " outside"},
-		{"reads=", "", "% reads"},
-		{"locks=", "", " locks"},
-		{"pick=own", "each worker on its own", ""},
-		{"stride=", "locks ", " bytes apart"},
-		{"cachelines=", "", " cache lines"},
-		{"cpus=", "pinned to ", ""},
-		{"stall=", "the holder stalls ", ""},
-		{"stall_every=", "once in ", ""},
-		{"fault_every=", "a page fault in the lock once in ", ""},
-		{"loops_per_us="},
-		{"latency="},
-	};
-	List *parts = NIL;
-	char *rest = NULL;
+		int fit = BytesThatFit(text, Max(width, 2));
+		int end = fit;
 
-	if (strchr(workload, '=') == NULL && *workload)
-		return pstrdup(workload);
-
-	for (char *word = strtok_r(pstrdup(workload), " ", &rest); word; word = strtok_r(NULL, " ", &rest))
-	{
-		size_t i = 0;
-
-		CHECK_FOR_INTERRUPTS();
-		while (i < lengthof(phrases) && strncmp(word, phrases[i].option, strlen(phrases[i].option)) != 0)
-			i++;
-		if (i == lengthof(phrases))
-			parts = lappend(parts, word);
-		else if (phrases[i].before)
-			parts = lappend(parts, psprintf("%s%s%s", phrases[i].before, word + strlen(phrases[i].option),
-											phrases[i].after));
-	}
-
-	if (strstr(workload, "hold=") == NULL && strstr(workload, "think=") == NULL)
-		parts = lcons(pstrdup("lock and unlock back to back"), parts);
-	return Joined(parts, ", ");
+		while (end > 0 && text[end] != '\0' && text[end] != ' ')
+			end--;
+		end = end > 0 ? end : fit;
+		lines = lappend(lines, pnstrdup(text, end));
+		text += end + strspn(text + end, " ");
+	} while (*text);
+	return lines;
 }

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * words.h
- *	  Numbers, lists and names as a report writes them.
+ *	  Numbers, lists and texts as a report writes them.
  *
  *-------------------------------------------------------------------------
  */
@@ -25,8 +25,6 @@ extern char *Printable(const char *text, bool keep_lines);
 extern int TextWidth(const char *text);
 extern int BytesThatFit(const char *text, int width);
 extern char *Shortened(const char *text, int width);
-extern const char *StrategyGist(const char *strategy);
-extern bool IsControl(const char *strategy);
-extern char *WorkloadGist(const char *workload);
+extern List *WrappedLines(const char *text, int width);
 
 #endif /* SPINSTRESS_WORDS_H */

@@ -13,9 +13,7 @@
 #include "funcapi.h"
 #include "utils/builtins.h"
 
-#include "report/prices.h"
 #include "report/query.h"
-#include "report/recommendation.h"
 #include "report/report.h"
 #include "report/words.h"
 #include "sql/arguments.h"
@@ -31,9 +29,6 @@ PG_FUNCTION_INFO_V1(spinstress_finalists);
 PG_FUNCTION_INFO_V1(spinstress_document);
 
 #define AFTER_SEARCH "{\"tuning\": true}"
-
-/* A notice names so many cases, and so many finalists' prices. */
-#define NOTICE_DETAIL 4
 
 Datum
 spinstress_checked(PG_FUNCTION_ARGS)
@@ -73,7 +68,10 @@ FindingsArg(FunctionCallInfo fcinfo, const char *about)
 Datum
 spinstress_brief(PG_FUNCTION_ARGS)
 {
-	return CStringGetTextDatum(DocumentText(list_make1(BuildBrief(FindingsArg(fcinfo, "{}")))));
+	List *further_notes;
+	DocumentSection *brief = BuildBrief(FindingsArg(fcinfo, "{}"), &further_notes);
+
+	return CStringGetTextDatum(DocumentText(list_make1(brief)));
 }
 
 Datum
@@ -82,10 +80,14 @@ spinstress_report(PG_FUNCTION_ARGS)
 	return CStringGetTextDatum(DocumentText(BuildReport(FindingsArg(fcinfo, "{}"))));
 }
 
+/* The headline of a search, with the price of the finalist that it names. */
 static char *
 OutcomeText(const Findings *findings)
 {
-	return Joined(lcons(RecommendationText(findings, NOTICE_DETAIL), ListPrices(findings, ListPayers(findings), NOTICE_DETAIL)), " ");
+	const Candidate *lead = findings->lead;
+	List *sentences = lcons(Headline(findings, lead ? lead->cells : NIL), lead ? ListPrices(findings, lead) : NIL);
+
+	return Joined(TiesText(findings) ? lappend(sentences, TiesText(findings)) : sentences, " ");
 }
 
 Datum
@@ -94,22 +96,22 @@ spinstress_recommendation(PG_FUNCTION_ARGS)
 	return CStringGetTextDatum(OutcomeText(FindingsArg(fcinfo, AFTER_SEARCH)));
 }
 
-/* _spinstress_finalists(trials) returns rank, label and recommended. */
+/* _spinstress_finalists(trials) returns rank, label and recommended, the chosen one first. */
 Datum
 spinstress_finalists(PG_FUNCTION_ARGS)
 {
 	const Findings *findings = FindingsArg(fcinfo, AFTER_SEARCH);
-	List *ranked = RankContenders(findings);
+	Candidate *chosen = ChosenCandidate(findings);
+	List *ranked = list_delete_ptr(list_copy(findings->candidates), chosen);
 	StressRow row = {0};
-	ListCell *each;
 
 	ereport(NOTICE, errmsg("%s", OutcomeText(findings)));
 	BeginRows(fcinfo);
-	foreach (each, ranked)
+	foreach_ptr (Candidate, candidate, chosen ? lcons(chosen, ranked) : ranked)
 	{
-		PutInt(&row, foreach_current_index(each) + 1);
-		PutText(&row, ((Contender *) lfirst(each))->key);
-		PutDatum(&row, BoolGetDatum(lfirst(each) == ChosenContender(findings)), true);
+		PutInt(&row, foreach_current_index(candidate) + 1);
+		PutText(&row, candidate->key);
+		PutDatum(&row, BoolGetDatum(candidate == chosen), true);
 		EmitRow(fcinfo, &row);
 	}
 	return (Datum) 0;

@@ -11,6 +11,7 @@
 
 #include "utils/timestamp.h"
 
+#include "leader/warnings.h"
 #include "sql/result_rows.h"
 
 static double

@@ -151,14 +151,15 @@ sub spins_per_delay
 	return $self->query(q{SELECT value FROM spinstress_machine() WHERE name = 'spins_per_delay'});
 }
 
-# The strategies that can run here; with "locks", only those that make others wait.
+# The strategies that can run here; with "locks" or "controls", only those that make others wait or do not.
 sub strategies
 {
 	my ($self, $which) = @_;
-	my @names = split /\n/, $self->query('SELECT name FROM spinstress_strategies() WHERE available');
+	my $test = { locks => 'NOT LIKE', controls => 'LIKE' }->{ $which // '' };
+	my @names = split /\n/,
+	  $self->query('SELECT name FROM spinstress_strategies() WHERE available' . ($test ? " AND description $test 'Control:%'" : ''));
 
-	die "too few strategies\n" if @names < 10;
-	return $which ? grep { !/^(atomic|cas_add|nolock)$/ } @names : @names;
+	return @names ? @names : die "there are no strategies\n";
 }
 
 # The connection that makes the runs.

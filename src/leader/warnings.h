@@ -1,0 +1,28 @@
+/*-------------------------------------------------------------------------
+ *
+ * warnings.h
+ *	  The reasons why a run's figures may mislead.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SPINSTRESS_WARNINGS_H
+#define SPINSTRESS_WARNINGS_H
+
+#include "leader/result.h"
+
+/* What a kind of warning means for a verdict. */
+typedef enum WarningEffect
+{
+	EFFECT_HARMLESS,
+	EFFECT_WEAKENS,
+	EFFECT_CROWDED,	  /* it is a fact about the worker count, not about the run */
+	EFFECT_DISTURBED, /* something else took CPU time from the run */
+	EFFECT_BAD_BUILD, /* it holds for every run on that server */
+	EFFECT_VOIDS	  /* the lock does not work */
+} WarningEffect;
+
+extern List *ListWarnings(const StressResult *result);
+extern WarningEffect EffectOfWarning(const char *kind);
+extern bool WeakensVerdict(const char *kind, int64 warned, int64 runs);
+
+#endif /* SPINSTRESS_WARNINGS_H */

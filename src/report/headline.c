@@ -1,0 +1,169 @@
+/*-------------------------------------------------------------------------
+ *
+ * headline.c
+ *	  The one sentence that a brief opens with.
+ *
+ * It counts only the cells that the brief's table shows.  A win is never named
+ * without the losses of the same candidate, and an open verdict is never taken
+ * for a no.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "experiment/design.h"
+#include "experiment/tolerance.h"
+#include "report/report.h"
+#include "report/words.h"
+
+/* Some cells, and how they stand. */
+typedef struct Subject
+{
+	Standings s;
+	int cases;
+	bool whole; /* the table has all the cases of these candidates */
+	const char *baseline;
+} Subject;
+
+static Subject
+SubjectOf(const Findings *findings, const List *cells)
+{
+	return (Subject){CountVerdicts(cells), list_length(cells), list_length(cells) >= list_length(findings->lead->cells), BaselineName(findings)};
+}
+
+static char *
+ShareText(const Subject *subject, int count)
+{
+	const char *shown = subject->whole ? "" : " shown";
+
+	if (count < subject->cases)
+		return psprintf("%d of %d cases%s", count, subject->cases, shown);
+	return psprintf("%s%s", count == 1 ? "the one case" : count == 2 ? "both cases" : psprintf("all %d cases", count), shown);
+}
+
+/* The speedup of the most extreme of so many cells. */
+static char *
+ExtremeText(const StudyCell *cell, const char *if_several, int count)
+{
+	return psprintf("%s%sx%s", count > 1 ? if_several : "", RatioText(cell->speedup), cell->doubts ? psprintf(" (warning: %s)", (char *) linitial(cell->doubts)) : "");
+}
+
+/* A sentence that denies a difference must allow for one that is the pipeline's. */
+static const char *
+BeyondCycles(const Standings *s)
+{
+	if (s->pipeline && s->pipeline->speedup < 1 - TOLERATED_LOSS)
+		return psprintf(" beyond a few cycles (%sx)", RatioText(s->pipeline->speedup));
+	return s->pipeline ? " beyond a few cycles" : "";
+}
+
+/* The cases that are not decided, as the end of a sentence. */
+static char *
+UndecidedText(const Standings *s, const char *conjunction)
+{
+	int open = s->counts[VERDICT_OPEN];
+	double floor = s->worst ? Min(s->worst->speedup, 1 - TOLERATED_LOSS) : 1 - TOLERATED_LOSS;
+	List *parts = NIL;
+
+	if (open > 0)
+		parts = lappend(parts, psprintf("%s %s still open%s", Counted(open, "case"), open == 1 ? "is" : "are", s->riskiest->speedup < floor ? psprintf(", as low as about %sx", RatioText(s->riskiest->speedup)) : ""));
+	if (s->unjudged > 0)
+		parts = lappend(parts, psprintf("%d %s no verdict", s->unjudged, s->unjudged == 1 ? "has" : "have"));
+	return parts ? psprintf(", %s %s", conjunction, Joined(parts, ", and ")) : "";
+}
+
+static char *
+GainText(const Subject *subject)
+{
+	int wins = subject->s.counts[VERDICT_FASTER];
+
+	return psprintf("faster than %s in %s, by %s", subject->baseline, ShareText(subject, wins), ExtremeText(subject->s.best, "up to ", wins));
+}
+
+/* What follows the name of one candidate. */
+static char *
+CandidateText(const Subject *subject)
+{
+	const Standings *s = &subject->s;
+	int losses = s->counts[VERDICT_SLOWER];
+	char *undecided = UndecidedText(s, s->best && s->worst ? "and" : "but");
+
+	if (s->best && s->worst)
+		return psprintf("is a trade: %s, but slower in %d, down to %s%s", GainText(subject), losses, ExtremeText(s->worst, "", losses), undecided);
+	if (s->best && !*undecided && s->counts[VERDICT_FASTER] < subject->cases)
+		return psprintf("is %s, and slower in none%s", GainText(subject), BeyondCycles(s));
+	if (s->best)
+		return psprintf("is %s%s", GainText(subject), undecided);
+	if (s->worst)
+		return psprintf("is slower than %s in %s, down to %s%s", subject->baseline, ShareText(subject, losses), ExtremeText(s->worst, "", losses), losses < subject->cases ? psprintf(", and no gain was shown%s", BeyondCycles(s)) : "");
+	if (s->counts[VERDICT_EQUIVALENT] == subject->cases)
+		return psprintf("is within %g%% of %s in %s", 100 * DEFAULT_MARGIN, subject->baseline, ShareText(subject, subject->cases));
+	return psprintf("was not shown to differ from %s%s%s", subject->baseline, BeyondCycles(s), undecided);
+}
+
+/* What follows "No candidate", if none gains anywhere. */
+static char *
+NoGainText(const Subject *subject)
+{
+	const Standings *s = &subject->s;
+	char *undecided = UndecidedText(s, "but");
+
+	if (s->counts[VERDICT_EQUIVALENT] == subject->cases)
+		return psprintf("differs from %s by over %g%%", subject->baseline, 100 * DEFAULT_MARGIN);
+	return psprintf("%s faster than %s%s%s", *undecided ? "was shown to be" : "is", subject->baseline, BeyondCycles(s), undecided);
+}
+
+static char *
+AdviceText(const Findings *findings, const List *own)
+{
+	const Candidate *lead = findings->lead;
+	const Standings *all = &findings->standings;
+	char *keep = psprintf("Keep the server's settings (%s)", BaselineName(findings));
+
+	if (lead == NULL)
+		return psprintf("%s: no finalist has a verdict.", keep);
+	if (findings->recommended)
+	{
+		Subject subject = SubjectOf(findings, own);
+		double bound = lead->weakest->ci_low;
+
+		return psprintf("Use %s: it is %s%s.", lead->name, GainText(&subject), bound < 1 ? psprintf(", and loses at most %s in any", Percent(bound, true)) : "");
+	}
+	if (lead->standings.best)
+		return psprintf("%s: %s is faster by up to %s, but %s.", keep, lead->name, ExtremeText(lead->standings.best, "", 1), lead->objection);
+	if (all->counts[VERDICT_OPEN] == all->judged)
+		return psprintf("%s: nothing was decided in the time.", keep);
+	return psprintf("%s: no finalist was shown to beat them%s.", keep, BeyondCycles(all));
+}
+
+/* "shown" has no baseline's cell, and of the lead at least those that stand out. */
+char *
+Headline(const Findings *findings, const List *shown)
+{
+	const Candidate *lead = findings->lead;
+	const Standings *all = &findings->standings;
+	int in_table = list_length(GroupCells(shown, BY_CANDIDATE));
+	int judged = list_length(GroupCells(JudgedCells(findings->cells), BY_CANDIDATE));
+	List *own = NIL;
+	Subject subject;
+
+	foreach_ptr (StudyCell, cell, shown)
+		if (cell->candidate == lead)
+			own = lappend(own, cell);
+
+	if (findings->tuning)
+		return AdviceText(findings, own);
+	if (lead == NULL)
+		return all->unjudged > 0 ? NoVerdictText(findings) : "There is nothing to compare: only one candidate was run.";
+	if (all->counts[VERDICT_OPEN] == all->judged)
+		return psprintf("Nothing is decided: these runs show neither a gain over %s, nor that there is none.", BaselineName(findings));
+
+	if (all->best == NULL && in_table > 1)
+	{
+		subject = SubjectOf(findings, shown);
+		return psprintf("%s %s.", in_table < judged ? psprintf("None of the best %d candidates", in_table) : "No candidate", NoGainText(&subject));
+	}
+
+	subject = SubjectOf(findings, own);
+	return psprintf("%s%s %s.", lead->name, all->best == NULL && judged > 1 ? psprintf(", the best of %d candidates,", judged) : "", CandidateText(&subject));
+}

@@ -1,0 +1,219 @@
+/*-------------------------------------------------------------------------
+ *
+ * notes.c
+ *	  The cautions and other notes that qualify a headline, a sentence each.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "report/report.h"
+#include "report/words.h"
+#include "shared/texts.h"
+
+/* From this share of all runs, a disturbed machine takes a caution. */
+#define DISTURBED_SHARE 0.1
+
+/* What a reader must know before believing anything else. */
+List *
+ListCautions(const Findings *findings)
+{
+	List *texts = NIL;
+	List *kinds = NIL;
+	List *cautions = NIL;
+	int64 runs = 0;
+	int64 disturbed = 0;
+	bool pooled = false;
+
+	foreach_ptr (Candidate, candidate, findings->candidates)
+		if (candidate->broken)
+			texts = lappend(texts, candidate->name);
+	if (texts)
+		texts = list_make1(psprintf("%s lost updates, as no working lock does.", Enumerated(texts, 3)));
+	texts = list_concat(texts, findings->cautions);
+
+	foreach_ptr (StudyCell, cell, findings->cells)
+	{
+		int64 warned = 0;
+
+		foreach_ptr (RunWarning, warning, cell->warnings)
+		{
+			warned += warning->effect == EFFECT_DISTURBED ? warning->runs : 0;
+			if (warning->effect != EFFECT_BAD_BUILD || HasText(kinds, warning->kind))
+				continue;
+			kinds = lappend(kinds, warning->kind);
+			texts = lappend(texts, psprintf("%s: %s.", Capitalized(warning->kind), warning->example));
+		}
+		runs += cell->runs;
+		disturbed += Min(warned, cell->runs);
+		pooled |= cell->shortest_ms < cell->longest_ms;
+	}
+
+	if ((double) disturbed > DISTURBED_SHARE * (double) runs)
+		texts = lappend(texts, psprintf("Other work or a quota took CPU time from %lld of %lld runs.", (long long) disturbed, (long long) runs));
+	if (pooled)
+		texts = lappend(texts, "Runs of different durations are pooled.");
+
+	foreach_ptr (char, text, texts)
+		cautions = lappend(cautions, psprintf("CAUTION: %s", text));
+	return cautions;
+}
+
+/* A verdict as what it leaves possible, with the latency that goes with it. */
+static char *
+RulesOutText(const StudyCell *cell)
+{
+	char *claim;
+
+	if (isnan(cell->ci_low))
+		claim = psprintf("about %sx, but too few pairs (%d) to rule anything out", RatioText(cell->speedup), cell->pairs);
+	else if (cell->ci_low > 1)
+		claim = psprintf("a gain of %s to %s", Percent(cell->ci_low, false), Percent(cell->ci_high, true));
+	else if (cell->ci_high < 1)
+		claim = psprintf("a loss of %s to %s", Percent(cell->ci_high, false), Percent(cell->ci_low, true));
+	else
+		claim = psprintf("no gain over %s; a loss of up to %s is possible",
+						 Percent(cell->ci_high, true), Percent(cell->ci_low, true));
+
+	/* Each worker has one operation under way at all times, which gives the mean latency. */
+	if (cell->base == NULL || !isfinite(cell->workers * cell->median + cell->workers * cell->base->median))
+		return claim;
+	return psprintf("%s (%s a second against %s, latency %s against %s)", claim,
+					NumberText(1e9 / cell->median), NumberText(1e9 / cell->base->median),
+					NanosecondsText(cell->workers * cell->median), NanosecondsText(cell->workers * cell->base->median));
+}
+
+/* What pgbench rules out in these cells: at every count, or just with the most clients. */
+List *
+ListRealLoadResults(const Findings *findings, const List *cells, bool all_counts)
+{
+	List *sentences = NIL;
+
+	foreach_ptr (List, series, GroupCells(JudgedCells(cells), BY_CANDIDATE | BY_MACHINE | BY_STUDY))
+		foreach_ptr (StudyCell, cell, series)
+			if (cell->study->real_load && (all_counts || cell == llast(series)))
+				sentences = lappend(sentences, psprintf("%s under %s (%s): %s.", cell->candidate->name, Shortened(cell->study->workload, REPORT_WIDTH), CellName(cell, (list_length(findings->machines) > 1 ? BY_MACHINE : 0) | BY_WORKERS), RulesOutText(cell)));
+	return sentences;
+}
+
+/* The first cell without a verdict.  Its case is named if the candidate has verdicts elsewhere. */
+char *
+NoVerdictText(const Findings *findings)
+{
+	foreach_ptr (StudyCell, cell, findings->cells)
+		if (cell->no_verdict)
+			return psprintf("There is no verdict on %s%s: %s.", cell->candidate->name, cell->candidate->standings.judged > 0 ? psprintf(" in one case (%s)", CaseName(findings, cell)) : "", cell->no_verdict);
+	return NULL;
+}
+
+/* In how many cases machines have different verdicts, with the widest gap as an example. */
+char *
+AgreementText(const Findings *findings, bool even_if_they_agree)
+{
+	const StudyCell *high = NULL;
+	const StudyCell *low = NULL;
+	List *decided = NIL;
+	int shared = 0;
+	int disputed = 0;
+
+	foreach_ptr (StudyCell, cell, findings->cells)
+		if (Finding(cell) != VERDICT_NONE && Finding(cell) != VERDICT_OPEN)
+			decided = lappend(decided, cell);
+
+	foreach_ptr (List, views, GroupCells(decided, BY_CANDIDATE | BY_STUDY | BY_LOAD))
+	{
+		const StudyCell *most = linitial(views);
+		const StudyCell *least = most;
+
+		shared += CompareCells(most, llast(views), BY_MACHINE) != 0;
+		foreach_ptr (StudyCell, cell, views)
+		{
+			most = cell->speedup > most->speedup ? cell : most;
+			least = cell->speedup < least->speedup ? cell : least;
+		}
+		if (most->verdict == least->verdict || most->machine == least->machine)
+			continue;
+		if (disputed++ == 0 || most->speedup / least->speedup > high->speedup / low->speedup)
+		{
+			high = most;
+			low = least;
+		}
+	}
+
+	if (disputed > 0)
+		return psprintf("The machines disagree in %d of the %s decided on more than one: %s (%s) is %sx on %s, but %sx on %s.", disputed, Counted(shared, "case"), high->candidate->name, CellName(high, BY_STUDY | BY_LOAD), RatioText(high->speedup), high->machine->name, RatioText(low->speedup), low->machine->name);
+	if (!even_if_they_agree)
+		return NULL;
+	return shared > 0 ? psprintf("The machines agree in the %s decided on more than one.", Counted(shared, "case")) : "No case is decided on more than one machine.";
+}
+
+char *
+TiesText(const Findings *findings)
+{
+	List *tied = NIL;
+
+	foreach_ptr (Candidate, candidate, findings->candidates)
+		if (candidate->tied && candidate != findings->recommended && candidate->standings.judged > 0)
+			tied = lappend(tied, psprintf("\"%s\"", candidate->name));
+	return tied ? psprintf("Finalists that cannot be told from it: %s.", Enumerated(tied, 4)) : NULL;
+}
+
+static List *
+AppendAny(List *notes, const char *text)
+{
+	return text ? AppendNewText(notes, text) : notes;
+}
+
+/* The notes that are neither cautions nor prices, the weightiest first. */
+List *
+ListNotes(const Findings *findings)
+{
+	List *notes = AppendAny(NIL, findings->lead || findings->tuning ? NoVerdictText(findings) : NULL);
+
+	notes = AppendAny(AppendAny(notes, AgreementText(findings, false)), TiesText(findings));
+	foreach_ptr (StudyCell, cell, JudgedCells(findings->cells))
+	{
+		if (cell->base && cell->candidate->standings.best && cell->workers > 1 && !cell->study->real_load && isnan(cell->longest_wait - cell->base->longest_wait))
+			notes = AppendAny(notes, "Waits that were not timed may hide a price; latency=on times them.");
+
+		/* Rows do not tell readers from writers, and the command does so only in the full report. */
+		if (HasModes(cell))
+			notes = AppendAny(notes, "Verdicts are on readers and writers together; the report has each.");
+		else if (findings->command == NULL && strstr(cell->study->workload, "reads="))
+			notes = AppendAny(notes, "Verdicts are on readers and writers together; spinstress_last_modes() has each.");
+	}
+	return list_concat(notes, findings->remarks);
+}
+
+/* A sentence on the candidates that a table of these cells lacks, if there are any. */
+List *
+ListOthers(const Findings *findings, const List *shown)
+{
+	List *others = NIL;
+
+	foreach_ptr (Candidate, other, findings->candidates)
+	{
+		const Standings *s = &other->standings;
+
+		if (s->judged > 0 && FindCell(shown, linitial(other->cells), BY_CANDIDATE) == NULL)
+			others = lappend(others, psprintf("%s (%s)", other->name, s->best ? (s->worst ? "a trade" : "gains") : s->worst ? "loses" : "no gain shown"));
+	}
+	return others ? list_make1(psprintf("Not in the table: %s.", Enumerated(others, 4))) : NIL;
+}
+
+/* What to do next, and what the winner is. */
+List *
+ListHints(const Findings *findings)
+{
+	const Standings *all = &findings->standings;
+	const Candidate *lead = findings->lead;
+	List *hints = NIL;
+
+	if (all->riskiest)
+		hints = lappend(hints, psprintf("Open: %d of %s. %s.", all->counts[VERDICT_OPEN], Counted(all->judged, "verdict"), isnan(all->riskiest->ci_low) ? "Too few rounds were made" : "More rounds may decide more"));
+	if (lead && lead->phrase && lead->standings.best)
+		hints = lappend(hints, psprintf("%s: %s.", lead->name, lead->phrase));
+	return hints;
+}
