@@ -85,6 +85,7 @@ t/probe$(DLSUFFIX): t/probe.o $(filter src/%,$(OBJS))
 	$(CC) $(CFLAGS) $^ $(LDFLAGS) $(LDFLAGS_SL) -shared -o $@
 
 PERL_DIR = $(DESTDIR)$(datadir)/spinstress
+PERL_FILES = $(patsubst perl/%,%,$(call in_source,perl/*/*.pm perl/*/*/*.pm))
 
 # The command compiles the source for "builds" and "--lock", so it gets a copy.
 COPIED_SOURCE = Makefile spinstress.control $(DATA) $(SOURCES) $(HEADER_FILES)
@@ -92,12 +93,12 @@ COPIED_SOURCE = Makefile spinstress.control $(DATA) $(SOURCES) $(HEADER_FILES)
 install: install-command
 install-command:
 	rm -rf '$(PERL_DIR)'
-	$(MKDIR_P) '$(DESTDIR)$(bindir)' '$(PERL_DIR)/Spinstress' \
+	$(MKDIR_P) '$(DESTDIR)$(bindir)' $(foreach directory,$(sort $(dir $(PERL_FILES))),'$(PERL_DIR)/$(directory)') \
 		$(foreach directory,$(sort $(dir $(COPIED_SOURCE))),'$(PERL_DIR)/source/$(directory)')
 	for file in $(COPIED_SOURCE); do $(INSTALL_DATA) $(TOP)$$file '$(PERL_DIR)/source/'$$file || exit; done
 	$(INSTALL_DATA) $(TOP)examples/lock.c '$(PERL_DIR)/'
 	$(INSTALL_SCRIPT) $(TOP)bin/spinstress '$(DESTDIR)$(bindir)/'
-	$(INSTALL_DATA) $(TOP)perl/Spinstress/*.pm '$(PERL_DIR)/Spinstress/'
+	for file in $(PERL_FILES); do $(INSTALL_DATA) $(TOP)perl/$$file '$(PERL_DIR)/'$$file || exit; done
 
 uninstall: uninstall-command
 uninstall-command:

@@ -1,15 +1,10 @@
 -- complain if script is sourced in psql, rather than via ALTER EXTENSION
 \echo Use "ALTER EXTENSION spinstress UPDATE TO '1.2'" to load this file. \quit
 
--- Other roles may be able to create functions in our schema, and of two with
--- one name the server calls the closer match.  So we call a function of our own
--- only with exactly the types that it declares, and never a polymorphic one.
--- The public functions that take rows of any type are written in C, and make
--- spinstress_trial of them first.
---
--- For the same reason, functions are named with their arguments here, and those
--- that replace a polymorphic one have a new name.  An overload that somebody has
--- already made then neither gets called nor holds up the update.
+-- spinstress--1.2.sql shows the outcome, and says how its functions must call
+-- each other.  Those that replace a polymorphic one have a new name, so that an
+-- overload which somebody has already made neither gets called nor holds up
+-- the update.
 
 DROP FUNCTION
     _spinstress_read(anyarray), _spinstress_cells(anyarray, text, float8, float8, boolean),

@@ -70,7 +70,7 @@ is($server->query("BEGIN READ ONLY; $short; COMMIT"), 300, 'a read-only transact
 }
 
 {
-	my ($library) = glob qq{"$cluster->{home}/root$installation->{pkglibdir}/spinstress.*"};
+	my ($library) = glob qq{"$cluster->{directory}/root$installation->{pkglibdir}/spinstress.*"};
 	my $bytes = read_file($library);
 
 	rename $library, "$library.aside" or die "$!\n";

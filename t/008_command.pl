@@ -104,7 +104,7 @@ my @here = ('-d', $server->conninfo);
 	my $result = spinstress('report', @here, qw(--workers 2 --rounds 2 --duration 200ms -o modes --strategy), 'rwlock|ticket',
 		'--workload', 'reads=0/100 think=500us stall=2ms stall_every=1 latency=on');
 	is_deeply(record('modes')->{settings}{strategies}, [qw(rwlock ticket)], '--strategy takes a grid');
-	like($result->{stdout}, qr/^  sides +reads\/s.*\n2 workers\n  rwlock .*\n  ticket /m, 'the report has a table of readers and writers');
+	like($result->{stdout}, qr/^  modes +reads\/s.*\n2 workers\n  rwlock .*\n  ticket /m, 'the report has a table of readers and writers');
 	like($result->{stdout}, qr/^  # Add --dbname/m, 'and says that its command lacks the server');
   SKIP:
 	{
@@ -117,7 +117,7 @@ my @here = ('-d', $server->conninfo);
 	my @planted = (qw(--workers 1 --workload hold=1us --strategy), 'postgres extra=1ms');
 	my $result = spinstress('report', @here, qw(--strategy postgres), @planted, qw(--time-limit 1h -o settled));
 
-	like(flowed($result->{stdout}), qr/^(?:CAUTION.*?)?postgres extra=1ms loses the one case/, 'without --rounds, it stops when all is decided');
+	like(flowed($result->{stdout}), qr/^postgres extra=1ms is slower than postgres in the one case/, 'without --rounds, it stops when all is decided');
 	like($result->{stderr}, qr/0 of 1 verdicts decided early, at most 3600 s left/, 'and shows the verdicts and the time');
 	like(spinstress('report', @here, @planted, qw(--strategy tas --time-limit 1ms -o short))->{stderr},
 		qr/\ANOTICE: +the time limit is too short/, 'a limit that is too short is said at the start');
@@ -125,7 +125,7 @@ my @here = ('-d', $server->conninfo);
 
 	$result = spinstress('tune', @here, qw(--workers 1 --workload hold=100us --time-limit 20s -o tuned --strategy),
 		'postgres hold=1us|100us|200us|300us|400us|500us|600us');
-	like(flowed($result->{stdout}), qr/Use postgres hold=1us\. /, 'tune recommends the planted winner') or diag $result->{stderr};
+	like(flowed($result->{stdout}), qr/^Use postgres hold=1us: /, 'tune recommends the planted winner') or diag $result->{stderr};
 	is(scalar(keys %{ { map { ($_->{label} => 1) } @{ record('tuned')->{runs} } } }), 5, 'and keeps only the finalists');
 }
 

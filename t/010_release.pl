@@ -9,9 +9,9 @@ use File::Temp qw(tempdir);
 use JSON::PP qw(decode_json);
 use Test::More;
 
-use Spinstress::Elf;
-use Spinstress::Installation;
+use Spinstress::Server::Installation;
 use Spinstress::System qw(read_file write_file run);
+use Spinstress::Trace::Binary;
 use TestServer;
 
 my $meta = decode_json(read_file('META.json'));
@@ -25,7 +25,7 @@ like(read_file('debian/changelog'), qr/\Aspinstress \(\Q$meta->{version}\E-\d+\)
 # A build from another directory, which must not use what is lying in the source.
 my $source = getcwd();
 my $scratch = tempdir(CLEANUP => 1);
-my $installation = Spinstress::Installation->new;
+my $installation = Spinstress::Server::Installation->new;
 my %env = (%ENV, PATH => "$ENV{PATH}:$installation->{bindir}");
 
 delete @env{qw(MAKEFLAGS MFLAGS MAKELEVEL COPT)};
@@ -34,14 +34,14 @@ symlink $source, "$scratch/source";
 run([ qw(make -s -j2 -f ../source/Makefile install COPT=-O0), "PG_CONFIG=$installation->{pg_config}", "DESTDIR=$scratch/root" ],
 	cwd => "$scratch/build", env => \%env);
 
-my $library = Spinstress::Elf->new("$scratch/root$installation->{pkglibdir}/spinstress.so");
+my $library = Spinstress::Trace::Binary->new("$scratch/root$installation->{pkglibdir}/spinstress.so");
 ok(scalar $library->function($_), "an out-of-tree build has $_") for qw(spinstress_run spinstress_worker_main);
 
 # That library was compiled with -O0.
 {
 	my $server = TestServer->new;
-	my $copy = "$server->{cluster}{home}/unoptimised.so";
-	my $warned = q{SELECT warnings::text ~ 'unoptimised build: .*; .*-O2', spinstress_brief(ARRAY[r]) ~ '^CAUTION:.*without\soptimisation' FROM %s(1, 1, 'tas', '', NULL) r};
+	my $copy = "$server->{cluster}{directory}/unoptimised.so";
+	my $warned = q{SELECT warnings::text ~ 'unoptimised build: .*; .*-O2', spinstress_brief(ARRAY[r]) ~ 'CAUTION: Unoptimised build' FROM %s(1, 1, 'tas', '', NULL) r};
 
 	write_file($copy, read_file("$scratch/root$installation->{pkglibdir}/spinstress.so"));
 	chmod 0755, $copy;

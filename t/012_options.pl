@@ -7,7 +7,7 @@ use File::Temp qw(tempdir);
 use POSIX qw(uname);
 use Test::More;
 
-use Spinstress::Installation;
+use Spinstress::Server::Installation;
 use Spinstress::System qw(read_file write_file);
 use TestServer;
 
@@ -15,7 +15,7 @@ use TestServer;
 my $shy = tempdir(CLEANUP => 1) . '/shy.c';
 write_file($shy, read_file('examples/lock.c') =~ s/\.counts_spins/.hides_waits/r);
 
-my $server = TestServer->new(installation => Spinstress::Installation->new(undef, 't/locks/spy.c', $shy));
+my $server = TestServer->new(installation => Spinstress::Server::Installation->new(undef, 't/locks/spy.c', $shy));
 my $can_step = (uname())[4] eq 'x86_64';
 my ($cpu) = read_file('/proc/self/status') =~ /^Cpus_allowed_list:.*?(\d+)$/m;
 

@@ -5,7 +5,7 @@ use warnings;
 
 use Test::More;
 
-use Spinstress::Results;
+use Spinstress::Results::Directory;
 use Spinstress::System qw(read_file write_file capture);
 use TestCommand qw(start finish fails clusters files_in saved saved_runs $SCRATCH @FILES);
 use TestServer qw(wait_until is_alive);
@@ -70,7 +70,7 @@ SKIP:
 
 # Each finds the name free, before either has anything to save.
 {
-	my @results = map { Spinstress::Results->new } 1 .. 2;
+	my @results = map { Spinstress::Results::Directory->new } 1 .. 2;
 
 	$_->{directory} = "$SCRATCH/same second" for @results;
 	$results[$_]->add({ strategy => "lock$_", workers => 1 }) for 0, 1;

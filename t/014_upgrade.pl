@@ -119,11 +119,14 @@ END
 my $signatures = q{SELECT p.oid::regprocedure, pg_get_function_arguments(p.oid), pg_get_function_result(p.oid) FROM pg_proc p WHERE proname LIKE 'spinstress%'};
 my $objects = <<'END';
 SELECT pg_describe_object(classid, objid, 0), obj_description(objid, classid::regclass::text), pg_get_functiondef(p.oid),
-       ARRAY(SELECT a::text FROM unnest(p.proacl) a WHERE a::text NOT LIKE 'tester=%')
+       ARRAY(SELECT a::text FROM unnest(p.proacl) a WHERE a::text NOT LIKE 'tester=%'),
+       ARRAY(SELECT (attname, atttypid::regtype)::text FROM pg_type t JOIN pg_attribute ON attrelid = typrelid
+             WHERE classid = 'pg_type'::regclass AND t.oid = objid ORDER BY attnum)
 FROM pg_depend LEFT JOIN pg_proc p ON classid = 'pg_proc'::regclass AND p.oid = objid
 WHERE deptype = 'e' AND refobjid = (SELECT oid FROM pg_extension WHERE extname = 'spinstress') ORDER BY 1
 END
 like($server->query($objects), qr/_spinstress_finalists/, 'a fresh installation is the newest version');
+ok(-f 'spinstress--' . $server->query(q{SELECT extversion FROM pg_extension WHERE extname = 'spinstress'}) . '.sql', 'from a script of its own');
 
 $server->query('CREATE ROLE tester');
 for my $version (sort keys %VERSIONS)
@@ -145,7 +148,7 @@ for my $version (sort keys %VERSIONS)
 	my %now = map { ($_ => 1) } split /\n/, $old->query($signatures);
 	is_deeply([ grep { !$now{$_} } @released ], [], 'no function has changed its arguments, defaults or result');
 	is($old->query(q{SELECT proname FROM pg_proc WHERE proname LIKE 'spinstress%' GROUP BY 1 HAVING count(*) > 1}), 'spinstress_report', 'or gained an overload');
-	is($old->query($objects), $server->query($objects), 'it has the same objects and privileges as a fresh installation');
+	is($old->query($objects), $server->query($objects), 'it has the same functions, types, comments and privileges as a fresh installation');
 }
 
 done_testing();

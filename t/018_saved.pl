@@ -7,8 +7,8 @@ use Encode qw(encode);
 use JSON::PP qw(decode_json encode_json);
 use Test::More;
 
-use Spinstress::Saved;
-use Spinstress::System qw(read_file write_file);
+use Spinstress::Results::Saved;
+use Spinstress::System qw(read_file write_file find_program);
 use TestCommand qw(start finish spinstress fails files_in saved record flowed $SCRATCH @FILES);
 use TestServer;
 
@@ -30,7 +30,7 @@ sub file_with
 sub runs_in
 {
 	my ($contents) = @_;
-	return eval { Spinstress::Saved::load([ file_with($contents) ], [])->{runs} } // $@ =~ s/^\Q$SCRATCH\E.//r;
+	return eval { Spinstress::Results::Saved::load([ file_with($contents) ], [])->{runs} } // $@ =~ s/^\Q$SCRATCH\E.//r;
 }
 
 # The table with another separator, after $change has had each row and its number.
@@ -74,11 +74,19 @@ my %forms = (
 	'a BOM' => "\xef\xbb\xbf$clean",
 	'UTF-16' => encode('UTF-16LE', "\x{feff}" . rewritten("\t") =~ s/\n/\r\n/gr),
 	'UTF-16 without a BOM' => encode('UTF-16BE', $clean),
+	'UTF-32' => encode('UTF-32', $clean),
 	'CR alone' => $clean =~ tr/\n/\r/r,
 	'blank rows' => $clean =~ s/\n/\n\n,,,\n/gr,
 	'a title' => "My runs, second try\n\nsep=,\n$clean",
 	'no last line break' => $clean =~ s/\n\z//r);
 is_deeply(runs_in($forms{$_}), $expected, $_) for sort keys %forms;
+
+# However late the first letter beyond ASCII comes, and whatever comes before it.
+for my $encoding (qw(UTF-8 cp1252 UTF-16 UTF-16LE UTF-16BE))
+{
+	my $text = "strategy,workers,ns_per_op,label\ntas,1,5,\e[1m\0\n" . "tas,1,5,a\n" x 2000 . "tas,1,5,\x{20ac}\x{e9}\n";
+	is(runs_in(encode($encoding, $text))->[-1]{label}, "\xe2\x82\xac\xc3\xa9", "a label in $encoding");
+}
 
 my %damaged = (
 	'line 4, column ns_per_op: found "#DIV/0!"' => with_cell(ns_per_op => '#DIV/0!'),
@@ -133,7 +141,7 @@ file_with($clean, 'old.csv');
 
 {
 	my $alone = report('alone', 'old.json');
-	like(flowed($alone->{stdout}), qr/^backoff beats postgres in 1 of 2 cases, by 5\.34x .*usable_cpus 2/, q{1.0's results.json, with its facts});
+	like(flowed($alone->{stdout}), qr/^backoff is faster than postgres in 1 of 2 cases, by 5\.34x, .*usable_cpus 2/, q{1.0's results.json, with its facts});
 	is_deeply(files_in('alone'), \@FILES, 'gives all files');
 	is(saved('alone/results.csv'), $clean, q{and 1.0's results.csv again, byte for byte});
 
@@ -208,7 +216,7 @@ sub variant
 	my $text = report('sides', $sides)->{stdout};
 
 	like($text, qr/^  postgres +1\.00M +- +20\.0us +1\.00M +- +30\.0us\n  backoff +3\.75M +3\.75 +10\.0us +250k +0\.25 +50\.0ms$/m, q{each side's throughput and longest wait});
-	like(flowed(saved('sides/brief.txt')), qr/Price of backoff: writers get 250k acquisitions a second against 1\.00M; writers waited up to 50\.0ms against 30\.0us/,
+	like(flowed(saved('sides/brief.txt')), qr{Price of backoff: writers get 250k/s, not 1\.00M/s .* writers wait up to 50\.0ms, not 30\.0us},
 		'the brief names the side that pays');
 	like(flowed($text), qr/^Keep the .* but its writers lose/, 'and a search does not recommend that');
 }
@@ -221,12 +229,30 @@ file_with(encode_json($other), 'other.json');
 {
 	my $text = report('both', qw(old.json other.json --label here --label there))->{stdout};
 
-	like(flowed($text), qr/disagree in 1 of the cases .* backoff \(2 workers\) is 5\.34x on here and 0\.53x on there/, 'machines that disagree');
-	like($text, qr/^ +here +there\n(?:.*\n){3}  backoff +5\.34 \S+\+ +0\.53 \S+-$/m, 'stand side by side');
+	like(flowed($text), qr/disagree in 1 of the .* backoff \(bare, 2 workers\) is 5\.34x on here, but 0\.53x on there/, 'machines that disagree');
+	like($text, qr/^ +here +there\n.*\n  2 workers +5\.34 \S+\+ +0\.53 \S+-$/m, 'stand side by side');
 	is_deeply([ $text =~ /^  postgres +(\d+) .*baseline$/mg ], [ 8, 8, 8, 8 ], 'and their costs are not pooled');
-	like(saved('both/report.html'), qr/All machines.*?<svg/s, 'in one plot too');
+	like(saved('both/report.html'), qr{All machines(?:(?!</svg>).)*>bare, 2 workers<(?:(?!</svg>).)*>backoff<}s, 'in one plot too')
+	  if find_program('gnuplot');
 	is(report('both again', 'both')->{stdout}, $text, 'and stay apart when saved and read again');
 	like(report('both and one', qw(both old.json))->{stderr}, qr/32 runs of old\.json were given twice/, 'where their runs are still known');
+}
+
+# Six machines with long names that begin alike, and with different numbers of CPUs.
+{
+	my @names = map { "Graviton$_" } 1 .. 6;
+	my @files = map {
+		my $cpus = 2 * $_;
+		variant("cpus$_" => sub {
+			$_->{workers} = $cpus for grep { $_->{workers} == 2 } @{ $_[0]{runs} };
+			$_[0]{machines} = { $_[0]{runs}[0]{machine} => { usable_cpus => "$cpus" } };
+		})
+	} 1 .. 6;
+	my $brief = report('six', @files, '--brief', map { ('--label', $_) } @names)->{stdout};
+	my $description = decode_json($newer)->{runs}[0]{machine};
+
+	like($brief, qr{^ +1 worker +1/CPU\n(?:  Graviton\d +\d.*\n){6}}m, 'machines are compared at equal workers for each CPU');
+	is_deeply([ flowed($brief) =~ /(Graviton\d): \Q$description\E cpus\d/g ], \@names, 'and each is described whole');
 }
 
 {
@@ -238,7 +264,7 @@ file_with(encode_json($other), 'other.json');
 	$record->{machines} = { $hostile => { $hostile => $hostile } };
 	file_with(encode_json($record), 'hostile.json');
 
-	my $result = report('hostile', 'hostile.json');
+	my $result = report('hostile', 'hostile.json', 'old.json');
 	like($result->{stdout}, qr/DROP TABLE t.*\xe3\x81\x82/s, q{other people's text is shown});
 	unlike($result->{stdout} . $result->{stderr}, qr/\e|\xe2\x80\xae/, 'but the terminal has nothing to obey');
 	unlike(saved('hostile/report.html'), qr/<b>|&"/, 'nor the browser');

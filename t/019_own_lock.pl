@@ -6,7 +6,7 @@ use warnings;
 use Test::More;
 
 use Spinstress::System qw(read_file write_file);
-use TestCommand qw(spinstress fails clusters record flowed $SCRATCH);
+use TestCommand qw(spinstress fails clusters saved record flowed $SCRATCH);
 
 my $example = read_file('examples/lock.c');
 my $release = qr/__atomic_store_n\(&lock->held, 0, __ATOMIC_RELEASE\);/;
@@ -24,12 +24,13 @@ my $result = with_lock(mine => qq{#include "beside.h"\n$example});
 is($result->{status}, 0, 'the example runs') or diag $result->{stderr};
 is_deeply([ sort map { "$_->{strategy} $_->{lost_updates}" } @{ record('mine')->{runs} } ], [ ('mine 0') x 2, ('postgres 0') x 2 ],
 	q{as a working lock, against the server's});
-like($result->{stdout}, qr/mine: the lock in\smine\.c.*--lock mine\.c/s, 'and the brief says what it is');
+like($result->{stdout}, qr/--lock mine\.c/, 'and the brief says how to repeat that');
+like(saved('mine/report.txt'), qr/^- mine: the lock in mine\.c/m, 'and the report what it is');
 
 is(with_lock(stored => read_file('t/data/results-1.1/mine.c'))->{status}, 0, 'so does a file that was written for 1.1');
 
 $result = with_lock(open => $example =~ s/__atomic_exchange_n\([^)]*\)/lock->held/r, 7);
-like(flowed($result->{stdout}), qr/^CAUTION: open lost updates.* There is no verdict on open: it lost updates/, 'a lock that excludes nobody wins nothing')
+like(flowed($result->{stdout}), qr/^There is no verdict on open: it lost updates.* CAUTION: open lost updates/, 'a lock that excludes nobody wins nothing')
   or diag $result->{stderr};
 
 my $line = 1 + ($example =~ s/$release.*//sr =~ tr/\n//);

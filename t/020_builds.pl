@@ -7,14 +7,15 @@ use File::Basename qw(dirname);
 use File::Path qw(make_path);
 use Test::More;
 
-use Spinstress::Differences;
-use Spinstress::Elf;
-use Spinstress::Installation;
+use Spinstress::Results::Differences;
+use Spinstress::Server::Inspection;
+use Spinstress::Server::Installation;
 use Spinstress::System qw(read_file write_file find_program run);
+use Spinstress::Trace::Binary;
 use TestCommand qw(spinstress fails clusters saved record flowed $SCRATCH);
 use TestServer;
 
-my $stock = Spinstress::Installation->new;
+my $stock = Spinstress::Server::Installation->new;
 
 # conda's programs work only where they were installed, so there only the headers differ.
 my $movable = !-d dirname($stock->{bindir}) . '/conda-meta';
@@ -81,17 +82,17 @@ PatchedInit(volatile slock_t *lock)
 END
 
 # Its perform_spin_delay() has another instruction of the same length for PAUSE.
-my $code_differs = $movable && find_program('objdump') && grep { /pause/ } @{ Spinstress::Differences::disassemble($stock->program('postgres'), 'perform_spin_delay') };
+my $code_differs = $movable && find_program('objdump') && grep { /pause/ } @{ Spinstress::Server::Inspection::disassemble($stock->program('postgres'), 'perform_spin_delay') };
 if ($code_differs)
 {
-	my $elf = Spinstress::Elf->new($stock->program('postgres'));
+	my $elf = Spinstress::Trace::Binary->new($stock->program('postgres'));
 	my ($address, $length) = $elf->function('perform_spin_delay');
 
 	patch("$moved{bindir}/postgres", sub { substr($_, $address - $elf->{code_shift}, $length) =~ s/\xf3\x90/\x88\xc0/ });
 }
 
 {
-	my $server = TestServer->new(installation => Spinstress::Installation->new("$odd/pg_config"));
+	my $server = TestServer->new(installation => Spinstress::Server::Installation->new("$odd/pg_config"));
 
 	like($server->query(q{SELECT string_agg(name, ' ') FROM spinstress_strategies() WHERE reason LIKE '%TAS macro%'}),
 		qr/^postgres ttas tas /, 'without the private macros, some locks are unavailable, with the reason');
@@ -121,7 +122,7 @@ SKIP:
 	symlink find_program('llvm-objdump'), "$SCRATCH/llvm/objdump";
 
 	local $ENV{PATH} = "$SCRATCH/llvm";
-	my @code = map { join "\n", @{ Spinstress::Differences::disassemble($_, 'perform_spin_delay') // [] } } $stock->program('postgres'), "$moved{bindir}/postgres";
+	my @code = map { join "\n", @{ Spinstress::Server::Inspection::disassemble($_, 'perform_spin_delay') // [] } } $stock->program('postgres'), "$moved{bindir}/postgres";
 	ok($code[0] =~ /^pause$/m && $code[1] !~ /pause/ && $code[1] =~ /^ret/m, q{LLVM's objdump shows the patch too});
 	unlike($code[0], qr/[[:xdigit:]]{4} <|\d\(%rip\)/, 'without addresses');
 }
@@ -137,7 +138,7 @@ SKIP:
 	run([ 'cp', '-RsT', $stock->{$_}, $brew . $rename->($stock->{$_}) ]) for qw(bindir sharedir pkglibdir);
 	patch("$brew$stock->{bindir}/$_", sub { $_ = $rename->($_) }) for qw(postgres initdb pg_ctl pg_config);
 
-	my $installation = Spinstress::Installation->new("$brew$stock->{bindir}/pg_config");
+	my $installation = Spinstress::Server::Installation->new("$brew$stock->{bindir}/pg_config");
 	$installation->{$_} = $stock->{$_} for qw(includedir-server pkgincludedir pgxs);
 	like(TestServer->new(installation => $installation)->query(q{SELECT setting FROM pg_config WHERE name = 'SHAREDIR'}),
 		qr{/root/.*/postgresql@\d+\z}, 'a server whose directories have "@" in their names');
@@ -151,11 +152,11 @@ my @short = qw(--workers 1 --duration 10ms --workload hold=1us);
 	my $brief = flowed(saved('patched/brief.txt'));
 
 	is($result->{status}, 0, 'builds') or diag $result->{stderr};
-	like($brief, qr/=patched loses the one case/, 'the verdict is on the second, whatever their names');
+	like($brief, qr/^=patched is slower than zebra in the one case.*, with s_lock;/, 'the verdict is on the second, whatever their names');
 	like($brief, qr/To repeat: (?:env .*)?spinstress builds .*--label zebra --label =patched .*--set work_mem=7MB/, 'the command repeats it');
 	like($result->{stdout}, qr/^\+\s*pg_usleep\(100\);$/m, 'the report has the diff of spin.h');
 	like(flowed($result->{stdout}), qr/tas: zebra has .*; =patched has none\./, 'and the facts that differ');
-	like($brief, $code_differs ? qr/differs from zebra in spin\.h and the machine code of perform_spin_delay\./ : qr/^CAUTION: .*identical/,
+	like($brief, $code_differs ? qr/differs from zebra in spin\.h and the machine code of perform_spin_delay\./ : qr/CAUTION: .*identical/,
 		'and says whether the binary holds a patch');
 	like(saved('patched/report.html'), qr/^-pause\n\+mov /m, 'with the disassembly on the page') if $code_differs;
 
@@ -174,7 +175,7 @@ my @short = qw(--workers 1 --duration 10ms --workload hold=1us);
 		$_->{assertions} = 'off' for values %{ $copy->{builds} };
 		$sides[1]{binary} = 'another';
 		$change->($sides[1], $copy->{builds}{'=patched'}, $sides[0]);
-		return "@{ { Spinstress::Differences::describe($copy) }->{cautions} }";
+		return "@{ { Spinstress::Results::Differences::describe($copy) }->{cautions} }";
 	};
 	like($cautions->(sub { }), qr/^spin\.h differs, but .* may be stale\.\z/, 'a caution if the headers differ and the code does not');
 	like($cautions->(sub { $_[0]{binary} = $_[2]{binary} }), qr/identical, although spin\.h is not/, 'if the binaries are identical');
@@ -194,9 +195,9 @@ END
 	my $result = spinstress(@pgbench, qw(--init init.sql --set work_mem=7MB --strategy lwlock -o pgbench));
 	my @runs = grep { $_->{strategy} eq 'pgbench' } @{ record('pgbench')->{runs} };
 
-	like(flowed($result->{stdout}), qr/B \(pgbench, 1 client\): about .* latency \S+ against /, 'pgbench has its verdict, with latency') or diag $result->{stderr};
+	like(flowed($result->{stdout}), qr/B under pgbench my\@script\.sql, scale 1 \(1 client\): about .* latency \S+ against /, 'pgbench has its verdict, with latency') or diag $result->{stderr};
 	is_deeply([ map { $_->{acquisitions} <= 11 ? 1 : 0 } grep { $_->{round} == 2 } @runs ], [ 1, 1 ], 'the servers are restarted between rounds');
-	like($result->{stdout}, qr/^lwlock load 1:/m, '--strategy chooses the lock');
+	like($result->{stdout}, qr/^hold=1us: lwlock, /m, '--strategy chooses the lock');
 
 	fails(spinstress(@pgbench), 1, 'relation "starts" does not exist', q{a bad script fails with the server's message});
 }

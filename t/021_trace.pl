@@ -7,8 +7,8 @@ use JSON::PP qw(decode_json);
 use Test::More;
 
 use Spinstress::System qw(read_file);
-use Spinstress::Trace;
-use Spinstress::TraceReport;
+use Spinstress::Trace::Advice;
+use Spinstress::Trace::Probes;
 use TestCommand qw(start finish spinstress fails flowed);
 use TestServer qw(wait_until is_alive);
 
@@ -22,12 +22,12 @@ my %advice = (
 for my $place (sort keys %advice)
 {
 	my ($function, $file) = split ' ', $place;
-	like(Spinstress::TraceReport::advice({ function => $function, file => $file }), qr/\Q$advice{$place}/, "advice on $place");
+	like(Spinstress::Trace::Advice::advice({ function => $function, file => $file }), qr/\Q$advice{$place}/, "advice on $place");
 }
 
 fails(finish(start(['trace'], env => { PATH => '/nonexistent' })), 1, 'needs bpftrace', 'without bpftrace, it says so');
 
-if (my $obstacle = Spinstress::Trace::obstacle())
+if (my $obstacle = Spinstress::Trace::Probes::obstacle())
 {
   SKIP: { skip $obstacle =~ s/\n//r, 1 }
 	done_testing();
@@ -104,7 +104,7 @@ is(first_site()->{function}, 'LWLockWaitListLock', q{an LWLock's wait list});
 kill 'INT', $busy->{caller}{pid};
 $busy->answer;
 
-like(flowed(Spinstress::TraceReport::text({ spin_share => 0, samples => 0, busy_cpus => 2, seconds => 10, sites => [] }, 'It')),
+like(flowed(Spinstress::Trace::Advice::text({ spin_share => 0, samples => 0, busy_cpus => 2, seconds => 10, sites => [] }, 'It')),
 	qr/^Spinning is negligible\./, 'no spinning is said plainly');
 
 done_testing();

@@ -5,12 +5,12 @@
 use strict;
 use warnings;
 
-use List::Util qw(all any uniq);
+use List::Util qw(all any max min uniq);
 use Test::More;
 
 use RandomTrials qw(pick chance odd_text plausible_trials wild_trials);
 use Spinstress::Json qw(to_json from_json);
-use Spinstress::Session qw(literal);
+use Spinstress::Server::Session qw(literal);
 use TestServer;
 
 my $CASES = $ENV{CASES} || 100;
@@ -115,7 +115,7 @@ holds(
 		my ($session, undef, undef, @letters) = ($sessions[$place], @{ $ENCODINGS[$place] });
 		my ($trials, $columns) = wild_trials(@letters);
 		my $text = literal(to_json($trials));
-		my %about = map { ($_ => odd_json(3, @letters)) } grep { chance(0.1) } qw(command cautions remarks items machines gists loads sides);
+		my %about = map { ($_ => odd_json(3, @letters)) } grep { chance(0.1) } qw(command cautions remarks items machines phrases modes);
 		my %values = (
 			rows => 'ARRAY(SELECT t FROM ' . pick(qw(given given typed)) . ' t)', trials => 'ARRAY(SELECT t::spinstress_trial FROM typed t)',
 			baseline => literal(chance(0.2) ? pick(@$trials, {})->{strategy} : undef), margin => pick(0.02, 0.02, 0, 1e300),
@@ -139,43 +139,78 @@ END
 	});
 cmp_ok($answered{spinstress_report} // 0, '>=', int($CASES / 4), 'many of them give a report');
 
-# What a sentence says of the locks that it names, or of all if it names none, as a test of one cell of the table.
+# What a headline says, as a test of the table's cells: those of the lock that it names, or else all.
+# A test gets the cells, and what the pattern has captured.
 my $NAME = qr/lock\d+(?: #\d+)?/;
-my $NAMES = qr/[^:]*?(?=\.(?: |\z))/;
-my $shows_no_gain = sub { $_->{verdict} ne 'faster' && ($_->{verdict} ne 'pipeline' || $_->{speedup} < 1) };
-my $shows_no_loss = sub { $_->{verdict} ne 'slower' && ($_->{verdict} ne 'pipeline' || $_->{speedup} > 1) };
-my @CLAIMS = (
-	[ qr/No difference over 2% from [^:]*: ($NAMES)/, sub { $_->{verdict} eq 'equivalent' && abs($_->{speedup} - 1) <= 0.0201 } ],
-	[ qr/No difference from [^.]* was shown for ($NAMES)/, sub { $_->{verdict} =~ /equivalent|inconclusive/ } ],
-	[ qr/No difference from [^.]* beyond a few cycles for ($NAMES)/, sub { $_->{verdict} !~ /faster|slower/ } ],
-	[ qr/Also ahead, with no loss decided: ($NAMES)/, $shows_no_loss ],
-	[ qr/($NAME) beats /, sub { $_->{verdict} ne 'slower' } ],
-	[ qr/($NAME) beats [^,]* in (?:all \d+ cases|the one case)/, sub { $_->{verdict} eq 'faster' } ],
-	[ qr/($NAME) beats (?:(?!lock\d+ ).|(?<=beats )lock)*, and loses none\./, sub { $shows_no_loss->() && $_->{verdict} ne 'inconclusive' } ],
-	[ qr/Only losses were shown for ($NAMES)/, $shows_no_gain ],
-	[ qr/($NAME) loses (?:(?!lock\d).)*, and no win was shown\./, $shows_no_gain ],
-	[ qr/(?:Nothing beats [^.]* here\.|No gain over [^.]* was shown,|shown to beat them\.)()/, $shows_no_gain ],
-	[ qr/[Nn]othing (?:is|was) decided()/, sub { $_->{verdict} eq 'inconclusive' } ],
-	[ qr/There is no verdict on ($NAME): /, sub { 0 } ],
-	[ qr/Use ($NAME)\./, sub { $_->{low} && $_->{low} >= 0.95 || !$_->{low} && $_->{speedup} >= 0.95 } ]);
+my $SHARE = qr/(the one case|both cases|all \d+ cases|\d+ of \d+ cases)/;
 
-# The cells of a brief's table that have a verdict.
+sub having
+{
+	my ($verdicts, $cells) = @_;
+	return grep { $_->{verdict} =~ /^(?:$verdicts)\z/ } @$cells;
+}
+
+# Is that the share of the cells that have this verdict?
+sub is_share
+{
+	my ($verdict, $cells, $share) = @_;
+	my ($count, $total) = $share =~ s/the one/1/r =~ s/both/2/r =~ /(\d+)(?: of (\d+))?/;
+	return having($verdict, $cells) == $count && @$cells == ($total // $count);
+}
+
+sub is_extreme
+{
+	my ($verdict, $cells, $speedup) = @_;
+	my @speedups = map { $_->{speedup} } having($verdict, $cells);
+	return $speedup == ($verdict eq 'faster' ? max(@speedups) : min(@speedups));
+}
+
+my @CLAIMS = (
+	[ qr/faster than .*? in $SHARE/, sub { is_share('faster', @_) } ],
+	[ qr/is slower than .*? in $SHARE/, sub { is_share('slower', @_) } ],
+	[ qr/is within 2% of .*? in $SHARE/, sub { is_share('equivalent', @_) && all { abs($_->{speedup} - 1) <= 0.0201 } @{ $_[0] } } ],
+	[ qr/by (?:up to )?([\d.]+)x/, sub { is_extreme('faster', @_) } ],
+	[ qr/down to ([\d.]+)x/, sub { is_extreme('slower', @_) } ],
+	[ qr/as low as about ([\d.]+)x/, sub { is_extreme('inconclusive', @_) } ],
+	[ qr/but slower in (\d+)/, sub { having('slower', $_[0]) == $_[1] } ],
+	[ qr/(\d+) cases? (?:is|are) still open/, sub { having('inconclusive', $_[0]) == $_[1] } ],
+	[ qr/(\d+) ha(?:s|ve) no verdict/, sub { having('none', $_[0]) == $_[1] } ],
+	[ qr/^$NAME is faster/, sub { !having('slower', $_[0]) } ],
+	[ qr/and slower in none\./, sub { !having('slower|inconclusive|pipeline|none', $_[0]) } ],
+	[ qr/(?:no gain was shown|(?:to be|^No.* is) faster than \S+(?: #\d+)?|to beat them)[.,]/, sub { !having('faster|pipeline', $_[0]) } ],
+	[ qr/^No.* is faster/, sub { !having('faster|inconclusive|none', $_[0]) } ],
+	[ qr/not shown to differ from \S+(?: #\d+)?[.,]/, sub { !having('faster|slower|pipeline', $_[0]) } ],
+	[ qr/not shown to differ.* beyond a few cycles/, sub { !having('faster|slower', $_[0]) } ],
+	[ qr/differs from .* by over 2%/, sub { having('equivalent', $_[0]) == @{ $_[0] } } ],
+	[ qr/[Nn]othing (?:is|was) decided/, sub { !having('faster|slower|equivalent|pipeline', $_[0]) } ],
+	[ qr/^There is no verdict/, sub { !@{ $_[0] } } ],
+	[ qr/^Use /, sub { all { ($_->{low} // $_->{speedup}) >= 0.95 } @{ $_[0] } } ]);
+
+# The cells of a brief's table.  A lock is named at the head of their line or column, or else below.
 sub cells_of
 {
 	my ($items, $prose) = @_;
 	my ($table) = grep { $_->{kind} eq 'table' } @$items or return;
-	my (undef, @lines) = map { $_->{cells} } @{ $table->{lines} };
+	my ($header, @lines) = map { $_->{cells} } @{ $table->{lines} };
+	my ($only) = $prose =~ /Speedup of ($NAME)/;
+	my @cells;
 
-	return map {
-		my ($name) = "$_->[0]{text}\n$prose" =~ /\A($NAME)/ ? $1 : $prose =~ /Speedup of ($NAME)/;
-		map { +{ name => $name, verdict => $_->{verdict}, $_->{text} =~ /^(\S+)(?: \(([\d.]+)-)?/ ? (speedup => $1, low => $2) : () } }
-		  grep { $_->{verdict} } @$_
-	} @lines;
+	for my $line (@lines)
+	{
+		for my $i (grep { $line->[$_]{text} ne '' } 1 .. $#$line)
+		{
+			my ($speedup, $low) = $line->[$i]{text} =~ /^([\d.]+)(?: \(([\d.]+)-)?/;
+			my ($name) = "$line->[0]{text} $header->[$i]{text}" =~ /($NAME)/;
+
+			push @cells, { name => $name // $only, verdict => $line->[$i]{verdict} // 'none', speedup => $speedup, low => $low };
+		}
+	}
+	return @cells;
 }
 
 my %claimed;
 holds(
-	'a brief never says what its table contradicts, and a lock that lost updates is not in it', 2 * $CASES,
+	'a headline is one sentence, its table has all that it counts, and a lock that lost updates is not in it', 2 * $CASES,
 	sub {
 		my $trials = plausible_trials();
 		my %broken = map { ($_->{strategy} => 1) } grep { $_->{lost_updates} } @$trials;
@@ -185,20 +220,18 @@ holds(
 		return @$trials ? "an error @faults" : () unless defined $answer;
 
 		my ($brief, $items) = @{ from_json($answer) };
-		my $prose = join ' ', map { $_->{text} // () } @$items;
-		my @cells = cells_of($items, $prose);
+		my $headline = $items->[0]{text};
+		my ($subject) = $headline =~ /^(?:Use |Keep .*?: )?($NAME)/;
+		my @all = cells_of($items, join ' ', map { $_->{text} // () } @$items);
+		my @cells = grep { !$subject || $_->{name} eq $subject } @all;
 
-		for my $claim (@CLAIMS)
+		for my $claim (grep { $headline =~ $_->[0] } @CLAIMS)
 		{
-			for my $names ($prose =~ /$claim->[0]/g)
-			{
-				my %named = map { ($_ => 1) } $names =~ /$NAME/g;
-
-				$claimed{ $claim->[0] }++;
-				push @faults, "$claim->[0] in\n$brief" unless all { $claim->[1]->() } grep { !%named || $named{ $_->{name} } } @cells;
-			}
+			$claimed{ $claim->[0] }++;
+			push @faults, "$claim->[0] in\n$brief" unless $claim->[1]->(\@cells, $headline =~ $claim->[0]);
 		}
-		push @faults, "a broken lock in\n$brief" if any { $broken{s/ #.*//r} } (map { $_->{name} } @cells), $prose =~ /($NAME) (?:beats|gains|is a trade)/g;
+		push @faults, "more than a sentence in\n$brief" if $headline =~ /\. /;
+		push @faults, "a broken lock in\n$brief" if any { $broken{s/ #.*//r} } $subject // (), map { $_->{name} } @all;
 		return @faults, layout_faults($brief, 1);
 	});
 is(join("\n", grep { !$claimed{$_} } map { $_->[0] } @CLAIMS), '', 'each kind of claim was made') if $CASES >= 100;

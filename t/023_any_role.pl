@@ -144,7 +144,7 @@ SKIP:
 	my @strays;
 
 	$cluster->configure(work_mem => '5MB');
-	find({ no_chdir => 1, wanted => sub { push @strays, $_ if ((lstat)[4] == $nobody) != (index($_, $cluster->{data}) == 0) } }, $cluster->{home});
+	find({ no_chdir => 1, wanted => sub { push @strays, $_ if ((lstat)[4] == $nobody) != (index($_, $cluster->{data}) == 0) } }, $cluster->{directory});
 	like(read_file("/proc/$server->{postmaster}/status"), qr/^Uid:(?:\s+$nobody){4}$/m, q{root's server runs as nobody});
 	is("@strays", '', 'who owns all in the data directory, and nothing else');
 

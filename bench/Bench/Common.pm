@@ -9,7 +9,7 @@ use Exporter qw(import);
 use File::Temp qw(tempdir);
 use Time::HiRes qw(time);
 
-use Spinstress::Installation;
+use Spinstress::Server::Installation;
 use Spinstress::System qw(run);
 
 our @EXPORT_OK = qw(median ratio show show_ratio one_run cost_of bare seconds_for pgbench spinstress
@@ -18,7 +18,7 @@ our %EXPORT_TAGS = (all => \@EXPORT_OK);
 
 our ($PAIRS, $MS) = (41, 50);
 our $scratch = tempdir(CLEANUP => 1);
-our $installation = Spinstress::Installation->new;
+our $installation = Spinstress::Server::Installation->new;
 our ($server, $session);
 
 sub median

@@ -9,9 +9,9 @@ use List::Util qw(sum0);
 use Time::HiRes qw(sleep time);
 
 use Bench::Common qw(:all);
-use Spinstress::Pgbench;
+use Spinstress::Server::Pgbench;
 use Spinstress::System qw(read_file write_file spawn reap);
-use Spinstress::Trace;
+use Spinstress::Trace::Probes;
 
 # Transactions finished in each millisecond, from pgbench's logs.
 sub transactions_by_ms
@@ -93,9 +93,9 @@ sub trace
 	my $seconds = 150;
 	my (@spans, $output);
 
-	if (my $obstacle = Spinstress::Trace::obstacle()) { return print "  skipped: $obstacle" }
+	if (my $obstacle = Spinstress::Trace::Probes::obstacle()) { return print "  skipped: $obstacle" }
 
-	write_file("$scratch/hot.sql", $Spinstress::Pgbench::SPINLOCK_SCRIPT);
+	write_file("$scratch/hot.sql", $Spinstress::Server::Pgbench::SPINLOCK_SCRIPT);
 	my $cpu = sum0((times)[ 2, 3 ]);
 	my $finished = during_pgbench(
 		$seconds + 22,

@@ -7,9 +7,9 @@ use warnings;
 
 use List::Util qw(max min pairmap);
 
-use Spinstress::Cluster;
 use Spinstress::Json qw(from_json);
-use Spinstress::Session qw(literal);
+use Spinstress::Server::Cluster;
+use Spinstress::Server::Session qw(literal);
 use Spinstress::System qw(run);
 
 my $MAX_WORKERS = 1024;
@@ -21,7 +21,7 @@ sub throwaway
 	my ($class, $installation, $counts, %settings) = @_;
 	my $most = $counts ? max(@$counts) : 4 * run([qw(getconf _NPROCESSORS_ONLN)]);
 	my $slots = min($most, $MAX_WORKERS) + $SPARE_SLOTS;
-	my $cluster = Spinstress::Cluster->new(
+	my $cluster = Spinstress::Server::Cluster->new(
 		$installation,
 		max_worker_processes => $slots,
 		max_connections => $slots + 20,
@@ -35,7 +35,7 @@ sub existing
 	my ($class, $psql, $conninfo) = @_;
 
 	die "could not find psql: install PostgreSQL's client programs\n" unless $psql;
-	return bless { connect => sub { Spinstress::Session->new([ $psql, "--dbname=$conninfo" ], \%ENV) } },
+	return bless { connect => sub { Spinstress::Server::Session->new([ $psql, "--dbname=$conninfo" ], \%ENV) } },
 	  $class;
 }
 

@@ -9,7 +9,7 @@ use Exporter qw(import);
 use POSIX ();
 
 our @EXPORT_OK = qw(read_file write_file write_whole append_whole find_program spawn capture run reap
-  as_user on_interrupt printable count_characters inform);
+  as_user on_interrupt printable count_characters inform say_all);
 
 our $INTERRUPTED = "interrupted\n";
 
@@ -85,6 +85,14 @@ sub inform
 	my (@text) = @_;
 	print {*STDERR} printable(join '', @text);
 	return;
+}
+
+# Returns the exit status of success.
+sub say_all
+{
+	my ($text) = @_;
+	print $text and STDOUT->flush or die "could not print: $!\n";
+	return 0;
 }
 
 sub find_program

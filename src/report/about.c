@@ -28,8 +28,8 @@
 #include "report/words.h"
 #include "shared/texts.h"
 
-#define NAME_BYTES 160
-#define DESCRIPTION_BYTES 4096
+#define NAME_WIDTH 160
+#define DESCRIPTION_WIDTH 4096
 
 /* The workload is as the trials have it. */
 void
@@ -54,15 +54,15 @@ ReadNames(Findings *findings, const JsonbValue *about)
 	{
 		const JsonbValue *given = Member(Member(about, "machines"), machine->key);
 
-		machine->name = TextMember(given, "name", NAME_BYTES);
-		machine->description = TextMember(given, "description", DESCRIPTION_BYTES);
+		machine->name = TextMember(given, "name", NAME_WIDTH);
+		machine->description = TextMember(given, "description", DESCRIPTION_WIDTH);
 		if (machine->description == NULL)
 			machine->description = Printable(*machine->key ? machine->key : "The machine is not recorded in these rows.", false);
 	}
 
 	foreach_ptr (Candidate, candidate, findings->candidates)
 	{
-		const char *phrase = TextMember(Member(about, "phrases"), candidate->key, NAME_BYTES);
+		const char *phrase = TextMember(Member(about, "phrases"), candidate->key, NAME_WIDTH);
 
 		candidate->phrase = phrase ? phrase : candidate->phrase;
 	}

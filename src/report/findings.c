@@ -24,8 +24,8 @@
 
 /* A run has far fewer kinds of warning than this, and shorter ones. */
 #define MAX_WARNING_KINDS 32
-#define KIND_BYTES 40
-#define EXAMPLE_BYTES 400
+#define KIND_WIDTH 40
+#define EXAMPLE_WIDTH 400
 
 const char *const VerdictNames[] = {NULL, "faster", "slower", "equivalent", "inconclusive"};
 
@@ -118,7 +118,7 @@ ReadWarnings(StudyCell *cell, const Answer *row)
 	for (int i = 0; i < (int) Min(JB_ROOT_COUNT(warnings), MAX_WARNING_KINDS); i++)
 	{
 		const JsonbValue *object = getIthJsonbValueFromContainer(&warnings->root, i);
-		RunWarning warning = {TextMember(object, "kind", KIND_BYTES), TextMember(object, "example", EXAMPLE_BYTES), (int64) NumberMember(object, "runs")};
+		RunWarning warning = {TextMember(object, "kind", KIND_WIDTH), TextMember(object, "example", EXAMPLE_WIDTH), (int64) NumberMember(object, "runs")};
 
 		warning.effect = EffectOfWarning(warning.kind);
 		warning.weakens = WeakensVerdict(warning.kind, warning.runs, cell->runs);

@@ -114,15 +114,17 @@ Member(const JsonbValue *object, const char *key)
 	return getKeyJsonValueFromContainer(object->val.binary.data, key, (int) strlen(key), NULL);
 }
 
-/* The text is made printable, and cut, since it may be read many times over. */
+/* The text is made printable, and cut to so many columns, since it may be read many times over. */
 char *
-TextMember(const JsonbValue *object, const char *key, int most_bytes)
+TextMember(const JsonbValue *object, const char *key, int width)
 {
 	const JsonbValue *text = Member(object, key);
+	int bytes;
 
 	if (text == NULL || text->type != jbvString)
 		return NULL;
-	return Printable(pnstrdup(text->val.string.val, pg_mbcliplen(text->val.string.val, text->val.string.len, most_bytes)), false);
+	bytes = pg_mbcliplen(text->val.string.val, text->val.string.len, (width + 1) * MAX_MULTIBYTE_CHAR_LEN);
+	return Shortened(Printable(pnstrdup(text->val.string.val, bytes), false), width);
 }
 
 double

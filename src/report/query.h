@@ -42,7 +42,7 @@ extern bool FlagOf(const Answer *answer, const char *column);
 
 /* A member of the wrong type counts as missing, and so does any member of NULL. */
 extern JsonbValue *Member(const JsonbValue *object, const char *key);
-extern char *TextMember(const JsonbValue *object, const char *key, int most_bytes);
+extern char *TextMember(const JsonbValue *object, const char *key, int width);
 extern double NumberMember(const JsonbValue *object, const char *key);
 
 #endif /* SPINSTRESS_QUERY_H */

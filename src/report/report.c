@@ -65,13 +65,13 @@ SideBySideSection(const Findings *findings)
 	AddItem(section, ITEM_PARAGRAPH, AgreementText(findings, true));
 	AddSpeedupKey(section, findings, JudgedCells(findings->cells));
 
-	foreach_ptr (List, cells, GroupCells(JudgedCells(findings->cells), BY_CANDIDATE))
+	foreach_ptr (List, cells, GroupCells(JudgedCells(findings->cells), BY_CANDIDATE | BY_STUDY))
 	{
 		List *machines = GroupCells(cells, BY_MACHINE);
 
-		AddItem(section, ITEM_HEADING, FirstCell(cells)->candidate->name);
+		AddItem(section, ITEM_HEADING, CellName(linitial(cells), BY_CANDIDATE | BY_STUDY));
 		for (int i = 0; i < list_length(machines); i += MACHINES_PER_TABLE)
-			section->items = lappend(section->items, TableWithAxes(JoinGroups(machines, i, MACHINES_PER_TABLE), BY_STUDY | BY_LOAD, BY_MACHINE, true));
+			section->items = lappend(section->items, TableWithAxes(JoinGroups(machines, i, MACHINES_PER_TABLE), BY_LOAD, BY_MACHINE, true));
 	}
 	return section;
 }

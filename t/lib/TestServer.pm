@@ -13,9 +13,9 @@ use File::Path qw(make_path);
 use Test::More;
 use Time::HiRes qw(sleep time);
 
-use Spinstress::Cluster;
-use Spinstress::Installation;
-use Spinstress::Session qw(literal);
+use Spinstress::Server::Cluster;
+use Spinstress::Server::Installation;
+use Spinstress::Server::Session qw(literal);
 use Spinstress::System qw(read_file write_file run);
 
 our @EXPORT_OK = qw(wait_until freeze thaw terminate is_alive $TIMEOUT);
@@ -94,9 +94,9 @@ sub new
 	my ($class, %settings) = @_;
 	my $name = "test$$-" . int rand 1e9;
 	my $self = bless { name => $name, segments => {} }, $class;
-	my $installation = delete $settings{installation} // Spinstress::Installation->new;
+	my $installation = delete $settings{installation} // Spinstress::Server::Installation->new;
 
-	$self->{cluster} = Spinstress::Cluster->new($installation, cluster_name => $name, %settings);
+	$self->{cluster} = Spinstress::Server::Cluster->new($installation, cluster_name => $name, %settings);
 	$self->{slots} = ($settings{max_worker_processes} // 8) - $SLOTS_TAKEN;
 	$self->after_start;
 
@@ -198,7 +198,7 @@ sub shared_locks
 sub load_probe
 {
 	my ($self, @signatures) = @_;
-	my $library = "$self->{cluster}{home}/probe.so";
+	my $library = "$self->{cluster}{directory}/probe.so";
 
 	cp($self->{cluster}{installation}->build('t/probe.so') . '/t/probe.so', $library) or die "$!\n";
 	chmod 0755, $library;
@@ -210,7 +210,7 @@ sub load_probe
 sub tree
 {
 	my ($self, %files) = @_;
-	my $root = "$self->{cluster}{home}/tree " . ++$self->{trees};
+	my $root = "$self->{cluster}{directory}/tree " . ++$self->{trees};
 	my $umask = umask 022;
 
 	make_path($root, map { dirname("$root/$_") } keys %files);

@@ -1,0 +1,161 @@
+package Spinstress::Command::Arguments;
+
+# The command's options, and the checks that need no server.
+
+use strict;
+use warnings;
+
+use Getopt::Long qw(GetOptionsFromArray :config no_ignore_case no_auto_abbrev);
+use List::Util qw(any none uniq);
+
+use Spinstress::Server::Pgbench;
+use Spinstress::System qw(count_characters);
+
+my @RUNS = qw(quick workers=s@ workload=s@ strategy=s@ time-limit=s duration=s seed=i);
+my @FILES = qw(brief output|o=s force);
+my %SPECIFICATIONS = (
+	report => [ @RUNS, @FILES, qw(rounds=i dbname|d=s lock=s@ from=s@ label=s@) ],
+	tune => [ @RUNS, @FILES, qw(dbname|d=s lock=s@) ],
+	builds => [ @RUNS, @FILES, qw(rounds=i label=s@ set=s@ pgbench builtin=s script=s init=s scale=i time=i) ],
+	trace => [qw(dbname|d=s pid=i duration=s json)]);
+
+# These say what is measured, and so belong in the command that repeats it.  A
+# connection string does not, and may hold a password.
+my @REPEATED = qw(label lock strategy workload workers quick rounds time-limit duration seed set
+  pgbench builtin script init scale time);
+my %IS_FLAG = (quick => 1, pgbench => 1);
+
+# A throwaway cluster has to be found, and must stay private.
+my $OUR_SETTINGS = qr/^(?:port|listen_addresses|unix_socket_\w+|data_directory|\w+_file|include\w*)\z/i;
+my %SECONDS = (ms => 0.001, s => 1, min => 60);
+
+# The caller tells this error from others by its class.
+sub refuse
+{
+	my ($message) = @_;
+	chomp $message;
+	die bless { message => $message }, __PACKAGE__;
+}
+
+sub _check_labels
+{
+	my ($labels, $count, $what) = @_;
+
+	return unless $labels;
+	refuse("give --label once for each $what, or not at all") if @$labels != $count;
+	refuse('labels must differ') if uniq(@$labels) != @$labels;
+	refuse('a label must be in UTF-8') if any { !defined count_characters($_) } @$labels;
+	refuse('a label must be one line of 1 to 40 characters') if any { !/\S/a || /[\x00-\x1f\x7f]/ || count_characters($_) > 40 } @$labels;
+	return;
+}
+
+sub _check_files
+{
+	my ($name, @paths) = @_;
+	refuse("--$name: could not read $_") for grep { !(-f && -r) } grep { defined } @paths;
+	return;
+}
+
+sub _check_runs
+{
+	my ($option) = @_;
+
+	if ($option->{workers})
+	{
+		my @counts = map { split /[\s,]+/ } @{ $option->{workers} };
+		refuse('--workers takes numbers, such as 1,2,4') if !@counts || any { !/^\d{1,9}\z/a } @counts;
+		$option->{workers} = [ uniq map { 0 + $_ } @counts ];
+	}
+	refuse('--duration needs a unit, such as 50ms') if ($option->{duration} // '') =~ /^[\d.\s]+\z/;
+	refuse('--time-limit needs a unit, such as 30s or 5min') if ($option->{'time-limit'} // '') =~ /^[\d.\s]+\z/;
+	refuse('give --rounds or --time-limit, not both') if defined $option->{rounds} && defined $option->{'time-limit'};
+	refuse('--output needs a directory') if ($option->{output} // 'any') eq '';
+	refuse('--lock runs only on a throwaway cluster, so it cannot go with --dbname') if $option->{lock} && defined $option->{dbname};
+	_check_files('lock', @{ $option->{lock} // [] });
+	return;
+}
+
+sub _check_report
+{
+	my ($option, $arguments) = @_;
+
+	push @{ $option->{from} }, splice @$arguments if $option->{from};
+	refuse('--label needs --from') if $option->{label} && !$option->{from};
+	return unless $option->{from};
+
+	refuse("--from makes no runs, so it cannot go with --$_") for grep { defined $option->{$_} && $_ ne 'label' } @REPEATED;
+	return _check_labels($option->{label}, scalar @{ $option->{from} }, 'path');
+}
+
+sub _check_builds
+{
+	my ($option, $arguments) = @_;
+
+	refuse('builds takes the paths of two pg_config programs, or up to 26') if @$arguments < 2 || @$arguments > 26;
+	_check_labels($option->{label}, scalar @$arguments, 'build');
+	for my $setting (@{ $option->{set} // [] })
+	{
+		my ($name) = $setting =~ /^([a-z_][\w.]*)\s*=[^\n]*\z/ai or refuse("--set takes NAME=VALUE, not \"$setting\"");
+		refuse("--set cannot change $name, which the throwaway clusters need") if $name =~ $OUR_SETTINGS;
+	}
+
+	refuse("--$_ needs --pgbench") for grep { defined $option->{$_} && !$option->{pgbench} } qw(builtin script init scale time);
+	refuse("--$_ must be at least 1") for grep { ($option->{$_} // 1) < 1 } qw(scale time);
+	refuse('give --builtin or --script, not both') if defined $option->{builtin} && defined $option->{script};
+	refuse("--builtin takes one of: @Spinstress::Server::Pgbench::BUILTINS")
+	  if defined $option->{builtin} && none { $_ eq $option->{builtin} } @Spinstress::Server::Pgbench::BUILTINS;
+	_check_files($_, $option->{$_}) for qw(script init);
+	return;
+}
+
+sub _check_trace
+{
+	my ($option) = @_;
+	my ($number, $unit) = ($option->{duration} // '10s') =~ /^(\d+\.?\d*)\s*(ms|s|min)\z/a;
+
+	refuse('give --dbname or --pid, not both') if defined $option->{dbname} && defined $option->{pid};
+	refuse('--duration needs a unit, such as 10s or 2min') unless $unit;
+	$option->{seconds} = $number * $SECONDS{$unit};
+	refuse('--duration must be from 500ms to 60min') if $option->{seconds} < 0.5 || $option->{seconds} > 3600;
+	return;
+}
+
+# The words of a command that makes the same runs.
+sub _repetition
+{
+	my ($command, $option, @arguments) = @_;
+	my %given = (%$option, workers => $option->{workers} && join ',', @{ $option->{workers} });
+
+	return [
+		'spinstress', $command, @arguments,
+		map {
+			my $name = $_;
+			$IS_FLAG{$name} ? "--$name" : map { ("--$name", "$_") } ref $given{$name} ? @{ $given{$name} } : $given{$name}
+		} grep { defined $given{$_} } @REPEATED
+	];
+}
+
+# Returns the options by name, with "command" for repeating them, and the other arguments.
+sub parse
+{
+	my ($command, @arguments) = @_;
+	my (%option, @complaints);
+
+	refuse("unknown command \"$command\"") unless $SPECIFICATIONS{$command};
+	{
+		local $SIG{__WARN__} = sub { push @complaints, lcfirst $_[0] };
+		GetOptionsFromArray(\@arguments, \%option, 'help|h', @{ $SPECIFICATIONS{$command} });
+	}
+	refuse($complaints[0]) if @complaints;
+	return \%option if $option{help};
+
+	$command eq 'trace' ? _check_trace(\%option) : _check_runs(\%option);
+	_check_report(\%option, \@arguments) if $command eq 'report';
+	_check_builds(\%option, \@arguments) if $command eq 'builds';
+	refuse("unexpected argument \"$arguments[0]\"") if @arguments && $command ne 'builds';
+
+	$option{command} = _repetition($command, \%option, @arguments);
+	return (\%option, @arguments);
+}
+
+1;

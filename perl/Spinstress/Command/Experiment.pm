@@ -1,0 +1,180 @@
+package Spinstress::Command::Experiment;
+
+# Makes the runs that a server's schedule asks for, and saves each at once.
+
+use strict;
+use warnings;
+
+use List::Util qw(max uniq);
+
+use Spinstress::Command::Progress;
+use Spinstress::Json qw(from_json);
+use Spinstress::Server::Session;
+use Spinstress::System qw(on_interrupt);
+
+my $FIXED_DURATION = '50ms';
+my $QUICK_DURATION = '20ms';
+
+# The server keeps the schedule.  Beside the user's options, %design may have
+# tune, usual_time (the time limit if the user gives none), and between_passes
+# (code to call before each pass but the first).
+sub new
+{
+	my ($class, $server, $results, %design) = @_;
+	my $self = bless { server => $server, results => $results, design => \%design, series => [] }, $class;
+
+	$self->{seed} = $server->session->query(
+		'SELECT ' . $server->call(
+			'_spinstress_begin_design',
+			boolean => $design{tune} ? 1 : 0,
+			'int[]' => $design{workers},
+			boolean => $design{quick} || $design{tune} ? 1 : 0,
+			int => $design{rounds},
+			interval => $design{'time-limit'} // $design{usual_time},
+			boolean => defined $design{'time-limit'} || $design{tune} ? 0 : 1,
+			int => $design{seed}));
+	return $self;
+}
+
+# The workloads asked for, or those of the standard suite.
+sub workloads
+{
+	my ($self) = @_;
+	my $standard = $self->{server}->call('_spinstress_standard_workloads');
+
+	return @{ $self->{design}{workload} // from_json($self->{server}->session->query("SELECT to_json($standard)")) };
+}
+
+# Add strategies under a workload; their runs make a batch.  $candidate takes a
+# candidate's number, and gives its server, and optionally its label and a meter
+# that measures in place of the server.  Only a meter's series has a duration.
+sub add_series
+{
+	my ($self, $candidate, %series) = @_;
+	my $design = $self->{design};
+	my $duration = $series{duration} // $design->{duration}
+	  // (!defined $design->{rounds} ? undef : $design->{quick} ? $QUICK_DURATION : $FIXED_DURATION);
+	my $call = $self->{server}->call('_spinstress_add_series',
+		'text[]' => $series{strategies}, text => $series{workload}, interval => $duration, boolean => $series{duration} ? 1 : 0);
+	my ($added) = $self->{server}->session->rows("SELECT *, gen_random_uuid() AS batch FROM $call");
+
+	push @{ $self->{series} }, { %$added, candidate => $candidate, foreign => !!$series{duration} };
+	return;
+}
+
+sub _next_step
+{
+	my ($self, $outcome) = @_;
+	my $call = $self->{server}->call('_spinstress_next_step',
+		(map { (float8 => $_) } @$outcome{qw(ns_per_op acquisitions fairness wait_max_ns)}), boolean => $outcome->{lost_updates} ? 1 : 0);
+	my ($step) = $self->{server}->session->rows("SELECT * FROM $call");
+
+	return $step;
+}
+
+sub _make_run
+{
+	my ($self, $step) = @_;
+	my $series = $self->{series}[ $step->{series} - 1 ];
+	my $candidate = $series->{candidate}->($step->{candidate});
+
+	$self->{current} = $step;
+	my ($result, $modes) = ($candidate->{meter} // $candidate->{server})->measure($step);
+	delete $self->{current};
+	return $result if $step->{screening};
+
+	$self->{results}->add(
+		{
+			%$step{qw(round candidate duration)},
+			batch => $series->{batch},
+			seed => $self->{seed},
+			label => $candidate->{label} // $result->{strategy},
+			machine => $candidate->{server}->fact('summary'),
+			%$result
+		},
+		$modes);
+	return $result;
+}
+
+# The step whose run failed, if one did.
+sub failed_step
+{
+	my ($self) = @_;
+	return $self->{current};
+}
+
+# Make the runs.  Returns the error or interrupt that ended them early, if any.
+sub carry_out
+{
+	my ($self) = @_;
+	my $progress = Spinstress::Command::Progress->new;
+	my ($pass, $outcome, $interrupted) = (1, {});
+
+	# Between two statements psql cannot be interrupted, so the flag is needed too.
+	local @SIG{qw(INT TERM HUP)} = on_interrupt(sub { $interrupted = 1; Spinstress::Server::Session::interrupt_all() });
+	my $finished = eval {
+		$self->{server}->claim;
+		while (!$interrupted && (my $step = $self->_next_step($outcome)))
+		{
+			if ($step->{pass} > $pass)
+			{
+				$self->{results}->end_pass;
+				$self->{design}{between_passes}->() if $self->{design}{between_passes};
+			}
+			$pass = $step->{pass};
+			$progress->show(@$step{qw(share progress)});
+			$outcome = $self->_make_run($step);
+		}
+		1;
+	};
+	my $error = $interrupted ? $Spinstress::System::INTERRUPTED : $finished ? undef : $@;
+
+	$progress->finish;
+	$self->{results}->end_pass unless $error;
+	$self->{server}->disconnect if $error;
+	return $error;
+}
+
+# What was planned, with every default filled in.
+sub _settings
+{
+	my ($self) = @_;
+	my @runs = $self->{results}->runs;
+	my @own = grep { !$_->{foreign} } @{ $self->{series} };
+
+	return {
+		workers => [ sort { $a <=> $b } uniq map { $_->{workers} } @runs ],
+		strategies => $own[0]{strategies},
+		workloads => [ uniq map { $_->{workload} } @own ],
+		rounds => $self->{design}{rounds} // max(map { $_->{round} } @runs),
+		duration => @runs ? $runs[0]{duration} : undef,
+		time_limit => defined $self->{design}{rounds} ? undef : $self->{design}{'time-limit'} // $self->{design}{usual_time},
+		seed => $self->{seed},
+		$self->{design}{pgbench} ? (pgbench => { %{ $self->{design} }{qw(scale time)} }) : (),
+		batches => [ map { +{ %$_{qw(batch strategies workload)}, seed => $self->{seed} } } @{ $self->{series} } ]
+	};
+}
+
+# Those of some variables that are set, and so are needed to repeat the runs, as a record has them.
+# "make demo" always sets PG_CONFIG, if only to its default.
+sub environment
+{
+	my (@names) = @_;
+	my %set = map { ($_ => $ENV{$_}) } grep { $ENV{$_} && $ENV{$_} ne 'pg_config' } @names;
+
+	return %set ? (environment => \%set) : ();
+}
+
+# Report on the runs, given the error that ended them, if any, and what else the record is to say.
+sub conclude
+{
+	my ($self, $error, %about) = @_;
+	my ($results, $design) = @$self{qw(results design)};
+	my $record = $results->record(%about, $design->{tune} ? (tuning => 1) : (),
+		spinstress_version => $design->{version}, command => $design->{command}, settings => $self->_settings, complete => !$error);
+
+	$results->conclude($record, server => sub { $self->{server} }, brief => $design->{brief}, error => $error);
+	return 0;
+}
+
+1;

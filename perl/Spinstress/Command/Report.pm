@@ -1,0 +1,63 @@
+package Spinstress::Command::Report;
+
+# "spinstress report": compares strategies on one server, or reports on saved results.
+
+use strict;
+use warnings;
+
+use FindBin qw($RealBin);
+
+use Spinstress::Command::Experiment;
+use Spinstress::Command::UserLock;
+use Spinstress::Results::Directory;
+use Spinstress::Results::Saved;
+use Spinstress::Server;
+use Spinstress::Server::Compiler;
+use Spinstress::Server::Installation;
+use Spinstress::System qw(find_program);
+
+sub _server_for
+{
+	my ($options) = @_;
+
+	return Spinstress::Server->existing(-x "$RealBin/psql" ? "$RealBin/psql" : find_program('psql'), $options->{dbname})
+	  if defined $options->{dbname};
+	return Spinstress::Server->throwaway(Spinstress::Server::Installation->new($options->{pg_config}, @{ $options->{lock} // [] }), $options->{workers});
+}
+
+# %design is as for an experiment.
+sub compare
+{
+	my ($options, %design) = @_;
+	my $results = Spinstress::Results::Directory->new(@$options{qw(output force)});
+	my $server = _server_for($options);
+	my @locks = map { Spinstress::Server::Compiler::lock_name($_) } @{ $options->{lock} // [] };
+	my $facts = $server->facts;
+
+	Spinstress::Command::UserLock::try_out($server, $_) for @locks;
+
+	my $experiment = Spinstress::Command::Experiment->new($server, $results, %$options, %design);
+	my $strategies = $options->{strategy} // (@locks ? [ defined $facts->{tas} ? 'postgres' : 's_lock', @locks ] : undef);
+	$experiment->add_series(sub { +{ server => $server } }, strategies => $strategies, workload => $_) for $experiment->workloads;
+
+	my $error = $experiment->carry_out;
+	$error = Spinstress::Command::UserLock::explain($server, $experiment->failed_step, $error) if $error && @locks && $experiment->failed_step;
+	return $experiment->conclude($error, machine => $facts, machines => { $facts->{summary} => $facts },
+		defined $options->{dbname} ? (existing_server => 1) : Spinstress::Command::Experiment::environment(qw(PG_CONFIG COPT)));
+}
+
+sub run
+{
+	my ($options) = @_;
+	return compare($options, usual_time => $options->{quick} ? '22s' : '45s') unless $options->{from};
+
+	my $results = Spinstress::Results::Directory->new(@$options{qw(output force)});
+	my $record = Spinstress::Results::Saved::load($options->{from}, $options->{label} // []);
+	my $server;
+
+	$results->conclude({ %$record, spinstress_version => $options->{version} },
+		server => sub { $server //= _server_for({ %$options, workers => [1] }) }, brief => $options->{brief});
+	return 0;
+}
+
+1;

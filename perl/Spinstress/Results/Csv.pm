@@ -1,0 +1,291 @@
+package Spinstress::Results::Csv;
+
+# Reads results.csv, also after a spreadsheet or an editor has saved it.
+#
+# A value is never guessed.  If it could mean two things, or has been damaged,
+# the error names its line and column.
+
+use strict;
+use warnings;
+
+use List::Util qw(all any first);
+
+use Spinstress::Results::Trial;
+use Spinstress::System qw(inform);
+
+my $MAX_TITLE_LINES = 100;
+my $MAX_ROW = 50_000;    # bytes
+my $MAX_ROWS = 1_000_000;
+
+# A spreadsheet rewrites these in its own form, and no figure depends on them.
+my %DISPENSABLE = (started_at => 'times', duration => 'durations');
+
+my $MISSING = qr/^(?:|null|na|n\/a|none|\\n)\z/i;
+my $TOTAL = qr/^(?:(?:grand |sub)?totals?|sum|average|mean|median)\b/i;
+
+# The first digits of a number, with a mark between their groups.
+my %GROUPED = map { ($_ => qr/[1-9]\d{0,2}(?:(?:\Q$_\E\d{2})*\Q$_\E\d{3})+/a) } '.', ',';
+my %OTHER_MARK = ('.' => ',', ',' => '.');
+
+sub _parser
+{
+	my ($separator) = @_;
+	return Text::CSV->new({ binary => 1, sep_char => $separator, allow_whitespace => $separator ne "\t", decode_utf8 => 1 });
+}
+
+sub _trim
+{
+	my ($cell) = @_;
+	return $cell =~ /(\S(?:.*\S)?)/s ? $1 : '';
+}
+
+sub _column_name
+{
+	my ($cell) = @_;
+	return lc _trim($cell) =~ s/[\s-]+/_/gr;
+}
+
+# The separator, the header's cells, and how many lines and characters come before the rows.
+sub _find_header
+{
+	my ($path, $text) = @_;
+	my $nearest;
+
+	for my $number (1 .. $MAX_TITLE_LINES)
+	{
+		$$text =~ /\G(.*)(?:\n|\z)/gc or last;
+		my $line = $1;
+
+		die "$path, line $number: the line has over $MAX_ROW bytes, which is more than any header or run does\n" if length $line > $MAX_ROW;
+		for my $separator (',', ';', "\t", '|')
+		{
+			my $parser = _parser($separator);
+			my @names = $parser->parse($line) ? map { _column_name($_) } $parser->fields : ();
+			my @lacking = grep { my $name = $_; !any { $_ eq $name } @names } @Spinstress::Results::Trial::REQUIRED;
+
+			return ($separator, \@names, $number, pos $$text) unless @lacking;
+			$nearest //= "$path, line $number: the header has no column $lacking[0]\n" if @lacking < @Spinstress::Results::Trial::REQUIRED;
+		}
+	}
+	die $nearest // "$path, line 1: found no header with the columns strategy, workers and ns_per_op\n";
+}
+
+# The parser would make a scalar of every cell of a row before we could look.  Quotes may hold line breaks.
+sub _check_lengths
+{
+	my ($path, $body, $line) = @_;
+	my ($first, $length, $quotes) = ($line + 1, 0, 0);
+
+	while ($$body =~ /(.*)\n*/g)
+	{
+		$length += 1 + length $1;
+		$quotes += $1 =~ tr/"//;
+		$line += $+[0] - $+[1];
+		die "$path, line $first: the row has over $MAX_ROW bytes, or its quotes are damaged\n" if $length > $MAX_ROW;
+		($first, $length) = ($line + 1, 0) if $quotes % 2 == 0;
+	}
+	return;
+}
+
+sub _check_width
+{
+	my ($file, $line, $cells) = @_;
+	my ($where, $names) = ("$file->{path}, line $line", $file->{names});
+
+	die _complaint($where, $names->[$#$cells + 1], '', "more cells: the row ends before this one\n") if $#$cells < $file->{last};
+	die _complaint($where, 1 + @$names, $cells->[-1], "no more cells than the header has\n")
+	  if any { /\S/ } @$cells[ @$names .. $#$cells ];
+	$#$cells = $file->{last};
+	return;
+}
+
+# Each is its line number, and then its cells.
+sub _read_rows
+{
+	my ($file, $body, $separator, $line) = @_;
+	my ($path, $names) = @$file{qw(path names)};
+	my $parser = _parser($separator);
+	my @rows;
+
+	utf8::encode($body);
+	_check_lengths($path, \$body, $line);
+	open my $input, '<', \$body or die "$!\n";    ## no critic (RequireBriefOpen)
+	while (my $cells = $parser->getline($input))
+	{
+		my $first = $line + 1;
+
+		$line += 1 + (join('', @$cells) =~ tr/\n//);
+		next if $cells->[0] =~ /^#/ && $cells->[0] !~ /^#\S+[!?]\z/ || all { /^\s*\z/ } @$cells;
+		next if @$cells == @$names && all { _column_name($cells->[$_] =~ s/^\x{feff}//r) eq $names->[$_] } 0 .. $#$names;
+		_check_width($file, $first, $cells);
+		die "$path has over $MAX_ROWS runs, which is more than a report takes\n" if @rows == $MAX_ROWS;
+		push @rows, [ $first, $cells ];
+	}
+	close $input;
+
+	my ($code, $problem, undef, undef, $field) = $parser->error_diag;
+	die sprintf "%s, line %d, column %s: the quotes are damaged, or the file was cut short (%s)\n", $path, $line + 1,
+	  $names->[ ($field || 1) - 1 ] // $field, $problem
+	  if $code && $code != 2012;    # which is the end of the file
+	return \@rows;
+}
+
+# The number that a cell means with this decimal mark, or undef.
+sub _number
+{
+	my ($cell, $mark) = @_;
+	my $other = $OTHER_MARK{$mark};
+	my ($sign, $whole, $rest) = $cell =~ /^([-+]?)($GROUPED{$other}|\d*)((?:\Q$mark\E\d*)?(?:e[-+]?\d+)?)\z/ai or return;
+
+	return $cell =~ /\d/a ? $sign . $whole =~ tr/.,//dr . $rest =~ tr/,/./r : undef;
+}
+
+# Spaces and apostrophes between groups of digits are never in doubt.
+sub _plain_digits
+{
+	my ($cell) = @_;
+	return _trim($cell) =~ tr/\x{2212}/-/r =~ s/(?<=\d)[\s'\x{2019}_](?=\d{3}\b)//gr =~ s/(?<!\s)\s*%\z//r;
+}
+
+# The decimal mark that the file shows it uses, if any cell can be read only one way.
+sub _decimal_mark
+{
+	my ($rows, $numeric) = @_;
+	my %votes = ('.' => 0, ',' => 0);
+
+	for my $row (@$rows)
+	{
+		for my $cell (grep { defined && /[.,]/ } @{ $row->[1] }[@$numeric])
+		{
+			my @marks = grep { defined _number(_plain_digits($cell), $_) } keys %votes;
+			$votes{ $marks[0] }++ if @marks == 1;
+		}
+		last if $votes{'.'} + $votes{','} > 1000;
+	}
+	return $votes{','} > $votes{'.'} ? ',' : $votes{'.'} ? '.' : undef;
+}
+
+sub _number_in
+{
+	my ($cell, $type, $mark) = @_;
+
+	return $cell if $cell =~ /^\d+\z/a || ($mark // '') eq '.' && $cell =~ /^\d+\.\d+\z/a;
+
+	my $digits = _plain_digits($cell);
+	my %readings = map { defined ? (0 + $_ => $_) : () } map { scalar _number($digits, $_) } $mark // ('.', ',');
+	my @readings = values %readings;
+
+	@readings = grep { $_ == int } @readings if @readings > 1 && $Spinstress::Results::Trial::RANGE{$type}[2];
+	die "a number that can be read only one way; write it without thousands separators\n" if @readings > 1;
+	die "a number with the decimal mark \"$mark\", like the file's others\n"
+	  if !@readings && $mark && defined _number($digits, $OTHER_MARK{$mark});
+	return !@readings ? $cell : $type eq 'share' && $cell =~ /%\s*\z/ ? $readings[0] / 100 : $cell =~ /%/ ? $cell : $readings[0];
+}
+
+# An array as PostgreSQL writes it.
+sub _texts_in
+{
+	my ($cell) = @_;
+	my ($inside) = $cell =~ /^\{(.*)\}\z/s or return $cell;
+	my @texts;
+
+	push @texts, ($1 // $2) =~ s/\\(.)/$1/gsr while $inside =~ /\G\s*(?:"((?:[^"\\]++|\\.)*+)"|([^",]+))\s*,?/gcs;
+	return (pos $inside // 0) == length $inside ? \@texts : $cell;
+}
+
+sub _value
+{
+	my ($cell, $type, $mark) = @_;
+
+	return Spinstress::Results::Trial::checked($type, Spinstress::Results::Trial::without_formula_guard(_trim($cell))) if $type eq 'text';
+	$cell = _trim($cell) if $cell =~ /\s/;
+	return if $cell =~ $MISSING;
+	return Spinstress::Results::Trial::checked($type,
+		  $Spinstress::Results::Trial::RANGE{$type} ? _number_in($cell, $type, $mark)
+		: $type eq 'texts' ? _texts_in($cell)
+		: $cell =~ tr/,/./r);
+}
+
+sub _complaint
+{
+	my ($where, $name, $cell, $expected) = @_;
+	my $shown = length $cell > 60 ? substr($cell, 0, 57) . '...' : $cell;
+
+	utf8::encode($shown);
+	return "$where, column $name: found \"$shown\", but expected $expected";
+}
+
+sub _trial
+{
+	my ($file, $line, $cells) = @_;
+	my ($where, $names) = ("$file->{path}, line $line", $file->{names});
+	my ($above, $cells_above) = @{ $file->{above} // [ {} ] };
+	my $points = ($file->{mark} // '') eq '.';
+	my %trial;
+
+	for my $place (@{ $file->{known} })
+	{
+		my ($name, $cell) = ($names->[$place], $cells->[$place]);
+
+		# Two short cuts serve nearly every cell of a large file: a plain number, and a cell like the one above it.
+		my $range = $Spinstress::Results::Trial::RANGE{ $Spinstress::Results::Trial::TYPE{$name} };
+		if ($range && $cell =~ /^\d+(\.\d+)?\z/a && (!$1 || $points && !$range->[2]) && $cell >= $range->[0] && $cell <= $range->[1])
+		{
+			$trial{$name} = 0 + $cell;
+			next;
+		}
+		if (exists $above->{$name} && $cell eq $cells_above->[$place])
+		{
+			$trial{$name} = $above->{$name};
+			next;
+		}
+
+		next if eval { $trial{$name} = _value($cell, $Spinstress::Results::Trial::TYPE{$name}, $file->{mark}); 1 };
+		my $complaint = _complaint($where, $name, $cell, $@);
+
+		die $complaint unless $DISPENSABLE{$name};
+		inform($complaint =~ s/\n/; such $DISPENSABLE{$name} are left out\n/r) unless $file->{told_of}{$name}++;
+	}
+
+	$file->{above} = [ \%trial, $cells ];
+
+	my $lacking = first { ($trial{$_} // '') eq '' } qw(strategy workers), @{ $file->{placing} };
+	$lacking = 'strategy' if ($trial{strategy} // '') =~ $TOTAL;
+	die _complaint($where, $lacking, $cells->[ first { $names->[$_] eq $lacking } 0 .. $#$names ],
+		"what a run has there; if this is a row of totals or a note, remove it\n")
+	  if $lacking;
+
+	# An empty label is none, and the strategy stands in for it.
+	delete $trial{label} if ($trial{label} // '') eq '';
+	return \%trial;
+}
+
+# Takes the file's characters, and returns its trials.
+sub parse
+{
+	my ($path, $text) = @_;
+
+	eval { require Text::CSV } or die "reading $path needs the Perl module Text::CSV (on Debian, libtext-csv-perl)\n";
+	$text =~ s/\r+\n?/\n/g;
+	$text =~ s/\x1a\s*\z//;
+
+	my ($separator, $names, $line, $offset) = _find_header($path, \$text);
+	my @known = grep { $Spinstress::Results::Trial::TYPE{ $names->[$_] } } 0 .. $#$names;
+	my %seen;
+
+	die "$path, line $line, column $_: the header has it twice\n" for grep { $seen{$_}++ } @$names[@known];
+
+	my @numeric = grep { $Spinstress::Results::Trial::RANGE{ $Spinstress::Results::Trial::TYPE{ $names->[$_] } } } @known;
+	my %file = (path => $path, names => $names, known => \@known, last => $known[-1]);
+	my $rows = _read_rows(\%file, substr($text, $offset), $separator, $line);
+
+	# Between commas, a number that shows nothing else is as we wrote it.
+	$file{mark} = _decimal_mark($rows, \@numeric) // ($separator eq ',' ? '.' : undef);
+
+	# If the first run has its place in an experiment, all must.
+	$file{placing} =
+	  [ map { $names->[$_] } grep { $names->[$_] =~ /^(?:round|candidate)\z/ && @$rows && ($rows->[0][1][$_] // '') =~ /\d/ } @known ];
+	return [ map { _trial(\%file, @$_) } @$rows ];
+}
+
+1;

@@ -1,0 +1,89 @@
+package Spinstress::Results::Document;
+
+# Has a server make the report on a record, and tells it what is not in the runs.
+
+use strict;
+use warnings;
+
+use List::Util qw(any max sum0 uniq);
+
+use Spinstress::Json qw(to_json from_json);
+use Spinstress::Results::Differences;
+use Spinstress::Results::Repetition;
+use Spinstress::Server::Session qw(literal);
+
+# The throughput and the longest wait of readers and of writers, nested as src/report/about.c looks them up.
+sub _modes
+{
+	my ($record) = @_;
+	my $key = sub { join ' ', map { $_ // '' } @{ $_[0] }{qw(batch workers candidate)} };
+	my (%runs, %waits, %modes);
+
+	push @{ $runs{ $key->($_) } }, $_ for @{ $record->{runs} };
+	$waits{ $key->($_) }{ $_->{mode} // '' } = $_ for @{ $record->{waits} // [] };
+	for my $place (grep { $runs{$_} && $waits{$_}{read} && $waits{$_}{write} } sort keys %waits)
+	{
+		my ($run) = my @runs = @{ $runs{$place} };
+		my $cell = \%modes;
+
+		next if any { !$_->{elapsed_ms} } @runs;
+		$cell = $cell->{$_} //= {} for $run->{machine} // '', $run->{workload} // '', $run->{strategy}, $run->{label} // $run->{strategy},
+		  $run->{workers}, $run->{candidate} // 0;
+		for my $mode (qw(read write))
+		{
+			my ($sum, $waits) = ($cell->{$mode} //= {}, $waits{$place}{$mode});
+
+			$sum->{acquisitions} += $waits->{acquisitions} // 0;
+			$sum->{ms} += sum0 map { $_->{elapsed_ms} } @runs;
+			$sum->{ops_per_s} = 1000 * $sum->{acquisitions} / $sum->{ms};
+			$sum->{wait_max_ns} = 0 + max($sum->{wait_max_ns} // 0, $waits->{wait_max_ns}) if defined $waits->{wait_max_ns};
+		}
+	}
+	return \%modes;
+}
+
+sub _machines
+{
+	my ($record) = @_;
+	my @keys = uniq map { $_->{machine} // '' } @{ $record->{runs} };
+	my %machines;
+
+	for my $place (1 .. @keys)
+	{
+		my $key = $keys[ $place - 1 ];
+		my $name = ($record->{machine_names} // {})->{$key};
+
+		$machines{$key} = { place => 0 + $place, facts => $record->{machines}{$key} // {} };
+		@{ $machines{$key} }{qw(name description)} = ($name, $key =~ s/^\Q$name\E: //r) if defined $name && @keys > 1;
+	}
+	return \%machines;
+}
+
+# Returns the brief, the report, and the page's sections.  They are on these runs, which may be only the first of the record's.
+sub make
+{
+	my ($server, $record, $runs) = @_;
+	my @sources = @{ $record->{sources} // [$record] };
+	my @words = map { @{ $_->{command} // [] } } @sources;
+	my %about = (
+		machines => _machines($record),
+		modes => _modes($record),
+		command => scalar Spinstress::Results::Repetition::text(@sources),
+		tuning => $record->{tuning} ? \1 : \0,
+		Spinstress::Results::Differences::describe($record));
+
+	push @{ $about{cautions} }, 'Runs were stopped early.' unless $record->{complete} // 1;
+
+	# A strategy from --lock is not one that the reporting server need know.
+	for my $name (uniq map { $_->{strategy} =~ /^(\S+)/ } @$runs)
+	{
+		$about{phrases}{$name} //= "the lock in $name.c" if any { m{(?:^|[/=])\Q$name\E\.c\z}i } @words;
+	}
+
+	return from_json(
+		$server->session->query(
+			sprintf 'SELECT to_json(d) FROM %s(ARRAY(SELECT t FROM json_populate_recordset(NULL::%s, %s::json) t), %s::jsonb) d',
+			(map { $server->name_of($_) } qw(_spinstress_render spinstress_trial)), map { literal(to_json($_)) } $runs, \%about));
+}
+
+1;

@@ -1,0 +1,65 @@
+package Spinstress::Results::Saved;
+
+# Reads results that were saved earlier, here or by anybody else.
+
+use strict;
+use warnings;
+
+use Encode qw(decode);
+use Encode::Guess;
+use List::Util qw(first);
+
+use Spinstress::Results::Csv;
+use Spinstress::Results::Duplicates;
+use Spinstress::Results::Merge;
+use Spinstress::Results::Record;
+use Spinstress::System qw(read_file);
+
+my $MAX_BYTES = 1e9;
+
+# What is in no encoding of Unicode is in Windows'.  Past the first character, ASCII
+# tells nothing, and an escape or a zero byte in it would mislead the guess.
+sub _characters
+{
+	my ($bytes) = @_;
+	my $guess = guess_encoding($bytes =~ s/\A.{4}\K(.*)/$1 =~ tr{\0-\x7f}{ }sr/ser);
+
+	return decode(ref $guess ? $guess : 'cp1252', $bytes) =~ s/^\x{feff}+//r;
+}
+
+# A run that was killed leaves only results.csv.
+sub _read_record
+{
+	my ($given) = @_;
+	my $path = -d $given ? first { -e } map { "$given/results.$_" } qw(json csv) : $given;
+
+	die "$given holds neither results.json nor results.csv\n" unless defined $path;
+	die "could not read $path: " . (-e $path ? 'it is not a file' : $!) . "\n" unless -f $path;
+	die "$path has over 1 GB, which is more than any results do\n" if -s $path > $MAX_BYTES;
+
+	my $text = _characters(read_file($path));
+	my $record = $text =~ /^\s*[[{]/ ? Spinstress::Results::Record::parse($path, $text) : { runs => Spinstress::Results::Csv::parse($path, $text) };
+
+	die "$path holds no runs\n" unless @{ $record->{runs} };
+	$record->{path} = $given;
+
+	# Version 1.0 kept the facts in other places.
+	$record->{machines} //= { map { ($_->{summary} => $_) } grep { $_ && $_->{summary} } values %{ $record->{builds} // {} }, $record->{machine} };
+	return $record;
+}
+
+# One record from several paths, each of which is taken for a machine of its own.
+sub load
+{
+	my ($paths, $labels) = @_;
+	my @records = map { _read_record($_) } @$paths;
+
+	$records[$_]{label} = $labels->[$_] for 0 .. $#$labels;
+	@records = Spinstress::Results::Duplicates::drop(@records);
+	return Spinstress::Results::Merge::merge(@records) if @records > 1 || @$labels;
+
+	delete $records[0]{path};
+	return $records[0];
+}
+
+1;

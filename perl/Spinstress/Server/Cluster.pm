@@ -1,0 +1,185 @@
+package Spinstress::Server::Cluster;
+
+# A throwaway cluster, reachable only through a socket in a private directory.
+# It is removed when the object goes, or this process does, however that ends.
+#
+# For root, the server runs as "nobody", an account that is meant to own nothing.
+# It gets only the data directory, which also holds the socket and the log.  Root
+# never opens a path in there as root, since it could be a link to anywhere.
+#
+# $SPINSTRESS_WRAPPER names a program to run the server under, such as valgrind.
+
+use strict;
+use warnings;
+
+use File::Spec ();
+
+use Spinstress::Cleanup;
+use Spinstress::Server::Session;
+use Spinstress::System qw(read_file write_file capture run as_user);
+
+# A socket's whole path must fit into about 100 bytes, and pg_ctl's shell must
+# find nothing to expand in it.
+my $SAFE_TMPDIR = qr{^/[\w /.+-]{0,60}$}a;
+
+# Seconds.  A worker that is stuck in somebody's own lock never answers a fast shutdown.
+my $SHUTDOWN_PATIENCE = 3;
+
+# Settings are as in postgresql.conf.
+sub new
+{
+	my ($class, $installation, %settings) = @_;
+	my $tmpdir = File::Spec->tmpdir =~ $SAFE_TMPDIR ? File::Spec->tmpdir : '/tmp';
+	my $self = bless { installation => $installation, user => scalar _server_user() }, $class;
+
+	# A TMPDIR of root's own is closed to the server's user.
+	$tmpdir = '/tmp' if $self->{user} && (capture([ 'test', '-x', $tmpdir ], user => $self->{user}))[0];
+
+	$self->{directory} = Spinstress::Cleanup::make_directory($tmpdir, 'spinstress-XXXXXX');
+	$self->{data} = "$self->{directory}/data";
+	$self->{log} = "$self->{data}/server.log";
+	$self->{bindir} = $installation->staged_bindir("$self->{directory}/root");
+	$self->{cleanup} = Spinstress::Cleanup->new(sub { Spinstress::Cleanup::keep_trying(sub { $self->_remove }) });
+
+	$installation->stage("$self->{directory}/root");
+	$self->{postgres} = "$self->{bindir}/postgres";
+	$self->_wrap($ENV{SPINSTRESS_WRAPPER}) if $ENV{SPINSTRESS_WRAPPER};
+	mkdir $self->{data}, oct 700 or die "could not create $self->{data}: $!\n";
+	$self->_hand_over if $self->{user};
+
+	run([ "$self->{bindir}/initdb", qw(--no-sync --no-locale -E UTF8 -A trust -U postgres -D), $self->{data} ],
+		$self->as_server);
+	$self->configure(
+		listen_addresses => '',
+		unix_socket_directories => qq{"$self->{data}"},
+		port => 5432,
+		fsync => 'off',
+		autovacuum => 'off',
+		%settings);
+	$self->start;
+	$self->session->query('CREATE EXTENSION spinstress');
+	return $self;
+}
+
+# The server refuses to run as root.
+sub _server_user
+{
+	return if $> != 0;
+	my (undef, undef, $uid, $gid) = getpwnam 'nobody';
+	return $uid ? [ $uid, $gid ] : die "there is no user \"nobody\" to run the server as: do not run as root\n";
+}
+
+sub _hand_over
+{
+	my ($self) = @_;
+
+	chown @{ $self->{user} }, $self->{data} or die "could not give $self->{data} to the user \"nobody\": $!\n";
+	chmod 0711, $self->{directory};
+	die "the user \"nobody\", who runs root's throwaway servers, cannot read $self->{installation}{sharedir}: "
+	  . "open the installation to all, or run this as its owner\n"
+	  if (capture([ 'test', '-r', "$self->{installation}{sharedir}/postgres.bki" ], user => $self->{user}))[0];
+	return;
+}
+
+sub _wrap
+{
+	my ($self, $wrapper) = @_;
+	my $script = "$self->{directory}/postgres";
+
+	write_file($script, qq{#!/bin/sh\nexec $wrapper "$self->{postgres}" "\$@"\n});
+	chmod 0755, $script;
+	$self->{postgres} = $script;
+	return;
+}
+
+# Returns whether it is gone.
+sub _remove
+{
+	my ($self) = @_;
+
+	$self->stop('fast', $SHUTDOWN_PATIENCE) or $self->stop('immediate');
+	as_user($self->{user}, sub { Spinstress::Cleanup::remove_directory($self->{data}) });
+	rmdir $self->{data};
+	return !-e $self->{data} && Spinstress::Cleanup::remove_directory($self->{directory});
+}
+
+# A file of the data directory; empty if it is not there.
+sub _read
+{
+	my ($self, $path) = @_;
+	return as_user($self->{user}, sub { -e $path ? read_file($path) : '' });
+}
+
+sub logged
+{
+	my ($self) = @_;
+	return $self->_read($self->{log});
+}
+
+# The environment for clients.  None of the user's own PG variables is left, so
+# that none can lead to some other server.
+sub env
+{
+	my ($self) = @_;
+	return {
+		(map { ($_ => $ENV{$_}) } grep { !/^PG[A-Z]/ } keys %ENV),
+		PATH => "$self->{installation}{bindir}:$ENV{PATH}",
+		PGHOST => $self->{data},
+		PGPORT => 5432,
+		PGUSER => 'postgres',
+		PGDATABASE => 'postgres'
+	};
+}
+
+# The options of spawn() for a program that touches the data directory.
+sub as_server
+{
+	my ($self) = @_;
+	return (env => $self->env, user => $self->{user}, cwd => '/');
+}
+
+sub session
+{
+	my ($self, @arguments) = @_;
+	return Spinstress::Server::Session->new([ $self->{installation}->program('psql'), @arguments ], $self->env);
+}
+
+sub configure
+{
+	my ($self, %settings) = @_;
+	my $lines = join '', map { "$_ = '" . $settings{$_} =~ s/(['\\])/$1$1/gr . "'\n" } sort keys %settings;
+
+	return as_user($self->{user}, sub { write_file("$self->{data}/postgresql.conf", $lines, '>>') });
+}
+
+sub pg_ctl
+{
+	my ($self, @arguments) = @_;
+	return capture([ "$self->{bindir}/pg_ctl", '-D', $self->{data}, @arguments ],
+		$self->as_server);
+}
+
+sub start
+{
+	my ($self) = @_;
+	my ($status, $output) = $self->pg_ctl('start', '-p', $self->{postgres}, '-l', $self->{log});
+
+	die "could not start the server:\n" . ($self->logged || $output) if $status;
+	return;
+}
+
+sub postmaster
+{
+	my ($self) = @_;
+	return ($self->_read("$self->{data}/postmaster.pid") =~ /^(\d+)/)[0];
+}
+
+# Returns whether the server is down.
+sub stop
+{
+	my ($self, $mode, $seconds) = @_;
+	return 1 unless $self->postmaster;
+	return ($self->pg_ctl('stop', '-m', $mode, '-t', $seconds // 20))[0] == 0;
+}
+
+1;

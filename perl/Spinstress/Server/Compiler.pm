@@ -1,0 +1,183 @@
+package Spinstress::Server::Compiler;
+
+# Builds the extension for an installation, in a copy of the source.
+#
+# Make takes further flags from $COPT.
+
+use strict;
+use warnings;
+
+use Cwd qw(abs_path);
+use Digest::MD5 qw(md5_hex);
+use Fcntl qw(:flock);
+use File::Basename qw(basename dirname);
+use File::Glob qw(bsd_glob);
+use File::Path qw(make_path remove_tree);
+use List::Util qw(first);
+
+use Spinstress::Cleanup qw(scratch scratch_group);
+use Spinstress::System qw(read_file write_file find_program capture run inform);
+
+my $MODULES = abs_path(dirname(__FILE__) . '/../..');
+my @DIRECTORIES = qw(bindir docdir htmldir includedir pkgincludedir includedir-server libdir pkglibdir
+  localedir mandir sharedir sysconfdir);
+
+# The source tree that this module is part of; undef once it is installed.
+sub checkout
+{
+	return -f "$MODULES/../spinstress.c" ? dirname($MODULES) : undef;
+}
+
+# "make install" puts a copy of the source beside the modules.
+sub source
+{
+	return checkout() // "$MODULES/source";
+}
+
+sub _sources
+{
+	my $top = source();
+	my $pattern = quotemeta($top) . '/{Makefile,spinstress.c,spinstress.control,*.sql,t/*.c,src/*/*.[ch]}';
+	return grep { -f "$top/$_" } map { substr $_, length "$top/" } bsd_glob($pattern);
+}
+
+# The strategy that a user's file defines.
+sub lock_name
+{
+	my ($file) = @_;
+	return lc basename($file) =~ s/\.c\z//r;
+}
+
+# Returns the directory with the library, or with any further targets that are
+# named.  Nothing is built again unless it has changed.
+sub build
+{
+	my ($installation, @targets) = @_;
+	my ($top, $checkout) = (source(), checkout());
+	my $parent = $checkout && -w (-d "$top/build" ? "$top/build" : $top) ? "$top/build" : _scratch($installation);
+	my $directory = "$parent/" . substr md5_hex(@$installation{qw(bindir includedir-server)}, $ENV{COPT} // '', $>), 0, 12;
+
+	die "the server's headers are missing from $installation->{'includedir-server'}: install its development files\n"
+	  unless -f "$installation->{'includedir-server'}/postgres.h";
+
+	# A patched header must reach the extension even if the server is older.
+	my $stamp = md5_hex(
+		(stat $installation->program('postgres'))[ 7, 9 ],
+		map { read_file($_) } (map { "$top/$_" } grep { !/\.sql$/ } _sources()),
+		grep { -f } map { bsd_glob(quotemeta($installation->{'includedir-server'}) . "/$_") }
+		  qw(pg_config.h storage/s_lock.h storage/spin.h port/atomics.h port/atomics/*.h port/spin*.h));
+
+	make_path($parent);
+	open my $lock, '>', "$directory.lock" or die "could not write in $parent: $!\n";
+	flock $lock, LOCK_EX;
+	_copy_sources($installation, $directory, $stamp);
+	_make($installation, $directory, 'all', @targets);
+	$directory = $installation->{with_locks} //= _add_locks($installation, $directory)
+	  if @{ $installation->{lock_files} } && !@targets;
+	close $lock;
+	return $directory;
+}
+
+sub _scratch
+{
+	my ($installation) = @_;
+	return $installation->{scratch} //= Spinstress::Cleanup::make_directory(scratch(), 'build-XXXXXX');
+}
+
+sub _copy_sources
+{
+	my ($installation, $directory, $stamp) = @_;
+	return if -f "$directory/stamp" && read_file("$directory/stamp") eq $stamp;
+
+	inform("Building spinstress for $installation->{version}\n");
+	remove_tree($directory);
+	for my $source (_sources())
+	{
+		make_path(dirname("$directory/$source"));
+		write_file("$directory/$source", read_file(source() . "/$source"));
+	}
+	_stand_in_for_pg_config($installation, $directory);
+	write_file("$directory/stamp", $stamp);
+	return;
+}
+
+# PGXS hands the installation's paths to a shell, unquoted.  So it gets a
+# pg_config of ours, whose answers are symbolic links with harmless names.
+sub _stand_in_for_pg_config
+{
+	my ($installation, $directory) = @_;
+	my %answers = map { ($_ => "server/$_") } @DIRECTORIES;
+
+	$answers{pgxs} = 'server/pgxs/src/makefiles/pgxs.mk';
+	$answers{version} = $installation->{version};
+
+	make_path("$directory/server/answers");
+	symlink $installation->{$_}, "$directory/server/$_" for @DIRECTORIES;
+	symlink $installation->{pgxs} =~ s{/src/makefiles/pgxs\.mk\z}{}r, "$directory/server/pgxs";
+	write_file("$directory/server/answers/--$_", "$answers{$_}\n") for keys %answers;
+	write_file("$directory/server/pg_config", qq{#!/bin/sh\nexec cat "server/answers/\$1"\n});
+	chmod 0755, "$directory/server/pg_config";
+	return;
+}
+
+# On the BSDs, "make" is another program, and GNU's is "gmake".
+sub _gnu_make
+{
+	return (first { (capture([ $_, '--version' ]))[1] =~ /^GNU Make/ } grep { defined } map { find_program($_) } qw(make gmake))
+	  // die "compiling spinstress needs GNU make, as \"make\" or \"gmake\": install it\n";
+}
+
+sub _make
+{
+	my ($installation, $directory, @arguments) = @_;
+
+	# Some installations bring their own compiler.
+	my %env = (%ENV, PATH => "$ENV{PATH}:$installation->{bindir}", TMPDIR => scratch());
+	delete @env{qw(MAKEFLAGS MFLAGS MAKELEVEL)};
+
+	my ($status, $output) = capture([ _gnu_make(), qw(-s -j4 PG_CONFIG=server/pg_config enable_rpath=no), @arguments ],
+		cwd => $directory, env => \%env, group => scratch_group());
+	die "could not compile spinstress for $installation->{version}:\n" . $output =~ s/^g?make.*\n//mgr if $status;
+	inform($output);
+	return;
+}
+
+# Build a second copy, with the user's locks in its list.  Returns its directory.
+sub _add_locks
+{
+	my ($installation, $built) = @_;
+	my $directory = _scratch($installation) . '/with-locks';
+	my $taken = read_file("$built/src/locks/list.h");
+	my ($list, @flags) = ('');
+
+	run([ 'cp', '-RPp', $built, $directory ]);
+	mkdir "$directory/src/user";
+	for my $file (@{ $installation->{lock_files} })
+	{
+		my $name = lock_name($file);
+
+		die "$file would be the strategy \"$name\": name it like my_lock.c\n"
+		  if $file !~ /\.c\z/ || $name !~ /^[a-z][a-z0-9_]{0,29}\z/;
+		die "there is already a strategy \"$name\": rename $file\n" if "$taken$list" =~ /^STRATEGY\("$name"/m;
+
+		# The compiler is to name the user's own file and line, and to find headers beside it.
+		# A file that was written for version 1.1 expects the headers of a lock to bring the loop.
+		my $path = $file =~ s{([^\w ./-])}{sprintf '\\%03o', ord $1}ager;
+		write_file("$directory/src/user/$name.c",
+			qq{#include "postgres.h"\n#include "worker/hammer.h"\nextern const LockType MyLock;\n#line 1 "$path"\n}
+			  . read_file($file) =~ s/\A\xef\xbb\xbf//r . "\n");
+		symlink dirname(abs_path($file)), "$directory/src/user/beside_$name";
+		push @flags, "-iquote src/user/beside_$name";
+		$list .= qq{STRATEGY("$name", $name, "", "the lock in $name.c", "The lock in $name.c")\n};
+
+		die "$file does not define \"const LockType MyLock\": start from examples/lock.c\n"
+		  unless read_file($file) =~ /\bLockType\s+MyLock\b/;
+	}
+
+	write_file("$directory/src/user/list.h", $list);
+	unlink "$directory/src/worker/presets.o";
+	_make($installation, $directory, 'all', "USER_LOCK_FLAGS=@flags");
+	return $directory;
+}
+
+1;

@@ -1,0 +1,69 @@
+package Spinstress::Trace::Binary;
+
+# The functions of an executable or a library, and where a process has it in memory.
+
+use strict;
+use warnings;
+
+use List::Util qw(first);
+
+use Spinstress::System qw(read_file run);
+
+# A stripped file has only the functions that it exports.
+sub new
+{
+	my ($class, $path) = @_;
+	my $listing = run([ qw(readelf --wide --segments --syms), $path ], env => { %ENV, LC_ALL => 'C' });
+	my ($offset, $address) = $listing =~ /^ +LOAD +(\S+) (\S+) .* R.E /m;
+	my @functions;
+
+	# The compiler's copies of a function have names such as "f.part.0".
+	push @functions, { start => hex $1, length => $2 ? hex $2 : $3, name => $4, copy => $5 }
+	  while $listing =~ /^ *\d+: (\S+) +(?:0x(\S+)|(\d+)) FUNC .* \d+ (\w+)(\.?)/mg;
+	return bless { functions => \@functions, code_shift => hex($address // 0) - hex($offset // 0) }, $class;
+}
+
+# The address of a function in the file's own terms, and its length.
+sub function
+{
+	my ($self, $name) = @_;
+	my $function = first { $_->{name} eq $name && !$_->{copy} } @{ $self->{functions} };
+
+	return $function ? @$function{qw(start length)} : ();
+}
+
+sub name_at
+{
+	my ($self, $address) = @_;
+	my $function = first { $address >= $_->{start} && $address < $_->{start} + $_->{length} } @{ $self->{functions} };
+
+	return $function && $function->{name};
+}
+
+# What to add to the file's addresses to get those of a process, given a mapping of its code.
+sub bias
+{
+	my ($self, $mapping) = @_;
+	return $mapping->{start} - $mapping->{offset} - $self->{code_shift};
+}
+
+# The executable mappings of a process.  Each has start, end, offset and path.
+sub code_mappings
+{
+	my ($pid) = @_;
+	my $maps = eval { read_file("/proc/$pid/maps") } // '';
+	my $number = sub { unpack 'Q>', pack 'H16', sprintf '%016s', $_[0] };
+	my @mappings;
+
+	while ($maps =~ m{^(\w+)-(\w+) r.x. (\w+) \S+ \S+ +(/.*)}mg)
+	{
+		my ($path, @numbers) = ($4, $1, $2, $3);
+		my %mapping = (path => $path);
+
+		@mapping{qw(start end offset)} = map { $number->($_) } @numbers;
+		push @mappings, \%mapping;
+	}
+	return @mappings;
+}
+
+1;

@@ -1,0 +1,69 @@
+package Spinstress::Trace::Bpftrace;
+
+# Runs a bpftrace program so that it cannot outlive us.
+#
+# Probes last only as long as bpftrace does, and a Spinstress::Cleanup kills that
+# however we end.  Should that be killed too, every program ends by itself.
+
+use strict;
+use warnings;
+
+use POSIX qw(WNOHANG);
+use Time::HiRes qw(sleep);
+
+use Spinstress::Cleanup qw(temp_file);
+use Spinstress::Json qw(from_json);
+use Spinstress::System qw(read_file write_file find_program spawn reap);
+
+my $POLL_SECONDS = 0.1;
+
+# bpftrace spends most of its start-up on the kernel's type information, which
+# our programs do not use, and on a saturated machine the server pays for that.
+# This is a BTF file with no types.  Without a PATH, it does not start a C
+# compiler to look for headers either.
+my $NO_TYPES = pack('S C C L5', 0xeB9F, 1, 0, 24, 0, 0, 0, 1) . "\0";
+
+sub _run_guarded
+{
+	my ($program, $env, $tick) = @_;
+	my %files = (stdout => temp_file(), stderr => temp_file());
+	my $guard = Spinstress::Cleanup->new(sub { kill 'KILL', -$$ });
+	my $pid = spawn([ find_program('bpftrace'), qw(-f json -e), $program ], %files, env => { %ENV, %$env }, group => $guard->{group});
+
+	if (!eval { while (waitpid($pid, WNOHANG) == 0) { $tick->(); sleep $POLL_SECONDS } 1 })
+	{
+		my $error = $@;
+		undef $guard;
+		reap($pid);
+		die $error;
+	}
+	return map { read_file($files{$_}->filename) } qw(stdout stderr);
+}
+
+# Returns the program's maps by name, without their "@".  The program must set
+# @ended as it exits: bpftrace complains of harmless things, so that is how we
+# tell that it worked.  $tick is called now and then meanwhile.
+sub run
+{
+	my ($program, $tick) = @_;
+	my $types = temp_file();
+	my $complaints;
+
+	write_file($types->filename, $NO_TYPES);
+
+	# Some versions may insist on the real type information.
+	for my $env ({ BPFTRACE_BTF => $types->filename, PATH => '/nonexistent' }, {})
+	{
+		(my $output, $complaints) = _run_guarded($program, { %$env, BPFTRACE_MAP_KEYS_MAX => 65_536, BPFTRACE_MAX_MAP_KEYS => 65_536 }, $tick);
+
+		my %maps = map { %{ $_->{data} } } grep { $_->{type} eq 'map' } map { eval { from_json($_) } // () } $output =~ /^(\{.*)/mg;
+		return { map { (substr($_, 1) => $maps{$_}) } keys %maps } if $maps{'@ended'};
+	}
+
+	$complaints =~ s/^.*RLIMIT_MEMLOCK.*\n//mg;
+	die "bpftrace could not attach. It needs a kernel with BPF, perf events and uprobes (CONFIG_BPF_SYSCALL, "
+	  . "CONFIG_BPF_EVENTS, CONFIG_UPROBE_EVENTS) that is not locked down, and in a container, CAP_BPF and CAP_PERFMON. It said:\n"
+	  . ($complaints || "nothing\n");
+}
+
+1;
