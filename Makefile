@@ -18,7 +18,8 @@ PGFILEDESC = "spinstress - stress and compare spinlock strategies"
 PG_CPPFLAGS = -I$(TOP)src
 REGRESS = $(basename $(notdir $(call in_source,sql/*.sql)))
 REGRESS_OPTS = --load-extension=spinstress --encoding=UTF8 --no-locale
-EXTRA_CLEAN = t/probe.o t/probe$(DLSUFFIX) build
+PROBE_OBJS = t/probe.o t/stepper.o
+EXTRA_CLEAN = $(PROBE_OBJS) t/probe$(DLSUFFIX) build
 
 # Bitcode would need the very clang that built the server, and JIT has no use
 # for these functions.
@@ -47,7 +48,7 @@ checksum = $(firstword $(shell cat /dev/null $(1) | cksum))
 
 OBJECT_DIRS = $(sort $(dir $(filter src/%,$(OBJS)))) t/
 
-$(OBJS) t/probe.o: $(HEADER_FILES) $(S_LOCK_H) $(SPIN_H) | object-dirs
+$(OBJS) $(PROBE_OBJS): $(HEADER_FILES) $(S_LOCK_H) $(SPIN_H) | object-dirs
 object-dirs:
 	@$(MKDIR_P) $(OBJECT_DIRS)
 
@@ -81,7 +82,7 @@ src/user/%.o: override CFLAGS += $(USER_LOCK_FLAGS) -Wno-error -Werror=implicit-
 endif
 
 # The tests' way into what SQL cannot reach.  It is never installed.
-t/probe$(DLSUFFIX): t/probe.o $(filter src/%,$(OBJS))
+t/probe$(DLSUFFIX): $(PROBE_OBJS) $(filter src/%,$(OBJS))
 	$(CC) $(CFLAGS) $^ $(LDFLAGS) $(LDFLAGS_SL) -shared -o $@
 
 PERL_DIR = $(DESTDIR)$(datadir)/spinstress

@@ -8,7 +8,7 @@ use IPC::SysV qw(IPC_RMID);
 use Test::More;
 use Time::HiRes qw(sleep);
 
-use TestServer qw(thaw terminate is_alive);
+use TestServer qw(freeze thaw terminate is_alive);
 
 my $server = TestServer->new;
 my @stalling = (workload => 'stall=50ms stall_every=1');
@@ -63,6 +63,16 @@ for my $strategy ($server->strategies('controls'))
 	sleep 0.3;
 	thaw($holder->{pid});
 	is($server->answer->{output}, 3 * $iters, 'a short freeze only delays the run');
+}
+
+# Time that a worker loses to a freeze, or to the hypervisor, is no wait for a lock.
+{
+	$server->start_run('tas', workers => 2, iters => 200, workload => 'think=9ms/10ms locks=2 pick=own',
+		column => q{warnings::text LIKE '%starved%'});
+	my $frozen = freeze(($server->workers)[0]{pid});
+	sleep 2;
+	thaw($frozen);
+	is($server->answer->{output}, 'f', 'a worker that never waited is not called starved');
 }
 
 # These two cannot be blocked, so they must end the run.

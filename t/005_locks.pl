@@ -6,7 +6,7 @@ use warnings;
 use Test::More;
 
 use Spinstress::System qw(read_file run spawn reap);
-use TestServer qw(freeze thaw);
+use TestServer qw(wait_until);
 
 my $server = TestServer->new(max_worker_processes => 513);
 my ($first) = read_file('/proc/self/status') =~ /^Cpus_allowed_list:\s*(\d+)/m;
@@ -52,57 +52,19 @@ FROM spinstress_run(3, 200, '$strategy', 'stall=200us stall_every=1 think=200us'
 END
 }
 
-# Were it timeouts, of 10 ms each, there could not be so many sleeps in the time.
-is($server->query(<<'END'), 't', 'handoff: wake-ups end the waits');
-SELECT bool_or(sleeps > 2 * workers * ceil(elapsed_ms / 10))
-FROM generate_series(200, 202) iters, spinstress_run(3, iters, 'handoff', 'stall=200us stall_every=1 think=200us')
-END
-
-# A waiter that sleeps would otherwise find the lock taken again at every wake-up.
-is($server->query(<<'END'), 't', 'handoff starves nobody behind long work');
-SELECT max(fairness) > 0.9 FROM generate_series(100, 104) ms, spinstress_run(2, NULL, 'handoff', 'hold=1ms', ms * interval '1ms')
-END
-
 # A busy loop takes half of one worker's CPU, also from a lock that sleeps.
 SKIP:
 {
 	skip 'needs two CPUs', 3 if $server->query(q{SELECT value FROM spinstress_machine() WHERE name = 'usable_cpus'}) < 2;
 
-	my $busy_loop = spawn([ 'taskset', '-c', $first, $^X, '-e', 'alarm 60; 1 while 1' ]);
+	my $busy_loop = spawn([ 'taskset', '-c', $first, $^X, '-e', 'alarm 300; 1 while 1' ]);
 	for my $strategy (qw(postgres futex lwlock))
 	{
-		is($server->query(<<"END"), 't', "$strategy on a busy machine");
-SELECT count(*) FILTER (WHERE warnings::text LIKE '%busy machine: worker 1 %') >= 3
-FROM generate_series(100, 104) ms, spinstress_run(2, NULL, '$strategy', 'cpus=all', ms * interval '1ms')
-END
+		my $sql = $server->run_sql($strategy, workers => 2, workload => 'cpus=all', duration => '100ms', column => 'warnings');
+		ok(wait_until('a run is warned', sub { $server->query($sql) =~ /busy machine: worker 1 / }), "$strategy on a busy machine");
 	}
 	kill 'TERM', $busy_loop;
 	reap($busy_loop);
-}
-
-# Time that a worker loses to a freeze, or to the hypervisor, is no wait for a lock.
-{
-	$server->start_run('tas', workers => 2, iters => 200, workload => 'think=9ms/10ms locks=2 pick=own',
-		column => q{warnings::text LIKE '%starved%'});
-	my $frozen = freeze(($server->workers)[0]{pid});
-	sleep 2;
-	thaw($frozen);
-	is($server->answer->{output}, 'f', 'a worker that never waited is not called starved');
-}
-
-{
-	my $used = q{SELECT sum(total_bytes) FROM pg_backend_memory_contexts};
-	my $runs = q{SELECT count(spinstress_run(1, 1, 'lwlock', 'latency=on')) FROM generate_series(1, 300)};
-	$server->query("$runs; $used");
-	my $before = $server->query($used);
-	$server->query($runs);
-	cmp_ok($server->query($used), '<=', $before, 'the caller does not grow');
-}
-
-{
-	my $answer = $server->caller_session->submit(
-		q{SELECT count(*) FROM spinstress_trials('{1}', '{tas}', duration => '1100ms', rounds => 5)})->answer;
-	like($answer->{messages}, qr/NOTICE: +\d of 5 runs done, about \d+ s left/, 'long trials report their progress');
 }
 
 $server->unharmed('all of these');

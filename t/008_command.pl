@@ -115,7 +115,7 @@ my @here = ('-d', $server->conninfo);
 
 {
 	my @planted = (qw(--workers 1 --workload hold=1us --strategy), 'postgres extra=1ms');
-	my $result = spinstress('report', @here, qw(--strategy postgres), @planted, qw(--time-limit 1h -o settled));
+	my $result = spinstress('report', @here, qw(--strategy postgres), @planted, qw(--duration 30ms --time-limit 1h -o settled));
 
 	like(flowed($result->{stdout}), qr/^postgres extra=1ms is slower than postgres in the one case/, 'without --rounds, it stops when all is decided');
 	like($result->{stderr}, qr/0 of 1 verdicts decided early, at most 3600 s left/, 'and shows the verdicts and the time');
@@ -123,7 +123,7 @@ my @here = ('-d', $server->conninfo);
 		qr/\ANOTICE: +the time limit is too short/, 'a limit that is too short is said at the start');
 	is(saved_runs('short'), 2, 'and is kept within one round');
 
-	$result = spinstress('tune', @here, qw(--workers 1 --workload hold=100us --time-limit 20s -o tuned --strategy),
+	$result = spinstress('tune', @here, qw(--workers 1 --workload hold=100us --duration 10ms --time-limit 20s -o tuned --strategy),
 		'postgres hold=1us|100us|200us|300us|400us|500us|600us');
 	like(flowed($result->{stdout}), qr/^Use postgres hold=1us: /, 'tune recommends the planted winner') or diag $result->{stderr};
 	is(scalar(keys %{ { map { ($_->{label} => 1) } @{ record('tuned')->{runs} } } }), 5, 'and keeps only the finalists');

@@ -4,7 +4,6 @@ use strict;
 use warnings;
 
 use File::Temp qw(tempdir);
-use POSIX qw(uname);
 use Test::More;
 
 use Spinstress::Server::Installation;
@@ -16,12 +15,10 @@ my $shy = tempdir(CLEANUP => 1) . '/shy.c';
 write_file($shy, read_file('examples/lock.c') =~ s/\.counts_spins/.hides_waits/r);
 
 my $server = TestServer->new(installation => Spinstress::Server::Installation->new(undef, 't/locks/spy.c', $shy));
-my $can_step = (uname())[4] eq 'x86_64';
 my ($cpu) = read_file('/proc/self/status') =~ /^Cpus_allowed_list:.*?(\d+)$/m;
 
-$server->load_probe(
-	q{probe_wait(strategy text, state bytea = '\x01000000', steps int = 20000, turns bool = false, marks bool = false, }
-	  . 'OUT acquired int, OUT pauses int, OUT spins int, OUT sleeps int, OUT after bytea)') if $can_step;
+$server->load_probe('probe_count(text) RETURNS int');
+my $can_step = $server->load_stepper;
 
 # Each of these gives a query, and what it must return.
 sub run
@@ -71,8 +68,8 @@ my %tests = (
 	'count ttas' => [
 		(map { stepped("round(pauses / (spins - 1.5))", "'ttas $SPIN count=$_'", $_) } 1, 7),
 
-		# A tenth of the time asked for would give this many.
-		map { behind_stall('spins BETWEEN 2 AND 10 * elapsed_ms', "ttas $SPIN delay=$_ count=1ms") } qw(none cpu)
+		# Ten times the time is ten times the delays, and none takes under 0.1 ns or over 10 us.
+		map { [ "SELECT abs(n - 10 * probe_count('ttas delay=$_ count=100us')) <= 10 AND n BETWEEN 100 AND 1e7 FROM probe_count('ttas delay=$_ count=1ms') n", 't' ] } qw(none cpu)
 	],
 
 	# Once the count has reached the limit, a delay is 50 to 100% of it.
@@ -83,7 +80,7 @@ my %tests = (
 		behind_stall('sleeps > 0 AND voluntary_switches < sleeps / 2', 'ttas spins=1 park=yield'),
 		behind_stall('sleeps > 0 AND voluntary_switches >= sleeps', 'ttas spins=1 park=sleep')
 	],
-	'first_sleep ttas' => [ behind_stall('sleeps = contended AND elapsed_ms >= 300', 'ttas first_sleep=300ms') ],
+	'first_sleep ttas' => [ stepped(q{sleeps > 0 AND clock_timestamp() - now() >= sleeps * interval '100ms'}, q{'ttas spins=1 first_sleep=100ms', steps => 1500})  ],
 	'spins futex' => [ map { behind_stall("spins BETWEEN $_ AND ($_ + 10) * contended", "futex spins=$_") } 0, 3000 ],
 
 	# The locks of one semaphore exclude each other, and others do not.
@@ -101,7 +98,7 @@ my %tests = (
 	# The seventh byte of the state says that an overdue waiter wants the lock.
 	'count handoff' => [ map { stepped("round(pauses::float8 / spins)", "'handoff count=$_ backoff=1 $NO_DOZE'", $_) } 1, 9 ],
 	'backoff handoff' => [
-		map { stepped("pauses::float8 / spins BETWEEN 0.7 * $_ AND 1.2 * $_", "'handoff count=1 patience=65536 backoff=$_', turns => true") } 10, 100
+		map { stepped("pauses::float8 / spins BETWEEN 0.7 * $_ AND 1.2 * $_", "'handoff count=1 patience=65536 backoff=$_', holder => 'racing'") } 10, 100
 	],
 	'patience handoff' => [
 		map { stepped('get_byte(after, 6)', "'handoff count=1 patience=$_->[0] $NO_DOZE', '\\x0100000000000000', 3000", $_->[1]) } [ 5, 1 ], [ 60000, 0 ]
@@ -146,7 +143,7 @@ my %tests = (
 			  . q{FROM spinstress_last_workers(), spinstress_machine() WHERE name = 'usable_cpus'}, "2\nt" ] } qw(cores siblings nodes)
 	],
 	'stall postgres' => [ run('elapsed_ms >= 3 * 40', q{1, 3, workload => 'stall=40ms stall_every=1'}) ],
-	'stall_every postgres' => [ run('voluntary_switches BETWEEN 20 AND 25', q{1, 200, workload => 'stall=1ms stall_every=10'}) ],
+	'stall_every postgres' => [ run('sleeps, voluntary_switches >= 20', q{1, 200, 'spy see=stalls', 'stall=1ms stall_every=10'}, '20|t') ],
 	'fault_every postgres' => [
 		map { per_worker("minor_faults / 100", "2, 10000, workload => 'fault_every=$_->[0]'", $_->[1]) }
 		  [ 10, '{10,10}' ], [ '2 reads=100', '{50,50}' ], [ off => '{0,0}' ]

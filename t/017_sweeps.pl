@@ -47,6 +47,21 @@ is($caller->query(q{SET work_mem = 64; SELECT count(*) FROM spinstress_trials('{
 	'trials that do not fit into work_mem');
 is($caller->query('SELECT count(DISTINCT round) FROM spinstress_last_trials()'), 250, 'outlive their transaction too');
 
+{
+	my $used = q{SELECT sum(total_bytes) FROM pg_backend_memory_contexts};
+	my $runs = q{SELECT count(spinstress_run(1, 1, 'lwlock', 'latency=on')) FROM generate_series(1, 300)};
+	$server->query("$runs; $used");
+	my $before = $server->query($used);
+	$server->query($runs);
+	cmp_ok($server->query($used), '<=', $before, 'the caller does not grow');
+}
+
+{
+	my $answer = $server->caller_session->submit(
+		q{SELECT count(*) FROM spinstress_trials('{1}', '{tas}', duration => '1100ms', rounds => 5)})->answer;
+	like($answer->{messages}, qr/NOTICE: +\d of 5 runs done, about \d+ s left/, 'long trials report their progress');
+}
+
 cmp_ok($server->query('SELECT max(workers) FROM spinstress_plan()'), '<=', 5, 'the default counts leave room for a parallel query');
 
 # Parallel workers take slots in mid-sweep, and keep them until we let go of an advisory lock.

@@ -22,7 +22,7 @@ my $movable = !-d dirname($stock->{bindir}) . '/conda-meta';
 
 # The second build is under a path that a shell would trip over.
 my $odd = "$SCRATCH/a `touch pwned` \$(touch pwned) build";
-my %moved = map { ($_ => "$odd$stock->{$_}") } qw(pkgincludedir includedir-server), $movable ? qw(bindir sharedir pkglibdir) : ();
+my %moved = map { ($_ => "$odd$stock->{$_}") } qw(pkgincludedir includedir-server), $movable ? qw(bindir sharedir pkglibdir pgxs) : ();
 
 umask 022;
 for my $name (grep { $moved{$_} } qw(pkgincludedir bindir sharedir pkglibdir))
@@ -45,6 +45,9 @@ sub patch
 
 write_file("$odd/pg_config", "#!/bin/sh\ncat <<'END'\n" . run([ $stock->{pg_config} ]) =~ s/^([A-Z-]+) = \K(.*)/$moved{ lc $1 } \/\/ $2/gemr . "END\n");
 chmod 0755, "$odd/pg_config";
+
+# Optimising the extension for it would take most of this test's time.
+patch($moved{pgxs} =~ s{makefiles/pgxs\.mk}{Makefile.global}r, sub { $_ .= "CFLAGS += -O0 -g0\n" }) if $movable;
 
 # Only its spin.h is patched: the public acquire takes 100 us more, and the private macros are gone.
 patch("$moved{'includedir-server'}/storage/spin.h", sub { s/(?=#endif[^\n]*\s*\z)/<<'END'/e });
@@ -92,6 +95,7 @@ if ($code_differs)
 }
 
 {
+	delete local $ENV{SPINSTRESS_TEMPLATE};    # initdb has to cope with the path too
 	my $server = TestServer->new(installation => Spinstress::Server::Installation->new("$odd/pg_config"));
 
 	like($server->query(q{SELECT string_agg(name, ' ') FROM spinstress_strategies() WHERE reason LIKE '%TAS macro%'}),
@@ -139,7 +143,10 @@ SKIP:
 	patch("$brew$stock->{bindir}/$_", sub { $_ = $rename->($_) }) for qw(postgres initdb pg_ctl pg_config);
 
 	my $installation = Spinstress::Server::Installation->new("$brew$stock->{bindir}/pg_config");
-	$installation->{$_} = $stock->{$_} for qw(includedir-server pkgincludedir pgxs);
+	my $built = $stock->build;
+
+	local *Spinstress::Server::Installation::build = sub { $built };
+	delete local $ENV{SPINSTRESS_TEMPLATE};
 	like(TestServer->new(installation => $installation)->query(q{SELECT setting FROM pg_config WHERE name = 'SHAREDIR'}),
 		qr{/root/.*/postgresql@\d+\z}, 'a server whose directories have "@" in their names');
 }

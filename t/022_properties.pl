@@ -181,7 +181,7 @@ my @CLAIMS = (
 	[ qr/^No.* is faster/, sub { !having('faster|inconclusive|none', $_[0]) } ],
 	[ qr/not shown to differ from \S+(?: #\d+)?[.,]/, sub { !having('faster|slower|pipeline', $_[0]) } ],
 	[ qr/not shown to differ.* beyond a few cycles/, sub { !having('faster|slower', $_[0]) } ],
-	[ qr/differs from .* by over 2%/, sub { having('equivalent', $_[0]) == @{ $_[0] } } ],
+	[ qr/differs from .* by over 2%|is within 2% of/, sub { having('equivalent', $_[0]) == @{ $_[0] } } ],
 	[ qr/[Nn]othing (?:is|was) decided/, sub { !having('faster|slower|equivalent|pipeline', $_[0]) } ],
 	[ qr/^There is no verdict/, sub { !@{ $_[0] } } ],
 	[ qr/^Use /, sub { all { ($_->{low} // $_->{speedup}) >= 0.95 } @{ $_[0] } } ]);

@@ -8,7 +8,6 @@
 #include "postgres.h"
 
 #include <math.h>
-#include <signal.h>
 
 /* Our headers must get along with the server's most crowded ones. */
 #include "funcapi.h"
@@ -22,6 +21,7 @@
 #include "facts/machine.h"
 #include "leader/memory.h"
 #include "leader/warnings.h"
+#include "options/parser.h"
 #include "options/spelling.h"
 #include "port/sysfile.h"
 #include "sql/arguments.h"
@@ -39,6 +39,7 @@ PG_FUNCTION_INFO_V1(probe_cpus);
 PG_FUNCTION_INFO_V1(probe_bucket);
 PG_FUNCTION_INFO_V1(probe_hammer);
 PG_FUNCTION_INFO_V1(probe_schedule);
+PG_FUNCTION_INFO_V1(probe_count);
 
 /* The facts of the machine whose /proc and /sys lie under a directory. */
 Datum
@@ -276,84 +277,14 @@ probe_schedule(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
-#if defined(__x86_64__) && defined(__linux__)
-
-PG_FUNCTION_INFO_V1(probe_wait);
-
-#define TRAP_FLAG 0x100
-
-static pg_atomic_uint32 WaitPhase;
-static volatile int StepsLeft;
-static volatile int Pauses;
-static uint16 *volatile Turns;
-
-static void
-CountStep(int signal, siginfo_t *info, void *context)
-{
-	greg_t *registers = ((ucontext_t *) context)->uc_mcontext.gregs;
-
-	Pauses += memcmp((const void *) registers[REG_RIP], "\xf3\x90", 2) == 0;
-	if (Turns)
-		(*Turns)++;
-	if (--StepsLeft <= 0)
-	{
-		pg_atomic_write_u32(&WaitPhase, PHASE_STOPPED);
-		registers[REG_EFL] &= ~TRAP_FLAG;
-	}
-}
-
-static void
-StartStepping(int signal, siginfo_t *info, void *context)
-{
-	struct sigaction action = {.sa_sigaction = CountStep, .sa_flags = SA_SIGINFO};
-
-	sigaction(SIGTRAP, &action, NULL);
-	((ucontext_t *) context)->uc_mcontext.gregs[REG_EFL] |= TRAP_FLAG;
-}
-
-/*
- * probe_wait(strategy, state, steps, turns, marks) tries for a lock in this
- * state, one instruction at a time, and stops after so many.  With "turns",
- * handoff's count of turns races ahead.  With "marks", the first word of the
- * state goes up by one between the first try and the wait.
- */
+/* probe_count(strategy) is the number of delays that its "count" comes to. */
 Datum
-probe_wait(PG_FUNCTION_ARGS)
+probe_count(PG_FUNCTION_ARGS)
 {
-	struct sigaction action = {.sa_sigaction = StartStepping, .sa_flags = SA_SIGINFO};
-	bytea *state = PG_GETARG_BYTEA_P_COPY(1);
-	StressLock *lock = palloc0(sizeof(CacheLine));
 	Request request = {0};
-	uint32 heartbeat = 0;
-	Hammer hammer = {
-		.waiter.phase = &WaitPhase,
-		.locks = lock,
-		.stride = sizeof(CacheLine),
-		.waiter.heartbeat = PG_GETARG_BOOL(4) ? (uint32 *) lock->state : &heartbeat,
-	};
-	StressRow row = {0};
-	uint64 acquired;
+	const Option *option;
 
 	(void) ParseRequest(TextArg(fcinfo, 0, "strategy"), "", &request);
-	hammer.waiter.options = request.strategy.options;
-	memcpy(lock->state, VARDATA(state), VARSIZE(state) - VARHDRSZ);
-	pg_atomic_init_u32(&WaitPhase, 0);
-	StepsLeft = PG_GETARG_INT32(2);
-	Pauses = 0;
-	Turns = PG_GETARG_BOOL(3) ? (uint16 *) (lock->state + sizeof(uint32)) : NULL;
-
-	sigaction(SIGTRAP, &action, NULL);
-	raise(SIGTRAP);
-	acquired = Presets[request.strategy.preset].loop(&hammer, 1);
-	StepsLeft = 0;
-
-	memcpy(VARDATA(state), lock->state, VARSIZE(state) - VARHDRSZ);
-	PutInt(&row, (int) acquired);
-	PutInt(&row, Pauses);
-	PutInt(&row, (int) hammer.waiter.spins);
-	PutInt(&row, (int) hammer.waiter.sleeps);
-	PutDatum(&row, PointerGetDatum(state), true);
-	return SingleRow(fcinfo, &row);
+	option = OptionNamed(LockTypeOf(&request.strategy)->options, "count");
+	PG_RETURN_INT32(((DelayCount *) ((char *) &request.strategy.options + option->offset))->number);
 }
-
-#endif

@@ -7,9 +7,10 @@ use strict;
 use warnings;
 
 use Exporter qw(import);
-use File::Basename qw(basename dirname);
+use File::Basename qw(dirname);
 use File::Copy qw(cp);
 use File::Path qw(make_path);
+use POSIX qw(uname);
 use Test::More;
 use Time::HiRes qw(sleep time);
 
@@ -200,10 +201,23 @@ sub load_probe
 	my ($self, @signatures) = @_;
 	my $library = "$self->{cluster}{directory}/probe.so";
 
-	cp($self->{cluster}{installation}->build('t/probe.so') . '/t/probe.so', $library) or die "$!\n";
+	-e $library or cp($self->{cluster}{installation}->build('t/probe.so') . '/t/probe.so', $library) or die "$!\n";
 	chmod 0755, $library;
 	$self->query("CREATE FUNCTION $_ AS '$library' LANGUAGE C") for @signatures;
 	return;
+}
+
+# Make probe_wait() of t/stepper.c.  Returns whether this CPU has it.
+sub load_stepper
+{
+	my ($self) = @_;
+
+	return 0 if (uname())[4] ne 'x86_64';
+	$self->load_probe(<<'END');
+probe_wait(strategy text, state bytea = '\x01000000', steps int = 20000, holder text = '', marks bool = false,
+           OUT acquired int, OUT pauses int, OUT spins int, OUT sleeps int, OUT wakes int, OUT after bytea)
+END
+	return 1;
 }
 
 # A directory that the server can read, with these files.  Returns its path.
@@ -259,12 +273,22 @@ sub fails_with
 	return like("$answer->{sqlstate} $answer->{messages}", qr/^$sqlstate .*$message/s, $name);
 }
 
+# We poll this, so a process that cannot become ours is looked at only once.
 sub _processes
 {
 	my ($self, $pattern) = @_;
-	return map {
-		_proc($_, 'cmdline') =~ /^postgres: $self->{name}: ($pattern[^\0]*)/ ? { pid => $_, title => $1 } : ()
-	} map { basename($_) } glob '/proc/[0-9]*';
+	my (%foreign, @found);
+
+	opendir my $proc, '/proc' or die "could not read /proc: $!\n";
+	for my $pid (grep { /^\d/ } readdir $proc)
+	{
+		my $title = $self->{foreign}{$pid} ? '' : _proc($pid, 'cmdline');
+
+		$foreign{$pid} = $title !~ /postgres/ || $title =~ /^postgres: (?!$self->{name})test\d+-\d+:/;
+		push @found, { pid => $pid, title => $1 } if $title =~ /^postgres: $self->{name}: ($pattern[^\0]*)/;
+	}
+	$self->{foreign} = \%foreign;
+	return @found;
 }
 
 # Each has a pid, a title and a number.

@@ -16,11 +16,12 @@ typedef enum Sight
 	SEE_LINES,	   /* how many further cache lines hold the counter's last value */
 	SEE_COUNTER,   /* from the lock to its counter */
 	SEE_BUSY_WORK, /* where in a cache line its code begins */
+	SEE_STALLS, /* how many acquisitions had one */
 	SEE_NESTING	   /* nothing; it takes the lock again while releasing it */
 } Sight;
 
 static const Option SpyOptions[] = {
-	{"see", 0, OPTION_WORD, WORDS("locks", "stride", "lines", "counter", "busy_work", "nesting"), .description = "What to report"},
+	{"see", 0, OPTION_WORD, WORDS("locks", "stride", "lines", "counter", "busy_work", "stalls", "nesting"), .description = "What to report"},
 	{NULL},
 };
 
@@ -61,6 +62,8 @@ SpyRelease(Waiter *me, void *state)
 		me->sleeps = (volatile char *) CounterOf(hammer->lock, hammer->stride) - (char *) state;
 	else if (sight == SEE_BUSY_WORK)
 		me->sleeps = (uintptr_t) MultiplyChain % 64;
+	else if (sight == SEE_STALLS)
+		me->sleeps += hammer->stalling;
 	else if (sight == SEE_NESTING && me->scratch++ == 0)
 		(void) SpyHammer(hammer, 1);
 }

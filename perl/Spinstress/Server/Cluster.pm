@@ -8,6 +8,7 @@ package Spinstress::Server::Cluster;
 # never opens a path in there as root, since it could be a link to anywhere.
 #
 # $SPINSTRESS_WRAPPER names a program to run the server under, such as valgrind.
+# $SPINSTRESS_TEMPLATE names a data directory to copy, which is quicker than initdb.
 
 use strict;
 use warnings;
@@ -47,8 +48,8 @@ sub new
 	mkdir $self->{data}, oct 700 or die "could not create $self->{data}: $!\n";
 	$self->_hand_over if $self->{user};
 
-	run([ "$self->{bindir}/initdb", qw(--no-sync --no-locale -E UTF8 -A trust -U postgres -D), $self->{data} ],
-		$self->as_server);
+	my @initdb = ("$self->{bindir}/initdb", qw(--no-sync --no-locale -E UTF8 -A trust -U postgres -D));
+	run([ $ENV{SPINSTRESS_TEMPLATE} ? (qw(cp -R), "$ENV{SPINSTRESS_TEMPLATE}/.") : @initdb, $self->{data} ], $self->as_server);
 	$self->configure(
 		listen_addresses => '',
 		unix_socket_directories => qq{"$self->{data}"},
@@ -57,7 +58,7 @@ sub new
 		autovacuum => 'off',
 		%settings);
 	$self->start;
-	$self->session->query('CREATE EXTENSION spinstress');
+	$self->session->query('CREATE EXTENSION spinstress') unless $ENV{SPINSTRESS_TEMPLATE};
 	return $self;
 }
 

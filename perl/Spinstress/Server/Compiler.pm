@@ -131,8 +131,9 @@ sub _make
 {
 	my ($installation, $directory, @arguments) = @_;
 
-	# Some installations bring their own compiler.
-	my %env = (%ENV, PATH => "$ENV{PATH}:$installation->{bindir}", TMPDIR => scratch());
+	# Some installations bring their own compiler.  Debug information on variables
+	# changes no code, and would take a third of the time that the locks do.
+	my %env = (%ENV, COPT => '-g1 ' . ($ENV{COPT} // ''), PATH => "$ENV{PATH}:$installation->{bindir}", TMPDIR => scratch());
 	delete @env{qw(MAKEFLAGS MFLAGS MAKELEVEL)};
 
 	my ($status, $output) = capture([ _gnu_make(), qw(-s -j4 PG_CONFIG=server/pg_config enable_rpath=no), @arguments ],

@@ -1,0 +1,39 @@
+# The protocol of handoff, against a holder that the test plays.
+
+use strict;
+use warnings;
+
+use Test::More;
+
+use TestServer qw($TIMEOUT);
+
+my $server = TestServer->new;
+
+plan skip_all => 'single steps are written for x86-64' unless $server->load_stepper;
+
+my %WORD = (free => 0, held => 1, handed => 2);
+my $AFTER = 'get_byte(after, 0) AS word, get_byte(after, 7) AS sleepers';
+
+# Some columns of one try for the lock.  %state has its word, its two flags and its holder.
+sub tried
+{
+	my ($columns, $options, %state) = @_;
+	my $bytes = unpack 'H*', pack 'L S C C', $WORD{ $state{word} }, 0, map { $_ // 0 } @state{qw(wanted sleepers)};
+	my $wait = sprintf q{probe_wait('handoff count=1 %s', '\x%s', 5000, '%s')}, $options, $bytes, $state{holder} // '';
+	my $answer = $server->{bystander}->submit("SELECT $columns FROM (SELECT *, $AFTER FROM $wait) w")->answer($TIMEOUT);
+
+	return $answer ? $answer->{output} . $answer->{messages} : die "the waiter sleeps for ever\n";
+}
+
+is(tried('acquired, word, wakes', '', word => 'free'), '1|0|0', 'a release that nobody waits for frees the lock, with no system call');
+is(tried('acquired, word', '', word => 'free', wanted => 1), '1|2', 'one that somebody is overdue for hands it over');
+is(tried('wakes, sleepers', '', word => 'free', sleepers => 1), '1|0', 'one with sleepers wakes them');
+is(tried('sleeps > 0, sleepers', 'doze=10', word => 'held'), 't|1', 'and a waiter says that it sleeps');
+
+is(tried('acquired, sleeps', 'doze=10 patience=65536', word => 'held', holder => 'greedy'), '1|2', 'a sleeper that finds the lock taken again is handed it next time');
+is(tried('acquired, sleeps', 'doze=10', word => 'held', holder => 'leaving'), '1|1', 'a sleeper gets the lock even if its wake-up is missed');
+
+is(tried('acquired', 'doze=65536', word => 'handed'), 0, 'a newcomer leaves a lock that was handed to another');
+is(tried('acquired, spins >= 8 * 3', 'doze=3', word => 'handed'), '1|t', 'but takes it once that one has long failed to');
+
+done_testing();
