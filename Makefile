@@ -26,7 +26,7 @@ EXTRA_CLEAN = $(PROBE_OBJS) t/probe$(DLSUFFIX) build
 override with_llvm = no
 
 # These work before PostgreSQL is installed, so they must do without PGXS.
-TOOL_GOALS = demo test soak bench lint test-matrix test-arm64 test-memory \
+TOOL_GOALS = demo test soak bench format lint test-matrix test-arm64 test-memory \
 	test-threads test-packages dist
 
 ifneq ($(filter-out $(TOOL_GOALS),$(or $(MAKECMDGOALS),all)),)
@@ -114,7 +114,7 @@ export PG_CONFIG
 demo:
 	@tools/demo
 
-test soak bench lint test-matrix test-arm64 test-memory test-threads test-packages dist:
+test soak bench format lint test-matrix test-arm64 test-memory test-threads test-packages dist:
 	@tools/$@
 
 .PHONY: $(TOOL_GOALS)

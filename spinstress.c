@@ -61,7 +61,8 @@ spinstress_run(PG_FUNCTION_ARGS)
 	request.workers = CountArg(fcinfo, 0, "workers", MAX_WORKERS);
 	if (!PG_ARGISNULL(1))
 		request.iters = CheckCount(PG_GETARG_INT64(1), MAX_ITERS, "iters");
-	spelling = ParseRequest(TextArg(fcinfo, 2, "strategy"), TextArg(fcinfo, 3, "workload"), &request);
+	spelling =
+		ParseRequest(TextArg(fcinfo, 2, "strategy"), TextArg(fcinfo, 3, "workload"), &request);
 	request.duration = OptionalDurationArg(fcinfo, 4, "duration");
 
 	if (request.iters == 0 && request.duration == 0)
@@ -153,8 +154,8 @@ spinstress_plan(PG_FUNCTION_ARGS)
 {
 	Design design = FixedDesign(fcinfo);
 	Schedule *schedule = BeginSchedule(&design, 0);
-	MemoryContext row_context = AllocSetContextCreate(CurrentMemoryContext, "spinstress plan",
-													  ALLOCSET_DEFAULT_SIZES);
+	MemoryContext row_context =
+		AllocSetContextCreate(CurrentMemoryContext, "spinstress plan", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller_context;
 	StressRow row = {0};
 	StressStep step;
@@ -203,7 +204,8 @@ Datum
 spinstress_suite(PG_FUNCTION_ARGS)
 {
 	bool tune = FlagArg(fcinfo, 0);
-	Design design = NewDesign(tune ? GOAL_TUNE : GOAL_SETTLE, WorkerCountsArg(fcinfo, 1), SeedArg(fcinfo, 5));
+	Design design =
+		NewDesign(tune ? GOAL_TUNE : GOAL_SETTLE, WorkerCountsArg(fcinfo, 1), SeedArg(fcinfo, 5));
 	List *strategies = StrategiesArg(fcinfo, 2);
 	List *workloads = TextsArg(fcinfo, 3, "workloads");
 	ListCell *cell;
@@ -288,8 +290,10 @@ spinstress_profile(PG_FUNCTION_ARGS)
 	BeginRows(fcinfo);
 	foreach_ptr (const WaitCount, count, profile.counts)
 	{
-		PutText(&row, count->wait_event_info ? pgstat_get_wait_event_type(count->wait_event_info) : "CPU");
-		PutText(&row, count->wait_event_info ? pgstat_get_wait_event(count->wait_event_info) : "CPU");
+		PutText(&row, count->wait_event_info ? pgstat_get_wait_event_type(count->wait_event_info) :
+											   "CPU");
+		PutText(&row,
+				count->wait_event_info ? pgstat_get_wait_event(count->wait_event_info) : "CPU");
 		PutCount(&row, count->samples, true);
 		PutFloat(&row, (double) count->samples / (double) profile.samples);
 		PutFloat(&row, (double) count->samples / (double) profile.sweeps);

@@ -12,7 +12,8 @@ my $server = TestServer->new;
 my $stalling = 'stall=50ms stall_every=1';
 
 # One writer and two readers, so that each may be frozen and each may wait.
-my @cases = ((map { [ $_, $stalling ] } $server->strategies('locks'), 'sysv wait=poll', 'postgres spins=10'),
+my @cases = (
+	(map { [ $_, $stalling ] } $server->strategies('locks'), 'sysv wait=poll', 'postgres spins=10'),
 	(map { [ $_, "$stalling reads=0/100" ] } $server->shared_locks));
 
 for my $case (@cases)
@@ -36,8 +37,12 @@ for my $case (@cases)
 	thaw($holder->{pid});
 	$server->unharmed("$name: frozen holder and a cancel");
 
-	$holder = $server->freeze_holder_in_time(sub { $server->run_sql($strategy, workload => $workload, duration => "$_[0] s") });
-	$server->fails_with('57000', qr/worker $holder->{number} \(PID $holder->{pid}\) is not responding/, "$name: frozen at the stop");
+	$holder =
+	  $server->freeze_holder_in_time(sub { $server->run_sql($strategy, workload => $workload, duration => "$_[0] s") });
+	$server->fails_with(
+		'57000',
+		qr/worker $holder->{number} \(PID $holder->{pid}\) is not responding/,
+		"$name: frozen at the stop");
 	thaw($holder->{pid});
 	$server->unharmed("$name: frozen at the stop");
 }

@@ -59,7 +59,8 @@ for my $strategy ($server->strategies('controls'))
 
 {
 	my $iters;
-	my $holder = $server->freeze_holder_in_time(sub { $server->run_sql('ticket', @stalling, iters => $iters = 8 * $_[0]) });
+	my $holder =
+	  $server->freeze_holder_in_time(sub { $server->run_sql('ticket', @stalling, iters => $iters = 8 * $_[0]) });
 	sleep 0.3;
 	thaw($holder->{pid});
 	is($server->answer->{output}, 3 * $iters, 'a short freeze only delays the run');
@@ -67,7 +68,11 @@ for my $strategy ($server->strategies('controls'))
 
 # Time that a worker loses to a freeze, or to the hypervisor, is no wait for a lock.
 {
-	$server->start_run('tas', workers => 2, iters => 200, workload => 'think=9ms/10ms locks=2 pick=own',
+	$server->start_run(
+		'tas',
+		workers => 2,
+		iters => 200,
+		workload => 'think=9ms/10ms locks=2 pick=own',
 		column => q{warnings::text LIKE '%starved%'});
 	my $frozen = freeze(($server->workers)[0]{pid});
 	sleep 2;

@@ -37,8 +37,11 @@ $server->unharmed('many runs');
 for my $workers (8, 1024)
 {
 	my $needed = $workers + 1;
-	refuses("SELECT spinstress_run($workers, 1)",
-		'53400', qr/$workers wanted, 7 free\n.*max_worker_processes to at least $needed /, "$workers workers");
+	refuses(
+		"SELECT spinstress_run($workers, 1)",
+		'53400',
+		qr/$workers wanted, 7 free\n.*max_worker_processes to at least $needed /,
+		"$workers workers");
 }
 refuses(q{SELECT spinstress_trials('{1,8}')}, '53400', qr/8 wanted, 7 free/, 'trials check their slots first');
 $server->after_exits;
@@ -49,7 +52,8 @@ is($server->query("BEGIN READ ONLY; $short; COMMIT"), 300, 'a read-only transact
 {
 	my $force = $server->query('SHOW server_version_num') < 160_000 ? 'force_parallel_mode' : 'debug_parallel_query';
 	is($server->query("SET $force = on; $short; RESET $force"), 300, 'with parallel query forced');
-	unlike($server->query("SET $force = on; EXPLAIN $short; RESET $force"), qr/Gather/, 'a run is never in a parallel plan');
+	unlike($server->query("SET $force = on; EXPLAIN $short; RESET $force"),
+		qr/Gather/, 'a run is never in a parallel plan');
 	$server->unharmed('parallel query');
 }
 
@@ -115,7 +119,8 @@ CREATE TEMP TABLE spinstress_trial (trap int);
 SET search_path = trap, pg_catalog;
 SET client_min_messages = error;
 END
-	like($session->query(<<'END'), qr/^inconclusive\n.*Tables.*To repeat/s, 'another schema, and a hostile search_path');
+	like(
+		$session->query(<<'END'), qr/^inconclusive\n.*Tables.*To repeat/s, 'another schema, and a hostile search_path');
 SELECT verdict FROM "my schema".spinstress_compare('tas', 'ttas', '{1}', duration => '5ms', rounds => 2);
 SELECT "my schema".spinstress_report(array_agg(t))
 FROM "my schema".spinstress_trials('{1,2}', '{tas,ttas}', duration => '5ms', rounds => 7) t
@@ -125,31 +130,42 @@ END
 $server->query('CREATE ROLE visitor');
 refuses("SET ROLE visitor; SELECT spinstress_$_; RESET ROLE", '42501', qr/permission denied/, "$_ is not for everyone")
   for 'run(1, 1)', 'trials()', 'sweep()', q{compare('tas', 'tas')}, 'report()', q{profile('1ms')}, 'settle()', 'tune()';
-refuses("SET ROLE visitor; SELECT _spinstress_$_; RESET ROLE", '42501', qr/permission denied for function spinstress_run/, "nor is _$_")
-  for 'claim()', q{suite(false, '{1}', '{tas}', '{""}', '1s', 1)}, q{begin_design(false, '{1}', false, 1, NULL, false, 1)};
+refuses(
+	"SET ROLE visitor; SELECT _spinstress_$_; RESET ROLE",
+	'42501', qr/permission denied for function spinstress_run/,
+	"nor is _$_")
+  for 'claim()', q{suite(false, '{1}', '{tas}', '{""}', '1s', 1)},
+  q{begin_design(false, '{1}', false, 1, NULL, false, 1)};
 
 {
 	my $cflags = q{SELECT value IS NULL FROM spinstress_machine() WHERE name = 'cflags'};
 	my $summary = q{SELECT value FROM spinstress_machine() WHERE name = 'summary'};
 
-	is($server->query("$cflags; SET ROLE visitor; $cflags; RESET ROLE"), "f\nt", 'cflags is hidden from those who may not read pg_config');
-	is($server->query("SET ROLE visitor; $summary; RESET ROLE"), $server->query($summary), 'but the machine is the same to them');
-	is($server->query("GRANT EXECUTE ON FUNCTION pg_config TO visitor; SET ROLE visitor; $cflags; RESET ROLE"), 'f', 'and shown to those who may');
+	is($server->query("$cflags; SET ROLE visitor; $cflags; RESET ROLE"),
+		"f\nt", 'cflags is hidden from those who may not read pg_config');
+	is( $server->query("SET ROLE visitor; $summary; RESET ROLE"),
+		$server->query($summary),
+		'but the machine is the same to them');
+	is($server->query("GRANT EXECUTE ON FUNCTION pg_config TO visitor; SET ROLE visitor; $cflags; RESET ROLE"),
+		'f', 'and shown to those who may');
 }
 
 SKIP:
 {
-	my $report = q{SELECT spinstress_report(array_agg(t)) FROM (VALUES ('tas', 1, 5.0, 'hold=1us')) t(strategy, workers, ns_per_op, workload)};
+	my $report =
+	  q{SELECT spinstress_report(array_agg(t)) FROM (VALUES ('tas', 1, 5.0, 'hold=1us')) t(strategy, workers, ns_per_op, workload)};
 
 	skip 'this server has only standard strings', 1 if $server->query('SHOW server_version_num') >= 190_000;
-	is($server->query("SET standard_conforming_strings = off; $report; RESET standard_conforming_strings"),
-		$server->query($report), 'a report does not depend on standard_conforming_strings');
+	is( $server->query("SET standard_conforming_strings = off; $report; RESET standard_conforming_strings"),
+		$server->query($report),
+		'a report does not depend on standard_conforming_strings');
 }
 
 for my $type (qw(sysv mmap posix))
 {
 	restart_with(sub { $cluster->configure(dynamic_shared_memory_type => $type) });
-	is($server->query($server->run_sql($_, iters => 300, workload => 'stall=100us stall_every=50')), 900, "$type memory, $_")
+	is($server->query($server->run_sql($_, iters => 300, workload => 'stall=100us stall_every=50')),
+		900, "$type memory, $_")
 	  for qw(postgres futex pthread lwlock);
 	is($server->query(<<'END'), 't', "$type memory takes no page faults while timed");
 SELECT FROM spinstress_run(2, 200000, 'postgres', 'locks=4096 cachelines=8 latency=on') WHERE acquisitions < 0;
@@ -162,7 +178,10 @@ restart_with(sub { $cluster->configure(min_dynamic_shared_memory => '8MB') });
 is($server->query($short), 300, 'memory that is used again') for 1 .. 2;
 
 restart_with(sub { $cluster->configure(max_worker_processes => 3) });
-refuses('SELECT max(workers) FROM spinstress_plan()', '00000', qr/counts stop at 2 .*max_worker_processes/s,
+refuses(
+	'SELECT max(workers) FROM spinstress_plan()',
+	'00000',
+	qr/counts stop at 2 .*max_worker_processes/s,
 	'default worker counts say when they are cut short');
 
 restart_with(
@@ -170,15 +189,16 @@ restart_with(
 		$cluster->configure(max_worker_processes => 8);
 		my $input = File::Temp->new;
 		write_file($input->filename, "$short\n");
-		my (undef, $output) =
-		  capture([ $cluster->{postgres}, '--single', '-D', $cluster->{data}, 'postgres' ], $cluster->as_server, stdin => $input);
+		my (undef, $output) = capture([ $cluster->{postgres}, '--single', '-D', $cluster->{data}, 'postgres' ],
+			$cluster->as_server, stdin => $input);
 		like($output, qr/ERROR: .* single-user mode\n.*HINT/, 'single-user mode');
 	});
 
 restart_with(sub { write_file("$cluster->{data}/standby.signal", '') });
 is($server->query('SELECT pg_is_in_recovery()'), 't', 'a hot standby');
 is($server->query($server->run_sql($_, workers => 1, iters => 100)), 100, "$_ on a standby") for $server->strategies;
-like($server->query(q{SELECT spinstress_report(array_agg(t)) FROM spinstress_trials(duration => '1ms', rounds => 1) t}),
+like(
+	$server->query(q{SELECT spinstress_report(array_agg(t)) FROM spinstress_trials(duration => '1ms', rounds => 1) t}),
 	qr/Tables/, 'default trials, and their report, on a standby');
 $server->unharmed('standby');
 

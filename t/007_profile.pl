@@ -26,11 +26,15 @@ is(profile('event', q{type IN ('Activity', 'Client')}), '', 'idle waits are left
 	$server->query('SELECT pg_advisory_lock(1)');
 	$_->submit('SELECT pg_advisory_lock_shared(1)') for @sessions[ 0, 1 ];
 	$sessions[2]->submit('SELECT pg_sleep(3600)');
-	wait_until('all three wait',
-		sub { $server->query(q{SELECT count(*) FROM pg_stat_activity WHERE wait_event IN ('advisory', 'PgSleep')}) == 3 });
+	wait_until(
+		'all three wait',
+		sub {
+			$server->query(q{SELECT count(*) FROM pg_stat_activity WHERE wait_event IN ('advisory', 'PgSleep')}) == 3;
+		});
 
-	is(profile('type, event, avg_waiting', q{event IN ('advisory', 'PgSleep')}),
-		"Lock|advisory|2\nTimeout|PgSleep|1", 'known waits, the most frequent first');
+	is( profile('type, event, avg_waiting', q{event IN ('advisory', 'PgSleep')}),
+		"Lock|advisory|2\nTimeout|PgSleep|1",
+		'known waits, the most frequent first');
 	is(profile('round(sum(share)::numeric, 6)', 'true'), '1.000000', 'shares add up');
 
 	kill 'TERM', map { $_->{pid} } @sessions;
@@ -43,9 +47,11 @@ is(profile('event', q{type IN ('Activity', 'Client')}), '', 'idle waits are left
 	my @sessions = map { $cluster->session } 1 .. 3;
 	$_->submit('DO $$ BEGIN LOOP END LOOP; END $$') for @sessions[ 0, 1 ];
 	$sessions[2]->submit('SELECT pg_sleep(3600)');
-	wait_until('all three are active', sub { $server->query(q{SELECT count(*) FROM pg_stat_activity WHERE state = 'active'}) == 4 });
+	wait_until('all three are active',
+		sub { $server->query(q{SELECT count(*) FROM pg_stat_activity WHERE state = 'active'}) == 4 });
 
-	is(profile('type, round(avg_waiting), round(10 * share)', q{share > 0.1}), "CPU|2|7\nTimeout|1|3", 'running backends count, but not our own');
+	is(profile('type, round(avg_waiting), round(10 * share)', q{share > 0.1}),
+		"CPU|2|7\nTimeout|1|3", 'running backends count, but not our own');
 	kill 'TERM', map { $_->{pid} } @sessions;
 	$_->answer for @sessions;
 	$server->wait_for_backends;
@@ -55,9 +61,11 @@ is(profile('event', q{type IN ('Activity', 'Client')}), '', 'idle waits are left
 	my $sleeper = $cluster->session->submit('SELECT pg_sleep(3600)');
 	wait_until('it sleeps', sub { profile('1', q{event = 'PgSleep'}) });
 
-	my $answer = $server->caller_session->submit(q{SELECT samples FROM spinstress_profile('3s') WHERE event = 'PgSleep'})->answer;
+	my $answer =
+	  $server->caller_session->submit(q{SELECT samples FROM spinstress_profile('3s') WHERE event = 'PgSleep'})->answer;
 	cmp_ok($answer->{output}, '<', 1100, 'a long profile looks less often');
-	is(!!($answer->{messages} =~ /NOTICE: .*invisible.*spinstress trace/s), $server->query('SHOW server_version_num') < 160_000,
+	is( !!($answer->{messages} =~ /NOTICE: .*invisible.*spinstress trace/s),
+		$server->query('SHOW server_version_num') < 160_000,
 		'a notice where spinlock sleeps cannot be seen');
 	kill 'TERM', $sleeper->{pid};
 }
@@ -67,7 +75,9 @@ is(profile('event', q{type IN ('Activity', 'Client')}), '', 'idle waits are left
 	run([ $pgbench, qw(-i -q) ], env => $cluster->env);
 	my $load = spawn([ $pgbench, qw(-c 8 -T 600) ], env => $cluster->env, stdout => $log, stderr => $log);
 
-	ok(wait_until('clients queue for the one branch', sub { profile('1', q{type = 'Lock' AND event = 'transactionid'}) }),
+	ok( wait_until(
+			'clients queue for the one branch',
+			sub { profile('1', q{type = 'Lock' AND event = 'transactionid'}) }),
 		'a pgbench load');
 	kill 'TERM', $load;
 	reap($load);
@@ -75,7 +85,8 @@ is(profile('event', q{type IN ('Activity', 'Client')}), '', 'idle waits are left
 
 SKIP:
 {
-	skip 'spinlock sleeps are a wait event from version 16 on', 1 if $server->query('SHOW server_version_num') < 160_000;
+	skip 'spinlock sleeps are a wait event from version 16 on', 1
+	  if $server->query('SHOW server_version_num') < 160_000;
 
 	$server->start_run('postgres', workload => 'stall=100ms stall_every=1');
 	ok(wait_until('SpinDelay shows', sub { profile('1', q{event = 'SpinDelay'}) }), 'the sleeps of a run');

@@ -15,19 +15,33 @@ my @short = ('--workers=1,2', '--duration=5ms');
 like(spinstress(@$_)->{stdout}, qr/^Usage:/m, "@$_") for ['--help'], [qw(report --help)];
 
 for my $case (
-	[ [], 'no command' ], [ ['frobnicate'], 'unknown command' ], [ [qw(report --fast)], 'unknown option' ],
-	[ [qw(report extra)], 'unexpected argument' ], [ [qw(report --workers two)], 'takes numbers' ],
-	[ [qw(report --rounds x)], 'invalid for option' ], [ [qw(report --duration 50)], 'needs a unit' ],
-	[ [qw(builds one)], 'two pg_config' ], [ [qw(builds a b --scale 1)], 'needs --pgbench' ],
-	[ [qw(report --workers 0)], 'out of range' ], [ [qw(report --time-limit 5)], 'needs a unit' ],
-	[ [qw(report --time-limit 5s --rounds 3)], 'not both' ], [ [qw(tune --rounds 3)], 'unknown option' ],
-	[ [qw(report --label a)], 'needs --from' ], [ [qw(report --from a b --label a)], 'once for each path' ],
-	[ [qw(report --from a b --label a --label a)], 'must differ' ], [ [qw(report --from a --quick)], 'makes no runs' ],
-	[ [ qw(report --from a --label), "\xc3\xa9" x 41 ], '1 to 40 characters' ], [ [ qw(report --from a --label), "\xe9" ], 'UTF-8' ],
-	[ [qw(report --lock none.c)], 'could not read none.c' ], [ [qw(report --lock none.c -d x)], 'only on a throwaway' ],
-	[ [qw(builds a b --set port=1)], 'cannot change port' ], [ [qw(builds a b --set work_mem)], 'NAME=VALUE' ],
-	[ [qw(builds a b --pgbench --builtin x)], 'takes one of' ], [ [qw(builds a b --pgbench --script none)], 'could not read' ],
-	[ [qw(trace --duration 10)], 'needs a unit' ], [ [qw(trace --pid 1 -d x)], 'not both' ],
+	[ [], 'no command' ],
+	[ ['frobnicate'], 'unknown command' ],
+	[ [qw(report --fast)], 'unknown option' ],
+	[ [qw(report extra)], 'unexpected argument' ],
+	[ [qw(report --workers two)], 'takes numbers' ],
+	[ [qw(report --rounds x)], 'invalid for option' ],
+	[ [qw(report --duration 50)], 'needs a unit' ],
+	[ [qw(builds one)], 'two pg_config' ],
+	[ [qw(builds a b --scale 1)], 'needs --pgbench' ],
+	[ [qw(report --workers 0)], 'out of range' ],
+	[ [qw(report --time-limit 5)], 'needs a unit' ],
+	[ [qw(report --time-limit 5s --rounds 3)], 'not both' ],
+	[ [qw(tune --rounds 3)], 'unknown option' ],
+	[ [qw(report --label a)], 'needs --from' ],
+	[ [qw(report --from a b --label a)], 'once for each path' ],
+	[ [qw(report --from a b --label a --label a)], 'must differ' ],
+	[ [qw(report --from a --quick)], 'makes no runs' ],
+	[ [ qw(report --from a --label), "\xc3\xa9" x 41 ], '1 to 40 characters' ],
+	[ [ qw(report --from a --label), "\xe9" ], 'UTF-8' ],
+	[ [qw(report --lock none.c)], 'could not read none.c' ],
+	[ [qw(report --lock none.c -d x)], 'only on a throwaway' ],
+	[ [qw(builds a b --set port=1)], 'cannot change port' ],
+	[ [qw(builds a b --set work_mem)], 'NAME=VALUE' ],
+	[ [qw(builds a b --pgbench --builtin x)], 'takes one of' ],
+	[ [qw(builds a b --pgbench --script none)], 'could not read' ],
+	[ [qw(trace --duration 10)], 'needs a unit' ],
+	[ [qw(trace --pid 1 -d x)], 'not both' ],
 	[ [ qw(report --strategy), q{tas'); DROP TABLE t; --\\! `true` :x} ], 'unknown strategy' ])
 {
 	fails(spinstress(@{ $case->[0] }), 2, $case->[1], "refused: @{ $case->[0] }");
@@ -40,23 +54,34 @@ is_deeply(files_in('.'), ['tmp'], 'none of these leaves a file');
 	my @arguments = ('report', @short, qw(--rounds 7 --strategy postgres --strategy), 'TTAS count=2', '-o', $directory);
 
 	# No PG variable of the user's may lead away from the throwaway cluster.
-	my $result = finish(start(\@arguments, env => { PGSERVICE => 'none', PGDATABASE => 'none', PGOPTIONS => '-c none=1', GNUTERM => 'qt' }));
+	my $result = finish(
+		start(
+			\@arguments, env => { PGSERVICE => 'none', PGDATABASE => 'none', PGOPTIONS => '-c none=1', GNUTERM => 'qt' }
+		));
 	is($result->{status}, 0, 'report') or diag $result->{stderr};
 	is_deeply([ grep { !-s "$SCRATCH/$directory/$_" } @FILES ], [], 'writes five files');
 	is($result->{stdout}, saved("$directory/report.txt"), 'and prints the text');
 	is(index($result->{stdout}, saved("$directory/brief.txt")), 0, 'which opens with the brief');
-	like(flowed(saved("$directory/brief.txt")),
+	like(
+		flowed(saved("$directory/brief.txt")),
 		qr/spinstress report --strategy postgres --strategy 'TTAS count=2' --workers 1,2 --rounds 7 --duration 5ms --seed ${\ record($directory)->{settings}{seed} } $/,
 		'and that ends in the command, with the seed');
 	unlike($result->{stderr}, qr/[\r\e]/, 'with no progress bar off a terminal');
 
 	my $json = record($directory);
-	is_deeply([ $json->{format_version}, scalar @{ $json->{runs} }, @{ $json->{settings} }{qw(strategies workers rounds)} ],
-		[ 1, 84, [ 'postgres', 'ttas count=2' ], [ 1, 2 ], 7 ], 'results.json has the settings and every run');
+	is_deeply(
+		[ $json->{format_version}, scalar @{ $json->{runs} }, @{ $json->{settings} }{qw(strategies workers rounds)} ],
+		[ 1, 84, [ 'postgres', 'ttas count=2' ], [ 1, 2 ], 7 ],
+		'results.json has the settings and every run');
 	is_deeply([ grep { $_->{seed} != $json->{settings}{seed} } @{ $json->{runs} } ], [], 'and the seed of every batch');
 	is($json->{machine}{summary}, $json->{runs}[0]{machine}, 'and the machine');
 
-	is_deeply([ saved("$directory/results.json") =~ /^ *((?:"(?:workers|round|rounds|seed|candidate|acquisitions)" : )?"\d+",?)$/mg ], [ '"7",' ],
+	is_deeply(
+		[
+			saved("$directory/results.json") =~
+			  /^ *((?:"(?:workers|round|rounds|seed|candidate|acquisitions)" : )?"\d+",?)$/mg
+		],
+		['"7",'],
 		'whose numbers are numbers, apart from a word of the command');
 
 	my ($acquisitions, $in_buckets) = (0, 0);
@@ -70,76 +95,109 @@ CREATE TABLE loaded OF spinstress_trial;
 \\copy loaded FROM '$SCRATCH/copy.csv' CSV HEADER
 SELECT spinstress_report(array_agg(t)) FROM loaded t
 END
-	is($again =~ s/.*^Tables$|^Machine$(?s:.*)//msgr, $result->{stdout} =~ s/.*^Tables$|^Machine$(?s:.*)//msgr, 'results.csv gives the same tables in SQL');
+	is( $again =~ s/.*^Tables$|^Machine$(?s:.*)//msgr,
+		$result->{stdout} =~ s/.*^Tables$|^Machine$(?s:.*)//msgr,
+		'results.csv gives the same tables in SQL');
 
 	# A short row may have filled a gap on an earlier page, so the order of the rows means nothing.
 	my $shapes = sub {
 		my ($header, @rows) = split /^/, $_[0];
 		return [ $header, sort map { s/\d+(?:\.\d+)?e[-+]\d+|\d+\.\d+|\d+/0/gr } @rows ];
 	};
-	is_deeply($shapes->($server->query('COPY loaded TO STDOUT CSV HEADER') . "\n"), $shapes->(saved("$directory/results.csv")),
+	is_deeply(
+		$shapes->($server->query('COPY loaded TO STDOUT CSV HEADER') . "\n"),
+		$shapes->(saved("$directory/results.csv")),
 		'and is written as COPY would');
 
-	is(spinstress(qw(report -o again --from), $directory)->{stdout}, $result->{stdout}, 'the folder gives the same report again');
+	is(spinstress(qw(report -o again --from), $directory)->{stdout},
+		$result->{stdout}, 'the folder gives the same report again');
 	is(saved('again/report.html'), saved("$directory/report.html"), 'and the same page');
 
 	my $html = saved("$directory/report.html");
 	like($html, qr/Conclusion.*class="grid".*Plots.*Tables.*Machine/s, 'the page has its sections in order');
 	unlike($html, qr/<script|<link|src=|href=["'][^#]|https?:/, 'and needs nothing else');
-  SKIP:
+	SKIP:
 	{
 		skip 'needs gnuplot', 1 unless find_program('gnuplot');
-		is(scalar(() = $html =~ /<strong>(?:Throughput|Speedup|Context)/g), 9, 'it has plots for each workload, whatever GNUTERM is');
+		is(scalar(() = $html =~ /<strong>(?:Throughput|Speedup|Context)/g),
+			9, 'it has plots for each workload, whatever GNUTERM is');
 	}
 
 	fails(spinstress(@arguments), 1, 'earlier results', 'results are not overwritten');
 	is(saved("$directory/report.txt"), $result->{stdout}, 'or touched');
-	is(spinstress(@arguments, qw(--force --rounds 1 --brief --seed 3))->{stdout}, saved("$directory/brief.txt"), 'unless asked; --brief prints the brief');
+	is( spinstress(@arguments, qw(--force --rounds 1 --brief --seed 3))->{stdout},
+		saved("$directory/brief.txt"),
+		'unless asked; --brief prints the brief');
 	is_deeply([ saved_runs($directory), record($directory)->{runs}[0]{seed} ], [ 12, 3 ], 'and then wholly');
 }
 
 my @here = ('-d', $server->conninfo);
 
 {
-	my $result = spinstress('report', @here, qw(--workers 2 --rounds 2 --duration 200ms -o modes --strategy), 'rwlock|ticket',
-		'--workload', 'reads=0/100 think=500us stall=2ms stall_every=1 latency=on');
+	my $result = spinstress('report', @here, qw(--workers 2 --rounds 2 --duration 200ms -o modes --strategy),
+		'rwlock|ticket', '--workload', 'reads=0/100 think=500us stall=2ms stall_every=1 latency=on');
 	is_deeply(record('modes')->{settings}{strategies}, [qw(rwlock ticket)], '--strategy takes a grid');
-	like($result->{stdout}, qr/^  modes +reads\/s.*\n2 workers\n  rwlock .*\n  ticket /m, 'the report has a table of readers and writers');
+	like(
+		$result->{stdout},
+		qr/^  modes +reads\/s.*\n2 workers\n  rwlock .*\n  ticket /m,
+		'the report has a table of readers and writers');
 	like($result->{stdout}, qr/^  # Add --dbname/m, 'and says that its command lacks the server');
-  SKIP:
+	SKIP:
 	{
 		skip 'needs gnuplot', 1 unless find_program('gnuplot');
-		like(saved('modes/report.html'), qr/Readers&#39; waits.*Writers&#39; waits/s, q{readers' and writers' waits are shown apart});
+		like(
+			saved('modes/report.html'),
+			qr/Readers&#39; waits.*Writers&#39; waits/s,
+			q{readers' and writers' waits are shown apart});
 	}
 }
 
 {
 	my @planted = (qw(--workers 1 --workload hold=1us --strategy), 'postgres extra=1ms');
-	my $result = spinstress('report', @here, qw(--strategy postgres), @planted, qw(--duration 30ms --time-limit 1h -o settled));
+	my $result =
+	  spinstress('report', @here, qw(--strategy postgres), @planted, qw(--duration 30ms --time-limit 1h -o settled));
 
-	like(flowed($result->{stdout}), qr/^postgres extra=1ms is slower than postgres in the one case/, 'without --rounds, it stops when all is decided');
-	like($result->{stderr}, qr/0 of 1 verdicts decided early, at most 3600 s left/, 'and shows the verdicts and the time');
-	like(spinstress('report', @here, @planted, qw(--strategy tas --time-limit 1ms -o short))->{stderr},
-		qr/\ANOTICE: +the time limit is too short/, 'a limit that is too short is said at the start');
+	like(
+		flowed($result->{stdout}),
+		qr/^postgres extra=1ms is slower than postgres in the one case/,
+		'without --rounds, it stops when all is decided');
+	like(
+		$result->{stderr},
+		qr/0 of 1 verdicts decided early, at most 3600 s left/,
+		'and shows the verdicts and the time');
+	like(
+		spinstress('report', @here, @planted, qw(--strategy tas --time-limit 1ms -o short))->{stderr},
+		qr/\ANOTICE: +the time limit is too short/,
+		'a limit that is too short is said at the start');
 	is(saved_runs('short'), 2, 'and is kept within one round');
 
-	$result = spinstress('tune', @here, qw(--workers 1 --workload hold=100us --duration 10ms --time-limit 20s -o tuned --strategy),
+	$result = spinstress(
+		'tune', @here,
+		qw(--workers 1 --workload hold=100us --duration 10ms --time-limit 20s -o tuned --strategy),
 		'postgres hold=1us|100us|200us|300us|400us|500us|600us');
-	like(flowed($result->{stdout}), qr/^Use postgres hold=1us: /, 'tune recommends the planted winner') or diag $result->{stderr};
-	is(scalar(keys %{ { map { ($_->{label} => 1) } @{ record('tuned')->{runs} } } }), 5, 'and keeps only the finalists');
+	like(flowed($result->{stdout}), qr/^Use postgres hold=1us: /, 'tune recommends the planted winner')
+	  or diag $result->{stderr};
+	is(scalar(keys %{ { map { ($_->{label} => 1) } @{ record('tuned')->{runs} } } }), 5,
+		'and keeps only the finalists');
 }
 
 {
 	$server->query('CREATE DATABASE bare');
-	fails(spinstress('report', '-d', $server->conninfo('bare')), 1, 'CREATE EXTENSION spinstress', 'a database without the extension');
+	fails(
+		spinstress('report', '-d', $server->conninfo('bare')),
+		1,
+		'CREATE EXTENSION spinstress',
+		'a database without the extension');
 	fails(spinstress('report', '-d', $server->conninfo('none')), 1, 'does not exist', 'a database that is not there');
 	$server->{cluster}->session('bare')->query('CREATE SCHEMA "A b"; CREATE EXTENSION spinstress SCHEMA "A b"');
 
 	# A PATH with psql on it, but not gnuplot.
 	mkdir "$SCRATCH/path";
 	symlink $server->{cluster}{installation}->program('psql'), "$SCRATCH/path/psql";
-	my $result = finish(start([ 'report', @short, qw(--rounds 1 -o existing -d), $server->conninfo('bare') . ' password=secret' ],
-		env => { PATH => "$SCRATCH/path" }));
+	my $result = finish(
+		start(
+			[ 'report', @short, qw(--rounds 1 -o existing -d), $server->conninfo('bare') . ' password=secret' ],
+			env => { PATH => "$SCRATCH/path" }));
 	is($result->{status}, 0, 'an existing server') or diag $result->{stderr};
 	like($result->{stderr}, qr/Install gnuplot/, 'without gnuplot, it says what to install');
 	is_deeply(files_in('existing'), \@FILES, 'and still writes the rest');
@@ -147,9 +205,14 @@ my @here = ('-d', $server->conninfo);
 }
 
 {
-	my $result = finish(start([ 'report', @short, qw(--rounds 1 --strategy tas --workload hold=0 --brief -o chosen) ],
-		env => { PG_CONFIG => $server->{cluster}{installation}{pg_config} }));
-	like(flowed($result->{stdout}) =~ s/\\ //gr, qr/To repeat: env .*PG_CONFIG=\S+pg_config spinstress report/, 'the command names a server that was chosen');
+	my $result = finish(
+		start(
+			[ 'report', @short, qw(--rounds 1 --strategy tas --workload hold=0 --brief -o chosen) ],
+			env => { PG_CONFIG => $server->{cluster}{installation}{pg_config} }));
+	like(
+		flowed($result->{stdout}) =~ s/\\ //gr,
+		qr/To repeat: env .*PG_CONFIG=\S+pg_config spinstress report/,
+		'the command names a server that was chosen');
 }
 
 is(spinstress(qw(psql -XAtc), 'SELECT acquisitions FROM spinstress_run(20, 5)')->{stdout}, "100\n", 'psql');

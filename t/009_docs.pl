@@ -77,8 +77,10 @@ for my $page (sort keys %pages)
 
 		# An example for another CPU must fail for that reason alone.
 		my $answer = $server->{bystander}->submit($sql)->answer;
-		like($answer->{sqlstate}, $sql =~ /'(isb|pause)[ ']/ ? qr/^(00000|0A000)$/ : qr/^00000$/, "$page: example " . ++$examples)
-		  or diag $sql, $answer->{messages};
+		like(
+			$answer->{sqlstate},
+			$sql =~ /'(isb|pause)[ ']/ ? qr/^(00000|0A000)$/ : qr/^00000$/,
+			"$page: example " . ++$examples) or diag $sql, $answer->{messages};
 	}
 }
 cmp_ok($examples, '>', 10, 'there are examples');

@@ -31,8 +31,12 @@ my %env = (%ENV, PATH => "$ENV{PATH}:$installation->{bindir}");
 delete @env{qw(MAKEFLAGS MFLAGS MAKELEVEL COPT)};
 mkdir "$scratch/build";
 symlink $source, "$scratch/source";
-run([ qw(make -s -j2 -f ../source/Makefile install COPT=-O0), "PG_CONFIG=$installation->{pg_config}", "DESTDIR=$scratch/root" ],
-	cwd => "$scratch/build", env => \%env);
+run([
+		qw(make -s -j2 -f ../source/Makefile install COPT=-O0), "PG_CONFIG=$installation->{pg_config}",
+		"DESTDIR=$scratch/root"
+	],
+	cwd => "$scratch/build",
+	env => \%env);
 
 my $library = Spinstress::Trace::Binary->new("$scratch/root$installation->{pkglibdir}/spinstress.so");
 ok(scalar $library->function($_), "an out-of-tree build has $_") for qw(spinstress_run spinstress_worker_main);
@@ -41,19 +45,26 @@ ok(scalar $library->function($_), "an out-of-tree build has $_") for qw(spinstre
 {
 	my $server = TestServer->new;
 	my $copy = "$server->{cluster}{directory}/unoptimised.so";
-	my $warned = q{SELECT warnings::text ~ 'unoptimised build: .*; .*-O2', spinstress_brief(ARRAY[r]) ~ 'CAUTION: Unoptimised build' FROM %s(1, 1, 'tas', '', NULL) r};
+	my $warned =
+	  q{SELECT warnings::text ~ 'unoptimised build: .*; .*-O2', spinstress_brief(ARRAY[r]) ~ 'CAUTION: Unoptimised build' FROM %s(1, 1, 'tas', '', NULL) r};
 
 	write_file($copy, read_file("$scratch/root$installation->{pkglibdir}/spinstress.so"));
 	chmod 0755, $copy;
-	$server->query("CREATE FUNCTION unoptimised(int, bigint, text, text, interval) RETURNS spinstress_result AS '$copy', 'spinstress_run' LANGUAGE C");
-	is($server->query(sprintf $warned, 'unoptimised'), 't|t', 'and says in each run and brief that it is not optimised');
-	is($server->{cluster}->session->query("SET client_min_messages = error; " . sprintf $warned, 'spinstress_run'), 'f|f', 'which another does not')
+	$server->query(
+		"CREATE FUNCTION unoptimised(int, bigint, text, text, interval) RETURNS spinstress_result AS '$copy', 'spinstress_run' LANGUAGE C"
+	);
+	is($server->query(sprintf $warned, 'unoptimised'), 't|t',
+		'and says in each run and brief that it is not optimised');
+	is($server->{cluster}->session->query("SET client_min_messages = error; " . sprintf $warned, 'spinstress_run'),
+		'f|f', 'which another does not')
 	  if $installation->{cflags} =~ /-O[1-3s]/;
 }
 
 my $shared = "$scratch/root$installation->{sharedir}";
 is_deeply([ map { basename($_) } glob "$shared/extension/*.sql" ], [ glob '*.sql' ], 'make install ships every script');
-is_deeply([ map { substr $_, length "$shared/spinstress/source/" } glob "$shared/spinstress/source/src/*/*" ], [ glob 'src/*/*.[ch]' ],
+is_deeply(
+	[ map { substr $_, length "$shared/spinstress/source/" } glob "$shared/spinstress/source/src/*/*" ],
+	[ glob 'src/*/*.[ch]' ],
 	'and the source, for the command to compile');
 
 done_testing();

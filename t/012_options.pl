@@ -30,7 +30,10 @@ sub run
 sub per_worker
 {
 	my ($column, $arguments, $expected) = @_;
-	return [ "DO \$\$ BEGIN PERFORM spinstress_run($arguments); END \$\$; SELECT array_agg($column ORDER BY worker) FROM spinstress_last_workers()", $expected ];
+	return [
+		"DO \$\$ BEGIN PERFORM spinstress_run($arguments); END \$\$; SELECT array_agg($column ORDER BY worker) FROM spinstress_last_workers()",
+		$expected
+	];
 }
 
 sub stepped
@@ -52,41 +55,70 @@ my $NO_DOZE = 'doze=65536';
 # By the option's name and the first strategy that takes it.
 my %tests = (
 	'spins postgres' => [
-		map { behind_stall("sleeps > 0 AND spins BETWEEN $_ * sleeps AND ($_ + 2) * (sleeps + contended)", "postgres spins=$_") } 3, 5000
+		map {
+			behind_stall("sleeps > 0 AND spins BETWEEN $_ * sleeps AND ($_ + 2) * (sleeps + contended)",
+				"postgres spins=$_")
+		} 3,
+		5000
 	],
 
 	# The word starts as 5, and a try leaves 1 in it.
 	'test ttas' => [
-		map { stepped('after', qq{'ttas width=4 $SPIN test=$_->[0]', '\\x05000000', 500, marks => true}, "\\x0$_->[1]000000") }
-		  [ never => 1 ], [ waiting => 2 ], [ always => 6 ]
+		map {
+			stepped('after', qq{'ttas width=4 $SPIN test=$_->[0]', '\\x05000000', 500, marks => true},
+				"\\x0$_->[1]000000")
+		} [ never => 1 ],
+		[ waiting => 2 ],
+		[ always => 6 ]
 	],
-	'width ttas' => [ map { stepped('acquired', qq{'ttas $SPIN width=$_->[0]', '\\x00ffffff', 500}, $_->[1]) } [ 1, 1 ], [ 4, 0 ] ],
+	'width ttas' =>
+	  [ map { stepped('acquired', qq{'ttas $SPIN width=$_->[0]', '\\x00ffffff', 500}, $_->[1]) } [ 1, 1 ], [ 4, 0 ] ],
 	'delay ttas' => [
-		map { (stepped('pauses', "'$_ delay=none', steps => 2000", 0), stepped('pauses > 10', "'$_ delay=pause', steps => 2000")) }
-		  "ttas $SPIN", "cas $SPIN", "rw_add $SPIN", 'ticket', "handoff count=1 $NO_DOZE"
+		map {
+			(   stepped('pauses', "'$_ delay=none', steps => 2000", 0),
+				stepped('pauses > 10', "'$_ delay=pause', steps => 2000"))
+		} "ttas $SPIN",
+		"cas $SPIN",
+		"rw_add $SPIN",
+		'ticket',
+		"handoff count=1 $NO_DOZE"
 	],
 	'count ttas' => [
 		(map { stepped("round(pauses / (spins - 1.5))", "'ttas $SPIN count=$_'", $_) } 1, 7),
 
 		# Ten times the time is ten times the delays, and none takes under 0.1 ns or over 10 us.
-		map { [ "SELECT abs(n - 10 * probe_count('ttas delay=$_ count=100us')) <= 10 AND n BETWEEN 100 AND 1e7 FROM probe_count('ttas delay=$_ count=1ms') n", 't' ] } qw(none cpu)
+		map {
+			[
+				"SELECT abs(n - 10 * probe_count('ttas delay=$_ count=100us')) <= 10 AND n BETWEEN 100 AND 1e7 FROM probe_count('ttas delay=$_ count=1ms') n",
+				't'
+			]
+		} qw(none cpu)
 	],
 
 	# Once the count has reached the limit, a delay is 50 to 100% of it.
-	'backoff ttas' => [ map { stepped("pauses::float8 / spins BETWEEN 0.6 * $_ AND 0.9 * $_", "'ttas $SPIN backoff=$_'") } 8, 32 ],
+	'backoff ttas' =>
+	  [ map { stepped("pauses::float8 / spins BETWEEN 0.6 * $_ AND 0.9 * $_", "'ttas $SPIN backoff=$_'") } 8, 32 ],
 	'spins ttas' => [ map { stepped("abs(spins - $_ * sleeps) <= $_ + 2", "'ttas park=yield spins=$_'") } 3, 50 ],
 	'park ttas' => [
 		behind_stall('sleeps = 0', 'ttas park=never'),
 		behind_stall('sleeps > 0 AND voluntary_switches < sleeps / 2', 'ttas spins=1 park=yield'),
 		behind_stall('sleeps > 0 AND voluntary_switches >= sleeps', 'ttas spins=1 park=sleep')
 	],
-	'first_sleep ttas' => [ stepped(q{sleeps > 0 AND clock_timestamp() - now() >= sleeps * interval '100ms'}, q{'ttas spins=1 first_sleep=100ms', steps => 1500})  ],
+	'first_sleep ttas' => [
+		stepped(
+			q{sleeps > 0 AND clock_timestamp() - now() >= sleeps * interval '100ms'},
+			q{'ttas spins=1 first_sleep=100ms', steps => 1500})
+	],
 	'spins futex' => [ map { behind_stall("spins BETWEEN $_ AND ($_ + 10) * contended", "futex spins=$_") } 0, 3000 ],
 
 	# The locks of one semaphore exclude each other, and others do not.
 	'semaphores sysv' => [
-		map { run('contended > 0', "2, 3, 'sysv semaphores=$_->[0]', 'locks=2 pick=own stall=30ms stall_every=1'", $_->[1]) }
-		  [ 1, 't' ], [ each => 'f' ]
+		map {
+			run('contended > 0',
+				"2, 3, 'sysv semaphores=$_->[0]', 'locks=2 pick=own stall=30ms stall_every=1'",
+				$_->[1])
+		} [ 1, 't' ],
+		[ each => 'f' ]
 	],
 
 	# Beside one for each stall, a waiter that blocks sleeps once, and one that polls again and again.
@@ -96,14 +128,29 @@ my %tests = (
 	],
 
 	# The seventh byte of the state says that an overdue waiter wants the lock.
-	'count handoff' => [ map { stepped("round(pauses::float8 / spins)", "'handoff count=$_ backoff=1 $NO_DOZE'", $_) } 1, 9 ],
+	'count handoff' =>
+	  [ map { stepped("round(pauses::float8 / spins)", "'handoff count=$_ backoff=1 $NO_DOZE'", $_) } 1, 9 ],
 	'backoff handoff' => [
-		map { stepped("pauses::float8 / spins BETWEEN 0.7 * $_ AND 1.2 * $_", "'handoff count=1 patience=65536 backoff=$_', holder => 'racing'") } 10, 100
+		map {
+			stepped(
+				"pauses::float8 / spins BETWEEN 0.7 * $_ AND 1.2 * $_",
+				"'handoff count=1 patience=65536 backoff=$_', holder => 'racing'")
+		} 10,
+		100
 	],
 	'patience handoff' => [
-		map { stepped('get_byte(after, 6)', "'handoff count=1 patience=$_->[0] $NO_DOZE', '\\x0100000000000000', 3000", $_->[1]) } [ 5, 1 ], [ 60000, 0 ]
+		map {
+			stepped(
+				'get_byte(after, 6)',
+				"'handoff count=1 patience=$_->[0] $NO_DOZE', '\\x0100000000000000', 3000",
+				$_->[1])
+		} [ 5, 1 ],
+		[ 60000, 0 ]
 	],
-	'doze handoff' => [ map { stepped('sleeps > 0', "'handoff count=1 doze=$_->[0]', steps => 3000", $_->[1]) } [ 10, 't' ], [ 60000, 'f' ] ],
+	'doze handoff' => [
+		map { stepped('sleeps > 0', "'handoff count=1 doze=$_->[0]', steps => 3000", $_->[1]) } [ 10, 't' ],
+		[ 60000, 'f' ]
+	],
 
 	'nesting_check postgres' => [
 		run('acquisitions', q{1, 5, 'spy see=nesting'}, 5),
@@ -124,29 +171,47 @@ my %tests = (
 	],
 	'loops_per_us postgres' => [ run('cpu_ms > 25', q{1, 1, workload => 'hold=1ms loops_per_us=100000'}) ],
 	'reads postgres' => [
-		map { [ "SELECT acquisitions FROM spinstress_run(2, 50000, workload => 'reads=$_->[0]'); "
-			  . q{SELECT string_agg(mode || round(acquisitions / 1e4), ' ') FROM spinstress_last_modes()}, "100000\n$_->[1]" ] }
-		  [ 0, 'write10' ], [ 90, 'read9 write1' ], [ 100, 'read10' ], [ '100/0', 'read5 write5' ]
+		map {
+			[
+				"SELECT acquisitions FROM spinstress_run(2, 50000, workload => 'reads=$_->[0]'); "
+				  . q{SELECT string_agg(mode || round(acquisitions / 1e4), ' ') FROM spinstress_last_modes()},
+				"100000\n$_->[1]"
+			]
+		} [ 0, 'write10' ],
+		[ 90, 'read9 write1' ],
+		[ 100, 'read10' ],
+		[ '100/0', 'read5 write5' ]
 	],
 	'locks postgres' => [ map { run('sleeps', "1, 1000, 'spy', 'locks=$_'", 2**$_ - 1) } 1, 5 ],
 	'pick postgres' => [ per_worker('sleeps', q{3, 1, 'spy', 'locks=3 pick=own'}, '{1,2,4}') ],
 	'stride postgres' => [
 		(map { run('sleeps', "1, 100, 'spy see=stride', 'locks=4 stride=$_'", $_) } 16, 40, 4096),
-		map { run('sleeps', "1, 100, 'spy see=counter', 'locks=4 stride=$_->[0]'", $_->[1]) } [ 16, 8 ], [ 40, 32 ], [ line => 56 ]
+		map { run('sleeps', "1, 100, 'spy see=counter', 'locks=4 stride=$_->[0]'", $_->[1]) } [ 16, 8 ],
+		[ 40, 32 ],
+		[ line => 56 ]
 	],
 
 	# The histogram lies behind the lines, and so the spy can look past them.
-	'cachelines postgres' => [ map { run('sleeps', "1, 100, 'spy see=lines', 'cachelines=$_ latency=on'", $_) } 0, 3, 8 ],
+	'cachelines postgres' =>
+	  [ map { run('sleeps', "1, 100, 'spy see=lines', 'cachelines=$_ latency=on'", $_) } 0, 3, 8 ],
 	'cpus postgres' => [
 		per_worker('cpu', "6, 1, workload => 'cpus=$cpu'", '{' . join(',', ($cpu) x 6) . '}'),
-		map { [ "SELECT workers FROM spinstress_run(2, 1, workload => 'cpus=$_'); SELECT count(DISTINCT cpu) = least(2, min(value::int)) "
-			  . q{FROM spinstress_last_workers(), spinstress_machine() WHERE name = 'usable_cpus'}, "2\nt" ] } qw(cores siblings nodes)
+		map {
+			[
+				"SELECT workers FROM spinstress_run(2, 1, workload => 'cpus=$_'); SELECT count(DISTINCT cpu) = least(2, min(value::int)) "
+				  . q{FROM spinstress_last_workers(), spinstress_machine() WHERE name = 'usable_cpus'},
+				"2\nt"
+			]
+		} qw(cores siblings nodes)
 	],
 	'stall postgres' => [ run('elapsed_ms >= 3 * 40', q{1, 3, workload => 'stall=40ms stall_every=1'}) ],
-	'stall_every postgres' => [ run('sleeps, voluntary_switches >= 20', q{1, 200, 'spy see=stalls', 'stall=1ms stall_every=10'}, '20|t') ],
+	'stall_every postgres' =>
+	  [ run('sleeps, voluntary_switches >= 20', q{1, 200, 'spy see=stalls', 'stall=1ms stall_every=10'}, '20|t') ],
 	'fault_every postgres' => [
 		map { per_worker("minor_faults / 100", "2, 10000, workload => 'fault_every=$_->[0]'", $_->[1]) }
-		  [ 10, '{10,10}' ], [ '2 reads=100', '{50,50}' ], [ off => '{0,0}' ]
+		  [ 10, '{10,10}' ],
+		[ '2 reads=100', '{50,50}' ],
+		[ off => '{0,0}' ]
 	],
 	'latency postgres' => [
 		per_worker('samples', q{1, 200000, 'postgres', 'latency=off'}, '{NULL}'),
@@ -155,8 +220,12 @@ my %tests = (
 		per_worker('samples', q{1, 200000, 'shy', 'latency=all'}, '{200000}')
 	]);
 
-is_deeply([ sort keys %tests ],
-	[ sort split /\n/, $server->query(q{SELECT name || ' ' || strategies[1] FROM spinstress_options() WHERE name <> 'see'}) ],
+is_deeply(
+	[ sort keys %tests ],
+	[
+		sort split /\n/,
+		$server->query(q{SELECT name || ' ' || strategies[1] FROM spinstress_options() WHERE name <> 'see'})
+	],
 	'every option has its tests');
 
 for my $option (sort keys %tests)
@@ -165,12 +234,15 @@ for my $option (sort keys %tests)
 	{
 		my ($sql, $expected) = @$test;
 
-	  SKIP:
+		SKIP:
 		{
 			skip 'single steps are written for x86-64', 1 if $sql =~ /probe_wait/ && !$can_step;
 
 			my $answer = $server->{bystander}->submit($sql)->answer;
-			like($answer->{output} . $answer->{messages}, ref $expected ? $expected : qr/^\Q$expected\E\z/, "$option: $sql");
+			like(
+				$answer->{output} . $answer->{messages},
+				ref $expected ? $expected : qr/^\Q$expected\E\z/,
+				"$option: $sql");
 		}
 	}
 }

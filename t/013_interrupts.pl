@@ -18,7 +18,10 @@ my @here = (@runs, '-d', $server->conninfo);
 sub start_endless
 {
 	my ($arguments, $directory, %option) = @_;
-	my $child = start([ @$arguments, qw(--rounds 100000 -o), $directory ], through => [ 'setsid', @{ delete $option{through} // [] } ], %option);
+	my $child = start(
+		[ @$arguments, qw(--rounds 100000 -o), $directory ],
+		through => [ 'setsid', @{ delete $option{through} // [] } ],
+		%option);
 
 	wait_until('some rounds are saved', sub { saved_runs($directory) > 6 });
 	return $child;
@@ -35,13 +38,15 @@ for my $signal (qw(INT TERM KILL))
 	my $result = finish($child);
 	if ($signal eq 'KILL')
 	{
-		ok(wait_until('the cluster is gone', sub { !@{ files_in('tmp') } && !is_alive($postmaster) }), 'SIGKILL leaves no cluster, and no temporary file');
+		ok(wait_until('the cluster is gone', sub { !@{ files_in('tmp') } && !is_alive($postmaster) }),
+			'SIGKILL leaves no cluster, and no temporary file');
 		next;
 	}
 
 	my @rounds = $result->{stdout} =~ /^  tt?as +(\d+) .*[a-z]$/mg;
 	is($result->{status}, 130, "SIG$signal");
-	ok(@rounds == 2 && $rounds[0] == $rounds[1] && saved_runs($signal) - 2 * $rounds[0] <= 2, 'gives a report of the finished rounds');
+	ok(@rounds == 2 && $rounds[0] == $rounds[1] && saved_runs($signal) - 2 * $rounds[0] <= 2,
+		'gives a report of the finished rounds');
 	is_deeply([ files_in($signal), clusters() ], [ \@FILES, '' ], 'and all files, and leaves no cluster');
 }
 
@@ -49,7 +54,9 @@ for my $signal (qw(INT TERM KILL))
 {
 	mkdir "$SCRATCH/bsd";
 	write_file("$SCRATCH/bsd/make", "#!/bin/sh\necho 'usage: make [-BeikNnqrSstWwX]' >&2\nexit 2\n");
-	write_file("$SCRATCH/bsd/gmake", qq{#!/bin/sh\n[ "\$1" = --version ] && echo 'GNU Make 4' && exit\nmktemp\nsleep 1000 &\necho \$! >'$SCRATCH/compiler'\nwait\n});
+	write_file("$SCRATCH/bsd/gmake",
+		qq{#!/bin/sh\n[ "\$1" = --version ] && echo 'GNU Make 4' && exit\nmktemp\nsleep 1000 &\necho \$! >'$SCRATCH/compiler'\nwait\n}
+	);
 	chmod 0755, "$SCRATCH/bsd/make", "$SCRATCH/bsd/gmake";
 
 	my $child = start([ @runs, qw(-o compiled) ], env => { PATH => "$SCRATCH/bsd:$ENV{PATH}" });
@@ -57,15 +64,22 @@ for my $signal (qw(INT TERM KILL))
 
 	kill 'KILL', $child->{pid};
 	finish($child);
-	ok(wait_until('all is gone', sub { !is_alive($compiler) && !@{ files_in('tmp') } }), q{SIGKILL ends make's children too, and their files go});
+	ok(wait_until('all is gone', sub { !is_alive($compiler) && !@{ files_in('tmp') } }),
+		q{SIGKILL ends make's children too, and their files go});
 }
 
 SKIP:
 {
-	my @tiny = ('unshare', '--mount', 'sh', '-c', 'mount -t tmpfs -o size=4k none "$TMPDIR" && head -c 4096 /dev/zero >"$TMPDIR/filler" && exec "$@"', 'sh');
+	my @tiny = (
+		'unshare', '--mount', 'sh', '-c',
+		'mount -t tmpfs -o size=4k none "$TMPDIR" && head -c 4096 /dev/zero >"$TMPDIR/filler" && exec "$@"', 'sh');
 
 	skip 'needs the right to mount', 1 if (capture([ @tiny, 'true' ], env => { %ENV, TMPDIR => "$SCRATCH/tmp" }))[0];
-	fails(finish(start([ @runs, qw(-o nowhere) ], through => \@tiny)), 1, qr/\Q$SCRATCH\E.tmp.*No space left/, 'a full TMPDIR is called that');
+	fails(
+		finish(start([ @runs, qw(-o nowhere) ], through => \@tiny)),
+		1,
+		qr/\Q$SCRATCH\E.tmp.*No space left/,
+		'a full TMPDIR is called that');
 }
 
 # Each finds the name free, before either has anything to save.
@@ -74,8 +88,8 @@ SKIP:
 
 	$_->{directory} = "$SCRATCH/same second" for @results;
 	$results[$_]->add({ strategy => "lock$_", workers => 1 }) for 0, 1;
-	is_deeply([ map { saved("$_/results.csv") =~ /^(lock\d)/mg } 'same second', 'same second+' ], [qw(lock0 lock1)],
-		'commands that start in one second get a folder each');
+	is_deeply([ map { saved("$_/results.csv") =~ /^(lock\d)/mg } 'same second', 'same second+' ],
+		[qw(lock0 lock1)], 'commands that start in one second get a folder each');
 }
 
 {
@@ -83,7 +97,8 @@ SKIP:
 	my $refusal = $server->caller_session->submit('SELECT spinstress_run(1, 1)')->answer;
 
 	is($refusal->{sqlstate}, '55006', 'a newcomer is refused');
-	is($server->{caller}->submit('SELECT spinstress_run(1, 1)')->answer->{sqlstate}, '55006', 'whenever it comes') for 1 .. 20;
+	is($server->{caller}->submit('SELECT spinstress_run(1, 1)')->answer->{sqlstate}, '55006', 'whenever it comes')
+	  for 1 .. 20;
 
 	kill 'INT', -$child->{pid};
 	finish($child);
@@ -92,7 +107,8 @@ SKIP:
 
 sub free_again
 {
-	return wait_until('the claim is free', sub { $server->query(q{SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'}) == 0 });
+	return wait_until('the claim is free',
+		sub { $server->query(q{SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'}) == 0 });
 }
 
 {
@@ -117,7 +133,10 @@ sub free_again
 
 	is($result->{status}, 1, 'a full disk is a failure');
 	like($printed, qr/^Tables$/m, 'but the report is printed');
-	like($result->{stderr}, qr/Saved in full: brief\.txt, .*results\.csv \(\d+ of \d+ runs\)\n.*could not write/s, 'and it says what was saved');
+	like(
+		$result->{stderr},
+		qr/Saved in full: brief\.txt, .*results\.csv \(\d+ of \d+ runs\)\n.*could not write/s,
+		'and it says what was saved');
 	like(saved('full/results.csv'), qr/build \w+"\n\z/, 'which ends with a whole row');
 	is_deeply([ grep { /partial|json/ } @{ files_in('full') } ], [], 'and what did not fit is not there');
 }
@@ -128,7 +147,8 @@ sub free_again
 	my @results = map { finish(start($_, stdout => $full)) } [ @here, qw(--rounds 1 -o unprinted) ], ['--version'];
 	close $full;
 
-	like("$_->{status} $_->{stderr}", qr/^1 .*could not print/s, 'output that cannot be written is a failure') for @results;
+	like("$_->{status} $_->{stderr}", qr/^1 .*could not print/s, 'output that cannot be written is a failure')
+	  for @results;
 	is_deeply(files_in('unprinted'), \@FILES, 'and the files are saved all the same');
 }
 
@@ -138,12 +158,16 @@ sub free_again
 	write_file("$SCRATCH/slow/gnuplot", "#!/bin/sh\ntouch plotting\nexec sleep 60\n");
 	chmod 0755, "$SCRATCH/slow/gnuplot";
 
-	my $child = start([ @here, qw(--rounds 1 -o plotted) ], through => ['setsid'], env => { PATH => "$SCRATCH/slow:$ENV{PATH}" });
+	my $child =
+	  start([ @here, qw(--rounds 1 -o plotted) ], through => ['setsid'], env => { PATH => "$SCRATCH/slow:$ENV{PATH}" });
 	wait_until('it plots', sub { -e "$SCRATCH/plotting" });
 	kill 'INT', -$child->{pid};
 
 	my $result = finish($child);
-	like("$result->{status} $result->{stderr}", qr/^130 .*Saved in plotted: brief.txt, report.txt, results.csv, results.json\n/s, 'Ctrl-C while plotting');
+	like(
+		"$result->{status} $result->{stderr}",
+		qr/^130 .*Saved in plotted: brief.txt, report.txt, results.csv, results.json\n/s,
+		'Ctrl-C while plotting');
 }
 
 done_testing();

@@ -11,7 +11,9 @@ use Spinstress::System qw(read_file run);
 use TestCommand qw(spinstress fails);
 use TestServer;
 
-my %RELEASED = ('spinstress--1.0.sql' => 'c75197a292c5538c0e2314f627e01390', 'spinstress--1.0--1.1.sql' => '93eb0ec7b7c4255cb7b95d6c0ed2b86f');
+my %RELEASED = (
+	'spinstress--1.0.sql' => 'c75197a292c5538c0e2314f627e01390',
+	'spinstress--1.0--1.1.sql' => '93eb0ec7b7c4255cb7b95d6c0ed2b86f');
 is(md5_hex(read_file($_)), $RELEASED{$_}, "the released $_ is unchanged") for sort keys %RELEASED;
 
 my $server = TestServer->new;
@@ -61,14 +63,21 @@ sub still_works
 	my ($session, $kept, $when) = @_;
 	my ($calls, @names) = ($kept->{calls}, @{ $kept->{names} });
 
-	is($session->query($kept->{query}), $kept->{contents}, "$when: all that was stored is there, with the same verdicts");
-	is($session->submit("BEGIN; INSERT INTO kept_$_ SELECT * FROM spinstress_$calls->{$_}; INSERT INTO kept_$_ TABLE live_$_; ROLLBACK")->answer->{sqlstate},
-		'00000', "$when: $_ has its columns")
-	  for @names;
-	is($session->query("BEGIN; INSERT INTO runs SELECT * FROM spinstress_trials($short); SELECT count(*) FROM runs; ROLLBACK"), 34, "$when: trials fit the table");
+	is($session->query($kept->{query}),
+		$kept->{contents}, "$when: all that was stored is there, with the same verdicts");
+	is( $session->submit(
+			"BEGIN; INSERT INTO kept_$_ SELECT * FROM spinstress_$calls->{$_}; INSERT INTO kept_$_ TABLE live_$_; ROLLBACK"
+		)->answer->{sqlstate},
+		'00000',
+		"$when: $_ has its columns") for @names;
+	is( $session->query(
+			"BEGIN; INSERT INTO runs SELECT * FROM spinstress_trials($short); SELECT count(*) FROM runs; ROLLBACK"),
+		34,
+		"$when: trials fit the table");
 
 	$session->query('SET ROLE tester');
-	is($session->submit("SELECT * FROM spinstress_$calls->{$_}")->answer->{sqlstate}, '00000', "$when: the role may call $_")
+	is($session->submit("SELECT * FROM spinstress_$calls->{$_}")->answer->{sqlstate},
+		'00000', "$when: the role may call $_")
 	  for grep { $_ ne 'profile' } @names;
 
 	# The standard suite is too long for a test, but it must get as far as making runs.
@@ -86,8 +95,10 @@ sub copy_by_dump
 	my $dump = File::Temp->new;
 
 	$server->query(qq{CREATE DATABASE "$to"});
-	run([ $cluster->{installation}->program('pg_dump'), qw(-Fc -d), $from, '-f', $dump->filename ], env => $cluster->env);
-	run([ $cluster->{installation}->program('pg_restore'), qw(--exit-on-error -d), $to, $dump->filename ], env => $cluster->env);
+	run([ $cluster->{installation}->program('pg_dump'), qw(-Fc -d), $from, '-f', $dump->filename ],
+		env => $cluster->env);
+	run([ $cluster->{installation}->program('pg_restore'), qw(--exit-on-error -d), $to, $dump->filename ],
+		env => $cluster->env);
 	return connect_to($to);
 }
 
@@ -97,7 +108,8 @@ sub store
 	my ($session, $version) = @_;
 	my ($calls, $grants) = @{ $VERSIONS{$version} };
 	my @names = ('run', grep { $_ ne 'run' } sort keys %$calls);
-	my $query = join ';', map { "SELECT t FROM $_ t ORDER BY t::text" } qw(runs whole verdicts), map { "kept_$_" } @names;
+	my $query = join ';', map { "SELECT t FROM $_ t ORDER BY t::text" } qw(runs whole verdicts),
+	  map { "kept_$_" } @names;
 
 	$session->query(<<"END");
 CREATE EXTENSION spinstress VERSION '$version';
@@ -109,14 +121,20 @@ CREATE VIEW suite AS SELECT spinstress_report();
 GRANT SELECT ON runs, verdicts TO tester;
 GRANT EXECUTE ON FUNCTION $grants TO tester
 END
-	$session->query("CREATE TABLE kept_$_ AS SELECT * FROM spinstress_$calls->{$_}; CREATE VIEW live_$_ AS SELECT * FROM spinstress_$calls->{$_}") for @names;
+	$session->query(
+		"CREATE TABLE kept_$_ AS SELECT * FROM spinstress_$calls->{$_}; CREATE VIEW live_$_ AS SELECT * FROM spinstress_$calls->{$_}"
+	) for @names;
 
-	is($session->query(q{SELECT string_agg(DISTINCT substr(proname, 12), ' ' ORDER BY substr(proname, 12)) FROM pg_proc WHERE proname LIKE 'spinstress%'}) =~ tr/_//dr,
-		join(' ', sort map { tr/_//dr } @names), "every function of $version has its table");
+	is( $session->query(
+			q{SELECT string_agg(DISTINCT substr(proname, 12), ' ' ORDER BY substr(proname, 12)) FROM pg_proc WHERE proname LIKE 'spinstress%'}
+		) =~ tr/_//dr,
+		join(' ', sort map { tr/_//dr } @names),
+		"every function of $version has its table");
 	return { calls => $calls, names => \@names, query => $query, contents => $session->query($query) };
 }
 
-my $signatures = q{SELECT p.oid::regprocedure, pg_get_function_arguments(p.oid), pg_get_function_result(p.oid) FROM pg_proc p WHERE proname LIKE 'spinstress%'};
+my $signatures =
+  q{SELECT p.oid::regprocedure, pg_get_function_arguments(p.oid), pg_get_function_result(p.oid) FROM pg_proc p WHERE proname LIKE 'spinstress%'};
 my $objects = <<'END';
 SELECT pg_describe_object(classid, objid, 0), obj_description(objid, classid::regclass::text), pg_get_functiondef(p.oid),
        ARRAY(SELECT a::text FROM unnest(p.proacl) a WHERE a::text NOT LIKE 'tester=%'),
@@ -126,7 +144,8 @@ FROM pg_depend LEFT JOIN pg_proc p ON classid = 'pg_proc'::regclass AND p.oid = 
 WHERE deptype = 'e' AND refobjid = (SELECT oid FROM pg_extension WHERE extname = 'spinstress') ORDER BY 1
 END
 like($server->query($objects), qr/_spinstress_finalists/, 'a fresh installation is the newest version');
-ok(-f 'spinstress--' . $server->query(q{SELECT extversion FROM pg_extension WHERE extname = 'spinstress'}) . '.sql', 'from a script of its own');
+ok(-f 'spinstress--' . $server->query(q{SELECT extversion FROM pg_extension WHERE extname = 'spinstress'}) . '.sql',
+	'from a script of its own');
 
 $server->query('CREATE ROLE tester');
 for my $version (sort keys %VERSIONS)
@@ -136,9 +155,14 @@ for my $version (sort keys %VERSIONS)
 	my $kept = store($old, $version);
 	my @released = split /\n/, $old->query($signatures);
 
-	is($old->query(q{SELECT workers, verdict FROM verdicts WHERE label = 'backoff'}), "1|inconclusive\n2|faster", "the runs that $version saved have their verdicts");
+	is($old->query(q{SELECT workers, verdict FROM verdicts WHERE label = 'backoff'}),
+		"1|inconclusive\n2|faster", "the runs that $version saved have their verdicts");
 	still_works($old, $kept, "$version before the update");
-	fails(spinstress(qw(report -d), $server->conninfo($version)), 1, 'ALTER EXTENSION spinstress UPDATE', 'the command says to update');
+	fails(
+		spinstress(qw(report -d), $server->conninfo($version)),
+		1,
+		'ALTER EXTENSION spinstress UPDATE',
+		'the command says to update');
 	still_works(copy_by_dump($version, "$version early"), $kept, "$version restored without an update");
 
 	$old->query('ALTER EXTENSION spinstress UPDATE');
@@ -147,8 +171,11 @@ for my $version (sort keys %VERSIONS)
 
 	my %now = map { ($_ => 1) } split /\n/, $old->query($signatures);
 	is_deeply([ grep { !$now{$_} } @released ], [], 'no function has changed its arguments, defaults or result');
-	is($old->query(q{SELECT proname FROM pg_proc WHERE proname LIKE 'spinstress%' GROUP BY 1 HAVING count(*) > 1}), 'spinstress_report', 'or gained an overload');
-	is($old->query($objects), $server->query($objects), 'it has the same functions, types, comments and privileges as a fresh installation');
+	is($old->query(q{SELECT proname FROM pg_proc WHERE proname LIKE 'spinstress%' GROUP BY 1 HAVING count(*) > 1}),
+		'spinstress_report', 'or gained an overload');
+	is( $old->query($objects),
+		$server->query($objects),
+		'it has the same functions, types, comments and privileges as a fresh installation');
 }
 
 done_testing();

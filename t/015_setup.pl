@@ -42,26 +42,40 @@ sub set_up
 	write_file("$home/log", '');
 
 	open my $nothing, '<', '/dev/null' or die "$!\n";
-	my ($status, $output) = capture([ 'tools/setup', @$arguments ], stdin => $nothing,
-		env => { PATH => "$home:$ENV{PATH}", HOME => $home, SPINSTRESS_SERVERS => "$home/servers", FAKE_UID => 0, %env });
+	my ($status, $output) = capture(
+		[ 'tools/setup', @$arguments ],
+		stdin => $nothing,
+		env => { PATH => "$home:$ENV{PATH}", HOME => $home, SPINSTRESS_SERVERS => "$home/servers", FAKE_UID => 0, %env }
+	);
 	close $nothing;
-	return { home => $home, status => $status, output => $output, installs => join ';', read_file("$home/log") =~ /^install .* (\S+)$/mg };
+	return {
+		home => $home,
+		status => $status,
+		output => $output,
+		installs => join ';',
+		read_file("$home/log") =~ /^install .* (\S+)$/mg
+	};
 }
 
 my $result = set_up([], OLD => 1);
-is("$result->{status} $result->{installs}", '0 postgresql-server-dev-15=15.1', q{the headers are those of the server's own version});
+is( "$result->{status} $result->{installs}",
+	'0 postgresql-server-dev-15=15.1',
+	q{the headers are those of the server's own version});
 
 for my $uid (0, 1000)
 {
 	$result = set_up([], FAKE_UID => $uid);
-	is("$result->{status} $result->{installs}", '0 ', "where that version has gone, nothing is installed for uid $uid") or diag $result->{output};
+	is("$result->{status} $result->{installs}", '0 ', "where that version has gone, nothing is installed for uid $uid")
+	  or diag $result->{output};
 	ok(-x "$result->{home}/servers/unpacked/pg_config", 'but a private server is unpacked');
 }
 
 is(set_up([], HOME => $result->{home})->{output}, '', 'once');
 
 $result = set_up(['addon'], HOME => $result->{home});
-like("$result->{status} [$result->{installs}] $result->{output}", qr/^1 \[\] .*would upgrade or remove postgresql-15\./s,
+like(
+	"$result->{status} [$result->{installs}] $result->{output}",
+	qr/^1 \[\] .*would upgrade or remove postgresql-15\./s,
 	'nor does any other package upgrade the server without a yes');
 
 done_testing();

@@ -12,7 +12,8 @@ my $server = TestServer->new;
 
 $server->load_probe(
 	q{probe_schedule(tune bool, counts int[], strategies text[], time_limit interval, seed int, noise float8 = 0.02, margin float8 = 0.02) }
-	  . 'RETURNS TABLE (strategy text, workers int, round int, candidate int, ns_per_op float8, fairness float8, duration interval, clock interval)');
+	  . 'RETURNS TABLE (strategy text, workers int, round int, candidate int, ns_per_op float8, fairness float8, duration interval, clock interval)'
+);
 
 # The share of so many experiments with some verdict of this kind, and of those that stopped early.
 sub share_with
@@ -42,10 +43,15 @@ cmp_ok($false, '<=', 0.08, 'nor do many looks at several verdicts make it worse'
 ($false) = share_with(q{'equivalent'}, 300, '{a 1 1, b 1.021 1}', '10s', 0.02);
 cmp_ok($false, '<=', 0.055, 'a difference just over the margin is rarely called equivalent');
 
-is_deeply([ map { 0 + $_ } share_with(q{'slower'}, 100, '{a 1 1, b 1.5 1}', '30s', 0.02) ], [ 1, 1 ], 'a large difference is always found, and early');
-cmp_ok((share_with(q{'equivalent'}, 100, '{a 1 1, b 1 1}', '60s', 0.02))[1], '>', 0.9, 'and no difference is a reason to stop too');
+is_deeply(
+	[ map { 0 + $_ } share_with(q{'slower'}, 100, '{a 1 1, b 1.5 1}', '30s', 0.02) ],
+	[ 1, 1 ],
+	'a large difference is always found, and early');
+cmp_ok((share_with(q{'equivalent'}, 100, '{a 1 1, b 1 1}', '60s', 0.02))[1],
+	'>', 0.9, 'and no difference is a reason to stop too');
 
-is($server->query(<<'END'), "t|t|t\n10ms 10ms 80ms", 'time goes to the open verdicts, within the limit, in runs that suit the count');
+is( $server->query(
+		<<'END'), "t|t|t\n10ms 10ms 80ms", 'time goes to the open verdicts, within the limit, in runs that suit the count');
 CREATE TABLE runs AS SELECT * FROM probe_schedule(false, '{1,2,4}', '{a 1 1, b 2 1, c 1 1}', '60s', 1, margin => 0);
 SELECT max(round) FILTER (WHERE candidate = 2) < 40, min(round) FILTER (WHERE clock > '50s') > 40, max(clock) BETWEEN '59s' AND '60s' FROM runs;
 SELECT string_agg(extract(milliseconds FROM duration)::int || 'ms', ' ' ORDER BY workers) FROM (SELECT DISTINCT workers, duration FROM runs) d
@@ -70,8 +76,10 @@ END
 
 cmp_ok(recommended()->{postgres}, '>=', 18, q{among equals, the server's settings are kept});
 cmp_ok(recommended('better 95 1')->{better}, '>=', 18, 'a winner by 5% is found');
-is_deeply([ grep { /greedy/ } keys %{ recommended(map { "greedy$_ 30 0.5" } 1 .. 6) } ], [], 'one that starves others is never recommended');
-cmp_ok(recommended('better 95 1', map { "greedy$_ 30 0.5" } 1 .. 6)->{better}, '>=', 18, 'nor do such crowd an honest winner out');
+is_deeply([ grep { /greedy/ } keys %{ recommended(map { "greedy$_ 30 0.5" } 1 .. 6) } ],
+	[], 'one that starves others is never recommended');
+cmp_ok(recommended('better 95 1', map { "greedy$_ 30 0.5" } 1 .. 6)->{better},
+	'>=', 18, 'nor do such crowd an honest winner out');
 cmp_ok(recommended('better 95 1', map { "broken$_ 30 1" } 1 .. 6)->{better}, '>=', 18, 'nor such as lose updates');
 is(recommended('risky 30 1 115 1')->{risky}, undef, 'nor is one recommended whose loss in one case is lost in noise');
 

@@ -30,20 +30,28 @@ END
 
 	wait_until('some runs are done', sub { read_file($caller->{messages}->filename) =~ /[1-9]\d* of \d+ runs done/ });
 	kill 'INT', $caller->{pid};
-	my ($kept) = $server->answer->{sqlstate} eq '57014' ? $caller->query('SELECT count(*), max(round) FROM spinstress_last_trials()') : 'none';
+	my ($kept) =
+		$server->answer->{sqlstate} eq '57014'
+	  ? $caller->query('SELECT count(*), max(round) FROM spinstress_last_trials()')
+	  : 'none';
 	like($kept, qr/^([1-9]\d*)\|\1\z/, 'a cancel keeps the finished runs');
 	is($claimed->(), 0, 'and gives up the claim');
 }
 
 $caller->query('\set SHOW_CONTEXT errors');
-$caller->submit(q{SET statement_timeout = '2s'; SELECT spinstress_settle('{1}', '{tas,tas}', margin => 0, alpha => 1e-9); RESET statement_timeout});
+$caller->submit(
+	q{SET statement_timeout = '2s'; SELECT spinstress_settle('{1}', '{tas,tas}', margin => 0, alpha => 1e-9); RESET statement_timeout}
+);
 $server->fails_with('57014', qr/spinstress_last_trials\(\)/, 'the error says where they are');
 
-is($caller->query(q{BEGIN; SELECT count(*) FROM spinstress_trials('{1}', '{tas}', '', '1ms', 2)}), 2, 'a sweep in a transaction');
+is($caller->query(q{BEGIN; SELECT count(*) FROM spinstress_trials('{1}', '{tas}', '', '1ms', 2)}),
+	2, 'a sweep in a transaction');
 is($claimed->(), 0, 'gives up its claim before that ends');
 $caller->query('COMMIT');
 
-is($caller->query(q{SET work_mem = 64; SELECT count(*) FROM spinstress_trials('{1}', '{tas}', '', '1us', 250); RESET work_mem}), 250,
+is( $caller->query(
+		q{SET work_mem = 64; SELECT count(*) FROM spinstress_trials('{1}', '{tas}', '', '1us', 250); RESET work_mem}),
+	250,
 	'trials that do not fit into work_mem');
 is($caller->query('SELECT count(DISTINCT round) FROM spinstress_last_trials()'), 250, 'outlive their transaction too');
 
@@ -62,7 +70,8 @@ is($caller->query('SELECT count(DISTINCT round) FROM spinstress_last_trials()'),
 	like($answer->{messages}, qr/NOTICE: +\d of 5 runs done, about \d+ s left/, 'long trials report their progress');
 }
 
-cmp_ok($server->query('SELECT max(workers) FROM spinstress_plan()'), '<=', 5, 'the default counts leave room for a parallel query');
+cmp_ok($server->query('SELECT max(workers) FROM spinstress_plan()'),
+	'<=', 5, 'the default counts leave room for a parallel query');
 
 # Parallel workers take slots in mid-sweep, and keep them until we let go of an advisory lock.
 {
@@ -77,19 +86,27 @@ END
 	$caller->submit(q{SELECT count(*) FROM spinstress_trials('{1,7}', '{tas}', '', '200ms', 100000)});
 	wait_until('it has begun', $claimed);
 
-	my $parallel = sub { $server->query(q{SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'parallel worker'}) };
+	my $parallel =
+	  sub { $server->query(q{SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'parallel worker'}) };
 	wait_until(
 		'a parallel query has workers',
 		sub {
-			$query->submit('SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0; SELECT count(*) FROM big WHERE blocked()');
-			wait_until('it is blocked', sub { $server->query("SELECT wait_event FROM pg_stat_activity WHERE pid = $query->{pid}") eq 'advisory' });
+			$query->submit(
+				'SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0; SELECT count(*) FROM big WHERE blocked()');
+			wait_until(
+				'it is blocked',
+				sub {
+					$server->query("SELECT wait_event FROM pg_stat_activity WHERE pid = $query->{pid}") eq 'advisory';
+				});
 			return 1 if $parallel->();
 			kill 'INT', $query->{pid};
 			$query->answer;
 			return;
 		});
 
-	ok(wait_until('the sweep waits', sub { read_file($caller->{messages}->filename) =~ /waiting up to a minute for \d more worker slots/ }),
+	ok( wait_until(
+			'the sweep waits',
+			sub { read_file($caller->{messages}->filename) =~ /waiting up to a minute for \d more worker slots/ }),
 		'a sweep waits for slots');
 	$server->query('SELECT pg_advisory_unlock(1)');
 	ok($server->wait_for_workers(7, qr/running/), 'and goes on when they are free');
@@ -106,12 +123,18 @@ CREATE TABLE many OF spinstress_trial;
 INSERT INTO many SELECT r.* FROM spinstress_trials('{1}', '{tas}', '', '1ms', 1) t, generate_series(0, 39999) i,
     jsonb_populate_record(t, jsonb_build_object('round', i / 4 + 1, 'candidate', i % 4 + 1, 'ns_per_op', 1 + random())) r
 END
-	is($session->query('SET client_min_messages = error; SELECT sum(n), sum(pairs) FROM spinstress_summary((SELECT array_agg(t) FROM many t))'),
-		'40000|30000', 'a summary of 40,000 runs');
+	is( $session->query(
+			'SET client_min_messages = error; SELECT sum(n), sum(pairs) FROM spinstress_summary((SELECT array_agg(t) FROM many t))'
+		),
+		'40000|30000',
+		'a summary of 40,000 runs');
 	cmp_ok($peak->(), '<', 160, 'takes under 160 MB');
 
 	my $answer = $session->submit('SELECT spinstress_summary(array_fill(1, ARRAY[1000001]))')->answer;
-	like("$answer->{sqlstate} $answer->{messages}", qr/^22023 .*the limit is 1000000/, 'over a million are refused before any is looked at');
+	like(
+		"$answer->{sqlstate} $answer->{messages}",
+		qr/^22023 .*the limit is 1000000/,
+		'over a million are refused before any is looked at');
 }
 
 done_testing();

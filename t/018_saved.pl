@@ -40,7 +40,9 @@ sub rewritten
 	my @rows = map { [@$_] } @table;
 
 	$change->($rows[$_], $_) for $change ? 0 .. $#rows : ();
-	return join '', map { join($separator, map { /["\Q$separator\E]/ ? '"' . s/"/""/gr . '"' : $_ } @$_) . "\n" } @rows;
+	return join '', map {
+		join($separator, map { /["\Q$separator\E]/ ? '"' . s/"/""/gr . '"' : $_ } @$_) . "\n"
+	} @rows;
 }
 
 sub with_cell
@@ -57,18 +59,22 @@ sub grouped
 }
 
 my $expected = runs_in($clean);
-is_deeply([ scalar @$expected, @{ $expected->[0] }{qw(strategy workers ns_per_op acquisitions duration warnings)} ],
-	[ 32, 'backoff', 2, 4.66252010409317, 4_295_767, '00:00:00.02', [] ], 'the clean file');
+is_deeply(
+	[ scalar @$expected, @{ $expected->[0] }{qw(strategy workers ns_per_op acquisitions duration warnings)} ],
+	[ 32, 'backoff', 2, 4.66252010409317, 4_295_767, '00:00:00.02', [] ],
+	'the clean file');
 
 my %forms = (
 	'reordered columns' => rewritten(',', sub { @{ $_[0] } = reverse @{ $_[0] } }),
-	'two swapped columns' => rewritten(',', sub { @{ $_[0] }[ @place{qw(round candidate)} ] = @{ $_[0] }[ @place{qw(candidate round)} ] }),
+	'two swapped columns' =>
+	  rewritten(',', sub { @{ $_[0] }[ @place{qw(round candidate)} ] = @{ $_[0] }[ @place{qw(candidate round)} ] }),
 	'added columns' => rewritten(',', sub { unshift @{ $_[0] }, $_[1] || ''; push @{ $_[0] }, 'note' }),
 	'other letter case' => rewritten(',', sub { $_ = ucfirst tr/_/ /r for $_[1] ? () : @{ $_[0] } }),
 	'semicolons and decimal commas' => rewritten(';', sub { s/^([\d:]+)\.(\d+)\z/$1,$2/ for @{ $_[0] } }),
 	'and points for thousands' => rewritten(';', sub { $_ = /^[\d.]+\z/ ? grouped(tr/./,/r, '.') : $_ for @{ $_[0] } }),
 	'commas for thousands' => rewritten(',', sub { $_ = /^[\d.]+\z/ ? grouped($_, ',') : $_ for @{ $_[0] } }),
-	'thin spaces for thousands' => rewritten(',', sub { $_ = /^[\d.]+\z/ ? grouped($_, "\xe2\x80\xaf") : $_ for @{ $_[0] } }),
+	'thin spaces for thousands' =>
+	  rewritten(',', sub { $_ = /^[\d.]+\z/ ? grouped($_, "\xe2\x80\xaf") : $_ for @{ $_[0] } }),
 	'2.0 for 2' => rewritten(',', sub { s/^(\d+)\z/$1.0/ for @{ $_[0] } }),
 	'tabs' => rewritten("\t"),
 	'a BOM' => "\xef\xbb\xbf$clean",
@@ -84,7 +90,8 @@ is_deeply(runs_in($forms{$_}), $expected, $_) for sort keys %forms;
 # However late the first letter beyond ASCII comes, and whatever comes before it.
 for my $encoding (qw(UTF-8 cp1252 UTF-16 UTF-16LE UTF-16BE))
 {
-	my $text = "strategy,workers,ns_per_op,label\ntas,1,5,\e[1m\0\n" . "tas,1,5,a\n" x 2000 . "tas,1,5,\x{20ac}\x{e9}\n";
+	my $text =
+	  "strategy,workers,ns_per_op,label\ntas,1,5,\e[1m\0\n" . "tas,1,5,a\n" x 2000 . "tas,1,5,\x{20ac}\x{e9}\n";
 	is(runs_in(encode($encoding, $text))->[-1]{label}, "\xe2\x82\xac\xc3\xa9", "a label in $encoding");
 }
 
@@ -112,14 +119,23 @@ for my $duration ('00:00.0', '00:00:00')
 {
 	local *STDERR;
 	open STDERR, '>', \my $notice or die "$!\n";
-	is_deeply([ map { $_->{duration} } @{ runs_in(with_cell(duration => $duration)) }[ 1 .. 3 ] ], [ '00:00:00.02', undef, '00:00:00.02' ], "a duration of $duration");
+	is_deeply(
+		[ map { $_->{duration} } @{ runs_in(with_cell(duration => $duration)) }[ 1 .. 3 ] ],
+		[ '00:00:00.02', undef, '00:00:00.02' ],
+		"a duration of $duration");
 	like($notice, qr/line 4, column duration: .* left out/, 'is left out, with a notice');
 }
 
-like(runs_in($json =~ s/"format_version" : 1/"format_version" : 2/r), qr/has format version 2.*upgrade/, 'a newer format');
+like(
+	runs_in($json =~ s/"format_version" : 1/"format_version" : 2/r),
+	qr/has format version 2.*upgrade/,
+	'a newer format');
 like(runs_in('[' x 100_000), qr/nests too deeply/, 'absurd nesting');
 like(runs_in(substr $json, 0, 2000), qr/^given\.csv, line \d+: this is not valid JSON/, 'JSON that was cut short');
-like(runs_in($json =~ s/"workers" : 2/"workers" : {}/r), qr/runs, item 1, workers: expected a whole number/, 'JSON of another shape');
+like(
+	runs_in($json =~ s/"workers" : 2/"workers" : {}/r),
+	qr/runs, item 1, workers: expected a whole number/,
+	'JSON of another shape');
 
 {
 	truncate file_with('', 'huge.csv'), 1e9 + 1;
@@ -141,7 +157,10 @@ file_with($clean, 'old.csv');
 
 {
 	my $alone = report('alone', 'old.json');
-	like(flowed($alone->{stdout}), qr/^backoff is faster than postgres in 1 of 2 cases, by 5\.34x, .*usable_cpus 2/, q{1.0's results.json, with its facts});
+	like(
+		flowed($alone->{stdout}),
+		qr/^backoff is faster than postgres in 1 of 2 cases, by 5\.34x, .*usable_cpus 2/,
+		q{1.0's results.json, with its facts});
 	is_deeply(files_in('alone'), \@FILES, 'gives all files');
 	is(saved('alone/results.csv'), $clean, q{and 1.0's results.csv again, byte for byte});
 
@@ -165,11 +184,20 @@ file_with("die;\n", 'pp/JSON/XS.pm');
 
 for my $module (qw(xs pp))
 {
-	finish(start([ 'report', '-d', $server->conninfo, '-o', "$module $_", '--from', $_ ], env => { PERL5LIB => "$SCRATCH/$module" })) for qw(strings.json old.csv);
-	is(typed({ %{ record("$module strings.json") }, spinstress_version => '1.1.0' }), typed(decode_json($newer)), "$module: 1.1's file is kept whole, with numbers for strings");
-	is(typed([ @{ record("$module old.csv")->{runs}[0] }{qw(workers round ns_per_op label)} ]), '[2,1,4.66252010409317,"backoff"]', "$module: a CSV's numbers are numbers");
+	finish(
+		start(
+			[ 'report', '-d', $server->conninfo, '-o', "$module $_", '--from', $_ ],
+			env => { PERL5LIB => "$SCRATCH/$module" })) for qw(strings.json old.csv);
+	is( typed({ %{ record("$module strings.json") }, spinstress_version => '1.1.0' }),
+		typed(decode_json($newer)),
+		"$module: 1.1's file is kept whole, with numbers for strings");
+	is( typed([ @{ record("$module old.csv")->{runs}[0] }{qw(workers round ns_per_op label)} ]),
+		'[2,1,4.66252010409317,"backoff"]',
+		"$module: a CSV's numbers are numbers");
 }
-is(typed([ @{ record('alone') }{qw(settings complete)} ]), typed([ @{ decode_json($json) }{qw(settings complete)} ]), q{1.0's settings are kept too});
+is( typed([ @{ record('alone') }{qw(settings complete)} ]),
+	typed([ @{ decode_json($json) }{qw(settings complete)} ]),
+	q{1.0's settings are kept too});
 
 # A copy of 1.1's record that counts as other runs, after $change has had it.
 sub variant
@@ -185,17 +213,33 @@ sub variant
 {
 	my $wide = "\xe3\x81\x82" x 16;
 	my @files = (
-		variant(search => sub { @{ $_[0] }{qw(tuning command complete)} = (1, [ qw(spinstress tune --lock), "\x{3042}" x 40 . '.c' ], \0) }),
-		map { variant($_ => sub { }) } 'one', $wide);
+		variant(
+			search => sub {
+				@{ $_[0] }{qw(tuning command complete)} =
+				  (1, [ qw(spinstress tune --lock), "\x{3042}" x 40 . '.c' ], \0);
+			}),
+		map {
+			variant($_ => sub { })
+		} 'one',
+		$wide);
 	my $text = report('merged', @files)->{stdout} =~ s/\\\n//gr;
 
-	like($text, qr/^  # search\n  spinstress tune +--lock '(?:\xe3\x81\x82|''){40,}\.c' +--seed 5\n  # one, $wide\n  spinstress report --strategy/m,
+	like(
+		$text,
+		qr/^  # search\n  spinstress tune +--lock '(?:\xe3\x81\x82|''){40,}\.c' +--seed 5\n  # one, $wide\n  spinstress report --strategy/m,
 		'a merged report says how to repeat each part, with names and words of any width');
-	is_deeply([ record('merged')->{complete} ? 1 : 0, map { $_->{settings}{seed} } @{ record('merged')->{sources} } ], [ 0, 5, 5, 5 ], 'and keeps how each was made');
-	like(flowed(report('labelled', $files[1], '--label', "\xc3\xa9" x 40)->{stdout}), qr/backoff/, 'a label has 40 characters, however many bytes');
+	is_deeply(
+		[ record('merged')->{complete} ? 1 : 0, map { $_->{settings}{seed} } @{ record('merged')->{sources} } ],
+		[ 0, 5, 5, 5 ],
+		'and keeps how each was made');
+	like(flowed(report('labelled', $files[1], '--label', "\xc3\xa9" x 40)->{stdout}),
+		qr/backoff/, 'a label has 40 characters, however many bytes');
 
 	my $twins = variant(twins => sub { $_[0]{tuning} = 1; $_->{label} = 'postgres' for @{ $_[0]{runs} } });
-	like(flowed(report('twins', $twins)->{stdout}), qr/settings \(postgres #1\)|Use postgres #2/, q{a search in which a candidate has the baseline's label});
+	like(
+		flowed(report('twins', $twins)->{stdout}),
+		qr/settings \(postgres #1\)|Use postgres #2/,
+		q{a search in which a candidate has the baseline's label});
 }
 
 # The sum doubles, but in 16 ms the writers make 4,000 acquisitions in place of 16,000, and wait for 50 ms.
@@ -203,20 +247,39 @@ sub variant
 	my $sides = variant(
 		sides => sub {
 			my ($record) = @_;
-			my %planted = ('1 read' => [ 16_000, 2e4 ], '1 write' => [ 16_000, 3e4 ], '2 read' => [ 60_000, 1e4 ], '2 write' => [ 4000, 5e7 ]);
+			my %planted = (
+				'1 read' => [ 16_000, 2e4 ],
+				'1 write' => [ 16_000, 3e4 ],
+				'2 read' => [ 60_000, 1e4 ],
+				'2 write' => [ 4000, 5e7 ]);
 
 			$record->{runs} = [ grep { $_->{workers} == 2 } @{ $record->{runs} } ];
-			@$_{qw(elapsed_ms ns_per_op fairness wait_max_ns warnings)} = (2, 500 / $_->{candidate}, 1, 1e4, []) for @{ $record->{runs} };
+			@$_{qw(elapsed_ms ns_per_op fairness wait_max_ns warnings)} = (2, 500 / $_->{candidate}, 1, 1e4, [])
+			  for @{ $record->{runs} };
 			$record->{waits} = [
-				map { +{ batch => $record->{runs}[0]{batch}, workers => 2, candidate => /(\d)/, mode => /(\w+)$/, acquisitions => $planted{$_}[0], wait_max_ns => $planted{$_}[1] } }
+				map {
+					+{
+						batch => $record->{runs}[0]{batch},
+						workers => 2,
+						candidate => /(\d)/,
+						mode => /(\w+)$/,
+						acquisitions => $planted{$_}[0],
+						wait_max_ns => $planted{$_}[1]
+					}
+				  }
 				  keys %planted
 			];
 			$record->{tuning} = 1;
 		});
 	my $text = report('sides', $sides)->{stdout};
 
-	like($text, qr/^  postgres +1\.00M +- +20\.0us +1\.00M +- +30\.0us\n  backoff +3\.75M +3\.75 +10\.0us +250k +0\.25 +50\.0ms$/m, q{each side's throughput and longest wait});
-	like(flowed(saved('sides/brief.txt')), qr{Price of backoff: writers get 250k/s, not 1\.00M/s .* writers wait up to 50\.0ms, not 30\.0us},
+	like(
+		$text,
+		qr/^  postgres +1\.00M +- +20\.0us +1\.00M +- +30\.0us\n  backoff +3\.75M +3\.75 +10\.0us +250k +0\.25 +50\.0ms$/m,
+		q{each side's throughput and longest wait});
+	like(
+		flowed(saved('sides/brief.txt')),
+		qr{Price of backoff: writers get 250k/s, not 1\.00M/s .* writers wait up to 50\.0ms, not 30\.0us},
 		'the brief names the side that pays');
 	like(flowed($text), qr/^Keep the .* but its writers lose/, 'and a search does not recommend that');
 }
@@ -229,13 +292,21 @@ file_with(encode_json($other), 'other.json');
 {
 	my $text = report('both', qw(old.json other.json --label here --label there))->{stdout};
 
-	like(flowed($text), qr/disagree in 1 of the .* backoff \(bare, 2 workers\) is 5\.34x on here, but 0\.53x on there/, 'machines that disagree');
+	like(
+		flowed($text),
+		qr/disagree in 1 of the .* backoff \(bare, 2 workers\) is 5\.34x on here, but 0\.53x on there/,
+		'machines that disagree');
 	like($text, qr/^ +here +there\n.*\n  2 workers +5\.34 \S+\+ +0\.53 \S+-$/m, 'stand side by side');
 	is_deeply([ $text =~ /^  postgres +(\d+) .*baseline$/mg ], [ 8, 8, 8, 8 ], 'and their costs are not pooled');
-	like(saved('both/report.html'), qr{All machines(?:(?!</svg>).)*>bare, 2 workers<(?:(?!</svg>).)*>backoff<}s, 'in one plot too')
-	  if find_program('gnuplot');
+	like(
+		saved('both/report.html'),
+		qr{All machines(?:(?!</svg>).)*>bare, 2 workers<(?:(?!</svg>).)*>backoff<}s,
+		'in one plot too') if find_program('gnuplot');
 	is(report('both again', 'both')->{stdout}, $text, 'and stay apart when saved and read again');
-	like(report('both and one', qw(both old.json))->{stderr}, qr/32 runs of old\.json were given twice/, 'where their runs are still known');
+	like(
+		report('both and one', qw(both old.json))->{stderr},
+		qr/32 runs of old\.json were given twice/,
+		'where their runs are still known');
 }
 
 # Six machines with long names that begin alike, and with different numbers of CPUs.
@@ -243,23 +314,29 @@ file_with(encode_json($other), 'other.json');
 	my @names = map { "Graviton$_" } 1 .. 6;
 	my @files = map {
 		my $cpus = 2 * $_;
-		variant("cpus$_" => sub {
-			$_->{workers} = $cpus for grep { $_->{workers} == 2 } @{ $_[0]{runs} };
-			$_[0]{machines} = { $_[0]{runs}[0]{machine} => { usable_cpus => "$cpus" } };
-		})
+		variant(
+			"cpus$_" => sub {
+				$_->{workers} = $cpus for grep { $_->{workers} == 2 } @{ $_[0]{runs} };
+				$_[0]{machines} = { $_[0]{runs}[0]{machine} => { usable_cpus => "$cpus" } };
+			})
 	} 1 .. 6;
 	my $brief = report('six', @files, '--brief', map { ('--label', $_) } @names)->{stdout};
 	my $description = decode_json($newer)->{runs}[0]{machine};
 
-	like($brief, qr{^ +1 worker +1/CPU\n(?:  Graviton\d +\d.*\n){6}}m, 'machines are compared at equal workers for each CPU');
+	like(
+		$brief,
+		qr{^ +1 worker +1/CPU\n(?:  Graviton\d +\d.*\n){6}}m,
+		'machines are compared at equal workers for each CPU');
 	is_deeply([ flowed($brief) =~ /(Graviton\d): \Q$description\E cpus\d/g ], \@names, 'and each is described whole');
 }
 
 {
-	my $hostile = qq{=1+1 <b>&"'`touch pwned` \e[2J \x{202e}\\'); DROP TABLE t; --\n--end-of-answer-- 00000\nEOD\nsystem "touch pwned" \x{3042}};
+	my $hostile =
+	  qq{=1+1 <b>&"'`touch pwned` \e[2J \x{202e}\\'); DROP TABLE t; --\n--end-of-answer-- 00000\nEOD\nsystem "touch pwned" \x{3042}};
 	my $record = decode_json($json);
 
-	@$_{qw(label workload machine warnings)} = ("$hostile $_->{candidate}", $hostile, $hostile, ["$hostile: $hostile"]) for @{ $record->{runs} };
+	@$_{qw(label workload machine warnings)} = ("$hostile $_->{candidate}", $hostile, $hostile, ["$hostile: $hostile"])
+	  for @{ $record->{runs} };
 	$record->{command} = [ 'spinstress', $hostile ];
 	$record->{machines} = { $hostile => { $hostile => $hostile } };
 	file_with(encode_json($record), 'hostile.json');
@@ -271,7 +348,8 @@ file_with(encode_json($other), 'other.json');
 	unlike(saved('hostile/results.csv'), qr/(?:^|,)"?=/m, 'nor a spreadsheet');
 	ok(!-e "$SCRATCH/pwned", 'nor a shell or gnuplot');
 	cmp_ok(saved('hostile/brief.txt') =~ tr/\n//, '<=', 30, 'and the brief stays brief');
-	like(runs_in(saved('hostile/results.csv'))->[0]{label}, qr/^=1\+1 /, 'the guard against formulas is taken off again');
+	like(runs_in(saved('hostile/results.csv'))->[0]{label},
+		qr/^=1\+1 /, 'the guard against formulas is taken off again');
 }
 
 done_testing();

@@ -22,7 +22,8 @@ my $movable = !-d dirname($stock->{bindir}) . '/conda-meta';
 
 # The second build is under a path that a shell would trip over.
 my $odd = "$SCRATCH/a `touch pwned` \$(touch pwned) build";
-my %moved = map { ($_ => "$odd$stock->{$_}") } qw(pkgincludedir includedir-server), $movable ? qw(bindir sharedir pkglibdir pgxs) : ();
+my %moved = map { ($_ => "$odd$stock->{$_}") } qw(pkgincludedir includedir-server),
+  $movable ? qw(bindir sharedir pkglibdir pgxs) : ();
 
 umask 022;
 for my $name (grep { $moved{$_} } qw(pkgincludedir bindir sharedir pkglibdir))
@@ -43,7 +44,9 @@ sub patch
 	return;
 }
 
-write_file("$odd/pg_config", "#!/bin/sh\ncat <<'END'\n" . run([ $stock->{pg_config} ]) =~ s/^([A-Z-]+) = \K(.*)/$moved{ lc $1 } \/\/ $2/gemr . "END\n");
+write_file("$odd/pg_config",
+	"#!/bin/sh\ncat <<'END'\n" . run([ $stock->{pg_config} ]) =~
+	  s/^([A-Z-]+) = \K(.*)/$moved{ lc $1 } \/\/ $2/gemr . "END\n");
 chmod 0755, "$odd/pg_config";
 
 # Optimising the extension for it would take most of this test's time.
@@ -85,38 +88,50 @@ PatchedInit(volatile slock_t *lock)
 END
 
 # Its perform_spin_delay() has another instruction of the same length for PAUSE.
-my $code_differs = $movable && find_program('objdump') && grep { /pause/ } @{ Spinstress::Server::Inspection::disassemble($stock->program('postgres'), 'perform_spin_delay') };
+my $code_differs = $movable && find_program('objdump') && grep { /pause/ }
+  @{ Spinstress::Server::Inspection::disassemble($stock->program('postgres'), 'perform_spin_delay') };
 if ($code_differs)
 {
 	my $elf = Spinstress::Trace::Binary->new($stock->program('postgres'));
 	my ($address, $length) = $elf->function('perform_spin_delay');
 
-	patch("$moved{bindir}/postgres", sub { substr($_, $address - $elf->{code_shift}, $length) =~ s/\xf3\x90/\x88\xc0/ });
+	patch("$moved{bindir}/postgres",
+		sub { substr($_, $address - $elf->{code_shift}, $length) =~ s/\xf3\x90/\x88\xc0/ });
 }
 
 {
 	delete local $ENV{SPINSTRESS_TEMPLATE};    # initdb has to cope with the path too
 	my $server = TestServer->new(installation => Spinstress::Server::Installation->new("$odd/pg_config"));
 
-	like($server->query(q{SELECT string_agg(name, ' ') FROM spinstress_strategies() WHERE reason LIKE '%TAS macro%'}),
-		qr/^postgres ttas tas /, 'without the private macros, some locks are unavailable, with the reason');
+	like(
+		$server->query(q{SELECT string_agg(name, ' ') FROM spinstress_strategies() WHERE reason LIKE '%TAS macro%'}),
+		qr/^postgres ttas tas /,
+		'without the private macros, some locks are unavailable, with the reason');
 	is($server->query("SELECT lost_updates FROM spinstress_run(2, 100, '$_')"), 0, "but $_ works")
 	  for 's_lock', 'ttas width=4', qw(futex ticket lwlock rw_add handoff);
-	is($server->query(q{SELECT strategy FROM spinstress_plan('{1}', rounds => 1) WHERE candidate = 1}), 's_lock', 'and s_lock is the baseline');
-	is($server->query(q{SELECT ns_per_op > 1e5 FROM spinstress_run(1, 10, 's_lock')}), 't', 'which measures a patch to spin.h');
-	is($server->query(q{SELECT contended > 0, sleeps > 0 FROM spinstress_run(2, 2, 's_lock', 'stall=100ms stall_every=1')}), 't|t', 'and still sees its waits');
+	is($server->query(q{SELECT strategy FROM spinstress_plan('{1}', rounds => 1) WHERE candidate = 1}),
+		's_lock', 'and s_lock is the baseline');
+	is($server->query(q{SELECT ns_per_op > 1e5 FROM spinstress_run(1, 10, 's_lock')}),
+		't', 'which measures a patch to spin.h');
+	is( $server->query(
+			q{SELECT contended > 0, sleeps > 0 FROM spinstress_run(2, 2, 's_lock', 'stall=100ms stall_every=1')}),
+		't|t',
+		'and still sees its waits');
 }
 
 # Would the Makefile notice an acquire that does without s_lock()?
 {
 	my $built = $stock->build;
 	my $hides = sub {
-		my $plan = run([ qw(make -n -W src/locks/s_lock.c src/locks/s_lock.o PG_CONFIG=server/pg_config), @_ ],
-			cwd => $built, env => { PATH => "$ENV{PATH}:$stock->{bindir}" });
+		my $plan = run(
+			[ qw(make -n -W src/locks/s_lock.c src/locks/s_lock.o PG_CONFIG=server/pg_config), @_ ],
+			cwd => $built,
+			env => { PATH => "$ENV{PATH}:$stock->{bindir}" });
 		return $plan =~ /-DSPIN_H_HIDES_WAITS/ ? 'hidden' : 'seen';
 	};
 
-	is($hides->() . ' ' . $hides->('COPT=-Ds_lock=waits_elsewhere'), 'seen hidden', 'waits that bypass s_lock() are known to be hidden');
+	is($hides->() . ' ' . $hides->('COPT=-Ds_lock=waits_elsewhere'),
+		'seen hidden', 'waits that bypass s_lock() are known to be hidden');
 }
 
 SKIP:
@@ -126,7 +141,8 @@ SKIP:
 	symlink find_program('llvm-objdump'), "$SCRATCH/llvm/objdump";
 
 	local $ENV{PATH} = "$SCRATCH/llvm";
-	my @code = map { join "\n", @{ Spinstress::Server::Inspection::disassemble($_, 'perform_spin_delay') // [] } } $stock->program('postgres'), "$moved{bindir}/postgres";
+	my @code = map { join "\n", @{ Spinstress::Server::Inspection::disassemble($_, 'perform_spin_delay') // [] } }
+	  $stock->program('postgres'), "$moved{bindir}/postgres";
 	ok($code[0] =~ /^pause$/m && $code[1] !~ /pause/ && $code[1] =~ /^ret/m, q{LLVM's objdump shows the patch too});
 	unlike($code[0], qr/[[:xdigit:]]{4} <|\d\(%rip\)/, 'without addresses');
 }
@@ -147,28 +163,44 @@ SKIP:
 
 	local *Spinstress::Server::Installation::build = sub { $built };
 	delete local $ENV{SPINSTRESS_TEMPLATE};
-	like(TestServer->new(installation => $installation)->query(q{SELECT setting FROM pg_config WHERE name = 'SHAREDIR'}),
-		qr{/root/.*/postgresql@\d+\z}, 'a server whose directories have "@" in their names');
+	like(
+		TestServer->new(installation => $installation)->query(q{SELECT setting FROM pg_config WHERE name = 'SHAREDIR'}),
+		qr{/root/.*/postgresql@\d+\z},
+		'a server whose directories have "@" in their names');
 }
 
 my @builds = ('builds', $stock->{pg_config}, "$odd/pg_config");
 my @short = qw(--workers 1 --duration 10ms --workload hold=1us);
 
 {
-	my $result = spinstress(@builds, @short, qw(--rounds 7 --label zebra --label =patched --strategy s_lock --set work_mem=7MB -o patched));
+	my $result = spinstress(@builds, @short,
+		qw(--rounds 7 --label zebra --label =patched --strategy s_lock --set work_mem=7MB -o patched));
 	my $brief = flowed(saved('patched/brief.txt'));
 
 	is($result->{status}, 0, 'builds') or diag $result->{stderr};
-	like($brief, qr/^=patched is slower than zebra in the one case.*, with s_lock;/, 'the verdict is on the second, whatever their names');
-	like($brief, qr/To repeat: (?:env .*)?spinstress builds .*--label zebra --label =patched .*--set work_mem=7MB/, 'the command repeats it');
+	like(
+		$brief,
+		qr/^=patched is slower than zebra in the one case.*, with s_lock;/,
+		'the verdict is on the second, whatever their names');
+	like(
+		$brief,
+		qr/To repeat: (?:env .*)?spinstress builds .*--label zebra --label =patched .*--set work_mem=7MB/,
+		'the command repeats it');
 	like($result->{stdout}, qr/^\+\s*pg_usleep\(100\);$/m, 'the report has the diff of spin.h');
 	like(flowed($result->{stdout}), qr/tas: zebra has .*; =patched has none\./, 'and the facts that differ');
-	like($brief, $code_differs ? qr/differs from zebra in spin\.h and the machine code of perform_spin_delay\./ : qr/CAUTION: .*identical/,
+	like(
+		$brief,
+		$code_differs
+		? qr/differs from zebra in spin\.h and the machine code of perform_spin_delay\./
+		: qr/CAUTION: .*identical/,
 		'and says whether the binary holds a patch');
 	like(saved('patched/report.html'), qr/^-pause\n\+mov /m, 'with the disassembly on the page') if $code_differs;
 
 	my $json = record('patched');
-	isnt($json->{builds}{zebra}{server_checksum}, $json->{builds}{'=patched'}{server_checksum}, q{a build's identity has its binary}) if $code_differs;
+	isnt(
+		$json->{builds}{zebra}{server_checksum},
+		$json->{builds}{'=patched'}{server_checksum},
+		q{a build's identity has its binary}) if $code_differs;
 	is(scalar(keys %{ { map { ($_->{workload} => 1) } @{ $json->{runs} } } }), 1, 'both get the same work');
 	is(spinstress(qw(report --from patched -o again))->{stdout}, $result->{stdout}, 'all of that is saved');
 	ok(!-e "$SCRATCH/pwned" && !-e 'pwned' && !glob('build/*/pwned'), 'and no path has reached a shell');
@@ -184,8 +216,14 @@ my @short = qw(--workers 1 --duration 10ms --workload hold=1us);
 		$change->($sides[1], $copy->{builds}{'=patched'}, $sides[0]);
 		return "@{ { Spinstress::Results::Differences::describe($copy) }->{cautions} }";
 	};
-	like($cautions->(sub { }), qr/^spin\.h differs, but .* may be stale\.\z/, 'a caution if the headers differ and the code does not');
-	like($cautions->(sub { $_[0]{binary} = $_[2]{binary} }), qr/identical, although spin\.h is not/, 'if the binaries are identical');
+	like(
+		$cautions->(sub { }),
+		qr/^spin\.h differs, but .* may be stale\.\z/,
+		'a caution if the headers differ and the code does not');
+	like(
+		$cautions->(sub { $_[0]{binary} = $_[2]{binary} }),
+		qr/identical, although spin\.h is not/,
+		'if the binaries are identical');
 	like($cautions->(sub { $_[1]{assertions} = 'on' }), qr/Only =patched has assertions/, 'if assertions differ');
 	like($cautions->(sub { $_[1]{cflags} .= ' -Og' }), qr/and =patched with -Og/, 'or optimisation');
 	is($cautions->(sub { $_[0]{code}{s_lock} = ['nop'] }), '', 'and none otherwise');
@@ -202,15 +240,28 @@ END
 	my $result = spinstress(@pgbench, qw(--init init.sql --set work_mem=7MB --strategy lwlock -o pgbench));
 	my @runs = grep { $_->{strategy} eq 'pgbench' } @{ record('pgbench')->{runs} };
 
-	like(flowed($result->{stdout}), qr/B under pgbench my\@script\.sql, scale 1 \(1 client\): about .* latency \S+ against /, 'pgbench has its verdict, with latency') or diag $result->{stderr};
-	is_deeply([ map { $_->{acquisitions} <= 11 ? 1 : 0 } grep { $_->{round} == 2 } @runs ], [ 1, 1 ], 'the servers are restarted between rounds');
+	like(
+		flowed($result->{stdout}),
+		qr/B under pgbench my\@script\.sql, scale 1 \(1 client\): about .* latency \S+ against /,
+		'pgbench has its verdict, with latency') or diag $result->{stderr};
+	is_deeply(
+		[ map { $_->{acquisitions} <= 11 ? 1 : 0 } grep { $_->{round} == 2 } @runs ],
+		[ 1, 1 ],
+		'the servers are restarted between rounds');
 	like($result->{stdout}, qr/^hold=1us: lwlock, /m, '--strategy chooses the lock');
 
 	fails(spinstress(@pgbench), 1, 'relation "starts" does not exist', q{a bad script fails with the server's message});
 }
 
-fails(spinstress(@builds, qw(--set work_mem=lots)), 1, 'build A: .*invalid value for parameter "work_mem"', 'so does a bad setting');
-fails(spinstress(@builds, qw(--set shared_preload_libraries=plpgsql --set plpgsql.check_assert=on)), 1, 'unrecognized.*plpgsql.check_assert',
+fails(
+	spinstress(@builds, qw(--set work_mem=lots)),
+	1,
+	'build A: .*invalid value for parameter "work_mem"',
+	'so does a bad setting');
+fails(
+	spinstress(@builds, qw(--set shared_preload_libraries=plpgsql --set plpgsql.check_assert=on)),
+	1,
+	'unrecognized.*plpgsql.check_assert',
 	'also one of a preloaded library');
 is(clusters(), '', 'no cluster is left');
 

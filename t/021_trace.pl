@@ -22,19 +22,21 @@ my %advice = (
 for my $place (sort keys %advice)
 {
 	my ($function, $file) = split ' ', $place;
-	like(Spinstress::Trace::Advice::advice({ function => $function, file => $file }), qr/\Q$advice{$place}/, "advice on $place");
+	like(Spinstress::Trace::Advice::advice({ function => $function, file => $file }),
+		qr/\Q$advice{$place}/, "advice on $place");
 }
 
 fails(finish(start(['trace'], env => { PATH => '/nonexistent' })), 1, 'needs bpftrace', 'without bpftrace, it says so');
 
 if (my $obstacle = Spinstress::Trace::Probes::obstacle())
 {
-  SKIP: { skip $obstacle =~ s/\n//r, 1 }
+	SKIP: { skip $obstacle =~ s/\n//r, 1 }
 	done_testing();
 	exit;
 }
 
-my ($busy, $idle) = map { TestServer->new(%$_) } { shared_preload_libraries => 'pg_stat_statements', 'pg_stat_statements.track' => 'all' }, {};
+my ($busy, $idle) = map { TestServer->new(%$_) }
+  { shared_preload_libraries => 'pg_stat_statements', 'pg_stat_statements.track' => 'all' }, {};
 
 sub trace
 {
@@ -66,45 +68,67 @@ sub bpftraces_of
 	my ($pid) = @_;
 	my @children = split ' ', eval { read_file("/proc/$pid/task/$pid/children") } // '';
 
-	return map { (eval { read_file("/proc/$_/cmdline") } // '') =~ /^\S*bpftrace\0.*uprobe/s ? $_ : bpftraces_of($_) } @children;
+	return map {
+		(eval { read_file("/proc/$_/cmdline") } // '') =~ /^\S*bpftrace\0.*uprobe/s
+		  ? $_
+		  : bpftraces_of($_)
+	} @children;
 }
 
-fails(spinstress('trace'), 1, qr/several clusters.*--pid $idle->{postmaster} /s, 'with several clusters, one must be named');
+fails(
+	spinstress('trace'), 1,
+	qr/several clusters.*--pid $idle->{postmaster} /s,
+	'with several clusters, one must be named');
 fails(spinstress('trace', '--pid', $busy->{bystander}{pid}), 1, 'is not a postmaster', 'by its postmaster');
 
-under_load('PERFORM 1', sub {
-	my $site = first_site();
-	like("$site->{function} $site->{file}", qr/^(?:pgss_store )?.*pg_stat_statements/, 'the entry of pg_stat_statements');
-	ok($site->{line} > 0, 'with its line') if $busy->query('SHOW server_version_num') < 190_000;
-});
+under_load(
+	'PERFORM 1',
+	sub {
+		my $site = first_site();
+		like(
+			"$site->{function} $site->{file}",
+			qr/^(?:pgss_store )?.*pg_stat_statements/,
+			'the entry of pg_stat_statements');
+		ok($site->{line} > 0, 'with its line') if $busy->query('SHOW server_version_num') < 190_000;
+	});
 
-under_load('PERFORM max(greatest(' . join(',', ('pg_current_wal_insert_lsn()') x 10) . ')) FROM generate_series(1, 1000)', sub {
-	my $trace = trace('-d', $busy->conninfo);
-	my $shares = 0;
+under_load(
+	'PERFORM max(greatest(' . join(',', ('pg_current_wal_insert_lsn()') x 10) . ')) FROM generate_series(1, 1000)',
+	sub {
+		my $trace = trace('-d', $busy->conninfo);
+		my $shares = 0;
 
-	$shares += $_->{share} for @{ $trace->{sites} };
-	is($trace->{sites}[0]{function}, 'GetXLogInsertRecPtr', 'the WAL insert position');
-	ok($trace->{spin_share} > 0 && $trace->{spin_share} < 1 && abs($shares - 1) < 1e-9, 'with shares that are possible');
-	like(flowed(spinstress(qw(trace --duration 1s --pid), $busy->{postmaster})->{stdout}), qr/GetXLogInsertRecPtr .* guards the WAL insert position/, 'and in words');
+		$shares += $_->{share} for @{ $trace->{sites} };
+		is($trace->{sites}[0]{function}, 'GetXLogInsertRecPtr', 'the WAL insert position');
+		ok($trace->{spin_share} > 0 && $trace->{spin_share} < 1 && abs($shares - 1) < 1e-9,
+			'with shares that are possible');
+		like(
+			flowed(spinstress(qw(trace --duration 1s --pid), $busy->{postmaster})->{stdout}),
+			qr/GetXLogInsertRecPtr .* guards the WAL insert position/,
+			'and in words');
 
-	$trace = trace('-d', $idle->conninfo);
-	is_deeply([ @$trace{qw(spin_share sites)} ], [ 0, [] ], 'an idle cluster beside it does not spin');
+		$trace = trace('-d', $idle->conninfo);
+		is_deeply([ @$trace{qw(spin_share sites)} ], [ 0, [] ], 'an idle cluster beside it does not spin');
 
-	# bpftrace is stopped, so that it cannot end by itself.
-	my $child = start([ qw(trace --duration 1s --pid), $busy->{postmaster} ]);
-	my $bpftrace = wait_until('the probe is under way', sub { (bpftraces_of($child->{pid}))[0] });
-	TestServer::freeze($bpftrace);
-	kill 'KILL', $child->{pid};
-	finish($child);
-	ok(wait_until('bpftrace is gone', sub { !is_alive($bpftrace) }), 'SIGKILL leaves no probe attached');
-});
+		# bpftrace is stopped, so that it cannot end by itself.
+		my $child = start([ qw(trace --duration 1s --pid), $busy->{postmaster} ]);
+		my $bpftrace = wait_until('the probe is under way', sub { (bpftraces_of($child->{pid}))[0] });
+		TestServer::freeze($bpftrace);
+		kill 'KILL', $child->{pid};
+		finish($child);
+		ok(wait_until('bpftrace is gone', sub { !is_alive($bpftrace) }), 'SIGKILL leaves no probe attached');
+	});
 
 $busy->start_run('lwlock', workers => 4, workload => 'hold=200ns');
 is(first_site()->{function}, 'LWLockWaitListLock', q{an LWLock's wait list});
 kill 'INT', $busy->{caller}{pid};
 $busy->answer;
 
-like(flowed(Spinstress::Trace::Advice::text({ spin_share => 0, samples => 0, busy_cpus => 2, seconds => 10, sites => [] }, 'It')),
-	qr/^Spinning is negligible\./, 'no spinning is said plainly');
+like(
+	flowed(
+		Spinstress::Trace::Advice::text(
+			{ spin_share => 0, samples => 0, busy_cpus => 2, seconds => 10, sites => [] }, 'It')),
+	qr/^Spinning is negligible\./,
+	'no spinning is said plainly');
 
 done_testing();

@@ -21,8 +21,11 @@ my $server = TestServer->new;
 # For each: the database's encoding, the client's, and some characters beyond ASCII.
 my @UTF8 = ("\xc3\xa9", "\xe3\x81\x82", "\xf0\x9f\x94\x92", "e\xcc\x81", "\xe2\x80\xae", "\xc2\x9b");
 my @ENCODINGS = (
-	[ UTF8 => UTF8 => @UTF8 ], [ SQL_ASCII => UTF8 => @UTF8 ], [ SQL_ASCII => SQL_ASCII => "\xff", "\xe3\x81", "\x80", "\xf0" ],
-	[ LATIN1 => LATIN1 => "\xe9", "\x9b", "\xff" ], [ EUC_JP => EUC_JP => "\xa4\xa2", "\x8e\xb1", "\x8f\xb0\xa1" ]);
+	[ UTF8 => UTF8 => @UTF8 ],
+	[ SQL_ASCII => UTF8 => @UTF8 ],
+	[ SQL_ASCII => SQL_ASCII => "\xff", "\xe3\x81", "\x80", "\xf0" ],
+	[ LATIN1 => LATIN1 => "\xe9", "\x9b", "\xff" ],
+	[ EUC_JP => EUC_JP => "\xa4\xa2", "\x8e\xb1", "\x8f\xb0\xa1" ]);
 
 $server->query('CREATE ROLE anybody');
 for my $encoding (uniq map { $_->[0] } @ENCODINGS)
@@ -78,8 +81,10 @@ sub layout_faults
 	my @lines = split /\n/, $text;
 
 	# A byte is no column, but no character of these encodings has a second byte in ASCII.
-	return ($is_brief && @lines > 30 ? 'the brief has ' . @lines . ' lines' : (),
-		map { "the line \"$_\"" } grep { tr/\0-\x7f// > 72 || /[\0-\x1f]|\(null\)|\b-?(?:nan|inf)(?:inity)?(?:x|ns|s|%|G)?\b/i } @lines);
+	return (
+		$is_brief && @lines > 30 ? 'the brief has ' . @lines . ' lines' : (),
+		map { "the line \"$_\"" }
+		  grep { tr/\0-\x7f// > 72 || /[\0-\x1f]|\(null\)|\b-?(?:nan|inf)(?:inity)?(?:x|ns|s|%|G)?\b/i } @lines);
 }
 
 my %CALLS = (
@@ -92,7 +97,8 @@ my %CALLS = (
 	_spinstress_summary => 'count(*) FROM _spinstress_summary(:trials, :baseline, :margin, :alpha)',
 	_spinstress_finalists => 'count(*) FROM _spinstress_finalists(:trials)',
 	_spinstress_render => 'brief FROM _spinstress_render(:trials, :about)',
-	spinstress_verdict => 'spinstress_verdict(ARRAY(SELECT ns_per_op FROM typed), ARRAY(SELECT wait_max_ns FROM typed), :margin, :alpha)');
+	spinstress_verdict =>
+	  'spinstress_verdict(ARRAY(SELECT ns_per_op FROM typed), ARRAY(SELECT wait_max_ns FROM typed), :margin, :alpha)');
 
 is($server->query(<<'END'), join(' ', sort keys %CALLS), 'every function that takes rows is tried');
 SELECT string_agg(proname, ' ' ORDER BY proname) FROM pg_proc
@@ -103,23 +109,32 @@ sub odd_json
 {
 	my ($depth, @letters) = @_;
 	return pick(undef, \1, -1, 1e300, odd_text(@letters)) if $depth == 0 || chance(0.2);
-	return chance(0.2) ? [ map { odd_json($depth - 1, @letters) } 1 .. 2 ]
-	  : { map { ($_ => odd_json($depth - 1, @letters)) } grep { chance(0.3) } qw(m1 lock1 lock2 name facts place worker usable_cpus section text) };
+	return chance(0.2)
+	  ? [ map { odd_json($depth - 1, @letters) } 1 .. 2 ]
+	  : {
+		map { ($_ => odd_json($depth - 1, @letters)) }
+		grep { chance(0.3) } qw(m1 lock1 lock2 name facts place worker usable_cpus section text)
+	  };
 }
 
 my %answered;
 holds(
-	'any rows give a result or a clean error, and a brief fits', $CASES,
+	'any rows give a result or a clean error, and a brief fits',
+	$CASES,
 	sub {
 		my ($place) = @_;
 		my ($session, undef, undef, @letters) = ($sessions[$place], @{ $ENCODINGS[$place] });
 		my ($trials, $columns) = wild_trials(@letters);
 		my $text = literal(to_json($trials));
-		my %about = map { ($_ => odd_json(3, @letters)) } grep { chance(0.1) } qw(command cautions remarks items machines phrases modes);
+		my %about = map { ($_ => odd_json(3, @letters)) }
+		  grep { chance(0.1) } qw(command cautions remarks items machines phrases modes);
 		my %values = (
-			rows => 'ARRAY(SELECT t FROM ' . pick(qw(given given typed)) . ' t)', trials => 'ARRAY(SELECT t::spinstress_trial FROM typed t)',
-			baseline => literal(chance(0.2) ? pick(@$trials, {})->{strategy} : undef), margin => pick(0.02, 0.02, 0, 1e300),
-			alpha => pick(0.05, 0.05, 1e-300, 0.999), about => literal(to_json({ %about, tuning => pick(\0, \1) })));
+			rows => 'ARRAY(SELECT t FROM ' . pick(qw(given given typed)) . ' t)',
+			trials => 'ARRAY(SELECT t::spinstress_trial FROM typed t)',
+			baseline => literal(chance(0.2) ? pick(@$trials, {})->{strategy} : undef),
+			margin => pick(0.02, 0.02, 0, 1e300),
+			alpha => pick(0.05, 0.05, 1e-300, 0.999),
+			about => literal(to_json({ %about, tuning => pick(\0, \1) })));
 		my @faults;
 
 		$session->query(<<"END");
@@ -133,7 +148,8 @@ END
 			my ($result, @fault) = attempt($session, "SELECT $CALLS{$function}" =~ s/(?<!:):(\w+)/$values{$1}/gr);
 
 			$answered{ defined $result ? $function : 'error' }++;
-			push @faults, @fault, defined $result && $function =~ /brief|report|render/ ? layout_faults($result, $function !~ /report/) : ();
+			push @faults, @fault, defined $result
+			  && $function =~ /brief|report|render/ ? layout_faults($result, $function !~ /report/) : ();
 		}
 		return @faults;
 	});
@@ -168,7 +184,12 @@ sub is_extreme
 my @CLAIMS = (
 	[ qr/faster than .*? in $SHARE/, sub { is_share('faster', @_) } ],
 	[ qr/is slower than .*? in $SHARE/, sub { is_share('slower', @_) } ],
-	[ qr/is within 2% of .*? in $SHARE/, sub { is_share('equivalent', @_) && all { abs($_->{speedup} - 1) <= 0.0201 } @{ $_[0] } } ],
+	[
+		qr/is within 2% of .*? in $SHARE/,
+		sub {
+			is_share('equivalent', @_) && all { abs($_->{speedup} - 1) <= 0.0201 } @{ $_[0] };
+		}
+	],
 	[ qr/by (?:up to )?([\d.]+)x/, sub { is_extreme('faster', @_) } ],
 	[ qr/down to ([\d.]+)x/, sub { is_extreme('slower', @_) } ],
 	[ qr/as low as about ([\d.]+)x/, sub { is_extreme('inconclusive', @_) } ],
@@ -177,14 +198,22 @@ my @CLAIMS = (
 	[ qr/(\d+) ha(?:s|ve) no verdict/, sub { having('none', $_[0]) == $_[1] } ],
 	[ qr/^$NAME is faster/, sub { !having('slower', $_[0]) } ],
 	[ qr/and slower in none\./, sub { !having('slower|inconclusive|pipeline|none', $_[0]) } ],
-	[ qr/(?:no gain was shown|(?:to be|^No.* is) faster than \S+(?: #\d+)?|to beat them)[.,]/, sub { !having('faster|pipeline', $_[0]) } ],
+	[
+		qr/(?:no gain was shown|(?:to be|^No.* is) faster than \S+(?: #\d+)?|to beat them)[.,]/,
+		sub { !having('faster|pipeline', $_[0]) }
+	],
 	[ qr/^No.* is faster/, sub { !having('faster|inconclusive|none', $_[0]) } ],
 	[ qr/not shown to differ from \S+(?: #\d+)?[.,]/, sub { !having('faster|slower|pipeline', $_[0]) } ],
 	[ qr/not shown to differ.* beyond a few cycles/, sub { !having('faster|slower', $_[0]) } ],
 	[ qr/differs from .* by over 2%|is within 2% of/, sub { having('equivalent', $_[0]) == @{ $_[0] } } ],
 	[ qr/[Nn]othing (?:is|was) decided/, sub { !having('faster|slower|equivalent|pipeline', $_[0]) } ],
 	[ qr/^There is no verdict/, sub { !@{ $_[0] } } ],
-	[ qr/^Use /, sub { all { ($_->{low} // $_->{speedup}) >= 0.95 } @{ $_[0] } } ]);
+	[
+		qr/^Use /,
+		sub {
+			all { ($_->{low} // $_->{speedup}) >= 0.95 } @{ $_[0] };
+		}
+	]);
 
 # The cells of a brief's table.  A lock is named at the head of their line or column, or else below.
 sub cells_of
@@ -202,7 +231,8 @@ sub cells_of
 			my ($speedup, $low) = $line->[$i]{text} =~ /^([\d.]+)(?: \(([\d.]+)-)?/;
 			my ($name) = "$line->[0]{text} $header->[$i]{text}" =~ /($NAME)/;
 
-			push @cells, { name => $name // $only, verdict => $line->[$i]{verdict} // 'none', speedup => $speedup, low => $low };
+			push @cells,
+			  { name => $name // $only, verdict => $line->[$i]{verdict} // 'none', speedup => $speedup, low => $low };
 		}
 	}
 	return @cells;
@@ -210,13 +240,17 @@ sub cells_of
 
 my %claimed;
 holds(
-	'a headline is one sentence, its table has all that it counts, and a lock that lost updates is not in it', 2 * $CASES,
+	'a headline is one sentence, its table has all that it counts, and a lock that lost updates is not in it',
+	2 * $CASES,
 	sub {
 		my $trials = plausible_trials();
 		my %broken = map { ($_->{strategy} => 1) } grep { $_->{lost_updates} } @$trials;
-		my ($answer, @faults) = attempt($sessions[0],
-			sprintf q{SELECT json_build_array(brief, page->0->'items') FROM _spinstress_render(ARRAY(SELECT t FROM json_populate_recordset(NULL::spinstress_trial, %s) t), '{"tuning": %s}')},
-			literal(to_json($trials)), pick(qw(false false true)));
+		my ($answer, @faults) = attempt(
+			$sessions[0],
+			sprintf
+			  q{SELECT json_build_array(brief, page->0->'items') FROM _spinstress_render(ARRAY(SELECT t FROM json_populate_recordset(NULL::spinstress_trial, %s) t), '{"tuning": %s}')},
+			literal(to_json($trials)),
+			pick(qw(false false true)));
 		return @$trials ? "an error @faults" : () unless defined $answer;
 
 		my ($brief, $items) = @{ from_json($answer) };
@@ -237,7 +271,8 @@ holds(
 is(join("\n", grep { !$claimed{$_} } map { $_->[0] } @CLAIMS), '', 'each kind of claim was made') if $CASES >= 100;
 
 my @presets = split /\n/, $server->query('SELECT name FROM spinstress_strategies()');
-my @options = map { [ split /\|/, $_, 3 ] } split /\n/, $server->query('SELECT name, kind, valid_values FROM spinstress_options()');
+my @options = map { [ split /\|/, $_, 3 ] } split /\n/,
+  $server->query('SELECT name, kind, valid_values FROM spinstress_options()');
 my @NUMBERS = (qw(0 1 2 4 64 100 1e3 0x10 -1 1.5 .5 4294967296 99999999999999999999 NaN), '', '0' x 300 . '1');
 
 sub random_options
@@ -246,8 +281,11 @@ sub random_options
 	my @own = grep { $_->[1] eq $kind || chance(0.1) } @options;
 	my $text = join pick(' ', ' ', ',', "\t"), map {
 		my $option = pick(@own);
-		my $value = sub { chance(0.5) ? pick($option->[2] =~ /(\w+)/g) : pick(@NUMBERS) . pick('', '', qw(ns us ms s %)) };
-		$option->[0] . pick('=', '=', '=', ' = ', '') . join pick(qw(| / -), ','), map { $value->() } 1 .. pick(1, 1, 1, 2, 70)
+		my $value =
+		  sub { chance(0.5) ? pick($option->[2] =~ /(\w+)/g) : pick(@NUMBERS) . pick('', '', qw(ns us ms s %)) };
+		$option->[0] . pick('=', '=', '=', ' = ', '') . join pick(qw(| / -), ','),
+		  map { $value->() }
+		  1 .. pick(1, 1, 1, 2, 70)
 	} 1 .. pick(0, 0, 1, 1, 1, 2, 6);
 
 	substr $text, rand length $text, pick(0, 1), odd_text(@letters) if chance(0.15);
@@ -256,16 +294,21 @@ sub random_options
 
 my $parsed = 0;
 holds(
-	'any text gives a plan or a clean error, and a spelling is its own spelling', 20 * $CASES,
+	'any text gives a plan or a clean error, and a spelling is its own spelling',
+	20 * $CASES,
 	sub {
 		my ($place) = @_;
 		my (undef, undef, @letters) = @{ $ENCODINGS[$place] };
 		my $plan = sub {
-			return attempt($sessions[$place],
-				sprintf q{SELECT strategy || E'\n' || workload FROM spinstress_plan('{1}', ARRAY[%s], %s, rounds => 1) WHERE candidate = 1},
+			return attempt(
+				$sessions[$place],
+				sprintf
+				  q{SELECT strategy || E'\n' || workload FROM spinstress_plan('{1}', ARRAY[%s], %s, rounds => 1) WHERE candidate = 1},
 				map { literal($_) } @_);
 		};
-		my ($spelt, @faults) = $plan->(pick(@presets) . ' ' . random_options('strategy', @letters), chance(0.5) ? '' : random_options('workload', @letters));
+		my ($spelt, @faults) = $plan->(
+			pick(@presets) . ' ' . random_options('strategy', @letters),
+			chance(0.5) ? '' : random_options('workload', @letters));
 		return @faults unless defined $spelt;
 
 		$parsed++;
@@ -273,6 +316,7 @@ holds(
 	});
 cmp_ok($parsed, '>=', $CASES, 'many of them are valid');
 
-unlike($server->new_log, qr/PANIC|TRAP|terminated by signal|leak|runtime error|Sanitizer/, 'the server came to no harm');
+unlike($server->new_log, qr/PANIC|TRAP|terminated by signal|leak|runtime error|Sanitizer/,
+	'the server came to no harm');
 
 done_testing();

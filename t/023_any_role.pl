@@ -30,28 +30,39 @@ sub connect_to
 sub trials
 {
 	my ($count, $columns) = @_;
-	return "ARRAY(SELECT t FROM (SELECT 100 AS ns_per_op, 1 AS round, $columns FROM generate_series(0, $count - 1) i) t)";
+	return
+	  "ARRAY(SELECT t FROM (SELECT 100 AS ns_per_op, 1 AS round, $columns FROM generate_series(0, $count - 1) i) t)";
 }
 
 # Each is a few kB to a few MB, but has two or three dimensions whose product is huge.
 my $paired = 'i % 2 + 1 AS candidate';
 my %SPARSE = (
-	'machines, counts and labels' => trials(440, "$paired, 'lock' || i % 2 * i AS strategy, i / 2 + 1 AS workers, i / 2 || '' AS machine"),
+	'machines, counts and labels' =>
+	  trials(440, "$paired, 'lock' || i % 2 * i AS strategy, i / 2 + 1 AS workers, i / 2 || '' AS machine"),
 	'counts and labels' => trials(3000, "$paired, 'lock' || i % 2 * i AS strategy, i / 2 + 1 AS workers"),
-	'workloads and labels' => trials(3000, "$paired, 'lock' || i % 2 * i AS strategy, 2 AS workers, 'hold=' || i / 2 AS workload"),
-	'warnings' => trials(2, "$paired, 'tas' AS strategy, 2 AS workers, ARRAY(SELECT j || ': x' FROM generate_series(1, 20000) j) AS warnings"));
+	'workloads and labels' =>
+	  trials(3000, "$paired, 'lock' || i % 2 * i AS strategy, 2 AS workers, 'hold=' || i / 2 AS workload"),
+	'warnings' => trials(
+		2,
+		"$paired, 'tas' AS strategy, 2 AS workers, ARRAY(SELECT j || ': x' FROM generate_series(1, 20000) j) AS warnings"
+	));
 
 # A new library serves the old SQL until the update.
 for my $database (qw(old postgres))
 {
-	like(connect_to($database, 'mallory')->query('SELECT _spinstress_recommendation(' . trials(2, "$paired, 'postgres' AS strategy, 2 AS workers") . ')'),
-		qr/^Keep the server's settings/, "$database: a candidate with the baseline's label");
+	like(
+		connect_to($database, 'mallory')->query(
+			'SELECT _spinstress_recommendation(' . trials(2, "$paired, 'postgres' AS strategy, 2 AS workers") . ')'),
+		qr/^Keep the server's settings/,
+		"$database: a candidate with the baseline's label");
 
 	my $session = connect_to($database, 'mallory');
 	for my $name (sort keys %SPARSE)
 	{
-		cmp_ok($session->query("SELECT length(spinstress_report($SPARSE{$name}))"), '<', 2e6, "$database: many $name give a short report");
-		cmp_ok((read_file("/proc/$session->{pid}/status") =~ /^VmHWM:\s*(\d+)/m)[0] / 1024, '<', 150, 'in under 150 MB');
+		cmp_ok($session->query("SELECT length(spinstress_report($SPARSE{$name}))"),
+			'<', 2e6, "$database: many $name give a short report");
+		cmp_ok((read_file("/proc/$session->{pid}/status") =~ /^VmHWM:\s*(\d+)/m)[0] / 1024, '<', 150,
+			'in under 150 MB');
 	}
 }
 
@@ -61,7 +72,8 @@ for my $database (qw(old postgres))
 		'over 2000 machines' => trials(2001, "1 AS candidate, 'tas' AS strategy, 2 AS workers, i || '' AS machine"),
 		'over 20000 rows of the summary' => trials(20_001, "1 AS candidate, 'tas' AS strategy, i AS workers"),
 		'the limit is 65536 bytes' => trials(1, "repeat('x', 65537) AS strategy, 2 AS workers"),
-		'the limit is \d{4} bytes' => trials(10_000, "i + 1 AS candidate, repeat('x', CASE i WHEN 0 THEN 60000 ELSE 1 END) AS strategy, 2 AS workers"));
+		'the limit is \d{4} bytes' => trials(
+			10_000, "i + 1 AS candidate, repeat('x', CASE i WHEN 0 THEN 60000 ELSE 1 END) AS strategy, 2 AS workers"));
 
 	for my $message (sort keys %refused)
 	{
@@ -98,8 +110,10 @@ my %CALLS = (
 	sweep => "sweep($short)",
 	tune => q{tune('{1}', '{tas}', '{""}', '1ms')},
 	verdict => q{verdict('{2}', '{1}')},
-	map { ("${_}_of_trials" => "$_(ARRAY(SELECT t FROM spinstress_trials($short) t))", "${_}_of_hers" => "$_(ARRAY(SELECT t FROM hers t))") }
-	  qw(summary brief report));
+	map {
+		(   "${_}_of_trials" => "$_(ARRAY(SELECT t FROM spinstress_trials($short) t))",
+			"${_}_of_hers" => "$_(ARRAY(SELECT t FROM hers t))")
+	} qw(summary brief report));
 
 my $mallory = connect_to(old => 'mallory');
 $mallory->query(<<'END');
@@ -132,7 +146,10 @@ END
 
 for my $command ([qw(report --rounds 1)], [qw(tune --time-limit 1ms)])
 {
-	my $result = spinstress(@$command, qw(--workers 1 --strategy tas --duration 1ms --force -o trapped -d), $server->conninfo('old'));
+	my $result = spinstress(
+		@$command,
+		qw(--workers 1 --strategy tas --duration 1ms --force -o trapped -d),
+		$server->conninfo('old'));
 	is($result->{status}, 0, "nor does spinstress $command->[0]") or diag $result->{stderr};
 }
 
@@ -144,8 +161,14 @@ SKIP:
 	my @strays;
 
 	$cluster->configure(work_mem => '5MB');
-	find({ no_chdir => 1, wanted => sub { push @strays, $_ if ((lstat)[4] == $nobody) != (index($_, $cluster->{data}) == 0) } }, $cluster->{directory});
-	like(read_file("/proc/$server->{postmaster}/status"), qr/^Uid:(?:\s+$nobody){4}$/m, q{root's server runs as nobody});
+	find(
+		{
+			no_chdir => 1,
+			wanted => sub { push @strays, $_ if ((lstat)[4] == $nobody) != (index($_, $cluster->{data}) == 0) }
+		},
+		$cluster->{directory});
+	like(read_file("/proc/$server->{postmaster}/status"), qr/^Uid:(?:\s+$nobody){4}$/m,
+		q{root's server runs as nobody});
 	is("@strays", '', 'who owns all in the data directory, and nothing else');
 
 	# What a lock file's code could do.
@@ -154,7 +177,8 @@ SKIP:
 
 	rename $settings, "$settings.kept";
 	symlink $precious->filename, $settings;
-	ok(!eval { $cluster->configure(work_mem => '6MB'); 1 } && -z $precious->filename, q{a link in there does not lead root to write elsewhere});
+	ok(!eval { $cluster->configure(work_mem => '6MB'); 1 } && -z $precious->filename,
+		q{a link in there does not lead root to write elsewhere});
 	rename "$settings.kept", $settings;
 }
 

@@ -25,15 +25,19 @@ sub tried
 	return $answer ? $answer->{output} . $answer->{messages} : die "the waiter sleeps for ever\n";
 }
 
-is(tried('acquired, word, wakes', '', word => 'free'), '1|0|0', 'a release that nobody waits for frees the lock, with no system call');
+is(tried('acquired, word, wakes', '', word => 'free'),
+	'1|0|0', 'a release that nobody waits for frees the lock, with no system call');
 is(tried('acquired, word', '', word => 'free', wanted => 1), '1|2', 'one that somebody is overdue for hands it over');
 is(tried('wakes, sleepers', '', word => 'free', sleepers => 1), '1|0', 'one with sleepers wakes them');
 is(tried('sleeps > 0, sleepers', 'doze=10', word => 'held'), 't|1', 'and a waiter says that it sleeps');
 
-is(tried('acquired, sleeps', 'doze=10 patience=65536', word => 'held', holder => 'greedy'), '1|2', 'a sleeper that finds the lock taken again is handed it next time');
-is(tried('acquired, sleeps', 'doze=10', word => 'held', holder => 'leaving'), '1|1', 'a sleeper gets the lock even if its wake-up is missed');
+is(tried('acquired, sleeps', 'doze=10 patience=65536', word => 'held', holder => 'greedy'),
+	'1|2', 'a sleeper that finds the lock taken again is handed it next time');
+is(tried('acquired, sleeps', 'doze=10', word => 'held', holder => 'leaving'),
+	'1|1', 'a sleeper gets the lock even if its wake-up is missed');
 
 is(tried('acquired', 'doze=65536', word => 'handed'), 0, 'a newcomer leaves a lock that was handed to another');
-is(tried('acquired, spins >= 8 * 3', 'doze=3', word => 'handed'), '1|t', 'but takes it once that one has long failed to');
+is(tried('acquired, spins >= 8 * 3', 'doze=3', word => 'handed'),
+	'1|t', 'but takes it once that one has long failed to');
 
 done_testing();

@@ -76,7 +76,8 @@ probe_warnings(PG_FUNCTION_ARGS)
 	result->elapsed = NS_PER_SEC;
 	result->overlap = 1;
 	result->server_version = PG_VERSION_NUM + PG_GETARG_INT32(3);
-	result->interference = InterferenceSince(root, ReadKernelCounters(TextArg(fcinfo, 0, "before")), used);
+	result->interference =
+		InterferenceSince(root, ReadKernelCounters(TextArg(fcinfo, 0, "before")), used);
 	result->shared_core = FindSharedCore(root, ParseNumberList("0-63"), pinning, pinning->count);
 	return TextsDatum(ListWarnings(result));
 }
@@ -93,8 +94,10 @@ probe_few_waits(PG_FUNCTION_ARGS)
 	result->request.workers = result->cpus = 2;
 	(void) ParseRequest("futex", "hold=1us", &result->request);
 	result->elapsed = 40 * NS_PER_MSEC;
-	result->tallies[0] = result->tallies[1] = (Tally){.hold = 1000, .modes[MODE_WRITE].acquisitions = 20000};
-	result->total = (Tally){.spins = PG_GETARG_INT32(0), .cpu_time = PG_GETARG_INT32(1) * NS_PER_MSEC, .hold = 2000};
+	result->tallies[0] = result->tallies[1] =
+		(Tally){.hold = 1000, .modes[MODE_WRITE].acquisitions = 20000};
+	result->total = (Tally){
+		.spins = PG_GETARG_INT32(0), .cpu_time = PG_GETARG_INT32(1) * NS_PER_MSEC, .hold = 2000};
 	result->total.modes[MODE_WRITE] = (ModeTally){.acquisitions = 40000, .contended = 10};
 	return TextsDatum(ListWarnings(result));
 }
@@ -120,8 +123,8 @@ probe_memory(PG_FUNCTION_ARGS)
 Datum
 probe_cpus(PG_FUNCTION_ARGS)
 {
-	List *cpus = OrderCpus(TextArg(fcinfo, 0, "root"), ParseNumberList(TextArg(fcinfo, 1, "allowed")),
-						   PG_GETARG_INT32(2));
+	List *cpus = OrderCpus(TextArg(fcinfo, 0, "root"),
+						   ParseNumberList(TextArg(fcinfo, 1, "allowed")), PG_GETARG_INT32(2));
 	CpuList list = {0};
 	ListCell *cell;
 
@@ -169,14 +172,18 @@ ProbeRelease(Waiter *me, void *state)
 
 DEFINE_HAMMER(ProbeHammer, ProbeTry, ProbeTry, ProbeRelease);
 
-/* probe_hammer(iters, nest, nesting_check, extra_loops, stall_every, Latency), with a lock that hides its waits */
+/*
+ * probe_hammer(iters, nest, nesting_check, extra_loops, stall_every, Latency), with a
+ * lock that hides its waits
+ */
 Datum
 probe_hammer(PG_FUNCTION_ARGS)
 {
 	static CacheLine lock;
 	uint32 heartbeat = 0;
 	pg_atomic_uint32 phase;
-	Workload workload = {.locks = 1, .stall_every = PG_GETARG_INT32(4), .latency = PG_GETARG_INT32(5)};
+	Workload workload = {
+		.locks = 1, .stall_every = PG_GETARG_INT32(4), .latency = PG_GETARG_INT32(5)};
 	Hammer hammer = {
 		.waiter.phase = &phase,
 		.waiter.heartbeat = &heartbeat,
@@ -195,7 +202,8 @@ probe_hammer(PG_FUNCTION_ARGS)
 	nest_once = PG_GETARG_BOOL(1);
 	stalled_samples = 0;
 
-	RunHammer(&hammer, &(Preset){.lock = &(LockType){.hides_waits = true}, .loop = ProbeHammer}, PG_GETARG_INT32(0));
+	RunHammer(&hammer, &(Preset){.lock = &(LockType){.hides_waits = true}, .loop = ProbeHammer},
+			  PG_GETARG_INT32(0));
 
 	PutDatum(&row, BoolGetDatum(hammer.nested), true);
 	PutInt(&row, hammer.kind);
@@ -227,8 +235,8 @@ Noise(Prng *prng, double scale)
 Datum
 probe_schedule(PG_FUNCTION_ARGS)
 {
-	Design design = NewDesign(PG_GETARG_BOOL(0) ? GOAL_TUNE : GOAL_SETTLE, WorkerCountsArg(fcinfo, 1),
-							  PG_GETARG_INT32(4));
+	Design design = NewDesign(PG_GETARG_BOOL(0) ? GOAL_TUNE : GOAL_SETTLE,
+							  WorkerCountsArg(fcinfo, 1), PG_GETARG_INT32(4));
 	Series series = {TextsArg(fcinfo, 2, "strategies"), "", .cpus = 2};
 	Prng prng = ~(uint64) design.seed << 20;
 	StressRow row = {0};
@@ -256,7 +264,8 @@ probe_schedule(PG_FUNCTION_ARGS)
 			cost = strtod(rest, &rest);
 			noise = strtod(rest, NULL);
 		}
-		outcome = (Outcome){cost * drift * Noise(&prng, noise), 1e9, fairness, NAN, strncmp(step.strategy, "broken", 6) == 0};
+		outcome = (Outcome){cost * drift * Noise(&prng, noise), 1e9, fairness, NAN,
+							strncmp(step.strategy, "broken", 6) == 0};
 
 		RecordOutcome(schedule, outcome);
 		drift *= 0.996 + 0.01 * Uniform(&prng);

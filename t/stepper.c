@@ -43,7 +43,9 @@ static const char *Holder;
 static bool
 CallsFutex(const greg_t *registers, int operation)
 {
-	return memcmp((const void *) registers[REG_RIP], "\x0f\x05", 2) == 0 && registers[REG_RAX] == SYS_futex && registers[REG_RDI] == (greg_t) State && (int) registers[REG_RSI] == operation;
+	return memcmp((const void *) registers[REG_RIP], "\x0f\x05", 2) == 0 &&
+		   registers[REG_RAX] == SYS_futex && registers[REG_RDI] == (greg_t) State &&
+		   (int) registers[REG_RSI] == operation;
 }
 
 /* What the lock's holder does between two of our instructions.  It never wakes anybody. */

@@ -66,8 +66,14 @@ sub show_ratio
 sub one_run
 {
 	my ($workers, $strategy, $workload, $ms) = @_;
-	return ($server->measure(
-		{ workers => $workers, strategy => $strategy, workload => $workload // '', duration => ($ms // $MS) . 'ms' }))[0];
+	return (
+		$server->measure(
+			{
+				workers => $workers,
+				strategy => $strategy,
+				workload => $workload // '',
+				duration => ($ms // $MS) . 'ms'
+			}))[0];
 }
 
 sub cost_of
@@ -94,9 +100,12 @@ sub bare
 {
 	my (@arguments) = @_;
 
-	run([ 'cc', split(' ', "@$installation{qw(cflags cppflags)}"), "-I$installation->{'includedir-server'}",
-			'-falign-loops=64', '-pthread', '-o', "$scratch/bare", "bench/bare.c" ])
-	  unless -x "$scratch/bare";
+	run([
+			'cc',
+			split(' ', "@$installation{qw(cflags cppflags)}"),
+			"-I$installation->{'includedir-server'}",
+			'-falign-loops=64', '-pthread', '-o', "$scratch/bare", "bench/bare.c"
+		]) unless -x "$scratch/bare";
 	return sub { 0 + run([ 'taskset', '-c', $arguments[0] =~ /^ck_/ ? '0,1' : 0, "$scratch/bare", @arguments ]) };
 }
 

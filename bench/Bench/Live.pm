@@ -32,8 +32,14 @@ sub during_pgbench
 	my ($seconds, $code, @arguments) = @_;
 
 	open my $quiet, '>', '/dev/null' or die "$!\n";
-	my $pid = spawn([ $installation->program('pgbench'), qw(-n -M prepared -j 2 -l), "--log-prefix=$scratch/load", -T => $seconds, @arguments ],
-		env => $server->{cluster}->env, stdout => $quiet);
+	my $pid = spawn(
+		[
+			$installation->program('pgbench'), qw(-n -M prepared -j 2 -l), "--log-prefix=$scratch/load",
+			-T => $seconds,
+			@arguments
+		],
+		env => $server->{cluster}->env,
+		stdout => $quiet);
 	close $quiet;
 	sleep 1;
 	$code->();
@@ -45,7 +51,10 @@ sub during_pgbench
 sub paired_ratios
 {
 	my ($finished, @spans) = @_;
-	my @rates = map { my ($from, $to) = map { int 1000 * $_ } @$_{qw(from to)}; sum0(map { $_ // 0 } @$finished{ $from .. $to - 1 }) / ($to - $from) } @spans;
+	my @rates = map {
+		my ($from, $to) = map { int 1000 * $_ } @$_{qw(from to)};
+		sum0(map { $_ // 0 } @$finished{ $from .. $to - 1 }) / ($to - $from)
+	} @spans;
 
 	return map { $spans[$_]{watched} ? $rates[$_] / $rates[ $_ + 1 ] : $rates[ $_ + 1 ] / $rates[$_] }
 	  grep { $_ % 2 == 0 && $rates[$_] && $rates[ $_ + 1 ] } 0 .. $#spans - 1;
@@ -72,15 +81,21 @@ sub alternate
 sub profile
 {
 	my $seconds = 40;
-	my $briefly = sub { my ($call) = @_; sub { $session->submit("SELECT $call")->answer } };
+	my $briefly = sub {
+		my ($call) = @_;
+		sub { $session->submit("SELECT $call")->answer }
+	};
 
 	pgbench(qw(-i -q));
 	$session->query('SET statement_timeout = 100');
 	for my $clients (4, 16)
 	{
 		my @spans;
-		my $finished = during_pgbench($seconds + 2, sub { @spans = alternate($seconds, $briefly->(q{spinstress_profile('10s')}), $briefly->('pg_sleep(10)')) },
-			'-S', -c => $clients);
+		my $finished = during_pgbench(
+			$seconds + 2,
+			sub { @spans = alternate($seconds, $briefly->(q{spinstress_profile('10s')}), $briefly->('pg_sleep(10)')) },
+			'-S',
+			-c => $clients);
 		my @ratios = paired_ratios($finished, @spans);
 
 		show("pgbench, $clients clients, profiled / not", median(@ratios), 0.99, undef, @ratios . ' pairs');
@@ -100,13 +115,21 @@ sub trace
 	my $finished = during_pgbench(
 		$seconds + 22,
 		sub {
-			@spans = alternate($seconds, sub { $output = spinstress(qw(trace --json --pid), $server->{cluster}->postmaster) }, sub { sleep 10 });
+			@spans = alternate(
+				$seconds,
+				sub { $output = spinstress(qw(trace --json --pid), $server->{cluster}->postmaster) },
+				sub { sleep 10 });
 			$cpu = sum0((times)[ 2, 3 ]) - $cpu;
 		},
-		-c => 4, -f => "$scratch/hot.sql");
+		-c => 4,
+		-f => "$scratch/hot.sql");
 	my @ratios = paired_ratios($finished, @spans);
 
-	show('a saturated server, traced / not', median(@ratios), 0.97, undef, @ratios . ' pairs: ' . join ' ', map { sprintf '%.2f', $_ } sort @ratios);
+	show(
+		'a saturated server, traced / not',
+		median(@ratios), 0.97, undef,
+		@ratios . ' pairs: ' . join ' ',
+		map { sprintf '%.2f', $_ } sort @ratios);
 	show('CPU time of one trace (s)', 2 * $cpu / @spans);
 	show('its share of spinning', ($output =~ /"spin_share" : ([\d.e-]+)/)[0]);
 	return;

@@ -14,8 +14,15 @@ my $STALLS = "$LIGHT stall=200us stall_every=5000";
 sub handoff
 {
 	for my $case (
-		[ 2, '', 2 ], [ 1, $LIGHT, 0.98 ], [ 2, $LIGHT, 0.98 ], [ 8, $LIGHT, 0.98 ], [ 2, $STALLS, 1.15 ], [ 8, $STALLS, 1.15 ],
-		[ 8, '' ], [ 2, 'hold=200ns think=200ns cachelines=2' ], [ 2, 'hold=500ns' ])
+		[ 2, '', 2 ],
+		[ 1, $LIGHT, 0.98 ],
+		[ 2, $LIGHT, 0.98 ],
+		[ 8, $LIGHT, 0.98 ],
+		[ 2, $STALLS, 1.15 ],
+		[ 8, $STALLS, 1.15 ],
+		[ 8, '' ],
+		[ 2, 'hold=200ns think=200ns cachelines=2' ],
+		[ 2, 'hold=500ns' ])
 	{
 		my ($workers, $workload, $target) = @$case;
 		my %waits;
@@ -32,7 +39,11 @@ sub handoff
 
 		print "  $workers worker(s), ", $workload || 'no workload', "\n";
 		show('  throughput over that of postgres', $gain, $target);
-		show('  median longest wait (us)', $ours, undef, $target ? sprintf '%.0f', $theirs + 0.5 : $workload eq 'hold=500ns' ? 1000 : undef,
+		show(
+			'  median longest wait (us)',
+			$ours, undef,
+			$target ? sprintf '%.0f',
+			$theirs + 0.5 : $workload eq 'hold=500ns' ? 1000 : undef,
 			sprintf 'postgres: %.0f', $theirs);
 	}
 	return;
@@ -44,7 +55,8 @@ sub known
 
 	for my $lock (qw(lwlock rwlock rw_cas rw_add ticket))
 	{
-		my ($gain) = ratio(cost_of(2, $lock, "$pinned hold=5us", 20), cost_of(2, $lock, "$pinned hold=5us reads=100", 20), 21);
+		my ($gain) =
+		  ratio(cost_of(2, $lock, "$pinned hold=5us", 20), cost_of(2, $lock, "$pinned hold=5us reads=100", 20), 21);
 		show("two readers / two writers, $lock", $gain, $lock eq 'ticket' ? (0.95, 1.05) : 1.8);
 	}
 
@@ -58,15 +70,20 @@ END
 	for my $delay (qw(pause none))
 	{
 		my @lengths = map {
-			$session->query("SELECT wait_max_ns / spins FROM spinstress_run(2, 1, '$delay count=1us park=never', '$pinned stall=50ms stall_every=1 latency=on')")
+			$session->query(
+				"SELECT wait_max_ns / spins FROM spinstress_run(2, 1, '$delay count=1us park=never', '$pinned stall=50ms stall_every=1 latency=on')"
+			)
 		} 1 .. 11;
 		show("count=1us with $delay (ns)", median(@lengths), 850, 1150);
 	}
 
 	for my $reads (100, 90)
 	{
-		show_ratio("$_ / ck_rwlock, $reads% reads (ns)", 1.10, cost_of(2, $_, "$pinned reads=$reads"), bare("ck_rwlock_$reads", $MS))
-		  for qw(rw_cas rw_add);
+		show_ratio(
+			"$_ / ck_rwlock, $reads% reads (ns)",
+			1.10,
+			cost_of(2, $_, "$pinned reads=$reads"),
+			bare("ck_rwlock_$reads", $MS)) for qw(rw_cas rw_add);
 	}
 	return;
 }

@@ -12,12 +12,19 @@ use Spinstress::System qw(read_file write_file);
 
 sub uncontended
 {
-	show_ratio("$_ / bare loop (ns)", 1.02, cost_of(1, $_, 'cpus=0'), bare('slock', 7e6), 101) for qw(postgres ttas s_lock);
+	show_ratio("$_ / bare loop (ns)", 1.02, cost_of(1, $_, 'cpus=0'), bare('slock', 7e6), 101)
+	  for qw(postgres ttas s_lock);
 	show_ratio('pthread / bare loop (ns)', 1.15, cost_of(1, 'pthread', 'cpus=0'), bare('pthread', 3e6));
 	show_ratio('sysv / bare loop (ns)', 1.15, cost_of(1, 'sysv', 'cpus=0'), bare('sysv', 5e4));
-	show_ratio('latency=on / off (ns)', 1.10, cost_of(1, 'postgres', 'cpus=0 latency=on'),
+	show_ratio(
+		'latency=on / off (ns)',
+		1.10,
+		cost_of(1, 'postgres', 'cpus=0 latency=on'),
 		cost_of(1, 'postgres', 'cpus=0'));
-	show_ratio('nesting_check=on / off (ns)', undef, cost_of(1, 'postgres nesting_check=on', 'cpus=0'),
+	show_ratio(
+		'nesting_check=on / off (ns)',
+		undef,
+		cost_of(1, 'postgres nesting_check=on', 'cpus=0'),
 		cost_of(1, 'postgres', 'cpus=0'));
 	return;
 }
@@ -37,7 +44,10 @@ sub contended
 		  median(map { $_->{fairness} } @runs), median(map { $_->{wait_p999_ns} } @runs) / 1e3,
 		  median(map { $_->{wait_max_ns} } @runs) / 1e6, max(map { $_->{wait_max_ns} } @runs) / 1e6;
 	}
-	show_ratio('postgres, latency=on / off (ns)', undef, cost_of(2, 'postgres', 'cpus=0,1 latency=on'),
+	show_ratio(
+		'postgres, latency=on / off (ns)',
+		undef,
+		cost_of(2, 'postgres', 'cpus=0,1 latency=on'),
 		cost_of(2, 'postgres', 'cpus=0,1'));
 	show_ratio('ttas / postgres (ns)', undef, cost_of(2, 'ttas', 'cpus=0,1'), cost_of(2, 'postgres', 'cpus=0,1'));
 	return;
@@ -53,14 +63,21 @@ sub accuracy
 			show("added time / $option=${ns}ns", median(@shares), 0.9, 1.1);
 		}
 	}
-	show('median wait, ticket with hold=20us (us)',
-		median(map { one_run(2, 'ticket', 'hold=20us cpus=0,1 latency=on')->{wait_p50_ns} / 1e3 } 1 .. 11), 18, 22);
-	show('added time / stall=10us', median(map { cost_of(1, 'postgres', 'stall=10us stall_every=1')->() / 1e4 } 1 .. 11), 1, 1.5);
+	show(
+		'median wait, ticket with hold=20us (us)',
+		median(map { one_run(2, 'ticket', 'hold=20us cpus=0,1 latency=on')->{wait_p50_ns} / 1e3 } 1 .. 11),
+		18, 22);
+	show(
+		'added time / stall=10us',
+		median(map { cost_of(1, 'postgres', 'stall=10us stall_every=1')->() / 1e4 } 1 .. 11),
+		1, 1.5);
 	for my $case ([ 8, 'sleep' ], [ 64, 'postgres' ], [ 64, 'ticket' ])
 	{
 		my @shares = map { one_run(@$case)->{elapsed_ms} / $MS } 1 .. 21;
-		show("elapsed / duration, $case->[0] workers, $case->[1]", median(@shares), 0.95, 1.05,
-			sprintf 'worst %.4g', max @shares);
+		show(
+			"elapsed / duration, $case->[0] workers, $case->[1]",
+			median(@shares), 0.95, 1.05, sprintf 'worst %.4g',
+			max @shares);
 	}
 	return;
 }
@@ -69,12 +86,20 @@ sub launch
 {
 	my $call = sub {
 		my ($workers) = @_;
-		return sub { 1000 * seconds_for(sub { $session->query("SELECT spinstress_run($workers, 1)") }) };
+		return sub {
+			1000 * seconds_for(sub { $session->query("SELECT spinstress_run($workers, 1)") });
+		};
 	};
 
 	write_file("$scratch/nothing.sql", ';');
-	show_ratio('64 workers / 64 connections (ms)', 1.5, $call->(64),
-		sub { 1000 * seconds_for(sub { pgbench(qw(-n -C -t 64 -f), "$scratch/nothing.sql") }) }, 15);
+	show_ratio(
+		'64 workers / 64 connections (ms)',
+		1.5,
+		$call->(64),
+		sub {
+			1000 * seconds_for(sub { pgbench(qw(-n -C -t 64 -f), "$scratch/nothing.sql") });
+		},
+		15);
 	my ($growth, @medians) = ratio($call->(512), $call->(64), 7);
 	show('time per worker, 512 / 64 workers', $growth / 8, undef, undef, sprintf '%.4g ms against %.4g', @medians);
 	return;

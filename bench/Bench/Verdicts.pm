@@ -38,7 +38,10 @@ sub verdicts
 		my $arguments = sprintf q{'postgres', 'postgres extra=%dns', '{1}', 'hold=400ns', '20ms', 190, margin => 0},
 		  4 * $percent;
 		my $hits;
-		my $took = seconds_for(sub { $hits = grep { verdict($arguments) eq 'slower' } 1 .. 5 }) / 5;
+		my $took = seconds_for(
+			sub {
+				$hits = grep { verdict($arguments) eq 'slower' } 1 .. 5;
+			}) / 5;
 
 		printf "    %s%%: found %d times in 5, in %.1f s each\n", $percent, $hits, $took;
 		last if $hits < 5;
@@ -77,16 +80,24 @@ END
 	show('a planted 50% settled, slowest of 5 (s)', max(map { $_->[0] eq 'slower' ? $_->[1] : 99 } @large), undef, 2);
 
 	# The lock is held nearly all the time, so 1% more of that is 1% less throughput.
-	my @small = map { [ settle(q{'{2}', '{postgres,postgres extra=10ns}', 'hold=1us think=500ns cpus=0,1', '10s'}, 0) ] } 1 .. 10;
-	show('a planted 1% found, of 10', scalar(grep { $_->[0] eq 'slower' } @small), 8, undef,
-		sprintf 'median %.1f s, slowest %.1f s', median(map { $_->[1] } @small), max(map { $_->[1] } @small));
+	my @small =
+	  map { [ settle(q{'{2}', '{postgres,postgres extra=10ns}', 'hold=1us think=500ns cpus=0,1', '10s'}, 0) ] } 1 .. 10;
+	show(
+		'a planted 1% found, of 10',
+		scalar(grep { $_->[0] eq 'slower' } @small),
+		8, undef,
+		sprintf 'median %.1f s, slowest %.1f s',
+		median(map { $_->[1] } @small),
+		max(map { $_->[1] } @small));
 	return;
 }
 
 # Fifty candidates that differ in their stride, which has no effect on a single lock.
 sub tuning
 {
-	my $equals = sub { 'postgres stride=' . join '|', map { 128 + 8 * $_ } 1 .. $_[0] };
+	my $equals = sub {
+		'postgres stride=' . join '|', map { 128 + 8 * $_ } 1 .. $_[0];
+	};
 	my $workload = 'hold=400ns think=200ns';
 	my $search = sub {
 		my ($strategies) = @_;
@@ -98,13 +109,21 @@ END
 		return [ $winner, $seconds ];
 	};
 
-	for my $case ([ 'a winner by 5% among 50 found, of 10', 'postgres hold=380ns', 9, undef ], [ 'a false winner among 50 equals, of 10', undef, undef, 1 ])
+	for my $case (
+		[ 'a winner by 5% among 50 found, of 10', 'postgres hold=380ns', 9, undef ],
+		[ 'a false winner among 50 equals, of 10', undef, undef, 1 ])
 	{
 		my ($what, $planted, @target) = @$case;
-		my @results = map { $search->(join ',', map { "'$_'" } $equals->($planted ? 49 : 50), $planted // ()) } 1 .. 10;
+		my @results = map {
+			$search->(join ',', map { "'$_'" } $equals->($planted ? 49 : 50), $planted // ())
+		} 1 .. 10;
 
-		show($what, scalar(grep { $planted ? $_->[0] eq $planted : $_->[0] ne 'postgres' } @results), @target,
-			sprintf 'median %.1f s, slowest %.1f s', median(map { $_->[1] } @results), max(map { $_->[1] } @results));
+		show(
+			$what, scalar(grep { $planted ? $_->[0] eq $planted : $_->[0] ne 'postgres' } @results),
+			@target,
+			sprintf 'median %.1f s, slowest %.1f s',
+			median(map { $_->[1] } @results),
+			max(map { $_->[1] } @results));
 	}
 	return;
 }
@@ -112,8 +131,12 @@ END
 sub builds
 {
 	my $false = grep {
-		spinstress('builds', ($installation->{pg_config}) x 2, qw(--workers 2 --rounds 7 --duration 10ms --workload latency=off),
-			qw(--pgbench --builtin spinlock --time 1 --force -o), "$scratch/builds") =~ /(?:faster|slower)$/m
+		spinstress(
+			'builds',
+			($installation->{pg_config}) x 2,
+			qw(--workers 2 --rounds 7 --duration 10ms --workload latency=off),
+			qw(--pgbench --builtin spinlock --time 1 --force -o),
+			"$scratch/builds") =~ /(?:faster|slower)$/m
 	} 1 .. 20;
 
 	show('a build against itself: false verdicts in 20', $false, undef, 2);
@@ -149,11 +172,17 @@ END
 		$runs->($count);
 		if ($most_mb)
 		{
-			my $seconds = seconds_for(sub { $fresh->query('SET client_min_messages = warning; SELECT spinstress_summary(array_agg(t)) FROM many t') });
+			my $seconds = seconds_for(
+				sub {
+					$fresh->query(
+						'SET client_min_messages = warning; SELECT spinstress_summary(array_agg(t)) FROM many t');
+				});
 			show("summary of $count runs (MB)", peak_mb($fresh), undef, $most_mb, sprintf '%.1f s', $seconds);
 		}
-		show("report --from, $count runs (s)", seconds_for(sub { spinstress(qw(report --force -o), "$scratch/many", '--from', "$scratch/many.csv") }), undef, $most_seconds)
-		  if $most_seconds;
+		show(
+			"report --from, $count runs (s)",
+			seconds_for(sub { spinstress(qw(report --force -o), "$scratch/many", '--from', "$scratch/many.csv") }),
+			undef, $most_seconds) if $most_seconds;
 	}
 
 	# Each pair of runs has a machine, a worker count and a label of its own, as far as the limits allow.
@@ -170,7 +199,9 @@ END
 	}
 
 	open my $quiet, '>', '/dev/null' or die "$!\n";
-	my ($start, $pid) = (time, spawn([ qw(bin/spinstress report --rounds 10000 -o), "$scratch/long" ], stdout => $quiet, stderr => $quiet));
+	my ($start, $pid) = (
+		time,
+		spawn([ qw(bin/spinstress report --rounds 10000 -o), "$scratch/long" ], stdout => $quiet, stderr => $quiet));
 	close $quiet;
 	sleep 0.01 until -e "$scratch/long/results.csv" || time > $start + 60;
 	show('first run of --rounds 10000 (s)', time - $start, undef, 2);

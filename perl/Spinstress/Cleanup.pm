@@ -87,7 +87,9 @@ sub remove_directory
 sub make_directory
 {
 	my ($parent, $template) = @_;
-	return eval { File::Temp::tempdir($template, DIR => $parent) } // die "could not make a directory in $parent: $!; set TMPDIR to another place\n";
+	return
+	  eval { File::Temp::tempdir($template, DIR => $parent) }
+	  // die "could not make a directory in $parent: $!; set TMPDIR to another place\n";
 }
 
 my ($scratch, $scratch_cleanup);
@@ -108,7 +110,9 @@ sub scratch
 
 sub temp_file
 {
-	return eval { File::Temp->new(DIR => scratch()) } // die $scratch ? "could not make a file in $scratch: $!; set TMPDIR to another place\n" : $@;
+	return
+	  eval { File::Temp->new(DIR => scratch()) }
+	  // die $scratch ? "could not make a file in $scratch: $!; set TMPDIR to another place\n" : $@;
 }
 
 # The process group for a program that writes there, and has to end before it is removed.

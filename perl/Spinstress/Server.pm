@@ -71,8 +71,7 @@ sub _find_extension
 	# Saved results must read the same on any other server.
 	$session->query('SET DateStyle = ISO; SET IntervalStyle = postgres; SET extra_float_digits = 1');
 	$session->query('SET search_path = pg_catalog, pg_temp');
-	my $schema =
-	  $session->query(q{SELECT extnamespace::regnamespace FROM pg_extension WHERE extname = 'spinstress'});
+	my $schema = $session->query(q{SELECT extnamespace::regnamespace FROM pg_extension WHERE extname = 'spinstress'});
 	if ($schema eq '')
 	{
 		my $create = 'run "CREATE EXTENSION spinstress" in that database as a superuser';
@@ -82,7 +81,8 @@ sub _find_extension
 	}
 
 	my $version = $session->query(q{SELECT extversion FROM pg_extension WHERE extname = 'spinstress'});
-	die qq{the extension is at version $version in this database: run "ALTER EXTENSION spinstress UPDATE" there as a superuser\n}
+	die
+	  qq{the extension is at version $version in this database: run "ALTER EXTENSION spinstress UPDATE" there as a superuser\n}
 	  if $version =~ /^1\.[01]\z/;
 
 	$self->{schema} = $schema;
@@ -120,7 +120,8 @@ sub facts
 {
 	my ($self) = @_;
 	return $self->{facts} //=
-	  { map { ($_->{name} => $_->{value}) } $self->session->rows('SELECT * FROM ' . $self->call('spinstress_machine')) };
+	  { map { ($_->{name} => $_->{value}) }
+		  $self->session->rows('SELECT * FROM ' . $self->call('spinstress_machine')) };
 }
 
 sub fact
@@ -134,8 +135,12 @@ sub fact
 sub measure
 {
 	my ($self, $step) = @_;
-	my $run = $self->call(spinstress_run => int => $step->{workers}, bigint => undef,
-		text => $step->{strategy}, text => $step->{workload}, interval => $step->{duration});
+	my $run = $self->call(
+		spinstress_run => int => $step->{workers},
+		bigint => undef,
+		text => $step->{strategy},
+		text => $step->{workload},
+		interval => $step->{duration});
 	my ($histogram, $modes) = map { $self->name_of($_) } qw(_spinstress_mode_histogram spinstress_last_modes);
 
 	# The report says once what the server would say at every run.

@@ -102,10 +102,12 @@ DefaultCandidates(void)
 
 	for (Delay delay = DELAY_NONE; delay < DELAY_KINDS; delay++)
 		if (!DelayUnavailable(delay))
-			candidates = list_concat(candidates, ExpandGrid(psprintf("ttas delay=%s count=1|4|16|64 %s",
-																	 DelayNames[delay], width)));
+			candidates = list_concat(
+				candidates,
+				ExpandGrid(psprintf("ttas delay=%s count=1|4|16|64 %s", DelayNames[delay], width)));
 	if (HAVE_SERVER_TAS)
 		candidates = list_concat(candidates, ExpandGrid("postgres spins=10|100|1000|10000"));
-	candidates = list_concat(candidates, ExpandGrid(psprintf("backoff count=1|16|128 backoff=128|1024 %s", width)));
+	candidates = list_concat(
+		candidates, ExpandGrid(psprintf("backoff count=1|16|128 backoff=128|1024 %s", width)));
 	return AppendIfAvailable(candidates, "handoff");
 }

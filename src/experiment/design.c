@@ -35,7 +35,11 @@
 Design
 NewDesign(Goal goal, List *counts, int seed)
 {
-	return (Design){.goal = goal, .counts = counts, .seed = seed, .margin = DEFAULT_MARGIN, .alpha = DEFAULT_ALPHA};
+	return (Design){.goal = goal,
+					.counts = counts,
+					.seed = seed,
+					.margin = DEFAULT_MARGIN,
+					.alpha = DEFAULT_ALPHA};
 }
 
 /* A search compares each candidate once, and with the server's own lock. */
@@ -80,12 +84,13 @@ AddSeries(Design *design, List *strategies, const char *workload, int64 duration
 		work = LongestWork(&request);
 		series->cpus = Min(series->cpus, CountUsableCpus(&effective->cpus, MAX_WORKERS));
 		series->work = Max(series->work, work);
-		series->cycle = Max(series->cycle, effective->stall +
-											   work * Max(effective->stall_every, effective->fault_every));
+		series->cycle = Max(series->cycle, effective->stall + work * Max(effective->stall_every,
+																		 effective->fault_every));
 	}
 
 	foreach (cell, design->series)
-		if (design->goal == GOAL_TUNE && strcmp(((Series *) lfirst(cell))->workload, series->workload) == 0)
+		if (design->goal == GOAL_TUNE &&
+			strcmp(((Series *) lfirst(cell))->workload, series->workload) == 0)
 			ereport(ERROR,
 					errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 					errmsg("workload \"%s\" is given twice", series->workload),
@@ -99,7 +104,8 @@ AddForeignSeries(Design *design, List *labels, const char *workload, int64 durat
 {
 	Series *series = palloc(sizeof(Series));
 
-	*series = (Series){labels, pstrdup(workload), duration, .cpus = CountAllowedCpus(), .foreign = true};
+	*series =
+		(Series){labels, pstrdup(workload), duration, .cpus = CountAllowedCpus(), .foreign = true};
 	design->series = lappend(design->series, series);
 }
 
@@ -153,14 +159,16 @@ CompleteDesign(Design *design)
 	ListCell *cell;
 
 	if (design->counts == NIL)
-		design->counts = DefaultWorkerCounts(((Series *) linitial(design->series))->cpus, design->few_counts);
+		design->counts =
+			DefaultWorkerCounts(((Series *) linitial(design->series))->cpus, design->few_counts);
 	foreach (cell, design->counts)
 		most = Max(most, lfirst_int(cell));
 	CheckWorkerCounts(design->counts, most);
 
 	foreach_ptr (const Series, series, design->series)
 	{
-		runs += (int64) list_length(series->strategies) * list_length(design->counts) * Max(design->rounds, 1);
+		runs += (int64) list_length(series->strategies) * list_length(design->counts) *
+				Max(design->rounds, 1);
 		if (!series->foreign)
 			CheckSeriesMemory(series, most);
 	}
@@ -182,7 +190,8 @@ ChooseDuration(const Series *series, int workers, double shortening)
 {
 	int turns = (workers + series->cpus - 1) / series->cpus;
 	double slices = SLICES_WANTED - shortening * (SLICES_WANTED - SLICES_NEEDED);
-	double acquisitions = ACQUISITIONS_WANTED - shortening * (ACQUISITIONS_WANTED - ACQUISITIONS_NEEDED);
+	double acquisitions =
+		ACQUISITIONS_WANTED - shortening * (ACQUISITIONS_WANTED - ACQUISITIONS_NEEDED);
 	double ns = SHORTEST_RUN;
 
 	if (series->duration > 0)

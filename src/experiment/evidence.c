@@ -63,14 +63,16 @@ IsMostly(const Evidence *evidence, int rounds, double risk)
 	int n = evidence->pairs;
 
 	return 2 * rounds > n &&
-		   n * M_LN2 + lgamma(rounds + 1) + lgamma(n - rounds + 1) - lgamma(n + 2) >= -log(risk * EARLY_SHARE);
+		   n * M_LN2 + lgamma(rounds + 1) + lgamma(n - rounds + 1) - lgamma(n + 2) >=
+			   -log(risk * EARLY_SHARE);
 }
 
 bool
 IsDecided(const Evidence *evidence, double risk)
 {
 	return IsMostly(evidence, evidence->wins, risk) || IsMostly(evidence, evidence->losses, risk) ||
-		   (IsMostly(evidence, evidence->no_large_gain, risk) && IsMostly(evidence, evidence->no_large_loss, risk));
+		   (IsMostly(evidence, evidence->no_large_gain, risk) &&
+			IsMostly(evidence, evidence->no_large_loss, risk));
 }
 
 /* With fewer rounds, the sign test has no verdict even if one side wins them all. */

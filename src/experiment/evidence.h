@@ -38,7 +38,8 @@ typedef struct Evidence
 #define EARLY_SHARE 0.1
 
 extern double ResolutionStep(double acquisitions, double others);
-extern void AddPair(Evidence *evidence, const Outcome *baseline, const Outcome *candidate, double margin);
+extern void AddPair(Evidence *evidence, const Outcome *baseline, const Outcome *candidate,
+					double margin);
 extern bool IsMostly(const Evidence *evidence, int rounds, double risk);
 extern bool IsDecided(const Evidence *evidence, double risk);
 extern int FewestRounds(double risk);

@@ -38,7 +38,9 @@ BeginFinals(int blocks, int candidates)
 
 	*finals = (Finals){candidates, palloc(candidates * sizeof(Finalist))};
 	for (int i = 0; i < candidates; i++)
-		finals->finalists[i] = (Finalist){.unsafe = blocks, .safe = palloc0(blocks * sizeof(bool)), .decided = palloc0(blocks * sizeof(bool))};
+		finals->finalists[i] = (Finalist){.unsafe = blocks,
+										  .safe = palloc0(blocks * sizeof(bool)),
+										  .decided = palloc0(blocks * sizeof(bool))};
 	return finals;
 }
 
@@ -89,7 +91,8 @@ NeedsEvidence(const Finals *finals, int block)
 	{
 		const Finalist *finalist = &finals->finalists[i];
 
-		if (StaysIn(finals, i) && (!finalist->safe[block] || (!finalist->decided[block] && !IsHeldUp(finalist))))
+		if (StaysIn(finals, i) &&
+			(!finalist->safe[block] || (!finalist->decided[block] && !IsHeldUp(finalist))))
 			return true;
 	}
 	return false;

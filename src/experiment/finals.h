@@ -13,7 +13,8 @@
 typedef struct Finals Finals;
 
 extern Finals *BeginFinals(int blocks, int candidates);
-extern void RecordEvidence(Finals *finals, int block, int candidate, const Evidence *evidence, double risk);
+extern void RecordEvidence(Finals *finals, int block, int candidate, const Evidence *evidence,
+						   double risk);
 extern bool StaysIn(const Finals *finals, int candidate);
 extern bool NeedsEvidence(const Finals *finals, int block);
 

@@ -72,7 +72,7 @@ struct Schedule
 	List *agenda; /* the blocks that this pass has yet to come to */
 	StressBlock *block;
 	List *order; /* the candidates of its round */
-	int made;		/* how many of them have had their step */
+	int made;	 /* how many of them have had their step */
 	int64 round_began;
 };
 
@@ -222,8 +222,8 @@ BeginSchedule(const Design *design, int64 now)
 	foreach (cell, design->series)
 	{
 		schedule->prngs[foreach_current_index(cell)] = (uint32) design->seed;
-		schedule->design.series = lappend(schedule->design.series,
-										  memcpy(palloc(sizeof(Series)), lfirst(cell), sizeof(Series)));
+		schedule->design.series = lappend(
+			schedule->design.series, memcpy(palloc(sizeof(Series)), lfirst(cell), sizeof(Series)));
 	}
 
 	MakeBlocks(schedule, screens ? 1 + FINALISTS : PG_INT32_MAX);
@@ -242,7 +242,8 @@ BeginSchedule(const Design *design, int64 now)
 static int64
 ScreeningDeadline(const Schedule *schedule)
 {
-	return schedule->began + (int64) (SCREENING_SHARE * (double) (schedule->deadline - schedule->began));
+	return schedule->began +
+		   (int64) (SCREENING_SHARE * (double) (schedule->deadline - schedule->began));
 }
 
 /* Drop the worst candidates, and if only the finalists are left, start afresh with them. */
@@ -282,7 +283,8 @@ IsUnfinished(const Schedule *schedule, const StressBlock *block)
 	/* Even where there is no verdict to wait for, there is to be something to show. */
 	if (block->rounds < schedule->fewest_rounds)
 		return true;
-	return schedule->finals ? NeedsEvidence(schedule->finals, (int) (block - schedule->blocks)) : block->open > 0;
+	return schedule->finals ? NeedsEvidence(schedule->finals, (int) (block - schedule->blocks)) :
+							  block->open > 0;
 }
 
 /*
@@ -296,10 +298,12 @@ WantsRound(const Schedule *schedule, const StressBlock *block, int64 now)
 	if (schedule->design.goal == GOAL_ROUNDS)
 		return block->rounds < schedule->design.rounds;
 	if (schedule->screening)
-		return schedule->runs == 0 || now + RoundTime(schedule, block) <= ScreeningDeadline(schedule);
+		return schedule->runs == 0 ||
+			   now + RoundTime(schedule, block) <= ScreeningDeadline(schedule);
 	if (block->rounds < (schedule->design.may_overrun ? schedule->fewest_rounds : 1))
 		return true;
-	return IsUnfinished(schedule, block) && block->rounds < MAX_ROUNDS && schedule->runs + block->candidates <= MAX_RUNS &&
+	return IsUnfinished(schedule, block) && block->rounds < MAX_ROUNDS &&
+		   schedule->runs + block->candidates <= MAX_RUNS &&
 		   now + RoundTime(schedule, block) <= schedule->deadline;
 }
 
@@ -310,7 +314,8 @@ WantsRound(const Schedule *schedule, const StressBlock *block, int64 now)
 static bool
 ScreensFirst(const Schedule *schedule, const StressBlock *block)
 {
-	return schedule->screening && block->workers > 1 && block->workers <= SeriesOf(schedule, block)->cpus;
+	return schedule->screening && block->workers > 1 &&
+		   block->workers <= SeriesOf(schedule, block)->cpus;
 }
 
 /*
@@ -341,7 +346,8 @@ PlanPass(Schedule *schedule, int64 now)
 				continue;
 			if (ScreensFirst(schedule, block))
 				schedule->agenda = lcons(block, schedule->agenda);
-			else if (all || block->rounds < schedule->fewest_rounds || (double) block->spent <= 2 * least_spent)
+			else if (all || block->rounds < schedule->fewest_rounds ||
+					 (double) block->spent <= 2 * least_spent)
 				schedule->agenda = lappend(schedule->agenda, block);
 		}
 		pfree(order);
@@ -500,7 +506,8 @@ DescribeProgress(const Schedule *schedule, int64 now, double *share)
 	if (schedule->screening)
 		return psprintf("%d candidates still in, at most %.0f s left",
 						list_length(ListSurvivors(schedule->screening)), left);
-	return psprintf("%lld runs, %d of %d verdicts decided early, %s",
-					(long long) schedule->runs, schedule->verdicts - open, schedule->verdicts,
-					left > 0 ? psprintf("at most %.0f s left", left) : "finishing the rounds that a verdict needs");
+	return psprintf("%lld runs, %d of %d verdicts decided early, %s", (long long) schedule->runs,
+					schedule->verdicts - open, schedule->verdicts,
+					left > 0 ? psprintf("at most %.0f s left", left) :
+							   "finishing the rounds that a verdict needs");
 }

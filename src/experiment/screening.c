@@ -57,8 +57,8 @@ struct Screening
 	int passes;
 	int survivors; /* without the baseline */
 	bool *dropped;
-	Score *scores; /* of the survivors, the best first */
-	RecentRounds *recent;		 /* by block, then candidate */
+	Score *scores;		  /* of the survivors, the best first */
+	RecentRounds *recent; /* by block, then candidate */
 };
 
 Screening *

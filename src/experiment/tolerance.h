@@ -16,7 +16,10 @@
 /* No case may have a speedup under 1 minus this. */
 #define TOLERATED_LOSS 0.05
 
-/* These two set a typical run against a bad one of the baseline.  They are false if either figure is NaN. */
+/*
+ * These two set a typical run against a bad one of the baseline.  They are false if
+ * either figure is NaN.
+ */
 static inline bool
 IsClearlyLessFair(double fairness, double baseline)
 {

@@ -128,13 +128,14 @@ Summary(const List *machine, const List *build, const struct utsname *system)
 		const char *value = ((Fact *) lfirst(cell))->value;
 
 		if (value)
-			hash = hash_combine(hash, hash_bytes((const unsigned char *) value, (int) strlen(value)));
+			hash =
+				hash_combine(hash, hash_bytes((const unsigned char *) value, (int) strlen(value)));
 	}
 
 	return psprintf("%s, %d CPU%s, %s %s, PostgreSQL %.*s build %06x",
 					FactOr(machine, "cpu_model", system->machine), cpus, cpus == 1 ? "" : "s",
-					system->sysname, system->release,
-					(int) strcspn(version, " "), version, hash & 0xFFFFFF);
+					system->sysname, system->release, (int) strcspn(version, " "), version,
+					hash & 0xFFFFFF);
 }
 
 /* The server shows its build settings only to those who may call pg_config(). */
@@ -167,7 +168,8 @@ ListAllFacts(void)
 	facts = AddFact(facts, "architecture", pstrdup(system.machine));
 	facts = AddFact(facts, "usable_cpus", psprintf("%d", CountAllowedCpus()));
 	facts = list_concat(facts, machine);
-	facts = AddFact(facts, "clock_resolution_ns", psprintf("%lld", (long long) TimespecNs(resolution)));
+	facts =
+		AddFact(facts, "clock_resolution_ns", psprintf("%lld", (long long) TimespecNs(resolution)));
 	facts = AddFact(facts, "loops_per_us", psprintf("%d", CalibratedLoopsPerUs()));
 	HideSettings(build);
 	facts = list_concat(facts, build);
@@ -191,7 +193,8 @@ FlagsOptimise(const char *cflags)
 	bool optimise = false;
 	char *rest = NULL;
 
-	for (char *flag = strtok_r(pstrdup(cflags), " ", &rest); flag; flag = strtok_r(NULL, " ", &rest))
+	for (char *flag = strtok_r(pstrdup(cflags), " ", &rest); flag;
+		 flag = strtok_r(NULL, " ", &rest))
 		if (strncmp(flag, "-O", 2) == 0)
 			optimise = strcmp(flag, "-O0") != 0;
 	return optimise;

@@ -28,7 +28,8 @@ FindCgroup(const char *root, const char *controller)
 	char *rest = NULL;
 
 	/* Each line is "number:controllers:path". */
-	for (char *line = text ? strtok_r(text, "\n", &rest) : NULL; line; line = strtok_r(NULL, "\n", &rest))
+	for (char *line = text ? strtok_r(text, "\n", &rest) : NULL; line;
+		 line = strtok_r(NULL, "\n", &rest))
 	{
 		char *controllers = strchr(line, ':');
 		char *path = controllers ? strchr(++controllers, ':') : NULL;
@@ -56,8 +57,8 @@ ListCgroups(const char *root, const char *controller)
 {
 	List *directories = NIL;
 
-	for (char *cgroup = FindCgroup(root, controller); cgroup && strlen(cgroup) >= strlen(CGROUP_MOUNT);
-		 *strrchr(cgroup, '/') = '\0')
+	for (char *cgroup = FindCgroup(root, controller);
+		 cgroup && strlen(cgroup) >= strlen(CGROUP_MOUNT); *strrchr(cgroup, '/') = '\0')
 		directories = lappend(directories, psprintf("%s%s/", root, cgroup));
 	return directories;
 }
@@ -111,7 +112,8 @@ CountThrottlings(const char *root)
 	ListCell *cell;
 
 	foreach (cell, cgroups)
-		count += fmax(NumberIn(FindField(ReadSystemFile(lfirst(cell), "cpu.stat"), "nr_throttled")), 0);
+		count +=
+			fmax(NumberIn(FindField(ReadSystemFile(lfirst(cell), "cpu.stat"), "nr_throttled")), 0);
 	return (int64) count;
 }
 
@@ -140,7 +142,8 @@ MemoryLeftIn(const char *cgroup)
 	double limit = fmin(fmin(NumberAt(cgroup, "memory.max"), NumberAt(cgroup, "memory.high")),
 						fmin(NumberAt(cgroup, "memory.limit_in_bytes"),
 							 NumberIn(FindField(stat, "hierarchical_memory_limit"))));
-	double used = fmax(NumberAt(cgroup, "memory.current"), NumberAt(cgroup, "memory.usage_in_bytes"));
+	double used =
+		fmax(NumberAt(cgroup, "memory.current"), NumberAt(cgroup, "memory.usage_in_bytes"));
 
 	/* The kernel gives up cached files before it kills.  Shared memory is not among them. */
 	double cache = MemoryStat(stat, "inactive_file") + MemoryStat(stat, "active_file");

@@ -50,7 +50,8 @@ static const char *
 ArmModel(const char *implementer, const char *part)
 {
 	for (size_t i = 0; i < lengthof(ArmParts); i++)
-		if (strcmp(implementer, ArmParts[i].implementer) == 0 && strcmp(part, ArmParts[i].part) == 0)
+		if (strcmp(implementer, ArmParts[i].implementer) == 0 &&
+			strcmp(part, ArmParts[i].part) == 0)
 			return ArmParts[i].name;
 	return psprintf("ARM implementer %s part %s", implementer, part);
 }
@@ -106,7 +107,8 @@ ListModels(const char *cpuinfo)
 		return models ? linitial(models) : NULL;
 	initStringInfo(&buf);
 	for (int i = 0; i < list_length(models); i++)
-		appendStringInfo(&buf, "%s%d x %s", i > 0 ? " + " : "", list_nth_int(counts, i), (char *) list_nth(models, i));
+		appendStringInfo(&buf, "%s%d x %s", i > 0 ? " + " : "", list_nth_int(counts, i),
+						 (char *) list_nth(models, i));
 	return buf.data;
 }
 

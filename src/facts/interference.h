@@ -26,6 +26,7 @@ typedef struct Interference
 } Interference;
 
 extern KernelCounters ReadKernelCounters(const char *root);
-extern Interference InterferenceSince(const char *root, KernelCounters before, const Bitmapset *cpus);
+extern Interference InterferenceSince(const char *root, KernelCounters before,
+									  const Bitmapset *cpus);
 
 #endif /* SPINSTRESS_INTERFERENCE_H */

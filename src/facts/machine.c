@@ -48,7 +48,8 @@ CountGroups(const char *root, const Bitmapset *cpus, const char *siblings)
 
 	for (int cpu = -1; (cpu = bms_next_member(cpus, cpu)) >= 0;)
 	{
-		char *list = ReadSystemFile(root, psprintf(SYS_SYSTEM "/cpu/cpu%d/topology/%s", cpu, siblings));
+		char *list =
+			ReadSystemFile(root, psprintf(SYS_SYSTEM "/cpu/cpu%d/topology/%s", cpu, siblings));
 
 		if (list == NULL)
 			return 0;
@@ -106,7 +107,8 @@ ConfiguredPreemption(const char *root, const char *release)
 		{"\nCONFIG_PREEMPT_VOLUNTARY=y", "voluntary"},
 		{"\nCONFIG_PREEMPT_NONE=y", "none"},
 	};
-	const char *config = release ? ReadSystemFile(root, psprintf("/boot/config-%s", release)) : NULL;
+	const char *config =
+		release ? ReadSystemFile(root, psprintf("/boot/config-%s", release)) : NULL;
 
 	for (size_t i = 0; config && i < lengthof(modes); i++)
 		if (strstr(psprintf("\n%s", config), modes[i][0]))
@@ -121,7 +123,8 @@ MayBeLazy(const char *release)
 	char *end = NULL;
 	long major = release ? strtol(release, &end, 10) : 0;
 
-	return release == NULL || major > 6 || (major == 6 && *end == '.' && strtol(end + 1, NULL, 10) >= 13);
+	return release == NULL || major > 6 ||
+		   (major == 6 && *end == '.' && strtol(end + 1, NULL, 10) >= 13);
 }
 
 /* The mode in force is usually root's secret; how the kernel was built and booted is not. */
@@ -183,9 +186,12 @@ ListMachineFacts(const char *root)
 					ReadSystemFile(root, SYS_SYSTEM "/cpu/cpu0/cpufreq/scaling_governor"));
 	facts = AddFact(facts, "kernel", release);
 	facts = AddFact(facts, "preemption", Preemption(root, release));
-	facts = AddFact(facts, "transparent_huge_pages",
-					MarkedChoice(ReadSystemFile(root, "/sys/kernel/mm/transparent_hugepage/enabled")));
-	facts = AddFact(facts, "reserved_huge_pages", ReadSystemFile(root, "/proc/sys/vm/nr_hugepages"));
-	facts = AddFact(facts, "clock_source", ReadSystemFile(root, CLOCKSOURCE "/current_clocksource"));
+	facts =
+		AddFact(facts, "transparent_huge_pages",
+				MarkedChoice(ReadSystemFile(root, "/sys/kernel/mm/transparent_hugepage/enabled")));
+	facts =
+		AddFact(facts, "reserved_huge_pages", ReadSystemFile(root, "/proc/sys/vm/nr_hugepages"));
+	facts =
+		AddFact(facts, "clock_source", ReadSystemFile(root, CLOCKSOURCE "/current_clocksource"));
 	return facts;
 }

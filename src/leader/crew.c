@@ -37,8 +37,8 @@ StaticAssertDecl(sizeof(Invitation) <= BGW_EXTRALEN, "Invitation is too large");
 void
 Nap(long milliseconds)
 {
-	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-					 milliseconds, PG_WAIT_EXTENSION);
+	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, milliseconds,
+					 PG_WAIT_EXTENSION);
 	ResetLatch(MyLatch);
 	CHECK_FOR_INTERRUPTS();
 }
@@ -102,8 +102,8 @@ LaunchCrew(Crew *crew, dsm_handle handle, const char *library, bool in_sweep)
 	{
 		invitation.worker = crew->size;
 		memcpy(worker.bgw_extra, &invitation, sizeof(invitation));
-		snprintf(worker.bgw_name, BGW_MAXLEN, "spinstress worker %d for PID %d",
-				 crew->size + 1, MyProcPid);
+		snprintf(worker.bgw_name, BGW_MAXLEN, "spinstress worker %d for PID %d", crew->size + 1,
+				 MyProcPid);
 
 		if (RegisterDynamicBackgroundWorker(&worker, &crew->handles[crew->size]))
 		{
@@ -137,8 +137,8 @@ WorkerHasExited(const Crew *crew, int worker)
 static bool
 NapUninterrupted(long milliseconds)
 {
-	int events = WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_POSTMASTER_DEATH,
-						   milliseconds, PG_WAIT_EXTENSION);
+	int events = WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_POSTMASTER_DEATH, milliseconds,
+						   PG_WAIT_EXTENSION);
 
 	ResetLatch(MyLatch);
 	return !(events & WL_POSTMASTER_DEATH);

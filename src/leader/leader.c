@@ -33,8 +33,7 @@ ClearAway(void)
 {
 	LatestResult = NULL;
 	if (RunContext == NULL)
-		RunContext = AllocSetContextCreate(TopMemoryContext, "spinstress",
-										   ALLOCSET_DEFAULT_SIZES);
+		RunContext = AllocSetContextCreate(TopMemoryContext, "spinstress", ALLOCSET_DEFAULT_SIZES);
 	MemoryContextReset(RunContext);
 
 	for (const Preset *preset = Presets; preset->name; preset++)
@@ -49,8 +48,8 @@ WarnOfCrawl(const Run *run)
 	static TimestampTz warned = 0;
 	const Request *request = &run->request;
 
-	if (!LockTypeOf(&request->strategy)->first_come_first_served ||
-		request->workers <= run->cpus || warned == GetCurrentStatementStartTimestamp())
+	if (!LockTypeOf(&request->strategy)->first_come_first_served || request->workers <= run->cpus ||
+		warned == GetCurrentStatementStartTimestamp())
 		return;
 
 	warned = GetCurrentStatementStartTimestamp();

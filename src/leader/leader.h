@@ -10,7 +10,8 @@
 
 #include "leader/result.h"
 
-extern const StressResult *LeadRun(const Request *request, Spelling spelling, const char *library, bool in_sweep);
+extern const StressResult *LeadRun(const Request *request, Spelling spelling, const char *library,
+								   bool in_sweep);
 extern const StressResult *LastResult(void);
 
 #endif /* SPINSTRESS_LEADER_H */

@@ -39,10 +39,12 @@ CheckMemory(const char *root, const Request *request)
 {
 	double page = (double) PageSize();
 	double segment = (double) LayOutRun(request).end;
-	double shared = segment + segment / page * sizeof(void *) * request->workers; /* with page tables */
+	double shared =
+		segment + segment / page * sizeof(void *) * request->workers; /* with page tables */
 	double needed = shared + request->workers * WORKER_PAGES * page;
 	double installed = (double) sysconf(_SC_PHYS_PAGES) * page;
-	double available = 1024 * NumberIn(FindField(ReadSystemFile(root, "/proc/meminfo"), "MemAvailable"));
+	double available =
+		1024 * NumberIn(FindField(ReadSystemFile(root, "/proc/meminfo"), "MemAvailable"));
 	double allowed = CgroupMemoryLeft(root);
 
 	/* What is unknown is NaN, and fails no comparison. */

@@ -76,7 +76,8 @@ CollectLongestWait(StressResult *result, int worker, int64 stop)
 	if (tally->start == stop)
 	{
 		unfinished = result->elapsed;
-		mode = ValueFor(&result->request.workload.reads, worker) > WHOLE_SHARE / 2 ? MODE_READ : MODE_WRITE;
+		mode = ValueFor(&result->request.workload.reads, worker) > WHOLE_SHARE / 2 ? MODE_READ :
+																					 MODE_WRITE;
 	}
 	tally->modes[mode].wait_max = Max(tally->modes[mode].wait_max, unfinished);
 
@@ -116,7 +117,8 @@ CollectCost(StressResult *result)
 
 	for (int i = 0; i < result->request.workers; i++)
 		hold = Max(hold, result->tallies[i].hold_left);
-	result->unfinished = hold + result->total.think_left / Min(result->request.workers, result->cpus);
+	result->unfinished =
+		hold + result->total.think_left / Min(result->request.workers, result->cpus);
 
 	if (acquisitions > 0 && elapsed > 0 && result->unfinished <= most * elapsed)
 		result->cost = (elapsed + result->unfinished) / (double) acquisitions;
@@ -142,11 +144,12 @@ CollectSurroundings(StressResult *result, KernelCounters before)
 
 	for (int i = 0; i < result->request.workers; i++)
 		if (result->tallies[i].first_cpu >= 0 && result->tallies[i].cpu >= 0)
-			used = bms_add_member(bms_add_member(used, result->tallies[i].first_cpu), result->tallies[i].cpu);
+			used = bms_add_member(bms_add_member(used, result->tallies[i].first_cpu),
+								  result->tallies[i].cpu);
 
 	result->interference = InterferenceSince("", before, used);
-	result->shared_core = FindSharedCore("", AllowedCpus(), &result->request.workload.cpus,
-										 result->request.workers);
+	result->shared_core =
+		FindSharedCore("", AllowedCpus(), &result->request.workload.cpus, result->request.workers);
 	result->server_version = pg_strtoint32(GetConfigOption("server_version_num", false, false));
 }
 
@@ -167,8 +170,8 @@ StressResult *
 CollectResult(Run *run, KernelCounters before, MemoryContext context)
 {
 	int workers = run->request.workers;
-	StressResult *result = MemoryContextAllocZero(context, offsetof(StressResult, tallies) +
-															   workers * sizeof(Tally));
+	StressResult *result =
+		MemoryContextAllocZero(context, offsetof(StressResult, tallies) + workers * sizeof(Tally));
 	int64 stop;
 
 	/* Pairs with the workers' increments of run->done. */
@@ -193,7 +196,7 @@ CollectResult(Run *run, KernelCounters before, MemoryContext context)
 	CollectCost(result);
 	CollectSurroundings(result, before);
 	result->fairness = Fairness(result);
-	result->lost_updates = result->total.modes[MODE_WRITE].acquisitions - SumCounters(run) +
-						   result->total.torn_reads;
+	result->lost_updates =
+		result->total.modes[MODE_WRITE].acquisitions - SumCounters(run) + result->total.torn_reads;
 	return result;
 }

@@ -29,7 +29,10 @@
 #define MIN_BARE_CONTENDED_SHARE 0.0001
 #define MIN_SPINNING_SHARE 0.25 /* of the CPU time */
 
-/* Generous costs of an uncontended acquisition, of a spin that backs off, and of waking an idle CPU. */
+/*
+ * Generous costs of an uncontended acquisition, of a spin that backs off, and of
+ * waking an idle CPU.
+ */
 #define ACQUISITION_ALLOWANCE (2 * NS_PER_USEC)
 #define SPIN_ALLOWANCE (10 * NS_PER_USEC)
 #define WAKEUP_ALLOWANCE (20 * NS_PER_USEC)
@@ -51,8 +54,9 @@ Unfinished(const StressResult *result)
 {
 	if (!isnan(result->cost))
 		return NULL;
-	return psprintf("the stop came after %lld, with %.3g ms of their work still to do, so there is no cost; use a longer duration, or iters",
-					(long long) BothModes(&result->total).acquisitions, result->unfinished / NS_PER_MSEC);
+	return psprintf(
+		"the stop came after %lld, with %.3g ms of their work still to do, so there is no cost; use a longer duration, or iters",
+		(long long) BothModes(&result->total).acquisitions, result->unfinished / NS_PER_MSEC);
 }
 
 static char *
@@ -60,8 +64,9 @@ LowOverlap(const StressResult *result)
 {
 	if (result->overlap >= MIN_OVERLAP || result->request.workers == 1)
 		return NULL;
-	return psprintf("all workers were active together for only %.0f%% of the run; give a duration, or a longer one",
-					floor(100 * result->overlap));
+	return psprintf(
+		"all workers were active together for only %.0f%% of the run; give a duration, or a longer one",
+		floor(100 * result->overlap));
 }
 
 /* Could all workers be expected to make the same number of acquisitions? */
@@ -89,8 +94,9 @@ LongestWaitAtLeast(const StressResult *result, const Tally *tally)
 {
 	const Workload *workload = &result->request.workload;
 	ModeTally both = BothModes(tally);
-	double each = (1 + MAX_WORK_ERROR) * (tally->hold + tally->think + result->request.strategy.extra) +
-				  ACQUISITION_ALLOWANCE + (double) workload->stall / Max(workload->stall_every, 1);
+	double each =
+		(1 + MAX_WORK_ERROR) * (tally->hold + tally->think + result->request.strategy.extra) +
+		ACQUISITION_ALLOWANCE + (double) workload->stall / Max(workload->stall_every, 1);
 	double unexplained = (double) (tally->end - tally->start - tally->queue_time) -
 						 each * (double) both.acquisitions;
 
@@ -107,8 +113,9 @@ LongWait(const StressResult *result)
 		double share = LongestWaitAtLeast(result, &result->tallies[i]) / (double) result->elapsed;
 
 		if (share > STARVED_WAIT)
-			return psprintf("worker %d spent at least %.0f%% of the run in one wait, which flatters throughput; judge by the waits too, with latency=on",
-							i + 1, floor(100 * share));
+			return psprintf(
+				"worker %d spent at least %.0f%% of the run in one wait, which flatters throughput; judge by the waits too, with latency=on",
+				i + 1, floor(100 * share));
 	}
 	return NULL;
 }
@@ -125,13 +132,15 @@ Starved(const StressResult *result)
 	/* One that began after another had finished is a matter of overlap. */
 	for (int i = 0; i < workers; i++)
 		if (result->tallies[i].start <= result->first_end &&
-			(double) result->tallies[i].share < STARVED_SHARE * (double) result->total.share / workers)
+			(double) result->tallies[i].share <
+				STARVED_SHARE * (double) result->total.share / workers)
 			starved++;
 
 	if (starved == 0)
 		return NULL;
-	return psprintf("%d of %d got under a tenth of an even share, which flatters throughput; judge by fairness and wait_max_ns too, or add think time",
-					starved, workers);
+	return psprintf(
+		"%d of %d got under a tenth of an even share, which flatters throughput; judge by fairness and wait_max_ns too, or add think time",
+		starved, workers);
 }
 
 /* Is there a lock that two workers on different CPUs could meet at? */
@@ -163,7 +172,10 @@ WhyFewWaited(const StressResult *result)
 	return "so this says little about waiting; think about as long as you hold, as in hold=200ns think=200ns";
 }
 
-/* Do the spins, and the CPU time that the work does not account for, both say that much of the run was waiting? */
+/*
+ * Do the spins, and the CPU time that the work does not account for, both say that
+ * much of the run was waiting?
+ */
 static bool
 SpunForLong(const StressResult *result)
 {
@@ -174,9 +186,11 @@ SpunForLong(const StressResult *result)
 	{
 		const Tally *tally = &result->tallies[i];
 
-		work += (tally->hold + tally->think + result->request.strategy.extra) * (double) BothModes(tally).acquisitions;
+		work += (tally->hold + tally->think + result->request.strategy.extra) *
+				(double) BothModes(tally).acquisitions;
 	}
-	return Min((double) result->total.spins * SPIN_ALLOWANCE, cpu_time - work) > MIN_SPINNING_SHARE * cpu_time;
+	return Min((double) result->total.spins * SPIN_ALLOWANCE, cpu_time - work) >
+		   MIN_SPINNING_SHARE * cpu_time;
 }
 
 /*
@@ -188,13 +202,14 @@ static char *
 BarelyContended(const StressResult *result)
 {
 	ModeTally both = BothModes(&result->total);
-	double least = LongestWork(&result->request) > 0 ? MIN_CONTENDED_SHARE : MIN_BARE_CONTENDED_SHARE;
+	double least =
+		LongestWork(&result->request) > 0 ? MIN_CONTENDED_SHARE : MIN_BARE_CONTENDED_SHARE;
 
 	if (!CouldContend(result) || Starved(result) || SpunForLong(result) ||
 		(double) both.contended >= least * (double) both.acquisitions)
 		return NULL;
-	return psprintf("only %lld of %lld acquisitions had to wait, %s",
-					(long long) both.contended, (long long) both.acquisitions, WhyFewWaited(result));
+	return psprintf("only %lld of %lld acquisitions had to wait, %s", (long long) both.contended,
+					(long long) both.acquisitions, WhyFewWaited(result));
 }
 
 static char *
@@ -202,8 +217,9 @@ Crowded(const StressResult *result)
 {
 	if (result->request.workers <= result->cpus)
 		return NULL;
-	return psprintf("%d on %d, so this measures the scheduler too; use at most %d to measure the lock alone",
-					result->request.workers, result->cpus, result->cpus);
+	return psprintf(
+		"%d on %d, so this measures the scheduler too; use at most %d to measure the lock alone",
+		result->request.workers, result->cpus, result->cpus);
 }
 
 static char *
@@ -212,8 +228,9 @@ Siblings(const StressResult *result)
 	/* With cpus=siblings, that is the experiment. */
 	if (result->shared_core.first == 0 || result->request.workload.cpus.order == CPUS_SIBLINGS)
 		return NULL;
-	return psprintf("workers %d and %d were on two threads of one core while another core was free; use cpus=cores",
-					result->shared_core.first, result->shared_core.second);
+	return psprintf(
+		"workers %d and %d were on two threads of one core while another core was free; use cpus=cores",
+		result->shared_core.first, result->shared_core.second);
 }
 
 /*
@@ -236,8 +253,9 @@ BusyMachine(const StressResult *result)
 		/* One that started late, when all were woken together, was queueing until then. */
 		missed = Max(missed, 0) + (double) (tally->start - result->start);
 		if (missed > MAX_QUEUE_SHARE * (double) result->elapsed)
-			return psprintf("worker %d had to wait for a CPU for %.0f%% of the run; stop other work, or pin the workers with cpus=cores",
-							i + 1, Min(floor(100 * missed / (double) result->elapsed), 100));
+			return psprintf(
+				"worker %d had to wait for a CPU for %.0f%% of the run; stop other work, or pin the workers with cpus=cores",
+				i + 1, Min(floor(100 * missed / (double) result->elapsed), 100));
 	}
 	return NULL;
 }
@@ -247,7 +265,8 @@ Throttled(const StressResult *result)
 {
 	if (result->interference.throttlings <= 0)
 		return NULL;
-	return pstrdup("the server's cgroup, or one above it, ran out of CPU quota; raise the quota or use fewer workers");
+	return pstrdup(
+		"the server's cgroup, or one above it, ran out of CPU quota; raise the quota or use fewer workers");
 }
 
 static char *
@@ -255,8 +274,9 @@ Stolen(const StressResult *result)
 {
 	if (result->interference.stolen_share < MAX_STOLEN_SHARE)
 		return NULL;
-	return psprintf("the hypervisor took %.0f%% of the time of CPU %d; repeat the run, or use a dedicated host",
-					100 * result->interference.stolen_share, result->interference.stolen_cpu);
+	return psprintf(
+		"the hypervisor took %.0f%% of the time of CPU %d; repeat the run, or use a dedicated host",
+		100 * result->interference.stolen_share, result->interference.stolen_cpu);
 }
 
 static char *
@@ -272,8 +292,9 @@ Miscalibrated(const StressResult *result)
 	if (workload->loops_per_us != 0 || asked < MIN_CHECKED_WORK * result->request.workers ||
 		fabs(achieved - asked) <= MAX_WORK_ERROR * asked)
 		return NULL;
-	return psprintf("busy work took %.0f%% of the time asked for; fix the CPU's frequency, or reconnect to calibrate again",
-					100 * achieved / asked);
+	return psprintf(
+		"busy work took %.0f%% of the time asked for; fix the CPU's frequency, or reconnect to calibrate again",
+		100 * achieved / asked);
 }
 
 static char *
@@ -283,7 +304,8 @@ FewSamples(const StressResult *result)
 
 	if (result->request.workload.latency == LATENCY_OFF || samples >= MIN_SAMPLES)
 		return NULL;
-	return psprintf("the percentiles rest on %lld acquisitions; use a longer run", (long long) samples);
+	return psprintf("the percentiles rest on %lld acquisitions; use a longer run",
+					(long long) samples);
 }
 
 static char *
@@ -300,9 +322,10 @@ StaleBuild(const StressResult *result)
 {
 	if (result->server_version == PG_VERSION_NUM)
 		return NULL;
-	return psprintf("spinstress was compiled with the spinlock macros of PostgreSQL %d.%d, but the server is %d.%d; build and install it again",
-					PG_VERSION_NUM / 10000, PG_VERSION_NUM % 10000,
-					result->server_version / 10000, result->server_version % 10000);
+	return psprintf(
+		"spinstress was compiled with the spinlock macros of PostgreSQL %d.%d, but the server is %d.%d; build and install it again",
+		PG_VERSION_NUM / 10000, PG_VERSION_NUM % 10000, result->server_version / 10000,
+		result->server_version % 10000);
 }
 
 static char *
@@ -320,7 +343,8 @@ UnoptimisedBuild(const StressResult *result)
 {
 	if (IsOptimised())
 		return NULL;
-	return pstrdup("the server or spinstress was compiled with -O0 or no -O flag, which can reverse a ranking; build both with -O2, under meson with -Dc_args=-O2");
+	return pstrdup(
+		"the server or spinstress was compiled with -O0 or no -O flag, which can reverse a ranking; build both with -O2, under meson with -Dc_args=-O2");
 }
 
 /* Saved trials hold these names, so none may change. */
@@ -374,11 +398,15 @@ EffectOfWarning(const char *kind)
 	return EFFECT_WEAKENS;
 }
 
-/* A verdict rests on medians, so most warnings bear on it only if a quarter of its runs have them. */
+/*
+ * A verdict rests on medians, so most warnings bear on it only if a quarter of its
+ * runs have them.
+ */
 bool
 WeakensVerdict(const char *kind, int64 warned, int64 runs)
 {
 	WarningEffect effect = EffectOfWarning(kind);
 
-	return effect == EFFECT_VOIDS || (effect != EFFECT_HARMLESS && 4.0 * (double) warned >= (double) runs);
+	return effect == EFFECT_VOIDS ||
+		   (effect != EFFECT_HARMLESS && 4.0 * (double) warned >= (double) runs);
 }

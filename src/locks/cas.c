@@ -20,8 +20,8 @@ CasTry(Waiter *me, void *state)
 {
 	uint32 expected = 0;
 
-	return __atomic_compare_exchange_n((uint32 *) state, &expected, 1, false,
-									   __ATOMIC_ACQUIRE, __ATOMIC_RELAXED);
+	return __atomic_compare_exchange_n((uint32 *) state, &expected, 1, false, __ATOMIC_ACQUIRE,
+									   __ATOMIC_RELAXED);
 }
 
 static pg_always_inline bool

@@ -27,8 +27,7 @@ typedef struct FutexOptions
 } FutexOptions;
 
 static const Option FutexOptionTable[] = {
-	{"spins", offsetof(FutexOptions, spins),
-	 OPTION_NUMBER, .max = 1000000000, .initial = 100,
+	{"spins", offsetof(FutexOptions, spins), OPTION_NUMBER, .max = 1000000000, .initial = 100,
 	 .description = "Further tries before waiting in the kernel"},
 	{NULL},
 };
@@ -38,8 +37,8 @@ FutexLockTry(Waiter *me, void *state)
 {
 	uint32 expected = FREE;
 
-	return __atomic_compare_exchange_n((uint32 *) state, &expected, HELD, false,
-									   __ATOMIC_ACQUIRE, __ATOMIC_RELAXED);
+	return __atomic_compare_exchange_n((uint32 *) state, &expected, HELD, false, __ATOMIC_ACQUIRE,
+									   __ATOMIC_RELAXED);
 }
 
 static pg_always_inline bool

@@ -71,17 +71,17 @@ ASSERT_OPTIONS_FIT(HandoffOptions);
 
 static const Option HandoffOptionTable[] = {
 	DELAY_OPTION(offsetof(HandoffOptions, delay)),
-	{"count", offsetof(HandoffOptions, count),
-	 OPTION_DELAYS, .min = 1, .max = 65536, .initial_ns = 50,
+	{"count", offsetof(HandoffOptions, count), OPTION_DELAYS, .min = 1, .max = 65536,
+	 .initial_ns = 50,
 	 .description = "Shortest gap between two looks at the lock, in delays or as a time"},
-	{"backoff", offsetof(HandoffOptions, backoff),
-	 OPTION_DELAYS, .min = 1, .max = 65536, .initial_ns = 4000,
+	{"backoff", offsetof(HandoffOptions, backoff), OPTION_DELAYS, .min = 1, .max = 65536,
+	 .initial_ns = 4000,
 	 .description = "Longest gap between two looks at a lock that is taken again and again"},
-	{"patience", offsetof(HandoffOptions, patience),
-	 OPTION_DELAYS, .min = 1, .max = 65536, .initial_ns = 10000,
+	{"patience", offsetof(HandoffOptions, patience), OPTION_DELAYS, .min = 1, .max = 65536,
+	 .initial_ns = 10000,
 	 .description = "How long a waiter spins before it asks to be handed the lock"},
-	{"doze", offsetof(HandoffOptions, doze),
-	 OPTION_DELAYS, .min = 1, .max = 65536, .initial_ns = 15000,
+	{"doze", offsetof(HandoffOptions, doze), OPTION_DELAYS, .min = 1, .max = 65536,
+	 .initial_ns = 15000,
 	 .description = "How long the lock must stand still before a waiter sleeps"},
 	{NULL},
 };
@@ -89,8 +89,8 @@ static const Option HandoffOptionTable[] = {
 static pg_always_inline bool
 TakeFrom(Handoff *lock, uint32 expected)
 {
-	return __atomic_compare_exchange_n(&lock->word, &expected, HELD, false,
-									   __ATOMIC_ACQUIRE, __ATOMIC_RELAXED);
+	return __atomic_compare_exchange_n(&lock->word, &expected, HELD, false, __ATOMIC_ACQUIRE,
+									   __ATOMIC_RELAXED);
 }
 
 static pg_always_inline bool
@@ -151,7 +151,8 @@ HandoffWait(Waiter *me, void *state)
 		stuck = still >= options->doze.number;
 		abandoned = still >= COLLECTION_DOZES * (int64) options->doze.number;
 		if (!overdue)
-			gap = turns >= BUSY_TURNS * (gap / shortest) ? Min(4 * gap, longest) : Max(gap / 4, shortest);
+			gap = turns >= BUSY_TURNS * (gap / shortest) ? Min(4 * gap, longest) :
+														   Max(gap / 4, shortest);
 
 		word = PEEK(lock->word);
 		if ((word == FREE || (word == HANDED && (entitled || abandoned))) && TakeFrom(lock, word))

@@ -20,14 +20,11 @@ STRATEGY("tas", ttas, "test=never", "test-and-set that never reads first",
 		 "Test and set, never reading the lock first, as in PostgreSQL 8.1")
 STRATEGY("ttas_always", ttas, "test=always", "test-and-set that always reads first",
 		 "Test and set, always reading the lock first")
-STRATEGY("none", ttas, "delay=none", "spins with no delay instruction",
-		 "No delay between tries")
+STRATEGY("none", ttas, "delay=none", "spins with no delay instruction", "No delay between tries")
 STRATEGY("pause", ttas, "delay=pause", "spins with PAUSE",
 		 "The x86 PAUSE instruction between tries")
-STRATEGY("isb", ttas, "delay=isb", "spins with ISB",
-		 "The ARM64 ISB instruction between tries")
-STRATEGY("sb", ttas, "delay=sb", "spins with SB",
-		 "The ARM64 SB instruction between tries")
+STRATEGY("isb", ttas, "delay=isb", "spins with ISB", "The ARM64 ISB instruction between tries")
+STRATEGY("sb", ttas, "delay=sb", "spins with SB", "The ARM64 SB instruction between tries")
 STRATEGY("arm_yield", ttas, "delay=arm_yield", "spins with YIELD",
 		 "The ARM64 YIELD instruction between tries")
 STRATEGY("wfe", ttas, "delay=wfe", "waits with WFE",
@@ -42,20 +39,16 @@ STRATEGY("pg80", ttas, "test=always spins=100 first_sleep=10ms", "PostgreSQL 8.0
 		 "PostgreSQL 8.0 on x86-64")
 STRATEGY("futex", futex, "", "spins, then sleeps until woken",
 		 "Spin, then wait in the kernel until woken")
-STRATEGY("pthread", pthread, "", "the C library's mutex",
-		 "The C library's process-shared mutex")
-STRATEGY("sysv", sysv, "", "a System V semaphore",
-		 "A System V semaphore")
-STRATEGY("lwlock", lwlock, "", "the server's LWLock",
-		 "The server's LWLock")
+STRATEGY("pthread", pthread, "", "the C library's mutex", "The C library's process-shared mutex")
+STRATEGY("sysv", sysv, "", "a System V semaphore", "A System V semaphore")
+STRATEGY("lwlock", lwlock, "", "the server's LWLock", "The server's LWLock")
 STRATEGY("ticket", ticket, "", "first come, first served",
 		 "First come, first served, all waiters watching one word")
 STRATEGY("mcs", mcs, "", "a queue lock",
 		 "First come, first served, each waiter watching its own word")
 STRATEGY("atomic", atomic, "", "no lock, just a fetch-add",
 		 "Control: one atomic fetch-add and no lock")
-STRATEGY("nolock", nolock, "", "no lock at all",
-		 "Control: no lock at all, which loses updates")
+STRATEGY("nolock", nolock, "", "no lock at all", "Control: no lock at all, which loses updates")
 STRATEGY("cas", cas, "", "compare-and-swap spinlock",
 		 "Compare and swap, reading the lock first while waiting")
 STRATEGY("rw_cas", rw_cas, "", "read-write spinlock, readers enter by CAS",

@@ -69,8 +69,8 @@ AwaitChange(Waiter *me, const uint32 *word, uint32 from, uint64 *spins, Delay de
 static pg_always_inline bool
 McsWait(Waiter *me, void *tail)
 {
-	return CALL_WITH_DELAY(*(const Delay *) OptionsOf(me), AwaitChange,
-						   me, &NodeNamed(me, me->index + 1)->waiting, true, &me->spins);
+	return CALL_WITH_DELAY(*(const Delay *) OptionsOf(me), AwaitChange, me,
+						   &NodeNamed(me, me->index + 1)->waiting, true, &me->spins);
 }
 
 /* A successor has joined the queue, but has yet to say who it is. */
@@ -79,7 +79,8 @@ McsAwaitLink(Waiter *me, McsNode *node)
 {
 	uint64 uncounted = 0; /* these are not tries for the lock */
 
-	return CALL_WITH_DELAY(*(const Delay *) OptionsOf(me), AwaitChange, me, &node->next, 0, &uncounted);
+	return CALL_WITH_DELAY(*(const Delay *) OptionsOf(me), AwaitChange, me, &node->next, 0,
+						   &uncounted);
 }
 
 static pg_always_inline void
@@ -90,8 +91,8 @@ McsRelease(Waiter *me, void *tail)
 
 	if (__atomic_load_n(&node->next, __ATOMIC_ACQUIRE) == 0)
 	{
-		if (likely(__atomic_compare_exchange_n((uint32 *) tail, &name, 0, false,
-											   __ATOMIC_RELEASE, __ATOMIC_RELAXED)))
+		if (likely(__atomic_compare_exchange_n((uint32 *) tail, &name, 0, false, __ATOMIC_RELEASE,
+											   __ATOMIC_RELAXED)))
 			return;
 		if (!McsAwaitLink(me, node))
 			return;

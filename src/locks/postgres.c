@@ -19,8 +19,8 @@ typedef struct PostgresOptions
 } PostgresOptions;
 
 static const Option PostgresOptionTable[] = {
-	{"spins", offsetof(PostgresOptions, spins),
-	 OPTION_NUMBER, WORDS("adaptive"), .min = 1, .max = 1000000000,
+	{"spins", offsetof(PostgresOptions, spins), OPTION_NUMBER, WORDS("adaptive"), .min = 1,
+	 .max = 1000000000,
 	 .description = "Hold the server's spins_per_delay at this; adaptive lets the server move it"},
 	{NULL},
 };

@@ -22,8 +22,8 @@ CasReaderTry(Waiter *me, void *state)
 
 	while (!(seen & WRITER))
 	{
-		if (__atomic_compare_exchange_n((uint32 *) state, &seen, seen + 1, false,
-										__ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
+		if (__atomic_compare_exchange_n((uint32 *) state, &seen, seen + 1, false, __ATOMIC_ACQUIRE,
+										__ATOMIC_RELAXED))
 			return true;
 		me->spins += !(seen & WRITER);
 	}

@@ -36,8 +36,8 @@ WriterTry(Waiter *me, void *state)
 {
 	uint32 expected = 0;
 
-	return __atomic_compare_exchange_n((uint32 *) state, &expected, WRITER, false,
-									   __ATOMIC_ACQUIRE, __ATOMIC_RELAXED);
+	return __atomic_compare_exchange_n((uint32 *) state, &expected, WRITER, false, __ATOMIC_ACQUIRE,
+									   __ATOMIC_RELAXED);
 }
 
 static pg_always_inline bool

@@ -15,7 +15,8 @@
 static inline const char *
 ServerTasUnavailable(const void *options)
 {
-	return HAVE_SERVER_TAS ? NULL : "needs the server's TAS macro, which this build lacks; use s_lock";
+	return HAVE_SERVER_TAS ? NULL :
+							 "needs the server's TAS macro, which this build lacks; use s_lock";
 }
 
 static pg_always_inline bool

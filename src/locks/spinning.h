@@ -63,7 +63,7 @@ typedef struct SpinOptions
 #define MAX_SLEEP_US 1000000
 
 /* Give up the CPU.  Takes the length of this sleep, and returns that of the next. */
-static pg_noinline pg_attribute_unused() uint32
+static pg_noinline __attribute__((unused)) uint32
 ParkWaiter(Waiter *me, uint32 sleep_us)
 {
 	const SpinOptions *options = OptionsOf(me);

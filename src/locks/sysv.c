@@ -41,11 +41,11 @@ typedef struct SysvOptions
 } SysvOptions;
 
 static const Option SysvOptionTable[] = {
-	{"semaphores", offsetof(SysvOptions, semaphores),
-	 OPTION_NUMBER, WORDS("each"), .min = 1, .max = MAX_SEMAPHORES,
-	 .description = "Semaphores shared among the locks; each gives every lock its own, up to the limit"},
-	{"wait", offsetof(SysvOptions, wait),
-	 OPTION_WORD, WORDS("block", "poll"),
+	{"semaphores", offsetof(SysvOptions, semaphores), OPTION_NUMBER, WORDS("each"), .min = 1,
+	 .max = MAX_SEMAPHORES,
+	 .description =
+		 "Semaphores shared among the locks; each gives every lock its own, up to the limit"},
+	{"wait", offsetof(SysvOptions, wait), OPTION_WORD, WORDS("block", "poll"),
 	 .description = "Block in the semaphore, or poll it in the server's spin-and-sleep loop"},
 	{NULL},
 };
@@ -83,8 +83,7 @@ SysvCleanup(void)
 	struct semid_ds status = {0};
 	int set = semget(SetKey(), 0, 0);
 
-	if (set >= 0 &&
-		semctl(set, 0, IPC_STAT, (SemctlArgument){.status = &status}) == 0 &&
+	if (set >= 0 && semctl(set, 0, IPC_STAT, (SemctlArgument){.status = &status}) == 0 &&
 		status.sem_perm.cuid == geteuid() &&
 		(status.sem_perm.mode & (S_IRWXU | S_IRWXG | S_IRWXO)) == OUR_MODE)
 		(void) semctl(set, 0, IPC_RMID);

@@ -38,12 +38,10 @@ typedef struct TtasOptions
 ASSERT_OPTIONS_FIT(TtasOptions);
 
 static const Option TtasOptionTable[] = {
-	{"test", offsetof(TtasOptions, test),
-	 OPTION_WORD, WORDS("waiting", "never", "always"),
+	{"test", offsetof(TtasOptions, test), OPTION_WORD, WORDS("waiting", "never", "always"),
 	 .description = "When to read the lock before trying the atomic instruction"},
 	SPINNING_OPTIONS,
-	{"width", offsetof(TtasOptions, width),
-	 OPTION_WORD, WORDS("slock_t", "1", "4"),
+	{"width", offsetof(TtasOptions, width), OPTION_WORD, WORDS("slock_t", "1", "4"),
 	 .description = "Bytes in the lock word"},
 	{NULL},
 };
@@ -117,12 +115,9 @@ DEFINE_WIDTH(Spin1, WIDTH_1);
 DEFINE_WIDTH(Spin4, WIDTH_4);
 
 static const LockProtocol TtasVariants[] = {
-	{SpinTry, SpinWait, SpinRelease},
-	{SpinReadAndTry, SpinWait, SpinRelease},
-	{Spin1Try, Spin1Wait, Spin1Release},
-	{Spin1ReadAndTry, Spin1Wait, Spin1Release},
-	{Spin4Try, Spin4Wait, Spin4Release},
-	{Spin4ReadAndTry, Spin4Wait, Spin4Release},
+	{SpinTry, SpinWait, SpinRelease},	 {SpinReadAndTry, SpinWait, SpinRelease},
+	{Spin1Try, Spin1Wait, Spin1Release}, {Spin1ReadAndTry, Spin1Wait, Spin1Release},
+	{Spin4Try, Spin4Wait, Spin4Release}, {Spin4ReadAndTry, Spin4Wait, Spin4Release},
 };
 
 #define EACH_VARIANT(macro) macro(0) macro(1) macro(2) macro(3) macro(4) macro(5)

@@ -51,7 +51,8 @@ Multiply(const List *texts, const char *prefix, const char *start, const char *e
 						errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 						errmsg("the grid has over %d strategies", MAX_GRID),
 						errhint("Give fewer alternatives, and search more finely around the winner afterwards."));
-			products = lappend(products, psprintf("%s %s%.*s", (char *) lfirst(cell), prefix, length, next));
+			products = lappend(products,
+							   psprintf("%s %s%.*s", (char *) lfirst(cell), prefix, length, next));
 			if (*(next += length) == '\0')
 				break;
 		}

@@ -25,10 +25,9 @@
 static bool
 IsSpace(pg_wchar c)
 {
-	return (c >= '\t' && c <= '\r') || c == ' ' || c == 0x85 || c == 0xA0 ||
-		   c == 0x1680 || (c >= 0x2000 && c <= 0x200B) || c == 0x2028 ||
-		   c == 0x2029 || c == 0x202F || c == 0x205F || c == 0x3000 ||
-		   c == 0xFEFF;
+	return (c >= '\t' && c <= '\r') || c == ' ' || c == 0x85 || c == 0xA0 || c == 0x1680 ||
+		   (c >= 0x2000 && c <= 0x200B) || c == 0x2028 || c == 0x2029 || c == 0x202F ||
+		   c == 0x205F || c == 0x3000 || c == 0xFEFF;
 }
 
 /* The micro sign, and the Greek letter mu in both cases. */
@@ -238,8 +237,7 @@ AcceptCpuList(const char **cursor, const Option *option, CpuList *list)
 		last = first;
 		if (Accept(cursor, '-') && !AcceptDigits(cursor, &last))
 			return false;
-		if (last < first || last >= MAX_CPUS ||
-			list->count + last - first >= MAX_CPUS)
+		if (last < first || last >= MAX_CPUS || list->count + last - first >= MAX_CPUS)
 			return false;
 
 		for (int cpu = (int) first; cpu <= last; cpu++)
@@ -296,7 +294,8 @@ AcceptValue(const char **cursor, const Option *option, void *field)
 		return AcceptCpuList(cursor, option, field);
 	if (option->type == OPTION_DELAYS)
 		return AcceptDelayCount(cursor, option, field);
-	return option->per_worker ? AcceptPerWorker(cursor, option, field) : AcceptInt(cursor, option, field);
+	return option->per_worker ? AcceptPerWorker(cursor, option, field) :
+								AcceptInt(cursor, option, field);
 }
 
 static void
@@ -304,8 +303,7 @@ ReadValue(const char **cursor, const Option *option, void *settings)
 {
 	const char *start = *cursor;
 
-	if (AcceptValue(cursor, option, (char *) settings + option->offset) &&
-		AtEndOfValue(*cursor))
+	if (AcceptValue(cursor, option, (char *) settings + option->offset) && AtEndOfValue(*cursor))
 		return;
 
 	ereport(ERROR,
@@ -344,8 +342,8 @@ SetInitialOptions(const Option *options, void *settings)
 
 /* Find the target that has an option of this name, or raise an error. */
 static OptionTarget *
-FindTarget(const char *name, OptionTarget *targets, int ntargets,
-		   const char *owner, ExplainOption explain)
+FindTarget(const char *name, OptionTarget *targets, int ntargets, const char *owner,
+		   ExplainOption explain)
 {
 	const char *detail;
 	StringInfoData valid;
@@ -379,8 +377,8 @@ ReadName(const char **cursor)
 
 /* Read the rest of the text.  "owner" and "explain" are for error messages. */
 void
-ReadOptions(const char *cursor, OptionTarget *targets, int ntargets,
-			const char *owner, ExplainOption explain)
+ReadOptions(const char *cursor, OptionTarget *targets, int ntargets, const char *owner,
+			ExplainOption explain)
 {
 	while (cursor[strspn(cursor, SEPARATORS)] != '\0')
 	{

@@ -27,7 +27,7 @@ extern const Option *OptionNamed(const Option *options, const char *name);
 extern void SetInitialOptions(const Option *options, void *settings);
 extern const char *NormalizeText(const char *text, const char *what);
 extern char *ReadName(const char **cursor);
-extern void ReadOptions(const char *cursor, OptionTarget *targets, int ntargets,
-						const char *owner, ExplainOption explain);
+extern void ReadOptions(const char *cursor, OptionTarget *targets, int ntargets, const char *owner,
+						ExplainOption explain);
 
 #endif /* SPINSTRESS_PARSER_H */

@@ -111,8 +111,7 @@ OptionRangeText(const Option *option)
 	if (option->type == OPTION_CPUS)
 		AppendListItem(&buf, "a list such as 0,2-5");
 	else if (option->type != OPTION_WORD)
-		AppendListItem(&buf, psprintf("%s to %s",
-									  QuantityText(option, option->min),
+		AppendListItem(&buf, psprintf("%s to %s", QuantityText(option, option->min),
 									  QuantityText(option, option->max)));
 	if (option->type == OPTION_DELAYS)
 		AppendListItem(&buf, psprintf("1ns to %s", TimeText(MAX_DELAY_TIME)));
@@ -121,15 +120,13 @@ OptionRangeText(const Option *option)
 
 /* Append key=value for each option in which settings differ from base. */
 void
-AppendChangedOptions(StringInfo buf, const Option *options,
-					 const void *settings, const void *base)
+AppendChangedOptions(StringInfo buf, const Option *options, const void *settings, const void *base)
 {
 	for (const Option *option = options; option && option->name; option++)
 	{
 		char *value = OptionValueText(option, settings);
 
 		if (strcmp(value, OptionValueText(option, base)) != 0)
-			appendStringInfo(buf, "%s%s=%s",
-							 buf->len > 0 ? " " : "", option->name, value);
+			appendStringInfo(buf, "%s%s=%s", buf->len > 0 ? " " : "", option->name, value);
 	}
 }

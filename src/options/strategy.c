@@ -15,11 +15,9 @@
 #include "shared/delay_times.h"
 
 const Option CommonOptions[] = {
-	{"nesting_check", offsetof(Strategy, nesting_check),
-	 OPTION_WORD, WORDS("off", "on"),
+	{"nesting_check", offsetof(Strategy, nesting_check), OPTION_WORD, WORDS("off", "on"),
 	 .description = "Check a process-local flag against nested acquires"},
-	{"extra", offsetof(Strategy, extra),
-	 OPTION_TIME, .max = 10 * NS_PER_MSEC,
+	{"extra", offsetof(Strategy, extra), OPTION_TIME, .max = 10 * NS_PER_MSEC,
 	 .description = "Known extra busy work under the lock"},
 	{NULL},
 };

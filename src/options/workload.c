@@ -16,45 +16,37 @@
 #include "port/topology.h"
 
 const Option WorkloadOptions[] = {
-	{"hold", offsetof(Workload, hold),
-	 OPTION_TIME, .max = 10 * NS_PER_MSEC, .per_worker = true,
+	{"hold", offsetof(Workload, hold), OPTION_TIME, .max = 10 * NS_PER_MSEC, .per_worker = true,
 	 .description = "Busy work inside the lock"},
-	{"think", offsetof(Workload, think),
-	 OPTION_TIME, .max = NS_PER_SEC, .per_worker = true,
+	{"think", offsetof(Workload, think), OPTION_TIME, .max = NS_PER_SEC, .per_worker = true,
 	 .description = "Busy work outside the lock"},
-	{"reads", offsetof(Workload, reads),
-	 OPTION_PERCENT, .max = WHOLE_SHARE, .per_worker = true,
-	 .description = "Percentage of acquisitions that only read, in shared mode if the lock has one"},
-	{"loops_per_us", offsetof(Workload, loops_per_us),
-	 OPTION_NUMBER, WORDS("calibrated"), .min = 1, .max = 100000,
-	 .description = "Loops of busy work that count as one microsecond"},
-	{"locks", offsetof(Workload, locks),
-	 OPTION_NUMBER, .min = 1, .max = 65536, .initial = 1,
+	{"reads", offsetof(Workload, reads), OPTION_PERCENT, .max = WHOLE_SHARE, .per_worker = true,
+	 .description =
+		 "Percentage of acquisitions that only read, in shared mode if the lock has one"},
+	{"loops_per_us", offsetof(Workload, loops_per_us), OPTION_NUMBER, WORDS("calibrated"), .min = 1,
+	 .max = 100000, .description = "Loops of busy work that count as one microsecond"},
+	{"locks", offsetof(Workload, locks), OPTION_NUMBER, .min = 1, .max = 65536, .initial = 1,
 	 .description = "Independent locks"},
-	{"pick", offsetof(Workload, pick),
-	 OPTION_WORD, WORDS("random", "own"),
+	{"pick", offsetof(Workload, pick), OPTION_WORD, WORDS("random", "own"),
 	 .description = "Whether a worker picks a lock at random each time, or always uses its own"},
-	{"stride", offsetof(Workload, stride),
-	 OPTION_NUMBER, WORDS("line"), .min = 16, .max = 4096,
+	{"stride", offsetof(Workload, stride), OPTION_NUMBER, WORDS("line"), .min = 16, .max = 4096,
 	 .description = "Bytes from one lock to the next; line gives each its own cache line"},
-	{"cachelines", offsetof(Workload, cachelines),
-	 OPTION_NUMBER, .max = 64,
+	{"cachelines", offsetof(Workload, cachelines), OPTION_NUMBER, .max = 64,
 	 .description = "Further shared cache lines written under each lock"},
-	{"cpus", offsetof(Workload, cpus),
-	 OPTION_CPUS, WORDS("unpinned", "all", "cores", "siblings", "nodes"),
+	{"cpus", offsetof(Workload, cpus), OPTION_CPUS,
+	 WORDS("unpinned", "all", "cores", "siblings", "nodes"),
 	 .description = "CPUs that the workers are pinned to, in turn"},
-	{"stall", offsetof(Workload, stall),
-	 OPTION_TIME, WORDS("off"), .max = 100 * NS_PER_MSEC,
+	{"stall", offsetof(Workload, stall), OPTION_TIME, WORDS("off"), .max = 100 * NS_PER_MSEC,
 	 .description = "How long the holder sleeps, as if preempted"},
-	{"stall_every", offsetof(Workload, stall_every),
-	 OPTION_NUMBER, WORDS("off"), .min = 1, .max = 1000000000,
-	 .description = "A worker stalls once in this many of its acquisitions"},
-	{"fault_every", offsetof(Workload, fault_every),
-	 OPTION_NUMBER, WORDS("off"), .min = 1, .max = 1000000000,
-	 .description = "A worker takes a page fault under the lock once in this many of its acquisitions"},
-	{"latency", offsetof(Workload, latency),
-	 OPTION_WORD, WORDS("off", "on", "all"),
-	 .description = "Time the waits; all differs only for a lock that hides them, which on samples"},
+	{"stall_every", offsetof(Workload, stall_every), OPTION_NUMBER, WORDS("off"), .min = 1,
+	 .max = 1000000000, .description = "A worker stalls once in this many of its acquisitions"},
+	{"fault_every", offsetof(Workload, fault_every), OPTION_NUMBER, WORDS("off"), .min = 1,
+	 .max = 1000000000,
+	 .description =
+		 "A worker takes a page fault under the lock once in this many of its acquisitions"},
+	{"latency", offsetof(Workload, latency), OPTION_WORD, WORDS("off", "on", "all"),
+	 .description =
+		 "Time the waits; all differs only for a lock that hides them, which on samples"},
 	{NULL},
 };
 
@@ -118,7 +110,8 @@ ResolveCpuList(CpuList *list)
 static void
 CheckStride(int stride, const LockType *type)
 {
-	int needed = (int) (TYPEALIGN(sizeof(uint64), type->size ? type->size : LOCK_STATE_BYTES) + sizeof(uint64));
+	int needed = (int) (TYPEALIGN(sizeof(uint64), type->size ? type->size : LOCK_STATE_BYTES) +
+						sizeof(uint64));
 
 	/* An atomic instruction on a word that spans two cache lines can kill a process. */
 	if (stride % sizeof(uint64) != 0)

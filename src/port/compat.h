@@ -26,8 +26,7 @@
 #endif
 
 /* Emulated spinlocks are the server's own semaphores: not ours to abuse. */
-#if (PG_VERSION_NUM < 180000 && !defined(HAVE_SPINLOCKS)) || \
-	defined(PG_HAVE_ATOMIC_U32_SIMULATION)
+#if (PG_VERSION_NUM < 180000 && !defined(HAVE_SPINLOCKS)) || defined(PG_HAVE_ATOMIC_U32_SIMULATION)
 #error "spinstress needs a server built with native spinlocks and atomics"
 #endif
 
@@ -36,12 +35,16 @@
 #define pg_always_inline pg_attribute_always_inline
 #endif
 
-/* From version 17 on, the server has this loop.  The outer one runs once, to declare the variable. */
+/*
+ * From version 17 on, the server has this loop.  The outer one runs once, to declare
+ * the variable.
+ */
 #ifndef foreach_ptr
 #define foreach_ptr(type, var, list) \
 	for (type *var = NULL, *var##_first = (void *) ""; var##_first; var##_first = NULL) \
 		for (ForEachState var##__state = {list, 0}; \
-			 var##__state.i < list_length(var##__state.l) && (var = list_nth(var##__state.l, var##__state.i), true); \
+			 var##__state.i < list_length(var##__state.l) && \
+			 (var = list_nth(var##__state.l, var##__state.i), true); \
 			 var##__state.i++)
 #endif
 

@@ -38,8 +38,7 @@ static inline bool
 FutexWait(volatile void *word, uint32 expected, const struct timespec *timeout)
 {
 #ifdef __linux__
-	return syscall(SYS_futex, word, FUTEX_WAIT, expected, timeout) == 0 ||
-		   errno != EAGAIN;
+	return syscall(SYS_futex, word, FUTEX_WAIT, expected, timeout) == 0 || errno != EAGAIN;
 #else
 	pg_usleep(1000L);
 	return true;

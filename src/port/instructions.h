@@ -135,16 +135,14 @@ ExecuteDelay(Delay delay, const volatile void *word, uint32 busy)
 
 #define CALL_WITH_DELAY(delay, function, ...) \
 	(DELAY_CASE(DELAY_CPU, delay, function, __VA_ARGS__) \
-		 NATIVE_DELAY_CASES(delay, function, __VA_ARGS__) \
-			 function(__VA_ARGS__, DELAY_NONE))
+		 NATIVE_DELAY_CASES(delay, function, __VA_ARGS__) function(__VA_ARGS__, DELAY_NONE))
 
 /* A multiplication that the compiler can neither remove nor merge with the next. */
 static pg_always_inline uint64
 MultiplyOnce(uint64 value)
 {
 	value *= value;
-	__asm__ __volatile__(""
-						 : "+r"(value));
+	__asm__ __volatile__("" : "+r"(value));
 	return value;
 }
 

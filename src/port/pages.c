@@ -34,8 +34,7 @@ TouchPages(void *start, size_t size)
 		char zero = 0;
 
 		/* Hide the value, or a compiler may make a load of this. */
-		__asm__ __volatile__(""
-							 : "+r"(zero));
+		__asm__ __volatile__("" : "+r"(zero));
 		__atomic_fetch_add(byte, zero, __ATOMIC_RELAXED);
 	}
 }

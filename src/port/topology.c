@@ -78,7 +78,8 @@ ListNodes(const char *root, const Bitmapset *cpus)
 
 	for (int node = -1; (node = bms_next_member(numbers, node)) >= 0;)
 	{
-		Bitmapset *own = ParseNumberList(ReadSystemFile(root, psprintf(SYS_SYSTEM "/node/node%d/cpulist", node)));
+		Bitmapset *own = ParseNumberList(
+			ReadSystemFile(root, psprintf(SYS_SYSTEM "/node/node%d/cpulist", node)));
 
 		nodes = lappend(nodes, Interleave(ListCores(root, bms_intersect(own, left))));
 		left = bms_del_members(left, own);

@@ -21,7 +21,7 @@ typedef struct SharedCore
 } SharedCore;
 
 extern List *OrderCpus(const char *root, const Bitmapset *allowed, CpuOrder order);
-extern SharedCore FindSharedCore(const char *root, const Bitmapset *allowed,
-								 const CpuList *pinning, int workers);
+extern SharedCore FindSharedCore(const char *root, const Bitmapset *allowed, const CpuList *pinning,
+								 int workers);
 
 #endif /* SPINSTRESS_TOPOLOGY_H */

@@ -35,7 +35,13 @@
 void
 ReadModes(StudyCell *cell, const char *workload, const JsonbValue *about)
 {
-	const char *path[] = {"modes", cell->ran_on ? cell->ran_on : "", workload, cell->strategy, cell->candidate->key, psprintf("%d", cell->workers), psprintf("%d", cell->ordinal)};
+	const char *path[] = {"modes",
+						  cell->ran_on ? cell->ran_on : "",
+						  workload,
+						  cell->strategy,
+						  cell->candidate->key,
+						  psprintf("%d", cell->workers),
+						  psprintf("%d", cell->ordinal)};
 
 	for (size_t i = 0; i < lengthof(path); i++)
 		about = Member(about, path[i]);
@@ -43,7 +49,8 @@ ReadModes(StudyCell *cell, const char *workload, const JsonbValue *about)
 	{
 		const JsonbValue *figures = Member(about, mode == MODE_READ ? "read" : "write");
 
-		cell->modes[mode] = (ModeFigures){NumberMember(figures, "ops_per_s"), NumberMember(figures, "wait_max_ns")};
+		cell->modes[mode] =
+			(ModeFigures){NumberMember(figures, "ops_per_s"), NumberMember(figures, "wait_max_ns")};
 	}
 }
 
@@ -57,7 +64,8 @@ ReadNames(Findings *findings, const JsonbValue *about)
 		machine->name = TextMember(given, "name", NAME_WIDTH);
 		machine->description = TextMember(given, "description", DESCRIPTION_WIDTH);
 		if (machine->description == NULL)
-			machine->description = Printable(*machine->key ? machine->key : "The machine is not recorded in these rows.", false);
+			machine->description = Printable(
+				*machine->key ? machine->key : "The machine is not recorded in these rows.", false);
 	}
 
 	foreach_ptr (Candidate, candidate, findings->candidates)
@@ -86,7 +94,8 @@ ReadFacts(Findings *findings, QueryInput input, const char *schema)
 	Answer answer;
 
 	foreach_ptr (Machine, machine, findings->machines)
-		keys = accumArrayResult(keys, CStringGetTextDatum(machine->key), false, TEXTOID, CurrentMemoryContext);
+		keys = accumArrayResult(keys, CStringGetTextDatum(machine->key), false, TEXTOID,
+								CurrentMemoryContext);
 	AddParameter(&input, TEXTARRAYOID, makeArrayResult(keys, CurrentMemoryContext), false);
 
 	answer = Ask(&input, psprintf(sql, schema));
@@ -115,16 +124,19 @@ ReadTexts(QueryInput *input, const char *key)
 static void
 ReadSections(Findings *findings, QueryInput *input)
 {
-	Answer answer = Ask(input, "SELECT * FROM jsonb_to_recordset($1->'items') i(section text, kind text, text text) "
-							   "WHERE section || text IS NOT NULL");
+	Answer answer =
+		Ask(input,
+			"SELECT * FROM jsonb_to_recordset($1->'items') i(section text, kind text, text text) "
+			"WHERE section || text IS NOT NULL");
 	DocumentSection *section = NULL;
 
 	while (NextRow(&answer))
 	{
 		const char *name = RawText(&answer, "kind");
 		const char *title = Shortened(TextOf(&answer, "section"), REPORT_WIDTH);
-		ItemKind kind = SameText(name, "verbatim") ? ITEM_VERBATIM : SameText(name, "listing") ? ITEM_LISTING :
-																								 ITEM_BULLET;
+		ItemKind kind = SameText(name, "verbatim") ? ITEM_VERBATIM :
+						SameText(name, "listing")  ? ITEM_LISTING :
+													 ITEM_BULLET;
 
 		if (section == NULL || !SameText(section->title, title))
 		{

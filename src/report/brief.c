@@ -29,12 +29,14 @@ typedef struct Brief
 {
 	const Findings *findings;
 	int room;
-	List *shown; /* the cells of the table */
+	List *shown;	/* the cells of the table */
 	List *left_out; /* a word for each kind of part */
+	List *refused;	/* the cautions and notes among them */
 
 	/* Lists of DocumentItem. */
 	List *top; /* the headline, the table and its key */
-	List *prices; /* and cautions */
+	List *cautions;
+	List *prices;
 	List *notes;
 	List *footer;
 } Brief;
@@ -72,24 +74,62 @@ OfferTable(Brief *brief, List *cells)
 	return true;
 }
 
-/* Returns the texts for which there was no room. */
-static List *
+static void
 OfferLines(Brief *brief, List **part, const List *texts, const char *kind)
 {
-	List *refused = NIL;
-
 	foreach_ptr (char, text, texts)
 	{
 		DocumentItem *item = NewItem(ITEM_LINE, text);
 
 		if (TakeRoom(brief, CountLines(list_make1(item))))
+		{
 			*part = lappend(*part, item);
-		else
-			refused = lappend(refused, text);
-	}
-	if (refused)
+			continue;
+		}
 		brief->left_out = AppendNewText(brief->left_out, kind);
-	return refused;
+		if (part == &brief->cautions || part == &brief->notes)
+			brief->refused = lappend(brief->refused, text);
+	}
+}
+
+/* What pgbench says of a candidate, and what it pays for its gains. */
+static void
+OfferPrices(Brief *brief, const Candidate *candidate)
+{
+	List *results = ListRealLoadResults(brief->findings, candidate->cells, false);
+
+	OfferLines(brief, &brief->prices, results, "notes");
+	OfferLines(brief, &brief->prices, ListPrices(brief->findings, candidate), "prices");
+}
+
+static void
+OfferCommand(Brief *brief)
+{
+	DocumentItem *command = RepeatItem(brief->findings, "spinstress_brief");
+	List *items = command ? list_make2(NewItem(ITEM_LINE, "To repeat:"), command) : NIL;
+
+	if (TakeRoom(brief, CountLines(items)))
+		brief->footer = list_concat(brief->footer, items);
+	else
+		AddText(brief->left_out, "the command");
+}
+
+/* The other candidates join the table, the best first, and then their prices follow. */
+static void
+OfferOthers(Brief *brief)
+{
+	List *joined = NIL;
+
+	foreach_ptr (Candidate, other, brief->findings->candidates)
+	{
+		if (other == brief->findings->lead || other->standings.judged == 0)
+			continue;
+		if (!OfferTable(brief, list_concat_copy(brief->shown, other->cells)))
+			break;
+		joined = lappend(joined, other);
+	}
+	foreach_ptr (Candidate, other, joined)
+		OfferPrices(brief, other);
 }
 
 /* The cells that a headline may quote. */
@@ -100,7 +140,8 @@ NotableCells(const Candidate *lead)
 	List *cells = NIL;
 
 	foreach_ptr (StudyCell, cell, lead->cells)
-		if (cell == s->best || cell == s->worst || cell == s->pipeline || cell == lead->weakest || (cell == s->riskiest && cell->speedup < 1 - TOLERATED_LOSS))
+		if (cell == s->best || cell == s->worst || cell == s->pipeline || cell == lead->weakest ||
+			(cell == s->riskiest && cell->speedup < 1 - TOLERATED_LOSS))
 			cells = lappend(cells, cell);
 	return cells ? cells : list_make1(linitial(JudgedCells(lead->cells)));
 }
@@ -138,60 +179,50 @@ ListMachines(const Findings *findings)
 		foreach_ptr (Machine, machine, findings->machines)
 			if (strcmp(machine->description, description) == 0)
 				names = lappend(names, machine->name);
-		texts = lappend(texts, psprintf("%s: %s", Joined(names, ", "), description));
+		AddText(texts, "%s: %s", Joined(names, ", "), description);
 	}
 	return texts;
 }
 
-/* *further_notes is set to the notes that are left out, and that the report has nowhere else. */
+/* *further_notes is set to what is left out, and has no other place in the report. */
 DocumentSection *
 BuildBrief(const Findings *findings, List **further_notes)
 {
 	const Candidate *lead = findings->lead;
 	DocumentSection *section = NewSection("Conclusion");
-	DocumentItem *command = RepeatItem(findings, "spinstress_brief");
-	List *repeat = command ? list_make2(NewItem(ITEM_LINE, "To repeat:"), command) : NIL;
 	Brief brief = {findings, .shown = lead ? NotableCells(lead) : NIL};
-	List *refused;
 	bool whole;
 
 	brief.top = list_make1(NewItem(ITEM_PARAGRAPH, Headline(findings, brief.shown)));
 	brief.room = BRIEF_LINES - SPARE_LINES - CountLines(brief.top);
 	if (lead)
 		(void) OfferTable(&brief, brief.shown);
-
-	refused = OfferLines(&brief, &brief.prices, ListCautions(findings), "cautions");
+	OfferLines(&brief, &brief.cautions, ListCautions(findings), "cautions");
 	if (lead)
 	{
-		(void) OfferLines(&brief, &brief.prices, ListRealLoadResults(findings, lead->cells, false), "notes");
-		(void) OfferLines(&brief, &brief.prices, ListPrices(findings, lead), "prices");
+		OfferPrices(&brief, lead);
 		(void) OfferTable(&brief, CentralCells(lead));
 	}
-	(void) OfferLines(&brief, &brief.footer, ListMachines(findings), "machines");
+	OfferLines(&brief, &brief.footer, ListMachines(findings), "machines");
 	whole = lead && OfferTable(&brief, lead->cells);
-	if (lead && !whole)
-		brief.left_out = lcons("cases", brief.left_out);
-	if (TakeRoom(&brief, CountLines(repeat)))
-		brief.footer = list_concat(brief.footer, repeat);
-	else
-		brief.left_out = lappend(brief.left_out, "the command");
-	refused = list_concat(refused, OfferLines(&brief, &brief.notes, ListNotes(findings), "notes"));
-
-	/* The other candidates join the table, the best first, and then their prices follow. */
-	foreach_ptr (Candidate, other, findings->candidates)
-		if (other != lead && other->standings.judged > 0)
-			whole = whole && OfferTable(&brief, list_concat_copy(brief.shown, other->cells));
-	foreach_ptr (Candidate, other, findings->candidates)
-		if (other != lead && other->cells && FindCell(brief.shown, linitial(other->cells), BY_CANDIDATE))
-			(void) OfferLines(&brief, &brief.prices, list_concat(ListRealLoadResults(findings, other->cells, false), ListPrices(findings, other)), "prices");
-	(void) OfferLines(&brief, &brief.notes, ListOthers(findings, brief.shown), "candidates");
-	refused = list_concat(refused, OfferLines(&brief, &brief.notes, ListHints(findings), "notes"));
+	OfferCommand(&brief);
+	OfferLines(&brief, &brief.notes, ListNotes(findings), "notes");
+	if (whole)
+		OfferOthers(&brief);
+	else if (lead)
+		AddText(brief.left_out, "cases");
+	OfferLines(&brief, &brief.notes, ListOthers(findings, brief.shown), "candidates");
+	OfferLines(&brief, &brief.notes, ListHints(findings), "notes");
 
 	if (brief.left_out)
-		brief.notes = lappend(brief.notes, NewItem(ITEM_LINE, Shortened(psprintf("More in the report: %s.", Joined(brief.left_out, ", ")), REPORT_WIDTH)));
+	{
+		char *text = psprintf("More in the report: %s.", Joined(brief.left_out, ", "));
+
+		brief.notes = lappend(brief.notes, NewItem(ITEM_LINE, Shortened(text, REPORT_WIDTH)));
+	}
 	section->items = brief.top;
-	AddParagraph(section, list_concat(brief.prices, brief.notes));
+	AddParagraph(section, list_concat(list_concat(brief.cautions, brief.prices), brief.notes));
 	AddParagraph(section, brief.footer);
-	*further_notes = refused;
+	*further_notes = brief.refused;
 	return section;
 }

@@ -33,7 +33,7 @@ typedef enum ItemKind
 	ITEM_HEADING,
 	ITEM_PARAGRAPH,
 	ITEM_BULLET,
-	ITEM_LINE, /* a paragraph whose further lines are indented */
+	ITEM_LINE,	   /* a paragraph whose further lines are indented */
 	ITEM_VERBATIM, /* lines that must not be wrapped */
 	ITEM_TABLE,	   /* the first line is the header */
 	ITEM_FACTS,	   /* lines of a name and a value */
@@ -46,7 +46,7 @@ typedef struct DocumentItem
 {
 	ItemKind kind;
 	const char *text;
-	List *lines; /* of TableLine */
+	List *lines;   /* of TableLine */
 	bool attached; /* no empty line comes before it */
 
 	/* For ITEM_PLOTS. */

@@ -62,8 +62,9 @@ AddCopy(List **list, const void *item, size_t size, int most, const char *what)
 static void
 CountCellsFirst(QueryInput *input)
 {
-	Answer answer = Ask(input, "SELECT count(*) FROM (SELECT DISTINCT (t).machine, (t).workload, (t).workers, (t).candidate,"
-							   "  (t).label, (t).strategy FROM (SELECT unnest($1)) trial(t)) cell");
+	Answer answer = Ask(
+		input, "SELECT count(*) FROM (SELECT DISTINCT (t).machine, (t).workload, (t).workers,"
+			   "  (t).candidate, (t).label, (t).strategy FROM (SELECT unnest($1)) trial(t)) cell");
 
 	(void) NextRow(&answer);
 	CheckLimit(CountOf(&answer, "count"), MAX_CELLS, CELLS_NOUN);
@@ -92,7 +93,9 @@ FindStudy(Findings *findings, const Answer *row)
 	};
 
 	foreach_ptr (Study, study, findings->studies)
-		if (SameText(study->workload, new.workload) && SameText(study->baseline_label, new.baseline_label) && SameText(study->baseline_strategy, new.baseline_strategy))
+		if (SameText(study->workload, new.workload) &&
+			SameText(study->baseline_label, new.baseline_label) &&
+			SameText(study->baseline_strategy, new.baseline_strategy))
 			return study;
 	return AddCopy(&findings->studies, &new, sizeof(new), MAX_NAMES, "workloads");
 }
@@ -100,7 +103,8 @@ FindStudy(Findings *findings, const Answer *row)
 static Candidate *
 FindCandidate(Findings *findings, const Answer *row)
 {
-	Candidate new = {list_length(findings->candidates) + 1, .key = RawText(row, "label"), .ordinal = CountOf(row, "ordinal")};
+	Candidate new = {list_length(findings->candidates) + 1, .key = RawText(row, "label"),
+					 .ordinal = CountOf(row, "ordinal")};
 
 	foreach_ptr (Candidate, candidate, findings->candidates)
 		if (candidate->ordinal == new.ordinal && SameText(candidate->key, new.key))
@@ -118,7 +122,9 @@ ReadWarnings(StudyCell *cell, const Answer *row)
 	for (int i = 0; i < (int) Min(JB_ROOT_COUNT(warnings), MAX_WARNING_KINDS); i++)
 	{
 		const JsonbValue *object = getIthJsonbValueFromContainer(&warnings->root, i);
-		RunWarning warning = {TextMember(object, "kind", KIND_WIDTH), TextMember(object, "example", EXAMPLE_WIDTH), (int64) NumberMember(object, "runs")};
+		RunWarning warning = {TextMember(object, "kind", KIND_WIDTH),
+							  TextMember(object, "example", EXAMPLE_WIDTH),
+							  (int64) NumberMember(object, "runs")};
 
 		warning.effect = EffectOfWarning(warning.kind);
 		warning.weakens = WeakensVerdict(warning.kind, warning.runs, cell->runs);
@@ -126,7 +132,8 @@ ReadWarnings(StudyCell *cell, const Answer *row)
 		if (warning.effect == EFFECT_CROWDED)
 			cell->crowded = true;
 		else
-			(void) AddCopy(&cell->warnings, &warning, sizeof(warning), MAX_WARNING_KINDS, "kinds of warning");
+			(void) AddCopy(&cell->warnings, &warning, sizeof(warning), MAX_WARNING_KINDS,
+						   "kinds of warning");
 	}
 }
 
@@ -190,12 +197,19 @@ ReadCell(Findings *findings, const Answer *row, const JsonbValue *about)
 static char *
 CellsCall(const char *schema)
 {
-	Answer answer = Ask(&(QueryInput){0}, "SELECT FROM pg_extension WHERE extname = 'spinstress' AND extversion = '1.1'");
+	Answer answer =
+		Ask(&(QueryInput){0},
+			"SELECT FROM pg_extension WHERE extname = 'spinstress' AND extversion = '1.1'");
 
-	return psprintf("%s.%s($1, $3, %g::float8, %g::float8, true)", schema, NextRow(&answer) ? "_spinstress_cells" : "_spinstress_judge_cells", DEFAULT_MARGIN, DEFAULT_ALPHA);
+	return psprintf("%s.%s($1, $3, %g::float8, %g::float8, true)", schema,
+					NextRow(&answer) ? "_spinstress_cells" : "_spinstress_judge_cells",
+					DEFAULT_MARGIN, DEFAULT_ALPHA);
 }
 
-/* Machines calibrate busy work differently, so loops_per_us alone does not keep their studies apart. */
+/*
+ * Machines calibrate busy work differently, so loops_per_us alone does not keep their
+ * studies apart.
+ */
 static void
 ReadCells(Findings *findings, QueryInput *input, const char *schema, Jsonb *json)
 {
@@ -238,8 +252,9 @@ ReadCells(Findings *findings, QueryInput *input, const char *schema, Jsonb *json
 static void
 ReadTies(Findings *findings, QueryInput input, const char *schema)
 {
-	static const char sql[] = "SELECT (summary).label FROM %s GROUP BY 1 "
-							  "HAVING bool_and(((summary).verdict IN ('equivalent', 'inconclusive')) IS TRUE)";
+	static const char sql[] =
+		"SELECT (summary).label FROM %s GROUP BY 1 "
+		"HAVING bool_and(((summary).verdict IN ('equivalent', 'inconclusive')) IS TRUE)";
 	Answer answer;
 
 	input.count--;

@@ -48,8 +48,8 @@ typedef struct Standings
 	int counts[VERDICT_KINDS];
 	int judged;
 	int unjudged;
-	StudyCell *best; /* the greatest win */
-	StudyCell *worst; /* the greatest loss */
+	StudyCell *best;	 /* the greatest win */
+	StudyCell *worst;	 /* the greatest loss */
 	StudyCell *riskiest; /* the lowest estimate among the open verdicts */
 	StudyCell *pipeline; /* and among those that are the pipeline's */
 } Standings;
@@ -62,29 +62,29 @@ typedef struct Machine
 	char *key; /* as the trials have it */
 	char *description;
 	List *facts; /* of Fact */
-	int cpus; /* 0 if unknown */
-	int focus; /* the most workers that have a CPU each, but at least two */
+	int cpus;	 /* 0 if unknown */
+	int focus;	 /* the most workers that have a CPU each, but at least two */
 } Machine;
 
 typedef struct Candidate
 {
 	int number;
 	char *name;
-	char *key; /* the label as the trials have it, which may not be printable */
-	int ordinal; /* their "candidate", if a study has the label twice; otherwise 0 */
+	char *key;			/* the label as the trials have it, which may not be printable */
+	int ordinal;		/* their "candidate", if a study has the label twice; otherwise 0 */
 	const char *phrase; /* what it is; may be NULL */
-	List *cells; /* those in which it is not the baseline */
+	List *cells;		/* those in which it is not the baseline */
 	Standings standings;
 	bool broken; /* it lost updates somewhere */
 
 	/* See ranking.c. */
 	int rank;
 	int merit;
-	int net_wins; /* a search goes by the gain alone */
-	double gain; /* the mean logarithm of its speedups */
+	int net_wins;		   /* a search goes by the gain alone */
+	double gain;		   /* the mean logarithm of its speedups */
 	const char *objection; /* to recommending it */
-	StudyCell *weakest; /* where that holds, or else where it may lose the most */
-	bool tied; /* a search could not tell it from the recommended one */
+	StudyCell *weakest;	   /* where that holds, or else where it may lose the most */
+	bool tied;			   /* a search could not tell it from the recommended one */
 } Candidate;
 
 typedef struct Study
@@ -95,9 +95,9 @@ typedef struct Study
 	char *baseline_label; /* NULL if there is no baseline */
 	char *baseline_strategy;
 	Candidate *baseline;
-	const char *lock; /* the strategy, where the labels name builds; otherwise NULL */
-	const char *work; /* in and out of the lock, if the name does not tell */
-	bool real_load; /* it is pgbench, and no microbenchmark */
+	const char *lock;	/* the strategy, where the labels name builds; otherwise NULL */
+	const char *work;	/* in and out of the lock, if the name does not tell */
+	bool real_load;		/* it is pgbench, and no microbenchmark */
 	const char *worker; /* the word for one */
 	List *cells;
 } Study;
@@ -128,7 +128,7 @@ struct StudyCell
 	StudyCell *base; /* the baseline's cell; itself in that one; may be NULL */
 	char *strategy;
 	char *ran_on; /* the trials' "machine", which tells builds apart */
-	int ordinal; /* and their "candidate" */
+	int ordinal;  /* and their "candidate" */
 	int workers;
 	int per_cpu; /* workers, if that is whole and the machines differ in CPUs; otherwise 0 */
 	int64 runs;
@@ -137,14 +137,14 @@ struct StudyCell
 
 	double mean, stddev, median, q1, q3;
 	double spins, sleeps, switches, fairness, wait_p999;
-	double longest_wait; /* in the median run */
+	double longest_wait;				 /* in the median run */
 	double fairness_q1, longest_wait_q3; /* in a bad one */
 	ModeFigures modes[ACCESS_MODES]; /* known only to the command, and only if there were both */
 	double speedup, ci_low, ci_high;
 	Verdict verdict;
-	Verdict wait_verdict; /* "faster" if the longest wait is shorter; only for a win */
-	bool pipeline; /* see _spinstress_judge_cells() */
-	bool crowded; /* more workers than CPUs */
+	Verdict wait_verdict;	/* "faster" if the longest wait is shorter; only for a win */
+	bool pipeline;			/* see _spinstress_judge_cells() */
+	bool crowded;			/* more workers than CPUs */
 	const char *no_verdict; /* why there is none */
 	List *warnings;
 	List *doubts; /* the kinds of warning, its own or the baseline's, that weaken the verdict */
@@ -159,12 +159,12 @@ typedef struct Findings
 	List *machines;
 	List *studies;
 	List *candidates; /* the best first */
-	List *cells; /* by machine, study and worker count, and the baseline first */
+	List *cells;	  /* by machine, study and worker count, and the baseline first */
 	Standings standings;
-	int cases; /* that have a baseline */
+	int cases;		 /* that have a baseline */
 	Candidate *lead; /* the one that the headline is about; NULL if none has a verdict */
 
-	bool tuning; /* the runs are those of a search */
+	bool tuning;			/* the runs are those of a search */
 	Candidate *recommended; /* NULL to keep the baseline */
 
 	/* What only the command knows; see about.c. */

@@ -28,7 +28,9 @@ typedef struct Subject
 static Subject
 SubjectOf(const Findings *findings, const List *cells)
 {
-	return (Subject){CountVerdicts(cells), list_length(cells), list_length(cells) >= list_length(findings->lead->cells), BaselineName(findings)};
+	return (Subject){CountVerdicts(cells), list_length(cells),
+					 list_length(cells) >= list_length(findings->lead->cells),
+					 BaselineName(findings)};
 }
 
 static char *
@@ -38,14 +40,17 @@ ShareText(const Subject *subject, int count)
 
 	if (count < subject->cases)
 		return psprintf("%d of %d cases%s", count, subject->cases, shown);
-	return psprintf("%s%s", count == 1 ? "the one case" : count == 2 ? "both cases" : psprintf("all %d cases", count), shown);
+	if (count > 2)
+		return psprintf("all %d cases%s", count, shown);
+	return psprintf("%s%s", count == 1 ? "the one case" : "both cases", shown);
 }
 
 /* The speedup of the most extreme of so many cells. */
 static char *
 ExtremeText(const StudyCell *cell, const char *if_several, int count)
 {
-	return psprintf("%s%sx%s", count > 1 ? if_several : "", RatioText(cell->speedup), cell->doubts ? psprintf(" (warning: %s)", (char *) linitial(cell->doubts)) : "");
+	return psprintf("%s%sx%s", count > 1 ? if_several : "", RatioText(cell->speedup),
+					TextIf(cell->doubts, " (warning: %s)", (char *) linitial(cell->doubts)));
 }
 
 /* A sentence that denies a difference must allow for one that is the pipeline's. */
@@ -58,18 +63,20 @@ BeyondCycles(const Standings *s)
 }
 
 /* The cases that are not decided, as the end of a sentence. */
-static char *
+static const char *
 UndecidedText(const Standings *s, const char *conjunction)
 {
 	int open = s->counts[VERDICT_OPEN];
-	double floor = s->worst ? Min(s->worst->speedup, 1 - TOLERATED_LOSS) : 1 - TOLERATED_LOSS;
+	double feared = Min(s->worst ? s->worst->speedup : 1, 1 - TOLERATED_LOSS);
 	List *parts = NIL;
 
 	if (open > 0)
-		parts = lappend(parts, psprintf("%s %s still open%s", Counted(open, "case"), open == 1 ? "is" : "are", s->riskiest->speedup < floor ? psprintf(", as low as about %sx", RatioText(s->riskiest->speedup)) : ""));
+		AddText(parts, "%s %s still open%s", Counted(open, "case"), open == 1 ? "is" : "are",
+				TextIf(s->riskiest->speedup < feared, ", as low as about %sx",
+					   RatioText(s->riskiest->speedup)));
 	if (s->unjudged > 0)
-		parts = lappend(parts, psprintf("%d %s no verdict", s->unjudged, s->unjudged == 1 ? "has" : "have"));
-	return parts ? psprintf(", %s %s", conjunction, Joined(parts, ", and ")) : "";
+		AddText(parts, "%d %s no verdict", s->unjudged, s->unjudged == 1 ? "has" : "have");
+	return TextIf(parts, ", %s %s", conjunction, Joined(parts, ", and "));
 }
 
 static char *
@@ -77,7 +84,8 @@ GainText(const Subject *subject)
 {
 	int wins = subject->s.counts[VERDICT_FASTER];
 
-	return psprintf("faster than %s in %s, by %s", subject->baseline, ShareText(subject, wins), ExtremeText(subject->s.best, "up to ", wins));
+	return psprintf("faster than %s in %s, by %s", subject->baseline, ShareText(subject, wins),
+					ExtremeText(subject->s.best, "up to ", wins));
 }
 
 /* What follows the name of one candidate. */
@@ -86,19 +94,25 @@ CandidateText(const Subject *subject)
 {
 	const Standings *s = &subject->s;
 	int losses = s->counts[VERDICT_SLOWER];
-	char *undecided = UndecidedText(s, s->best && s->worst ? "and" : "but");
+	const char *undecided = UndecidedText(s, s->best && s->worst ? "and" : "but");
 
 	if (s->best && s->worst)
-		return psprintf("is a trade: %s, but slower in %d, down to %s%s", GainText(subject), losses, ExtremeText(s->worst, "", losses), undecided);
+		return psprintf("is a trade: %s, but slower in %d, down to %s%s", GainText(subject), losses,
+						ExtremeText(s->worst, "", losses), undecided);
 	if (s->best && !*undecided && s->counts[VERDICT_FASTER] < subject->cases)
 		return psprintf("is %s, and slower in none%s", GainText(subject), BeyondCycles(s));
 	if (s->best)
 		return psprintf("is %s%s", GainText(subject), undecided);
 	if (s->worst)
-		return psprintf("is slower than %s in %s, down to %s%s", subject->baseline, ShareText(subject, losses), ExtremeText(s->worst, "", losses), losses < subject->cases ? psprintf(", and no gain was shown%s", BeyondCycles(s)) : "");
+		return psprintf(
+			"is slower than %s in %s, down to %s%s", subject->baseline, ShareText(subject, losses),
+			ExtremeText(s->worst, "", losses),
+			TextIf(losses < subject->cases, ", and no gain was shown%s", BeyondCycles(s)));
 	if (s->counts[VERDICT_EQUIVALENT] == subject->cases)
-		return psprintf("is within %g%% of %s in %s", 100 * DEFAULT_MARGIN, subject->baseline, ShareText(subject, subject->cases));
-	return psprintf("was not shown to differ from %s%s%s", subject->baseline, BeyondCycles(s), undecided);
+		return psprintf("is within %g%% of %s in %s", 100 * DEFAULT_MARGIN, subject->baseline,
+						ShareText(subject, subject->cases));
+	return psprintf("was not shown to differ from %s%s%s", subject->baseline, BeyondCycles(s),
+					undecided);
 }
 
 /* What follows "No candidate", if none gains anywhere. */
@@ -106,11 +120,12 @@ static char *
 NoGainText(const Subject *subject)
 {
 	const Standings *s = &subject->s;
-	char *undecided = UndecidedText(s, "but");
+	const char *undecided = UndecidedText(s, "but");
 
 	if (s->counts[VERDICT_EQUIVALENT] == subject->cases)
 		return psprintf("differs from %s by over %g%%", subject->baseline, 100 * DEFAULT_MARGIN);
-	return psprintf("%s faster than %s%s%s", *undecided ? "was shown to be" : "is", subject->baseline, BeyondCycles(s), undecided);
+	return psprintf("%s faster than %s%s%s", *undecided ? "was shown to be" : "is",
+					subject->baseline, BeyondCycles(s), undecided);
 }
 
 static char *
@@ -127,10 +142,12 @@ AdviceText(const Findings *findings, const List *own)
 		Subject subject = SubjectOf(findings, own);
 		double bound = lead->weakest->ci_low;
 
-		return psprintf("Use %s: it is %s%s.", lead->name, GainText(&subject), bound < 1 ? psprintf(", and loses at most %s in any", Percent(bound, true)) : "");
+		return psprintf("Use %s: it is %s%s.", lead->name, GainText(&subject),
+						TextIf(bound < 1, ", and loses at most %s in any", Percent(bound, true)));
 	}
 	if (lead->standings.best)
-		return psprintf("%s: %s is faster by up to %s, but %s.", keep, lead->name, ExtremeText(lead->standings.best, "", 1), lead->objection);
+		return psprintf("%s: %s is faster by up to %s, but %s.", keep, lead->name,
+						ExtremeText(lead->standings.best, "", 1), lead->objection);
 	if (all->counts[VERDICT_OPEN] == all->judged)
 		return psprintf("%s: nothing was decided in the time.", keep);
 	return psprintf("%s: no finalist was shown to beat them%s.", keep, BeyondCycles(all));
@@ -154,16 +171,23 @@ Headline(const Findings *findings, const List *shown)
 	if (findings->tuning)
 		return AdviceText(findings, own);
 	if (lead == NULL)
-		return all->unjudged > 0 ? NoVerdictText(findings) : "There is nothing to compare: only one candidate was run.";
+		return all->unjudged > 0 ? NoVerdictText(findings) :
+								   "There is nothing to compare: only one candidate was run.";
 	if (all->counts[VERDICT_OPEN] == all->judged)
-		return psprintf("Nothing is decided: these runs show neither a gain over %s, nor that there is none.", BaselineName(findings));
+		return psprintf(
+			"Nothing is decided: these runs show neither a gain over %s, nor that there is none.",
+			BaselineName(findings));
 
 	if (all->best == NULL && in_table > 1)
 	{
 		subject = SubjectOf(findings, shown);
-		return psprintf("%s %s.", in_table < judged ? psprintf("None of the best %d candidates", in_table) : "No candidate", NoGainText(&subject));
+		if (in_table < judged)
+			return psprintf("None of the best %d candidates %s.", in_table, NoGainText(&subject));
+		return psprintf("No candidate %s.", NoGainText(&subject));
 	}
 
 	subject = SubjectOf(findings, own);
-	return psprintf("%s%s %s.", lead->name, all->best == NULL && judged > 1 ? psprintf(", the best of %d candidates,", judged) : "", CandidateText(&subject));
+	return psprintf("%s%s %s.", lead->name,
+					TextIf(all->best == NULL && judged > 1, ", the best of %d candidates,", judged),
+					CandidateText(&subject));
 }

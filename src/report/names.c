@@ -12,7 +12,7 @@
 #include "report/words.h"
 #include "shared/texts.h"
 
-/* A longer name is cut, so that a headline and a table stay small.  The full report has it whole. */
+/* A longer name is cut, so that a headline and a table stay small. */
 #define CANDIDATE_WIDTH 80
 #define OTHER_WIDTH 40
 
@@ -41,7 +41,8 @@ Essentials(const char *workload)
 	List *words = NIL;
 	char *rest = NULL;
 
-	for (char *word = strtok_r(pstrdup(workload), " ", &rest); word; word = strtok_r(NULL, " ", &rest))
+	for (char *word = strtok_r(pstrdup(workload), " ", &rest); word;
+		 word = strtok_r(NULL, " ", &rest))
 		if (strstr(word, "latency=") != word && strstr(word, "loops_per_us=") != word)
 			words = lappend(words, word);
 	return Joined(words, " ");
@@ -59,12 +60,14 @@ TimeIn(const char *workload, const char *option)
 static void
 NameWorkload(Study *study)
 {
-	study->name = study->real_load ? FirstCell(study->cells)->strategy : Essentials(study->workload);
+	study->name =
+		study->real_load ? FirstCell(study->cells)->strategy : Essentials(study->workload);
 	for (const StandardWorkload *standard = StandardWorkloads; standard->name; standard++)
 		if (strcmp(study->name, Essentials(standard->text)) == 0)
 		{
 			study->name = pstrdup(standard->name);
-			study->work = psprintf("%s %s/%s", study->name, TimeIn(standard->text, "hold="), TimeIn(standard->text, "think="));
+			study->work = psprintf("%s %s/%s", study->name, TimeIn(standard->text, "hold="),
+								   TimeIn(standard->text, "think="));
 		}
 }
 
@@ -100,7 +103,8 @@ GiveNames(Findings *findings)
 
 	foreach_ptr (Machine, machine, findings->machines)
 	{
-		char *name = machine->name ? Shortened(machine->name, OTHER_WIDTH) : psprintf("machine %d", machine->number);
+		char *name = machine->name ? Shortened(machine->name, OTHER_WIDTH) :
+									 psprintf("machine %d", machine->number);
 
 		machine->name = DistinctName(&machines, name, machine->number);
 	}
@@ -129,7 +133,7 @@ CellName(const StudyCell *cell, int by)
 	if (by & BY_STUDY)
 		parts = lappend(parts, cell->study->name);
 	if ((by & BY_LOAD) && cell->per_cpu > 0)
-		parts = lappend(parts, psprintf("%d/CPU", cell->per_cpu));
+		AddText(parts, "%d/CPU", cell->per_cpu);
 	else if (by & (BY_WORKERS | BY_LOAD))
 		parts = lappend(parts, Counted(cell->workers, cell->study->worker));
 	return Joined(parts, ", ");
@@ -139,7 +143,8 @@ CellName(const StudyCell *cell, int by)
 char *
 CaseName(const Findings *findings, const StudyCell *cell)
 {
-	return CellName(cell, (list_length(findings->machines) > 1 ? BY_MACHINE : 0) | (list_length(findings->studies) > 1 ? BY_STUDY : 0) | BY_LOAD);
+	return CellName(cell, (list_length(findings->machines) > 1 ? BY_MACHINE : 0) |
+							  (list_length(findings->studies) > 1 ? BY_STUDY : 0) | BY_LOAD);
 }
 
 const char *

@@ -20,19 +20,21 @@
 List *
 ListCautions(const Findings *findings)
 {
-	List *texts = NIL;
+	List *broken = NIL;
 	List *kinds = NIL;
 	List *cautions = NIL;
-	int64 runs = 0;
-	int64 disturbed = 0;
+	long long runs = 0;
+	long long disturbed = 0;
 	bool pooled = false;
 
 	foreach_ptr (Candidate, candidate, findings->candidates)
 		if (candidate->broken)
-			texts = lappend(texts, candidate->name);
-	if (texts)
-		texts = list_make1(psprintf("%s lost updates, as no working lock does.", Enumerated(texts, 3)));
-	texts = list_concat(texts, findings->cautions);
+			broken = lappend(broken, candidate->name);
+	if (broken)
+		AddText(cautions, "CAUTION: %s lost updates, as no working lock does.",
+				Enumerated(broken, 3));
+	foreach_ptr (char, text, findings->cautions)
+		AddText(cautions, "CAUTION: %s", text);
 
 	foreach_ptr (StudyCell, cell, findings->cells)
 	{
@@ -44,7 +46,7 @@ ListCautions(const Findings *findings)
 			if (warning->effect != EFFECT_BAD_BUILD || HasText(kinds, warning->kind))
 				continue;
 			kinds = lappend(kinds, warning->kind);
-			texts = lappend(texts, psprintf("%s: %s.", Capitalized(warning->kind), warning->example));
+			AddText(cautions, "CAUTION: %s: %s.", Capitalized(warning->kind), warning->example);
 		}
 		runs += cell->runs;
 		disturbed += Min(warned, cell->runs);
@@ -52,12 +54,10 @@ ListCautions(const Findings *findings)
 	}
 
 	if ((double) disturbed > DISTURBED_SHARE * (double) runs)
-		texts = lappend(texts, psprintf("Other work or a quota took CPU time from %lld of %lld runs.", (long long) disturbed, (long long) runs));
+		AddText(cautions, "CAUTION: Other work or a quota took CPU time from %lld of %lld runs.",
+				disturbed, runs);
 	if (pooled)
-		texts = lappend(texts, "Runs of different durations are pooled.");
-
-	foreach_ptr (char, text, texts)
-		cautions = lappend(cautions, psprintf("CAUTION: %s", text));
+		AddText(cautions, "CAUTION: Runs of different durations are pooled.");
 	return cautions;
 }
 
@@ -68,33 +68,41 @@ RulesOutText(const StudyCell *cell)
 	char *claim;
 
 	if (isnan(cell->ci_low))
-		claim = psprintf("about %sx, but too few pairs (%d) to rule anything out", RatioText(cell->speedup), cell->pairs);
+		claim = psprintf("about %sx, but too few pairs (%d) to rule anything out",
+						 RatioText(cell->speedup), cell->pairs);
 	else if (cell->ci_low > 1)
-		claim = psprintf("a gain of %s to %s", Percent(cell->ci_low, false), Percent(cell->ci_high, true));
+		claim = psprintf("a gain of %s to %s", Percent(cell->ci_low, false),
+						 Percent(cell->ci_high, true));
 	else if (cell->ci_high < 1)
-		claim = psprintf("a loss of %s to %s", Percent(cell->ci_high, false), Percent(cell->ci_low, true));
+		claim = psprintf("a loss of %s to %s", Percent(cell->ci_high, false),
+						 Percent(cell->ci_low, true));
 	else
 		claim = psprintf("no gain over %s; a loss of up to %s is possible",
 						 Percent(cell->ci_high, true), Percent(cell->ci_low, true));
 
 	/* Each worker has one operation under way at all times, which gives the mean latency. */
-	if (cell->base == NULL || !isfinite(cell->workers * cell->median + cell->workers * cell->base->median))
+	if (cell->base == NULL ||
+		!isfinite(cell->workers * cell->median + cell->workers * cell->base->median))
 		return claim;
 	return psprintf("%s (%s a second against %s, latency %s against %s)", claim,
 					NumberText(1e9 / cell->median), NumberText(1e9 / cell->base->median),
-					NanosecondsText(cell->workers * cell->median), NanosecondsText(cell->workers * cell->base->median));
+					NanosecondsText(cell->workers * cell->median),
+					NanosecondsText(cell->workers * cell->base->median));
 }
 
 /* What pgbench rules out in these cells: at every count, or just with the most clients. */
 List *
 ListRealLoadResults(const Findings *findings, const List *cells, bool all_counts)
 {
+	int place = BY_WORKERS | (list_length(findings->machines) > 1 ? BY_MACHINE : 0);
 	List *sentences = NIL;
 
 	foreach_ptr (List, series, GroupCells(JudgedCells(cells), BY_CANDIDATE | BY_MACHINE | BY_STUDY))
 		foreach_ptr (StudyCell, cell, series)
 			if (cell->study->real_load && (all_counts || cell == llast(series)))
-				sentences = lappend(sentences, psprintf("%s under %s (%s): %s.", cell->candidate->name, Shortened(cell->study->workload, REPORT_WIDTH), CellName(cell, (list_length(findings->machines) > 1 ? BY_MACHINE : 0) | BY_WORKERS), RulesOutText(cell)));
+				AddText(sentences, "%s under %s (%s): %s.", cell->candidate->name,
+						Shortened(cell->study->workload, REPORT_WIDTH), CellName(cell, place),
+						RulesOutText(cell));
 	return sentences;
 }
 
@@ -104,7 +112,10 @@ NoVerdictText(const Findings *findings)
 {
 	foreach_ptr (StudyCell, cell, findings->cells)
 		if (cell->no_verdict)
-			return psprintf("There is no verdict on %s%s: %s.", cell->candidate->name, cell->candidate->standings.judged > 0 ? psprintf(" in one case (%s)", CaseName(findings, cell)) : "", cell->no_verdict);
+			return psprintf("There is no verdict on %s%s: %s.", cell->candidate->name,
+							TextIf(cell->candidate->standings.judged > 0, " in one case (%s)",
+								   CaseName(findings, cell)),
+							cell->no_verdict);
 	return NULL;
 }
 
@@ -143,10 +154,17 @@ AgreementText(const Findings *findings, bool even_if_they_agree)
 	}
 
 	if (disputed > 0)
-		return psprintf("The machines disagree in %d of the %s decided on more than one: %s (%s) is %sx on %s, but %sx on %s.", disputed, Counted(shared, "case"), high->candidate->name, CellName(high, BY_STUDY | BY_LOAD), RatioText(high->speedup), high->machine->name, RatioText(low->speedup), low->machine->name);
+		return psprintf("The machines disagree in %d of the %s decided on more than one: "
+						"%s (%s) is %sx on %s, but %sx on %s.",
+						disputed, Counted(shared, "case"), high->candidate->name,
+						CellName(high, BY_STUDY | BY_LOAD), RatioText(high->speedup),
+						high->machine->name, RatioText(low->speedup), low->machine->name);
 	if (!even_if_they_agree)
 		return NULL;
-	return shared > 0 ? psprintf("The machines agree in the %s decided on more than one.", Counted(shared, "case")) : "No case is decided on more than one machine.";
+	if (shared == 0)
+		return "No case is decided on more than one machine.";
+	return psprintf("The machines agree in the %s decided on more than one.",
+					Counted(shared, "case"));
 }
 
 char *
@@ -155,9 +173,11 @@ TiesText(const Findings *findings)
 	List *tied = NIL;
 
 	foreach_ptr (Candidate, candidate, findings->candidates)
-		if (candidate->tied && candidate != findings->recommended && candidate->standings.judged > 0)
-			tied = lappend(tied, psprintf("\"%s\"", candidate->name));
-	return tied ? psprintf("Finalists that cannot be told from it: %s.", Enumerated(tied, 4)) : NULL;
+		if (candidate->tied && candidate != findings->recommended &&
+			candidate->standings.judged > 0)
+			AddText(tied, "\"%s\"", candidate->name);
+	return tied ? psprintf("Finalists that cannot be told from it: %s.", Enumerated(tied, 4)) :
+				  NULL;
 }
 
 static List *
@@ -170,19 +190,25 @@ AppendAny(List *notes, const char *text)
 List *
 ListNotes(const Findings *findings)
 {
-	List *notes = AppendAny(NIL, findings->lead || findings->tuning ? NoVerdictText(findings) : NULL);
+	List *notes =
+		AppendAny(NIL, findings->lead || findings->tuning ? NoVerdictText(findings) : NULL);
 
 	notes = AppendAny(AppendAny(notes, AgreementText(findings, false)), TiesText(findings));
 	foreach_ptr (StudyCell, cell, JudgedCells(findings->cells))
 	{
-		if (cell->base && cell->candidate->standings.best && cell->workers > 1 && !cell->study->real_load && isnan(cell->longest_wait - cell->base->longest_wait))
-			notes = AppendAny(notes, "Waits that were not timed may hide a price; latency=on times them.");
+		if (cell->base && cell->candidate->standings.best && cell->workers > 1 &&
+			!cell->study->real_load && isnan(cell->longest_wait - cell->base->longest_wait))
+			notes = AppendAny(notes,
+							  "Waits that were not timed may hide a price; latency=on times them.");
 
-		/* Rows do not tell readers from writers, and the command does so only in the full report. */
+		/* Rows do not tell readers from writers, and the command does so only in the report. */
 		if (HasModes(cell))
-			notes = AppendAny(notes, "Verdicts are on readers and writers together; the report has each.");
+			notes = AppendAny(notes,
+							  "Verdicts are on readers and writers together; the report has each.");
 		else if (findings->command == NULL && strstr(cell->study->workload, "reads="))
-			notes = AppendAny(notes, "Verdicts are on readers and writers together; spinstress_last_modes() has each.");
+			notes = AppendAny(
+				notes,
+				"Verdicts are on readers and writers together; spinstress_last_modes() has each.");
 	}
 	return list_concat(notes, findings->remarks);
 }
@@ -196,9 +222,11 @@ ListOthers(const Findings *findings, const List *shown)
 	foreach_ptr (Candidate, other, findings->candidates)
 	{
 		const Standings *s = &other->standings;
+		const char *if_it_gains = s->worst ? "a trade" : "gains";
+		const char *if_not = s->worst ? "loses" : "no gain shown";
 
 		if (s->judged > 0 && FindCell(shown, linitial(other->cells), BY_CANDIDATE) == NULL)
-			others = lappend(others, psprintf("%s (%s)", other->name, s->best ? (s->worst ? "a trade" : "gains") : s->worst ? "loses" : "no gain shown"));
+			AddText(others, "%s (%s)", other->name, s->best ? if_it_gains : if_not);
 	}
 	return others ? list_make1(psprintf("Not in the table: %s.", Enumerated(others, 4))) : NIL;
 }
@@ -212,8 +240,11 @@ ListHints(const Findings *findings)
 	List *hints = NIL;
 
 	if (all->riskiest)
-		hints = lappend(hints, psprintf("Open: %d of %s. %s.", all->counts[VERDICT_OPEN], Counted(all->judged, "verdict"), isnan(all->riskiest->ci_low) ? "Too few rounds were made" : "More rounds may decide more"));
+		AddText(hints, "Open: %d of %s. %s.", all->counts[VERDICT_OPEN],
+				Counted(all->judged, "verdict"),
+				isnan(all->riskiest->ci_low) ? "Too few rounds were made" :
+											   "More rounds may decide more");
 	if (lead && lead->phrase && lead->standings.best)
-		hints = lappend(hints, psprintf("%s: %s.", lead->name, lead->phrase));
+		AddText(hints, "%s: %s.", lead->name, lead->phrase);
 	return hints;
 }

@@ -81,7 +81,8 @@ AppendLines(StringInfo buf, const List *lines)
 static void
 AppendPoints(StringInfo buf, const Findings *findings, const Study *study)
 {
-	const Machine *only = list_length(findings->machines) == 1 ? linitial(findings->machines) : NULL;
+	const Machine *only =
+		list_length(findings->machines) == 1 ? linitial(findings->machines) : NULL;
 
 	AppendText(buf, "name", study->name);
 	AppendText(buf, "workload", study->workload);
@@ -120,15 +121,9 @@ char *
 DocumentJson(const List *sections)
 {
 	static const char *const kinds[] = {
-		[ITEM_HEADING] = "heading",
-		[ITEM_PARAGRAPH] = "paragraph",
-		[ITEM_BULLET] = "bullet",
-		[ITEM_LINE] = "line",
-		[ITEM_VERBATIM] = "verbatim",
-		[ITEM_TABLE] = "table",
-		[ITEM_FACTS] = "facts",
-		[ITEM_GRID] = "grid",
-		[ITEM_LISTING] = "listing",
+		[ITEM_HEADING] = "heading", [ITEM_PARAGRAPH] = "paragraph", [ITEM_BULLET] = "bullet",
+		[ITEM_LINE] = "line",		[ITEM_VERBATIM] = "verbatim",	[ITEM_TABLE] = "table",
+		[ITEM_FACTS] = "facts",		[ITEM_GRID] = "grid",			[ITEM_LISTING] = "listing",
 		[ITEM_PLOTS] = "plots",
 	};
 	StringInfoData buf;

@@ -19,10 +19,14 @@
 
 #define FAIRNESS_ROUNDING 0.005
 
-/* The figures of readers and writers are totals with no interval, so they have to differ clearly. */
+/*
+ * The figures of readers and writers are totals with no interval, so they have to
+ * differ clearly.
+ */
 #define MODE_KEEPS 0.9
 
-static const char *const ModeNames[ACCESS_MODES] = {[MODE_READ] = "readers", [MODE_WRITE] = "writers"};
+static const char *const ModeNames[ACCESS_MODES] = {
+	[MODE_READ] = "readers", [MODE_WRITE] = "writers"};
 
 /* The worst case of one price. */
 typedef struct Price
@@ -47,18 +51,23 @@ WaitsTooLong(const StudyCell *cell)
 	return WaitsClearlyLonger(cell->longest_wait, cell->base->longest_wait_q3);
 }
 
-/* Is its typical run clearly worse for some worker than even the worse quarter of the baseline's? */
+/*
+ * Is its typical run clearly worse for some worker than even the worse quarter of the
+ * baseline's?
+ */
 bool
 Starves(const StudyCell *cell)
 {
-	return HasBaseline(cell) && (IsClearlyLessFair(cell->fairness, cell->base->fairness_q1) || WaitsTooLong(cell));
+	return HasBaseline(cell) &&
+		   (IsClearlyLessFair(cell->fairness, cell->base->fairness_q1) || WaitsTooLong(cell));
 }
 
 /* The throughput of readers or of writers, over theirs with the baseline; NaN if unknown. */
 double
 ModeSpeedup(const StudyCell *cell, AccessMode mode)
 {
-	return HasBaseline(cell) ? cell->modes[mode].ops_per_s / cell->base->modes[mode].ops_per_s : NAN;
+	return HasBaseline(cell) ? cell->modes[mode].ops_per_s / cell->base->modes[mode].ops_per_s :
+							   NAN;
 }
 
 /* "readers" or "writers" if they lose throughput where the sum does not show a loss, or NULL. */
@@ -87,8 +96,10 @@ NoteWinnersPrices(Price *fairness, Price *wait, const StudyCell *cell)
 		NotePrice(fairness, cell, cell->fairness, base->fairness, base->fairness - cell->fairness);
 
 	/* Longest waits vary much from run to run, so a small difference takes a paired test. */
-	if (cell->longest_wait > base->longest_wait && (cell->wait_verdict == VERDICT_SLOWER || WaitsTooLong(cell)))
-		NotePrice(wait, cell, cell->longest_wait, base->longest_wait, cell->longest_wait - base->longest_wait);
+	if (cell->longest_wait > base->longest_wait &&
+		(cell->wait_verdict == VERDICT_SLOWER || WaitsTooLong(cell)))
+		NotePrice(wait, cell, cell->longest_wait, base->longest_wait,
+				  cell->longest_wait - base->longest_wait);
 }
 
 static void
@@ -117,12 +128,9 @@ List *
 ListPrices(const Findings *findings, const Candidate *candidate)
 {
 	Price prices[] = {
-		{"writers get", RateText},
-		{"writers wait up to", NanosecondsText},
-		{"readers get", RateText},
-		{"readers wait up to", NanosecondsText},
-		{"fairness", FairnessText},
-		{"longest wait", NanosecondsText},
+		{"writers get", RateText},	{"writers wait up to", NanosecondsText},
+		{"readers get", RateText},	{"readers wait up to", NanosecondsText},
+		{"fairness", FairnessText}, {"longest wait", NanosecondsText},
 	};
 	List *sentences = NIL;
 
@@ -140,6 +148,8 @@ ListPrices(const Findings *findings, const Candidate *candidate)
 
 	for (const Price *price = prices; price < prices + lengthof(prices); price++)
 		if (price->cell)
-			sentences = lappend(sentences, psprintf("Price of %s: %s %s, not %s (%s).", candidate->name, price->what, price->text(price->figure), price->text(price->baseline), CaseName(findings, price->cell)));
+			AddText(sentences, "Price of %s: %s %s, not %s (%s).", candidate->name, price->what,
+					price->text(price->figure), price->text(price->baseline),
+					CaseName(findings, price->cell));
 	return sentences;
 }

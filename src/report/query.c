@@ -45,7 +45,8 @@ Ask(QueryInput *input, const char *sql)
 	MemoryContext context = CurrentMemoryContext;
 	SPIPlanPtr plan = SPI_prepare_cursor(sql, input->count, input->types, CURSOR_OPT_GENERIC_PLAN);
 
-	if (plan == NULL || SPI_execute_plan(plan, input->values, input->nulls, false, 0) != SPI_OK_SELECT)
+	if (plan == NULL ||
+		SPI_execute_plan(plan, input->values, input->nulls, false, 0) != SPI_OK_SELECT)
 		elog(ERROR, "could not run \"%s\"", sql);
 	MemoryContextSwitchTo(context);
 	return (Answer){SPI_tuptable, -1};
@@ -64,7 +65,8 @@ DatumOf(const Answer *answer, const char *column)
 	TupleDesc columns = answer->table->tupdesc;
 	NullableDatum datum;
 
-	datum.value = SPI_getbinval(answer->table->vals[answer->row], columns, SPI_fnumber(columns, column), &datum.isnull);
+	datum.value = SPI_getbinval(answer->table->vals[answer->row], columns,
+								SPI_fnumber(columns, column), &datum.isnull);
 	return datum;
 }
 
@@ -109,7 +111,8 @@ FlagOf(const Answer *answer, const char *column)
 JsonbValue *
 Member(const JsonbValue *object, const char *key)
 {
-	if (object == NULL || object->type != jbvBinary || !JsonContainerIsObject(object->val.binary.data))
+	if (object == NULL || object->type != jbvBinary ||
+		!JsonContainerIsObject(object->val.binary.data))
 		return NULL;
 	return getKeyJsonValueFromContainer(object->val.binary.data, key, (int) strlen(key), NULL);
 }
@@ -123,7 +126,8 @@ TextMember(const JsonbValue *object, const char *key, int width)
 
 	if (text == NULL || text->type != jbvString)
 		return NULL;
-	bytes = pg_mbcliplen(text->val.string.val, text->val.string.len, (width + 1) * MAX_MULTIBYTE_CHAR_LEN);
+	bytes = pg_mbcliplen(text->val.string.val, text->val.string.len,
+						 (width + 1) * MAX_MULTIBYTE_CHAR_LEN);
 	return Shortened(Printable(pnstrdup(text->val.string.val, bytes), false), width);
 }
 
@@ -134,5 +138,6 @@ NumberMember(const JsonbValue *object, const char *key)
 
 	if (number == NULL || number->type != jbvNumeric)
 		return NAN;
-	return DatumGetFloat8(DirectFunctionCall1(numeric_float8, NumericGetDatum(number->val.numeric)));
+	return DatumGetFloat8(
+		DirectFunctionCall1(numeric_float8, NumericGetDatum(number->val.numeric)));
 }

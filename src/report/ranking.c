@@ -57,10 +57,12 @@ static Merit
 MeritInSearch(const Findings *findings, Candidate *finalist)
 {
 	const Standings *s = &finalist->standings;
+	List *cells = list_copy(finalist->cells);
 	StudyCell *weakest = NULL;
 	int cases = 0;
 
-	foreach_ptr (StudyCell, cell, s->worst ? lcons(s->worst, list_copy(finalist->cells)) : finalist->cells)
+	/* Its greatest loss is the best reason, if it is one. */
+	foreach_ptr (StudyCell, cell, s->worst ? lcons(s->worst, cells) : cells)
 		if ((finalist->objection = ObjectionIn(findings, cell)) != NULL)
 		{
 			finalist->weakest = cell;
@@ -80,7 +82,8 @@ MeritInSearch(const Findings *findings, Candidate *finalist)
 
 	finalist->weakest = weakest;
 	if (LowerBound(weakest) < 1 - TOLERATED_LOSS)
-		finalist->objection = psprintf("a loss of over %.0f%% is not yet ruled out (%s)", 100 * TOLERATED_LOSS, CaseName(findings, weakest));
+		finalist->objection = psprintf("a loss of over %.0f%% is not yet ruled out (%s)",
+									   100 * TOLERATED_LOSS, CaseName(findings, weakest));
 	else if (cases < findings->cases)
 		finalist->objection = "it was not run in every case";
 	return finalist->objection ? MERIT_TRADES : MERIT_GAINS;
@@ -104,14 +107,16 @@ CompareCandidates(const ListCell *a, const ListCell *b)
 		return one->merit - other->merit;
 	if (one->net_wins != other->net_wins)
 		return other->net_wins - one->net_wins;
-	return one->gain != other->gain ? CompareDoubles(&other->gain, &one->gain) : one->number - other->number;
+	return one->gain != other->gain ? CompareDoubles(&other->gain, &one->gain) :
+									  one->number - other->number;
 }
 
 /* After a search: the recommended one, or else the baseline, if there is any. */
 Candidate *
 ChosenCandidate(const Findings *findings)
 {
-	return findings->recommended ? findings->recommended : ((Study *) linitial(findings->studies))->baseline;
+	return findings->recommended ? findings->recommended :
+								   ((Study *) linitial(findings->studies))->baseline;
 }
 
 /* The lead is the best that gains anywhere, or else the best that has a verdict. */
@@ -123,10 +128,13 @@ RankCandidates(Findings *findings)
 		const Standings *s = &candidate->standings;
 
 		CHECK_FOR_INTERRUPTS();
-		candidate->merit = (int) (findings->tuning ? MeritInSearch(findings, candidate) : MeritOf(s));
-		candidate->net_wins = findings->tuning ? 0 : s->counts[VERDICT_FASTER] - s->counts[VERDICT_SLOWER];
+		candidate->merit =
+			(int) (findings->tuning ? MeritInSearch(findings, candidate) : MeritOf(s));
+		candidate->net_wins =
+			findings->tuning ? 0 : s->counts[VERDICT_FASTER] - s->counts[VERDICT_SLOWER];
 		foreach_ptr (StudyCell, cell, candidate->cells)
-			candidate->gain += isnan(cell->speedup) ? 0 : log(cell->speedup) / list_length(candidate->cells);
+			candidate->gain +=
+				isnan(cell->speedup) ? 0 : log(cell->speedup) / list_length(candidate->cells);
 	}
 	list_sort(findings->candidates, CompareCandidates);
 
@@ -135,7 +143,8 @@ RankCandidates(Findings *findings)
 		const Candidate *lead = findings->lead;
 
 		candidate->rank = foreach_current_index(candidate);
-		if (lead == NULL ? candidate->standings.judged > 0 : candidate->standings.best && !lead->standings.best)
+		if (lead == NULL ? candidate->standings.judged > 0 :
+						   candidate->standings.best && !lead->standings.best)
 			findings->lead = candidate;
 	}
 

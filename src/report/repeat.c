@@ -45,7 +45,10 @@ Literal(const char *text)
 	return Joined(lappend(pieces, quote_literal_cstr(start)), " || ");
 }
 
-/* The strategies of a study's cells as constants, the baseline first; NIL if SQL could not make their runs. */
+/*
+ * The strategies of a study's cells as constants, the baseline first; NIL if SQL could
+ * not make their runs.
+ */
 static List *
 ListStrategies(const List *cells)
 {
@@ -66,7 +69,10 @@ ListStrategies(const List *cells)
 	return strategies;
 }
 
-/* A call with the workload "w".  Rows do not say how they were stopped, but unequal rounds were not fixed. */
+/*
+ * A call with the workload "w".  Rows do not say how they were stopped, but unequal
+ * rounds were not fixed.
+ */
 static char *
 CallText(const List *cells, double seconds)
 {
@@ -80,23 +86,25 @@ CallText(const List *cells, double seconds)
 	if (strategies == NIL)
 		return NULL;
 	foreach_ptr (List, count, GroupCells(cells, BY_WORKERS))
-		numbers = lappend(numbers, psprintf("%d", FirstCell(count)->workers));
+		AddText(numbers, "%d", FirstCell(count)->workers);
 	foreach_ptr (StudyCell, cell, cells)
 	{
 		same_rounds &= cell->runs == first->runs;
-		same_duration &= cell->shortest_ms == first->shortest_ms && cell->longest_ms == first->shortest_ms;
+		same_duration &=
+			cell->shortest_ms == first->shortest_ms && cell->longest_ms == first->shortest_ms;
 	}
 
 	if (!same_rounds || !same_duration)
-		arguments = lappend(arguments, psprintf("'%.0fs'", fmin(ceil(TIME_LIMIT_FACTOR * seconds), 3600)));
+		AddText(arguments, "'%.0fs'", fmin(ceil(TIME_LIMIT_FACTOR * seconds), 3600));
 	if (same_duration)
-		arguments = lappend(arguments, psprintf("'%.10gms'", first->shortest_ms));
+		AddText(arguments, "'%.10gms'", first->shortest_ms);
 	if (same_rounds && same_duration)
-		arguments = lappend(arguments, psprintf("%lld", (long long) first->runs));
+		AddText(arguments, "%lld", (long long) first->runs);
 	if (first->seed)
-		arguments = lappend(arguments, psprintf("seed => %s", first->seed));
-	return psprintf("spinstress_%s(ARRAY[%s], ARRAY[%s], w, %s)", same_rounds && same_duration ? "trials" : "settle",
-					Joined(numbers, ", "), Joined(strategies, ", "), Joined(arguments, ", "));
+		AddText(arguments, "seed => %s", first->seed);
+	return psprintf("spinstress_%s(ARRAY[%s], ARRAY[%s], w, %s)",
+					same_rounds && same_duration ? "trials" : "settle", Joined(numbers, ", "),
+					Joined(strategies, ", "), Joined(arguments, ", "));
 }
 
 /* A query that ends in a call of this function.  NULL if there is none, as with several builds. */
@@ -111,7 +119,10 @@ RepeatSql(const Findings *findings, const char *function)
 	foreach_ptr (StudyCell, cell, findings->cells)
 		seconds += fmax(cell->seconds, 0) / list_length(findings->studies);
 
-	/* The first machine's runs stand for all.  Studies that differ in their workload alone share a call. */
+	/*
+	 * The first machine's runs stand for all.  Studies that differ in their workload
+	 * alone share a call.
+	 */
 	foreach_ptr (Study, study, findings->studies)
 	{
 		char *text = CallText(linitial(GroupCells(study->cells, BY_MACHINE)), seconds);
@@ -125,8 +136,8 @@ RepeatSql(const Findings *findings, const char *function)
 	}
 
 	foreach_ptr (char, call, calls)
-		parts = lappend(parts, psprintf("SELECT t FROM unnest(ARRAY[%s]) w, %s t",
-										Joined(workloads[foreach_current_index(call)], ", "), call));
+		AddText(parts, "SELECT t FROM unnest(ARRAY[%s]) w, %s t",
+				Joined(workloads[foreach_current_index(call)], ", "), call);
 	return psprintf("SELECT %s(ARRAY(%s));", function, Joined(parts, " UNION ALL "));
 }
 

@@ -15,7 +15,10 @@
 #define COUNTS_PER_GRID 16
 #define MACHINES_PER_TABLE 3
 
-/* For the page: the candidates of one study against some of its worker counts.  The page draws the marks. */
+/*
+ * For the page: the candidates of one study against some of its worker counts.  The
+ * page draws the marks.
+ */
 static void
 AddGrid(DocumentSection *section, const List *cells)
 {
@@ -34,7 +37,10 @@ AddGrid(DocumentSection *section, const List *cells)
 		{
 			const StudyCell *cell = FindCell(row, linitial(count), BY_WORKERS);
 
-			AddCell(line, cell ? psprintf("%s%s", RatioText(cell->speedup), cell->doubts ? " !" : "") : NULL, cell ? VerdictClass(cell) : NULL);
+			AddCell(line,
+					cell ? psprintf("%s%s", RatioText(cell->speedup), cell->doubts ? " !" : "") :
+						   NULL,
+					cell ? VerdictClass(cell) : NULL);
 		}
 	}
 }
@@ -71,7 +77,9 @@ SideBySideSection(const Findings *findings)
 
 		AddItem(section, ITEM_HEADING, CellName(linitial(cells), BY_CANDIDATE | BY_STUDY));
 		for (int i = 0; i < list_length(machines); i += MACHINES_PER_TABLE)
-			section->items = lappend(section->items, TableWithAxes(JoinGroups(machines, i, MACHINES_PER_TABLE), BY_LOAD, BY_MACHINE, true));
+			section->items =
+				lappend(section->items, TableWithAxes(JoinGroups(machines, i, MACHINES_PER_TABLE),
+													  BY_LOAD, BY_MACHINE, true));
 	}
 	return section;
 }
@@ -112,9 +120,9 @@ ListMeanings(const Findings *findings)
 		char *label = Printable(candidate->key, false);
 
 		if (strncmp(candidate->name, label, strlen(label)) != 0)
-			sentences = lappend(sentences, psprintf("%s is %s", candidate->name, label));
+			AddText(sentences, "%s is %s", candidate->name, label);
 		if (candidate->phrase)
-			sentences = lappend(sentences, psprintf("%s: %s.", candidate->name, candidate->phrase));
+			AddText(sentences, "%s: %s.", candidate->name, candidate->phrase);
 	}
 	return sentences;
 }
@@ -140,12 +148,14 @@ ListWarningKinds(const Findings *findings)
 			if (found)
 				found->runs += warning->runs;
 			else if (list_length(sums) < 100)
-				sums = lappend(sums, memcpy(palloc(sizeof(RunWarning)), warning, sizeof(RunWarning)));
+				sums =
+					lappend(sums, memcpy(palloc(sizeof(RunWarning)), warning, sizeof(RunWarning)));
 		}
 	}
 
 	foreach_ptr (RunWarning, sum, sums)
-		sentences = lappend(sentences, psprintf("%s, in %lld of %s. For example: %s.", Capitalized(sum->kind), (long long) sum->runs, Counted(runs, "run"), sum->example));
+		AddText(sentences, "%s, in %lld of %s. For example: %s.", Capitalized(sum->kind),
+				(long long) sum->runs, Counted(runs, "run"), sum->example);
 	return sentences;
 }
 
@@ -159,7 +169,9 @@ MachineSection(const Findings *findings)
 	{
 		DocumentItem *facts;
 
-		AddItem(section, ITEM_PARAGRAPH, several ? psprintf("%s: %s", machine->name, machine->description) : machine->description);
+		AddItem(section, ITEM_PARAGRAPH,
+				several ? psprintf("%s: %s", machine->name, machine->description) :
+						  machine->description);
 		facts = machine->facts ? AddItem(section, ITEM_FACTS, NULL) : NULL;
 		foreach_ptr (Fact, fact, machine->facts)
 			AddCell(AddLine(facts, fact->name), fact->value, NULL);
@@ -182,9 +194,12 @@ BuildReport(const Findings *findings)
 	repeat->items = command ? list_make1(command) : NIL;
 
 	sections = lappend(sections, BulletSection("Further notes", notes));
-	sections = lappend(sections, list_length(findings->machines) > 1 ? SideBySideSection(findings) : GridSection(findings));
+	sections = lappend(sections, list_length(findings->machines) > 1 ? SideBySideSection(findings) :
+																	   GridSection(findings));
 	sections = lappend(sections, BulletSection("Prices", prices));
-	sections = lappend(sections, BulletSection("Under a real load", ListRealLoadResults(findings, findings->cells, true)));
+	sections =
+		lappend(sections, BulletSection("Under a real load",
+										ListRealLoadResults(findings, findings->cells, true)));
 	sections = list_concat(sections, findings->sections);
 	sections = lappend(sections, BulletSection("Candidates", ListMeanings(findings)));
 	sections = lappend(sections, PlotsSection(findings));

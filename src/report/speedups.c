@@ -24,7 +24,8 @@ IntervalText(const StudyCell *cell)
 	const char *low = RatioText(cell->ci_low);
 
 	/* After a power of ten, a dash would look like a sign. */
-	return low ? psprintf(strchr(low, 'e') ? "%s..%s" : "%s-%s", low, RatioText(cell->ci_high)) : NULL;
+	return low ? psprintf(strchr(low, 'e') ? "%s..%s" : "%s-%s", low, RatioText(cell->ci_high)) :
+				 NULL;
 }
 
 const char *
@@ -55,7 +56,11 @@ AddSpeedup(TableLine *line, const StudyCell *cell, bool with_interval, const cha
 	if (cell == NULL || cell->verdict == VERDICT_NONE)
 		AddCell(line, cell ? "n/a" : "", NULL);
 	else
-		AddCell(line, psprintf("%s %s%s%s", RatioText(cell->speedup), interval ? psprintf("(%s)", interval) : "", cell->pipeline ? "~" : Marks[cell->verdict], cell->doubts ? "!" : no_doubt), VerdictClass(cell));
+		AddCell(line,
+				psprintf("%s %s%s%s", RatioText(cell->speedup), TextIf(interval, "(%s)", interval),
+						 cell->pipeline ? "~" : Marks[cell->verdict],
+						 cell->doubts ? "!" : no_doubt),
+				VerdictClass(cell));
 }
 
 /* It has a cell for every line and column, so the caller must keep their product small. */
@@ -103,8 +108,11 @@ CaptionText(const Findings *findings, const List *cells)
 	const StudyCell *first = linitial(cells);
 	const Study *study = first->study;
 	int differences = Differences(cells);
-	const char *what = study->baseline && strcmp(study->baseline->name, BaselineName(findings)) == 0 ? study->baseline->phrase : NULL;
-	int alike = ~differences & ((differences & (BY_CANDIDATE | BY_MACHINE) ? BY_STUDY : 0) | (list_length(findings->machines) > 1 ? BY_MACHINE : 0));
+	const char *baseline = BaselineName(findings);
+	const char *what =
+		study->baseline && study->baseline->name == baseline ? study->baseline->phrase : NULL;
+	int alike = ~differences & ((differences & (BY_CANDIDATE | BY_MACHINE) ? BY_STUDY : 0) |
+								(list_length(findings->machines) > 1 ? BY_MACHINE : 0));
 	const char *lock = study->lock;
 	int fewest = PG_INT32_MAX;
 	int most = 0;
@@ -116,23 +124,31 @@ CaptionText(const Findings *findings, const List *cells)
 		lock = cell->study->real_load || SameText(lock, cell->study->lock) ? lock : NULL;
 	}
 
-	return psprintf("Speedup%s over %s%s%s%s; n=%s%s.", differences & BY_CANDIDATE ? "" : psprintf(" of %s", first->candidate->name), BaselineName(findings), what ? psprintf(" (%s)", what) : "", lock ? psprintf(", with %s", Shortened(lock, REPORT_WIDTH)) : "", alike ? psprintf(" for %s", CellName(first, alike)) : "", fewest < most ? psprintf("%d-", fewest) : "", Counted(most, "pair"));
+	return psprintf("Speedup%s over %s%s%s%s; n=%s%s.",
+					TextIf(!(differences & BY_CANDIDATE), " of %s", first->candidate->name),
+					baseline, TextIf(what, " (%s)", what),
+					TextIf(lock, ", with %s", Shortened(lock, REPORT_WIDTH)),
+					TextIf(alike, " for %s", CellName(first, alike)),
+					TextIf(fewest < most, "%d-", fewest), Counted(most, "pair"));
 }
 
 /* Each machine's verdicts share one risk, including those that are not in the table. */
 static char *
 MarksText(const Findings *findings, const List *cells)
 {
-	const char *meanings[] = {NULL, "faster", "slower", psprintf("within %g%%", 100 * DEFAULT_MARGIN), "open"};
+	const char *meanings[] = {NULL, "faster", "slower",
+							  psprintf("within %g%%", 100 * DEFAULT_MARGIN), "open"};
 	Standings standings = CountVerdicts(cells);
 	List *marks = NIL;
 
 	for (Verdict verdict = VERDICT_FASTER; verdict < VERDICT_KINDS; verdict++)
 		if (standings.counts[verdict] > 0)
-			marks = lappend(marks, psprintf("%s %s", Marks[verdict], meanings[verdict]));
+			AddText(marks, "%s %s", Marks[verdict], meanings[verdict]);
 	if (standings.pipeline)
 		marks = lappend(marks, "~ a few cycles");
-	return psprintf("Verdicts (%g%% %s): %s.", 100 * (1 - DEFAULT_ALPHA), list_length(findings->machines) > 1 ? "per machine" : "jointly", Joined(marks, ", "));
+	return psprintf("Verdicts (%g%% %s): %s.", 100 * (1 - DEFAULT_ALPHA),
+					list_length(findings->machines) > 1 ? "per machine" : "jointly",
+					Joined(marks, ", "));
 }
 
 /* Some of the cells must have a verdict. */

@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "experiment/design.h"
 #include "report/report.h"
 #include "report/words.h"
 #include "shared/texts.h"
@@ -44,18 +45,20 @@ WorkloadInWords(const char *workload)
 	if (strchr(workload, '=') == NULL && *workload)
 		return pstrdup(workload);
 
-	for (char *word = strtok_r(pstrdup(workload), " ", &rest); word; word = strtok_r(NULL, " ", &rest))
+	for (char *word = strtok_r(pstrdup(workload), " ", &rest); word;
+		 word = strtok_r(NULL, " ", &rest))
 	{
 		size_t i = 0;
 
 		CHECK_FOR_INTERRUPTS();
-		while (i < lengthof(phrases) && strncmp(word, phrases[i].option, strlen(phrases[i].option)) != 0)
+		while (i < lengthof(phrases) &&
+			   strncmp(word, phrases[i].option, strlen(phrases[i].option)) != 0)
 			i++;
 		if (i == lengthof(phrases))
 			parts = lappend(parts, word);
 		else if (phrases[i].before)
-			parts = lappend(parts, psprintf("%s%s%s", phrases[i].before, word + strlen(phrases[i].option),
-											phrases[i].after));
+			AddText(parts, "%s%s%s", phrases[i].before, word + strlen(phrases[i].option),
+					phrases[i].after);
 	}
 
 	if (strstr(workload, "hold=") == NULL && strstr(workload, "think=") == NULL)
@@ -66,7 +69,11 @@ WorkloadInWords(const char *workload)
 char *
 StudyTitle(const Study *study)
 {
-	return psprintf("%s: %s%s%s", study->name, study->lock ? psprintf("%s, ", study->lock) : "", WorkloadInWords(study->workload), strchr(study->workload, '=') && strcmp(study->workload, study->name) != 0 ? psprintf(" (%s)", study->workload) : "");
+	return psprintf(
+		"%s: %s%s%s", study->name, TextIf(study->lock, "%s, ", study->lock),
+		WorkloadInWords(study->workload),
+		TextIf(strchr(study->workload, '=') && strcmp(study->workload, study->name) != 0, " (%s)",
+			   study->workload));
 }
 
 /*
@@ -89,15 +96,21 @@ CrowdingText(const List *cells)
 		double kept = before ? 100 * before->median / after->median : 1e6;
 
 		if (kept < 1e6)
-			shares = lappend(shares, psprintf(kept < 1 ? "%s under %.0f%%" : "%s %.0f%%", after->candidate->name, Max(kept, 1)));
+			AddText(shares, kept < 1 ? "%s under %.0f%%" : "%s %.0f%%", after->candidate->name,
+					Max(kept, 1));
 	}
 
 	if (shares == NIL)
 		return NULL;
-	return psprintf("Throughput with %s, more than there are CPUs, as a share of that with %d: %s.", CellName(llast(cells), BY_WORKERS), FirstCell(roomy)->workers, Joined(shares, ", "));
+	return psprintf("Throughput with %s, more than there are CPUs, as a share of that with %d: %s.",
+					CellName(llast(cells), BY_WORKERS), FirstCell(roomy)->workers,
+					Joined(shares, ", "));
 }
 
-/* The heading of a case has what holds for all its runs: too few CPUs, and the baseline's warnings. */
+/*
+ * The heading of a case has what holds for all its runs: too few CPUs, and the
+ * baseline's warnings.
+ */
 static char *
 CaseHeading(const StudyCell *first)
 {
@@ -105,7 +118,7 @@ CaseHeading(const StudyCell *first)
 
 	return psprintf("%s%s%s", CellName(first, BY_WORKERS),
 					first->crowded ? " (more than CPUs, so this measures the scheduler too)" : "",
-					notes ? psprintf(" ! %s: %s", first->base->candidate->name, Joined(notes, ", ")) : "");
+					TextIf(notes, " ! %s: %s", first->base->candidate->name, Joined(notes, ", ")));
 }
 
 /* What weakens one verdict, beyond what its heading says. */
@@ -118,12 +131,13 @@ CellNote(const StudyCell *cell)
 	foreach_ptr (RunWarning, warning, cell->warnings)
 	{
 		if (warning->weakens && !HasText(said, warning->kind))
-			notes = lappend(notes, psprintf("%s in %lld of %s", warning->kind, (long long) warning->runs, Counted(cell->runs, "run")));
+			AddText(notes, "%s in %lld of %s", warning->kind, (long long) warning->runs,
+					Counted(cell->runs, "run"));
 	}
 	if (cell->pipeline)
 		notes = lappend(notes, pstrdup("a few cycles, from the CPU's pipeline and not the lock"));
 	if (cell->no_verdict && cell->study->baseline)
-		notes = lappend(notes, psprintf("no verdict: %s", cell->no_verdict));
+		AddText(notes, "no verdict: %s", cell->no_verdict);
 	return notes ? Joined(notes, "; ") : NULL;
 }
 
@@ -141,8 +155,10 @@ AddTable(DocumentSection *section, const char *const *headers)
 static void
 AddTables(DocumentSection *section, const List *cells)
 {
-	static const char *const cost_headers[] = {"cost", "n", "mean", "+/- sd", "median", "speedup", "interval", "verdict", NULL};
-	static const char *const other_headers[] = {"behaviour", "ops/s", "spin/op", "sleep/op", "switch/s", "fair", "p99.9", "longest", NULL};
+	static const char *const cost_headers[] = {"cost",	  "n",		  "mean",	 "+/- sd", "median",
+											   "speedup", "interval", "verdict", NULL};
+	static const char *const other_headers[] = {
+		"behaviour", "ops/s", "spin/op", "sleep/op", "switch/s", "fair", "p99.9", "longest", NULL};
 	DocumentItem *costs = AddTable(section, cost_headers);
 	DocumentItem *others = AddTable(section, other_headers);
 	const StudyCell *previous = NULL;
@@ -184,7 +200,8 @@ AddTables(DocumentSection *section, const List *cells)
 static void
 AddModesTable(DocumentSection *section, const List *cells)
 {
-	static const char *const headers[] = {"modes", "reads/s", "speedup", "longest", "writes/s", "speedup", "longest", NULL};
+	static const char *const headers[] = {"modes",	  "reads/s", "speedup", "longest",
+										  "writes/s", "speedup", "longest", NULL};
 	DocumentItem *table = NULL;
 	const StudyCell *previous = NULL;
 
@@ -210,8 +227,9 @@ AddModesTable(DocumentSection *section, const List *cells)
 	}
 
 	if (table)
-		AddItem(section, ITEM_LINE, "Readers and writers apart, over all runs: these speedups have no interval, "
-									"and longest is the longest wait in any run.");
+		AddItem(section, ITEM_LINE,
+				"Readers and writers apart, over all runs: these speedups have no interval, "
+				"and longest is the longest wait in any run.");
 }
 
 DocumentSection *
@@ -220,10 +238,13 @@ TablesSection(const Findings *findings)
 	DocumentSection *section = NewSection("Tables");
 
 	AddItem(section, ITEM_PARAGRAPH,
-			"Cost is the elapsed time per operation, over n runs. Speedup is the median over paired rounds, "
-			"above 1 if faster than the baseline. One machine's intervals hold together with 95% confidence. "
-			"Fairness is 1 if even; p99.9 and longest are the median run's waits for the lock. "
-			"A microbenchmark measures the lock alone, so confirm any gain under a real load.");
+			psprintf("Cost is the elapsed time per operation, over n runs. Speedup is the "
+					 "median over paired rounds, above 1 if faster than the baseline. One "
+					 "machine's intervals hold together with %g%% confidence. Fairness is 1 if "
+					 "even; p99.9 and longest are the median run's waits for the lock. A "
+					 "microbenchmark measures the lock alone, so confirm any gain under a real "
+					 "load.",
+					 100 * (1 - DEFAULT_ALPHA)));
 
 	foreach_ptr (List, cells, GroupCells(findings->cells, BY_MACHINE | BY_STUDY))
 	{
@@ -231,7 +252,10 @@ TablesSection(const Findings *findings)
 		char *title = StudyTitle(first->study);
 		char *crowding = CrowdingText(cells);
 
-		AddItem(section, ITEM_HEADING, list_length(findings->machines) > 1 ? psprintf("On %s, %s", first->machine->name, title) : title);
+		AddItem(section, ITEM_HEADING,
+				list_length(findings->machines) > 1 ?
+					psprintf("On %s, %s", first->machine->name, title) :
+					title);
 		AddTables(section, cells);
 		AddModesTable(section, cells);
 		if (crowding)

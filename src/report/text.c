@@ -47,7 +47,8 @@ AppendWrapped(StringInfo buf, const char *prefix, int indent, const char *text)
 static const char *
 CellText(const TableLine *line, int column)
 {
-	return column < list_length(line->cells) ? ((TableCell *) list_nth(line->cells, column))->text : "";
+	return column < list_length(line->cells) ? ((TableCell *) list_nth(line->cells, column))->text :
+											   "";
 }
 
 /* A header may be folded to so many columns, but not within a word. */
@@ -121,7 +122,8 @@ AppendColumns(StringInfo buf, const List *lines, const int *widths, int from, in
 			appendStringInfo(buf, "%*s%s%*s", INDENT, "", first, room - TextWidth(first), "");
 			for (int column = from; column < to; column++)
 			{
-				const char *text = i < list_length(pieces[column]) ? list_nth(pieces[column], i) : "";
+				const char *text =
+					i < list_length(pieces[column]) ? list_nth(pieces[column], i) : "";
 
 				appendStringInfo(buf, "%*s%s", gap + widths[column] - TextWidth(text), "", text);
 			}
@@ -132,7 +134,10 @@ AppendColumns(StringInfo buf, const List *lines, const int *widths, int from, in
 	}
 }
 
-/* A table that is too wide has its headers folded, and is then shown in parts, each with the first column. */
+/*
+ * A table that is too wide has its headers folded, and is then shown in parts, each
+ * with the first column.
+ */
 static void
 AppendTable(StringInfo buf, const List *lines)
 {
@@ -185,7 +190,10 @@ AppendItem(StringInfo buf, const DocumentItem *item)
 		AppendWrapped(buf, "", item->kind == ITEM_LINE ? INDENT : 0, item->text);
 	else
 		foreach_ptr (TableLine, line, item->lines)
-			AppendWrapped(buf, psprintf("  %-*s", FACT_NAME_WIDTH, Shortened(CellText(line, 0), FACT_NAME_WIDTH - 1)), INDENT + FACT_NAME_WIDTH, CellText(line, 1));
+			AppendWrapped(buf,
+						  psprintf("  %-*s", FACT_NAME_WIDTH,
+								   Shortened(CellText(line, 0), FACT_NAME_WIDTH - 1)),
+						  INDENT + FACT_NAME_WIDTH, CellText(line, 1));
 }
 
 /* The lines that some items take, without empty ones between them. */
@@ -216,7 +224,8 @@ SectionText(const DocumentSection *section)
 	{
 		if (item->kind == ITEM_GRID || item->kind == ITEM_LISTING || item->kind == ITEM_PLOTS)
 			continue;
-		if (buf.len > 0 && !item->attached && !(item->kind == ITEM_BULLET && previous == ITEM_BULLET))
+		if (buf.len > 0 && !item->attached &&
+			!(item->kind == ITEM_BULLET && previous == ITEM_BULLET))
 			EndLine(&buf);
 		AppendItem(&buf, item);
 		previous = item->kind;
@@ -239,7 +248,8 @@ DocumentText(const List *sections)
 		{
 			int width = TextWidth(section->title);
 
-			appendStringInfo(&buf, "\n%s\n%s\n\n", section->title, (char *) memset(palloc0(width + 1), '=', width));
+			appendStringInfo(&buf, "\n%s\n%s\n\n", section->title,
+							 (char *) memset(palloc0(width + 1), '=', width));
 		}
 		appendStringInfoString(&buf, text);
 	}

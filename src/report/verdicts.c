@@ -35,7 +35,8 @@ CountVerdicts(const List *cells)
 		standings.counts[verdict]++;
 		standings.judged += cell->verdict != VERDICT_NONE;
 		standings.unjudged += cell->no_verdict != NULL;
-		if (verdict == VERDICT_FASTER && (standings.best == NULL || cell->speedup > standings.best->speedup))
+		if (verdict == VERDICT_FASTER &&
+			(standings.best == NULL || cell->speedup > standings.best->speedup))
 			standings.best = cell;
 		if (verdict == VERDICT_SLOWER)
 			standings.worst = Slower(standings.worst, cell);
@@ -109,7 +110,8 @@ AppendDoubts(List *doubts, const StudyCell *cell)
 static void
 VoidIfBroken(StudyCell *cell)
 {
-	if (cell->verdict == VERDICT_NONE || !(cell->candidate->broken || (cell->base && cell->base->candidate->broken)))
+	if (cell->verdict == VERDICT_NONE ||
+		!(cell->candidate->broken || (cell->base && cell->base->candidate->broken)))
 		return;
 	cell->verdict = VERDICT_NONE;
 	cell->pipeline = false;

@@ -30,7 +30,8 @@ ScaledText(double value, const char *const units[4])
 		value /= 1000;
 	if (fabs(value) < 0.001 || fabs(value) >= 1e5)
 		return psprintf("%.0e%s", value, units[unit]);
-	return psprintf("%.*f%s", (int) Max(2 - floor(log10(fabs(value) * 1.0005)), 0), value, units[unit]);
+	return psprintf("%.*f%s", (int) Max(2 - floor(log10(fabs(value) * 1.0005)), 0), value,
+					units[unit]);
 }
 
 char *
@@ -68,7 +69,10 @@ FairnessText(double fairness)
 	return fabs(fairness) <= 1 ? psprintf("%.2f", fairness) : NumberText(fairness);
 }
 
-/* How far a ratio is from 1.  A bound is rounded outwards, so that it claims no more than its interval does. */
+/*
+ * How far a ratio is from 1.  A bound is rounded outwards, so that it claims no more
+ * than its interval does.
+ */
 char *
 Percent(double ratio, bool outwards)
 {
@@ -130,14 +134,19 @@ TextEncoding(void)
 	return GetDatabaseEncoding() == PG_SQL_ASCII ? PG_UTF8 : GetDatabaseEncoding();
 }
 
-/* A byte that begins no valid character counts as one.  Every loop over a text comes through here. */
+/*
+ * A byte that begins no valid character counts as one.  Every loop over a text comes
+ * through here.
+ */
 static int
 CharacterBytes(const char *text)
 {
 	CHECK_FOR_INTERRUPTS();
 	if (!IS_HIGHBIT_SET(*text))
 		return 1;
-	return Max(pg_encoding_verifymbchar(TextEncoding(), text, (int) strnlen(text, MAX_MULTIBYTE_CHAR_LEN)), 1);
+	return Max(
+		pg_encoding_verifymbchar(TextEncoding(), text, (int) strnlen(text, MAX_MULTIBYTE_CHAR_LEN)),
+		1);
 }
 
 /* Unicode has characters that end a line, or reverse the text that follows. */
@@ -153,7 +162,8 @@ MovesTheCursor(const char *text)
 		c = utf8_to_unicode((const unsigned char *) text);
 	else if (IS_HIGHBIT_SET(c) && GetDatabaseEncoding() == PG_SQL_ASCII)
 		return false;
-	return c < ' ' || (c >= 0x7F && c < 0xA0) || (c >= 0x2028 && c <= 0x202E) || (c >= 0x2066 && c <= 0x2069);
+	return c < ' ' || (c >= 0x7F && c < 0xA0) || (c >= 0x2028 && c <= 0x202E) ||
+		   (c >= 0x2066 && c <= 0x2069);
 }
 
 /* A copy in which whatever a terminal would obey is a space.  NULL stays NULL. */

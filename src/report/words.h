@@ -10,6 +10,12 @@
 
 #include "nodes/pg_list.h"
 
+/* Append to a list of texts, as psprintf() would print. */
+#define AddText(texts, ...) ((texts) = lappend(texts, psprintf(__VA_ARGS__)))
+
+/* A part of a sentence that may be absent. */
+#define TextIf(condition, ...) ((condition) ? psprintf(__VA_ARGS__) : "")
+
 /* These return NULL for NaN and infinity. */
 extern char *NumberText(double value);
 extern char *NanosecondsText(double ns);

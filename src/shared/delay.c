@@ -11,12 +11,11 @@
 
 StaticAssertDecl(sizeof(Delay) == sizeof(int), "the parser stores an enum as an int");
 
-const char *const DelayNames[] = {
-	"cpu", "none", "pause", "isb", "sb", "arm_yield", "wfe", NULL};
+const char *const DelayNames[] = {"cpu", "none", "pause", "isb", "sb", "arm_yield", "wfe", NULL};
 
 static pg_always_inline bool
-RepeatConstantDelay(const Waiter *me, const volatile void *word, uint32 busy,
-					uint32 count, Delay delay)
+RepeatConstantDelay(const Waiter *me, const volatile void *word, uint32 busy, uint32 count,
+					Delay delay)
 {
 	for (; count > 0; count--)
 	{

@@ -19,7 +19,7 @@ extern const char *const DelayNames[]; /* by Delay, and then NULL */
 			.description = "Instruction executed between tries; cpu is the server's own" \
 	}
 
-extern bool RepeatDelay(const Waiter *me, Delay delay, const volatile void *word,
-						uint32 busy, uint32 count);
+extern bool RepeatDelay(const Waiter *me, Delay delay, const volatile void *word, uint32 busy,
+						uint32 count);
 
 #endif /* SPINSTRESS_DELAY_H */

@@ -158,7 +158,8 @@ RunHistogram(Run *run, int worker, AccessMode mode)
 static inline LockSet
 RunLockSet(const Run *run)
 {
-	return (LockSet){&run->request.strategy.options, run->request.workload.locks, run->lock_resource};
+	return (LockSet){&run->request.strategy.options, run->request.workload.locks,
+					 run->lock_resource};
 }
 
 static inline bool

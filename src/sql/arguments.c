@@ -157,7 +157,8 @@ WorkerCountsArg(FunctionCallInfo fcinfo, int n)
 	Datum *elements = PG_ARGISNULL(n) ? NULL : ArrayArg(fcinfo, n, "workers", &count);
 
 	for (int i = 0; i < count; i++)
-		counts = lappend_int(counts, (int) CheckCount(DatumGetInt32(elements[i]), MAX_WORKERS, "workers"));
+		counts = lappend_int(counts,
+							 (int) CheckCount(DatumGetInt32(elements[i]), MAX_WORKERS, "workers"));
 	return counts;
 }
 

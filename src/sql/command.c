@@ -62,8 +62,7 @@ spinstress_claim(PG_FUNCTION_ARGS)
 Datum
 spinstress_begin_design(PG_FUNCTION_ARGS)
 {
-	Goal goal = FlagArg(fcinfo, 0) ? GOAL_TUNE : PG_ARGISNULL(3) ? GOAL_SETTLE :
-																   GOAL_ROUNDS;
+	Goal goal = FlagArg(fcinfo, 0) ? GOAL_TUNE : PG_ARGISNULL(3) ? GOAL_SETTLE : GOAL_ROUNDS;
 	MemoryContext caller_context;
 	Design design;
 
@@ -71,7 +70,8 @@ spinstress_begin_design(PG_FUNCTION_ARGS)
 	MyDesign = NULL;
 	MySchedule = NULL;
 	if (CommandContext == NULL)
-		CommandContext = AllocSetContextCreate(TopMemoryContext, "spinstress command", ALLOCSET_DEFAULT_SIZES);
+		CommandContext =
+			AllocSetContextCreate(TopMemoryContext, "spinstress command", ALLOCSET_DEFAULT_SIZES);
 	MemoryContextReset(CommandContext);
 
 	caller_context = MemoryContextSwitchTo(CommandContext);
@@ -88,7 +88,10 @@ spinstress_begin_design(PG_FUNCTION_ARGS)
 	PG_RETURN_INT32(design.seed);
 }
 
-/* _spinstress_add_series(strategies, workload, duration, is_foreign) returns the first two, spelt out. */
+/*
+ * _spinstress_add_series(strategies, workload, duration, is_foreign) returns the first
+ * two, spelt out.
+ */
 Datum
 spinstress_add_series(PG_FUNCTION_ARGS)
 {
@@ -101,8 +104,8 @@ spinstress_add_series(PG_FUNCTION_ARGS)
 
 	caller_context = MemoryContextSwitchTo(CommandContext);
 	if (FlagArg(fcinfo, 3))
-		AddForeignSeries(MyDesign, TextsArg(fcinfo, 0, "strategies"), TextArg(fcinfo, 1, "workload"),
-						 DurationArg(fcinfo, 2, "duration"));
+		AddForeignSeries(MyDesign, TextsArg(fcinfo, 0, "strategies"),
+						 TextArg(fcinfo, 1, "workload"), DurationArg(fcinfo, 2, "duration"));
 	else if (MyDesign->goal == GOAL_TUNE && MyDesign->series != NIL)
 		AddSeries(MyDesign, ((Series *) linitial(MyDesign->series))->strategies,
 				  TextArg(fcinfo, 1, "workload"), OptionalDurationArg(fcinfo, 2, "duration"));
@@ -140,8 +143,9 @@ spinstress_next_step(PG_FUNCTION_ARGS)
 		MemoryContextSwitchTo(caller_context);
 	}
 
-	RecordOutcome(MySchedule, (Outcome){FigureArg(fcinfo, 0), FigureArg(fcinfo, 1),
-										FigureArg(fcinfo, 2), FigureArg(fcinfo, 3), PG_NARGS() > 4 && FlagArg(fcinfo, 4)});
+	RecordOutcome(MySchedule,
+				  (Outcome){FigureArg(fcinfo, 0), FigureArg(fcinfo, 1), FigureArg(fcinfo, 2),
+							FigureArg(fcinfo, 3), PG_NARGS() > 4 && FlagArg(fcinfo, 4)});
 	progress = DescribeProgress(MySchedule, NowNs(), &share);
 
 	BeginRows(fcinfo);
@@ -164,6 +168,7 @@ spinstress_mode_histogram(PG_FUNCTION_ARGS)
 {
 	BeginRows(fcinfo);
 	if (LastResult())
-		EmitHistogram(fcinfo, &LastResult()->histograms[FlagArg(fcinfo, 0) ? MODE_READ : MODE_WRITE]);
+		EmitHistogram(fcinfo,
+					  &LastResult()->histograms[FlagArg(fcinfo, 0) ? MODE_READ : MODE_WRITE]);
 	return (Datum) 0;
 }

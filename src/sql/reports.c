@@ -51,9 +51,11 @@ spinstress_summary(PG_FUNCTION_ARGS)
 
 	BeginRows(fcinfo);
 	BeginQueries();
-	answer = Ask(&input, psprintf("SELECT * FROM %s._spinstress_summary($1, $2, $3, $4)", quote_identifier(SchemaOf(fcinfo))));
+	answer = Ask(&input, psprintf("SELECT * FROM %s._spinstress_summary($1, $2, $3, $4)",
+								  quote_identifier(SchemaOf(fcinfo))));
 	while (NextRow(&answer))
-		tuplestore_puttuple(((ReturnSetInfo *) fcinfo->resultinfo)->setResult, answer.table->vals[answer.row]);
+		tuplestore_puttuple(((ReturnSetInfo *) fcinfo->resultinfo)->setResult,
+							answer.table->vals[answer.row]);
 	SPI_finish();
 	return (Datum) 0;
 }
@@ -85,7 +87,8 @@ static char *
 OutcomeText(const Findings *findings)
 {
 	const Candidate *lead = findings->lead;
-	List *sentences = lcons(Headline(findings, lead ? lead->cells : NIL), lead ? ListPrices(findings, lead) : NIL);
+	List *sentences = lcons(Headline(findings, lead ? lead->cells : NIL),
+							lead ? ListPrices(findings, lead) : NIL);
 
 	return Joined(TiesText(findings) ? lappend(sentences, TiesText(findings)) : sentences, " ");
 }
@@ -121,8 +124,10 @@ spinstress_finalists(PG_FUNCTION_ARGS)
 Datum
 spinstress_document(PG_FUNCTION_ARGS)
 {
-	List *sections = BuildReport(PG_ARGISNULL(1) ? FindingsArg(fcinfo, "{}") :
-												   GatherFindings(SchemaOf(fcinfo), TrialsArg(fcinfo, 0), PG_GETARG_JSONB_P(1)));
+	List *sections =
+		BuildReport(PG_ARGISNULL(1) ? FindingsArg(fcinfo, "{}") :
+									  GatherFindings(SchemaOf(fcinfo), TrialsArg(fcinfo, 0),
+													 PG_GETARG_JSONB_P(1)));
 	StressRow row = {0};
 
 	PutText(&row, DocumentText(list_make1(linitial(sections))));

@@ -72,8 +72,8 @@ TextsDatum(const List *values)
 	ListCell *cell;
 
 	foreach (cell, values)
-		accumArrayResult(array, CStringGetTextDatum(lfirst(cell)), false,
-						 TEXTOID, CurrentMemoryContext);
+		accumArrayResult(array, CStringGetTextDatum(lfirst(cell)), false, TEXTOID,
+						 CurrentMemoryContext);
 	return makeArrayResult(array, CurrentMemoryContext);
 }
 
@@ -128,8 +128,8 @@ BeginRows(FunctionCallInfo fcinfo)
 	caller_context = MemoryContextSwitchTo(set->econtext->ecxt_per_query_memory);
 	set->returnMode = SFRM_Materialize;
 	set->setDesc = ResultColumns(fcinfo);
-	set->setResult = tuplestore_begin_heap(set->allowedModes & SFRM_Materialize_Random,
-										   false, work_mem);
+	set->setResult =
+		tuplestore_begin_heap(set->allowedModes & SFRM_Materialize_Random, false, work_mem);
 	MemoryContextSwitchTo(caller_context);
 }
 

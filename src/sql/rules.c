@@ -57,5 +57,6 @@ spinstress_resolution(PG_FUNCTION_ARGS)
 Datum
 spinstress_weakens(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_BOOL(WeakensVerdict(TextArg(fcinfo, 0, "kind"), PG_GETARG_INT64(1), PG_GETARG_INT64(2)));
+	PG_RETURN_BOOL(
+		WeakensVerdict(TextArg(fcinfo, 0, "kind"), PG_GETARG_INT64(1), PG_GETARG_INT64(2)));
 }

@@ -48,13 +48,14 @@ PointToLastTrials(void *arg)
 	int64 kept = tuplestore_tuple_count(LastTrials);
 
 	if (kept > 0)
-		errcontext("spinstress sweep, after %lld runs, which SELECT * FROM spinstress_last_trials() returns",
-				   (long long) kept);
+		errcontext(
+			"spinstress sweep, after %lld runs, which SELECT * FROM spinstress_last_trials() returns",
+			(long long) kept);
 }
 
 static void
-KeepTrial(FunctionCallInfo fcinfo, const StressResult *result, const StressStep *step,
-		  Datum batch, int seed, const char *machine)
+KeepTrial(FunctionCallInfo fcinfo, const StressResult *result, const StressStep *step, Datum batch,
+		  int seed, const char *machine)
 {
 	StressRow row = {0};
 
@@ -83,8 +84,8 @@ OutcomeOf(const StressResult *result)
 {
 	ModeTally both = BothModes(&result->total);
 
-	return (Outcome){result->cost, (double) both.acquisitions, result->fairness, LongestWait(result, both),
-					 result->lost_updates != 0};
+	return (Outcome){result->cost, (double) both.acquisitions, result->fairness,
+					 LongestWait(result, both), result->lost_updates != 0};
 }
 
 /* Return the trials of a complete design, as a set of spinstress_trial. */
@@ -92,8 +93,8 @@ void
 RunSweep(FunctionCallInfo fcinfo, const Design *design)
 {
 	ErrorContextCallback pointer = {.previous = error_context_stack, .callback = PointToLastTrials};
-	MemoryContext run_context = AllocSetContextCreate(CurrentMemoryContext, "spinstress sweep",
-													  ALLOCSET_DEFAULT_SIZES);
+	MemoryContext run_context =
+		AllocSetContextCreate(CurrentMemoryContext, "spinstress sweep", ALLOCSET_DEFAULT_SIZES);
 	Datum *batches = palloc(list_length(design->series) * sizeof(Datum));
 	const char *library = LibraryOf(fcinfo);
 	const char *machine;

@@ -70,7 +70,8 @@ static Datum
 ConvertRow(HeapTupleHeader header, TupleDesc to)
 {
 	HeapTupleData row = {.t_len = HeapTupleHeaderGetDatumLength(header), .t_data = header};
-	TupleDesc from = lookup_rowtype_tupdesc(HeapTupleHeaderGetTypeId(header), HeapTupleHeaderGetTypMod(header));
+	TupleDesc from =
+		lookup_rowtype_tupdesc(HeapTupleHeaderGetTypeId(header), HeapTupleHeaderGetTypMod(header));
 	Datum *values = palloc0(to->natts * sizeof(Datum));
 	bool *nulls = palloc(to->natts * sizeof(bool));
 
@@ -83,7 +84,8 @@ ConvertRow(HeapTupleHeader header, TupleDesc to)
 		if (source > 0)
 			values[i] = heap_getattr(&row, source, from, &nulls[i]);
 		if (!nulls[i])
-			values[i] = ConvertValue(values[i], SPI_gettypeid(from, source), TupleDescAttr(to, i)->atttypid);
+			values[i] = ConvertValue(values[i], SPI_gettypeid(from, source),
+									 TupleDescAttr(to, i)->atttypid);
 	}
 	ReleaseTupleDesc(from);
 	return HeapTupleGetDatum(heap_form_tuple(to, values, nulls));
@@ -95,7 +97,8 @@ ConvertRows(ArrayType *rows, Oid type)
 	TupleDesc columns = lookup_rowtype_tupdesc_copy(type, -1);
 	ArrayIterator iterator = array_create_iterator(rows, 0, NULL);
 	ArrayBuildState *trials = initArrayResult(type, CurrentMemoryContext, true);
-	MemoryContext row_context = AllocSetContextCreate(CurrentMemoryContext, "spinstress row", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext row_context =
+		AllocSetContextCreate(CurrentMemoryContext, "spinstress row", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller_context = MemoryContextSwitchTo(row_context);
 	bool are_rows = type_is_rowtype(ARR_ELEMTYPE(rows));
 	Datum row;
@@ -105,7 +108,8 @@ ConvertRows(ArrayType *rows, Oid type)
 	{
 		CHECK_FOR_INTERRUPTS();
 		RequireColumns(are_rows && !isnull);
-		accumArrayResult(trials, ConvertRow(DatumGetHeapTupleHeader(row), columns), false, type, caller_context);
+		accumArrayResult(trials, ConvertRow(DatumGetHeapTupleHeader(row), columns), false, type,
+						 caller_context);
 		MemoryContextReset(row_context);
 	}
 	MemoryContextSwitchTo(caller_context);
@@ -120,12 +124,14 @@ ConvertRows(ArrayType *rows, Oid type)
 static bool
 HasSameColumns(Oid type, Oid trial_type)
 {
-	TupleDesc own = get_typtype(type) == TYPTYPE_COMPOSITE ? lookup_rowtype_tupdesc_copy(type, -1) : NULL;
+	TupleDesc own =
+		get_typtype(type) == TYPTYPE_COMPOSITE ? lookup_rowtype_tupdesc_copy(type, -1) : NULL;
 	TupleDesc wanted = lookup_rowtype_tupdesc_copy(trial_type, -1);
 	bool same = own && own->natts == wanted->natts;
 
 	for (int n = 1; same && n <= wanted->natts; n++)
-		same = SPI_fnumber(own, SPI_fname(wanted, n)) == n && SPI_gettypeid(own, n) == SPI_gettypeid(wanted, n);
+		same = SPI_fnumber(own, SPI_fname(wanted, n)) == n &&
+			   SPI_gettypeid(own, n) == SPI_gettypeid(wanted, n);
 	return same;
 }
 
@@ -140,7 +146,9 @@ ConvertObjects(ArrayType *objects, Oid type)
 	AddParameter(&input, get_array_type(ARR_ELEMTYPE(objects)), PointerGetDatum(objects), false);
 	AddParameter(&input, type, 0, true);
 	BeginQueries();
-	answer = Ask(&input, "SELECT ARRAY(SELECT jsonb_populate_record($2, j::jsonb) FROM unnest($1) j) AS trials");
+	answer =
+		Ask(&input,
+			"SELECT ARRAY(SELECT jsonb_populate_record($2, j::jsonb) FROM unnest($1) j) AS trials");
 	(void) NextRow(&answer);
 	trials = DatumGetArrayTypePCopy(DatumOf(&answer, "trials").value);
 	SPI_finish();
@@ -186,7 +194,9 @@ static void
 CheckTrials(ArrayType *trials, int count)
 {
 	ArrayIterator iterator = array_create_iterator(trials, 0, NULL);
-	double limit = fmin(floor((COPIES_FACTOR * (double) VARSIZE(trials) + COPIES_ALLOWANCE) / Max(count, 1)), LONGEST_NAME);
+	double limit =
+		fmin(floor((COPIES_FACTOR * (double) VARSIZE(trials) + COPIES_ALLOWANCE) / Max(count, 1)),
+			 LONGEST_NAME);
 	Datum trial;
 	bool isnull;
 

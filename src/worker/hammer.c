@@ -110,7 +110,8 @@ RunHammer(Hammer *hammer, const Preset *preset, uint64 iters)
 {
 	const Workload *workload = hammer->workload;
 	LoopKind ordinary = OrdinaryKind(hammer);
-	uint64 batch = Min(MAX_BATCH, 1 + MAX_BATCH_LOOPS / (1 + hammer->hold_loops + hammer->think_loops));
+	uint64 batch =
+		Min(MAX_BATCH, 1 + MAX_BATCH_LOOPS / (1 + hammer->hold_loops + hammer->think_loops));
 	uint32 mean_gap = MeanSampleGap(hammer, iters);
 	bool sampled = preset->lock->hides_waits && workload->latency != LATENCY_OFF;
 	uint64 next_sample = sampled ? SampleGap(hammer, mean_gap) - 1 : NEVER;

@@ -134,8 +134,8 @@ FinishWait(Hammer *hammer, AccessMode mode)
  * if the run has stopped: a lock won after the stop does not count.
  */
 static pg_always_inline bool
-Contend(Hammer *hammer, StressLock *lock, AccessMode mode,
-		AcquireFunction wait, ReleaseFunction release)
+Contend(Hammer *hammer, StressLock *lock, AccessMode mode, AcquireFunction wait,
+		ReleaseFunction release)
 {
 	Waiter *me = &hammer->waiter;
 
@@ -182,8 +182,8 @@ static pg_always_inline void
 Hold(Hammer *hammer, uint64 value, LoopKind kind)
 {
 	if (kind & DOES_HOLD)
-		hammer->work = BusyWork(hammer, hammer->work ^ value, hammer->hold_loops,
-								&hammer->hold_loops_left);
+		hammer->work =
+			BusyWork(hammer, hammer->work ^ value, hammer->hold_loops, &hammer->hold_loops_left);
 	if ((kind & DOES_SPECIALS) && hammer->fault)
 		*hammer->fault = 1;
 	if ((kind & DOES_SPECIALS) && hammer->stalling)
@@ -203,8 +203,8 @@ WriteGuarded(Hammer *hammer, Guarded data, LoopKind kind, Increment increment)
 												*data.counter;
 
 	while (increment == INCREMENT_CAS &&
-		   !__atomic_compare_exchange_n(data.counter, &count, count + 1, false,
-										__ATOMIC_RELAXED, __ATOMIC_RELAXED))
+		   !__atomic_compare_exchange_n(data.counter, &count, count + 1, false, __ATOMIC_RELAXED,
+										__ATOMIC_RELAXED))
 		hammer->waiter.spins++;
 
 	Hold(hammer, count, kind);
@@ -242,9 +242,9 @@ ReadGuarded(Hammer *hammer, Guarded data, LoopKind kind, Increment increment)
 
 /* One acquisition, from the first try to the release.  False if the wait was given up. */
 static pg_always_inline bool
-TakeTurn(Hammer *hammer, StressLock *lock, Guarded data, AccessMode mode,
-		 AcquireFunction try, ContendFunction contend, ReleaseFunction release,
-		 Increment increment, LoopKind kind, bool nesting_check)
+TakeTurn(Hammer *hammer, StressLock *lock, Guarded data, AccessMode mode, AcquireFunction try,
+		 ContendFunction contend, ReleaseFunction release, Increment increment, LoopKind kind,
+		 bool nesting_check)
 {
 	Waiter *me = &hammer->waiter;
 	bool sampling = (kind & DOES_SPECIALS) && hammer->sampling;
@@ -273,15 +273,15 @@ static pg_always_inline bool
 NextIsRead(Hammer *hammer)
 {
 	return hammer->read_share == WHOLE_SHARE ||
-		   (hammer->read_share > 0 && RandomBelow(&hammer->waiter.prng, WHOLE_SHARE) < hammer->read_share);
+		   (hammer->read_share > 0 &&
+			RandomBelow(&hammer->waiter.prng, WHOLE_SHARE) < hammer->read_share);
 }
 
 /* Make iters acquisitions, or fewer if the phase changes; returns how many. */
 static pg_always_inline uint64
-Loop(Hammer *hammer, uint64 iters,
-	 AcquireFunction try, ContendFunction contend, ReleaseFunction release,
-	 AcquireFunction read_try, ContendFunction read_contend, ReleaseFunction read_release,
-	 Increment increment, LoopKind kind, bool nesting_check)
+Loop(Hammer *hammer, uint64 iters, AcquireFunction try, ContendFunction contend,
+	 ReleaseFunction release, AcquireFunction read_try, ContendFunction read_contend,
+	 ReleaseFunction read_release, Increment increment, LoopKind kind, bool nesting_check)
 {
 	pg_atomic_uint32 *run_phase = hammer->waiter.phase;
 	uint32 phase = hammer->phase;
@@ -296,7 +296,8 @@ Loop(Hammer *hammer, uint64 iters,
 			size_t number = RandomBelow(&hammer->waiter.prng, hammer->nlocks);
 
 			hammer->lock = lock = (StressLock *) ((char *) hammer->locks + number * hammer->stride);
-			data = (Guarded){CounterOf(lock, hammer->stride), hammer->lines + number * hammer->cachelines};
+			data = (Guarded){CounterOf(lock, hammer->stride),
+							 hammer->lines + number * hammer->cachelines};
 		}
 
 		if ((kind & DOES_READS) && NextIsRead(hammer))
@@ -305,13 +306,13 @@ Loop(Hammer *hammer, uint64 iters,
 						  increment, kind, nesting_check))
 				break;
 		}
-		else if (!TakeTurn(hammer, lock, data, MODE_WRITE, try, contend, release,
-						   increment, kind, nesting_check))
+		else if (!TakeTurn(hammer, lock, data, MODE_WRITE, try, contend, release, increment, kind,
+						   nesting_check))
 			break;
 
 		if (kind & DOES_WORKLOAD)
-			hammer->work = BusyWork(hammer, hammer->work, hammer->think_loops,
-									&hammer->think_loops_left);
+			hammer->work =
+				BusyWork(hammer, hammer->work, hammer->think_loops, &hammer->think_loops_left);
 	} while (--left > 0 && likely(pg_atomic_read_u32(run_phase) == phase));
 
 	return iters - left;
@@ -343,8 +344,8 @@ Loop(Hammer *hammer, uint64 iters,
 	{ \
 		switch (hammer->kind) \
 		{ \
-			LOOP_CASES(try, name##Contend, release, \
-					   read_try, name##ContendToRead, read_release, increment); \
+			LOOP_CASES(try, name##Contend, release, read_try, name##ContendToRead, read_release, \
+					   increment); \
 		} \
 		pg_unreachable(); \
 	} \

@@ -11,11 +11,29 @@ use List::Util qw(pairkeys);
 our @EXPORT_OK = qw(pick chance odd_text plausible_trials wild_trials);
 
 my @TYPES = (
-	strategy => 'text', workers => 'int', ns_per_op => 'float8', round => 'int', candidate => 'int', label => 'text',
-	workload => 'text', machine => 'text', batch => 'uuid', elapsed_ms => 'float8', spins => 'int8', sleeps => 'int8',
-	acquisitions => 'int8', voluntary_switches => 'int8', involuntary_switches => 'int8', fairness => 'float8',
-	lost_updates => 'int8', wait_p999_ns => 'float8', wait_max_ns => 'float8', warnings => 'text[]', seed => 'int',
-	duration => 'interval', started_at => 'timestamptz');
+	strategy => 'text',
+	workers => 'int',
+	ns_per_op => 'float8',
+	round => 'int',
+	candidate => 'int',
+	label => 'text',
+	workload => 'text',
+	machine => 'text',
+	batch => 'uuid',
+	elapsed_ms => 'float8',
+	spins => 'int8',
+	sleeps => 'int8',
+	acquisitions => 'int8',
+	voluntary_switches => 'int8',
+	involuntary_switches => 'int8',
+	fairness => 'float8',
+	lost_updates => 'int8',
+	wait_p999_ns => 'float8',
+	wait_max_ns => 'float8',
+	warnings => 'text[]',
+	seed => 'int',
+	duration => 'interval',
+	started_at => 'timestamptz');
 my %TYPE = @TYPES;
 
 my %EXTREMES = (
@@ -25,8 +43,10 @@ my %EXTREMES = (
 	interval => [ '0', '-1 day', '1 us', '178000000 years' ],
 	timestamptz => [ '-infinity', 'infinity', '2026-01-01' ]);
 my @COSTS = qw(1e-100 1e-9 0.001 1e9 1e100);
-my @PIECES = ('a', 'tas', ' ', '  ', "\n", "\t", "\e[2J", '%s', '%n', q{'}, '"', '\\', ': ', '=', '|', 'think=20ns', 'reads=',
-	'loops_per_us=1 ', '#2', 'x' x 80, 'word ' x 30);
+my @PIECES = (
+	'a', 'tas', ' ', '  ', "\n", "\t", "\e[2J", '%s', '%n', q{'}, '"', '\\', ': ', '=', '|', 'think=20ns', 'reads=',
+	'loops_per_us=1 ',
+	'#2', 'x' x 80, 'word ' x 30);
 
 sub pick
 {
@@ -59,11 +79,18 @@ sub _cell
 	my ($place, $rounds, $habit) = @_;
 	my $speedup = $place->{candidate} == 1 ? 1 : pick(@{ $habit->{speedups} });
 	my $noise = $place->{candidate} == 1 ? 0 : pick(@{ $habit->{noises} });
-	my %figures = (fairness => pick(1, 1, 1, 0.99, 0.25), wait_max_ns => pick(1e4, 1e4, 1e4, 1.2e4, 5e7), lost_updates => 0 + chance(0.01));
+	my %figures = (
+		fairness => pick(1, 1, 1, 0.99, 0.25),
+		wait_max_ns => pick(1e4, 1e4, 1e4, 1.2e4, 5e7),
+		lost_updates => 0 + chance(0.01));
 	my $cost = chance(0.03) ? undef : $place->{workers} == 1 ? $habit->{alone} : 100;
 
 	return map {
-		+{ %$place, $habit->{prices} ? %figures : (), round => $_, ns_per_op => $cost && $cost / $speedup * exp($noise * (rand() - 0.5)) }
+		+{
+			%$place, $habit->{prices} ? %figures : (),
+			round => $_,
+			ns_per_op => $cost && $cost / $speedup * exp($noise * (rand() - 0.5))
+		}
 	} 1 .. $rounds;
 }
 
@@ -75,8 +102,11 @@ sub plausible_trials
 	my @workloads = ('', 'hold=1us', 'think=20ns', 'hold=3us')[ 0 .. pick(0, 0, 0, 1, 3) ];
 	my ($machines, $rounds, $alone) = (pick(1, 1, 1, 1, 2, 7), pick(3, 12, 12, 12), pick(3, 100));
 	my @habits = map {
-		+{  speedups => pick([1], [1], [2], [0.5], [ 1, 2 ], [ 1, 0.5 ], [ 0.2, 0.97, 1, 1.5 ]),
-			noises => pick([0.001], [0.001], [ 0.001, 4 ]), alone => $alone, prices => chance(0.5)
+		+{
+			speedups => pick([1], [1], [2], [0.5], [ 1, 2 ], [ 1, 0.5 ], [ 0.2, 0.97, 1, 1.5 ]),
+			noises => pick([0.001], [0.001], [ 0.001, 4 ]),
+			alone => $alone,
+			prices => chance(0.5)
 		}
 	} 0 .. @labels;
 	my ($batch, @trials);
@@ -86,9 +116,17 @@ sub plausible_trials
 		for my $workload (@workloads)
 		{
 			$batch++;
-			for my $place (map { my $workers = $_; map { +{ workers => $workers, candidate => $_ } } 1 .. @labels } @counts)
+			for my $place (
+				map {
+					my $workers = $_;
+					map { +{ workers => $workers, candidate => $_ } } 1 .. @labels
+				} @counts)
 			{
-				my %names = (strategy => $labels[ $place->{candidate} - 1 ], workload => $workload, machine => "m$machine", batch => _uuid($batch));
+				my %names = (
+					strategy => $labels[ $place->{candidate} - 1 ],
+					workload => $workload,
+					machine => "m$machine",
+					batch => _uuid($batch));
 				push @trials, _cell({ %$place, %names }, $rounds, $habits[ $place->{candidate} ]) unless chance(0.03);
 			}
 		}
@@ -103,9 +141,18 @@ sub _wild_value
 
 	return undef if chance(0.3) && $column !~ /^(?:strategy|workers)\z/;    ## no critic (ProhibitExplicitReturnUndef)
 	return pick(@COSTS) if $column eq 'ns_per_op' && chance(0.9);
-	return $type eq 'text' ? odd_text(@$letters)
+	return
+		$type eq 'text' ? odd_text(@$letters)
 	  : $type eq 'uuid' ? _uuid(int rand 3)
-	  : $type eq 'text[]' ? [ map { pick(undef, 'lost updates: x', 'more workers than CPUs: x', odd_text(@$letters) . ': ' . odd_text(@$letters)) } 1 .. pick(1, 3, 50) ]
+	  : $type eq 'text[]' ? [
+		map {
+			pick(
+				undef,
+				'lost updates: x',
+				'more workers than CPUs: x',
+				odd_text(@$letters) . ': ' . odd_text(@$letters))
+		} 1 .. pick(1, 3, 50)
+	  ]
 	  : pick(@{ $EXTREMES{$type} });
 }
 
@@ -125,12 +172,16 @@ sub wild_trials
 		my $by = pick(qw(candidate candidate workload machine workers), '');
 		my %values;
 
-		$_->{$column} = $by ? ($values{ $_->{$by} // '' } //= [ _wild_value($column, \@letters) ])->[0] : _wild_value($column, \@letters)
+		$_->{$column} =
+		  $by
+		  ? ($values{ $_->{$by} // '' } //= [ _wild_value($column, \@letters) ])->[0]
+		  : _wild_value($column, \@letters)
 		  for grep { $by || chance(0.05) } @$trials;
 	}
 
 	my %other = (text => 'varchar', int => 'numeric', int8 => 'text', float8 => 'text', uuid => 'text');
-	return ($trials, join ', ', map { "$_ " . (chance(0.1) && $other{ $TYPE{$_} } || $TYPE{$_}) } grep { !chance(0.02) } pairkeys @TYPES);
+	return ($trials, join ', ',
+		map { "$_ " . (chance(0.1) && $other{ $TYPE{$_} } || $TYPE{$_}) } grep { !chance(0.02) } pairkeys @TYPES);
 }
 
 1;

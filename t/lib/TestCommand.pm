@@ -13,7 +13,8 @@ use Test::More;
 
 use Spinstress::System qw(read_file spawn reap);
 
-our @EXPORT_OK = qw(start finish spinstress fails clusters files_in saved saved_runs record flowed $SCRATCH $COMMAND @FILES);
+our @EXPORT_OK =
+  qw(start finish spinstress fails clusters files_in saved saved_runs record flowed $SCRATCH $COMMAND @FILES);
 
 our $COMMAND = getcwd() . '/bin/spinstress';
 our $SCRATCH = tempdir('a b XXXX', TMPDIR => 1, CLEANUP => 1);
@@ -29,9 +30,11 @@ sub start
 	my ($arguments, %option) = @_;
 	my %child = (stdout => File::Temp->new, stderr => File::Temp->new);
 
-	$child{pid} = spawn([ @{ $option{through} // [] }, $^X, $COMMAND, @$arguments ], %child,
+	$child{pid} = spawn(
+		[ @{ $option{through} // [] }, $^X, $COMMAND, @$arguments ], %child,
 		$option{stdout} ? (stdout => $option{stdout}) : (),
-		cwd => $SCRATCH, env => { %ENV, TMPDIR => "$SCRATCH/tmp", %{ $option{env} // {} } });
+		cwd => $SCRATCH,
+		env => { %ENV, TMPDIR => "$SCRATCH/tmp", %{ $option{env} // {} } });
 	return \%child;
 }
 

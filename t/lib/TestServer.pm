@@ -86,7 +86,8 @@ sub terminate
 	my ($pid) = @_;
 
 	kill 'TERM', $pid;
-	return wait_until("$pid has taken the signal", sub { _state($pid) =~ /[TXZ]/ || _proc($pid, 'status') =~ /^ShdPnd:.*[0-38-b]\w{3}$/m });
+	return wait_until("$pid has taken the signal",
+		sub { _state($pid) =~ /[TXZ]/ || _proc($pid, 'status') =~ /^ShdPnd:.*[0-38-b]\w{3}$/m });
 }
 
 # Takes settings, and optionally an "installation".
@@ -114,7 +115,11 @@ sub restart
 	my ($self) = @_;
 
 	wait_until('the postmaster is gone', sub { !is_alive($self->{postmaster}) });
-	return wait_until('the server starts', sub { eval { $self->{cluster}->start; 1 } });
+	return wait_until(
+		'the server starts',
+		sub {
+			eval { $self->{cluster}->start; 1 }
+		});
 }
 
 # Call after every start of the server, and after a crash.
@@ -123,7 +128,11 @@ sub after_start
 	my ($self) = @_;
 
 	delete @$self{qw(bystander caller)};
-	$self->{bystander} = wait_until('the server is up', sub { eval { $self->{cluster}->session } });
+	$self->{bystander} = wait_until(
+		'the server is up',
+		sub {
+			eval { $self->{cluster}->session }
+		});
 	$self->{bystander}->query('SET client_min_messages = error');
 	$self->{postmaster} = $self->{cluster}->postmaster;
 	$self->{log_seen} = length read_file($self->{cluster}{log});
@@ -158,7 +167,8 @@ sub strategies
 	my ($self, $which) = @_;
 	my $test = { locks => 'NOT LIKE', controls => 'LIKE' }->{ $which // '' };
 	my @names = split /\n/,
-	  $self->query('SELECT name FROM spinstress_strategies() WHERE available' . ($test ? " AND description $test 'Control:%'" : ''));
+	  $self->query('SELECT name FROM spinstress_strategies() WHERE available'
+		  . ($test ? " AND description $test 'Control:%'" : ''));
 
 	return @names ? @names : die "there are no strategies\n";
 }
@@ -185,7 +195,11 @@ sub wait_for_backends
 	my ($self) = @_;
 	my %ours = map { ($_->{pid} => 1) } grep { defined } @$self{qw(bystander caller)};
 
-	wait_until('other backends are gone', sub { !grep { !$ours{ $_->{pid} } } $self->_processes('\S+ \S+ \[local\]') });
+	wait_until(
+		'other backends are gone',
+		sub {
+			!grep { !$ours{ $_->{pid} } } $self->_processes('\S+ \S+ \[local\]');
+		});
 	return;
 }
 
@@ -385,8 +399,12 @@ sub start_run_at_gate
 
 		if ($late && _proc($late->{pid}, 'cmdline') =~ $starting)
 		{
-			my $ready = $self->_while_running('2 workers are ready',
-				sub { my @ready = grep { $_->{title} =~ /ready/ } $self->workers; @ready == 2 && \@ready });
+			my $ready = $self->_while_running(
+				'2 workers are ready',
+				sub {
+					my @ready = grep { $_->{title} =~ /ready/ } $self->workers;
+					@ready == 2 && \@ready;
+				});
 			return ($late, @$ready) if $ready;
 		}
 		elsif ($launched)
@@ -421,7 +439,8 @@ sub forbid_forks
 	my ($self, $forbid) = @_;
 	my ($hard) = _proc($self->{postmaster}, 'limits') =~ /^Max processes\s+\S+\s+(\S+)/m;
 
-	run([ 'prlimit', "--pid=$self->{postmaster}", '--nproc=' . ($forbid ? 0 : $hard) . ':' ], $self->{cluster}->as_server);
+	run([ 'prlimit', "--pid=$self->{postmaster}", '--nproc=' . ($forbid ? 0 : $hard) . ':' ],
+		$self->{cluster}->as_server);
 	return;
 }
 
@@ -475,11 +494,17 @@ sub harm
 	my @harm;
 
 	return map { "still there, in state " . _state($_->{pid}) . ": $_->{title}" } $self->workers
-	  unless eval { wait_until('no worker is left', sub { !$self->workers }) };
+	  unless eval {
+		wait_until('no worker is left', sub { !$self->workers });
+	  };
 
 	# An exiting process loses its title first, and its worker slot only when the postmaster reaps it.
-	wait_until('the postmaster has reaped its children',
-		sub { !grep { _proc($_, 'cmdline') eq '' } split ' ', _proc($self->{postmaster}, "task/$self->{postmaster}/children") });
+	wait_until(
+		'the postmaster has reaped its children',
+		sub {
+			!grep { _proc($_, 'cmdline') eq '' } split ' ',
+			  _proc($self->{postmaster}, "task/$self->{postmaster}/children");
+		});
 	return 'the bystander was disconnected' unless eval { $self->query('SELECT 1') };
 	push @harm, map { "left over: $_" } $self->leftovers;
 

@@ -16,12 +16,14 @@ typedef enum Sight
 	SEE_LINES,	   /* how many further cache lines hold the counter's last value */
 	SEE_COUNTER,   /* from the lock to its counter */
 	SEE_BUSY_WORK, /* where in a cache line its code begins */
-	SEE_STALLS, /* how many acquisitions had one */
+	SEE_STALLS,	   /* how many acquisitions had one */
 	SEE_NESTING	   /* nothing; it takes the lock again while releasing it */
 } Sight;
 
 static const Option SpyOptions[] = {
-	{"see", 0, OPTION_WORD, WORDS("locks", "stride", "lines", "counter", "busy_work", "stalls", "nesting"), .description = "What to report"},
+	{"see", 0, OPTION_WORD,
+	 WORDS("locks", "stride", "lines", "counter", "busy_work", "stalls", "nesting"),
+	 .description = "What to report"},
 	{NULL},
 };
 

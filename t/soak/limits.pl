@@ -55,18 +55,20 @@ my @cases = (
 		$_[0]->start_run('lwlock');
 		return (qr/starved/, freeze_in_wait_list($_[0])->{pid}, freeze($_[0]{caller}{pid}));
 	},
-	(map {
-		my $strategy = $_;
-		(   "$strategy behind a frozen holder" => sub {
-				$_[0]->start_run($strategy, @stalling);
-				return (qr/not responding/, $_[0]->freeze_holder->{pid});
-			},
-			"$strategy behind a frozen holder, and the leader frozen too" => sub {
-				$_[0]->start_run($strategy, @stalling, $strategy eq 's_lock' ? () : (duration => '190s'));
-				return ($strategy eq 's_lock' ? qr/starved/ : qr/^(?!ERROR)/,
-					$_[0]->freeze_holder->{pid}, freeze($_[0]{caller}{pid}));
-			})
-	} qw(s_lock postgres lwlock)),
+	(   map {
+			my $strategy = $_;
+			(   "$strategy behind a frozen holder" => sub {
+					$_[0]->start_run($strategy, @stalling);
+					return (qr/not responding/, $_[0]->freeze_holder->{pid});
+				},
+				"$strategy behind a frozen holder, and the leader frozen too" => sub {
+					$_[0]->start_run($strategy, @stalling, $strategy eq 's_lock' ? () : (duration => '190s'));
+					return (
+						$strategy eq 's_lock' ? qr/starved/ : qr/^(?!ERROR)/,
+						$_[0]->freeze_holder->{pid},
+						freeze($_[0]{caller}{pid}));
+				})
+		} qw(s_lock postgres lwlock)),
 	's_lock with the longest hold and no think time' => sub {
 		$_[0]->start_run('s_lock', workload => 'hold=10ms', duration => '195s');
 		return qr/starved|^\z/;
@@ -94,7 +96,8 @@ for my $case (@running)
 	$server->unharmed($name);
 }
 
-like($untimed->{caller}->answer(600)->{messages}, qr/not done after 10 minutes\n.*duration/, 'a run without a duration');
+like($untimed->{caller}->answer(600)->{messages}, qr/not done after 10 minutes\n.*duration/,
+	'a run without a duration');
 $untimed->unharmed('a run without a duration');
 
 done_testing();

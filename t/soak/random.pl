@@ -14,9 +14,19 @@ my $seed = $ENV{SEED} // 1;
 my $server = TestServer->new;
 my @strategies = ($server->strategies, 'sysv wait=poll', 'postgres spins=10', 'ttas count=1ms');
 my @workloads = (
-	'', '', 'hold=1us think=1us', 'hold=10ms', 'think=1s', 'locks=3 cachelines=2', 'cpus=all latency=all',
-	'stall=100ms stall_every=1', 'stall=1ms stall_every=100 latency=on',
-	'reads=90', 'reads=100', 'reads=0/100 hold=1us/10ms latency=on', 'reads=50 stall=10ms stall_every=3',
+	'',
+	'',
+	'hold=1us think=1us',
+	'hold=10ms',
+	'think=1s',
+	'locks=3 cachelines=2',
+	'cpus=all latency=all',
+	'stall=100ms stall_every=1',
+	'stall=1ms stall_every=100 latency=on',
+	'reads=90',
+	'reads=100',
+	'reads=0/100 hold=1us/10ms latency=on',
+	'reads=50 stall=10ms stall_every=3',
 	'locks=4 pick=own stride=64 fault_every=10 cpus=cores');
 my (%count, %slowest, %outcomes, @harm);
 
@@ -82,7 +92,11 @@ my %faults = (
 
 srand $seed;
 my @series = map {
-	[ pick(sort keys %faults), pick(@strategies), pick(@workloads), 1 + int rand 7, rand, pick(0, 0, rand 0.01, rand 0.05) ]
+	[
+		pick(sort keys %faults), pick(@strategies),
+		pick(@workloads), 1 + int rand 7,
+		rand, pick(0, 0, rand 0.01, rand 0.05)
+	]
 } 1 .. $ENV{FAULTS} // 2000;
 
 for my $step (@series)

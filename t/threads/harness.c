@@ -41,7 +41,8 @@ OptionsWith(int width)
 
 		/* Short patience makes waiters take their rarer paths too. */
 		if (option->type == OPTION_DELAYS)
-			*(DelayCount *) field = (DelayCount){.number = option->initial + option->initial_ns / 1000 + 1};
+			*(DelayCount *) field =
+				(DelayCount){.number = option->initial + option->initial_ns / 1000 + 1};
 		else
 			*(int *) field = strcmp(option->name, "width") == 0 ? width : option->initial;
 	}
@@ -77,7 +78,12 @@ RunCase(LockOptions options, int read_share)
 	for (int i = 0; i < THREADS; i++)
 	{
 		hammers[i] = (Hammer){
-			.waiter = {.phase = &phase, .nodes = nodes, .index = i, .prng = i, .options = options, .heartbeat = &heartbeats[i]},
+			.waiter = {.phase = &phase,
+					   .nodes = nodes,
+					   .index = i,
+					   .prng = i,
+					   .options = options,
+					   .heartbeat = &heartbeats[i]},
 			.workload = &workload,
 			.locks = (StressLock *) &lock,
 			.lines = lines,
@@ -135,11 +141,13 @@ main(int argc, char **argv)
 		{
 			LockOptions options = OptionsWith(width);
 
-			for (int share = 0; CanRun(&options) && share < WHOLE_SHARE; share += WHOLE_SHARE * 3 / 4)
+			for (int share = 0; CanRun(&options) && share < WHOLE_SHARE;
+				 share += WHOLE_SHARE * 3 / 4)
 			{
 				bool ok = RunCase(options, share);
 
-				printf("%s, %s readers: %s\n", Current->name, share ? "with" : "without", ok ? "ok" : "FAILED");
+				printf("%s, %s readers: %s\n", Current->name, share ? "with" : "without",
+					   ok ? "ok" : "FAILED");
 				passed += ok;
 				failed += !ok;
 			}

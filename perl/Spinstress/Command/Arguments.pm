@@ -45,7 +45,8 @@ sub _check_labels
 	refuse("give --label once for each $what, or not at all") if @$labels != $count;
 	refuse('labels must differ') if uniq(@$labels) != @$labels;
 	refuse('a label must be in UTF-8') if any { !defined count_characters($_) } @$labels;
-	refuse('a label must be one line of 1 to 40 characters') if any { !/\S/a || /[\x00-\x1f\x7f]/ || count_characters($_) > 40 } @$labels;
+	refuse('a label must be one line of 1 to 40 characters')
+	  if any { !/\S/a || /[\x00-\x1f\x7f]/ || count_characters($_) > 40 } @$labels;
 	return;
 }
 
@@ -70,7 +71,8 @@ sub _check_runs
 	refuse('--time-limit needs a unit, such as 30s or 5min') if ($option->{'time-limit'} // '') =~ /^[\d.\s]+\z/;
 	refuse('give --rounds or --time-limit, not both') if defined $option->{rounds} && defined $option->{'time-limit'};
 	refuse('--output needs a directory') if ($option->{output} // 'any') eq '';
-	refuse('--lock runs only on a throwaway cluster, so it cannot go with --dbname') if $option->{lock} && defined $option->{dbname};
+	refuse('--lock runs only on a throwaway cluster, so it cannot go with --dbname')
+	  if $option->{lock} && defined $option->{dbname};
 	_check_files('lock', @{ $option->{lock} // [] });
 	return;
 }
@@ -83,7 +85,8 @@ sub _check_report
 	refuse('--label needs --from') if $option->{label} && !$option->{from};
 	return unless $option->{from};
 
-	refuse("--from makes no runs, so it cannot go with --$_") for grep { defined $option->{$_} && $_ ne 'label' } @REPEATED;
+	refuse("--from makes no runs, so it cannot go with --$_")
+	  for grep { defined $option->{$_} && $_ ne 'label' } @REPEATED;
 	return _check_labels($option->{label}, scalar @{ $option->{from} }, 'path');
 }
 
@@ -99,7 +102,8 @@ sub _check_builds
 		refuse("--set cannot change $name, which the throwaway clusters need") if $name =~ $OUR_SETTINGS;
 	}
 
-	refuse("--$_ needs --pgbench") for grep { defined $option->{$_} && !$option->{pgbench} } qw(builtin script init scale time);
+	refuse("--$_ needs --pgbench")
+	  for grep { defined $option->{$_} && !$option->{pgbench} } qw(builtin script init scale time);
 	refuse("--$_ must be at least 1") for grep { ($option->{$_} // 1) < 1 } qw(scale time);
 	refuse('give --builtin or --script, not both') if defined $option->{builtin} && defined $option->{script};
 	refuse("--builtin takes one of: @Spinstress::Server::Pgbench::BUILTINS")
@@ -127,10 +131,14 @@ sub _repetition
 	my %given = (%$option, workers => $option->{workers} && join ',', @{ $option->{workers} });
 
 	return [
-		'spinstress', $command, @arguments,
+		'spinstress',
+		$command,
+		@arguments,
 		map {
 			my $name = $_;
-			$IS_FLAG{$name} ? "--$name" : map { ("--$name", "$_") } ref $given{$name} ? @{ $given{$name} } : $given{$name}
+			$IS_FLAG{$name} ? "--$name"
+			  : map { ("--$name", "$_") } ref $given{$name} ? @{ $given{$name} }
+			  : $given{$name}
 		} grep { defined $given{$_} } @REPEATED
 	];
 }

@@ -32,13 +32,17 @@ sub _start
 	my $server = eval { Spinstress::Server->throwaway($installation, $options->{workers}, %room, %settings) };
 
 	die $@ if $@ eq $Spinstress::System::INTERRUPTED;
-	die "build $label: $@" . ($@ =~ /could not access file/ ? "Install that library into this build; contrib's are not part of a plain \"make install\".\n" : '')
-	  unless $server;
+	die "build $label: $@"
+	  . (
+		$@ =~ /could not access file/
+		? "Install that library into this build; contrib's are not part of a plain \"make install\".\n"
+		: '') unless $server;
 
 	# The server takes any name with a dot for the setting of some library yet to be loaded.
 	for my $name (grep { /\./ } sort keys %settings)
 	{
-		die qq{build $label: unrecognized configuration parameter "$name"; is its library in shared_preload_libraries?\n}
+		die
+		  qq{build $label: unrecognized configuration parameter "$name"; is its library in shared_preload_libraries?\n}
 		  unless $server->session->query('SELECT 1 FROM pg_settings WHERE lower(name) = ' . literal($name));
 	}
 	return { label => $label, server => $server };
@@ -48,7 +52,13 @@ sub _start
 sub _checked
 {
 	my ($side, $strategy, $workload) = @_;
-	my $plan = $side->{server}->call(spinstress_plan => 'int[]' => [1], 'text[]' => [$strategy], text => $workload, interval => '1ms', int => 1, int => 1);
+	my $plan = $side->{server}->call(
+		spinstress_plan => 'int[]' => [1],
+		'text[]' => [$strategy],
+		text => $workload,
+		interval => '1ms',
+		int => 1,
+		int => 1);
 	my ($step) = $side->{server}->session->rows("SELECT workload FROM $plan");
 
 	return $step->{workload};
@@ -60,8 +70,12 @@ sub _add_microbenchmarks
 	my ($experiment, $options, @sides) = @_;
 	my $server = $sides[0]{server};
 	my $loops = $server->fact('loops_per_us');
-	my @strategies = uniq map { @{ from_json($server->session->query(sprintf 'SELECT to_json(%s)', $server->call(spinstress_grid => text => $_))) } }
-	  @{ $options->{strategy} // ['s_lock'] };
+	my @strategies = uniq map {
+		@{
+			from_json(
+				$server->session->query(sprintf 'SELECT to_json(%s)', $server->call(spinstress_grid => text => $_)))
+		}
+	} @{ $options->{strategy} // ['s_lock'] };
 
 	for my $strategy (@strategies)
 	{
@@ -70,8 +84,10 @@ sub _add_microbenchmarks
 			my ($workload) = map { _checked($_, $strategy, $given) } @sides;
 
 			# All builds must do the same busy work, whatever each would calibrate.
-			$experiment->add_series(sub { +{ %{ $sides[ $_[0] - 1 ] }{qw(label server)} } },
-				strategies => [ ($strategy) x @sides ], workload => $workload =~ s/^(?!.*loops_per_us)/loops_per_us=$loops /r);
+			$experiment->add_series(
+				sub { +{ %{ $sides[ $_[0] - 1 ] }{qw(label server)} } },
+				strategies => [ ($strategy) x @sides ],
+				workload => $workload =~ s/^(?!.*loops_per_us)/loops_per_us=$loops /r);
 		}
 	}
 	return;
@@ -83,12 +99,15 @@ sub _trace
 	my ($side, $clients) = @_;
 	my $obstacle = Spinstress::Trace::Probes::obstacle();
 	my $trace = $obstacle ? undef : eval {
-		$side->{meter}->while_running($clients, sub { Spinstress::Trace::Probes::trace($side->{server}{cluster}->postmaster, $TRACE_SECONDS) });
+		$side->{meter}->while_running($clients,
+			sub { Spinstress::Trace::Probes::trace($side->{server}{cluster}->postmaster, $TRACE_SECONDS) });
 	};
 
 	die $@ if !$obstacle && $@ eq $Spinstress::System::INTERRUPTED;
 	return (untraced => ($obstacle // $@) =~ s/[.\s]*\n.*//sr) unless $trace;
-	return (spin_share => $trace->{spin_share}, spin_site => @{ $trace->{sites} } ? $trace->{sites}[0]{function} : undef);
+	return (
+		spin_share => $trace->{spin_share},
+		spin_site => @{ $trace->{sites} } ? $trace->{sites}[0]{function} : undef);
 }
 
 sub _add_pgbench
@@ -99,15 +118,19 @@ sub _add_pgbench
 	my $clients = max(@{ $options->{workers} // [ 2 * $sides[0]{server}->fact('usable_cpus') ] });
 
 	inform("Setting up pgbench\n");
-	$_->{meter} = Spinstress::Server::Pgbench->new(%load, program => $program, server => $_->{server})->set_up for @sides;
+	$_->{meter} = Spinstress::Server::Pgbench->new(%load, program => $program, server => $_->{server})->set_up
+	  for @sides;
 	for my $side (@sides)
 	{
 		$side->{meter}->warm_up;
 		$side->{traced} = { _trace($side, $clients) };
 	}
 
-	$experiment->add_series(sub { $sides[ $_[0] - 1 ] },
-		strategies => [ ('pgbench') x @sides ], workload => Spinstress::Server::Pgbench::load_name(%load), duration => "$options->{time} s");
+	$experiment->add_series(
+		sub { $sides[ $_[0] - 1 ] },
+		strategies => [ ('pgbench') x @sides ],
+		workload => Spinstress::Server::Pgbench::load_name(%load),
+		duration => "$options->{time} s");
 	return;
 }
 
@@ -129,8 +152,10 @@ sub run
 		$_->{server}->restart for @sides;
 		$_->{meter} && $_->{meter}->warm_up for @sides;
 	};
-	my $experiment = Spinstress::Command::Experiment->new($scheduler, $results, %$options,
-		usual_time => $options->{quick} ? '20s' : '1min', between_passes => $restart);
+	my $experiment = Spinstress::Command::Experiment->new(
+		$scheduler, $results, %$options,
+		usual_time => $options->{quick} ? '20s' : '1min',
+		between_passes => $restart);
 
 	_add_microbenchmarks($experiment, $options, @sides);
 	_add_pgbench($experiment, $options, @sides) if $options->{pgbench};
@@ -142,7 +167,14 @@ sub run
 		builds => { map { ($_->{label} => $_->{server}->facts) } @sides },
 		comparison => {
 			settings => [ map { "$_=$settings{$_}" } sort keys %settings ],
-			sides => [ map { +{ %{ Spinstress::Server::Inspection::examine($labels[$_], $installations[$_]) }, %{ $sides[$_]{traced} // {} } } } 0 .. $#sides ]
+			sides => [
+				map {
+					+{
+						%{ Spinstress::Server::Inspection::examine($labels[$_], $installations[$_]) },
+						%{ $sides[$_]{traced} // {} }
+					}
+				} 0 .. $#sides
+			]
 		});
 	return $experiment->conclude(scalar $experiment->carry_out, %about);
 }

@@ -24,7 +24,8 @@ sub new
 	my $self = bless { server => $server, results => $results, design => \%design, series => [] }, $class;
 
 	$self->{seed} = $server->session->query(
-		'SELECT ' . $server->call(
+		'SELECT '
+		  . $server->call(
 			'_spinstress_begin_design',
 			boolean => $design{tune} ? 1 : 0,
 			'int[]' => $design{workers},
@@ -54,8 +55,12 @@ sub add_series
 	my $design = $self->{design};
 	my $duration = $series{duration} // $design->{duration}
 	  // (!defined $design->{rounds} ? undef : $design->{quick} ? $QUICK_DURATION : $FIXED_DURATION);
-	my $call = $self->{server}->call('_spinstress_add_series',
-		'text[]' => $series{strategies}, text => $series{workload}, interval => $duration, boolean => $series{duration} ? 1 : 0);
+	my $call = $self->{server}->call(
+		'_spinstress_add_series',
+		'text[]' => $series{strategies},
+		text => $series{workload},
+		interval => $duration,
+		boolean => $series{duration} ? 1 : 0);
 	my ($added) = $self->{server}->session->rows("SELECT *, gen_random_uuid() AS batch FROM $call");
 
 	push @{ $self->{series} }, { %$added, candidate => $candidate, foreign => !!$series{duration} };
@@ -65,8 +70,10 @@ sub add_series
 sub _next_step
 {
 	my ($self, $outcome) = @_;
-	my $call = $self->{server}->call('_spinstress_next_step',
-		(map { (float8 => $_) } @$outcome{qw(ns_per_op acquisitions fairness wait_max_ns)}), boolean => $outcome->{lost_updates} ? 1 : 0);
+	my $call = $self->{server}->call(
+		'_spinstress_next_step',
+		(map { (float8 => $_) } @$outcome{qw(ns_per_op acquisitions fairness wait_max_ns)}),
+		boolean => $outcome->{lost_updates} ? 1 : 0);
 	my ($step) = $self->{server}->session->rows("SELECT * FROM $call");
 
 	return $step;
@@ -148,7 +155,8 @@ sub _settings
 		workloads => [ uniq map { $_->{workload} } @own ],
 		rounds => $self->{design}{rounds} // max(map { $_->{round} } @runs),
 		duration => @runs ? $runs[0]{duration} : undef,
-		time_limit => defined $self->{design}{rounds} ? undef : $self->{design}{'time-limit'} // $self->{design}{usual_time},
+		time_limit => defined $self->{design}{rounds} ? undef : $self->{design}{'time-limit'}
+		  // $self->{design}{usual_time},
 		seed => $self->{seed},
 		$self->{design}{pgbench} ? (pgbench => { %{ $self->{design} }{qw(scale time)} }) : (),
 		batches => [ map { +{ %$_{qw(batch strategies workload)}, seed => $self->{seed} } } @{ $self->{series} } ]
@@ -170,8 +178,12 @@ sub conclude
 {
 	my ($self, $error, %about) = @_;
 	my ($results, $design) = @$self{qw(results design)};
-	my $record = $results->record(%about, $design->{tune} ? (tuning => 1) : (),
-		spinstress_version => $design->{version}, command => $design->{command}, settings => $self->_settings, complete => !$error);
+	my $record = $results->record(
+		%about, $design->{tune} ? (tuning => 1) : (),
+		spinstress_version => $design->{version},
+		command => $design->{command},
+		settings => $self->_settings,
+		complete => !$error);
 
 	$results->conclude($record, server => sub { $self->{server} }, brief => $design->{brief}, error => $error);
 	return 0;

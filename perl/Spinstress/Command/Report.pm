@@ -22,7 +22,9 @@ sub _server_for
 
 	return Spinstress::Server->existing(-x "$RealBin/psql" ? "$RealBin/psql" : find_program('psql'), $options->{dbname})
 	  if defined $options->{dbname};
-	return Spinstress::Server->throwaway(Spinstress::Server::Installation->new($options->{pg_config}, @{ $options->{lock} // [] }), $options->{workers});
+	return Spinstress::Server->throwaway(
+		Spinstress::Server::Installation->new($options->{pg_config}, @{ $options->{lock} // [] }),
+		$options->{workers});
 }
 
 # %design is as for an experiment.
@@ -37,13 +39,21 @@ sub compare
 	Spinstress::Command::UserLock::try_out($server, $_) for @locks;
 
 	my $experiment = Spinstress::Command::Experiment->new($server, $results, %$options, %design);
-	my $strategies = $options->{strategy} // (@locks ? [ defined $facts->{tas} ? 'postgres' : 's_lock', @locks ] : undef);
-	$experiment->add_series(sub { +{ server => $server } }, strategies => $strategies, workload => $_) for $experiment->workloads;
+	my $strategies = $options->{strategy}
+	  // (@locks ? [ defined $facts->{tas} ? 'postgres' : 's_lock', @locks ] : undef);
+	$experiment->add_series(sub { +{ server => $server } }, strategies => $strategies, workload => $_)
+	  for $experiment->workloads;
 
 	my $error = $experiment->carry_out;
-	$error = Spinstress::Command::UserLock::explain($server, $experiment->failed_step, $error) if $error && @locks && $experiment->failed_step;
-	return $experiment->conclude($error, machine => $facts, machines => { $facts->{summary} => $facts },
-		defined $options->{dbname} ? (existing_server => 1) : Spinstress::Command::Experiment::environment(qw(PG_CONFIG COPT)));
+	$error = Spinstress::Command::UserLock::explain($server, $experiment->failed_step, $error)
+	  if $error && @locks && $experiment->failed_step;
+	return $experiment->conclude(
+		$error,
+		machine => $facts,
+		machines => { $facts->{summary} => $facts },
+		defined $options->{dbname}
+		? (existing_server => 1)
+		: Spinstress::Command::Experiment::environment(qw(PG_CONFIG COPT)));
 }
 
 sub run
@@ -55,8 +65,10 @@ sub run
 	my $record = Spinstress::Results::Saved::load($options->{from}, $options->{label} // []);
 	my $server;
 
-	$results->conclude({ %$record, spinstress_version => $options->{version} },
-		server => sub { $server //= _server_for({ %$options, workers => [1] }) }, brief => $options->{brief});
+	$results->conclude(
+		{ %$record, spinstress_version => $options->{version} },
+		server => sub { $server //= _server_for({ %$options, workers => [1] }) },
+		brief => $options->{brief});
 	return 0;
 }
 

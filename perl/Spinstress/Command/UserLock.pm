@@ -17,7 +17,10 @@ sub explain
 {
 	my ($server, $step, $error) = @_;
 	my $cluster = $server->{cluster};
-	my $where = "with $step->{workers} worker" . ($step->{workers} == 1 ? '' : 's') . ($step->{workload} ? " and $step->{workload}" : '');
+	my $where =
+		"with $step->{workers} worker"
+	  . ($step->{workers} == 1 ? '' : 's')
+	  . ($step->{workload} ? " and $step->{workload}" : '');
 	my $cause;
 
 	return $error if $error eq $Spinstress::System::INTERRUPTED;
@@ -31,8 +34,10 @@ sub explain
 	$server->disconnect;
 	$cluster->stop('immediate') and $cluster->start;
 
-	return qq{"$step->{strategy}" crashed a worker, $where: $cause. Only the throwaway cluster was affected.\n} if $cause;
-	return qq{"$step->{strategy}" waits for ever, $where, and did not stop when told to. Every loop that waits must ask MustStop().\n}
+	return qq{"$step->{strategy}" crashed a worker, $where: $cause. Only the throwaway cluster was affected.\n}
+	  if $cause;
+	return
+	  qq{"$step->{strategy}" waits for ever, $where, and did not stop when told to. Every loop that waits must ask MustStop().\n}
 	  if $error =~ /stopped making progress|is not responding/;
 	return $error;
 }
@@ -44,9 +49,15 @@ sub try_out
 
 	for my $workers (1, 2)
 	{
-		my $run = $server->call(spinstress_run => int => $workers, bigint => $ITERS, text => $name, text => '', interval => '2s');
+		my $run = $server->call(
+			spinstress_run => int => $workers,
+			bigint => $ITERS,
+			text => $name,
+			text => '',
+			interval => '2s');
 		my $made = eval {
-			$server->session->query("SET client_min_messages = error; SELECT acquisitions FROM $run; RESET client_min_messages");
+			$server->session->query(
+				"SET client_min_messages = error; SELECT acquisitions FROM $run; RESET client_min_messages");
 		} // die explain($server, { strategy => $name, workers => $workers }, "$@");
 
 		die sprintf qq{"%s" waits for ever: %s made %d of %d acquisitions in 2 s. Does its release free the lock?\n},

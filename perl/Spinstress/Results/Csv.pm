@@ -30,7 +30,8 @@ my %OTHER_MARK = ('.' => ',', ',' => '.');
 sub _parser
 {
 	my ($separator) = @_;
-	return Text::CSV->new({ binary => 1, sep_char => $separator, allow_whitespace => $separator ne "\t", decode_utf8 => 1 });
+	return Text::CSV->new(
+		{ binary => 1, sep_char => $separator, allow_whitespace => $separator ne "\t", decode_utf8 => 1 });
 }
 
 sub _trim
@@ -56,15 +57,20 @@ sub _find_header
 		$$text =~ /\G(.*)(?:\n|\z)/gc or last;
 		my $line = $1;
 
-		die "$path, line $number: the line has over $MAX_ROW bytes, which is more than any header or run does\n" if length $line > $MAX_ROW;
+		die "$path, line $number: the line has over $MAX_ROW bytes, which is more than any header or run does\n"
+		  if length $line > $MAX_ROW;
 		for my $separator (',', ';', "\t", '|')
 		{
 			my $parser = _parser($separator);
 			my @names = $parser->parse($line) ? map { _column_name($_) } $parser->fields : ();
-			my @lacking = grep { my $name = $_; !any { $_ eq $name } @names } @Spinstress::Results::Trial::REQUIRED;
+			my @lacking = grep {
+				my $name = $_;
+				!any { $_ eq $name } @names
+			} @Spinstress::Results::Trial::REQUIRED;
 
 			return ($separator, \@names, $number, pos $$text) unless @lacking;
-			$nearest //= "$path, line $number: the header has no column $lacking[0]\n" if @lacking < @Spinstress::Results::Trial::REQUIRED;
+			$nearest //= "$path, line $number: the header has no column $lacking[0]\n"
+			  if @lacking < @Spinstress::Results::Trial::REQUIRED;
 		}
 	}
 	die $nearest // "$path, line 1: found no header with the columns strategy, workers and ns_per_op\n";
@@ -92,7 +98,8 @@ sub _check_width
 	my ($file, $line, $cells) = @_;
 	my ($where, $names) = ("$file->{path}, line $line", $file->{names});
 
-	die _complaint($where, $names->[$#$cells + 1], '', "more cells: the row ends before this one\n") if $#$cells < $file->{last};
+	die _complaint($where, $names->[ $#$cells + 1 ], '', "more cells: the row ends before this one\n")
+	  if $#$cells < $file->{last};
 	die _complaint($where, 1 + @$names, $cells->[-1], "no more cells than the header has\n")
 	  if any { /\S/ } @$cells[ @$names .. $#$cells ];
 	$#$cells = $file->{last};
@@ -116,7 +123,8 @@ sub _read_rows
 
 		$line += 1 + (join('', @$cells) =~ tr/\n//);
 		next if $cells->[0] =~ /^#/ && $cells->[0] !~ /^#\S+[!?]\z/ || all { /^\s*\z/ } @$cells;
-		next if @$cells == @$names && all { _column_name($cells->[$_] =~ s/^\x{feff}//r) eq $names->[$_] } 0 .. $#$names;
+		next
+		  if @$cells == @$names && all { _column_name($cells->[$_] =~ s/^\x{feff}//r) eq $names->[$_] } 0 .. $#$names;
 		_check_width($file, $first, $cells);
 		die "$path has over $MAX_ROWS runs, which is more than a report takes\n" if @rows == $MAX_ROWS;
 		push @rows, [ $first, $cells ];
@@ -135,7 +143,8 @@ sub _number
 {
 	my ($cell, $mark) = @_;
 	my $other = $OTHER_MARK{$mark};
-	my ($sign, $whole, $rest) = $cell =~ /^([-+]?)($GROUPED{$other}|\d*)((?:\Q$mark\E\d*)?(?:e[-+]?\d+)?)\z/ai or return;
+	my ($sign, $whole, $rest) = $cell =~ /^([-+]?)($GROUPED{$other}|\d*)((?:\Q$mark\E\d*)?(?:e[-+]?\d+)?)\z/ai
+	  or return;
 
 	return $cell =~ /\d/a ? $sign . $whole =~ tr/.,//dr . $rest =~ tr/,/./r : undef;
 }
@@ -179,7 +188,8 @@ sub _number_in
 	die "a number that can be read only one way; write it without thousands separators\n" if @readings > 1;
 	die "a number with the decimal mark \"$mark\", like the file's others\n"
 	  if !@readings && $mark && defined _number($digits, $OTHER_MARK{$mark});
-	return !@readings ? $cell : $type eq 'share' && $cell =~ /%\s*\z/ ? $readings[0] / 100 : $cell =~ /%/ ? $cell : $readings[0];
+	return !@readings ? $cell : $type eq 'share'
+	  && $cell =~ /%\s*\z/ ? $readings[0] / 100 : $cell =~ /%/ ? $cell : $readings[0];
 }
 
 # An array as PostgreSQL writes it.
@@ -197,7 +207,8 @@ sub _value
 {
 	my ($cell, $type, $mark) = @_;
 
-	return Spinstress::Results::Trial::checked($type, Spinstress::Results::Trial::without_formula_guard(_trim($cell))) if $type eq 'text';
+	return Spinstress::Results::Trial::checked($type, Spinstress::Results::Trial::without_formula_guard(_trim($cell)))
+	  if $type eq 'text';
 	$cell = _trim($cell) if $cell =~ /\s/;
 	return if $cell =~ $MISSING;
 	return Spinstress::Results::Trial::checked($type,
@@ -229,7 +240,11 @@ sub _trial
 
 		# Two short cuts serve nearly every cell of a large file: a plain number, and a cell like the one above it.
 		my $range = $Spinstress::Results::Trial::RANGE{ $Spinstress::Results::Trial::TYPE{$name} };
-		if ($range && $cell =~ /^\d+(\.\d+)?\z/a && (!$1 || $points && !$range->[2]) && $cell >= $range->[0] && $cell <= $range->[1])
+		if (   $range
+			&& $cell =~ /^\d+(\.\d+)?\z/a
+			&& (!$1 || $points && !$range->[2])
+			&& $cell >= $range->[0]
+			&& $cell <= $range->[1])
 		{
 			$trial{$name} = 0 + $cell;
 			next;
@@ -251,9 +266,10 @@ sub _trial
 
 	my $lacking = first { ($trial{$_} // '') eq '' } qw(strategy workers), @{ $file->{placing} };
 	$lacking = 'strategy' if ($trial{strategy} // '') =~ $TOTAL;
-	die _complaint($where, $lacking, $cells->[ first { $names->[$_] eq $lacking } 0 .. $#$names ],
-		"what a run has there; if this is a row of totals or a note, remove it\n")
-	  if $lacking;
+	die _complaint(
+		$where, $lacking,
+		$cells->[ first { $names->[$_] eq $lacking } 0 .. $#$names ],
+		"what a run has there; if this is a row of totals or a note, remove it\n") if $lacking;
 
 	# An empty label is none, and the strategy stands in for it.
 	delete $trial{label} if ($trial{label} // '') eq '';
@@ -275,7 +291,8 @@ sub parse
 
 	die "$path, line $line, column $_: the header has it twice\n" for grep { $seen{$_}++ } @$names[@known];
 
-	my @numeric = grep { $Spinstress::Results::Trial::RANGE{ $Spinstress::Results::Trial::TYPE{ $names->[$_] } } } @known;
+	my @numeric =
+	  grep { $Spinstress::Results::Trial::RANGE{ $Spinstress::Results::Trial::TYPE{ $names->[$_] } } } @known;
 	my %file = (path => $path, names => $names, known => \@known, last => $known[-1]);
 	my $rows = _read_rows(\%file, substr($text, $offset), $separator, $line);
 
@@ -283,8 +300,10 @@ sub parse
 	$file{mark} = _decimal_mark($rows, \@numeric) // ($separator eq ',' ? '.' : undef);
 
 	# If the first run has its place in an experiment, all must.
-	$file{placing} =
-	  [ map { $names->[$_] } grep { $names->[$_] =~ /^(?:round|candidate)\z/ && @$rows && ($rows->[0][1][$_] // '') =~ /\d/ } @known ];
+	$file{placing} = [
+		map { $names->[$_] }
+		grep { $names->[$_] =~ /^(?:round|candidate)\z/ && @$rows && ($rows->[0][1][$_] // '') =~ /\d/ } @known
+	];
 	return [ map { _trial(\%file, @$_) } @$rows ];
 }
 

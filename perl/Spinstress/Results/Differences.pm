@@ -16,7 +16,8 @@ my @FUNCTIONS = @Spinstress::Server::Inspection::FUNCTIONS;
 my $MAX_DIFF_LINES = 120;
 
 # These change by themselves, or only repeat what the headers and the binary say.
-my %NO_DIFFERENCE = map { ($_ => 1) } qw(summary loops_per_us spins_per_delay server_checksum s_lock_h_checksum spin_h_checksum);
+my %NO_DIFFERENCE =
+  map { ($_ => 1) } qw(summary loops_per_us spins_per_delay server_checksum s_lock_h_checksum spin_h_checksum);
 
 sub _text
 {
@@ -62,13 +63,16 @@ sub _fact_differences
 		# Of a long list of flags, only those that the other side lacks, and no paths.
 		if ($name eq 'cflags')
 		{
-			my @flags = map { +{ map { ($_ => 1) } split ' ' } } @values;
+			my @flags = map {
+				+{ map { ($_ => 1) } split ' ' }
+			} @values;
 			@values = map {
 				my $other = $flags[ 1 - $_ ];
 				join(' ', grep { !$other->{$_} && !m{/} } split ' ', $values[$_]) || 'nothing more'
 			} 0, 1;
 		}
-		push @sentences, [ $name, "$name: $labels->[0] has $values[0]; $labels->[1] has $values[1]." ] if $values[0] ne $values[1];
+		push @sentences, [ $name, "$name: $labels->[0] has $values[0]; $labels->[1] has $values[1]." ]
+		  if $values[0] ne $values[1];
 	}
 	return @sentences;
 }
@@ -85,14 +89,20 @@ sub _cautions
 
 	if ($pair->{same_binary})
 	{
-		push @cautions, "The server binaries of $first and $other are identical"
-		  . ($headers ? ", although $headers is not: $other was not rebuilt, and only the microbenchmark has its header." : ', so this compares a build with itself.');
+		push @cautions,
+		  "The server binaries of $first and $other are identical"
+		  . (
+			$headers
+			? ", although $headers is not: $other was not rebuilt, and only the microbenchmark has its header."
+			: ', so this compares a build with itself.');
 	}
 	elsif ($headers && $pair->{code_known} && !@{ $pair->{functions} })
 	{
-		push @cautions, "$headers differs, but the lock functions' machine code does not: the binary of $other may be stale.";
+		push @cautions,
+		  "$headers differs, but the lock functions' machine code does not: the binary of $other may be stale.";
 	}
-	push @cautions, "Only $pair->{labels}[ $assertions[0] ] has assertions on, which outweighs most patches." if @assertions == 1;
+	push @cautions, "Only $pair->{labels}[ $assertions[0] ] has assertions on, which outweighs most patches."
+	  if @assertions == 1;
 	push @cautions, "$first was optimised with $levels[0], and $other with $levels[1]." if $levels[0] ne $levels[1];
 	return @cautions;
 }
@@ -103,11 +113,14 @@ sub _remark
 	my ($pair) = @_;
 	my ($first, $other) = @{ $pair->{labels} };
 	my @facts = grep { !/^(?:s_lock|tas|tas_spin|spin_delay|built_for)\z/ } map { $_->[0] } @{ $pair->{sentences} };
-	my @parts = (@{ $pair->{headers} }, @facts, @{ $pair->{functions} } ? 'the machine code of ' . _list(@{ $pair->{functions} }) : ());
+	my @parts = (
+		@{ $pair->{headers} },
+		@facts, @{ $pair->{functions} } ? 'the machine code of ' . _list(@{ $pair->{functions} }) : ());
 
 	return if $pair->{same_binary};
 	return "$other differs from $first in " . _list(@parts) . '.' if @parts;
-	return "The binaries of $first and $other differ, but not their lock headers" . ($pair->{code_known} ? ' or lock functions.' : '.');
+	return "The binaries of $first and $other differ, but not their lock headers"
+	  . ($pair->{code_known} ? ' or lock functions.' : '.');
 }
 
 sub _items
@@ -118,12 +131,18 @@ sub _items
 	my %changed = map { ($_ => 1) } @{ $pair->{functions} };
 	my @same = grep { !$changed{$_} && $sides[0]{code}{$_} } @FUNCTIONS;
 
-	push @items, { text => "The headers of $first and $other are the same: " . _list(@HEADERS) . '.' } unless @{ $pair->{headers} };
-	push @items, { text => 'The machine code was not compared. That needs objdump (on Debian, binutils).' } unless $pair->{code_known};
-	push @items, { text => "Apart from addresses, $first and $other have the same machine code for " . _list(@same) . '.' }
+	push @items, { text => "The headers of $first and $other are the same: " . _list(@HEADERS) . '.' }
+	  unless @{ $pair->{headers} };
+	push @items, { text => 'The machine code was not compared. That needs objdump (on Debian, binutils).' }
+	  unless $pair->{code_known};
+	push @items,
+	  { text => "Apart from addresses, $first and $other have the same machine code for " . _list(@same) . '.' }
 	  if @same && $pair->{code_known};
-	push @items, { text => sprintf 'The machine code of %s differs: %d instructions in %s, and %d in %s. report.html shows it.',
-		$_, scalar @{ $sides[0]{code}{$_} // [] }, $first, scalar @{ $sides[1]{code}{$_} // [] }, $other }
+	push @items,
+	  {
+		text => sprintf 'The machine code of %s differs: %d instructions in %s, and %d in %s. report.html shows it.',
+		$_, scalar @{ $sides[0]{code}{$_} // [] }, $first, scalar @{ $sides[1]{code}{$_} // [] }, $other
+	  }
 	  for @{ $pair->{functions} };
 
 	for my $header (@{ $pair->{headers} })
@@ -131,15 +150,23 @@ sub _items
 		my $diff = _diff((map { $_->{headers}{$header} } @sides), 2);
 		my @lines = split /^/, $diff;
 
-		push @items, { text => "$header, from $first to $other:" }, { kind => 'verbatim', text => join '', splice @lines, 0, $MAX_DIFF_LINES };
-		push @items, { text => 'report.html has the other ' . @lines . ' lines.' }, { kind => 'listing', text => "All of that diff\n$diff" } if @lines;
+		push @items, { text => "$header, from $first to $other:" },
+		  { kind => 'verbatim', text => join '', splice @lines, 0, $MAX_DIFF_LINES };
+		push @items, { text => 'report.html has the other ' . @lines . ' lines.' },
+		  { kind => 'listing', text => "All of that diff\n$diff" }
+		  if @lines;
 	}
 
 	for my $function (grep { $pair->{code_known} } @FUNCTIONS)
 	{
 		my @code = map { $_->{code}{$function} } @sides;
-		push @items, { kind => 'listing', text => $changed{$function}
-			? "$function, from $first to $other\n" . _diff(@code, 10_000) : "$function, the same in $first and $other\n" . _text($code[0]) };
+		push @items,
+		  {
+			kind => 'listing',
+			text => $changed{$function}
+			? "$function, from $first to $other\n" . _diff(@code, 10_000)
+			: "$function, the same in $first and $other\n" . _text($code[0])
+		  };
 	}
 	return @items;
 }
@@ -150,7 +177,10 @@ sub _compare
 	my @labels = map { $_->{label} } @sides;
 	my @facts = map { $record->{builds}{$_} // {} } @labels;
 	my $differ = sub { my ($kind, $name) = @_; _text($sides[0]{$kind}{$name}) ne _text($sides[1]{$kind}{$name}) };
-	my $code_known = !grep { !grep { $_ } values %{ $_->{code} // {} } } @sides;
+	my $code_known = !grep {
+		!grep { $_ }
+		  values %{ $_->{code} // {} }
+	} @sides;
 
 	return {
 		labels => \@labels,
@@ -172,8 +202,11 @@ sub _spinning
 
 	return 'Under pgbench, spinning took under 1% of the CPU time, so this load can show little of a spinlock patch.'
 	  unless grep { $_->{spin_share} >= 0.01 } @traced;
-	return 'Under pgbench, spinning took ' . _list(map { sprintf '%.0f%% of %s\'s', 100 * $_->{spin_share}, $_->{label} } @traced)
-	  . ' CPU time' . ($site ? ", mostly in $site." : '.');
+	return
+		'Under pgbench, spinning took '
+	  . _list(map { sprintf '%.0f%% of %s\'s', 100 * $_->{spin_share}, $_->{label} } @traced)
+	  . ' CPU time'
+	  . ($site ? ", mostly in $site." : '.');
 }
 
 # What a report is to say of the builds in a record, as pairs for its "about".
@@ -182,7 +215,8 @@ sub describe
 	my ($record) = @_;
 
 	# Version 1.0 kept only the facts.
-	my $comparison = $record->{comparison} // { sides => [ map { +{ label => $_ } } sort keys %{ $record->{builds} // {} } ] };
+	my $comparison = $record->{comparison}
+	  // { sides => [ map { +{ label => $_ } } sort keys %{ $record->{builds} // {} } ] };
 	my @sides = grep { $_ && defined $_->{label} } @{ $comparison->{sides} // [] };
 	my @settings = grep { defined } @{ $comparison->{settings} // [] };
 	my $version = sub { ($record->{builds}{ $_[0]{label} }{server_version} // '') =~ s/ .*//sr };
@@ -195,7 +229,8 @@ sub describe
 		push @items, { text => "$side->{label} is $side->{pg_config}." } if $side->{pg_config};
 	}
 	push @items, { text => 'All servers had ' . _list(@settings) . '.' } if @settings;
-	push @items, { text => "Whether pgbench spins was not traced: $_." } for uniq grep { defined } map { $_->{untraced} } @sides;
+	push @items, { text => "Whether pgbench spins was not traced: $_." }
+	  for uniq grep { defined } map { $_->{untraced} } @sides;
 
 	for my $side (@sides[ 1 .. $#sides ])
 	{
@@ -203,13 +238,19 @@ sub describe
 
 		push @cautions, _cautions($pair);
 		push @remarks, _remark($pair) if $side->{binary};
-		push @items, $side->{binary} ? _items($pair, $sides[0], $side) : map { +{ text => $_->[1] } } @{ $pair->{sentences} };
+		push @items,
+		  $side->{binary} ? _items($pair, $sides[0], $side) : map { +{ text => $_->[1] } } @{ $pair->{sentences} };
 	}
 
 	push @remarks, _spinning(@sides);
 	push @items, { text => 'The servers were restarted every round.' } if $sides[0]{binary};
-	push @remarks, 'No real load was run; --pgbench adds one.' unless grep { $_->{strategy} eq 'pgbench' } @{ $record->{runs} };
-	return (phrases => \%phrases, cautions => [ uniq @cautions ], remarks => \@remarks, items => [ map { +{ %$_, section => 'Builds' } } @items ]);
+	push @remarks, 'No real load was run; --pgbench adds one.'
+	  unless grep { $_->{strategy} eq 'pgbench' } @{ $record->{runs} };
+	return (
+		phrases => \%phrases,
+		cautions => [ uniq @cautions ],
+		remarks => \@remarks,
+		items => [ map { +{ %$_, section => 'Builds' } } @items ]);
 }
 
 1;

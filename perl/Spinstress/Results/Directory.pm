@@ -81,7 +81,8 @@ sub add
 	push @{ $self->{runs} }, $trial;
 	$self->_add_waits($trial, $_) for @{ $modes // [] };
 	append_whole($self->_path('results.csv'),
-		($self->{in_csv} ? '' : Spinstress::Results::Trial::csv_header()) . Spinstress::Results::Trial::csv_line($trial));
+		($self->{in_csv} ? '' : Spinstress::Results::Trial::csv_header())
+		  . Spinstress::Results::Trial::csv_line($trial));
 	$self->{in_csv}++;
 	return;
 }
@@ -136,7 +137,10 @@ sub _say_what_was_saved
 	my $runs = @{ $self->{runs} };
 
 	s/^results\.csv\z/results.csv ($self->{in_csv} of $runs runs)/ for ($self->{in_csv} // $runs) < $runs ? @saved : ();
-	inform(@saved ? "\nSaved in $self->{directory}: " . join(', ', @saved) . "\n" : "\nNothing could be saved in $self->{directory}.\n");
+	inform(
+		@saved
+		? "\nSaved in $self->{directory}: " . join(', ', @saved) . "\n"
+		: "\nNothing could be saved in $self->{directory}.\n");
 	return;
 }
 
@@ -164,7 +168,11 @@ sub conclude
 	$self->_attempt(sub { $document = Spinstress::Results::Document::make($option{server}->(), $record, \@runs) });
 	if ($document)
 	{
-		$self->_attempt(sub { print $document->{ $option{brief} ? 'brief' : 'report' }, "\n" and STDOUT->flush or die "could not print the report: $!\n" });
+		$self->_attempt(
+			sub {
+				print $document->{ $option{brief} ? 'brief' : 'report' }, "\n" and STDOUT->flush
+				  or die "could not print the report: $!\n";
+			});
 		$self->_save('brief.txt', sub { "$document->{brief}\n" });
 		$self->_save('report.txt', sub { "$document->{report}\n" });
 		$self->_save_copy($record) unless @{ $self->{runs} };
@@ -184,8 +192,12 @@ sub _save_copy
 	my ($self, $record) = @_;
 
 	$self->_save_json($record);
-	$self->_save('results.csv',
-		sub { join '', Spinstress::Results::Trial::csv_header(), map { Spinstress::Results::Trial::csv_line($_) } @{ $record->{runs} } });
+	$self->_save(
+		'results.csv',
+		sub {
+			join '', Spinstress::Results::Trial::csv_header(),
+			  map { Spinstress::Results::Trial::csv_line($_) } @{ $record->{runs} };
+		});
 	return;
 }
 

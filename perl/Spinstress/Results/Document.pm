@@ -16,7 +16,9 @@ use Spinstress::Server::Session qw(literal);
 sub _modes
 {
 	my ($record) = @_;
-	my $key = sub { join ' ', map { $_ // '' } @{ $_[0] }{qw(batch workers candidate)} };
+	my $key = sub {
+		join ' ', map { $_ // '' } @{ $_[0] }{qw(batch workers candidate)};
+	};
 	my (%runs, %waits, %modes);
 
 	push @{ $runs{ $key->($_) } }, $_ for @{ $record->{runs} };
@@ -27,7 +29,8 @@ sub _modes
 		my $cell = \%modes;
 
 		next if any { !$_->{elapsed_ms} } @runs;
-		$cell = $cell->{$_} //= {} for $run->{machine} // '', $run->{workload} // '', $run->{strategy}, $run->{label} // $run->{strategy},
+		$cell = $cell->{$_} //= {}
+		  for $run->{machine} // '', $run->{workload} // '', $run->{strategy}, $run->{label} // $run->{strategy},
 		  $run->{workers}, $run->{candidate} // 0;
 		for my $mode (qw(read write))
 		{
@@ -36,7 +39,8 @@ sub _modes
 			$sum->{acquisitions} += $waits->{acquisitions} // 0;
 			$sum->{ms} += sum0 map { $_->{elapsed_ms} } @runs;
 			$sum->{ops_per_s} = 1000 * $sum->{acquisitions} / $sum->{ms};
-			$sum->{wait_max_ns} = 0 + max($sum->{wait_max_ns} // 0, $waits->{wait_max_ns}) if defined $waits->{wait_max_ns};
+			$sum->{wait_max_ns} = 0 + max($sum->{wait_max_ns} // 0, $waits->{wait_max_ns})
+			  if defined $waits->{wait_max_ns};
 		}
 	}
 	return \%modes;
@@ -82,8 +86,11 @@ sub make
 
 	return from_json(
 		$server->session->query(
-			sprintf 'SELECT to_json(d) FROM %s(ARRAY(SELECT t FROM json_populate_recordset(NULL::%s, %s::json) t), %s::jsonb) d',
-			(map { $server->name_of($_) } qw(_spinstress_render spinstress_trial)), map { literal(to_json($_)) } $runs, \%about));
+			sprintf
+			  'SELECT to_json(d) FROM %s(ARRAY(SELECT t FROM json_populate_recordset(NULL::%s, %s::json) t), %s::jsonb) d',
+			(map { $server->name_of($_) } qw(_spinstress_render spinstress_trial)),
+			map { literal(to_json($_)) } $runs,
+			\%about));
 }
 
 1;

@@ -16,7 +16,8 @@ my $ROUNDING = 0.005;
 sub _identity
 {
 	my ($run) = @_;
-	my @keys = defined $run->{round} && defined $run->{candidate} ? qw(round candidate) : defined $run->{started_at} ? qw(started_at strategy) : ();
+	my @keys = defined $run->{round}
+	  && defined $run->{candidate} ? qw(round candidate) : defined $run->{started_at} ? qw(started_at strategy) : ();
 
 	# An earlier report on several machines has put their names in front.
 	my $machine = ($run->{machine} // '') =~ s/^.*: //sr;
@@ -48,7 +49,8 @@ sub _drop_repeats
 	{
 		my $earlier = defined $identities[$i] && $seen->{ $identities[$i] };
 
-		next if $earlier && ($is_copy || $earlier->[1] == $record) && _same_cost($runs[$i], $earlier->[0]) && ++$repeats;
+		next
+		  if $earlier && ($is_copy || $earlier->[1] == $record) && _same_cost($runs[$i], $earlier->[0]) && ++$repeats;
 		$seen->{ $identities[$i] } = [ $runs[$i], $owner ] if defined $identities[$i];
 		push @{ $owner->{runs} }, $runs[$i];
 	}

@@ -17,9 +17,12 @@ my $MAX_NAME = 16;
 sub _default_names
 {
 	my (@records) = @_;
-	my @names = map { basename(basename($_) =~ /^results\.\w+\z/ ? dirname($_) : s/\.(?:csv|json|tsv|txt)\z//r) } map { $_->{path} } @records;
+	my @names = map { basename(basename($_) =~ /^results\.\w+\z/ ? dirname($_) : s/\.(?:csv|json|tsv|txt)\z//r) }
+	  map { $_->{path} } @records;
 
-	return @names if uniq(@names) == @names && all { (count_characters($_) // $MAX_NAME + 1) <= $MAX_NAME && /[\w\x80-\xff]/ } @names;
+	return @names
+	  if uniq(@names) == @names && all { (count_characters($_) // $MAX_NAME + 1) <= $MAX_NAME && /[\w\x80-\xff]/ }
+	  @names;
 	return map { "machine $_" } 1 .. @records;
 }
 
@@ -34,7 +37,8 @@ sub _add_to_merged
 	{
 		my $machine = $run->{machine} // '';
 
-		$run->{machine} = $renamed{$machine} //= do {
+		$run->{machine} = $renamed{$machine} //= do
+		{
 			my $old_name = $record->{machine_names}{$machine};
 			my $place = first { $baselines[ $_ - 1 ] eq $machine } 1 .. @baselines;
 			my $own = @baselines > 1 && $place ? "$name " . ($old_name // $place) : $name;
@@ -50,9 +54,14 @@ sub _add_to_merged
 		$run->{batch} = $batches{$batch} //= _unused_batch($merged, $batch);
 		push @{ $merged->{runs} }, $run;
 	}
-	push @{ $merged->{sources} }, $record->{sources}
-	  ? map { +{ %$_, name => @{ $record->{sources} } > 1 ? "$name " . ($_->{name} // '') : $name } } @{ $record->{sources} }
-	  : { name => $name, map { ($_ => $record->{$_}) } grep { defined $record->{$_} } keys %Spinstress::Results::Record::MAKING };
+	push @{ $merged->{sources} },
+	  $record->{sources}
+	  ? map { +{ %$_, name => @{ $record->{sources} } > 1 ? "$name " . ($_->{name} // '') : $name } }
+	  @{ $record->{sources} }
+	  : {
+		name => $name,
+		map { ($_ => $record->{$_}) } grep { defined $record->{$_} } keys %Spinstress::Results::Record::MAKING
+	  };
 	push @{ $merged->{waits} }, map { +{ %$_, batch => $batches{ $_->{batch} // '' } } } @{ $record->{waits} // [] };
 	return;
 }
@@ -77,7 +86,8 @@ sub merge
 	delete $merged{batches};
 
 	# What was said of builds, or of a search, holds for the machine that they were on.
-	$merged{$_} = $records[0]{$_} for grep { @records == 1 && defined $records[0]{$_} } qw(machine builds comparison tuning settings);
+	$merged{$_} = $records[0]{$_}
+	  for grep { @records == 1 && defined $records[0]{$_} } qw(machine builds comparison tuning settings);
 	$merged{command} = first { $_ } map { $_->{command} } @records;
 
 	# A CSV file does not say whether it is complete.

@@ -58,8 +58,11 @@ END
 
 # Shape and shade tell the verdicts apart, so the grid needs no colour.
 my @KEY = (
-	[ faster => '&#9650;', 'faster' ], [ slower => '&#9660;', 'slower' ], [ equivalent => '=', 'within MARGIN' ],
-	[ inconclusive => '?', 'open' ], [ pipeline => '~', q{a few cycles, from the CPU's pipeline} ]);
+	[ faster => '&#9650;', 'faster' ],
+	[ slower => '&#9660;', 'slower' ],
+	[ equivalent => '=', 'within MARGIN' ],
+	[ inconclusive => '?', 'open' ],
+	[ pipeline => '~', q{a few cycles, from the CPU's pipeline} ]);
 my %SYMBOL = map { ($_->[0] => $_->[1]) } @KEY;
 
 # Text stays text.
@@ -73,7 +76,8 @@ sub _escape
 sub _element
 {
 	my ($tag, $text, %attributes) = @_;
-	my $attributes = join '', map { sprintf ' %s="%s"', $_, _escape($attributes{$_}) } grep { defined $attributes{$_} } sort keys %attributes;
+	my $attributes = join '',
+	  map { sprintf ' %s="%s"', $_, _escape($attributes{$_}) } grep { defined $attributes{$_} } sort keys %attributes;
 
 	return "<$tag$attributes>" . _escape($text) . "</$tag>\n";
 }
@@ -83,15 +87,18 @@ sub _table
 	my ($item) = @_;
 	my ($header, @lines) = @{ $item->{lines} };
 	my $columns = @{ $header->{cells} };
-	my $html = join '', '<div class="scroll"><table>', "\n<thead><tr>", (map { _element('th', $_->{text}) } @{ $header->{cells} }),
+	my $html = join '', '<div class="scroll"><table>', "\n<thead><tr>",
+	  (map { _element('th', $_->{text}) } @{ $header->{cells} }),
 	  "</tr></thead>\n<tbody>\n";
 
 	for my $line (@lines)
 	{
 		my @cells = @{ $line->{cells} };
 
-		$html .= join '', '<tr>',
-		  @cells == 1 ? _element('th', $cells[0]{text}, colspan => $columns) : (map { _element('td', $_->{text}, class => $_->{verdict}) } @cells),
+		$html .=
+		  join '', '<tr>', @cells == 1
+		  ? _element('th', $cells[0]{text}, colspan => $columns)
+		  : (map { _element('td', $_->{text}, class => $_->{verdict}) } @cells),
 		  "</tr>\n", $line->{note} ? ('<tr>', _element('td', "! $line->{note}", colspan => $columns), "</tr>\n") : ();
 	}
 	return "$html</tbody></table></div>\n";
@@ -101,7 +108,8 @@ sub _grid_cell
 {
 	my ($cell) = @_;
 	return _element('td', $cell->{text}) unless $cell->{verdict};
-	return sprintf '<td class="%s">%s %s</td>', _escape($cell->{verdict}), $SYMBOL{ $cell->{verdict} }, _escape($cell->{text});
+	return sprintf '<td class="%s">%s %s</td>', _escape($cell->{verdict}), $SYMBOL{ $cell->{verdict} },
+	  _escape($cell->{text});
 }
 
 sub _grid
@@ -109,32 +117,45 @@ sub _grid
 	my ($item) = @_;
 	my ($header, @lines) = map { $_->{cells} } @{ $item->{lines} };
 
-	return join '', '<div>', _element('p', $item->{text}, class => 'note'), '<div class="scroll"><table class="grid"><thead><tr>',
-	  (map { _element('th', $_->{text}) } @$header), "</tr></thead>\n<tbody>\n",
-	  (map { ('<tr>', (map { _grid_cell($_) } @$_), "</tr>\n") } @lines), "</tbody></table></div></div>\n";
+	return join '', '<div>', _element('p', $item->{text}, class => 'note'),
+	  '<div class="scroll"><table class="grid"><thead><tr>',
+	  (map { _element('th', $_->{text}) } @$header), "</tr></thead>\n<tbody>\n", (
+		map {
+			('<tr>', (map { _grid_cell($_) } @$_), "</tr>\n")
+		} @lines),
+	  "</tbody></table></div></div>\n";
 }
 
 sub _grids
 {
 	my (@items) = @_;
-	return join '', '<p class="legend">Speedup over the baseline: ',
-	  (map { sprintf '<span class="key %s">%s %s</span> ', $_->[0], $_->[1], _escape($_->[2] =~ s/MARGIN/100 * $items[0]{margin} . '%'/er) } @KEY),
+	return join '', '<p class="legend">Speedup over the baseline: ', (
+		map {
+			sprintf '<span class="key %s">%s %s</span> ', $_->[0], $_->[1],
+			  _escape($_->[2] =~ s/MARGIN/100 * $items[0]{margin} . '%'/er)
+		} @KEY),
 	  qq{<span class="key">! has a warning</span></p>\n<div class="grids">}, (map { _grid($_) } @items), "</div>\n";
 }
 
 sub _facts
 {
 	my ($item) = @_;
-	return join '', '<table class="facts">',
-	  (map { ('<tr>', (map { _element('td', $_->{text}) } @{ $_->{cells} }), "</tr>\n") } @{ $item->{lines} }), "</table>\n";
+	return join '', '<table class="facts">', (
+		map {
+			('<tr>', (map { _element('td', $_->{text}) } @{ $_->{cells} }), "</tr>\n")
+		} @{ $item->{lines} }),
+	  "</table>\n";
 }
 
 # Takes names by number.
 sub _legend
 {
 	my (%names) = @_;
-	return join '', '<p class="legend">',
-	  (map { sprintf '<span><span style="color:%s">%s</span> %s</span> ', Spinstress::Results::Plots::style($_), _escape($names{$_}) }
+	return join '', '<p class="legend">', (
+		map {
+			sprintf '<span><span style="color:%s">%s</span> %s</span> ', Spinstress::Results::Plots::style($_),
+			  _escape($names{$_})
+		  }
 		  sort { $a <=> $b } keys %names),
 	  "</p>\n";
 }
@@ -163,14 +184,16 @@ sub _waits_key
 sub _index_waits
 {
 	my ($record) = @_;
-	my %runs = map { (_waits_key(@$_{qw(batch workers candidate)}) => $_) } grep { ($_->{round} // 0) == 1 } @{ $record->{runs} };
+	my %runs = map { (_waits_key(@$_{qw(batch workers candidate)}) => $_) }
+	  grep { ($_->{round} // 0) == 1 } @{ $record->{runs} };
 	my %index;
 
 	for my $waits (@{ $record->{waits} // [] })
 	{
 		my $run = $runs{ _waits_key(@$waits{qw(batch workers candidate)}) } or next;
 		my $buckets = $waits->{buckets} // {};
-		my $sum = \%{ $index{ _waits_key(@$run{qw(machine workload strategy workers candidate)}) }{ $waits->{mode} // '' } };
+		my $sum =
+		  \%{ $index{ _waits_key(@$run{qw(machine workload strategy workers candidate)}) }{ $waits->{mode} // '' } };
 
 		$sum->{$_} += $buckets->{$_} // 0 for grep { /^\d{1,15}\z/a && $buckets->{$_} } keys %$buckets;
 	}
@@ -192,8 +215,10 @@ sub _wait_figures
 
 	my %titles = $waits{read} ? (read => q{Readers' waits}, write => q{Writers' waits}) : (write => 'Waits');
 	return map {
-		_figure("$titles{$_} with " . _workers($study, $workers),
-			'Share of the acquisitions that waited at least this long.', Spinstress::Results::Plots::waits($waits{$_} // {}))
+		_figure(
+			"$titles{$_} with " . _workers($study, $workers),
+			'Share of the acquisitions that waited at least this long.',
+			Spinstress::Results::Plots::waits($waits{$_} // {}))
 	} sort keys %titles;
 }
 
@@ -204,12 +229,20 @@ sub _machine_plots
 	my %axis = (cpus => $study->{cpus}, label => $study->{worker} eq 'client' ? 'clients' : 'workers');
 
 	return join '', _legend(map { ($_->{candidate} => $_->{name}) } @$points), '<div class="plots">',
-	  _figure('Throughput', ucfirst "$study->{operations} a second: median, and the middle half of the runs.",
+	  _figure(
+		'Throughput',
+		ucfirst "$study->{operations} a second: median, and the middle half of the runs.",
 		Spinstress::Results::Plots::throughput($points, \%axis)),
-	  _figure('Speedup over ' . ($study->{baseline} // 'the baseline'), 'With its interval. Anything under 1/8 is drawn at 1/8.',
+	  _figure(
+		'Speedup over ' . ($study->{baseline} // 'the baseline'),
+		'With its interval. Anything under 1/8 is drawn at 1/8.',
 		Spinstress::Results::Plots::speedup($points, \%axis)),
 	  _wait_figures($study, $points, $index),
-	  _figure('Context switches', 'A second. None is drawn as 1.', Spinstress::Results::Plots::switches($points, \%axis)), "</div>\n";
+	  _figure(
+		'Context switches',
+		'A second. None is drawn as 1.',
+		Spinstress::Results::Plots::switches($points, \%axis)),
+	  "</div>\n";
 }
 
 # All machines' speedups in one plot.  Its rows are named only once it has been drawn.
@@ -236,7 +269,10 @@ sub _side_by_side
 		}
 	}
 
-	return _legend(%machines) . _figure('All machines', 'Speedup over the baseline on the same machine, with its interval. Anything under 1/8 is drawn at 1/8.',
+	return _legend(%machines)
+	  . _figure(
+		'All machines',
+		'Speedup over the baseline on the same machine, with its interval. Anything under 1/8 is drawn at 1/8.',
 		(Spinstress::Results::Plots::forest(@rows) // '') =~ s/>row (\d+)</'>' . _escape($names[$1]) . '<'/ger);
 }
 
@@ -275,7 +311,12 @@ my %RENDER = (
 	line => sub { _element('p', $_[0]{text}, class => $_[0]{attached} ? 'follows' : undef) },
 	bullet => sub { '<ul>' . _element('li', $_[0]{text}) . "</ul>\n" },
 	verbatim => sub { _element('pre', $_[0]{text}) },
-	listing => sub { '<details>' . _element('summary', $_[0]{text} =~ /(.*)/) . _element('pre', $_[0]{text} =~ s/.*\n?//r) . "</details>\n" },
+	listing => sub {
+		'<details>'
+		  . _element('summary', $_[0]{text} =~ /(.*)/)
+		  . _element('pre', $_[0]{text} =~ s/.*\n?//r)
+		  . "</details>\n";
+	},
 	table => \&_table,
 	facts => \&_facts);
 
@@ -284,8 +325,9 @@ sub _section
 	my ($section, $record) = @_;
 	my @items = @{ $section->{items} } or return '';
 
-	return join '', _element('h2', $section->{title}),
-	    $items[0]{kind} eq 'grid' ? _grids(@items)
+	return
+	  join '', _element('h2', $section->{title}),
+	  $items[0]{kind} eq 'grid' ? _grids(@items)
 	  : $items[0]{kind} eq 'plots' ? _plots(\@items, $record)
 	  : join('', map { $RENDER{ $_->{kind} }->($_) } @items) =~ s{</ul>\n<ul>}{}gr;
 }

@@ -17,8 +17,16 @@ my @COLOURS = ('#000000', '#0072B2', '#D55E00', '#009E73', '#CC79A7', '#E69F00',
 
 # gnuplot's point types, and the characters that look like them.
 my @MARKERS = (
-	[ 7, 0x25CF ], [ 5, 0x25A0 ], [ 9, 0x25B2 ], [ 13, 0x25C6 ], [ 11, 0x25BC ],
-	[ 6, 0x25CB ], [ 4, 0x25A1 ], [ 8, 0x25B3 ], [ 12, 0x25C7 ], [ 10, 0x25BD ]);
+	[ 7, 0x25CF ],
+	[ 5, 0x25A0 ],
+	[ 9, 0x25B2 ],
+	[ 13, 0x25C6 ],
+	[ 11, 0x25BC ],
+	[ 6, 0x25CB ],
+	[ 4, 0x25A1 ],
+	[ 8, 0x25B3 ],
+	[ 12, 0x25C7 ],
+	[ 10, 0x25BD ]);
 
 # One lock that collapses would otherwise squash all the others.
 my $LOWEST_SPEEDUP = 1 / 8;
@@ -60,7 +68,8 @@ sub _draw
 		my $marker = $MARKERS[ ($candidate - 1) % @MARKERS ][0];
 
 		$script .= "\$s$candidate << EOD\n" . join('', map { "@$_\n" } @{ $series->{$candidate} }) . "EOD\n";
-		push @plots, map { "\$s$candidate $_ linecolor '$colour' linewidth 1.6 pointtype $marker pointsize 0.7" } @layers;
+		push @plots,
+		  map { "\$s$candidate $_ linecolor '$colour' linewidth 1.6 pointtype $marker pointsize 0.7" } @layers;
 	}
 	return unless @plots;
 
@@ -142,7 +151,9 @@ sub throughput
 sub _speedups
 {
 	my ($point) = @_;
-	return $point->{speedup} ? map { max($_ // $point->{speedup}, $LOWEST_SPEEDUP) } @$point{qw(speedup ci_low ci_high)} : ();
+	return $point->{speedup}
+	  ? map { max($_ // $point->{speedup}, $LOWEST_SPEEDUP) } @$point{qw(speedup ci_low ci_high)}
+	  : ();
 }
 
 # The settings for speedups on the axis "y" or "x2", which is at the top, with a line at 1.
@@ -152,8 +163,9 @@ sub _speedup_axis
 	my @all = (0.97, 1.03, map { _speedups($_) } @points);
 	my ($low, $high) = (min(@all), max(@all));
 	my $span = $high / $low;
-	my $tics = join ',',
-	    $span > 4 ? map { 2**$_ } -3 .. 20
+	my $tics =
+	  join ',',
+	  $span > 4 ? map { 2**$_ } -3 .. 20
 	  : $span > 1.6 ? (0.25, 0.35, 0.5, 0.7, 1, 1.4, 2, 3, 4)
 	  : map { $_ / ($span > 1.2 ? 10 : 50) } 5 .. 80;
 	my $line = $axis eq 'y' ? 'graph 0, first 1 to graph 1, first 1' : 'second 1, graph 0 to second 1, graph 1';
@@ -184,11 +196,13 @@ sub forest
 		my @points = @{ $rows[$i] };
 		my $height = max(@points + 1, 3);
 
-		$settings .= sprintf "set label 'row $i' at character %d, first %f%s\n", @points ? 1 : 0, $y + $height / 2, @points ? '' : " font 'sans-serif:Bold'";
+		$settings .= sprintf "set label 'row $i' at character %d, first %f%s\n", @points ? 1 : 0, $y + $height / 2,
+		  @points ? '' : " font 'sans-serif:Bold'";
 		for my $place (0 .. $#points)
 		{
 			my ($speedup, @interval) = _speedups($points[$place]);
-			push @{ $series{ $points[$place]{machine} } }, [ $speedup, $y + $height * ($place + 1) / (@points + 1), @interval ];
+			push @{ $series{ $points[$place]{machine} } },
+			  [ $speedup, $y + $height * ($place + 1) / (@points + 1), @interval ];
 		}
 		$y += $height;
 	}
@@ -248,7 +262,8 @@ sub waits
 
 	my @units = qw(ns us ms s);
 	my $step = max(@times) / min(@times) > 1e5 ? 2 : 1;
-	my $xtics = join ',', map { sprintf q{'%d%s' 1e%d}, 10**($_ % 3), $units[ $_ / 3 ], $_ } grep { ($_ - 1) % $step == 0 } 0 .. 11;
+	my $xtics = join ',',
+	  map { sprintf q{'%d%s' 1e%d}, 10**($_ % 3), $units[ $_ / 3 ], $_ } grep { ($_ - 1) % $step == 0 } 0 .. 11;
 	my $ytics = join ',', map { sprintf q{'%.*f%%%%' 1e-%d}, max($_ - 2, 0), 100 / 10**$_, $_ } 0 .. 9;
 
 	# The smallest share has the longest label, with one more character for each power of ten.
@@ -256,10 +271,15 @@ sub waits
 	my $margin = max($LEFT_MARGIN, 3 + int(-log($bottom) / log 10));
 
 	return _draw(
-		sprintf("set logscale xy\nset xrange [%f:%f]\nset yrange [%g:1.4]\nset xtics (%s)\nset ytics (%s)\n"
+		sprintf(
+			"set logscale xy\nset xrange [%f:%f]\nset yrange [%g:1.4]\nset xtics (%s)\nset ytics (%s)\n"
 			  . "set lmargin $margin\nset xlabel 'wait'\n",
-			min(@times, 14) / 1.5, max(@times, 70) * 1.5, $bottom, $xtics, $ytics),
-		\%series, 'using 1:2 with linespoints pointinterval 100000', 'using 1:3 with points');
+			min(@times, 14) / 1.5,
+			max(@times, 70) * 1.5,
+			$bottom, $xtics, $ytics),
+		\%series,
+		'using 1:2 with linespoints pointinterval 100000',
+		'using 1:3 with points');
 }
 
 1;

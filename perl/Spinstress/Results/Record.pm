@@ -20,8 +20,14 @@ our %MAKING = (
 	existing_server => 'flag',
 	complete => 'flag',
 	settings => {
-		workers => ['place'], strategies => ['text'], workloads => ['text'], rounds => 'place', duration => 'text',
-		time_limit => 'text', seed => 'integer', pgbench => { scale => 'place', time => 'place' },
+		workers => ['place'],
+		strategies => ['text'],
+		workloads => ['text'],
+		rounds => 'place',
+		duration => 'text',
+		time_limit => 'text',
+		seed => 'integer',
+		pgbench => { scale => 'place', time => 'place' },
 		batches => [ { batch => 'uuid', seed => 'integer', strategies => ['text'], workload => 'text' } ]
 	});
 
@@ -38,15 +44,29 @@ my %SHAPE = (
 	tuning => 'count',
 	runs => [ \%Spinstress::Results::Trial::TYPE ],
 	waits => [
-		{   batch => 'uuid', workers => 'place', candidate => 'place', mode => 'text', acquisitions => 'count',
-			contended => 'count', wait_max_ns => 'amount', buckets => { '*' => 'count' }
+		{
+			batch => 'uuid',
+			workers => 'place',
+			candidate => 'place',
+			mode => 'text',
+			acquisitions => 'count',
+			contended => 'count',
+			wait_max_ns => 'amount',
+			buckets => { '*' => 'count' }
 		}
 	],
 	comparison => {
 		settings => ['text'],
 		sides => [
-			{   label => 'text', pg_config => 'text', binary => 'text', headers => { '*' => ['text'] },
-				code => { '*' => ['text'] }, untraced => 'text', spin_share => 'share', spin_site => 'text'
+			{
+				label => 'text',
+				pg_config => 'text',
+				binary => 'text',
+				headers => { '*' => ['text'] },
+				code => { '*' => ['text'] },
+				untraced => 'text',
+				spin_share => 'share',
+				spin_site => 'text'
 			}
 		]
 	});
@@ -74,7 +94,8 @@ sub parse
 	{
 		my ($problem, $offset) = $@ =~ /^(.*?),? at character offset (\d+)/s;
 		die "$path nests too deeply to be a results.json\n" if $@ =~ /maximum nesting/;
-		die sprintf "%s, line %d: this is not valid JSON (%s)\n", $path, 1 + (substr($text, 0, $offset // 0) =~ tr/\n//),
+		die sprintf "%s, line %d: this is not valid JSON (%s)\n", $path,
+		  1 + (substr($text, 0, $offset // 0) =~ tr/\n//),
 		  $problem // 'it is empty';
 	}
 
@@ -86,7 +107,8 @@ sub parse
 	for my $number (1 .. @{ $shaped->{runs} })
 	{
 		my $run = $shaped->{runs}[ $number - 1 ];
-		my $lacking = first { $_ eq 'ns_per_op' ? !exists $run->{$_} : !defined $run->{$_} } @Spinstress::Results::Trial::REQUIRED;
+		my $lacking =
+		  first { $_ eq 'ns_per_op' ? !exists $run->{$_} : !defined $run->{$_} } @Spinstress::Results::Trial::REQUIRED;
 
 		die "$path, runs, item $number: $lacking is missing\n" if $lacking;
 	}

@@ -28,7 +28,8 @@ sub _command_text
 	for my $i (0 .. $#words)
 	{
 		my ($first, @rest) = _quoted($words[$i]);
-		my $together = $words[$i] =~ /^-/ && $i < $#words && $words[ $i + 1 ] !~ /^-/ ? ' ' . (_quoted($words[ $i + 1 ]))[0] : '';
+		my $together =
+		  $words[$i] =~ /^-/ && $i < $#words && $words[ $i + 1 ] !~ /^-/ ? ' ' . (_quoted($words[ $i + 1 ]))[0] : '';
 
 		if (length "$lines[-1] $first$together" > $WIDTH - 1)
 		{

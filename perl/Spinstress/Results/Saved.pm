@@ -38,13 +38,19 @@ sub _read_record
 	die "$path has over 1 GB, which is more than any results do\n" if -s $path > $MAX_BYTES;
 
 	my $text = _characters(read_file($path));
-	my $record = $text =~ /^\s*[[{]/ ? Spinstress::Results::Record::parse($path, $text) : { runs => Spinstress::Results::Csv::parse($path, $text) };
+	my $record =
+	  $text =~ /^\s*[[{]/
+	  ? Spinstress::Results::Record::parse($path, $text)
+	  : { runs => Spinstress::Results::Csv::parse($path, $text) };
 
 	die "$path holds no runs\n" unless @{ $record->{runs} };
 	$record->{path} = $given;
 
 	# Version 1.0 kept the facts in other places.
-	$record->{machines} //= { map { ($_->{summary} => $_) } grep { $_ && $_->{summary} } values %{ $record->{builds} // {} }, $record->{machine} };
+	$record->{machines} //= {
+		map { ($_->{summary} => $_) } grep { $_ && $_->{summary} } values %{ $record->{builds} // {} },
+		$record->{machine}
+	};
 	return $record;
 }
 

@@ -19,7 +19,8 @@ sub checked
 		return $checked // die "$where: expected $@";
 	}
 	die "$where: expected " . (ref $shape eq 'ARRAY' ? 'a list' : 'an object') . "\n" if ref $value ne ref $shape;
-	return [ map { checked($shape->[0], $value->[$_], "$where, item " . ($_ + 1)) } 0 .. $#$value ] if ref $shape eq 'ARRAY';
+	return [ map { checked($shape->[0], $value->[$_], "$where, item " . ($_ + 1)) } 0 .. $#$value ]
+	  if ref $shape eq 'ARRAY';
 
 	my %shaped;
 	for my $key (keys %$value)
@@ -41,7 +42,11 @@ sub typed
 
 	return $value unless defined $value;
 	return [ map { typed($shape->[0], $_) } @$value ] if ref $shape eq 'ARRAY';
-	return { map { ($_ => typed($shape->{$_} // $shape->{'*'} // (die "no shape for the key $_\n"), $value->{$_})) } keys %$value } if ref $shape;
+	return {
+		map { ($_ => typed($shape->{$_} // $shape->{'*'} // (die "no shape for the key $_\n"), $value->{$_})) }
+		  keys %$value
+	  }
+	  if ref $shape;
 	return typed(['text'], $value) if $shape eq 'texts';
 	return $value ? \1 : \0 if $shape eq 'flag';
 	return $Spinstress::Results::Trial::RANGE{$shape} ? 0 + $value : "$value";

@@ -9,12 +9,33 @@ use warnings;
 use List::Util qw(pairkeys);
 
 my @COLUMNS = (
-	strategy => 'text', workers => 'place', elapsed_ms => 'amount', spins => 'count', sleeps => 'count',
-	acquisitions => 'count', contended => 'count', ns_per_op => 'cost', cpu_ms => 'amount',
-	voluntary_switches => 'count', involuntary_switches => 'count', fairness => 'share', overlap => 'share',
-	lost_updates => 'difference', wait_p50_ns => 'amount', wait_p99_ns => 'amount', wait_p999_ns => 'amount',
-	wait_max_ns => 'amount', workload => 'text', started_at => 'moment', warnings => 'texts', batch => 'uuid',
-	seed => 'integer', round => 'place', candidate => 'place', label => 'text', duration => 'duration',
+	strategy => 'text',
+	workers => 'place',
+	elapsed_ms => 'amount',
+	spins => 'count',
+	sleeps => 'count',
+	acquisitions => 'count',
+	contended => 'count',
+	ns_per_op => 'cost',
+	cpu_ms => 'amount',
+	voluntary_switches => 'count',
+	involuntary_switches => 'count',
+	fairness => 'share',
+	overlap => 'share',
+	lost_updates => 'difference',
+	wait_p50_ns => 'amount',
+	wait_p99_ns => 'amount',
+	wait_p999_ns => 'amount',
+	wait_max_ns => 'amount',
+	workload => 'text',
+	started_at => 'moment',
+	warnings => 'texts',
+	batch => 'uuid',
+	seed => 'integer',
+	round => 'place',
+	candidate => 'place',
+	label => 'text',
+	duration => 'duration',
 	machine => 'text');
 
 our %TYPE = @COLUMNS;
@@ -64,7 +85,11 @@ sub checked
 	if (my $range = $RANGE{$type})
 	{
 		die "$range->[3]\n"
-		  if ref $value || $value !~ $NUMBER || $value < $range->[0] || $value > $range->[1] || $range->[2] && $value != int $value;
+		  if ref $value
+		  || $value !~ $NUMBER
+		  || $value < $range->[0]
+		  || $value > $range->[1]
+		  || $range->[2] && $value != int $value;
 		return $range->[2] ? int $value : 0 + $value;
 	}
 

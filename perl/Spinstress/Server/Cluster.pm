@@ -40,7 +40,10 @@ sub new
 	$self->{data} = "$self->{directory}/data";
 	$self->{log} = "$self->{data}/server.log";
 	$self->{bindir} = $installation->staged_bindir("$self->{directory}/root");
-	$self->{cleanup} = Spinstress::Cleanup->new(sub { Spinstress::Cleanup::keep_trying(sub { $self->_remove }) });
+	$self->{cleanup} = Spinstress::Cleanup->new(
+		sub {
+			Spinstress::Cleanup::keep_trying(sub { $self->_remove });
+		});
 
 	$installation->stage("$self->{directory}/root");
 	$self->{postgres} = "$self->{bindir}/postgres";
@@ -49,7 +52,8 @@ sub new
 	$self->_hand_over if $self->{user};
 
 	my @initdb = ("$self->{bindir}/initdb", qw(--no-sync --no-locale -E UTF8 -A trust -U postgres -D));
-	run([ $ENV{SPINSTRESS_TEMPLATE} ? (qw(cp -R), "$ENV{SPINSTRESS_TEMPLATE}/.") : @initdb, $self->{data} ], $self->as_server);
+	run([ $ENV{SPINSTRESS_TEMPLATE} ? (qw(cp -R), "$ENV{SPINSTRESS_TEMPLATE}/.") : @initdb, $self->{data} ],
+		$self->as_server);
 	$self->configure(
 		listen_addresses => '',
 		unix_socket_directories => qq{"$self->{data}"},
@@ -156,8 +160,7 @@ sub configure
 sub pg_ctl
 {
 	my ($self, @arguments) = @_;
-	return capture([ "$self->{bindir}/pg_ctl", '-D', $self->{data}, @arguments ],
-		$self->as_server);
+	return capture([ "$self->{bindir}/pg_ctl", '-D', $self->{data}, @arguments ], $self->as_server);
 }
 
 sub start

@@ -55,7 +55,8 @@ sub build
 	my ($installation, @targets) = @_;
 	my ($top, $checkout) = (source(), checkout());
 	my $parent = $checkout && -w (-d "$top/build" ? "$top/build" : $top) ? "$top/build" : _scratch($installation);
-	my $directory = "$parent/" . substr md5_hex(@$installation{qw(bindir includedir-server)}, $ENV{COPT} // '', $>), 0, 12;
+	my $directory = "$parent/" . substr md5_hex(@$installation{qw(bindir includedir-server)}, $ENV{COPT} // '', $>), 0,
+	  12;
 
 	die "the server's headers are missing from $installation->{'includedir-server'}: install its development files\n"
 	  unless -f "$installation->{'includedir-server'}/postgres.h";
@@ -64,7 +65,8 @@ sub build
 	my $stamp = md5_hex(
 		(stat $installation->program('postgres'))[ 7, 9 ],
 		map { read_file($_) } (map { "$top/$_" } grep { !/\.sql$/ } _sources()),
-		grep { -f } map { bsd_glob(quotemeta($installation->{'includedir-server'}) . "/$_") }
+		grep { -f }
+		  map { bsd_glob(quotemeta($installation->{'includedir-server'}) . "/$_") }
 		  qw(pg_config.h storage/s_lock.h storage/spin.h port/atomics.h port/atomics/*.h port/spin*.h));
 
 	make_path($parent);
@@ -123,8 +125,10 @@ sub _stand_in_for_pg_config
 # On the BSDs, "make" is another program, and GNU's is "gmake".
 sub _gnu_make
 {
-	return (first { (capture([ $_, '--version' ]))[1] =~ /^GNU Make/ } grep { defined } map { find_program($_) } qw(make gmake))
-	  // die "compiling spinstress needs GNU make, as \"make\" or \"gmake\": install it\n";
+	return (
+		first { (capture([ $_, '--version' ]))[1] =~ /^GNU Make/ }
+		grep { defined } map { find_program($_) } qw(make gmake)
+	) // die "compiling spinstress needs GNU make, as \"make\" or \"gmake\": install it\n";
 }
 
 sub _make
@@ -133,11 +137,15 @@ sub _make
 
 	# Some installations bring their own compiler.  Debug information on variables
 	# changes no code, and would take a third of the time that the locks do.
-	my %env = (%ENV, COPT => '-g1 ' . ($ENV{COPT} // ''), PATH => "$ENV{PATH}:$installation->{bindir}", TMPDIR => scratch());
+	my %env =
+	  (%ENV, COPT => '-g1 ' . ($ENV{COPT} // ''), PATH => "$ENV{PATH}:$installation->{bindir}", TMPDIR => scratch());
 	delete @env{qw(MAKEFLAGS MFLAGS MAKELEVEL)};
 
-	my ($status, $output) = capture([ _gnu_make(), qw(-s -j4 PG_CONFIG=server/pg_config enable_rpath=no), @arguments ],
-		cwd => $directory, env => \%env, group => scratch_group());
+	my ($status, $output) = capture(
+		[ _gnu_make(), qw(-s -j4 PG_CONFIG=server/pg_config enable_rpath=no), @arguments ],
+		cwd => $directory,
+		env => \%env,
+		group => scratch_group());
 	die "could not compile spinstress for $installation->{version}:\n" . $output =~ s/^g?make.*\n//mgr if $status;
 	inform($output);
 	return;
@@ -165,8 +173,9 @@ sub _add_locks
 		# A file that was written for version 1.1 expects the headers of a lock to bring the loop.
 		my $path = $file =~ s{([^\w ./-])}{sprintf '\\%03o', ord $1}ager;
 		write_file("$directory/src/user/$name.c",
-			qq{#include "postgres.h"\n#include "worker/hammer.h"\nextern const LockType MyLock;\n#line 1 "$path"\n}
-			  . read_file($file) =~ s/\A\xef\xbb\xbf//r . "\n");
+				qq{#include "postgres.h"\n#include "worker/hammer.h"\nextern const LockType MyLock;\n#line 1 "$path"\n}
+			  . read_file($file) =~ s/\A\xef\xbb\xbf//r
+			  . "\n");
 		symlink dirname(abs_path($file)), "$directory/src/user/beside_$name";
 		push @flags, "-iquote src/user/beside_$name";
 		$list .= qq{STRATEGY("$name", $name, "", "the lock in $name.c", "The lock in $name.c")\n};

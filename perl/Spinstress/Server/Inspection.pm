@@ -47,7 +47,8 @@ sub disassemble
 	my ($binary, $function) = @_;
 	my $objdump = find_program('objdump') // find_program('llvm-objdump') // return;
 	my $flag = (capture([ $objdump, '--version' ]))[1] =~ /LLVM/ ? '--disassemble-symbols' : '--disassemble';
-	my ($status, $output) = capture([ $objdump, '--no-show-raw-insn', "$flag=" . ($^O eq 'darwin' ? '_' : '') . $function, $binary ]);
+	my ($status, $output) =
+	  capture([ $objdump, '--no-show-raw-insn', "$flag=" . ($^O eq 'darwin' ? '_' : '') . $function, $binary ]);
 	my @lines = $status ? () : $output =~ /^ *[[:xdigit:]]+: *\t(.*\S)/mg;
 
 	return @lines ? _without_addresses($function, @lines) : undef;

@@ -30,7 +30,10 @@ sub new
 	# Where tools/setup could not add the headers, it has unpacked a whole server.
 	my $unpacked = ($ENV{SPINSTRESS_SERVERS} || "/var/tmp/spinstress-servers-$>") . '/unpacked';
 	$self = _describe("$unpacked/pg_config")
-	  if $name eq 'pg_config' && Spinstress::Server::Compiler::checkout() && -O dirname($unpacked) && -x "$unpacked/pg_config"
+	  if $name eq 'pg_config'
+	  && Spinstress::Server::Compiler::checkout()
+	  && -O dirname($unpacked)
+	  && -x "$unpacked/pg_config"
 	  && !($self && $self->{bindir} && -f "$self->{'includedir-server'}/postgres.h");
 
 	die "could not find $name: install PostgreSQL and its server development files, or set PG_CONFIG\n" unless $self;
@@ -42,7 +45,10 @@ sub new
 sub _describe
 {
 	my ($pg_config) = @_;
-	return { pg_config => abs_path($pg_config), map { /^([A-Z_-]+) = (.*)/ ? (lc $1, $2) : () } split /\n/, run([$pg_config]) };
+	return {
+		pg_config => abs_path($pg_config),
+		map { /^([A-Z_-]+) = (.*)/ ? (lc $1, $2) : () } split /\n/, run([$pg_config])
+	};
 }
 
 # Build the extension even if one is installed, which may predate a patch to the headers.
@@ -106,7 +112,8 @@ sub stage
 	  unless $self->_builds || -f "$extension/spinstress.control";
 	return if $self->staged_bindir($root) eq $self->{bindir};
 
-	my ($built, $scripts) = $self->_builds ? ($self->build, Spinstress::Server::Compiler::source()) : ($self->{pkglibdir}, $extension);
+	my ($built, $scripts) =
+	  $self->_builds ? ($self->build, Spinstress::Server::Compiler::source()) : ($self->{pkglibdir}, $extension);
 	my %copies = (
 		(map { ($self->program($_) => $self->program($_)) } qw(postgres initdb pg_ctl)),
 		(map { ("$self->{pkglibdir}/$_" => "$built/$_") } grep { /^spinstress\.(so|dylib)$/ } _entries($built)),

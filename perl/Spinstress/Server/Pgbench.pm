@@ -17,7 +17,8 @@ our @BUILTINS = qw(select-only simple-update tpcb-like spinlock);
 
 # Our own load.  Each call reads the WAL insert position under its spinlock, and
 # does nothing else, so two clients already contend, on any server.
-our $SPINLOCK_SCRIPT = 'SELECT max(greatest(' . join(', ', ('pg_current_wal_insert_lsn()') x 10) . ")) FROM generate_series(1, 1000);\n";
+our $SPINLOCK_SCRIPT =
+  'SELECT max(greatest(' . join(', ', ('pg_current_wal_insert_lsn()') x 10) . ")) FROM generate_series(1, 1000);\n";
 
 # The name that the runs of a load have for their workload.
 sub load_name
@@ -25,7 +26,10 @@ sub load_name
 	my (%load) = @_;
 
 	return 'pgbench contending for the spinlock of the WAL insert position' if ($load{builtin} // '') eq 'spinlock';
-	return 'pgbench ' . (defined $load{script} ? basename($load{script}) =~ tr/=/ /r : $load{builtin}) . ", scale $load{scale}";
+	return
+		'pgbench '
+	  . (defined $load{script} ? basename($load{script}) =~ tr/=/ /r : $load{builtin})
+	  . ", scale $load{scale}";
 }
 
 # Takes program, server, scale, time, builtin or script, and perhaps init.  All
@@ -55,9 +59,14 @@ sub _command
 {
 	my ($self, $clients, @limit) = @_;
 
-	return ($self->{program}, qw(--no-vacuum --protocol=prepared), "--client=$clients",
-		'--jobs=' . min($clients, $self->{server}->fact('usable_cpus')), @limit,
-		$self->{script_file} ? ("--file=$self->{script_file}", "--scale=$self->{scale}") : "--builtin=$self->{builtin}");
+	return (
+		$self->{program},
+		qw(--no-vacuum --protocol=prepared),
+		"--client=$clients",
+		'--jobs=' . min($clients, $self->{server}->fact('usable_cpus')),
+		@limit,
+		$self->{script_file} ? ("--file=$self->{script_file}", "--scale=$self->{scale}") : "--builtin=$self->{builtin}"
+	);
 }
 
 # Load the tables, and see at once whether the script works.
@@ -92,7 +101,11 @@ sub while_running
 {
 	my ($self, $clients, $code) = @_;
 	my $log = temp_file();
-	my $pid = spawn([ $self->_command($clients, '--time=60') ], env => $self->{server}{cluster}->env, stdout => $log, stderr => $log);
+	my $pid = spawn(
+		[ $self->_command($clients, '--time=60') ],
+		env => $self->{server}{cluster}->env,
+		stdout => $log,
+		stderr => $log);
 	my $value = eval { $code->() };
 	my $error = $@;
 
@@ -129,7 +142,11 @@ sub measure
 		acquisitions => 0 + $transactions,
 		ns_per_op => 1e9 / $tps,
 		voluntary_switches => defined $before ? $after - $before : undef,
-		warnings => [ $failed ? "failed transactions: $failed were rolled back, and are not counted; use a lower isolation level" : () ]
+		warnings => [
+			$failed
+			? "failed transactions: $failed were rolled back, and are not counted; use a lower isolation level"
+			: ()
+		]
 	};
 }
 

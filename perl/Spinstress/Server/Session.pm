@@ -56,8 +56,7 @@ sub submit
 {
 	my ($self, $sql) = @_;
 	local $SIG{PIPE} = 'IGNORE';
-	print { $self->{input} }
-	  "\\set LAST_ERROR_SQLSTATE 00000\n$sql\n;\n\\echo $END_OF_ANSWER :LAST_ERROR_SQLSTATE\n";
+	print { $self->{input} } "\\set LAST_ERROR_SQLSTATE 00000\n$sql\n;\n\\echo $END_OF_ANSWER :LAST_ERROR_SQLSTATE\n";
 	return $self;
 }
 
@@ -103,8 +102,14 @@ sub query
 	if ($answer->{sqlstate} ne '00000')
 	{
 		$rejection = $answer->{messages} if $answer->{sqlstate} =~ /^(22|0A)/;
-		die $answer->{messages} || ($answer->{sqlstate} eq 'lost' ? 'lost the connection to the server' : "the server reported error $answer->{sqlstate}")
-		  . ', and no message reached ' . scratch() . ": if that is full, set TMPDIR to another place\n";
+		die $answer->{messages}
+		  || (
+			$answer->{sqlstate} eq 'lost'
+			? 'lost the connection to the server'
+			: "the server reported error $answer->{sqlstate}")
+		  . ', and no message reached '
+		  . scratch()
+		  . ": if that is full, set TMPDIR to another place\n";
 	}
 	inform($answer->{messages});
 	return $answer->{output};

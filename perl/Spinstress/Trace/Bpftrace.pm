@@ -28,9 +28,15 @@ sub _run_guarded
 	my ($program, $env, $tick) = @_;
 	my %files = (stdout => temp_file(), stderr => temp_file());
 	my $guard = Spinstress::Cleanup->new(sub { kill 'KILL', -$$ });
-	my $pid = spawn([ find_program('bpftrace'), qw(-f json -e), $program ], %files, env => { %ENV, %$env }, group => $guard->{group});
+	my $pid = spawn(
+		[ find_program('bpftrace'), qw(-f json -e), $program ], %files,
+		env => { %ENV, %$env },
+		group => $guard->{group});
 
-	if (!eval { while (waitpid($pid, WNOHANG) == 0) { $tick->(); sleep $POLL_SECONDS } 1 })
+	if (!eval {
+			while (waitpid($pid, WNOHANG) == 0) { $tick->(); sleep $POLL_SECONDS }
+			1;
+		})
 	{
 		my $error = $@;
 		undef $guard;
@@ -54,9 +60,13 @@ sub run
 	# Some versions may insist on the real type information.
 	for my $env ({ BPFTRACE_BTF => $types->filename, PATH => '/nonexistent' }, {})
 	{
-		(my $output, $complaints) = _run_guarded($program, { %$env, BPFTRACE_MAP_KEYS_MAX => 65_536, BPFTRACE_MAX_MAP_KEYS => 65_536 }, $tick);
+		(my $output, $complaints) =
+		  _run_guarded($program, { %$env, BPFTRACE_MAP_KEYS_MAX => 65_536, BPFTRACE_MAX_MAP_KEYS => 65_536 }, $tick);
 
-		my %maps = map { %{ $_->{data} } } grep { $_->{type} eq 'map' } map { eval { from_json($_) } // () } $output =~ /^(\{.*)/mg;
+		my %maps = map { %{ $_->{data} } } grep { $_->{type} eq 'map' } map {
+			eval { from_json($_) }
+			  // ()
+		} $output =~ /^(\{.*)/mg;
 		return { map { (substr($_, 1) => $maps{$_}) } keys %maps } if $maps{'@ended'};
 	}
 

@@ -24,7 +24,13 @@ sub _status
 	my $tick = sysconf(_SC_CLK_TCK);
 
 	return if $fields[0] eq 'Z';
-	return { pid => $pid, name => $name, parent => $fields[1], seconds => sum0(@fields[ 11 .. 14 ]) / $tick, start => $fields[19] / $tick };
+	return {
+		pid => $pid,
+		name => $name,
+		parent => $fields[1],
+		seconds => sum0(@fields[ 11 .. 14 ]) / $tick,
+		start => $fields[19] / $tick
+	};
 }
 
 sub _processes
@@ -69,7 +75,8 @@ sub _behind
 	my $backend = _status($session->{pid});
 	my ($uptime) = read_file('/proc/uptime') =~ /^(\S+)/;
 
-	die "that server is not on this machine, or is in a container: trace it on its own host, or name its postmaster with --pid\n"
+	die
+	  "that server is not on this machine, or is in a container: trace it on its own host, or name its postmaster with --pid\n"
 	  if !$backend || $uptime - $backend->{start} > $NEW_BACKEND_SECONDS || !grep { $_ == $backend->{parent} } all();
 	return $backend->{parent};
 }

@@ -87,25 +87,34 @@ sub _sample
 	my $rate = max(int($SAMPLES / run([qw(getconf _NPROCESSORS_ONLN)])) - 1 | 1, $MIN_RATE);
 	my ($began, $used) = (time, Spinstress::Trace::Postmaster::cpu_seconds($server->{pid}));
 	my $maps = Spinstress::Trace::Bpftrace::run(
-		sprintf('profile:hz:%d /%s/ { @spinning[pid] = count(); } interval:ms:%d { @ended = 1; exit(); }',
-			$rate, join(' || ', @{ $server->{in} }{@SPINNING}), 1000 * $seconds),
+		sprintf(
+			'profile:hz:%d /%s/ { @spinning[pid] = count(); } interval:ms:%d { @ended = 1; exit(); }',
+			$rate,
+			join(' || ', @{ $server->{in} }{@SPINNING}),
+			1000 * $seconds),
 		$tick);
 	my $busy_cpus = max(Spinstress::Trace::Postmaster::cpu_seconds($server->{pid}) - $used, 0) / (time - $began);
 	my %spinning = _without_strangers($server, $maps->{spinning} // {});
 	my $samples = sum0 values %spinning;
 	my $spinning_cpus = $samples / $rate / $seconds;
 
-	return (samples => $samples, busy_cpus => $busy_cpus, spin_share => $samples ? $spinning_cpus / max($busy_cpus, $spinning_cpus) : 0);
+	return (
+		samples => $samples,
+		busy_cpus => $busy_cpus,
+		spin_share => $samples ? $spinning_cpus / max($busy_cpus, $spinning_cpus) : 0);
 }
 
 # The argument is a SpinDelayStatus: three ints, then file, line and function.
 sub _probe_program
 {
 	my ($server, $seconds) = @_;
-	my $note_caller = sprintf 'uprobe:%s:s_lock { @caller[pid] = %s; }', $server->{binary}, $RETURN_ADDRESS{ (uname())[4] };
+	my $note_caller = sprintf 'uprobe:%s:s_lock { @caller[pid] = %s; }', $server->{binary},
+	  $RETURN_ADDRESS{ (uname())[4] };
 	my $hidden = index(read_file($server->{binary}), "SpinLockAcquire\0") >= 0;
 
-	return sprintf <<'END', $hidden ? $note_caller : '', $server->{binary}, $server->{in}{perform_spin_delay}, $hidden ? '@caller[pid]' : 0, $PROBE_BUDGET, 1000 * $seconds;
+	return
+	  sprintf
+	  <<'END', $hidden ? $note_caller : '', $server->{binary}, $server->{in}{perform_spin_delay}, $hidden ? '@caller[pid]' : 0, $PROBE_BUDGET, 1000 * $seconds;
 %s
 uprobe:%s:perform_spin_delay {
     if (%s) {
@@ -139,13 +148,16 @@ sub _string_at
 sub _caller_at
 {
 	my ($server, $address, @pids) = @_;
-	my $mapping = first { $address > $_->{start} && $address <= $_->{end} } map { Spinstress::Trace::Binary::code_mappings($_) } @pids;
+	my $mapping = first { $address > $_->{start} && $address <= $_->{end} }
+	  map { Spinstress::Trace::Binary::code_mappings($_) } @pids;
 
 	return { function => 'SpinLockAcquire', file => 'spin.h' } unless $mapping;
 
 	my $library = basename($mapping->{path}) =~ s/ \(deleted\)\z//r;
-	my $path = $mapping->{path} eq readlink($server->{binary}) ? $server->{binary} : "/proc/$server->{pid}/root$mapping->{path}";
-	my $elf = $server->{files}{$path} //= eval { Spinstress::Trace::Binary->new($path) } or return { function => 'unknown', file => $library };
+	my $path =
+	  $mapping->{path} eq readlink($server->{binary}) ? $server->{binary} : "/proc/$server->{pid}/root$mapping->{path}";
+	my $elf = $server->{files}{$path} //= eval { Spinstress::Trace::Binary->new($path) }
+	  or return { function => 'unknown', file => $library };
 	my $call = $address - $elf->bias($mapping) - 1;
 
 	# With debug information there is a line too, and the functions that were inlined.
@@ -157,16 +169,19 @@ sub _caller_at
 sub _probe
 {
 	my ($server, $seconds, $tick) = @_;
-	my %turns = _without_strangers($server, Spinstress::Trace::Bpftrace::run(_probe_program($server, $seconds), $tick)->{turns} // {});
+	my %turns = _without_strangers($server,
+		Spinstress::Trace::Bpftrace::run(_probe_program($server, $seconds), $tick)->{turns} // {});
 	my (%places, %sites);
 
 	for my $key (sort keys %turns)
 	{
 		my ($pid, $caller, $line, @names) = split /,\s*/, $key;
-		my $place = $places{"$caller $line @names"} //= do {
+		my $place = $places{"$caller $line @names"} //= do
+		{
 			my ($file, $function) = map { _string_at($_, $pid, $server->{pid}) // 'unknown' } @names;
 
-			$function eq 'SpinLockAcquire' ? _caller_at($server, $caller, $pid, $server->{pid})
+			$function eq 'SpinLockAcquire'
+			  ? _caller_at($server, $caller, $pid, $server->{pid})
 			  : { function => $function, file => basename($file), line => 0 + $line };
 		};
 
@@ -192,7 +207,10 @@ sub trace
 	my %trace = _sample($server, max($seconds - $probe_seconds, $seconds / 2), $tick //= sub { });
 
 	die "the server stopped during the trace\n" unless -e $server->{binary};
-	return { %trace, sites => $trace{samples} || $trace{busy_cpus} >= $IDLE_CPUS ? _probe($server, $probe_seconds, $tick) : [] };
+	return {
+		%trace,
+		sites => $trace{samples} || $trace{busy_cpus} >= $IDLE_CPUS ? _probe($server, $probe_seconds, $tick) : []
+	};
 }
 
 1;
