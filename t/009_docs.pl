@@ -1,4 +1,4 @@
-# The documentation names everything, and its SQL runs.
+# The documentation names everything, its order of folders holds, and its SQL runs.
 
 use strict;
 use warnings;
@@ -42,6 +42,15 @@ for my $page (sort keys %pages)
 	my $directory = $page =~ s{[^/]*$}{}r;
 	is(join(' ', grep { !-e "$directory$_" } $pages{$page} =~ /\]\((?!https?:)([^)#]+)/g), '', "$page: links");
 	like($pages{'README.md'}, qr/\Q($page)/, "$page is in the README") if $directory;
+}
+
+my @folders = $pages{'docs/architecture.md'} =~ m{^\| `([a-z]+)/` \|}mg;
+is(join(' ', sort @folders), join(' ', map { s{src/}{}r } glob 'src/*'), 'architecture.md has every folder of src/');
+while (my $folder = shift @folders)
+{
+	my $later = join '|', @folders, 'no folder';
+	is(join(' ', grep { read_file($_) =~ m{^#include "(?:$later)/}m } glob "src/$folder/*.[ch]"),
+		'', "$folder/ uses none of those below it");
 }
 
 # Every call is shortened, by functions that stand in front of the real ones.

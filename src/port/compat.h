@@ -40,12 +40,14 @@
  * the variable.
  */
 #ifndef foreach_ptr
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define foreach_ptr(type, var, list) \
 	for (type *var = NULL, *var##_first = (void *) ""; var##_first; var##_first = NULL) \
 		for (ForEachState var##__state = {list, 0}; \
 			 var##__state.i < list_length(var##__state.l) && \
 			 (var = list_nth(var##__state.l, var##__state.i), true); \
 			 var##__state.i++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 #endif
 
 /* PGDLLEXPORT, which means this only from version 16 on. */

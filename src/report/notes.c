@@ -167,7 +167,7 @@ AgreementText(const Findings *findings, bool even_if_they_agree)
 					Counted(shared, "case"));
 }
 
-char *
+static char *
 TiesText(const Findings *findings)
 {
 	List *tied = NIL;

@@ -28,7 +28,6 @@ extern List *ListCautions(const Findings *findings);
 extern List *ListRealLoadResults(const Findings *findings, const List *cells, bool all_counts);
 extern char *NoVerdictText(const Findings *findings);
 extern char *AgreementText(const Findings *findings, bool even_if_they_agree);
-extern char *TiesText(const Findings *findings);
 extern List *ListNotes(const Findings *findings);
 extern List *ListOthers(const Findings *findings, const List *shown);
 extern List *ListHints(const Findings *findings);

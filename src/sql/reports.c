@@ -82,7 +82,7 @@ spinstress_report(PG_FUNCTION_ARGS)
 	return CStringGetTextDatum(DocumentText(BuildReport(FindingsArg(fcinfo, "{}"))));
 }
 
-/* The headline of a search, with the price of the finalist that it names. */
+/* The headline of a search, with the price of the finalist that it names, and the notes. */
 static char *
 OutcomeText(const Findings *findings)
 {
@@ -90,7 +90,7 @@ OutcomeText(const Findings *findings)
 	List *sentences = lcons(Headline(findings, lead ? lead->cells : NIL),
 							lead ? ListPrices(findings, lead) : NIL);
 
-	return Joined(TiesText(findings) ? lappend(sentences, TiesText(findings)) : sentences, " ");
+	return Joined(list_concat(sentences, ListNotes(findings)), " ");
 }
 
 Datum
