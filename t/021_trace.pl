@@ -4,6 +4,7 @@ use strict;
 use warnings;
 
 use JSON::PP qw(decode_json);
+use List::Util qw(first);
 use Test::More;
 
 use Spinstress::System qw(read_file);
@@ -57,10 +58,20 @@ sub under_load
 	return;
 }
 
-# A short trace can miss a rare wait.
+# A short trace can miss a rare wait, and any wait on a machine that has other work.
+sub trace_until
+{
+	my ($test, @arguments) = @_;
+	return wait_until(
+		'a wait is seen',
+		sub {
+			first { $test->() } trace(@arguments);
+		});
+}
+
 sub first_site
 {
-	return wait_until('a wait is seen', sub { trace('--pid', $busy->{postmaster})->{sites}[0] });
+	return trace_until(sub { @{ $_->{sites} } }, '--pid', $busy->{postmaster})->{sites}[0];
 }
 
 sub bpftraces_of
@@ -95,15 +106,22 @@ under_load(
 under_load(
 	'PERFORM max(greatest(' . join(',', ('pg_current_wal_insert_lsn()') x 10) . ')) FROM generate_series(1, 1000)',
 	sub {
-		my $trace = trace('-d', $busy->conninfo);
+		my $trace = trace_until(sub { @{ $_->{sites} } && $_->{samples} }, '-d', $busy->conninfo);
 		my $shares = 0;
 
 		$shares += $_->{share} for @{ $trace->{sites} };
 		is($trace->{sites}[0]{function}, 'GetXLogInsertRecPtr', 'the WAL insert position');
 		ok($trace->{spin_share} > 0 && $trace->{spin_share} < 1 && abs($shares - 1) < 1e-9,
 			'with shares that are possible');
+
+		my @in_words = (qw(trace --duration 1s --pid), $busy->{postmaster});
 		like(
-			flowed(spinstress(qw(trace --duration 1s --pid), $busy->{postmaster})->{stdout}),
+			flowed(
+				wait_until(
+					'a wait is seen',
+					sub {
+						first { /waiting in/ } spinstress(@in_words)->{stdout};
+					})),
 			qr/GetXLogInsertRecPtr .* guards the WAL insert position/,
 			'and in words');
 
