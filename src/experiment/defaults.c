@@ -85,11 +85,11 @@ ServerStrategy(void)
 List *
 DefaultStrategies(void)
 {
-	static const char *const rivals[] = {"tas", "backoff", "futex", "ticket", "handoff"};
+	static const char *const others[] = {"tas", "backoff", "futex", "ticket", "handoff"};
 	List *strategies = list_make1(ServerStrategy());
 
-	for (size_t i = 0; i < lengthof(rivals); i++)
-		strategies = AppendIfAvailable(strategies, rivals[i]);
+	for (size_t i = 0; i < lengthof(others); i++)
+		strategies = AppendIfAvailable(strategies, others[i]);
 	return strategies;
 }
 

@@ -5,39 +5,39 @@ package Spinstress::Trace::Binary;
 use strict;
 use warnings;
 
-use List::Util qw(first);
-
 use Spinstress::System qw(read_file run);
+
+# A function's address and length in objdump's listing, up to its name.
+my $FUNCTION = qr/^([[:xdigit:]]+) .{6}F \.\S+\t([[:xdigit:]]+) (?:.* )?/m;
 
 # A stripped file has only the functions that it exports.
 sub new
 {
 	my ($class, $path) = @_;
-	my $listing = run([ qw(readelf --wide --segments --syms), $path ], env => { %ENV, LC_ALL => 'C' });
-	my ($offset, $address) = $listing =~ /^ +LOAD +(\S+) (\S+) .* R.E /m;
-	my @functions;
+	my $listing = run([ qw(objdump --private-headers --syms --dynamic-syms), $path ], env => { %ENV, LC_ALL => 'C' });
+	my ($offset, $address) = $listing =~ /^ +LOAD off +(\S+) vaddr (\S+) .*\n.* flags r.x/m;
 
-	# The compiler's copies of a function have names such as "f.part.0".
-	push @functions, { start => hex $1, length => $2 ? hex $2 : $3, name => $4, copy => $5 }
-	  while $listing =~ /^ *\d+: (\S+) +(?:0x(\S+)|(\d+)) FUNC .* \d+ (\w+)(\.?)/mg;
-	return bless { functions => \@functions, code_shift => hex($address // 0) - hex($offset // 0) }, $class;
+	return bless { listing => $listing, code_shift => hex($address // 0) - hex($offset // 0) }, $class;
 }
 
 # The address of a function in the file's own terms, and its length.
 sub function
 {
 	my ($self, $name) = @_;
-	my $function = first { $_->{name} eq $name && !$_->{copy} } @{ $self->{functions} };
-
-	return $function ? @$function{qw(start length)} : ();
+	return map { hex } $self->{listing} =~ /$FUNCTION\Q$name\E$/m;
 }
 
+# The compiler's copies of a function have names such as "f.part.0".
 sub name_at
 {
 	my ($self, $address) = @_;
-	my $function = first { $address >= $_->{start} && $address < $_->{start} + $_->{length} } @{ $self->{functions} };
+	my $listing = $self->{listing};
 
-	return $function && $function->{name};
+	while ($listing =~ /$FUNCTION(\w+)/g)
+	{
+		return $3 if $address >= hex $1 && $address < hex($1) + hex($2);
+	}
+	return;
 }
 
 # What to add to the file's addresses to get those of a process, given a mapping of its code.

@@ -45,7 +45,7 @@ sub obstacle
 	return "tracing needs Linux\n" if $^O ne 'linux';
 	return "tracing needs x86-64 or ARM64, not $machine\n" unless $INSTRUCTION{$machine};
 	return "tracing needs bpftrace: install it (on Debian, apt-get install bpftrace)\n" unless find_program('bpftrace');
-	return "tracing needs readelf: install it (on Debian, apt-get install binutils)\n" unless find_program('readelf');
+	return "tracing needs objdump: install it (on Debian, apt-get install binutils)\n" unless find_program('objdump');
 	return "tracing needs root: run it with sudo\n" if $> != 0;
 	return;
 }
