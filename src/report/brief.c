@@ -55,7 +55,7 @@ static bool
 OfferTable(Brief *brief, List *cells)
 {
 	DocumentSection top = {0};
-	int lines = BRIEF_LINES;
+	int lines = BRIEF_LINES; /* which never fit */
 
 	if (list_length(cells) <= TABLE_CELLS)
 	{

@@ -31,11 +31,11 @@ sub function
 sub name_at
 {
 	my ($self, $address) = @_;
-	my $listing = $self->{listing};
 
-	while ($listing =~ /$FUNCTION(\w+)/g)
+	for my $line (split /\n/, $self->{listing})
 	{
-		return $3 if $address >= hex $1 && $address < hex($1) + hex($2);
+		my ($start, $length, $name) = $line =~ /$FUNCTION(\w+)/o or next;
+		return $name if $address >= hex $start && $address < hex($start) + hex($length);
 	}
 	return;
 }
