@@ -182,4 +182,6 @@ typedef struct LockType
 	int (*choose_variant)(const void *options);
 } LockType;
 
+extern const LockType MyLock;
+
 #endif /* SPINSTRESS_LOCK_H */

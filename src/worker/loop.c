@@ -13,8 +13,6 @@
 
 #include "worker/hammer.h"
 
-extern const LockType MyLock;
-
 #ifndef EACH_VARIANT
 #define EACH_VARIANT(macro) macro(0)
 #endif

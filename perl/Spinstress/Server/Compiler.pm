@@ -173,9 +173,8 @@ sub _add_locks
 		# A file that was written for version 1.1 expects the headers of a lock to bring the loop.
 		my $path = $file =~ s{([^\w ./-])}{sprintf '\\%03o', ord $1}ager;
 		write_file("$directory/src/user/$name.c",
-				qq{#include "postgres.h"\n#include "worker/hammer.h"\nextern const LockType MyLock;\n#line 1 "$path"\n}
-			  . read_file($file) =~ s/\A\xef\xbb\xbf//r
-			  . "\n");
+			qq{#include "postgres.h"\n#include "worker/hammer.h"\n#line 1 "$path"\n} . read_file($file) =~
+			  s/\A\xef\xbb\xbf//r . "\n");
 		symlink dirname(abs_path($file)), "$directory/src/user/beside_$name";
 		push @flags, "-iquote src/user/beside_$name";
 		$list .= qq{STRATEGY("$name", $name, "", "the lock in $name.c", "The lock in $name.c")\n};

@@ -7,8 +7,8 @@ use warnings;
 
 use Spinstress::System qw(read_file run);
 
-# A function's address and length in objdump's listing, up to its name.
-my $FUNCTION = qr/^([[:xdigit:]]+) .{6}F \.\S+\t([[:xdigit:]]+) (?:.* )?/m;
+# A function's address and length in a line of objdump's, up to its name.
+my $FUNCTION = qr/^([[:xdigit:]]+) .{6}F \.\S+\t([[:xdigit:]]+) (?:.* )?/;
 
 # A stripped file has only the functions that it exports.
 sub new
@@ -17,14 +17,16 @@ sub new
 	my $listing = run([ qw(objdump --private-headers --syms --dynamic-syms), $path ], env => { %ENV, LC_ALL => 'C' });
 	my ($offset, $address) = $listing =~ /^ +LOAD off +(\S+) vaddr (\S+) .*\n.* flags r.x/m;
 
-	return bless { listing => $listing, code_shift => hex($address // 0) - hex($offset // 0) }, $class;
+	return bless { lines => [ split /\n/, $listing ], code_shift => hex($address // 0) - hex($offset // 0) }, $class;
 }
 
 # The address of a function in the file's own terms, and its length.
 sub function
 {
 	my ($self, $name) = @_;
-	return map { hex } $self->{listing} =~ /$FUNCTION\Q$name\E$/m;
+	my ($start, $length) = map { /$FUNCTION\Q$name\E\z/ } grep { index($_, $name) >= 0 } @{ $self->{lines} } or return;
+
+	return (hex $start, hex $length);
 }
 
 # The compiler's copies of a function have names such as "f.part.0".
@@ -32,7 +34,7 @@ sub name_at
 {
 	my ($self, $address) = @_;
 
-	for my $line (split /\n/, $self->{listing})
+	for my $line (@{ $self->{lines} })
 	{
 		my ($start, $length, $name) = $line =~ /$FUNCTION(\w+)/o or next;
 		return $name if $address >= hex $start && $address < hex($start) + hex($length);
