@@ -16,7 +16,7 @@ DROP FUNCTION
 -- Statistics
 --
 
--- These four are rules that the code in C has too; see src/sql/rules.c.
+-- These five are rules that the code in C has too; see src/sql/rules.c.
 CREATE FUNCTION _spinstress_default_test(OUT margin float8, OUT alpha float8)
 AS 'MODULE_PATHNAME', 'spinstress_default_test' LANGUAGE C IMMUTABLE;
 COMMENT ON FUNCTION _spinstress_default_test() IS 'internal: the margin and alpha where there is no choice';
@@ -30,6 +30,12 @@ RETURNS float8
 AS 'MODULE_PATHNAME', 'spinstress_resolution' LANGUAGE C IMMUTABLE STRICT;
 COMMENT ON FUNCTION _spinstress_resolution(bigint, bigint)
 IS 'internal: what one acquisition more or less does to the ratio of two runs';
+
+CREATE FUNCTION _spinstress_pairs_lacking(a float8[], b float8[], step float8, margin float8, risk float8)
+RETURNS float8
+AS 'MODULE_PATHNAME', 'spinstress_pairs_lacking' LANGUAGE C IMMUTABLE STRICT;
+COMMENT ON FUNCTION _spinstress_pairs_lacking(float8[], float8[], float8, float8, float8)
+IS 'internal: about how many more pairs an open verdict takes';
 
 CREATE OR REPLACE FUNCTION _spinstress_weakens(kind text, warned bigint, runs bigint)
 RETURNS boolean
@@ -56,7 +62,7 @@ RETURNS TABLE (
     is_baseline boolean, no_verdict text, pipeline boolean, risk float8, runs bigint,
     warnings jsonb, fairness_q1 float8, longest_wait float8, longest_wait_q3 float8,
     wait_verdict text, shortest interval, longest interval, rounds int, seed int,
-    began timestamptz, seconds float8)
+    began timestamptz, seconds float8, pairs_lacking float8)
 LANGUAGE sql SET search_path = pg_catalog, pg_temp
 SET jit = off SET enable_nestloop = off SET enable_mergejoin = off
 SET plan_cache_mode = force_generic_plan AS $$
@@ -206,7 +212,9 @@ SET plan_cache_mode = force_generic_plan AS $$
            c.risk, c.runs, coalesce(w.warnings, '[]'), c.fairness[2], c.longest_wait[1], c.longest_wait[2],
            CASE WHEN c.verdict = 'faster' AND c.wait_a IS NOT NULL
                 THEN (@extschema@.spinstress_verdict(c.wait_a, c.wait_b, 0.1::float8, c.risk)).verdict END,
-           c.shortest, c.longest, c.rounds, c.seed, c.began, c.ms / 1000
+           c.shortest, c.longest, c.rounds, c.seed, c.began, c.ms / 1000,
+           CASE WHEN c.verdict = 'inconclusive'
+                THEN @extschema@._spinstress_pairs_lacking(c.a, c.b, coalesce(c.step, 0), margin, c.risk) END
     FROM placed c LEFT JOIN warned w USING (id)
     ORDER BY c.id;
 $$;
@@ -331,7 +339,8 @@ ALTER FUNCTION spinstress_report(anyarray) SET jit = off;
 ALTER FUNCTION _spinstress_recommendation(anyarray) SET jit = off;
 
 CREATE FUNCTION _spinstress_render(
-    trials spinstress_trial[], about jsonb, OUT brief text, OUT report text, OUT page json)
+    trials spinstress_trial[], about jsonb,
+    OUT brief text, OUT report text, OUT page json, OUT verdicts json)
 AS 'MODULE_PATHNAME', 'spinstress_document' LANGUAGE C SET search_path = pg_catalog, pg_temp SET jit = off;
 COMMENT ON FUNCTION _spinstress_render(spinstress_trial[], jsonb)
 IS 'internal: a report in all its forms, with what only the caller knows';
@@ -355,7 +364,16 @@ CREATE FUNCTION _spinstress_next_step(
     cost float8, acquisitions float8, fairness float8, wait_max float8, lost_updates boolean)
 RETURNS TABLE (
     pass int, series int, round int, workers int, candidate int, strategy text, workload text,
-    duration interval, screening boolean, progress text, share float8)
+    duration interval, screening boolean, progress text, share float8,
+    same_crew boolean, warm_up boolean)
 AS 'MODULE_PATHNAME', 'spinstress_next_step' LANGUAGE C;
 COMMENT ON FUNCTION _spinstress_next_step(float8, float8, float8, float8, boolean)
 IS 'internal: take the outcome of a run, and say which comes next';
+
+-- The report says once what the server would say at every run.
+CREATE FUNCTION _spinstress_make_step(
+    workers int, strategy text, workload text, duration interval, same_crew boolean, warm_up boolean)
+RETURNS spinstress_result
+AS 'MODULE_PATHNAME', 'spinstress_make_step' LANGUAGE C SET client_min_messages = error;
+COMMENT ON FUNCTION _spinstress_make_step(int, text, text, interval, boolean, boolean)
+IS 'internal: make a run, and keep its workers for the next';

@@ -21,7 +21,6 @@
 #include "experiment/schedule.h"
 #include "facts/machine.h"
 #include "facts/profile.h"
-#include "leader/claim.h"
 #include "leader/leader.h"
 #include "options/grid.h"
 #include "shared/delay.h"
@@ -71,7 +70,7 @@ spinstress_run(PG_FUNCTION_ARGS)
 				errmsg("a run needs iters, duration or both"),
 				errhint("Try spinstress_run(%d, duration => '1s').", request.workers));
 
-	PutResult(&row, LeadRun(&request, spelling, LibraryOf(fcinfo), ServerClaimedForConnection()));
+	PutResult(&row, LeadRun(&request, spelling, LibraryOf(fcinfo)));
 	return SingleRow(fcinfo, &row);
 }
 

@@ -115,7 +115,8 @@ probe_memory(PG_FUNCTION_ARGS)
 	Request request = {.workers = PG_GETARG_INT32(1)};
 
 	(void) ParseRequest("atomic", TextArg(fcinfo, 2, "workload"), &request);
-	CheckMemory(TextArg(fcinfo, 0, "root"), &request);
+	CheckMemory(TextArg(fcinfo, 0, "root"), LayOutRun(&request, (RunLayout){0}).end,
+				request.workers);
 	PG_RETURN_VOID();
 }
 

@@ -5,7 +5,7 @@ package Spinstress::Server;
 use strict;
 use warnings;
 
-use List::Util qw(max min pairmap);
+use List::Util qw(max min pairkeys pairmap pairvalues);
 
 use Spinstress::Json qw(from_json);
 use Spinstress::Server::Cluster;
@@ -130,28 +130,50 @@ sub fact
 	return $self->facts->{$name};
 }
 
+# The rows of a query on a call of one of the extension's functions, which stands where it has "%s".
+# It is planned only once in a connection, since there is one between any two runs.
+sub prepared_rows
+{
+	my ($self, $query, $function, @arguments) = @_;
+	my $session = $self->session;
+	my $number = 0;
+
+	if (!$session->{prepared}{$function})
+	{
+		my $call = sprintf '%s(%s)', $self->name_of($function), join ', ',
+		  map { '$' . ++$number . "::$_" } pairkeys @arguments;
+
+		$session->query("PREPARE $function AS SELECT to_json(q) FROM (" . sprintf($query, $call) . ') q');
+		$session->{prepared}{$function} = 1;
+	}
+	return map { from_json($_) }
+	  grep { length }
+	  $session->query("EXECUTE $function(" . join(', ', map { literal($_) } pairvalues @arguments) . ')');
+}
+
 # Make the run of one step.  Returns its result, and for each mode that it used,
 # a row of spinstress_last_modes() with the buckets of its histogram.
 sub measure
 {
 	my ($self, $step) = @_;
-	my $run = $self->call(
-		spinstress_run => int => $step->{workers},
-		bigint => undef,
+	my ($histogram, $modes) =
+	  map { $self->name_of($_) =~ s/%/%%/gr } qw(_spinstress_mode_histogram spinstress_last_modes);
+
+	# The modes are read after the run, since they depend on its row.
+	my ($row) = $self->prepared_rows(
+		<<"END", _spinstress_make_step => int => $step->{workers},
+SELECT r AS result, (SELECT json_agg(m) FROM (
+    SELECT *, (SELECT json_object_agg(low_ns, count) FROM $histogram(mode = 'read')) AS buckets
+    FROM $modes() WHERE r.workers > 0) m) AS modes
+FROM %s r
+END
 		text => $step->{strategy},
 		text => $step->{workload},
-		interval => $step->{duration});
-	my ($histogram, $modes) = map { $self->name_of($_) } qw(_spinstress_mode_histogram spinstress_last_modes);
+		interval => $step->{duration},
+		boolean => $step->{same_crew} ? 1 : 0,
+		boolean => $step->{warm_up} ? 1 : 0);
 
-	# The report says once what the server would say at every run.
-	return map { from_json($_) } split /\n(?=\[)/, $self->session->query(<<"END");
-SET client_min_messages = error;
-SELECT to_json(r) FROM $run r;
-RESET client_min_messages;
-SELECT coalesce(jsonb_agg(m), '[]') FROM (
-    SELECT *, (SELECT jsonb_object_agg(low_ns, count) FROM $histogram(mode = 'read')) AS buckets
-    FROM $modes()) m
-END
+	return @$row{qw(result modes)};
 }
 
 1;

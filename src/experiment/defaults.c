@@ -41,10 +41,9 @@ NextCount(int count, int cpus, bool few)
  * parallel query, which would otherwise find no workers, or hold up a run.
  */
 List *
-DefaultWorkerCounts(int cpus, bool few)
+DefaultWorkerCounts(int cpus, int slots, bool few)
 {
 	int wanted = Min((few ? 2 : 4) * cpus, MAX_WORKERS);
-	int slots = EstimateFreeSlots();
 	int spare = Min(max_parallel_workers_per_gather, slots / 3);
 	int most = Min(wanted, slots - spare);
 	List *counts = list_make1_int(1);

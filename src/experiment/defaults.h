@@ -18,7 +18,7 @@ typedef struct StandardWorkload
 
 extern const StandardWorkload StandardWorkloads[]; /* ends with a NULL name */
 
-extern List *DefaultWorkerCounts(int cpus, bool few);
+extern List *DefaultWorkerCounts(int cpus, int slots, bool few);
 extern char *ServerStrategy(void);
 extern List *DefaultStrategies(void);
 extern List *DefaultCandidates(void);

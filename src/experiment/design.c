@@ -7,10 +7,13 @@
  */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "miscadmin.h"
 
 #include "experiment/defaults.h"
 #include "experiment/design.h"
+#include "facts/cgroup.h"
 #include "leader/crew.h"
 #include "leader/memory.h"
 #include "options/grid.h"
@@ -18,25 +21,12 @@
 #include "port/cpus.h"
 #include "shared/texts.h"
 
-/* Many short runs resolve more than a few long ones, down to about this. */
-#define SHORTEST_RUN (10 * NS_PER_MSEC)
-
-/* What a run should have, and what will do if time is short. */
-#define TIME_SLICE (4 * NS_PER_MSEC)
-#define SLICES_WANTED 10
-#define SLICES_NEEDED 4
-#define ACQUISITIONS_WANTED 500
-#define ACQUISITIONS_NEEDED 20
-#define CYCLES_NEEDED 10
-
-/* A stall or a page fault can be so rare that waiting for it would overrun any time limit. */
-#define LONGEST_FOR_CYCLES NS_PER_SEC
-
 Design
 NewDesign(Goal goal, List *counts, int seed)
 {
 	return (Design){.goal = goal,
 					.counts = counts,
+					.default_counts = counts == NIL,
 					.seed = seed,
 					.margin = DEFAULT_MARGIN,
 					.alpha = DEFAULT_ALPHA};
@@ -58,6 +48,17 @@ CandidatesToTune(const List *strategies)
 				errmsg("there are %d candidates besides \"%s\"", list_length(candidates) - 1, ServerStrategy()),
 				errhint("Give 1 to %d, or leave the strategies out for the standard search.", MAX_GRID));
 	return candidates;
+}
+
+/* A container may see all of its host's CPUs, and have the time of only a few. */
+void
+FollowQuota(Series *series, const char *root)
+{
+	double quota = floor(CpuQuota(root));
+
+	series->quota = quota < series->cpus;
+	if (series->quota)
+		series->cpus = Max((int) quota, 1);
 }
 
 /* Strategies are in canonical spelling, or NIL for the default ones. */
@@ -86,7 +87,11 @@ AddSeries(Design *design, List *strategies, const char *workload, int64 duration
 		series->work = Max(series->work, work);
 		series->cycle = Max(series->cycle, effective->stall + work * Max(effective->stall_every,
 																		 effective->fault_every));
+
+		/* A lock file for version 1.1 may count on new static variables in every run. */
+		series->fresh_workers |= LockTypeOf(&request.strategy)->hammer != NULL;
 	}
+	FollowQuota(series, "");
 
 	foreach (cell, design->series)
 		if (design->goal == GOAL_TUNE &&
@@ -135,19 +140,17 @@ CheckWorkerCounts(const List *counts, int most)
 static void
 CheckSeriesMemory(const Series *series, int workers)
 {
-	Request largest = {0};
-	ListCell *cell;
+	size_t largest = 0;
 
-	foreach (cell, series->strategies)
+	foreach_ptr (const char, strategy, series->strategies)
 	{
 		Request request = {.workers = workers};
 
 		CHECK_FOR_INTERRUPTS();
-		(void) ParseRequest(lfirst(cell), series->workload, &request);
-		if (largest.workers == 0 || LayOutRun(&request).end > LayOutRun(&largest).end)
-			largest = request;
+		(void) ParseRequest(strategy, series->workload, &request);
+		largest = Max(largest, LayOutRun(&request, (RunLayout){0}).end);
 	}
-	CheckMemory("", &largest);
+	CheckMemory("", largest, workers);
 }
 
 /* Fill in the default worker counts, and raise an error unless every run is possible. */
@@ -158,9 +161,9 @@ CompleteDesign(Design *design)
 	int most = 0;
 	ListCell *cell;
 
-	if (design->counts == NIL)
-		design->counts =
-			DefaultWorkerCounts(((Series *) linitial(design->series))->cpus, design->few_counts);
+	if (design->default_counts)
+		design->counts = DefaultWorkerCounts(((Series *) linitial(design->series))->cpus,
+											 EstimateFreeSlots(), design->few_counts);
 	foreach (cell, design->counts)
 		most = Max(most, lfirst_int(cell));
 	CheckWorkerCounts(design->counts, most);
@@ -178,35 +181,4 @@ CompleteDesign(Design *design)
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("the number of runs is out of range: %lld", (long long) runs),
 				errhint("Valid values: 1 to %d.", MAX_RUNS));
-}
-
-/*
- * The length of a run: short while every worker has a CPU, many time slices
- * for each beyond that, and in any case enough acquisitions.  "shortening" goes
- * from 0, for all that a run should have, to 1, for the least that will do.
- */
-int64
-ChooseDuration(const Series *series, int workers, double shortening)
-{
-	int turns = (workers + series->cpus - 1) / series->cpus;
-	double slices = SLICES_WANTED - shortening * (SLICES_WANTED - SLICES_NEEDED);
-	double acquisitions =
-		ACQUISITIONS_WANTED - shortening * (ACQUISITIONS_WANTED - ACQUISITIONS_NEEDED);
-	double ns = SHORTEST_RUN;
-
-	if (series->duration > 0)
-		return series->duration;
-
-	if (turns > 1)
-		ns = slices * turns * TIME_SLICE;
-	ns = Max(ns, acquisitions * turns * (double) series->work);
-	ns = Max(ns, Min(CYCLES_NEEDED * (double) series->cycle, LONGEST_FOR_CYCLES));
-	return (int64) (Min(ns, MAX_DURATION) / NS_PER_MSEC + 0.5) * NS_PER_MSEC;
-}
-
-/* A first guess at what a run takes beyond its duration. */
-int64
-LaunchTime(int workers)
-{
-	return (3 + workers) * NS_PER_MSEC;
 }

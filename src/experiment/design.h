@@ -36,11 +36,13 @@ typedef struct Series
 	int64 duration; /* of a run; 0 to have it chosen */
 
 	/* What that choice goes by. */
-	int cpus;
+	int cpus;	 /* no more than a quota pays for */
+	bool quota;	 /* it is the quota that limits them */
 	int64 work;	 /* for one acquisition */
 	int64 cycle; /* from one stall or page fault to the next */
 
-	bool foreign; /* see AddForeignSeries() */
+	bool foreign;		/* see AddForeignSeries() */
+	bool fresh_workers; /* each run needs a new crew */
 } Series;
 
 typedef struct Design
@@ -49,9 +51,10 @@ typedef struct Design
 	List *series;
 	List *counts; /* of workers; NIL for the default ones */
 	bool few_counts;
-	int rounds;		  /* for GOAL_ROUNDS */
-	int64 time_limit; /* for the others */
-	bool may_overrun; /* the limit is a default, and gives way if no verdict would fit */
+	bool default_counts; /* some may go, for the sake of the time limit */
+	int rounds;			 /* for GOAL_ROUNDS */
+	int64 time_limit;	 /* for the others */
+	bool may_overrun;	 /* the limit is a default, and gives way if no verdict would fit */
 	int seed;
 	double margin;
 	double alpha;
@@ -60,8 +63,7 @@ typedef struct Design
 extern Design NewDesign(Goal goal, List *counts, int seed);
 extern void AddSeries(Design *design, List *strategies, const char *workload, int64 duration);
 extern void AddForeignSeries(Design *design, List *labels, const char *workload, int64 duration);
+extern void FollowQuota(Series *series, const char *root);
 extern void CompleteDesign(Design *design);
-extern int64 ChooseDuration(const Series *series, int workers, double shortening);
-extern int64 LaunchTime(int workers);
 
 #endif /* SPINSTRESS_DESIGN_H */

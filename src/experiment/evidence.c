@@ -33,14 +33,10 @@ ResolutionStep(double acquisitions, double others)
 
 /* A ratio counts for one side only if one acquisition more or less could not change that. */
 void
-AddPair(Evidence *evidence, const Outcome *baseline, const Outcome *candidate, double margin)
+AddRatio(Evidence *evidence, double ratio, double resolution, double margin)
 {
-	double ratio = baseline->cost / candidate->cost;
-	double step = 1 + fmax(ResolutionStep(baseline->acquisitions, candidate->acquisitions), 0);
+	double step = 1 + fmax(resolution, 0);
 
-	evidence->lost_updates |= candidate->lost_updates;
-	if (isnan(ratio))
-		return;
 	evidence->pairs++;
 	evidence->wins += ratio / step > 1;
 	evidence->losses += ratio * step < 1;
@@ -48,6 +44,18 @@ AddPair(Evidence *evidence, const Outcome *baseline, const Outcome *candidate, d
 	evidence->no_large_loss += ratio / step >= 1 / (1 + margin);
 	evidence->tolerable += ratio / step >= 1 - TOLERATED_LOSS;
 	evidence->intolerable += ratio * step < 1 - TOLERATED_LOSS;
+}
+
+void
+AddPair(Evidence *evidence, const Outcome *baseline, const Outcome *candidate, double margin)
+{
+	double ratio = baseline->cost / candidate->cost;
+
+	evidence->lost_updates |= candidate->lost_updates;
+	if (isnan(ratio))
+		return;
+	AddRatio(evidence, ratio, ResolutionStep(baseline->acquisitions, candidate->acquisitions),
+			 margin);
 	evidence->starving += IsClearlyLessFair(candidate->fairness, baseline->fairness) ||
 						  WaitsClearlyLonger(candidate->wait_max, baseline->wait_max);
 }
@@ -73,6 +81,34 @@ IsDecided(const Evidence *evidence, double risk)
 	return IsMostly(evidence, evidence->wins, risk) || IsMostly(evidence, evidence->losses, risk) ||
 		   (IsMostly(evidence, evidence->no_large_gain, risk) &&
 			IsMostly(evidence, evidence->no_large_loss, risk));
+}
+
+/*
+ * About how many pairs it takes for the sign test to show that most rounds are of some
+ * kind, if so many have been so far.  Each pair adds the information between their share
+ * and a half.  The share is taken as half a standard error better than it was, so that a
+ * few unlucky rounds do not make a verdict look hopeless.
+ */
+static double
+PairsToShow(const Evidence *evidence, int rounds, double risk)
+{
+	double n = evidence->pairs;
+	double share = fmin(rounds / n + 0.25 / sqrt(n), n / (n + 1));
+
+	if (!(share > 0.5))
+		return INFINITY;
+	return log(2 / risk) / (M_LN2 + share * log(share) + (1 - share) * log(1 - share));
+}
+
+/* A guess at how many more pairs a verdict takes, which may be infinite. */
+double
+PairsLacking(const Evidence *evidence, double risk)
+{
+	int most = Max(Max(evidence->wins, evidence->losses),
+				   Min(evidence->no_large_gain, evidence->no_large_loss));
+
+	/* Even one that is all but decided needs some more, to be sure. */
+	return fmax(PairsToShow(evidence, most, risk) - evidence->pairs, evidence->pairs / 4.0);
 }
 
 /* With fewer rounds, the sign test has no verdict even if one side wins them all. */

@@ -38,10 +38,12 @@ typedef struct Evidence
 #define EARLY_SHARE 0.1
 
 extern double ResolutionStep(double acquisitions, double others);
+extern void AddRatio(Evidence *evidence, double ratio, double resolution, double margin);
 extern void AddPair(Evidence *evidence, const Outcome *baseline, const Outcome *candidate,
 					double margin);
 extern bool IsMostly(const Evidence *evidence, int rounds, double risk);
 extern bool IsDecided(const Evidence *evidence, double risk);
+extern double PairsLacking(const Evidence *evidence, double risk);
 extern int FewestRounds(double risk);
 
 #endif /* SPINSTRESS_EVIDENCE_H */

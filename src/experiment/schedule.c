@@ -17,6 +17,7 @@
 
 #include <math.h>
 
+#include "experiment/budget.h"
 #include "experiment/finals.h"
 #include "experiment/schedule.h"
 #include "experiment/screening.h"
@@ -26,20 +27,23 @@
 /* The part of the time limit that picking the finalists may take. */
 #define SCREENING_SHARE 0.45
 
-/* Runs are shortened until the fewest rounds that can decide fit into this part of it. */
-#define FEWEST_ROUNDS_SHARE 0.5
-#define SHORTENING_STEP 0.125
+/* A block sits out while another promises this many times as much. */
+#define PROMISE_FACTOR 3
 
-/* With just the fewest rounds, one unlucky run would cost a verdict. */
-#define DEFAULT_LIMIT_MARGIN 1.25
+/*
+ * Processes have their own luck in memory and placement, and the intervals should cover
+ * that.  So a crew is replaced once it has served this many times as long as it took to
+ * launch.  That waits for the end of a round, so that a pair shares its luck.
+ */
+#define CREW_LIFE 20
 
 typedef struct StressBlock
 {
 	int series; /* from 0 */
 	int workers;
-	int64 duration;
-	int64 run_time; /* with its launch, as last seen */
-	int64 spent;
+	RunLength length;
+	int64 spent; /* on the runs that had their workers already */
+	int timed;	 /* how many those were */
 	int rounds;
 	int candidates;
 	int open; /* verdicts */
@@ -57,10 +61,11 @@ struct Schedule
 	int64 began;
 	int64 deadline;
 	int64 runs;
+	int64 judged_runs; /* those past the screening */
 
 	StressBlock *blocks; /* by series, then worker count */
 	int nblocks;
-	int verdicts;
+	double risk; /* of each verdict */
 	int fewest_rounds;
 	Prng *prngs; /* one for each series, so that a seed gives each the order it would have alone */
 
@@ -73,7 +78,12 @@ struct Schedule
 	StressBlock *block;
 	List *order; /* the candidates of its round */
 	int made;	 /* how many of them have had their step */
-	int64 round_began;
+	int64 step_began;
+	bool launching; /* that step needed new workers */
+
+	int crew_size;
+	int64 crew_began;
+	int64 crew_cost; /* the time that its launches have taken */
 };
 
 static Series *
@@ -108,43 +118,35 @@ TakesPart(const Schedule *schedule, const StressBlock *block, int candidate)
 	return !block->decided[candidate];
 }
 
+/* The mean so far, in which the first guess counts as one run. */
+static double
+RunTime(const StressBlock *block)
+{
+	return (double) (block->length.total + block->spent) / (block->timed + 1);
+}
+
 static int64
 RoundTime(const Schedule *schedule, const StressBlock *block)
 {
-	int64 time = 0;
+	int runs = 0;
 
 	for (int i = 0; i < block->candidates; i++)
-		time += TakesPart(schedule, block, i) ? block->run_time : 0;
-	return time;
+		runs += TakesPart(schedule, block, i);
+	return (int64) (runs * RunTime(block));
 }
 
-/* Set the durations, and return how long a pass with at most so many candidates would take. */
-static double
-SetDurations(Schedule *schedule, double shortening, int candidates)
-{
-	double pass = 0;
-
-	for (int i = 0; i < schedule->nblocks; i++)
-	{
-		StressBlock *block = &schedule->blocks[i];
-
-		block->duration = ChooseDuration(SeriesOf(schedule, block), block->workers, shortening);
-		block->run_time = block->duration + LaunchTime(block->workers);
-		pass += (double) block->run_time * Min(block->candidates, candidates);
-	}
-	return pass;
-}
-
-/* Make the blocks.  Only so many candidates of each will get a verdict. */
+/* Only so many candidates of each block will get a verdict, within the time available. */
 static void
-MakeBlocks(Schedule *schedule, int judged)
+MakeBlocks(Schedule *schedule, int judged, double available)
 {
 	const Design *design = &schedule->design;
 	int counts = list_length(design->counts);
+	double shortening = ChooseShortening(design, judged, available);
 
 	schedule->nblocks = list_length(design->series) * counts;
 	schedule->blocks = palloc0(schedule->nblocks * sizeof(StressBlock));
-	schedule->verdicts = 0;
+	schedule->risk = VerdictRisk(design, judged);
+	schedule->fewest_rounds = FewestRounds(schedule->risk);
 
 	for (int i = 0; i < schedule->nblocks; i++)
 	{
@@ -152,57 +154,13 @@ MakeBlocks(Schedule *schedule, int judged)
 
 		block->series = i / counts;
 		block->workers = list_nth_int(design->counts, i % counts);
+		block->length = ChooseLength(SeriesOf(schedule, block), block->workers, shortening);
 		block->candidates = list_length(SeriesOf(schedule, block)->strategies);
 		block->open = block->candidates - 1;
 		block->evidence = palloc0(block->candidates * sizeof(Evidence));
 		block->decided = palloc0(block->candidates * sizeof(bool));
 		block->outcomes = palloc0(block->candidates * sizeof(Outcome));
-		schedule->verdicts += Min(block->candidates, judged) - 1;
 	}
-	schedule->fewest_rounds = FewestRounds(design->alpha / Max(schedule->verdicts, 1));
-}
-
-/* Choose the durations for the time available.  Returns the least that a verdict takes. */
-static double
-FitDurations(Schedule *schedule, double available, int judged)
-{
-	double shortening = 0;
-	double least;
-
-	while ((least = SetDurations(schedule, shortening, judged) * schedule->fewest_rounds) >
-			   FEWEST_ROUNDS_SHARE * available &&
-		   shortening < 1)
-		shortening += SHORTENING_STEP;
-	return least;
-}
-
-static void
-SetDeadline(Schedule *schedule, bool screens)
-{
-	double share = screens ? 1 - SCREENING_SHARE : 1;
-	double limit = (double) schedule->design.time_limit;
-	double least;
-
-	/* A default limit is meant for our own runs.  Foreign ones are far longer, and come on top. */
-	for (int i = 0; schedule->design.may_overrun && i < schedule->nblocks; i++)
-	{
-		const StressBlock *block = &schedule->blocks[i];
-
-		if (SeriesOf(schedule, block)->foreign)
-			limit += DEFAULT_LIMIT_MARGIN * (double) SeriesOf(schedule, block)->duration *
-					 block->candidates * schedule->fewest_rounds;
-	}
-
-	least = FitDurations(schedule, share * limit, screens ? 1 + FINALISTS : PG_INT32_MAX) / share;
-	if (least > limit && !schedule->design.may_overrun)
-		ereport(NOTICE,
-				errmsg("the time limit is too short for any verdict: %d rounds are needed, which take about %.3g s",
-					   schedule->fewest_rounds, least / NS_PER_SEC),
-				errhint("Raise the time limit, or use fewer strategies, worker counts or workloads."));
-
-	if (schedule->design.may_overrun)
-		limit = Max(limit, DEFAULT_LIMIT_MARGIN * least);
-	schedule->deadline = schedule->began + (int64) limit;
 }
 
 /* The design must be complete.  The schedule lives in the current memory context. */
@@ -212,6 +170,8 @@ BeginSchedule(const Design *design, int64 now)
 	Schedule *schedule = palloc0(sizeof(Schedule));
 	int candidates = list_length(((Series *) linitial(design->series))->strategies);
 	bool screens = design->goal == GOAL_TUNE && candidates > 1 + FINALISTS;
+	int judged = screens ? 1 + FINALISTS : PG_INT32_MAX;
+	double share = screens ? 1 - SCREENING_SHARE : 1;
 	ListCell *cell;
 
 	schedule->design = *design;
@@ -226,11 +186,12 @@ BeginSchedule(const Design *design, int64 now)
 			schedule->design.series, memcpy(palloc(sizeof(Series)), lfirst(cell), sizeof(Series)));
 	}
 
-	MakeBlocks(schedule, screens ? 1 + FINALISTS : PG_INT32_MAX);
-	if (design->goal == GOAL_ROUNDS)
-		(void) SetDurations(schedule, 0, PG_INT32_MAX);
-	else
-		SetDeadline(schedule, screens);
+	if (design->goal != GOAL_ROUNDS)
+		FitIntoLimit(&schedule->design, judged, share);
+	schedule->deadline = now + schedule->design.time_limit;
+	MakeBlocks(schedule, judged,
+			   design->goal == GOAL_ROUNDS ? INFINITY :
+											 share * (double) schedule->design.time_limit);
 
 	if (screens)
 		schedule->screening = BeginScreening(schedule->nblocks, candidates);
@@ -256,7 +217,7 @@ EndScreeningPass(Schedule *schedule, int64 now)
 	ListCell *cell;
 
 	for (int i = 0; i < schedule->nblocks; i++)
-		each += (double) schedule->blocks[i].run_time;
+		each += RunTime(&schedule->blocks[i]);
 	if (!DropCandidates(schedule->screening, (double) (ScreeningDeadline(schedule) - now) / each))
 		return;
 
@@ -273,8 +234,7 @@ EndScreeningPass(Schedule *schedule, int64 now)
 
 	schedule->screening = NULL;
 	schedule->finals = BeginFinals(schedule->nblocks, 1 + list_length(survivors));
-	MakeBlocks(schedule, PG_INT32_MAX);
-	(void) FitDurations(schedule, (double) (schedule->deadline - now), PG_INT32_MAX);
+	MakeBlocks(schedule, PG_INT32_MAX, (double) (schedule->deadline - now));
 }
 
 static bool
@@ -288,23 +248,49 @@ IsUnfinished(const Schedule *schedule, const StressBlock *block)
 }
 
 /*
- * May this block have another round?  Each gets one whatever the limit, so
- * that there is something to show, or enough for a verdict if the limit is
- * only a default.  After that, a round must be likely to fit.
+ * May this block have another round?  The first is made whatever the limit, so that
+ * there is something to show, and a limit that has given way does so until there can be
+ * a verdict.  Otherwise a round must be likely to fit, with the launch that it may need.
  */
 static bool
 WantsRound(const Schedule *schedule, const StressBlock *block, int64 now)
 {
+	int64 launch = Max(LaunchTime(block->workers), schedule->crew_cost);
+
 	if (schedule->design.goal == GOAL_ROUNDS)
 		return block->rounds < schedule->design.rounds;
 	if (schedule->screening)
 		return schedule->runs == 0 ||
 			   now + RoundTime(schedule, block) <= ScreeningDeadline(schedule);
-	if (block->rounds < (schedule->design.may_overrun ? schedule->fewest_rounds : 1))
+	if (schedule->design.may_overrun && block->rounds < schedule->fewest_rounds)
+		return true;
+
+	/* A case with no runs at all would pass unnoticed beside verdicts on the others. */
+	if (block->rounds == 0 && (now < schedule->deadline || schedule->judged_runs == 0))
 		return true;
 	return IsUnfinished(schedule, block) && block->rounds < MAX_ROUNDS &&
 		   schedule->runs + block->candidates <= MAX_RUNS &&
-		   now + RoundTime(schedule, block) <= schedule->deadline;
+		   now + launch + RoundTime(schedule, block) <= schedule->deadline;
+}
+
+/*
+ * How many verdicts further rounds of this block are likely to decide in a given time.
+ * The better a verdict's evidence, the more it promises, up to the moment when it is
+ * decided early.  If we left it alone as soon as it would pass the final test, we would
+ * keep every result that is ahead by luck.  A search has its own idea of which blocks
+ * need evidence, and shares the time evenly among those.
+ */
+static double
+Promise(const Schedule *schedule, const StressBlock *block)
+{
+	double verdicts = 0;
+
+	if (schedule->finals)
+		return 1 / (RunTime(block) * (block->timed + 1));
+	for (int i = 1; i < block->candidates; i++)
+		if (!block->decided[i])
+			verdicts += 1 / PairsLacking(&block->evidence[i], schedule->risk);
+	return verdicts / (double) RoundTime(schedule, block);
 }
 
 /*
@@ -320,19 +306,18 @@ ScreensFirst(const Schedule *schedule, const StressBlock *block)
 
 /*
  * Fill the agenda.  All blocks get the rounds that a verdict needs at the
- * least.  From then on, one that has had much more time than another sits out,
- * so that blocks with long runs do not use up the time of those with short ones.
+ * least.  From then on, the time goes to those that promise the most.
  */
 static void
 PlanPass(Schedule *schedule, int64 now)
 {
 	int counts = list_length(schedule->design.counts);
 	bool all = schedule->design.goal == GOAL_ROUNDS || schedule->screening;
-	double least_spent = INFINITY;
+	double best = 0;
 
 	for (int i = 0; i < schedule->nblocks; i++)
-		if (WantsRound(schedule, &schedule->blocks[i], now))
-			least_spent = Min(least_spent, (double) schedule->blocks[i].spent);
+		if (!all && WantsRound(schedule, &schedule->blocks[i], now))
+			best = Max(best, Promise(schedule, &schedule->blocks[i]));
 
 	for (int series = 0; series < list_length(schedule->design.series); series++)
 	{
@@ -347,7 +332,7 @@ PlanPass(Schedule *schedule, int64 now)
 			if (ScreensFirst(schedule, block))
 				schedule->agenda = lcons(block, schedule->agenda);
 			else if (all || block->rounds < schedule->fewest_rounds ||
-					 (double) block->spent <= 2 * least_spent)
+					 PROMISE_FACTOR * Promise(schedule, block) >= best)
 				schedule->agenda = lappend(schedule->agenda, block);
 		}
 		pfree(order);
@@ -356,7 +341,7 @@ PlanPass(Schedule *schedule, int64 now)
 }
 
 static void
-BeginRound(Schedule *schedule, StressBlock *block, int64 now)
+BeginRound(Schedule *schedule, StressBlock *block)
 {
 	int *shuffled = Permutation(&schedule->prngs[block->series], block->candidates);
 
@@ -368,20 +353,16 @@ BeginRound(Schedule *schedule, StressBlock *block, int64 now)
 	block->rounds++;
 	schedule->block = block;
 	schedule->made = 0;
-	schedule->round_began = now;
 }
 
 static void
-EndRound(Schedule *schedule, int64 now)
+EndRound(Schedule *schedule)
 {
 	const Design *design = &schedule->design;
 	StressBlock *block = schedule->block;
 	int number = (int) (block - schedule->blocks);
-	double risk = design->alpha / Max(schedule->verdicts, 1);
+	double risk = schedule->risk;
 	ListCell *cell;
-
-	block->spent += now - schedule->round_began;
-	block->run_time = Max((now - schedule->round_began) / schedule->made, block->duration);
 
 	if (schedule->screening)
 		RecordScreeningRound(schedule->screening, number, block->outcomes);
@@ -414,7 +395,7 @@ static bool
 AdvanceRound(Schedule *schedule, int64 now)
 {
 	if (schedule->block)
-		EndRound(schedule, now);
+		EndRound(schedule);
 
 	for (;;)
 	{
@@ -425,7 +406,7 @@ AdvanceRound(Schedule *schedule, int64 now)
 			schedule->agenda = list_delete_first(schedule->agenda);
 			if (WantsRound(schedule, block, now))
 			{
-				BeginRound(schedule, block, now);
+				BeginRound(schedule, block);
 				return true;
 			}
 		}
@@ -438,15 +419,57 @@ AdvanceRound(Schedule *schedule, int64 now)
 	}
 }
 
+/* Charge the time of the last step to its block, or to the crew if it launched workers. */
+static void
+ChargeStep(Schedule *schedule, int64 now)
+{
+	StressBlock *block = schedule->block;
+	int64 took = now - schedule->step_began;
+
+	if (schedule->launching)
+		schedule->crew_cost += Max(took - block->length.warm_up - block->length.duration, 0);
+	else
+	{
+		block->spent += took;
+		block->timed++;
+	}
+}
+
+/* May the last step's crew make the one that begins now? */
+static bool
+KeepsCrew(Schedule *schedule, int64 now)
+{
+	const StressBlock *block = schedule->block;
+	const Series *series = SeriesOf(schedule, block);
+	bool keeps =
+		!series->fresh_workers &&
+		(schedule->made > 1 || now - schedule->crew_began < CREW_LIFE * schedule->crew_cost);
+
+	if (!keeps)
+	{
+		schedule->crew_size = 0;
+		schedule->crew_began = now;
+		schedule->crew_cost = 0;
+	}
+	schedule->launching =
+		block->workers > schedule->crew_size && !series->fresh_workers && !series->foreign;
+	schedule->crew_size = Max(schedule->crew_size, schedule->launching ? block->workers : 0);
+	return keeps;
+}
+
 /* Returns false when the experiment is over.  Otherwise call RecordOutcome() next. */
 bool
 NextStep(Schedule *schedule, int64 now, StressStep *step)
 {
 	MemoryContext caller_context = MemoryContextSwitchTo(schedule->context);
-	bool more = (schedule->block && schedule->made < list_length(schedule->order)) ||
-				AdvanceRound(schedule, now);
+	bool more;
 
+	if (schedule->block)
+		ChargeStep(schedule, now);
+	more = (schedule->block && schedule->made < list_length(schedule->order)) ||
+		   AdvanceRound(schedule, now);
 	MemoryContextSwitchTo(caller_context);
+
 	if (more)
 	{
 		const StressBlock *block = schedule->block;
@@ -460,10 +483,14 @@ NextStep(Schedule *schedule, int64 now, StressStep *step)
 			.candidate = candidate + 1,
 			.strategy = list_nth(SeriesOf(schedule, block)->strategies, candidate),
 			.workload = SeriesOf(schedule, block)->workload,
-			.duration = block->duration,
+			.duration = block->length.duration,
+			.warm_up = block->length.warm_up > 0,
+			.same_crew = KeepsCrew(schedule, now),
 			.screening = schedule->screening != NULL,
 		};
+		schedule->step_began = now;
 		schedule->runs++;
+		schedule->judged_runs += !step->screening;
 	}
 	return more;
 }
@@ -484,6 +511,7 @@ DescribeProgress(const Schedule *schedule, int64 now, double *share)
 	double left = fmax(ceil((double) (schedule->deadline - now) / NS_PER_SEC), 0);
 	int64 runs = 0;
 	double time = 0;
+	int verdicts = 0;
 	int open = 0;
 
 	for (int i = 0; i < schedule->nblocks; i++)
@@ -491,7 +519,8 @@ DescribeProgress(const Schedule *schedule, int64 now, double *share)
 		const StressBlock *block = &schedule->blocks[i];
 
 		runs += (int64) block->candidates * schedule->design.rounds;
-		time += (double) block->candidates * schedule->design.rounds * (double) block->run_time;
+		time += (double) block->candidates * schedule->design.rounds * RunTime(block);
+		verdicts += block->candidates - 1;
 		open += block->open;
 	}
 
@@ -507,7 +536,7 @@ DescribeProgress(const Schedule *schedule, int64 now, double *share)
 		return psprintf("%d candidates still in, at most %.0f s left",
 						list_length(ListSurvivors(schedule->screening)), left);
 	return psprintf("%lld runs, %d of %d verdicts decided early, %s", (long long) schedule->runs,
-					schedule->verdicts - open, schedule->verdicts,
+					verdicts - open, verdicts,
 					left > 0 ? psprintf("at most %.0f s left", left) :
 							   "finishing the rounds that a verdict needs");
 }

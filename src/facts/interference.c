@@ -29,17 +29,23 @@ ReadKernelCounters(const char *root)
 	return (KernelCounters){CountThrottlings(root), ReadSystemFile(root, "/proc/stat")};
 }
 
+/* CPUs must be asked for in ascending order, so that *stat is read only once for them all. */
 static CpuTicks
-TicksOf(const char *stat, int cpu)
+TicksOf(const char **stat, int cpu)
 {
-	char *line = FindField(stat, psprintf("cpu%d", cpu));
+	char *name = psprintf("\ncpu%d ", cpu);
+	char *line = *stat ? strstr(*stat, name) : NULL;
 	CpuTicks ticks = {0};
 
-	for (int column = 1; line && column <= STEAL_COLUMN; column++)
+	if (line == NULL)
+		return ticks;
+	line += strlen(name);
+	for (int column = 1; column <= STEAL_COLUMN; column++)
 	{
 		ticks.stolen = strtoll(line, &line, 10);
 		ticks.all += ticks.stolen;
 	}
+	*stat = line;
 	return ticks;
 }
 
@@ -52,8 +58,8 @@ InterferenceSince(const char *root, KernelCounters before, const Bitmapset *cpus
 
 	for (int cpu = -1; (cpu = bms_next_member(cpus, cpu)) >= 0;)
 	{
-		CpuTicks first = TicksOf(before.stat, cpu);
-		CpuTicks last = TicksOf(now.stat, cpu);
+		CpuTicks first = TicksOf(&before.stat, cpu);
+		CpuTicks last = TicksOf(&now.stat, cpu);
 		int64 stolen = last.stolen - first.stolen;
 		double share = (double) stolen / (double) Max(last.all - first.all, 1);
 

@@ -16,8 +16,6 @@
 
 #include "leader/claim.h"
 
-static bool ClaimedForConnection = false;
-
 static LOCKTAG
 ClaimTag(void)
 {
@@ -59,11 +57,4 @@ void
 ClaimServerForConnection(void)
 {
 	Claim(true);
-	ClaimedForConnection = true;
-}
-
-bool
-ServerClaimedForConnection(void)
-{
-	return ClaimedForConnection;
 }

@@ -11,6 +11,5 @@
 extern void ClaimServer(void);
 extern void ReleaseServer(void);
 extern void ClaimServerForConnection(void);
-extern bool ServerClaimedForConnection(void);
 
 #endif /* SPINSTRESS_CLAIM_H */

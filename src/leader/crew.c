@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * crew.c
- *	  Launching the workers of a run, and making sure that they exit.
+ *	  Launching the workers of a crew, and making sure that they exit.
  *
  *-------------------------------------------------------------------------
  */
@@ -16,9 +16,9 @@
 #include "shared/server_memory.h"
 
 /*
- * An earlier run's slots are free only once the postmaster has got round to
- * them.  It competes for a CPU with that run's workers as they exit, and may
- * have this run's to fork first.  Either can fill every slot there is.
+ * An earlier crew's slots are free only once the postmaster has got round to
+ * them.  It competes for a CPU with that crew's workers as they exit, and may
+ * have this one's to fork first.  Either can fill every slot there is.
  */
 #define SLOT_PATIENCE (200 * NS_PER_MSEC)
 #define PATIENCE_PER_SLOT (8 * NS_PER_MSEC)
@@ -27,8 +27,6 @@
 #define SWEEP_SLOT_PATIENCE (60 * NS_PER_SEC)
 #define SWEEP_SLOT_POLL_MS 20
 
-/* How long to wait for workers to exit.  Even so, a cancel is answered within a second. */
-#define EXIT_PATIENCE (800 * NS_PER_MSEC)
 #define EXIT_POLL_MS 10
 
 StaticAssertDecl(sizeof(Invitation) <= BGW_EXTRALEN, "Invitation is too large");
@@ -76,9 +74,9 @@ ReportTooFewSlots(int wanted, int available)
 					max_worker_processes + wanted - available));
 }
 
-/* Register every worker, or raise an error: fewer would not be the run that was asked for. */
+/* Register the workers that the run still lacks, or raise an error: fewer would be another run. */
 void
-LaunchCrew(Crew *crew, dsm_handle handle, const char *library, bool in_sweep)
+LaunchCrew(Crew *crew, const char *library, bool in_sweep)
 {
 	int wanted = crew->run->request.workers;
 	Invitation invitation = {.nonce = crew->run->nonce, .exit_turn = &GetServerMemory()->exit_turn};
@@ -91,7 +89,7 @@ LaunchCrew(Crew *crew, dsm_handle handle, const char *library, bool in_sweep)
 		.bgw_start_time = BgWorkerStart_ConsistentState, /* on a standby too */
 		.bgw_restart_time = BGW_NEVER_RESTART,
 		.bgw_function_name = "spinstress_worker_main",
-		.bgw_main_arg = UInt32GetDatum(handle),
+		.bgw_main_arg = UInt32GetDatum(dsm_segment_handle(crew->segment)),
 		.bgw_notify_pid = MyProcPid,
 	};
 
@@ -144,21 +142,23 @@ NapUninterrupted(long milliseconds)
 	return !(events & WL_POSTMASTER_DEATH);
 }
 
-/* After a complete run, wait for the workers to leave, unless one is frozen. */
-void
-AwaitCrewExit(const Crew *crew)
+/* Tell idle workers to leave, and wait so long for each.  Returns whether all have left. */
+bool
+RetireCrew(const Crew *crew, int64 patience)
 {
+	FailRun(crew->run, FAILURE_ABANDONED, NO_WORKER);
 	for (int worker = 0; worker < crew->size; worker++)
 	{
-		int64 give_up = NowNs() + EXIT_PATIENCE;
+		int64 give_up = NowNs() + patience;
 
 		while (!WorkerHasExited(crew, worker))
 		{
 			if (NowNs() >= give_up)
-				return;
+				return false;
 			Nap(EXIT_POLL_MS);
 		}
 	}
+	return true;
 }
 
 /*

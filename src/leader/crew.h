@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * crew.h
- *	  Launching the workers of a run, and making sure that they exit.
+ *	  Launching the workers of a crew, and making sure that they exit.
  *
  *-------------------------------------------------------------------------
  */
@@ -12,19 +12,24 @@
 
 #include "shared/segment.h"
 
+/* How long to wait for workers to exit.  Even so, a cancel is answered within a second. */
+#define EXIT_PATIENCE (800 * NS_PER_MSEC)
+
 typedef struct Crew
 {
+	dsm_segment *segment;
 	Run *run;
-	int size; /* workers registered so far */
+	int size;  /* workers registered so far */
+	bool kept; /* its segment is pinned, to outlive a statement */
 	bool dismissed;
 	BackgroundWorkerHandle *handles[MAX_WORKERS];
 } Crew;
 
 extern int EstimateFreeSlots(void);
 extern void ReportTooFewSlots(int wanted, int available);
-extern void LaunchCrew(Crew *crew, dsm_handle handle, const char *library, bool in_sweep);
+extern void LaunchCrew(Crew *crew, const char *library, bool in_sweep);
 extern bool WorkerHasExited(const Crew *crew, int worker);
-extern void AwaitCrewExit(const Crew *crew);
+extern bool RetireCrew(const Crew *crew, int64 patience);
 extern void DismissCrew(Crew *crew);
 extern void Nap(long milliseconds);
 

@@ -13,7 +13,7 @@
 static char *
 WorkerName(const Crew *crew, int worker)
 {
-	pid_t pid = crew->run->slots[worker].tally.pid;
+	pid_t pid = crew->run->slots[worker].pid;
 
 	if (pid == 0 && GetBackgroundWorkerPid(crew->handles[worker], &pid) != BGWH_STARTED)
 		return psprintf("worker %d", worker + 1);
@@ -33,7 +33,7 @@ FindFrozenWorker(const Crew *crew)
 	return NO_WORKER;
 }
 
-static void
+void
 ReportNoProgress(const Crew *crew)
 {
 	int frozen = FindFrozenWorker(crew);
@@ -122,6 +122,7 @@ ReportFailure(const Crew *crew)
 			break;
 		case FAILURE_NONE:
 		case FAILURE_ABANDONED:
+		case FAILURE_IDLE:
 			elog(ERROR, "spinstress run failed without a cause");
 	}
 }

@@ -10,6 +10,7 @@
 
 #include "leader/crew.h"
 
+extern void ReportNoProgress(const Crew *crew);
 extern void ReportFailure(const Crew *crew);
 
 #endif /* SPINSTRESS_FAILURE_H */

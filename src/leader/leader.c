@@ -1,7 +1,11 @@
 /*-------------------------------------------------------------------------
  *
  * leader.c
- *	  One run, as the calling backend sees it.
+ *	  Runs, as the calling backend sees them.
+ *
+ * A backend has at most one crew.  Its segment belongs to the current statement, so
+ * any error ends the crew, during a run or between two.  Only KeepCrew() lets it
+ * outlive the statement.
  *
  *-------------------------------------------------------------------------
  */
@@ -23,22 +27,21 @@
 #define TIME_SLICE (10 * NS_PER_MSEC)
 #define STOP_PATIENCE NS_PER_SEC
 
-/* Holds the Crew, which must outlive a failed query, and the last StressResult. */
-static MemoryContext RunContext = NULL;
+/* The Crew must outlive a failed query, and the last StressResult any query. */
+static MemoryContext CrewContext = NULL;
+static MemoryContext ResultContext = NULL;
+static Crew *MyCrew = NULL;
 static const StressResult *LatestResult = NULL;
 
-/* Forget the last run, and remove what a crash may have left of earlier ones. */
-static void
-ClearAway(void)
-{
-	LatestResult = NULL;
-	if (RunContext == NULL)
-		RunContext = AllocSetContextCreate(TopMemoryContext, "spinstress", ALLOCSET_DEFAULT_SIZES);
-	MemoryContextReset(RunContext);
+/* The lock of the run under way, which may have obtained something from the system. */
+static const LockType *LockInUse = NULL;
 
-	for (const Preset *preset = Presets; preset->name; preset++)
-		if (preset->lock->cleanup)
-			preset->lock->cleanup();
+static void
+EmptyContext(MemoryContext *context)
+{
+	if (*context == NULL)
+		*context = AllocSetContextCreate(TopMemoryContext, "spinstress", ALLOCSET_DEFAULT_SIZES);
+	MemoryContextReset(*context);
 }
 
 /* Once in a statement, since a sweep makes hundreds of runs. */
@@ -59,31 +62,139 @@ WarnOfCrawl(const Run *run)
 			request->duration ? 0 : errhint("Give a duration to limit the run."));
 }
 
-/*
- * Runs however we come to leave the segment: after a result, an error, or a
- * FATAL that no PG_TRY would see.  The server releases locks only after it has
- * detached segments, so we still hold the claim, and cannot be removing the
- * semaphores of some later run.
- */
-static void
-EndRun(dsm_segment *segment, Datum arg)
-{
-	Crew *crew = (Crew *) DatumGetPointer(arg);
-	const LockType *type = LockTypeOf(&crew->run->request.strategy);
-
-	DismissCrew(crew);
-	if (type->cleanup)
-		type->cleanup();
-}
-
 static void
 CreateLockResource(Run *run)
 {
-	const LockType *type = LockTypeOf(&run->request.strategy);
 	LockSet set = RunLockSet(run);
 
-	if (type->create)
-		run->lock_resource = type->create(&set);
+	LockInUse = LockTypeOf(&run->request.strategy);
+	if (LockInUse->create)
+		run->lock_resource = LockInUse->create(&set);
+}
+
+static void
+ReleaseLockResource(void)
+{
+	if (LockInUse && LockInUse->cleanup)
+		LockInUse->cleanup();
+	LockInUse = NULL;
+}
+
+/*
+ * Runs however we come to leave the segment: after a result, an error, or a
+ * FATAL that no PG_TRY would see.  The server releases a statement's locks only
+ * after it has detached its segments, so if a run is under way we still hold the
+ * claim, and cannot be removing the semaphores of some later run.
+ */
+static void
+ForgetCrew(dsm_segment *segment, Datum arg)
+{
+	Crew *crew = MyCrew;
+
+	MyCrew = NULL;
+	DismissCrew(crew);
+	ReleaseLockResource();
+}
+
+static void
+FormCrew(RunLayout layout)
+{
+	Crew *crew;
+
+	/* Remove what a crash may have left of earlier runs. */
+	for (const Preset *preset = Presets; preset->name; preset++)
+		if (preset->lock->cleanup)
+			preset->lock->cleanup();
+
+	EmptyContext(&CrewContext);
+	crew = MemoryContextAllocZero(CrewContext, sizeof(Crew));
+	crew->segment = CreateSegment(layout);
+	crew->run = dsm_segment_address(crew->segment);
+	on_dsm_detach(crew->segment, ForgetCrew, 0);
+	MyCrew = crew;
+}
+
+/* Let the crew outlive this statement, for a client that makes one run in each. */
+void
+KeepCrew(void)
+{
+	dsm_pin_mapping(MyCrew->segment);
+	MyCrew->kept = true;
+}
+
+static void
+TakeCrewBack(void)
+{
+	if (MyCrew && MyCrew->kept)
+	{
+		dsm_unpin_mapping(MyCrew->segment);
+		MyCrew->kept = false;
+	}
+}
+
+/* End the crew, if there is one.  A worker that is frozen now spoils no result. */
+void
+EndCrew(void)
+{
+	TakeCrewBack();
+	if (MyCrew == NULL)
+		return;
+	(void) RetireCrew(MyCrew, EXIT_PATIENCE);
+	dsm_detach(MyCrew->segment);
+}
+
+/* Raise an error if the crew has ended, other than by idling. */
+static void
+CheckCrew(Crew *crew)
+{
+	Failure failure = RunFailure(crew->run, NULL);
+
+	if (failure == FAILURE_NONE || failure == FAILURE_IDLE)
+		return;
+	DismissCrew(crew);
+	CHECK_FOR_INTERRUPTS();
+	ReportFailure(crew);
+}
+
+/*
+ * Can the crew's segment serve for this run?  The pages of its locks stay on the
+ * NUMA node where worker 1 first touched them, so they must keep their place, and
+ * worker 1 its CPU.
+ */
+static bool
+SegmentSuits(const Run *run, const Request *request)
+{
+	RunLayout layout = LayOutRun(request, run->layout);
+
+	return layout.locks == run->layout.locks && layout.histograms == run->layout.histograms &&
+		   layout.end == run->layout.end &&
+		   CpuFor(&request->workload.cpus, 0) == CpuFor(&run->request.workload.cpus, 0);
+}
+
+/* See to it that MyCrew can make this run.  A new one gets at least the room of the old. */
+static void
+ProvideCrew(const Request *request, bool same_crew)
+{
+	RunLayout layout = LayOutRun(request, MyCrew ? MyCrew->run->layout : (RunLayout){0});
+
+	TakeCrewBack();
+	if (MyCrew)
+		CheckCrew(MyCrew);
+	if (MyCrew &&
+		(!same_crew || RunFailure(MyCrew->run, NULL) || !SegmentSuits(MyCrew->run, request)))
+	{
+		if (!RetireCrew(MyCrew, PROGRESS_PATIENCE))
+		{
+			DismissCrew(MyCrew);
+			ReportNoProgress(MyCrew);
+		}
+		dsm_detach(MyCrew->segment);
+	}
+
+	if (MyCrew == NULL || MyCrew->size < request->workers)
+		CheckMemory("", layout.end, request->workers);
+	if (MyCrew == NULL)
+		FormCrew(layout);
 }
 
 /* Nobody would read the result, and the run might last an hour. */
@@ -102,7 +213,7 @@ static void
 CheckWorkers(const Crew *crew)
 {
 	for (int worker = 0; worker < crew->size; worker++)
-		if (WorkerHasExited(crew, worker) && !crew->run->slots[worker].done)
+		if (WorkerHasExited(crew, worker))
 			FailRun(crew->run, FAILURE_EXITED, worker);
 }
 
@@ -133,7 +244,7 @@ Supervise(const Crew *crew)
 	int64 progress_seen = NowNs();
 	bool stopped = false;
 
-	while (!RunFailure(run, NULL) && pg_atomic_read_u32(&run->done) < (uint32) crew->size)
+	while (!RunFailure(run, NULL) && !RunIsDone(run))
 	{
 		int64 now = NowNs();
 
@@ -156,23 +267,41 @@ Supervise(const Crew *crew)
 
 		CheckWorkers(crew);
 		CheckClient();
-		if (pg_atomic_read_u32(&run->done) < (uint32) crew->size)
+		if (!RunIsDone(run))
 			Nap(POLL_MS);
 	}
 }
 
-/*
- * Make one run.  "library" is the name under which workers find this code.  In
- * a sweep, it is worth waiting for worker slots that others have borrowed.
- */
-const StressResult *
-LeadRun(const Request *request, Spelling spelling, const char *library, bool in_sweep)
+/* Returns false if the crew, having idled for long, left just as we came to need it. */
+static bool
+TryRun(Crew *crew, const Request *request, const char *library, bool in_sweep)
+{
+	MemoryContext caller_context;
+
+	PostRun(crew->run, request);
+	CreateLockResource(crew->run);
+	WarnOfCrawl(crew->run);
+
+	if (!RunFailure(crew->run, NULL))
+	{
+		SummonWorkers(crew->run);
+		caller_context = MemoryContextSwitchTo(CrewContext);
+		LaunchCrew(crew, library, in_sweep);
+		MemoryContextSwitchTo(caller_context);
+		Supervise(crew);
+	}
+
+	CheckCrew(crew);
+	ReleaseLockResource();
+	return RunIsDone(crew->run);
+}
+
+static const StressResult *
+MakeRun(const Request *request, Spelling spelling, const char *library, bool in_sweep,
+		bool same_crew)
 {
 	KernelCounters before;
-	MemoryContext caller_context;
-	dsm_segment *segment;
 	StressResult *result;
-	Crew *crew;
 
 	if (!IsUnderPostmaster)
 		ereport(ERROR,
@@ -180,37 +309,17 @@ LeadRun(const Request *request, Spelling spelling, const char *library, bool in_
 				errmsg("spinstress cannot start workers in single-user mode"),
 				errhint("Start the server normally."));
 
-	CheckMemory("", request);
-	ClaimServer();
-	ClearAway();
-	before = ReadKernelCounters("");
-
-	crew = MemoryContextAllocZero(RunContext, sizeof(Crew));
-	segment = CreateRun(request);
-	crew->run = dsm_segment_address(segment);
-	on_dsm_detach(segment, EndRun, PointerGetDatum(crew));
-	CreateLockResource(crew->run);
-	WarnOfCrawl(crew->run);
-
-	caller_context = MemoryContextSwitchTo(RunContext);
-	LaunchCrew(crew, dsm_segment_handle(segment), library, in_sweep);
-	MemoryContextSwitchTo(caller_context);
-
-	Supervise(crew);
-	if (RunFailure(crew->run, NULL))
+	LatestResult = NULL;
+	EmptyContext(&ResultContext);
+	do
 	{
-		DismissCrew(crew);
-		CHECK_FOR_INTERRUPTS();
-		ReportFailure(crew);
-	}
+		ProvideCrew(request, same_crew);
+		before = ReadKernelCounters("");
+	} while (!TryRun(MyCrew, request, library, in_sweep));
 
-	result = CollectResult(crew->run, before, RunContext);
-	result->spelling.strategy = MemoryContextStrdup(RunContext, spelling.strategy);
-	result->spelling.workload = MemoryContextStrdup(RunContext, spelling.workload);
-
-	AwaitCrewExit(crew);
-	dsm_detach(segment);
-	ReleaseServer();
+	result = CollectResult(MyCrew->run, before, ResultContext);
+	result->spelling.strategy = MemoryContextStrdup(ResultContext, spelling.strategy);
+	result->spelling.workload = MemoryContextStrdup(ResultContext, spelling.workload);
 
 	if (result->lost_updates != 0)
 		ereport(WARNING,
@@ -220,6 +329,30 @@ LeadRun(const Request *request, Spelling spelling, const char *library, bool in_
 
 	LatestResult = result;
 	return result;
+}
+
+/* Make one run, with workers of its own.  "library" is the name under which they find this code. */
+const StressResult *
+LeadRun(const Request *request, Spelling spelling, const char *library)
+{
+	const StressResult *result;
+
+	ClaimServer();
+	EndCrew();
+	result = MakeRun(request, spelling, library, false, false);
+	EndCrew();
+	ReleaseServer();
+	return result;
+}
+
+/*
+ * Make one run of many, with the last run's crew or a new one.  The caller must have
+ * claimed the server, and call EndCrew() or KeepCrew() before its statement ends.
+ */
+const StressResult *
+LeadSweepRun(const Request *request, Spelling spelling, const char *library, bool same_crew)
+{
+	return MakeRun(request, spelling, library, true, same_crew);
 }
 
 /* This connection's last run; NULL if there is none, or if it failed. */

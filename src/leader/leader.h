@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * leader.h
- *	  One run, as the calling backend sees it.
+ *	  Runs, as the calling backend sees them.
  *
  *-------------------------------------------------------------------------
  */
@@ -10,8 +10,11 @@
 
 #include "leader/result.h"
 
-extern const StressResult *LeadRun(const Request *request, Spelling spelling, const char *library,
-								   bool in_sweep);
+extern const StressResult *LeadRun(const Request *request, Spelling spelling, const char *library);
+extern const StressResult *LeadSweepRun(const Request *request, Spelling spelling,
+										const char *library, bool same_crew);
+extern void KeepCrew(void);
+extern void EndCrew(void);
 extern const StressResult *LastResult(void);
 
 #endif /* SPINSTRESS_LEADER_H */

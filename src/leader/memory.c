@@ -13,7 +13,6 @@
 #include "leader/memory.h"
 #include "port/pages.h"
 #include "port/sysfile.h"
-#include "shared/segment.h"
 
 #define MB (1024.0 * 1024.0)
 
@@ -35,13 +34,12 @@ Refuse(double needed, const char *share, double of, const char *what)
  * all be in use yet, so a run may take only half of what is left.
  */
 void
-CheckMemory(const char *root, const Request *request)
+CheckMemory(const char *root, size_t segment_size, int workers)
 {
 	double page = (double) PageSize();
-	double segment = (double) LayOutRun(request).end;
-	double shared =
-		segment + segment / page * sizeof(void *) * request->workers; /* with page tables */
-	double needed = shared + request->workers * WORKER_PAGES * page;
+	double segment = (double) segment_size;
+	double shared = segment + segment / page * sizeof(void *) * workers; /* with page tables */
+	double needed = shared + workers * WORKER_PAGES * page;
 	double installed = (double) sysconf(_SC_PHYS_PAGES) * page;
 	double available =
 		1024 * NumberIn(FindField(ReadSystemFile(root, "/proc/meminfo"), "MemAvailable"));

@@ -8,8 +8,6 @@
 #ifndef SPINSTRESS_MEMORY_H
 #define SPINSTRESS_MEMORY_H
 
-#include "shared/request.h"
-
-extern void CheckMemory(const char *root, const Request *request);
+extern void CheckMemory(const char *root, size_t segment_size, int workers);
 
 #endif /* SPINSTRESS_MEMORY_H */

@@ -29,6 +29,7 @@ AddTally(Tally *total, const Tally *tally)
 	total->spins += tally->spins;
 	total->sleeps += tally->sleeps;
 	total->torn_reads += tally->torn_reads;
+	total->warm_up_writes += tally->warm_up_writes;
 	total->hold_left += tally->hold_left;
 	total->think_left += tally->think_left;
 	total->cpu_time += tally->cpu_time;
@@ -38,9 +39,9 @@ AddTally(Tally *total, const Tally *tally)
 	total->think += tally->think;
 }
 
-/* Find the start, the end and the overlap, and cut every worker off at the stop. */
+/* Find the start, the end and the overlap, and cut off the warm-up and all after the stop. */
 static void
-CollectTimes(StressResult *result, int64 stop)
+CollectTimes(StressResult *result, int64 warm, int64 stop)
 {
 	int64 last_start = 0;
 	int64 last_end = 0;
@@ -50,7 +51,7 @@ CollectTimes(StressResult *result, int64 stop)
 	{
 		Tally *tally = &result->tallies[i];
 
-		tally->start = Min(tally->start, stop);
+		tally->start = Min(Max(tally->start, warm), stop);
 		tally->end = Min(tally->end, stop);
 
 		result->start = Min(result->start, tally->start);
@@ -176,13 +177,13 @@ CollectResult(Run *run, KernelCounters before, MemoryContext context)
 
 	/* Pairs with the workers' increments of run->done. */
 	pg_read_barrier();
-	stop = RunStopped(run) ? run->stop : PG_INT64_MAX;
+	stop = run->stop;
 
 	result->request = run->request;
 	result->cpus = run->cpus;
 	for (int i = 0; i < workers; i++)
 		result->tallies[i] = run->slots[i].tally;
-	CollectTimes(result, stop);
+	CollectTimes(result, run->warm, stop);
 
 	for (int i = 0; i < workers; i++)
 	{
@@ -196,7 +197,8 @@ CollectResult(Run *run, KernelCounters before, MemoryContext context)
 	CollectCost(result);
 	CollectSurroundings(result, before);
 	result->fairness = Fairness(result);
-	result->lost_updates =
-		result->total.modes[MODE_WRITE].acquisitions - SumCounters(run) + result->total.torn_reads;
+	result->lost_updates = result->total.modes[MODE_WRITE].acquisitions +
+						   result->total.warm_up_writes - SumCounters(run) +
+						   result->total.torn_reads;
 	return result;
 }

@@ -15,7 +15,6 @@
 #include "facts/machine.h"
 #include "leader/warnings.h"
 
-#define MIN_ELAPSED (10 * NS_PER_MSEC)
 #define MIN_OVERLAP 0.8
 #define STARVED_SHARE 0.1 /* of an even share */
 #define STARVED_WAIT 0.25 /* of the run */
@@ -43,7 +42,8 @@ TooShort(const StressResult *result)
 	bool timed = result->request.iters == 0;
 
 	/* The clock starts just after the deadline is set, so it may show a little less. */
-	if (Max(result->elapsed, timed ? result->request.duration : 0) >= MIN_ELAPSED)
+	if (Max(result->elapsed, timed ? result->request.duration : 0) >=
+		ShortestRun(result->request.workers))
 		return NULL;
 	return psprintf("the run took %.3f ms; use more iters, or a duration of 50ms or more",
 					(double) result->elapsed / NS_PER_MSEC);

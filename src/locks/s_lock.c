@@ -36,6 +36,7 @@ static void
 ServerPrepare(Waiter *me)
 {
 	MyWaiter = me;
+	Waited = false;
 }
 
 /* This always ends with the lock held.  It fails only so that the wait is counted. */

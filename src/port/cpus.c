@@ -51,18 +51,25 @@ CountUsableCpus(const CpuList *list, int workers)
 	return used ? bms_num_members(used) : CountAllowedCpus();
 }
 
+/* With NO_CPU, go back to the CPUs that this process started with. */
 void
 PinToCpu(int cpu)
 {
 #ifdef __linux__
-	cpu_set_t set;
+	static int pinned_to = NO_CPU;
+	static cpu_set_t unpinned;
+	cpu_set_t one;
 
-	CPU_ZERO(&set);
-	CPU_SET(cpu, &set);
-	if (sched_setaffinity(0, sizeof(set), &set) != 0)
+	if (cpu == pinned_to)
+		return;
+	CPU_ZERO(&one);
+	CPU_SET(Max(cpu, 0), &one);
+	if ((pinned_to == NO_CPU && sched_getaffinity(0, sizeof(unpinned), &unpinned) != 0) ||
+		sched_setaffinity(0, sizeof(cpu_set_t), cpu == NO_CPU ? &unpinned : &one) != 0)
 		ereport(ERROR,
 				errcode(ERRCODE_SYSTEM_ERROR),
 				errmsg("could not pin spinstress worker to CPU %d: %m", cpu));
+	pinned_to = cpu;
 #endif
 }
 

@@ -11,6 +11,7 @@
 #include "nodes/bitmapset.h"
 
 #define MAX_CPUS 1024
+#define NO_CPU (-1)
 
 /* The words that "cpus" takes, or CPUS_LISTED for numbers. */
 typedef enum CpuOrder
@@ -30,6 +31,12 @@ typedef struct CpuList
 	int count; /* 0 if unpinned */
 	int16 cpus[MAX_CPUS];
 } CpuList;
+
+static inline int
+CpuFor(const CpuList *list, int worker)
+{
+	return list->count > 0 ? list->cpus[worker % list->count] : NO_CPU;
+}
 
 extern Bitmapset *AllowedCpus(void);
 extern int CountAllowedCpus(void);

@@ -93,6 +93,14 @@ MapFreshPages(void)
 	return (FreshPages){.base = base};
 }
 
+/* The pages may also be zeroes, for none. */
+void
+UnmapFreshPages(FreshPages *pages)
+{
+	if (pages->base)
+		(void) munmap(pages->base, FRESH_PAGES * PageSize());
+}
+
 volatile char *
 NextFreshPage(FreshPages *pages)
 {

@@ -27,6 +27,7 @@ extern void TouchPages(void *start, size_t size);
 extern void MovePagesHere(void *start, size_t size);
 extern bool CanFaultOnPurpose(void);
 extern FreshPages MapFreshPages(void);
+extern void UnmapFreshPages(FreshPages *pages);
 extern volatile char *NextFreshPage(FreshPages *pages);
 
 #endif /* SPINSTRESS_PAGES_H */

@@ -23,6 +23,14 @@
 #define MAX_LEAD (50 * NS_PER_USEC)
 #define MIN_SLEEP NS_PER_USEC
 
+static __thread int64 lead = 0; /* the tests run locks in threads too */
+
+void
+ForgetSleeps(void)
+{
+	lead = 0;
+}
+
 static void
 SetTimerSlack(bool usual)
 {
@@ -35,7 +43,6 @@ SetTimerSlack(bool usual)
 int64
 SleepFor(int64 ns)
 {
-	static __thread int64 lead = 0; /* the tests run locks in threads too */
 	int64 start = NowNs();
 	int64 asleep = Min(Max(ns - lead, MIN_SLEEP), ns);
 	struct timespec length = NsTimespec(asleep);

@@ -8,6 +8,7 @@
 #ifndef SPINSTRESS_SLEEP_H
 #define SPINSTRESS_SLEEP_H
 
+extern void ForgetSleeps(void);
 extern int64 SleepFor(int64 ns);
 
 #endif /* SPINSTRESS_SLEEP_H */

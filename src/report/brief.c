@@ -207,12 +207,13 @@ BuildBrief(const Findings *findings, List **further_notes)
 	whole = lead && OfferTable(&brief, lead->cells);
 	OfferCommand(&brief);
 	OfferLines(&brief, &brief.notes, ListNotes(findings), "notes");
+	OfferLines(&brief, &brief.notes, ListOpen(findings), "notes");
 	if (whole)
 		OfferOthers(&brief);
 	else if (lead)
 		AddText(brief.left_out, "cases");
 	OfferLines(&brief, &brief.notes, ListOthers(findings, brief.shown), "candidates");
-	OfferLines(&brief, &brief.notes, ListHints(findings), "notes");
+	OfferLines(&brief, &brief.notes, ListWinner(findings), "notes");
 
 	if (brief.left_out)
 	{

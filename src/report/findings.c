@@ -168,6 +168,7 @@ ReadCell(Findings *findings, const Answer *row, const JsonbValue *about)
 		.speedup = NumberOf(row, "speedup"),
 		.ci_low = NumberOf(row, "ci_low"),
 		.ci_high = NumberOf(row, "ci_high"),
+		.pairs_lacking = NumberOf(row, "pairs_lacking"),
 		.verdict = VerdictOf(row, "verdict"),
 		.wait_verdict = VerdictOf(row, "wait_verdict"),
 		.pipeline = FlagOf(row, "pipeline"),
@@ -187,6 +188,8 @@ ReadCell(Findings *findings, const Answer *row, const JsonbValue *about)
 	cell->candidate->broken |= fabs(NumberOf(row, "lost_updates")) > 0;
 	ReadWarnings(cell, row);
 	ReadModes(cell, RawText(row, "workload"), about);
+	if (!DatumOf(row, "as_json").isnull)
+		findings->summary = lappend(findings->summary, RawText(row, "as_json"));
 }
 
 /*
@@ -200,10 +203,11 @@ CellsCall(const char *schema)
 	Answer answer =
 		Ask(&(QueryInput){0},
 			"SELECT FROM pg_extension WHERE extname = 'spinstress' AND extversion = '1.1'");
+	bool old = NextRow(&answer);
 
-	return psprintf("%s.%s($1, $3, %g::float8, %g::float8, true)", schema,
-					NextRow(&answer) ? "_spinstress_cells" : "_spinstress_judge_cells",
-					DEFAULT_MARGIN, DEFAULT_ALPHA);
+	return psprintf("%s.%s($1, $3, %g::float8, %g::float8, true)%s", schema,
+					old ? "_spinstress_cells" : "_spinstress_judge_cells", DEFAULT_MARGIN,
+					DEFAULT_ALPHA, old ? ", (SELECT NULL::float8) lack(pairs_lacking)" : "");
 }
 
 /*
@@ -224,7 +228,8 @@ ReadCells(Findings *findings, QueryInput *input, const char *schema, Jsonb *json
 		"       ELSE btrim(regexp_replace(workload, 'loops_per_us=[0-9]+ ?', '')) END AS study "
 		"FROM (SELECT (summary).*, id, baseline_strategy, is_baseline, no_verdict, pipeline,"
 		"        runs, warnings, fairness_q1, longest_wait, longest_wait_q3, wait_verdict,"
-		"        seed, seconds, shortest, longest,"
+		"        seed, seconds, shortest, longest, pairs_lacking,"
+		"        CASE WHEN $2 ? 'verdicts' THEN to_json(summary) END AS as_json,"
 		"        coalesce(CASE WHEN (summary).baseline IS NULL THEN (summary).machine"
 		"                      ELSE (summary).baseline_machine END, '') AS machine_key"
 		"      FROM %s) cell "

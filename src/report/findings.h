@@ -141,6 +141,7 @@ struct StudyCell
 	double fairness_q1, longest_wait_q3; /* in a bad one */
 	ModeFigures modes[ACCESS_MODES]; /* known only to the command, and only if there were both */
 	double speedup, ci_low, ci_high;
+	double pairs_lacking; /* for an open verdict; see PairsLacking() */
 	Verdict verdict;
 	Verdict wait_verdict;	/* "faster" if the longest wait is shorter; only for a win */
 	bool pipeline;			/* see _spinstress_judge_cells() */
@@ -172,6 +173,8 @@ typedef struct Findings
 	List *remarks;
 	char *command;
 	List *sections; /* of DocumentSection */
+
+	List *summary; /* each cell's row as JSON, if "about" has the key "verdicts" */
 } Findings;
 
 /* What to tell cells apart by, in the order of sorting. */

@@ -13,8 +13,11 @@
 #include "shared/median.h"
 
 /* Some tens of microseconds: far above the clock's cost, yet rarely preempted. */
-#define SAMPLE_LOOPS 32768
+#define CALIBRATION_LOOPS 32768
 #define CALIBRATION_SAMPLES 401
+
+/* The check comes before every run, so it is shorter, and the clock adds up to 1% to it. */
+#define CHECK_LOOPS 4096
 #define CHECK_SAMPLES 7
 
 /*
@@ -32,9 +35,9 @@ MultiplyChain(uint64 value, uint64 loops)
 	return value;
 }
 
-/* Median time of a loop, when the work comes in pieces of this many. */
+/* Median time of a loop, when the work of a sample comes in pieces of this many. */
 static double
-NsPerLoop(uint64 piece, int nsamples)
+NsPerLoop(uint64 piece, uint64 sample_loops, int nsamples)
 {
 	double samples[CALIBRATION_SAMPLES];
 	uint64 value = 1;
@@ -44,7 +47,7 @@ NsPerLoop(uint64 piece, int nsamples)
 		int64 start = NowNs();
 		uint64 loops;
 
-		for (loops = 0; loops < SAMPLE_LOOPS; loops += piece)
+		for (loops = 0; loops < sample_loops; loops += piece)
 			value = MultiplyChain(value, piece);
 		samples[i] = (double) (NowNs() - start) / (double) loops;
 	}
@@ -59,7 +62,7 @@ CalibratedLoopsPerUs(void)
 
 	if (loops_per_us == 0)
 	{
-		double ns = NsPerLoop(SAMPLE_LOOPS, CALIBRATION_SAMPLES);
+		double ns = NsPerLoop(CALIBRATION_LOOPS, CALIBRATION_LOOPS, CALIBRATION_SAMPLES);
 
 		loops_per_us = ns > 0 ? (int) (NS_PER_USEC / ns) + 1 : 1;
 	}
@@ -72,5 +75,5 @@ TimeBusyWork(uint64 loops)
 {
 	if (loops == 0)
 		return 0;
-	return (double) loops * NsPerLoop(Min(loops, SAMPLE_LOOPS), CHECK_SAMPLES);
+	return (double) loops * NsPerLoop(Min(loops, CHECK_LOOPS), CHECK_LOOPS, CHECK_SAMPLES);
 }

@@ -58,9 +58,10 @@ typedef struct CacheLine
 	volatile uint64 word;
 } pg_attribute_aligned(PG_CACHE_LINE_SIZE) CacheLine;
 
-/* Bits of a run's phase, which are only ever set.  See segment.h. */
+/* Bits of a run's phase.  Each changes at most once; see segment.h. */
 #define PHASE_FIRST_FINISHED 0x1
 #define PHASE_STOPPED 0x2
+#define PHASE_WARMING_UP 0x4
 
 /* One worker's private state. */
 typedef struct Waiter
@@ -151,13 +152,16 @@ typedef struct LockType
 	 * These run in the leader.  unavailable() says why the lock cannot run
 	 * here with these options, or returns NULL.  create() obtains whatever the
 	 * locks need from the system, or raises an error.  cleanup() gives that
-	 * back; it is also called before every run, for what a crash left behind.
+	 * back; it is also called before workers are launched, for what a crash left behind.
 	 */
 	const char *(*unavailable)(const void *options);
 	int (*create)(const LockSet *set);
 	void (*cleanup)(void);
 
-	/* Before the start, worker 1 calls init() for each lock, and every worker prepare(). */
+	/*
+	 * Before each run, worker 1 calls init() for each lock, and every worker prepare().
+	 * A worker makes many runs, so prepare() must reset any static variable.
+	 */
 	void (*init)(void *state, const LockSet *set, int number);
 	void (*prepare)(Waiter *me);
 

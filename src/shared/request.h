@@ -93,9 +93,20 @@ typedef struct Request
 	int workers;
 	int64 iters;	/* 0: no limit */
 	int64 duration; /* 0: none */
+	int64 warm_up;	/* before the duration, and not measured */
 	Strategy strategy;
 	Workload workload;
 } Request;
+
+/*
+ * Shorter runs give other speedups than long ones do.  One worker is in its steady
+ * state at once.  With several, a run must hold many of the server's sleeps of 1 ms.
+ */
+static inline int64
+ShortestRun(int workers)
+{
+	return (workers == 1 ? 5 : 10) * NS_PER_MSEC;
+}
 
 static inline bool
 HasReaders(const Request *request)

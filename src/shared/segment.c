@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * segment.c
- *	  The shared memory of one run, and the changes of state that anyone may make.
+ *	  The shared memory of a crew's runs, and the changes of state that anyone may make.
  *
  *-------------------------------------------------------------------------
  */
@@ -18,56 +18,103 @@
 /* A checksum of the source, from the Makefile. */
 const char BuildId[BUILD_ID_BYTES] = "spinstress build " CppAsString2(SOURCE_CHECKSUM);
 
+/* No part begins earlier than it does in "room", which is zeroes or an earlier layout. */
 RunLayout
-LayOutRun(const Request *request)
+LayOutRun(const Request *request, RunLayout room)
 {
 	const Workload *workload = &request->workload;
 	size_t workers = request->workers;
 	size_t locks = workload->locks;
 	RunLayout layout = {.stride = workload->stride ? (size_t) workload->stride : sizeof(CacheLine)};
+	size_t histogram = CACHELINEALIGN(sizeof(Histogram));
 
 	if (workload->latency != LATENCY_OFF)
 		layout.modes = HasReaders(request) ? ACCESS_MODES : 1;
 
 	/* The locks begin a page, so that no page holds both them and the leader's part. */
-	layout.nodes = CACHELINEALIGN(offsetof(Run, slots) + workers * sizeof(StressSlot));
-	layout.locks = TYPEALIGN(PageSize(), layout.nodes + workers * sizeof(CacheLine));
+	layout.nodes =
+		Max(CACHELINEALIGN(offsetof(Run, slots) + workers * sizeof(StressSlot)), room.nodes);
+	layout.locks =
+		Max(TYPEALIGN(PageSize(), layout.nodes + workers * sizeof(CacheLine)), room.locks);
 	layout.lines = layout.locks + CACHELINEALIGN(locks * layout.stride);
-	layout.histograms = layout.lines + locks * workload->cachelines * sizeof(CacheLine);
-	layout.end = layout.histograms + workers * layout.modes * CACHELINEALIGN(sizeof(Histogram));
+	layout.lines_end = layout.lines + locks * workload->cachelines * sizeof(CacheLine);
+	layout.histograms = Max(layout.lines_end, room.histograms);
+	layout.end = Max(layout.histograms + workers * layout.modes * histogram, room.end);
 	return layout;
 }
 
-/* Create the segment, and fill the part before the locks.  The workers clear the rest. */
 dsm_segment *
-CreateRun(const Request *request)
+CreateSegment(RunLayout layout)
 {
-	const Workload *workload = &request->workload;
-	RunLayout layout = LayOutRun(request);
 	dsm_segment *segment = dsm_create(layout.end, 0);
 	Run *run = dsm_segment_address(segment);
 
 	Assert((uintptr_t) run % PG_CACHE_LINE_SIZE == 0);
 	memset(run, 0, layout.locks);
 
-	/* No two runs of a server start in the same nanosecond. */
+	/* No two crews of a server are formed in the same nanosecond. */
 	run->nonce = NowNs();
-	run->request = *request;
+	run->leader_latch = MyLatch;
 	run->layout = layout;
+	pg_atomic_init_u32(&run->failure, FAILURE_NONE);
+	return segment;
+}
+
+/*
+ * Write a request that fits the segment, while the crew is idle, and clear the part
+ * before the locks.  The workers clear the rest.
+ *
+ * A signal may make an idle worker call FailRun() meanwhile, and we may undo what
+ * that does to the gate and the phase.  But it records the cause first, so the
+ * caller must look for one after this, before it summons anybody.
+ */
+void
+PostRun(Run *run, const Request *request)
+{
+	const Workload *workload = &request->workload;
+
+	run->request = *request;
+	run->layout = LayOutRun(request, run->layout);
 	run->cpus = CountUsableCpus(&workload->cpus, request->workers);
 	run->loops_per_us = workload->loops_per_us;
 	if (run->loops_per_us == 0 && LongestWork(request) > 0)
 		run->loops_per_us = CalibratedLoopsPerUs();
-	run->leader_latch = MyLatch;
+	run->lock_resource = 0;
+	run->seed = NowNs();
 
 	pg_atomic_init_u32(&run->gate, 0);
 	pg_atomic_init_u32(&run->ready, 0);
 	pg_atomic_init_u32(&run->awake, 0);
 	pg_atomic_init_u32(&run->done, 0);
-	pg_atomic_init_u32(&run->failure, FAILURE_NONE);
 	pg_atomic_init_u64(&run->start, 0);
-	pg_atomic_init_u32(&run->phase, 0);
-	return segment;
+	pg_atomic_init_u32(&run->phase, request->warm_up ? PHASE_WARMING_UP : 0);
+	run->warm = 0;
+	run->stop = PG_INT64_MAX;
+
+	memset((char *) run + run->layout.nodes, 0, request->workers * sizeof(CacheLine));
+	for (int i = 0; i < request->workers; i++)
+		run->slots[i].tally = (Tally){0};
+	pg_memory_barrier();
+}
+
+static void
+WakeWorker(StressSlot *slot)
+{
+	if (slot->latch)
+		SetLatch(slot->latch);
+}
+
+/* Set the run's workers going.  Those that are launched later begin by themselves. */
+void
+SummonWorkers(Run *run)
+{
+	run->crew_size = Max(run->crew_size, run->request.workers);
+	pg_write_barrier();
+	for (int i = 0; i < run->request.workers; i++)
+	{
+		run->slots[i].done = false;
+		WakeWorker(&run->slots[i]);
+	}
 }
 
 /* When the run's time is up; never, until it has started. */
@@ -78,7 +125,8 @@ RunDeadline(Run *run)
 
 	if (start == 0)
 		return PG_INT64_MAX;
-	return start + (run->request.duration ? run->request.duration : UNTIMED_LIMIT);
+	return start + run->request.warm_up +
+		   (run->request.duration ? run->request.duration : UNTIMED_LIMIT);
 }
 
 /* The remaining functions are safe in a signal handler. */
@@ -88,6 +136,13 @@ OpenGate(Run *run, uint32 bit)
 {
 	pg_atomic_fetch_or_u32(&run->gate, bit);
 	FutexWake(&run->gate, PG_INT32_MAX);
+}
+
+void
+EndWarmUp(Run *run, int64 now)
+{
+	if (pg_atomic_fetch_and_u32(&run->phase, ~PHASE_WARMING_UP) & PHASE_WARMING_UP)
+		run->warm = now;
 }
 
 static void
@@ -108,9 +163,9 @@ ExpireRun(Run *run, int64 now)
 }
 
 /*
- * Leave the run without a result, and make the workers exit.  The first cause
- * is the one reported.  A later caller repeats the remaining steps unless they
- * are seen to be done, because the first may have been frozen in the middle.
+ * Leave any run without a result, and make the crew exit.  The first cause is the
+ * one reported.  A later caller repeats the remaining steps unless they are seen to
+ * be done, because the first may have been frozen in the middle.
  */
 void
 FailRun(Run *run, Failure failure, int worker)
@@ -123,11 +178,13 @@ FailRun(Run *run, Failure failure, int worker)
 		return;
 
 	StopRun(run, NowNs());
-	OpenGate(run, GATE_LEAVE);
 	SetLatch(run->leader_latch);
+	for (int i = 0; i < run->crew_size; i++)
+		WakeWorker(&run->slots[i]);
+	OpenGate(run, GATE_LEAVE);
 }
 
-/* Why the run is void, if it is.  "worker" may be NULL. */
+/* Why the crew has ended, if it has.  "worker" may be NULL. */
 Failure
 RunFailure(Run *run, int *worker)
 {

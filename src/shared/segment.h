@@ -1,26 +1,33 @@
 /*-------------------------------------------------------------------------
  *
  * segment.h
- *	  The shared memory of one run, and the changes of state that anyone may make.
+ *	  The shared memory of a crew's runs, and the changes of state that anyone may make.
  *
  * The "leader" is the backend that called us, and its "crew" are the background
- * workers of this run.  The "gate" is a word on which workers sleep until the
- * bit that they wait for is set.  The "phase" is the word that the measured
- * loop reads in every iteration.  A run goes through these states:
+ * workers that share this segment.  They make one run after another in it, and
+ * those that a run does not need sleep on their latches.  The "gate" is a word on
+ * which a run's workers sleep until the bit that they wait for is set.  The "phase"
+ * is the word that the measured loop reads in every iteration.  A run goes through
+ * these states:
  *
- *   launching   Workers attach and pin themselves, and worker 1 sets up the locks.
+ *   idle        The leader reads the last run's tallies, and writes the next request.
+ *       |  the leader clears "done" in the slots of the workers that it needs
+ *   launching   Workers pin themselves, and worker 1 sets up the locks.
  *       |  worker 1 sets GATE_LOCKS_READY
  *   preparing   Each worker touches the shared pages, and counts itself ready.
  *       |  the last to be ready sets GATE_START
+ *   warming up  Only if the request asks for it.  The workers work, but nothing counts.
+ *       |  an alarm clears PHASE_WARMING_UP
  *   running     The clock runs.  Whoever is first to do all its iterations
  *       |       sets PHASE_FIRST_FINISHED, at which fairness is measured.
  *       |  an alarm sets PHASE_STOPPED at the deadline, or all have finished
  *   reporting   Each worker writes its tally, and counts itself done.
- *       |  the last to be done sets GATE_LEAVE, and wakes the leader
- *   leaving     The leader reads the tallies, and waits for the crew to exit.
+ *       |  the last to be done wakes the leader
+ *   idle
  *
  * From any state, any process can call FailRun(), which records the cause and
- * sets both PHASE_STOPPED and GATE_LEAVE.  The run then has no result.
+ * sets both PHASE_STOPPED and GATE_LEAVE.  A run that is under way then has no
+ * result, and the whole crew exits.  That is also how a crew ends when all is well.
  *
  * Control state is atomics alone, so that no process can keep another waiting
  * by dying or freezing at a bad moment, and so that signal handlers can use it.
@@ -43,11 +50,12 @@
 #define GATE_START 0x2
 #define GATE_LEAVE 0x4
 
-/* Why a run has no result. */
+/* Why a crew has ended. */
 typedef enum Failure
 {
 	FAILURE_NONE,
-	FAILURE_ABANDONED, /* the leader has an error of its own */
+	FAILURE_ABANDONED, /* the leader has no more use for it, or an error of its own */
+	FAILURE_IDLE,	   /* it waited too long for another run */
 	FAILURE_TERMINATED,
 	FAILURE_EXITED,
 	FAILURE_STRAY_SIGNAL,
@@ -60,7 +68,7 @@ typedef enum Failure
 
 #define NO_WORKER (-1)
 
-/* Written by one worker. */
+/* Written by one worker, except that the leader clears its results before a run. */
 typedef struct StressSlot
 {
 	/*
@@ -70,10 +78,14 @@ typedef struct StressSlot
 	 */
 	volatile uint32 heartbeat;
 
-	volatile bool ready;
 	volatile bool done;
-	volatile bool answered; /* it has handled a SIGTERM */
 	Tally tally;
+
+	/* These last as long as the worker. */
+	volatile pid_t pid;
+	Latch *volatile latch;	/* NULL until it has started */
+	volatile bool ready;	/* it has got as far as the start of a run */
+	volatile bool answered; /* it has handled a SIGTERM */
 } StressSlot;
 
 StaticAssertDecl(sizeof(StressSlot) >= PG_CACHE_LINE_SIZE, "heartbeats would share a cache line");
@@ -84,6 +96,7 @@ typedef struct RunLayout
 	size_t nodes;
 	size_t locks;
 	size_t lines;
+	size_t lines_end;
 	size_t histograms;
 	size_t end;
 	size_t stride;
@@ -96,19 +109,24 @@ typedef struct Run
 	uint64 nonce;
 	volatile bool foreign_build;
 
+	Latch *leader_latch;	  /* in the server's memory, which all map alike */
+	volatile int crew_size;	  /* the slots in use */
+	pg_atomic_uint32 failure; /* the first one, and its worker */
+
+	/* The rest starts anew with each run. */
 	Request request;
 	RunLayout layout;
 	int cpus; /* that the workers can spread over */
 	int loops_per_us;
-	int lock_resource;	 /* see LockSet */
-	Latch *leader_latch; /* in the server's memory, which all map alike */
+	int lock_resource; /* see LockSet */
+	uint64 seed;
 
 	pg_atomic_uint32 gate;
 	pg_atomic_uint32 ready; /* numbers of workers */
 	pg_atomic_uint32 awake;
 	pg_atomic_uint32 done;
-	pg_atomic_uint32 failure; /* the first one, and its worker */
 	pg_atomic_uint64 start;
+	int64 warm; /* written by whoever clears PHASE_WARMING_UP */
 	int64 stop; /* written by whoever sets PHASE_STOPPED */
 
 	/* Read in every iteration, so nothing else is written on its line. */
@@ -168,10 +186,19 @@ RunStopped(Run *run)
 	return pg_atomic_read_u32(&run->phase) & PHASE_STOPPED;
 }
 
-extern RunLayout LayOutRun(const Request *request);
-extern dsm_segment *CreateRun(const Request *request);
+static inline bool
+RunIsDone(Run *run)
+{
+	return pg_atomic_read_u32(&run->done) == (uint32) run->request.workers;
+}
+
+extern RunLayout LayOutRun(const Request *request, RunLayout room);
+extern dsm_segment *CreateSegment(RunLayout layout);
+extern void PostRun(Run *run, const Request *request);
+extern void SummonWorkers(Run *run);
 extern int64 RunDeadline(Run *run);
 extern void OpenGate(Run *run, uint32 bit);
+extern void EndWarmUp(Run *run, int64 now);
 extern void ExpireRun(Run *run, int64 now);
 extern void FailRun(Run *run, Failure failure, int worker);
 extern Failure RunFailure(Run *run, int *worker);

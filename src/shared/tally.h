@@ -37,7 +37,8 @@ typedef struct Tally
 	int64 share; /* acquisitions at the stop, or when the first worker finished */
 	int64 spins;
 	int64 sleeps;
-	int64 torn_reads; /* reads that saw a writer at work */
+	int64 torn_reads;	  /* reads that saw a writer at work */
+	int64 warm_up_writes; /* these are in the counters, and in no other figure */
 
 	/* What the stop cut short. */
 	int64 wait_start; /* 0 if no timed wait was under way */

@@ -5,7 +5,8 @@
  *
  * The command makes the runs itself, so that it can save each at once, and
  * spread them over several servers.  It begins a design, adds its series, and
- * then asks for one step after another.  The state lasts for the connection.
+ * then asks for one step after another.  The state lasts for the connection, and
+ * the crew from one statement to the next.
  *
  *-------------------------------------------------------------------------
  */
@@ -20,11 +21,13 @@
 #include "leader/leader.h"
 #include "sql/arguments.h"
 #include "sql/result_rows.h"
+#include "sql/sweep.h"
 
 PG_FUNCTION_INFO_V1(spinstress_claim);
 PG_FUNCTION_INFO_V1(spinstress_begin_design);
 PG_FUNCTION_INFO_V1(spinstress_add_series);
 PG_FUNCTION_INFO_V1(spinstress_next_step);
+PG_FUNCTION_INFO_V1(spinstress_make_step);
 PG_FUNCTION_INFO_V1(spinstress_mode_histogram);
 
 static MemoryContext CommandContext = NULL;
@@ -123,11 +126,12 @@ spinstress_add_series(PG_FUNCTION_ARGS)
 /*
  * _spinstress_next_step(cost, acquisitions, fairness, wait_max, lost_updates)
  * takes the outcome of the step before, and returns a row unless the experiment
- * is over.  The SQL of version 1.1 lacks the last argument.
+ * is over.  The SQL of version 1.1 lacks the last argument, and the last two columns.
  */
 Datum
 spinstress_next_step(PG_FUNCTION_ARGS)
 {
+	bool since_1_2 = PG_NARGS() > 4;
 	StressRow row = {0};
 	StressStep step;
 	double share;
@@ -145,7 +149,7 @@ spinstress_next_step(PG_FUNCTION_ARGS)
 
 	RecordOutcome(MySchedule,
 				  (Outcome){FigureArg(fcinfo, 0), FigureArg(fcinfo, 1), FigureArg(fcinfo, 2),
-							FigureArg(fcinfo, 3), PG_NARGS() > 4 && FlagArg(fcinfo, 4)});
+							FigureArg(fcinfo, 3), since_1_2 && FlagArg(fcinfo, 4)});
 	progress = DescribeProgress(MySchedule, NowNs(), &share);
 
 	BeginRows(fcinfo);
@@ -157,9 +161,38 @@ spinstress_next_step(PG_FUNCTION_ARGS)
 		PutDatum(&row, BoolGetDatum(step.screening), true);
 		PutText(&row, progress);
 		PutFloat(&row, share);
+		if (since_1_2)
+		{
+			PutDatum(&row, BoolGetDatum(step.same_crew), true);
+			PutDatum(&row, BoolGetDatum(step.warm_up), true);
+		}
 		EmitRow(fcinfo, &row);
 	}
+	else
+		EndCrew();
 	return (Datum) 0;
+}
+
+/* _spinstress_make_step(workers, strategy, workload, duration, same_crew, warm_up) */
+Datum
+spinstress_make_step(PG_FUNCTION_ARGS)
+{
+	StressStep step = {
+		.workers = CountArg(fcinfo, 0, "workers", MAX_WORKERS),
+		.strategy = TextArg(fcinfo, 1, "strategy"),
+		.workload = TextArg(fcinfo, 2, "workload"),
+		.duration = DurationArg(fcinfo, 3, "duration"),
+		.same_crew = FlagArg(fcinfo, 4),
+		.warm_up = FlagArg(fcinfo, 5),
+	};
+	StressRow row = {0};
+
+	RequireRightToRun(fcinfo);
+	ClaimServer();
+	PutResult(&row, MakeStep(&step, LibraryOf(fcinfo)));
+	KeepCrew();
+	ReleaseServer();
+	return SingleRow(fcinfo, &row);
 }
 
 /* _spinstress_mode_histogram(reading) is spinstress_last_histogram() for one mode. */

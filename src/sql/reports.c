@@ -120,18 +120,24 @@ spinstress_finalists(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
-/* _spinstress_render(trials, about) returns the brief, the report and the page's JSON. */
+/*
+ * _spinstress_render(trials, about) returns the brief, the report, the page's JSON and
+ * the rows of the summary.  The SQL of version 1.1 lacks the last.
+ */
 Datum
 spinstress_document(PG_FUNCTION_ARGS)
 {
-	List *sections =
-		BuildReport(PG_ARGISNULL(1) ? FindingsArg(fcinfo, "{}") :
-									  GatherFindings(SchemaOf(fcinfo), TrialsArg(fcinfo, 0),
-													 PG_GETARG_JSONB_P(1)));
+	const Findings *findings =
+		PG_ARGISNULL(1) ?
+			FindingsArg(fcinfo, "{}") :
+			GatherFindings(SchemaOf(fcinfo), TrialsArg(fcinfo, 0), PG_GETARG_JSONB_P(1));
+	List *sections = BuildReport(findings);
 	StressRow row = {0};
 
 	PutText(&row, DocumentText(list_make1(linitial(sections))));
 	PutText(&row, DocumentText(sections));
 	PutText(&row, DocumentJson(sections));
+	if (ResultColumns(fcinfo)->natts > row.count)
+		PutText(&row, psprintf("[%s]", Joined(findings->summary, ",")));
 	return SingleRow(fcinfo, &row);
 }

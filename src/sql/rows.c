@@ -83,7 +83,7 @@ PutTexts(StressRow *row, const List *values)
 	PutDatum(row, TextsDatum(values), true);
 }
 
-static TupleDesc
+TupleDesc
 ResultColumns(FunctionCallInfo fcinfo)
 {
 	TupleDesc columns;

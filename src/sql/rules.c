@@ -9,6 +9,8 @@
 
 #include <math.h>
 
+#include "miscadmin.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
 
 #include "experiment/design.h"
@@ -20,6 +22,7 @@
 PG_FUNCTION_INFO_V1(spinstress_default_test);
 PG_FUNCTION_INFO_V1(spinstress_check_test);
 PG_FUNCTION_INFO_V1(spinstress_resolution);
+PG_FUNCTION_INFO_V1(spinstress_pairs_lacking);
 PG_FUNCTION_INFO_V1(spinstress_weakens);
 
 /* _spinstress_default_test() returns margin and alpha. */
@@ -51,6 +54,26 @@ spinstress_resolution(PG_FUNCTION_ARGS)
 	if (isnan(step))
 		PG_RETURN_NULL();
 	PG_RETURN_FLOAT8(step);
+}
+
+/* _spinstress_pairs_lacking(a, b, step, margin, risk) */
+Datum
+spinstress_pairs_lacking(PG_FUNCTION_ARGS)
+{
+	ArrayIterator a = array_create_iterator(PG_GETARG_ARRAYTYPE_P(0), 0, NULL);
+	ArrayIterator b = array_create_iterator(PG_GETARG_ARRAYTYPE_P(1), 0, NULL);
+	Evidence evidence = {0};
+	NullableDatum x;
+	NullableDatum y;
+
+	while (array_iterate(a, &x.value, &x.isnull) && array_iterate(b, &y.value, &y.isnull))
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (!x.isnull && !y.isnull)
+			AddRatio(&evidence, DatumGetFloat8(x.value) / DatumGetFloat8(y.value),
+					 PG_GETARG_FLOAT8(2), PG_GETARG_FLOAT8(3));
+	}
+	PG_RETURN_FLOAT8(PairsLacking(&evidence, PG_GETARG_FLOAT8(4)));
 }
 
 /* _spinstress_weakens(kind, warned, runs) */

@@ -16,7 +16,7 @@
 #include "utils/memutils.h"
 #include "utils/tuplestore.h"
 
-#include "experiment/schedule.h"
+#include "experiment/budget.h"
 #include "facts/machine.h"
 #include "leader/claim.h"
 #include "leader/leader.h"
@@ -70,13 +70,17 @@ KeepTrial(FunctionCallInfo fcinfo, const StressResult *result, const StressStep 
 	StoreRow(fcinfo, &row, LastTrials);
 }
 
-static const StressResult *
-MakeRun(const StressStep *step, const char *library)
+/* Of the step, only what says how to make its run need be set. */
+const StressResult *
+MakeStep(const StressStep *step, const char *library)
 {
 	Request request = {.workers = step->workers, .duration = step->duration};
 	Spelling spelling = ParseRequest(step->strategy, step->workload, &request);
 
-	return LeadRun(&request, spelling, library, true);
+	if (step->warm_up)
+		request.warm_up =
+			WarmUpTime(step->workers, CountUsableCpus(&request.workload.cpus, step->workers));
+	return LeadSweepRun(&request, spelling, library, step->same_crew);
 }
 
 static Outcome
@@ -117,7 +121,7 @@ RunSweep(FunctionCallInfo fcinfo, const Design *design)
 	while (NextStep(schedule, NowNs(), &step))
 	{
 		MemoryContext caller_context = MemoryContextSwitchTo(run_context);
-		const StressResult *result = MakeRun(&step, library);
+		const StressResult *result = MakeStep(&step, library);
 		double share;
 
 		RecordOutcome(schedule, OutcomeOf(result));
@@ -133,6 +137,7 @@ RunSweep(FunctionCallInfo fcinfo, const Design *design)
 		MemoryContextSwitchTo(caller_context);
 		MemoryContextReset(run_context);
 	}
+	EndCrew();
 	error_context_stack = pointer.previous;
 
 	ReleaseServer();

@@ -10,8 +10,10 @@
 
 #include "fmgr.h"
 
-#include "experiment/design.h"
+#include "experiment/schedule.h"
+#include "leader/result.h"
 
+extern const StressResult *MakeStep(const StressStep *step, const char *library);
 extern void RunSweep(FunctionCallInfo fcinfo, const Design *design);
 extern void EmitLastTrials(FunctionCallInfo fcinfo);
 

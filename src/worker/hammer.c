@@ -117,32 +117,45 @@ RunHammer(Hammer *hammer, const Preset *preset, uint64 iters)
 	uint64 next_sample = sampled ? SampleGap(hammer, mean_gap) - 1 : NEVER;
 	uint64 next_stall = FirstOfEvery(workload->stall_every);
 	uint64 next_fault = FirstOfEvery(workload->fault_every);
+	int64 *reads = &hammer->modes[MODE_READ].acquisitions;
 	uint64 done = 0;
+	uint64 warm_up = 0; /* the acquisitions that do not count */
+	int64 warm_up_reads = 0;
 
 	hammer->waiter.times_waits = workload->latency != LATENCY_OFF;
 	while (done < iters && !hammer->nested && !hammer->lock_lost)
 	{
 		uint64 until = Min(Min(next_sample, next_stall), Min(next_fault, iters));
+		bool sample_due = done == next_sample;
 
 		hammer->phase = pg_atomic_read_u32(hammer->waiter.phase);
 		if (hammer->phase & PHASE_STOPPED)
 			break;
 
-		hammer->sampling = done == next_sample;
+		hammer->sampling = sample_due && !(hammer->phase & PHASE_WARMING_UP);
 		hammer->stalling = done == next_stall;
 		hammer->fault = done == next_fault ? NextFreshPage(&hammer->fresh_pages) : NULL;
+		hammer->late = false;
 		hammer->kind = done == until ? LOOP_SPECIAL : ordinary;
 		done += preset->loop(hammer, done == until ? 1 : Min(until - done, batch));
 		(*hammer->waiter.heartbeat)++;
 
+		if (hammer->phase & PHASE_WARMING_UP)
+		{
+			warm_up = done - hammer->late;
+			warm_up_reads = *reads - (hammer->late && hammer->wait_mode == MODE_READ);
+		}
 		if (hammer->phase == 0)
-			hammer->share = done - hammer->late;
-		if (hammer->sampling)
+			hammer->share = done - hammer->late - warm_up;
+		if (sample_due)
 			next_sample += SampleGap(hammer, mean_gap);
 		if (hammer->stalling)
 			next_stall += workload->stall_every;
 		if (hammer->fault)
 			next_fault += workload->fault_every;
 	}
-	hammer->modes[MODE_WRITE].acquisitions = (int64) done - hammer->modes[MODE_READ].acquisitions;
+
+	*reads -= warm_up_reads;
+	hammer->modes[MODE_WRITE].acquisitions = (int64) (done - warm_up) - *reads;
+	hammer->warm_up_writes = (int64) warm_up - warm_up_reads;
 }

@@ -81,11 +81,13 @@ typedef struct Hammer
 
 	/*
 	 * Fairness compares the workers' acquisitions at the moment when the phase
-	 * first changed.  A worker that was waiting then completes one more before
-	 * it looks at the phase, and "late" says to leave that one out.
+	 * first changed, and the warm-up ends at such a moment too.  A worker that was
+	 * waiting then completes one more before it looks at the phase, and "late" says
+	 * that this one belongs to the new phase.
 	 */
 	uint64 share;
 	bool late;
+	int64 warm_up_writes;
 
 	/* What is under way, and after the stop, what was cut short. */
 	AccessMode wait_mode;
@@ -138,6 +140,7 @@ Contend(Hammer *hammer, StressLock *lock, AccessMode mode, AcquireFunction wait,
 		ReleaseFunction release)
 {
 	Waiter *me = &hammer->waiter;
+	uint32 phase;
 
 	me->spins++;
 	hammer->wait_mode = mode;
@@ -149,14 +152,20 @@ Contend(Hammer *hammer, StressLock *lock, AccessMode mode, AcquireFunction wait,
 		return false;
 	}
 
-	if (unlikely(pg_atomic_read_u32(me->phase) != hammer->phase))
+	phase = pg_atomic_read_u32(me->phase);
+	if (unlikely(phase != 0))
 	{
-		if (MustStop(me))
+		if (phase & PHASE_STOPPED)
 		{
 			release(me, lock->state);
 			return false;
 		}
-		hammer->late = true;
+		if (phase & PHASE_WARMING_UP)
+		{
+			me->wait_start = 0;
+			return true;
+		}
+		hammer->late = phase != hammer->phase;
 	}
 
 	hammer->modes[mode].contended++;

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * signals.c
- *	  A worker's signals: the deadline, termination, and a watchdog.
+ *	  A worker's signals: the warm-up, the deadline, termination, and a watchdog.
  *
  * Every worker sets its own alarm for the run's deadline.  Whichever is on a
  * CPU at that moment stops the run, however many others are queueing for one,
@@ -18,6 +18,7 @@
  */
 #include "postgres.h"
 
+#include <sched.h>
 #include <signal.h>
 #include <sys/time.h>
 #ifdef __linux__
@@ -28,6 +29,7 @@
 #include "storage/pmsignal.h"
 
 #include "worker/signals.h"
+#include "worker/usage.h"
 
 /*
  * A waiter may see that the run goes on, then handle the alarm that stops it,
@@ -37,6 +39,15 @@
 #define FIRST_NUDGE (20 * NS_PER_MSEC)
 #define MAX_NUDGE NS_PER_SEC
 
+/*
+ * With more workers than CPUs, a lock's steady state comes only once workers have
+ * lost their CPUs at bad moments: a queue lock runs at full speed until a waiter does,
+ * and crawls from then on.  That can take dozens of the kernel's time slices.  So in a
+ * warm-up each worker has a few very short ones, at whose end it yields.
+ */
+#define SHORT_SLICE (200 * NS_PER_USEC)
+#define SHORT_SLICES 6
+
 /* The watchdog gives up after 20 to 25 s; the PANIC would take about 140. */
 #define WATCH_INTERVAL (5 * NS_PER_SEC)
 #define WATCH_STRIKES 4
@@ -45,11 +56,15 @@ static Run *MyRun;
 static int MyIndex;
 static Hammer *volatile MyHammer; /* NULL outside the timed section */
 
-/* Set before the first alarm, and used by the handler alone from then on. */
+/* Set before a run's first alarm, and used by the handler alone from then on. */
 static int64 deadline;
 static int64 alarm_due;
+static int64 warm_due;
+static int short_slices; /* that are left */
 static int64 watch_due;
-static int64 nudge = FIRST_NUDGE;
+static int64 nudge;
+static int strikes;
+static uint32 watched_heartbeat;
 
 static void
 SetTimer(int64 ns)
@@ -71,7 +86,8 @@ ScheduleAlarm(void)
 		nudge = Min(2 * nudge, MAX_NUDGE);
 	}
 	else
-		alarm_due = Min(deadline, watch_due);
+		alarm_due = Min(Min(deadline, watch_due),
+						Min(warm_due, short_slices > 0 ? now + SHORT_SLICE : PG_INT64_MAX));
 	SetTimer(Max(alarm_due - now, 1));
 }
 
@@ -82,14 +98,32 @@ ScheduleAlarm(void)
 static void
 Watch(const LockType *type, int64 now)
 {
-	static int strikes = 0;
-	static uint32 heartbeat = 0;
+	uint32 heartbeat = *MyHammer->waiter.heartbeat;
 
-	strikes = *MyHammer->waiter.heartbeat == heartbeat && type->may_panic() ? strikes + 1 : 0;
+	strikes = heartbeat == watched_heartbeat && type->may_panic() ? strikes + 1 : 0;
 	if (strikes >= WATCH_STRIKES)
 		FailRun(MyRun, FAILURE_STARVED, MyIndex);
-	heartbeat = *MyHammer->waiter.heartbeat;
+	watched_heartbeat = heartbeat;
 	watch_due = now + WATCH_INTERVAL;
+}
+
+/* Returns the time, since we may have been without a CPU for long. */
+static int64
+WarmUp(int64 now)
+{
+	if (now < warm_due && short_slices-- > 0)
+	{
+		sched_yield();
+		now = NowNs();
+	}
+	if (now >= warm_due)
+	{
+		warm_due = PG_INT64_MAX;
+		short_slices = 0;
+		BeginUsage(&MyHammer->waiter);
+		EndWarmUp(MyRun, NowNs());
+	}
+	return now;
 }
 
 static void
@@ -100,6 +134,8 @@ InterruptTimedSection(int signal)
 
 	if (signal == SIGALRM && now < alarm_due)
 		FailRun(MyRun, FAILURE_STRAY_SIGNAL, MyIndex);
+	if (warm_due != PG_INT64_MAX)
+		now = WarmUp(now);
 	if (now >= deadline)
 		ExpireRun(MyRun, now);
 	if (now >= watch_due)
@@ -157,6 +193,9 @@ TakeOverSignals(Run *run, int worker)
 	if (!PostmasterIsAliveInternal())
 		FailRun(run, FAILURE_TERMINATED, worker);
 
+	/* On a few systems, a latch cannot wake us while its signal is blocked. */
+	if (!sigismember(&UnBlockSig, SIGURG))
+		sigaddset(&action.sa_mask, SIGURG);
 	sigprocmask(SIG_UNBLOCK, &action.sa_mask, NULL);
 }
 
@@ -165,9 +204,15 @@ void
 StartAlarm(Hammer *hammer)
 {
 	bool watch = LockTypeOf(&MyRun->request.strategy)->may_panic != NULL;
+	bool warms_up = MyRun->request.warm_up > 0;
 
 	deadline = RunDeadline(MyRun);
+	warm_due = warms_up ? deadline - MyRun->request.duration : PG_INT64_MAX;
+	short_slices = warms_up ? SHORT_SLICES : 0;
 	watch_due = watch ? NowNs() + WATCH_INTERVAL : PG_INT64_MAX;
+	nudge = FIRST_NUDGE;
+	strikes = 0;
+	watched_heartbeat = *hammer->waiter.heartbeat;
 	pg_compiler_barrier();
 	MyHammer = hammer;
 	ScheduleAlarm();

@@ -1,30 +1,37 @@
 /*-------------------------------------------------------------------------
  *
  * worker.c
- *	  The life of a worker: attach, get ready, wait at the gate, work, report.
+ *	  The life of a worker: attach, and for each run get ready, work and report.
  *
  * shared/segment.h has the states that it goes through.  Workers have no
  * database connection, and leave with status 0 unless they could not get ready.
+ *
+ * No run may inherit anything from the one before, so Prepare() sets all that a
+ * run can change in a process, whether or not the request mentions it.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
-#include <sys/resource.h>
-
 #include "postmaster/bgworker.h"
 #include "storage/ipc.h"
 #include "storage/pmsignal.h"
 #include "utils/ps_status.h"
+#include "utils/wait_event.h"
 
 #include "port/cpus.h"
 #include "port/futex_calls.h"
+#include "port/sleep.h"
 #include "shared/busy.h"
 #include "worker/exit.h"
 #include "worker/signals.h"
+#include "worker/usage.h"
 
 /* How long those past the gate spin for the others, who may be frozen. */
 #define LINE_UP_LIMIT (20 * NS_PER_MSEC)
+
+/* A crew whose leader is frozen, or waits for its client, gives up its slots after this. */
+#define IDLE_LIMIT_MS 2000
 
 /* Memory is prepared in pieces of this size, to notice a failure of the run. */
 #define MEMORY_PIECE (1024 * 1024)
@@ -37,7 +44,7 @@ BlockSignalsAtExit(int code, Datum arg)
 	BlockSignals();
 }
 
-/* The run that we were invited to, or NULL if it is over or not for us. */
+/* The segment that we were invited to, or NULL if it is over or not for us. */
 static Run *
 AttachToRun(dsm_handle handle, const Invitation *invitation)
 {
@@ -57,6 +64,38 @@ AttachToRun(dsm_handle handle, const Invitation *invitation)
 	return run;
 }
 
+/*
+ * Sleep until a run needs us, and return true, or until the crew has ended.  Only
+ * worker 1, which is in every run, has a timeout, so that no other ever takes a CPU
+ * from a run that it has no part in.
+ */
+static bool
+AwaitSummons(Run *run, int worker)
+{
+	int wanted = WL_LATCH_SET | WL_POSTMASTER_DEATH | (worker == 0 ? WL_TIMEOUT : 0);
+
+	for (;;)
+	{
+		int events;
+
+		ResetLatch(MyLatch);
+		if (RunFailure(run, NULL))
+			return false;
+		if (!run->slots[worker].done)
+			break;
+
+		events = WaitLatch(MyLatch, wanted, IDLE_LIMIT_MS, PG_WAIT_EXTENSION);
+		if (events & WL_POSTMASTER_DEATH)
+			FailRun(run, FAILURE_TERMINATED, worker);
+		if ((events & WL_TIMEOUT) && RunIsDone(run))
+			FailRun(run, FAILURE_IDLE, worker);
+	}
+
+	/* Pairs with the barrier in SummonWorkers(). */
+	pg_read_barrier();
+	return true;
+}
+
 /* Sleep until this bit of the gate is set, or the run has failed. */
 static void
 AwaitGate(Run *run, int worker, uint32 bit)
@@ -73,19 +112,6 @@ AwaitGate(Run *run, int worker, uint32 bit)
 
 	/* Pairs with the barrier in OpenGate(). */
 	pg_memory_barrier();
-}
-
-/* Count ourselves in, and sleep until the last to do so opens the gate. */
-static void
-MeetAtGate(Run *run, int worker, pg_atomic_uint32 *arrivals, uint32 bit)
-{
-	if (pg_atomic_add_fetch_u32(arrivals, 1) == (uint32) run->request.workers)
-	{
-		if (bit == GATE_LEAVE)
-			SetLatch(run->leader_latch);
-		OpenGate(run, bit);
-	}
-	AwaitGate(run, worker, bit);
 }
 
 static void
@@ -115,7 +141,7 @@ SetUpLocks(Run *run, const LockType *type)
 {
 	LockSet set = RunLockSet(run);
 
-	ForPages(run, 0, run->layout.locks, run->layout.histograms, ClearPages);
+	ForPages(run, 0, run->layout.locks, run->layout.lines_end, ClearPages);
 	for (int i = 0; type->init && i < set.count; i++)
 		type->init(RunLock(run, i)->state, &set, i);
 	OpenGate(run, GATE_LOCKS_READY);
@@ -139,7 +165,7 @@ InitHammer(Run *run, int worker, Hammer *hammer)
 		.waiter.phase = &run->phase,
 		.waiter.nodes = (CacheLine *) ((char *) run + run->layout.nodes),
 		.waiter.index = worker,
-		.waiter.prng = run->nonce + ((uint64) worker << 48),
+		.waiter.prng = run->seed + ((uint64) worker << 48),
 		.waiter.options = request->strategy.options,
 		.waiter.heartbeat = &run->slots[worker].heartbeat,
 		.workload = workload,
@@ -171,21 +197,21 @@ Prepare(Run *run, int worker, Hammer *hammer)
 	Tally *tally = &run->slots[worker].tally;
 
 	tally->pid = MyProcPid;
-	if (workload->cpus.count > 0)
-		PinToCpu(workload->cpus.cpus[worker % workload->cpus.count]);
+	PinToCpu(CpuFor(&workload->cpus, worker));
 	if (worker == 0)
 		SetUpLocks(run, type);
 
 	set_ps_display("ready");
 	AwaitGate(run, worker, GATE_LOCKS_READY);
-	ForPages(run, worker, run->layout.nodes, run->layout.histograms, TouchPages);
+	ForPages(run, worker, run->layout.nodes, run->layout.lines_end, TouchPages);
 
 	InitHammer(run, worker, hammer);
 	tally->hold = TimeBusyWork(LoopsFor(run, ValueFor(&workload->hold, worker)));
 	tally->think = TimeBusyWork(hammer->think_loops);
 
-	/* Every run starts from the same value, whatever the server has learnt. */
+	/* Every run starts from the same values, whatever the server or this process has learnt. */
 	set_spins_per_delay(DEFAULT_SPINS_PER_DELAY);
+	ForgetSleeps();
 	if (type->prepare)
 		type->prepare(&hammer->waiter);
 }
@@ -205,30 +231,18 @@ LineUp(Run *run)
 		SERVER_SPIN_DELAY();
 }
 
-static int64
-CpuTime(const struct rusage *usage)
-{
-	return (usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) * NS_PER_SEC +
-		   (usage->ru_utime.tv_usec + usage->ru_stime.tv_usec) * NS_PER_USEC;
-}
-
-/* The timed section.  "queue" is from OpenQueueTime(). */
+/* The timed section. */
 static void
-Work(Run *run, Hammer *hammer, Tally *tally, int queue)
+Work(Run *run, Hammer *hammer, Tally *tally)
 {
 	const Request *request = &run->request;
 	uint64 unset = 0;
-	struct rusage before;
-	struct rusage after;
-	int64 queued;
 	int64 start;
 
 	LineUp(run);
 	pg_atomic_compare_exchange_u64(&run->start, &unset, NowNs());
+	BeginUsage(&hammer->waiter);
 	StartAlarm(hammer);
-	tally->first_cpu = CurrentCpu();
-	queued = ReadQueueTime(queue);
-	getrusage(RUSAGE_SELF, &before);
 
 	start = NowNs();
 	RunHammer(hammer, &Presets[request->strategy.preset],
@@ -236,17 +250,9 @@ Work(Run *run, Hammer *hammer, Tally *tally, int queue)
 	pg_atomic_fetch_or_u32(&run->phase, PHASE_FIRST_FINISHED);
 	tally->end = NowNs();
 
-	getrusage(RUSAGE_SELF, &after);
-	tally->queue_time = ReadQueueTime(queue) - queued;
+	EndUsage(&hammer->waiter, tally);
 	StopAlarm();
-
 	tally->start = start;
-	tally->cpu = CurrentCpu();
-	tally->cpu_time = CpuTime(&after) - CpuTime(&before);
-	tally->voluntary_switches = after.ru_nvcsw - before.ru_nvcsw;
-	tally->involuntary_switches = after.ru_nivcsw - before.ru_nivcsw;
-	tally->minor_faults = after.ru_minflt - before.ru_minflt;
-	tally->major_faults = after.ru_majflt - before.ru_majflt;
 }
 
 static void
@@ -256,8 +262,7 @@ Report(Run *run, int worker, const Hammer *hammer)
 
 	memcpy(tally->modes, hammer->modes, sizeof(tally->modes));
 	tally->share = (int64) hammer->share;
-	tally->spins = (int64) hammer->waiter.spins;
-	tally->sleeps = (int64) hammer->waiter.sleeps;
+	tally->warm_up_writes = hammer->warm_up_writes;
 	tally->torn_reads = (int64) hammer->torn_reads;
 	tally->wait_start = hammer->waiter.wait_start;
 	tally->wait_mode = hammer->wait_mode;
@@ -270,15 +275,37 @@ Report(Run *run, int worker, const Hammer *hammer)
 		FailRun(run, FAILURE_LOCK_LOST, worker);
 }
 
+static void
+TakePart(Run *run, int worker)
+{
+	StressSlot *slot = &run->slots[worker];
+	uint32 workers = run->request.workers;
+	Hammer hammer;
+
+	Prepare(run, worker, &hammer);
+	slot->ready = true;
+	if (pg_atomic_add_fetch_u32(&run->ready, 1) == workers)
+		OpenGate(run, GATE_START);
+	AwaitGate(run, worker, GATE_START);
+
+	set_ps_display("running");
+	Work(run, &hammer, &slot->tally);
+	Report(run, worker, &hammer);
+	UnmapFreshPages(&hammer.fresh_pages);
+
+	/* Once all are counted as done, the leader may overwrite the request. */
+	set_ps_display("idle");
+	slot->done = true;
+	if (pg_atomic_add_fetch_u32(&run->done, 1) == workers)
+		SetLatch(run->leader_latch);
+}
+
 void
 spinstress_worker_main(Datum handle)
 {
 	Invitation invitation;
-	Hammer hammer;
 	Run *run;
-	StressSlot *slot;
 	int worker;
-	int queue;
 
 	memcpy(&invitation, MyBgworkerEntry->bgw_extra, sizeof(invitation));
 	ArrangeQuietExit(invitation.exit_turn);
@@ -288,21 +315,12 @@ spinstress_worker_main(Datum handle)
 	if (run == NULL)
 		proc_exit(0);
 	worker = invitation.worker;
-	slot = &run->slots[worker];
+	run->slots[worker].pid = MyProcPid;
+	run->slots[worker].latch = MyLatch;
 
 	TakeOverSignals(run, worker);
-	Prepare(run, worker, &hammer);
-	queue = OpenQueueTime();
-	slot->ready = true;
-	MeetAtGate(run, worker, &run->ready, GATE_START);
-
-	set_ps_display("running");
-	Work(run, &hammer, &slot->tally, queue);
-	Report(run, worker, &hammer);
-
-	/* Exiting takes CPU time, so wait until no other worker is being timed. */
-	set_ps_display("done");
-	slot->done = true;
-	MeetAtGate(run, worker, &run->done, GATE_LEAVE);
+	OpenUsage();
+	while (AwaitSummons(run, worker))
+		TakePart(run, worker);
 	proc_exit(0);
 }

@@ -70,11 +70,11 @@ sub add_series
 sub _next_step
 {
 	my ($self, $outcome) = @_;
-	my $call = $self->{server}->call(
+	my ($step) = $self->{server}->prepared_rows(
+		'SELECT * FROM %s',
 		'_spinstress_next_step',
 		(map { (float8 => $_) } @$outcome{qw(ns_per_op acquisitions fairness wait_max_ns)}),
 		boolean => $outcome->{lost_updates} ? 1 : 0);
-	my ($step) = $self->{server}->session->rows("SELECT * FROM $call");
 
 	return $step;
 }

@@ -126,8 +126,8 @@ sub _save
 
 sub _save_json
 {
-	my ($self, $record) = @_;
-	return $self->_save('results.json', sub { Spinstress::Results::Record::text($record) });
+	my ($self, $record, $verdicts) = @_;
+	return $self->_save('results.json', sub { Spinstress::Results::Record::text($record, $verdicts) });
 }
 
 sub _say_what_was_saved
@@ -175,7 +175,8 @@ sub conclude
 			});
 		$self->_save('brief.txt', sub { "$document->{brief}\n" });
 		$self->_save('report.txt', sub { "$document->{report}\n" });
-		$self->_save_copy($record) unless @{ $self->{runs} };
+		$self->_save_json($record, $document->{verdicts});
+		$self->_save_csv($record) unless @{ $self->{runs} };
 		$self->_save('report.html', sub { Spinstress::Results::Page::render($document->{page}, $record) });
 	}
 
@@ -186,12 +187,11 @@ sub conclude
 	return;
 }
 
-# The data files of a report on saved results.
-sub _save_copy
+# For a report on saved results, whose runs did not come one by one.
+sub _save_csv
 {
 	my ($self, $record) = @_;
 
-	$self->_save_json($record);
 	$self->_save(
 		'results.csv',
 		sub {

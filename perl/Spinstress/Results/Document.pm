@@ -63,7 +63,8 @@ sub _machines
 	return \%machines;
 }
 
-# Returns the brief, the report, and the page's sections.  They are on these runs, which may be only the first of the record's.
+# Returns the brief, the report, the page's sections and the verdicts.
+# They are on these runs, which may be only the first of the record's.
 sub make
 {
 	my ($server, $record, $runs) = @_;
@@ -73,6 +74,7 @@ sub make
 		machines => _machines($record),
 		modes => _modes($record),
 		command => scalar Spinstress::Results::Repetition::text(@sources),
+		verdicts => \1,
 		tuning => $record->{tuning} ? \1 : \0,
 		Spinstress::Results::Differences::describe($record));
 

@@ -71,10 +71,13 @@ my %SHAPE = (
 		]
 	});
 
+# The verdicts are as a server gave them, if one has.  They follow from the runs, so nothing reads them back.
 sub text
 {
-	my ($record) = @_;
-	return to_json(Spinstress::Results::Shape::typed(\%SHAPE, { %$record, format_version => $FORMAT_VERSION }), 1);
+	my ($record, $verdicts) = @_;
+	my $typed = Spinstress::Results::Shape::typed(\%SHAPE, { %$record, format_version => $FORMAT_VERSION });
+
+	return to_json({ %$typed, $verdicts ? (verdicts => $verdicts) : () }, 1);
 }
 
 # Takes the characters of anybody's file.  A number may be given as a string, as version 1.1 sometimes wrote them.

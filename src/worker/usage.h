@@ -1,0 +1,18 @@
+/*-------------------------------------------------------------------------
+ *
+ * usage.h
+ *	  What a worker uses up while the clock runs.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SPINSTRESS_USAGE_H
+#define SPINSTRESS_USAGE_H
+
+#include "shared/lock.h"
+#include "shared/tally.h"
+
+extern void OpenUsage(void);
+extern void BeginUsage(const Waiter *me);
+extern void EndUsage(const Waiter *me, Tally *tally);
+
+#endif /* SPINSTRESS_USAGE_H */
