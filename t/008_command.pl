@@ -5,6 +5,7 @@ use warnings;
 
 use Test::More;
 
+use Spinstress::Json qw(from_json);
 use Spinstress::System qw(write_file find_program);
 use TestCommand qw(start finish spinstress fails clusters files_in saved saved_runs record flowed $SCRATCH @FILES);
 use TestServer;
@@ -99,6 +100,13 @@ END
 		$result->{stdout} =~ s/.*^Tables$|^Machine$(?s:.*)//msgr,
 		'results.csv gives the same tables in SQL');
 
+	my $by_cell = sub {
+		return { map { ("@$_{qw(workload workers candidate)}" => $_) } @{ $_[0] } };
+	};
+	my $summary = $server->query('SELECT json_agg(s) FROM spinstress_summary(ARRAY(SELECT t FROM loaded t)) s');
+	is(scalar @{ $json->{verdicts} }, 12, 'results.json has a verdict for each cell');
+	is_deeply($by_cell->($json->{verdicts}), $by_cell->(from_json($summary)), 'which are the rows of the summary');
+
 	# A short row may have filled a gap on an earlier page, so the order of the rows means nothing.
 	my $shapes = sub {
 		my ($header, @rows) = split /^/, $_[0];
@@ -111,6 +119,7 @@ END
 
 	is(spinstress(qw(report -o again --from), $directory)->{stdout},
 		$result->{stdout}, 'the folder gives the same report again');
+	is_deeply(record('again')->{verdicts}, $json->{verdicts}, 'and the same verdicts');
 	is(saved('again/report.html'), saved("$directory/report.html"), 'and the same page');
 
 	my $html = saved("$directory/report.html");

@@ -141,7 +141,7 @@ my %tests = (
 	'patience handoff' => [
 		map {
 			stepped(
-				'get_byte(after, 6)',
+				'sign(get_byte(after, 6))',
 				"'handoff count=1 patience=$_->[0] $NO_DOZE', '\\x0100000000000000', 3000",
 				$_->[1])
 		} [ 5, 1 ],

@@ -6,14 +6,12 @@ use warnings;
 
 use Test::More;
 
+use MadeUp;
 use TestServer;
 
 my $server = TestServer->new;
 
-$server->load_probe(
-	q{probe_schedule(tune bool, counts int[], strategies text[], time_limit interval, seed int, noise float8 = 0.02, margin float8 = 0.02) }
-	  . 'RETURNS TABLE (strategy text, workers int, round int, candidate int, ns_per_op float8, fairness float8, duration interval, clock interval)'
-);
+MadeUp->new($server);
 
 # The share of so many experiments with some verdict of this kind, and of those that stopped early.
 sub share_with
@@ -34,13 +32,13 @@ END
 }
 
 # With 49 rounds, the final test alone has a risk of 4.4%, which leaves little for stopping early.
-my ($false) = share_with(q{'faster', 'slower'}, 10_000, '{a 1 1, b 1 1}', '1380ms', 0);
+my ($false) = share_with(q{'faster', 'slower'}, 10_000, '{a 1 1, b 1 1}', '636ms', 0);
 ok($false > 0.03 && $false <= 0.055, "with no true difference, $false of 10,000 experiments have a false verdict");
 
-($false) = share_with(q{'faster', 'slower'}, 300, '{a 1 1, b 1 1, c 1 1, d 1 1}', '20s', 0);
+($false) = share_with(q{'faster', 'slower'}, 300, '{a 1 1, b 1 1, c 1 1, d 1 1}', '9s', 0);
 cmp_ok($false, '<=', 0.08, 'nor do many looks at several verdicts make it worse');
 
-($false) = share_with(q{'equivalent'}, 300, '{a 1 1, b 1.021 1}', '10s', 0.02);
+($false) = share_with(q{'equivalent'}, 300, '{a 1 1, b 1.021 1}', '4500ms', 0.02);
 cmp_ok($false, '<=', 0.055, 'a difference just over the margin is rarely called equivalent');
 
 is_deeply(
@@ -51,11 +49,52 @@ cmp_ok((share_with(q{'equivalent'}, 100, '{a 1 1, b 1 1}', '60s', 0.02))[1],
 	'>', 0.9, 'and no difference is a reason to stop too');
 
 is( $server->query(
-		<<'END'), "t|t|t\n10ms 10ms 80ms", 'time goes to the open verdicts, within the limit, in runs that suit the count');
+		<<'END'), "t|t|t\n5ms 10ms 24ms", 'time goes to the open verdicts, within the limit, in runs that suit the count');
 CREATE TABLE runs AS SELECT * FROM probe_schedule(false, '{1,2,4}', '{a 1 1, b 2 1, c 1 1}', '60s', 1, margin => 0);
 SELECT max(round) FILTER (WHERE candidate = 2) < 40, min(round) FILTER (WHERE clock > '50s') > 40, max(clock) BETWEEN '59s' AND '60s' FROM runs;
 SELECT string_agg(extract(milliseconds FROM duration)::int || 'ms', ' ' ORDER BY workers) FROM (SELECT DISTINCT workers, duration FROM runs) d
 END
+
+# Nine cases compete for the time, and each gets rounds according to its own results so far.
+$false = $server->query(<<'END');
+SELECT round(avg(found::int), 3) FROM generate_series(1, 600) seed, LATERAL (
+    SELECT bool_or(v.verdict <> 'inconclusive') AS found
+    FROM (SELECT array_agg(a) AS a, array_agg(b) AS b
+          FROM (SELECT workload, workers, min(ns_per_op) FILTER (WHERE candidate = 1) AS a, min(ns_per_op) FILTER (WHERE candidate = 2) AS b
+                FROM probe_schedule(false, '{1,2,3}', '{a 1 1, b 1 1}', '5s', seed, margin => 0, cpus => 3, workloads => 3)
+                GROUP BY workload, workers, round) pair
+          GROUP BY workload, workers) pairs,
+         spinstress_verdict(a, b, 0, 0.05 / 9) v) experiment
+END
+cmp_ok($false, '<=', 0.05, "sharing the time by promise gives a false verdict in $false of the experiments");
+
+# With 4 workers the candidate is lost in noise, and its runs take no longer than the others.
+is($server->query(<<'END'), 't', 'a verdict that is within reach gets the time before one that is not');
+SELECT sum(near) > 2 * sum(far) FROM generate_series(1, 20) seed, LATERAL (
+    SELECT count(*) FILTER (WHERE workers = 2) AS near, count(*) FILTER (WHERE workers = 4) AS far
+    FROM (SELECT *, max(clock) FILTER (WHERE workers = 2) OVER () AS near_done
+          FROM probe_schedule(false, '{2,4}', '{a 100 1, b 106 1 100 1}', '5s', seed, margin => 0, cpus => 4)) run
+    WHERE round > 7 AND clock <= near_done) rounds
+END
+
+is($server->query(<<'END'), 't|t|t', 'crews are replaced between rounds, often, but at little cost');
+SELECT max(last) > 50, max(last) < count(*) / 3, bool_and(first = last)
+FROM (SELECT min(crew) AS first, max(crew) AS last FROM probe_schedule(false, '{2}', '{a 1 1, b 1 1}', '10s', 1, margin => 0) GROUP BY round) r
+END
+
+# The brief of a short experiment says how long it takes to decide most of its open verdicts.
+my ($enough, $quarter) = split /\|/, $server->query(<<'END');
+CREATE FUNCTION attempt(time_limit interval, seed int, OUT open text[], OUT said interval) LANGUAGE sql AS $$
+    SELECT ARRAY(SELECT (workload, workers, label)::text FROM spinstress_summary(runs) WHERE verdict = 'inconclusive'),
+           substring(spinstress_brief(runs) FROM 'About (\d+ \w+) in all')::interval
+    FROM (SELECT array_agg(t) AS runs
+          FROM probe_schedule(false, '{1,2,4}', '{a 100 1, b 100 1, c 101 1, d 103 1, e 104 1, f 150 1}', time_limit, seed, 0.015, workloads => 2) t) r
+$$;
+SELECT round(avg(decided) FILTER (WHERE part = 1), 2), round(avg(decided) FILTER (WHERE part < 1), 2)
+FROM generate_series(1, 6) seed, attempt('10s', seed) short, unnest('{1,0.25}'::float8[]) part, attempt(short.said * part, -seed) long,
+     LATERAL (SELECT avg((cell <> ALL (long.open))::int) AS decided FROM unnest(short.open) cell) shares
+END
+ok($enough > 0.5 && $quarter < 0.5, "in that time $enough of them are decided, and in a quarter of it $quarter");
 
 # How often each strategy is recommended, in 20 searches among these and 45 like the baseline.
 sub recommended

@@ -10,15 +10,18 @@ use TestServer qw($TIMEOUT);
 my $server = TestServer->new;
 
 plan skip_all => 'single steps are written for x86-64' unless $server->load_stepper;
+$server->load_probe(
+	'probe_crowd(text, int, int, int, OUT acquisitions bigint, OUT hand_overs bigint, OUT looks bigint, OUT longest_wait bigint)'
+);
 
 my %WORD = (free => 0, held => 1, handed => 2);
 my $AFTER = 'get_byte(after, 0) AS word, get_byte(after, 7) AS sleepers';
 
-# Some columns of one try for the lock.  %state has its word, its two flags and its holder.
+# Some columns of one try for the lock.  %state has its word, its heir, its flag and its holder.
 sub tried
 {
 	my ($columns, $options, %state) = @_;
-	my $bytes = unpack 'H*', pack 'L S C C', $WORD{ $state{word} }, 0, map { $_ // 0 } @state{qw(wanted sleepers)};
+	my $bytes = unpack 'H*', pack 'L S C C', $WORD{ $state{word} }, 0, map { $_ // 0 } @state{qw(heir sleepers)};
 	my $wait = sprintf q{probe_wait('handoff count=1 %s', '\x%s', 5000, '%s')}, $options, $bytes, $state{holder} // '';
 	my $answer = $server->{bystander}->submit("SELECT $columns FROM (SELECT *, $AFTER FROM $wait) w")->answer($TIMEOUT);
 
@@ -27,7 +30,7 @@ sub tried
 
 is(tried('acquired, word, wakes', '', word => 'free'),
 	'1|0|0', 'a release that nobody waits for frees the lock, with no system call');
-is(tried('acquired, word', '', word => 'free', wanted => 1), '1|2', 'one that somebody is overdue for hands it over');
+is(tried('acquired, word', '', word => 'free', heir => 1), '1|2', 'one that somebody is overdue for hands it over');
 is(tried('wakes, sleepers', '', word => 'free', sleepers => 1), '1|0', 'one with sleepers wakes them');
 is(tried('sleeps > 0, sleepers', 'doze=10', word => 'held'), 't|1', 'and a waiter says that it sleeps');
 
@@ -39,5 +42,16 @@ is(tried('acquired, sleeps', 'doze=10', word => 'held', holder => 'leaving'),
 is(tried('acquired', 'doze=65536', word => 'handed'), 0, 'a newcomer leaves a lock that was handed to another');
 is(tried('acquired, spins >= 8 * 3', 'doze=3', word => 'handed'),
 	'1|t', 'but takes it once that one has long failed to');
+
+# A waiter looks 200 times before it is overdue, and the heir once in each of a hold's 20 delays.
+for my $workers (8, 96, 384)
+{
+	my ($looks, $cycles) = split /\|/, $server->query(<<"END");
+SELECT looks / hand_overs, longest_wait / ($workers * 20 + 200)
+FROM probe_crowd('handoff count=1 backoff=80 patience=200 doze=65536', $workers, 20, 100000)
+END
+	cmp_ok($looks, '<', 260, "$workers workers make $looks looks for each hand-over");
+	cmp_ok($cycles, '<', 4, 'and none waits much longer than it takes for all to have a turn');
+}
 
 done_testing();

@@ -7,8 +7,6 @@
  */
 #include "postgres.h"
 
-#include <math.h>
-
 /* Our headers must get along with the server's most crowded ones. */
 #include "funcapi.h"
 #include "nodes/pathnodes.h"
@@ -38,7 +36,6 @@ PG_FUNCTION_INFO_V1(probe_memory);
 PG_FUNCTION_INFO_V1(probe_cpus);
 PG_FUNCTION_INFO_V1(probe_bucket);
 PG_FUNCTION_INFO_V1(probe_hammer);
-PG_FUNCTION_INFO_V1(probe_schedule);
 PG_FUNCTION_INFO_V1(probe_count);
 
 /* The facts of the machine whose /proc and /sys lie under a directory. */
@@ -69,6 +66,7 @@ probe_warnings(PG_FUNCTION_ARGS)
 	Bitmapset *used = ParseNumberList(TextArg(fcinfo, 2, "cpus"));
 	StressResult *result = palloc0(sizeof(StressResult) + bms_num_members(used) * sizeof(Tally));
 	CpuList *pinning = &result->request.workload.cpus;
+	KernelCounters counters;
 
 	for (int cpu = -1; (cpu = bms_next_member(used, cpu)) >= 0;)
 		pinning->cpus[pinning->count++] = (int16) cpu;
@@ -76,8 +74,8 @@ probe_warnings(PG_FUNCTION_ARGS)
 	result->elapsed = NS_PER_SEC;
 	result->overlap = 1;
 	result->server_version = PG_VERSION_NUM + PG_GETARG_INT32(3);
-	result->interference =
-		InterferenceSince(root, ReadKernelCounters(TextArg(fcinfo, 0, "before")), used);
+	ReadKernelCounters(TextArg(fcinfo, 0, "before"), &counters);
+	result->interference = InterferenceSince(root, &counters, used);
 	result->shared_core = FindSharedCore(root, ParseNumberList("0-63"), pinning, pinning->count);
 	return TextsDatum(ListWarnings(result));
 }
@@ -211,80 +209,6 @@ probe_hammer(PG_FUNCTION_ARGS)
 	PutCount(&row, hammer.modes[MODE_WRITE].samples, true);
 	PutCount(&row, stalled_samples, true);
 	return SingleRow(fcinfo, &row);
-}
-
-static double
-Uniform(Prng *prng)
-{
-	return (RandomBelow(prng, PG_INT32_MAX) + 0.5) / PG_INT32_MAX;
-}
-
-/* A factor near 1, from Cauchy's distribution, whose tails are so heavy that it has no mean. */
-static double
-Noise(Prng *prng, double scale)
-{
-	return exp(fmax(fmin(scale * tan(M_PI * (Uniform(prng) - 0.5)), 5), -5));
-}
-
-/*
- * probe_schedule(tune, workers, strategies, time_limit, seed, noise, margin)
- * follows a schedule with made-up outcomes and a made-up clock.  A strategy is
- * "name cost fairness", and then perhaps its cost and its noise with 4 workers.
- * One whose name starts with "broken" loses updates.  The machine's speed drifts
- * all the while.
- */
-Datum
-probe_schedule(PG_FUNCTION_ARGS)
-{
-	Design design = NewDesign(PG_GETARG_BOOL(0) ? GOAL_TUNE : GOAL_SETTLE,
-							  WorkerCountsArg(fcinfo, 1), PG_GETARG_INT32(4));
-	Series series = {TextsArg(fcinfo, 2, "strategies"), "", .cpus = 2};
-	Prng prng = ~(uint64) design.seed << 20;
-	StressRow row = {0};
-	Schedule *schedule;
-	StressStep step;
-	double drift = 1;
-	int64 now = 0;
-
-	design.series = list_make1(&series);
-	design.time_limit = DurationArg(fcinfo, 3, "time_limit");
-	design.margin = PG_GETARG_FLOAT8(6);
-	schedule = BeginSchedule(&design, now);
-
-	BeginRows(fcinfo);
-	while (NextStep(schedule, now, &step))
-	{
-		char *rest;
-		double cost = strtod(strchr(step.strategy, ' '), &rest);
-		double fairness = strtod(rest, &rest);
-		double noise = PG_GETARG_FLOAT8(5);
-		Outcome outcome;
-
-		if (step.workers == 4 && *rest)
-		{
-			cost = strtod(rest, &rest);
-			noise = strtod(rest, NULL);
-		}
-		outcome = (Outcome){cost * drift * Noise(&prng, noise), 1e9, fairness, NAN,
-							strncmp(step.strategy, "broken", 6) == 0};
-
-		RecordOutcome(schedule, outcome);
-		drift *= 0.996 + 0.01 * Uniform(&prng);
-		now += step.duration + LaunchTime(step.workers);
-		if (step.screening)
-			continue;
-
-		PutText(&row, step.strategy);
-		PutInt(&row, step.workers);
-		PutInt(&row, step.round);
-		PutInt(&row, step.candidate);
-		PutFloat(&row, outcome.cost);
-		PutFloat(&row, outcome.fairness);
-		PutDuration(&row, step.duration);
-		PutDuration(&row, now);
-		EmitRow(fcinfo, &row);
-	}
-	return (Datum) 0;
 }
 
 /* probe_count(strategy) is the number of delays that its "count" comes to. */

@@ -28,7 +28,7 @@ typedef struct Handoff
 {
 	uint32 word;
 	uint16 turns;
-	bool wanted;
+	uint8 heir;
 	bool sleepers;
 } Handoff;
 
@@ -55,7 +55,7 @@ PlayHolder(bool slept)
 	State->turns += strcmp(Holder, "racing") == 0 || (slept && *Holder);
 	if (slept && strcmp(Holder, "leaving") == 0)
 		State->word = 0;
-	if (slept && strcmp(Holder, "greedy") == 0 && State->wanted)
+	if (slept && strcmp(Holder, "greedy") == 0 && State->heir)
 		State->word = 2;
 }
 

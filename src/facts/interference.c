@@ -9,6 +9,7 @@
 
 #include "facts/cgroup.h"
 #include "facts/interference.h"
+#include "port/clock.h"
 #include "port/sysfile.h"
 
 /* Steal is the eighth state in /proc/stat; the later ones repeat earlier. */
@@ -17,51 +18,42 @@
 /* One tick may be the rounding of a much shorter time. */
 #define MIN_STOLEN_TICKS 2
 
-typedef struct CpuTicks
+void
+ReadKernelCounters(const char *root, KernelCounters *counters)
 {
-	int64 all;
-	int64 stolen;
-} CpuTicks;
+	char *line = ReadSystemFile(root, "/proc/stat");
 
-KernelCounters
-ReadKernelCounters(const char *root)
-{
-	return (KernelCounters){CountThrottlings(root), ReadSystemFile(root, "/proc/stat")};
-}
-
-/* CPUs must be asked for in ascending order, so that *stat is read only once for them all. */
-static CpuTicks
-TicksOf(const char **stat, int cpu)
-{
-	char *name = psprintf("\ncpu%d ", cpu);
-	char *line = *stat ? strstr(*stat, name) : NULL;
-	CpuTicks ticks = {0};
-
-	if (line == NULL)
-		return ticks;
-	line += strlen(name);
-	for (int column = 1; column <= STEAL_COLUMN; column++)
+	*counters = (KernelCounters){NowNs(), CountThrottlings(root)};
+	while (line && (line = strstr(line, "\ncpu")) != NULL)
 	{
-		ticks.stolen = strtoll(line, &line, 10);
-		ticks.all += ticks.stolen;
+		unsigned long cpu = strtoul(line + strlen("\ncpu"), &line, 10);
+
+		for (int column = 1; cpu < MAX_CPUS && column <= STEAL_COLUMN; column++)
+		{
+			counters->cpus[cpu].stolen = strtoll(line, &line, 10);
+			counters->cpus[cpu].all += counters->cpus[cpu].stolen;
+		}
 	}
-	*stat = line;
-	return ticks;
 }
 
-/* Steal is judged CPU by CPU, since one holder that is kept waiting holds up all. */
+/*
+ * This also brings the counters up to date.  Steal is judged CPU by CPU, since one
+ * holder that is kept waiting holds up all.
+ */
 Interference
-InterferenceSince(const char *root, KernelCounters before, const Bitmapset *cpus)
+InterferenceSince(const char *root, KernelCounters *counters, const Bitmapset *cpus)
 {
-	KernelCounters now = ReadKernelCounters(root);
-	Interference interference = {.throttlings = now.throttlings - before.throttlings};
+	KernelCounters before = *counters;
+	Interference interference = {0};
 
-	for (int cpu = -1; (cpu = bms_next_member(cpus, cpu)) >= 0;)
+	ReadKernelCounters(root, counters);
+	interference.throttlings = counters->throttlings - before.throttlings;
+
+	for (int cpu = -1; (cpu = bms_next_member(cpus, cpu)) >= 0 && cpu < MAX_CPUS;)
 	{
-		CpuTicks first = TicksOf(&before.stat, cpu);
-		CpuTicks last = TicksOf(&now.stat, cpu);
-		int64 stolen = last.stolen - first.stolen;
-		double share = (double) stolen / (double) Max(last.all - first.all, 1);
+		int64 stolen = counters->cpus[cpu].stolen - before.cpus[cpu].stolen;
+		double share =
+			(double) stolen / (double) Max(counters->cpus[cpu].all - before.cpus[cpu].all, 1);
 
 		if (stolen >= MIN_STOLEN_TICKS && share > interference.stolen_share)
 		{

@@ -10,11 +10,20 @@
 
 #include "nodes/bitmapset.h"
 
-/* The kernel's running totals at one moment. */
+#include "port/cpus.h"
+
+typedef struct CpuTicks
+{
+	int64 all;
+	int64 stolen;
+} CpuTicks;
+
+/* The kernel's running totals at one moment.  Zero where unknown. */
 typedef struct KernelCounters
 {
+	int64 read_at;
 	int64 throttlings;
-	const char *stat; /* the text of /proc/stat */
+	CpuTicks cpus[MAX_CPUS];
 } KernelCounters;
 
 /* What happened between two moments.  Zero where unknown. */
@@ -25,8 +34,8 @@ typedef struct Interference
 	double stolen_share; /* of its time */
 } Interference;
 
-extern KernelCounters ReadKernelCounters(const char *root);
-extern Interference InterferenceSince(const char *root, KernelCounters before,
+extern void ReadKernelCounters(const char *root, KernelCounters *counters);
+extern Interference InterferenceSince(const char *root, KernelCounters *counters,
 									  const Bitmapset *cpus);
 
 #endif /* SPINSTRESS_INTERFERENCE_H */

@@ -18,6 +18,7 @@
 #include "leader/failure.h"
 #include "leader/leader.h"
 #include "leader/memory.h"
+#include "port/pages.h"
 
 /* The leader's wake-ups take a CPU from a worker, so they are few. */
 #define POLL_MS 250
@@ -26,6 +27,9 @@
 #define PROGRESS_PATIENCE (5 * NS_PER_SEC)
 #define TIME_SLICE (10 * NS_PER_MSEC)
 #define STOP_PATIENCE NS_PER_SEC
+
+/* The kernel's counters from the end of one run serve for the next, if that follows at once. */
+#define COUNTERS_SHELF_LIFE NS_PER_MSEC
 
 /* The Crew must outlive a failed query, and the last StressResult any query. */
 static MemoryContext CrewContext = NULL;
@@ -159,7 +163,7 @@ CheckCrew(Crew *crew)
 /*
  * Can the crew's segment serve for this run?  The pages of its locks stay on the
  * NUMA node where worker 1 first touched them, so they must keep their place, and
- * worker 1 its CPU.
+ * if there are several nodes, worker 1 its CPU.
  */
 static bool
 SegmentSuits(const Run *run, const Request *request)
@@ -168,7 +172,8 @@ SegmentSuits(const Run *run, const Request *request)
 
 	return layout.locks == run->layout.locks && layout.histograms == run->layout.histograms &&
 		   layout.end == run->layout.end &&
-		   CpuFor(&request->workload.cpus, 0) == CpuFor(&run->request.workload.cpus, 0);
+		   (CpuFor(&request->workload.cpus, 0) == CpuFor(&run->request.workload.cpus, 0) ||
+			!HasSeveralNodes());
 }
 
 /* See to it that MyCrew can make this run.  A new one gets at least the room of the old. */
@@ -300,7 +305,7 @@ static const StressResult *
 MakeRun(const Request *request, Spelling spelling, const char *library, bool in_sweep,
 		bool same_crew)
 {
-	KernelCounters before;
+	static KernelCounters counters;
 	StressResult *result;
 
 	if (!IsUnderPostmaster)
@@ -314,10 +319,11 @@ MakeRun(const Request *request, Spelling spelling, const char *library, bool in_
 	do
 	{
 		ProvideCrew(request, same_crew);
-		before = ReadKernelCounters("");
+		if (NowNs() - counters.read_at > COUNTERS_SHELF_LIFE)
+			ReadKernelCounters("", &counters);
 	} while (!TryRun(MyCrew, request, library, in_sweep));
 
-	result = CollectResult(MyCrew->run, before, ResultContext);
+	result = CollectResult(MyCrew->run, &counters, ResultContext);
 	result->spelling.strategy = MemoryContextStrdup(ResultContext, spelling.strategy);
 	result->spelling.workload = MemoryContextStrdup(ResultContext, spelling.workload);
 

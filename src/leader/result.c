@@ -139,7 +139,7 @@ SumCounters(Run *run)
 
 /* What was going on around the run. */
 static void
-CollectSurroundings(StressResult *result, KernelCounters before)
+CollectSurroundings(StressResult *result, KernelCounters *counters)
 {
 	Bitmapset *used = NULL;
 
@@ -148,7 +148,7 @@ CollectSurroundings(StressResult *result, KernelCounters before)
 			used = bms_add_member(bms_add_member(used, result->tallies[i].first_cpu),
 								  result->tallies[i].cpu);
 
-	result->interference = InterferenceSince("", before, used);
+	result->interference = InterferenceSince("", counters, used);
 	result->shared_core =
 		FindSharedCore("", AllowedCpus(), &result->request.workload.cpus, result->request.workers);
 	result->server_version = pg_strtoint32(GetConfigOption("server_version_num", false, false));
@@ -166,9 +166,9 @@ Fairness(const StressResult *result)
 	return squares > 0 ? Min(sum * sum / (result->request.workers * squares), 1) : NAN;
 }
 
-/* All workers must be done. */
+/* All workers must be done.  The counters are from before the run, and are brought up to date. */
 StressResult *
-CollectResult(Run *run, KernelCounters before, MemoryContext context)
+CollectResult(Run *run, KernelCounters *counters, MemoryContext context)
 {
 	int workers = run->request.workers;
 	StressResult *result =
@@ -195,7 +195,7 @@ CollectResult(Run *run, KernelCounters before, MemoryContext context)
 		MergeHistogram(&result->histogram, &result->histograms[mode]);
 
 	CollectCost(result);
-	CollectSurroundings(result, before);
+	CollectSurroundings(result, counters);
 	result->fairness = Fairness(result);
 	result->lost_updates = result->total.modes[MODE_WRITE].acquisitions +
 						   result->total.warm_up_writes - SumCounters(run) +

@@ -43,6 +43,6 @@ typedef struct StressResult
 	Tally tallies[FLEXIBLE_ARRAY_MEMBER]; /* ends are cut off at the stop */
 } StressResult;
 
-extern StressResult *CollectResult(Run *run, KernelCounters before, MemoryContext context);
+extern StressResult *CollectResult(Run *run, KernelCounters *counters, MemoryContext context);
 
 #endif /* SPINSTRESS_RESULT_H */

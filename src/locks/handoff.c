@@ -11,9 +11,14 @@
  * - While turns go by faster than it looks, someone is taking the lock again
  *   and again, and each look would only take the cache line from them.  The
  *   waiter looks less and less often, up to "backoff".
- * - Once it has waited for "patience", it sets a flag.  The next release then
- *   leaves the lock HANDED and not FREE, and only a waiter that was overdue by
- *   then takes that.
+ * - Once it has waited for "patience", it becomes the heir, and looks as often as
+ *   it can.  The next release then leaves the lock HANDED and not FREE, and only a
+ *   waiter that was overdue by then takes that.
+ * - There is one heir, or a crowd of overdue waiters would fight over the cache line
+ *   as they do with a plain spinlock.  The others look less and less often.  So that
+ *   they do not starve, one that has waited far longer than the heir takes its place.
+ *   Any of them may take a lock that it happens to find HANDED, since the heir may
+ *   have lost its CPU.
  * - If no turn has gone by for "doze", the holder is stalled or has long work,
  *   and the waiter sleeps on a futex.  If instead it finds the lock HANDED for
  *   long, whoever asked for it is not running, and it takes the lock.  So,
@@ -29,6 +34,8 @@
  */
 #include "postgres.h"
 
+#include "port/pg_bitutils.h"
+
 #include "port/futex_calls.h"
 #include "shared/delay.h"
 
@@ -40,6 +47,9 @@
 
 /* With this many turns in the shortest gap, the lock is being taken back to back. */
 #define BUSY_TURNS 2
+
+/* Waiters behind the heir have gaps from "backoff" up to this many times that. */
+#define CROWD_BACKOFF 16
 
 /* Waking a sleeper that was handed the lock may take several times "doze". */
 #define COLLECTION_DOZES 8
@@ -54,7 +64,7 @@ typedef struct Handoff
 {
 	uint32 word;
 	uint16 turns;
-	bool wanted;   /* by an overdue waiter */
+	uint8 heir;	   /* its seniority; 0 if there is none */
 	bool sleepers; /* there may be some, and none has been woken */
 } Handoff;
 
@@ -100,8 +110,24 @@ HandoffTry(Waiter *me, void *state)
 }
 
 /*
+ * Be the heir, unless another has as good a right.  "claim" is what the last call
+ * returned: the seniority under which we are the heir, or 0 if we are not.
+ */
+static uint8
+ClaimLock(Handoff *lock, uint8 claim, int64 waited)
+{
+	uint8 seniority = 1 + pg_leftmost_one_pos64(waited | 1);
+	uint8 heir = PEEK(lock->heir);
+
+	if (heir >= seniority)
+		return heir == claim ? claim : 0;
+	POKE(lock->heir, seniority);
+	return seniority;
+}
+
+/*
  * Sleep until a release.  A waiter that is asleep cannot take the lock soon,
- * so before its first sleep it withdraws its request.  If it is then woken
+ * so before its first sleep it withdraws the request for it.  If it is then woken
  * only to find the lock taken again, the request stands.
  */
 static void
@@ -109,7 +135,7 @@ Doze(Waiter *me, Handoff *lock, bool first)
 {
 	struct timespec timeout = NsTimespec(MISSED_WAKEUP_TIMEOUT);
 
-	POKE(lock->wanted, !first);
+	POKE(lock->heir, first ? 0 : Max(PEEK(lock->heir), 1));
 	__atomic_store_n(&lock->sleepers, true, __ATOMIC_SEQ_CST);
 	me->sleeps += FutexWait(&lock->word, HELD, &timeout);
 }
@@ -123,10 +149,12 @@ HandoffWait(Waiter *me, void *state)
 	uint32 shortest = options->count.number;
 	uint32 longest = Max((uint32) options->backoff.number, shortest);
 	uint32 gap = Max(me->scratch, shortest);
+	uint32 crowd_gap = longest;
 	uint16 seen = PEEK(lock->turns);
 	uint32 word = HELD;
 	int64 waited = 0; /* these two are in delays */
 	int64 still = 0;
+	uint8 claim = 0;
 	bool slept = false;
 	bool entitled = false; /* we were overdue before the latest release */
 
@@ -138,8 +166,12 @@ HandoffWait(Waiter *me, void *state)
 		bool stuck;
 		bool abandoned;
 
-		if (overdue && !PEEK(lock->wanted))
-			POKE(lock->wanted, true);
+		if (overdue && (claim = ClaimLock(lock, claim, waited)) == 0)
+		{
+			/* Of waiters that kept in step, only one would get its turn each time. */
+			delays = crowd_gap - RandomBelow(&me->prng, crowd_gap / 2 + 1);
+			crowd_gap = Min(2 * crowd_gap, CROWD_BACKOFF * longest);
+		}
 		if (!RepeatDelay(me, options->delay, &lock->word, word, delays))
 			return false;
 
@@ -163,13 +195,14 @@ HandoffWait(Waiter *me, void *state)
 		{
 			Doze(me, lock, !slept);
 			slept = true;
+			crowd_gap = shortest;
 			still = 0;
 		}
 	}
 
-	/* Other overdue waiters ask again at their next look. */
+	/* The place is free for whichever overdue waiter looks next. */
 	if (word == HANDED || waited >= options->patience.number)
-		POKE(lock->wanted, false);
+		POKE(lock->heir, 0);
 
 	/* Whoever woke us cleared the flag, but others may still be asleep. */
 	if (slept)
@@ -192,7 +225,7 @@ HandoffRelease(Waiter *me, void *state)
 	Handoff *lock = state;
 
 	POKE(lock->turns, PEEK(lock->turns) + 1);
-	__atomic_store_n(&lock->word, unlikely(PEEK(lock->wanted)) ? HANDED : FREE, __ATOMIC_RELEASE);
+	__atomic_store_n(&lock->word, unlikely(PEEK(lock->heir)) ? HANDED : FREE, __ATOMIC_RELEASE);
 	pg_compiler_barrier();
 	if (unlikely(PEEK(lock->sleepers)))
 		WakeSleepers(lock);

@@ -6,6 +6,10 @@
  * A wait cannot be interrupted.  At the stop the holder cuts its work short,
  * and the lock passes quickly from each waiter to the next.
  *
+ * LWLockAcquire() tells only afterwards whether it had to wait, which is too late to
+ * time that.  So we try LWLockConditionalAcquire() first, and a contended acquisition
+ * makes one compare-and-swap more than it would in the server.
+ *
  * Ordering: the server's functions are full barriers.
  *
  *-------------------------------------------------------------------------

@@ -29,7 +29,7 @@ AddReaderRetry(Waiter *me, void *state)
 	return !(Peek(state) & WRITER) && AddReaderTry(me, state);
 }
 
-DEFINE_SPINNING_WAIT(AddReaderWait, AddReaderRetry);
+DEFINE_WAIT_BEHIND(AddReaderWait, AddReaderRetry, WRITER);
 
 const LockType MyLock = {
 	.protocol = {WriterTry, WriterWait, WriterRelease},

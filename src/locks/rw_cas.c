@@ -30,7 +30,7 @@ CasReaderTry(Waiter *me, void *state)
 	return false;
 }
 
-DEFINE_SPINNING_WAIT(CasReaderWait, CasReaderTry);
+DEFINE_WAIT_BEHIND(CasReaderWait, CasReaderTry, WRITER);
 
 const LockType MyLock = {
 	.protocol = {WriterTry, WriterWait, WriterRelease},

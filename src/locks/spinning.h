@@ -88,9 +88,21 @@ AdaptSpins(int spins, bool parked)
 					Min(spins + ADAPTIVE_GAIN, MAX_ADAPTIVE_SPINS);
 }
 
+/*
+ * WFE waits for the lock word to change from a given value.  That is the word as it is
+ * now, if it has any of the bits that keep us out, and otherwise one that it is not.
+ */
+static pg_always_inline uint32
+BusyWord(void *state, uint32 blocking)
+{
+	uint32 word = __atomic_load_n((uint32 *) state, __ATOMIC_RELAXED);
+
+	return word & blocking ? word : blocking;
+}
+
 /* A lock's wait, given the function that tries again.  It uses me->scratch. */
 static pg_always_inline bool
-SpinUntil(Waiter *me, void *state, AcquireFunction retry, Delay delay)
+SpinUntil(Waiter *me, void *state, AcquireFunction retry, uint32 blocking, Delay delay)
 {
 	const SpinOptions *options = OptionsOf(me);
 	int adaptive = me->scratch ? (int) me->scratch : DEFAULT_SPINS_PER_DELAY;
@@ -109,6 +121,7 @@ SpinUntil(Waiter *me, void *state, AcquireFunction retry, Delay delay)
 	while (!(try_now && retry(me, state)))
 	{
 		uint32 delays = count;
+		uint32 busy = delay == DELAY_WFE ? BusyWord(state, blocking) : 0;
 
 		me->spins += try_now;
 		try_now = true;
@@ -122,8 +135,8 @@ SpinUntil(Waiter *me, void *state, AcquireFunction retry, Delay delay)
 
 		/* A single delay is inline, as it is in the server. */
 		if (delays == 1)
-			ExecuteDelay(delay, state, 1);
-		if (delays == 1 ? MustStop(me) : !RepeatDelay(me, delay, state, 1, delays))
+			ExecuteDelay(delay, state, busy);
+		if (delays == 1 ? MustStop(me) : !RepeatDelay(me, delay, state, busy, delays))
 			return false;
 
 		if (options->park != PARK_NEVER && --spins_left == 0)
@@ -137,12 +150,16 @@ SpinUntil(Waiter *me, void *state, AcquireFunction retry, Delay delay)
 	return true;
 }
 
-/* Define a lock's wait, with a copy of the loop for each delay instruction. */
-#define DEFINE_SPINNING_WAIT(name, retry) \
+/*
+ * Define a lock's wait, with a copy of the loop for each delay instruction.  Any bit of the
+ * lock word keeps a waiter out, unless "blocking" says which do.
+ */
+#define DEFINE_SPINNING_WAIT(name, retry) DEFINE_WAIT_BEHIND(name, retry, PG_UINT32_MAX)
+#define DEFINE_WAIT_BEHIND(name, retry, blocking) \
 	static pg_noinline bool name(Waiter *me, void *state) \
 	{ \
 		const SpinOptions *options = OptionsOf(me); \
-		return CALL_WITH_DELAY(options->delay, SpinUntil, me, state, retry); \
+		return CALL_WITH_DELAY(options->delay, SpinUntil, me, state, retry, blocking); \
 	} \
 	extern int no_such_variable
 

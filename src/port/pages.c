@@ -39,6 +39,12 @@ TouchPages(void *start, size_t size)
 	}
 }
 
+bool
+HasSeveralNodes(void)
+{
+	return access("/sys/devices/system/node/node1", F_OK) == 0;
+}
+
 /*
  * Move pages that we have touched to our own NUMA node.  Being first to touch
  * them is not enough: the server allocates a POSIX segment as it creates it,
@@ -50,8 +56,7 @@ MovePagesHere(void *start, size_t size)
 #ifdef __linux__
 	unsigned int node;
 
-	if (access("/sys/devices/system/node/node1", F_OK) != 0 ||
-		syscall(SYS_getcpu, NULL, &node, NULL) != 0)
+	if (!HasSeveralNodes() || syscall(SYS_getcpu, NULL, &node, NULL) != 0)
 		return;
 
 	for (char *page = start; page < (char *) start + size; page += PageSize())

@@ -24,6 +24,7 @@ typedef struct FreshPages
 } FreshPages;
 
 extern void TouchPages(void *start, size_t size);
+extern bool HasSeveralNodes(void);
 extern void MovePagesHere(void *start, size_t size);
 extern bool CanFaultOnPurpose(void);
 extern FreshPages MapFreshPages(void);

@@ -153,7 +153,7 @@ Contend(Hammer *hammer, StressLock *lock, AccessMode mode, AcquireFunction wait,
 	}
 
 	phase = pg_atomic_read_u32(me->phase);
-	if (unlikely(phase != 0))
+	if (unlikely((phase | hammer->phase) != 0))
 	{
 		if (phase & PHASE_STOPPED)
 		{

@@ -1,13 +1,15 @@
 # Random faults at random moments of random runs.  $SEED and $FAULTS set the
-# series; only the timing differs from one time to the next.
+# series; only the timing differs from one time to the next.  Half of the faults
+# strike a sweep of short runs, which spends much of its time between them.
 
 use strict;
 use warnings;
 
-use List::Util qw(max);
+use List::Util qw(max uniq);
 use Test::More;
 use Time::HiRes qw(sleep time);
 
+use Spinstress::Server::Session qw(literal);
 use TestServer qw(wait_until freeze thaw);
 
 my $seed = $ENV{SEED} // 1;
@@ -63,6 +65,35 @@ sub signal_and_time
 	return $answer;
 }
 
+# A worker of a sweep may be leaving anyway, so go on to others until there is an answer.
+sub terminate_worker
+{
+	my ($pid) = @_;
+	my ($start, $answer);
+
+	until ($answer)
+	{
+		$start = time;
+		kill 'TERM', $pid;
+		$answer = $server->{caller}->answer(2);
+		$pid = wait_until('a worker is there', sub { ($server->workers)[0] })->{pid} unless $answer;
+		die "the caller hangs\n" if !$answer && ++$count{'terminate a worker that was leaving'} > 200;
+	}
+	$slowest{'terminated worker'} = max $slowest{'terminated worker'} // 0, time - $start;
+	return $answer;
+}
+
+# An endless sweep, by the length of its runs.  Those of the default length have a warm-up if they are crowded.
+sub sweep_sql
+{
+	my ($length, $strategy, $workload, $workers) = @_;
+	my $arguments = join ', ', map { literal($_) } [ uniq 1, $workers ], [ $strategy, $strategy ], $workload;
+
+	return $length eq 'default'
+	  ? "SELECT count(*) FROM spinstress_settle($arguments, '1h', margin => 0, alpha => 1e-300)"
+	  : "SELECT count(*) FROM spinstress_trials($arguments, '$length', 100000)";
+}
+
 # Each takes a worker's pid, and returns the caller's answer.
 my %faults = (
 	'cancel' => sub { cancel('cancel') },
@@ -72,7 +103,7 @@ my %faults = (
 		kill 'KILL', $server->{caller}{client};
 		return $server->answer;
 	},
-	'terminate a worker' => sub { signal_and_time('terminated worker', 'TERM', $_[0]) },
+	'terminate a worker' => \&terminate_worker,
 	'freeze a worker a while' => sub {
 		freeze($_[0]);
 		sleep 0.02;
@@ -93,22 +124,27 @@ my %faults = (
 srand $seed;
 my @series = map {
 	[
-		pick(sort keys %faults), pick(@strategies),
-		pick(@workloads), 1 + int rand 7,
-		rand, pick(0, 0, rand 0.01, rand 0.05)
+		pick(sort keys %faults),
+		pick(@strategies), pick(@workloads), 1 + int rand 7,
+		rand,
+		pick(0, 0, rand 0.01, rand 0.05),
+		pick((undef) x 3, qw(100us 1ms default))
 	]
 } 1 .. $ENV{FAULTS} // 2000;
 
 for my $step (@series)
 {
-	my ($fault, $strategy, $workload, $workers, $which, $pause) = @$step;
+	my ($fault, $strategy, $workload, $workers, $which, $pause, $length) = @$step;
 
 	# With no pause, the fault comes as soon as the first worker has been forked.
-	$server->caller_session->submit($server->run_sql($strategy, workers => $workers, workload => $workload));
+	$server->caller_session->submit(
+		$length
+		? sweep_sql($length, $strategy, $workload, $workers)
+		: $server->run_sql($strategy, workers => $workers, workload => $workload));
 	wait_until('a worker is there', sub { scalar $server->workers });
 	sleep $pause;
-	my @workers = $server->workers;
-	my $was_launching = (grep { $_->{title} =~ /ready|running|stalled/ } @workers) < $workers;
+	my @workers = @{ wait_until('one still is', sub { my @found = $server->workers; @found && \@found }) };
+	my $was_launching = $length || (grep { $_->{title} =~ /ready|running|stalled/ } @workers) < $workers;
 	my $answer = $faults{$fault}->($workers[ $which * @workers ]{pid});
 
 	$server->drop_caller if $answer->{sqlstate} eq 'lost';
@@ -117,7 +153,8 @@ for my $step (@series)
 	$server->{exits} += $workers if $was_launching;
 	$count{$fault}++;
 	$outcomes{ $answer->{sqlstate} }++;
-	push @harm, map { "$fault, $strategy, $workload, $workers workers: $_" } $server->harm;
+	push @harm,
+	  map { "$fault, $strategy, $workload, $workers workers, ${\ ($length // 'one run') }: $_" } $server->harm;
 	last if @harm;
 }
 
