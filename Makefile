@@ -18,7 +18,7 @@ PGFILEDESC = "spinstress - stress and compare spinlock strategies"
 PG_CPPFLAGS = -I$(TOP)src
 REGRESS = $(basename $(notdir $(call in_source,sql/*.sql)))
 REGRESS_OPTS = --load-extension=spinstress --encoding=UTF8 --no-locale
-PROBE_OBJS = t/probe.o t/crowd.o t/made_up.o t/stepper.o
+PROBE_OBJS = t/probe.o t/crowd.o t/made_up.o t/stepper.o t/wfe.o
 EXTRA_CLEAN = $(PROBE_OBJS) t/probe$(DLSUFFIX) build
 
 # Bitcode would need the very clang that built the server, and JIT has no use
@@ -81,7 +81,7 @@ src/user/%.o: override CFLAGS += $(USER_LOCK_FLAGS) -Wno-error -Werror=implicit-
 	-Werror=incompatible-pointer-types -Wno-declaration-after-statement
 endif
 
-t/crowd.o: src/locks/handoff.c
+t/crowd.o t/wfe.o: $(SOURCES)
 
 # The tests' way into what SQL cannot reach.  It is never installed.
 t/probe$(DLSUFFIX): $(PROBE_OBJS) $(filter src/%,$(OBJS))

@@ -134,7 +134,7 @@ refuses(
 	"SET ROLE visitor; SELECT _spinstress_$_; RESET ROLE",
 	'42501', qr/permission denied for function spinstress_run/,
 	"nor is _$_")
-  for 'claim()', q{suite(false, '{1}', '{tas}', '{""}', '1s', 1)},
+  for 'claim()', q{make_step(1, 'tas', '', '1ms', false, false)}, q{suite(false, '{1}', '{tas}', '{""}', '1s', 1)},
   q{begin_design(false, '{1}', false, 1, NULL, false, 1)};
 
 {

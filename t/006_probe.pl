@@ -17,6 +17,7 @@ $server->load_probe(
 	'probe_optimises(text) RETURNS bool',
 	'probe_memory(text, int, text) RETURNS void',
 	'probe_cpus(text, text, int) RETURNS text',
+	'probe_wfe(adds bool, reads bool, word bigint) RETURNS bool',
 	'probe_bucket(bigint, OUT low bigint, OUT high bigint)',
 	'probe_hammer(iters int, nest bool = false, nesting_check bool = false, extra int = 0, stall_every int = 0, '
 	  . 'latency int = 0, OUT nested bool, OUT kind int, OUT samples bigint, OUT stalled_samples bigint)');
@@ -335,5 +336,14 @@ like(
 	memory(2, 'locks=65536 cachelines=16', 'proc/meminfo' => "MemTotal: 99999999 kB\nMemAvailable:   204800 kB"),
 	qr/^53200 .* 200 MB that the machine has free/,
 	q{and so does the machine's free memory});
+
+# The word is free, has two readers, has a writer, and has a writer with a reader passing through.
+for my $adds (qw(false true))
+{
+	is($server->query(<<"END"), "fftt\nfttt", "WFE waits for whatever keeps a reader or a writer out (adds: $adds)");
+SELECT string_agg(left(probe_wfe($adds, reads, word)::text, 1), '' ORDER BY word)
+FROM unnest('{t,f}'::bool[]) reads, unnest('{0,2,2147483648,2147483649}'::bigint[]) word GROUP BY reads ORDER BY NOT reads
+END
+}
 
 done_testing();

@@ -113,8 +113,7 @@ probe_memory(PG_FUNCTION_ARGS)
 	Request request = {.workers = PG_GETARG_INT32(1)};
 
 	(void) ParseRequest("atomic", TextArg(fcinfo, 2, "workload"), &request);
-	CheckMemory(TextArg(fcinfo, 0, "root"), LayOutRun(&request, (RunLayout){0}).end,
-				request.workers);
+	CheckMemory(TextArg(fcinfo, 0, "root"), LayOutRun(&request, (RunLayout){0}));
 	PG_RETURN_VOID();
 }
 

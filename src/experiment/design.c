@@ -140,7 +140,7 @@ CheckWorkerCounts(const List *counts, int most)
 static void
 CheckSeriesMemory(const Series *series, int workers)
 {
-	size_t largest = 0;
+	RunLayout room = {0};
 
 	foreach_ptr (const char, strategy, series->strategies)
 	{
@@ -148,9 +148,9 @@ CheckSeriesMemory(const Series *series, int workers)
 
 		CHECK_FOR_INTERRUPTS();
 		(void) ParseRequest(strategy, series->workload, &request);
-		largest = Max(largest, LayOutRun(&request, (RunLayout){0}).end);
+		room = LayOutRun(&request, room);
 	}
-	CheckMemory("", largest, workers);
+	CheckMemory("", room);
 }
 
 /* Fill in the default worker counts, and raise an error unless every run is possible. */

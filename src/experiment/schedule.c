@@ -21,6 +21,7 @@
 #include "experiment/finals.h"
 #include "experiment/schedule.h"
 #include "experiment/screening.h"
+#include "experiment/shift.h"
 #include "port/clock.h"
 #include "shared/prng.h"
 
@@ -29,13 +30,6 @@
 
 /* A block sits out while another promises this many times as much. */
 #define PROMISE_FACTOR 3
-
-/*
- * Processes have their own luck in memory and placement, and the intervals should cover
- * that.  So a crew is replaced once it has served this many times as long as it took to
- * launch.  That waits for the end of a round, so that a pair shares its luck.
- */
-#define CREW_LIFE 20
 
 typedef struct StressBlock
 {
@@ -79,11 +73,7 @@ struct Schedule
 	List *order; /* the candidates of its round */
 	int made;	 /* how many of them have had their step */
 	int64 step_began;
-	bool launching; /* that step needed new workers */
-
-	int crew_size;
-	int64 crew_began;
-	int64 crew_cost; /* the time that its launches have taken */
+	Shift shift;
 };
 
 static Series *
@@ -255,7 +245,7 @@ IsUnfinished(const Schedule *schedule, const StressBlock *block)
 static bool
 WantsRound(const Schedule *schedule, const StressBlock *block, int64 now)
 {
-	int64 launch = Max(LaunchTime(block->workers), schedule->crew_cost);
+	int64 launch = Max(LaunchTime(block->workers), schedule->shift.cost);
 
 	if (schedule->design.goal == GOAL_ROUNDS)
 		return block->rounds < schedule->design.rounds;
@@ -426,35 +416,13 @@ ChargeStep(Schedule *schedule, int64 now)
 	StressBlock *block = schedule->block;
 	int64 took = now - schedule->step_began;
 
-	if (schedule->launching)
-		schedule->crew_cost += Max(took - block->length.warm_up - block->length.duration, 0);
+	if (schedule->shift.launching)
+		schedule->shift.cost += Max(took - block->length.warm_up - block->length.duration, 0);
 	else
 	{
 		block->spent += took;
 		block->timed++;
 	}
-}
-
-/* May the last step's crew make the one that begins now? */
-static bool
-KeepsCrew(Schedule *schedule, int64 now)
-{
-	const StressBlock *block = schedule->block;
-	const Series *series = SeriesOf(schedule, block);
-	bool keeps =
-		!series->fresh_workers &&
-		(schedule->made > 1 || now - schedule->crew_began < CREW_LIFE * schedule->crew_cost);
-
-	if (!keeps)
-	{
-		schedule->crew_size = 0;
-		schedule->crew_began = now;
-		schedule->crew_cost = 0;
-	}
-	schedule->launching =
-		block->workers > schedule->crew_size && !series->fresh_workers && !series->foreign;
-	schedule->crew_size = Max(schedule->crew_size, schedule->launching ? block->workers : 0);
-	return keeps;
 }
 
 /* Returns false when the experiment is over.  Otherwise call RecordOutcome() next. */
@@ -485,7 +453,8 @@ NextStep(Schedule *schedule, int64 now, StressStep *step)
 			.workload = SeriesOf(schedule, block)->workload,
 			.duration = block->length.duration,
 			.warm_up = block->length.warm_up > 0,
-			.same_crew = KeepsCrew(schedule, now),
+			.same_crew = KeepsCrew(&schedule->shift, SeriesOf(schedule, block), block->workers,
+								   schedule->made == 1, now),
 			.screening = schedule->screening != NULL,
 		};
 		schedule->step_began = now;

@@ -10,6 +10,7 @@
 #include "access/xlog.h"
 #include "replication/logicallauncher.h"
 #include "storage/proc.h"
+#include "utils/memutils.h"
 #include "utils/wait_event.h"
 
 #include "leader/crew.h"
@@ -74,6 +75,18 @@ ReportTooFewSlots(int wanted, int available)
 					max_worker_processes + wanted - available));
 }
 
+/* Its handle has to last as long as the crew. */
+static bool
+RegisterWorker(Crew *crew, BackgroundWorker *worker)
+{
+	MemoryContext caller_context = MemoryContextSwitchTo(GetMemoryChunkContext(crew));
+	bool registered = RegisterDynamicBackgroundWorker(worker, &crew->handles[crew->size]);
+
+	MemoryContextSwitchTo(caller_context);
+	crew->size += registered;
+	return registered;
+}
+
 /* Register the workers that the run still lacks, or raise an error: fewer would be another run. */
 void
 LaunchCrew(Crew *crew, const char *library, bool in_sweep)
@@ -103,11 +116,8 @@ LaunchCrew(Crew *crew, const char *library, bool in_sweep)
 		snprintf(worker.bgw_name, BGW_MAXLEN, "spinstress worker %d for PID %d", crew->size + 1,
 				 MyProcPid);
 
-		if (RegisterDynamicBackgroundWorker(&worker, &crew->handles[crew->size]))
-		{
-			crew->size++;
+		if (RegisterWorker(crew, &worker))
 			give_up = NowNs() + patience;
-		}
 		else if (NowNs() < give_up)
 			Nap(1);
 		else if (in_sweep && NowNs() < give_up + SWEEP_SLOT_PATIENCE)

@@ -22,6 +22,7 @@ typedef struct Crew
 	int size;  /* workers registered so far */
 	bool kept; /* its segment is pinned, to outlive a statement */
 	bool dismissed;
+	const LockType *lock_in_use; /* whatever it has obtained from the system is still ours */
 	BackgroundWorkerHandle *handles[MAX_WORKERS];
 } Crew;
 

@@ -13,8 +13,6 @@
 extern const StressResult *LeadRun(const Request *request, Spelling spelling, const char *library);
 extern const StressResult *LeadSweepRun(const Request *request, Spelling spelling,
 										const char *library, bool same_crew);
-extern void KeepCrew(void);
-extern void EndCrew(void);
 extern const StressResult *LastResult(void);
 
 #endif /* SPINSTRESS_LEADER_H */

@@ -34,12 +34,13 @@ Refuse(double needed, const char *share, double of, const char *what)
  * all be in use yet, so a run may take only half of what is left.
  */
 void
-CheckMemory(const char *root, size_t segment_size, int workers)
+CheckMemory(const char *root, RunLayout layout)
 {
 	double page = (double) PageSize();
-	double segment = (double) segment_size;
-	double shared = segment + segment / page * sizeof(void *) * workers; /* with page tables */
-	double needed = shared + workers * WORKER_PAGES * page;
+	double segment = (double) layout.end;
+	double shared =
+		segment + segment / page * sizeof(void *) * layout.workers; /* with page tables */
+	double needed = shared + layout.workers * WORKER_PAGES * page;
 	double installed = (double) sysconf(_SC_PHYS_PAGES) * page;
 	double available =
 		1024 * NumberIn(FindField(ReadSystemFile(root, "/proc/meminfo"), "MemAvailable"));

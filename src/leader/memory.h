@@ -8,6 +8,8 @@
 #ifndef SPINSTRESS_MEMORY_H
 #define SPINSTRESS_MEMORY_H
 
-extern void CheckMemory(const char *root, size_t segment_size, int workers);
+#include "shared/segment.h"
+
+extern void CheckMemory(const char *root, RunLayout layout);
 
 #endif /* SPINSTRESS_MEMORY_H */

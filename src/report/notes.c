@@ -11,15 +11,10 @@
 
 #include "report/report.h"
 #include "report/words.h"
-#include "shared/median.h"
 #include "shared/texts.h"
 
 /* From this share of all runs, a disturbed machine takes a caution. */
 #define DISTURBED_SHARE 0.1
-
-/* To decide so many of the open verdicts, a longer experiment takes this many times their runs. */
-#define MOST_VERDICTS 0.7
-#define TIME_FACTOR 1.5
 
 /* What a reader must know before believing anything else. */
 List *
@@ -234,63 +229,6 @@ ListOthers(const Findings *findings, const List *shown)
 			AddText(others, "%s (%s)", other->name, s->best ? if_it_gains : if_not);
 	}
 	return others ? list_make1(psprintf("Not in the table: %s.", Enumerated(others, 4))) : NIL;
-}
-
-/*
- * About how many seconds an experiment would take that decides most of the verdicts that
- * are open here; not finite if there is no telling.  It makes all these runs again, and
- * then the schedule gives no verdict more than the dearest of that majority takes.
- */
-static double
-SecondsToDecide(const Findings *findings)
-{
-	double *lacking = palloc(list_length(findings->cells) * sizeof(double));
-	double seconds = 0;
-	int open = 0;
-
-	foreach_ptr (StudyCell, cell, findings->cells)
-	{
-		seconds += cell->seconds;
-		if (Finding(cell) == VERDICT_OPEN)
-			lacking[open++] =
-				fmin(2 * cell->pairs_lacking * cell->seconds / (double) cell->runs, INFINITY);
-	}
-
-	qsort(lacking, open, sizeof(double), CompareDoubles);
-	for (int i = 0; i < open; i++)
-		seconds += lacking[Min(i, (int) ceil(MOST_VERDICTS * open) - 1)];
-	return TIME_FACTOR * seconds;
-}
-
-/* A search, or several machines, have no one time limit that decides their verdicts. */
-static char *
-HowToDecide(const Findings *findings)
-{
-	double seconds = SecondsToDecide(findings);
-
-	if (isnan(findings->standings.riskiest->ci_low))
-		return "Too few rounds were made";
-	if (findings->tuning || list_length(findings->machines) > 1 ||
-		!(seconds > 0 && isfinite(seconds)))
-		return "More rounds may decide more";
-	if (seconds > (double) MAX_DURATION / NS_PER_SEC)
-		return "Deciding most would take over an hour";
-	if (seconds > 90)
-		return psprintf("About %.0f min in all would decide most", ceil(seconds / 60));
-	return psprintf("About %.0f s in all would decide most",
-					seconds > 10 ? 10 * ceil(seconds / 10) : ceil(seconds));
-}
-
-/* A sentence on the open verdicts, if there are any. */
-List *
-ListOpen(const Findings *findings)
-{
-	const Standings *all = &findings->standings;
-
-	if (all->riskiest == NULL)
-		return NIL;
-	return list_make1(psprintf("Open: %d of %s. %s.", all->counts[VERDICT_OPEN],
-							   Counted(all->judged, "verdict"), HowToDecide(findings)));
 }
 
 /* A sentence on what the winner is, if there is one. */

@@ -30,8 +30,10 @@ extern char *NoVerdictText(const Findings *findings);
 extern char *AgreementText(const Findings *findings, bool even_if_they_agree);
 extern List *ListNotes(const Findings *findings);
 extern List *ListOthers(const Findings *findings, const List *shown);
-extern List *ListOpen(const Findings *findings);
 extern List *ListWinner(const Findings *findings);
+
+/* open.c */
+extern List *ListOpen(const Findings *findings);
 
 /* prices.c */
 extern bool Starves(const StudyCell *cell);

@@ -18,24 +18,23 @@
 /* A checksum of the source, from the Makefile. */
 const char BuildId[BUILD_ID_BYTES] = "spinstress build " CppAsString2(SOURCE_CHECKSUM);
 
-/* No part begins earlier than it does in "room", which is zeroes or an earlier layout. */
+/* No part is smaller than it is in "room", which is zeroes or an earlier layout. */
 RunLayout
 LayOutRun(const Request *request, RunLayout room)
 {
 	const Workload *workload = &request->workload;
-	size_t workers = request->workers;
+	size_t workers = Max(request->workers, room.workers);
 	size_t locks = workload->locks;
-	RunLayout layout = {.stride = workload->stride ? (size_t) workload->stride : sizeof(CacheLine)};
+	RunLayout layout = {(int) workers,
+						.stride = workload->stride ? (size_t) workload->stride : sizeof(CacheLine)};
 	size_t histogram = CACHELINEALIGN(sizeof(Histogram));
 
 	if (workload->latency != LATENCY_OFF)
 		layout.modes = HasReaders(request) ? ACCESS_MODES : 1;
 
 	/* The locks begin a page, so that no page holds both them and the leader's part. */
-	layout.nodes =
-		Max(CACHELINEALIGN(offsetof(Run, slots) + workers * sizeof(StressSlot)), room.nodes);
-	layout.locks =
-		Max(TYPEALIGN(PageSize(), layout.nodes + workers * sizeof(CacheLine)), room.locks);
+	layout.nodes = CACHELINEALIGN(offsetof(Run, slots) + workers * sizeof(StressSlot));
+	layout.locks = TYPEALIGN(PageSize(), layout.nodes + workers * sizeof(CacheLine));
 	layout.lines = layout.locks + CACHELINEALIGN(locks * layout.stride);
 	layout.lines_end = layout.lines + locks * workload->cachelines * sizeof(CacheLine);
 	layout.histograms = Max(layout.lines_end, room.histograms);

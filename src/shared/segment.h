@@ -93,6 +93,7 @@ StaticAssertDecl(sizeof(StressSlot) >= PG_CACHE_LINE_SIZE, "heartbeats would sha
 /* Where the arrays that follow the slots begin, in bytes from the start. */
 typedef struct RunLayout
 {
+	int workers; /* that it has room for */
 	size_t nodes;
 	size_t locks;
 	size_t lines;

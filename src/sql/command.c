@@ -19,6 +19,7 @@
 #include "experiment/schedule.h"
 #include "leader/claim.h"
 #include "leader/leader.h"
+#include "leader/roster.h"
 #include "sql/arguments.h"
 #include "sql/result_rows.h"
 #include "sql/sweep.h"

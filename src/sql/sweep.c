@@ -20,6 +20,7 @@
 #include "facts/machine.h"
 #include "leader/claim.h"
 #include "leader/leader.h"
+#include "leader/roster.h"
 #include "sql/arguments.h"
 #include "sql/result_rows.h"
 #include "sql/sweep.h"

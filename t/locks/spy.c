@@ -17,12 +17,13 @@ typedef enum Sight
 	SEE_COUNTER,   /* from the lock to its counter */
 	SEE_BUSY_WORK, /* where in a cache line its code begins */
 	SEE_STALLS,	   /* how many acquisitions had one */
+	SEE_RUNS,	   /* how many this process has begun */
 	SEE_NESTING	   /* nothing; it takes the lock again while releasing it */
 } Sight;
 
 static const Option SpyOptions[] = {
 	{"see", 0, OPTION_WORD,
-	 WORDS("locks", "stride", "lines", "counter", "busy_work", "stalls", "nesting"),
+	 WORDS("locks", "stride", "lines", "counter", "busy_work", "stalls", "runs", "nesting"),
 	 .description = "What to report"},
 	{NULL},
 };
@@ -35,6 +36,14 @@ static void
 SpyInit(void *state, const LockSet *set, int number)
 {
 	*(int *) state = number;
+}
+
+static int Runs;
+
+static void
+SpyPrepare(Waiter *me)
+{
+	Runs++;
 }
 
 static bool
@@ -66,6 +75,8 @@ SpyRelease(Waiter *me, void *state)
 		me->sleeps = (uintptr_t) MultiplyChain % 64;
 	else if (sight == SEE_STALLS)
 		me->sleeps += hammer->stalling;
+	else if (sight == SEE_RUNS)
+		me->sleeps = Runs;
 	else if (sight == SEE_NESTING && me->scratch++ == 0)
 		(void) SpyHammer(hammer, 1);
 }
@@ -78,4 +89,5 @@ const LockType MyLock = {
 	.size = sizeof(int),
 	.counts_sleeps = true,
 	.init = SpyInit,
+	.prepare = SpyPrepare,
 };

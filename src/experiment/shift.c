@@ -1,0 +1,36 @@
+/*-------------------------------------------------------------------------
+ *
+ * shift.c
+ *	  Decides when a new crew takes over.
+ *
+ * Processes have their own luck in memory and placement, and the intervals should cover
+ * that.  So a crew is replaced as often as costs little.  That waits for the end of a
+ * round, so that the two runs of a pair share their luck.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "experiment/shift.h"
+#include "port/clock.h"
+
+/* A crew serves this many times as long as it took to launch, and at least this long. */
+#define LAUNCHES_PER_SHIFT 20
+#define SHORTEST_SHIFT (400 * NS_PER_MSEC)
+
+/* May the last step's crew make the one that begins now? */
+bool
+KeepsCrew(Shift *shift, const Series *series, int workers, bool new_round, int64 now)
+{
+	bool over = now - shift->began >= Max(LAUNCHES_PER_SHIFT * shift->cost, SHORTEST_SHIFT);
+	bool keeps = shift->workers > 0 && !series->fresh_workers && !(new_round && over);
+
+	if (!keeps)
+		*shift = (Shift){.began = now};
+
+	/* Where every run has a launch, or none has, there is none to keep account of. */
+	shift->launching = workers > shift->workers && !series->fresh_workers && !series->foreign;
+	if (shift->launching)
+		shift->workers = workers;
+	return keeps;
+}

@@ -1,0 +1,24 @@
+/*-------------------------------------------------------------------------
+ *
+ * shift.h
+ *	  Decides when a new crew takes over.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SPINSTRESS_SHIFT_H
+#define SPINSTRESS_SHIFT_H
+
+#include "experiment/design.h"
+
+/* The time of one crew.  Starts as zeroes. */
+typedef struct Shift
+{
+	int64 began;
+	int workers;
+	bool launching; /* the latest step needs more of them */
+	int64 cost;		/* the time that such steps have taken beyond their runs */
+} Shift;
+
+extern bool KeepsCrew(Shift *shift, const Series *series, int workers, bool new_round, int64 now);
+
+#endif /* SPINSTRESS_SHIFT_H */
