@@ -82,6 +82,13 @@ SELECT max(last) > 20, max(last) < count(*) / 3, bool_and(first = last)
 FROM (SELECT min(crew) AS first, max(crew) AS last FROM probe_schedule(false, '{2}', '{a 1 1, b 1 1}', '10s', 1, margin => 0) GROUP BY round) r
 END
 
+# The lead of 3% is about as great as the noise of one pair.
+cmp_ok($server->query(<<'END'), '>=', 0.8, 'a screening that has the time keeps a small lead among fifty candidates');
+SELECT avg(EXISTS (SELECT FROM probe_schedule(true, '{2}', ARRAY(SELECT 'c' || i || ' 100 1' FROM generate_series(0, 49) i) || '{lead 97 1}', '60s', seed, 0.015)
+                   WHERE strategy LIKE 'lead%')::int)
+FROM generate_series(1, 100) seed
+END
+
 # The brief of a short experiment says how long it takes to decide most of its open verdicts.
 my ($enough, $quarter) = split /\|/, $server->query(<<'END');
 CREATE FUNCTION attempt(time_limit interval, seed int, OUT open text[], OUT said interval) LANGUAGE sql AS $$

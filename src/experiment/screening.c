@@ -18,12 +18,15 @@
 #include "experiment/tolerance.h"
 #include "shared/median.h"
 
-/* A candidate is judged by so many of its latest rounds in each block. */
-#define KEPT_ROUNDS 9
-
-/* One run may be unlucky, so nobody is dropped before this unless time is short. */
-#define PASSES_OF_GRACE 3
+/*
+ * A candidate is judged by so many of its latest rounds in each block.  A small lead
+ * is lost in fewer, so nobody is dropped before it has them, unless time is short.
+ */
+#define KEPT_ROUNDS 15
 #define KEPT_SHARE 0.75
+
+/* One run may be unlucky, so it takes this many to show that a candidate starves others. */
+#define ROUNDS_TO_STARVE 3
 
 /*
  * A recommendation must gain somewhere and lose little anywhere, so a loss weighs more
@@ -127,7 +130,7 @@ ScoreInBlock(RecentRounds recent, RecentRounds baseline)
 	gain = Median(recent.gain, count);
 	if (IsClearlyLessFair(Median(recent.fairness, count), least_fair) ||
 		WaitsClearlyLonger(Median(recent.wait_max, count), longest_wait))
-		gain = Min(gain, count >= PASSES_OF_GRACE ? -STARVING_PENALTY : 0);
+		gain = Min(gain, count >= ROUNDS_TO_STARVE ? -STARVING_PENALTY : 0);
 
 	return gain < 0 ? LOSS_WEIGHT * gain : Min(gain, FULL_GAIN) + EXCESS_GAIN_WEIGHT * gain;
 }
@@ -166,7 +169,7 @@ DropCandidates(Screening *screening, double affordable)
 	qsort(screening->scores, screening->survivors, sizeof(Score), CompareScores);
 
 	/* Spend a third of what is left on each pass, so that there is always some for the next. */
-	if (++screening->passes >= PASSES_OF_GRACE)
+	if (++screening->passes >= KEPT_ROUNDS)
 		keep = (int) (keep * KEPT_SHARE);
 	keep = (int) Max(Min(keep, affordable / 3), FINALISTS);
 
