@@ -92,7 +92,7 @@ DECLARE
 BEGIN
     RETURN after.pids = before.pids[:2] AND (after.r).lost_updates = 0 AND coalesce((after.r).contended, 0) = 0
            AND coalesce((after.r).spins, 0) + coalesce((after.r).sleeps, 0) = 0
-           AND (after.r).acquisitions = (SELECT coalesce(sum(count), 0) FROM spinstress_last_histogram() WHERE low_ns = 0);
+           AND (SELECT sum(count) = (after.r).acquisitions AND max(low_ns) = 0 FROM spinstress_last_histogram()) IS NOT FALSE;
 END \$\$;
 SELECT FROM step(3, 'tas', 'locks=2 reads=50 latency=on') WHERE pids IS NULL;
 SELECT a.name, b.name FROM spinstress_strategies() a, spinstress_strategies() b
