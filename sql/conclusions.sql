@@ -30,6 +30,13 @@ INSERT INTO cell VALUES (3, 'cas', 2, '{20}', 0.99, 1e4), (3, 'cas', 4, '{20}', 
 TABLE brief;
 ROLLBACK;
 
+-- A price that would read "0.99, not 0.99" is none.
+BEGIN;
+UPDATE cell SET fairness = 0.994;
+INSERT INTO cell VALUES (2, 'tas', 2, '{50}', 0.986), (3, 'cas', 2, '{50}', 0.984);
+SELECT regexp_matches(text, 'Price[^\n]*', 'g') FROM brief;
+ROLLBACK;
+
 -- A lock that lost updates wins nothing, even under the workload in which it did not.
 BEGIN;
 INSERT INTO cell VALUES (2, 'mine', 2, '{50}', 1, 1e4, 0, ''), (2, 'mine', 4, '{50}', 1, 1e4, 0, ''),

@@ -92,7 +92,8 @@ NoteWinnersPrices(Price *fairness, Price *wait, const StudyCell *cell)
 {
 	const StudyCell *base = cell->base;
 
-	if (cell->fairness < base->fairness - FAIRNESS_ROUNDING)
+	if (cell->fairness < base->fairness - FAIRNESS_ROUNDING &&
+		strcmp(FairnessText(cell->fairness), FairnessText(base->fairness)) != 0)
 		NotePrice(fairness, cell, cell->fairness, base->fairness, base->fairness - cell->fairness);
 
 	/* Longest waits vary much from run to run, so a small difference takes a paired test. */
