@@ -35,7 +35,7 @@ static void
 SetTimerSlack(bool usual)
 {
 #ifdef __linux__
-	(void) prctl(PR_SET_TIMERSLACK, usual ? 0UL : 1UL);
+	(void) prctl(PR_SET_TIMERSLACK, usual ? 0UL : 1UL, 0UL, 0UL, 0UL);
 #endif
 }
 

@@ -188,7 +188,7 @@ TakeOverSignals(Run *run, int worker)
 
 	/* A spinning worker would not notice the postmaster's death otherwise. */
 #ifdef __linux__
-	prctl(PR_SET_PDEATHSIG, SIGTERM);
+	prctl(PR_SET_PDEATHSIG, (unsigned long) SIGTERM, 0UL, 0UL, 0UL);
 #endif
 	if (!PostmasterIsAliveInternal())
 		FailRun(run, FAILURE_TERMINATED, worker);
