@@ -30,7 +30,6 @@ AddTally(Tally *total, const Tally *tally)
 	total->sleeps += tally->sleeps;
 	total->torn_reads += tally->torn_reads;
 	total->warm_up_writes += tally->warm_up_writes;
-	total->hold_left += tally->hold_left;
 	total->think_left += tally->think_left;
 	total->cpu_time += tally->cpu_time;
 	total->voluntary_switches += tally->voluntary_switches;
@@ -102,6 +101,13 @@ CollectHistograms(StressResult *result, Run *run, int worker)
 	}
 }
 
+/* A worker may learn of the stop long after it, so the rest of a stall counts from the stop. */
+static double
+HoldLeft(const Tally *tally, const Workload *workload)
+{
+	return tally->hold_left + (double) Min(Max(tally->stall_end - tally->end, 0), workload->stall);
+}
+
 /*
  * An acquisition counts once the lock is won, so the work that the stop cut
  * short has to be paid for too.  Holders finish theirs side by side, and the
@@ -117,7 +123,7 @@ CollectCost(StressResult *result)
 	double hold = 0;
 
 	for (int i = 0; i < result->request.workers; i++)
-		hold = Max(hold, result->tallies[i].hold_left);
+		hold = Max(hold, HoldLeft(&result->tallies[i], &result->request.workload));
 	result->unfinished =
 		hold + result->total.think_left / Min(result->request.workers, result->cpus);
 

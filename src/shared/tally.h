@@ -44,6 +44,7 @@ typedef struct Tally
 	int64 wait_start; /* 0 if no timed wait was under way */
 	AccessMode wait_mode;
 	double hold_left;
+	int64 stall_end; /* when the last stall was due to end */
 	double think_left;
 
 	/* From the kernel. */

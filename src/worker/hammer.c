@@ -48,10 +48,10 @@ Stall(Hammer *hammer)
 	int64 left = hammer->workload->stall;
 
 	set_ps_display("stalled holding the lock");
+	hammer->stall_end = NowNs() + left;
 	while (left > 0 && !MustStop(&hammer->waiter))
 		left = SleepFor(left);
 	set_ps_display("running");
-	hammer->stall_left = left;
 }
 
 /*

@@ -93,7 +93,7 @@ typedef struct Hammer
 	AccessMode wait_mode;
 	uint64 hold_loops_left;
 	uint64 think_loops_left;
-	int64 stall_left;
+	int64 stall_end;
 } Hammer;
 
 /* What one lock guards. */

@@ -266,7 +266,8 @@ Report(Run *run, int worker, const Hammer *hammer)
 	tally->torn_reads = (int64) hammer->torn_reads;
 	tally->wait_start = hammer->waiter.wait_start;
 	tally->wait_mode = hammer->wait_mode;
-	tally->hold_left = TimeBusyWork(hammer->hold_loops_left) + (double) hammer->stall_left;
+	tally->hold_left = TimeBusyWork(hammer->hold_loops_left);
+	tally->stall_end = hammer->stall_end;
 	tally->think_left = TimeBusyWork(hammer->think_loops_left);
 
 	if (hammer->nested)
