@@ -75,7 +75,7 @@ ParkWaiter(Waiter *me, uint32 sleep_us)
 		return sleep_us;
 	}
 
-	(void) SleepFor(sleep_us * NS_PER_USEC);
+	SleepFor(sleep_us * NS_PER_USEC);
 	sleep_us += RandomBelow(&me->prng, sleep_us + 1);
 	return sleep_us > MAX_SLEEP_US ? options->first_sleep / NS_PER_USEC : sleep_us;
 }

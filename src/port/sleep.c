@@ -39,8 +39,8 @@ SetTimerSlack(bool usual)
 #endif
 }
 
-/* Returns the time that is left if a signal ended the sleep, and otherwise 0. */
-int64
+/* A signal ends the sleep early. */
+void
 SleepFor(int64 ns)
 {
 	int64 start = NowNs();
@@ -53,12 +53,11 @@ SleepFor(int64 ns)
 	interrupted = nanosleep(&length, NULL) != 0;
 	SetTimerSlack(true);
 
-	slept = NowNs() - start;
 	if (interrupted)
-		return Max(ns - slept, 0);
+		return;
 
+	slept = NowNs() - start;
 	lead = (3 * lead + Min(slept - asleep, MAX_LEAD)) / 4;
 	while (NowNs() - start < ns)
 		continue;
-	return 0;
 }

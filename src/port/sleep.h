@@ -9,6 +9,6 @@
 #define SPINSTRESS_SLEEP_H
 
 extern void ForgetSleeps(void);
-extern int64 SleepFor(int64 ns);
+extern void SleepFor(int64 ns);
 
 #endif /* SPINSTRESS_SLEEP_H */

@@ -45,12 +45,12 @@ LongBusyWork(Hammer *hammer, uint64 value, uint64 loops, uint64 *left)
 void
 Stall(Hammer *hammer)
 {
-	int64 left = hammer->workload->stall;
+	int64 left;
 
 	set_ps_display("stalled holding the lock");
-	hammer->stall_end = NowNs() + left;
-	while (left > 0 && !MustStop(&hammer->waiter))
-		left = SleepFor(left);
+	hammer->stall_end = NowNs() + hammer->workload->stall;
+	while ((left = hammer->stall_end - NowNs()) > 0 && !MustStop(&hammer->waiter))
+		SleepFor(left);
 	set_ps_display("running");
 }
 
