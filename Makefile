@@ -12,14 +12,16 @@ HEADER_FILES := $(filter-out src/user/%,$(call in_source,src/*/*.h))
 
 EXTENSION = spinstress
 MODULE_big = spinstress
-OBJS = $(filter-out src/worker/loop.o,$(SOURCES:.c=.o))
+OBJS = $(filter-out src/worker/loop.o src/swap/%,$(SOURCES:.c=.o))
+MODULES = spinstress_swap
+SWAP_OBJS = $(filter-out src/swap/library.o,$(filter src/swap/%,$(SOURCES:.c=.o)))
 DATA = $(call in_source,spinstress--*.sql)
 PGFILEDESC = "spinstress - stress and compare spinlock strategies"
 PG_CPPFLAGS = -I$(TOP)src
 REGRESS = $(basename $(notdir $(call in_source,sql/*.sql)))
 REGRESS_OPTS = --load-extension=spinstress --encoding=UTF8 --no-locale
 PROBE_OBJS = t/probe.o t/crowd.o t/made_up.o t/stepper.o t/wfe.o
-EXTRA_CLEAN = $(PROBE_OBJS) t/probe$(DLSUFFIX) build
+EXTRA_CLEAN = $(SWAP_OBJS) $(PROBE_OBJS) t/probe$(DLSUFFIX) build
 
 # Bitcode would need the very clang that built the server, and JIT has no use
 # for these functions.
@@ -46,15 +48,16 @@ S_LOCK_H = $(wildcard $(includedir_server)/storage/s_lock.h)
 SPIN_H = $(includedir_server)/storage/spin.h
 checksum = $(firstword $(shell cat /dev/null $(1) | cksum))
 
-OBJECT_DIRS = $(sort $(dir $(filter src/%,$(OBJS)))) t/
+OBJECT_DIRS = $(sort $(dir $(filter src/%,$(SOURCES)))) t/
 
-$(OBJS) $(PROBE_OBJS): $(HEADER_FILES) $(S_LOCK_H) $(SPIN_H) | object-dirs
+$(OBJS) $(SWAP_OBJS) spinstress_swap.o $(PROBE_OBJS): $(HEADER_FILES) $(S_LOCK_H) $(SPIN_H) | object-dirs
 object-dirs:
 	@$(MKDIR_P) $(OBJECT_DIRS)
 
 # Before version 16, every name in a library is visible to every other library.
 # Only the files with SQL functions need that.
-$(filter-out spinstress.o src/sql/command.o src/sql/reports.o src/sql/rules.o,$(OBJS)): override CFLAGS += -fvisibility=hidden
+SQL_OBJS = spinstress.o $(addprefix src/sql/,command.o reports.o rules.o ways.o)
+$(filter-out $(SQL_OBJS),$(OBJS)) $(SWAP_OBJS): override CFLAGS += -fvisibility=hidden
 
 # Each lock is compiled together with the measured loop; see src/worker/loop.c.
 $(filter src/locks/% src/user/%,$(OBJS)): %.o: %.c src/worker/loop.c
@@ -81,7 +84,13 @@ src/user/%.o: override CFLAGS += $(USER_LOCK_FLAGS) -Wno-error -Werror=implicit-
 	-Werror=incompatible-pointer-types -Wno-declaration-after-statement
 endif
 
-t/crowd.o t/wfe.o: $(SOURCES)
+t/crowd.o t/wfe.o src/swap/waiting.o: $(SOURCES)
+
+# The second library.  PGXS links a module from the one object of its name, so the others go in as flags.
+spinstress_swap.o: src/swap/library.c
+	$(COMPILE.c) -o $@ $<
+spinstress_swap$(DLSUFFIX): $(SWAP_OBJS) src/shared/delay.o
+spinstress_swap$(DLSUFFIX): override LDFLAGS += $(SWAP_OBJS) src/shared/delay.o
 
 # The tests' way into what SQL cannot reach.  It is never installed.
 t/probe$(DLSUFFIX): $(PROBE_OBJS) $(filter src/%,$(OBJS))

@@ -340,7 +340,7 @@ ALTER FUNCTION _spinstress_recommendation(anyarray) SET jit = off;
 
 CREATE FUNCTION _spinstress_render(
     trials spinstress_trial[], about jsonb,
-    OUT brief text, OUT report text, OUT page json, OUT verdicts json)
+    OUT brief text, OUT report text, OUT page json, OUT verdicts json, OUT recommended text)
 AS 'MODULE_PATHNAME', 'spinstress_document' LANGUAGE C SET search_path = pg_catalog, pg_temp SET jit = off;
 COMMENT ON FUNCTION _spinstress_render(spinstress_trial[], jsonb)
 IS 'internal: a report in all its forms, with what only the caller knows';
@@ -359,6 +359,18 @@ $$;
 --
 -- For the command; see src/sql/command.c
 --
+
+CREATE FUNCTION _spinstress_ways(strategies text[], search boolean)
+RETURNS TABLE (strategy text, lock text, fields bytea, options json)
+AS 'MODULE_PATHNAME', 'spinstress_ways' LANGUAGE C;
+COMMENT ON FUNCTION _spinstress_ways(text[], boolean)
+IS 'internal: strategies as ways for a server to wait, or the default ones';
+
+CREATE FUNCTION _spinstress_add_slices(strategies text[], workload text, duration interval)
+RETURNS void
+AS 'MODULE_PATHNAME', 'spinstress_add_slices' LANGUAGE C;
+COMMENT ON FUNCTION _spinstress_add_slices(text[], text, interval)
+IS 'internal: add strategies under a real server''s load to the experiment';
 
 CREATE FUNCTION _spinstress_next_step(
     cost float8, acquisitions float8, fairness float8, wait_max float8, lost_updates boolean)

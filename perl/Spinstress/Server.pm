@@ -46,13 +46,21 @@ sub session
 	return $self->{session} //= $self->_find_extension($self->{connect}->());
 }
 
-# A new postmaster gets other addresses and other pages.
-sub restart
+sub stop
 {
 	my ($self) = @_;
 
 	$self->disconnect;
 	$self->{cluster}->stop('fast') or die "could not stop the server\n";
+	return;
+}
+
+# A new postmaster gets other addresses and other pages.
+sub restart
+{
+	my ($self) = @_;
+
+	$self->stop;
 	$self->{cluster}->start;
 	return;
 }
@@ -113,6 +121,14 @@ sub claim
 	my ($self) = @_;
 	$self->session->query('SELECT ' . $self->call('_spinstress_claim'));
 	return;
+}
+
+# Rows of _spinstress_ways() for some strategies, or for undef the default ones.
+sub ways
+{
+	my ($self, $strategies, $search) = @_;
+	return $self->session->rows(
+		'SELECT * FROM ' . $self->call('_spinstress_ways', 'text[]' => $strategies, boolean => $search ? 1 : 0));
 }
 
 # The values of spinstress_machine(), by name.

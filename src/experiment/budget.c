@@ -44,6 +44,10 @@
 #define GAP NS_PER_MSEC
 #define GAP_PER_WORKER (50 * NS_PER_USEC)
 
+/* A slice's lead-in, and its part in the restart that begins a round. */
+#define SLICE_FACTOR 1.2
+#define SLICE_GAP (30 * NS_PER_MSEC)
+
 /*
  * With just the fewest rounds that can decide, one unlucky run costs a verdict.  So
  * they should take no more than this part of the time, and must not take more than
@@ -86,6 +90,10 @@ ChooseLength(const Series *series, int workers, double shortening)
 	int turns = Turns(workers, series->cpus);
 	RunLength length = {.duration = series->duration};
 
+	if (series->sliced)
+		return (RunLength){0, length.duration,
+						   (int64) (SLICE_FACTOR * (double) length.duration) + SLICE_GAP};
+
 	if (length.duration == 0)
 	{
 		double acquisitions = Between(ACQUISITIONS_WANTED, ACQUISITIONS_NEEDED, shortening);
@@ -114,8 +122,8 @@ VerdictRisk(const Design *design, int candidates)
 	int verdicts = 0;
 
 	foreach_ptr (const Series, series, design->series)
-		verdicts +=
-			(Min(list_length(series->strategies), candidates) - 1) * list_length(design->counts);
+		verdicts += (Min(list_length(series->strategies), candidates) - 1) *
+					list_length(CountsOf(design, series));
 	return design->alpha / Max(verdicts, 1);
 }
 
@@ -126,10 +134,13 @@ LeastTime(const Design *design, int candidates, double shortening, bool foreign)
 	double pass = 0;
 
 	foreach_ptr (const Series, series, design->series)
-		for (int i = 0; series->foreign == foreign && i < list_length(design->counts); i++)
-			pass +=
-				(double) ChooseLength(series, list_nth_int(design->counts, i), shortening).total *
-				Min(list_length(series->strategies), candidates);
+	{
+		const List *counts = series->foreign == foreign ? CountsOf(design, series) : NIL;
+
+		for (int i = 0; i < list_length(counts); i++)
+			pass += (double) ChooseLength(series, list_nth_int(counts, i), shortening).total *
+					Min(list_length(series->strategies), candidates);
+	}
 	return pass * FewestRounds(VerdictRisk(design, candidates));
 }
 

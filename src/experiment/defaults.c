@@ -110,3 +110,24 @@ DefaultCandidates(void)
 		candidates, ExpandGrid(psprintf("backoff count=1|16|128 backoff=128|1024 %s", width)));
 	return AppendIfAvailable(candidates, "handoff");
 }
+
+/*
+ * The ways of waiting to compare in a server, or for a search to try there.  A slice takes
+ * far longer than a run of the hammer, so these are fewer.
+ */
+List *
+DefaultWays(bool search)
+{
+	static const char *const grids[] = {
+		"ttas count=4|16|64", "backoff count=1|16 backoff=128|1024", "backoff backoff=4096",
+		"backoff park=yield", "ttas spins=10|100 park=yield",		 "postgres spins=10|100|10000",
+	};
+	List *ways = list_make4("postgres", "tas", "backoff", "yield");
+
+	for (size_t i = 0; search && i < lengthof(grids); i++)
+		ways = list_concat(ways, ExpandGrid(grids[i]));
+	for (Delay delay = DELAY_ISB; search && delay < DELAY_KINDS; delay++)
+		if (!DelayUnavailable(delay))
+			ways = lappend(ways, pstrdup(DelayNames[delay]));
+	return ways;
+}

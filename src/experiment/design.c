@@ -33,7 +33,7 @@ NewDesign(Goal goal, List *counts, int seed)
 }
 
 /* A search compares each candidate once, and with the server's own lock. */
-static List *
+List *
 CandidatesToTune(const List *strategies)
 {
 	List *candidates = list_make1(ServerStrategy());
@@ -61,6 +61,18 @@ FollowQuota(Series *series, const char *root)
 		series->cpus = Max((int) quota, 1);
 }
 
+/* The hammer also runs whatever a server is given, so that the two can be set side by side. */
+static List *
+DefaultStrategiesIn(const Design *design)
+{
+	List *strategies = DefaultStrategies();
+
+	foreach_ptr (const Series, series, design->series)
+		foreach_ptr (const char, strategy, series->sliced ? series->strategies : NIL)
+			strategies = AppendNewText(strategies, strategy);
+	return strategies;
+}
+
 /* Strategies are in canonical spelling, or NIL for the default ones. */
 void
 AddSeries(Design *design, List *strategies, const char *workload, int64 duration)
@@ -70,7 +82,7 @@ AddSeries(Design *design, List *strategies, const char *workload, int64 duration
 
 	if (design->goal == GOAL_TUNE)
 		strategies = CandidatesToTune(strategies ? strategies : DefaultCandidates());
-	series->strategies = strategies ? strategies : DefaultStrategies();
+	series->strategies = strategies ? strategies : DefaultStrategiesIn(design);
 	series->duration = duration;
 	series->cpus = MAX_CPUS;
 
@@ -112,6 +124,30 @@ AddForeignSeries(Design *design, List *labels, const char *workload, int64 durat
 	*series =
 		(Series){labels, pstrdup(workload), duration, .cpus = CountAllowedCpus(), .foreign = true};
 	design->series = lappend(design->series, series);
+}
+
+/*
+ * A series whose runs are slices of a real server's load, which the client measures.  It
+ * starts that server anew for each round, so that no two pairs share the luck of a start.
+ */
+void
+AddSlicedSeries(Design *design, List *strategies, const char *workload, int64 duration)
+{
+	Series *series = palloc(sizeof(Series));
+
+	*series = (Series){strategies, pstrdup(workload), duration, .cpus = CountAllowedCpus(),
+					   .sliced = true};
+	FollowQuota(series, "");
+	design->series = lappend(design->series, series);
+}
+
+/* The default counts begin with 1, but a lone client has nobody to wait for. */
+List *
+CountsOf(const Design *design, const Series *series)
+{
+	if (series->sliced && design->default_counts && list_length(design->counts) > 1)
+		return list_copy_tail(design->counts, 1);
+	return design->counts;
 }
 
 /* Counts that the user chose must be distinct, and all be possible. */
@@ -172,7 +208,7 @@ CompleteDesign(Design *design)
 	{
 		runs += (int64) list_length(series->strategies) * list_length(design->counts) *
 				Max(design->rounds, 1);
-		if (!series->foreign)
+		if (!series->foreign && !series->sliced)
 			CheckSeriesMemory(series, most);
 	}
 

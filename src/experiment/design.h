@@ -42,6 +42,7 @@ typedef struct Series
 	int64 cycle; /* from one stall or page fault to the next */
 
 	bool foreign;		/* see AddForeignSeries() */
+	bool sliced;		/* see AddSlicedSeries() */
 	bool fresh_workers; /* each run needs a new crew */
 } Series;
 
@@ -61,8 +62,11 @@ typedef struct Design
 } Design;
 
 extern Design NewDesign(Goal goal, List *counts, int seed);
+extern List *CandidatesToTune(const List *strategies);
 extern void AddSeries(Design *design, List *strategies, const char *workload, int64 duration);
 extern void AddForeignSeries(Design *design, List *labels, const char *workload, int64 duration);
+extern void AddSlicedSeries(Design *design, List *strategies, const char *workload, int64 duration);
+extern List *CountsOf(const Design *design, const Series *series);
 extern void FollowQuota(Series *series, const char *root);
 extern void CompleteDesign(Design *design);
 

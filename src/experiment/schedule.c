@@ -23,6 +23,7 @@
 #include "experiment/screening.h"
 #include "experiment/shift.h"
 #include "port/clock.h"
+#include "port/compat.h"
 #include "shared/prng.h"
 
 /* The part of the time limit that picking the finalists may take. */
@@ -130,26 +131,30 @@ static void
 MakeBlocks(Schedule *schedule, int judged, double available)
 {
 	const Design *design = &schedule->design;
-	int counts = list_length(design->counts);
 	double shortening = ChooseShortening(design, judged, available);
+	ListCell *count;
 
-	schedule->nblocks = list_length(design->series) * counts;
-	schedule->blocks = palloc0(schedule->nblocks * sizeof(StressBlock));
+	schedule->nblocks = 0;
+	schedule->blocks =
+		palloc(list_length(design->series) * list_length(design->counts) * sizeof(StressBlock));
 	schedule->risk = VerdictRisk(design, judged);
 	schedule->fewest_rounds = FewestRounds(schedule->risk);
 
-	for (int i = 0; i < schedule->nblocks; i++)
+	foreach_ptr (const Series, series, design->series)
 	{
-		StressBlock *block = &schedule->blocks[i];
+		int candidates = list_length(series->strategies);
 
-		block->series = i / counts;
-		block->workers = list_nth_int(design->counts, i % counts);
-		block->length = ChooseLength(SeriesOf(schedule, block), block->workers, shortening);
-		block->candidates = list_length(SeriesOf(schedule, block)->strategies);
-		block->open = block->candidates - 1;
-		block->evidence = palloc0(block->candidates * sizeof(Evidence));
-		block->decided = palloc0(block->candidates * sizeof(bool));
-		block->outcomes = palloc0(block->candidates * sizeof(Outcome));
+		foreach (count, CountsOf(design, series))
+			schedule->blocks[schedule->nblocks++] = (StressBlock){
+				.series = foreach_current_index(series),
+				.workers = lfirst_int(count),
+				.length = ChooseLength(series, lfirst_int(count), shortening),
+				.candidates = candidates,
+				.open = candidates - 1,
+				.evidence = palloc0(candidates * sizeof(Evidence)),
+				.decided = palloc0(candidates * sizeof(bool)),
+				.outcomes = palloc0(candidates * sizeof(Outcome)),
+			};
 	}
 }
 
@@ -296,35 +301,39 @@ ScreensFirst(const Schedule *schedule, const StressBlock *block)
 
 /*
  * Fill the agenda.  All blocks get the rounds that a verdict needs at the
- * least.  From then on, the time goes to those that promise the most.
+ * least.  From then on, the time goes to those that promise the most.  Slices are
+ * dear, but a real server has the last word, so they never sit out for the hammer.
  */
 static void
 PlanPass(Schedule *schedule, int64 now)
 {
-	int counts = list_length(schedule->design.counts);
 	bool all = schedule->design.goal == GOAL_ROUNDS || schedule->screening;
-	double best = 0;
+	StressBlock *first = schedule->blocks;
+	double best[2] = {0}; /* among the hammer's blocks, and among the sliced ones */
 
-	for (int i = 0; i < schedule->nblocks; i++)
-		if (!all && WantsRound(schedule, &schedule->blocks[i], now))
-			best = Max(best, Promise(schedule, &schedule->blocks[i]));
+	for (StressBlock *block = first; block < first + schedule->nblocks; block++)
+		if (!all && WantsRound(schedule, block, now))
+			best[SeriesOf(schedule, block)->sliced] =
+				fmax(best[SeriesOf(schedule, block)->sliced], Promise(schedule, block));
 
-	for (int series = 0; series < list_length(schedule->design.series); series++)
+	foreach_ptr (const Series, series, schedule->design.series)
 	{
-		int *order = Permutation(&schedule->prngs[series], counts);
+		int counts = list_length(CountsOf(&schedule->design, series));
+		int *order = Permutation(&schedule->prngs[first->series], counts);
 
 		for (int i = 0; i < counts; i++)
 		{
-			StressBlock *block = &schedule->blocks[series * counts + order[i]];
+			StressBlock *block = &first[order[i]];
 
 			if (!WantsRound(schedule, block, now))
 				continue;
 			if (ScreensFirst(schedule, block))
 				schedule->agenda = lcons(block, schedule->agenda);
 			else if (all || block->rounds < schedule->fewest_rounds ||
-					 PROMISE_FACTOR * Promise(schedule, block) >= best)
+					 PROMISE_FACTOR * Promise(schedule, block) >= best[series->sliced])
 				schedule->agenda = lappend(schedule->agenda, block);
 		}
+		first += counts;
 		pfree(order);
 	}
 	schedule->pass++;

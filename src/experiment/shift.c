@@ -25,6 +25,13 @@ KeepsCrew(Shift *shift, const Series *series, int workers, bool new_round, int64
 	bool over = now - shift->began >= Max(LAUNCHES_PER_SHIFT * shift->cost, SHORTEST_SHIFT);
 	bool keeps = shift->workers > 0 && !series->fresh_workers && !(new_round && over);
 
+	/* A slice's crew is its server, which serves one round.  Our workers sleep meanwhile. */
+	if (series->sliced)
+	{
+		shift->launching = false;
+		return !new_round;
+	}
+
 	if (!keeps)
 		*shift = (Shift){.began = now};
 

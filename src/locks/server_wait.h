@@ -22,6 +22,7 @@ WaitAsServer(Waiter *me, void *state, AcquireFunction retry, bool adaptive)
 		if (MustStop(me))
 			return false;
 		me->spins++;
+		WAIT_GOES_ON(me, false);
 		perform_spin_delay(&status);
 
 		/* The server would PANIC once it had counted 1,000 sleeps, so we take over the count. */

@@ -69,6 +69,7 @@ ParkWaiter(Waiter *me, uint32 sleep_us)
 	const SpinOptions *options = OptionsOf(me);
 
 	me->sleeps++;
+	WAIT_GOES_ON(me, true);
 	if (options->park == PARK_YIELD)
 	{
 		sched_yield();
@@ -125,6 +126,7 @@ SpinUntil(Waiter *me, void *state, AcquireFunction retry, uint32 blocking, Delay
 
 		me->spins += try_now;
 		try_now = true;
+		WAIT_GOES_ON(me, false);
 
 		if (options->backoff)
 		{

@@ -8,6 +8,8 @@
  *
  * command, tuning     how to repeat the runs, and whether they were a search
  * cautions, remarks   sentences for the brief
+ * waits               sentences on how pgbench's clients waited for spinlocks
+ * hardly_waits        true if that was too little for a strategy to matter
  * items               further sections of the report
  * machines            by "machine": its place, name, description and facts
  * phrases             by label: what it is, in a few words
@@ -157,10 +159,13 @@ ReadAbout(Findings *findings, const char *schema, Jsonb *json)
 
 	JsonbToJsonbValue(json, &about);
 	AddParameter(&input, JSONBOID, JsonbPGetDatum(json), false);
-	answer = Ask(&input, "SELECT $1->>'command' AS command, $1->'tuning' = 'true' AS tuning");
+	answer = Ask(&input, "SELECT $1->>'command' AS command, $1->'tuning' = 'true' AS tuning,"
+						 "  $1->'hardly_waits' = 'true' AS hardly_waits");
 	(void) NextRow(&answer);
 	findings->command = Printable(RawText(&answer, "command"), true);
 	findings->tuning = FlagOf(&answer, "tuning");
+	findings->hardly_waits = FlagOf(&answer, "hardly_waits");
+	findings->waits = ReadTexts(&input, "waits");
 	findings->cautions = ReadTexts(&input, "cautions");
 	findings->remarks = ReadTexts(&input, "remarks");
 	ReadNames(findings, &about);

@@ -39,6 +39,7 @@ typedef struct Brief
 	List *prices;
 	List *notes;
 	List *footer;
+	List *next_step;
 } Brief;
 
 static bool
@@ -92,14 +93,30 @@ OfferLines(Brief *brief, List **part, const List *texts, const char *kind)
 	}
 }
 
-/* What pgbench says of a candidate, and what it pays for its gains. */
+/* What pgbench says of a build, and what a candidate pays for its gains. */
 static void
 OfferPrices(Brief *brief, const Candidate *candidate)
 {
 	List *results = ListRealLoadResults(brief->findings, candidate->cells, false);
 
-	OfferLines(brief, &brief->prices, results, "notes");
+	if (!candidate->in_server)
+		OfferLines(brief, &brief->prices, results, "notes");
 	OfferLines(brief, &brief->prices, ListPrices(brief->findings, candidate), "prices");
+}
+
+static void
+OfferPatch(Brief *brief)
+{
+	DocumentItem *command = PatchItem(brief->findings);
+	List *items =
+		command ?
+			list_make2(NewItem(ITEM_LINE, "To make it a patch for the source in DIR:"), command) :
+			NIL;
+
+	if (TakeRoom(brief, CountLines(items)))
+		brief->next_step = items;
+	else
+		AddText(brief->left_out, "the patch");
 }
 
 static void
@@ -114,22 +131,25 @@ OfferCommand(Brief *brief)
 		AddText(brief->left_out, "the command");
 }
 
-/* The other candidates join the table, the best first, and then their prices follow. */
-static void
-OfferOthers(Brief *brief)
+/*
+ * The decisive cells of other candidates join the table, the best first: of those that a
+ * server has judged, or of the rest.  Returns the candidates for which there was room.
+ */
+static List *
+OfferOthers(Brief *brief, bool in_server)
 {
 	List *joined = NIL;
 
 	foreach_ptr (Candidate, other, brief->findings->candidates)
 	{
-		if (other == brief->findings->lead || other->standings.judged == 0)
+		if (other == brief->findings->lead || other->standings.judged == 0 ||
+			other->in_server != in_server)
 			continue;
-		if (!OfferTable(brief, list_concat_copy(brief->shown, other->cells)))
+		if (!OfferTable(brief, list_concat_copy(brief->shown, other->decisive)))
 			break;
 		joined = lappend(joined, other);
 	}
-	foreach_ptr (Candidate, other, joined)
-		OfferPrices(brief, other);
+	return joined;
 }
 
 /* The cells that a headline may quote. */
@@ -143,20 +163,21 @@ NotableCells(const Candidate *lead)
 		if (cell == s->best || cell == s->worst || cell == s->pipeline || cell == lead->weakest ||
 			(cell == s->riskiest && cell->speedup < 1 - TOLERATED_LOSS))
 			cells = lappend(cells, cell);
-	return cells ? cells : list_make1(linitial(JudgedCells(lead->cells)));
+	return cells ? cells : list_make1(linitial(JudgedCells(lead->decisive)));
 }
 
-/* Their cases on every machine, and the cases with a worker on each CPU. */
+/* Of some cells, those cases on every machine, those with a worker on each CPU, and the slices. */
 static List *
-CentralCells(const Candidate *lead)
+CentralCells(const Candidate *lead, const List *cells)
 {
 	List *notable = NotableCells(lead);
-	List *cells = NIL;
+	List *central = NIL;
 
-	foreach_ptr (StudyCell, cell, lead->cells)
-		if (cell->workers == cell->machine->focus || FindCell(notable, cell, BY_STUDY | BY_LOAD))
-			cells = lappend(cells, cell);
-	return cells;
+	foreach_ptr (StudyCell, cell, cells)
+		if (cell->workers == cell->machine->focus || cell->study->sliced ||
+			FindCell(notable, cell, BY_STUDY | BY_LOAD))
+			central = lappend(central, cell);
+	return central;
 }
 
 /* A line for each machine.  Those with one description share a line. */
@@ -191,6 +212,8 @@ BuildBrief(const Findings *findings, List **further_notes)
 	const Candidate *lead = findings->lead;
 	DocumentSection *section = NewSection("Conclusion");
 	Brief brief = {findings, .shown = lead ? NotableCells(lead) : NIL};
+	List *cells = lead ? list_copy(lead->cells) : NIL; /* all that the table is to have */
+	List *others = NIL;
 	bool whole;
 
 	brief.top = list_make1(NewItem(ITEM_PARAGRAPH, Headline(findings, brief.shown)));
@@ -198,20 +221,39 @@ BuildBrief(const Findings *findings, List **further_notes)
 	if (lead)
 		(void) OfferTable(&brief, brief.shown);
 	OfferLines(&brief, &brief.cautions, ListCautions(findings), "cautions");
+	OfferPatch(&brief);
+	OfferLines(&brief, &brief.prices, findings->waits, "notes");
 	if (lead)
 	{
 		OfferPrices(&brief, lead);
-		(void) OfferTable(&brief, CentralCells(lead));
+		if (!findings->hardly_waits)
+			OfferLines(&brief, &brief.prices,
+					   ListLongestWaits(findings, linitial(NotableCells(lead))), "prices");
+
+		/* What a server says of all strategies comes before what the hammer says of the best. */
+		if (lead->in_server && OfferTable(&brief, lead->decisive))
+			others = OfferOthers(&brief, true);
+		foreach_ptr (Candidate, other, others)
+			cells = list_concat(cells, other->cells);
+		(void) OfferTable(&brief, CentralCells(lead, cells));
 	}
 	OfferLines(&brief, &brief.footer, ListMachines(findings), "machines");
-	whole = lead && OfferTable(&brief, lead->cells);
+
+	/* The hammer's other cases would crowd out the command and the notes on a server. */
+	whole = lead && (list_length(brief.shown) == list_length(cells) ||
+					 (!lead->in_server && OfferTable(&brief, cells)));
 	OfferCommand(&brief);
+	if (lead && lead->in_server && !findings->hardly_waits)
+		OfferLines(&brief, &brief.prices, ListRealLoadResults(findings, lead->cells, false),
+				   "notes");
 	OfferLines(&brief, &brief.notes, ListNotes(findings), "notes");
 	OfferLines(&brief, &brief.notes, ListOpen(findings), "notes");
 	if (whole)
-		OfferOthers(&brief);
+		others = list_concat(others, OfferOthers(&brief, false));
 	else if (lead)
 		AddText(brief.left_out, "cases");
+	foreach_ptr (Candidate, other, others)
+		OfferPrices(&brief, other);
 	OfferLines(&brief, &brief.notes, ListOthers(findings, brief.shown), "candidates");
 	OfferLines(&brief, &brief.notes, ListWinner(findings), "notes");
 
@@ -223,7 +265,7 @@ BuildBrief(const Findings *findings, List **further_notes)
 	}
 	section->items = brief.top;
 	AddParagraph(section, list_concat(list_concat(brief.cautions, brief.prices), brief.notes));
-	AddParagraph(section, brief.footer);
+	AddParagraph(section, list_concat(brief.footer, brief.next_step));
 	*further_notes = brief.refused;
 	return section;
 }

@@ -90,6 +90,26 @@ JudgedCells(const List *cells)
 	return judged;
 }
 
+List *
+SlicedCells(const List *cells)
+{
+	List *sliced = NIL;
+
+	foreach_ptr (StudyCell, cell, cells)
+		if (cell->study->sliced)
+			sliced = lappend(sliced, cell);
+	return sliced;
+}
+
+/* The hammer does not predict a server, so where a server has given a verdict, it alone decides. */
+List *
+DecisiveCells(List *cells)
+{
+	List *sliced = SlicedCells(cells);
+
+	return JudgedCells(sliced) ? sliced : cells;
+}
+
 /* Are its readers and its writers known apart? */
 bool
 HasModes(const StudyCell *cell)

@@ -89,7 +89,8 @@ FindStudy(Findings *findings, const Answer *row)
 		.workload = TextOf(row, "study"),
 		.baseline_label = TextOf(row, "baseline"),
 		.baseline_strategy = TextOf(row, "baseline_strategy"),
-		.real_load = FlagOf(row, "real_load"),
+		.real_load = FlagOf(row, "of_builds") || FlagOf(row, "sliced"),
+		.sliced = FlagOf(row, "sliced"),
 	};
 
 	foreach_ptr (Study, study, findings->studies)
@@ -165,6 +166,7 @@ ReadCell(Findings *findings, const Answer *row, const JsonbValue *about)
 		.wait_p999 = NumberOf(row, "wait_p999_ns"),
 		.longest_wait = NumberOf(row, "longest_wait"),
 		.longest_wait_q3 = NumberOf(row, "longest_wait_q3"),
+		.wait_max = NumberOf(row, "wait_max_ns"),
 		.speedup = NumberOf(row, "speedup"),
 		.ci_low = NumberOf(row, "ci_low"),
 		.ci_high = NumberOf(row, "ci_high"),
@@ -218,7 +220,8 @@ static void
 ReadCells(Findings *findings, QueryInput *input, const char *schema, Jsonb *json)
 {
 	static const char sql[] =
-		"SELECT *, strategy = 'pgbench' AS real_load,"
+		"SELECT *, strategy = 'pgbench' AS of_builds,"
+		"  strategy <> 'pgbench' AND starts_with(workload, 'pgbench ') AS sliced,"
 		"  1000 * extract(epoch FROM shortest) AS shortest_ms,"
 		"  1000 * extract(epoch FROM longest) AS longest_ms,"
 		"  CASE WHEN count(*) OVER (PARTITION BY machine_key, workload, baseline,"
@@ -234,8 +237,8 @@ ReadCells(Findings *findings, QueryInput *input, const char *schema, Jsonb *json
 		"                      ELSE (summary).baseline_machine END, '') AS machine_key"
 		"      FROM %s) cell "
 		"ORDER BY (SELECT jsonb_object_agg(key, (value->'place')::int)"
-		"          FROM jsonb_each($2->'machines'))->machine_key, machine_key, real_load,"
-		"  length(workload), workload, baseline, baseline_strategy, workers,"
+		"          FROM jsonb_each($2->'machines'))->machine_key, machine_key, of_builds,"
+		"  sliced DESC, length(workload), workload, baseline, baseline_strategy, workers,"
 		"  NOT is_baseline, candidate, id "
 		"LIMIT %d";
 	Answer answer = Ask(input, psprintf(sql, CellsCall(schema), MAX_CELLS + 1));

@@ -70,12 +70,14 @@ typedef struct Candidate
 {
 	int number;
 	char *name;
-	char *key;			/* the label as the trials have it, which may not be printable */
-	int ordinal;		/* their "candidate", if a study has the label twice; otherwise 0 */
-	const char *phrase; /* what it is; may be NULL */
-	List *cells;		/* those in which it is not the baseline */
-	Standings standings;
-	bool broken; /* it lost updates somewhere */
+	char *key;			 /* the label as the trials have it, which may not be printable */
+	int ordinal;		 /* their "candidate", if a study has the label twice; otherwise 0 */
+	const char *phrase;	 /* what it is; may be NULL */
+	List *cells;		 /* those in which it is not the baseline */
+	List *decisive;		 /* see DecisiveCells() */
+	bool in_server;		 /* those are slices of a server's load */
+	Standings standings; /* of the decisive cells */
+	bool broken;		 /* it lost updates somewhere */
 
 	/* See ranking.c. */
 	int rank;
@@ -98,6 +100,7 @@ typedef struct Study
 	const char *lock;	/* the strategy, where the labels name builds; otherwise NULL */
 	const char *work;	/* in and out of the lock, if the name does not tell */
 	bool real_load;		/* it is pgbench, and no microbenchmark */
+	bool sliced;		/* and its strategies took turns in one server */
 	const char *worker; /* the word for one */
 	List *cells;
 } Study;
@@ -139,6 +142,7 @@ struct StudyCell
 	double spins, sleeps, switches, fairness, wait_p999;
 	double longest_wait;				 /* in the median run */
 	double fairness_q1, longest_wait_q3; /* in a bad one */
+	double wait_max;					 /* in any */
 	ModeFigures modes[ACCESS_MODES]; /* known only to the command, and only if there were both */
 	double speedup, ci_low, ci_high;
 	double pairs_lacking; /* for an open verdict; see PairsLacking() */
@@ -171,6 +175,8 @@ typedef struct Findings
 	/* What only the command knows; see about.c. */
 	List *cautions;
 	List *remarks;
+	List *waits;
+	bool hardly_waits;
 	char *command;
 	List *sections; /* of DocumentSection */
 
@@ -199,6 +205,8 @@ extern List *GroupCells(const List *cells, int by);
 extern List *JoinGroups(const List *groups, int first, int most);
 extern StudyCell *FindCell(const List *cells, const StudyCell *like, int by);
 extern List *JudgedCells(const List *cells);
+extern List *SlicedCells(const List *cells);
+extern List *DecisiveCells(List *cells);
 extern bool HasModes(const StudyCell *cell);
 
 /* names.c */

@@ -5,7 +5,7 @@
  *
  * It counts only the cells that the brief's table shows.  A win is never named
  * without the losses of the same candidate, and an open verdict is never taken
- * for a no.
+ * for a no.  Where strategies took turns in a server, it is about that server alone.
  *
  *-------------------------------------------------------------------------
  */
@@ -29,7 +29,7 @@ static Subject
 SubjectOf(const Findings *findings, const List *cells)
 {
 	return (Subject){CountVerdicts(cells), list_length(cells),
-					 list_length(cells) >= list_length(findings->lead->cells),
+					 list_length(cells) >= list_length(findings->lead->decisive),
 					 BaselineName(findings)};
 }
 
@@ -128,13 +128,22 @@ NoGainText(const Subject *subject)
 					subject->baseline, BeyondCycles(s), undecided);
 }
 
+/* Any difference that was shown outranks this, lest the headline contradict its table. */
+static bool
+NothingCanMatter(const Findings *findings, const Standings *all)
+{
+	return findings->hardly_waits && all->best == NULL && all->worst == NULL;
+}
+
 static char *
-AdviceText(const Findings *findings, const List *own)
+AdviceText(const Findings *findings, const Standings *all, const List *own)
 {
 	const Candidate *lead = findings->lead;
-	const Standings *all = &findings->standings;
+	const char *where = lead && lead->in_server ? " under pgbench" : "";
 	char *keep = psprintf("Keep the server's settings (%s)", BaselineName(findings));
 
+	if (findings->hardly_waits && all->best == NULL)
+		return psprintf("%s: this pgbench load hardly waits for a spinlock.", keep);
 	if (lead == NULL)
 		return psprintf("%s: no finalist has a verdict.", keep);
 	if (findings->recommended)
@@ -142,52 +151,68 @@ AdviceText(const Findings *findings, const List *own)
 		Subject subject = SubjectOf(findings, own);
 		double bound = lead->weakest->ci_low;
 
-		return psprintf("Use %s: it is %s%s.", lead->name, GainText(&subject),
+		return psprintf("Use %s:%s it is %s%s.", lead->name, where, GainText(&subject),
 						TextIf(bound < 1, ", and loses at most %s in any", Percent(bound, true)));
 	}
 	if (lead->standings.best)
-		return psprintf("%s: %s is faster by up to %s, but %s.", keep, lead->name,
+		return psprintf("%s:%s %s is faster by up to %s, but %s.", keep, where, lead->name,
 						ExtremeText(lead->standings.best, "", 1), lead->objection);
 	if (all->counts[VERDICT_OPEN] == all->judged)
-		return psprintf("%s: nothing was decided in the time.", keep);
-	return psprintf("%s: no finalist was shown to beat them%s.", keep, BeyondCycles(all));
+		return psprintf("%s: nothing was decided%s in the time.", keep, where);
+	return psprintf("%s: no finalist was shown to beat them%s%s.", keep, where, BeyondCycles(all));
+}
+
+/* A sentence that does not begin with a name. */
+static char *
+Sentence(const char *opening, const char *text)
+{
+	return Capitalized(psprintf("%s%s.", opening, text));
 }
 
 /* "shown" has no baseline's cell, and of the lead at least those that stand out. */
 char *
-Headline(const Findings *findings, const List *shown)
+Headline(const Findings *findings, List *shown)
 {
 	const Candidate *lead = findings->lead;
-	const Standings *all = &findings->standings;
-	int in_table = list_length(GroupCells(shown, BY_CANDIDATE));
-	int judged = list_length(GroupCells(JudgedCells(findings->cells), BY_CANDIDATE));
+	const char *opening = lead && lead->in_server ? "Under pgbench, " : "";
+	List *decisive = DecisiveCells(findings->cells);
+	Standings all = CountVerdicts(decisive);
+	int judged = list_length(GroupCells(JudgedCells(decisive), BY_CANDIDATE));
+	int in_table;
 	List *own = NIL;
 	Subject subject;
 
+	shown = *opening ? SlicedCells(shown) : shown;
+	in_table = list_length(GroupCells(shown, BY_CANDIDATE));
 	foreach_ptr (StudyCell, cell, shown)
 		if (cell->candidate == lead)
 			own = lappend(own, cell);
 
 	if (findings->tuning)
-		return AdviceText(findings, own);
+		return AdviceText(findings, &all, own);
+	if (NothingCanMatter(findings, &all))
+		return "This pgbench load hardly waits for a spinlock, so no strategy can matter to it.";
 	if (lead == NULL)
-		return all->unjudged > 0 ? NoVerdictText(findings) :
-								   "There is nothing to compare: only one candidate was run.";
-	if (all->counts[VERDICT_OPEN] == all->judged)
-		return psprintf(
-			"Nothing is decided: these runs show neither a gain over %s, nor that there is none.",
-			BaselineName(findings));
+		return all.unjudged > 0 ? NoVerdictText(findings) :
+								  "There is nothing to compare: only one candidate was run.";
+	if (all.counts[VERDICT_OPEN] == all.judged)
+		return Sentence(
+			opening,
+			psprintf(
+				"nothing is decided: these runs show neither a gain over %s, nor that there is none",
+				BaselineName(findings)));
 
-	if (all->best == NULL && in_table > 1)
+	if (all.best == NULL && in_table > 1)
 	{
 		subject = SubjectOf(findings, shown);
 		if (in_table < judged)
-			return psprintf("None of the best %d candidates %s.", in_table, NoGainText(&subject));
-		return psprintf("No candidate %s.", NoGainText(&subject));
+			return Sentence(opening, psprintf("none of the best %d candidates %s", in_table,
+											  NoGainText(&subject)));
+		return Sentence(opening, psprintf("no candidate %s", NoGainText(&subject)));
 	}
 
 	subject = SubjectOf(findings, own);
-	return psprintf("%s%s %s.", lead->name,
-					TextIf(all->best == NULL && judged > 1, ", the best of %d candidates,", judged),
+	return psprintf("%s%s%s %s.", opening, lead->name,
+					TextIf(all.best == NULL && judged > 1, ", the best of %d candidates,", judged),
 					CandidateText(&subject));
 }

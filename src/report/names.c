@@ -60,8 +60,7 @@ TimeIn(const char *workload, const char *option)
 static void
 NameWorkload(Study *study)
 {
-	study->name =
-		study->real_load ? FirstCell(study->cells)->strategy : Essentials(study->workload);
+	study->name = study->real_load ? pstrdup("pgbench") : Essentials(study->workload);
 	for (const StandardWorkload *standard = StandardWorkloads; standard->name; standard++)
 		if (strcmp(study->name, Essentials(standard->text)) == 0)
 		{

@@ -61,51 +61,6 @@ ListCautions(const Findings *findings)
 	return cautions;
 }
 
-/* A verdict as what it leaves possible, with the latency that goes with it. */
-static char *
-RulesOutText(const StudyCell *cell)
-{
-	char *claim;
-
-	if (isnan(cell->ci_low))
-		claim = psprintf("about %sx, but too few pairs (%d) to rule anything out",
-						 RatioText(cell->speedup), cell->pairs);
-	else if (cell->ci_low > 1)
-		claim = psprintf("a gain of %s to %s", Percent(cell->ci_low, false),
-						 Percent(cell->ci_high, true));
-	else if (cell->ci_high < 1)
-		claim = psprintf("a loss of %s to %s", Percent(cell->ci_high, false),
-						 Percent(cell->ci_low, true));
-	else
-		claim = psprintf("no gain over %s; a loss of up to %s is possible",
-						 Percent(cell->ci_high, true), Percent(cell->ci_low, true));
-
-	/* Each worker has one operation under way at all times, which gives the mean latency. */
-	if (cell->base == NULL ||
-		!isfinite(cell->workers * cell->median + cell->workers * cell->base->median))
-		return claim;
-	return psprintf("%s (%s a second against %s, latency %s against %s)", claim,
-					NumberText(1e9 / cell->median), NumberText(1e9 / cell->base->median),
-					NanosecondsText(cell->workers * cell->median),
-					NanosecondsText(cell->workers * cell->base->median));
-}
-
-/* What pgbench rules out in these cells: at every count, or just with the most clients. */
-List *
-ListRealLoadResults(const Findings *findings, const List *cells, bool all_counts)
-{
-	int place = BY_WORKERS | (list_length(findings->machines) > 1 ? BY_MACHINE : 0);
-	List *sentences = NIL;
-
-	foreach_ptr (List, series, GroupCells(JudgedCells(cells), BY_CANDIDATE | BY_MACHINE | BY_STUDY))
-		foreach_ptr (StudyCell, cell, series)
-			if (cell->study->real_load && (all_counts || cell == llast(series)))
-				AddText(sentences, "%s under %s (%s): %s.", cell->candidate->name,
-						Shortened(cell->study->workload, REPORT_WIDTH), CellName(cell, place),
-						RulesOutText(cell));
-	return sentences;
-}
-
 /* The first cell without a verdict.  Its case is named if the candidate has verdicts elsewhere. */
 char *
 NoVerdictText(const Findings *findings)
@@ -193,6 +148,7 @@ ListNotes(const Findings *findings)
 	List *notes =
 		AppendAny(NIL, findings->lead || findings->tuning ? NoVerdictText(findings) : NULL);
 
+	notes = list_concat(notes, ListRealLoadNotes(findings));
 	notes = AppendAny(AppendAny(notes, AgreementText(findings, false)), TiesText(findings));
 	foreach_ptr (StudyCell, cell, JudgedCells(findings->cells))
 	{

@@ -19,6 +19,9 @@
 /* An experiment also spends time between its runs, and on verdicts that it does not decide. */
 #define TIME_FACTOR 1.5
 
+/* A slice also has its lead-in, and its part in a restart of the server. */
+#define SLICE_FACTOR 1.6
+
 /*
  * About how many seconds an experiment would take that decides most of the verdicts that
  * are open here; not finite if there is no telling.  It makes all these runs again, and
@@ -33,12 +36,13 @@ SecondsToDecide(const Findings *findings)
 
 	foreach_ptr (StudyCell, cell, findings->cells)
 	{
-		seconds += cell->seconds;
+		double taken = cell->seconds * (cell->study->sliced ? SLICE_FACTOR : 1);
+
+		seconds += taken;
 
 		/* A pair is two runs.  A time that is unknown counts as endless. */
 		if (Finding(cell) == VERDICT_OPEN)
-			lacking[open++] =
-				fmin(2 * cell->pairs_lacking * cell->seconds / (double) cell->runs, INFINITY);
+			lacking[open++] = fmin(2 * cell->pairs_lacking * taken / (double) cell->runs, INFINITY);
 	}
 
 	qsort(lacking, open, sizeof(double), CompareDoubles);

@@ -86,6 +86,8 @@ MeritInSearch(const Findings *findings, Candidate *finalist)
 									   100 * TOLERATED_LOSS, CaseName(findings, weakest));
 	else if (cases < findings->cases)
 		finalist->objection = "it was not run in every case";
+	if (findings->hardly_waits)
+		finalist->objection = "that may be chance, since the load hardly waits for a spinlock";
 	return finalist->objection ? MERIT_TRADES : MERIT_GAINS;
 }
 
@@ -103,6 +105,8 @@ CompareCandidates(const ListCell *a, const ListCell *b)
 	const Candidate *one = lfirst(a);
 	const Candidate *other = lfirst(b);
 
+	if (one->in_server != other->in_server)
+		return other->in_server - one->in_server;
 	if (one->merit != other->merit)
 		return one->merit - other->merit;
 	if (one->net_wins != other->net_wins)
@@ -119,7 +123,10 @@ ChosenCandidate(const Findings *findings)
 								   ((Study *) linitial(findings->studies))->baseline;
 }
 
-/* The lead is the best that gains anywhere, or else the best that has a verdict. */
+/*
+ * The lead is the best that gains anywhere, or else the best that has a verdict.  If a
+ * server has judged some candidates, it is one of those.
+ */
 void
 RankCandidates(Findings *findings)
 {
@@ -132,9 +139,9 @@ RankCandidates(Findings *findings)
 			(int) (findings->tuning ? MeritInSearch(findings, candidate) : MeritOf(s));
 		candidate->net_wins =
 			findings->tuning ? 0 : s->counts[VERDICT_FASTER] - s->counts[VERDICT_SLOWER];
-		foreach_ptr (StudyCell, cell, candidate->cells)
+		foreach_ptr (StudyCell, cell, candidate->decisive)
 			candidate->gain +=
-				isnan(cell->speedup) ? 0 : log(cell->speedup) / list_length(candidate->cells);
+				isnan(cell->speedup) ? 0 : log(cell->speedup) / list_length(candidate->decisive);
 	}
 	list_sort(findings->candidates, CompareCandidates);
 
@@ -144,7 +151,8 @@ RankCandidates(Findings *findings)
 
 		candidate->rank = foreach_current_index(candidate);
 		if (lead == NULL ? candidate->standings.judged > 0 :
-						   candidate->standings.best && !lead->standings.best)
+						   candidate->standings.best && !lead->standings.best &&
+							   candidate->in_server == lead->in_server)
 			findings->lead = candidate;
 	}
 

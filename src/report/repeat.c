@@ -58,7 +58,8 @@ ListStrategies(const List *cells)
 	foreach_ptr (StudyCell, cell, cells)
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (cell->base == NULL || isnan(cell->shortest_ms) || PresetOf(cell->strategy) == NULL ||
+		if (cell->base == NULL || cell->study->sliced || isnan(cell->shortest_ms) ||
+			PresetOf(cell->strategy) == NULL ||
 			strcmp(cell->ran_on ? cell->ran_on : "", cell->machine->key) != 0)
 			return NIL;
 		if (list_member_ptr(candidates, cell->candidate))

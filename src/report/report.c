@@ -185,13 +185,15 @@ BuildReport(const Findings *findings)
 {
 	DocumentSection *repeat = NewSection("To repeat");
 	DocumentItem *command = RepeatItem(findings, "spinstress_report");
-	List *prices = NIL;
+	DocumentSection *patch = NewSection("To make it a patch");
+	List *prices = ListLongestWaits(findings, NULL);
 	List *notes;
 	List *sections = list_make1(BuildBrief(findings, &notes));
 
 	foreach_ptr (Candidate, candidate, findings->candidates)
 		prices = list_concat(prices, ListPrices(findings, candidate));
 	repeat->items = command ? list_make1(command) : NIL;
+	patch->items = PatchItem(findings) ? list_make1(PatchItem(findings)) : NIL;
 
 	sections = lappend(sections, BulletSection("Further notes", notes));
 	sections = lappend(sections, list_length(findings->machines) > 1 ? SideBySideSection(findings) :
@@ -206,5 +208,5 @@ BuildReport(const Findings *findings)
 	sections = lappend(sections, TablesSection(findings));
 	sections = lappend(sections, BulletSection("Warnings", ListWarningKinds(findings)));
 	sections = lappend(sections, MachineSection(findings));
-	return lappend(sections, repeat);
+	return lappend(lappend(sections, repeat), patch);
 }

@@ -14,7 +14,7 @@
 #include "report/findings.h"
 
 /* headline.c */
-extern char *Headline(const Findings *findings, const List *shown);
+extern char *Headline(const Findings *findings, List *shown);
 
 /* speedups.c */
 extern char *IntervalText(const StudyCell *cell);
@@ -25,12 +25,17 @@ extern void AddSpeedupKey(DocumentSection *section, const Findings *findings, co
 
 /* notes.c */
 extern List *ListCautions(const Findings *findings);
-extern List *ListRealLoadResults(const Findings *findings, const List *cells, bool all_counts);
 extern char *NoVerdictText(const Findings *findings);
 extern char *AgreementText(const Findings *findings, bool even_if_they_agree);
 extern List *ListNotes(const Findings *findings);
 extern List *ListOthers(const Findings *findings, const List *shown);
 extern List *ListWinner(const Findings *findings);
+
+/* real_load.c */
+extern List *ListRealLoadResults(const Findings *findings, const List *cells, bool all_counts);
+extern List *ListLongestWaits(const Findings *findings, const StudyCell *only);
+extern List *ListRealLoadNotes(const Findings *findings);
+extern DocumentItem *PatchItem(const Findings *findings);
 
 /* open.c */
 extern List *ListOpen(const Findings *findings);

@@ -63,6 +63,13 @@ AddSpeedup(TableLine *line, const StudyCell *cell, bool with_interval, const cha
 				VerdictClass(cell));
 }
 
+/* Where the hammer's workers and pgbench's clients share a line or a column, it says "workers". */
+static char *
+GroupName(const List *group, int by)
+{
+	return CellName(FirstCell(group)->study->sliced ? llast(group) : linitial(group), by);
+}
+
 /* It has a cell for every line and column, so the caller must keep their product small. */
 DocumentItem *
 TableWithAxes(const List *cells, int down, int across, bool with_intervals)
@@ -75,11 +82,11 @@ TableWithAxes(const List *cells, int down, int across, bool with_intervals)
 	foreach_ptr (StudyCell, cell, cells)
 		no_doubt = cell->doubts ? " " : no_doubt;
 	foreach_ptr (List, column, columns)
-		AddCell(line, CellName(linitial(column), across), NULL);
+		AddCell(line, GroupName(column, across), NULL);
 
 	foreach_ptr (List, row, GroupCells(cells, down))
 	{
-		line = AddLine(table, CellName(linitial(row), down));
+		line = AddLine(table, GroupName(row, down));
 		foreach_ptr (List, column, columns)
 			AddSpeedup(line, FindCell(row, linitial(column), across), with_intervals, no_doubt);
 	}

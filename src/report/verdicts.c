@@ -141,6 +141,10 @@ WeighVerdicts(Findings *findings)
 	}
 
 	foreach_ptr (Candidate, candidate, findings->candidates)
-		candidate->standings = CountVerdicts(candidate->cells);
+	{
+		candidate->in_server = JudgedCells(SlicedCells(candidate->cells)) != NIL;
+		candidate->decisive = DecisiveCells(candidate->cells);
+		candidate->standings = CountVerdicts(candidate->decisive);
+	}
 	findings->standings = CountVerdicts(findings->cells);
 }

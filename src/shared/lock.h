@@ -106,6 +106,11 @@ BeginWait(Waiter *me)
 		me->wait_start = NowNs();
 }
 
+/* After each failed try, and before parking.  Only swap/waiting.c has anything to do then. */
+#ifndef WAIT_GOES_ON
+#define WAIT_GOES_ON(me, parking) ((void) 0)
+#endif
+
 /* What all locks of one run have in common. */
 typedef struct LockSet
 {

@@ -27,6 +27,7 @@
 PG_FUNCTION_INFO_V1(spinstress_claim);
 PG_FUNCTION_INFO_V1(spinstress_begin_design);
 PG_FUNCTION_INFO_V1(spinstress_add_series);
+PG_FUNCTION_INFO_V1(spinstress_add_slices);
 PG_FUNCTION_INFO_V1(spinstress_next_step);
 PG_FUNCTION_INFO_V1(spinstress_make_step);
 PG_FUNCTION_INFO_V1(spinstress_mode_histogram);
@@ -122,6 +123,20 @@ spinstress_add_series(PG_FUNCTION_ARGS)
 	PutTexts(&row, series->strategies);
 	PutText(&row, series->workload);
 	return SingleRow(fcinfo, &row);
+}
+
+/* _spinstress_add_slices(strategies, workload, duration) comes before any other series. */
+Datum
+spinstress_add_slices(PG_FUNCTION_ARGS)
+{
+	MemoryContext caller_context;
+
+	RequireState(MyDesign && MyDesign->series == NIL);
+	caller_context = MemoryContextSwitchTo(CommandContext);
+	AddSlicedSeries(MyDesign, TextsArg(fcinfo, 0, "strategies"), TextArg(fcinfo, 1, "workload"),
+					DurationArg(fcinfo, 2, "duration"));
+	MemoryContextSwitchTo(caller_context);
+	PG_RETURN_VOID();
 }
 
 /*

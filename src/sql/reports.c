@@ -121,8 +121,8 @@ spinstress_finalists(PG_FUNCTION_ARGS)
 }
 
 /*
- * _spinstress_render(trials, about) returns the brief, the report, the page's JSON and
- * the rows of the summary.  The SQL of version 1.1 lacks the last.
+ * _spinstress_render(trials, about) returns the brief, the report, the page's JSON, the
+ * rows of the summary, and what a search has chosen.  The SQL of version 1.1 lacks the last two.
  */
 Datum
 spinstress_document(PG_FUNCTION_ARGS)
@@ -138,6 +138,11 @@ spinstress_document(PG_FUNCTION_ARGS)
 	PutText(&row, DocumentText(sections));
 	PutText(&row, DocumentJson(sections));
 	if (ResultColumns(fcinfo)->natts > row.count)
+	{
+		const Candidate *chosen = findings->tuning ? ChosenCandidate(findings) : NULL;
+
 		PutText(&row, psprintf("[%s]", Joined(findings->summary, ",")));
+		PutText(&row, chosen ? chosen->key : NULL);
+	}
 	return SingleRow(fcinfo, &row);
 }

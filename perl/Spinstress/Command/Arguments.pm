@@ -12,18 +12,20 @@ use Spinstress::Server::Pgbench;
 use Spinstress::System qw(count_characters);
 
 my @RUNS = qw(quick workers=s@ workload=s@ strategy=s@ time-limit=s duration=s seed=i);
+my @LOAD = qw(pgbench pgbench-only builtin=s script=s init=s scale=i protocol=s time=i set=s@);
 my @FILES = qw(brief output|o=s force);
 my %SPECIFICATIONS = (
-	report => [ @RUNS, @FILES, qw(rounds=i dbname|d=s lock=s@ from=s@ label=s@) ],
-	tune => [ @RUNS, @FILES, qw(dbname|d=s lock=s@) ],
-	builds => [ @RUNS, @FILES, qw(rounds=i label=s@ set=s@ pgbench builtin=s script=s init=s scale=i time=i) ],
+	report => [ @RUNS, @LOAD, @FILES, qw(rounds=i dbname|d=s lock=s@ from=s@ label=s@) ],
+	tune => [ @RUNS, @LOAD, @FILES, qw(dbname|d=s lock=s@) ],
+	builds => [ @RUNS, @LOAD, @FILES, qw(rounds=i label=s@) ],
+	patch => [qw(source=s)],
 	trace => [qw(dbname|d=s pid=i duration=s json)]);
 
 # These say what is measured, and so belong in the command that repeats it.  A
 # connection string does not, and may hold a password.
 my @REPEATED = qw(label lock strategy workload workers quick rounds time-limit duration seed set
-  pgbench builtin script init scale time);
-my %IS_FLAG = (quick => 1, pgbench => 1);
+  pgbench pgbench-only builtin script init scale protocol time);
+my %IS_FLAG = (quick => 1, pgbench => 1, 'pgbench-only' => 1);
 
 # A throwaway cluster has to be found, and must stay private.
 my $OUR_SETTINGS = qr/^(?:port|listen_addresses|unix_socket_\w+|data_directory|\w+_file|include\w*)\z/i;
@@ -90,25 +92,59 @@ sub _check_report
 	return _check_labels($option->{label}, scalar @{ $option->{from} }, 'path');
 }
 
+sub _check_choice
+{
+	my ($option, $name, @choices) = @_;
+	refuse("--$name takes one of: @choices") if defined $option->{$name} && none { $_ eq $option->{$name} } @choices;
+	return;
+}
+
+sub _check_load
+{
+	my ($command, $option) = @_;
+	my ($flag) = grep { $option->{$_} } qw(pgbench-only pgbench);
+
+	for my $setting (@{ $option->{set} // [] })
+	{
+		my ($name, $value) = $setting =~ /^([a-z_][\w.]*)\s*=\s*(?|'(.*)'|(.*))\z/ai
+		  or refuse("--set takes NAME=VALUE, not \"$setting\"");
+		refuse("--set cannot change $name, which the throwaway clusters need") if $name =~ $OUR_SETTINGS;
+		$option->{settings}{ lc $name } = $value;
+	}
+
+	refuse("--$_ needs --pgbench")
+	  for grep { defined $option->{$_} && !$flag } qw(builtin script init scale protocol time),
+	  $command eq 'builds' ? () : 'set';
+	return unless $flag;
+
+	refuse("--$flag changes the code of its server, so it runs only on a throwaway cluster, and not with --dbname")
+	  if defined $option->{dbname};
+	refuse('your own lock cannot be swapped into a server: build it into one, and use "spinstress builds --pgbench"')
+	  if $option->{lock};
+	refuse('--workload is for the hammer, so it cannot go with --pgbench-only')
+	  if $option->{workload} && $option->{'pgbench-only'};
+	refuse("--$_ must be at least 1") for grep { ($option->{$_} // 1) < 1 } qw(scale time);
+	refuse('give --builtin or --script, not both') if defined $option->{builtin} && defined $option->{script};
+	_check_choice($option, builtin => @Spinstress::Server::Pgbench::BUILTINS);
+	_check_choice($option, protocol => qw(simple extended prepared));
+	_check_files($_, $option->{$_}) for qw(script init);
+	return;
+}
+
 sub _check_builds
 {
 	my ($option, $arguments) = @_;
 
 	refuse('builds takes the paths of two pg_config programs, or up to 26') if @$arguments < 2 || @$arguments > 26;
-	_check_labels($option->{label}, scalar @$arguments, 'build');
-	for my $setting (@{ $option->{set} // [] })
-	{
-		my ($name) = $setting =~ /^([a-z_][\w.]*)\s*=[^\n]*\z/ai or refuse("--set takes NAME=VALUE, not \"$setting\"");
-		refuse("--set cannot change $name, which the throwaway clusters need") if $name =~ $OUR_SETTINGS;
-	}
+	return _check_labels($option->{label}, scalar @$arguments, 'build');
+}
 
-	refuse("--$_ needs --pgbench")
-	  for grep { defined $option->{$_} && !$option->{pgbench} } qw(builtin script init scale time);
-	refuse("--$_ must be at least 1") for grep { ($option->{$_} // 1) < 1 } qw(scale time);
-	refuse('give --builtin or --script, not both') if defined $option->{builtin} && defined $option->{script};
-	refuse("--builtin takes one of: @Spinstress::Server::Pgbench::BUILTINS")
-	  if defined $option->{builtin} && none { $_ eq $option->{builtin} } @Spinstress::Server::Pgbench::BUILTINS;
-	_check_files($_, $option->{$_}) for qw(script init);
+sub _check_patch
+{
+	my ($option, $arguments) = @_;
+
+	refuse('patch takes one strategy, in quotes if it has options') if @$arguments != 1 || $arguments->[0] =~ /\|/;
+	refuse(q{patch needs --source, with the top of PostgreSQL's source tree}) if ($option->{source} // '') eq '';
 	return;
 }
 
@@ -143,7 +179,8 @@ sub _repetition
 	];
 }
 
-# Returns the options by name, with "command" for repeating them, and the other arguments.
+# Returns the options by name, and the other arguments.  Among the options are also
+# "command", for repeating them, and "settings", which has those of --set by name.
 sub parse
 {
 	my ($command, @arguments) = @_;
@@ -160,9 +197,12 @@ sub parse
 	$command eq 'trace' ? _check_trace(\%option) : _check_runs(\%option);
 	_check_report(\%option, \@arguments) if $command eq 'report';
 	_check_builds(\%option, \@arguments) if $command eq 'builds';
-	refuse("unexpected argument \"$arguments[0]\"") if @arguments && $command ne 'builds';
+	_check_patch(\%option, \@arguments) if $command eq 'patch';
+	_check_load($command, \%option);
+	refuse("unexpected argument \"$arguments[0]\"") if @arguments && $command !~ /^(?:builds|patch)\z/;
 
 	$option{command} = _repetition($command, \%option, @arguments);
+	$option{pgbench} ||= $option{'pgbench-only'};
 	return (\%option, @arguments);
 }
 

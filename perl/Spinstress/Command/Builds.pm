@@ -9,7 +9,7 @@ package Spinstress::Command::Builds;
 use strict;
 use warnings;
 
-use List::Util qw(max min uniq);
+use List::Util qw(max uniq);
 
 use Spinstress::Command::Experiment;
 use Spinstress::Json qw(from_json);
@@ -18,33 +18,17 @@ use Spinstress::Server;
 use Spinstress::Server::Inspection;
 use Spinstress::Server::Installation;
 use Spinstress::Server::Pgbench;
-use Spinstress::Server::Session qw(literal);
 use Spinstress::System qw(inform);
 use Spinstress::Trace::Probes;
 
-my $MB_PER_SCALE = 16;
 my $TRACE_SECONDS = 2;
 
 sub _start
 {
-	my ($label, $installation, $options, %settings) = @_;
-	my %room = $options->{pgbench} ? (shared_buffers => min(128 + $MB_PER_SCALE * $options->{scale}, 4096) . 'MB') : ();
-	my $server = eval { Spinstress::Server->throwaway($installation, $options->{workers}, %room, %settings) };
+	my ($label, $installation, $options) = @_;
+	my $server = eval { Spinstress::Server::Pgbench::start_server($installation, $options) };
 
-	die $@ if $@ eq $Spinstress::System::INTERRUPTED;
-	die "build $label: $@"
-	  . (
-		$@ =~ /could not access file/
-		? "Install that library into this build; contrib's are not part of a plain \"make install\".\n"
-		: '') unless $server;
-
-	# The server takes any name with a dot for the setting of some library yet to be loaded.
-	for my $name (grep { /\./ } sort keys %settings)
-	{
-		die
-		  qq{build $label: unrecognized configuration parameter "$name"; is its library in shared_preload_libraries?\n}
-		  unless $server->session->query('SELECT 1 FROM pg_settings WHERE lower(name) = ' . literal($name));
-	}
+	die $@ eq $Spinstress::System::INTERRUPTED ? $@ : "build $label: $@" unless $server;
 	return { label => $label, server => $server };
 }
 
@@ -113,12 +97,11 @@ sub _trace
 sub _add_pgbench
 {
 	my ($experiment, $options, @sides) = @_;
-	my %load = %$options{qw(builtin script init scale time)};
 	my $program = $sides[0]{server}{cluster}{installation}->program('pgbench');
 	my $clients = max(@{ $options->{workers} // [ 2 * $sides[0]{server}->fact('usable_cpus') ] });
 
 	inform("Setting up pgbench\n");
-	$_->{meter} = Spinstress::Server::Pgbench->new(%load, program => $program, server => $_->{server})->set_up
+	$_->{meter} = Spinstress::Server::Pgbench->new($options, program => $program, server => $_->{server})->set_up
 	  for @sides;
 	for my $side (@sides)
 	{
@@ -129,7 +112,7 @@ sub _add_pgbench
 	$experiment->add_series(
 		sub { $sides[ $_[0] - 1 ] },
 		strategies => [ ('pgbench') x @sides ],
-		workload => Spinstress::Server::Pgbench::load_name(%load),
+		workload => $sides[0]{meter}->name,
 		duration => "$options->{time} s");
 	return;
 }
@@ -138,15 +121,14 @@ sub run
 {
 	my ($options, @pg_configs) = @_;
 
-	$options->{builtin} //= 'select-only' unless defined $options->{script};
-	$options->{scale} //= 10;
+	Spinstress::Server::Pgbench::choose_load($options, 'select-only');
 	$options->{time} //= $options->{quick} ? 1 : 3;
 
 	my $results = Spinstress::Results::Directory->new(@$options{qw(output force)});
 	my @labels = @{ $options->{label} // [ ('A' .. 'Z')[ 0 .. $#pg_configs ] ] };
 	my @installations = map { Spinstress::Server::Installation->new($_)->always_build } @pg_configs;
-	my %settings = map { /^(.*?)\s*=\s*(?|'(.*)'|(.*))\z/s ? (lc $1, $2) : () } @{ $options->{set} // [] };
-	my @sides = map { _start($labels[$_], $installations[$_], $options, %settings) } 0 .. $#labels;
+	my %settings = %{ $options->{settings} // {} };
+	my @sides = map { _start($labels[$_], $installations[$_], $options) } 0 .. $#labels;
 	my $scheduler = Spinstress::Server->throwaway($installations[0], $options->{workers});
 	my $restart = sub {
 		$_->{server}->restart for @sides;
@@ -157,7 +139,7 @@ sub run
 		usual_time => $options->{quick} ? '20s' : '1min',
 		between_passes => $restart);
 
-	_add_microbenchmarks($experiment, $options, @sides);
+	_add_microbenchmarks($experiment, $options, @sides) unless $options->{'pgbench-only'};
 	_add_pgbench($experiment, $options, @sides) if $options->{pgbench};
 
 	my %about = (

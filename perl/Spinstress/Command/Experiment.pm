@@ -67,6 +67,23 @@ sub add_series
 	return;
 }
 
+# Add the strategies that take turns in a Spinstress::Server::Swap, before any other series.
+sub add_slices
+{
+	my ($self, $swap) = @_;
+	my %series = (strategies => [ $swap->strategies ], workload => $swap->workload);
+	my $call = $self->{server}->call(
+		'_spinstress_add_slices',
+		'text[]' => $series{strategies},
+		text => $series{workload},
+		interval => $swap->duration);
+
+	$series{batch} = $self->{server}->session->query("SELECT gen_random_uuid() FROM $call");
+	push @{ $self->{series} }, { %series, candidate => sub { +{ server => $self->{server}, meter => $swap } } };
+	$self->{swap} = $swap;
+	return;
+}
+
 sub _next_step
 {
 	my ($self, $outcome) = @_;
@@ -85,6 +102,8 @@ sub _make_run
 	my $series = $self->{series}[ $step->{series} - 1 ];
 	my $candidate = $series->{candidate}->($step->{candidate});
 
+	# The hammer needs the CPUs to itself.
+	$self->{swap}->rest if $self->{swap} && !$candidate->{meter};
 	$self->{current} = $step;
 	my ($result, $modes) = ($candidate->{meter} // $candidate->{server})->measure($step);
 	delete $self->{current};
@@ -137,6 +156,7 @@ sub carry_out
 	my $error = $interrupted ? $Spinstress::System::INTERRUPTED : $finished ? undef : $@;
 
 	$progress->finish;
+	$self->{swap}->stop_load if $self->{swap};
 	$self->{results}->end_pass unless $error;
 	$self->{server}->disconnect if $error;
 	return $error;
@@ -158,7 +178,7 @@ sub _settings
 		time_limit => defined $self->{design}{rounds} ? undef : $self->{design}{'time-limit'}
 		  // $self->{design}{usual_time},
 		seed => $self->{seed},
-		$self->{design}{pgbench} ? (pgbench => { %{ $self->{design} }{qw(scale time)} }) : (),
+		$self->{design}{pgbench} ? (pgbench => { %{ $self->{design} }{qw(scale protocol time)} }) : (),
 		batches => [ map { +{ %$_{qw(batch strategies workload)}, seed => $self->{seed} } } @{ $self->{series} } ]
 	};
 }

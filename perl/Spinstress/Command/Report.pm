@@ -14,6 +14,8 @@ use Spinstress::Results::Saved;
 use Spinstress::Server;
 use Spinstress::Server::Compiler;
 use Spinstress::Server::Installation;
+use Spinstress::Server::Pgbench;
+use Spinstress::Server::Swap;
 use Spinstress::System qw(find_program);
 
 sub _server_for
@@ -38,17 +40,26 @@ sub compare
 
 	Spinstress::Command::UserLock::try_out($server, $_) for @locks;
 
+	Spinstress::Server::Pgbench::choose_load($options, 'spinlock') if $options->{pgbench};
+
 	my $experiment = Spinstress::Command::Experiment->new($server, $results, %$options, %design);
 	my $strategies = $options->{strategy}
 	  // (@locks ? [ defined $facts->{tas} ? 'postgres' : 's_lock', @locks ] : undef);
+	my $swap = $options->{pgbench} && Spinstress::Server::Swap->new($server, $options, $design{tune});
+
+	# A search in a server has no use for the hammer, unless the user names a workload.
+	my $hammers = !$options->{'pgbench-only'} && !($swap && $design{tune} && !$options->{workload});
+
+	$experiment->add_slices($swap) if $swap;
 	$experiment->add_series(sub { +{ server => $server } }, strategies => $strategies, workload => $_)
-	  for $experiment->workloads;
+	  for $hammers ? $experiment->workloads : ();
 
 	my $error = $experiment->carry_out;
 	$error = Spinstress::Command::UserLock::explain($server, $experiment->failed_step, $error)
 	  if $error && @locks && $experiment->failed_step;
 	return $experiment->conclude(
 		$error,
+		$swap ? (spinlock_waits => $swap->waits) : (),
 		machine => $facts,
 		machines => { $facts->{summary} => $facts },
 		defined $options->{dbname}
@@ -59,7 +70,9 @@ sub compare
 sub run
 {
 	my ($options) = @_;
-	return compare($options, usual_time => $options->{quick} ? '22s' : '45s') unless $options->{from};
+	my $both = $options->{pgbench} && !$options->{'pgbench-only'};
+
+	return compare($options, usual_time => $options->{quick} && !$both ? '22s' : '45s') unless $options->{from};
 
 	my $results = Spinstress::Results::Directory->new(@$options{qw(output force)});
 	my $record = Spinstress::Results::Saved::load($options->{from}, $options->{label} // []);

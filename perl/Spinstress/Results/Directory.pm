@@ -126,8 +126,8 @@ sub _save
 
 sub _save_json
 {
-	my ($self, $record, $verdicts) = @_;
-	return $self->_save('results.json', sub { Spinstress::Results::Record::text($record, $verdicts) });
+	my ($self, $record, $document) = @_;
+	return $self->_save('results.json', sub { Spinstress::Results::Record::text($record, $document) });
 }
 
 sub _say_what_was_saved
@@ -175,7 +175,7 @@ sub conclude
 			});
 		$self->_save('brief.txt', sub { "$document->{brief}\n" });
 		$self->_save('report.txt', sub { "$document->{report}\n" });
-		$self->_save_json($record, $document->{verdicts});
+		$self->_save_json($record, $document);
 		$self->_save_csv($record) unless @{ $self->{runs} };
 		$self->_save('report.html', sub { Spinstress::Results::Page::render($document->{page}, $record) });
 	}

@@ -10,6 +10,7 @@ use List::Util qw(any max sum0 uniq);
 use Spinstress::Json qw(to_json from_json);
 use Spinstress::Results::Differences;
 use Spinstress::Results::Repetition;
+use Spinstress::Results::Waits;
 use Spinstress::Server::Session qw(literal);
 
 # The throughput and the longest wait of readers and of writers, nested as src/report/about.c looks them up.
@@ -63,7 +64,7 @@ sub _machines
 	return \%machines;
 }
 
-# Returns the brief, the report, the page's sections and the verdicts.
+# Returns the brief, the report, the page's sections, the verdicts and what a search recommends.
 # They are on these runs, which may be only the first of the record's.
 sub make
 {
@@ -78,6 +79,7 @@ sub make
 		tuning => $record->{tuning} ? \1 : \0,
 		Spinstress::Results::Differences::describe($record));
 
+	Spinstress::Results::Waits::describe(\%about, @sources);
 	push @{ $about{cautions} }, 'Runs were stopped early.' unless $record->{complete} // 1;
 
 	# A strategy from --lock is not one that the reporting server need know.

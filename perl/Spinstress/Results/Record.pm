@@ -13,12 +13,21 @@ use Spinstress::Results::Trial;
 
 my $FORMAT_VERSION = 1;
 
-# How the runs were made.  A record that joins several has these for each of its "sources".
+# How the runs were made, and what else only their maker saw.  A record that joins several has these for each of its "sources".
 our %MAKING = (
 	command => ['text'],
 	environment => { '*' => 'text' },
 	existing_server => 'flag',
 	complete => 'flag',
+	spinlock_waits => [
+		{
+			workers => 'place',
+			strategy => 'text',
+			per_second => 'amount',
+			share => 'share',
+			sites => [ { function => 'text', share => 'share' } ]
+		}
+	],
 	settings => {
 		workers => ['place'],
 		strategies => ['text'],
@@ -27,7 +36,7 @@ our %MAKING = (
 		duration => 'text',
 		time_limit => 'text',
 		seed => 'integer',
-		pgbench => { scale => 'place', time => 'place' },
+		pgbench => { scale => 'place', protocol => 'text', time => 'place' },
 		batches => [ { batch => 'uuid', seed => 'integer', strategies => ['text'], workload => 'text' } ]
 	});
 
@@ -71,13 +80,15 @@ my %SHAPE = (
 		]
 	});
 
-# The verdicts are as a server gave them, if one has.  They follow from the runs, so nothing reads them back.
+# The verdicts and the recommendation are those of the report, if there is one yet.  They
+# follow from the runs, so nothing reads them back.
 sub text
 {
-	my ($record, $verdicts) = @_;
+	my ($record, $document) = @_;
+	my @judged = grep { $document && defined $document->{$_} } qw(verdicts recommended);
 	my $typed = Spinstress::Results::Shape::typed(\%SHAPE, { %$record, format_version => $FORMAT_VERSION });
 
-	return to_json({ %$typed, $verdicts ? (verdicts => $verdicts) : () }, 1);
+	return to_json({ %$typed, map { ($_ => $document->{$_}) } @judged }, 1);
 }
 
 # Takes the characters of anybody's file.  A number may be given as a string, as version 1.1 sometimes wrote them.

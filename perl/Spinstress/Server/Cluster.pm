@@ -14,10 +14,12 @@ use strict;
 use warnings;
 
 use File::Spec ();
+use POSIX qw(WNOHANG);
+use Time::HiRes qw(sleep);
 
 use Spinstress::Cleanup;
 use Spinstress::Server::Session;
-use Spinstress::System qw(read_file write_file capture run as_user);
+use Spinstress::System qw(write_file spawn reap capture run as_user);
 
 # A socket's whole path must fit into about 100 bytes, and pg_ctl's shell must
 # find nothing to expand in it.
@@ -25,6 +27,7 @@ my $SAFE_TMPDIR = qr{^/[\w /.+-]{0,60}$}a;
 
 # Seconds.  A worker that is stuck in somebody's own lock never answers a fast shutdown.
 my $SHUTDOWN_PATIENCE = 3;
+my $POLL_SECONDS = 0.002;
 
 # Settings are as in postgresql.conf.
 sub new
@@ -108,11 +111,18 @@ sub _remove
 	return !-e $self->{data} && Spinstress::Cleanup::remove_directory($self->{directory});
 }
 
-# A file of the data directory; empty if it is not there.
+# A file of the data directory; empty if it is not there, or goes while we look.
 sub _read
 {
 	my ($self, $path) = @_;
-	return as_user($self->{user}, sub { -e $path ? read_file($path) : '' });
+	return as_user(
+		$self->{user},
+		sub {
+			open my $file, '<:raw', $path or return '';
+			my $contents = join '', <$file>;
+			close $file;
+			return $contents;
+		});
 }
 
 sub logged
@@ -157,16 +167,50 @@ sub configure
 	return as_user($self->{user}, sub { write_file("$self->{data}/postgresql.conf", $lines, '>>') });
 }
 
-sub pg_ctl
+# Create an empty file in the data directory.
+sub mark
 {
-	my ($self, @arguments) = @_;
-	return capture([ "$self->{bindir}/pg_ctl", '-D', $self->{data}, @arguments ], $self->as_server);
+	my ($self, $name) = @_;
+	return as_user($self->{user}, sub { write_file("$self->{data}/$name", '') });
 }
 
+sub _pid_file
+{
+	my ($self) = @_;
+	return $self->_read("$self->{data}/postmaster.pid");
+}
+
+# Returns pg_ctl's status and output, or success as soon as some code says that it is done.
+# pg_ctl looks only every 100 ms, which is slow for an experiment with a restart in each round.
+sub _pg_ctl
+{
+	my ($self, $done, @arguments) = @_;
+
+	pipe my $from, my $to or die "could not create a pipe: $!\n";
+	my $pid = spawn(
+		[ "$self->{bindir}/pg_ctl", '-D', $self->{data}, @arguments ], $self->as_server,
+		stdout => $to,
+		stderr => $to);
+	close $to;
+
+	while (waitpid($pid, WNOHANG) == 0)
+	{
+		sleep $POLL_SECONDS;
+		next unless $done->();
+		kill 'KILL', $pid;
+		reap($pid);
+		return 0;
+	}
+	return ($?, join '', <$from>);
+}
+
+# After a crash, the last postmaster's file is still there.
 sub start
 {
 	my ($self) = @_;
-	my ($status, $output) = $self->pg_ctl('start', '-p', $self->{postgres}, '-l', $self->{log});
+	my $stale = $self->_pid_file;
+	my $ready = sub { my $file = $self->_pid_file; $file ne $stale && $file =~ /^ready *$/m };
+	my ($status, $output) = $self->_pg_ctl($ready, 'start', '-p', $self->{postgres}, '-l', $self->{log});
 
 	die "could not start the server:\n" . ($self->logged || $output) if $status;
 	return;
@@ -175,7 +219,7 @@ sub start
 sub postmaster
 {
 	my ($self) = @_;
-	return ($self->_read("$self->{data}/postmaster.pid") =~ /^(\d+)/)[0];
+	return ($self->_pid_file =~ /^(\d+)/)[0];
 }
 
 # Returns whether the server is down.
@@ -183,7 +227,7 @@ sub stop
 {
 	my ($self, $mode, $seconds) = @_;
 	return 1 unless $self->postmaster;
-	return ($self->pg_ctl('stop', '-m', $mode, '-t', $seconds // 20))[0] == 0;
+	return ($self->_pg_ctl(sub { !$self->postmaster }, 'stop', '-m', $mode, '-t', $seconds // 20))[0] == 0;
 }
 
 1;

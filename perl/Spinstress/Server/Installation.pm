@@ -116,7 +116,7 @@ sub stage
 	  $self->_builds ? ($self->build, Spinstress::Server::Compiler::source()) : ($self->{pkglibdir}, $extension);
 	my %copies = (
 		(map { ($self->program($_) => $self->program($_)) } qw(postgres initdb pg_ctl)),
-		(map { ("$self->{pkglibdir}/$_" => "$built/$_") } grep { /^spinstress\.(so|dylib)$/ } _entries($built)),
+		(map { ("$self->{pkglibdir}/$_" => "$built/$_") } grep { /^spinstress(_swap)?\.(so|dylib)$/ } _entries($built)),
 		(map { ("$extension/$_" => "$scripts/$_") } grep { /^spinstress.*\.(control|sql)$/ } _entries($scripts)));
 
 	my $umask = umask 022;

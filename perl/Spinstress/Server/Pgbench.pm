@@ -1,6 +1,6 @@
 package Spinstress::Server::Pgbench;
 
-# pgbench on a throwaway server, measured as if it were a run.
+# pgbench on a throwaway server: left running, or measured as if it were a run.
 
 use strict;
 use warnings;
@@ -10,7 +10,9 @@ use List::Util qw(min);
 use POSIX qw(strftime);
 use Time::HiRes qw(time);
 
-use Spinstress::Cleanup qw(temp_file);
+use Spinstress::Cleanup qw(scratch_group temp_file);
+use Spinstress::Server;
+use Spinstress::Server::Session qw(literal);
 use Spinstress::System qw(read_file write_file spawn reap run);
 
 our @BUILTINS = qw(select-only simple-update tpcb-like spinlock);
@@ -20,23 +22,59 @@ our @BUILTINS = qw(select-only simple-update tpcb-like spinlock);
 our $SPINLOCK_SCRIPT =
   'SELECT max(greatest(' . join(', ', ('pg_current_wal_insert_lsn()') x 10) . ")) FROM generate_series(1, 1000);\n";
 
-# The name that the runs of a load have for their workload.
-sub load_name
-{
-	my (%load) = @_;
+my $MB_PER_SCALE = 16;
 
-	return 'pgbench contending for the spinlock of the WAL insert position' if ($load{builtin} // '') eq 'spinlock';
-	return
-		'pgbench '
-	  . (defined $load{script} ? basename($load{script}) =~ tr/=/ /r : $load{builtin})
-	  . ", scale $load{scale}";
+# Fill in the defaults of the command's options.
+sub choose_load
+{
+	my ($options, $usual) = @_;
+
+	$options->{builtin} //= $usual unless defined $options->{script};
+	$options->{scale} //= 10;
+	$options->{protocol} //= 'prepared';
+	return;
 }
 
-# Takes program, server, scale, time, builtin or script, and perhaps init.  All
-# servers are driven by the same program, so that it cancels out.
+# A throwaway server with the settings that the options give, and room for the load's tables.
+sub start_server
+{
+	my ($installation, $options) = @_;
+	my %room = $options->{pgbench} ? (shared_buffers => min(128 + $MB_PER_SCALE * $options->{scale}, 4096) . 'MB') : ();
+	my %settings = %{ $options->{settings} // {} };
+	my $server = eval { Spinstress::Server->throwaway($installation, $options->{workers}, %room, %settings) };
+
+	die $@ . "Install that library into this build; contrib's are not part of a plain \"make install\".\n"
+	  if !$server && $@ =~ /could not access file/;
+	die $@ unless $server;
+
+	# The server takes any name with a dot for the setting of some library yet to be loaded.
+	for my $name (grep { /\./ } sort keys %settings)
+	{
+		die qq{unrecognized configuration parameter "$name"; is its library in shared_preload_libraries?\n}
+		  unless $server->session->query('SELECT 1 FROM pg_settings WHERE lower(name) = ' . literal($name));
+	}
+	return $server;
+}
+
+# What the runs of this load have for their workload.  A report knows them by its first word.
+sub name
+{
+	my ($self) = @_;
+	my $load =
+		$self->{own} ? 'contending for the spinlock of the WAL insert position'
+	  : defined $self->{script} ? basename($self->{script}) =~ tr/=/ /r . ", scale $self->{scale}"
+	  : "$self->{builtin}, scale $self->{scale}";
+
+	return "pgbench $load" . ($self->{protocol} eq 'prepared' ? '' : ", $self->{protocol} protocol");
+}
+
+# Takes the command's options, and then the program and the server.  All servers are
+# driven by the same program, so that it cancels out.
 sub new
 {
-	my ($class, %self) = @_;
+	my ($class, $options, %self) = @_;
+
+	%self = (%self, %$options{qw(builtin script init scale protocol time)});
 	my $own = ($self{builtin} // '') eq 'spinlock';
 
 	# pgbench would take an "@" in the file's name for a weight, so it gets a copy.
@@ -46,13 +84,16 @@ sub new
 	return bless \%self, $class;
 }
 
+sub _in_users_terms
+{
+	my ($self, $error) = @_;
+	return defined $self->{script} ? $error =~ s/\Q$self->{script_file}\E/$self->{script}/gr : $error;
+}
+
 sub _run
 {
 	my ($self, @command) = @_;
-	my $output = eval { run(\@command, env => $self->{server}{cluster}->env) };
-
-	return $output if defined $output;
-	die $self->{script_file} && defined $self->{script} ? $@ =~ s/\Q$self->{script_file}\E/$self->{script}/gr : $@;
+	return eval { run(\@command, env => $self->{server}{cluster}->env) } // die $self->_in_users_terms($@);
 }
 
 sub _command
@@ -61,7 +102,8 @@ sub _command
 
 	return (
 		$self->{program},
-		qw(--no-vacuum --protocol=prepared),
+		'--no-vacuum',
+		"--protocol=$self->{protocol}",
 		"--client=$clients",
 		'--jobs=' . min($clients, $self->{server}->fact('usable_cpus')),
 		@limit,
@@ -96,21 +138,51 @@ END
 	return;
 }
 
+# Put the load on, until stop() or the end of the command.
+sub start
+{
+	my ($self, $clients) = @_;
+
+	$self->{log} = temp_file();
+	$self->{pid} = spawn(
+		[ $self->_command($clients, '--time=86400') ],
+		env => $self->{server}{cluster}->env,
+		group => scratch_group(),
+		stdout => $self->{log},
+		stderr => $self->{log});
+	return;
+}
+
+sub stop
+{
+	my ($self) = @_;
+	my $pid = delete $self->{pid} or return;
+
+	kill 'TERM', $pid;
+	reap($pid);
+	return;
+}
+
+# Die with its own words if the pgbench of start() has lost a client, or could not connect.
+sub check
+{
+	my ($self) = @_;
+	my $output = read_file($self->{log}->filename);
+
+	die $self->_in_users_terms("pgbench failed:\n$output") if $output =~ /^pgbench: (?:error|fatal): /m;
+	return;
+}
+
 # Call some code while the load is on, unmeasured, and return its value.
 sub while_running
 {
 	my ($self, $clients, $code) = @_;
-	my $log = temp_file();
-	my $pid = spawn(
-		[ $self->_command($clients, '--time=60') ],
-		env => $self->{server}{cluster}->env,
-		stdout => $log,
-		stderr => $log);
+
+	$self->start($clients);
 	my $value = eval { $code->() };
 	my $error = $@;
 
-	kill 'TERM', $pid;
-	reap($pid);
+	$self->stop;
 	return $value // die $error;
 }
 
@@ -119,6 +191,14 @@ sub while_running
 sub _context_switches
 {
 	return -r '/proc/stat' && read_file('/proc/stat') =~ /^ctxt (\d+)/m ? $1 : undef;
+}
+
+sub failure_warning
+{
+	my ($failed) = @_;
+	return $failed
+	  ? "failed transactions: $failed were rolled back, and are not counted; use a lower isolation level"
+	  : ();
 }
 
 # A spinstress_result with clients for workers, and transactions for acquisitions.
@@ -142,11 +222,7 @@ sub measure
 		acquisitions => 0 + $transactions,
 		ns_per_op => 1e9 / $tps,
 		voluntary_switches => defined $before ? $after - $before : undef,
-		warnings => [
-			$failed
-			? "failed transactions: $failed were rolled back, and are not counted; use a lower isolation level"
-			: ()
-		]
+		warnings => [ failure_warning($failed) ]
 	};
 }
 

@@ -1,0 +1,92 @@
+package Spinstress::Results::Waits;
+
+# What a report says of how pgbench's clients waited for spinlocks.
+
+use strict;
+use warnings;
+
+use List::Util qw(all reduce);
+
+# A strategy can hardly save more time than the waits take.
+my $NEGLIGIBLE_SHARE = 0.01;
+
+my $SCOPE = 'The strategies replaced the waiting in s_lock(), in a server that was restarted for each round. '
+  . 'Buffer headers and the wait lists of LWLocks spin in loops of their own, which stayed as they are.';
+
+sub _percent
+{
+	my ($share) = @_;
+	return $share < 0.0001 ? 'under 0.01%' : sprintf '%.*g%%', $share < 0.995 ? 2 : 3, 100 * $share;
+}
+
+sub _times
+{
+	my ($rate) = @_;
+	return reverse(reverse(sprintf '%.0f', sprintf '%.2g', $rate) =~ s/\d{3}\K(?=\d)/,/gr) . ' times a second';
+}
+
+sub _is_negligible
+{
+	my ($waits) = @_;
+	return $waits->{share} < $NEGLIGIBLE_SHARE;
+}
+
+sub _figures
+{
+	my ($waits) = @_;
+	return sprintf 'With %s, %d client%s waited for a spinlock %s, for %s of the time', $waits->{strategy},
+	  $waits->{workers}, $waits->{workers} == 1 ? '' : 's', _times($waits->{per_second}), _percent($waits->{share});
+}
+
+sub _sites
+{
+	my ($waits) = @_;
+	return grep { $_ && defined $_->{function} && defined $_->{share} } @{ $waits->{sites} // [] };
+}
+
+# Takes an item of a record's spinlock_waits.
+sub sentence
+{
+	my ($waits) = @_;
+	my ($site) = _sites($waits);
+
+	return _figures($waits) . ', which is too little for a strategy to matter.' if _is_negligible($waits);
+	return _figures($waits) . '.' unless $site;
+	return
+		_figures($waits)
+	  . (2 * $site->{share} > $waits->{share} ? ', mostly' : ', partly')
+	  . " in $site->{function}.";
+}
+
+# Add to a report's "about" what the sources of a record have seen.  The brief gets the
+# client count that waited the most, and the report gets all.
+sub describe
+{
+	my ($about, @sources) = @_;
+	my (@busiest, @items);
+
+	for my $source (@sources)
+	{
+		my $name = @sources > 1 ? ($source->{name} // '') . ': ' : '';
+		my @counts = grep {
+			$_ && all { defined }
+			  @$_{qw(workers strategy per_second share)}
+		} @{ $source->{spinlock_waits} // [] }
+		  or next;
+
+		push @busiest, reduce { $b->{share} > $a->{share} ? $b : $a } @counts;
+		push @{ $about->{waits} }, $name . sentence($busiest[-1]);
+		for my $waits (@counts)
+		{
+			my $where = join ', ', map { _percent($_->{share}) . " in $_->{function}" } _sites($waits);
+			push @items, $name . _figures($waits) . ($where ? ": $where." : '.');
+		}
+	}
+	return unless @items;
+
+	$about->{hardly_waits} = \1 if @busiest == @sources && all { _is_negligible($_) } @busiest;
+	push @{ $about->{items} }, map { +{ section => 'Waits for a spinlock', text => $_ } } @items, $SCOPE;
+	return;
+}
+
+1;

@@ -1,0 +1,161 @@
+/*-------------------------------------------------------------------------
+ *
+ * real_load.c
+ *	  What a report says of pgbench, and of the way from a search to a patch.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "options/waiting.h"
+#include "report/report.h"
+#include "report/words.h"
+
+#define WAITS_PER_SENTENCE 8
+
+/* A strategy's lines are this wide in a command, which leaves room for the rest of it. */
+#define STRATEGY_WIDTH 38
+
+/* A verdict as what it leaves possible, with the latency that goes with it. */
+static char *
+RulesOutText(const StudyCell *cell)
+{
+	char *claim;
+
+	if (isnan(cell->ci_low))
+		claim = psprintf("about %sx, but too few pairs (%d) to rule anything out",
+						 RatioText(cell->speedup), cell->pairs);
+	else if (cell->ci_low > 1)
+		claim = psprintf("a gain of %s to %s", Percent(cell->ci_low, false),
+						 Percent(cell->ci_high, true));
+	else if (cell->ci_high < 1)
+		claim = psprintf("a loss of %s to %s", Percent(cell->ci_high, false),
+						 Percent(cell->ci_low, true));
+	else
+		claim = psprintf("no gain over %s; a loss of up to %s is possible",
+						 Percent(cell->ci_high, true), Percent(cell->ci_low, true));
+
+	/* Each worker has one operation under way at all times, which gives the mean latency. */
+	if (cell->base == NULL ||
+		!isfinite(cell->workers * cell->median + cell->workers * cell->base->median))
+		return claim;
+	return psprintf("%s (%s a second against %s, latency %s against %s)", claim,
+					NumberText(1e9 / cell->median), NumberText(1e9 / cell->base->median),
+					NanosecondsText(cell->workers * cell->median),
+					NanosecondsText(cell->workers * cell->base->median));
+}
+
+/* The count that a brief quotes for some cells: that of the best win in a server, or the highest.
+ */
+static const StudyCell *
+QuotedCell(const List *series)
+{
+	const StudyCell *best = CountVerdicts(SlicedCells(series)).best;
+
+	return best ? best : llast(series);
+}
+
+/* What pgbench rules out in these cells, at every count or just at one. */
+List *
+ListRealLoadResults(const Findings *findings, const List *cells, bool all_counts)
+{
+	int place = BY_WORKERS | (list_length(findings->machines) > 1 ? BY_MACHINE : 0);
+	List *sentences = NIL;
+
+	foreach_ptr (List, series, GroupCells(JudgedCells(cells), BY_CANDIDATE | BY_MACHINE | BY_STUDY))
+	{
+		const StudyCell *quoted = QuotedCell(series);
+
+		foreach_ptr (StudyCell, cell, series)
+			if (cell->study->real_load && (all_counts || cell == quoted))
+				AddText(sentences, "%s under %s (%s): %s.", cell->candidate->name,
+						Shortened(cell->study->workload, REPORT_WIDTH), CellName(cell, place),
+						RulesOutText(cell));
+	}
+	return sentences;
+}
+
+/* Each strategy's longest wait in the server, in one case or else in all. */
+List *
+ListLongestWaits(const Findings *findings, const StudyCell *only)
+{
+	int by = BY_MACHINE | BY_STUDY | BY_WORKERS;
+	List *sentences = NIL;
+
+	foreach_ptr (List, cells, GroupCells(SlicedCells(findings->cells), by))
+	{
+		List *waits = NIL;
+
+		foreach_ptr (StudyCell, cell, cells)
+			if (isfinite(cell->longest_wait + cell->wait_max) &&
+				(only == NULL || CompareCells(cell, only, by) == 0))
+				AddText(waits, "%s %s/%s", cell->candidate->name,
+						NanosecondsText(cell->longest_wait), NanosecondsText(cell->wait_max));
+		if (waits)
+			AddText(sentences, "Longest wait in a typical/any slice (%s): %s.",
+					CaseName(findings, linitial(cells)),
+					Enumerated(waits, only ? WAITS_PER_SENTENCE : list_length(waits)));
+	}
+	return sentences;
+}
+
+/* Does this strategy read the lock before even its first try? */
+static bool
+AlwaysReadsFirst(const char *strategy)
+{
+	const Preset *preset = PresetOf(strategy);
+
+	return strstr(strstr(strategy, "test=") || !preset ? strategy : preset->options, "test=always");
+}
+
+/* The recommended strategy, if it looks like a way for a server to wait, and a shell can quote it.
+ */
+static const char *
+StrategyToApply(const Findings *findings)
+{
+	const char *text = findings->recommended ? findings->recommended->key : "";
+	const Preset *preset = PresetOf(text);
+	bool plain = text[strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789_= ")] == '\0';
+
+	return plain && preset && WaitingLock(preset) && strlen(text) < MAX_TEXT_BYTES ? text : NULL;
+}
+
+/* What a verdict from the hammer, or from slices, does not cover. */
+List *
+ListRealLoadNotes(const Findings *findings)
+{
+	List *sliced = SlicedCells(findings->cells);
+
+	if (findings->tuning && sliced == NIL && StrategyToApply(findings))
+		return list_make1(psprintf(
+			"This holds for the hammer only. Confirm it in a server: spinstress tune --pgbench --strategy '%s'",
+			StrategyToApply(findings)));
+	if (findings->tuning && sliced == NIL)
+		return list_make1(psprintf(
+			"This holds for the hammer only. %s: spinstress tune --pgbench",
+			findings->recommended ?
+				"Confirm it with a patched server and spinstress builds, or search in a stock one" :
+				"To search in a server"));
+
+	foreach_ptr (StudyCell, cell, sliced)
+		if (AlwaysReadsFirst(cell->strategy))
+			return list_make1(psprintf(
+				"Under pgbench the first try stays the server's, so %s read the lock first only while waiting.",
+				cell->candidate->name));
+	return NIL;
+}
+
+/* The command that makes a patch of what a search in a server recommends; NULL if there is none. */
+DocumentItem *
+PatchItem(const Findings *findings)
+{
+	const char *strategy = StrategyToApply(findings);
+
+	if (strategy == NULL || !findings->recommended->in_server)
+		return NULL;
+	return NewItem(ITEM_VERBATIM,
+				   psprintf("  spinstress patch '%s' --source DIR",
+							Joined(WrappedLines(strategy, STRATEGY_WIDTH), "\n    ")));
+}

@@ -1,0 +1,71 @@
+/*-------------------------------------------------------------------------
+ *
+ * ways.c
+ *	  Tells the command how a strategy would have a server wait.
+ *
+ * The command hands that on to the library in src/swap/, or writes it as a patch.  So
+ * neither of those needs a parser.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+
+#include "experiment/defaults.h"
+#include "experiment/design.h"
+#include "options/waiting.h"
+#include "report/words.h"
+#include "sql/arguments.h"
+#include "sql/rows.h"
+
+PG_FUNCTION_INFO_V1(spinstress_ways);
+
+/* A JSON object with each option's word, or its number of tries, delays or nanoseconds. */
+static char *
+OptionsJson(const Strategy *strategy)
+{
+	List *members = NIL;
+
+	for (const Option *option = LockTypeOf(strategy)->options; option->name; option++)
+	{
+		const void *field = (const char *) &strategy->options + option->offset;
+		int value = option->type == OPTION_DELAYS ? ((const DelayCount *) field)->number :
+													*(const int *) field;
+
+		if (option->type == OPTION_WORD)
+			AddText(members, "\"%s\":\"%s\"", option->name, option->words[value]);
+		else
+			AddText(members, "\"%s\":%d", option->name, value);
+	}
+	return psprintf("{%s}", Joined(members, ","));
+}
+
+/*
+ * _spinstress_ways(strategies, search) returns a row for each: its spelling, its lock,
+ * and that lock's options, both as they lie in memory and as JSON.
+ */
+Datum
+spinstress_ways(PG_FUNCTION_ARGS)
+{
+	bool search = FlagArg(fcinfo, 1);
+	List *texts = PG_ARGISNULL(0) ? DefaultWays(search) : StrategiesArg(fcinfo, 0);
+	StressRow row = {0};
+
+	BeginRows(fcinfo);
+	foreach_ptr (const char, text, search ? CandidatesToTune(texts) : texts)
+	{
+		Strategy strategy;
+
+		CHECK_FOR_INTERRUPTS();
+		PutText(&row, ParseWaiting(text, &strategy));
+		PutText(&row, WaitingLock(&Presets[strategy.preset]));
+		PutDatum(&row,
+				 PointerGetDatum(cstring_to_text_with_len((const char *) &strategy.options,
+														  sizeof(LockOptions))),
+				 true);
+		PutText(&row, OptionsJson(&strategy));
+		EmitRow(fcinfo, &row);
+	}
+	return (Datum) 0;
+}

@@ -1,0 +1,248 @@
+/*-------------------------------------------------------------------------
+ *
+ * waiting.c
+ *	  What a swapped server runs in place of s_lock().
+ *
+ * The first try and the release are inlined all over the server, and stay as they are.
+ * Only a failed first try comes here, and goes on to the wait of one of the hammer's
+ * locks.  Buffer headers and the wait lists of LWLocks have loops of their own, and
+ * keep the server's way.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include <dlfcn.h>
+#include <sys/mman.h>
+
+#include "access/xact.h"
+#include "storage/ipc.h"
+
+#include "port/clock.h"
+
+/*
+ * A wait that parks or has so many failed tries is rare, and slow anyway, so it is timed
+ * from then on in every stage.  The server never sleeps any sooner.
+ */
+#define LONG_WAIT_TRIES 10
+
+static uint64 LongFromSpin;
+static int64 LongSince; /* 0 while the wait is short */
+
+#define WAIT_GOES_ON(me, parking) \
+	do \
+	{ \
+		if (unlikely((parking) || (me)->spins == LongFromSpin) && LongSince == 0) \
+			LongSince = NowNs(); \
+	} while (0)
+
+#define MyLock TtasLock
+#include "locks/ttas.c" /* NOLINT(bugprone-suspicious-include) */
+#undef MyLock
+
+#define MyLock PostgresLock
+extern const LockType MyLock;
+#include "locks/postgres.c" /* NOLINT(bugprone-suspicious-include) */
+
+#include "swap/board.h"
+
+Board *TheBoard;
+
+/* The server's own processes wait like the clients, but nobody reads their counts. */
+static Slot PrivateSlot;
+Slot *MySlot = &PrivateSlot;
+
+/* How this process waits, as of the turn that it last saw. */
+static uint32 MyTurn = PG_UINT32_MAX;
+static Stage MyStage;
+static AcquireFunction MyWait; /* NULL for the server's own way */
+static int MyLongTries;
+static int ServerSpins;
+
+/* A patch would sleep as the server does, so here we do without the exact sleep of port/sleep.c. */
+void
+SleepFor(int64 ns)
+{
+	pg_usleep((long) (ns / NS_PER_USEC));
+}
+
+/*
+ * The server shows its spins_per_delay only as (15 * shared + spins_per_delay) / 16.
+ * With each shared value from 0 to 15, that rounds off each remainder once.
+ */
+static int
+SpinsPerDelay(void)
+{
+	int sum = 0;
+
+	for (int shared = 0; shared < 16; shared++)
+		sum += update_spins_per_delay(shared) - 15 * shared / 16;
+	return sum;
+}
+
+/* "postgres spins=N" must not retune the waits that we leave alone, or the next candidate's. */
+static bool
+WaitWithFixedSpins(Waiter *me, void *state)
+{
+	PostgresPrepare(me);
+	(void) PostgresWait(me, state);
+	set_spins_per_delay(ServerSpins);
+	return true;
+}
+
+/* If the turn moves on while we copy the candidate, the copy may be a mix of two. */
+static pg_noinline void
+FollowBoard(Waiter *me)
+{
+	static pg_atomic_uint32 never_stopped;
+	Way way;
+	int fixed_spins;
+
+	do
+	{
+		MyTurn = pg_atomic_read_u32(&TheBoard->turn);
+		MyStage = StageOf(MyTurn);
+		pg_read_barrier();
+		way = MyStage == STAGE_REST ? (Way){0} : TheBoard->candidate;
+		pg_read_barrier();
+	} while (MyTurn != pg_atomic_read_u32(&TheBoard->turn));
+
+	me->phase = &never_stopped;
+	me->options = way.options;
+	fixed_spins = way.ttas ? 0 : ((const PostgresOptions *) OptionsOf(me))->spins;
+	MyWait = fixed_spins > 0 ? WaitWithFixedSpins : NULL;
+	MyLongTries = fixed_spins > 0 ? Min(fixed_spins, LONG_WAIT_TRIES) : LONG_WAIT_TRIES;
+	if (way.ttas)
+		MyWait = TtasVariants[TtasVariant(&way.options)].wait;
+
+	/* spins=adaptive starts from what the server has learnt under this load. */
+	ServerSpins = SpinsPerDelay();
+	me->scratch = ServerSpins;
+}
+
+static pg_always_inline void
+Wait(Waiter *me, volatile slock_t *lock)
+{
+	(void) (MyWait ? MyWait(me, (void *) lock) : PostgresWait(me, (void *) lock));
+}
+
+/* From version 19 on, s_lock() is not told who its real caller is. */
+static void
+NameSite(Site *site, const char *func)
+{
+	Dl_info info;
+
+	if (func && strcmp(func, "SpinLockAcquire") != 0)
+		strlcpy(site->name, func, NAMEDATALEN);
+	else if (dladdr(site->address, &info) == 0)
+		strlcpy(site->name, "an unknown function", NAMEDATALEN);
+	else if (info.dli_sname)
+		strlcpy(site->name, info.dli_sname, NAMEDATALEN);
+	else
+		snprintf(site->name, NAMEDATALEN, "a static function at 0x%zx",
+				 (size_t) ((const char *) site->address - (const char *) info.dli_fbase));
+}
+
+/* The last entry takes the callers for which there is no room. */
+static Site *
+FindSite(const void *address, const char *func)
+{
+	Site *site = MySlot->sites;
+	Site *last = site + MAX_SITES - 1;
+
+	while (site < last && site->address != NULL && site->address != address)
+		site++;
+	if (site->address == NULL)
+	{
+		site->address = address;
+		NameSite(site, site < last ? func : "other functions");
+	}
+	return site;
+}
+
+/* Returns the time now. */
+static pg_noinline int64
+EndTimedWait(void)
+{
+	int64 now = NowNs();
+
+	if (MyStage != STAGE_REST)
+		MySlot->longest_wait = Max(MySlot->longest_wait, now - LongSince);
+	LongSince = 0;
+	return now;
+}
+
+static pg_noinline void
+TimeWait(volatile slock_t *lock, const void *caller, const char *func)
+{
+	Site *site = FindSite(caller, func);
+	int64 start = LongSince = NowNs();
+	int64 end;
+
+	Wait(&MySlot->waiter, lock);
+	end = EndTimedWait();
+	site->waited += Max(Min(end, TheBoard->lead_in_end) - start, 0);
+}
+
+/* The server's would return the number of sleeps, which nobody uses. */
+int
+SwappedSLock(volatile slock_t *lock, const char *file, int line, const char *func)
+{
+	Slot *slot = MySlot;
+
+	if (unlikely(pg_atomic_read_u32(&TheBoard->turn) != MyTurn))
+		FollowBoard(&slot->waiter);
+
+	slot->waits++;
+	slot->waiting = MyStage != STAGE_REST;
+	LongFromSpin = slot->waiter.spins + MyLongTries;
+	if (unlikely(MyStage == STAGE_LEAD_IN))
+		TimeWait(lock, __builtin_return_address(0), func);
+	else
+		Wait(&slot->waiter, lock);
+	if (unlikely(LongSince != 0))
+		(void) EndTimedWait();
+
+	pg_write_barrier();
+	slot->waiting = false;
+	return 0;
+}
+
+static void
+LeaveSlot(int code, Datum arg)
+{
+	MySlot->alive = false;
+}
+
+/* A backend's first transaction is part of its start, and that is when it takes a slot. */
+static void
+CountTransaction(XactEvent event, void *arg)
+{
+	if (unlikely(!MySlot->alive) && MySlot == &PrivateSlot && MyBackendType == B_BACKEND)
+	{
+		uint32 number = pg_atomic_fetch_add_u32(&TheBoard->slots_taken, 1);
+
+		if (number < MAX_SLOTS)
+			MySlot = &TheBoard->slots[number];
+		MySlot->alive = true;
+		MySlot->waiter.prng = MyProcPid;
+		MyTurn = PG_UINT32_MAX;
+		on_proc_exit(LeaveSlot, 0);
+	}
+	MySlot->commits += event == XACT_EVENT_COMMIT;
+	MySlot->aborts += event == XACT_EVENT_ABORT;
+}
+
+/* Call it in the postmaster, whose children inherit the mapping.  False if memory is short. */
+bool
+SetUpBoard(void)
+{
+	TheBoard = mmap(NULL, sizeof(Board), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	if (TheBoard == MAP_FAILED)
+		return false;
+
+	pg_atomic_init_u32(&TheBoard->turn, STAGE_REST);
+	pg_atomic_init_u32(&TheBoard->slots_taken, 0);
+	RegisterXactCallback(CountTransaction, NULL);
+	return true;
+}
