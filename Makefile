@@ -20,7 +20,7 @@ PGFILEDESC = "spinstress - stress and compare spinlock strategies"
 PG_CPPFLAGS = -I$(TOP)src
 REGRESS = $(basename $(notdir $(call in_source,sql/*.sql)))
 REGRESS_OPTS = --load-extension=spinstress --encoding=UTF8 --no-locale
-PROBE_OBJS = t/probe.o t/crowd.o t/made_up.o t/stepper.o t/wfe.o
+PROBE_OBJS = t/probe.o t/crowd.o t/held.o t/made_up.o t/stepper.o t/wfe.o
 EXTRA_CLEAN = $(SWAP_OBJS) $(PROBE_OBJS) t/probe$(DLSUFFIX) build
 
 # Bitcode would need the very clang that built the server, and JIT has no use

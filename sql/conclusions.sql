@@ -108,6 +108,34 @@ SELECT spinstress_brief(ARRAY(SELECT t FROM (
            'Intel(R) Xeon(R) Platinum 8488C, 192 CPUs, Linux 6.8.0-45-generic, PostgreSQL 18.1 build 1a2b3c' AS machine
     FROM generate_series(1, 3) c, generate_series(1, 12) round) t));
 
+-- A server outranks the hammer: backoff leads, and the locks that only the hammer ran come last.
+BEGIN;
+TRUNCATE cell;
+INSERT INTO cell (candidate, strategy, workers, costs, wait_max_ns, workload) VALUES
+    (1, 'postgres', 2, '{100}', 1e4, ''), (2, 'tas', 2, '{50}', 1e4, ''), (3, 'backoff', 2, '{125}', 1e4, ''),
+    (4, 'handoff', 2, '{10}', 1e4, ''), (1, 'postgres', 2, '{1e5}', 1e6, 'pgbench mine.sql'),
+    (2, 'tas', 2, '{1.1e5}', 2e6, 'pgbench mine.sql'), (3, 'backoff', 2, '{8e4}', 3e4, 'pgbench mine.sql');
+TABLE brief;
+
+-- After a search, a case of the hammer's that the user has added can still object.
+TABLE advice;
+DELETE FROM cell WHERE workload = '';
+CREATE FUNCTION pg_temp.told(about jsonb, OUT brief text, OUT report_ends text, OUT recommended text) LANGUAGE sql AS $$
+    SELECT regexp_replace(brief, '\n\n.*(\nThe machine.*)', '\1'), substring(report FROM '[^\n]*$'), recommended
+    FROM _spinstress_render(ARRAY(SELECT jsonb_populate_record(NULL::spinstress_trial, to_jsonb(t)) FROM trial t), about)
+$$;
+SELECT * FROM pg_temp.told('{"tuning": true}');
+
+-- Where the load hardly waits, a gain is not recommended, and a draw has its reason.
+SELECT brief, recommended FROM pg_temp.told('{"tuning": true, "hardly_waits": true}');
+UPDATE cell SET costs = '{1e5}';
+SELECT brief, recommended FROM pg_temp.told('{"hardly_waits": true}');
+
+-- A slice cannot change the first try.
+UPDATE cell SET strategy = 'pg80' WHERE strategy = 'tas';
+TABLE brief;
+ROLLBACK;
+
 -- A candidate may have the baseline's label.
 SELECT _spinstress_recommendation(ARRAY(SELECT t FROM (SELECT 'postgres' strategy, 2 workers,
     100 ns_per_op, 1 round, c candidate FROM generate_series(1, 2) c) t));

@@ -127,14 +127,14 @@ holds(
 		my ($trials, $columns) = wild_trials(@letters);
 		my $text = literal(to_json($trials));
 		my %about = map { ($_ => odd_json(3, @letters)) }
-		  grep { chance(0.1) } qw(command cautions remarks items machines phrases modes);
+		  grep { chance(0.1) } qw(command cautions remarks waits items machines phrases modes);
 		my %values = (
 			rows => 'ARRAY(SELECT t FROM ' . pick(qw(given given typed)) . ' t)',
 			trials => 'ARRAY(SELECT t::spinstress_trial FROM typed t)',
 			baseline => literal(chance(0.2) ? pick(@$trials, {})->{strategy} : undef),
 			margin => pick(0.02, 0.02, 0, 1e300),
 			alpha => pick(0.05, 0.05, 1e-300, 0.999),
-			about => literal(to_json({ %about, tuning => pick(\0, \1) })));
+			about => literal(to_json({ %about, tuning => pick(\0, \1), hardly_waits => pick(\0, \0, \1) })));
 		my @faults;
 
 		$session->query(<<"END");

@@ -56,6 +56,11 @@ SELECT max(clock) FILTER (WHERE round_began) < '1s' FROM (
     FROM probe_schedule(false, '{64,128,256}', '{a 1 1, b 1 1}', '1s', 1, workloads => 10)) r
 END
 
+is($server->query(<<'END'), 't|t', 'slices are dear, but get their rounds beside the hammer, and keep the limit');
+SELECT max(round) FILTER (WHERE workload = 'load 1') >= 0.9 * max(round), max(clock) < '45.5s'
+FROM probe_schedule(false, '{2}', '{a 1 1, b 1 1}', '45s', 1, margin => 0, workloads => 3, first_is_sliced => true)
+END
+
 for my $case ([ max => '1,96,192' ], [ 450_000 => '1,4' ], [ 50_000 => '1,2' ], [ 20_000_000 => '1,96,192' ])
 {
 	my $root = $server->tree('proc/self/cgroup' => '0::/', 'sys/fs/cgroup/cpu.max' => "$case->[0] 100000");

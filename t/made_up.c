@@ -69,6 +69,12 @@ DesignArg(FunctionCallInfo fcinfo)
 			lappend(design.series, memcpy(palloc(sizeof(Series)), &series, sizeof(Series)));
 	}
 
+	if (PG_GETARG_BOOL(13))
+	{
+		((Series *) linitial(design.series))->sliced = true;
+		((Series *) linitial(design.series))->duration = 100 * NS_PER_MSEC;
+	}
+
 	design.time_limit = DurationArg(fcinfo, 3, "time_limit");
 	design.margin = PG_GETARG_FLOAT8(6);
 	design.may_overrun = PG_GETARG_BOOL(10);
@@ -85,7 +91,6 @@ Datum
 probe_schedule(PG_FUNCTION_ARGS)
 {
 	Design design = DesignArg(fcinfo);
-	const Series *series = linitial(design.series);
 	Schedule *schedule = BeginSchedule(&design, 0);
 	Prng prng = ~(uint64) design.seed << 20;
 	StressRow row = {0};
@@ -99,7 +104,7 @@ probe_schedule(PG_FUNCTION_ARGS)
 	while (NextStep(schedule, now, &step))
 	{
 		Outcome outcome = MakeUpOutcome(&step, drift, PG_GETARG_FLOAT8(5), &prng);
-		RunLength length = ChooseLength(series, step.workers, 0);
+		RunLength length = ChooseLength(list_nth(design.series, step.series - 1), step.workers, 0);
 		int64 overhead = length.total - length.warm_up - length.duration;
 
 		RecordOutcome(schedule, outcome);

@@ -80,9 +80,9 @@ Percent(double ratio, bool outwards)
 
 	if (!outwards && percent < 1)
 		return psprintf("%.1f%%", floor(10 * percent) / 10);
-	if (percent >= 1e5)
+	if (!(percent < 1e5))
 		return psprintf("%sx", RatioText(ratio));
-	return psprintf("%.0f%%", outwards ? ceil(percent - 1e-9) : floor(percent + 1e-9));
+	return psprintf("%d%%", (int) (outwards ? ceil(percent - 1e-9) : floor(percent + 1e-9)));
 }
 
 char *

@@ -18,7 +18,8 @@ sub new
 	$server->load_probe(<<'END');
 probe_schedule(
     tune bool, counts int[], strategies text[], time_limit interval, seed int, noise float8 = 0.02, margin float8 = 0.02,
-    cpus int = 2, workloads int = 1, few bool = false, may_overrun bool = false, slowness float8 = 1, root text = '/none')
+    cpus int = 2, workloads int = 1, few bool = false, may_overrun bool = false, slowness float8 = 1, root text = '/none',
+    first_is_sliced bool = false)
 RETURNS TABLE (
     strategy text, workload text, workers int, round int, candidate int, ns_per_op float8, fairness float8,
     elapsed_ms float8, duration interval, clock interval, crew int)

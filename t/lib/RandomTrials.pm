@@ -165,6 +165,7 @@ sub wild_trials
 	splice @$trials, 400 if @$trials > 400;
 	$_->{duration} = '10ms' for @$trials;
 	$_->{strategy} = pick(qw(postgres tas nolock)) for chance(0.2) ? @$trials : ();
+	$_->{workload} = "pgbench $_->{workload}" for chance(0.3) ? grep { $_->{workload} !~ /3us|think/ } @$trials : ();
 	$_->{machine} .= ' ' . int rand 200 for chance(0.15) ? @$trials : ();
 	for my $column (grep { chance(0.2) } pairkeys @TYPES)
 	{

@@ -101,11 +101,11 @@ sub _description
 	my $when = $self->{spins} == 1 ? 'after each failed try' : "after every $limit tries";
 	my %parking = (
 		sleep => "A waiter sleeps $when.",
-		yield => "A waiter yields the CPU $when, and sleeps only in a very long wait, to detect a stuck lock.",
-		never => 'A waiter sleeps only in a very long wait, to detect a stuck lock.');
+		yield => "A waiter yields the CPU $when.",
+		never => 'A waiter keeps its CPU.');
 	my $pausing =
 	  $self->{backoff}
-	  ? 'The pause between tries doubles up to a limit, less a random part, so that waiters leave the holder alone.'
+	  ? 'Back off exponentially between tries, with random jitter, to leave the holder alone.'
 	  : 'The pause between tries is DELAYS_PER_TRY delays long.';
 
 	return join '  ', $self->{backoff} || $self->{count} > 1 ? $pausing : (), $parking{ $self->{park} },
@@ -210,16 +210,18 @@ sub _park
 		? "\n/* Have finish_spin_delay() count that as a sleep. */\n$status.cur_delay = MIN_DELAY_USEC;\n"
 		: '')
 	  : ($self->{first_sleep} ? "if ($status.cur_delay == 0)\n\t$status.cur_delay = FIRST_SLEEP_USEC;\n\n" : '')
-	  . "/* With its spins used up, this sleeps, and detects a stuck lock. */\n$status.spins = spins_per_delay;\n$as_server";
+	  . "/* With its spins used up, this sleeps, or finds us stuck. */\n$status.spins = spins_per_delay;\n$as_server";
 	my $limit = $self->{spins} ? 'SPINS_BEFORE_PARKING' : 'spins_per_delay';
 
 	return $as_server if $self->{parks_as_server};
 	$park = _block("if (++spins >= $limit)", $park, "spins = 0;\n") if $self->_counts_spins;
-	return $self->{park} eq 'never' ? () : $park,
-	  $self->{park} eq 'sleep' ? () : "if (++tries > TRIES_WITHOUT_SLEEP)\n\t$as_server";
+	return $self->{park} eq 'never' ? () : $park, $self->{park} eq 'sleep'
+	  ? ()
+	  : "/* Sleep at last, so as to detect a stuck lock. */\nif (++tries > TRIES_WITHOUT_SLEEP)\n\t$as_server";
 }
 
-# The loop, given the one that it replaces.
+# The loop, given the one that it replaces.  One that backs off, or parks after each try,
+# begins by waiting, since its caller's try has just failed.
 sub code
 {
 	my ($self, $old) = @_;
@@ -233,8 +235,7 @@ sub code
 	}
 	return _indented(_block("while ($try)", $body))
 	  if $self->{test} eq 'server' || !$self->{backoff} && $self->{spins} != 1;
-	return _indented("/* Our caller's try has just failed, so begin by waiting. */\n",
-		_block('do', $body) =~ s/\n\z/ while ($try);\n/r);
+	return _indented(_block('do', $body) =~ s/\n\z/ while ($try);\n/r);
 }
 
 1;

@@ -1,0 +1,250 @@
+# "report --pgbench" and "tune --pgbench": strategies that take turns in a real server.
+
+use strict;
+use warnings;
+
+use List::Util qw(all any sum0 uniq);
+use Test::More;
+use Time::Local qw(timegm);
+
+use Spinstress::System qw(read_file write_file capture);
+use TestCommand qw(start finish spinstress fails clusters files_in saved saved_runs record flowed $SCRATCH @FILES);
+use TestServer qw(wait_until);
+
+my $server = TestServer->new;
+my $cluster = $server->{cluster};
+
+$server->load_probe('probe_held_lock(int) RETURNS void');
+write_file("$SCRATCH/init.sql",
+	"CREATE FUNCTION probe_held_lock(int) RETURNS void AS '$cluster->{directory}/probe.so' LANGUAGE C;\n");
+write_file("$SCRATCH/held.sql", "SELECT probe_held_lock(5000);\n");
+write_file("$SCRATCH/idle.sql", "SELECT 1;\n");
+
+my @held = qw(--init init.sql --script held.sql --scale 1 --workers 1);
+my @idle = qw(--script idle.sql --scale 1);
+
+sub strategies
+{
+	my (@strategies) = @_;
+	return map { ('--strategy', $_) } @strategies;
+}
+
+for my $case (
+	[ [qw(report --pgbench -d x)], 'not with --dbname' ],
+	[ [qw(tune --pgbench-only -d x)], 'not with --dbname' ],
+	[ [qw(report --pgbench --lock idle.sql)], 'builds --pgbench' ],
+	[ [qw(report --pgbench-only --workload hold=1us)], 'is for the hammer' ],
+	[ [qw(report --pgbench --protocol x)], 'takes one of' ],
+	[ [qw(tune --set work_mem=1MB)], 'needs --pgbench' ],
+	[ [qw(report --from x --pgbench)], 'makes no runs' ],
+	[ [qw(report --pgbench --strategy ticket)], 'another lock word.*builds --pgbench' ],
+	[ [qw(tune --pgbench --strategy atomic)], 'no lock' ],
+	[ [qw(report --pgbench --strategy s_lock)], 'would be replaced' ],
+	[ [ qw(report --pgbench --strategy), 'tas extra=1us' ], 'every acquisition' ],
+	[ [ qw(report --pgbench --strategy), 'tas hold=1us' ], q{hammer's workload} ])
+{
+	fails(spinstress(@{ $case->[0] }), 2, $case->[1], "refused: @{ $case->[0] }");
+}
+
+# Each transaction of this load has one wait, for a lock that is held for 5 ms.
+{
+	my %tests = (
+		'postgres spins=7' => sub { abs($_{spins} / $_{sleeps} - 7) < 2 },
+		'postgres spins=1000000000' => sub { $_{sleeps} == 0 && $_{spins} > 0 },
+		postgres => sub { $_{sleeps} > 0 && $_{spins} / $_{sleeps} < 2000 && $_{spins} / $_{sleeps} > 9 },
+		'tas park=never' => sub { $_{sleeps} == 0 && $_{spins} > 0 },
+		yield => sub { abs($_{sleeps} - $_{spins} - $_{contended}) < 0.1 * $_{sleeps} + 6 },
+		'ttas spins=1 first_sleep=40ms' => sub { abs($_{sleeps} - $_{contended}) <= 3 && $_{longest} >= 40e6 });
+	my @order = ('postgres', sort grep { $_ ne 'postgres' } keys %tests);
+	my $result = spinstress(qw(report --pgbench-only --rounds 3 --duration 150ms -o held), @held, strategies(@order));
+	my $record = record('held');
+
+	is($result->{status}, 0, 'a report from slices alone') or diag $result->{stderr};
+	for my $strategy (@order)
+	{
+		my @runs = grep { $_->{strategy} eq $strategy } @{ $record->{runs} };
+		local %_ = map {
+			my $column = $_;
+			($column => sum0 map { $_->{$column} } @runs)
+		} qw(spins sleeps contended);
+
+		($_{longest}) = sort { $b <=> $a } map { $_->{wait_max_ns} } @runs;
+		ok(@runs == 3 && $tests{$strategy}->(), "the server waits as $strategy does") or diag explain \@runs;
+	}
+	ok( (   all { $_->{contended} <= $_->{acquisitions} + 1 && $_->{acquisitions} <= $_->{elapsed_ms} / 5 + 1 }
+			  @{ $record->{runs} })
+		  && sum0(map { $_->{contended} } @{ $record->{runs} }) >
+		  sum0(map { $_->{acquisitions} } @{ $record->{runs} }) / 2,
+		'transactions and waits are counted, and no more than there can be');
+	ok((all { $_->{duration} eq '00:00:00.15' && $_->{elapsed_ms} >= 150 } @{ $record->{runs} }),
+		'a slice has its --duration');
+	ok(@{ $record->{verdicts} } == 6 && (all { $_->{workload} =~ /pgbench/ } @{ $record->{verdicts} }),
+		'all verdicts are on pgbench');
+
+	my ($waits) = @{ $record->{spinlock_waits} };
+	ok($waits->{share} > 0.2 && $waits->{per_second} > 0 && $waits->{per_second} <= 210, 'the planted waits are found')
+	  or diag explain $waits;
+	like(
+		flowed(saved('held/brief.txt')),
+		qr/1 client waited for a spinlock .* mostly in probe_held_lock\./,
+		'with their place');
+	like(flowed(saved('held/brief.txt')), qr{Longest wait .*postgres [\d.]+ms/}, 'and the longest');
+	like($result->{stdout}, qr/Buffer headers/, 'the report says what is not covered');
+	is(spinstress(qw(report --brief --from held -o again))->{stdout},
+		saved('held/brief.txt'), 'saved results say the same');
+}
+
+# Each transaction leaves a file, whose name tells when and how it ran.
+{
+	mkdir "$SCRATCH/seen";
+	chmod 0777, "$SCRATCH/seen";
+	write_file("$SCRATCH/note.sql", <<"END");
+CREATE FUNCTION note(scale int) RETURNS void LANGUAGE plpgsql AS \$\$ BEGIN
+    EXECUTE format('COPY (SELECT) TO %L', '$SCRATCH/seen/' || concat_ws(',', extract(epoch FROM clock_timestamp()),
+        extract(epoch FROM pg_postmaster_start_time()), current_setting('work_mem'), scale, current_query() ~ '[\$]1',
+        (SELECT count(*) FROM pg_prepared_statements), current_setting('plpgsql.check_asserts')));
+    PERFORM pg_sleep(0.002);
+END \$\$;
+END
+	write_file("$SCRATCH/noted.sql", "SELECT note(:scale);\n");
+	my $result = spinstress(
+		qw(report --pgbench --quick --rounds 3 --duration 20ms --workload hold=1us --init note.sql --script noted.sql -o both),
+		qw(--scale 2 --protocol extended --set work_mem=7MB --set shared_preload_libraries=plpgsql),
+		qw(--set plpgsql.check_asserts=off));
+	my @seen = map { [ split /,/ ] } @{ files_in('seen') };
+	my @slices = grep { $_->{workload} =~ /^pgbench noted\.sql/ } @{ record('both')->{runs} };
+	my @hammered = grep { $_->{workload} eq 'hold=1us' } @{ record('both')->{runs} };
+	my $during = sub {
+		my ($run) = @_;
+		my ($year, $month, @rest) = $run->{started_at} =~ /^(\d+)-(\d+)-(\d+)T(\d+):(\d+):([\d.]+)(?:([-+]\d+):(\d+))?/;
+		my ($day, $hour, $minute, $second, $zone, $part) = @rest;
+		my $start = timegm(0, $minute, $hour, $day, $month - 1, $year) + $second;
+
+		$start -= 3600 * $zone + ($zone < 0 ? -60 : 60) * $part if $zone;
+		return grep { $_->[0] >= $start && $_->[0] <= $start + $run->{elapsed_ms} / 1000 } @seen;
+	};
+	my %rounds_of;
+
+	is($result->{status}, 0, 'a report from slices and the hammer') or diag $result->{stderr};
+	is_deeply([ uniq map { "@$_[2..6]" } @seen ], ['7MB 2 t 0 off'], 'the load has its settings, scale and protocol');
+	is( join(' ', sort { $a cmp $b } uniq map { $_->{strategy} } @slices),
+		'backoff postgres tas yield',
+		'the default strategies');
+	ok((any { $_->{strategy} eq 'yield' } @hammered) && (any { $_->{strategy} eq 'ticket' } @hammered),
+		'which the hammer runs beside its own');
+	ok((all { $_->{workers} > 1 } @slices) && (any { $_->{workers} == 1 } @hammered), 'by default no client is alone');
+
+	for my $slice (@slices)
+	{
+		$rounds_of{ $_->[1] }{"@$slice{qw(workers round)}"} = 1 for $during->($slice);
+	}
+	ok(keys %rounds_of >= 3 && (all { keys %$_ == 1 } values %rounds_of), 'each round has its own start of the server');
+	is(scalar(map { $during->($_) } @hammered), 0, 'and pgbench is off while the hammer runs');
+	like(
+		(split /\n\n/, saved('both/brief.txt'))[1],
+		qr/\A(?:(?!Speedup).)*pgbench, \d.*hold=1us, \d/s,
+		'they share a table');
+}
+
+{
+	my $result = spinstress(qw(tune --pgbench --workers 1 --time-limit 3s --brief -o idle), @idle);
+
+	like(
+		$result->{stderr},
+		qr/too little for a strategy to matter.*candidates still in/s,
+		'a load that never waits is told at once');
+	like(flowed($result->{stdout}), qr/^Keep the server's settings \(postgres\)/, 'and tune keeps postgres');
+	is(record('idle')->{recommended}, 'postgres', 'also in results.json');
+	ok((all { $_->{workload} =~ /^pgbench/ } @{ record('idle')->{runs} }), 'having searched in the server alone');
+
+	spinstress(qw(report --pgbench-only --workers 1 --rounds 1 --time 1 --strategy tas -o long), @idle);
+	cmp_ok(record('long')->{runs}[0]{elapsed_ms}, '>=', 1000, q{--time is a slice's length too});
+	ok(!exists record('long')->{recommended}, 'only a search recommends');
+}
+
+# This script fails once the server has been restarted for the measuring.
+write_file("$SCRATCH/count.sql", "CREATE SEQUENCE calls;\n");
+write_file("$SCRATCH/fails.sql", "SELECT 1 / (nextval('calls') < 20)::int;\n");
+fails(
+	spinstress(qw(report --pgbench-only --init count.sql --script fails.sql --scale 1 -o fails)),
+	1,
+	'division by zero',
+	q{a client that fails later ends the command with pgbench's words});
+
+for my $signal (qw(INT KILL))
+{
+	my $child = start([ qw(report --pgbench-only --workers 2 --rounds 10000 -o), $signal ], through => ['setsid']);
+	my $ours = sub {
+		grep {
+			index(eval { read_file("$_/environ") } // '', "PGHOST=$SCRATCH/") >= 0
+		} glob '/proc/[0-9]*';
+	};
+
+	wait_until('some rounds are saved', sub { saved_runs($signal) > 8 && $ours->() });
+	kill $signal, $signal eq 'INT' ? -$child->{pid} : $child->{pid};
+	my $result = finish($child);
+
+	is_deeply([ $result->{status}, files_in($signal) ], [ 130, \@FILES ], 'Ctrl-C gives a report') if $signal eq 'INT';
+	ok(wait_until('all is gone', sub { !@{ files_in('tmp') } && !$ours->() }),
+		"SIG$signal leaves no cluster and no pgbench");
+}
+
+# PR_SET_MDWE is a policy against writable code, on Linux 6.3 and later.
+SKIP:
+{
+	my @deny = ($^X, '-e', 'require "syscall.ph"; syscall(&SYS_prctl, 65, 1, 0, 0, 0) == 0 and exec @ARGV; exit 1');
+
+	skip 'this system has no such policy', 1 if (capture([ @deny, 'true' ]))[0];
+	fails(
+		finish(start([qw(report --pgbench)], through => \@deny)),
+		2,
+		'does not let a process change its own code.*builds --pgbench',
+		'a system that forbids the swap');
+}
+
+# A page of code that a process has changed no longer belongs to the file.
+sub code_is_changed
+{
+	my ($session) = @_;
+	my @kb = read_file("/proc/$session->{pid}/smaps") =~ m{r-xp .*/postgres\n(?:.*\n)*?Anonymous: +(\d+)}g;
+	return sum0(@kb) > 0 ? 'changed' : 'intact';
+}
+
+# What becomes of the code, and of a slice, with these libraries preloaded.
+sub with_preloaded
+{
+	my (@libraries) = @_;
+
+	$cluster->stop('fast');
+	$cluster->configure(shared_preload_libraries => join ',', @libraries);
+	$cluster->start;
+
+	my $session = $cluster->session;
+	my $answer = $session->submit(<<"END")->answer;
+LOAD 'spinstress';
+CREATE FUNCTION pg_temp.spinstress_slice(text, bytea, interval) RETURNS json AS '@{[ $libraries[1] // 'spinstress_swap' ]}' LANGUAGE C;
+SELECT pg_temp.spinstress_slice('postgres', '', '1ms')
+END
+	return code_is_changed($session) . " $answer->{sqlstate} $answer->{messages}";
+}
+
+like(
+	with_preloaded(qw(spinstress spinstress_swap)),
+	qr/^intact 0A000 .*not preloaded into a throwaway/s,
+	'no other cluster is changed');
+$cluster->mark('spinstress_throwaway');
+like(with_preloaded('spinstress'), qr/^intact 0A000 /, 'nor is a marked one by the extension, or by LOAD');
+like(with_preloaded(qw(spinstress spinstress_swap)), qr/^changed 00000 /, 'but by its own library');
+
+# This copy overwrites some other function, so the server's waits pass it by.
+my $astray = "$cluster->{directory}/astray.so";
+write_file($astray, read_file($cluster->{installation}->build . '/spinstress_swap.so') =~ s/\0s_lock\0/\0dacosh\0/gr);
+chmod 0755, $astray;
+like(
+	with_preloaded('spinstress', $astray),
+	qr/^changed 0A000 .*do not call s_lock/s,
+	'a swap without effect is found out');
+
+is(clusters(), '', 'no cluster is left');
+
+done_testing();
