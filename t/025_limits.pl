@@ -39,7 +39,7 @@ for my $cpus (2, 96, 384)
 	}
 }
 
-is($made_up->experiment('report --quick', 2)->{counts}, '1,2,4', 'the demo keeps all its cases on 2 CPUs');
+is($made_up->experiment('report --quick', 2)->{counts}, '1,2,4', 'a quick report keeps all its cases on 2 CPUs');
 
 {
 	my $chosen = $made_up->experiment('report --quick', 384, counts => [ 1, 384, 768 ]);

@@ -168,8 +168,8 @@ sub demo
 	my @open = map { scalar @{ $_->{open} } } @demos;
 	my @shares;
 
-	show('verdicts that the demo leaves open, of 45', median(@open), undef, 15, "each: @open");
-	show('the slowest of those demos (s)', max(map { $_->{seconds} } @demos), undef, 30);
+	show('verdicts that report --quick leaves open, of 45', median(@open), undef, 15, "each: @open");
+	show('the slowest of those reports (s)', max(map { $_->{seconds} } @demos), undef, 30);
 
 	for my $demo (grep { $_->{estimate} } @demos[ 0 .. 4 ])
 	{

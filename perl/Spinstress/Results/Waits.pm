@@ -7,8 +7,8 @@ use warnings;
 
 use List::Util qw(all reduce);
 
-# A strategy can hardly save more time than the waits take.
-my $NEGLIGIBLE_SHARE = 0.01;
+# A strategy can save several times what the waits take, but that is still well under the margin.
+my $NEGLIGIBLE_SHARE = 0.001;
 
 my $SCOPE = 'The strategies replaced the waiting in s_lock(), in a server that was restarted for each round. '
   . 'Buffer headers and the wait lists of LWLocks spin in loops of their own, which stayed as they are.';
