@@ -89,8 +89,9 @@ t/crowd.o t/wfe.o src/swap/waiting.o: $(SOURCES)
 # The second library.  PGXS links a module from the one object of its name, so the others go in as flags.
 spinstress_swap.o: src/swap/library.c
 	$(COMPILE.c) -o $@ $<
-spinstress_swap$(DLSUFFIX): $(SWAP_OBJS) src/shared/delay.o
-spinstress_swap$(DLSUFFIX): override LDFLAGS += $(SWAP_OBJS) src/shared/delay.o
+SWAP_LINKED = $(SWAP_OBJS) src/shared/delay.o src/shared/delay_times.o
+spinstress_swap$(DLSUFFIX): $(SWAP_LINKED)
+spinstress_swap$(DLSUFFIX): override LDFLAGS += $(SWAP_LINKED)
 
 # The tests' way into what SQL cannot reach.  It is never installed.
 t/probe$(DLSUFFIX): $(PROBE_OBJS) $(filter src/%,$(OBJS))

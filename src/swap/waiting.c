@@ -44,9 +44,13 @@ static int64 LongSince; /* 0 while the wait is short */
 extern const LockType MyLock;
 #include "locks/postgres.c" /* NOLINT(bugprone-suspicious-include) */
 
+#include "shared/delay_times.h"
 #include "swap/board.h"
 
 Board *TheBoard;
+
+/* Many waits are hardly longer than the reading of the clock that they include. */
+static int64 ClockCost;
 
 /* The server's own processes wait like the clients, but nobody reads their counts. */
 static Slot PrivateSlot;
@@ -181,7 +185,7 @@ TimeWait(volatile slock_t *lock, const void *caller, const char *func)
 
 	Wait(&MySlot->waiter, lock);
 	end = EndTimedWait();
-	site->waited += Max(Min(end, TheBoard->lead_in_end) - start, 0);
+	site->waited += Max(Min(end - ClockCost, TheBoard->lead_in_end) - start, 0);
 }
 
 /* The server's would return the number of sleeps, which nobody uses. */
@@ -243,6 +247,7 @@ SetUpBoard(void)
 
 	pg_atomic_init_u32(&TheBoard->turn, STAGE_REST);
 	pg_atomic_init_u32(&TheBoard->slots_taken, 0);
+	ClockCost = (int64) TimeClock();
 	RegisterXactCallback(CountTransaction, NULL);
 	return true;
 }
