@@ -250,6 +250,13 @@ END
 		'the servers are restarted between rounds');
 	like($result->{stdout}, qr/^hold=1us: lwlock, /m, '--strategy chooses the lock');
 
+	write_file("$SCRATCH/named.sql", "\\set n 1\nSELECT 1 AS n:n;\n");
+	spinstress(@builds,
+		qw(--workers 1 --rounds 1 --pgbench-only --protocol simple --scale 1 --time 1 --script named.sql -o only));
+	is( join(' ', map { $_->{strategy} } @{ record('only')->{runs} }),
+		'pgbench pgbench',
+		'--pgbench-only, and --protocol');
+
 	fails(spinstress(@pgbench), 1, 'relation "starts" does not exist', q{a bad script fails with the server's message});
 }
 

@@ -7,6 +7,7 @@ use List::Util qw(all any sum0 uniq);
 use Test::More;
 use Time::Local qw(timegm);
 
+use Spinstress::Results::Waits;
 use Spinstress::System qw(read_file write_file capture);
 use TestCommand qw(start finish spinstress fails clusters files_in saved saved_runs record flowed $SCRATCH @FILES);
 use TestServer qw(wait_until);
@@ -160,6 +161,15 @@ END
 	spinstress(qw(report --pgbench-only --workers 1 --rounds 1 --time 1 --strategy tas -o long), @idle);
 	cmp_ok(record('long')->{runs}[0]{elapsed_ms}, '>=', 1000, q{--time is a slice's length too});
 	ok(!exists record('long')->{recommended}, 'only a search recommends');
+}
+
+# Clients that queue for a CPU make the share small, but a strategy can still matter.
+for my $case ([ 1, 2, 10, 0.0003 ], [ 0, 2, 3e6, 0.0003 ], [ 0, 200, 10, 0.0003 ], [ 0, 2, 10, 0.002 ])
+{
+	my %waits = (strategy => 'postgres', cpus => 2);
+
+	(my $negligible, @waits{qw(workers per_second share)}) = @$case;
+	is(0 + (Spinstress::Results::Waits::sentence(\%waits) =~ /too little/), $negligible, "negligible or not: @$case");
 }
 
 # This script fails once the server has been restarted for the measuring.

@@ -11,7 +11,7 @@ use Bench::Common qw(:all);
 use Spinstress::Json qw(from_json);
 use Spinstress::Server::Pgbench;
 use Spinstress::Server::Swap;
-use Spinstress::System qw(read_file write_file run);
+use Spinstress::System qw(read_file write_file);
 
 my $SLEEPER = 'ttas spins=1 first_sleep=20ms';
 
@@ -44,6 +44,30 @@ sub _interval
 	return sprintf '%.3f (%.3f-%.3f), %d pairs', @$verdict{qw(speedup ci_low ci_high pairs)};
 }
 
+# While one of two clients sleeps, the other runs alone.  So the sleeper must have about
+# the throughput of one client, and is slower only where a second client adds something.
+sub _lone_client
+{
+	write_file("$scratch/spread.sql",
+		"SELECT max(md5(pg_current_wal_insert_lsn()::text)) FROM generate_series(1, 300);\n");
+	for my $load ([qw(--builtin spinlock)], [ '--script', "$scratch/spread.sql", qw(--scale 1) ])
+	{
+		my @arguments = (qw(report --pgbench-only --rounds 30 --workers), '1,2', @$load);
+		my $record = _record(@arguments, map { ('--strategy', $_) } 'postgres', $SLEEPER);
+		my %row = map { ("$_->{candidate}/$_->{workers}" => $_) } @{ $record->{verdicts} };
+
+		show(
+			"that sleeper / one client, $load->[0]",
+			$row{'2/2'}{ops_per_s} / $row{'1/1'}{ops_per_s},
+			undef,
+			undef,
+			sprintf 'two clients / one: %.2f; its speedup: %s',
+			$row{'1/2'}{ops_per_s} / $row{'1/1'}{ops_per_s},
+			_interval($row{'2/2'}));
+	}
+	return;
+}
+
 sub verdicts
 {
 	my @alike = map { _verdicts('--pgbench-only', 'postgres') } 1 .. 10;
@@ -58,29 +82,37 @@ sub verdicts
 	show('its false verdicts in 10', scalar(grep { $_->{verdict} =~ /faster|slower/ } @alike), undef, 1);
 	show('its interval beside the hammer (%)', _reach($itself), undef, 3, _interval($itself));
 	show('a first sleep of 20 ms is slower', 0 + ($sleeper->{verdict} eq 'slower'), 1, undef, _interval($sleeper));
+	_lone_client();
 	show('tune keeps postgres on select-only, of 3', scalar(grep { $_ eq 'postgres' } @tuned), 3);
 	return;
 }
 
-# A start has its own luck, so both servers get a new one for each pair.  pgbench itself counts.
+# A start has its own luck, and so has a copy of the executable.  So one server is started
+# again and again, with and without the library.  pgbench itself counts.
 sub cost
 {
-	my %options = (pgbench => 1, workers => [2], strategy => ['postgres']);
+	my $rate_with = sub {
+		my ($library) = @_;
+
+		$server->{cluster}->configure(shared_preload_libraries => $library);
+		$server->restart;
+		return (pgbench(qw(-n -M prepared -c 2 -j 2 -t 300 -f), "$scratch/hot.sql") =~ /^tps = ([\d.]+)/m)[0];
+	};
 
 	write_file("$scratch/hot.sql", $Spinstress::Server::Pgbench::SPINLOCK_SCRIPT);
-	Spinstress::Server::Pgbench::choose_load(\%options, 'spinlock');
-	my $swap = Spinstress::Server::Swap->new($server, \%options);
-	my $stock = Spinstress::Server::Pgbench::start_server($installation, \%options);
-	my $rate_of = sub {
-		my ($side) = @_;
-		my @pgbench = ($installation->program('pgbench'), qw(-n -M prepared -c 2 -j 2 -t 300 -f), "$scratch/hot.sql");
+	$server->{cluster}->mark('spinstress_throwaway');
 
-		sub { $side->restart; (run(\@pgbench, env => $side->{cluster}->env) =~ /^tps = ([\d.]+)/m)[0] }
-	};
-	my @sides = map { $rate_of->($_) } $swap->{server}, $stock;
-	my @ratios = map { $_ % 2 ? $sides[0]->() / $sides[1]->() : 1 / $sides[1]->() * $sides[0]->() } 1 .. 600;
-	my ($verdict) = $session->rows(
-		sprintf q{SELECT * FROM spinstress_verdict('{%s}', array_fill(1::float8, '{%d}'))},
+	# A slice fails unless the swap is in effect.
+	$rate_with->('spinstress_swap');
+	$server->session->query(
+		qq{$Spinstress::Server::Swap::DECLARATION; SELECT public.spinstress_slice('postgres', '', '1ms')});
+
+	my @ratios = map {
+		my %rate = map { ($_ => $rate_with->($_)) } $_ % 2 ? ('', 'spinstress_swap') : ('spinstress_swap', '');
+		$rate{spinstress_swap} / $rate{''}
+	} 1 .. 600;
+	my ($verdict) = $server->session->rows(
+		sprintf q{SELECT * FROM public.spinstress_verdict('{%s}', array_fill(1::float8, '{%d}'))},
 		join(',', @ratios),
 		scalar @ratios);
 

@@ -70,13 +70,13 @@ HowToDecide(const Findings *findings)
 					seconds > 10 ? 10 * ceil(seconds / 10) : ceil(seconds));
 }
 
-/* A sentence on the open verdicts, if there are any. */
+/* A sentence on the open verdicts, if there are any that are worth deciding. */
 List *
 ListOpen(const Findings *findings)
 {
 	const Standings *all = &findings->standings;
 
-	if (all->riskiest == NULL)
+	if (all->riskiest == NULL || findings->hardly_waits)
 		return NIL;
 	return list_make1(psprintf("Open: %d of %s. %s.", all->counts[VERDICT_OPEN],
 							   Counted(all->judged, "verdict"), HowToDecide(findings)));

@@ -44,7 +44,7 @@ typedef struct Slot
 {
 	Waiter waiter; /* it counts the spins and the sleeps */
 	volatile bool alive;
-	volatile bool waiting; /* in a candidate's way */
+	volatile int64 timed_since; /* 0 unless a candidate's wait is being timed */
 	uint64 waits;
 	uint64 commits;
 	uint64 aborts;

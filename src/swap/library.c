@@ -23,7 +23,7 @@ PG_MODULE_MAGIC;
 
 PG_FUNCTION_INFO_V1(spinstress_slice);
 
-extern ENTRY_POINT void _PG_init(void);
+extern ENTRY_POINT void _PG_init(void); /* NOLINT(bugprone-reserved-identifier) */
 
 /* A file in the data directory. */
 #define THROWAWAY_MARK "spinstress_throwaway"

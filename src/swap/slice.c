@@ -74,14 +74,17 @@ AddCounts(Counts *counts, const List *clients, int sign)
 	}
 }
 
-/* A client that sleeps in this candidate's way must not be missing from the next one's slice. */
+/*
+ * A client that sleeps in this candidate's way must not be missing from the next one's slice.
+ * A wait that is not being timed is short, and may go on into the next lead-in.
+ */
 static void
 Drain(const List *clients)
 {
 	int64 deadline = NowNs() + LONGEST_DRAIN;
 
 	foreach_ptr (const Slot, slot, clients)
-		while (slot->waiting)
+		while (slot->timed_since != 0)
 		{
 			if (NowNs() > deadline)
 				ereport(ERROR,

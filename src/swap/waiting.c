@@ -18,8 +18,6 @@
 #include "access/xact.h"
 #include "storage/ipc.h"
 
-#include "port/clock.h"
-
 /*
  * A wait that parks or has so many failed tries is rare, and slow anyway, so it is timed
  * from then on in every stage.  The server never sleeps any sooner.
@@ -27,14 +25,10 @@
 #define LONG_WAIT_TRIES 10
 
 static uint64 LongFromSpin;
-static int64 LongSince; /* 0 while the wait is short */
+static void BeginTimedWait(void);
 
 #define WAIT_GOES_ON(me, parking) \
-	do \
-	{ \
-		if (unlikely((parking) || (me)->spins == LongFromSpin) && LongSince == 0) \
-			LongSince = NowNs(); \
-	} while (0)
+	(unlikely((parking) || (me)->spins == LongFromSpin) ? BeginTimedWait() : (void) 0)
 
 #define MyLock TtasLock
 #include "locks/ttas.c" /* NOLINT(bugprone-suspicious-include) */
@@ -130,7 +124,10 @@ Wait(Waiter *me, volatile slock_t *lock)
 	(void) (MyWait ? MyWait(me, (void *) lock) : PostgresWait(me, (void *) lock));
 }
 
-/* From version 19 on, s_lock() is not told who its real caller is. */
+/*
+ * From version 19 on, s_lock() is not told who its real caller is.  dladdr() knows only
+ * exported functions, so for any other we give a file and an offset, for the command to look up.
+ */
 static void
 NameSite(Site *site, const char *func)
 {
@@ -143,7 +140,7 @@ NameSite(Site *site, const char *func)
 	else if (info.dli_sname)
 		strlcpy(site->name, info.dli_sname, NAMEDATALEN);
 	else
-		snprintf(site->name, NAMEDATALEN, "a static function at 0x%zx",
+		snprintf(site->name, NAMEDATALEN, "%s+0x%zx", get_progname(info.dli_fname),
 				 (size_t) ((const char *) site->address - (const char *) info.dli_fbase));
 }
 
@@ -164,15 +161,22 @@ FindSite(const void *address, const char *func)
 	return site;
 }
 
+static pg_noinline void
+BeginTimedWait(void)
+{
+	if (MySlot->timed_since == 0 && MyStage != STAGE_REST)
+		MySlot->timed_since = NowNs();
+}
+
 /* Returns the time now. */
 static pg_noinline int64
 EndTimedWait(void)
 {
 	int64 now = NowNs();
 
-	if (MyStage != STAGE_REST)
-		MySlot->longest_wait = Max(MySlot->longest_wait, now - LongSince);
-	LongSince = 0;
+	MySlot->longest_wait = Max(MySlot->longest_wait, now - MySlot->timed_since);
+	pg_write_barrier();
+	MySlot->timed_since = 0;
 	return now;
 }
 
@@ -180,9 +184,10 @@ static pg_noinline void
 TimeWait(volatile slock_t *lock, const void *caller, const char *func)
 {
 	Site *site = FindSite(caller, func);
-	int64 start = LongSince = NowNs();
+	int64 start = NowNs();
 	int64 end;
 
+	MySlot->timed_since = start;
 	Wait(&MySlot->waiter, lock);
 	end = EndTimedWait();
 	site->waited += Max(Min(end - ClockCost, TheBoard->lead_in_end) - start, 0);
@@ -198,17 +203,13 @@ SwappedSLock(volatile slock_t *lock, const char *file, int line, const char *fun
 		FollowBoard(&slot->waiter);
 
 	slot->waits++;
-	slot->waiting = MyStage != STAGE_REST;
 	LongFromSpin = slot->waiter.spins + MyLongTries;
 	if (unlikely(MyStage == STAGE_LEAD_IN))
 		TimeWait(lock, __builtin_return_address(0), func);
 	else
 		Wait(&slot->waiter, lock);
-	if (unlikely(LongSince != 0))
+	if (unlikely(slot->timed_since != 0))
 		(void) EndTimedWait();
-
-	pg_write_barrier();
-	slot->waiting = false;
 	return 0;
 }
 

@@ -15,7 +15,7 @@ use Text::Wrap ();
 my $SERVERS_FIRST_SLEEP = 1_000_000;
 
 # A waiter that never sleeps would never be found stuck.  So it goes over to the server's way after
-# about this many delay instructions, which take seconds.  A yield counts as some of them.
+# about this many delay instructions, which take seconds with PAUSE.  A yield counts as some of them.
 my ($DELAYS_WITHOUT_SLEEP, $DELAYS_PER_YIELD) = (100_000_000, 10);
 
 # For each instruction of ARM64: a comment, and the inline assembly.
@@ -94,11 +94,16 @@ sub _counts_spins
 	return !$self->{parks_as_server} && $self->{park} ne 'never' && $self->{spins} != 1;
 }
 
+sub _spin_limit
+{
+	my ($self) = @_;
+	return $self->{spins} ? 'SPINS_BEFORE_PARKING' : 'spins_per_delay';
+}
+
 sub _description
 {
 	my ($self) = @_;
-	my $limit = $self->{spins} ? 'SPINS_BEFORE_PARKING' : 'spins_per_delay';
-	my $when = $self->{spins} == 1 ? 'after each failed try' : "after every $limit tries";
+	my $when = $self->{spins} == 1 ? 'after each failed try' : 'after every ' . $self->_spin_limit . ' tries';
 	my %parking = (
 		sleep => "A waiter sleeps $when.",
 		yield => "A waiter yields the CPU $when.",
@@ -196,28 +201,44 @@ sub _pause
 	  $delays . "limit = Min(2 * limit, MAX_DELAYS_PER_TRY);\n";
 }
 
+sub _yield
+{
+	my ($self) = @_;
+	return "sched_yield();\n", $self->adapts ? <<"END" : ();
+
+/* Have finish_spin_delay() count that as a sleep. */
+$self->{status}.cur_delay = MIN_DELAY_USEC;
+END
+}
+
+sub _sleep
+{
+	my ($self) = @_;
+	return $self->{first_sleep} ? <<"FIRST" : (), <<"END";
+if ($self->{status}.cur_delay == 0)
+	$self->{status}.cur_delay = FIRST_SLEEP_USEC;
+
+FIRST
+/* With its spins used up, this sleeps, or finds us stuck. */
+$self->{status}.spins = spins_per_delay;
+perform_spin_delay(&$self->{status});
+END
+}
+
 # The paragraphs that give up the CPU.
 sub _park
 {
 	my ($self) = @_;
-	my $status = $self->{status};
-	my $as_server = "perform_spin_delay(&$status);\n";
-	my $park =
-	  $self->{park} eq 'yield'
-	  ? "sched_yield();\n"
-	  . (
-		$self->adapts
-		? "\n/* Have finish_spin_delay() count that as a sleep. */\n$status.cur_delay = MIN_DELAY_USEC;\n"
-		: '')
-	  : ($self->{first_sleep} ? "if ($status.cur_delay == 0)\n\t$status.cur_delay = FIRST_SLEEP_USEC;\n\n" : '')
-	  . "/* With its spins used up, this sleeps, or finds us stuck. */\n$status.spins = spins_per_delay;\n$as_server";
-	my $limit = $self->{spins} ? 'SPINS_BEFORE_PARKING' : 'spins_per_delay';
+	my $as_server = "perform_spin_delay(&$self->{status});\n";
+	my $at_last =
+	  "/* Sleep at last, so as to detect a stuck lock. */\nif (++tries > TRIES_WITHOUT_SLEEP)\n\t$as_server";
 
 	return $as_server if $self->{parks_as_server};
-	$park = _block("if (++spins >= $limit)", $park, "spins = 0;\n") if $self->_counts_spins;
-	return $self->{park} eq 'never' ? () : $park, $self->{park} eq 'sleep'
-	  ? ()
-	  : "/* Sleep at last, so as to detect a stuck lock. */\nif (++tries > TRIES_WITHOUT_SLEEP)\n\t$as_server";
+	return $at_last if $self->{park} eq 'never';
+
+	my $park = join '', $self->{park} eq 'yield' ? $self->_yield : $self->_sleep;
+	$park = _block('if (++spins >= ' . $self->_spin_limit . ')', $park, "spins = 0;\n") if $self->_counts_spins;
+	return $park, $self->{park} eq 'yield' ? $at_last : ();
 }
 
 # The loop, given the one that it replaces.  One that backs off, or parks after each try,

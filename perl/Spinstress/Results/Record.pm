@@ -22,6 +22,7 @@ our %MAKING = (
 	spinlock_waits => [
 		{
 			workers => 'place',
+			cpus => 'place',
 			strategy => 'text',
 			per_second => 'amount',
 			share => 'share',

@@ -5,10 +5,11 @@ package Spinstress::Results::Waits;
 use strict;
 use warnings;
 
-use List::Util qw(all reduce);
+use List::Util qw(all min reduce);
 
-# A strategy can save several times what the waits take, but that is still well under the margin.
-my $NEGLIGIBLE_SHARE = 0.001;
+# Both are for each CPU that the clients can use.  A strategy can save several times what the
+# waits take, or a microsecond or so for each, but that is then still well under the margin.
+my ($NEGLIGIBLE_SHARE, $NEGLIGIBLE_RATE) = (0.001, 1000);
 
 my $SCOPE = 'The strategies replaced the waiting in s_lock(), in a server that was restarted for each round. '
   . 'Buffer headers and the wait lists of LWLocks spin in loops of their own, which stayed as they are.';
@@ -22,13 +23,18 @@ sub _percent
 sub _times
 {
 	my ($rate) = @_;
+
+	return 'about once a second or less' if $rate < 1.5;
 	return reverse(reverse(sprintf '%.0f', sprintf '%.2g', $rate) =~ s/\d{3}\K(?=\d)/,/gr) . ' times a second';
 }
 
 sub _is_negligible
 {
 	my ($waits) = @_;
-	return $waits->{share} < $NEGLIGIBLE_SHARE;
+	my $cpus = min($waits->{workers}, $waits->{cpus});
+
+	return $waits->{share} * $waits->{workers} < $NEGLIGIBLE_SHARE * $cpus
+	  && $waits->{per_second} < $NEGLIGIBLE_RATE * $cpus;
 }
 
 sub _figures
@@ -70,11 +76,12 @@ sub describe
 		my $name = @sources > 1 ? ($source->{name} // '') . ': ' : '';
 		my @counts = grep {
 			$_ && all { defined }
-			  @$_{qw(workers strategy per_second share)}
+			  @$_{qw(workers cpus strategy per_second share)}
 		} @{ $source->{spinlock_waits} // [] }
 		  or next;
+		my @telling = grep { !_is_negligible($_) } @counts;
 
-		push @busiest, reduce { $b->{share} > $a->{share} ? $b : $a } @counts;
+		push @busiest, reduce { $b->{share} > $a->{share} ? $b : $a } @telling ? @telling : @counts;
 		push @{ $about->{waits} }, $name . sentence($busiest[-1]);
 		for my $waits (@counts)
 		{

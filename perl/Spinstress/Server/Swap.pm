@@ -16,9 +16,10 @@ use Spinstress::Json qw(from_json);
 use Spinstress::Results::Waits;
 use Spinstress::Server::Pgbench;
 use Spinstress::Server::Session qw(literal);
-use Spinstress::System qw(inform);
+use Spinstress::System qw(find_program inform);
+use Spinstress::Trace::Binary;
 
-my $DECLARATION = <<'END';
+our $DECLARATION = <<'END';
 CREATE FUNCTION public.spinstress_slice(lock text, fields bytea, duration interval) RETURNS json
 AS 'spinstress_swap' LANGUAGE C STRICT
 END
@@ -86,8 +87,8 @@ sub _slice
 {
 	my ($self, $strategy, $duration) = @_;
 	my @arguments = map { literal($_) } @{ $self->{way_of}{$strategy} }{qw(lock fields)}, $duration;
-	my $slice = from_json($self->{server}
-		  ->session->query(sprintf 'SELECT public.spinstress_slice(%s::text, %s::bytea, %s::interval)', @arguments));
+	my $call = sprintf 'SELECT public.spinstress_slice(%s::text, %s::bytea, %s::interval)', @arguments;
+	my $slice = from_json($self->{server}->session->query($call));
 
 	for my $count (qw(commits aborts waits spins sleeps))
 	{
@@ -141,14 +142,15 @@ sub rest
 sub _look_at_load
 {
 	my ($self, $clients) = @_;
-	my $slice = do { $self->_begin_round($clients); $self->_slice('postgres', $FIRST_LOOK) };
+
+	$self->_begin_round($clients);
+	my $slice = $self->_slice('postgres', $FIRST_LOOK);
+	my $waits = $self->_waits(_add_up({ strategy => 'postgres', workers => $clients }, $slice));
 	my $commits = max($COMMITS_PER_SLICE, $COMMITS_PER_CLIENT * $clients);
 	my $ms = $slice->{elapsed} / 1e6 * $commits / max($slice->{commits}, 1);
 
 	$self->rest;
-	inform(
-		Spinstress::Results::Waits::sentence(_waits(_add_up({ strategy => 'postgres', workers => $clients }, $slice))),
-		"\n");
+	inform(Spinstress::Results::Waits::sentence($waits), "\n");
 	return ceil(min(max($ms, $SHORTEST_MS, $MS_PER_TURN * $clients / $self->{cpus}), $LONGEST_MS)) . 'ms';
 }
 
@@ -181,14 +183,28 @@ sub _add_up
 	return $sum;
 }
 
+# The function at a site such as "postgres+0x1234", if objdump can tell.
+sub _function_at
+{
+	my ($self, $site) = @_;
+	my ($file, $offset) = $site =~ /^(.+)\+0x(\w+)\z/ or return $site;
+	my ($path) = grep { -f } map { "$_/$file" } @{ $self->{server}{cluster}{installation} }{qw(bindir pkglibdir)};
+
+	return $site unless $path && find_program('objdump');
+	return ($self->{binaries}{$path} //= Spinstress::Trace::Binary->new($path))->name_at(hex $offset) // $site;
+}
+
 sub _waits
 {
-	my ($sum) = @_;
-	my $sites = $sum->{sites} // {};
+	my ($self, $sum) = @_;
+	my $sites = {};
+
+	$sites->{ $self->_function_at($_) } += $sum->{sites}{$_} for keys %{ $sum->{sites} // {} };
 	my $share = sub { min(sum0(@$sites{@_}) / ($sum->{timed} || 1), 1) };
 
 	return {
 		%$sum{qw(workers strategy)},
+		cpus => $self->{cpus},
 		per_second => 1e9 * $sum->{waits} / $sum->{elapsed},
 		share => $share->(keys %$sites),
 		sites => [
@@ -202,7 +218,7 @@ sub _waits
 sub waits
 {
 	my ($self) = @_;
-	return [ map { _waits($self->{seen}{$_}) } sort { $a <=> $b } keys %{ $self->{seen} } ];
+	return [ map { $self->_waits($self->{seen}{$_}) } sort { $a <=> $b } keys %{ $self->{seen} } ];
 }
 
 # A spinstress_result with clients for workers, and commits for acquisitions.
