@@ -11,9 +11,6 @@ use List::Util qw(all min reduce);
 # waits take, or a microsecond or so for each, but that is then still well under the margin.
 my ($NEGLIGIBLE_SHARE, $NEGLIGIBLE_RATE) = (0.001, 1000);
 
-my $SCOPE = 'The strategies replaced the waiting in s_lock(), in a server that was restarted for each round. '
-  . 'Buffer headers and the wait lists of LWLocks spin in loops of their own, which stayed as they are.';
-
 sub _percent
 {
 	my ($share) = @_;
@@ -92,7 +89,9 @@ sub describe
 	return unless @items;
 
 	$about->{hardly_waits} = \1 if @busiest == @sources && all { _is_negligible($_) } @busiest;
-	push @{ $about->{items} }, map { +{ section => 'Waits for a spinlock', text => $_ } } @items, $SCOPE;
+	push @{ $about->{remarks} }, 'Buffer headers and LWLocks spin outside s_lock(), and were left alone.';
+	push @{ $about->{items} }, map { +{ section => 'Waits for a spinlock', text => $_ } } @items,
+	  'The strategies took turns in place of s_lock(), in a server that was restarted for each round.';
 	return;
 }
 
