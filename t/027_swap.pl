@@ -52,12 +52,14 @@ for my $case (
 	my %tests = (
 		'postgres spins=7' => sub { abs($_{spins} / $_{sleeps} - 7) < 2 },
 		'postgres spins=1000000000' => sub { $_{sleeps} == 0 && $_{spins} > 0 },
-		postgres => sub { $_{sleeps} > 0 && $_{spins} / $_{sleeps} < 2000 && $_{spins} / $_{sleeps} > 9 },
+		postgres =>
+		  sub { $_{sleeps} > 0 && $_{spins} / $_{sleeps} > 9 && $_{spins} <= 1000 * ($_{sleeps} + $_{contended} + 3) },
 		'tas park=never' => sub { $_{sleeps} == 0 && $_{spins} > 0 },
 		yield => sub { abs($_{sleeps} - $_{spins} - $_{contended}) < 0.1 * $_{sleeps} + 6 },
 		'ttas spins=1 first_sleep=40ms' => sub { abs($_{sleeps} - $_{contended}) <= 3 && $_{longest} >= 40e6 });
 	my @order = ('postgres', sort grep { $_ ne 'postgres' } keys %tests);
-	my $result = spinstress(qw(report --pgbench-only --rounds 3 --duration 150ms -o held), @held, strategies(@order));
+	my $result =
+	  spinstress(qw(report --pgbench-only --rounds 3 --seed 1 --duration 150ms -o held), @held, strategies(@order));
 	my $record = record('held');
 
 	is($result->{status}, 0, 'a report from slices alone') or diag $result->{stderr};

@@ -44,7 +44,7 @@ sub _interval
 	return sprintf '%.3f (%.3f-%.3f), %d pairs', @$verdict{qw(speedup ci_low ci_high pairs)};
 }
 
-# While one of two clients sleeps, the other runs alone.  So the sleeper must have about
+# While one of two clients sleeps, the other runs alone.  So the sleeper cannot fall much below
 # the throughput of one client, and is slower only where a second client adds something.
 sub _lone_client
 {

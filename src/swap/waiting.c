@@ -24,7 +24,7 @@
  */
 #define LONG_WAIT_TRIES 10
 
-static uint64 LongFromSpin;
+static uint64 LongFromSpin; /* the count of spins at which this wait gets there */
 static void BeginTimedWait(void);
 
 #define WAIT_GOES_ON(me, parking) \
