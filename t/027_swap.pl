@@ -50,13 +50,17 @@ for my $case (
 # Each transaction of this load has one wait, for a lock that is held for 5 ms.
 {
 	my %tests = (
-		'postgres spins=7' => sub { abs($_{spins} / $_{sleeps} - 7) < 2 },
-		'postgres spins=1000000000' => sub { $_{sleeps} == 0 && $_{spins} > 0 },
-		postgres =>
-		  sub { $_{sleeps} > 0 && $_{spins} / $_{sleeps} > 9 && $_{spins} <= 1000 * ($_{sleeps} + $_{contended} + 3) },
-		'tas park=never' => sub { $_{sleeps} == 0 && $_{spins} > 0 },
-		yield => sub { abs($_{sleeps} - $_{spins} - $_{contended}) < 0.1 * $_{sleeps} + 6 },
-		'ttas spins=1 first_sleep=40ms' => sub { abs($_{sleeps} - $_{contended}) <= 3 && $_{longest} >= 40e6 });
+		'postgres spins=7' => sub { abs($_[0]{spins} / $_[0]{sleeps} - 7) < 2 },
+		'postgres spins=1000000000' => sub { $_[0]{sleeps} == 0 && $_[0]{spins} > 0 },
+		postgres => sub {
+			$_[0]{sleeps} > 0
+			  && $_[0]{spins} / $_[0]{sleeps} > 9
+			  && $_[0]{spins} <= 1000 * ($_[0]{sleeps} + $_[0]{contended} + 3);
+		},
+		'tas park=never' => sub { $_[0]{sleeps} == 0 && $_[0]{spins} > 0 },
+		yield => sub { abs($_[0]{sleeps} - $_[0]{spins} - $_[0]{contended}) < 0.1 * $_[0]{sleeps} + 6 },
+		'ttas spins=1 first_sleep=40ms' => sub { abs($_[0]{sleeps} - $_[0]{contended}) <= 3 && $_[0]{longest} >= 40e6 }
+	);
 	my @order = ('postgres', sort grep { $_ ne 'postgres' } keys %tests);
 	my $result =
 	  spinstress(qw(report --pgbench-only --rounds 3 --seed 1 --duration 150ms -o held), @held, strategies(@order));
@@ -66,13 +70,13 @@ for my $case (
 	for my $strategy (@order)
 	{
 		my @runs = grep { $_->{strategy} eq $strategy } @{ $record->{runs} };
-		local %_ = map {
+		my %sum = map {
 			my $column = $_;
 			($column => sum0 map { $_->{$column} } @runs)
 		} qw(spins sleeps contended);
 
-		($_{longest}) = sort { $b <=> $a } map { $_->{wait_max_ns} } @runs;
-		ok(@runs == 3 && $tests{$strategy}->(), "the server waits as $strategy does") or diag explain \@runs;
+		($sum{longest}) = sort { $b <=> $a } map { $_->{wait_max_ns} } @runs;
+		ok(@runs == 3 && $tests{$strategy}->(\%sum), "the server waits as $strategy does") or diag explain \@runs;
 	}
 	ok( (   all { $_->{contended} <= $_->{acquisitions} + 1 && $_->{acquisitions} <= $_->{elapsed_ms} / 5 + 1 }
 			  @{ $record->{runs} })
