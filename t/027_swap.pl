@@ -101,6 +101,16 @@ for my $case (
 		saved('held/brief.txt'), 'saved results say the same');
 }
 
+{
+	spinstress(qw(report --pgbench-only --rounds 5 --seed 1 --duration 50ms -o after),
+		@held, strategies('postgres', 'postgres spins=1000000000'));
+	my @runs = @{ record('after')->{runs} };
+	my @following = grep { $_->{candidate} == 1 } @runs[ grep { $_ % 2 } 0 .. $#runs ];
+
+	ok(@following && (all { $_->{spins} <= 1000 * ($_->{sleeps} + $_->{contended} + 2) } @following),
+		'fixed spins end with their slice');
+}
+
 # Each transaction leaves a file, whose name tells when and how it ran.
 {
 	mkdir "$SCRATCH/seen";
