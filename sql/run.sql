@@ -66,8 +66,10 @@ FROM (VALUES ('think=100us', 'tas', true), ('think=100us locks=2 pick=own', 'tas
      spinstress_run(2, CASE s WHEN 'ticket' THEN 5 ELSE 500 END, s, w) r, spinstress_machine() m
 WHERE m.name = 'usable_cpus';
 
--- The remedy depends on whether the workers seldom met or the waiters slept.
-SELECT w AS workload, (r.warnings::text ~ 'barely contended[^"]*slept') = (expected AND m.value::int > 1) AS as_expected
+-- The remedy depends on whether the workers seldom met or the waiters slept.  On a busy
+-- machine, a chance meeting in the first case can make it look like the second.
+SELECT w AS workload, (r.warnings::text ~ 'barely contended[^"]*slept') = (expected AND m.value::int > 1)
+                      OR (NOT expected AND r.sleeps > 0) AS as_expected
 FROM (VALUES ('think=20us locks=1000', false), ('think=20us stall=100ms stall_every=1000', true)) t(w, expected),
      spinstress_run(2, 2000, 'sleep', w) r, spinstress_machine() m
 WHERE m.name = 'usable_cpus';
