@@ -39,7 +39,6 @@ typedef struct Brief
 	List *prices;
 	List *notes;
 	List *footer;
-	List *next_step;
 } Brief;
 
 static bool
@@ -97,38 +96,22 @@ OfferLines(Brief *brief, List **part, const List *texts, const char *kind)
 static void
 OfferPrices(Brief *brief, const Candidate *candidate)
 {
-	List *results = ListRealLoadResults(brief->findings, candidate->cells, false);
-
 	if (!candidate->in_server)
-		OfferLines(brief, &brief->prices, results, "notes");
+		OfferLines(brief, &brief->prices,
+				   ListRealLoadResults(brief->findings, candidate->cells, false), "notes");
 	OfferLines(brief, &brief->prices, ListPrices(brief->findings, candidate), "prices");
 }
 
-static void
-OfferPatch(Brief *brief)
+/* A command under its heading, for the end of the footer; NIL if there is none, or no room. */
+static List *
+OfferCommand(Brief *brief, const char *heading, DocumentItem *command, const char *kind)
 {
-	DocumentItem *command = PatchItem(brief->findings);
-	List *items =
-		command ?
-			list_make2(NewItem(ITEM_LINE, "To make it a patch for the source in DIR:"), command) :
-			NIL;
+	List *items = command ? list_make2(NewItem(ITEM_LINE, heading), command) : NIL;
 
 	if (TakeRoom(brief, CountLines(items)))
-		brief->next_step = items;
-	else
-		AddText(brief->left_out, "the patch");
-}
-
-static void
-OfferCommand(Brief *brief)
-{
-	DocumentItem *command = RepeatItem(brief->findings, "spinstress_brief");
-	List *items = command ? list_make2(NewItem(ITEM_LINE, "To repeat:"), command) : NIL;
-
-	if (TakeRoom(brief, CountLines(items)))
-		brief->footer = list_concat(brief->footer, items);
-	else
-		AddText(brief->left_out, "the command");
+		return items;
+	AddText(brief->left_out, "%s", kind);
+	return NIL;
 }
 
 /*
@@ -214,6 +197,8 @@ BuildBrief(const Findings *findings, List **further_notes)
 	Brief brief = {findings, .shown = lead ? NotableCells(lead) : NIL};
 	List *cells = lead ? list_copy(lead->cells) : NIL; /* all that the table is to have */
 	List *others = NIL;
+	List *patch;
+	List *repeat;
 	bool whole;
 
 	brief.top = list_make1(NewItem(ITEM_PARAGRAPH, Headline(findings, brief.shown)));
@@ -221,7 +206,8 @@ BuildBrief(const Findings *findings, List **further_notes)
 	if (lead)
 		(void) OfferTable(&brief, brief.shown);
 	OfferLines(&brief, &brief.cautions, ListCautions(findings), "cautions");
-	OfferPatch(&brief);
+	patch = OfferCommand(&brief, "To make it a patch for the source in DIR:", PatchItem(findings),
+						 "the patch");
 	OfferLines(&brief, &brief.prices, findings->waits, "notes");
 	if (lead)
 	{
@@ -242,7 +228,8 @@ BuildBrief(const Findings *findings, List **further_notes)
 	/* The hammer's other cases would crowd out the command and the notes on a server. */
 	whole = lead && (list_length(brief.shown) == list_length(cells) ||
 					 (!lead->in_server && OfferTable(&brief, cells)));
-	OfferCommand(&brief);
+	repeat =
+		OfferCommand(&brief, "To repeat:", RepeatItem(findings, "spinstress_brief"), "the command");
 	if (lead && lead->in_server && !findings->hardly_waits)
 		OfferLines(&brief, &brief.prices, ListRealLoadResults(findings, lead->cells, false),
 				   "notes");
@@ -265,7 +252,7 @@ BuildBrief(const Findings *findings, List **further_notes)
 	}
 	section->items = brief.top;
 	AddParagraph(section, list_concat(list_concat(brief.cautions, brief.prices), brief.notes));
-	AddParagraph(section, list_concat(brief.footer, brief.next_step));
+	AddParagraph(section, list_concat(list_concat(brief.footer, repeat), patch));
 	*further_notes = brief.refused;
 	return section;
 }

@@ -47,8 +47,7 @@ RulesOutText(const StudyCell *cell)
 					NanosecondsText(cell->workers * cell->base->median));
 }
 
-/* The count that a brief quotes for some cells: that of the best win in a server, or the highest.
- */
+/* The cell that a brief quotes: the best win in a server, or else that with the most clients. */
 static const StudyCell *
 QuotedCell(const List *series)
 {
@@ -110,8 +109,7 @@ AlwaysReadsFirst(const char *strategy)
 	return strstr(strstr(strategy, "test=") || !preset ? strategy : preset->options, "test=always");
 }
 
-/* The recommended strategy, if it looks like a way for a server to wait, and a shell can quote it.
- */
+/* The recommended strategy, if it looks like a way for a server to wait, and is safe to quote. */
 static const char *
 StrategyToApply(const Findings *findings)
 {
@@ -127,11 +125,12 @@ List *
 ListRealLoadNotes(const Findings *findings)
 {
 	List *sliced = SlicedCells(findings->cells);
+	const char *strategy = StrategyToApply(findings);
 
-	if (findings->tuning && sliced == NIL && StrategyToApply(findings))
+	if (findings->tuning && sliced == NIL && strategy)
 		return list_make1(psprintf(
 			"This holds for the hammer only. Confirm it in a server: spinstress tune --pgbench --strategy '%s'",
-			StrategyToApply(findings)));
+			strategy));
 	if (findings->tuning && sliced == NIL)
 		return list_make1(psprintf(
 			"This holds for the hammer only. %s: spinstress tune --pgbench",

@@ -95,6 +95,15 @@ BulletSection(const char *title, const List *sentences)
 }
 
 static DocumentSection *
+CommandSection(const char *title, DocumentItem *command)
+{
+	DocumentSection *section = NewSection(title);
+
+	section->items = command ? list_make1(command) : NIL;
+	return section;
+}
+
+static DocumentSection *
 PlotsSection(const Findings *findings)
 {
 	DocumentSection *section = NewSection("Plots");
@@ -183,17 +192,12 @@ MachineSection(const Findings *findings)
 List *
 BuildReport(const Findings *findings)
 {
-	DocumentSection *repeat = NewSection("To repeat");
-	DocumentItem *command = RepeatItem(findings, "spinstress_report");
-	DocumentSection *patch = NewSection("To make it a patch");
 	List *prices = ListLongestWaits(findings, NULL);
 	List *notes;
 	List *sections = list_make1(BuildBrief(findings, &notes));
 
 	foreach_ptr (Candidate, candidate, findings->candidates)
 		prices = list_concat(prices, ListPrices(findings, candidate));
-	repeat->items = command ? list_make1(command) : NIL;
-	patch->items = PatchItem(findings) ? list_make1(PatchItem(findings)) : NIL;
 
 	sections = lappend(sections, BulletSection("Further notes", notes));
 	sections = lappend(sections, list_length(findings->machines) > 1 ? SideBySideSection(findings) :
@@ -208,5 +212,7 @@ BuildReport(const Findings *findings)
 	sections = lappend(sections, TablesSection(findings));
 	sections = lappend(sections, BulletSection("Warnings", ListWarningKinds(findings)));
 	sections = lappend(sections, MachineSection(findings));
-	return lappend(lappend(sections, repeat), patch);
+	sections =
+		lappend(sections, CommandSection("To repeat", RepeatItem(findings, "spinstress_report")));
+	return lappend(sections, CommandSection("To make it a patch", PatchItem(findings)));
 }
