@@ -366,11 +366,12 @@ AS 'MODULE_PATHNAME', 'spinstress_ways' LANGUAGE C;
 COMMENT ON FUNCTION _spinstress_ways(text[], boolean)
 IS 'internal: strategies as ways for a server to wait, or the default ones';
 
-CREATE FUNCTION _spinstress_add_slices(strategies text[], workload text, duration interval)
+CREATE FUNCTION _spinstress_add_slices(
+    strategies text[], workload text, duration interval, preparation interval)
 RETURNS void
 AS 'MODULE_PATHNAME', 'spinstress_add_slices' LANGUAGE C;
-COMMENT ON FUNCTION _spinstress_add_slices(text[], text, interval)
-IS 'internal: add strategies under a real server''s load to the experiment';
+COMMENT ON FUNCTION _spinstress_add_slices(text[], text, interval, interval)
+IS 'internal: add candidates under a real server''s load to the experiment';
 
 CREATE FUNCTION _spinstress_next_step(
     cost float8, acquisitions float8, fairness float8, wait_max float8, lost_updates boolean)

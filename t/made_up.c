@@ -73,6 +73,7 @@ DesignArg(FunctionCallInfo fcinfo)
 	{
 		((Series *) linitial(design.series))->sliced = true;
 		((Series *) linitial(design.series))->duration = 100 * NS_PER_MSEC;
+		((Series *) linitial(design.series))->preparation = 30 * NS_PER_MSEC;
 	}
 
 	design.time_limit = DurationArg(fcinfo, 3, "time_limit");

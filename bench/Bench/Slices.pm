@@ -9,8 +9,8 @@ use List::Util qw(max);
 
 use Bench::Common qw(:all);
 use Spinstress::Json qw(from_json);
+use Spinstress::Server::Load;
 use Spinstress::Server::Pgbench;
-use Spinstress::Server::Swap;
 use Spinstress::System qw(read_file write_file);
 
 my $SLEEPER = 'ttas spins=1 first_sleep=20ms';
@@ -105,7 +105,7 @@ sub cost
 	# A slice fails unless the swap is in effect.
 	$rate_with->('spinstress_swap');
 	$server->session->query(
-		qq{$Spinstress::Server::Swap::DECLARATION; SELECT public.spinstress_slice('postgres', '', '1ms')});
+		qq{$Spinstress::Server::Load::DECLARATION; SELECT public.spinstress_slice('postgres', '', '1ms')});
 
 	my @ratios = map {
 		my %rate = map { ($_ => $rate_with->($_)) } $_ % 2 ? ('', 'spinstress_swap') : ('spinstress_swap', '');

@@ -44,9 +44,8 @@
 #define GAP NS_PER_MSEC
 #define GAP_PER_WORKER (50 * NS_PER_USEC)
 
-/* A slice's lead-in, and its part in the restart that begins a round. */
+/* A slice has a lead-in. */
 #define SLICE_FACTOR 1.2
-#define SLICE_GAP (30 * NS_PER_MSEC)
 
 /*
  * With just the fewest rounds that can decide, one unlucky run costs a verdict.  So
@@ -92,7 +91,7 @@ ChooseLength(const Series *series, int workers, double shortening)
 
 	if (series->sliced)
 		return (RunLength){0, length.duration,
-						   (int64) (SLICE_FACTOR * (double) length.duration) + SLICE_GAP};
+						   (int64) (SLICE_FACTOR * (double) length.duration) + series->preparation};
 
 	if (length.duration == 0)
 	{
@@ -127,15 +126,15 @@ VerdictRisk(const Design *design, int candidates)
 	return design->alpha / Max(verdicts, 1);
 }
 
-/* How long the fewest rounds that can decide take, in our own series or in the foreign ones. */
+/* How long the fewest rounds that can decide take. */
 static double
-LeastTime(const Design *design, int candidates, double shortening, bool foreign)
+LeastTime(const Design *design, int candidates, double shortening)
 {
 	double pass = 0;
 
 	foreach_ptr (const Series, series, design->series)
 	{
-		const List *counts = series->foreign == foreign ? CountsOf(design, series) : NIL;
+		const List *counts = CountsOf(design, series);
 
 		for (int i = 0; i < list_length(counts); i++)
 			pass += (double) ChooseLength(series, list_nth_int(counts, i), shortening).total *
@@ -149,9 +148,8 @@ ChooseShortening(const Design *design, int candidates, double available)
 {
 	double shortening = 0;
 
-	available -= LeastTime(design, candidates, 0, true);
 	while (shortening < 1 &&
-		   LeastTime(design, candidates, shortening, false) > SHARE_WANTED * available)
+		   LeastTime(design, candidates, shortening) > SHARE_WANTED * available)
 		shortening += SHORTENING_STEP;
 	return shortening;
 }
@@ -193,24 +191,16 @@ CountsText(const List *counts)
 	return buf.data;
 }
 
-/* Foreign runs are far longer than ours.  A default limit is not meant for them. */
-static double
-TimeToPay(const Design *design, int candidates)
-{
-	return LeastTime(design, candidates, 1, false) +
-		   (design->may_overrun ? 0 : LeastTime(design, candidates, 1, true));
-}
-
 static void
 DropCounts(Design *design, int candidates, double share)
 {
 	int cpus = ((Series *) linitial(design->series))->cpus;
-	double all = TimeToPay(design, candidates) / share / SHARE_WANTED;
+	double all = LeastTime(design, candidates, 1) / share / SHARE_WANTED;
 	List *dropped = NIL;
 	int spare;
 
 	design->counts = list_copy(design->counts);
-	while (TimeToPay(design, candidates) > SHARE_WANTED * share * (double) design->time_limit &&
+	while (LeastTime(design, candidates, 1) > SHARE_WANTED * share * (double) design->time_limit &&
 		   (spare = SpareCount(design->counts, cpus)) != 0)
 	{
 		design->counts = list_delete_int(design->counts, spare);
@@ -238,11 +228,10 @@ FitIntoLimit(Design *design, int candidates, double share)
 	if (design->default_counts)
 		DropCounts(design, candidates, share);
 	rounds = FewestRounds(VerdictRisk(design, candidates));
-	needed = TimeToPay(design, candidates) / share;
+	needed = LeastTime(design, candidates, 1) / share;
 
 	if (design->may_overrun)
-		limit = Max(limit, needed / SHARE_NEEDED) +
-				LeastTime(design, candidates, 1, true) / SHARE_NEEDED;
+		limit = Max(limit, needed / SHARE_NEEDED);
 	else if (needed > limit)
 		ereport(NOTICE,
 				errmsg("the time limit is too short for any verdict: %d rounds are needed, which take about %.3g s",

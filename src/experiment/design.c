@@ -115,28 +115,17 @@ AddSeries(Design *design, List *strategies, const char *workload, int64 duration
 	design->series = lappend(design->series, series);
 }
 
-/* A series that the client measures in some way of its own.  Its texts are only names. */
-void
-AddForeignSeries(Design *design, List *labels, const char *workload, int64 duration)
-{
-	Series *series = palloc(sizeof(Series));
-
-	*series =
-		(Series){labels, pstrdup(workload), duration, .cpus = CountAllowedCpus(), .foreign = true};
-	design->series = lappend(design->series, series);
-}
-
 /*
- * A series whose runs are slices of a real server's load, which the client measures.  It
- * starts that server anew for each round, so that no two pairs share the luck of a start.
+ * A series whose runs are slices of a real server's load, which the client measures.  It sees
+ * to it that no two pairs of a verdict share a start of the server, and with that its luck.
  */
 void
-AddSlicedSeries(Design *design, List *strategies, const char *workload, int64 duration)
+AddSlicedSeries(Design *design, List *strategies, const char *workload, int64 duration, int64 preparation)
 {
 	Series *series = palloc(sizeof(Series));
 
 	*series = (Series){strategies, pstrdup(workload), duration, .cpus = CountAllowedCpus(),
-					   .sliced = true};
+					   .sliced = true, .preparation = preparation};
 	FollowQuota(series, "");
 	design->series = lappend(design->series, series);
 }
@@ -208,7 +197,7 @@ CompleteDesign(Design *design)
 	{
 		runs += (int64) list_length(series->strategies) * list_length(design->counts) *
 				Max(design->rounds, 1);
-		if (!series->foreign && !series->sliced)
+		if (!series->sliced)
 			CheckSeriesMemory(series, most);
 	}
 

@@ -41,8 +41,8 @@ typedef struct Series
 	int64 work;	 /* for one acquisition */
 	int64 cycle; /* from one stall or page fault to the next */
 
-	bool foreign;		/* see AddForeignSeries() */
 	bool sliced;		/* see AddSlicedSeries() */
+	int64 preparation;	/* for each of its runs */
 	bool fresh_workers; /* each run needs a new crew */
 } Series;
 
@@ -64,8 +64,7 @@ typedef struct Design
 extern Design NewDesign(Goal goal, List *counts, int seed);
 extern List *CandidatesToTune(const List *strategies);
 extern void AddSeries(Design *design, List *strategies, const char *workload, int64 duration);
-extern void AddForeignSeries(Design *design, List *labels, const char *workload, int64 duration);
-extern void AddSlicedSeries(Design *design, List *strategies, const char *workload, int64 duration);
+extern void AddSlicedSeries(Design *design, List *strategies, const char *workload, int64 duration, int64 preparation);
 extern List *CountsOf(const Design *design, const Series *series);
 extern void FollowQuota(Series *series, const char *root);
 extern void CompleteDesign(Design *design);

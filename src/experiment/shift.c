@@ -25,7 +25,7 @@ KeepsCrew(Shift *shift, const Series *series, int workers, bool new_round, int64
 	bool over = now - shift->began >= Max(LAUNCHES_PER_SHIFT * shift->cost, SHORTEST_SHIFT);
 	bool keeps = shift->workers > 0 && !series->fresh_workers && !(new_round && over);
 
-	/* A slice's crew is its server, which serves one round.  Our workers sleep meanwhile. */
+	/* A slice's crew is its pgbench, which serves one round.  Our workers sleep meanwhile. */
 	if (series->sliced)
 	{
 		shift->launching = false;
@@ -35,8 +35,8 @@ KeepsCrew(Shift *shift, const Series *series, int workers, bool new_round, int64
 	if (!keeps)
 		*shift = (Shift){.began = now};
 
-	/* Where every run has a launch, or none has, there is none to keep account of. */
-	shift->launching = workers > shift->workers && !series->fresh_workers && !series->foreign;
+	/* Where every run has a launch, there is none to keep account of. */
+	shift->launching = workers > shift->workers && !series->fresh_workers;
 	if (shift->launching)
 		shift->workers = workers;
 	return keeps;

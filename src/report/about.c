@@ -8,7 +8,8 @@
  *
  * command, tuning     how to repeat the runs, and whether they were a search
  * cautions, remarks   sentences for the brief
- * waits               sentences on how pgbench's clients waited for spinlocks
+ * settings            sentences on the servers' settings
+ * waits               sentences on how pgbench's clients waited
  * hardly_waits        true if that was too little for a strategy to matter
  * items               further sections of the report
  * machines            by "machine": its place, name, description and facts
@@ -165,6 +166,7 @@ ReadAbout(Findings *findings, const char *schema, Jsonb *json)
 	findings->command = Printable(RawText(&answer, "command"), true);
 	findings->tuning = FlagOf(&answer, "tuning");
 	findings->hardly_waits = FlagOf(&answer, "hardly_waits");
+	findings->settings = ReadTexts(&input, "settings");
 	findings->waits = ReadTexts(&input, "waits");
 	findings->cautions = ReadTexts(&input, "cautions");
 	findings->remarks = ReadTexts(&input, "remarks");

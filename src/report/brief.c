@@ -157,7 +157,7 @@ CentralCells(const Candidate *lead, const List *cells)
 	List *central = NIL;
 
 	foreach_ptr (StudyCell, cell, cells)
-		if (cell->workers == cell->machine->focus || cell->study->sliced ||
+		if (cell->workers == cell->machine->focus || cell->study->real_load ||
 			FindCell(notable, cell, BY_STUDY | BY_LOAD))
 			central = lappend(central, cell);
 	return central;
@@ -208,6 +208,7 @@ BuildBrief(const Findings *findings, List **further_notes)
 	OfferLines(&brief, &brief.cautions, ListCautions(findings), "cautions");
 	patch = OfferCommand(&brief, "To make it a patch for the source in DIR:", PatchItem(findings),
 						 "the patch");
+	OfferLines(&brief, &brief.notes, findings->settings, "settings");
 	OfferLines(&brief, &brief.prices, findings->waits, "notes");
 	if (lead)
 	{

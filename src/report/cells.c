@@ -91,23 +91,23 @@ JudgedCells(const List *cells)
 }
 
 List *
-SlicedCells(const List *cells)
+RealLoadCells(const List *cells)
 {
-	List *sliced = NIL;
+	List *real = NIL;
 
 	foreach_ptr (StudyCell, cell, cells)
-		if (cell->study->sliced)
-			sliced = lappend(sliced, cell);
-	return sliced;
+		if (cell->study->real_load)
+			real = lappend(real, cell);
+	return real;
 }
 
 /* The hammer does not predict a server, so where a server has given a verdict, it alone decides. */
 List *
 DecisiveCells(List *cells)
 {
-	List *sliced = SlicedCells(cells);
+	List *real = RealLoadCells(cells);
 
-	return JudgedCells(sliced) ? sliced : cells;
+	return JudgedCells(real) ? real : cells;
 }
 
 /* Are its readers and its writers known apart? */

@@ -89,8 +89,7 @@ FindStudy(Findings *findings, const Answer *row)
 		.workload = TextOf(row, "study"),
 		.baseline_label = TextOf(row, "baseline"),
 		.baseline_strategy = TextOf(row, "baseline_strategy"),
-		.real_load = FlagOf(row, "of_builds") || FlagOf(row, "sliced"),
-		.sliced = FlagOf(row, "sliced"),
+		.real_load = FlagOf(row, "real_load"),
 	};
 
 	foreach_ptr (Study, study, findings->studies)
@@ -220,8 +219,7 @@ static void
 ReadCells(Findings *findings, QueryInput *input, const char *schema, Jsonb *json)
 {
 	static const char sql[] =
-		"SELECT *, strategy = 'pgbench' AS of_builds,"
-		"  strategy <> 'pgbench' AND starts_with(workload, 'pgbench ') AS sliced,"
+		"SELECT *, strategy = 'pgbench' OR starts_with(workload, 'pgbench ') IS TRUE AS real_load,"
 		"  1000 * extract(epoch FROM shortest) AS shortest_ms,"
 		"  1000 * extract(epoch FROM longest) AS longest_ms,"
 		"  CASE WHEN count(*) OVER (PARTITION BY machine_key, workload, baseline,"
@@ -237,8 +235,8 @@ ReadCells(Findings *findings, QueryInput *input, const char *schema, Jsonb *json
 		"                      ELSE (summary).baseline_machine END, '') AS machine_key"
 		"      FROM %s) cell "
 		"ORDER BY (SELECT jsonb_object_agg(key, (value->'place')::int)"
-		"          FROM jsonb_each($2->'machines'))->machine_key, machine_key, of_builds,"
-		"  sliced DESC, length(workload), workload, baseline, baseline_strategy, workers,"
+		"          FROM jsonb_each($2->'machines'))->machine_key, machine_key,"
+		"  real_load DESC, length(workload), workload, baseline, baseline_strategy, workers,"
 		"  NOT is_baseline, candidate, id "
 		"LIMIT %d";
 	Answer answer = Ask(input, psprintf(sql, CellsCall(schema), MAX_CELLS + 1));

@@ -100,7 +100,6 @@ typedef struct Study
 	const char *lock;	/* the strategy, where the labels name builds; otherwise NULL */
 	const char *work;	/* in and out of the lock, if the name does not tell */
 	bool real_load;		/* it is pgbench, and no microbenchmark */
-	bool sliced;		/* and its strategies took turns in one server */
 	const char *worker; /* the word for one */
 	List *cells;
 } Study;
@@ -175,6 +174,7 @@ typedef struct Findings
 	/* What only the command knows; see about.c. */
 	List *cautions;
 	List *remarks;
+	List *settings;
 	List *waits;
 	bool hardly_waits;
 	char *command;
@@ -205,7 +205,7 @@ extern List *GroupCells(const List *cells, int by);
 extern List *JoinGroups(const List *groups, int first, int most);
 extern StudyCell *FindCell(const List *cells, const StudyCell *like, int by);
 extern List *JudgedCells(const List *cells);
-extern List *SlicedCells(const List *cells);
+extern List *RealLoadCells(const List *cells);
 extern List *DecisiveCells(List *cells);
 extern bool HasModes(const StudyCell *cell);
 

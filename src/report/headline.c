@@ -182,7 +182,7 @@ Headline(const Findings *findings, List *shown)
 	List *own = NIL;
 	Subject subject;
 
-	shown = *opening ? SlicedCells(shown) : shown;
+	shown = *opening ? RealLoadCells(shown) : shown;
 	in_table = list_length(GroupCells(shown, BY_CANDIDATE));
 	foreach_ptr (StudyCell, cell, shown)
 		if (cell->candidate == lead)

@@ -36,7 +36,7 @@ SecondsToDecide(const Findings *findings)
 
 	foreach_ptr (StudyCell, cell, findings->cells)
 	{
-		double taken = cell->seconds * (cell->study->sliced ? SLICE_FACTOR : 1);
+		double taken = cell->seconds * (cell->study->real_load ? SLICE_FACTOR : 1);
 
 		seconds += taken;
 

@@ -51,7 +51,7 @@ RulesOutText(const StudyCell *cell)
 static const StudyCell *
 QuotedCell(const List *series)
 {
-	const StudyCell *best = CountVerdicts(SlicedCells(series)).best;
+	const StudyCell *best = CountVerdicts(RealLoadCells(series)).best;
 
 	return best ? best : llast(series);
 }
@@ -83,7 +83,7 @@ ListLongestWaits(const Findings *findings, const StudyCell *only)
 	int by = BY_MACHINE | BY_STUDY | BY_WORKERS;
 	List *sentences = NIL;
 
-	foreach_ptr (List, cells, GroupCells(SlicedCells(findings->cells), by))
+	foreach_ptr (List, cells, GroupCells(RealLoadCells(findings->cells), by))
 	{
 		List *waits = NIL;
 
@@ -124,21 +124,21 @@ StrategyToApply(const Findings *findings)
 List *
 ListRealLoadNotes(const Findings *findings)
 {
-	List *sliced = SlicedCells(findings->cells);
+	List *real = RealLoadCells(findings->cells);
 	const char *strategy = StrategyToApply(findings);
 
-	if (findings->tuning && sliced == NIL && strategy)
+	if (findings->tuning && real == NIL && strategy)
 		return list_make1(psprintf(
 			"This holds for the hammer only. Confirm it in a server: spinstress tune --pgbench --strategy '%s'",
 			strategy));
-	if (findings->tuning && sliced == NIL)
+	if (findings->tuning && real == NIL)
 		return list_make1(psprintf(
 			"This holds for the hammer only. %s: spinstress tune --pgbench",
 			findings->recommended ?
 				"Confirm it with a patched server and spinstress builds, or search in a stock one" :
 				"To search in a server"));
 
-	foreach_ptr (StudyCell, cell, sliced)
+	foreach_ptr (StudyCell, cell, real)
 		if (AlwaysReadsFirst(cell->strategy))
 			return list_make1(psprintf(
 				"Under pgbench the first try stays the server's, so %s read the lock first only while waiting.",

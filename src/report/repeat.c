@@ -58,7 +58,7 @@ ListStrategies(const List *cells)
 	foreach_ptr (StudyCell, cell, cells)
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (cell->base == NULL || cell->study->sliced || isnan(cell->shortest_ms) ||
+		if (cell->base == NULL || cell->study->real_load || isnan(cell->shortest_ms) ||
 			PresetOf(cell->strategy) == NULL ||
 			strcmp(cell->ran_on ? cell->ran_on : "", cell->machine->key) != 0)
 			return NIL;

@@ -67,7 +67,7 @@ AddSpeedup(TableLine *line, const StudyCell *cell, bool with_interval, const cha
 static char *
 GroupName(const List *group, int by)
 {
-	return CellName(FirstCell(group)->study->sliced ? llast(group) : linitial(group), by);
+	return CellName(FirstCell(group)->study->real_load ? llast(group) : linitial(group), by);
 }
 
 /* It has a cell for every line and column, so the caller must keep their product small. */

@@ -142,7 +142,7 @@ WeighVerdicts(Findings *findings)
 
 	foreach_ptr (Candidate, candidate, findings->candidates)
 	{
-		candidate->in_server = JudgedCells(SlicedCells(candidate->cells)) != NIL;
+		candidate->in_server = JudgedCells(RealLoadCells(candidate->cells)) != NIL;
 		candidate->decisive = DecisiveCells(candidate->cells);
 		candidate->standings = CountVerdicts(candidate->decisive);
 	}

@@ -95,7 +95,7 @@ spinstress_begin_design(PG_FUNCTION_ARGS)
 
 /*
  * _spinstress_add_series(strategies, workload, duration, is_foreign) returns the first
- * two, spelt out.
+ * two, spelt out.  Only the command of version 1.1 sets is_foreign, for its pgbench runs.
  */
 Datum
 spinstress_add_series(PG_FUNCTION_ARGS)
@@ -109,8 +109,8 @@ spinstress_add_series(PG_FUNCTION_ARGS)
 
 	caller_context = MemoryContextSwitchTo(CommandContext);
 	if (FlagArg(fcinfo, 3))
-		AddForeignSeries(MyDesign, TextsArg(fcinfo, 0, "strategies"),
-						 TextArg(fcinfo, 1, "workload"), DurationArg(fcinfo, 2, "duration"));
+		AddSlicedSeries(MyDesign, TextsArg(fcinfo, 0, "strategies"),
+						 TextArg(fcinfo, 1, "workload"), DurationArg(fcinfo, 2, "duration"), 0);
 	else if (MyDesign->goal == GOAL_TUNE && MyDesign->series != NIL)
 		AddSeries(MyDesign, ((Series *) linitial(MyDesign->series))->strategies,
 				  TextArg(fcinfo, 1, "workload"), OptionalDurationArg(fcinfo, 2, "duration"));
@@ -125,16 +125,16 @@ spinstress_add_series(PG_FUNCTION_ARGS)
 	return SingleRow(fcinfo, &row);
 }
 
-/* _spinstress_add_slices(strategies, workload, duration) comes before any other series. */
+/* _spinstress_add_slices(strategies, workload, duration, preparation) comes first in a search. */
 Datum
 spinstress_add_slices(PG_FUNCTION_ARGS)
 {
 	MemoryContext caller_context;
 
-	RequireState(MyDesign && MyDesign->series == NIL);
+	RequireState(MyDesign && !MySchedule && (MyDesign->goal != GOAL_TUNE || MyDesign->series == NIL));
 	caller_context = MemoryContextSwitchTo(CommandContext);
 	AddSlicedSeries(MyDesign, TextsArg(fcinfo, 0, "strategies"), TextArg(fcinfo, 1, "workload"),
-					DurationArg(fcinfo, 2, "duration"));
+					DurationArg(fcinfo, 2, "duration"), DurationArg(fcinfo, 3, "preparation"));
 	MemoryContextSwitchTo(caller_context);
 	PG_RETURN_VOID();
 }

@@ -4,7 +4,8 @@
  *	  What the processes of a swapped server share.
  *
  * One backend, the referee, writes on the board how all others are to wait.  Each
- * client's backend counts in a slot of its own, which the referee reads.
+ * client's backend counts in a slot of its own, which the referee reads.  A server
+ * that keeps its s_lock() has the board too, and counts only its transactions there.
  *
  * A slice has three stages.  In the lead-in, the candidate settles down, and its waits
  * are timed.  Reading the clock prolongs a wait and the hold that follows it, so in the
@@ -28,7 +29,7 @@ typedef enum Stage
 
 #define STAGES (STAGE_MEASURED + 1)
 
-/* A slot is never used again, and the command restarts the server long before they run out. */
+/* A slot keeps its counts when it passes to another backend. */
 #define MAX_SLOTS (2 * MAX_WORKERS)
 #define MAX_SITES 16
 
@@ -43,7 +44,7 @@ typedef struct Site
 typedef struct Slot
 {
 	Waiter waiter; /* it counts the spins and the sleeps */
-	volatile bool alive;
+	pg_atomic_flag taken;
 	volatile int64 timed_since; /* 0 unless a candidate's wait is being timed */
 	uint64 waits;
 	uint64 commits;
@@ -65,7 +66,6 @@ typedef struct Board
 	Way candidate;		   /* these two change only during a rest */
 	int64 lead_in_end;
 
-	pg_atomic_uint32 slots_taken;
 	Slot slots[MAX_SLOTS];
 } Board;
 

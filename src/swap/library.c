@@ -5,7 +5,8 @@
  *
  * This is a library of its own, and no part of the extension.  It changes the server's
  * code, so it acts only if it is preloaded into a cluster that the command has marked as
- * one to throw away.  perl/Spinstress/Server/Swap.pm does that, and declares the function.
+ * one to throw away.  perl/Spinstress/Server/Load.pm does that, and declares the function.
+ * Where builds take turns, each keeps its code, and the library only counts.
  *
  *-------------------------------------------------------------------------
  */
@@ -25,12 +26,13 @@ PG_FUNCTION_INFO_V1(spinstress_slice);
 
 extern ENTRY_POINT void _PG_init(void); /* NOLINT(bugprone-reserved-identifier) */
 
-/* A file in the data directory. */
+/* Files in the data directory. */
 #define THROWAWAY_MARK "spinstress_throwaway"
+#define COUNT_ONLY_MARK "spinstress_count_only"
 
-/* Why this server still has its own s_lock(); NULL if it has ours. */
+/* Why this server can have no slices; NULL if it can. */
 static const char *Obstacle = "spinstress_swap was not preloaded into a throwaway cluster";
-static bool Proven;
+static bool Unproven; /* s_lock() was redirected, but no wait has shown it yet */
 
 void
 _PG_init(void)
@@ -38,22 +40,29 @@ _PG_init(void)
 	if (!process_shared_preload_libraries_in_progress || access(THROWAWAY_MARK, F_OK) != 0)
 		ereport(WARNING,
 				errmsg("spinstress_swap does nothing in this server"),
-				errhint("It is only for the throwaway clusters of \"spinstress report --pgbench\"."));
+				errhint("It is only for the throwaway clusters that spinstress runs pgbench on."));
+	else if (!SetUpBoard())
+		Obstacle = "memory is short";
+	else if (access(COUNT_ONLY_MARK, F_OK) == 0)
+		Obstacle = NULL;
 	else
-		Obstacle = SetUpBoard() ? RedirectSLock() : "memory is short";
+	{
+		Obstacle = RedirectSLock();
+		Unproven = true;
+	}
 }
 
 static void
 RequireSwap(void)
 {
-	if (Obstacle == NULL && !Proven && !ServerReachesUs())
+	if (Obstacle == NULL && Unproven && !ServerReachesUs())
 		Obstacle = "its waits for a spinlock do not call s_lock(), which may have been inlined";
 	if (Obstacle)
 		ereport(ERROR,
 				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("no strategy can be swapped into this server, because %s", Obstacle),
 				errhint("Build a server with \"spinstress patch\", and compare it with \"spinstress builds --pgbench\"."));
-	Proven = true;
+	Unproven = false;
 }
 
 /*

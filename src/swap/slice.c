@@ -46,16 +46,27 @@ SleepUntil(int64 end)
 	}
 }
 
-/* The slots of all other backends that are connected now. */
-static List *
-ListClients(void)
+static bool
+IsTaken(Slot *slot)
 {
-	uint32 taken = Min(pg_atomic_read_u32(&TheBoard->slots_taken), MAX_SLOTS);
+	return !pg_atomic_unlocked_test_flag(&slot->taken);
+}
+
+/* The slots of all other backends that are connected now.  *ever gets the counts of any that were. */
+static List *
+ListClients(Counts *ever)
+{
 	List *clients = NIL;
 
-	for (Slot *slot = TheBoard->slots; slot < TheBoard->slots + taken; slot++)
-		if (slot->alive && slot != MySlot)
+	for (Slot *slot = TheBoard->slots; slot < TheBoard->slots + MAX_SLOTS; slot++)
+	{
+		if (slot == MySlot)
+			continue;
+		ever->commits += (int64) slot->commits;
+		ever->aborts += (int64) slot->aborts;
+		if (IsTaken(slot))
 			clients = lappend(clients, slot);
+	}
 	return clients;
 }
 
@@ -121,11 +132,13 @@ AppendClient(StringInfo buf, const Slot *slot, const Counts *counts)
 /*
  * Returns a JSON object: the nanoseconds of "lead_in" and "elapsed", and the "clients" that
  * were connected throughout.  Each has its counts, its longest wait, and its time at each site.
+ * "ever" has the commits and aborts of all earlier clients' work.
  */
 char *
 RefereeSlice(const Way *candidate, int64 duration)
 {
-	List *clients = ListClients();
+	Counts ever = {0};
+	List *clients = ListClients(&ever);
 	Counts *counts = palloc0(list_length(clients) * sizeof(Counts));
 	int64 lead_in = (int64) (LEAD_IN_SHARE * (double) duration);
 	const char *comma = "";
@@ -158,10 +171,11 @@ RefereeSlice(const Way *candidate, int64 duration)
 	Drain(clients);
 
 	initStringInfo(&buf);
-	appendStringInfo(&buf, "{\"lead_in\":%lld,\"elapsed\":%lld,\"clients\":[", (long long) lead_in,
-					 (long long) duration);
-	foreach_ptr (const Slot, slot, clients)
-		if (slot->alive)
+	appendStringInfo(&buf, "{\"lead_in\":%lld,\"elapsed\":%lld,\"ever\":{\"commits\":%lld,\"aborts\":%lld},"
+					 "\"clients\":[", (long long) lead_in,
+					 (long long) duration, (long long) ever.commits, (long long) ever.aborts);
+	foreach_ptr (Slot, slot, clients)
+		if (IsTaken(slot))
 		{
 			appendStringInfoString(&buf, comma);
 			AppendClient(&buf, slot, &counts[foreach_current_index(slot)]);

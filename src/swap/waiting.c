@@ -216,24 +216,30 @@ SwappedSLock(volatile slock_t *lock, const char *file, int line, const char *fun
 static void
 LeaveSlot(int code, Datum arg)
 {
-	MySlot->alive = false;
+	pg_atomic_clear_flag(&MySlot->taken);
+	MySlot = &PrivateSlot;
+}
+
+static pg_noinline void
+TakeSlot(void)
+{
+	for (Slot *slot = TheBoard->slots; slot < TheBoard->slots + MAX_SLOTS; slot++)
+		if (pg_atomic_test_set_flag(&slot->taken))
+		{
+			MySlot = slot;
+			MySlot->waiter.prng = MyProcPid;
+			MyTurn = PG_UINT32_MAX;
+			on_proc_exit(LeaveSlot, 0);
+			return;
+		}
 }
 
 /* A backend's first transaction is part of its start, and that is when it takes a slot. */
 static void
 CountTransaction(XactEvent event, void *arg)
 {
-	if (unlikely(!MySlot->alive) && MySlot == &PrivateSlot && MyBackendType == B_BACKEND)
-	{
-		uint32 number = pg_atomic_fetch_add_u32(&TheBoard->slots_taken, 1);
-
-		if (number < MAX_SLOTS)
-			MySlot = &TheBoard->slots[number];
-		MySlot->alive = true;
-		MySlot->waiter.prng = MyProcPid;
-		MyTurn = PG_UINT32_MAX;
-		on_proc_exit(LeaveSlot, 0);
-	}
+	if (unlikely(MySlot == &PrivateSlot) && MyBackendType == B_BACKEND)
+		TakeSlot();
 	MySlot->commits += event == XACT_EVENT_COMMIT;
 	MySlot->aborts += event == XACT_EVENT_ABORT;
 }
@@ -247,7 +253,8 @@ SetUpBoard(void)
 		return false;
 
 	pg_atomic_init_u32(&TheBoard->turn, STAGE_REST);
-	pg_atomic_init_u32(&TheBoard->slots_taken, 0);
+	for (int i = 0; i < MAX_SLOTS; i++)
+		pg_atomic_init_flag(&TheBoard->slots[i].taken);
 	ClockCost = (int64) TimeClock();
 	RegisterXactCallback(CountTransaction, NULL);
 	return true;

@@ -6,10 +6,10 @@ use strict;
 use warnings;
 
 use Getopt::Long qw(GetOptionsFromArray :config no_ignore_case no_auto_abbrev);
-use List::Util qw(any none uniq);
+use List::Util qw(any first max none uniq);
 
 use Spinstress::Server::Pgbench;
-use Spinstress::System qw(count_characters);
+use Spinstress::System qw(capture count_characters);
 
 my @RUNS = qw(quick workers=s@ workload=s@ strategy=s@ time-limit=s duration=s seed=i);
 my @LOAD = qw(pgbench pgbench-only builtin=s script=s init=s scale=i protocol=s time=i set=s@);
@@ -99,19 +99,44 @@ sub _check_choice
 	return;
 }
 
+# A label may have any characters, so we look for those that there are, the longest first.
+sub _check_settings
+{
+	my ($option, @labels) = @_;
+	my $assignment = qr/([a-z_][\w.]*)\s*=\s*(?|'(.*)'|(.*))\z/ai;
+
+	for my $given (@{ $option->{set} // [] })
+	{
+		my $label = first { $given =~ /^\Q$_\E:$assignment/ } sort { length $b <=> length $a } @labels;
+		my ($name, $value) = (defined $label ? substr $given, 1 + length $label : $given) =~ /^$assignment/;
+
+		refuse(@labels ? "--set: no build is labelled \"$1\"; the labels are: @labels" : '--set takes a label only in builds')
+		  if !defined $name && $given =~ /^(.+?):$assignment/;
+		refuse("--set takes NAME=VALUE, not \"$given\"") unless defined $name;
+		refuse("--set cannot change $name, which the throwaway clusters need") if $name =~ $OUR_SETTINGS;
+		refuse("--set gives $name twice" . (@labels && !defined $label ? "; for one build alone, write $labels[-1]:$given" : ''))
+		  if exists $option->{settings}{ $label // '' }{ lc $name };
+		$option->{settings}{ $label // '' }{ lc $name } = $value;
+	}
+	return;
+}
+
+sub _check_open_files
+{
+	my ($clients) = @_;
+	my @raise = Spinstress::Server::Pgbench::with_files_for($clients) or return;
+
+	refuse("pgbench needs an open file for each of $clients clients, and some more: raise the hard limit (ulimit -Hn)")
+	  if (capture([ @raise, 'true' ]))[0];
+	return;
+}
+
 sub _check_load
 {
 	my ($command, $option) = @_;
 	my ($flag) = grep { $option->{$_} } qw(pgbench-only pgbench);
 
-	for my $setting (@{ $option->{set} // [] })
-	{
-		my ($name, $value) = $setting =~ /^([a-z_][\w.]*)\s*=\s*(?|'(.*)'|(.*))\z/ai
-		  or refuse("--set takes NAME=VALUE, not \"$setting\"");
-		refuse("--set cannot change $name, which the throwaway clusters need") if $name =~ $OUR_SETTINGS;
-		$option->{settings}{ lc $name } = $value;
-	}
-
+	_check_settings($option, @{ $option->{labels} // [] });
 	refuse("--$_ needs --pgbench")
 	  for grep { defined $option->{$_} && !$flag } qw(builtin script init scale protocol time),
 	  $command eq 'builds' ? () : 'set';
@@ -128,6 +153,7 @@ sub _check_load
 	_check_choice($option, builtin => @Spinstress::Server::Pgbench::BUILTINS);
 	_check_choice($option, protocol => qw(simple extended prepared));
 	_check_files($_, $option->{$_}) for qw(script init);
+	_check_open_files(max(@{ $option->{workers} })) if $option->{workers};
 	return;
 }
 
@@ -136,6 +162,7 @@ sub _check_builds
 	my ($option, $arguments) = @_;
 
 	refuse('builds takes the paths of two pg_config programs, or up to 26') if @$arguments < 2 || @$arguments > 26;
+	$option->{labels} = $option->{label} // [ ('A' .. 'Z')[ 0 .. $#$arguments ] ];
 	return _check_labels($option->{label}, scalar @$arguments, 'build');
 }
 
@@ -180,7 +207,8 @@ sub _repetition
 }
 
 # Returns the options by name, and the other arguments.  Among the options are also
-# "command", for repeating them, and "settings", which has those of --set by name.
+# "command", for repeating them, the "labels" of builds, and "settings", which has those
+# of --set by label, or '' for all, and then by name.
 sub parse
 {
 	my ($command, @arguments) = @_;

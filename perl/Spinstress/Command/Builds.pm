@@ -9,7 +9,7 @@ package Spinstress::Command::Builds;
 use strict;
 use warnings;
 
-use List::Util qw(max uniq);
+use List::Util qw(uniq);
 
 use Spinstress::Command::Experiment;
 use Spinstress::Json qw(from_json);
@@ -18,7 +18,9 @@ use Spinstress::Server;
 use Spinstress::Server::Inspection;
 use Spinstress::Server::Installation;
 use Spinstress::Server::Pgbench;
-use Spinstress::System qw(inform);
+use Spinstress::Server::Settings;
+use Spinstress::Server::Turns;
+use Spinstress::System;
 use Spinstress::Trace::Probes;
 
 my $TRACE_SECONDS = 2;
@@ -26,7 +28,7 @@ my $TRACE_SECONDS = 2;
 sub _start
 {
 	my ($label, $installation, $options) = @_;
-	my $server = eval { Spinstress::Server::Pgbench::start_server($installation, $options) };
+	my $server = eval { Spinstress::Server::Pgbench::start_server($installation, $options, $label) };
 
 	die $@ eq $Spinstress::System::INTERRUPTED ? $@ : "build $label: $@" unless $server;
 	return { label => $label, server => $server };
@@ -69,7 +71,7 @@ sub _add_microbenchmarks
 
 			# All builds must do the same busy work, whatever each would calibrate.
 			$experiment->add_series(
-				sub { +{ %{ $sides[ $_[0] - 1 ] }{qw(label server)} } },
+				sub { $sides[ $_[0] - 1 ] },
 				strategies => [ ($strategy) x @sides ],
 				workload => $workload =~ s/^(?!.*loops_per_us)/loops_per_us=$loops /r);
 		}
@@ -77,43 +79,36 @@ sub _add_microbenchmarks
 	return;
 }
 
-# Say whether the load spins at all, or why there is no telling.
+# Say whether a side spins under the load, or why there is no telling.
 sub _trace
 {
-	my ($side, $clients) = @_;
+	my ($turns, $number, $side, $clients) = @_;
 	my $obstacle = Spinstress::Trace::Probes::obstacle();
 	my $trace = $obstacle ? undef : eval {
-		$side->{meter}->while_running($clients,
+		$turns->while_running($number, $clients,
 			sub { Spinstress::Trace::Probes::trace($side->{server}{cluster}->postmaster, $TRACE_SECONDS) });
 	};
 
-	die $@ if !$obstacle && $@ eq $Spinstress::System::INTERRUPTED;
 	return (untraced => ($obstacle // $@) =~ s/[.\s]*\n.*//sr) unless $trace;
 	return (
 		spin_share => $trace->{spin_share},
 		spin_site => @{ $trace->{sites} } ? $trace->{sites}[0]{function} : undef);
 }
 
-sub _add_pgbench
+# Add to the sides of a record how each has waited under pgbench.  Unless the runs ended in an
+# error, each is traced with the most clients.  After Ctrl-C in a trace, the runs are still reported.
+sub _add_waits
 {
-	my ($experiment, $options, @sides) = @_;
-	my $program = $sides[0]{server}{cluster}{installation}->program('pgbench');
-	my $clients = max(@{ $options->{workers} // [ 2 * $sides[0]{server}->fact('usable_cpus') ] });
+	my ($records, $turns, $error, @sides) = @_;
 
-	inform("Setting up pgbench\n");
-	$_->{meter} = Spinstress::Server::Pgbench->new($options, program => $program, server => $_->{server})->set_up
-	  for @sides;
-	for my $side (@sides)
+	for my $number (1 .. @sides)
 	{
-		$side->{meter}->warm_up;
-		$side->{traced} = { _trace($side, $clients) };
-	}
+		my $events = $turns->wait_events($number);
+		my %trace = $error || !@$events ? () : _trace($turns, $number, $sides[ $number - 1 ], $events->[-1]{workers});
 
-	$experiment->add_series(
-		sub { $sides[ $_[0] - 1 ] },
-		strategies => [ ('pgbench') x @sides ],
-		workload => $sides[0]{meter}->name,
-		duration => "$options->{time} s");
+		$error ||= "@{[ $trace{untraced} // '' ]}\n" eq $Spinstress::System::INTERRUPTED;
+		$records->[ $number - 1 ] = { %{ $records->[ $number - 1 ] }, wait_events => $events, %trace };
+	}
 	return;
 }
 
@@ -122,43 +117,45 @@ sub run
 	my ($options, @pg_configs) = @_;
 
 	Spinstress::Server::Pgbench::choose_load($options, 'select-only');
-	$options->{time} //= $options->{quick} ? 1 : 3;
 
 	my $results = Spinstress::Results::Directory->new(@$options{qw(output force)});
-	my @labels = @{ $options->{label} // [ ('A' .. 'Z')[ 0 .. $#pg_configs ] ] };
+	my @labels = @{ $options->{labels} };
 	my @installations = map { Spinstress::Server::Installation->new($_)->always_build } @pg_configs;
-	my %settings = %{ $options->{settings} // {} };
 	my @sides = map { _start($labels[$_], $installations[$_], $options) } 0 .. $#labels;
 	my $scheduler = Spinstress::Server->throwaway($installations[0], $options->{workers});
+	my $turns;
 	my $restart = sub {
 		$_->{server}->restart for @sides;
-		$_->{meter} && $_->{meter}->warm_up for @sides;
+		$turns->restarted if $turns;
 	};
+
+	# Setting up pgbench and tracing it take the rest of a minute.
 	my $experiment = Spinstress::Command::Experiment->new(
 		$scheduler, $results, %$options,
-		usual_time => $options->{quick} ? '20s' : '1min',
+		usual_time => $options->{quick} ? '20s' : $options->{pgbench} ? '45s' : '1min',
 		between_passes => $restart);
 
+	# pgbench comes last in a pass, so that the restart clears away what work it leaves.
 	_add_microbenchmarks($experiment, $options, @sides) unless $options->{'pgbench-only'};
-	_add_pgbench($experiment, $options, @sides) if $options->{pgbench};
+	$turns = Spinstress::Server::Turns->new($options, @sides) if $options->{pgbench};
+	$experiment->add_slices(sub { $sides[ $_[0] - 1 ] }, $turns) if $turns;
 
+	my @examined = Spinstress::Server::Inspection::examine(@installations);
+	my $common = $options->{settings}{''} // {};
 	my %about = (
 		Spinstress::Command::Experiment::environment('COPT'),
 		machine => $sides[0]{server}->facts,
 		machines => { map { ($_->{server}->fact('summary') => $_->{server}->facts) } @sides },
 		builds => { map { ($_->{label} => $_->{server}->facts) } @sides },
+		server_settings => Spinstress::Server::Settings::noteworthy(@sides),
 		comparison => {
-			settings => [ map { "$_=$settings{$_}" } sort keys %settings ],
-			sides => [
-				map {
-					+{
-						%{ Spinstress::Server::Inspection::examine($labels[$_], $installations[$_]) },
-						%{ $sides[$_]{traced} // {} }
-					}
-				} 0 .. $#sides
-			]
+			settings => [ map { "$_=$common->{$_}" } sort keys %$common ],
+			sides => [ map { +{ label => $labels[$_], %{ $examined[$_] } } } 0 .. $#sides ]
 		});
-	return $experiment->conclude(scalar $experiment->carry_out, %about);
+	my $error = $experiment->carry_out;
+
+	_add_waits($about{comparison}{sides}, $turns, $error, @sides) if $turns;
+	return $experiment->conclude($error, %about);
 }
 
 1;

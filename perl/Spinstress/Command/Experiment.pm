@@ -47,40 +47,41 @@ sub workloads
 }
 
 # Add strategies under a workload; their runs make a batch.  $candidate takes a
-# candidate's number, and gives its server, and optionally its label and a meter
-# that measures in place of the server.  Only a meter's series has a duration.
+# candidate's number, and gives its server, and optionally its label.
 sub add_series
 {
 	my ($self, $candidate, %series) = @_;
 	my $design = $self->{design};
-	my $duration = $series{duration} // $design->{duration}
+	my $duration = $design->{duration}
 	  // (!defined $design->{rounds} ? undef : $design->{quick} ? $QUICK_DURATION : $FIXED_DURATION);
 	my $call = $self->{server}->call(
 		'_spinstress_add_series',
 		'text[]' => $series{strategies},
 		text => $series{workload},
 		interval => $duration,
-		boolean => $series{duration} ? 1 : 0);
+		boolean => 0);
 	my ($added) = $self->{server}->session->rows("SELECT *, gen_random_uuid() AS batch FROM $call");
 
-	push @{ $self->{series} }, { %$added, candidate => $candidate, foreign => !!$series{duration} };
+	push @{ $self->{series} }, { %$added, candidate => $candidate };
 	return;
 }
 
-# Add the strategies that take turns in a Spinstress::Server::Swap, before any other series.
+# The same for runs under pgbench, which a meter makes: a Spinstress::Server::Swap or ::Turns.
+# It gives the strategies, the workload, a run's duration, and the time of its preparation.
 sub add_slices
 {
-	my ($self, $swap) = @_;
-	my %series = (strategies => [ $swap->strategies ], workload => $swap->workload);
+	my ($self, $candidate, $meter) = @_;
+	my %series = $meter->series;
 	my $call = $self->{server}->call(
 		'_spinstress_add_slices',
 		'text[]' => $series{strategies},
 		text => $series{workload},
-		interval => $swap->duration);
+		interval => $series{duration},
+		interval => $series{preparation});
 
 	$series{batch} = $self->{server}->session->query("SELECT gen_random_uuid() FROM $call");
-	push @{ $self->{series} }, { %series, candidate => sub { +{ server => $self->{server}, meter => $swap } } };
-	$self->{swap} = $swap;
+	push @{ $self->{series} }, { %series, candidate => $candidate, meter => $meter };
+	$self->{meter} = $meter;
 	return;
 }
 
@@ -103,9 +104,9 @@ sub _make_run
 	my $candidate = $series->{candidate}->($step->{candidate});
 
 	# The hammer needs the CPUs to itself.
-	$self->{swap}->rest if $self->{swap} && !$candidate->{meter};
+	$self->{meter}->rest if $self->{meter} && !$series->{meter};
 	$self->{current} = $step;
-	my ($result, $modes) = ($candidate->{meter} // $candidate->{server})->measure($step);
+	my ($result, $modes) = ($series->{meter} // $candidate->{server})->measure($step);
 	delete $self->{current};
 	return $result if $step->{screening};
 
@@ -156,7 +157,7 @@ sub carry_out
 	my $error = $interrupted ? $Spinstress::System::INTERRUPTED : $finished ? undef : $@;
 
 	$progress->finish;
-	$self->{swap}->stop_load if $self->{swap};
+	$self->{meter}->stop_load if $self->{meter};
 	$self->{results}->end_pass unless $error;
 	$self->{server}->disconnect if $error;
 	return $error;
@@ -167,7 +168,9 @@ sub _settings
 {
 	my ($self) = @_;
 	my @runs = $self->{results}->runs;
-	my @own = grep { !$_->{foreign} } @{ $self->{series} };
+
+	# The runs of builds under pgbench have no strategy, and only its name in place of one.
+	my @own = grep { $_->{strategies}[0] ne 'pgbench' } @{ $self->{series} };
 
 	return {
 		workers => [ sort { $a <=> $b } uniq map { $_->{workers} } @runs ],

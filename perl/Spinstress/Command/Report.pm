@@ -49,9 +49,10 @@ sub compare
 
 	# A search in a server has no use for the hammer, unless the user names a workload.
 	my $hammers = !$options->{'pgbench-only'} && !($swap && $design{tune} && !$options->{workload});
+	my $candidate = sub { +{ server => $server } };
 
-	$experiment->add_slices($swap) if $swap;
-	$experiment->add_series(sub { +{ server => $server } }, strategies => $strategies, workload => $_)
+	$experiment->add_slices($candidate, $swap) if $swap;
+	$experiment->add_series($candidate, strategies => $strategies, workload => $_)
 	  for $hammers ? $experiment->workloads : ();
 
 	my $error = $experiment->carry_out;
@@ -59,7 +60,7 @@ sub compare
 	  if $error && @locks && $experiment->failed_step;
 	return $experiment->conclude(
 		$error,
-		$swap ? (spinlock_waits => $swap->waits) : (),
+		$swap ? $swap->findings : (),
 		machine => $facts,
 		machines => { $facts->{summary} => $facts },
 		defined $options->{dbname}

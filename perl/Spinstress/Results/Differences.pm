@@ -5,15 +5,18 @@ package Spinstress::Results::Differences;
 use strict;
 use warnings;
 
-use List::Util qw(uniq);
+use List::Util qw(any head uniq);
 
 use Spinstress::Cleanup qw(temp_file);
+use Spinstress::Results::Words qw(enumerated);
 use Spinstress::Server::Inspection;
 use Spinstress::System qw(write_file find_program capture);
 
 my @HEADERS = @Spinstress::Server::Inspection::HEADERS;
 my @FUNCTIONS = @Spinstress::Server::Inspection::FUNCTIONS;
 my $MAX_DIFF_LINES = 120;
+my $LISTING_CONTEXT = 100;
+my ($NAMES_IN_BRIEF, $NAMES_IN_REPORT, $MAX_LISTINGS) = (4, 200, 24);
 
 # These change by themselves, or only repeat what the headers and the binary say.
 my %NO_DIFFERENCE =
@@ -37,11 +40,10 @@ sub _diff
 	return (capture([ 'diff', '-a', "-U$context", map { $_->filename } @files ]))[1] =~ s/\A.*\n.*\n//r =~ s/\t/  /gr;
 }
 
-sub _list
+sub _some_of
 {
-	my (@items) = @_;
-	my $last = pop @items;
-	return @items ? join(', ', @items) . " and $last" : $last;
+	my ($most, @functions) = @_;
+	return enumerated(@functions > $most + 1 ? (head($most, @functions), @functions - $most . ' more functions') : @functions);
 }
 
 # The last -O flag is the one that counts.
@@ -84,10 +86,10 @@ sub _cautions
 	my @facts = @{ $pair->{facts} };
 	my @assertions = grep { ($facts[$_]{assertions} // '') eq 'on' } 0, 1;
 	my @levels = map { _optimisation($_) } @facts;
-	my $headers = @{ $pair->{headers} } ? _list(@{ $pair->{headers} }) : undef;
+	my $headers = @{ $pair->{headers} } ? enumerated(@{ $pair->{headers} }) : undef;
 	my @cautions;
 
-	if ($pair->{same_binary})
+	if ($pair->{same_binary} && ($headers || !$pair->{settings_differ}))
 	{
 		push @cautions,
 		  "The server binaries of $first and $other are identical"
@@ -99,7 +101,7 @@ sub _cautions
 	elsif ($headers && $pair->{code_known} && !@{ $pair->{functions} })
 	{
 		push @cautions,
-		  "$headers differs, but the lock functions' machine code does not: the binary of $other may be stale.";
+		  "$headers differs, but $pair->{compared} does not: the binary of $other may be stale.";
 	}
 	push @cautions, "Only $pair->{labels}[ $assertions[0] ] has assertions on, which outweighs most patches."
 	  if @assertions == 1;
@@ -115,12 +117,12 @@ sub _remark
 	my @facts = grep { !/^(?:s_lock|tas|tas_spin|spin_delay|built_for)\z/ } map { $_->[0] } @{ $pair->{sentences} };
 	my @parts = (
 		@{ $pair->{headers} },
-		@facts, @{ $pair->{functions} } ? 'the machine code of ' . _list(@{ $pair->{functions} }) : ());
+		@facts, @{ $pair->{functions} } ? 'the machine code of ' . _some_of($NAMES_IN_BRIEF, @{ $pair->{functions} }) : ());
 
-	return if $pair->{same_binary};
-	return "$other differs from $first in " . _list(@parts) . '.' if @parts;
+	return $pair->{settings_differ} ? "$first and $other are one build." : () if $pair->{same_binary};
+	return "$other differs from $first in " . enumerated(@parts) . '.' if @parts;
 	return "The binaries of $first and $other differ, but not their lock headers"
-	  . ($pair->{code_known} ? ' or lock functions.' : '.');
+	  . ($pair->{code_known} ? " or $pair->{compared}." : '.');
 }
 
 sub _items
@@ -131,19 +133,20 @@ sub _items
 	my %changed = map { ($_ => 1) } @{ $pair->{functions} };
 	my @same = grep { !$changed{$_} && $sides[0]{code}{$_} } @FUNCTIONS;
 
-	push @items, { text => "The headers of $first and $other are the same: " . _list(@HEADERS) . '.' }
+	push @items, { text => "The headers of $first and $other are the same: " . enumerated(@HEADERS) . '.' }
 	  unless @{ $pair->{headers} };
 	push @items, { text => 'The machine code was not compared. That needs objdump (on Debian, binutils).' }
 	  unless $pair->{code_known};
 	push @items,
-	  { text => "Apart from addresses, $first and $other have the same machine code for " . _list(@same) . '.' }
+	  { text => "$first and $other have the same machine code for " . enumerated(@same) . '.' }
 	  if @same && $pair->{code_known};
 	push @items,
 	  {
-		text => sprintf 'The machine code of %s differs: %d instructions in %s, and %d in %s. report.html shows it.',
-		$_, scalar @{ $sides[0]{code}{$_} // [] }, $first, scalar @{ $sides[1]{code}{$_} // [] }, $other
+		text => "Apart from addresses and line numbers, the machine code of $other differs in "
+		  . _some_of($NAMES_IN_REPORT, @{ $pair->{functions} })
+		  . '. report.html shows how, for the first of them.'
 	  }
-	  for @{ $pair->{functions} };
+	  if @{ $pair->{functions} };
 
 	for my $header (@{ $pair->{headers} })
 	{
@@ -157,14 +160,16 @@ sub _items
 		  if @lines;
 	}
 
-	for my $function (grep { $pair->{code_known} } @FUNCTIONS)
+	for my $function (head $MAX_LISTINGS, grep { $pair->{code_known} } uniq @FUNCTIONS, @{ $pair->{functions} })
 	{
 		my @code = map { $_->{code}{$function} } @sides;
+
+		next unless any { defined } @code;
 		push @items,
 		  {
 			kind => 'listing',
 			text => $changed{$function}
-			? "$function, from $first to $other\n" . _diff(@code, 10_000)
+			? "$function, from $first to $other\n" . _diff(@code, $LISTING_CONTEXT)
 			: "$function, the same in $first and $other\n" . _text($code[0])
 		  };
 	}
@@ -182,31 +187,25 @@ sub _compare
 		  values %{ $_->{code} // {} }
 	} @sides;
 
+	my $settings_of = sub {
+		my @own = grep { $_ && ($_->{label} // '') eq $_[0] } @{ $record->{server_settings} // [] };
+		_text([ map { @$_{qw(name value)} } @own ]);
+	};
+
+	# Versions before 1.2 compared only the functions whose code they kept.
+	my $changed = $sides[1]{changed_functions};
+
 	return {
 		labels => \@labels,
 		facts => \@facts,
 		same_binary => defined $sides[0]{binary} && $sides[0]{binary} eq ($sides[1]{binary} // ''),
 		code_known => $code_known,
 		headers => [ grep { $differ->('headers', $_) } @HEADERS ],
-		functions => [ grep { $code_known && $differ->('code', $_) } @FUNCTIONS ],
+		settings_differ => $settings_of->($labels[0]) ne $settings_of->($labels[1]),
+		compared => $changed ? 'the machine code' : q{the lock functions' machine code},
+		functions => [ $changed ? grep { defined } @$changed : grep { $code_known && $differ->('code', $_) } @FUNCTIONS ],
 		sentences => [ _fact_differences(\@labels, @facts) ]
 	};
-}
-
-# Whether pgbench's load gave a spinlock patch anything to work on.
-sub _spinning
-{
-	my (@sides) = @_;
-	my @traced = grep { defined $_->{spin_share} } @sides or return;
-	my ($site) = grep { defined } map { $_->{spin_site} } @traced;
-
-	return 'Under pgbench, spinning took under 1% of the CPU time, so this load can show little of a spinlock patch.'
-	  unless grep { $_->{spin_share} >= 0.01 } @traced;
-	return
-		'Under pgbench, spinning took '
-	  . _list(map { sprintf '%.0f%% of %s\'s', 100 * $_->{spin_share}, $_->{label} } @traced)
-	  . ' CPU time'
-	  . ($site ? ", mostly in $site." : '.');
 }
 
 # What a report is to say of the builds in a record, as pairs for its "about".
@@ -228,9 +227,7 @@ sub describe
 		$phrases{ $side->{label} } = 'PostgreSQL ' . $version->($side) if $version->($side) ne $version->($sides[0]);
 		push @items, { text => "$side->{label} is $side->{pg_config}." } if $side->{pg_config};
 	}
-	push @items, { text => 'All servers had ' . _list(@settings) . '.' } if @settings;
-	push @items, { text => "Whether pgbench spins was not traced: $_." }
-	  for uniq grep { defined } map { $_->{untraced} } @sides;
+	push @items, { text => 'All servers had ' . enumerated(@settings) . '.' } if @settings && !$record->{server_settings};
 
 	for my $side (@sides[ 1 .. $#sides ])
 	{
@@ -242,7 +239,6 @@ sub describe
 		  $side->{binary} ? _items($pair, $sides[0], $side) : map { +{ text => $_->[1] } } @{ $pair->{sentences} };
 	}
 
-	push @remarks, _spinning(@sides);
 	push @items, { text => 'The servers were restarted every round.' } if $sides[0]{binary};
 	push @remarks, 'No real load was run; --pgbench adds one.'
 	  unless grep { $_->{strategy} eq 'pgbench' } @{ $record->{runs} };

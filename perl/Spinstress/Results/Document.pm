@@ -8,8 +8,10 @@ use warnings;
 use List::Util qw(any max sum0 uniq);
 
 use Spinstress::Json qw(to_json from_json);
+use Spinstress::Results::Contention;
 use Spinstress::Results::Differences;
 use Spinstress::Results::Repetition;
+use Spinstress::Results::Settings;
 use Spinstress::Results::Waits;
 use Spinstress::Server::Session qw(literal);
 
@@ -75,11 +77,13 @@ sub make
 		machines => _machines($record),
 		modes => _modes($record),
 		command => scalar Spinstress::Results::Repetition::text(@sources),
+		settings => [ Spinstress::Results::Settings::describe(@sources) ],
 		verdicts => \1,
 		tuning => $record->{tuning} ? \1 : \0,
 		Spinstress::Results::Differences::describe($record));
 
 	Spinstress::Results::Waits::describe(\%about, @sources);
+	Spinstress::Results::Contention::describe(\%about, $record);
 	push @{ $about{cautions} }, 'Runs were stopped early.' unless $record->{complete} // 1;
 
 	# A strategy from --lock is not one that the reporting server need know.

@@ -29,6 +29,7 @@ our %MAKING = (
 			sites => [ { function => 'text', share => 'share' } ]
 		}
 	],
+	server_settings => [ { name => 'text', value => 'text', label => 'text' } ],
 	settings => {
 		workers => ['place'],
 		strategies => ['text'],
@@ -74,6 +75,10 @@ my %SHAPE = (
 				binary => 'text',
 				headers => { '*' => ['text'] },
 				code => { '*' => ['text'] },
+				changed_functions => ['text'],
+				wait_events => [
+					{ workers => 'place', samples => 'count', events => [ { type => 'text', event => 'text', share => 'share' } ] }
+				],
 				untraced => 'text',
 				spin_share => 'share',
 				spin_site => 'text'

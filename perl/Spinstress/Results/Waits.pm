@@ -7,15 +7,11 @@ use warnings;
 
 use List::Util qw(all min reduce);
 
+use Spinstress::Results::Words qw(percent);
+
 # Both are for each CPU that the clients can use.  A strategy can save several times what the
 # waits take, or a microsecond or so for each, but that is then still well under the margin.
 my ($NEGLIGIBLE_SHARE, $NEGLIGIBLE_RATE) = (0.001, 1000);
-
-sub _percent
-{
-	my ($share) = @_;
-	return $share < 0.0001 ? 'under 0.01%' : sprintf '%.*g%%', $share < 0.995 ? 2 : 3, 100 * $share;
-}
 
 sub _times
 {
@@ -38,7 +34,7 @@ sub _figures
 {
 	my ($waits) = @_;
 	return sprintf 'With %s, %d client%s waited for a spinlock %s, for %s of the time', $waits->{strategy},
-	  $waits->{workers}, $waits->{workers} == 1 ? '' : 's', _times($waits->{per_second}), _percent($waits->{share});
+	  $waits->{workers}, $waits->{workers} == 1 ? '' : 's', _times($waits->{per_second}), percent($waits->{share});
 }
 
 sub _sites
@@ -82,7 +78,7 @@ sub describe
 		push @{ $about->{waits} }, $name . sentence($busiest[-1]);
 		for my $waits (@counts)
 		{
-			my $where = join ', ', map { _percent($_->{share}) . " in $_->{function}" } _sites($waits);
+			my $where = join ', ', map { percent($_->{share}) . " in $_->{function}" } _sites($waits);
 			push @items, $name . _figures($waits) . ($where ? ": $where." : '.');
 		}
 	}

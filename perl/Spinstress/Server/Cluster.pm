@@ -164,7 +164,14 @@ sub configure
 	my ($self, %settings) = @_;
 	my $lines = join '', map { "$_ = '" . $settings{$_} =~ s/(['\\])/$1$1/gr . "'\n" } sort keys %settings;
 
+	$self->{configured}{ lc $_ } = 1 for keys %settings;
 	return as_user($self->{user}, sub { write_file("$self->{data}/postgresql.conf", $lines, '>>') });
+}
+
+sub has_configured
+{
+	my ($self, $name) = @_;
+	return $self->{configured}{$name};
 }
 
 # Create an empty file in the data directory.
@@ -220,6 +227,15 @@ sub postmaster
 {
 	my ($self) = @_;
 	return ($self->_pid_file =~ /^(\d+)/)[0];
+}
+
+# The server says which processes are its own.  Root does not take its word, and signals as its user.
+sub signal
+{
+	my ($self, $signal, @pids) = @_;
+
+	local $< = $self->{user} ? $self->{user}[0] : $<;
+	return as_user($self->{user}, sub { kill $signal, grep { /^[1-9]\d*\z/a } @pids });
 }
 
 # Returns whether the server is down.

@@ -1,73 +1,59 @@
 package Spinstress::Server::Inspection;
 
-# What a build of the server is made of: its lock headers and its machine code.
+# What builds of the server are made of: their lock headers and their machine code.
 
 use strict;
 use warnings;
 
 use Digest::MD5 qw(md5_hex);
+use List::Util qw(head uniq);
 
-use Spinstress::System qw(read_file find_program capture);
+use Spinstress::Server::MachineCode;
+use Spinstress::System qw(read_file);
 
 our @HEADERS = qw(s_lock.h spin.h);
+
+# The code of these is always kept, and that of so many of those that differ.
 our @FUNCTIONS = qw(s_lock perform_spin_delay LWLockAcquire LWLockRelease);
+my $MAX_LISTINGS = 20;
 
-sub _inside
+# The functions that differ, or that only one has.  Those of the lock code come first.
+sub _changed
 {
-	my ($offset) = @_;
-	return '<.' . ($offset // '') . '>';
+	my ($old, $new) = @_;
+	my @names = sort grep { ($old->{$_} // '') ne ($new->{$_} // '') } uniq keys %$old, keys %$new;
+
+	return [ uniq((grep { /LWLock|[Ss]pin|(?:^|_)s_lock|atomic/ } @names), (grep { /(?<![Bb])(?:Lock|lock)/ } @names), @names) ];
 }
 
-# Instructions, without the addresses that depend on what else is in the binary.
-sub _without_addresses
-{
-	my ($function, @lines) = @_;
-	my %pages;    # ARM64 forms an address from a page in a register, and an offset
-
-	for (@lines)
-	{
-		s/\s+(?:##?\s|;\s|\/\/).*//;
-		s/\b0x(?=[[:xdigit:]]+ <)//;
-		s/<\K_(?=[a-z])//i if $^O eq 'darwin';
-		s/\b[[:xdigit:]]+ <\Q$function\E(?:\@\@\w+)?(\+0x[[:xdigit:]]+)?>/_inside($1)/e
-		  or s/\b[[:xdigit:]]+ <[^>]*[-+]0x[[:xdigit:]]+(?:\@plt)?>/<elsewhere>/
-		  or s/\b[[:xdigit:]]+ <([^>\@]*)[^>]*>/<$1>/;
-		s/-?(?:0x)?[[:xdigit:]]+\(%rip\)/(%rip)/;
-		s/\s+/ /g;
-		$pages{$1} = 1 if s/^adrp (\w+), \K.*/<page>/;
-		s/^(?:add \w+, |[^[]*\[)(\w+)\K, #\w+// if /^(?:add \w+, |[^[]*\[)(\w+), #/ && $pages{$1};
-	}
-	return [ grep { !/^(?:(?:data16 |cs )*nop|xchg %ax,%ax)/ } @lines ];
-}
-
-# Undef without objdump, or if the binary has no such function.  On macOS and the
-# BSDs it is LLVM's, which has another flag, and macOS puts "_" before each name.
-sub disassemble
-{
-	my ($binary, $function) = @_;
-	my $objdump = find_program('objdump') // find_program('llvm-objdump') // return;
-	my $flag = (capture([ $objdump, '--version' ]))[1] =~ /LLVM/ ? '--disassemble-symbols' : '--disassemble';
-	my ($status, $output) =
-	  capture([ $objdump, '--no-show-raw-insn', "$flag=" . ($^O eq 'darwin' ? '_' : '') . $function, $binary ]);
-	my @lines = $status ? () : $output =~ /^ *[[:xdigit:]]+: *\t(.*\S)/mg;
-
-	return @lines ? _without_addresses($function, @lines) : undef;
-}
-
-# What results.json keeps of a build, as one of the "sides" of its "comparison".
+# What results.json keeps of each installation, as the "sides" of its "comparison".
 sub examine
 {
-	my ($label, $installation) = @_;
-	my $binary = $installation->program('postgres');
-	my $headers = "$installation->{'includedir-server'}/storage";
+	my (@installations) = @_;
+	my (%code_of, @sides);
 
-	return {
-		label => $label,
-		pg_config => $installation->{pg_config},
-		binary => md5_hex(read_file($binary)),
-		headers => { map { ($_ => [ -f "$headers/$_" ? split /\n/, read_file("$headers/$_") : () ]) } @HEADERS },
-		code => { map { ($_ => scalar disassemble($binary, $_)) } @FUNCTIONS }
-	};
+	for my $installation (@installations)
+	{
+		my $binary = $installation->program('postgres');
+		my $headers = "$installation->{'includedir-server'}/storage";
+
+		push @sides,
+		  {
+			pg_config => $installation->{pg_config},
+			binary => md5_hex(read_file($binary)),
+			headers => { map { ($_ => [ -f "$headers/$_" ? split /\n/, read_file("$headers/$_") : () ]) } @HEADERS }
+		  };
+		my ($first, $own) = map { $code_of{ $_->{binary} } //= Spinstress::Server::MachineCode::disassemble($binary) } @sides[ 0, -1 ];
+		$sides[-1]{changed_functions} = _changed($first, $own) if @sides > 1 && %$first && %$own;
+	}
+
+	my @kept = (@FUNCTIONS, map { head($MAX_LISTINGS, @{ $_->{changed_functions} // [] }) } @sides);
+	for my $side (@sides)
+	{
+		my $code = $code_of{ $side->{binary} };
+		$side->{code} = { map { ($_ => $code->{$_} && [ split /\n/, $code->{$_} ]) } @kept };
+	}
+	return @sides;
 }
 
 1;

@@ -1,14 +1,13 @@
 package Spinstress::Server::Pgbench;
 
-# pgbench on a throwaway server: left running, or measured as if it were a run.
+# pgbench on a throwaway server.
 
 use strict;
 use warnings;
 
 use File::Basename qw(basename);
 use List::Util qw(min);
-use POSIX qw(strftime);
-use Time::HiRes qw(time);
+use POSIX ();
 
 use Spinstress::Cleanup qw(scratch_group temp_file);
 use Spinstress::Server;
@@ -24,6 +23,22 @@ our $SPINLOCK_SCRIPT =
 
 my $MB_PER_SCALE = 16;
 
+# How much of a script is run to learn what it does.
+my ($STUDY_MS, $MOST_PASSES) = (300, 1000);
+
+# pgbench has a file for each client, and some more.  Most versions do not raise their own limit.
+my $SPARE_FILES = 16;
+
+# The words that go before a pgbench command, so that it may open the files of so many clients.
+sub with_files_for
+{
+	my ($clients) = @_;
+	my $files = $clients + $SPARE_FILES;
+
+	return if $files <= (POSIX::sysconf(POSIX::_SC_OPEN_MAX) // $files);
+	return ('sh', '-c', qq{ulimit -S -n $files && exec "\$@"}, 'sh');
+}
+
 # Fill in the defaults of the command's options.
 sub choose_load
 {
@@ -35,12 +50,13 @@ sub choose_load
 	return;
 }
 
-# A throwaway server with the settings that the options give, and room for the load's tables.
+# A throwaway server with the settings that the options give to all sides, and to the one
+# with this label, and with room for the load's tables.
 sub start_server
 {
-	my ($installation, $options) = @_;
+	my ($installation, $options, $label) = @_;
 	my %room = $options->{pgbench} ? (shared_buffers => min(128 + $MB_PER_SCALE * $options->{scale}, 4096) . 'MB') : ();
-	my %settings = %{ $options->{settings} // {} };
+	my %settings = map { %{ $options->{settings}{$_} // {} } } '', $label // ();
 	my $server = eval { Spinstress::Server->throwaway($installation, $options->{workers}, %room, %settings) };
 
 	die $@ . "Install that library into this build; contrib's are not part of a plain \"make install\".\n"
@@ -74,7 +90,7 @@ sub new
 {
 	my ($class, $options, %self) = @_;
 
-	%self = (%self, %$options{qw(builtin script init scale protocol time)});
+	%self = (%self, %$options{qw(builtin script init scale protocol)});
 	my $own = ($self{builtin} // '') eq 'spinlock';
 
 	# pgbench would take an "@" in the file's name for a weight, so it gets a copy.
@@ -101,6 +117,7 @@ sub _command
 	my ($self, $clients, @limit) = @_;
 
 	return (
+		with_files_for($clients),
 		$self->{program},
 		'--no-vacuum',
 		"--protocol=$self->{protocol}",
@@ -119,22 +136,39 @@ sub set_up
 	$self->_run($self->{program}, '--initialize', '--quiet', "--scale=$self->{scale}") unless $self->{own};
 	$self->_run($self->{server}{cluster}{installation}->program('psql'), qw(-X -q -v ON_ERROR_STOP=1 -f), $self->{init})
 	  if defined $self->{init};
-	$self->_run($self->_command(1, '--transactions=1'));
+	($self->{first_ms}) = $self->run_alone(1) =~ /^latency average = ([\d.]+) ms/m;
 	return $self;
 }
 
-# After a restart, clear away what earlier runs left, and bring the tables into memory again.
-sub warm_up
+# Have one client make so many transactions, with the same random numbers every time.
+sub run_alone
+{
+	my ($self, $transactions) = @_;
+	return $self->_run($self->_command(1, "--transactions=$transactions", '--random-seed=1'));
+}
+
+# How many passes through the user's script take only a moment; 0 for a built-in one.
+sub passes_to_study
 {
 	my ($self) = @_;
+	return defined $self->{script} ? min(POSIX::ceil($STUDY_MS / ($self->{first_ms} || 1)), $MOST_PASSES) : 0;
+}
 
-	$self->{server}->session->query(<<'END') unless $self->{own};
+# After a restart, clear away what earlier runs left, and bring the tables into memory again.
+# It takes any number of these objects, whose servers all do so at once.
+sub warm_up
+{
+	my (@pgbenches) = @_;
+	my @sessions = map { $_->{server}->session } grep { !$_->{own} } @pgbenches;
+
+	$_->submit(<<'END') for @sessions;
 SET client_min_messages = error;
 VACUUM;
 SET enable_seqscan = off;
 DO $$ BEGIN PERFORM sum(abalance) FROM public.pgbench_accounts WHERE aid > 0; EXCEPTION WHEN others THEN NULL; END $$;
 CHECKPOINT
 END
+	$_->output for @sessions;
 	return;
 }
 
@@ -171,59 +205,6 @@ sub check
 
 	die $self->_in_users_terms("pgbench failed:\n$output") if $output =~ /^pgbench: (?:error|fatal): /m;
 	return;
-}
-
-# Call some code while the load is on, unmeasured, and return its value.
-sub while_running
-{
-	my ($self, $clients, $code) = @_;
-
-	$self->start($clients);
-	my $value = eval { $code->() };
-	my $error = $@;
-
-	$self->stop;
-	return $value // die $error;
-}
-
-# A backend's own count of context switches is lost when it exits, which it has
-# by the time that pgbench ends.  So we count those of the whole machine.
-sub _context_switches
-{
-	return -r '/proc/stat' && read_file('/proc/stat') =~ /^ctxt (\d+)/m ? $1 : undef;
-}
-
-sub failure_warning
-{
-	my ($failed) = @_;
-	return $failed
-	  ? "failed transactions: $failed were rolled back, and are not counted; use a lower isolation level"
-	  : ();
-}
-
-# A spinstress_result with clients for workers, and transactions for acquisitions.
-# pgbench counts only those that succeeded, and fails if a client was aborted.
-sub measure
-{
-	my ($self, $step) = @_;
-	my ($began, $before) = (time, _context_switches());
-	my $output = $self->_run($self->_command($step->{workers}, "--time=$self->{time}"));
-	my ($ended, $after) = (time, _context_switches());
-
-	my ($tps) = $output =~ /^tps = ([\d.]+)/m;
-	my ($transactions) = $output =~ /actually processed: (\d+)/;
-	my ($failed) = $output =~ /^number of failed transactions: ([1-9]\d*)/m;
-	die "pgbench completed no transaction:\n$output" unless $transactions && $tps && $tps > 0;
-
-	return {
-		%$step{qw(strategy workload workers)},
-		started_at => strftime('%Y-%m-%dT%H:%M:%SZ', gmtime $began),
-		elapsed_ms => 1000 * ($ended - $began),
-		acquisitions => 0 + $transactions,
-		ns_per_op => 1e9 / $tps,
-		voluntary_switches => defined $before ? $after - $before : undef,
-		warnings => [ failure_warning($failed) ]
-	};
 }
 
 1;

@@ -93,11 +93,11 @@ sub answer
 	return \%answer;
 }
 
-# The output of statements that must succeed.  Notices go to stderr.
-sub query
+# The output of the statements that were submitted, which must succeed.  Notices go to stderr.
+sub output
 {
-	my ($self, $sql) = @_;
-	my $answer = $self->submit($sql)->answer;
+	my ($self) = @_;
+	my $answer = $self->answer;
 
 	if ($answer->{sqlstate} ne '00000')
 	{
@@ -113,6 +113,12 @@ sub query
 	}
 	inform($answer->{messages});
 	return $answer->{output};
+}
+
+sub query
+{
+	my ($self, $sql) = @_;
+	return $self->submit($sql)->output;
 }
 
 # Is this error a server's objection to a value that it was given?

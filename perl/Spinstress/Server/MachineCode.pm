@@ -1,0 +1,100 @@
+package Spinstress::Server::MachineCode;
+
+# The functions of an executable, without what changes whenever code moves: addresses,
+# padding and the line numbers in the source.  The patterns are for x86-64 and ARM64.
+
+use strict;
+use warnings;
+
+use Spinstress::System qw(find_program spawn reap);
+
+my $HEX = qr/[[:xdigit:]]+/;
+
+# The functions that are told a line number, and in which of their arguments.
+my %LINE_ARGUMENT = (
+	errfinish => 'esi|w1',
+	errsave_finish => 'edx|w2',
+	s_lock => 'edx|w2',
+	ExceptionalCondition => 'edx|ecx|w2|w3');
+my $TAKES_A_LINE = join '|', sort keys %LINE_ARGUMENT;
+
+# A branch or a call as objdump shows it.
+my $TRANSFER = qr/(?:j\w+|callq?|bl?|b\.\w+) [^\n]*/;
+
+# A constant is a line number if it is put into the right register, and what comes next is
+# such a call, or a jump within the function, by which compilers share one call among several lines.
+# A wait in a loop of its own has its line in a SpinDelayStatus on the stack.
+sub _drop_line_numbers
+{
+	my %called = map { ($_ => 1) } /<($TAKES_A_LINE)>/go;
+
+	for my $callee (keys %called)
+	{
+		my $register = $LINE_ARGUMENT{$callee};
+		my $then = qr/(?=\n(?:(?!$TRANSFER)[^\n]*\n)*+[^\n]*<(?:$callee|\.[^>]*)>)/;
+
+		s/^mov \$\K\w+(,%(?:$register))$then/LINE$1/mg;
+		s/^mov (?:$register), #\K\w+$then/LINE/mg;
+	}
+	return unless /<perform_spin_delay>/;
+
+	s/^movl \$\K0x(?!0,)\w+(?=,\S*\(%r[sb]p\))/LINE/mg;
+	s/^mov (w\d+), #\K\w+(?=\n(?:[^\n]*\n){0,8}?str \1, \[(?:sp|x29))/LINE/mg;
+	return;
+}
+
+# ARM64 forms an address from a page in a register, and an offset.
+sub _drop_pages
+{
+	my $registers = join '|', /^adrp (\w+),/mg or return;
+
+	s/^adrp \w+, \K.*/<page>/mg;
+	s/^(?:add \w+, |[^[\n]*\[)(?:$registers)\K, #\w+//mg;
+	return;
+}
+
+# The instructions of a piece of objdump's output, one to a line.  The compiler's copies
+# and parts of a function, such as "f.part.0" and "f.cold", count as the function.
+sub _instructions
+{
+	my ($name, $fixed_addresses);
+	($name, local $_, $fixed_addresses) = @_;
+
+	s/^[^\t\n]*\t//mg;
+	tr/\t / /s;
+	s{ (?:\#\#? |; |//).*| $}{}mg;
+	s/^(?:(?:data16 |cs )*nop|xchg %ax,%ax|int3|udf|\.\.\.).*\n//mg;
+	s/[-\w]*\(%rip\)/(%rip)/g;
+	s/\w+ <_?([^>.\@+]*)[^>+]*(\+\w+)?[^>]*>/$1 eq $name ? '<.' . ($2 \/\/ '') . '>' : $2 ? '<elsewhere>' : "<$1>"/ge;
+	s/\b0x($HEX)/hex $1 >= $fixed_addresses->[0] && hex $1 < $fixed_addresses->[1] ? 'ADDRESS' : "0x$1"/ge
+	  if $fixed_addresses;
+	_drop_pages();
+	_drop_line_numbers();
+	return $_;
+}
+
+# Each function's instructions by its name; empty without objdump.  On macOS each name has a
+# "_" before it.  In a stripped file, a static function is part of the exported one before it.
+sub disassemble
+{
+	my ($binary) = @_;
+	my $objdump = find_program('objdump') // find_program('llvm-objdump') // return {};
+	my (%code, $fixed_addresses);
+
+	pipe my $from, my $to or die "could not create a pipe: $!\n";
+	my $pid = spawn([ $objdump, qw(-d --no-show-raw-insn), $binary ], stdout => $to, stderr => $to);
+	close $to;
+
+	local $/ = '';
+	while (my $piece = <$from>)
+	{
+		$piece =~ s/\A($HEX) <_?(\w+)(?!\@plt)[.\@>].*\n//o or next;
+		my ($address, $name) = ($1, $2);
+
+		$fixed_addresses //= $address =~ /^0*(4[[:xdigit:]]{5})\z/ ? [ hex $1, hex($1) + 2 * -s $binary ] : 0;
+		$code{$name} .= _instructions($name, $piece =~ s/\n+\z/\n/r, $fixed_addresses);
+	}
+	return reap($pid) == 0 ? \%code : {};
+}
+
+1;
