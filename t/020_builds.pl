@@ -8,8 +8,8 @@ use File::Path qw(make_path);
 use Test::More;
 
 use Spinstress::Results::Differences;
-use Spinstress::Server::Inspection;
 use Spinstress::Server::Installation;
+use Spinstress::Server::MachineCode;
 use Spinstress::System qw(read_file write_file find_program run);
 use Spinstress::Trace::Binary;
 use TestCommand qw(spinstress fails clusters saved record flowed $SCRATCH);
@@ -88,8 +88,7 @@ PatchedInit(volatile slock_t *lock)
 END
 
 # Its perform_spin_delay() has another instruction of the same length for PAUSE.
-my $code_differs = $movable && find_program('objdump') && grep { /pause/ }
-  @{ Spinstress::Server::Inspection::disassemble($stock->program('postgres'), 'perform_spin_delay') };
+my $code_differs = $movable && (Spinstress::Server::MachineCode::disassemble($stock->program('postgres'))->{perform_spin_delay} // '') =~ /pause/;
 if ($code_differs)
 {
 	my $elf = Spinstress::Trace::Binary->new($stock->program('postgres'));
@@ -132,19 +131,6 @@ if ($code_differs)
 
 	is($hides->() . ' ' . $hides->('COPT=-Ds_lock=waits_elsewhere'),
 		'seen hidden', 'waits that bypass s_lock() are known to be hidden');
-}
-
-SKIP:
-{
-	skip 'needs llvm-objdump, and a binary that was patched', 2 unless $code_differs && find_program('llvm-objdump');
-	mkdir "$SCRATCH/llvm";
-	symlink find_program('llvm-objdump'), "$SCRATCH/llvm/objdump";
-
-	local $ENV{PATH} = "$SCRATCH/llvm";
-	my @code = map { join "\n", @{ Spinstress::Server::Inspection::disassemble($_, 'perform_spin_delay') // [] } }
-	  $stock->program('postgres'), "$moved{bindir}/postgres";
-	ok($code[0] =~ /^pause$/m && $code[1] !~ /pause/ && $code[1] =~ /^ret/m, q{LLVM's objdump shows the patch too});
-	unlike($code[0], qr/[[:xdigit:]]{4} <|\d\(%rip\)/, 'without addresses');
 }
 
 # Homebrew's server has its files in share/postgresql@17.  The paths of Debian's can be changed to such, in place.
@@ -212,7 +198,7 @@ my @short = qw(--workers 1 --duration 10ms --workload hold=1us);
 
 		$_->{code} = { s_lock => ['ret'] } for my @sides = @{ $copy->{comparison}{sides} };
 		$_->{assertions} = 'off' for values %{ $copy->{builds} };
-		$sides[1]{binary} = 'another';
+		@{ $sides[1] }{qw(binary changed_functions)} = ('another', []);
 		$change->($sides[1], $copy->{builds}{'=patched'}, $sides[0]);
 		return "@{ { Spinstress::Results::Differences::describe($copy) }->{cautions} }";
 	};
@@ -226,38 +212,16 @@ my @short = qw(--workers 1 --duration 10ms --workload hold=1us);
 		'if the binaries are identical');
 	like($cautions->(sub { $_[1]{assertions} = 'on' }), qr/Only =patched has assertions/, 'if assertions differ');
 	like($cautions->(sub { $_[1]{cflags} .= ' -Og' }), qr/and =patched with -Og/, 'or optimisation');
-	is($cautions->(sub { $_[0]{code}{s_lock} = ['nop'] }), '', 'and none otherwise');
+	is($cautions->(sub { $_[0]{changed_functions} = ['s_lock'] }), '', 'and none otherwise');
 }
 
-# The script fails unless the setting and the initialisation are there, and notes each postmaster.
 {
-	write_file("$SCRATCH/init.sql", "CREATE TABLE starts (at timestamptz PRIMARY KEY);\n");
-	write_file("$SCRATCH/my\@script.sql", <<'END');
-INSERT INTO starts VALUES (pg_postmaster_start_time()) ON CONFLICT DO NOTHING;
-SELECT 1 / (current_setting('work_mem') = '7MB')::int, pg_sleep(0.1 * (count(*) > 1)::int) FROM starts;
-END
-	my @pgbench = (@builds, @short, qw(--rounds 2 --pgbench --scale 1 --time 1 --script my@script.sql));
-	my $result = spinstress(@pgbench, qw(--init init.sql --set work_mem=7MB --strategy lwlock -o pgbench));
-	my @runs = grep { $_->{strategy} eq 'pgbench' } @{ record('pgbench')->{runs} };
+	my $result = spinstress(@builds, @short, qw(--rounds 2 --pgbench --builtin spinlock --strategy lwlock -o pgbench));
 
-	like(
-		flowed($result->{stdout}),
-		qr/B under pgbench my\@script\.sql, scale 1 \(1 client\): about .* latency \S+ against /,
-		'pgbench has its verdict, with latency') or diag $result->{stderr};
-	is_deeply(
-		[ map { $_->{acquisitions} <= 11 ? 1 : 0 } grep { $_->{round} == 2 } @runs ],
-		[ 1, 1 ],
-		'the servers are restarted between rounds');
-	like($result->{stdout}, qr/^hold=1us: lwlock, /m, '--strategy chooses the lock');
-
-	write_file("$SCRATCH/named.sql", "\\set n 1\nSELECT 1 AS n:n;\n");
-	spinstress(@builds,
-		qw(--workers 1 --rounds 1 --pgbench-only --protocol simple --scale 1 --time 1 --script named.sql -o only));
-	is( join(' ', map { $_->{strategy} } @{ record('only')->{runs} }),
-		'pgbench pgbench',
-		'--pgbench-only, and --protocol');
-
-	fails(spinstress(@pgbench), 1, 'relation "starts" does not exist', q{a bad script fails with the server's message});
+	like($result->{stdout}, qr/^hold=1us: lwlock, /m, '--strategy chooses the lock') or diag $result->{stderr};
+	is( join(' ', map { $_->{strategy} } @{ record('pgbench')->{runs} }),
+		join(' ', (qw(lwlock lwlock pgbench pgbench)) x 2),
+		'pgbench ends each pass, so that the work it leaves cannot disturb the hammer');
 }
 
 fails(

@@ -33,13 +33,25 @@ sub _drop_line_numbers
 		my $register = $LINE_ARGUMENT{$callee};
 		my $then = qr/(?=\n(?:(?!$TRANSFER)[^\n]*\n)*+[^\n]*<(?:$callee|\.[^>]*)>)/;
 
-		s/^mov \$\K\w+(,%(?:$register))$then/LINE$1/mg;
+		s/^movl? \$\K\w+(?=, ?%(?:$register)$then)/LINE/mg;
 		s/^mov (?:$register), #\K\w+$then/LINE/mg;
 	}
 	return unless /<perform_spin_delay>/;
 
-	s/^movl \$\K0x(?!0,)\w+(?=,\S*\(%r[sb]p\))/LINE/mg;
+	s/^movl \$\K(?!(?:0x)?0,)\w+(?=, ?\S*\(%r[sb]p\))/LINE/mg;
 	s/^mov (w\d+), #\K\w+(?=\n(?:[^\n]*\n){0,8}?str \1, \[(?:sp|x29))/LINE/mg;
+	return;
+}
+
+# Code that is not position-independent has addresses for constants.  LLVM may show them in decimal.
+sub _drop_addresses
+{
+	my ($first, $last) = @_;
+
+	s{\b(?:0x([[:xdigit:]]{6,8})|(\d{7,9}))\b}{
+		my $value = $2 // hex $1;
+		$value >= $first && $value <= $last ? 'ADDRESS' : $value
+	}ge;
 	return;
 }
 
@@ -66,8 +78,7 @@ sub _instructions
 	s/^(?:(?:data16 |cs )*nop|xchg %ax,%ax|int3|udf|\.\.\.).*\n//mg;
 	s/[-\w]*\(%rip\)/(%rip)/g;
 	s/\w+ <_?([^>.\@+]*)[^>+]*(\+\w+)?[^>]*>/$1 eq $name ? '<.' . ($2 \/\/ '') . '>' : $2 ? '<elsewhere>' : "<$1>"/ge;
-	s/\b0x($HEX)/hex $1 >= $fixed_addresses->[0] && hex $1 < $fixed_addresses->[1] ? 'ADDRESS' : "0x$1"/ge
-	  if $fixed_addresses;
+	_drop_addresses(@$fixed_addresses) if $fixed_addresses;
 	_drop_pages();
 	_drop_line_numbers();
 	return $_;

@@ -1,0 +1,178 @@
+# "builds --pgbench": servers that take turns, each under its own pgbench.
+
+use strict;
+use warnings;
+
+use List::Util qw(all any sum0 uniq);
+use Test::More;
+
+use Spinstress::Results::Contention;
+use Spinstress::Server::Installation;
+use Spinstress::Server::Pgbench;
+use Spinstress::Server::Turns;
+use Spinstress::System qw(read_file write_file);
+use TestCommand qw(start finish spinstress fails clusters files_in saved saved_runs record flowed $SCRATCH @FILES);
+use TestServer qw(wait_until);
+
+my $stock = Spinstress::Server::Installation->new;
+my @builds = ('builds', ($stock->{pg_config}) x 2, qw(--pgbench-only --scale 1));
+
+sub runs_of
+{
+	my ($directory, $label) = @_;
+	return grep { $_->{label} eq $label } @{ record($directory)->{runs} };
+}
+
+# Clients queue for one lock, which each holds for as many milliseconds as its side has megabytes of work_mem.
+# Each pass makes three transactions, one of them rolled back, and works only with the simple protocol.
+{
+	mkdir "$SCRATCH/seen";
+	chmod 0777, "$SCRATCH/seen";
+	write_file("$SCRATCH/init.sql", <<"END");
+CREATE FUNCTION hold1() RETURNS void LANGUAGE plpgsql AS \$\$ BEGIN
+    EXECUTE format('COPY (SELECT) TO %L', '$SCRATCH/seen/' || concat_ws(',', current_setting('work_mem'),
+        current_setting('temp_buffers'), extract(epoch FROM pg_postmaster_start_time())));
+    PERFORM pg_advisory_xact_lock(1), pg_sleep(pg_size_bytes(current_setting('work_mem')) / 2^20 / 1000);
+END \$\$;
+END
+	write_file("$SCRATCH/my\@queue.sql", "\\set n 1\nSELECT hold:n();\nSELECT 1;\nBEGIN;\nROLLBACK;\n");
+	my $result = spinstress(
+		@builds,
+		qw(--init init.sql --script my@queue.sql --protocol simple --workers 4 --rounds 3 --time 1 -o queue),
+		qw(--label old --label old:new --set work_mem=5MB --set old:new:work_mem=50MB --set temp_buffers=9MB));
+	my $brief = flowed(saved('queue/brief.txt'));
+	my @runs = @{ record('queue')->{runs} };
+	my @seen = @{ files_in('seen') };
+
+	is($result->{status}, 0, 'one build against itself') or diag $result->{stderr};
+	is(join(' ', map { $_->{strategy} } @runs), join(' ', ('pgbench') x 6), 'has only runs of pgbench');
+	ok((all { $_->{duration} eq '00:00:01' && $_->{elapsed_ms} >= 999 } @runs), 'each as long as --time');
+	is(join(' ', sort { $a cmp $b } uniq map { s/,[^,]*\z//r } @seen), '50MB,9MB 5MB,9MB', 'a side has its own setting');
+	cmp_ok(scalar(grep { /^50MB/ } @seen), '>=', 3, 'and a start of the server for each run');
+
+	# A sleep may run out while its server is stopped, so each slice can have one pass for nothing.
+	for my $case ([ old => 5 ], [ 'old:new' => 50 ])
+	{
+		my ($label, $ms) = @$case;
+		ok((all { $_->{acquisitions} > 0 && $_->{acquisitions} <= $_->{elapsed_ms} / $ms + 5 } runs_of(queue => $label)),
+			"$label has a transaction for each pass through the script")
+		  or diag explain \@runs;
+	}
+	ok(!(any { /failed transactions/ } map { @{ $_->{warnings} } } @runs), 'whose own ROLLBACK is no failure');
+
+	like($brief, qr/old:new under pgbench my\@queue\.sql.*\(4 clients\): about .* latency \S+ against /, 'the verdict');
+	like($brief, qr/Settings that differ: old has work_mem=5MB; old:new has work_mem=50MB\./, 'the settings that differ');
+	like($brief, qr/All have .*fsync=off, .*temp_buffers=9MB/, 'and those that are not the default');
+	unlike($brief, qr/identical|hardly waits/, 'no caution is called for');
+	like($brief, qr/Waits of old:new \(4 clients\): \d+% Lock:advisory, \d+% Timeout:PgSleep/, 'the wait events');
+
+	# One of the four clients sleeps, and three wait for it.
+	my ($count) = @{ record('queue')->{comparison}{sides}[1]{wait_events} };
+	my %share = map { ($_->{event} => $_->{share}) } @{ $count->{events} };
+	ok($share{advisory} > 0.5 && $share{advisory} < 0.85 && $share{PgSleep} > 0.1 && $share{PgSleep} < 0.3,
+		'have the planted shares')
+	  or diag explain $count;
+	is(spinstress(qw(report --from queue -o again))->{stdout}, $result->{stdout}, 'all of that is saved');
+}
+
+# The states of all of a server's processes but its postmaster.
+sub states
+{
+	my ($server) = @_;
+	my $postmaster = $server->{cluster}->postmaster;
+
+	return join '', map { (eval { read_file("/proc/$_/stat") } // '') =~ /.*\) ([^ZX])/s }
+	  split ' ', read_file("/proc/$postmaster/task/$postmaster/children");
+}
+
+{
+	my %options = (pgbench => 1, workers => [2], time => 1, scale => 1);
+
+	Spinstress::Server::Pgbench::choose_load(\%options, 'spinlock');
+	my @servers = map { Spinstress::Server::Pgbench::start_server($stock, \%options) } 1 .. 3;
+	my $turns = Spinstress::Server::Turns->new(\%options, map { +{ server => $_ } } @servers);
+	my $slice = \&Spinstress::Server::Load::slice;
+	my (@order, @awake);
+
+	no warnings 'redefine';    ## no critic (ProhibitNoWarnings)
+	local *Spinstress::Server::Load::slice = sub {
+		my ($load, $duration) = @_;
+		my $counts = $slice->(@_);
+		return $counts unless $duration =~ / ms/;
+
+		push @order, grep { $servers[$_] == $load->{server} } 0 .. $#servers;
+		push @awake, grep { $_ != $load->{server} && !eval { my $other = $_; wait_until('stopped', sub { states($other) =~ /^T{6,}\z/ }) } } @servers;
+		die "another server is at work\n" if @awake;
+		return $counts;
+	};
+	$turns->{slice_ms} = 300;
+
+	ok(eval { $turns->measure({ candidate => 2, workers => 2, strategy => 'pgbench', workload => '' }) },
+		q{in a server's slice, all processes of the others are stopped, checkpointer included})
+	  or diag $@;
+	is("@order", '1 2 0 1 2 0 1 2 0', 'they take turns, and the first is the one that the schedule has drawn');
+	ok(eval { wait_until('all go on', sub { !any { states($_) =~ /T/ } @servers }) }, 'afterwards none is stopped');
+
+	is($servers[0]{cluster}->signal(0 => getppid, 0, -1, ''), $> ? 1 : 0, q{root signals only as the server's user, and no group});
+	is("$< $>", "$> $<", 'and is itself again');
+}
+
+# What a brief concludes from each side's wait events and its share of spinning.
+for my $case (
+	[ 'hardly waits for a lock', 0, 1000, 'IO:DataFileRead' => 0.5, 'LWLock:WALWrite' => 0.009 ],
+	[ 'Spinning was not traced', undef, 1000 ],
+	[ undef, 0, 1000, 'LWLock:WALWrite' => 0.006, 'Lock:tuple' => 0.006 ],
+	[ undef, 0.02, 1000 ],
+	[ undef, 0, 50 ])
+{
+	my ($expected, $spinning, $samples, %shares) = @$case;
+	my @events = map { +{ share => $shares{$_}, type => (split /:/)[0], event => (split /:/)[1] } } sort keys %shares;
+	my @sides = map {
+		+{ label => $_, spin_share => $spinning, wait_events => [ { workers => 2, samples => $samples, events => \@events } ] }
+	} qw(A B);
+
+	Spinstress::Results::Contention::describe(\my %about, { comparison => { sides => \@sides } });
+	like("@{ $about{waits} }", defined $expected ? qr/^This load .*\Q$expected/ : qr/^Waits of A/, $expected // 'no such claim');
+}
+
+# 70 clients do not fit into this limit on open files.
+{
+	my @many = (@builds, qw(--workers 70 --rounds 1 --time 1 --script idle.sql -o many));
+	my $under = sub { finish(start(\@many, through => [ 'prlimit', "--nofile=$_[0]" ])) };
+
+	write_file("$SCRATCH/idle.sql", "SELECT 1;\n\\sleep 10 ms\n");
+	fails($under->('75:75'), 2, 'raise the hard limit', 'too few open files are refused before anything starts');
+
+	my $result = $under->('75:200');
+	is(join(' ', $result->{status}, map { $_->{workers} } runs_of(many => 'B')), '0 70', 'a soft limit is raised')
+	  or diag $result->{stderr};
+}
+
+fails(spinstress(@builds, qw(--script my@queue.sql)), 1, 'syntax error|does not exist', 'a bad script fails at once');
+
+# Most of the time, a server is stopped.
+for my $signal (qw(INT KILL))
+{
+	my $child = start([ @builds, qw(--builtin spinlock --workers 2 --rounds 10000 -o), $signal ], through => ['setsid']);
+	my $ours = sub {
+		grep {
+			index(readlink("$_/exe") // '', "$SCRATCH/") == 0
+			  || index(eval { read_file("$_/environ") } // '', "PGHOST=$SCRATCH/") >= 0
+		} glob '/proc/[0-9]*';
+	};
+
+	wait_until(
+		'a server is stopped',
+		sub {
+			saved_runs($signal) > 1 && any { (eval { read_file("$_/stat") } // '') =~ /\) T / } $ours->();
+		});
+	kill $signal, $signal eq 'INT' ? -$child->{pid} : $child->{pid};
+	my $result = finish($child);
+
+	is_deeply([ $result->{status}, files_in($signal) ], [ 130, \@FILES ], 'Ctrl-C gives a report') if $signal eq 'INT';
+	ok(wait_until('all is gone', sub { !@{ files_in('tmp') } && !$ours->() }), "SIG$signal leaves no process or file");
+}
+
+is(clusters(), '', 'no cluster is left');
+
+done_testing();
