@@ -15,10 +15,11 @@ plan skip_all => 'needs objdump' unless find_program('objdump');
 # A server in miniature, which has each way of passing on a line number.
 my $SOURCE = <<'END';
 #define OPAQUE __attribute__((noinline, weak))
-#define ereport(level) do { if (errstart(level)) errfinish(__FILE__, __LINE__, __func__); } while (0)
+#define ereport(level) do { if (errstart(level)) errmsg(#level), errfinish(__FILE__, __LINE__, __func__); } while (0)
 typedef struct { int spins, delays, delay; const char *file; int line; const char *func; } SpinDelayStatus;
 volatile int state, table[100];
 OPAQUE int errstart(int level) { return level + state; }
+OPAQUE void errmsg(const char *format) { state = *format; }
 OPAQUE void errfinish(const char *file, int line, const char *func) { state = line; }
 OPAQUE void s_lock(volatile int *lock, const char *file, int line, const char *func) { *lock = line; }
 OPAQUE void perform_spin_delay(SpinDelayStatus *status) { state = status->line; }

@@ -1,11 +1,11 @@
 package Bench::Slices;
 
-# Strategies that take turns in a real server: what that resolves, and what it costs.
+# Strategies and builds that take turns under pgbench: what that resolves, and what it costs.
 
 use strict;
 use warnings;
 
-use List::Util qw(max);
+use List::Util qw(max uniq);
 
 use Bench::Common qw(:all);
 use Spinstress::Json qw(from_json);
@@ -84,6 +84,50 @@ sub verdicts
 	show('a first sleep of 20 ms is slower', 0 + ($sleeper->{verdict} eq 'slower'), 1, undef, _interval($sleeper));
 	_lone_client();
 	show('tune keeps postgres on select-only, of 3', scalar(grep { $_ eq 'postgres' } @tuned), 3);
+	return;
+}
+
+# The verdicts of pgbench on a second server of the same build, each with the seconds that the whole command took.
+sub _second_server
+{
+	my (@arguments) = @_;
+	my $record;
+	my $seconds = seconds_for(sub { $record = _record('builds', ($installation->{pg_config}) x 2, @arguments) });
+
+	return map { +{ %$_, seconds => $seconds } }
+	  grep { $_->{strategy} eq 'pgbench' && $_->{candidate} > 1 } @{ $record->{verdicts} };
+}
+
+# The planted load is one loop, whose length is a setting that nothing else reads.
+sub builds
+{
+	write_file("$scratch/loop.sql",
+		"SELECT count(*) FROM (SELECT generate_series(1, current_setting('geqo_generations')::int)) s;\n");
+
+	my @alike = map { _second_server('--pgbench-only') } 1 .. 10;
+	my @beside = _second_server('--pgbench');
+	my @planted = map {
+		_second_server(qw(--pgbench-only --scale 1 --set A:geqo_generations=11000 --set B:geqo_generations=10000),
+			'--script', "$scratch/loop.sql")
+	} 1 .. 3;
+
+	for my $clients (uniq map { $_->{workers} } @alike)
+	{
+		my @reaches = map { _reach($_) } grep { $_->{workers} == $clients } @alike;
+
+		show(
+			"against itself, $clients clients: interval (%)",
+			median(@reaches), undef, 4,
+			sprintf '%d of %d within 4%%, the widest %.1f',
+			scalar(grep { $_ <= 4 } @reaches),
+			scalar @reaches,
+			max(@reaches));
+	}
+	show('its false verdicts in 10 reports', scalar(grep { $_->{verdict} =~ /faster|slower/ } @alike), undef, 1);
+	show('the longest whole command (s)', max(map { $_->{seconds} } @alike, @beside), undef, 60);
+	show("beside the hammer, $_->{workers} clients (%)", _reach($_), undef, 4, _interval($_)) for @beside;
+	show("a planted 1.10, $_->{workers} clients", $_->{speedup}, 1.07, 1.13, _interval($_)) for @planted;
+	show('share of those that are faster', (grep { $_->{verdict} eq 'faster' } @planted) / @planted, 1);
 	return;
 }
 

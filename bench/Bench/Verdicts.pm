@@ -128,27 +128,6 @@ END
 	return;
 }
 
-sub builds
-{
-	my $false = grep {
-		spinstress(
-			'builds',
-			($installation->{pg_config}) x 2,
-			qw(--workers 2 --rounds 7 --duration 10ms --workload latency=off),
-			qw(--pgbench --builtin spinlock --time 1 --force -o),
-			"$scratch/builds") =~ /(?:faster|slower)$/m
-	} 1 .. 20;
-
-	show('a build against itself: false verdicts in 20', $false, undef, 2);
-	return;
-}
-
-sub peak_mb
-{
-	my ($connection) = @_;
-	return (read_file("/proc/$connection->{pid}/status") =~ /^VmHWM:\s*(\d+)/m)[0] / 1024;
-}
-
 sub scale
 {
 	my $runs = sub {

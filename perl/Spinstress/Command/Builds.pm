@@ -129,10 +129,12 @@ sub run
 		$turns->restarted if $turns;
 	};
 
-	# Setting up pgbench and tracing it take the rest of a minute.
+	# Setting up pgbench and tracing it take the rest of a minute, which is
+	# enough for narrow intervals only at a few client counts.
 	my $experiment = Spinstress::Command::Experiment->new(
 		$scheduler, $results, %$options,
-		usual_time => $options->{quick} ? '20s' : $options->{pgbench} ? '45s' : '1min',
+		usual_time => $options->{quick} ? '20s' : $options->{pgbench} ? '42s' : '1min',
+		few_counts => $options->{pgbench} && !defined $options->{'time-limit'},
 		between_passes => $restart);
 
 	# pgbench comes last in a pass, so that the restart clears away what work it leaves.

@@ -16,8 +16,8 @@ my $FIXED_DURATION = '50ms';
 my $QUICK_DURATION = '20ms';
 
 # The server keeps the schedule.  Beside the user's options, %design may have
-# tune, usual_time (the time limit if the user gives none), and between_passes
-# (code to call before each pass but the first).
+# tune, usual_time (the time limit if the user gives none), few_counts (those of
+# --quick), and between_passes (code to call before each pass but the first).
 sub new
 {
 	my ($class, $server, $results, %design) = @_;
@@ -29,7 +29,7 @@ sub new
 			'_spinstress_begin_design',
 			boolean => $design{tune} ? 1 : 0,
 			'int[]' => $design{workers},
-			boolean => $design{quick} || $design{tune} ? 1 : 0,
+			boolean => $design{quick} || $design{tune} || $design{few_counts} ? 1 : 0,
 			int => $design{rounds},
 			interval => $design{'time-limit'} // $design{usual_time},
 			boolean => defined $design{'time-limit'} || $design{tune} ? 0 : 1,

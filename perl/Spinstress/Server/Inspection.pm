@@ -43,7 +43,9 @@ sub examine
 			binary => md5_hex(read_file($binary)),
 			headers => { map { ($_ => [ -f "$headers/$_" ? split /\n/, read_file("$headers/$_") : () ]) } @HEADERS }
 		  };
-		my ($first, $own) = map { $code_of{ $_->{binary} } //= Spinstress::Server::MachineCode::disassemble($binary) } @sides[ 0, -1 ];
+		my $own = $code_of{ $sides[-1]{binary} } //= Spinstress::Server::MachineCode::disassemble($binary);
+		my $first = $code_of{ $sides[0]{binary} };
+
 		$sides[-1]{changed_functions} = _changed($first, $own) if @sides > 1 && %$first && %$own;
 	}
 

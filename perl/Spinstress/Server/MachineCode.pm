@@ -35,6 +35,11 @@ sub _drop_line_numbers
 
 		s/^movl? \$\K\w+(?=, ?%(?:$register)$then)/LINE/mg;
 		s/^mov (?:$register), #\K\w+$then/LINE/mg;
+
+		# clang may compute it, or load it in the midst of an ereport(), in a register that it copies later.
+		my $keepers = join '|', /^movl? %(\w+), ?%(?:$register)$then/mg or next;
+		1 while s/<err\w+>\n(?:[^\n]*\n){0,6}?movl? \$\K\d\w*(?=, ?%(?:$keepers)\n)/LINE/g;
+		s/^leal? \K\d\w*(?=\(%\w+,%\w+,\d\), ?%(?:$keepers)$)/LINE/mg;
 	}
 	return unless /<perform_spin_delay>/;
 
@@ -76,8 +81,8 @@ sub _instructions
 	tr/\t / /s;
 	s{ (?:\#\#? |; |//).*| $}{}mg;
 	s/^(?:(?:data16 |cs )*nop|xchg %ax,%ax|int3|udf|\.\.\.).*\n//mg;
-	s/[-\w]*\(%rip\)/(%rip)/g;
-	s/\w+ <_?([^>.\@+]*)[^>+]*(\+\w+)?[^>]*>/$1 eq $name ? '<.' . ($2 \/\/ '') . '>' : $2 ? '<elsewhere>' : "<$1>"/ge;
+	s/[ ,*:]\K-?\w+(?=\(%rip\))//g;
+	s/ \K\w++ <_?([^>.\@+]*)[^>+]*(\+\w+)?[^>]*>/$1 eq $name ? '<.' . ($2 \/\/ '') . '>' : $2 ? '<elsewhere>' : "<$1>"/ge;
 	_drop_addresses(@$fixed_addresses) if $fixed_addresses;
 	_drop_pages();
 	_drop_line_numbers();

@@ -23,6 +23,10 @@ our $SPINLOCK_SCRIPT =
 
 my $MB_PER_SCALE = 16;
 
+# Clients that share a thread of pgbench's are fast or slow by which CPUs the scheduler has put
+# their backends on, and stay so.  A thread for each halves the scatter between two runs.
+my $THREADS_PER_CPU = 4;
+
 # How much of a script is run to learn what it does.
 my ($STUDY_MS, $MOST_PASSES) = (300, 1000);
 
@@ -122,7 +126,7 @@ sub _command
 		'--no-vacuum',
 		"--protocol=$self->{protocol}",
 		"--client=$clients",
-		'--jobs=' . min($clients, $self->{server}->fact('usable_cpus')),
+		'--jobs=' . min($clients, $THREADS_PER_CPU * $self->{server}->fact('usable_cpus')),
 		@limit,
 		$self->{script_file} ? ("--file=$self->{script_file}", "--scale=$self->{scale}") : "--builtin=$self->{builtin}"
 	);

@@ -19,7 +19,7 @@ use Spinstress::Server::Pgbench;
 use Spinstress::System qw(read_file inform);
 use Spinstress::Trace::WaitEvents;
 
-my $USUAL_RUN_MS = 300;
+my $USUAL_RUN_MS = 200;
 my $FIRST_LOOK = '200ms';
 
 # Clients whose sleeps ran out while they were stopped all go on in step.  So a slice
@@ -53,10 +53,13 @@ sub _look_at_load
 	my ($self, $clients) = @_;
 	my $load = $self->{sides}[0]{load};
 
-	$self->_warm_up;
 	my $began = time;
+	$self->_warm_up;
+	my $warm = time;
 	$load->start($clients);
-	$self->{preparation} = time - $began;
+
+	# The sides warm up together, and start their loads one by one.
+	$self->{preparation} = ($warm - $began) / @{ $self->{sides} } + time - $warm;
 	$self->{slice_ms} = $load->suitable_ms($load->slice($FIRST_LOOK), $TRANSACTIONS_PER_CLIENT);
 	$self->stop_load;
 	return;
