@@ -45,6 +45,7 @@ for my $case (
 	[ [qw(builds a b --label x --label y --set B:jit=on)], 'no build is labelled "B"; the labels are: x y' ],
 	[ [qw(builds a b --set B:port=1)], 'cannot change port' ],
 	[ [qw(report --pgbench --set A:jit=on)], 'a label only in builds' ],
+	[ [qw(builds a b --pgbench-only --strategy lwlock)], '--strategy is for the hammer' ],
 	[ [qw(builds a b --pgbench --builtin x)], 'takes one of' ],
 	[ [qw(builds a b --pgbench --script none)], 'could not read' ],
 	[ [qw(trace --duration 10)], 'needs a unit' ],

@@ -88,7 +88,8 @@ PatchedInit(volatile slock_t *lock)
 END
 
 # Its perform_spin_delay() has another instruction of the same length for PAUSE.
-my $code_differs = $movable && (Spinstress::Server::MachineCode::disassemble($stock->program('postgres'))->{perform_spin_delay} // '') =~ /pause/;
+my $code_differs = $movable
+  && (Spinstress::Server::MachineCode::disassemble($stock->program('postgres'))->{perform_spin_delay} // '') =~ /pause/;
 if ($code_differs)
 {
 	my $elf = Spinstress::Trace::Binary->new($stock->program('postgres'));

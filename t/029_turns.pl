@@ -47,21 +47,25 @@ END
 	is($result->{status}, 0, 'one build against itself') or diag $result->{stderr};
 	is(join(' ', map { $_->{strategy} } @runs), join(' ', ('pgbench') x 6), 'has only runs of pgbench');
 	ok((all { $_->{duration} eq '00:00:01' && $_->{elapsed_ms} >= 999 } @runs), 'each as long as --time');
-	is(join(' ', sort { $a cmp $b } uniq map { s/,[^,]*\z//r } @seen), '50MB,9MB 5MB,9MB', 'a side has its own setting');
+	is(join(' ', sort { $a cmp $b } uniq map { s/,[^,]*\z//r } @seen), '50MB,9MB 5MB,9MB',
+		'a side has its own setting');
 	cmp_ok(scalar(grep { /^50MB/ } @seen), '>=', 3, 'and a start of the server for each run');
 
 	# A sleep may run out while its server is stopped, so each slice can have one pass for nothing.
 	for my $case ([ old => 5 ], [ 'old:new' => 50 ])
 	{
 		my ($label, $ms) = @$case;
-		ok((all { $_->{acquisitions} > 0 && $_->{acquisitions} <= $_->{elapsed_ms} / $ms + 5 } runs_of(queue => $label)),
-			"$label has a transaction for each pass through the script")
-		  or diag explain \@runs;
+		ok( (   all { $_->{acquisitions} > 0 && $_->{acquisitions} <= $_->{elapsed_ms} / $ms + 5 }
+				  runs_of(queue => $label)),
+			"$label has a transaction for each pass through the script") or diag explain \@runs;
 	}
 	ok(!(any { /failed transactions/ } map { @{ $_->{warnings} } } @runs), 'whose own ROLLBACK is no failure');
 
 	like($brief, qr/old:new under pgbench my\@queue\.sql.*\(4 clients\): about .* latency \S+ against /, 'the verdict');
-	like($brief, qr/Settings that differ: old has work_mem=5MB; old:new has work_mem=50MB\./, 'the settings that differ');
+	like(
+		$brief,
+		qr/Settings that differ: old has work_mem=5MB; old:new has work_mem=50MB\./,
+		'the settings that differ');
 	like($brief, qr/All have .*fsync=off, .*temp_buffers=9MB/, 'and those that are not the default');
 	unlike($brief, qr/identical|hardly waits/, 'no caution is called for');
 	like($brief, qr/Waits of old:new \(4 clients\): \d+% Lock:advisory, \d+% Timeout:PgSleep/, 'the wait events');
@@ -81,7 +85,9 @@ sub states
 	my ($server) = @_;
 	my $postmaster = $server->{cluster}->postmaster;
 
-	return join '', map { (eval { read_file("/proc/$_/stat") } // '') =~ /.*\) ([^ZX])/s }
+	return join '', map {
+		(eval { read_file("/proc/$_/stat") } // '') =~ /.*\) ([^ZX])/s
+	  }
 	  split ' ', read_file("/proc/$postmaster/task/$postmaster/children");
 }
 
@@ -101,20 +107,39 @@ sub states
 		return $counts unless $duration =~ / ms/;
 
 		push @order, grep { $servers[$_] == $load->{server} } 0 .. $#servers;
-		push @awake, grep { $_ != $load->{server} && !eval { my $other = $_; wait_until('stopped', sub { states($other) =~ /^T{6,}\z/ }) } } @servers;
+		push @awake, grep {
+			$_ != $load->{server} && !eval {
+				my $other = $_;
+				wait_until('stopped', sub { states($other) =~ /^T{6,}\z/ });
+			}
+		} @servers;
 		die "another server is at work\n" if @awake;
 		return $counts;
 	};
 	$turns->{slice_ms} = 300;
 
-	ok(eval { $turns->measure({ candidate => 2, workers => 2, strategy => 'pgbench', workload => '' }) },
-		q{in a server's slice, all processes of the others are stopped, checkpointer included})
-	  or diag $@;
+	ok( eval { $turns->measure({ candidate => 2, workers => 2, strategy => 'pgbench', workload => '' }) },
+		q{in a server's slice, all processes of the others are stopped, checkpointer included}) or diag $@;
 	is("@order", '1 2 0 1 2 0 1 2 0', 'they take turns, and the first is the one that the schedule has drawn');
-	ok(eval { wait_until('all go on', sub { !any { states($_) =~ /T/ } @servers }) }, 'afterwards none is stopped');
+	ok( eval {
+			wait_until(
+				'all go on',
+				sub {
+					!any { states($_) =~ /T/ } @servers;
+				});
+		},
+		'afterwards none is stopped');
 
-	is($servers[0]{cluster}->signal(0 => getppid, 0, -1, ''), $> ? 1 : 0, q{root signals only as the server's user, and no group});
+	is( $servers[0]{cluster}->signal(0 => getppid, 0, -1, ''),
+		$> ? 1 : 0,
+		q{root signals only as the server's user, and no group});
 	is("$< $>", "$> $<", 'and is itself again');
+
+	my $executable = sub { (stat '/proc/' . $servers[0]{cluster}->postmaster . '/exe')[1] };
+	my $before = $executable->();
+
+	$servers[0]->restart;
+	isnt($executable->(), $before, 'a restart has a new copy of the executable');
 }
 
 # What a brief concludes from each side's wait events and its share of spinning.
@@ -128,16 +153,23 @@ for my $case (
 	my ($expected, $spinning, $samples, %shares) = @$case;
 	my @events = map { +{ share => $shares{$_}, type => (split /:/)[0], event => (split /:/)[1] } } sort keys %shares;
 	my @sides = map {
-		+{ label => $_, spin_share => $spinning, wait_events => [ { workers => 2, samples => $samples, events => \@events } ] }
+		+{
+			label => $_,
+			spin_share => $spinning,
+			wait_events => [ { workers => 2, samples => $samples, events => \@events } ]
+		}
 	} qw(A B);
 
 	Spinstress::Results::Contention::describe(\my %about, { comparison => { sides => \@sides } });
-	like("@{ $about{waits} }", defined $expected ? qr/^This load .*\Q$expected/ : qr/^Waits of A/, $expected // 'no such claim');
+	like(
+		"@{ $about{waits} }",
+		defined $expected ? qr/^This load .*\Q$expected/ : qr/^Waits of A/,
+		$expected // 'no such claim');
 }
 
 # 70 clients do not fit into this limit on open files.
 {
-	my @many = (@builds, qw(--workers 70 --rounds 1 --time 1 --script idle.sql -o many));
+	my @many = (@builds, qw(--workers 70 --rounds 1 --duration 700ms --script idle.sql -o many));
 	my $under = sub { finish(start(\@many, through => [ 'prlimit', "--nofile=$_[0]" ])) };
 
 	write_file("$SCRATCH/idle.sql", "SELECT 1;\n\\sleep 10 ms\n");
@@ -146,6 +178,7 @@ for my $case (
 	my $result = $under->('75:200');
 	is(join(' ', $result->{status}, map { $_->{workers} } runs_of(many => 'B')), '0 70', 'a soft limit is raised')
 	  or diag $result->{stderr};
+	is(record('many')->{settings}{pgbench}{time}, 0.7, 'without the hammer, --duration is the length of a run');
 }
 
 fails(spinstress(@builds, qw(--script my@queue.sql)), 1, 'syntax error|does not exist', 'a bad script fails at once');
@@ -153,10 +186,11 @@ fails(spinstress(@builds, qw(--script my@queue.sql)), 1, 'syntax error|does not 
 # Most of the time, a server is stopped.
 for my $signal (qw(INT KILL))
 {
-	my $child = start([ @builds, qw(--builtin spinlock --workers 2 --rounds 10000 -o), $signal ], through => ['setsid']);
+	my $child =
+	  start([ @builds, qw(--builtin spinlock --workers 2 --rounds 10000 -o), $signal ], through => ['setsid']);
 	my $ours = sub {
 		grep {
-			index(readlink("$_/exe") // '', "$SCRATCH/") == 0
+				 index(readlink("$_/exe") // '', "$SCRATCH/") == 0
 			  || index(eval { read_file("$_/environ") } // '', "PGHOST=$SCRATCH/") >= 0
 		} glob '/proc/[0-9]*';
 	};
@@ -164,7 +198,9 @@ for my $signal (qw(INT KILL))
 	wait_until(
 		'a server is stopped',
 		sub {
-			saved_runs($signal) > 1 && any { (eval { read_file("$_/stat") } // '') =~ /\) T / } $ours->();
+			saved_runs($signal) > 1 && any {
+				(eval { read_file("$_/stat") } // '') =~ /\) T /
+			} $ours->();
 		});
 	kill $signal, $signal eq 'INT' ? -$child->{pid} : $child->{pid};
 	my $result = finish($child);

@@ -128,6 +128,12 @@ END
 	return;
 }
 
+sub peak_mb
+{
+	my ($connection) = @_;
+	return (read_file("/proc/$connection->{pid}/status") =~ /^VmHWM:\s*(\d+)/m)[0] / 1024;
+}
+
 sub scale
 {
 	my $runs = sub {

@@ -61,6 +61,7 @@ sub restart
 	my ($self) = @_;
 
 	$self->stop;
+	$self->{cluster}->renew_executable;
 	$self->{cluster}->start;
 	return;
 }

@@ -148,8 +148,7 @@ ChooseShortening(const Design *design, int candidates, double available)
 {
 	double shortening = 0;
 
-	while (shortening < 1 &&
-		   LeastTime(design, candidates, shortening) > SHARE_WANTED * available)
+	while (shortening < 1 && LeastTime(design, candidates, shortening) > SHARE_WANTED * available)
 		shortening += SHORTENING_STEP;
 	return shortening;
 }

@@ -120,12 +120,14 @@ AddSeries(Design *design, List *strategies, const char *workload, int64 duration
  * to it that no two pairs of a verdict share a start of the server, and with that its luck.
  */
 void
-AddSlicedSeries(Design *design, List *strategies, const char *workload, int64 duration, int64 preparation)
+AddSlicedSeries(Design *design, List *strategies, const char *workload, int64 duration,
+				int64 preparation)
 {
 	Series *series = palloc(sizeof(Series));
 
-	*series = (Series){strategies, pstrdup(workload), duration, .cpus = CountAllowedCpus(),
-					   .sliced = true, .preparation = preparation};
+	*series =
+		(Series){strategies,	 pstrdup(workload),			duration, .cpus = CountAllowedCpus(),
+				 .sliced = true, .preparation = preparation};
 	FollowQuota(series, "");
 	design->series = lappend(design->series, series);
 }

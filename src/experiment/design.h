@@ -64,7 +64,8 @@ typedef struct Design
 extern Design NewDesign(Goal goal, List *counts, int seed);
 extern List *CandidatesToTune(const List *strategies);
 extern void AddSeries(Design *design, List *strategies, const char *workload, int64 duration);
-extern void AddSlicedSeries(Design *design, List *strategies, const char *workload, int64 duration, int64 preparation);
+extern void AddSlicedSeries(Design *design, List *strategies, const char *workload, int64 duration,
+							int64 preparation);
 extern List *CountsOf(const Design *design, const Series *series);
 extern void FollowQuota(Series *series, const char *root);
 extern void CompleteDesign(Design *design);

@@ -5,7 +5,7 @@
  *
  * It counts only the cells that the brief's table shows.  A win is never named
  * without the losses of the same candidate, and an open verdict is never taken
- * for a no.  Where strategies took turns in a server, it is about that server alone.
+ * for a no.  Where pgbench has given a verdict, it is about pgbench alone.
  *
  *-------------------------------------------------------------------------
  */

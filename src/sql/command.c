@@ -109,8 +109,8 @@ spinstress_add_series(PG_FUNCTION_ARGS)
 
 	caller_context = MemoryContextSwitchTo(CommandContext);
 	if (FlagArg(fcinfo, 3))
-		AddSlicedSeries(MyDesign, TextsArg(fcinfo, 0, "strategies"),
-						 TextArg(fcinfo, 1, "workload"), DurationArg(fcinfo, 2, "duration"), 0);
+		AddSlicedSeries(MyDesign, TextsArg(fcinfo, 0, "strategies"), TextArg(fcinfo, 1, "workload"),
+						DurationArg(fcinfo, 2, "duration"), 0);
 	else if (MyDesign->goal == GOAL_TUNE && MyDesign->series != NIL)
 		AddSeries(MyDesign, ((Series *) linitial(MyDesign->series))->strategies,
 				  TextArg(fcinfo, 1, "workload"), OptionalDurationArg(fcinfo, 2, "duration"));
@@ -131,7 +131,8 @@ spinstress_add_slices(PG_FUNCTION_ARGS)
 {
 	MemoryContext caller_context;
 
-	RequireState(MyDesign && !MySchedule && (MyDesign->goal != GOAL_TUNE || MyDesign->series == NIL));
+	RequireState(MyDesign && !MySchedule &&
+				 (MyDesign->goal != GOAL_TUNE || MyDesign->series == NIL));
 	caller_context = MemoryContextSwitchTo(CommandContext);
 	AddSlicedSeries(MyDesign, TextsArg(fcinfo, 0, "strategies"), TextArg(fcinfo, 1, "workload"),
 					DurationArg(fcinfo, 2, "duration"), DurationArg(fcinfo, 3, "preparation"));

@@ -78,7 +78,7 @@ StageOf(uint32 turn)
 /* waiting.c */
 extern Board *TheBoard;
 extern Slot *MySlot;
-extern bool SetUpBoard(void);
+extern const char *SetUpBoard(void);
 extern int SwappedSLock(volatile slock_t *lock, const char *file, int line, const char *func);
 
 /* jump.c */

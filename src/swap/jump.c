@@ -23,8 +23,6 @@
 /* Each jump begins with a landing pad, for a CPU that checks the targets of indirect calls. */
 #if !HAVE_SERVER_TAS
 #define NO_JUMP "its spinlocks are not built on the TAS macro"
-#elif defined(EXEC_BACKEND)
-#define NO_JUMP "it was built with EXEC_BACKEND, so its children do not inherit code"
 #elif defined(__x86_64__)
 static const uint8 Jump[] = {
 	0xf3, 0x0f, 0x1e, 0xfa,			   /* endbr64 */

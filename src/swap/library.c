@@ -32,24 +32,23 @@ extern ENTRY_POINT void _PG_init(void); /* NOLINT(bugprone-reserved-identifier) 
 
 /* Why this server can have no slices; NULL if it can. */
 static const char *Obstacle = "spinstress_swap was not preloaded into a throwaway cluster";
-static bool Unproven; /* s_lock() was redirected, but no wait has shown it yet */
+static bool Unproven; /* s_lock() is to be ours, but no wait has shown that it is */
 
 void
 _PG_init(void)
 {
 	if (!process_shared_preload_libraries_in_progress || access(THROWAWAY_MARK, F_OK) != 0)
+	{
 		ereport(WARNING,
 				errmsg("spinstress_swap does nothing in this server"),
 				errhint("It is only for the throwaway clusters that spinstress runs pgbench on."));
-	else if (!SetUpBoard())
-		Obstacle = "memory is short";
-	else if (access(COUNT_ONLY_MARK, F_OK) == 0)
-		Obstacle = NULL;
-	else
-	{
-		Obstacle = RedirectSLock();
-		Unproven = true;
+		return;
 	}
+
+	Obstacle = SetUpBoard();
+	Unproven = Obstacle == NULL && access(COUNT_ONLY_MARK, F_OK) != 0;
+	if (Unproven)
+		Obstacle = RedirectSLock();
 }
 
 static void
@@ -60,8 +59,8 @@ RequireSwap(void)
 	if (Obstacle)
 		ereport(ERROR,
 				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("no strategy can be swapped into this server, because %s", Obstacle),
-				errhint("Build a server with \"spinstress patch\", and compare it with \"spinstress builds --pgbench\"."));
+				errmsg("this server cannot be measured in slices, because %s", Obstacle),
+				!Unproven ? 0 : errhint("Build a server with \"spinstress patch\", and compare it with \"spinstress builds --pgbench\"."));
 	Unproven = false;
 }
 

@@ -52,7 +52,8 @@ IsTaken(Slot *slot)
 	return !pg_atomic_unlocked_test_flag(&slot->taken);
 }
 
-/* The slots of all other backends that are connected now.  *ever gets the counts of any that were. */
+/* The slots of all other backends that are connected now.  *ever gets the counts of any that were.
+ */
 static List *
 ListClients(Counts *ever)
 {
@@ -171,9 +172,12 @@ RefereeSlice(const Way *candidate, int64 duration)
 	Drain(clients);
 
 	initStringInfo(&buf);
-	appendStringInfo(&buf, "{\"lead_in\":%lld,\"elapsed\":%lld,\"ever\":{\"commits\":%lld,\"aborts\":%lld},"
-					 "\"clients\":[", (long long) lead_in,
-					 (long long) duration, (long long) ever.commits, (long long) ever.aborts);
+	appendStringInfo(
+		&buf,
+		"{\"lead_in\":%lld,\"elapsed\":%lld,\"ever\":{\"commits\":%lld,\"aborts\":%lld},"
+		"\"clients\":[",
+		(long long) lead_in, (long long) duration, (long long) ever.commits,
+		(long long) ever.aborts);
 	foreach_ptr (Slot, slot, clients)
 		if (IsTaken(slot))
 		{

@@ -244,18 +244,22 @@ CountTransaction(XactEvent event, void *arg)
 	MySlot->aborts += event == XACT_EVENT_ABORT;
 }
 
-/* Call it in the postmaster, whose children inherit the mapping.  False if memory is short. */
-bool
+/* Call it in the postmaster, whose children inherit the mapping.  Returns why it failed, or NULL.
+ */
+const char *
 SetUpBoard(void)
 {
+#ifdef EXEC_BACKEND
+	return "it was built with EXEC_BACKEND, so its children inherit neither code nor memory";
+#endif
 	TheBoard = mmap(NULL, sizeof(Board), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	if (TheBoard == MAP_FAILED)
-		return false;
+		return "memory is short";
 
 	pg_atomic_init_u32(&TheBoard->turn, STAGE_REST);
 	for (int i = 0; i < MAX_SLOTS; i++)
 		pg_atomic_init_flag(&TheBoard->slots[i].taken);
 	ClockCost = (int64) TimeClock();
 	RegisterXactCallback(CountTransaction, NULL);
-	return true;
+	return NULL;
 }

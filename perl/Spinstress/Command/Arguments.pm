@@ -110,11 +110,14 @@ sub _check_settings
 		my $label = first { $given =~ /^\Q$_\E:$assignment/ } sort { length $b <=> length $a } @labels;
 		my ($name, $value) = (defined $label ? substr $given, 1 + length $label : $given) =~ /^$assignment/;
 
-		refuse(@labels ? "--set: no build is labelled \"$1\"; the labels are: @labels" : '--set takes a label only in builds')
-		  if !defined $name && $given =~ /^(.+?):$assignment/;
+		refuse(
+			@labels
+			? "--set: no build is labelled \"$1\"; the labels are: @labels"
+			: '--set takes a label only in builds') if !defined $name && $given =~ /^(.+?):$assignment/;
 		refuse("--set takes NAME=VALUE, not \"$given\"") unless defined $name;
 		refuse("--set cannot change $name, which the throwaway clusters need") if $name =~ $OUR_SETTINGS;
-		refuse("--set gives $name twice" . (@labels && !defined $label ? "; for one build alone, write $labels[-1]:$given" : ''))
+		refuse("--set gives $name twice"
+			  . (@labels && !defined $label ? "; for one build alone, write $labels[-1]:$given" : ''))
 		  if exists $option->{settings}{ $label // '' }{ lc $name };
 		$option->{settings}{ $label // '' }{ lc $name } = $value;
 	}
@@ -146,8 +149,8 @@ sub _check_load
 	  if defined $option->{dbname};
 	refuse('your own lock cannot be swapped into a server: build it into one, and use "spinstress builds --pgbench"')
 	  if $option->{lock};
-	refuse('--workload is for the hammer, so it cannot go with --pgbench-only')
-	  if $option->{workload} && $option->{'pgbench-only'};
+	refuse("--$_ is for the hammer, so it cannot go with --pgbench-only")
+	  for grep { $option->{$_} && $option->{'pgbench-only'} } 'workload', $command eq 'builds' ? 'strategy' : ();
 	refuse("--$_ must be at least 1") for grep { ($option->{$_} // 1) < 1 } qw(scale time);
 	refuse('give --builtin or --script, not both') if defined $option->{builtin} && defined $option->{script};
 	_check_choice($option, builtin => @Spinstress::Server::Pgbench::BUILTINS);

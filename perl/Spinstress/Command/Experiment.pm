@@ -68,6 +68,7 @@ sub add_series
 
 # The same for runs under pgbench, which a meter makes: a Spinstress::Server::Swap or ::Turns.
 # It gives the strategies, the workload, a run's duration, and the time of its preparation.
+# If it has chosen what --time would give, that is in seconds.
 sub add_slices
 {
 	my ($self, $candidate, $meter) = @_;
@@ -82,6 +83,7 @@ sub add_slices
 	$series{batch} = $self->{server}->session->query("SELECT gen_random_uuid() FROM $call");
 	push @{ $self->{series} }, { %series, candidate => $candidate, meter => $meter };
 	$self->{meter} = $meter;
+	$self->{design}{time} //= $series{seconds};
 	return;
 }
 

@@ -5,7 +5,7 @@ package Spinstress::Results::Contention;
 use strict;
 use warnings;
 
-use List::Util qw(all any head sum0 uniq);
+use List::Util qw(all any sum0 uniq);
 
 use Spinstress::Results::Words qw(percent);
 
@@ -23,7 +23,10 @@ sub _counts
 sub _events
 {
 	my ($count) = @_;
-	return grep { $_ && all { defined } @$_{qw(type event share)} } @{ $count->{events} // [] };
+	return grep {
+		$_ && all { defined }
+		  @$_{qw(type event share)}
+	} @{ $count->{events} // [] };
 }
 
 sub _lock_share
@@ -51,7 +54,10 @@ sub _spinning
 
 	return unless defined $side->{spin_share};
 	return 'under 1% of CPU time spinning' if $side->{spin_share} < $NEGLIGIBLE;
-	return percent($side->{spin_share}) . ' of CPU time spinning' . ($side->{spin_site} ? " (most in $side->{spin_site})" : '');
+	return
+		percent($side->{spin_share})
+	  . ' of CPU time spinning'
+	  . ($side->{spin_site} ? " (most in $side->{spin_site})" : '');
 }
 
 # Versions before 1.2 only traced.  The trace is of the most clients.
@@ -59,7 +65,8 @@ sub _sentence
 {
 	my ($side) = @_;
 	my $count = (_counts($side))[-1];
-	my @shares = $count ? _shares(head $EVENTS_IN_BRIEF, grep { $_->{share} >= $NEGLIGIBLE } _events($count)) : ();
+	my @shares =
+	  $count ? _shares(grep { $_ && $_->{share} >= $NEGLIGIBLE } (_events($count))[ 0 .. $EVENTS_IN_BRIEF - 1 ]) : ();
 	my @parts = ($count ? join(', ', @shares) || 'no wait event reaches 1%' : (), _spinning($side)) or return;
 
 	return "Waits of $side->{label}" . ($count ? ' (' . _clients($count) . ')' : '') . ': ' . join('; ', @parts) . '.';
@@ -73,7 +80,9 @@ sub _too_little
 
 	return if any { ($_->{spin_share} // 0) >= $NEGLIGIBLE } @sides;
 	return if any { _lock_share($_) >= $NEGLIGIBLE } @counts;
-	return if any { sum0(map { $_->{samples} } _counts($_)) < $FEWEST_SAMPLES } @sides;
+	return if any {
+		sum0(map { $_->{samples} } _counts($_)) < $FEWEST_SAMPLES
+	} @sides;
 	return 'This load hardly waits for a lock, so it cannot show a patch that eases contention.'
 	  if all { defined $_->{spin_share} } @sides;
 	return 'This load hardly waits for an LWLock or a heavyweight lock, so it cannot show a patch that eases them. '

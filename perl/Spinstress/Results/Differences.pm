@@ -5,7 +5,7 @@ package Spinstress::Results::Differences;
 use strict;
 use warnings;
 
-use List::Util qw(any head uniq);
+use List::Util qw(any uniq);
 
 use Spinstress::Cleanup qw(temp_file);
 use Spinstress::Results::Words qw(enumerated);
@@ -16,7 +16,7 @@ my @HEADERS = @Spinstress::Server::Inspection::HEADERS;
 my @FUNCTIONS = @Spinstress::Server::Inspection::FUNCTIONS;
 my $MAX_DIFF_LINES = 120;
 my $LISTING_CONTEXT = 100;
-my ($NAMES_IN_BRIEF, $NAMES_IN_REPORT, $MAX_LISTINGS) = (4, 200, 24);
+my ($NAMES_IN_BRIEF, $NAMES_IN_REPORT) = (4, 200);
 
 # These change by themselves, or only repeat what the headers and the binary say.
 my %NO_DIFFERENCE =
@@ -43,7 +43,8 @@ sub _diff
 sub _some_of
 {
 	my ($most, @functions) = @_;
-	return enumerated(@functions > $most + 1 ? (head($most, @functions), @functions - $most . ' more functions') : @functions);
+	return enumerated(
+		@functions > $most + 1 ? (@functions[ 0 .. $most - 1 ], @functions - $most . ' more functions') : @functions);
 }
 
 # The last -O flag is the one that counts.
@@ -100,8 +101,7 @@ sub _cautions
 	}
 	elsif ($headers && $pair->{code_known} && !@{ $pair->{functions} })
 	{
-		push @cautions,
-		  "$headers differs, but $pair->{compared} does not: the binary of $other may be stale.";
+		push @cautions, "$headers differs, but $pair->{compared} does not: the binary of $other may be stale.";
 	}
 	push @cautions, "Only $pair->{labels}[ $assertions[0] ] has assertions on, which outweighs most patches."
 	  if @assertions == 1;
@@ -117,7 +117,8 @@ sub _remark
 	my @facts = grep { !/^(?:s_lock|tas|tas_spin|spin_delay|built_for)\z/ } map { $_->[0] } @{ $pair->{sentences} };
 	my @parts = (
 		@{ $pair->{headers} },
-		@facts, @{ $pair->{functions} } ? 'the machine code of ' . _some_of($NAMES_IN_BRIEF, @{ $pair->{functions} }) : ());
+		@facts,
+		@{ $pair->{functions} } ? 'the machine code of ' . _some_of($NAMES_IN_BRIEF, @{ $pair->{functions} }) : ());
 
 	return $pair->{settings_differ} ? "$first and $other are one build." : () if $pair->{same_binary};
 	return "$other differs from $first in " . enumerated(@parts) . '.' if @parts;
@@ -137,15 +138,12 @@ sub _items
 	  unless @{ $pair->{headers} };
 	push @items, { text => 'The machine code was not compared. That needs objdump (on Debian, binutils).' }
 	  unless $pair->{code_known};
-	push @items,
-	  { text => "$first and $other have the same machine code for " . enumerated(@same) . '.' }
+	push @items, { text => "$first and $other have the same machine code for " . enumerated(@same) . '.' }
 	  if @same && $pair->{code_known};
 	push @items,
-	  {
-		text => "Apart from addresses and line numbers, the machine code of $other differs in "
+	  {     text => "Apart from addresses and line numbers, the machine code of $other differs in "
 		  . _some_of($NAMES_IN_REPORT, @{ $pair->{functions} })
-		  . '. report.html shows how, for the first of them.'
-	  }
+		  . '. report.html shows how, for the first of them.' }
 	  if @{ $pair->{functions} };
 
 	for my $header (@{ $pair->{headers} })
@@ -160,11 +158,11 @@ sub _items
 		  if @lines;
 	}
 
-	for my $function (head $MAX_LISTINGS, grep { $pair->{code_known} } uniq @FUNCTIONS, @{ $pair->{functions} })
+	for my $function (grep { $pair->{code_known} } uniq @FUNCTIONS, sort keys %{ $sides[1]{code} })
 	{
 		my @code = map { $_->{code}{$function} } @sides;
 
-		next unless any { defined } @code;
+		next unless $changed{$function} || any { $_ eq $function } @same;
 		push @items,
 		  {
 			kind => 'listing',
@@ -203,7 +201,8 @@ sub _compare
 		headers => [ grep { $differ->('headers', $_) } @HEADERS ],
 		settings_differ => $settings_of->($labels[0]) ne $settings_of->($labels[1]),
 		compared => $changed ? 'the machine code' : q{the lock functions' machine code},
-		functions => [ $changed ? grep { defined } @$changed : grep { $code_known && $differ->('code', $_) } @FUNCTIONS ],
+		functions =>
+		  [ $changed ? grep { defined } @$changed : grep { $code_known && $differ->('code', $_) } @FUNCTIONS ],
 		sentences => [ _fact_differences(\@labels, @facts) ]
 	};
 }
@@ -227,7 +226,8 @@ sub describe
 		$phrases{ $side->{label} } = 'PostgreSQL ' . $version->($side) if $version->($side) ne $version->($sides[0]);
 		push @items, { text => "$side->{label} is $side->{pg_config}." } if $side->{pg_config};
 	}
-	push @items, { text => 'All servers had ' . enumerated(@settings) . '.' } if @settings && !$record->{server_settings};
+	push @items, { text => 'All servers had ' . enumerated(@settings) . '.' }
+	  if @settings && !$record->{server_settings};
 
 	for my $side (@sides[ 1 .. $#sides ])
 	{

@@ -87,7 +87,8 @@ sub merge
 
 	# What was said of builds, or of a search, holds for the machine that they were on.
 	$merged{$_} = $records[0]{$_}
-	  for grep { @records == 1 && defined $records[0]{$_} } qw(machine builds comparison tuning settings server_settings);
+	  for grep { @records == 1 && defined $records[0]{$_} }
+	  qw(machine builds comparison tuning settings server_settings);
 	$merged{command} = first { $_ } map { $_->{command} } @records;
 
 	# A CSV file does not say whether it is complete.

@@ -38,7 +38,7 @@ our %MAKING = (
 		duration => 'text',
 		time_limit => 'text',
 		seed => 'integer',
-		pgbench => { scale => 'place', protocol => 'text', time => 'place' },
+		pgbench => { scale => 'place', protocol => 'text', time => 'amount' },
 		batches => [ { batch => 'uuid', seed => 'integer', strategies => ['text'], workload => 'text' } ]
 	});
 
@@ -77,7 +77,11 @@ my %SHAPE = (
 				code => { '*' => ['text'] },
 				changed_functions => ['text'],
 				wait_events => [
-					{ workers => 'place', samples => 'count', events => [ { type => 'text', event => 'text', share => 'share' } ] }
+					{
+						workers => 'place',
+						samples => 'count',
+						events => [ { type => 'text', event => 'text', share => 'share' } ]
+					}
 				],
 				untraced => 'text',
 				spin_share => 'share',

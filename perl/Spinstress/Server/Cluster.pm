@@ -13,6 +13,7 @@ package Spinstress::Server::Cluster;
 use strict;
 use warnings;
 
+use File::Copy qw(cp);
 use File::Spec ();
 use POSIX qw(WNOHANG);
 use Time::HiRes qw(sleep);
@@ -97,6 +98,18 @@ sub _wrap
 	write_file($script, qq{#!/bin/sh\nexec $wrapper "$self->{postgres}" "\$@"\n});
 	chmod 0755, $script;
 	$self->{postgres} = $script;
+	return;
+}
+
+# A copy of the executable is fast or slow by where its pages lie, so make another.  It must be our own.
+sub renew_executable
+{
+	my ($self) = @_;
+	my $path = "$self->{bindir}/postgres";
+
+	return if index($path, "$self->{directory}/") != 0;
+	cp($path, "$path.new") && chmod(0755, "$path.new") && rename("$path.new", $path)
+	  || die "could not copy $path: $!\n";
 	return;
 }
 
@@ -235,7 +248,11 @@ sub signal
 	my ($self, $signal, @pids) = @_;
 
 	local $< = $self->{user} ? $self->{user}[0] : $<;
-	return as_user($self->{user}, sub { kill $signal, grep { /^[1-9]\d*\z/a } @pids });
+	return as_user(
+		$self->{user},
+		sub {
+			kill $signal, grep { /^[1-9]\d*\z/a } @pids;
+		});
 }
 
 # Returns whether the server is down.

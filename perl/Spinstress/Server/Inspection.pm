@@ -6,7 +6,7 @@ use strict;
 use warnings;
 
 use Digest::MD5 qw(md5_hex);
-use List::Util qw(head uniq);
+use List::Util qw(uniq);
 
 use Spinstress::Server::MachineCode;
 use Spinstress::System qw(read_file);
@@ -23,7 +23,12 @@ sub _changed
 	my ($old, $new) = @_;
 	my @names = sort grep { ($old->{$_} // '') ne ($new->{$_} // '') } uniq keys %$old, keys %$new;
 
-	return [ uniq((grep { /LWLock|[Ss]pin|(?:^|_)s_lock|atomic/ } @names), (grep { /(?<![Bb])(?:Lock|lock)/ } @names), @names) ];
+	return [
+		uniq(
+			(grep { /LWLock|[Ss]pin|(?:^|_)s_lock|atomic/ } @names),
+			(grep { /(?<![Bb])(?:Lock|lock)/ } @names),
+			@names)
+	];
 }
 
 # What results.json keeps of each installation, as the "sides" of its "comparison".
@@ -49,7 +54,8 @@ sub examine
 		$sides[-1]{changed_functions} = _changed($first, $own) if @sides > 1 && %$first && %$own;
 	}
 
-	my @kept = (@FUNCTIONS, map { head($MAX_LISTINGS, @{ $_->{changed_functions} // [] }) } @sides);
+	my @kept = grep { defined } @FUNCTIONS,
+	  map { (@{ $_->{changed_functions} // [] })[ 0 .. $MAX_LISTINGS - 1 ] } @sides;
 	for my $side (@sides)
 	{
 		my $code = $code_of{ $side->{binary} };

@@ -132,7 +132,8 @@ sub suitable_ms
 	my $wanted = max($TRANSACTIONS_PER_SLICE, $per_client * $clients);
 	my $ms = $slice->{elapsed} / 1e6 * $wanted / max($slice->{transactions}, 1);
 
-	return ceil(min(max($ms, $SHORTEST_MS, $MS_PER_TURN * $clients / $self->{server}->fact('usable_cpus')), $LONGEST_MS));
+	return ceil(
+		min(max($ms, $SHORTEST_MS, $MS_PER_TURN * $clients / $self->{server}->fact('usable_cpus')), $LONGEST_MS));
 }
 
 # Some slices of one pgbench, as the spinstress_result of a step, with clients for workers and transactions for acquisitions.

@@ -43,7 +43,8 @@ sub noteworthy
 		# Each major version has dozens of new settings, but one that a patch adds is news.
 		if (uniq(@values) > 1 || @having < @sides && ($one_version || $changed))
 		{
-			push @told, map { +{ name => $name, value => $values[$_], label => $sides[ $having[$_] ]{label} } } 0 .. $#having;
+			push @told,
+			  map { +{ name => $name, value => $values[$_], label => $sides[ $having[$_] ]{label} } } 0 .. $#having;
 		}
 		elsif ($changed)
 		{

@@ -16,6 +16,7 @@ use Time::HiRes qw(sleep time);
 
 use Spinstress::Server::Load;
 use Spinstress::Server::Pgbench;
+use Spinstress::Server::Session qw(literal);
 use Spinstress::System qw(read_file inform);
 use Spinstress::Trace::WaitEvents;
 
@@ -43,8 +44,19 @@ sub new
 	Spinstress::Server::Load::study_script(map { $_->{load} } @{ $self->{sides} });
 
 	$self->_look_at_load(max(@{ $options->{workers} // [ 2 * $sides[0]{server}->fact('usable_cpus') ] }));
-	$self->{run_ms} = defined $options->{time} ? 1000 * $options->{time} : max($USUAL_RUN_MS, $self->{slice_ms});
+	$self->{run_ms} = _asked_ms($options, $sides[0]{server}) // max($USUAL_RUN_MS, $self->{slice_ms});
 	return $self;
+}
+
+# Where the hammer runs too, --duration is for that.
+sub _asked_ms
+{
+	my ($options, $server) = @_;
+	my $length = defined $options->{time} ? "$options->{time} s" : $options->{'pgbench-only'} && $options->{duration};
+
+	return $length
+	  ? 1000 * $server->session->query('SELECT extract(epoch FROM interval ' . literal($length) . ')')
+	  : undef;
 }
 
 # Choose a length for the slices, and see how long it takes to get ready for them.
@@ -73,6 +85,7 @@ sub series
 		strategies => [ ('pgbench') x @{ $self->{sides} } ],
 		workload => $self->{sides}[0]{load}{pgbench}->name,
 		duration => "$self->{run_ms} ms",
+		seconds => $self->{run_ms} / 1000,
 		preparation => sprintf('%.3f s', $self->{preparation}));
 }
 
