@@ -134,6 +134,13 @@ SELECT brief, recommended FROM pg_temp.told('{"hardly_waits": true}');
 -- A slice cannot change the first try.
 UPDATE cell SET strategy = 'pg80' WHERE strategy = 'tas';
 TABLE brief;
+
+-- With no verdict on a lone candidate, the headline has the outermost bounds of its cases.
+TRUNCATE cell;
+INSERT INTO cell (candidate, strategy, workers, costs, workload) VALUES
+    (1, 'postgres', 2, '{100}', 'pgbench mine.sql'), (2, 'tas', 2, '{80, 104}', 'pgbench mine.sql'),
+    (1, 'postgres', 4, '{100}', 'pgbench mine.sql'), (2, 'tas', 4, '{96, 125}', 'pgbench mine.sql');
+TABLE brief;
 ROLLBACK;
 
 -- A candidate may have the baseline's label.

@@ -67,7 +67,10 @@ END
 		qr/Settings that differ: old has work_mem=5MB; old:new has work_mem=50MB\./,
 		'the settings that differ');
 	like($brief, qr/All have .*fsync=off, .*temp_buffers=9MB/, 'and those that are not the default');
-	unlike($brief, qr/identical|hardly waits/, 'no caution is called for');
+	unlike(
+		$brief,
+		qr/identical|hardly waits|_file=|_director/,
+		q{no caution is called for, and the clusters' paths are left out});
 	like($brief, qr/Waits of old:new \(4 clients\): \d+% Lock:advisory, \d+% Timeout:PgSleep/, 'the wait events');
 
 	# One of the four clients sleeps, and three wait for it.
@@ -77,6 +80,7 @@ END
 		'have the planted shares')
 	  or diag explain $count;
 	is(spinstress(qw(report --from queue -o again))->{stdout}, $result->{stdout}, 'all of that is saved');
+	is_deeply([ @{ record('queue')->{settings} }{qw(strategies workloads)} ], [ [], [] ], 'and nothing of the hammer');
 }
 
 # The states of all of a server's processes but its postmaster.

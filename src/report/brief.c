@@ -220,6 +220,8 @@ BuildBrief(const Findings *findings, List **further_notes)
 		/* What a server says of all strategies comes before what the hammer says of the best. */
 		if (lead->in_server && OfferTable(&brief, lead->decisive))
 			others = OfferOthers(&brief, true);
+		if (lead->in_server)
+			OfferLines(&brief, &brief.notes, findings->remarks, "notes");
 		foreach_ptr (Candidate, other, others)
 			cells = list_concat(cells, other->cells);
 		(void) OfferTable(&brief, CentralCells(lead, cells));
@@ -235,6 +237,8 @@ BuildBrief(const Findings *findings, List **further_notes)
 		OfferLines(&brief, &brief.prices, ListRealLoadResults(findings, lead->cells, false),
 				   "notes");
 	OfferLines(&brief, &brief.notes, ListNotes(findings), "notes");
+	if (!lead || !lead->in_server)
+		OfferLines(&brief, &brief.notes, findings->remarks, "notes");
 	OfferLines(&brief, &brief.notes, ListOpen(findings), "notes");
 	if (whole)
 		others = list_concat(others, OfferOthers(&brief, false));

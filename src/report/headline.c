@@ -11,6 +11,8 @@
  */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "experiment/design.h"
 #include "experiment/tolerance.h"
 #include "report/report.h"
@@ -128,6 +130,24 @@ NoGainText(const Subject *subject)
 					subject->baseline, BeyondCycles(s), undecided);
 }
 
+/* What the intervals of some open cells rule out; NULL unless each has one. */
+static char *
+BoundsText(const List *cells)
+{
+	double low = 1;
+	double high = 1;
+
+	foreach_ptr (StudyCell, cell, cells)
+	{
+		if (!isfinite(cell->ci_low + cell->ci_high))
+			return NULL;
+		low = Min(low, cell->ci_low);
+		high = Max(high, cell->ci_high);
+	}
+	return psprintf("it gains at most %s, and loses at most %s", Percent(high, true),
+					Percent(low, true));
+}
+
 /* Any difference that was shown outranks this, lest the headline contradict its table. */
 static bool
 NothingCanMatter(const Findings *findings, const Standings *all)
@@ -195,6 +215,12 @@ Headline(const Findings *findings, List *shown)
 	if (lead == NULL)
 		return all.unjudged > 0 ? NoVerdictText(findings) :
 								  "There is nothing to compare: only one candidate was run.";
+
+	/* Whoever posts a patch can use a bound, even if there is no verdict. */
+	if (all.counts[VERDICT_OPEN] == all.judged && *opening && list_length(own) == all.judged &&
+		BoundsText(own))
+		return psprintf("%s%s was not shown to differ from %s: %s.", opening, lead->name,
+						BaselineName(findings), BoundsText(own));
 	if (all.counts[VERDICT_OPEN] == all.judged)
 		return Sentence(
 			opening,

@@ -166,7 +166,7 @@ ListNotes(const Findings *findings)
 				notes,
 				"Verdicts are on readers and writers together; spinstress_last_modes() has each.");
 	}
-	return list_concat(notes, findings->remarks);
+	return notes;
 }
 
 /* A sentence on the candidates that a table of these cells lacks, if there are any. */

@@ -176,7 +176,7 @@ sub _settings
 
 	return {
 		workers => [ sort { $a <=> $b } uniq map { $_->{workers} } @runs ],
-		strategies => $own[0]{strategies},
+		strategies => @own ? $own[0]{strategies} : [],
 		workloads => [ uniq map { $_->{workload} } @own ],
 		rounds => $self->{design}{rounds} // max(map { $_->{round} } @runs),
 		duration => @runs ? $runs[0]{duration} : undef,

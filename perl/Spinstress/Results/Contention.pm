@@ -53,11 +53,8 @@ sub _spinning
 	my ($side) = @_;
 
 	return unless defined $side->{spin_share};
-	return 'under 1% of CPU time spinning' if $side->{spin_share} < $NEGLIGIBLE;
-	return
-		percent($side->{spin_share})
-	  . ' of CPU time spinning'
-	  . ($side->{spin_site} ? " (most in $side->{spin_site})" : '');
+	return 'spinning under 1%' if $side->{spin_share} < $NEGLIGIBLE;
+	return 'spinning ' . percent($side->{spin_share}) . ($side->{spin_site} ? ", most in $side->{spin_site}" : '');
 }
 
 # Versions before 1.2 only traced.  The trace is of the most clients.
@@ -67,7 +64,7 @@ sub _sentence
 	my $count = (_counts($side))[-1];
 	my @shares =
 	  $count ? _shares(grep { $_ && $_->{share} >= $NEGLIGIBLE } (_events($count))[ 0 .. $EVENTS_IN_BRIEF - 1 ]) : ();
-	my @parts = ($count ? join(', ', @shares) || 'no wait event reaches 1%' : (), _spinning($side)) or return;
+	my @parts = ($count ? join(', ', @shares) || 'no event over 1%' : (), _spinning($side)) or return;
 
 	return "Waits of $side->{label}" . ($count ? ' (' . _clients($count) . ')' : '') . ': ' . join('; ', @parts) . '.';
 }
@@ -83,9 +80,10 @@ sub _too_little
 	return if any {
 		sum0(map { $_->{samples} } _counts($_)) < $FEWEST_SAMPLES
 	} @sides;
-	return 'This load hardly waits for a lock, so it cannot show a patch that eases contention.'
+	return 'This load hardly waits for a lock, so it cannot show a patch that shortens such waits.'
 	  if all { defined $_->{spin_share} } @sides;
-	return 'This load hardly waits for an LWLock or a heavyweight lock, so it cannot show a patch that eases them. '
+	return
+	  'This load hardly waits for an LWLock or a heavyweight lock, so it cannot show a patch that shortens such waits. '
 	  . 'Spinning was not traced.';
 }
 
@@ -104,7 +102,9 @@ sub describe
 		  join(', ', _shares(_events($_))) || 'none'
 		  for _counts($side);
 	}
-	push @items, q{Each is a share of the clients' time, sampled between the slices. ClientRead is left out.}
+	push @items,
+	  q{Each is a share of the clients' time, sampled between the slices. ClientRead is left out. }
+	  . q{Spinning is a share of the server's CPU time.}
 	  if @items;
 	push @items, "Whether pgbench spins was not traced: $_." for uniq grep { defined } map { $_->{untraced} } @sides;
 	push @{ $about->{items} }, map { +{ section => 'Wait events', text => $_ } } @items;

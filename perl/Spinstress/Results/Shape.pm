@@ -15,7 +15,7 @@ sub checked
 
 	if (!ref $shape)
 	{
-		my $checked = eval { Spinstress::Results::Trial::checked($shape, $value) };
+		my $checked = eval { Spinstress::Results::Trial::checked($shape, $value // '') };
 		return $checked // die "$where: expected $@";
 	}
 	die "$where: expected " . (ref $shape eq 'ARRAY' ? 'a list' : 'an object') . "\n" if ref $value ne ref $shape;

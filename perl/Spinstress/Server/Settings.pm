@@ -7,9 +7,8 @@ use warnings;
 
 use List::Util qw(any uniq);
 
-# These say where a cluster is, or merely follow from its version or its other settings.
-my $PLACE = qr/port|listen_addresses|unix_socket_directories|data_directory|(?:config|hba|ident)_file/;
-my $UNTOLD = qr/^(?:$PLACE|server_version\w*|shared_memory_size\w*|num_os_semaphores)\z/;
+# These are the same in every throwaway cluster, or merely follow from its version or its other settings.
+my $UNTOLD = qr/^(?:port|listen_addresses|server_version\w*|shared_memory_size\w*|num_os_semaphores)\z/;
 
 # A new connection has none of the settings that we give to ours.  What initdb has chosen counts as the default.
 sub _read
@@ -22,7 +21,9 @@ FROM pg_settings
 END
 
 	$_->{changed} &&= $_->{by_sql} || $server->{cluster}->has_configured($_->{name}) for @rows;
-	return { map { ($_->{name} => $_) } @rows };
+
+	# Paths within the cluster differ only by its name.
+	return { map { ($_->{name} => $_) } grep { index($_->{value}, $server->{cluster}{directory}) < 0 } @rows };
 }
 
 # Each side has a server, and a label if there are several.  Returns what results.json has
