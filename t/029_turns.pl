@@ -171,16 +171,16 @@ for my $case (
 		$expected // 'no such claim');
 }
 
-# 70 clients do not fit into this limit on open files.
+# 80 clients do not fit into this limit on open files.
 {
-	my @many = (@builds, qw(--workers 70 --rounds 1 --duration 700ms --script idle.sql -o many));
+	my @many = (@builds, qw(--workers 80 --rounds 1 --duration 700ms --script idle.sql -o many));
 	my $under = sub { finish(start(\@many, through => [ 'prlimit', "--nofile=$_[0]" ])) };
 
 	write_file("$SCRATCH/idle.sql", "SELECT 1;\n\\sleep 10 ms\n");
 	fails($under->('75:75'), 2, 'raise the hard limit', 'too few open files are refused before anything starts');
 
 	my $result = $under->('75:200');
-	is(join(' ', $result->{status}, map { $_->{workers} } runs_of(many => 'B')), '0 70', 'a soft limit is raised')
+	is(join(' ', $result->{status}, map { $_->{workers} } runs_of(many => 'B')), '0 80', 'a soft limit is raised')
 	  or diag $result->{stderr};
 	is(record('many')->{settings}{pgbench}{time}, 0.7, 'without the hammer, --duration is the length of a run');
 }
