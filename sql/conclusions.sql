@@ -141,6 +141,13 @@ INSERT INTO cell (candidate, strategy, workers, costs, workload) VALUES
     (1, 'postgres', 2, '{100}', 'pgbench mine.sql'), (2, 'tas', 2, '{80, 104}', 'pgbench mine.sql'),
     (1, 'postgres', 4, '{100}', 'pgbench mine.sql'), (2, 'tas', 4, '{96, 125}', 'pgbench mine.sql');
 TABLE brief;
+
+-- The time that would decide a verdict on builds includes their starts.
+SELECT strategy, substring(spinstress_brief(array_agg(t)) FROM 'About .* in all')
+FROM (SELECT strategy, 'pgbench mine.sql' workload, 2 workers, candidate, round, 200 elapsed_ms,
+             CASE WHEN candidate = 1 THEN 100 WHEN round % 4 = 0 THEN 110 ELSE 90 END ns_per_op
+      FROM unnest('{postgres,pgbench}'::text[]) strategy, generate_series(1, 2) candidate, generate_series(1, 12) round) t
+GROUP BY 1 ORDER BY 1;
 ROLLBACK;
 
 -- A candidate may have the baseline's label.

@@ -22,6 +22,9 @@
 /* A slice also has its lead-in, and its part in a restart of the server. */
 #define SLICE_FACTOR 1.6
 
+/* Each run of a build under pgbench has a start and a warm-up to itself. */
+#define BUILD_START_SECONDS 0.45
+
 /*
  * About how many seconds an experiment would take that decides most of the verdicts that
  * are open here; not finite if there is no telling.  It makes all these runs again, and
@@ -38,6 +41,8 @@ SecondsToDecide(const Findings *findings)
 	{
 		double taken = cell->seconds * (cell->study->real_load ? SLICE_FACTOR : 1);
 
+		if (strcmp(cell->strategy, "pgbench") == 0)
+			taken += BUILD_START_SECONDS * (double) cell->runs;
 		seconds += taken;
 
 		/* A pair is two runs.  A time that is unknown counts as endless. */

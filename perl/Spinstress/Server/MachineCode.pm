@@ -6,6 +6,8 @@ package Spinstress::Server::MachineCode;
 use strict;
 use warnings;
 
+use List::Util qw(uniq);
+
 use Spinstress::System qw(find_program spawn reap);
 
 my $HEX = qr/[[:xdigit:]]+/;
@@ -21,14 +23,14 @@ my $TAKES_A_LINE = join '|', sort keys %LINE_ARGUMENT;
 # A branch or a call as objdump shows it.
 my $TRANSFER = qr/(?:j\w+|callq?|bl?|b\.\w+) [^\n]*/;
 
+# This and the next two work on $_, which has the instructions of a function.
+#
 # A constant is a line number if it is put into the right register, and what comes next is
 # such a call, or a jump within the function, by which compilers share one call among several lines.
 # A wait in a loop of its own has its line in a SpinDelayStatus on the stack.
 sub _drop_line_numbers
 {
-	my %called = map { ($_ => 1) } /<($TAKES_A_LINE)>/go;
-
-	for my $callee (keys %called)
+	for my $callee (uniq m/<($TAKES_A_LINE)>/go)
 	{
 		my $register = $LINE_ARGUMENT{$callee};
 		my $then = qr/(?=\n(?:(?!$TRANSFER)[^\n]*\n)*+[^\n]*<(?:$callee|\.[^>]*)>)/;
@@ -74,13 +76,16 @@ sub _drop_pages
 # and parts of a function, such as "f.part.0" and "f.cold", count as the function.
 sub _instructions
 {
-	my ($name, $fixed_addresses);
-	($name, local $_, $fixed_addresses) = @_;
+	my ($name, $piece, $fixed_addresses) = @_;
+	local $_ = $piece;
 
+	# Take out each line's address and comment, and the padding.
 	s/^[^\t\n]*\t//mg;
 	tr/\t / /s;
 	s{ (?:\#\#? |; |//).*| $}{}mg;
 	s/^(?:(?:data16 |cs )*nop|xchg %ax,%ax|int3|udf|\.\.\.).*\n//mg;
+
+	# A target is known by its name, or within the function by its offset.
 	s/[ ,*:]\K-?\w+(?=\(%rip\))//g;
 	s/ \K\w++ <_?([^>.\@+]*)[^>+]*(\+\w+)?[^>]*>/$1 eq $name ? '<.' . ($2 \/\/ '') . '>' : $2 ? '<elsewhere>' : "<$1>"/ge;
 	_drop_addresses(@$fixed_addresses) if $fixed_addresses;
@@ -107,6 +112,7 @@ sub disassemble
 		$piece =~ s/\A($HEX) <_?(\w+)(?!\@plt)[.\@>].*\n//o or next;
 		my ($address, $name) = ($1, $2);
 
+		# Linkers put code that is not position-independent at 0x400000.
 		$fixed_addresses //= $address =~ /^0*(4[[:xdigit:]]{5})\z/ ? [ hex $1, hex($1) + 2 * -s $binary ] : 0;
 		$code{$name} .= _instructions($name, $piece =~ s/\n+\z/\n/r, $fixed_addresses);
 	}
