@@ -61,7 +61,10 @@ END
 	}
 	ok(!(any { /failed transactions/ } map { @{ $_->{warnings} } } @runs), 'whose own ROLLBACK is no failure');
 
-	like($brief, qr/old:new under pgbench my\@queue\.sql.*\(4 clients\): about .* latency \S+ against /, 'the verdict');
+	like(
+		flowed($result->{stdout}),
+		qr/old:new under pgbench my\@queue\.sql.*\(4 clients\): about .* latency \S+ against /,
+		'the verdict');
 	like(
 		$brief,
 		qr/Settings that differ: old has work_mem=5MB; old:new has work_mem=50MB\./,

@@ -231,11 +231,11 @@ BuildBrief(const Findings *findings, List **further_notes)
 	/* The hammer's other cases would crowd out the command and the notes on a server. */
 	whole = lead && (list_length(brief.shown) == list_length(cells) ||
 					 (!lead->in_server && OfferTable(&brief, cells)));
-	repeat =
-		OfferCommand(&brief, "To repeat:", RepeatItem(findings, "spinstress_brief"), "the command");
 	if (lead && lead->in_server && !findings->hardly_waits)
 		OfferLines(&brief, &brief.prices, ListRealLoadResults(findings, lead->cells, false),
 				   "notes");
+	repeat =
+		OfferCommand(&brief, "To repeat:", RepeatItem(findings, "spinstress_brief"), "the command");
 	OfferLines(&brief, &brief.notes, ListNotes(findings), "notes");
 	if (!lead || !lead->in_server)
 		OfferLines(&brief, &brief.notes, findings->remarks, "notes");

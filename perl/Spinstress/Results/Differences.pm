@@ -16,7 +16,7 @@ my @HEADERS = @Spinstress::Server::Inspection::HEADERS;
 my @FUNCTIONS = @Spinstress::Server::Inspection::FUNCTIONS;
 my $MAX_DIFF_LINES = 120;
 my $LISTING_CONTEXT = 100;
-my ($NAMES_IN_BRIEF, $NAMES_IN_REPORT) = (4, 200);
+my ($NAMES_IN_BRIEF, $NAMES_IN_REPORT) = (3, 200);
 
 # These change by themselves, or only repeat what the headers and the binary say.
 my %NO_DIFFERENCE =
@@ -44,7 +44,7 @@ sub _some_of
 {
 	my ($most, @functions) = @_;
 	return enumerated(
-		@functions > $most + 1 ? (@functions[ 0 .. $most - 1 ], @functions - $most . ' more functions') : @functions);
+		@functions > $most + 1 ? (@functions[ 0 .. $most - 1 ], @functions - $most . ' others') : @functions);
 }
 
 # The last -O flag is the one that counts.
