@@ -86,16 +86,17 @@ END
 	is_deeply([ @{ record('queue')->{settings} }{qw(strategies workloads)} ], [ [], [] ], 'and nothing of the hammer');
 }
 
-# The states of all of a server's processes but its postmaster.
+# The states of a server's processes, but for its postmaster and the statistics collector of PostgreSQL 14.
 sub states
 {
 	my ($server) = @_;
 	my $postmaster = $server->{cluster}->postmaster;
+	my @files = map {
+		eval { read_file("/proc/$_/stat") . read_file("/proc/$_/cmdline") }
+		  // ''
+	} split ' ', read_file("/proc/$postmaster/task/$postmaster/children");
 
-	return join '', map {
-		(eval { read_file("/proc/$_/stat") } // '') =~ /.*\) ([^ZX])/s
-	  }
-	  split ' ', read_file("/proc/$postmaster/task/$postmaster/children");
+	return join '', map { /\) ([^ZX])/ } grep { !/stats collector/ } @files;
 }
 
 {

@@ -104,7 +104,7 @@ sub _warm_up
 	return;
 }
 
-# Stop all of a server but its postmaster.  Its pgbench then just waits for answers.
+# Stop a server.  Its pgbench, and the few processes that are not in this view, then just wait for the others.
 sub _freeze
 {
 	my ($side) = @_;
