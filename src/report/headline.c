@@ -215,18 +215,20 @@ Headline(const Findings *findings, List *shown)
 	if (lead == NULL)
 		return all.unjudged > 0 ? NoVerdictText(findings) :
 								  "There is nothing to compare: only one candidate was run.";
-
-	/* Whoever posts a patch can use a bound, even if there is no verdict. */
-	if (all.counts[VERDICT_OPEN] == all.judged && *opening && list_length(own) == all.judged &&
-		BoundsText(own))
-		return psprintf("%s%s was not shown to differ from %s: %s.", opening, lead->name,
-						BaselineName(findings), BoundsText(own));
 	if (all.counts[VERDICT_OPEN] == all.judged)
+	{
+		/* Whoever posts a patch can use a bound, even if there is no verdict. */
+		char *bounds = lead->in_server && list_length(own) == all.judged ? BoundsText(own) : NULL;
+
+		if (bounds)
+			return psprintf("%s%s was not shown to differ from %s: %s.", opening, lead->name,
+							BaselineName(findings), bounds);
 		return Sentence(
 			opening,
 			psprintf(
 				"nothing is decided: these runs show neither a gain over %s, nor that there is none",
 				BaselineName(findings)));
+	}
 
 	if (all.best == NULL && in_table > 1)
 	{

@@ -52,8 +52,7 @@ IsTaken(Slot *slot)
 	return !pg_atomic_unlocked_test_flag(&slot->taken);
 }
 
-/* The slots of all other backends that are connected now.  *ever gets the counts of any that were.
- */
+/* The slots of all other backends that are connected now.  *ever adds up all that ever were. */
 static List *
 ListClients(Counts *ever)
 {

@@ -244,8 +244,7 @@ CountTransaction(XactEvent event, void *arg)
 	MySlot->aborts += event == XACT_EVENT_ABORT;
 }
 
-/* Call it in the postmaster, whose children inherit the mapping.  Returns why it failed, or NULL.
- */
+/* Call it in the postmaster, whose children inherit the mapping.  Returns any obstacle. */
 const char *
 SetUpBoard(void)
 {

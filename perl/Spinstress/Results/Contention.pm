@@ -7,7 +7,7 @@ use warnings;
 
 use List::Util qw(all any sum0 uniq);
 
-use Spinstress::Results::Words qw(percent);
+use Spinstress::Results::Words qw(clients percent);
 
 # Of the clients' time for wait events, and of the server's CPU time for spinning.
 my $NEGLIGIBLE = 0.01;
@@ -36,12 +36,6 @@ sub _lock_share
 	  grep { $_->{type} =~ /^(?:LWLock|Lock|Buffer|BufferPin)\z/ || $_->{event} eq 'SpinDelay' } _events($count);
 }
 
-sub _clients
-{
-	my ($count) = @_;
-	return "$count->{workers} client" . ($count->{workers} == 1 ? '' : 's');
-}
-
 sub _shares
 {
 	my (@events) = @_;
@@ -66,7 +60,10 @@ sub _sentence
 	  $count ? _shares(grep { $_ && $_->{share} >= $NEGLIGIBLE } (_events($count))[ 0 .. $EVENTS_IN_BRIEF - 1 ]) : ();
 	my @parts = ($count ? join(', ', @shares) || 'no event over 1%' : (), _spinning($side)) or return;
 
-	return "Waits of $side->{label}" . ($count ? ' (' . _clients($count) . ')' : '') . ': ' . join('; ', @parts) . '.';
+	return
+		"Waits of $side->{label}"
+	  . ($count ? ' (' . clients($count->{workers}) . ')' : '') . ': '
+	  . join('; ', @parts) . '.';
 }
 
 # Spinning shows no wait event, so without a trace we cannot rule it out.
@@ -98,7 +95,7 @@ sub describe
 	for my $side (@sides)
 	{
 		push @items,
-		  sprintf '%s, %s, %d samples: %s.', $side->{label}, _clients($_), $_->{samples},
+		  sprintf '%s, %s, %d samples: %s.', $side->{label}, clients($_->{workers}), $_->{samples},
 		  join(', ', _shares(_events($_))) || 'none'
 		  for _counts($side);
 	}

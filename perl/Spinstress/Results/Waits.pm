@@ -7,7 +7,7 @@ use warnings;
 
 use List::Util qw(all min reduce);
 
-use Spinstress::Results::Words qw(percent);
+use Spinstress::Results::Words qw(clients percent);
 
 # Both are for each CPU that the clients can use.  A strategy can save several times what the
 # waits take, or a microsecond or so for each, but that is then still well under the margin.
@@ -33,8 +33,8 @@ sub _is_negligible
 sub _figures
 {
 	my ($waits) = @_;
-	return sprintf 'With %s, %d client%s waited for a spinlock %s, for %s of the time', $waits->{strategy},
-	  $waits->{workers}, $waits->{workers} == 1 ? '' : 's', _times($waits->{per_second}), percent($waits->{share});
+	return sprintf 'With %s, %s waited for a spinlock %s, for %s of the time', $waits->{strategy},
+	  clients($waits->{workers}), _times($waits->{per_second}), percent($waits->{share});
 }
 
 sub _sites

@@ -7,7 +7,13 @@ use warnings;
 
 use Exporter qw(import);
 
-our @EXPORT_OK = qw(enumerated percent);
+our @EXPORT_OK = qw(clients enumerated percent);
+
+sub clients
+{
+	my ($count) = @_;
+	return "$count client" . ($count == 1 ? '' : 's');
+}
 
 sub enumerated
 {
