@@ -214,6 +214,8 @@ my @short = qw(--workers 1 --duration 10ms --workload hold=1us);
 	like($cautions->(sub { $_[1]{assertions} = 'on' }), qr/Only =patched has assertions/, 'if assertions differ');
 	like($cautions->(sub { $_[1]{cflags} .= ' -Og' }), qr/and =patched with -Og/, 'or optimisation');
 	is($cautions->(sub { $_[0]{changed_functions} = ['s_lock'] }), '', 'and none otherwise');
+	is($cautions->(sub { delete $_[0]{changed_functions}; $_[0]{code}{s_lock} = ['nop'] }),
+		'', 'also in a record of 1.1');
 }
 
 {

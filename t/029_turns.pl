@@ -189,7 +189,11 @@ for my $case (
 	is(record('many')->{settings}{pgbench}{time}, 0.7, 'without the hammer, --duration is the length of a run');
 }
 
-fails(spinstress(@builds, qw(--script my@queue.sql)), 1, 'syntax error|does not exist', 'a bad script fails at once');
+fails(
+	spinstress(@builds, qw(--script my@queue.sql)),
+	1,
+	'function hold\S+ does not exist',
+	'a bad script fails at once');
 
 # Most of the time, a server is stopped.
 for my $signal (qw(INT KILL))
