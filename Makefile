@@ -12,16 +12,17 @@ HEADER_FILES := $(filter-out src/user/%,$(call in_source,src/*/*.h))
 
 EXTENSION = spinstress
 MODULE_big = spinstress
-OBJS = $(filter-out src/worker/loop.o src/swap/%,$(SOURCES:.c=.o))
-MODULES = spinstress_swap
+OBJS = $(filter-out src/worker/loop.o src/swap/% src/gate/%,$(SOURCES:.c=.o))
+MODULES = spinstress_swap spinstress_gate
 SWAP_OBJS = $(filter-out src/swap/library.o,$(filter src/swap/%,$(SOURCES:.c=.o)))
+GATE_OBJS = src/gate/gate.o
 DATA = $(call in_source,spinstress--*.sql)
 PGFILEDESC = "spinstress - stress and compare spinlock strategies"
 PG_CPPFLAGS = -I$(TOP)src
 REGRESS = $(basename $(notdir $(call in_source,sql/*.sql)))
 REGRESS_OPTS = --load-extension=spinstress --encoding=UTF8 --no-locale
 PROBE_OBJS = t/probe.o t/crowd.o t/held.o t/made_up.o t/stepper.o t/wfe.o
-EXTRA_CLEAN = $(SWAP_OBJS) $(PROBE_OBJS) t/probe$(DLSUFFIX) build
+EXTRA_CLEAN = $(SWAP_OBJS) $(GATE_OBJS) $(PROBE_OBJS) t/probe$(DLSUFFIX) build
 
 # Bitcode would need the very clang that built the server, and JIT has no use
 # for these functions.
@@ -50,14 +51,14 @@ checksum = $(firstword $(shell cat /dev/null $(1) | cksum))
 
 OBJECT_DIRS = $(sort $(dir $(filter src/%,$(SOURCES)))) t/
 
-$(OBJS) $(SWAP_OBJS) spinstress_swap.o $(PROBE_OBJS): $(HEADER_FILES) $(S_LOCK_H) $(SPIN_H) | object-dirs
+$(OBJS) $(SWAP_OBJS) $(GATE_OBJS) $(MODULES:=.o) $(PROBE_OBJS): $(HEADER_FILES) $(S_LOCK_H) $(SPIN_H) | object-dirs
 object-dirs:
 	@$(MKDIR_P) $(OBJECT_DIRS)
 
 # Before version 16, every name in a library is visible to every other library.
 # Only the files with SQL functions need that.
 SQL_OBJS = spinstress.o $(addprefix src/sql/,command.o reports.o rules.o ways.o)
-$(filter-out $(SQL_OBJS),$(OBJS)) $(SWAP_OBJS): override CFLAGS += -fvisibility=hidden
+$(filter-out $(SQL_OBJS),$(OBJS)) $(SWAP_OBJS) $(GATE_OBJS): override CFLAGS += -fvisibility=hidden
 
 # Each lock is compiled together with the measured loop; see src/worker/loop.c.
 $(filter src/locks/% src/user/%,$(OBJS)): %.o: %.c src/worker/loop.c
@@ -92,6 +93,13 @@ spinstress_swap.o: src/swap/library.c
 SWAP_LINKED = $(SWAP_OBJS) src/shared/delay.o src/shared/delay_times.o
 spinstress_swap$(DLSUFFIX): $(SWAP_LINKED)
 spinstress_swap$(DLSUFFIX): override LDFLAGS += $(SWAP_LINKED)
+
+# The third is for pgbench, and needs nothing of the server.
+spinstress_gate.o: src/gate/hooks.c
+	$(COMPILE.c) -o $@ $<
+GATE_LINKED = $(GATE_OBJS) src/shared/histogram.o
+spinstress_gate$(DLSUFFIX): $(GATE_LINKED)
+spinstress_gate$(DLSUFFIX): override LDFLAGS += $(GATE_LINKED) -pthread $(filter -ldl,$(LIBS))
 
 # The tests' way into what SQL cannot reach.  It is never installed.
 t/probe$(DLSUFFIX): $(PROBE_OBJS) $(filter src/%,$(OBJS))

@@ -92,7 +92,7 @@ sub _find_extension
 	my $version = $session->query(q{SELECT extversion FROM pg_extension WHERE extname = 'spinstress'});
 	die
 	  qq{the extension is at version $version in this database: run "ALTER EXTENSION spinstress UPDATE" there as a superuser\n}
-	  if $version =~ /^1\.[01]\z/;
+	  if $version =~ /^1\.[012]\z/;
 
 	$self->{schema} = $schema;
 	return $session;

@@ -6,6 +6,7 @@ use strict;
 use warnings;
 
 use Exporter qw(import);
+use Fcntl qw(F_SETFD);
 use POSIX ();
 
 our @EXPORT_OK = qw(read_file write_file write_whole append_whole find_program spawn capture run reap
@@ -103,7 +104,8 @@ sub find_program
 }
 
 # Start a command, and return its pid.  Options: env (replaces %ENV), cwd, user
-# ([uid, gid]), group (a process group to join), and the handles stdin, stdout and stderr.
+# ([uid, gid]), group (a process group to join), the handles stdin, stdout and
+# stderr, and inherit (a further handle that it is to have).
 sub spawn
 {
 	my ($command, %option) = @_;
@@ -116,6 +118,7 @@ sub spawn
 		local @SIG{qw(INT TERM HUP PIPE XFSZ)} = (on_interrupt('DEFAULT'), 'DEFAULT', 'DEFAULT');
 		my %descriptor = (stdin => 0, stdout => 1, stderr => 2);
 		POSIX::dup2(fileno $option{$_}, $descriptor{$_}) for grep { $option{$_} } keys %descriptor;
+		fcntl $option{inherit}, F_SETFD, 0 if $option{inherit};
 		chdir $option{cwd} or die "$option{cwd}: $!\n" if $option{cwd};
 		POSIX::setpgid(0, $option{group}) if $option{group};
 		_become(@{ $option{user} }) if $option{user};

@@ -44,8 +44,12 @@
 #define GAP NS_PER_MSEC
 #define GAP_PER_WORKER (50 * NS_PER_USEC)
 
-/* A slice has a lead-in. */
-#define SLICE_FACTOR 1.2
+/* A run under pgbench is at least so long, or so long for each client that shares a CPU. */
+#define SHORTEST_LOAD (100 * NS_PER_MSEC)
+#define CROWDED_LOAD (100 * NS_PER_MSEC)
+
+/* A slice has a lead-in, and its last passes run to their end. */
+#define SLICE_FACTOR 1.3
 
 /*
  * With just the fewest rounds that can decide, one unlucky run costs a verdict.  So
@@ -89,9 +93,14 @@ ChooseLength(const Series *series, int workers, double shortening)
 	int turns = Turns(workers, series->cpus);
 	RunLength length = {.duration = series->duration};
 
+	/* Measuring for as long as it takes to prepare is the best trade of runs against their length. */
 	if (series->sliced)
-		return (RunLength){0, length.duration,
-						   (int64) (SLICE_FACTOR * (double) length.duration) + series->preparation};
+	{
+		if (length.duration == 0)
+			length.duration = Max(turns > 1 ? turns * CROWDED_LOAD : SHORTEST_LOAD, series->preparation);
+		length.total = (int64) (SLICE_FACTOR * (double) length.duration) + series->preparation;
+		return length;
+	}
 
 	if (length.duration == 0)
 	{

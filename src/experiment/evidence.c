@@ -3,7 +3,7 @@
  * evidence.c
  *	  When a comparison may stop early.
  *
- * The verdict itself is a sign test, made in SQL on however many rounds there
+ * The hammer's verdict is a sign test, made in SQL on however many rounds there
  * turn out to be.  Making that test after every round, and stopping when it
  * passes, would find a difference sooner or later where there is none.  So we
  * stop only on much stronger evidence, of a kind that holds however often one
@@ -46,6 +46,12 @@ AddRatio(Evidence *evidence, double ratio, double resolution, double margin)
 	evidence->intolerable += ratio * step < 1 - TOLERATED_LOSS;
 }
 
+static RunTotal
+TotalOf(const Outcome *outcome)
+{
+	return (RunTotal){outcome->acquisitions, outcome->acquisitions * outcome->cost};
+}
+
 void
 AddPair(Evidence *evidence, const Outcome *baseline, const Outcome *candidate, double margin)
 {
@@ -54,6 +60,7 @@ AddPair(Evidence *evidence, const Outcome *baseline, const Outcome *candidate, d
 	evidence->lost_updates |= candidate->lost_updates;
 	if (isnan(ratio))
 		return;
+	AddToTotals(&evidence->totals, TotalOf(baseline), TotalOf(candidate));
 	AddRatio(evidence, ratio, ResolutionStep(baseline->acquisitions, candidate->acquisitions),
 			 margin);
 	evidence->starving += IsClearlyLessFair(candidate->fairness, baseline->fairness) ||
@@ -111,9 +118,16 @@ PairsLacking(const Evidence *evidence, double risk)
 	return fmax(PairsToShow(evidence, most, risk) - evidence->pairs, evidence->pairs / 4.0);
 }
 
-/* With fewer rounds, the sign test has no verdict even if one side wins them all. */
-int
-FewestRounds(double risk)
+/*
+ * IsDecided() for a real load.  Here the risk of stopping early is shared out among the looks:
+ * the one after n pairs gets fewest / (n * (n + 1)) of it, which from the fewest on adds up to 1.
+ */
+bool
+TotalsAreDecided(const Evidence *evidence, double margin, double risk)
 {
-	return (int) ceil(log2(2 / risk));
+	double n = evidence->totals.pairs;
+	int fewest = FewestRounds(risk);
+	double share = EARLY_SHARE * fewest / (n * (n + 1));
+
+	return VerdictOfInterval(TotalInterval(&evidence->totals, share * risk, fewest), margin) != NULL;
 }

@@ -8,6 +8,8 @@
 #ifndef SPINSTRESS_EVIDENCE_H
 #define SPINSTRESS_EVIDENCE_H
 
+#include "stats/totals.h"
+
 /* What one run gave.  A double that is unknown is NaN. */
 typedef struct Outcome
 {
@@ -26,6 +28,7 @@ typedef struct Evidence
 	int losses;
 	int no_large_gain; /* rounds in which it was ahead by at most the margin */
 	int no_large_loss;
+	Totals totals; /* which a real load is judged by instead */
 
 	/* What a recommendation depends on; see tolerance.h. */
 	int tolerable;
@@ -44,6 +47,6 @@ extern void AddPair(Evidence *evidence, const Outcome *baseline, const Outcome *
 extern bool IsMostly(const Evidence *evidence, int rounds, double risk);
 extern bool IsDecided(const Evidence *evidence, double risk);
 extern double PairsLacking(const Evidence *evidence, double risk);
-extern int FewestRounds(double risk);
+extern bool TotalsAreDecided(const Evidence *evidence, double margin, double risk);
 
 #endif /* SPINSTRESS_EVIDENCE_H */

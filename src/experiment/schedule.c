@@ -32,6 +32,12 @@
 /* A block sits out while another promises this many times as much. */
 #define PROMISE_FACTOR 3
 
+/* A real load may have rare slow passes, so it is measured for this long before it stops early. */
+#define LEAST_MEASURED_TIME (15 * NS_PER_SEC)
+
+/* A default time limit gives way by this part of itself for verdicts on a real load. */
+#define OVERTIME_SHARE (1.0 / 3)
+
 typedef struct StressBlock
 {
 	int series; /* from 0 */
@@ -55,6 +61,7 @@ struct Schedule
 	MemoryContext context;
 	int64 began;
 	int64 deadline;
+	int64 overtime; /* see DeadlineOf() */
 	int64 runs;
 	int64 judged_runs; /* those past the screening */
 
@@ -184,6 +191,8 @@ BeginSchedule(const Design *design, int64 now)
 	if (design->goal != GOAL_ROUNDS)
 		FitIntoLimit(&schedule->design, judged, share);
 	schedule->deadline = now + schedule->design.time_limit;
+	if (design->may_overrun)
+		schedule->overtime = (int64) (OVERTIME_SHARE * (double) design->time_limit);
 	MakeBlocks(schedule, judged,
 			   design->goal == GOAL_ROUNDS ? INFINITY :
 											 share * (double) schedule->design.time_limit);
@@ -238,8 +247,35 @@ IsUnfinished(const Schedule *schedule, const StressBlock *block)
 	/* Even where there is no verdict to wait for, there is to be something to show. */
 	if (block->rounds < schedule->fewest_rounds)
 		return true;
-	return schedule->finals ? NeedsEvidence(schedule->finals, (int) (block - schedule->blocks)) :
-							  block->open > 0;
+	if (schedule->finals && !SeriesOf(schedule, block)->sliced)
+		return NeedsEvidence(schedule->finals, (int) (block - schedule->blocks));
+	for (int i = 1; i < block->candidates; i++)
+		if (!block->decided[i] && TakesPart(schedule, block, i))
+			return true;
+	return false;
+}
+
+/*
+ * When this block's time is up.  Slices go into overtime while that may decide one of their
+ * verdicts.  That includes one that would pass the final test now, or we would keep every
+ * result that is ahead by luck, and give the others a second try.
+ */
+static int64
+DeadlineOf(const Schedule *schedule, const StressBlock *block, int64 now)
+{
+	int64 end = schedule->deadline + schedule->overtime;
+	double margin = schedule->design.margin;
+
+	for (int i = 1; i < block->candidates && SeriesOf(schedule, block)->sliced; i++)
+	{
+		const Evidence *evidence = &block->evidence[i];
+		double rounds = TotalPairsLacking(&evidence->totals, margin, schedule->risk);
+
+		if (TakesPart(schedule, block, i) && !TotalsAreDecided(evidence, margin, schedule->risk) &&
+			rounds * (double) RoundTime(schedule, block) <= (double) (end - now))
+			return end;
+	}
+	return schedule->deadline;
 }
 
 /*
@@ -265,7 +301,7 @@ WantsRound(const Schedule *schedule, const StressBlock *block, int64 now)
 		return true;
 	return IsUnfinished(schedule, block) && block->rounds < MAX_ROUNDS &&
 		   schedule->runs + block->candidates <= MAX_RUNS &&
-		   now + launch + RoundTime(schedule, block) <= schedule->deadline;
+		   now + launch + RoundTime(schedule, block) <= DeadlineOf(schedule, block, now);
 }
 
 /*
@@ -300,21 +336,20 @@ ScreensFirst(const Schedule *schedule, const StressBlock *block)
 }
 
 /*
- * Fill the agenda.  All blocks get the rounds that a verdict needs at the
- * least.  From then on, the time goes to those that promise the most.  Slices are
- * dear, but a real server has the last word, so they never sit out for the hammer.
+ * Fill the agenda.  All blocks get the rounds that a verdict needs at the least.  From then
+ * on, the hammer's time goes to those that promise the most.  Slices never sit out, since
+ * their figures are wanted as precise as the time allows, whatever the verdict.
  */
 static void
 PlanPass(Schedule *schedule, int64 now)
 {
 	bool all = schedule->design.goal == GOAL_ROUNDS || schedule->screening;
 	StressBlock *first = schedule->blocks;
-	double best[2] = {0}; /* among the hammer's blocks, and among the sliced ones */
+	double best = 0;
 
 	for (StressBlock *block = first; block < first + schedule->nblocks; block++)
-		if (!all && WantsRound(schedule, block, now))
-			best[SeriesOf(schedule, block)->sliced] =
-				fmax(best[SeriesOf(schedule, block)->sliced], Promise(schedule, block));
+		if (!all && !SeriesOf(schedule, block)->sliced && WantsRound(schedule, block, now))
+			best = fmax(best, Promise(schedule, block));
 
 	foreach_ptr (const Series, series, schedule->design.series)
 	{
@@ -329,8 +364,8 @@ PlanPass(Schedule *schedule, int64 now)
 				continue;
 			if (ScreensFirst(schedule, block))
 				schedule->agenda = lcons(block, schedule->agenda);
-			else if (all || block->rounds < schedule->fewest_rounds ||
-					 PROMISE_FACTOR * Promise(schedule, block) >= best[series->sliced])
+			else if (all || series->sliced || block->rounds < schedule->fewest_rounds ||
+					 PROMISE_FACTOR * Promise(schedule, block) >= best)
 				schedule->agenda = lappend(schedule->agenda, block);
 		}
 		first += counts;
@@ -352,6 +387,15 @@ BeginRound(Schedule *schedule, StressBlock *block)
 	block->rounds++;
 	schedule->block = block;
 	schedule->made = 0;
+}
+
+static bool
+MayStopEarly(const Schedule *schedule, const StressBlock *block, const Evidence *evidence)
+{
+	if (!SeriesOf(schedule, block)->sliced)
+		return IsDecided(evidence, schedule->risk);
+	return CandidateTime(&evidence->totals) >= LEAST_MEASURED_TIME &&
+		   TotalsAreDecided(evidence, schedule->design.margin, schedule->risk);
 }
 
 static void
@@ -376,7 +420,7 @@ EndRound(Schedule *schedule)
 			AddPair(&block->evidence[i], &block->outcomes[0], &block->outcomes[i], design->margin);
 			if (schedule->finals)
 				RecordEvidence(schedule->finals, number, i, &block->evidence[i], risk);
-			if (!block->decided[i] && IsDecided(&block->evidence[i], risk))
+			if (!block->decided[i] && MayStopEarly(schedule, block, &block->evidence[i]))
 			{
 				block->decided[i] = true;
 				block->open--;
@@ -473,6 +517,24 @@ NextStep(Schedule *schedule, int64 now, StressStep *step)
 	return more;
 }
 
+/* The steps of the latest one's round, in their order, with just the candidate and its strategy. */
+List *
+ListRound(const Schedule *schedule)
+{
+	List *steps = NIL;
+	ListCell *cell;
+
+	foreach (cell, schedule->order)
+	{
+		StressStep *step = palloc0(sizeof(StressStep));
+
+		step->candidate = lfirst_int(cell) + 1;
+		step->strategy = list_nth(SeriesOf(schedule, schedule->block)->strategies, lfirst_int(cell));
+		steps = lappend(steps, step);
+	}
+	return steps;
+}
+
 /* The outcome of the latest step.  A fixed number of rounds does not depend on it. */
 void
 RecordOutcome(Schedule *schedule, Outcome outcome)
@@ -516,5 +578,5 @@ DescribeProgress(const Schedule *schedule, int64 now, double *share)
 	return psprintf("%lld runs, %d of %d verdicts decided early, %s", (long long) schedule->runs,
 					verdicts - open, verdicts,
 					left > 0 ? psprintf("at most %.0f s left", left) :
-							   "finishing the rounds that a verdict needs");
+							   "making the rounds that a verdict still needs");
 }

@@ -31,6 +31,7 @@ typedef struct Schedule Schedule;
 
 extern Schedule *BeginSchedule(const Design *design, int64 now);
 extern bool NextStep(Schedule *schedule, int64 now, StressStep *step);
+extern List *ListRound(const Schedule *schedule);
 extern void RecordOutcome(Schedule *schedule, Outcome outcome);
 extern char *DescribeProgress(const Schedule *schedule, int64 now, double *share);
 

@@ -14,7 +14,7 @@
  * items               further sections of the report
  * machines            by "machine": its place, name, description and facts
  * phrases             by label: what it is, in a few words
- * modes               the readers and the writers of each cell; see ReadModes()
+ * cells               each cell's readers and writers, or its passes; see ReadFigures()
  *
  *-------------------------------------------------------------------------
  */
@@ -34,11 +34,26 @@
 #define NAME_WIDTH 160
 #define DESCRIPTION_WIDTH 4096
 
-/* The workload is as the trials have it. */
-void
-ReadModes(StudyCell *cell, const char *workload, const JsonbValue *about)
+static PassFigures
+ReadPasses(const JsonbValue *passes)
 {
-	const char *path[] = {"modes",
+	double failed = NumberMember(passes, "failed");
+
+	return (PassFigures){
+		.failed = failed / (failed + NumberMember(passes, "passes")),
+		.latency = NumberMember(passes, "latency_ns"),
+		.latency_p99 = NumberMember(passes, "latency_p99_ns"),
+		.cpu = NumberMember(passes, "cpu_ns"),
+		.idle_clients = NumberMember(passes, "idle_clients"),
+		.pinned = NumberMember(passes, "pinned") > 0,
+	};
+}
+
+/* Give a cell the figures that trials lack.  The workload is as the trials have it. */
+void
+ReadFigures(StudyCell *cell, const char *workload, const JsonbValue *about)
+{
+	const char *path[] = {"cells",
 						  cell->ran_on ? cell->ran_on : "",
 						  workload,
 						  cell->strategy,
@@ -48,6 +63,7 @@ ReadModes(StudyCell *cell, const char *workload, const JsonbValue *about)
 
 	for (size_t i = 0; i < lengthof(path); i++)
 		about = Member(about, path[i]);
+	cell->passes = ReadPasses(Member(about, "passes"));
 	for (int mode = 0; mode < ACCESS_MODES; mode++)
 	{
 		const JsonbValue *figures = Member(about, mode == MODE_READ ? "read" : "write");

@@ -35,6 +35,7 @@ typedef struct Brief
 
 	/* Lists of DocumentItem. */
 	List *top; /* the headline, the table and its key */
+	List *passes;
 	List *cautions;
 	List *prices;
 	List *notes;
@@ -90,6 +91,19 @@ OfferLines(Brief *brief, List **part, const List *texts, const char *kind)
 		if (part == &brief->cautions || part == &brief->notes)
 			brief->refused = lappend(brief->refused, text);
 	}
+}
+
+/* What the clients saw in one case under pgbench, after an empty line. */
+static void
+OfferPasses(Brief *brief, const StudyCell *quoted)
+{
+	List *cells = CaseForBrief(brief->findings, quoted);
+	List *table = list_length(cells) < TABLE_LINES ? list_make1(PassesTable(brief->findings, cells)) : NIL;
+
+	if (table && TakeRoom(brief, 1 + CountLines(table)))
+		brief->passes = table;
+	else
+		AddText(brief->left_out, "latencies");
 }
 
 /* What pgbench says of a build, and what a candidate pays for its gains. */
@@ -208,18 +222,20 @@ BuildBrief(const Findings *findings, List **further_notes)
 	OfferLines(&brief, &brief.cautions, ListCautions(findings), "cautions");
 	patch = OfferCommand(&brief, "To make it a patch for the source in DIR:", PatchItem(findings),
 						 "the patch");
+
+	/* What a server says of all strategies comes before what the hammer says of the best. */
+	if (lead && lead->in_server)
+	{
+		if (OfferTable(&brief, lead->decisive))
+			others = OfferOthers(&brief, true);
+		OfferPasses(&brief, lead->standings.best ? lead->standings.best : llast(lead->decisive));
+	}
 	OfferLines(&brief, &brief.notes, findings->settings, "settings");
+	OfferLines(&brief, &brief.notes, ListClientNotes(findings), "notes");
 	OfferLines(&brief, &brief.prices, findings->waits, "notes");
 	if (lead)
 	{
 		OfferPrices(&brief, lead);
-		if (!findings->hardly_waits)
-			OfferLines(&brief, &brief.prices,
-					   ListLongestWaits(findings, linitial(NotableCells(lead))), "prices");
-
-		/* What a server says of all strategies comes before what the hammer says of the best. */
-		if (lead->in_server && OfferTable(&brief, lead->decisive))
-			others = OfferOthers(&brief, true);
 		if (lead->in_server)
 			OfferLines(&brief, &brief.notes, findings->remarks, "notes");
 		foreach_ptr (Candidate, other, others)
@@ -255,7 +271,7 @@ BuildBrief(const Findings *findings, List **further_notes)
 
 		brief.notes = lappend(brief.notes, NewItem(ITEM_LINE, Shortened(text, REPORT_WIDTH)));
 	}
-	section->items = brief.top;
+	section->items = list_concat(brief.top, brief.passes);
 	AddParagraph(section, list_concat(list_concat(brief.cautions, brief.prices), brief.notes));
 	AddParagraph(section, list_concat(list_concat(brief.footer, repeat), patch));
 	*further_notes = brief.refused;

@@ -152,6 +152,8 @@ ReadCell(Findings *findings, const Answer *row, const JsonbValue *about)
 		.runs = CountOf(row, "runs"),
 		.n = CountOf(row, "n"),
 		.pairs = CountOf(row, "pairs"),
+		.wins = CountOf(row, "wins"),
+		.ops_per_s = NumberOf(row, "ops_per_s"),
 		.mean = NumberOf(row, "mean_ns"),
 		.stddev = NumberOf(row, "stddev_ns"),
 		.median = NumberOf(row, "median_ns"),
@@ -188,7 +190,7 @@ ReadCell(Findings *findings, const Answer *row, const JsonbValue *about)
 	cell->study->cells = lappend(cell->study->cells, cell);
 	cell->candidate->broken |= fabs(NumberOf(row, "lost_updates")) > 0;
 	ReadWarnings(cell, row);
-	ReadModes(cell, RawText(row, "workload"), about);
+	ReadFigures(cell, RawText(row, "workload"), about);
 	if (!DatumOf(row, "as_json").isnull)
 		findings->summary = lappend(findings->summary, RawText(row, "as_json"));
 }

@@ -120,6 +120,17 @@ typedef struct ModeFigures
 	double wait_max;
 } ModeFigures;
 
+/* The passes of a cell under pgbench, over all its runs. */
+typedef struct PassFigures
+{
+	double failed; /* their share */
+	double latency;
+	double latency_p99;
+	double cpu; /* the server's time for each */
+	double idle_clients;
+	bool pinned;
+} PassFigures;
+
 /* A row of spinstress_summary(), and a little more. */
 struct StudyCell
 {
@@ -136,13 +147,15 @@ struct StudyCell
 	int64 runs;
 	int n;
 	int pairs;
+	int wins;
 
-	double mean, stddev, median, q1, q3;
+	double mean, stddev, median, q1, q3, ops_per_s;
 	double spins, sleeps, switches, fairness, wait_p999;
 	double longest_wait;				 /* in the median run */
 	double fairness_q1, longest_wait_q3; /* in a bad one */
 	double wait_max;					 /* in any */
 	ModeFigures modes[ACCESS_MODES]; /* known only to the command, and only if there were both */
+	PassFigures passes; /* likewise known only to the command */
 	double speedup, ci_low, ci_high;
 	double pairs_lacking; /* for an open verdict; see PairsLacking() */
 	Verdict verdict;
@@ -196,7 +209,7 @@ typedef struct Findings
 extern Findings *GatherFindings(const char *schema, Trials trials, Jsonb *about);
 
 /* about.c */
-extern void ReadModes(StudyCell *cell, const char *workload, const JsonbValue *about);
+extern void ReadFigures(StudyCell *cell, const char *workload, const JsonbValue *about);
 extern void ReadAbout(Findings *findings, const char *schema, Jsonb *json);
 
 /* cells.c */

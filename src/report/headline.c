@@ -18,6 +18,10 @@
 #include "report/report.h"
 #include "report/words.h"
 
+/* An undecided lead is plain if at least so many pairs, and this share of them, agree. */
+#define PLAIN_PAIRS 4
+#define PLAIN_SHARE 0.9
+
 /* Some cells, and how they stand. */
 typedef struct Subject
 {
@@ -148,6 +152,36 @@ BoundsText(const List *cells)
 					Percent(low, true));
 }
 
+/*
+ * What follows a candidate's name if its cells are all open, and yet plainly ahead or behind; otherwise
+ * NULL.  It claims no verdict, but keeps a large difference from reading as none.
+ */
+static char *
+PlainLeadText(const Findings *findings, const List *cells, bool ahead)
+{
+	double low = INFINITY;
+	double high = 0;
+	long long pairs = 0;
+	long long agreeing = 0;
+
+	foreach_ptr (StudyCell, cell, cells)
+	{
+		if (Finding(cell) != VERDICT_OPEN ||
+			!((ahead ? cell->speedup : 1 / cell->speedup) > 1 + DEFAULT_MARGIN))
+			return NULL;
+		low = Min(low, cell->speedup);
+		high = Max(high, cell->speedup);
+		pairs += cell->pairs;
+		agreeing += ahead ? cell->wins : cell->pairs - cell->wins;
+	}
+	if (pairs < PLAIN_PAIRS || (double) agreeing < PLAIN_SHARE * (double) pairs || !isfinite(high))
+		return NULL;
+	return psprintf("is %s %s in %lld of %lld pairs, at about %s%sx, but that is not yet a verdict",
+					ahead ? "ahead of" : "behind", BaselineName(findings), agreeing, pairs,
+					TextIf(strcmp(RatioText(low), RatioText(high)) != 0, "%sx to ", RatioText(low)),
+					RatioText(high));
+}
+
 /* Any difference that was shown outranks this, lest the headline contradict its table. */
 static bool
 NothingCanMatter(const Findings *findings, const Standings *all)
@@ -177,6 +211,9 @@ AdviceText(const Findings *findings, const Standings *all, const List *own)
 	if (lead->standings.best)
 		return psprintf("%s:%s %s is faster by up to %s, but %s.", keep, where, lead->name,
 						ExtremeText(lead->standings.best, "", 1), lead->objection);
+	if (PlainLeadText(findings, own, true))
+		return psprintf("%s for now:%s %s %s.", keep, where, lead->name,
+						PlainLeadText(findings, own, true));
 	if (all->counts[VERDICT_OPEN] == all->judged)
 		return psprintf("%s: nothing was decided%s in the time.", keep, where);
 	return psprintf("%s: no finalist was shown to beat them%s%s.", keep, where, BeyondCycles(all));
@@ -201,6 +238,7 @@ Headline(const Findings *findings, List *shown)
 	int in_table;
 	List *own = NIL;
 	Subject subject;
+	char *plain;
 
 	shown = *opening ? RealLoadCells(shown) : shown;
 	in_table = list_length(GroupCells(shown, BY_CANDIDATE));
@@ -215,6 +253,12 @@ Headline(const Findings *findings, List *shown)
 	if (lead == NULL)
 		return all.unjudged > 0 ? NoVerdictText(findings) :
 								  "There is nothing to compare: only one candidate was run.";
+
+	plain = all.best ? NULL : PlainLeadText(findings, own, true);
+	if (plain == NULL && all.counts[VERDICT_OPEN] == all.judged)
+		plain = PlainLeadText(findings, own, false);
+	if (plain)
+		return psprintf("%s%s %s.", opening, lead->name, plain);
 	if (all.counts[VERDICT_OPEN] == all.judged)
 	{
 		/* Whoever posts a patch can use a bound, even if there is no verdict. */

@@ -19,11 +19,11 @@
 /* An experiment also spends time between its runs, and on verdicts that it does not decide. */
 #define TIME_FACTOR 1.5
 
-/* A slice also has its lead-in, and its part in a restart of the server. */
+/* A run under pgbench also has its lead-ins, and its part in a restart of the server. */
 #define SLICE_FACTOR 1.6
 
-/* Each run of a build under pgbench has a start and a warm-up to itself. */
-#define BUILD_START_SECONDS 0.45
+/* That of a build has a start and a warm-up to itself. */
+#define BUILD_START_SECONDS 0.25
 
 /*
  * About how many seconds an experiment would take that decides most of the verdicts that
@@ -62,7 +62,7 @@ HowToDecide(const Findings *findings)
 {
 	double seconds = SecondsToDecide(findings);
 
-	if (isnan(findings->standings.riskiest->ci_low))
+	if (isnan(findings->standings.riskiest->ci_low) && !findings->standings.riskiest->study->real_load)
 		return "Too few rounds were made";
 	if (findings->tuning || list_length(findings->machines) > 1 ||
 		!(seconds > 0 && isfinite(seconds)))

@@ -13,38 +13,27 @@
 #include "report/report.h"
 #include "report/words.h"
 
-#define WAITS_PER_SENTENCE 8
+/* A difference between two binaries of up to this ratio may come from where their code lies. */
+#define LAYOUT_EFFECT 1.015
 
 /* A strategy's lines are this wide in a command, which leaves room for the rest of it. */
 #define STRATEGY_WIDTH 38
 
-/* A verdict as what it leaves possible, with the latency that goes with it. */
+/* A verdict as what it leaves possible. */
 static char *
 RulesOutText(const StudyCell *cell)
 {
-	char *claim;
-
 	if (isnan(cell->ci_low))
-		claim = psprintf("about %sx, but too few pairs (%d) to rule anything out",
-						 RatioText(cell->speedup), cell->pairs);
-	else if (cell->ci_low > 1)
-		claim = psprintf("a gain of %s to %s", Percent(cell->ci_low, false),
-						 Percent(cell->ci_high, true));
-	else if (cell->ci_high < 1)
-		claim = psprintf("a loss of %s to %s", Percent(cell->ci_high, false),
-						 Percent(cell->ci_low, true));
-	else
-		claim = psprintf("no gain over %s; a loss of up to %s is possible",
-						 Percent(cell->ci_high, true), Percent(cell->ci_low, true));
-
-	/* Each worker has one operation under way at all times, which gives the mean latency. */
-	if (cell->base == NULL ||
-		!isfinite(cell->workers * cell->median + cell->workers * cell->base->median))
-		return claim;
-	return psprintf("%s (%s a second against %s, latency %s against %s)", claim,
-					NumberText(1e9 / cell->median), NumberText(1e9 / cell->base->median),
-					NanosecondsText(cell->workers * cell->median),
-					NanosecondsText(cell->workers * cell->base->median));
+		return psprintf("about %sx, but too few pairs (%d) to rule anything out",
+						RatioText(cell->speedup), cell->pairs);
+	if (cell->ci_low > 1)
+		return psprintf("a gain of %s to %s", Percent(cell->ci_low, false),
+						Percent(cell->ci_high, true));
+	if (cell->ci_high < 1)
+		return psprintf("a loss of %s to %s", Percent(cell->ci_high, false),
+						Percent(cell->ci_low, true));
+	return psprintf("no gain over %s; a loss of up to %s is possible", Percent(cell->ci_high, true),
+					Percent(cell->ci_low, true));
 }
 
 /* The cell that a brief quotes: the best win in a server, or else that with the most clients. */
@@ -72,30 +61,6 @@ ListRealLoadResults(const Findings *findings, const List *cells, bool all_counts
 				AddText(sentences, "%s under %s (%s): %s.", cell->candidate->name,
 						Shortened(cell->study->workload, REPORT_WIDTH), CellName(cell, place),
 						RulesOutText(cell));
-	}
-	return sentences;
-}
-
-/* Each strategy's longest wait in the server, in one case or else in all. */
-List *
-ListLongestWaits(const Findings *findings, const StudyCell *only)
-{
-	int by = BY_MACHINE | BY_STUDY | BY_WORKERS;
-	List *sentences = NIL;
-
-	foreach_ptr (List, cells, GroupCells(RealLoadCells(findings->cells), by))
-	{
-		List *waits = NIL;
-
-		foreach_ptr (StudyCell, cell, cells)
-			if (isfinite(cell->longest_wait + cell->wait_max) &&
-				(only == NULL || CompareCells(cell, only, by) == 0))
-				AddText(waits, "%s %s/%s", cell->candidate->name,
-						NanosecondsText(cell->longest_wait), NanosecondsText(cell->wait_max));
-		if (waits)
-			AddText(sentences, "Longest wait in a typical/any slice (%s): %s.",
-					CaseName(findings, linitial(cells)),
-					Enumerated(waits, only ? WAITS_PER_SENTENCE : list_length(waits)));
 	}
 	return sentences;
 }
@@ -143,6 +108,11 @@ ListRealLoadNotes(const Findings *findings)
 			return list_make1(psprintf(
 				"Under pgbench the first try stays the server's, so %s read the lock first only while waiting.",
 				cell->candidate->name));
+	foreach_ptr (StudyCell, cell, real)
+		if (strcmp(cell->strategy, "pgbench") == 0 &&
+			(cell->ci_low > 1 || cell->ci_high < 1) && fabs(log(cell->speedup)) < log(LAYOUT_EFFECT))
+			return list_make1(
+				pstrdup("Between two binaries, a difference near 1% may come from the linker."));
 	return NIL;
 }
 

@@ -192,7 +192,7 @@ MachineSection(const Findings *findings)
 List *
 BuildReport(const Findings *findings)
 {
-	List *prices = ListLongestWaits(findings, NULL);
+	List *prices = NIL;
 	List *notes;
 	List *sections = list_make1(BuildBrief(findings, &notes));
 
@@ -206,6 +206,7 @@ BuildReport(const Findings *findings)
 	sections =
 		lappend(sections, BulletSection("Under a real load",
 										ListRealLoadResults(findings, findings->cells, true)));
+	sections = lappend(sections, PassesSection(findings));
 	sections = list_concat(sections, findings->sections);
 	sections = lappend(sections, BulletSection("Candidates", ListMeanings(findings)));
 	sections = lappend(sections, PlotsSection(findings));

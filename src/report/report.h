@@ -33,9 +33,14 @@ extern List *ListWinner(const Findings *findings);
 
 /* real_load.c */
 extern List *ListRealLoadResults(const Findings *findings, const List *cells, bool all_counts);
-extern List *ListLongestWaits(const Findings *findings, const StudyCell *only);
 extern List *ListRealLoadNotes(const Findings *findings);
 extern DocumentItem *PatchItem(const Findings *findings);
+
+/* passes.c */
+extern DocumentItem *PassesTable(const Findings *findings, const List *cells);
+extern List *CaseForBrief(const Findings *findings, const StudyCell *quoted);
+extern List *ListClientNotes(const Findings *findings);
+extern DocumentSection *PassesSection(const Findings *findings);
 
 /* open.c */
 extern List *ListOpen(const Findings *findings);

@@ -93,7 +93,7 @@ CrowdingText(const List *cells)
 	foreach_ptr (StudyCell, after, llast(counts))
 	{
 		const StudyCell *before = after->crowded ? FindCell(roomy, after, BY_CANDIDATE) : NULL;
-		double kept = before ? 100 * before->median / after->median : 1e6;
+		double kept = before ? 100 * after->ops_per_s / before->ops_per_s : 1e6;
 
 		if (kept < 1e6)
 			AddText(shares, kept < 1 ? "%s under %.0f%%" : "%s %.0f%%", after->candidate->name,
@@ -186,7 +186,7 @@ AddTables(DocumentSection *section, const List *cells)
 		line->note = CellNote(cell);
 
 		line = AddLine(others, cell->candidate->name);
-		AddCell(line, NumberText(1e9 / cell->median), NULL);
+		AddCell(line, NumberText(cell->ops_per_s), NULL);
 		AddCell(line, NumberText(cell->spins), NULL);
 		AddCell(line, NumberText(cell->sleeps), NULL);
 		AddCell(line, NumberText(cell->switches), NULL);
@@ -239,7 +239,8 @@ TablesSection(const Findings *findings)
 
 	AddItem(section, ITEM_PARAGRAPH,
 			psprintf("Cost is the elapsed time per operation, over n runs. Speedup is the "
-					 "median over paired rounds, above 1 if faster than the baseline. One "
+					 "median over paired rounds, or under pgbench that of all passes over all "
+					 "time, and above 1 if faster than the baseline. One "
 					 "machine's intervals hold together with %g%% confidence. Fairness is 1 if "
 					 "even; p99.9 and longest are the median run's waits for the lock. A "
 					 "microbenchmark measures the lock alone, so confirm any gain under a real "

@@ -29,6 +29,7 @@ PG_FUNCTION_INFO_V1(spinstress_begin_design);
 PG_FUNCTION_INFO_V1(spinstress_add_series);
 PG_FUNCTION_INFO_V1(spinstress_add_slices);
 PG_FUNCTION_INFO_V1(spinstress_next_step);
+PG_FUNCTION_INFO_V1(spinstress_round);
 PG_FUNCTION_INFO_V1(spinstress_make_step);
 PG_FUNCTION_INFO_V1(spinstress_mode_histogram);
 
@@ -135,7 +136,7 @@ spinstress_add_slices(PG_FUNCTION_ARGS)
 				 (MyDesign->goal != GOAL_TUNE || MyDesign->series == NIL));
 	caller_context = MemoryContextSwitchTo(CommandContext);
 	AddSlicedSeries(MyDesign, TextsArg(fcinfo, 0, "strategies"), TextArg(fcinfo, 1, "workload"),
-					DurationArg(fcinfo, 2, "duration"), DurationArg(fcinfo, 3, "preparation"));
+					OptionalDurationArg(fcinfo, 2, "duration"), DurationArg(fcinfo, 3, "preparation"));
 	MemoryContextSwitchTo(caller_context);
 	PG_RETURN_VOID();
 }
@@ -187,6 +188,23 @@ spinstress_next_step(PG_FUNCTION_ARGS)
 	}
 	else
 		EndCrew();
+	return (Datum) 0;
+}
+
+/* _spinstress_round() returns the candidate and the strategy of each step in the current round. */
+Datum
+spinstress_round(PG_FUNCTION_ARGS)
+{
+	StressRow row = {0};
+
+	RequireState(MySchedule != NULL);
+	BeginRows(fcinfo);
+	foreach_ptr (const StressStep, step, ListRound(MySchedule))
+	{
+		PutInt(&row, step->candidate);
+		PutText(&row, step->strategy);
+		EmitRow(fcinfo, &row);
+	}
 	return (Datum) 0;
 }
 

@@ -23,6 +23,7 @@ PG_FUNCTION_INFO_V1(spinstress_default_test);
 PG_FUNCTION_INFO_V1(spinstress_check_test);
 PG_FUNCTION_INFO_V1(spinstress_resolution);
 PG_FUNCTION_INFO_V1(spinstress_pairs_lacking);
+PG_FUNCTION_INFO_V1(spinstress_judge_totals);
 PG_FUNCTION_INFO_V1(spinstress_weakens);
 
 /* _spinstress_default_test() returns margin and alpha. */
@@ -74,6 +75,50 @@ spinstress_pairs_lacking(PG_FUNCTION_ARGS)
 					 PG_GETARG_FLOAT8(2), PG_GETARG_FLOAT8(3));
 	}
 	PG_RETURN_FLOAT8(PairsLacking(&evidence, PG_GETARG_FLOAT8(4)));
+}
+
+/*
+ * _spinstress_judge_totals(runs, margin, risk) takes the cost and the length of each run, the
+ * baseline's first in each pair.  It returns the columns of spinstress_verdict(), and pairs_lacking.
+ */
+Datum
+spinstress_judge_totals(PG_FUNCTION_ARGS)
+{
+	ArrayIterator runs = array_create_iterator(PG_GETARG_ARRAYTYPE_P(0), 0, NULL);
+	double margin = MarginArg(fcinfo, 1);
+	double risk = AlphaArg(fcinfo, 2);
+	double pair[PAIR_FIGURES];
+	Totals totals = {0};
+	StressRow row = {0};
+	SpeedupInterval interval;
+	const char *verdict;
+	NullableDatum figure;
+	int wins = 0;
+
+	for (int i = 0; array_iterate(runs, &figure.value, &figure.isnull); i = (i + 1) % PAIR_FIGURES)
+	{
+		CHECK_FOR_INTERRUPTS();
+		pair[i] = figure.isnull ? NAN : DatumGetFloat8(figure.value);
+		if (i < PAIR_FIGURES - 1)
+			continue;
+		AddToTotals(&totals, (RunTotal){pair[1] / pair[0], pair[1]},
+					(RunTotal){pair[3] / pair[2], pair[3]});
+		wins += pair[2] < pair[0];
+	}
+	if (isnan(TotalSpeedup(&totals)))
+		PG_RETURN_NULL();
+
+	interval = TotalInterval(&totals, risk, FewestRounds(risk));
+	verdict = VerdictOfInterval(interval, margin);
+	PutFloat(&row, TotalSpeedup(&totals));
+	PutFloat(&row, interval.low);
+	PutFloat(&row, interval.high);
+	PutFloat(&row, TotalPValue(&totals));
+	PutInt(&row, wins);
+	PutInt(&row, totals.pairs);
+	PutText(&row, verdict ? verdict : "inconclusive");
+	PutFloat(&row, TotalPairsLacking(&totals, margin, risk));
+	return SingleRow(fcinfo, &row);
 }
 
 /* _spinstress_weakens(kind, warned, runs) */

@@ -3,14 +3,9 @@
  * board.h
  *	  What the processes of a swapped server share.
  *
- * One backend, the referee, writes on the board how all others are to wait.  Each
- * client's backend counts in a slot of its own, which the referee reads.  A server
- * that keeps its s_lock() has the board too, and counts only its transactions there.
- *
- * A slice has three stages.  In the lead-in, the candidate settles down, and its waits
- * are timed.  Reading the clock prolongs a wait and the hold that follows it, so in the
- * measured stage only the long ones are.  Then the server rests, which is to wait in
- * its own way, and the slice ends when the candidate's last waiter has its lock.
+ * The command's backend writes on the board how all others are to wait.  Each client's
+ * backend counts its waits in a slot of its own.  The command changes the way, and reads and
+ * clears the slots, only between two slices, when the clients are at rest.
  *
  *-------------------------------------------------------------------------
  */
@@ -20,16 +15,6 @@
 #include "shared/lock.h"
 #include "shared/request.h"
 
-typedef enum Stage
-{
-	STAGE_REST,
-	STAGE_LEAD_IN,
-	STAGE_MEASURED
-} Stage;
-
-#define STAGES (STAGE_MEASURED + 1)
-
-/* A slot keeps its counts when it passes to another backend. */
 #define MAX_SLOTS (2 * MAX_WORKERS)
 #define MAX_SITES 16
 
@@ -37,7 +22,7 @@ typedef enum Stage
 typedef struct Site
 {
 	const void *address; /* NULL if the entry is free */
-	int64 waited;		 /* ns, within the latest lead-in */
+	int64 waited;		 /* ns */
 	char name[NAMEDATALEN];
 } Site;
 
@@ -45,15 +30,12 @@ typedef struct Slot
 {
 	Waiter waiter; /* it counts the spins and the sleeps */
 	pg_atomic_flag taken;
-	volatile int64 timed_since; /* 0 unless a candidate's wait is being timed */
-	uint64 waits;
-	uint64 commits;
-	uint64 aborts;
-	int64 longest_wait; /* in the latest slice */
+	int64 waits;
+	int64 longest_wait;
 	Site sites[MAX_SITES];
 } pg_attribute_aligned(PG_CACHE_LINE_SIZE) Slot;
 
-/* A lock of the hammer's, with its options. */
+/* A lock of the hammer's, with its options.  Zeroes are the server's own way. */
 typedef struct Way
 {
 	bool ttas; /* otherwise it is postgres */
@@ -62,18 +44,10 @@ typedef struct Way
 
 typedef struct Board
 {
-	pg_atomic_uint32 turn; /* counts the stages that have begun */
-	Way candidate;		   /* these two change only during a rest */
-	int64 lead_in_end;
-
+	pg_atomic_uint32 turn; /* goes up by two with each way, and is odd while that is written */
+	Way way;
 	Slot slots[MAX_SLOTS];
 } Board;
-
-static inline Stage
-StageOf(uint32 turn)
-{
-	return turn % STAGES;
-}
 
 /* waiting.c */
 extern Board *TheBoard;
@@ -85,7 +59,11 @@ extern int SwappedSLock(volatile slock_t *lock, const char *file, int line, cons
 extern const char *RedirectSLock(void);
 extern bool ServerReachesUs(void);
 
-/* slice.c */
-extern char *RefereeSlice(const Way *candidate, int64 duration);
+/* counts.c */
+extern void BeginTurn(const Way *way);
+extern char *DescribeWaits(void);
+
+/* warm_up.c */
+extern void WarmUpRelation(Oid relation, bool log_pages);
 
 #endif /* SPINSTRESS_BOARD_H */

@@ -19,16 +19,18 @@
 #include "storage/ipc.h"
 
 /*
- * A wait that parks or has so many failed tries is rare, and slow anyway, so it is timed
- * from then on in every stage.  The server never sleeps any sooner.
+ * Reading the clock prolongs a wait and the hold that follows it.  A wait that parks or has
+ * so many failed tries is slow anyway, so it is timed from then on.  The server never sleeps
+ * any sooner.  The part before that is timed in only one wait of so many.
  */
 #define LONG_WAIT_TRIES 10
+#define WAITS_PER_SAMPLE 61
 
 static uint64 LongFromSpin; /* the count of spins at which this wait gets there */
-static void BeginTimedWait(void);
+static void BeginLongWait(void);
 
 #define WAIT_GOES_ON(me, parking) \
-	(unlikely((parking) || (me)->spins == LongFromSpin) ? BeginTimedWait() : (void) 0)
+	(unlikely((parking) || (me)->spins == LongFromSpin) ? BeginLongWait() : (void) 0)
 
 #define MyLock TtasLock
 #include "locks/ttas.c" /* NOLINT(bugprone-suspicious-include) */
@@ -52,10 +54,14 @@ Slot *MySlot = &PrivateSlot;
 
 /* How this process waits, as of the turn that it last saw. */
 static uint32 MyTurn = PG_UINT32_MAX;
-static Stage MyStage;
 static AcquireFunction MyWait; /* NULL for the server's own way */
 static int MyLongTries;
 static int ServerSpins;
+
+/* When the current wait began, and when it became a long one; 0 where that was not timed. */
+static int64 SampledSince;
+static int64 LongSince;
+static int UntilSample = WAITS_PER_SAMPLE;
 
 /* A patch would sleep as the server does, so here we do without the exact sleep of port/sleep.c. */
 void
@@ -88,7 +94,7 @@ WaitWithFixedSpins(Waiter *me, void *state)
 	return true;
 }
 
-/* If the turn moves on while we copy the candidate, the copy may be a mix of two. */
+/* If the turn moves on while we copy the way, the copy may be a mix of two. */
 static pg_noinline void
 FollowBoard(Waiter *me)
 {
@@ -99,9 +105,8 @@ FollowBoard(Waiter *me)
 	do
 	{
 		MyTurn = pg_atomic_read_u32(&TheBoard->turn);
-		MyStage = StageOf(MyTurn);
 		pg_read_barrier();
-		way = MyStage == STAGE_REST ? (Way){0} : TheBoard->candidate;
+		way = MyTurn % 2 != 0 ? (Way){0} : TheBoard->way;
 		pg_read_barrier();
 	} while (MyTurn != pg_atomic_read_u32(&TheBoard->turn));
 
@@ -116,12 +121,6 @@ FollowBoard(Waiter *me)
 	/* spins=adaptive starts from what the server has learnt under this load. */
 	ServerSpins = SpinsPerDelay();
 	me->scratch = ServerSpins;
-}
-
-static pg_always_inline void
-Wait(Waiter *me, volatile slock_t *lock)
-{
-	(void) (MyWait ? MyWait(me, (void *) lock) : PostgresWait(me, (void *) lock));
 }
 
 /*
@@ -162,54 +161,44 @@ FindSite(const void *address, const char *func)
 }
 
 static pg_noinline void
-BeginTimedWait(void)
+BeginLongWait(void)
 {
-	if (MySlot->timed_since == 0 && MyStage != STAGE_REST)
-		MySlot->timed_since = NowNs();
+	if (LongSince == 0)
+		LongSince = NowNs();
 }
 
-/* Returns the time now. */
-static pg_noinline int64
-EndTimedWait(void)
+/* Charge what was timed of a wait to its caller. */
+static pg_noinline void
+EndTimedWait(const void *caller, const char *func)
 {
 	int64 now = NowNs();
+	int64 rest = LongSince ? now - LongSince : 0;
+	int64 first = SampledSince ? Max(now - rest - SampledSince - ClockCost, 0) : 0;
 
-	MySlot->longest_wait = Max(MySlot->longest_wait, now - MySlot->timed_since);
-	pg_write_barrier();
-	MySlot->timed_since = 0;
-	return now;
-}
-
-static pg_noinline void
-TimeWait(volatile slock_t *lock, const void *caller, const char *func)
-{
-	Site *site = FindSite(caller, func);
-	int64 start = NowNs();
-	int64 end;
-
-	MySlot->timed_since = start;
-	Wait(&MySlot->waiter, lock);
-	end = EndTimedWait();
-	site->waited += Max(Min(end - ClockCost, TheBoard->lead_in_end) - start, 0);
+	FindSite(caller, func)->waited += WAITS_PER_SAMPLE * first + rest;
+	MySlot->longest_wait = Max(MySlot->longest_wait, first + rest);
+	SampledSince = LongSince = 0;
 }
 
 /* The server's would return the number of sleeps, which nobody uses. */
 int
 SwappedSLock(volatile slock_t *lock, const char *file, int line, const char *func)
 {
-	Slot *slot = MySlot;
+	Waiter *me = &MySlot->waiter;
 
 	if (unlikely(pg_atomic_read_u32(&TheBoard->turn) != MyTurn))
-		FollowBoard(&slot->waiter);
+		FollowBoard(me);
 
-	slot->waits++;
-	LongFromSpin = slot->waiter.spins + MyLongTries;
-	if (unlikely(MyStage == STAGE_LEAD_IN))
-		TimeWait(lock, __builtin_return_address(0), func);
-	else
-		Wait(&slot->waiter, lock);
-	if (unlikely(slot->timed_since != 0))
-		(void) EndTimedWait();
+	MySlot->waits++;
+	LongFromSpin = me->spins + MyLongTries;
+	if (unlikely(--UntilSample == 0))
+	{
+		UntilSample = WAITS_PER_SAMPLE;
+		SampledSince = NowNs();
+	}
+	(void) (MyWait ? MyWait(me, (void *) lock) : PostgresWait(me, (void *) lock));
+	if (unlikely(SampledSince != 0 || LongSince != 0))
+		EndTimedWait(__builtin_return_address(0), func);
 	return 0;
 }
 
@@ -220,9 +209,13 @@ LeaveSlot(int code, Datum arg)
 	MySlot = &PrivateSlot;
 }
 
-static pg_noinline void
-TakeSlot(void)
+/* A backend's first transaction is part of its start, and that is when it takes a slot. */
+static void
+TakeSlot(XactEvent event, void *arg)
 {
+	if (MySlot != &PrivateSlot || MyBackendType != B_BACKEND)
+		return;
+
 	for (Slot *slot = TheBoard->slots; slot < TheBoard->slots + MAX_SLOTS; slot++)
 		if (pg_atomic_test_set_flag(&slot->taken))
 		{
@@ -232,16 +225,6 @@ TakeSlot(void)
 			on_proc_exit(LeaveSlot, 0);
 			return;
 		}
-}
-
-/* A backend's first transaction is part of its start, and that is when it takes a slot. */
-static void
-CountTransaction(XactEvent event, void *arg)
-{
-	if (unlikely(MySlot == &PrivateSlot) && MyBackendType == B_BACKEND)
-		TakeSlot();
-	MySlot->commits += event == XACT_EVENT_COMMIT;
-	MySlot->aborts += event == XACT_EVENT_ABORT;
 }
 
 /* Call it in the postmaster, whose children inherit the mapping.  Returns any obstacle. */
@@ -255,10 +238,10 @@ SetUpBoard(void)
 	if (TheBoard == MAP_FAILED)
 		return "memory is short";
 
-	pg_atomic_init_u32(&TheBoard->turn, STAGE_REST);
+	pg_atomic_init_u32(&TheBoard->turn, 0);
 	for (int i = 0; i < MAX_SLOTS; i++)
 		pg_atomic_init_flag(&TheBoard->slots[i].taken);
 	ClockCost = (int64) TimeClock();
-	RegisterXactCallback(CountTransaction, NULL);
+	RegisterXactCallback(TakeSlot, NULL);
 	return NULL;
 }

@@ -9,10 +9,10 @@ use Getopt::Long qw(GetOptionsFromArray :config no_ignore_case no_auto_abbrev);
 use List::Util qw(any first max none uniq);
 
 use Spinstress::Server::Pgbench;
-use Spinstress::System qw(capture count_characters);
+use Spinstress::System qw(read_file capture count_characters);
 
 my @RUNS = qw(quick workers=s@ workload=s@ strategy=s@ time-limit=s duration=s seed=i);
-my @LOAD = qw(pgbench pgbench-only builtin=s script=s init=s scale=i protocol=s time=i set=s@);
+my @LOAD = qw(pgbench pgbench-only builtin=s script=s@ init=s scale=i protocol=s time=i set=s@);
 my @FILES = qw(brief output|o=s force);
 my %SPECIFICATIONS = (
 	report => [ @RUNS, @LOAD, @FILES, qw(rounds=i dbname|d=s lock=s@ from=s@ label=s@) ],
@@ -134,6 +134,25 @@ sub _check_open_files
 	return;
 }
 
+# pgbench and psql would take the first zero byte for the end of the file, or of a line.
+sub _check_text
+{
+	my ($name, $path) = @_;
+	refuse("--$name: $path has zero bytes, as UTF-16 does: save it as UTF-8") if read_file($path) =~ /\0/;
+	return;
+}
+
+sub _check_scripts
+{
+	my (@given) = @_;
+	my @scripts = map { [ Spinstress::Server::Pgbench::split_script($_) ] } @given;
+
+	_check_files(script => map { $_->[0] } @scripts);
+	_check_text(script => $_->[0]) for @scripts;
+	refuse('--script: the weights must not all be 0') if none { $_->[1] } @scripts;
+	return;
+}
+
 sub _check_load
 {
 	my ($command, $option) = @_;
@@ -145,6 +164,7 @@ sub _check_load
 	  $command eq 'builds' ? () : 'set';
 	return unless $flag;
 
+	refuse("--$flag needs Linux") if $^O ne 'linux';
 	refuse("--$flag changes the code of its server, so it runs only on a throwaway cluster, and not with --dbname")
 	  if defined $option->{dbname};
 	refuse('your own lock cannot be swapped into a server: build it into one, and use "spinstress builds --pgbench"')
@@ -155,7 +175,9 @@ sub _check_load
 	refuse('give --builtin or --script, not both') if defined $option->{builtin} && defined $option->{script};
 	_check_choice($option, builtin => @Spinstress::Server::Pgbench::BUILTINS);
 	_check_choice($option, protocol => qw(simple extended prepared));
-	_check_files($_, $option->{$_}) for qw(script init);
+	_check_scripts(@{ $option->{script} }) if $option->{script};
+	_check_files(init => $option->{init});
+	_check_text(init => $option->{init}) if defined $option->{init};
 	_check_open_files(max(@{ $option->{workers} })) if $option->{workers};
 	return;
 }

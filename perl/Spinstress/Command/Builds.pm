@@ -19,11 +19,12 @@ use Spinstress::Server::Inspection;
 use Spinstress::Server::Installation;
 use Spinstress::Server::Pgbench;
 use Spinstress::Server::Settings;
-use Spinstress::Server::Turns;
+use Spinstress::Server::Sides;
 use Spinstress::System;
 use Spinstress::Trace::Probes;
 
-my $TRACE_SECONDS = 2;
+# A trace's load also has to last while bpftrace starts.
+my ($TRACE_SECONDS, $LOAD_SECONDS) = (2, 30);
 
 sub _start
 {
@@ -85,7 +86,7 @@ sub _trace
 	my ($turns, $number, $side, $clients, $error) = @_;
 	my $obstacle = Spinstress::Trace::Probes::obstacle();
 	my $trace = $obstacle ? undef : eval {
-		$turns->while_running($number, $clients,
+		$turns->while_running($number, $clients, $LOAD_SECONDS,
 			sub { Spinstress::Trace::Probes::trace($side->{server}{cluster}->postmaster, $TRACE_SECONDS) });
 	};
 
@@ -126,8 +127,8 @@ sub run
 	my $scheduler = Spinstress::Server->throwaway($installations[0], $options->{workers});
 	my $turns;
 	my $restart = sub {
+		return $turns->restart if $turns;
 		$_->{server}->restart for @sides;
-		$turns->restarted if $turns;
 	};
 
 	# Setting up pgbench and tracing it take the rest of a minute, which is
@@ -140,7 +141,7 @@ sub run
 
 	# pgbench comes last in a pass, so that the restart clears away what work it leaves.
 	_add_microbenchmarks($experiment, $options, @sides) unless $options->{'pgbench-only'};
-	$turns = Spinstress::Server::Turns->new($options, @sides) if $options->{pgbench};
+	$turns = Spinstress::Server::Sides->new($options, $experiment, map { $_->{server} } @sides) if $options->{pgbench};
 	$experiment->add_slices(sub { $sides[ $_[0] - 1 ] }, $turns) if $turns;
 
 	my @examined = Spinstress::Server::Inspection::examine(@installations);

@@ -9,7 +9,7 @@ use List::Util qw(max uniq);
 
 use Spinstress::Command::Progress;
 use Spinstress::Json qw(from_json);
-use Spinstress::Server::Session;
+use Spinstress::Server::Session qw(literal);
 use Spinstress::System qw(on_interrupt);
 
 my $FIXED_DURATION = '50ms';
@@ -32,9 +32,25 @@ sub new
 			boolean => $design{quick} || $design{tune} || $design{few_counts} ? 1 : 0,
 			int => $design{rounds},
 			interval => $design{'time-limit'} // $design{usual_time},
-			boolean => defined $design{'time-limit'} || $design{tune} ? 0 : 1,
+			boolean => defined $design{'time-limit'} || $design{tune} && !$design{pgbench} ? 0 : 1,
 			int => $design{seed}));
 	return $self;
+}
+
+sub seconds_in
+{
+	my ($self, $interval) = @_;
+	return $self->{seconds_in}{$interval} //=
+	  $self->{server}->session->query('SELECT extract(epoch FROM interval ' . literal($interval) . ')');
+}
+
+# In seconds.  There is none with a fixed number of rounds.
+sub time_limit
+{
+	my ($self) = @_;
+	my $design = $self->{design};
+
+	return defined $design->{rounds} ? undef : $self->seconds_in($design->{'time-limit'} // $design->{usual_time});
 }
 
 # The workloads asked for, or those of the standard suite.
@@ -66,9 +82,8 @@ sub add_series
 	return;
 }
 
-# The same for runs under pgbench, which a meter makes: a Spinstress::Server::Swap or ::Turns.
-# It gives the strategies, the workload, a run's duration, and the time of its preparation.
-# If it has chosen what --time would give, that is in seconds.
+# The same for runs under pgbench, which a meter makes: a Spinstress::Server::Turns.  It gives the
+# strategies, the workload, the seconds of a run's preparation, and those of a run unless the schedule is to choose.
 sub add_slices
 {
 	my ($self, $candidate, $meter) = @_;
@@ -77,14 +92,20 @@ sub add_slices
 		'_spinstress_add_slices',
 		'text[]' => $series{strategies},
 		text => $series{workload},
-		interval => $series{duration},
-		interval => $series{preparation});
+		map { (interval => $_ && sprintf '%.3f s', max($_, 0.001)) } @series{qw(seconds preparation)});
 
 	$series{batch} = $self->{server}->session->query("SELECT gen_random_uuid() FROM $call");
 	push @{ $self->{series} }, { %series, candidate => $candidate, meter => $meter };
 	$self->{meter} = $meter;
 	$self->{design}{time} //= $series{seconds};
 	return;
+}
+
+# The candidate and the strategy of each run in the current round.
+sub round
+{
+	my ($self) = @_;
+	return $self->{server}->session->rows('SELECT * FROM ' . $self->{server}->call('_spinstress_round'));
 }
 
 sub _next_step
@@ -153,6 +174,9 @@ sub carry_out
 			$pass = $step->{pass};
 			$progress->show(@$step{qw(share progress)});
 			$outcome = $self->_make_run($step);
+			next unless $self->{meter} && $self->{meter}->refusal;
+			$self->{results}->end_pass;
+			die $self->{meter}->refusal;
 		}
 		1;
 	};
@@ -188,6 +212,15 @@ sub _settings
 	};
 }
 
+# The key of a record that has the passes under pgbench, if there were any.
+sub _passes
+{
+	my ($self) = @_;
+	my ($series) = grep { $_->{meter} } @{ $self->{series} } or return;
+
+	return (passes => [ map { +{ %$_, batch => $series->{batch} } } $series->{meter}->passes ]);
+}
+
 # Those of some variables that are set, and so are needed to repeat the runs, as a record has them.
 # "make demo" always sets PG_CONFIG, if only to its default.
 sub environment
@@ -205,6 +238,7 @@ sub conclude
 	my ($results, $design) = @$self{qw(results design)};
 	my $record = $results->record(
 		%about, $design->{tune} ? (tuning => 1) : (),
+		$self->_passes,
 		spinstress_version => $design->{version},
 		command => $design->{command},
 		settings => $self->_settings,

@@ -45,7 +45,7 @@ sub compare
 	my $experiment = Spinstress::Command::Experiment->new($server, $results, %$options, %design);
 	my $strategies = $options->{strategy}
 	  // (@locks ? [ defined $facts->{tas} ? 'postgres' : 's_lock', @locks ] : undef);
-	my $swap = $options->{pgbench} && Spinstress::Server::Swap->new($server, $options, $design{tune});
+	my $swap = $options->{pgbench} && Spinstress::Server::Swap->new($options, $experiment, $server, $design{tune});
 
 	# A search in a server has no use for the hammer, unless the user names a workload.
 	my $hammers = !$options->{'pgbench-only'} && !($swap && $design{tune} && !$options->{workload});

@@ -100,7 +100,7 @@ sub describe
 		  for _counts($side);
 	}
 	push @items,
-	  q{Each is a share of the clients' time, sampled between the slices. ClientRead is left out. }
+	  q{Each is a share of the clients' time, sampled before each run. ClientRead is left out. }
 	  . q{Spinning is a share of the server's CPU time.}
 	  if @items;
 	push @items, "Whether pgbench spins was not traced: $_." for uniq grep { defined } map { $_->{untraced} } @sides;

@@ -15,29 +15,39 @@ use Spinstress::Results::Settings;
 use Spinstress::Results::Waits;
 use Spinstress::Server::Session qw(literal);
 
-# The throughput and the longest wait of readers and of writers, nested as src/report/about.c looks them up.
-sub _modes
+sub _place
+{
+	my ($item) = @_;
+	return join ' ', map { $_ // '' } @$item{qw(batch workers candidate)};
+}
+
+# The object for the cell of a run, nested as src/report/about.c looks it up.
+sub _cell_of
+{
+	my ($cells, $run) = @_;
+
+	$cells = $cells->{$_} //= {}
+	  for $run->{machine} // '', $run->{workload} // '', $run->{strategy}, $run->{label} // $run->{strategy},
+	  $run->{workers}, $run->{candidate} // 0;
+	return $cells;
+}
+
+# What the runs do not tell of each cell: the throughput and the longest wait of readers and of writers, and pgbench's passes.
+sub _cells
 {
 	my ($record) = @_;
-	my $key = sub {
-		join ' ', map { $_ // '' } @{ $_[0] }{qw(batch workers candidate)};
-	};
-	my (%runs, %waits, %modes);
+	my (%runs, %waits, %cells);
 
-	push @{ $runs{ $key->($_) } }, $_ for @{ $record->{runs} };
-	$waits{ $key->($_) }{ $_->{mode} // '' } = $_ for @{ $record->{waits} // [] };
+	push @{ $runs{ _place($_) } }, $_ for @{ $record->{runs} };
+	$waits{ _place($_) }{ $_->{mode} // '' } = $_ for @{ $record->{waits} // [] };
 	for my $place (grep { $runs{$_} && $waits{$_}{read} && $waits{$_}{write} } sort keys %waits)
 	{
 		my ($run) = my @runs = @{ $runs{$place} };
-		my $cell = \%modes;
 
 		next if any { !$_->{elapsed_ms} } @runs;
-		$cell = $cell->{$_} //= {}
-		  for $run->{machine} // '', $run->{workload} // '', $run->{strategy}, $run->{label} // $run->{strategy},
-		  $run->{workers}, $run->{candidate} // 0;
 		for my $mode (qw(read write))
 		{
-			my ($sum, $waits) = ($cell->{$mode} //= {}, $waits{$place}{$mode});
+			my ($sum, $waits) = (_cell_of(\%cells, $run)->{$mode} //= {}, $waits{$place}{$mode});
 
 			$sum->{acquisitions} += $waits->{acquisitions} // 0;
 			$sum->{ms} += sum0 map { $_->{elapsed_ms} } @runs;
@@ -46,7 +56,12 @@ sub _modes
 			  if defined $waits->{wait_max_ns};
 		}
 	}
-	return \%modes;
+	for my $passes (grep { $_ && $runs{ _place($_) } } @{ $record->{passes} // [] })
+	{
+		_cell_of(\%cells, $runs{ _place($passes) }[0])->{passes} =
+		  { map { ($_ => 0 + $passes->{$_}) } grep { $_ ne 'batch' && defined $passes->{$_} } keys %$passes };
+	}
+	return \%cells;
 }
 
 sub _machines
@@ -75,7 +90,7 @@ sub make
 	my @words = map { @{ $_->{command} // [] } } @sources;
 	my %about = (
 		machines => _machines($record),
-		modes => _modes($record),
+		cells => _cells($record),
 		command => scalar Spinstress::Results::Repetition::text(@sources),
 		settings => [ Spinstress::Results::Settings::describe(@sources) ],
 		verdicts => \1,

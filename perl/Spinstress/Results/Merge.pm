@@ -62,7 +62,10 @@ sub _add_to_merged
 		name => $name,
 		map { ($_ => $record->{$_}) } grep { defined $record->{$_} } keys %Spinstress::Results::Record::MAKING
 	  };
-	push @{ $merged->{waits} }, map { +{ %$_, batch => $batches{ $_->{batch} // '' } } } @{ $record->{waits} // [] };
+	for my $key (qw(waits passes))
+	{
+		push @{ $merged->{$key} }, map { +{ %$_, batch => $batches{ $_->{batch} // '' } } } @{ $record->{$key} // [] };
+	}
 	return;
 }
 

@@ -26,6 +26,7 @@ our %MAKING = (
 			strategy => 'text',
 			per_second => 'amount',
 			share => 'share',
+			margin => 'share',
 			sites => [ { function => 'text', share => 'share' } ]
 		}
 	],
@@ -64,6 +65,20 @@ my %SHAPE = (
 			contended => 'count',
 			wait_max_ns => 'amount',
 			buckets => { '*' => 'count' }
+		}
+	],
+	passes => [
+		{
+			batch => 'uuid',
+			workers => 'place',
+			candidate => 'place',
+			passes => 'count',
+			failed => 'count',
+			idle_clients => 'count',
+			pinned => 'flag',
+			latency_ns => 'amount',
+			latency_p99_ns => 'amount',
+			cpu_ns => 'amount'
 		}
 	],
 	comparison => {

@@ -5,7 +5,7 @@ package Spinstress::Results::Waits;
 use strict;
 use warnings;
 
-use List::Util qw(all min reduce);
+use List::Util qw(all max min reduce);
 
 use Spinstress::Results::Words qw(clients percent);
 
@@ -21,20 +21,38 @@ sub _times
 	return reverse(reverse(sprintf '%.0f', sprintf '%.2g', $rate) =~ s/\d{3}\K(?=\d)/,/gr) . ' times a second';
 }
 
+# Is the share negligible, even with so much added?
 sub _is_negligible
 {
-	my ($waits) = @_;
+	my ($waits, $margin) = @_;
 	my $cpus = min($waits->{workers}, $waits->{cpus});
 
-	return $waits->{share} * $waits->{workers} < $NEGLIGIBLE_SHARE * $cpus
+	return ($waits->{share} + ($margin // 0)) * $waits->{workers} < $NEGLIGIBLE_SHARE * $cpus
 	  && $waits->{per_second} < $NEGLIGIBLE_RATE * $cpus;
+}
+
+sub _surely_negligible
+{
+	my ($waits) = @_;
+	return _is_negligible($waits, $waits->{margin});
+}
+
+# Results of version 1.2 have no margin.
+sub _bounds
+{
+	my ($waits) = @_;
+	my ($share, $margin) = @$waits{qw(share margin)};
+
+	return '' unless defined $margin;
+	return sprintf ' (%s %s)', $share - $margin < $Spinstress::Results::Words::LEAST_SHARE ? 'at most' : percent($share - $margin) . ' to',
+	  percent(min(max($share + $margin, $Spinstress::Results::Words::LEAST_SHARE), 1));
 }
 
 sub _figures
 {
 	my ($waits) = @_;
-	return sprintf 'With %s, %s waited for a spinlock %s, for %s of the time', $waits->{strategy},
-	  clients($waits->{workers}), _times($waits->{per_second}), percent($waits->{share});
+	return sprintf 'With %s, %s waited for a spinlock %s, for %s of the time%s', $waits->{strategy},
+	  clients($waits->{workers}), _times($waits->{per_second}), percent($waits->{share}), _bounds($waits);
 }
 
 sub _sites
@@ -49,7 +67,9 @@ sub sentence
 	my ($waits) = @_;
 	my ($site) = _sites($waits);
 
-	return _figures($waits) . ', which is too little for a strategy to matter.' if _is_negligible($waits);
+	return sprintf '%s, which %s too little for a strategy to matter.', _figures($waits),
+	  _surely_negligible($waits) ? 'is' : 'may be'
+	  if _is_negligible($waits);
 	return _figures($waits) . '.' unless $site;
 	return
 		_figures($waits)
@@ -72,7 +92,7 @@ sub describe
 			  @$_{qw(workers cpus strategy per_second share)}
 		} @{ $source->{spinlock_waits} // [] }
 		  or next;
-		my @telling = grep { !_is_negligible($_) } @counts;
+		my @telling = grep { !_surely_negligible($_) } @counts;
 
 		push @busiest, reduce { $b->{share} > $a->{share} ? $b : $a } @telling ? @telling : @counts;
 		push @{ $about->{waits} }, $name . sentence($busiest[-1]);
@@ -84,7 +104,7 @@ sub describe
 	}
 	return unless @items;
 
-	$about->{hardly_waits} = \1 if @busiest == @sources && all { _is_negligible($_) } @busiest;
+	$about->{hardly_waits} = \1 if @busiest == @sources && all { _surely_negligible($_) } @busiest;
 	push @{ $about->{remarks} }, 'Buffer headers and LWLocks spin outside s_lock(), and were left alone.';
 	push @{ $about->{items} }, map { +{ section => 'Waits for a spinlock', text => $_ } } @items,
 	  'The strategies took turns in place of s_lock(), in a server that was restarted for each round.';

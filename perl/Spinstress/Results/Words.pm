@@ -6,8 +6,11 @@ use strict;
 use warnings;
 
 use Exporter qw(import);
+use POSIX qw(ceil);
 
-our @EXPORT_OK = qw(clients enumerated percent);
+our @EXPORT_OK = qw(clients enumerated percent seconds);
+
+our $LEAST_SHARE = 0.0001;
 
 sub clients
 {
@@ -25,7 +28,17 @@ sub enumerated
 sub percent
 {
 	my ($share) = @_;
-	return $share < 0.0001 ? 'under 0.01%' : sprintf '%.*g%%', $share < 0.995 ? 2 : 3, 100 * $share;
+	return $share < $LEAST_SHARE ? 'under 0.01%' : sprintf '%.*g%%', $share < 0.995 ? 2 : 3, 100 * $share;
+}
+
+# A length of time as --time-limit takes it, rounded up.
+sub seconds
+{
+	my ($seconds) = @_;
+
+	return ceil($seconds / 60) . 'min' if $seconds > 120;
+	return $seconds >= 1 ? ceil(10 * $seconds) / 10 . 's' : ceil(1000 * $seconds) . 'ms' if $seconds < 10;
+	return ceil($seconds) . 's';
 }
 
 1;

@@ -2,6 +2,7 @@ package Spinstress::Server::Cluster;
 
 # A throwaway cluster, reachable only through a socket in a private directory.
 # It is removed when the object goes, or this process does, however that ends.
+# If the child that sees to that is killed too, the server at least shuts down.
 #
 # For root, the server runs as "nobody", an account that is meant to own nothing.
 # It gets only the data directory, which also holds the socket and the log.  Root
@@ -21,6 +22,7 @@ use Time::HiRes qw(sleep);
 use Spinstress::Cleanup;
 use Spinstress::Server::Session;
 use Spinstress::System qw(write_file spawn reap capture run as_user);
+use Spinstress::Tether;
 
 # A socket's whole path must fit into about 100 bytes, and pg_ctl's shell must
 # find nothing to expand in it.
@@ -30,12 +32,15 @@ my $SAFE_TMPDIR = qr{^/[\w /.+-]{0,60}$}a;
 my $SHUTDOWN_PATIENCE = 3;
 my $POLL_SECONDS = 0.002;
 
+# Timeouts that a user sets are meant for the load, and not for our own statements.
+my @TIMEOUTS = qw(statement_timeout lock_timeout idle_session_timeout idle_in_transaction_session_timeout);
+
 # Settings are as in postgresql.conf.
 sub new
 {
 	my ($class, $installation, %settings) = @_;
 	my $tmpdir = File::Spec->tmpdir =~ $SAFE_TMPDIR ? File::Spec->tmpdir : '/tmp';
-	my $self = bless { installation => $installation, user => scalar _server_user() }, $class;
+	my $self = bless { installation => $installation, user => scalar _server_user(), tether => Spinstress::Tether->new }, $class;
 
 	# A TMPDIR of root's own is closed to the server's user.
 	$tmpdir = '/tmp' if $self->{user} && (capture([ 'test', '-x', $tmpdir ], user => $self->{user}))[0];
@@ -149,8 +154,11 @@ sub logged
 sub env
 {
 	my ($self) = @_;
+	my @timeouts = (@TIMEOUTS, grep { $self->has_configured($_) } 'transaction_timeout');
+
 	return {
-		(map { ($_ => $ENV{$_}) } grep { !/^PG[A-Z]/ } keys %ENV),
+		(map { ($_ => $ENV{$_}) } grep { !/^PG(?:[A-Z]|_COLOR)/ } keys %ENV),
+		PGOPTIONS => join(' ', map { "-c $_=0" } @timeouts),
 		PATH => "$self->{installation}{bindir}:$ENV{PATH}",
 		PGHOST => $self->{data},
 		PGPORT => 5432,
@@ -170,6 +178,13 @@ sub session
 {
 	my ($self, @arguments) = @_;
 	return Spinstress::Server::Session->new([ $self->{installation}->program('psql'), @arguments ], $self->env);
+}
+
+# A session that has every setting as the server gives it.
+sub plain_session
+{
+	my ($self) = @_;
+	return Spinstress::Server::Session->new([ $self->{installation}->program('psql') ], { %{ $self->env }, PGOPTIONS => '' });
 }
 
 sub configure
@@ -209,6 +224,7 @@ sub _pg_ctl
 	pipe my $from, my $to or die "could not create a pipe: $!\n";
 	my $pid = spawn(
 		[ "$self->{bindir}/pg_ctl", '-D', $self->{data}, @arguments ], $self->as_server,
+		inherit => $self->{tether}->end,
 		stdout => $to,
 		stderr => $to);
 	close $to;
@@ -233,7 +249,8 @@ sub start
 	my ($status, $output) = $self->_pg_ctl($ready, 'start', '-p', $self->{postgres}, '-l', $self->{log});
 
 	die "could not start the server:\n" . ($self->logged || $output) if $status;
-	return;
+	$self->{started} = $self->postmaster;
+	return $self->_as_signaller(sub { $self->{tether}->tie_to($self->{started}, 'QUIT') });
 }
 
 sub postmaster
@@ -243,13 +260,18 @@ sub postmaster
 }
 
 # The server says which processes are its own.  Root does not take its word, and signals as its user.
+sub _as_signaller
+{
+	my ($self, $code) = @_;
+
+	local $< = $self->{user} ? $self->{user}[0] : $<;
+	return as_user($self->{user}, $code);
+}
+
 sub signal
 {
 	my ($self, $signal, @pids) = @_;
-
-	local $< = $self->{user} ? $self->{user}[0] : $<;
-	return as_user(
-		$self->{user},
+	return $self->_as_signaller(
 		sub {
 			kill $signal, grep { /^[1-9]\d*\z/a } @pids;
 		});

@@ -88,6 +88,13 @@ sub _builds
 	return Spinstress::Server::Compiler::checkout() || @{ $self->{lock_files} } || $self->{always_build};
 }
 
+# The path of one of our libraries, as built or installed.
+sub library
+{
+	my ($self, $name) = @_;
+	return ($self->_builds ? $self->build : $self->{pkglibdir}) . "/$name.so";
+}
+
 sub _under
 {
 	my ($root, $path) = @_;

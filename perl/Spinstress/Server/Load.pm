@@ -1,171 +1,150 @@
 package Spinstress::Server::Load;
 
-# A throwaway server under pgbench, whose transactions are counted in slices of time.
-# src/swap/ is the library that counts them.
+# A throwaway server and its pgbench, which is run in slices.
 
 use strict;
 use warnings;
 
-use List::Util qw(max min sum0);
-use POSIX qw(ceil strftime);
-use Time::HiRes qw(time);
+use List::Util qw(sum0);
+use POSIX qw(sysconf _SC_CLK_TCK);
 
-use Spinstress::Json qw(from_json);
+use Spinstress::Server::Gate;
 use Spinstress::Server::Pgbench;
 use Spinstress::Server::Session qw(literal);
+use Spinstress::System qw(read_file);
 
-our $DECLARATION = <<'END';
-CREATE FUNCTION public.spinstress_slice(lock text, fields bytea, duration interval) RETURNS json
+my $DECLARATION = <<'END';
+CREATE FUNCTION public.spinstress_warm_up(relation oid, log_pages boolean) RETURNS void
 AS 'spinstress_swap' LANGUAGE C STRICT
 END
 
-# Only whole transactions count.  With this many, one more or less moves a pair's ratio by 1%.
-my $TRANSACTIONS_PER_SLICE = 200;
-my ($SHORTEST_MS, $LONGEST_MS, $MS_PER_TURN) = (30, 2000, 12);
+# The tables that the load has looked up or changed, and their indexes, as far as shared buffers
+# hold them.  A long run logs their pages only now and then, unless that brings the next checkpoint about.
+my $RELATIONS_IN_USE = <<'END';
+SELECT relation, changed AND upto < pg_size_bytes(current_setting('max_wal_size')) / 4 AS log_pages
+FROM (SELECT r.*, pg_relation_size(relation) AS size, sum(pg_relation_size(relation)) OVER smallest_first AS upto
+      FROM pg_stat_user_tables t, LATERAL (
+          SELECT t.relid, n_tup_upd + n_tup_del > 0
+          UNION ALL
+          SELECT indexrelid, n_tup_upd > n_tup_hot_upd FROM pg_index WHERE indrelid = t.relid) r(relation, changed)
+      WHERE (idx_scan > 0 OR n_tup_upd + n_tup_del > 0) AND schemaname !~ '^pg_'
+      WINDOW smallest_first AS (ORDER BY pg_relation_size(relation), relation)) r
+WHERE upto - size < pg_size_bytes(current_setting('shared_buffers'))
+END
 
-# A new backend is slow until it has touched the shared buffers that it uses.
-my ($SETTLING, $SETTLING_ON_TABLES) = ('10ms', '250ms');
-my $START_SECONDS = 60;
-
-# Takes the command's options, and then the server, the pgbench program, and either the
-# usual_way for the server to wait in, or none if it is to keep its own s_lock().
+# Takes the command's options, and then the server and the installation that has the pgbench.
 sub new
 {
-	my ($class, $options, %self) = @_;
-	my $self = bless { %self, per_script => 1 }, $class;
+	my ($class, $options, $server, $installation) = @_;
+	my $self = bless { server => $server }, $class;
 
-	$self->_preload;
-	$self->{pgbench} = Spinstress::Server::Pgbench->new($options, %self{qw(server program)})->set_up;
+	$self->{pgbench} = Spinstress::Server::Pgbench->new($options, $server, $installation)->set_up;
+	$server->{cluster}->mark('spinstress_throwaway');
+	$server->session->query("$DECLARATION; SELECT pg_stat_reset()");
 	return $self;
 }
 
-# The first slice fails if a swap has not taken effect.
-sub _preload
+sub _warming
 {
-	my ($self) = @_;
-	my $server = $self->{server};
-	my $others = $server->session->query('SHOW shared_preload_libraries');
-
-	$server->{cluster}->mark($_) for 'spinstress_throwaway', $self->{usual_way} ? () : 'spinstress_count_only';
-	$server->{cluster}->configure(shared_preload_libraries => join ',', grep { length } 'spinstress_swap', $others);
-	$server->restart;
-	$server->session->query($DECLARATION);
-	$self->slice('1ms');
-	return;
+	my ($self, $may_log) = @_;
+	return join '', map {
+		sprintf 'SELECT public.spinstress_warm_up(%s::pg_catalog.oid, %s);', literal($_->{relation}),
+		  $may_log && $_->{log_pages} ? 'true' : 'false'
+	} @{ $self->{relations} // [] };
 }
 
-# The commits and the aborts that a pgbench of so many transactions causes.
-sub _ends_of
-{
-	my ($self, $transactions) = @_;
-	my $before = $self->slice('1ms')->{ever};
-
-	$self->{pgbench}->run_alone($transactions);
-	my $after = $self->slice('1ms')->{ever};
-	return map { $after->{$_} - $before->{$_} } qw(commits aborts);
-}
-
-# A transaction of pgbench's is a pass through its script, which may be several of the server's,
-# or end in a rollback.  Learn how many.  Loads that are compared must make the same passes,
-# since a script may branch at random.
-sub study_script
+# After a restart, bring the load's tables into the state that they have in a long run.
+# It takes any number of these objects, whose servers all do so at once.
+sub warm_up
 {
 	my (@loads) = @_;
-	my $passes = $loads[0]{pgbench}->passes_to_study or return;
 
-	for my $load (@loads)
-	{
-		my @once = $load->_ends_of(1);
-		my @more = $load->_ends_of(1 + $passes);
-
-		$load->{per_script} = (sum0(@more) - sum0(@once)) / $passes || 1;
-		$load->{rolls_back} = $more[1] > 0;
-	}
+	$_->{relations} //= [ $_->{server}->session->rows($RELATIONS_IN_USE) ] for @loads;
+	$_->{server}->session->submit($_->_warming(1)) for @loads;
+	$_->{server}->session->output for @loads;
 	return;
 }
 
-# What src/swap/slice.c returns, with when it began, and each of the clients' counts summed up.
-sub slice
+# Have the next warm-up find out anew which tables the load uses.
+sub forget_relations
 {
-	my ($self, $duration, $way) = @_;
-	my @arguments = map { literal($_ // '') } @{ $way // $self->{usual_way} // {} }{qw(lock fields)}, $duration;
-	my $call = sprintf 'SELECT public.spinstress_slice(%s::text, %s::bytea, %s::interval)', @arguments;
-	my $began = time;
-	my $slice = from_json($self->{server}->session->query($call));
-
-	for my $client (@{ $slice->{clients} })
-	{
-		$client->{commits} += delete $client->{aborts} if $self->{rolls_back};
-		$client->{transactions} = $client->{commits} / $self->{per_script};
-	}
-	for my $count (qw(transactions aborts waits spins sleeps))
-	{
-		$slice->{$count} = sum0 map { $_->{$count} // 0 } @{ $slice->{clients} };
-	}
-	return { %$slice, began => $began };
+	my ($self) = @_;
+	delete $self->{relations};
+	return;
 }
 
-# Start pgbench, and return once so many clients are at work.
+# Start pgbench with its clients at the gate.  %how is as for a Spinstress::Server::Gate.
 sub start
 {
-	my ($self, $clients) = @_;
-	my $deadline = time + $START_SECONDS;
+	my ($self, %how) = @_;
 
-	$self->{pgbench}->start($clients);
-	while (time < $deadline)
-	{
-		my $slice = $self->slice($SETTLING);
-
-		$self->{pgbench}->check;
-		next if @{ $slice->{clients} } < $clients || $slice->{transactions} == 0;
-		$self->slice($SETTLING_ON_TABLES) unless $self->{pgbench}{own};
-		return;
-	}
-	die "pgbench completed no transaction in $START_SECONDS s\n";
+	$self->stop;
+	$self->{gate} = Spinstress::Server::Gate->new($self->{pgbench}, %how, warm_up => $self->_warming(0));
+	return;
 }
 
-# Milliseconds for the slices of a load like that of this one, in which each client is to make so many transactions.
-sub suitable_ms
+sub stop
 {
-	my ($self, $slice, $per_client) = @_;
-	my $clients = @{ $slice->{clients} };
-	my $wanted = max($TRANSACTIONS_PER_SLICE, $per_client * $clients);
-	my $ms = $slice->{elapsed} / 1e6 * $wanted / max($slice->{transactions}, 1);
+	my ($self) = @_;
 
-	return ceil(
-		min(max($ms, $SHORTEST_MS, $MS_PER_TURN * $clients / $self->{server}->fact('usable_cpus')), $LONGEST_MS));
+	delete @$self{qw(gate cpu_ms)};
+	return $self->thaw;
 }
 
-# Some slices of one pgbench, as the spinstress_result of a step, with clients for workers and transactions for acquisitions.
-sub result
+# Stop the checkpointer and the like, lest their work fall into another server's slices.  No client
+# is stopped: between two slices they wait at the gate, and one that idles keeps its own time.
+sub freeze
 {
-	my ($self, $step, @slices) = @_;
-	my $began = $slices[0]{began};
-	my (%sum, @each);
+	my ($self) = @_;
 
-	$self->{pgbench}->check;
-	for my $slice (@slices)
-	{
-		die "a client of pgbench has gone\n" if @{ $slice->{clients} } < $step->{workers};
-		$sum{$_} += $slice->{$_} for qw(elapsed transactions aborts);
-		$each[$_] += $slice->{clients}[$_]{transactions} for 0 .. $#{ $slice->{clients} };
-	}
+	$self->{frozen} = $self->{background};
+	$self->{server}{cluster}->signal(STOP => @{ $self->{frozen} });
+	return;
+}
 
-	my $done = $sum{transactions};
-	return {
-		%$step{qw(strategy workload workers)},
-		started_at => strftime('%Y-%m-%dT%H:%M:%S', gmtime $began) . sprintf('.%06dZ', 1e6 * ($began - int $began)),
-		elapsed_ms => $sum{elapsed} / 1e6,
-		acquisitions => int($done + 0.5),
-		ns_per_op => $done ? $sum{elapsed} / $done : undef,
-		fairness => $done ? min($done**2 / $step->{workers} / sum0(map { $_**2 } @each), 1) : undef,
-		warnings => [
-			$done ? () : 'too few acquisitions: no transaction was completed in the run; use a longer --time',
-			$sum{aborts}
-			? "failed transactions: $sum{aborts} were rolled back, and are not counted; use a lower isolation level"
-			: ()
-		]
-	};
+sub thaw
+{
+	my ($self) = @_;
+	$self->{server}{cluster}->signal(CONT => @{ delete $self->{frozen} }) if $self->{frozen};
+	return;
+}
+
+sub _numbers_in
+{
+	my ($pid, $file) = @_;
+	return split ' ', (eval { read_file(sprintf '/proc/%d/%s', $pid, $file) } // '') =~ s/.*\) //sr;
+}
+
+# See which processes the server has, and return their CPU time so far, or undef if that is unknown.
+# The time of one that has gone, such as a parallel worker, is with the postmaster.
+sub _look_at_processes
+{
+	my ($self) = @_;
+	my %in_background = split /[|\n]/, $self->{server}->session->query(<<'END');
+SELECT pid, backend_type NOT IN ('client backend', 'parallel worker') FROM pg_stat_get_activity(NULL) WHERE pid <> pg_backend_pid()
+END
+	my $postmaster = $self->{server}{cluster}{started};
+	my @ns = map { (_numbers_in($_, 'schedstat'))[0] // () } $postmaster, keys %in_background;
+
+	$self->{background} = [ grep { $in_background{$_} eq 't' } keys %in_background ];
+	return @ns ? sum0(@ns) / 1e6 + 1000 * sum0((_numbers_in($postmaster, 'stat'))[ 13, 14 ]) / sysconf(_SC_CLK_TCK) : undef;
+}
+
+# Run a slice with a window of so many seconds, and return it as a Spinstress::Server::Tally takes it.
+# Returns nothing if a pass outlasts the "patience", in seconds.  "meanwhile" is code to call with the gate.
+sub slice
+{
+	my ($self, $seconds, %option) = @_;
+	my ($gate, $before) = @$self{qw(gate cpu_ms)};
+
+	$gate->open_for($seconds);
+	$option{meanwhile}->($gate) if $option{meanwhile};
+	return unless $gate->closes_within($option{patience} && 2 * $seconds + $option{patience});
+
+	my $slice = $gate->slice;
+	$self->{cpu_ms} = $self->_look_at_processes;
+	$slice->{used} = { defined $before && $self->{cpu_ms} >= $before ? (cpu_ms => $self->{cpu_ms} - $before) : () };
+	return $slice;
 }
 
 1;

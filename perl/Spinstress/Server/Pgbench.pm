@@ -6,13 +6,14 @@ use strict;
 use warnings;
 
 use File::Basename qw(basename);
+use File::Copy qw(cp);
 use List::Util qw(min);
 use POSIX ();
 
-use Spinstress::Cleanup qw(scratch_group temp_file);
+use Spinstress::Cleanup qw(temp_file);
 use Spinstress::Server;
 use Spinstress::Server::Session qw(literal);
-use Spinstress::System qw(read_file write_file spawn reap run);
+use Spinstress::System qw(read_file write_file run);
 
 our @BUILTINS = qw(select-only simple-update tpcb-like spinlock);
 
@@ -23,12 +24,8 @@ our $SPINLOCK_SCRIPT =
 
 my $MB_PER_SCALE = 16;
 
-# Clients that share a thread of pgbench's are fast or slow by which CPUs the scheduler has put
-# their backends on, and stay so.  A thread for each halves the scatter between two runs.
-my $THREADS_PER_CPU = 4;
-
-# How much of a script is run to learn what it does.
-my ($STUDY_MS, $MOST_PASSES) = (300, 1000);
+# pgbench's own limit, which is never reached.
+my $ENDLESS_SECONDS = 1e8;
 
 # pgbench has a file for each client, and some more.  Most versions do not raise their own limit.
 my $SPARE_FILES = 16;
@@ -76,139 +73,107 @@ sub start_server
 	return $server;
 }
 
+# The path and the weight of a --script.  As in pgbench, a weight follows the last "@", but a file may be named so too.
+sub split_script
+{
+	my ($given) = @_;
+	return !-f $given && $given =~ /^(.+)@(\d{1,9})\z/as ? ($1, 0 + $2) : ($given, 1);
+}
+
 # What the runs of this load have for their workload.  A report knows them by its first word.
 sub name
 {
 	my ($self) = @_;
+	my $scripts = join ' ', map { basename($_) =~ tr/=/ /r } @{ $self->{script} // [] };
 	my $load =
-		$self->{own} ? 'contending for the spinlock of the WAL insert position'
-	  : defined $self->{script} ? basename($self->{script}) =~ tr/=/ /r . ", scale $self->{scale}"
-	  : "$self->{builtin}, scale $self->{scale}";
+	  $self->{own}
+	  ? 'contending for the spinlock of the WAL insert position'
+	  : ($self->{builtin} // $scripts) . ", scale $self->{scale}";
 
 	return "pgbench $load" . ($self->{protocol} eq 'prepared' ? '' : ", $self->{protocol} protocol");
 }
 
-# Takes the command's options, and then the program and the server.  All servers are
-# driven by the same program, so that it cancels out.
+# pgbench gets a copy of a script, without a byte order mark, which it would send to the server.
+sub _add_script
+{
+	my ($self, $text, $path, $weight) = @_;
+	my $copy = temp_file();
+
+	write_file($copy->filename, $text =~ s/\A\xef\xbb\xbf//r);
+	push @{ $self->{copies} }, { file => $copy, path => $path, weight => $weight };
+	return;
+}
+
+# Takes the command's options, the server, and the installation whose pgbench is to be
+# used.  All servers are driven by the same program, so that it cancels out.
 sub new
 {
-	my ($class, $options, %self) = @_;
+	my ($class, $options, $server, $installation) = @_;
+	my $self = bless { %$options{qw(builtin script init scale protocol)}, server => $server, copies => [] }, $class;
+	my $library = $installation->library('spinstress_gate');
 
-	%self = (%self, %$options{qw(builtin script init scale protocol)});
-	my $own = ($self{builtin} // '') eq 'spinlock';
+	$self->{program} = $installation->program('pgbench');
+	$self->{own} = ($self->{builtin} // '') eq 'spinlock';
+	$self->_add_script($SPINLOCK_SCRIPT, 'spinlock', 1) if $self->{own};
+	for my $given (@{ $self->{script} // [] })
+	{
+		my ($path, $weight) = split_script($given);
+		$self->_add_script(read_file($path), $path, $weight);
+	}
 
-	# pgbench would take an "@" in the file's name for a weight, so it gets a copy.
-	$self{script_file} = temp_file() if $own || defined $self{script};
-	write_file($self{script_file}->filename, $own ? $SPINLOCK_SCRIPT : read_file($self{script})) if $self{script_file};
-	$self{own} = $own;
-	return bless \%self, $class;
-}
-
-sub _in_users_terms
-{
-	my ($self, $error) = @_;
-	return defined $self->{script} ? $error =~ s/\Q$self->{script_file}\E/$self->{script}/gr : $error;
-}
-
-sub _run
-{
-	my ($self, @command) = @_;
-	return eval { run(\@command, env => $self->{server}{cluster}->env) } // die $self->_in_users_terms($@);
-}
-
-sub _command
-{
-	my ($self, $clients, @limit) = @_;
-
-	return (
-		with_files_for($clients),
-		$self->{program},
-		'--no-vacuum',
-		"--protocol=$self->{protocol}",
-		"--client=$clients",
-		'--jobs=' . min($clients, $THREADS_PER_CPU * $self->{server}->fact('usable_cpus')),
-		@limit,
-		$self->{script_file} ? ("--file=$self->{script_file}", "--scale=$self->{scale}") : "--builtin=$self->{builtin}"
-	);
-}
-
-# Load the tables, and see at once whether the script works.
-sub set_up
-{
-	my ($self) = @_;
-
-	$self->_run($self->{program}, '--initialize', '--quiet', "--scale=$self->{scale}") unless $self->{own};
-	$self->_run($self->{server}{cluster}{installation}->program('psql'), qw(-X -q -v ON_ERROR_STOP=1 -f), $self->{init})
-	  if defined $self->{init};
-	($self->{first_ms}) = $self->run_alone(1) =~ /^latency average = ([\d.]+) ms/m;
+	# LD_PRELOAD cannot have a space in a path, so the library goes where it can be found by its name.
+	$self->{gate_library} = basename($library);
+	cp($library, $server->{cluster}{directory}) or die "could not copy $library: $!\n";
 	return $self;
 }
 
-# Have one client make so many transactions, with the same random numbers every time.
-sub run_alone
-{
-	my ($self, $transactions) = @_;
-	return $self->_run($self->_command(1, "--transactions=$transactions", '--random-seed=1'));
-}
-
-# How many passes through the user's script take only a moment; 0 for a built-in one.
-sub passes_to_study
+# Load the tables.
+sub set_up
 {
 	my ($self) = @_;
-	return defined $self->{script} ? min(POSIX::ceil($STUDY_MS / ($self->{first_ms} || 1)), $MOST_PASSES) : 0;
+	my $cluster = $self->{server}{cluster};
+
+	run([ $self->{program}, qw(--initialize --quiet), "--scale=$self->{scale}" ], env => $cluster->env)
+	  unless $self->{own};
+	return $self unless defined $self->{init};
+
+	run([ $cluster->{installation}->program('psql'), qw(-X -q -v ON_ERROR_STOP=1 -f), $self->{init} ],
+		env => $cluster->env);
+	$self->{server}->session->query('SET client_min_messages = error; VACUUM; RESET client_min_messages');
+	return $self;
 }
 
-# After a restart, clear away what earlier runs left, and bring the tables into memory again.
-# It takes any number of these objects, whose servers all do so at once.
-sub warm_up
+# The clients have the server's settings as the user gave them.  But their waiting
+# for the next slice is our doing, so it must not run into idle_session_timeout.
+sub env
 {
-	my (@pgbenches) = @_;
-	my @sessions = map { $_->{server}->session } grep { !$_->{own} } @pgbenches;
+	my ($self) = @_;
+	my $cluster = $self->{server}{cluster};
 
-	$_->submit(<<'END') for @sessions;
-SET client_min_messages = error;
-VACUUM;
-SET enable_seqscan = off;
-DO $$ BEGIN PERFORM sum(abalance) FROM public.pgbench_accounts WHERE aid > 0; EXCEPTION WHEN others THEN NULL; END $$;
-CHECKPOINT
-END
-	$_->output for @sessions;
-	return;
+	$self->{may_idle} //= $cluster->plain_session->query('SHOW idle_session_timeout') eq '0';
+	return { %{ $cluster->env }, PGOPTIONS => $self->{may_idle} ? '' : '-c idle_session_timeout=24d' };
 }
 
-# Put the load on, until stop() or the end of the command.
-sub start
+# The words that run the load without end.  Each client has a thread, in which it can wait by itself.
+sub command
 {
 	my ($self, $clients) = @_;
+	my @files = map { "--file=$_->{file}\@$_->{weight}" } @{ $self->{copies} };
 
-	$self->{log} = temp_file();
-	$self->{pid} = spawn(
-		[ $self->_command($clients, '--time=86400') ],
-		env => $self->{server}{cluster}->env,
-		group => scratch_group(),
-		stdout => $self->{log},
-		stderr => $self->{log});
-	return;
+	return (
+		with_files_for($clients), $self->{program},
+		'--no-vacuum', "--protocol=$self->{protocol}",
+		"--client=$clients", "--jobs=$clients",
+		"--time=$ENDLESS_SECONDS", @files ? (@files, "--scale=$self->{scale}") : "--builtin=$self->{builtin}");
 }
 
-sub stop
+# The error for a pgbench that has ended with this output, with the user's names for the scripts.
+sub failure
 {
-	my ($self) = @_;
-	my $pid = delete $self->{pid} or return;
+	my ($self, $output) = @_;
 
-	kill 'TERM', $pid;
-	reap($pid);
-	return;
-}
-
-# Die with its own words if the pgbench of start() has lost a client, or could not connect.
-sub check
-{
-	my ($self) = @_;
-	my $output = read_file($self->{log}->filename);
-
-	die $self->_in_users_terms("pgbench failed:\n$output") if $output =~ /^pgbench: (?:error|fatal): /m;
-	return;
+	$output =~ s/\Q$_->{file}\E/$_->{path}/g for @{ $self->{copies} };
+	return "pgbench failed:\n$output" =~ s/\n*\z/\n/r;
 }
 
 1;

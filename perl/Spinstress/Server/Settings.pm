@@ -14,7 +14,7 @@ my $UNTOLD = qr/^(?:port|listen_addresses|server_version\w*|shared_memory_size\w
 sub _read
 {
 	my ($server) = @_;
-	my @rows = $server->{cluster}->session->rows(<<'END');
+	my @rows = $server->{cluster}->plain_session->rows(<<'END');
 SELECT lower(name) AS name, current_setting(name) AS value, setting IS DISTINCT FROM boot_val AS changed,
     source ~ 'database|user' OR sourcefile LIKE '%.auto.conf' AS by_sql
 FROM pg_settings

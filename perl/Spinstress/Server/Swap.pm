@@ -1,54 +1,73 @@
 package Spinstress::Server::Swap;
 
 # A throwaway server under pgbench, in which strategies take turns as its way of waiting
-# for a spinlock.  Each turn is a slice, measured as if it were a run.  src/swap/ is the
-# library that makes this possible.
+# for a spinlock.  src/swap/ is the library that makes this possible.
 
 use strict;
 use warnings;
 
+use parent 'Spinstress::Server::Turns';
+
 use List::Util qw(max min sum0);
 
 use Spinstress::Command::Arguments;
+use Spinstress::Json qw(from_json);
 use Spinstress::Results::Waits;
 use Spinstress::Server::Load;
 use Spinstress::Server::Pgbench;
+use Spinstress::Server::Session qw(literal);
 use Spinstress::Server::Settings;
 use Spinstress::System qw(find_program inform);
 use Spinstress::Trace::Binary;
+use Spinstress::Trace::Share;
 
-my $TRANSACTIONS_PER_CLIENT = 4;
-my $FIRST_LOOK = '500ms';
+our $DECLARATIONS = <<'END';
+CREATE FUNCTION public.spinstress_wait_by(lock text, fields bytea) RETURNS void AS 'spinstress_swap' LANGUAGE C STRICT;
+CREATE FUNCTION public.spinstress_waits() RETURNS json AS 'spinstress_swap' LANGUAGE C
+END
 
-# A slice's part in the restart that begins a round.
-my $PREPARATION = '30ms';
-
-# $host is a throwaway server that stays as it is.  The options are the command's.
+# Takes the command's options, the experiment, and a throwaway server that stays as it is.
 sub new
 {
-	my ($class, $host, $options, $search) = @_;
+	my ($class, $options, $experiment, $host, $search) = @_;
 	my $installation = $host->{cluster}{installation};
 	my $program = $installation->program('pgbench');
-	my $self = bless { ways => [ $host->ways($options->{strategy}, $search) ], seen => {} }, $class;
+	my @ways = $host->ways($options->{strategy}, $search);
 
 	Spinstress::Command::Arguments::refuse("--pgbench needs $program, which is not installed") unless -x $program;
-	$self->{way_of} = { map { ($_->{strategy} => $_) } @{ $self->{ways} } };
-	$self->{cpus} = $host->fact('usable_cpus');
-	$self->{warnings} = _build_warnings($host);
-
 	inform("Setting up pgbench\n");
-	$self->{server} = Spinstress::Server::Pgbench::start_server($installation, $options);
-	$self->{load} = Spinstress::Server::Load->new(
-		$options,
-		server => $self->{server},
-		program => $program,
-		usual_way => $host->ways(['postgres']));
-	$self->{load}->study_script;
-	$self->{settings} = Spinstress::Server::Settings::noteworthy({ server => $self->{server} });
+	my $server = Spinstress::Server::Pgbench::start_server($installation, $options);
+	_swap_in($server);
 
-	my $suitable = $self->_look_at_load(max(@{ $options->{workers} // [ 2 * $self->{cpus} ] }));
-	$self->{duration} = defined $options->{time} ? "$options->{time} s" : $options->{duration} // $suitable;
+	my $self = $class->SUPER::new(
+		$options, $experiment,
+		server => $server,
+		loads => [ Spinstress::Server::Load->new($options, $server, $installation) ],
+		candidates => scalar @ways,
+		duration => $options->{duration},
+		strategies => [ map { $_->{strategy} } @ways ],
+		way_of => { map { ($_->{strategy} => $_) } @ways, $host->ways(['postgres']) },
+		warnings => _build_warnings($host),
+		settings => Spinstress::Server::Settings::noteworthy({ server => $server }));
+
+	# Tell the user at once whether the load waits at all.
+	$self->prepare($options->{workers});
+	inform(Spinstress::Results::Waits::sentence($self->_waits($_)), "\n") for values %{ $self->{seen} };
+	$self->rest;
 	return $self;
+}
+
+# Restart the server with the library, and fail unless the swap has taken effect.
+sub _swap_in
+{
+	my ($server) = @_;
+	my $others = $server->session->query('SHOW shared_preload_libraries');
+
+	$server->{cluster}->mark('spinstress_throwaway');
+	$server->{cluster}->configure(shared_preload_libraries => join ',', grep { length } 'spinstress_swap', $others);
+	$server->restart;
+	$server->session->query("$DECLARATIONS; SELECT public.spinstress_waits()");
+	return;
 }
 
 # What a run would say of the server's build holds for a slice too.
@@ -60,25 +79,25 @@ sub _build_warnings
 	return [ grep { /^\w+ build: / } @{ $run->{warnings} } ];
 }
 
-# Start the server afresh, and return once so many clients are at work.
-sub _begin_round
-{
-	my ($self, $clients) = @_;
-
-	$self->rest;
-	$self->{server}{cluster}->start;
-	$self->{resting} = 0;
-	$self->{load}{pgbench}->warm_up;
-	return $self->{load}->start($clients);
-}
-
-sub stop_load
+sub series
 {
 	my ($self) = @_;
-	return $self->{load}{pgbench}->stop;
+	return ($self->SUPER::series, strategies => $self->{strategies});
 }
 
-# Stop the server too, until the next round.
+sub turns_to_look_at
+{
+	my ($self) = @_;
+	return { candidate => 1, strategy => $self->{strategies}[0] };
+}
+
+sub load_of
+{
+	my ($self) = @_;
+	return $self->{loads}[0];
+}
+
+# Stop the server until the next round.
 sub rest
 {
 	my ($self) = @_;
@@ -89,41 +108,74 @@ sub rest
 	return;
 }
 
-# Tell the user at once whether the load waits at all.  Returns a length for its slices.
-sub _look_at_load
+# Each round begins with a restart anyway.
+sub restart
 {
-	my ($self, $clients) = @_;
-
-	$self->_begin_round($clients);
-	my $slice = $self->{load}->slice($FIRST_LOOK);
-	my $waits = $self->_waits(_add_up({ strategy => 'postgres', workers => $clients }, $slice));
-	my $ms = $self->{load}->suitable_ms($slice, $TRANSACTIONS_PER_CLIENT);
-
-	$self->rest;
-	inform(Spinstress::Results::Waits::sentence($waits), "\n");
-	return "${ms}ms";
+	return;
 }
 
-# What an experiment needs to know; see its add_slices().
-sub series
+sub begin_round
 {
 	my ($self) = @_;
-	return (
-		strategies => [ map { $_->{strategy} } @{ $self->{ways} } ],
-		workload => $self->{load}{pgbench}->name,
-		duration => $self->{duration},
-		preparation => $PREPARATION);
+
+	$self->rest;
+	$self->{server}{cluster}->start;
+	$self->{resting} = 0;
+	return $self->load_of->warm_up;
 }
 
-# Add a slice's waits to those of earlier ones.
-sub _add_up
+sub _wait_by
 {
-	my ($sum, $slice) = @_;
+	my ($self, $strategy) = @_;
+	return $self->{server}->session->query(sprintf 'SELECT public.spinstress_wait_by(%s::text, %s::bytea)',
+		map { literal($_) } @{ $self->{way_of}{$strategy} }{qw(lock fields)});
+}
 
-	$sum->{$_} += $slice->{$_} for qw(waits elapsed);
-	$sum->{timed} += $slice->{lead_in} * $sum->{workers};
-	$sum->{sites}{ $_->[0] } += $_->[1] for map { @{ $_->{sites} } } @{ $slice->{clients} };
-	return $sum;
+sub settle
+{
+	my ($self, $load, $clients, @arguments) = @_;
+
+	$self->_wait_by('postgres');
+	return $load->slice(@arguments);
+}
+
+sub take_turn
+{
+	my ($self, $turn, @arguments) = @_;
+
+	$self->_wait_by($turn->{strategy});
+	my $slice = $self->load_of->slice(@arguments) // return;
+	my $waits = from_json($self->{server}->session->query('SELECT public.spinstress_waits()'));
+
+	$slice->{used}{$_} = $waits->{$_} for qw(contended spins sleeps);
+	$turn->{longest_wait} = max($turn->{longest_wait} // 0, $waits->{longest});
+	$self->_note_waits($turn, $slice, $waits) if $turn->{candidate} == 1;
+	return $slice;
+}
+
+sub result_of
+{
+	my ($self, $turn) = @_;
+	my $result = $self->SUPER::result_of($turn);
+
+	unshift @{ $result->{warnings} }, @{ $self->{warnings} };
+	return { %$result, wait_max_ns => $turn->{longest_wait} };
+}
+
+# Add a slice of the baseline's to the earlier ones with so many clients.  Times are kept in milliseconds.
+sub _note_waits
+{
+	my ($self, $turn, $slice, $waits) = @_;
+	my @working = grep { $_->{works} } @{ $slice->{clients} } or return;
+	my $seen = $self->{seen}{ $turn->{workers} } //= { %$turn{qw(strategy workers)}, sites => {} };
+	my $ms = sum0(map { $_->{all_time} } @working) / 1e6;
+
+	$seen->{count} += $waits->{contended};
+	$seen->{seconds} += $ms / @working / 1000;
+	$seen->{sites}{ $_->[0] } += $_->[1] / 1e6 for @{ $waits->{sites} };
+	push @{ $seen->{waited} }, sum0(map { $_->[1] } @{ $waits->{sites} }) / 1e6;
+	push @{ $seen->{worked} }, $ms;
+	return;
 }
 
 # The function at a site such as "postgres+0x1234", if objdump can tell.
@@ -137,22 +189,24 @@ sub _function_at
 	return ($self->{binaries}{$path} //= Spinstress::Trace::Binary->new($path))->name_at(hex $offset) // $site;
 }
 
+# An item of spinlock_waits.  A wait that sleeps takes a millisecond or more, so with that
+# for a sample, the margin also allows for the few such waits that we may have missed.
 sub _waits
 {
-	my ($self, $sum) = @_;
-	my $sites = {};
+	my ($self, $seen) = @_;
+	my ($share, $margin) = Spinstress::Trace::Share::estimate(@$seen{qw(waited worked)});
+	my ($worked, %sites) = sum0 @{ $seen->{worked} };
 
-	$sites->{ $self->_function_at($_) } += $sum->{sites}{$_} for keys %{ $sum->{sites} // {} };
-	my $share = sub { min(sum0(@$sites{@_}) / ($sum->{timed} || 1), 1) };
-
+	$sites{ $self->_function_at($_) } += $seen->{sites}{$_} for keys %{ $seen->{sites} };
 	return {
-		%$sum{qw(workers strategy)},
+		%$seen{qw(workers strategy)},
 		cpus => $self->{cpus},
-		per_second => 1e9 * $sum->{waits} / $sum->{elapsed},
-		share => $share->(keys %$sites),
+		per_second => $seen->{count} / $seen->{seconds},
+		share => $share,
+		margin => $margin,
 		sites => [
-			map { +{ function => $_, share => $share->($_) } }
-			sort { $sites->{$b} <=> $sites->{$a} || $a cmp $b } keys %$sites
+			map { +{ function => $_, share => min($sites{$_} / $worked, 1) } }
+			sort { $sites{$b} <=> $sites{$a} || $a cmp $b } keys %sites
 		]
 	};
 }
@@ -164,25 +218,6 @@ sub findings
 	return (
 		spinlock_waits => [ map { $self->_waits($self->{seen}{$_}) } sort { $a <=> $b } keys %{ $self->{seen} } ],
 		server_settings => $self->{settings});
-}
-
-sub measure
-{
-	my ($self, $step) = @_;
-
-	$self->_begin_round($step->{workers}) unless $step->{same_crew};
-
-	my $slice = $self->{load}->slice($step->{duration}, $self->{way_of}{ $step->{strategy} });
-	my $result = $self->{load}->result($step, $slice);
-
-	_add_up($self->{seen}{ $step->{workers} } //= { %$step{qw(strategy workers)} }, $slice) if $step->{candidate} == 1;
-	return {
-		%$result,
-		%$slice{qw(spins sleeps)},
-		contended => $slice->{waits},
-		wait_max_ns => max(map { $_->{longest_wait} } @{ $slice->{clients} }),
-		warnings => [ @{ $self->{warnings} }, @{ $result->{warnings} } ]
-	};
 }
 
 1;

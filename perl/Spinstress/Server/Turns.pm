@@ -1,233 +1,264 @@
 package Spinstress::Server::Turns;
 
-# Several servers, each under its own pgbench, that take turns at the machine.
+# Candidates that take turns under pgbench: the base class of Spinstress::Server::Swap and ::Sides.
 #
-# In a server's slice, every process of the others is stopped, so that none of their
-# work can fall into it, be that a query or a checkpoint.  Short slices cancel the
-# machine's drift, but not the luck that a server has had in its start.  So all of
-# a server's slices in a round make just one run.
+# Short slices cancel the machine's drift, but not the luck that a server has had in its
+# start.  So all of a candidate's slices in a round make just one run.
+#
+# A subclass has "loads", and these methods:
+#   begin_round          makes sure that the servers are newly started
+#   load_of(turn)        the load of a turn, which has a candidate and its strategy
+#   take_turn(turn, ...) makes its slice; the further arguments are those of a load's slice()
+#   settle(load, ...)    the same for the slice before them, which is not measured
 
 use strict;
 use warnings;
 
-use List::Util qw(max sum0);
+use List::Util qw(all any max min);
 use POSIX qw(ceil);
-use Time::HiRes qw(sleep time);
+use Time::HiRes qw(time);
 
+use Spinstress::Results::Words qw(clients seconds);
 use Spinstress::Server::Load;
-use Spinstress::Server::Pgbench;
-use Spinstress::Server::Session qw(literal);
-use Spinstress::System qw(read_file inform);
-use Spinstress::Trace::WaitEvents;
+use Spinstress::Server::Look;
+use Spinstress::Server::Tally;
 
-my $USUAL_RUN_MS = 200;
-my $FIRST_LOOK = '200ms';
+# All times are in seconds.  A slice holds some of the load's slow passes.
+my ($SHORTEST_SLICE, $SLOW_PASSES_PER_SLICE) = (0.02, 5);
 
-# Clients whose sleeps ran out while they were stopped all go on in step.  So a slice
-# has many transactions of each, and begins after a random pause of up to this part of it.
-my $TRANSACTIONS_PER_CLIENT = 20;
-my $LONGEST_PAUSE = 0.1;
+# New backends fill their caches for at least this long.
+my $SETTLING = 0.04;
 
-# After each slice, we look at the wait events until we have seen this many clients.
-my $SAMPLES_PER_SLICE = 16;
+# A slice longer than this makes a whole run.  The schedule chooses the length of any other.
+my $LONG_SLICE = 0.1;
 
-# Each side has a label and a throwaway server.  The options are the command's.
+# A load that ages is measured as it is in its first minute.
+my $AGEING_RUN = 60;
+
+# For telling how long a verdict takes: the time of a run over its window, and enough rounds.
+my ($RUN_FACTOR, $ROUNDS_NEEDED) = (1.6, 10);
+
+# Takes the command's options, the experiment, and the subclass's fields.
 sub new
 {
-	my ($class, $options, @sides) = @_;
-	my $self = bless { sides => [ map { +{%$_} } @sides ], cold => 1 }, $class;
-	my $program = $sides[0]{server}{cluster}{installation}->program('pgbench');
+	my ($class, $options, $experiment, %self) = @_;
 
-	inform("Setting up pgbench\n");
-	$_->{load} = Spinstress::Server::Load->new($options, server => $_->{server}, program => $program)
-	  for @{ $self->{sides} };
-	Spinstress::Server::Load::study_script(map { $_->{load} } @{ $self->{sides} });
+	# Where the hammer runs too, --duration is in builds for that alone.
+	my $asked = defined $options->{time} ? "$options->{time} s" : $self{duration};
 
-	$self->_look_at_load(max(@{ $options->{workers} // [ 2 * $sides[0]{server}->fact('usable_cpus') ] }));
-	$self->{run_ms} = _asked_ms($options, $sides[0]{server}) // max($USUAL_RUN_MS, $self->{slice_ms});
+	return bless {
+		%self,
+		experiment => $experiment,
+		patience => scalar $experiment->time_limit,
+		asked => $asked && $experiment->seconds_in($asked),
+		cpus => $self{loads}[0]{server}->fact('usable_cpus'),
+		tallies => {}
+	}, $class;
+}
+
+# Why runs of so many seconds do not fit the time limit, and what would do.
+sub _too_slow
+{
+	my ($self, $reason, $run, $about) = @_;
+	my $needed = $ROUNDS_NEEDED * $RUN_FACTOR * $run * min($self->{candidates}, 5);
+
+	return sprintf '%s, so it needs a --time-limit of %s %s for each number of clients', $reason, $about,
+	  seconds($needed);
+}
+
+sub _pass_too_slow
+{
+	my ($self) = @_;
+	return $self->_too_slow(
+		'a pass took over ' . seconds($self->{patience}),
+		$SLOW_PASSES_PER_SLICE * $self->{patience},
+		'at least');
+}
+
+sub _refusal
+{
+	my ($self, $reason) = @_;
+	return sprintf "this load cannot be measured in %s, and gets no verdict: %s\n", seconds($self->{patience}), $reason;
+}
+
+# How to measure so many clients.  If that cannot be done in the time, it has the obstacle.
+sub _make_plan
+{
+	my ($self, $clients) = @_;
+	my @looks;
+
+	for my $turn ($self->turns_to_look_at)
+	{
+		my $slice = sub { $self->take_turn({ %$turn, workers => $clients }, $_[0], patience => $self->{patience}) };
+
+		push @looks,
+		  Spinstress::Server::Look::at($self->load_of($turn), $clients, $self->{patience}, $slice)
+		  // return { obstacle => $self->_pass_too_slow };
+	}
+
+	my $slow = max map { $_->{slow_pass} } @looks;
+	my $ages = !$self->{asked} && any { $_->{ages} } @looks;
+	my %plan = (
+		slice => max($SHORTEST_SLICE, $SLOW_PASSES_PER_SLICE * $slow),
+		idle_pass => max(map { $_->{idle_pass} // 0 } @looks),
+
+		# When each CPU is kept busy by one client and its backend, pinning them only
+		# takes away the scheduler's lapses.  Any other load would behave differently.
+		pin => $clients == $self->{cpus} && all { $_->{saturates} } @looks);
+
+	$plan{run} = $ages ? $AGEING_RUN : $plan{slice};
+	return \%plan if !defined $self->{patience} || 2 * $RUN_FACTOR * $plan{run} <= max($self->{patience}, 1);
+
+	my $reason =
+	  $ages
+	  ? 'it gets ever slower while a client keeps a transaction open, and unless --time is given, a run takes a minute'
+	  : sprintf 'with %s, its slow passes take %s', clients($clients), seconds($slow);
+	return { obstacle => $self->_too_slow($reason, $plan{run}, 'about') };
+}
+
+sub _start
+{
+	my ($self, $load, $clients) = @_;
+	return $load->start(clients => $clients, %{ $self->{plans}{$clients} }{qw(idle_pass pin)});
+}
+
+# Start the loads, in this order, and let them settle.  Returns false if a pass outlasts our patience.
+sub _start_loads
+{
+	my ($self, $clients, @loads) = @_;
+	my $plan = $self->{plans}{$clients};
+
+	$self->_start($_, $clients) for @loads;
+	for my $load (@loads)
+	{
+		# Only those that end a pass in this first slice have a part in the next.
+		$load->slice($plan->{slice}) if $plan->{idle_pass};
+		$self->settle($load, $clients, max($SETTLING, $plan->{slice} / 2), patience => $self->{patience}) or return 0;
+	}
+	return 1;
+}
+
+# See at once whether the load works and fits the time, with the most clients.  Then see how long a round takes to begin.
+sub prepare
+{
+	my ($self, $counts) = @_;
+	my $clients = max @{ $counts // [ 2 * $self->{cpus} ] };
+	my $plan = $self->{first_plan} = $self->{plans}{$clients} = $self->_make_plan($clients);
+
+	die $self->_refusal($plan->{obstacle}) if $plan->{obstacle};
+
+	my $began = time;
+	$self->restart;
+	$self->begin_round;
+	$self->{preparation} = (time - $began + @{ $self->{loads} } * max($SETTLING, $plan->{slice})) / $self->{candidates};
 	return $self;
 }
 
-# Where the hammer runs too, --duration is for that.
-sub _asked_ms
-{
-	my ($options, $server) = @_;
-	my $length = defined $options->{time} ? "$options->{time} s" : $options->{'pgbench-only'} && $options->{duration};
-
-	return $length
-	  ? 1000 * $server->session->query('SELECT extract(epoch FROM interval ' . literal($length) . ')')
-	  : undef;
-}
-
-# Choose a length for the slices, and see how long it takes to get ready for them.
-sub _look_at_load
-{
-	my ($self, $clients) = @_;
-	my $load = $self->{sides}[0]{load};
-
-	my $began = time;
-	$self->_warm_up;
-	my $warm = time;
-	$load->start($clients);
-
-	# The sides warm up together, and start their loads one by one.
-	$self->{preparation} = ($warm - $began) / @{ $self->{sides} } + time - $warm;
-	$self->{slice_ms} = $load->suitable_ms($load->slice($FIRST_LOOK), $TRANSACTIONS_PER_CLIENT);
-	$self->stop_load;
-	return;
-}
-
-# What an experiment needs to know; see its add_slices().
+# What an experiment needs to know, but for the strategies; see its add_slices().
 sub series
 {
 	my ($self) = @_;
+	my $run = $self->{first_plan}{run};
+
 	return (
-		strategies => [ ('pgbench') x @{ $self->{sides} } ],
-		workload => $self->{sides}[0]{load}{pgbench}->name,
-		duration => "$self->{run_ms} ms",
-		seconds => $self->{run_ms} / 1000,
-		preparation => sprintf('%.3f s', $self->{preparation}));
-}
-
-# Call it when the servers have been restarted.
-sub restarted
-{
-	my ($self) = @_;
-	$self->{cold} = 1;
-	return;
-}
-
-sub _warm_up
-{
-	my ($self) = @_;
-	Spinstress::Server::Pgbench::warm_up(map { $_->{load}{pgbench} } @{ $self->{sides} }) if delete $self->{cold};
-	return;
-}
-
-# Stop a server.  Its pgbench, and the few processes that are not in this view, then just wait for the others.
-sub _freeze
-{
-	my ($side) = @_;
-
-	$side->{frozen} = [ split /\n/, $side->{server}->session->query('SELECT pid FROM pg_stat_activity') ];
-	$side->{server}{cluster}->signal(STOP => @{ $side->{frozen} });
-	return;
-}
-
-sub _thaw
-{
-	my ($side) = @_;
-	$side->{server}{cluster}->signal(CONT => @{ delete $side->{frozen} // [] });
-	return;
+		workload => $self->{loads}[0]{pgbench}->name,
+		seconds => $self->{asked} || $run > $LONG_SLICE ? max($self->{asked} // 0, $run) : undef,
+		preparation => $self->{preparation});
 }
 
 sub stop_load
 {
 	my ($self) = @_;
-
-	for my $side (@{ $self->{sides} })
-	{
-		$side->{load}{pgbench}->stop;
-		_thaw($side);
-	}
+	$_->stop for @{ $self->{loads} };
 	return;
 }
 
-# Between two rounds the servers are idle anyway.
-sub rest
+# Add a slice to its run, and to all of its candidate's in that case.
+sub _keep
 {
+	my ($self, $turn, $slice) = @_;
+
+	$turn->{tally}->add($slice);
+	($self->{tallies}{ $turn->{workers} }{ $turn->{candidate} } //= Spinstress::Server::Tally->new)->add($slice)
+	  unless $turn->{screening};
 	return;
 }
 
-# A backend's own count of context switches is not to be had, so we count those of the whole machine.
-sub _context_switches
-{
-	return -r '/proc/stat' && read_file('/proc/stat') =~ /^ctxt (\d+)/m ? $1 : undef;
-}
-
-sub _take_turn
-{
-	my ($side, $clients, $ms) = @_;
-	my $events = $side->{wait_events}{$clients} //=
-	  Spinstress::Trace::WaitEvents->new($Spinstress::Trace::WaitEvents::CLIENTS);
-
-	_thaw($side);
-	sleep rand $LONGEST_PAUSE * $ms / 1000;
-
-	my $before = _context_switches();
-	my $slice = $side->{load}->slice("$ms ms");
-	$slice->{switches} = (_context_switches() - $before) * $slice->{elapsed} / 1e9 / (time - $slice->{began})
-	  if defined $before;
-
-	$events->look($side->{server}->session) for 1 .. ceil($SAMPLES_PER_SLICE / $clients);
-	_freeze($side);
-	return $slice;
-}
-
-# Make every side's run, beginning with that of this step.
+# Make the runs of these turns.  Returns why the load cannot be measured, if it cannot.
 sub _make_round
 {
-	my ($self, $step) = @_;
-	my @sides = @{ $self->{sides} };
-	my $turns = max(int($self->{run_ms} / $self->{slice_ms}), 1);
+	my ($self, $clients, $seconds, @turns) = @_;
 
-	push @sides, splice @sides, 0, $step->{candidate} - 1;
-	$self->_warm_up;
-	for my $side (@sides)
-	{
-		$side->{slices} = [];
-		$side->{load}->start($step->{workers});
-		_freeze($side);
-	}
-	for (1 .. $turns)
-	{
-		push @{ $_->{slices} }, _take_turn($_, $step->{workers}, sprintf '%.3f', $self->{run_ms} / $turns) for @sides;
-	}
+	$self->begin_round;
+	my $plan = $self->{plans}{$clients} //= $self->_make_plan($clients);
+	return $plan->{obstacle} if $plan->{obstacle};
 
-	for my $side (@sides)
-	{
-		my @switches = grep { defined } map { $_->{switches} } @{ $side->{slices} };
+	my %started;
+	$self->_start_loads($clients, grep { !$started{$_}++ } map { $self->load_of($_) } @turns)
+	  or return $self->_pass_too_slow;
 
-		$side->{result} = $side->{load}->result($step, @{ $side->{slices} });
-		$side->{result}{voluntary_switches} = int sum0 @switches if @switches;
+	# Clients that share a CPU take long to show how the scheduler treats them, so their runs are not cut up.
+	$seconds = max($seconds, $plan->{run});
+	my $slices = $clients > $self->{cpus} ? ceil($seconds / max($plan->{slice}, 1)) : int($seconds / $plan->{slice});
+
+	# Going back and forth cancels a steady drift.
+	for my $turn (map { $_ % 2 ? @turns : reverse @turns } 1 .. $slices)
+	{
+		$self->_keep($turn,
+			$self->take_turn($turn, $seconds / $slices, patience => $self->{patience}) // return $self->_pass_too_slow);
 	}
-	return $self->stop_load;
+	return;
 }
 
+# The result of a step.  The first of a round makes all of its runs.
 sub measure
 {
 	my ($self, $step) = @_;
+	my %given = %$step{qw(strategy workload workers)};
 
-	$self->_make_round($step) unless $step->{same_crew};
-	return $self->{sides}[ $step->{candidate} - 1 ]{result};
-}
-
-# What the clients of a side have waited for, as results.json has it.
-sub wait_events
-{
-	my ($self, $number) = @_;
-	my $seen = $self->{sides}[ $number - 1 ]{wait_events} // {};
-	my @counts;
-
-	for my $clients (sort { $a <=> $b } keys %$seen)
+	if (!$step->{same_crew})
 	{
-		my @events = map { +{ %$_{qw(type event share)} } } $seen->{$clients}->events;
-		push @counts, { workers => $clients, samples => $seen->{$clients}->samples, events => \@events };
+		my @turns = map { +{ %$step, %$_, tally => Spinstress::Server::Tally->new } } $self->{experiment}->round;
+		my $obstacle = $self->_make_round($step->{workers}, $self->{experiment}->seconds_in($step->{duration}), @turns);
+
+		$self->stop_load;
+		$self->{round} = { map { ($_->{candidate} => $_) } @turns };
+		$self->{refusal} = $obstacle && $self->_refusal($obstacle);
+
+		# This warning keeps the runs before it from having a verdict, wherever they are read.
+		return { %given, warnings => ["load not measurable: $obstacle"] } if $obstacle;
 	}
-	return \@counts;
+	return { %given, %{ $self->result_of($self->{round}{ $step->{candidate} }) } };
 }
 
-# Call some code while one side alone has its load, and return its value.
-sub while_running
+sub result_of
 {
-	my ($self, $number, $clients, $code) = @_;
+	my ($self, $turn) = @_;
+	return $turn->{tally}->result;
+}
 
-	$self->_warm_up;
-	my $value = eval { $self->{sides}[ $number - 1 ]{load}->start($clients); $code->() };
-	my $error = $@;
+# The error that is to end the experiment, if the last round has found the load not to be measurable.
+sub refusal
+{
+	my ($self) = @_;
+	return $self->{refusal};
+}
 
-	$self->stop_load;
-	return $value // die $error;
+# The items of "passes" in results.json, but for their batch.
+sub passes
+{
+	my ($self) = @_;
+	my @items;
+
+	for my $clients (sort { $a <=> $b } keys %{ $self->{tallies} })
+	{
+		my $tallies = $self->{tallies}{$clients};
+
+		push @items,
+		  { workers => $clients, candidate => $_, pinned => $self->{plans}{$clients}{pin} || 0, $tallies->{$_}->figures }
+		  for sort { $a <=> $b } keys %$tallies;
+	}
+	return @items;
 }
 
 1;

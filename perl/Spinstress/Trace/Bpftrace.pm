@@ -3,7 +3,7 @@ package Spinstress::Trace::Bpftrace;
 # Runs a bpftrace program so that it cannot outlive us.
 #
 # Probes last only as long as bpftrace does, and a Spinstress::Cleanup kills that
-# however we end.  Should that be killed too, every program ends by itself.
+# however we end.  Should that be killed too, the kernel does.
 
 use strict;
 use warnings;
@@ -15,6 +15,7 @@ use Time::HiRes qw(sleep);
 use Spinstress::Cleanup qw(temp_file);
 use Spinstress::Json qw(from_json);
 use Spinstress::System qw(read_file write_file find_program spawn reap);
+use Spinstress::Tether;
 
 my $POLL_SECONDS = 0.1;
 my $MAX_KEYS = 65_536;
@@ -34,11 +35,14 @@ sub _run_guarded
 	my ($program, $env, $pause) = @_;
 	my %files = (stdout => temp_file(), stderr => temp_file());
 	my $guard = Spinstress::Cleanup->new(sub { kill 'KILL', -$$ });
+	my $tether = Spinstress::Tether->new;
 	my $pid = spawn(
 		[ find_program('bpftrace'), qw(-f json -e), $program ], %files,
 		env => { %ENV, %$env },
+		inherit => $tether->end,
 		group => $guard->{group});
 
+	$tether->tie_to($pid, 'KILL');
 	if (!eval {
 			while (waitpid($pid, WNOHANG) == 0) { $pause ? $pause->() : sleep $POLL_SECONDS }
 			1;

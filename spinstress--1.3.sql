@@ -1,7 +1,7 @@
 -- complain if script is sourced in psql, rather than via CREATE EXTENSION
 \echo Use "CREATE EXTENSION spinstress" to load this file. \quit
 
--- The whole of version 1.2.  The upgrade scripts must lead to the very same
+-- The whole of version 1.3.  The upgrade scripts must lead to the very same
 -- objects, which t/014_upgrade.pl checks.
 --
 -- Users have tables of the composite types, and views and grants on the public
@@ -404,6 +404,14 @@ $$;
 COMMENT ON FUNCTION _spinstress_judge(float8[], float8[], float8, float8, float8)
 IS 'internal: a verdict no finer than the counts of acquisitions';
 
+CREATE FUNCTION _spinstress_judge_totals(
+    runs float8[], margin float8, risk float8,
+    OUT speedup float8, OUT ci_low float8, OUT ci_high float8, OUT p_value float8,
+    OUT wins int, OUT pairs int, OUT verdict text, OUT pairs_lacking float8)
+AS 'MODULE_PATHNAME', 'spinstress_judge_totals' LANGUAGE C IMMUTABLE STRICT;
+COMMENT ON FUNCTION _spinstress_judge_totals(float8[], float8, float8)
+IS 'internal: a verdict on a real load, from all its passes over all its time';
+
 
 --
 -- Summaries
@@ -460,6 +468,9 @@ IS 'internal: the same trials, unless they are refused';
 -- The baseline is found anew in each batch, on the same machine if it ran
 -- there.  Batches are pooled only where candidate and baseline are the same.
 --
+-- The hammer's runs are judged by their median, and those of pgbench by their
+-- totals, in which a run that made no pass counts too.
+--
 -- The planner cannot know how many rows there are.  A nested loop over them, or
 -- a merge join on only some of the keys, would take quadratic time.
 CREATE FUNCTION _spinstress_judge_cells(
@@ -482,7 +493,11 @@ SET plan_cache_mode = force_generic_plan AS $$
                wait_max_ns, started_at, warnings, seed, round, candidate, duration,
                coalesce(label, strategy) AS label, coalesce(workload, '') AS workload,
                coalesce(machine, '') AS machine,
-               coalesce(batch, '00000000-0000-0000-0000-000000000000') AS batch
+               coalesce(batch, '00000000-0000-0000-0000-000000000000') AS batch,
+               CASE WHEN (strategy = 'pgbench' OR starts_with(workload, 'pgbench '))
+                         AND (ns_per_op IS NOT NULL OR acquisitions = 0)
+                    THEN CASE WHEN elapsed_ms BETWEEN 1e-6 AND 1e12 THEN elapsed_ms
+                              WHEN ns_per_op IS NOT NULL THEN 1 ELSE 0 END END AS load_ms
         FROM (SELECT (t).* FROM (SELECT unnest(@extschema@._spinstress_checked(trials))) given(t)) t
     ), refusal AS MATERIALIZED (
         SELECT @extschema@._spinstress_refuse(
@@ -525,22 +540,23 @@ SET plan_cache_mode = force_generic_plan AS $$
                             r.baseline_strategy, t.workers, t.candidate, t.label, t.strategy,
                             t.machine, r.baseline_machine) AS id,
                t.*, r.base, r.baseline, r.baseline_strategy, r.baseline_machine,
-               b.ns_per_op AS baseline_ns,
+               b.ns_per_op AS baseline_ns, b.load_ms AS baseline_ms,
                CASE WHEN t.wait_max_ns > 0 AND b.wait_max_ns > 0 AND greatest(t.wait_max_ns, b.wait_max_ns) < 'Infinity'
                     THEN b.wait_max_ns END AS baseline_wait,
                @extschema@._spinstress_resolution(t.acquisitions, b.acquisitions) AS step
         FROM trial t
         LEFT JOIN against r USING (batch, workload, machine, candidate)
         LEFT JOIN (SELECT round, workers, candidate, batch, workload, machine,
-                          ns_per_op, acquisitions, wait_max_ns FROM trial) b
+                          ns_per_op, acquisitions, wait_max_ns, load_ms FROM trial) b
             ON (b.round, b.workers, b.candidate, b.batch, b.workload, b.machine) =
                (t.round, t.workers, r.base, t.batch, t.workload, r.baseline_machine)
-           AND t.candidate <> r.base AND t.ns_per_op IS NOT NULL
+           AND t.candidate <> r.base AND coalesce(t.ns_per_op, t.load_ms) IS NOT NULL
         WHERE (SELECT count(*) FROM refusal) = 0
     ), warned AS (
         -- A warning is stored behind the name of its kind; see src/leader/warnings.c.
         SELECT id, jsonb_agg(jsonb_build_object('kind', kind, 'runs', runs, 'example', example)
-                             ORDER BY kind) AS warnings
+                             ORDER BY kind) AS warnings,
+               min(left(example, 200)) FILTER (WHERE kind = 'load not measurable') AS unmeasurable
         FROM (SELECT id, split_part(warning, ': ', 1) AS kind, count(*) AS runs,
                      min(substr(warning, strpos(warning, ': ') + 2)) AS example
               FROM (SELECT id, unnest(warnings) FROM paired) w(id, warning)
@@ -558,6 +574,8 @@ SET plan_cache_mode = force_generic_plan AS $$
                stddev_samp(ns_per_op ORDER BY ns_per_op) AS stddev_ns,
                percentile_cont(ARRAY[0.5, 0.25, 0.75]) WITHIN GROUP (ORDER BY ns_per_op) AS q,
                min(ns_per_op) AS best_ns,
+               1e9 * sum(load_ms / ns_per_op ORDER BY load_ms, ns_per_op) FILTER (WHERE load_ms IS NOT NULL)
+                   / nullif(sum(load_ms ORDER BY load_ms) FILTER (WHERE load_ms IS NOT NULL), 0) AS passes_per_s,
                -- A rate takes only the runs that have both of its figures.  Those of
                -- pgbench all lack the involuntary switches.
                sum(spins) FILTER (WHERE acquisitions IS NOT NULL)
@@ -577,8 +595,11 @@ SET plan_cache_mode = force_generic_plan AS $$
                percentile_cont(ARRAY[0.5, 0.75]) WITHIN GROUP (ORDER BY wait_max_ns) AS longest_wait,
                max(wait_max_ns) AS wait_max_ns, sum(lost_updates) AS lost_updates,
                percentile_cont(0.5) WITHIN GROUP (ORDER BY step) AS step,
-               array_agg(baseline_ns) FILTER (WHERE baseline_ns IS NOT NULL) AS a,
-               array_agg(ns_per_op) FILTER (WHERE baseline_ns IS NOT NULL) AS b,
+               array_agg(baseline_ns) FILTER (WHERE baseline_ns IS NOT NULL AND load_ms IS NULL) AS a,
+               array_agg(ns_per_op) FILTER (WHERE baseline_ns IS NOT NULL AND load_ms IS NULL) AS b,
+               array_agg(ARRAY[coalesce(baseline_ns, 'Infinity'), baseline_ms, coalesce(ns_per_op, 'Infinity'), load_ms]
+                         ORDER BY load_ms, ns_per_op, baseline_ms, baseline_ns)
+                   FILTER (WHERE (baseline_ms, load_ms) IS NOT NULL) AS load_runs,
                array_agg(baseline_wait) FILTER (WHERE baseline_wait IS NOT NULL) AS wait_a,
                array_agg(wait_max_ns) FILTER (WHERE baseline_wait IS NOT NULL) AS wait_b,
                min(duration) AS shortest, max(duration) AS longest, max(round) AS rounds,
@@ -587,11 +608,17 @@ SET plan_cache_mode = force_generic_plan AS $$
         GROUP BY id
     ), judged AS (
         SELECT c.*, v.*
-        FROM (SELECT *, alpha / greatest(count(a) OVER (PARTITION BY CASE WHEN by_machine THEN baseline_machine END), 1) AS risk
-              FROM cell) c
+        FROM (SELECT *, alpha / greatest(count(coalesce(load_runs, a))
+                                         OVER (PARTITION BY CASE WHEN by_machine THEN baseline_machine END), 1) AS risk,
+                     min(unmeasurable) OVER (PARTITION BY baseline_machine, workload) AS obstacle
+              FROM cell LEFT JOIN warned USING (id)) c
         LEFT JOIN LATERAL (
-            SELECT * FROM @extschema@._spinstress_judge(c.a, c.b, c.step, margin, c.risk)
-            WHERE c.a IS NOT NULL
+            SELECT *, NULL::float8 AS load_pairs_lacking
+            FROM @extschema@._spinstress_judge(c.a, c.b, c.step, margin, c.risk)
+            WHERE c.a IS NOT NULL AND c.load_runs IS NULL AND c.obstacle IS NULL
+            UNION ALL
+            SELECT * FROM @extschema@._spinstress_judge_totals(c.load_runs, margin, c.risk)
+            WHERE c.load_runs IS NOT NULL AND c.obstacle IS NULL
             OFFSET 0) v ON true
     ), placed AS (
         -- With one worker and no think time, a few cycles are the pipeline's doing.
@@ -601,7 +628,7 @@ SET plan_cache_mode = force_generic_plan AS $$
     )
     SELECT c.id,
            ROW(c.workload, c.workers, c.candidate, c.label, c.strategy, c.n,
-               c.mean_ns, c.stddev_ns, c.q[1], c.q[2], c.q[3], c.best_ns, 1e9 / c.q[1],
+               c.mean_ns, c.stddev_ns, c.q[1], c.q[2], c.q[3], c.best_ns, coalesce(c.passes_per_s, 1e9 / c.q[1]),
                c.spins_per_op, c.sleeps_per_op, c.switches_per_s,
                c.fairness[1], c.wait_p999_ns, c.wait_max_ns, c.lost_updates,
                c.speedup, c.ci_low, c.ci_high, c.p_value, c.wins, c.pairs, c.verdict,
@@ -611,18 +638,20 @@ SET plan_cache_mode = force_generic_plan AS $$
            CASE WHEN c.verdict IS NOT NULL OR c.is_baseline THEN NULL
                 WHEN c.rounds IS NULL OR c.candidate IS NULL THEN 'its runs have no round and candidate to pair them by'
                 WHEN c.baseline IS NULL THEN 'its batch has no baseline'
+                WHEN c.obstacle IS NOT NULL THEN c.obstacle
                 WHEN c.n = 0 THEN 'none of its runs has a cost'
                 ELSE 'the baseline has no cost in any of its rounds' END,
            (c.lone_difference AND c.q[1] * abs(c.speedup - 1) < 4
             AND NOT bool_or(c.lone_difference AND c.thinks)
                     OVER (PARTITION BY c.baseline_machine, c.label, c.strategy, c.baseline, c.verdict)) IS TRUE,
-           c.risk, c.runs, coalesce(w.warnings, '[]'), c.fairness[2], c.longest_wait[1], c.longest_wait[2],
+           c.risk, c.runs, coalesce(c.warnings, '[]'), c.fairness[2], c.longest_wait[1], c.longest_wait[2],
            CASE WHEN c.verdict = 'faster' AND c.wait_a IS NOT NULL
                 THEN (@extschema@.spinstress_verdict(c.wait_a, c.wait_b, 0.1::float8, c.risk)).verdict END,
            c.shortest, c.longest, c.rounds, c.seed, c.began, c.ms / 1000,
            CASE WHEN c.verdict = 'inconclusive'
-                THEN @extschema@._spinstress_pairs_lacking(c.a, c.b, coalesce(c.step, 0), margin, c.risk) END
-    FROM placed c LEFT JOIN warned w USING (id)
+                THEN coalesce(c.load_pairs_lacking,
+                              @extschema@._spinstress_pairs_lacking(c.a, c.b, coalesce(c.step, 0), margin, c.risk)) END
+    FROM placed c
     ORDER BY c.id;
 $$;
 COMMENT ON FUNCTION _spinstress_judge_cells(spinstress_trial[], text, float8, float8, boolean)
@@ -848,6 +877,12 @@ RETURNS TABLE (
 AS 'MODULE_PATHNAME', 'spinstress_next_step' LANGUAGE C;
 COMMENT ON FUNCTION _spinstress_next_step(float8, float8, float8, float8, boolean)
 IS 'internal: take the outcome of a run, and say which comes next';
+
+CREATE FUNCTION _spinstress_round()
+RETURNS TABLE (candidate int, strategy text)
+AS 'MODULE_PATHNAME', 'spinstress_round' LANGUAGE C;
+COMMENT ON FUNCTION _spinstress_round()
+IS 'internal: the runs of the current round, in their order';
 
 -- The report says once what the server would say at every run.
 CREATE FUNCTION _spinstress_make_step(

@@ -1,0 +1,124 @@
+package Spinstress::Server::Gate;
+
+# A running pgbench, whose clients make passes only in the slices that we ask for.
+# src/gate/ is the library that holds them back in between.  It ends when the object goes.
+
+use strict;
+use warnings;
+
+use IO::Handle ();
+use IO::Select ();
+use List::Util qw(sum0);
+use Socket qw(AF_UNIX SOCK_STREAM PF_UNSPEC);
+use Time::HiRes qw(time);
+
+use Spinstress::Cleanup qw(scratch_group temp_file);
+use Spinstress::System qw(read_file spawn reap);
+use Spinstress::Tether;
+
+# The lead-in takes this part of the window's time.
+my $LEAD_IN_SHARE = 0.2;
+
+# The library knows the log by this name, and opens no file for it.
+my $LOG_PREFIX = '/spinstress-gate';
+
+# What the library tells of each client.  Times are in nanoseconds.
+my @CLIENT_FIELDS = qw(backend works passes failed elapsed latency all_passes all_time all_squares);
+
+# Takes a Spinstress::Server::Pgbench, and what src/gate/hooks.c is told: clients, idle_pass in seconds, pin and warm_up.
+sub new
+{
+	my ($class, $pgbench, %how) = @_;
+	my $self = bless { pgbench => $pgbench, owner => $$, log => temp_file(), tether => Spinstress::Tether->new }, $class;
+	my $cluster = $pgbench->{server}{cluster};
+
+	socketpair $self->{socket}, my $theirs, AF_UNIX, SOCK_STREAM, PF_UNSPEC or die "could not create a socket: $!\n";
+	$self->{socket}->autoflush(1);
+
+	# Ctrl-Z does not reach this group, so it never stops a client within a pass.  We just ask for no more slices.
+	$self->{pid} = spawn(
+		[ $pgbench->command($how{clients}), '--log', "--log-prefix=$LOG_PREFIX" ],
+		env => {
+			%{ $pgbench->env },
+			LD_PRELOAD => join(' ', $ENV{LD_PRELOAD} // (), $pgbench->{gate_library}),
+			LD_LIBRARY_PATH => join(':', $cluster->{directory}, $ENV{LD_LIBRARY_PATH} || ()),
+			SPINSTRESS_CLIENTS => $how{clients},
+			SPINSTRESS_IDLE_PASS => sprintf('%.0f', 1e9 * ($how{idle_pass} // 0)),
+			SPINSTRESS_PIN => $how{pin} ? 1 : 0,
+			SPINSTRESS_WARM_UP => $how{warm_up}
+		},
+		group => scratch_group(),
+		inherit => $self->{tether}->end,
+		stdin => $theirs,
+		stdout => $self->{log},
+		stderr => $self->{log});
+	$self->{tether}->tie_to($self->{pid}, 'KILL');
+	return $self;
+}
+
+# Begin a slice whose window has so many seconds.  The first waits until all clients are connected.
+sub open_for
+{
+	my ($self, $seconds) = @_;
+
+	local $SIG{PIPE} = 'IGNORE';
+	$self->{began} = time;
+	printf { $self->{socket} } "%.0f %.0f\n", 1e9 * $LEAD_IN_SHARE * $seconds, 1e9 * $seconds;
+	return;
+}
+
+# Wait for the slice to end, but at most so many seconds, or for undef without a limit.  Returns whether it has.
+sub closes_within
+{
+	my ($self, $seconds) = @_;
+
+	local $! = 0;
+	return 1 if IO::Select->new($self->{socket})->can_read($seconds);
+	die $Spinstress::System::INTERRUPTED if $!{EINTR};
+	return 0;
+}
+
+# Each client is measured between two ends of its own passes, and so for a time of its own.  Weighted
+# by the clients' speeds so far, those times give one in which all passes have their true rate.
+sub _common_time
+{
+	my ($self, @clients) = @_;
+	my @weights = map { $clients[$_]{works} * (1 + ($self->{ever}[$_] // 0)) } 0 .. $#clients;
+
+	$self->{ever}[$_] += $clients[$_]{all_passes} for 0 .. $#clients;
+	return sum0(map { $weights[$_] * $clients[$_]{elapsed} } 0 .. $#clients) / (sum0(@weights) || 1);
+}
+
+# The slice that has ended: when it began, its clients, the nanoseconds that
+# elapsed for the measured passes, and for each latency how many passes had it.
+sub slice
+{
+	my ($self) = @_;
+	my $line = readline $self->{socket};
+
+	die $self->{pgbench}->failure(read_file($self->{log}->filename)) unless defined $line && $line =~ /\n/;
+
+	my @parts = split /;/, $line;
+	my %latencies = split ' ', pop @parts;
+	my @clients = map { my %client; @client{@CLIENT_FIELDS} = split ' '; \%client } @parts;
+
+	return {
+		began => $self->{began},
+		clients => \@clients,
+		elapsed => $self->_common_time(@clients),
+		latencies => \%latencies
+	};
+}
+
+sub DESTROY
+{
+	my ($self) = @_;
+	return unless $self->{pid} && $self->{owner} == $$;
+
+	local ($?, $!) = (0, 0);
+	kill 'KILL', $self->{pid};
+	reap($self->{pid});
+	return;
+}
+
+1;

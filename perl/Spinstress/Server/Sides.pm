@@ -1,0 +1,151 @@
+package Spinstress::Server::Sides;
+
+# Several servers, each with its own pgbench, that take turns at the machine.
+
+use strict;
+use warnings;
+
+use parent 'Spinstress::Server::Turns';
+
+use Time::HiRes qw(time);
+
+use Spinstress::Server::Load;
+use Spinstress::System qw(read_file inform);
+use Spinstress::Trace::WaitEvents;
+
+# While a load settles, we look at its wait events so many times, from this part of the slice on.
+my ($LOOKS_PER_ROUND, $FIRST_LOOK) = (12, 0.4);
+
+# Takes the command's options, the experiment, and the throwaway servers.
+sub new
+{
+	my ($class, $options, $experiment, @servers) = @_;
+
+	inform("Setting up pgbench\n");
+	return $class->SUPER::new(
+		$options, $experiment,
+		loads => [ map { Spinstress::Server::Load->new($options, $_, $servers[0]{cluster}{installation}) } @servers ],
+		candidates => scalar @servers,
+		duration => $options->{'pgbench-only'} && $options->{duration})->prepare($options->{workers});
+}
+
+sub series
+{
+	my ($self) = @_;
+	return ($self->SUPER::series, strategies => [ ('pgbench') x $self->{candidates} ]);
+}
+
+sub turns_to_look_at
+{
+	my ($self) = @_;
+	return map { +{ candidate => $_ } } 1 .. $self->{candidates};
+}
+
+sub load_of
+{
+	my ($self, $turn) = @_;
+	return $self->{loads}[ $turn->{candidate} - 1 ];
+}
+
+# The experiment has this called before each pass, so the rounds of one pass share a start.
+sub restart
+{
+	my ($self) = @_;
+
+	$_->{server}->restart for @{ $self->{loads} };
+	$self->{warm} = 0;
+	return;
+}
+
+sub begin_round
+{
+	my ($self) = @_;
+	Spinstress::Server::Load::warm_up(@{ $self->{loads} }) unless $self->{warm}++;
+	return;
+}
+
+# Between two rounds the servers are idle anyway.
+sub rest
+{
+	return;
+}
+
+# A backend's own count of context switches is not to be had, so we count those of the whole machine.
+sub _context_switches
+{
+	return (read_file('/proc/stat') =~ /^ctxt (\d+)/m)[0] // 0;
+}
+
+sub _slice_of
+{
+	my ($load, @arguments) = @_;
+
+	$load->thaw;
+	my $before = _context_switches();
+	my $slice = $load->slice(@arguments) // return;
+
+	$slice->{used}{voluntary_switches} = _context_switches() - $before;
+	$load->freeze;
+	return $slice;
+}
+
+sub take_turn
+{
+	my ($self, $turn, @arguments) = @_;
+	return _slice_of($self->load_of($turn), @arguments);
+}
+
+# Looking at the wait events would slow the clients down, so it is done while they are not measured.
+sub settle
+{
+	my ($self, $load, $clients, $seconds, @options) = @_;
+	my $events = $load->{wait_events}{$clients} //=
+	  Spinstress::Trace::WaitEvents->new($Spinstress::Trace::WaitEvents::CLIENTS);
+	my $look = sub {
+		my ($gate) = @_;
+		my $end = time + $seconds;
+
+		$gate->closes_within($FIRST_LOOK * $seconds);
+		for (1 .. $LOOKS_PER_ROUND)
+		{
+			last if $gate->closes_within(rand $seconds / $LOOKS_PER_ROUND) || time > $end;
+			$events->look($load->{server}->session);
+		}
+	};
+
+	return _slice_of($load, $seconds, @options, meanwhile => $look);
+}
+
+# What the clients of a side have waited for, as results.json has it.
+sub wait_events
+{
+	my ($self, $number) = @_;
+	my $seen = $self->{loads}[ $number - 1 ]{wait_events} // {};
+	my @counts;
+
+	for my $clients (sort { $a <=> $b } keys %$seen)
+	{
+		my @events = map { +{ %$_{qw(type event share)} } } $seen->{$clients}->events;
+		push @counts, { workers => $clients, samples => $seen->{$clients}->samples, events => \@events };
+	}
+	return \@counts;
+}
+
+# Call some code while one side alone has its load, for at most so many seconds, and return its value.
+sub while_running
+{
+	my ($self, $number, $clients, $seconds, $code) = @_;
+	my $load = $self->{loads}[ $number - 1 ];
+	my $value = eval {
+		$self->begin_round;
+		$load->start(clients => $clients, pin => $self->{plans}{$clients}{pin});
+		$load->{gate}->open_for($seconds);
+		$code->();
+	};
+	my $error = $@;
+
+	$self->stop_load;
+	return $value // die $error;
+}
+
+1;

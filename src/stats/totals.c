@@ -1,0 +1,162 @@
+/*-------------------------------------------------------------------------
+ *
+ * totals.c
+ *	  The speedup of a real load, as all its passes over all its time.
+ *
+ * A long run of pgbench pays for every slow pass, however rare.  The median of short runs
+ * would miss those that fall into fewer than half of them, so here the runs are added up.
+ * The interval is Student's, for the logarithm of the speedup.  By the delta method, each
+ * pair moves that by its shares of the four sums, taken with their signs.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "miscadmin.h"
+
+#include "stats/totals.h"
+
+/* Rounding leaves a standard error uncertain by much less than this, so none is smaller. */
+#define LEAST_ERROR 1e-6
+
+#define BISECTIONS 50
+
+static const double Signs[PAIR_FIGURES] = {1, -1, -1, 1};
+
+/* With fewer rounds, even winning them all may be luck, so no test gives a verdict. */
+int
+FewestRounds(double risk)
+{
+	return (int) ceil(log2(2 / risk));
+}
+
+void
+AddToTotals(Totals *totals, RunTotal baseline, RunTotal candidate)
+{
+	double figures[] = {candidate.passes, candidate.time, baseline.passes, baseline.time};
+
+	totals->pairs++;
+	for (int i = 0; i < PAIR_FIGURES; i++)
+	{
+		totals->sums[i] += figures[i];
+		for (int j = 0; j < PAIR_FIGURES; j++)
+			totals->products[i][j] += figures[i] * figures[j];
+	}
+}
+
+double
+CandidateTime(const Totals *totals)
+{
+	return totals->sums[1];
+}
+
+/* NaN unless both sides have made passes. */
+double
+TotalSpeedup(const Totals *totals)
+{
+	double speedup = totals->sums[0] / totals->sums[1] / (totals->sums[2] / totals->sums[3]);
+
+	return isfinite(log(speedup)) ? speedup : NAN;
+}
+
+/* The standard error of the speedup's logarithm; NaN with one pair. */
+static double
+StandardError(const Totals *totals)
+{
+	double squares = 0;
+
+	for (int i = 0; i < PAIR_FIGURES; i++)
+		for (int j = 0; j < PAIR_FIGURES; j++)
+			squares +=
+				Signs[i] * Signs[j] * totals->products[i][j] / totals->sums[i] / totals->sums[j];
+	if (totals->pairs < 2 || !isfinite(squares))
+		return NAN;
+	return fmax(sqrt(fmax(squares, 0) * totals->pairs / (totals->pairs - 1)), LEAST_ERROR);
+}
+
+/*
+ * The probability that Student's t lies beyond sqrt(degrees) * tan(angle), on either side.
+ * For whole degrees of freedom, that is a finite series in the angle's cosine.
+ */
+static double
+StudentTail(double angle, int degrees)
+{
+	double cosine = cos(angle);
+	bool odd = degrees % 2 != 0;
+	double term = odd ? cosine : 1;
+	double sum = 0;
+
+	CHECK_FOR_INTERRUPTS();
+	for (int power = odd; power <= degrees - 2; power += 2)
+	{
+		sum += term;
+		term *= cosine * cosine * (power + 1) / (power + 2);
+	}
+	return fmax(1 - (odd ? (angle + sin(angle) * sum) / M_PI_2 : sin(angle) * sum), 0);
+}
+
+/* How far an interval with this risk reaches from the speedup, in logarithms. */
+static double
+Reach(const Totals *totals, double risk)
+{
+	int degrees = totals->pairs - 1;
+	double low = 0;
+	double high = M_PI_2;
+
+	for (int i = 0; i < BISECTIONS; i++)
+	{
+		double middle = (low + high) / 2;
+
+		if (StudentTail(middle, degrees) >= risk)
+			low = middle;
+		else
+			high = middle;
+	}
+	return sqrt(degrees) * tan(high) * StandardError(totals);
+}
+
+double
+TotalPValue(const Totals *totals)
+{
+	double t = fabs(log(TotalSpeedup(totals))) / StandardError(totals);
+
+	return isnan(t) ? NAN : StudentTail(atan2(t, sqrt(totals->pairs - 1)), totals->pairs - 1);
+}
+
+SpeedupInterval
+TotalInterval(const Totals *totals, double risk, int fewest_pairs)
+{
+	double factor = exp(Reach(totals, risk));
+	SpeedupInterval interval = {TotalSpeedup(totals) / factor, TotalSpeedup(totals) * factor};
+
+	if (totals->pairs < fewest_pairs || !isfinite(log(interval.low) + log(interval.high)))
+		return (SpeedupInterval){NAN, NAN};
+	return interval;
+}
+
+/* The verdict's name; NULL if it is open. */
+const char *
+VerdictOfInterval(SpeedupInterval interval, double margin)
+{
+	if (interval.low >= 1 / (1 + margin) && interval.high <= 1 + margin)
+		return "equivalent";
+	if (interval.low > 1)
+		return "faster";
+	return interval.high < 1 ? "slower" : NULL;
+}
+
+/* About how many more pairs a verdict takes, if the speedup and the scatter stay as they are. */
+double
+TotalPairsLacking(const Totals *totals, double margin, double risk)
+{
+	double difference = fabs(log(TotalSpeedup(totals)));
+	double room = fmax(difference, log1p(margin) - difference);
+	double needed = totals->pairs * pow(Reach(totals, risk) / room, 2);
+
+	/* Until there is an interval, the scatter is hardly known. */
+	if (totals->pairs < FewestRounds(risk))
+		needed = FewestRounds(risk);
+	return fmax(needed - totals->pairs, 0);
+}
