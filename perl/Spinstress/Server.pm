@@ -46,23 +46,23 @@ sub session
 	return $self->{session} //= $self->_find_extension($self->{connect}->());
 }
 
+# This and the next take any number of servers, which all do so at once.
 sub stop
 {
-	my ($self) = @_;
+	my (@servers) = @_;
 
-	$self->disconnect;
-	$self->{cluster}->stop('fast') or die "could not stop the server\n";
+	$_->disconnect for @servers;
+	$_->() or die "could not stop the server\n" for map { $_->{cluster}->begin_stop('fast') } @servers;
 	return;
 }
 
 # A new postmaster gets other addresses and other pages.
 sub restart
 {
-	my ($self) = @_;
+	my (@servers) = @_;
 
-	$self->stop;
-	$self->{cluster}->renew_executable;
-	$self->{cluster}->start;
+	stop(@servers);
+	$_->() for map { $_->{cluster}->renew_executable; $_->{cluster}->begin_start } @servers;
 	return;
 }
 

@@ -93,11 +93,11 @@ ChooseLength(const Series *series, int workers, double shortening)
 	int turns = Turns(workers, series->cpus);
 	RunLength length = {.duration = series->duration};
 
-	/* Measuring for as long as it takes to prepare is the best trade of runs against their length. */
+	/* Where a start is dear, longer runs make better use of it. */
 	if (series->sliced)
 	{
 		if (length.duration == 0)
-			length.duration = Max(turns > 1 ? turns * CROWDED_LOAD : SHORTEST_LOAD, series->preparation);
+			length.duration = Max(turns > 1 ? turns * CROWDED_LOAD : SHORTEST_LOAD, series->preparation / 2);
 		length.total = (int64) (SLICE_FACTOR * (double) length.duration) + series->preparation;
 		return length;
 	}

@@ -126,10 +126,8 @@ sub run
 	my @sides = map { _start($labels[$_], $installations[$_], $options) } 0 .. $#labels;
 	my $scheduler = Spinstress::Server->throwaway($installations[0], $options->{workers});
 	my $turns;
-	my $restart = sub {
-		return $turns->restart if $turns;
-		$_->{server}->restart for @sides;
-	};
+	my @servers = map { $_->{server} } @sides;
+	my $restart = sub { $turns ? $turns->restart : Spinstress::Server::restart(@servers) };
 
 	# Setting up pgbench and tracing it take the rest of a minute, which is
 	# enough for narrow intervals only at a few client counts.
@@ -141,7 +139,7 @@ sub run
 
 	# pgbench comes last in a pass, so that the restart clears away what work it leaves.
 	_add_microbenchmarks($experiment, $options, @sides) unless $options->{'pgbench-only'};
-	$turns = Spinstress::Server::Sides->new($options, $experiment, map { $_->{server} } @sides) if $options->{pgbench};
+	$turns = Spinstress::Server::Sides->new($options, $experiment, @servers) if $options->{pgbench};
 	$experiment->add_slices(sub { $sides[ $_[0] - 1 ] }, $turns) if $turns;
 
 	my @examined = Spinstress::Server::Inspection::examine(@installations);

@@ -215,8 +215,8 @@ sub _pid_file
 	return $self->_read("$self->{data}/postmaster.pid");
 }
 
-# Returns pg_ctl's status and output, or success as soon as some code says that it is done.
-# pg_ctl looks only every 100 ms, which is slow for an experiment with a restart in each round.
+# Start pg_ctl, and return code that waits for it.  That returns pg_ctl's status and output, or success as soon as
+# $done says so.  pg_ctl looks only every 100 ms, which is slow for an experiment with a restart in each round.
 sub _pg_ctl
 {
 	my ($self, $done, @arguments) = @_;
@@ -229,28 +229,41 @@ sub _pg_ctl
 		stderr => $to);
 	close $to;
 
-	while (waitpid($pid, WNOHANG) == 0)
-	{
-		sleep $POLL_SECONDS;
-		next unless $done->();
-		kill 'KILL', $pid;
-		reap($pid);
-		return 0;
-	}
-	return ($?, join '', <$from>);
+	return sub {
+		while (waitpid($pid, WNOHANG) == 0)
+		{
+			sleep $POLL_SECONDS;
+			next unless $done->();
+			kill 'KILL', $pid;
+			reap($pid);
+			return 0;
+		}
+		return ($?, join '', <$from>);
+	};
 }
 
-# After a crash, the last postmaster's file is still there.
-sub start
+# Returns code that waits until the server is up.  After a crash, the last postmaster's file is still there.
+sub begin_start
 {
 	my ($self) = @_;
 	my $stale = $self->_pid_file;
 	my $ready = sub { my $file = $self->_pid_file; $file ne $stale && $file =~ /^ready *$/m };
-	my ($status, $output) = $self->_pg_ctl($ready, 'start', '-p', $self->{postgres}, '-l', $self->{log});
+	my $wait = $self->_pg_ctl($ready, 'start', '-p', $self->{postgres}, '-l', $self->{log});
 
-	die "could not start the server:\n" . ($self->logged || $output) if $status;
-	$self->{started} = $self->postmaster;
-	return $self->_as_signaller(sub { $self->{tether}->tie_to($self->{started}, 'QUIT') });
+	return sub {
+		my ($status, $output) = $wait->();
+
+		die "could not start the server:\n" . ($self->logged || $output) if $status;
+		$self->{started} = $self->postmaster;
+		$self->_as_signaller(sub { $self->{tether}->tie_to($self->{started}, 'QUIT') });
+		return;
+	};
+}
+
+sub start
+{
+	my ($self) = @_;
+	return $self->begin_start->();
 }
 
 sub postmaster
@@ -277,12 +290,19 @@ sub signal
 		});
 }
 
-# Returns whether the server is down.
-sub stop
+# Returns code that waits, and tells whether the server is down.
+sub begin_stop
 {
 	my ($self, $mode, $seconds) = @_;
-	return 1 unless $self->postmaster;
-	return ($self->_pg_ctl(sub { !$self->postmaster }, 'stop', '-m', $mode, '-t', $seconds // 20))[0] == 0;
+	my $wait = $self->postmaster && $self->_pg_ctl(sub { !$self->postmaster }, 'stop', '-m', $mode, '-t', $seconds // 20);
+
+	return sub { !$wait || ($wait->())[0] == 0 };
+}
+
+sub stop
+{
+	my ($self, @how) = @_;
+	return $self->begin_stop(@how)->();
 }
 
 1;

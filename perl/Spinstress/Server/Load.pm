@@ -7,6 +7,7 @@ use warnings;
 
 use List::Util qw(sum0);
 use POSIX qw(sysconf _SC_CLK_TCK);
+use Time::HiRes qw(time);
 
 use Spinstress::Server::Gate;
 use Spinstress::Server::Pgbench;
@@ -31,6 +32,14 @@ FROM (SELECT r.*, pg_relation_size(relation) AS size, sum(pg_relation_size(relat
       WINDOW smallest_first AS (ORDER BY pg_relation_size(relation), relation)) r
 WHERE upto - size < pg_size_bytes(current_setting('shared_buffers'))
 END
+
+my $PROCESSES = <<'END';
+SELECT pid, (backend_type NOT IN ('client backend', 'parallel worker'))::int
+FROM pg_stat_get_activity(NULL) WHERE pid <> pg_backend_pid()
+END
+
+# Asking for that list after every short slice would take too much of the time.
+my $LIST_SECONDS = 0.1;
 
 # Takes the command's options, and then the server and the installation that has the pgbench.
 sub new
@@ -87,7 +96,7 @@ sub stop
 {
 	my ($self) = @_;
 
-	delete @$self{qw(gate cpu_ms)};
+	delete @$self{qw(gate cpu_ms processes)};
 	return $self->thaw;
 }
 
@@ -96,8 +105,9 @@ sub stop
 sub freeze
 {
 	my ($self) = @_;
+	my $processes = $self->_processes;
 
-	$self->{frozen} = $self->{background};
+	$self->{frozen} = [ grep { $processes->{$_} } keys %$processes ];
 	$self->{server}{cluster}->signal(STOP => @{ $self->{frozen} });
 	return;
 }
@@ -115,19 +125,25 @@ sub _numbers_in
 	return split ' ', (eval { read_file(sprintf '/proc/%d/%s', $pid, $file) } // '') =~ s/.*\) //sr;
 }
 
-# See which processes the server has, and return their CPU time so far, or undef if that is unknown.
-# The time of one that has gone, such as a parallel worker, is with the postmaster.
-sub _look_at_processes
+# The pids of the server's processes, each with whether it works in the background.
+sub _processes
 {
 	my ($self) = @_;
-	my %in_background = split /[|\n]/, $self->{server}->session->query(<<'END');
-SELECT pid, backend_type NOT IN ('client backend', 'parallel worker') FROM pg_stat_get_activity(NULL) WHERE pid <> pg_backend_pid()
-END
-	my $postmaster = $self->{server}{cluster}{started};
-	my @ns = map { (_numbers_in($_, 'schedstat'))[0] // () } $postmaster, keys %in_background;
 
-	$self->{background} = [ grep { $in_background{$_} eq 't' } keys %in_background ];
-	return @ns ? sum0(@ns) / 1e6 + 1000 * sum0((_numbers_in($postmaster, 'stat'))[ 13, 14 ]) / sysconf(_SC_CLK_TCK) : undef;
+	return $self->{processes} if $self->{processes} && time - $self->{listed} < $LIST_SECONDS;
+	$self->{listed} = time;
+	return $self->{processes} = { split /[|\n]/, $self->{server}->session->query($PROCESSES) };
+}
+
+# The server's CPU time so far; 0 if the kernel does not tell.  That of a process
+# which has gone, such as a parallel worker, is with the postmaster.
+sub _cpu_ms
+{
+	my ($self) = @_;
+	my $postmaster = $self->{server}{cluster}{started};
+	my $ns = sum0 map { (_numbers_in($_, 'schedstat'))[0] // () } $postmaster, keys %{ $self->_processes };
+
+	return $ns && $ns / 1e6 + 1000 * sum0((_numbers_in($postmaster, 'stat'))[ 13, 14 ]) / sysconf(_SC_CLK_TCK);
 }
 
 # Run a slice with a window of so many seconds, and return it as a Spinstress::Server::Tally takes it.
@@ -142,8 +158,8 @@ sub slice
 	return unless $gate->closes_within($option{patience} && 2 * $seconds + $option{patience});
 
 	my $slice = $gate->slice;
-	$self->{cpu_ms} = $self->_look_at_processes;
-	$slice->{used} = { defined $before && $self->{cpu_ms} >= $before ? (cpu_ms => $self->{cpu_ms} - $before) : () };
+	$self->{cpu_ms} = $self->_cpu_ms;
+	$slice->{used} = { $before ? (cpu_ms => $self->{cpu_ms} - $before) : () };
 	return $slice;
 }
 

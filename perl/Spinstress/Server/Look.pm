@@ -6,6 +6,7 @@ use strict;
 use warnings;
 
 use List::Util qw(max sum0);
+use POSIX qw(sysconf _SC_CLK_TCK);
 use Time::HiRes qw(time);
 
 use Spinstress::Server::Session qw(literal);
@@ -19,17 +20,17 @@ my $FOREVER = 1e6;
 # Clients that sleep are left out if they can have at most this share of the passes.
 my $IDLERS_SHARE = 0.01;
 
-# The CPUs are saturated if they idle for less than this share of the time.
-my $SPARE_SHARE = 0.1;
+# The CPUs are saturated if they are busy for this share of the time, which includes that between the slices.
+my $SATURATED = 0.85;
 
 # Beside an open transaction, a load is watched for this long to see whether it keeps this share of its speed.
 my ($AGEING, $KEPT_SHARE) = (3, 0.85);
 
-# The machine's CPU time so far, in ticks: all of it, and that in which a CPU was idle.
-sub _ticks
+# The seconds that this machine's CPUs have not idled so far.
+sub _busy_seconds
 {
 	my @ticks = split ' ', (read_file('/proc/stat') =~ /^cpu (.*)/)[0];
-	return (sum0(@ticks[ 0 .. 7 ]), $ticks[3] + $ticks[4]);
+	return sum0(@ticks[ 0 .. 2, 5 .. 7 ]) / sysconf(_SC_CLK_TCK);
 }
 
 sub _count_backends
@@ -66,26 +67,30 @@ sub _ages
 }
 
 # Run so many clients of a Spinstress::Server::Load, by code that makes a slice of so many seconds.  Returns
-# nothing if a pass outlasts the patience.  Otherwise it tells the slow_pass, whether the clients saturate the
-# CPUs, and whether the load ages.  If some clients only idle, idle_pass tells them from the others.
+# nothing if a pass outlasts the patience.  Otherwise it tells the slow_pass, whether to pin the
+# clients, and whether the load ages.  If some clients only idle, idle_pass tells them from the others.
 sub at
 {
 	my ($load, $clients, $patience, $slice) = @_;
 	my $tally = Spinstress::Server::Tally->new;
 
-	# With this, every client makes its first pass without being waited for.
-	$load->start(clients => $clients, idle_pass => $FOREVER);
+	# If each CPU is kept busy by one client and its backend, pinning them only takes away
+	# the scheduler's lapses.  Any other load would behave differently.
+	my $may_pin = $clients == $load->{server}->fact('usable_cpus');
+
+	# With this idle_pass, every client makes its first pass without being waited for.
+	$load->start(clients => $clients, idle_pass => $FOREVER, pin => $may_pin);
 	$slice->($LOOK / $SLICES_PER_LOOK) // return;
 
-	my ($began, @before) = (time, _ticks());
+	my ($began, $before) = (time, _busy_seconds());
 	until (time - $began >= $LOOK && $tally->total('all_passes') && _may_leave_out($load, $tally, time - $began))
 	{
 		return if defined $patience && time - $began > $LOOK + $patience;
 		$tally->add($slice->(max($LOOK / $SLICES_PER_LOOK, $tally->slow_pass)) // return);
 	}
 
-	my ($all, $idle) = map { $_ - shift @before } _ticks();
-	my %look = (slow_pass => $tally->slow_pass, saturates => $idle < $SPARE_SHARE * $all);
+	my $busy_cpus = (_busy_seconds() - $before) / (time - $began);
+	my %look = (slow_pass => $tally->slow_pass, pin => $may_pin && $busy_cpus > $SATURATED * $clients);
 
 	%look = (%look, idle_pass => time - $began, ages => _ages($load, $tally, $slice)) if $tally->idlers;
 	$load->stop;

@@ -9,6 +9,7 @@ use parent 'Spinstress::Server::Turns';
 
 use Time::HiRes qw(time);
 
+use Spinstress::Server;
 use Spinstress::Server::Load;
 use Spinstress::System qw(read_file inform);
 use Spinstress::Trace::WaitEvents;
@@ -52,7 +53,7 @@ sub restart
 {
 	my ($self) = @_;
 
-	$_->{server}->restart for @{ $self->{loads} };
+	Spinstress::Server::restart(map { $_->{server} } @{ $self->{loads} });
 	$self->{warm} = 0;
 	return;
 }

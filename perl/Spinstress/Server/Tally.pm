@@ -93,7 +93,7 @@ sub result
 	my ($self) = @_;
 	my ($passes, $failed, $all) = map { $self->total($_) } qw(passes failed all_passes);
 	my $began = $self->{began};
-	my %used = map { ($_ => $self->{used}{$_} * ($passes + $failed) / ($all || 1)) } keys %{ $self->{used} };
+	my %used = map { ($_ => max($self->{used}{$_}, 0) * ($passes + $failed) / ($all || 1)) } keys %{ $self->{used} };
 
 	$_ = int $_ + 0.5 for @used{ grep { $_ ne 'cpu_ms' } keys %used };
 	return {
@@ -126,7 +126,7 @@ sub figures
 		idle_clients => scalar(() = $self->idlers),
 		latency_ns => $passes ? $self->total('latency') / $passes : undef,
 		latency_p99_ns => scalar $self->_percentile(0.99),
-		cpu_ns => $all && defined $self->{used}{cpu_ms} ? 1e6 * $self->{used}{cpu_ms} / $all : undef);
+		cpu_ns => $all && defined $self->{used}{cpu_ms} ? 1e6 * max($self->{used}{cpu_ms}, 0) / $all : undef);
 }
 
 1;

@@ -23,11 +23,12 @@ use Spinstress::Server::Load;
 use Spinstress::Server::Look;
 use Spinstress::Server::Tally;
 
-# All times are in seconds.  A slice holds some of the load's slow passes.
-my ($SHORTEST_SLICE, $SLOW_PASSES_PER_SLICE) = (0.02, 5);
+# All times are in seconds.  The shorter the slices, the more of the machine's noise they cancel.  But one has
+# to hold some of the load's slow passes, and unless the clients are pinned, the scheduler has to place them.
+my ($SLOW_PASSES_PER_SLICE, $PINNED_SLICE, $UNPINNED_SLICE) = (5, 0.005, 0.025);
 
 # New backends fill their caches for at least this long.
-my $SETTLING = 0.04;
+my $SETTLING = 0.03;
 
 # A slice longer than this makes a whole run.  The schedule chooses the length of any other.
 my $LONG_SLICE = 0.1;
@@ -89,24 +90,23 @@ sub _make_plan
 
 	for my $turn ($self->turns_to_look_at)
 	{
-		my $slice = sub { $self->take_turn({ %$turn, workers => $clients }, $_[0], patience => $self->{patience}) };
+		my $turn_of = sub { $self->take_turn({ %$turn, workers => $clients }, $_[0], patience => $self->{patience}) };
 
 		push @looks,
-		  Spinstress::Server::Look::at($self->load_of($turn), $clients, $self->{patience}, $slice)
+		  Spinstress::Server::Look::at($self->load_of($turn), $clients, $self->{patience}, $turn_of)
 		  // return { obstacle => $self->_pass_too_slow };
 	}
 
 	my $slow = max map { $_->{slow_pass} } @looks;
 	my $ages = !$self->{asked} && any { $_->{ages} } @looks;
+	my $pin = all { $_->{pin} } @looks;
+	my $slice = max($pin ? $PINNED_SLICE : $UNPINNED_SLICE, $SLOW_PASSES_PER_SLICE * $slow);
 	my %plan = (
-		slice => max($SHORTEST_SLICE, $SLOW_PASSES_PER_SLICE * $slow),
-		idle_pass => max(map { $_->{idle_pass} // 0 } @looks),
+		pin => $pin,
+		slice => $slice,
+		run => $ages ? $AGEING_RUN : $slice,
+		idle_pass => max(map { $_->{idle_pass} // 0 } @looks));
 
-		# When each CPU is kept busy by one client and its backend, pinning them only
-		# takes away the scheduler's lapses.  Any other load would behave differently.
-		pin => $clients == $self->{cpus} && all { $_->{saturates} } @looks);
-
-	$plan{run} = $ages ? $AGEING_RUN : $plan{slice};
 	return \%plan if !defined $self->{patience} || 2 * $RUN_FACTOR * $plan{run} <= max($self->{patience}, 1);
 
 	my $reason =
