@@ -145,9 +145,20 @@ TABLE brief;
 -- The time that would decide a verdict on builds includes their starts.
 SELECT strategy, substring(spinstress_brief(array_agg(t)) FROM 'About .* in all')
 FROM (SELECT strategy, 'pgbench mine.sql' workload, 2 workers, candidate, round, 200 elapsed_ms,
-             CASE WHEN candidate = 1 THEN 100 WHEN round % 4 = 0 THEN 110 ELSE 90 END ns_per_op
+             CASE WHEN candidate = 1 THEN 100 WHEN round % 3 = 0 THEN 110 ELSE 90 END ns_per_op
       FROM unnest('{postgres,pgbench}'::text[]) strategy, generate_series(1, 2) candidate, generate_series(1, 12) round) t
 GROUP BY 1 ORDER BY 1;
+ROLLBACK;
+
+-- A large lead is told even if the pairs are too few for a verdict.
+BEGIN;
+TRUNCATE cell;
+INSERT INTO cell (candidate, strategy, workers, costs) VALUES
+    (1, 'postgres', 2, '{541}'), (2, 'tas', 2, '{100}'), (1, 'postgres', 4, '{697}'), (2, 'tas', 4, '{100}');
+SELECT substring(spinstress_brief(array_agg(t)) FROM '^.*?\.\n') FROM trial t WHERE round <= 5;
+SELECT _spinstress_recommendation(array_agg(t)) FROM trial t WHERE round <= 5;
+UPDATE cell SET costs = '{1000}' WHERE candidate = 2;
+SELECT substring(spinstress_brief(array_agg(t)) FROM '^.*?\.\n') FROM trial t WHERE round <= 5;
 ROLLBACK;
 
 -- A candidate may have the baseline's label.

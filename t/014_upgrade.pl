@@ -13,7 +13,8 @@ use TestServer;
 
 my %RELEASED = (
 	'spinstress--1.0.sql' => 'c75197a292c5538c0e2314f627e01390',
-	'spinstress--1.0--1.1.sql' => '93eb0ec7b7c4255cb7b95d6c0ed2b86f');
+	'spinstress--1.0--1.1.sql' => '93eb0ec7b7c4255cb7b95d6c0ed2b86f',
+	'spinstress--1.1--1.2.sql' => '51378125588918af569da5cfb525365e');
 is(md5_hex(read_file($_)), $RELEASED{$_}, "the released $_ is unchanged") for sort keys %RELEASED;
 
 my $server = TestServer->new;
@@ -48,6 +49,7 @@ my $granted = 'spinstress_run, spinstress_trials, spinstress_sweep, spinstress_c
 my %VERSIONS = (
 	'1.0' => [ \%calls, $granted ],
 	'1.1' => [ +{ %calls, %added_in_1_1 }, "$granted, spinstress_settle, spinstress_tune" ]);
+$VERSIONS{'1.2'} = $VERSIONS{'1.1'};
 
 sub connect_to
 {

@@ -103,6 +103,33 @@ FROM generate_series(1, 6) seed, attempt('10s', seed) short, unnest('{1,0.25}'::
 END
 ok($enough > 0.5 && $quarter < 0.5, "in that time $enough of them are decided, and in a quarter of it $quarter");
 
+# Experiments under pgbench.  Returns the share with some verdict of a kind, and their mean and longest seconds.
+sub under_pgbench
+{
+	my ($verdicts, $experiments, $cost, $limit, $may_overrun) = @_;
+
+	return split /\|/, $server->query(<<"END");
+SELECT round(avg((verdict IN ($verdicts))::int), 3), round(avg(seconds)), round(max(seconds))
+FROM generate_series(1, $experiments) seed, LATERAL (
+    SELECT array_agg(ARRAY[costs[1], 1, costs[2], 1]) AS runs, extract(epoch FROM max(clock)) AS seconds
+    FROM (SELECT array_agg(ns_per_op ORDER BY candidate) AS costs, max(clock) AS clock
+          FROM probe_schedule(false, '{2}', '{a 1 1, b $cost 1}', '$limit', seed, 0.04, 0, may_overrun => $may_overrun, first_is_sliced => true) t
+          GROUP BY round) rounds) experiment,
+    _spinstress_judge_totals(runs, 0, 0.05)
+END
+}
+
+($false) = under_pgbench(q{'faster', 'slower'}, 1000, 1, '45s', 'true');
+cmp_ok($false, '<=', 0.055, "under pgbench, with overtime, $false of the experiments have a false verdict");
+
+my @kept = under_pgbench(q{'faster'}, 200, 0.99, '45s', 'false');
+my @extended = under_pgbench(q{'faster'}, 200, 0.99, '45s', 'true');
+ok($kept[2] <= 45 && $extended[2] > 45 && $extended[2] <= 60 && $extended[0] > $kept[0],
+	"only a default limit gives way, by a third, and decides more: @kept, and @extended");
+
+my @clear = under_pgbench(q{'faster'}, 20, 0.2, '10min', 'false');
+ok($clear[1] >= 30 && $clear[2] < 60, "even a clear verdict has 15 s of each side's before it stops early: @clear");
+
 # How often each strategy is recommended, in 20 searches among these and 45 like the baseline.
 sub recommended
 {

@@ -127,7 +127,7 @@ holds(
 		my ($trials, $columns) = wild_trials(@letters);
 		my $text = literal(to_json($trials));
 		my %about = map { ($_ => odd_json(3, @letters)) }
-		  grep { chance(0.1) } qw(command cautions remarks waits items machines phrases modes);
+		  grep { chance(0.1) } qw(command cautions remarks waits items machines phrases cells);
 		my %values = (
 			rows => 'ARRAY(SELECT t FROM ' . pick(qw(given given typed)) . ' t)',
 			trials => 'ARRAY(SELECT t::spinstress_trial FROM typed t)',
@@ -207,6 +207,8 @@ my @CLAIMS = (
 	[ qr/not shown to differ.* beyond a few cycles/, sub { !having('faster|slower', $_[0]) } ],
 	[ qr/differs from .* by over 2%|is within 2% of/, sub { having('equivalent', $_[0]) == @{ $_[0] } } ],
 	[ qr/[Nn]othing (?:is|was) decided/, sub { !having('faster|slower|equivalent|pipeline', $_[0]) } ],
+	[ qr/but that is not yet a verdict/, sub { having('inconclusive', $_[0]) == @{ $_[0] } } ],
+	[ qr/is ahead of .* at about ([\d.]+)x/, sub { $_[1] > 1 && $_[1] == min map { $_->{speedup} } @{ $_[0] } } ],
 	[ qr/^There is no verdict/, sub { !@{ $_[0] } } ],
 	[
 		qr/^Use /,

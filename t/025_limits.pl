@@ -57,7 +57,7 @@ SELECT max(clock) FILTER (WHERE round_began) < '1s' FROM (
 END
 
 is($server->query(<<'END'), 't|t', 'slices are dear, but get their rounds beside the hammer, and keep the limit');
-SELECT max(round) FILTER (WHERE workload = 'load 1') >= 0.9 * max(round), max(clock) < '45.5s'
+SELECT max(round) FILTER (WHERE workload = 'pgbench') >= 0.9 * max(round), max(clock) < '45.5s'
 FROM probe_schedule(false, '{2}', '{a 1 1, b 1 1}', '45s', 1, margin => 0, workloads => 3, first_is_sliced => true)
 END
 

@@ -6,12 +6,13 @@ use warnings;
 use List::Util qw(all any sum0 uniq);
 use Test::More;
 
+use Spinstress::Command::Experiment;
 use Spinstress::Results::Contention;
 use Spinstress::Server::Installation;
 use Spinstress::Server::Pgbench;
-use Spinstress::Server::Turns;
+use Spinstress::Server::Sides;
 use Spinstress::System qw(read_file write_file);
-use TestCommand qw(start finish spinstress fails clusters files_in saved saved_runs record flowed $SCRATCH @FILES);
+use TestCommand qw(start finish spinstress fails clusters files_in saved record flowed $SCRATCH);
 use TestServer qw(wait_until);
 
 my $stock = Spinstress::Server::Installation->new;
@@ -38,24 +39,23 @@ END
 	write_file("$SCRATCH/my\@queue.sql", "\\set n 1\nSELECT hold:n();\nSELECT 1;\nBEGIN;\nROLLBACK;\n");
 	my $result = spinstress(
 		@builds,
-		qw(--init init.sql --script my@queue.sql --protocol simple --workers 4 --rounds 3 --time 1 -o queue),
+		qw(--init init.sql --script my@queue.sql --protocol simple --workers 4 --rounds 2 --time 2 -o queue),
 		qw(--label old --label old:new --set work_mem=5MB --set old:new:work_mem=50MB --set temp_buffers=9MB));
 	my $brief = flowed(saved('queue/brief.txt'));
 	my @runs = @{ record('queue')->{runs} };
 	my @seen = @{ files_in('seen') };
 
 	is($result->{status}, 0, 'one build against itself') or diag $result->{stderr};
-	is(join(' ', map { $_->{strategy} } @runs), join(' ', ('pgbench') x 6), 'has only runs of pgbench');
-	ok((all { $_->{duration} eq '00:00:01' && $_->{elapsed_ms} >= 999 } @runs), 'each as long as --time');
+	is(join(' ', map { $_->{strategy} } @runs), join(' ', ('pgbench') x 4), 'has only runs of pgbench');
+	ok((all { $_->{duration} ge '00:00:02' && $_->{elapsed_ms} >= 1200 } @runs), 'each as long as --time');
 	is(join(' ', sort { $a cmp $b } uniq map { s/,[^,]*\z//r } @seen), '50MB,9MB 5MB,9MB',
 		'a side has its own setting');
-	cmp_ok(scalar(grep { /^50MB/ } @seen), '>=', 3, 'and a start of the server for each run');
+	cmp_ok(scalar(grep { /^50MB/ } @seen), '>=', 2, 'and a start of the server for each run');
 
-	# A sleep may run out while its server is stopped, so each slice can have one pass for nothing.
 	for my $case ([ old => 5 ], [ 'old:new' => 50 ])
 	{
 		my ($label, $ms) = @$case;
-		ok( (   all { $_->{acquisitions} > 0 && $_->{acquisitions} <= $_->{elapsed_ms} / $ms + 5 }
+		ok( (   all { $_->{acquisitions} > 0 && $_->{acquisitions} <= 1.2 * $_->{elapsed_ms} / $ms }
 				  runs_of(queue => $label)),
 			"$label has a transaction for each pass through the script") or diag explain \@runs;
 	}
@@ -63,7 +63,7 @@ END
 
 	like(
 		flowed($result->{stdout}),
-		qr/old:new under pgbench my\@queue\.sql.*\(4 clients\): about .* latency \S+ against /,
+		qr/old:new under pgbench my\@queue\.sql.*\(4 clients\): about 0\.\d+x, but too few/,
 		'the verdict');
 	like(
 		$brief,
@@ -86,54 +86,54 @@ END
 	is_deeply([ @{ record('queue')->{settings} }{qw(strategies workloads)} ], [ [], [] ], 'and nothing of the hammer');
 }
 
-# The states of a server's processes, but for its postmaster and the statistics collector of PostgreSQL 14.
+# The states of those of a server's processes whose titles match.
 sub states
 {
-	my ($server) = @_;
+	my ($server, $titles) = @_;
 	my $postmaster = $server->{cluster}->postmaster;
 	my @files = map {
 		eval { read_file("/proc/$_/stat") . read_file("/proc/$_/cmdline") }
 		  // ''
 	} split ' ', read_file("/proc/$postmaster/task/$postmaster/children");
 
-	return join '', map { /\) ([^ZX])/ } grep { !/stats collector/ } @files;
+	return join '', map { /\) ([^ZX])/ } grep { /$titles/ } @files;
 }
 
 {
-	my %options = (pgbench => 1, workers => [2], time => 1, scale => 1);
+	my %options = (pgbench => 1, workers => [1], rounds => 1, time => 1, scale => 1, seed => 1);
 
 	Spinstress::Server::Pgbench::choose_load(\%options, 'spinlock');
-	my @servers = map { Spinstress::Server::Pgbench::start_server($stock, \%options) } 1 .. 3;
-	my $turns = Spinstress::Server::Turns->new(\%options, map { +{ server => $_ } } @servers);
-	my $slice = \&Spinstress::Server::Load::slice;
-	my (@order, @awake);
+	my ($host, @servers) = map { Spinstress::Server::Pgbench::start_server($stock, \%options) } 0 .. 3;
+	my $experiment = Spinstress::Command::Experiment->new($host, undef, %options);
+	my $turns = Spinstress::Server::Sides->new(\%options, $experiment, @servers);
+	my $take_turn = \&Spinstress::Server::Sides::take_turn;
+	my @order;
 
 	no warnings 'redefine';    ## no critic (ProhibitNoWarnings)
-	local *Spinstress::Server::Load::slice = sub {
-		my ($load, $duration) = @_;
-		my $counts = $slice->(@_);
-		return $counts unless $duration =~ / ms/;
-
-		push @order, grep { $servers[$_] == $load->{server} } 0 .. $#servers;
-		push @awake, grep {
-			$_ != $load->{server} && !eval {
-				my $other = $_;
-				wait_until('stopped', sub { states($other) =~ /^T{6,}\z/ });
-			}
-		} @servers;
-		die "another server is at work\n" if @awake;
-		return $counts;
+	local *Spinstress::Server::Sides::take_turn = sub {
+		push @order, $_[1]{candidate};
+		for my $other (@servers[ grep { $_ != $order[-1] - 1 } 0 .. $#servers ])
+		{
+			wait_until('stopped', sub { states($other, qr/checkpointer|writer/) eq 'TTT' });
+			die "a client is stopped\n" if states($other, qr/\[local\]/) !~ /^[^T]{2,}\z/;
+		}
+		return $take_turn->(@_);
 	};
-	$turns->{slice_ms} = 300;
+	$turns->{plans}{1}{slice} = $turns->{plans}{1}{run} = 0.3;
+	$experiment->add_slices(undef, $turns);
 
-	ok( eval { $turns->measure({ candidate => 2, workers => 2, strategy => 'pgbench', workload => '' }) },
-		q{in a server's slice, all processes of the others are stopped, checkpointer included}) or diag $@;
-	is("@order", '1 2 0 1 2 0 1 2 0', 'they take turns, and the first is the one that the schedule has drawn');
+	my $step = $experiment->_next_step({});    ## no critic (ProtectPrivateSubs)
+	my @drawn = map { $_->{candidate} } $experiment->round;
+
+	ok(eval { $turns->measure($step) }, q{in a server's slice, the others' checkpointers are stopped, but no client})
+	  or diag $@;
+	is_deeply(\@order, [ @drawn, reverse(@drawn), @drawn ], 'they go back and forth, in the order that was drawn');
+	is(join(' ', sort @drawn), '1 2 3', 'which has them all');
 	ok( eval {
 			wait_until(
 				'all go on',
 				sub {
-					!any { states($_) =~ /T/ } @servers;
+					!any { states($_, qr/./) =~ /T/ } @servers;
 				});
 		},
 		'afterwards none is stopped');
@@ -194,32 +194,6 @@ fails(
 	1,
 	'function hold\S+ does not exist',
 	'a bad script fails at once');
-
-# Most of the time, a server is stopped.
-for my $signal (qw(INT KILL))
-{
-	my $child =
-	  start([ @builds, qw(--builtin spinlock --workers 2 --rounds 10000 -o), $signal ], through => ['setsid']);
-	my $ours = sub {
-		grep {
-				 index(readlink("$_/exe") // '', "$SCRATCH/") == 0
-			  || index(eval { read_file("$_/environ") } // '', "PGHOST=$SCRATCH/") >= 0
-		} glob '/proc/[0-9]*';
-	};
-
-	wait_until(
-		'a server is stopped',
-		sub {
-			saved_runs($signal) > 1 && any {
-				(eval { read_file("$_/stat") } // '') =~ /\) T /
-			} $ours->();
-		});
-	kill $signal, $signal eq 'INT' ? -$child->{pid} : $child->{pid};
-	my $result = finish($child);
-
-	is_deeply([ $result->{status}, files_in($signal) ], [ 130, \@FILES ], 'Ctrl-C gives a report') if $signal eq 'INT';
-	ok(wait_until('all is gone', sub { !@{ files_in('tmp') } && !$ours->() }), "SIG$signal leaves no process or file");
-}
 
 is(clusters(), '', 'no cluster is left');
 

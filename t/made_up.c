@@ -27,10 +27,15 @@ Uniform(Prng *prng)
 	return (RandomBelow(prng, PG_INT32_MAX) + 0.5) / PG_INT32_MAX;
 }
 
-/* A factor near 1, from Cauchy's distribution, whose tails are so heavy that it has no mean. */
+/*
+ * A factor near 1, from Cauchy's distribution, whose tails are so heavy that it has no mean.
+ * A real load needs one to have a throughput, so it gets the exponential, which is one-sided.
+ */
 static double
-Noise(Prng *prng, double scale)
+Noise(Prng *prng, double scale, bool sliced)
 {
+	if (sliced)
+		return 1 - scale * log(Uniform(prng));
 	return exp(fmax(fmin(scale * tan(M_PI * (Uniform(prng) - 0.5)), 5), -5));
 }
 
@@ -39,7 +44,7 @@ Noise(Prng *prng, double scale)
  * workers.  One whose name starts with "broken" loses updates.
  */
 static Outcome
-MakeUpOutcome(const StressStep *step, double drift, double noise, Prng *prng)
+MakeUpOutcome(const StressStep *step, bool sliced, double drift, double noise, Prng *prng)
 {
 	char *rest;
 	double cost = strtod(strchr(step->strategy, ' '), &rest);
@@ -50,7 +55,8 @@ MakeUpOutcome(const StressStep *step, double drift, double noise, Prng *prng)
 		cost = strtod(rest, &rest);
 		noise = strtod(rest, NULL);
 	}
-	return (Outcome){cost * drift * Noise(prng, noise), 1e9, fairness, NAN,
+	cost *= drift * Noise(prng, noise, sliced);
+	return (Outcome){cost, sliced ? (double) step->duration / cost : 1e9, fairness, NAN,
 					 strncmp(step->strategy, "broken", 6) == 0};
 }
 
@@ -71,6 +77,7 @@ DesignArg(FunctionCallInfo fcinfo)
 
 	if (PG_GETARG_BOOL(13))
 	{
+		((Series *) linitial(design.series))->workload = "pgbench";
 		((Series *) linitial(design.series))->sliced = true;
 		((Series *) linitial(design.series))->duration = 100 * NS_PER_MSEC;
 		((Series *) linitial(design.series))->preparation = 30 * NS_PER_MSEC;
@@ -104,8 +111,9 @@ probe_schedule(PG_FUNCTION_ARGS)
 	BeginRows(fcinfo);
 	while (NextStep(schedule, now, &step))
 	{
-		Outcome outcome = MakeUpOutcome(&step, drift, PG_GETARG_FLOAT8(5), &prng);
-		RunLength length = ChooseLength(list_nth(design.series, step.series - 1), step.workers, 0);
+		const Series *series = list_nth(design.series, step.series - 1);
+		Outcome outcome = MakeUpOutcome(&step, series->sliced, drift, PG_GETARG_FLOAT8(5), &prng);
+		RunLength length = ChooseLength(series, step.workers, 0);
 		int64 overhead = length.total - length.warm_up - length.duration;
 
 		RecordOutcome(schedule, outcome);

@@ -261,9 +261,8 @@ IsUnfinished(const Schedule *schedule, const StressBlock *block)
  * result that is ahead by luck, and give the others a second try.
  */
 static int64
-DeadlineOf(const Schedule *schedule, const StressBlock *block, int64 now)
+DeadlineOf(const Schedule *schedule, const StressBlock *block)
 {
-	int64 end = schedule->deadline + schedule->overtime;
 	double margin = schedule->design.margin;
 
 	for (int i = 1; i < block->candidates && SeriesOf(schedule, block)->sliced; i++)
@@ -272,8 +271,8 @@ DeadlineOf(const Schedule *schedule, const StressBlock *block, int64 now)
 		double rounds = TotalPairsLacking(&evidence->totals, margin, schedule->risk);
 
 		if (TakesPart(schedule, block, i) && !TotalsAreDecided(evidence, margin, schedule->risk) &&
-			rounds * (double) RoundTime(schedule, block) <= (double) (end - now))
-			return end;
+			rounds * (double) RoundTime(schedule, block) <= (double) schedule->overtime)
+			return schedule->deadline + schedule->overtime;
 	}
 	return schedule->deadline;
 }
@@ -301,7 +300,7 @@ WantsRound(const Schedule *schedule, const StressBlock *block, int64 now)
 		return true;
 	return IsUnfinished(schedule, block) && block->rounds < MAX_ROUNDS &&
 		   schedule->runs + block->candidates <= MAX_RUNS &&
-		   now + launch + RoundTime(schedule, block) <= DeadlineOf(schedule, block, now);
+		   now + launch + RoundTime(schedule, block) <= DeadlineOf(schedule, block);
 }
 
 /*

@@ -23,8 +23,7 @@ use Spinstress::Server::Sides;
 use Spinstress::System;
 use Spinstress::Trace::Probes;
 
-# A trace's load also has to last while bpftrace starts.
-my ($TRACE_SECONDS, $LOAD_SECONDS) = (2, 30);
+my $TRACE_SECONDS = 2;
 
 sub _start
 {
@@ -86,8 +85,8 @@ sub _trace
 	my ($turns, $number, $side, $clients, $error) = @_;
 	my $obstacle = Spinstress::Trace::Probes::obstacle();
 	my $trace = $obstacle ? undef : eval {
-		$turns->while_running($number, $clients, $LOAD_SECONDS,
-			sub { Spinstress::Trace::Probes::trace($side->{server}{cluster}->postmaster, $TRACE_SECONDS) });
+		$turns->while_running($number, $clients,
+			sub { Spinstress::Trace::Probes::trace($side->{server}{cluster}->postmaster, $TRACE_SECONDS, @_) });
 	};
 
 	$$error = $@ if !$obstacle && $@ eq $Spinstress::System::INTERRUPTED;
@@ -133,7 +132,7 @@ sub run
 	# enough for narrow intervals only at a few client counts.
 	my $experiment = Spinstress::Command::Experiment->new(
 		$scheduler, $results, %$options,
-		usual_time => $options->{quick} ? '20s' : $options->{pgbench} ? '42s' : '1min',
+		usual_time => $options->{quick} ? '20s' : $options->{pgbench} ? '45s' : '1min',
 		few_counts => $options->{pgbench} && !defined $options->{'time-limit'},
 		between_passes => $restart);
 

@@ -97,7 +97,6 @@ sub add_slices
 	$series{batch} = $self->{server}->session->query("SELECT gen_random_uuid() FROM $call");
 	push @{ $self->{series} }, { %series, candidate => $candidate, meter => $meter };
 	$self->{meter} = $meter;
-	$self->{design}{time} //= $series{seconds};
 	return;
 }
 
@@ -132,6 +131,7 @@ sub _make_run
 	my ($result, $modes) = ($series->{meter} // $candidate->{server})->measure($step);
 	delete $self->{current};
 	return $result if $step->{screening};
+	$self->{design}{time} //= $self->seconds_in($step->{duration}) if $series->{meter};
 
 	$self->{results}->add(
 		{

@@ -146,6 +146,13 @@ sub _cpu_ms
 	return $ns && $ns / 1e6 + 1000 * sum0((_numbers_in($postmaster, 'stat'))[ 13, 14 ]) / sysconf(_SC_CLK_TCK);
 }
 
+# The CPU time of the server and pgbench together, as of the latest slice.
+sub cpu_seconds
+{
+	my ($self) = @_;
+	return $self->{cpu_ms} / 1000 + sum0((_numbers_in($self->{gate}{pid}, 'stat'))[ 11, 12 ]) / sysconf(_SC_CLK_TCK);
+}
+
 # Run a slice with a window of so many seconds, and return it as a Spinstress::Server::Tally takes it.
 # Returns nothing if a pass outlasts the "patience", in seconds.  "meanwhile" is code to call with the gate.
 sub slice

@@ -5,13 +5,10 @@ package Spinstress::Server::Look;
 use strict;
 use warnings;
 
-use List::Util qw(max sum0);
-use POSIX qw(sysconf _SC_CLK_TCK);
-use Time::HiRes qw(time);
+use List::Util qw(max);
 
 use Spinstress::Server::Session qw(literal);
 use Spinstress::Server::Tally;
-use Spinstress::System qw(read_file);
 
 # All times are in seconds.
 my ($LOOK, $SLICES_PER_LOOK) = (0.5, 10);
@@ -20,18 +17,11 @@ my $FOREVER = 1e6;
 # Clients that sleep are left out if they can have at most this share of the passes.
 my $IDLERS_SHARE = 0.01;
 
-# The CPUs are saturated if they are busy for this share of the time, which includes that between the slices.
+# The CPUs are saturated if the load keeps them busy for this share of the time.
 my $SATURATED = 0.85;
 
 # Beside an open transaction, a load is watched for this long to see whether it keeps this share of its speed.
 my ($AGEING, $KEPT_SHARE) = (3, 0.85);
-
-# The seconds that this machine's CPUs have not idled so far.
-sub _busy_seconds
-{
-	my @ticks = split ' ', (read_file('/proc/stat') =~ /^cpu (.*)/)[0];
-	return sum0(@ticks[ 0 .. 2, 5 .. 7 ]) / sysconf(_SC_CLK_TCK);
-}
 
 sub _count_backends
 {
@@ -82,17 +72,22 @@ sub at
 	$load->start(clients => $clients, idle_pass => $FOREVER, pin => $may_pin);
 	$slice->($LOOK / $SLICES_PER_LOOK) // return;
 
-	my ($began, $before) = (time, _busy_seconds());
-	until (time - $began >= $LOOK && $tally->total('all_passes') && _may_leave_out($load, $tally, time - $began))
+	# We go by the slices' own time, which leaves out any for which the user has suspended us.
+	my ($seconds, $before) = (0, $load->cpu_seconds);
+	until ($seconds >= $LOOK && $tally->total('all_passes') && _may_leave_out($load, $tally, $seconds))
 	{
-		return if defined $patience && time - $began > $LOOK + $patience;
-		$tally->add($slice->(max($LOOK / $SLICES_PER_LOOK, $tally->slow_pass)) // return);
+		my $window = max($LOOK / $SLICES_PER_LOOK, $tally->slow_pass);
+		my $made = $slice->($window) // return;
+
+		$tally->add($made);
+		$seconds += max($window, map { $_->{all_time} / 1e9 } @{ $made->{clients} });
+		return if defined $patience && $seconds > 2 * $LOOK + $patience;
 	}
 
-	my $busy_cpus = (_busy_seconds() - $before) / (time - $began);
+	my $busy_cpus = ($load->cpu_seconds - $before) / $seconds;
 	my %look = (slow_pass => $tally->slow_pass, pin => $may_pin && $busy_cpus > $SATURATED * $clients);
 
-	%look = (%look, idle_pass => time - $began, ages => _ages($load, $tally, $slice)) if $tally->idlers;
+	%look = (%look, idle_pass => $seconds, ages => _ages($load, $tally, $slice)) if $tally->idlers;
 	$load->stop;
 	$load->forget_relations;
 	return \%look;

@@ -17,6 +17,8 @@ use Spinstress::Trace::WaitEvents;
 # While a load settles, we look at its wait events so many times, from this part of the slice on.
 my ($LOOKS_PER_ROUND, $FIRST_LOOK) = (12, 0.4);
 
+my $MOMENT = 0.1;
+
 # Takes the command's options, the experiment, and the throwaway servers.
 sub new
 {
@@ -132,16 +134,16 @@ sub wait_events
 	return \@counts;
 }
 
-# Call some code while one side alone has its load, for at most so many seconds, and return its value.
+# Call some code while one side alone has its load, and return its value.  It
+# is given code that it has to pass the time with, and that runs the load for a moment.
 sub while_running
 {
-	my ($self, $number, $clients, $seconds, $code) = @_;
+	my ($self, $number, $clients, $code) = @_;
 	my $load = $self->{loads}[ $number - 1 ];
 	my $value = eval {
 		$self->begin_round;
-		$load->start(clients => $clients, pin => $self->{plans}{$clients}{pin});
-		$load->{gate}->open_for($seconds);
-		$code->();
+		$self->start_load($load, $clients);
+		$code->(sub { $load->slice($MOMENT, patience => $self->{patience}) // die "a pass took too long\n" });
 	};
 	my $error = $@;
 

@@ -15,7 +15,6 @@ use strict;
 use warnings;
 
 use List::Util qw(all any max min);
-use POSIX qw(ceil);
 use Time::HiRes qw(time);
 
 use Spinstress::Results::Words qw(clients seconds);
@@ -26,6 +25,9 @@ use Spinstress::Server::Tally;
 # All times are in seconds.  The shorter the slices, the more of the machine's noise they cancel.  But one has
 # to hold some of the load's slow passes, and unless the clients are pinned, the scheduler has to place them.
 my ($SLOW_PASSES_PER_SLICE, $PINNED_SLICE, $UNPINNED_SLICE) = (5, 0.005, 0.025);
+
+# Clients that share a CPU take long to show how the scheduler treats them.
+my $CROWDED_SLICE = 1;
 
 # New backends fill their caches for at least this long.
 my $SETTLING = 0.03;
@@ -116,7 +118,7 @@ sub _make_plan
 	return { obstacle => $self->_too_slow($reason, $plan{run}, 'about') };
 }
 
-sub _start
+sub start_load
 {
 	my ($self, $load, $clients) = @_;
 	return $load->start(clients => $clients, %{ $self->{plans}{$clients} }{qw(idle_pass pin)});
@@ -128,7 +130,7 @@ sub _start_loads
 	my ($self, $clients, @loads) = @_;
 	my $plan = $self->{plans}{$clients};
 
-	$self->_start($_, $clients) for @loads;
+	$self->start_load($_, $clients) for @loads;
 	for my $load (@loads)
 	{
 		# Only those that end a pass in this first slice have a part in the next.
@@ -197,9 +199,8 @@ sub _make_round
 	$self->_start_loads($clients, grep { !$started{$_}++ } map { $self->load_of($_) } @turns)
 	  or return $self->_pass_too_slow;
 
-	# Clients that share a CPU take long to show how the scheduler treats them, so their runs are not cut up.
 	$seconds = max($seconds, $plan->{run});
-	my $slices = $clients > $self->{cpus} ? ceil($seconds / max($plan->{slice}, 1)) : int($seconds / $plan->{slice});
+	my $slices = int($seconds / max($plan->{slice}, $clients > $self->{cpus} ? min($seconds, $CROWDED_SLICE) : 0));
 
 	# Going back and forth cancels a steady drift.
 	for my $turn (map { $_ % 2 ? @turns : reverse @turns } 1 .. $slices)

@@ -1,0 +1,214 @@
+# Under pgbench, any script has the throughput that its passes really have.
+#
+# A busy machine makes passes slower, so a rate is held against the most that the script's sleeps
+# allow, and against its latency: each client is in a pass at all times.
+
+use strict;
+use warnings;
+
+use Test::More;
+
+use Spinstress::Server::Installation;
+use Spinstress::System qw(write_file);
+use TestCommand qw(start finish spinstress fails clusters saved saved_runs record flowed $SCRATCH);
+use TestServer qw(wait_until);
+
+my $stock = Spinstress::Server::Installation->new;
+my @report = qw(report --pgbench-only --scale 1 --strategy postgres --strategy tas --brief);
+my @builds = ('builds', ($stock->{pg_config}) x 2, qw(--pgbench-only --scale 1 --brief));
+
+# Run a command on a script.  Returns each candidate's row of the summary, with its passes.
+sub measured
+{
+	my ($name, $script, @arguments) = @_;
+
+	write_file("$SCRATCH/$name.sql", $script);
+	my $result = spinstress(@arguments, '--script', "$name.sql", '-o', $name);
+
+	is($result->{status}, 0, "$name: it runs") or die $result->{stderr};
+	my $record = record($name);
+	return map { +{ %{ $record->{verdicts}[$_] }, %{ $record->{passes}[$_] } } } 0, 1;
+}
+
+# Assert that so many clients made at most so many passes a second, and no fewer than their latency implies.
+sub has_rate
+{
+	my ($row, $clients, $most, $name) = @_;
+	my $in_passes = $row->{ops_per_s} * $row->{latency_ns} / 1e9;
+
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	return ok($row->{ops_per_s} <= $most && abs($in_passes / $clients - 1) < 0.15, $name) || diag explain $row;
+}
+
+{
+	my ($row) = measured(
+		listen => "\xef\xbb\xbfLISTEN a;\r\nNOTIFY a;\r\n\\sleep 10 ms\r\n",
+		@report, qw(--workers 8 --rounds 2));
+
+	has_rate($row, 8, 800, q{the server's own transactions are no passes, and a byte order mark does no harm});
+	ok($row->{latency_ns} >= 10e6 && $row->{latency_p99_ns} >= 0.98 * 10e6, 'the latency has the sleep in the client');
+	ok($row->{cpu_ns} > 1000 && $row->{cpu_ns} < 5e6, 'and the CPU time has not') or diag explain $row;
+	like(
+		saved('listen/brief.txt'),
+		qr{8 clients +passes/s +failed +latency +p99 +CPU/pass.*\n +postgres +[\d.]+ +0% +[\d.]+ms +[\d.]+ms +[\d.]+[um]s },
+		'the brief has them');
+}
+
+{
+	my ($row) = measured(uneven => <<'END', @report, qw(--workers 2 --rounds 2));
+\if :client_id = 0
+SELECT 1;
+\else
+SELECT 1;
+SELECT 2;
+SELECT 3;
+SELECT 4;
+\endif
+\set r random(1, 10)
+BEGIN;
+\if :r = 1
+ROLLBACK;
+\else
+COMMIT;
+\endif
+\sleep 5 ms
+END
+
+	has_rate($row, 2, 400, 'a pass is a pass, however many statements it has');
+	ok($row->{failed} == 0 && saved('uneven/results.csv') !~ /failed/, q{a script's own ROLLBACK is no failure});
+	ok(!$row->{pinned}, 'clients that sleep are not pinned');
+}
+
+# The keys of one pgbench would collide with those of the next if both had one seed.
+{
+	write_file("$SCRATCH/keys.sql", "CREATE TABLE keys (id bigint PRIMARY KEY);\n");
+	write_file("$SCRATCH/slow.sql", "\\sleep 30 ms\n");
+	write_file("$SCRATCH/never.sql", "SELECT 1 / 0;\n");
+	my ($row) = measured(
+		weights => "\\set id random(1, 1000000000000000)\nINSERT INTO keys VALUES (:id);\n",
+		@report, qw(--init keys.sql --script slow.sql@9 --script never.sql@0 --workers 8 --rounds 2));
+
+	has_rate($row, 8, 8 / 0.027 * 1.15, 'scripts are drawn by their weights');
+	is($row->{workload}, 'pgbench slow.sql@9 never.sql@0 weights.sql, scale 1', 'and all are named');
+}
+
+fails(spinstress(@report, qw(--script never.sql@0)), 2, 'must not all be 0', 'some script needs a weight');
+write_file("$SCRATCH/wide.sql", "\xff\xfeS\0");
+fails(spinstress(@report, qw(--script wide.sql)), 2, 'save it as UTF-8', 'a script in UTF-16 is refused by its cause');
+
+# B sleeps for 100 ms in every 200th pass, and so makes at most 2,000 a second for each client.
+{
+	write_file("$SCRATCH/calls.sql", "CREATE SEQUENCE calls;\n");
+	my (undef, $rare) = measured(
+		rare => <<'END', @builds, qw(--init calls.sql --set B:geqo=off --workers 2 --rounds 3));
+SELECT pg_sleep(CASE WHEN current_setting('geqo')::bool THEN 0 WHEN nextval('calls') % 200 = 0 THEN 0.1 ELSE 0 END);
+END
+
+	has_rate($rare, 2, 1.2 * 4000, 'a rare slow pass has its full weight');
+	cmp_ok($rare->{latency_p99_ns}, '<', 100e6, 'though it is beyond the 99th percentile');
+}
+
+SKIP:
+{
+	skip 'this pgbench ends at the first failure', 5 if $stock->{version} =~ /^PostgreSQL 14/;
+	my ($plain, $serializable) = measured(
+		failing => <<'END', @builds, qw(--workers 4 --rounds 3 --set B:default_transaction_isolation=serializable));
+\set r random(1, 10)
+BEGIN;
+UPDATE pgbench_branches SET bbalance = bbalance + 1 WHERE bid = 1;
+\sleep 2 ms
+\if :r = 1
+ROLLBACK;
+\else
+COMMIT;
+\endif
+END
+
+	is($plain->{failed}, 0, 'one side has no failures');
+	cmp_ok($serializable->{failed}, '>', $serializable->{passes}, 'and the other more than successes');
+	cmp_ok($serializable->{ops_per_s}, '<=', 1.1 * 500, 'which are not in its throughput');
+	like(saved('failing/brief.txt'), qr/\?!.*failed transactions.*^ +A +\S+ +0% .*^ +B +\S+ +[5-9]\d% /ms,
+		'the brief has them for each side');
+}
+
+# These timeouts are far longer than a pass, but shorter than a rest between two slices.
+{
+	my @timeouts = map { ('--set', "${_}_timeout=1s") } qw(lock statement idle_session idle_in_transaction_session);
+	my ($row) = measured(queue => <<'END', @builds, @timeouts, qw(--workers 4 --rounds 1 --time 2));
+BEGIN;
+UPDATE pgbench_branches SET bbalance = 0 WHERE bid = 1;
+SELECT pg_sleep(0.043), 1 / (current_setting('lock_timeout') = '1s')::int;
+COMMIT;
+END
+
+	has_rate($row, 4, 1.1 / 0.043, 'passes that queue are neither cut short nor flattered');
+	like(flowed(saved('queue/brief.txt')), qr/statement_timeout=1s/, 'and the timeouts are told');
+}
+{
+	my ($row) = measured(
+		long => "SELECT pg_sleep(0.15);\n",
+		@report, qw(--set statement_timeout=1s --workers 2 --rounds 1 --time 2));
+
+	has_rate($row, 2, 2 / 0.15, q{a statement_timeout spares the command's own statements});
+}
+
+my $idlers = <<'END';
+\if :client_id = 0
+BEGIN;
+SELECT txid_current();
+\sleep 60 s
+COMMIT;
+\elif :client_id = 1
+SELECT pg_sleep(60);
+\else
+%s
+\endif
+END
+{
+	my ($row) = measured(idle => sprintf($idlers, "SELECT 1;\n\\sleep 2 ms"), @report, qw(--workers 4 --rounds 2));
+
+	has_rate($row, 2, 1000, 'clients that only idle hold up nobody');
+	like(flowed(saved('idle/brief.txt')), qr/Of 4 clients, 2 only idled/, 'and are told');
+}
+
+# A pass takes a hundredth of the time for which the transaction has been open.
+write_file(
+	"$SCRATCH/ageing.sql", sprintf $idlers,
+	'SELECT pg_sleep(extract(epoch FROM now() - min(xact_start)) / 100), txid_current() FROM pg_stat_activity;');
+fails(
+	spinstress(@report, qw(--script ageing.sql --workers 6)),
+	1,
+	'no verdict: it gets ever slower .* --time-limit of about 32min',
+	'a load that ages beside an open transaction needs long runs');
+
+write_file("$SCRATCH/sleeps.sql", "\\sleep 60 s\n");
+fails(
+	spinstress(@report, qw(--script sleeps.sql --time-limit 1s)),
+	1,
+	'cannot be measured in 1s, and gets no verdict: a pass took over 1s, .* at least 3min',
+	'a load that ends no pass in the time is refused');
+write_file("$SCRATCH/sleeps.sql", "\\sleep 500 ms\n");
+fails(
+	spinstress(@report, qw(--script sleeps.sql --time-limit 5s)),
+	1,
+	'its slow passes take \d+ms, .* --time-limit of about \d+(?:s|min) ',
+	'and one that is too slow is told how long it needs');
+
+# This one stalls once the test has seen some of its rounds.
+{
+	write_file("$SCRATCH/stalls.sql", "SELECT pg_sleep(600) FROM pg_stat_file('$SCRATCH/now', true) WHERE size >= 0;\n");
+	my $child = start([ @report, qw(--script stalls.sql --workers 1 --time-limit 10s -o stalls) ]);
+
+	wait_until('a round is saved', sub { saved_runs('stalls') >= 2 });
+	write_file("$SCRATCH/now", '');
+	my $result = finish($child);
+	my $refusal = qr/^There is no verdict on tas: a pass took over 10s, so it needs a --time-limit of at least/;
+
+	like("$result->{status} $result->{stderr}", qr/^1 .*cannot be measured/s, 'a late stall ends the command');
+	like(flowed($result->{stdout}), $refusal, 'and takes away the verdict of the rounds before it');
+	like(flowed(spinstress(qw(report --brief --from stalls/results.csv))->{stdout}), $refusal, 'wherever they are read');
+}
+
+is(clusters(), '', 'no cluster is left');
+
+done_testing();
