@@ -9,11 +9,12 @@ use Exporter qw(import);
 use File::Temp qw(tempdir);
 use Time::HiRes qw(time);
 
+use Spinstress::Json qw(from_json);
 use Spinstress::Server::Installation;
-use Spinstress::System qw(run);
+use Spinstress::System qw(read_file run);
 
 our @EXPORT_OK = qw(median ratio show show_ratio one_run cost_of bare seconds_for pgbench spinstress
-  $server $session $scratch $installation $PAIRS $MS);
+  recorded pgbench_verdicts interval  $server $session $scratch $installation $PAIRS $MS);
 our %EXPORT_TAGS = (all => \@EXPORT_OK);
 
 our ($PAIRS, $MS) = (41, 50);
@@ -114,6 +115,28 @@ sub spinstress
 {
 	my (@arguments) = @_;
 	return run([ 'bin/spinstress', @arguments ]);
+}
+
+# Runs the command, and returns its results.json.
+sub recorded
+{
+	my (@arguments) = @_;
+
+	spinstress(@arguments, qw(--force -o), "$scratch/results");
+	return from_json(read_file("$scratch/results/results.json"));
+}
+
+# The same for just the rows of the summary that have a verdict under pgbench.
+sub pgbench_verdicts
+{
+	my (@arguments) = @_;
+	return grep { $_->{workload} =~ /^pgbench/ && $_->{candidate} > 1 } @{ recorded(@arguments)->{verdicts} };
+}
+
+sub interval
+{
+	my ($verdict) = @_;
+	return sprintf '%.3f (%.3f-%.3f), %d pairs', @$verdict{qw(speedup ci_low ci_high pairs)};
 }
 
 1;

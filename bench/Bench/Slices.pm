@@ -5,32 +5,16 @@ package Bench::Slices;
 use strict;
 use warnings;
 
-use List::Util qw(max uniq);
+use List::Util qw(all max);
 
 use Bench::Common qw(:all);
-use Spinstress::Json qw(from_json);
-use Spinstress::Server::Load;
 use Spinstress::Server::Pgbench;
-use Spinstress::System qw(read_file write_file);
+use Spinstress::Server::Swap;
+use Spinstress::System qw(write_file);
 
-my $SLEEPER = 'ttas spins=1 first_sleep=20ms';
-
-sub _record
-{
-	my (@arguments) = @_;
-
-	spinstress(@arguments, qw(--force -o), "$scratch/slices");
-	return from_json(read_file("$scratch/slices/results.json"));
-}
-
-# The verdicts of pgbench with 2 clients on some strategies, against postgres, in 45 s.
-sub _verdicts
-{
-	my ($flag, @strategies) = @_;
-	my $record = _record('report', $flag, qw(--workers 2), map { ('--strategy', $_) } 'postgres', @strategies);
-
-	return grep { $_->{workload} =~ /pgbench/ && $_->{candidate} > 1 } @{ $record->{verdicts} };
-}
+my @SWAP = qw(report --pgbench-only --strategy postgres --strategy postgres --workers 2);
+my @BUILDS = ('builds', ($installation->{pg_config}) x 2, qw(--pgbench-only --workers 2));
+my @MINUTE = qw(--time-limit 1min);
 
 sub _reach
 {
@@ -38,97 +22,93 @@ sub _reach
 	return 100 * max($verdict->{ci_high} - 1, 1 - $verdict->{ci_low});
 }
 
-sub _interval
+sub _count
 {
-	my ($verdict) = @_;
-	return sprintf '%.3f (%.3f-%.3f), %d pairs', @$verdict{qw(speedup ci_low ci_high pairs)};
+	my ($pattern, @verdicts) = @_;
+	return scalar grep { $_->{verdict} =~ $pattern } @verdicts;
 }
 
-# While one of two clients sleeps, the other runs alone.  So the sleeper cannot fall much below
-# the throughput of one client, and is slower only where a second client adds something.
-sub _lone_client
+# Ten reports on sides that are alike.
+sub _alike
 {
-	write_file("$scratch/spread.sql",
-		"SELECT max(md5(pg_current_wal_insert_lsn()::text)) FROM generate_series(1, 300);\n");
-	for my $load ([qw(--builtin spinlock)], [ '--script', "$scratch/spread.sql", qw(--scale 1) ])
-	{
-		my @arguments = (qw(report --pgbench-only --rounds 30 --workers), '1,2', @$load);
-		my $record = _record(@arguments, map { ('--strategy', $_) } 'postgres', $SLEEPER);
-		my %row = map { ("$_->{candidate}/$_->{workers}" => $_) } @{ $record->{verdicts} };
+	my ($what, $typical, $widest, @arguments) = @_;
+	my @verdicts = map { pgbench_verdicts(@arguments, @MINUTE) } 1 .. 10;
+	my @reaches = map { _reach($_) } @verdicts;
 
-		show(
-			"that sleeper / one client, $load->[0]",
-			$row{'2/2'}{ops_per_s} / $row{'1/1'}{ops_per_s},
-			undef,
-			undef,
-			sprintf 'two clients / one: %.2f; its speedup: %s',
-			$row{'1/2'}{ops_per_s} / $row{'1/1'}{ops_per_s},
-			_interval($row{'2/2'}));
-	}
+	show("$what: interval (%)", median(@reaches), undef, $typical, join ' ', map { sprintf '%.1f', $_ } @reaches);
+	show('  the widest', max(@reaches), undef, $widest, median(map { $_->{pairs} } @verdicts) . ' pairs');
+	show('  intervals that miss 1', scalar grep { $_->{ci_low} > 1 || $_->{ci_high} < 1 } @verdicts);
 	return;
 }
 
 sub verdicts
 {
-	my @alike = map { _verdicts('--pgbench-only', 'postgres') } 1 .. 10;
-	my @reaches = map { _reach($_) } @alike;
-	my ($itself, $sleeper) = _verdicts('--pgbench', 'postgres', $SLEEPER);
-	my @tuned = map { _record(qw(tune --pgbench --builtin select-only))->{recommended} } 1 .. 3;
-
-	show(
-		'postgres against itself: widest interval (%)',
-		max(@reaches), undef, 3, sprintf 'median %.1f',
-		median(@reaches));
-	show('its false verdicts in 10', scalar(grep { $_->{verdict} =~ /faster|slower/ } @alike), undef, 1);
-	show('its interval beside the hammer (%)', _reach($itself), undef, 3, _interval($itself));
-	show('a first sleep of 20 ms is slower', 0 + ($sleeper->{verdict} eq 'slower'), 1, undef, _interval($sleeper));
-	_lone_client();
-	show('tune keeps postgres on select-only, of 3', scalar(grep { $_ eq 'postgres' } @tuned), 3);
+	_alike('postgres against itself', 1, undef, @SWAP);
 	return;
 }
 
-# The verdicts of pgbench on a second server of the same build, each with the seconds that the whole command took.
-sub _second_server
+sub builds
 {
-	my (@arguments) = @_;
-	my $record;
-	my $seconds = seconds_for(sub { $record = _record('builds', ($installation->{pg_config}) x 2, @arguments) });
-
-	return map { +{ %$_, seconds => $seconds } }
-	  grep { $_->{strategy} eq 'pgbench' && $_->{candidate} > 1 } @{ $record->{verdicts} };
+	_alike('select-only against itself', 1, 3, @BUILDS);
+	return;
 }
 
-# The planted load is one loop, whose length is a setting that nothing else reads.
-sub builds
+sub writing
+{
+	_alike('tpcb-like against itself', 3, undef, @BUILDS, qw(--builtin tpcb-like));
+	return;
+}
+
+# The load is one loop, whose length is a setting that nothing else reads.  The rest of a pass takes about 2% of its time.
+sub planted
 {
 	write_file("$scratch/loop.sql",
 		"SELECT count(*) FROM (SELECT generate_series(1, current_setting('geqo_generations')::int)) s;\n");
 
-	my @alike = map { _second_server('--pgbench-only') } 1 .. 10;
-	my @beside = _second_server('--pgbench');
-	my @planted = map {
-		_second_server(qw(--pgbench-only --scale 1 --set A:geqo_generations=11000 --set B:geqo_generations=10000),
-			'--script', "$scratch/loop.sql")
-	} 1 .. 3;
+	my @sides = qw(--scale 1 --set A:geqo_generations=30900 --set B:geqo_generations=30000);
+	my @verdicts = map { pgbench_verdicts(@BUILDS, @MINUTE, @sides, '--script', "$scratch/loop.sql") } 1 .. 10;
 
-	for my $clients (uniq map { $_->{workers} } @alike)
+	show('a planted 3% found, of 10', _count(qr/faster/, @verdicts),
+		9, undef, join ' ', map { sprintf '%.3f', $_->{speedup} } @verdicts);
+	return;
+}
+
+# The risk of 5.5% allows 2.2 in 40 on average.
+sub false_verdicts
+{
+	for my $kind ([ slices => @SWAP, qw(--time-limit 4s) ], [ builds => @BUILDS, qw(--scale 1 --time-limit 6s) ])
 	{
-		my @reaches = map { _reach($_) } grep { $_->{workers} == $clients } @alike;
+		my ($name, @arguments) = @$kind;
+		my @verdicts = map { pgbench_verdicts(@arguments) } 1 .. 40;
 
 		show(
-			"against itself, $clients clients: interval (%)",
-			median(@reaches), undef, 4,
-			sprintf '%d of %d within 4%%, the widest %.1f',
-			scalar(grep { $_ <= 4 } @reaches),
-			scalar @reaches,
-			max(@reaches));
+			"false verdicts in 40 reports, $name",
+			_count(qr/faster|slower/, @verdicts),
+			undef, 2,
+			sprintf '%d have an interval, and %d of those miss 1',
+			scalar(grep { defined $_->{ci_low} } @verdicts),
+			scalar grep { defined $_->{ci_low} && ($_->{ci_low} > 1 || $_->{ci_high} < 1) } @verdicts);
 	}
-	show('its false verdicts in 10 reports', scalar(grep { $_->{verdict} =~ /faster|slower/ } @alike), undef, 1);
-	show('the longest whole command (s)', max(map { $_->{seconds} } @alike, @beside), undef, 60);
-	show("beside the hammer, $_->{workers} clients (%)", _reach($_), undef, 4, _interval($_)) for @beside;
-	show("a planted 1.10, $_->{workers} clients", $_->{speedup}, 1.07, 1.13, _interval($_)) for @planted;
-	show('share of those that are faster', (grep { $_->{verdict} eq 'faster' } @planted) / @planted, 1);
 	return;
+}
+
+# The command of "make demo".
+sub demo
+{
+	my @runs = map { [ pgbench_verdicts(qw(report --quick --pgbench)) ] } 1 .. 10;
+	my @open = map { _count(qr/inconclusive/, @$_) } @runs;
+
+	show('demos that decide all under pgbench, of 10', scalar(grep { !$_ } @open), 9, undef, "open, of 6: @open");
+	show('demos that decide the best strategy', scalar grep { _decides_best(@$_) } @runs);
+	return;
+}
+
+sub _decides_best
+{
+	my (@verdicts) = @_;
+	my ($best) = sort { $b->{speedup} <=> $a->{speedup} } @verdicts;
+
+	return all { $_->{verdict} ne 'inconclusive' } grep { $_->{label} eq $best->{label} } @verdicts;
 }
 
 # A start has its own luck, and so has a copy of the executable.  So one server is started
@@ -146,10 +126,9 @@ sub cost
 	write_file("$scratch/hot.sql", $Spinstress::Server::Pgbench::SPINLOCK_SCRIPT);
 	$server->{cluster}->mark('spinstress_throwaway');
 
-	# A slice fails unless the swap is in effect.
+	# This call fails unless the swap is in effect.
 	$rate_with->('spinstress_swap');
-	$server->session->query(
-		qq{$Spinstress::Server::Load::DECLARATION; SELECT public.spinstress_slice('postgres', '', '1ms')});
+	$server->session->query("$Spinstress::Server::Swap::DECLARATIONS; SELECT public.spinstress_waits()");
 
 	my @ratios = map {
 		my %rate = map { ($_ => $rate_with->($_)) } $_ % 2 ? ('', 'spinstress_swap') : ('spinstress_swap', '');
@@ -160,7 +139,7 @@ sub cost
 		join(',', @ratios),
 		scalar @ratios);
 
-	show('swapped postgres / an untouched server', $verdict->{speedup}, 0.99, undef, _interval($verdict));
+	show('swapped postgres / an untouched server', $verdict->{speedup}, 0.99, undef, interval($verdict));
 	return;
 }
 

@@ -38,6 +38,9 @@
 /* A default time limit gives way by this part of itself for verdicts on a real load. */
 #define OVERTIME_SHARE (1.0 / 3)
 
+/* A verdict that seems to need this many times the overtime still has a fair chance in it. */
+#define OVERTIME_HOPE 2
+
 typedef struct StressBlock
 {
 	int series; /* from 0 */
@@ -271,7 +274,7 @@ DeadlineOf(const Schedule *schedule, const StressBlock *block)
 		double rounds = TotalPairsLacking(&evidence->totals, margin, schedule->risk);
 
 		if (TakesPart(schedule, block, i) && !TotalsAreDecided(evidence, margin, schedule->risk) &&
-			rounds * (double) RoundTime(schedule, block) <= (double) schedule->overtime)
+			rounds * (double) RoundTime(schedule, block) <= OVERTIME_HOPE * (double) schedule->overtime)
 			return schedule->deadline + schedule->overtime;
 	}
 	return schedule->deadline;
