@@ -44,9 +44,10 @@
 #define GAP NS_PER_MSEC
 #define GAP_PER_WORKER (50 * NS_PER_USEC)
 
-/* A run under pgbench is at least so long, or so long for each client that shares a CPU. */
-#define SHORTEST_LOAD (100 * NS_PER_MSEC)
-#define CROWDED_LOAD (100 * NS_PER_MSEC)
+/* A run under pgbench is at least so long, and within a bound, so long for each client of a CPU. */
+#define SHORTEST_LOAD (60 * NS_PER_MSEC)
+#define LOAD_PER_TURN (40 * NS_PER_MSEC)
+#define LONGEST_FOR_TURNS NS_PER_SEC
 
 /* A slice has a lead-in, and its last passes run to their end. */
 #define SLICE_FACTOR 1.3
@@ -97,7 +98,7 @@ ChooseLength(const Series *series, int workers, double shortening)
 	if (series->sliced)
 	{
 		if (length.duration == 0)
-			length.duration = Max(turns > 1 ? turns * CROWDED_LOAD : SHORTEST_LOAD, series->preparation / 2);
+			length.duration = Max(Min(turns * LOAD_PER_TURN, LONGEST_FOR_TURNS), Max(SHORTEST_LOAD, series->preparation / 2));
 		length.total = (int64) (SLICE_FACTOR * (double) length.duration) + series->preparation;
 		return length;
 	}
