@@ -6,19 +6,24 @@ use strict;
 use warnings;
 
 use List::Util qw(pairs sum0);
+use POSIX qw(WNOHANG);
+use Time::HiRes qw(sleep);
 
 use Bench::Common qw(:all);
+use Spinstress::Cleanup qw(temp_file);
+use Spinstress::Json qw(from_json);
 use Spinstress::Server::Pgbench;
-use Spinstress::System qw(write_file run);
+use Spinstress::System qw(read_file write_file run spawn);
 
-# Plain pgbench makes so many runs of so many seconds on each side, half before the report and half after it.
-my ($PLAIN_RUNS, $PLAIN_SECONDS, $STUDENTS_T) = (10, 3, 2.26);
+# In seconds: the time for the report to set up, for each of its turns, for its last slice to end, and for a plain run.
+my ($SETTING_UP, $TURN, $LAST_SLICE, $PLAIN_RUN) = (10, 2, 0.5, 1);
 
 # For each load: its clients, the setting that side B has, and its script or the name of a built-in one.
 my @LOADS = (
 	reading => [ 2, 'plan_cache_mode=force_custom_plan', 'select-only' ],
 	writing => [ 2, 'wal_compression=on', 'tpcb-like' ],
-	contended => [ 8, 'synchronous_commit=off', "UPDATE pgbench_branches SET bbalance = bbalance + 1 WHERE bid = 1;\n" ],
+	contended =>
+	  [ 8, 'synchronous_commit=off', "UPDATE pgbench_branches SET bbalance = bbalance + 1 WHERE bid = 1;\n" ],
 	sleeping => [ 8, 'geqo=off', <<'END' ],
 SELECT current_setting('geqo')::bool::int AS listens \gset
 \if :listens
@@ -42,50 +47,76 @@ SELECT CASE WHEN current_setting('geqo')::bool THEN (SELECT count(*) FROM genera
             WHEN random() < 0.005 THEN length(pg_sleep(0.1)::text) END;
 END
 
-# Pairs of the two servers' passes a second, which take turns to go first.
-sub _plain_pairs
+# The machine's speed drifts, so the report is suspended again and again for a pair of plain runs.
+# Takes code that gives a side's plain rate.  Returns the results.json, and the pairs of rates.
+sub _interleave
 {
-	my ($servers, @arguments) = @_;
-	my @command = ($installation->program('pgbench'), qw(-n -M prepared -T), $PLAIN_SECONDS, @arguments);
-	my $rate = sub { (run(\@command, env => $servers->[ $_[0] ]{cluster}->env) =~ /^tps = ([\d.]+)/m)[0] };
+	my ($rate_of, @arguments) = @_;
+	my ($log, @pairs) = temp_file();
+	my $pid =
+	  spawn([ 'bin/spinstress', @arguments, qw(--force -o), "$scratch/results" ], stdout => $log, stderr => $log);
 
-	return map {
-		my %rates = map { ($_ => $rate->($_)) } $_ % 2 ? (0, 1) : (1, 0);
-		[ @rates{ 0, 1 } ]
-	} 1 .. $PLAIN_RUNS / 2;
+	sleep $SETTING_UP;
+	until (waitpid $pid, WNOHANG)
+	{
+		kill 'STOP', $pid;
+		sleep $LAST_SLICE;
+		my %rates = eval {
+			map { ($_ => $rate_of->($_)) } @pairs % 2 ? (0, 1) : (1, 0);
+		};
+		kill 'CONT', $pid;
+		die $@ unless %rates;
+		push @pairs, [ @rates{ 0, 1 } ];
+		sleep $TURN;
+	}
+	die read_file($log->filename) if $?;
+	return (from_json(read_file("$scratch/results/results.json")), @pairs);
 }
 
 sub _compare
 {
 	my ($name, $clients, $setting, $script) = @_;
-	my %options = (pgbench => 1, scale => 10, workers => [$clients], settings => { B => { split /=/, $setting } });
-	my @servers = map { Spinstress::Server::Pgbench::start_server($installation, \%options, $_) } qw(A B);
+	my $plain =
+	  Spinstress::Server::Pgbench::start_server($installation, { pgbench => 1, scale => 10, workers => [$clients] });
 	my @load = $script =~ /\n/ ? ('--script', "$scratch/load.sql") : ('--builtin', $script);
-	my @plain = ($load[0] =~ s/script/file/r, $load[1], -c => $clients, -j => $clients);
+	my @command = (
+		$installation->program('pgbench'), qw(-n -M prepared), $load[0] =~ s/script/file/r, $load[1],
+		-c => $clients,
+		-j => $clients);
+	my $rate_of = sub {
+		my ($side, $seconds) = @_;
+		my $env = { %{ $plain->{cluster}->env }, PGOPTIONS => $side ? "-c $setting" : '' };
+
+		return (run([ @command, -T => $seconds // $PLAIN_RUN ], env => $env) =~ /^tps = ([\d.]+)/m)[0];
+	};
 
 	write_file("$scratch/load.sql", $script);
-	for my $env (map { $_->{cluster}->env } @servers)
-	{
-		run([ $installation->program('pgbench'), @$_ ], env => $env) for [qw(-i -q -s 10)], [ qw(-n -T 3), @plain ];
-	}
+	run([ $command[0], qw(-i -q -s 10) ], env => $plain->{cluster}->env);
+	$rate_of->(0, 3);
 
-	my @pairs = _plain_pairs(\@servers, @plain);
-	my $record = recorded(
-		'builds',
+	my ($record, @pairs) = _interleave(
+		$rate_of, 'builds',
 		($installation->{pg_config}) x 2,
-		qw(--pgbench-only --time-limit 30s --workers),
+		qw(--pgbench-only --time-limit 2min --workers),
 		$clients, '--set', "B:$setting", @load);
-	push @pairs, _plain_pairs(\@servers, @plain);
-
 	my ($base, $verdict) = @{ $record->{verdicts} };
-	my @means = map { my $side = $_; sum0(map { $_->[$side] } @pairs) / @pairs } 0, 1;
-	my $ratio = $means[1] / $means[0];
+	my @means = map {
+		my $side = $_;
+		sum0(map { $_->[$side] } @pairs) / @pairs
+	} 0, 1;
 	my $error = sqrt(sum0(map { ($_->[1] / $means[1] - $_->[0] / $means[0])**2 } @pairs) / @pairs / $#pairs);
 
-	show("$name: plain pgbench's ratio", $ratio, map { sprintf '%.3f', $_ } @$verdict{qw(ci_low ci_high)});
-	show('  its own margin (%)', 100 * $STUDENTS_T * $error, undef, undef, 'ours is ' . interval($verdict));
-	show('  throughput of A, ours / its', $base->{ops_per_s} / $means[0],
-		undef, undef, sprintf 'of %.0f a second; %s', $means[0], $record->{passes}[0]{pinned} ? 'pinned' : 'unpinned');
+	show(
+		"$name: plain pgbench's ratio",
+		$means[1] / $means[0],
+		map { sprintf '%.3f', $_ } @$verdict{qw(ci_low ci_high)});
+	show('  twice its standard error (%)', 200 * $error, undef, undef,
+		@pairs . ' pairs; ours is ' . interval($verdict));
+	show(
+		'  throughput of A, ours / its',
+		$base->{ops_per_s} / $means[0],
+		undef, undef, sprintf 'of %.0f a second; %s',
+		$means[0], $record->{passes}[0]{pinned} ? 'pinned' : 'unpinned');
 	return;
 }
 

@@ -68,7 +68,9 @@ sub planted
 	my @sides = qw(--scale 1 --set A:geqo_generations=30900 --set B:geqo_generations=30000);
 	my @verdicts = map { pgbench_verdicts(@BUILDS, @MINUTE, @sides, '--script', "$scratch/loop.sql") } 1 .. 10;
 
-	show('a planted 3% found, of 10', _count(qr/faster/, @verdicts),
+	show(
+		'a planted 3% found, of 10',
+		_count(qr/faster/, @verdicts),
 		9, undef, join ' ', map { sprintf '%.3f', $_->{speedup} } @verdicts);
 	return;
 }
@@ -84,7 +86,8 @@ sub false_verdicts
 		show(
 			"false verdicts in 40 reports, $name",
 			_count(qr/faster|slower/, @verdicts),
-			undef, 2,
+			undef,
+			2,
 			sprintf '%d have an interval, and %d of those miss 1',
 			scalar(grep { defined $_->{ci_low} } @verdicts),
 			scalar grep { defined $_->{ci_low} && ($_->{ci_low} > 1 || $_->{ci_high} < 1) } @verdicts);
