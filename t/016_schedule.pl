@@ -124,7 +124,7 @@ cmp_ok($false, '<=', 0.055, "under pgbench, with overtime, $false of the experim
 
 my @kept = under_pgbench(q{'faster'}, 200, 0.99, '45s', 'false');
 my @extended = under_pgbench(q{'faster'}, 200, 0.99, '45s', 'true');
-ok($kept[2] <= 45 && $extended[2] > 45 && $extended[2] <= 60 && $extended[0] > $kept[0],
+ok( $kept[2] <= 45 && $extended[2] > 45 && $extended[2] <= 60 && $extended[0] > $kept[0],
 	"only a default limit gives way, by a third, and decides more: @kept, and @extended");
 
 my @clear = under_pgbench(q{'faster'}, 20, 0.2, '10min', 'false');

@@ -195,6 +195,20 @@ for my $module (qw(xs pp))
 		'[2,1,4.66252010409317,"backoff"]',
 		"$module: a CSV's numbers are numbers");
 }
+
+# Its runs under pgbench have no item in "passes".
+{
+	my $stored = decode_json(read_file('t/data/results-1.2/results.json'));
+	my %redone = (spinstress_version => 'new', verdicts => 'new');
+
+	file_with(read_file("t/data/results-1.2/results.$_"), "1.2.$_") for qw(json csv);
+	finish(start([ 'report', '-d', $server->conninfo, '-o', "from $_", '--from', $_ ])) for qw(1.2.json 1.2.csv);
+	is(typed({ %{ record('from 1.2.json') }, %redone }), typed({ %$stored, %redone }), q{1.2's file is kept whole});
+	like(
+		saved("from $_/brief.txt"),
+		qr{^ +\d clients +passes/s +fair}m,
+		"$_: the brief has what is known of the passes") for qw(1.2.json 1.2.csv);
+}
 is( typed([ @{ record('alone') }{qw(settings complete)} ]),
 	typed([ @{ decode_json($json) }{qw(settings complete)} ]),
 	q{1.0's settings are kept too});

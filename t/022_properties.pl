@@ -208,7 +208,12 @@ my @CLAIMS = (
 	[ qr/differs from .* by over 2%|is within 2% of/, sub { having('equivalent', $_[0]) == @{ $_[0] } } ],
 	[ qr/[Nn]othing (?:is|was) decided/, sub { !having('faster|slower|equivalent|pipeline', $_[0]) } ],
 	[ qr/but that is not yet a verdict/, sub { having('inconclusive', $_[0]) == @{ $_[0] } } ],
-	[ qr/is ahead of .* at about ([\d.]+)x/, sub { $_[1] > 1 && $_[1] == min map { $_->{speedup} } @{ $_[0] } } ],
+	[
+		qr/is ahead of .* at about ([\d.]+)x/,
+		sub {
+			$_[1] > 1 && $_[1] == min map { $_->{speedup} } @{ $_[0] };
+		}
+	],
 	[ qr/^There is no verdict/, sub { !@{ $_[0] } } ],
 	[
 		qr/^Use /,

@@ -83,7 +83,7 @@ for my $case (
 		  && sum0(map { $_->{contended} } @{ $record->{runs} }) >
 		  sum0(map { $_->{acquisitions} } @{ $record->{runs} }) / 2,
 		'transactions and waits are counted, and no more than there can be');
-	ok((all { $_->{duration} eq '00:00:00.15' && $_->{elapsed_ms} > 0 } @{ $record->{runs} })
+	ok( (all { $_->{duration} eq '00:00:00.15' && $_->{elapsed_ms} > 0 } @{ $record->{runs} })
 		  && sum0(map { $_->{elapsed_ms} } @{ $record->{runs} }) > 120 * @{ $record->{runs} },
 		'a run has its --duration');
 	ok(@{ $record->{verdicts} } == 6 && (all { $_->{workload} =~ /pgbench/ } @{ $record->{verdicts} }),
@@ -190,9 +190,11 @@ for my $case ([ 1, 2, 10, 0.0003 ], [ 0, 2, 3e6, 0.0003 ], [ 0, 200, 10, 0.0003 
 }
 
 # A share is negligible only if it is so with its margin.
-for my $case ([ 0.0002, 'at most 0.031%.*which is too little', 1 ], [ 0.009, 'at most 0.91%.*which may be too little', 0 ])
+for my $case ([ 0.0002, 'at most 0.031%.*which is too little', 1 ],
+	[ 0.009, 'at most 0.91%.*which may be too little', 0 ])
 {
-	my %waits = (strategy => 'postgres', cpus => 2, workers => 2, per_second => 10, share => 0.00011, margin => $case->[0]);
+	my %waits =
+	  (strategy => 'postgres', cpus => 2, workers => 2, per_second => 10, share => 0.00011, margin => $case->[0]);
 
 	Spinstress::Results::Waits::describe(\my %about, { spinlock_waits => [ \%waits ] });
 	like("@{ $about{waits} }", qr/0\.011% of the time \($case->[1]/, "a margin of $case->[0] is told");

@@ -143,6 +143,22 @@ sub states
 		q{root signals only as the server's user, and no group});
 	is("$< $>", "$> $<", 'and is itself again');
 
+	my $cpus_of = sub { (read_file("/proc/$_[0]/status") =~ /^Cpus_allowed_list:\s*(\S+)/m)[0] };
+	my $placing = sub {
+		my ($load) = @{ $turns->{loads} };
+
+		$turns->{plans}{1}{pin} = $_[0];
+		$turns->start_load($load, 1);
+		my @places = map { $cpus_of->($_) } $load->slice(0.01)->{clients}[0]{backend}, $load->{gate}{pid};
+		$load->stop;
+		return "@places";
+	};
+	my $all = $cpus_of->($$);
+	my ($first) = $all =~ /^(\d+)/;
+
+	is($placing->(1), "$first $first", 'a pinned client shares one CPU with its backend');
+	is($placing->(0), "$all $all", 'and another may use all');
+
 	my $executable = sub { (stat '/proc/' . $servers[0]{cluster}->postmaster . '/exe')[1] };
 	my $before = $executable->();
 

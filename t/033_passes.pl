@@ -99,8 +99,8 @@ fails(spinstress(@report, qw(--script wide.sql)), 2, 'save it as UTF-8', 'a scri
 # B sleeps for 100 ms in every 200th pass, and so makes at most 2,000 a second for each client.
 {
 	write_file("$SCRATCH/calls.sql", "CREATE SEQUENCE calls;\n");
-	my (undef, $rare) = measured(
-		rare => <<'END', @builds, qw(--init calls.sql --set B:geqo=off --workers 2 --rounds 3));
+	my (undef, $rare) =
+	  measured(rare => <<'END', @builds, qw(--init calls.sql --set B:geqo=off --workers 2 --rounds 3));
 SELECT pg_sleep(CASE WHEN current_setting('geqo')::bool THEN 0 WHEN nextval('calls') % 200 = 0 THEN 0.1 ELSE 0 END);
 END
 
@@ -127,7 +127,9 @@ END
 	is($plain->{failed}, 0, 'one side has no failures');
 	cmp_ok($serializable->{failed}, '>', $serializable->{passes}, 'and the other more than successes');
 	cmp_ok($serializable->{ops_per_s}, '<=', 1.1 * 500, 'which are not in its throughput');
-	like(saved('failing/brief.txt'), qr/\?!.*failed transactions.*^ +A +\S+ +0% .*^ +B +\S+ +[5-9]\d% /ms,
+	like(
+		saved('failing/brief.txt'),
+		qr/\?!.*failed transactions.*^ +A +\S+ +0% .*^ +B +\S+ +[5-9]\d% /ms,
 		'the brief has them for each side');
 }
 
@@ -173,7 +175,8 @@ END
 
 # A pass takes a hundredth of the time for which the transaction has been open.
 write_file(
-	"$SCRATCH/ageing.sql", sprintf $idlers,
+	"$SCRATCH/ageing.sql",
+	sprintf $idlers,
 	'SELECT pg_sleep(extract(epoch FROM now() - min(xact_start)) / 100), txid_current() FROM pg_stat_activity;');
 fails(
 	spinstress(@report, qw(--script ageing.sql --workers 6)),
@@ -196,7 +199,8 @@ fails(
 
 # This one stalls once the test has seen some of its rounds.
 {
-	write_file("$SCRATCH/stalls.sql", "SELECT pg_sleep(600) FROM pg_stat_file('$SCRATCH/now', true) WHERE size >= 0;\n");
+	write_file("$SCRATCH/stalls.sql",
+		"SELECT pg_sleep(600) FROM pg_stat_file('$SCRATCH/now', true) WHERE size >= 0;\n");
 	my $child = start([ @report, qw(--script stalls.sql --workers 1 --time-limit 10s -o stalls) ]);
 
 	wait_until('a round is saved', sub { saved_runs('stalls') >= 2 });
@@ -206,7 +210,8 @@ fails(
 
 	like("$result->{status} $result->{stderr}", qr/^1 .*cannot be measured/s, 'a late stall ends the command');
 	like(flowed($result->{stdout}), $refusal, 'and takes away the verdict of the rounds before it');
-	like(flowed(spinstress(qw(report --brief --from stalls/results.csv))->{stdout}), $refusal, 'wherever they are read');
+	like(flowed(spinstress(qw(report --brief --from stalls/results.csv))->{stdout}), $refusal,
+		'wherever they are read');
 }
 
 is(clusters(), '', 'no cluster is left');

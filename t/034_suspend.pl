@@ -36,7 +36,8 @@ sub of_process
 sub ours
 {
 	return grep {
-		index(readlink("/proc/$_/exe") // '', "$SCRATCH/") == 0 || index(of_process($_, 'environ'), "TMPDIR=$SCRATCH/") >= 0
+			 index(readlink("/proc/$_/exe") // '', "$SCRATCH/") == 0
+		  || index(of_process($_, 'environ'), "TMPDIR=$SCRATCH/") >= 0
 	} map { s{.*/}{}r } glob '/proc/[0-9]*';
 }
 
@@ -66,21 +67,30 @@ for my $command (sort keys %COMMANDS)
 {
 	my $child = measuring($command, $command);
 	my $switches = sub {
-		sum0 map { read_file($_) =~ /^voluntary_ctxt_switches:\s+(\d+)/m } map { glob "/proc/$_/task/*/status" } named('pgbench');
+		sum0 map { read_file($_) =~ /^voluntary_ctxt_switches:\s+(\d+)/m }
+		  map { glob "/proc/$_/task/*/status" } named('pgbench');
 	};
 
 	# A client that works waits for its server many times a second.
 	kill 'TSTP', -$child->{pid};
-	ok(eval { wait_until('the load rests', sub { my $before = $switches->(); sleep 2.5; $switches->() == $before }) },
+	ok( eval {
+			wait_until('the load rests', sub { my $before = $switches->(); sleep 2.5; $switches->() == $before });
+		},
 		"$command: Ctrl-Z pauses the load");
 
 	my $runs = saved_runs($command);
 	kill 'CONT', -$child->{pid};
-	ok(eval { wait_until('more runs are made', sub { saved_runs($command) > $runs }) }, 'which goes on with no timeout');
+	ok( eval {
+			wait_until('more runs are made', sub { saved_runs($command) > $runs });
+		},
+		'which goes on with no timeout');
 
 	kill 'INT', -$child->{pid};
 	is_deeply([ finish($child)->{status}, files_in($command) ], [ 130, \@FILES ], 'Ctrl-C gives a report');
-	ok(eval { wait_until('all is gone', sub { !@{ files_in('tmp') } && !ours() }) }, 'and leaves no process or file');
+	ok( eval {
+			wait_until('all is gone', sub { !@{ files_in('tmp') } && !ours() });
+		},
+		'and leaves no process or file');
 }
 
 {
@@ -88,19 +98,29 @@ for my $command (sort keys %COMMANDS)
 
 	kill 'KILL', $child->{pid};
 	finish($child);
-	ok(eval { wait_until('all is gone', sub { !@{ files_in('tmp') } && !ours() }) }, 'nor does SIGKILL');
+	ok( eval {
+			wait_until('all is gone', sub { !@{ files_in('tmp') } && !ours() });
+		},
+		'nor does SIGKILL');
 }
 
 # The cleaners are the command's children that have not run another program.
 {
 	my $child = measuring(builds => 'all killed');
 
-	wait_until('a checkpointer is stopped', sub { any { of_process($_, 'stat') =~ /\) T / } named('postgres') });
+	wait_until(
+		'a checkpointer is stopped',
+		sub {
+			any { of_process($_, 'stat') =~ /\) T / } named('postgres');
+		});
 	kill 'STOP', $child->{pid};
-	kill 'KILL', (grep { $_ != $child->{pid} && index(of_process($_, 'cmdline'), $COMMAND) >= 0 } ours()), $child->{pid};
+	kill 'KILL', (grep { $_ != $child->{pid} && index(of_process($_, 'cmdline'), $COMMAND) >= 0 } ours()),
+	  $child->{pid};
 	finish($child);
-	ok(eval { wait_until('all have ended', sub { !ours() }) }, 'no process outlives the command and its cleaners')
-	  or kill 'KILL', ours();
+	ok( eval {
+			wait_until('all have ended', sub { !ours() });
+		},
+		'no process outlives the command and its cleaners') or kill 'KILL', ours();
 	ok(scalar @{ files_in('tmp') }, 'though nobody was left to remove the files');
 }
 

@@ -98,7 +98,8 @@ ChooseLength(const Series *series, int workers, double shortening)
 	if (series->sliced)
 	{
 		if (length.duration == 0)
-			length.duration = Max(Min(turns * LOAD_PER_TURN, LONGEST_FOR_TURNS), Max(SHORTEST_LOAD, series->preparation / 2));
+			length.duration = Max(Min(turns * LOAD_PER_TURN, LONGEST_FOR_TURNS),
+								  Max(SHORTEST_LOAD, series->preparation / 2));
 		length.total = (int64) (SLICE_FACTOR * (double) length.duration) + series->preparation;
 		return length;
 	}

@@ -129,5 +129,6 @@ TotalsAreDecided(const Evidence *evidence, double margin, double risk)
 	int fewest = FewestRounds(risk);
 	double share = EARLY_SHARE * fewest / (n * (n + 1));
 
-	return VerdictOfInterval(TotalInterval(&evidence->totals, share * risk, fewest), margin) != NULL;
+	return VerdictOfInterval(TotalInterval(&evidence->totals, share * risk, fewest), margin) !=
+		   NULL;
 }

@@ -274,7 +274,8 @@ DeadlineOf(const Schedule *schedule, const StressBlock *block)
 		double rounds = TotalPairsLacking(&evidence->totals, margin, schedule->risk);
 
 		if (TakesPart(schedule, block, i) && !TotalsAreDecided(evidence, margin, schedule->risk) &&
-			rounds * (double) RoundTime(schedule, block) <= OVERTIME_HOPE * (double) schedule->overtime)
+			rounds * (double) RoundTime(schedule, block) <=
+				OVERTIME_HOPE * (double) schedule->overtime)
 			return schedule->deadline + schedule->overtime;
 	}
 	return schedule->deadline;
@@ -531,7 +532,8 @@ ListRound(const Schedule *schedule)
 		StressStep *step = palloc0(sizeof(StressStep));
 
 		step->candidate = lfirst_int(cell) + 1;
-		step->strategy = list_nth(SeriesOf(schedule, schedule->block)->strategies, lfirst_int(cell));
+		step->strategy =
+			list_nth(SeriesOf(schedule, schedule->block)->strategies, lfirst_int(cell));
 		steps = lappend(steps, step);
 	}
 	return steps;

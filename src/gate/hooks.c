@@ -73,7 +73,8 @@ CloseLog(void *cookie)
 	_exit(EXIT_FAILURE);
 }
 
-/* A log's name is the prefix, pgbench's pid and, but for the first, a dot and the thread's number. */
+/* A log's name is the prefix, pgbench's pid and, but for the first, a dot and the thread's number.
+ */
 static FILE *
 OpenFileOrLog(const char *function, const char *path, const char *mode)
 {
@@ -87,7 +88,8 @@ OpenFileOrLog(const char *function, const char *path, const char *mode)
 	pthread_once(&once, SetUp);
 	dot = strchr(path + strlen(LOG_PREFIX), '.');
 	MyNumber = dot ? (int) strtol(dot + 1, NULL, 10) : 0;
-	log = fopencookie(NULL, mode, (cookie_io_functions_t){.write = WriteLogLine, .close = CloseLog});
+	log =
+		fopencookie(NULL, mode, (cookie_io_functions_t){.write = WriteLogLine, .close = CloseLog});
 	if (log)
 		setvbuf(log, NULL, _IOLBF, 0);
 	return log;

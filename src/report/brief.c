@@ -98,7 +98,8 @@ static void
 OfferPasses(Brief *brief, const StudyCell *quoted)
 {
 	List *cells = CaseForBrief(brief->findings, quoted);
-	List *table = list_length(cells) < TABLE_LINES ? list_make1(PassesTable(brief->findings, cells)) : NIL;
+	List *table =
+		list_length(cells) < TABLE_LINES ? list_make1(PassesTable(brief->findings, cells)) : NIL;
 
 	if (table && TakeRoom(brief, 1 + CountLines(table)))
 		brief->passes = table;

@@ -155,7 +155,7 @@ struct StudyCell
 	double fairness_q1, longest_wait_q3; /* in a bad one */
 	double wait_max;					 /* in any */
 	ModeFigures modes[ACCESS_MODES]; /* known only to the command, and only if there were both */
-	PassFigures passes; /* likewise known only to the command */
+	PassFigures passes;				 /* likewise known only to the command */
 	double speedup, ci_low, ci_high;
 	double pairs_lacking; /* for an open verdict; see PairsLacking() */
 	Verdict verdict;

@@ -153,8 +153,8 @@ BoundsText(const List *cells)
 }
 
 /*
- * What follows a candidate's name if its cells are all open, and yet plainly ahead or behind; otherwise
- * NULL.  It claims no verdict, but keeps a large difference from reading as none.
+ * What follows a candidate's name if its cells are all open, and yet plainly ahead or behind;
+ * otherwise NULL.  It claims no verdict, but keeps a large difference from reading as none.
  */
 static char *
 PlainLeadText(const Findings *findings, const List *cells, bool ahead)

@@ -62,7 +62,8 @@ HowToDecide(const Findings *findings)
 {
 	double seconds = SecondsToDecide(findings);
 
-	if (isnan(findings->standings.riskiest->ci_low) && !findings->standings.riskiest->study->real_load)
+	if (isnan(findings->standings.riskiest->ci_low) &&
+		!findings->standings.riskiest->study->real_load)
 		return "Too few rounds were made";
 	if (findings->tuning || list_length(findings->machines) > 1 ||
 		!(seconds > 0 && isfinite(seconds)))

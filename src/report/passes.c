@@ -30,14 +30,15 @@ ShareText(double share)
 static List *
 ListFigures(const StudyCell *cell)
 {
-	return list_concat(
-		list_make4(NumberText(cell->ops_per_s), ShareText(cell->passes.failed),
-				   NanosecondsText(cell->passes.latency), NanosecondsText(cell->passes.latency_p99)),
-		list_make3(NanosecondsText(cell->passes.cpu), FairnessText(cell->fairness),
-				   NanosecondsText(cell->longest_wait)));
+	return list_concat(list_make4(NumberText(cell->ops_per_s), ShareText(cell->passes.failed),
+								  NanosecondsText(cell->passes.latency),
+								  NanosecondsText(cell->passes.latency_p99)),
+					   list_make3(NanosecondsText(cell->passes.cpu), FairnessText(cell->fairness),
+								  NanosecondsText(cell->longest_wait)));
 }
 
-/* A line for each of some cells, under the name of its case.  A column that nobody has is left out. */
+/* A line for each of some cells, under the name of its case.  A column that nobody has is left out.
+ */
 DocumentItem *
 PassesTable(const Findings *findings, const List *cells)
 {
@@ -69,7 +70,8 @@ PassesTable(const Findings *findings, const List *cells)
 	return table;
 }
 
-/* The cells that a brief has the passes of: the case in which the most failed, or else this one's. */
+/* The cells that a brief has the passes of: the case in which the most failed, or else this one's.
+ */
 List *
 CaseForBrief(const Findings *findings, const StudyCell *quoted)
 {
@@ -95,11 +97,13 @@ ListClientNotes(const Findings *findings)
 		if (cell->base != cell || list_length(notes) >= 10)
 			continue;
 		if (cell->passes.pinned)
-			notes = AppendNewText(notes, psprintf("With %s, each was pinned to a CPU with its backend.",
-												  CellName(cell, BY_WORKERS)));
+			notes =
+				AppendNewText(notes, psprintf("With %s, each was pinned to a CPU with its backend.",
+											  CellName(cell, BY_WORKERS)));
 		if (cell->passes.idle_clients > 0 && cell->passes.idle_clients <= cell->workers)
-			notes = AppendNewText(notes, psprintf("Of %s, %.0f only idled, and did not count.",
-												  CellName(cell, BY_WORKERS), cell->passes.idle_clients));
+			notes = AppendNewText(notes,
+								  psprintf("Of %s, %.0f only idled, and did not count.",
+										   CellName(cell, BY_WORKERS), cell->passes.idle_clients));
 	}
 	return notes;
 }

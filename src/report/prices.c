@@ -93,9 +93,10 @@ NoteWinnersPrices(Price *fairness, Price *wait, const StudyCell *cell)
 	const StudyCell *base = cell->base;
 
 	/* The scheduler favours some clients in any short run, which a long one evens out. */
-	if (cell->study->real_load ? IsClearlyLessFair(cell->fairness, base->fairness) :
-		cell->fairness < base->fairness - FAIRNESS_ROUNDING &&
-		strcmp(FairnessText(cell->fairness), FairnessText(base->fairness)) != 0)
+	if (cell->study->real_load ?
+			IsClearlyLessFair(cell->fairness, base->fairness) :
+			cell->fairness < base->fairness - FAIRNESS_ROUNDING &&
+				strcmp(FairnessText(cell->fairness), FairnessText(base->fairness)) != 0)
 		NotePrice(fairness, cell, cell->fairness, base->fairness, base->fairness - cell->fairness);
 
 	/* Longest waits vary much from run to run, so a small difference takes a paired test. */

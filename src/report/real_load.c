@@ -109,8 +109,8 @@ ListRealLoadNotes(const Findings *findings)
 				"Under pgbench the first try stays the server's, so %s read the lock first only while waiting.",
 				cell->candidate->name));
 	foreach_ptr (StudyCell, cell, real)
-		if (strcmp(cell->strategy, "pgbench") == 0 &&
-			(cell->ci_low > 1 || cell->ci_high < 1) && fabs(log(cell->speedup)) < log(LAYOUT_EFFECT))
+		if (strcmp(cell->strategy, "pgbench") == 0 && (cell->ci_low > 1 || cell->ci_high < 1) &&
+			fabs(log(cell->speedup)) < log(LAYOUT_EFFECT))
 			return list_make1(
 				pstrdup("Between two binaries, a difference near 1% may come from the linker."));
 	return NIL;

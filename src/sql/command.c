@@ -136,7 +136,8 @@ spinstress_add_slices(PG_FUNCTION_ARGS)
 				 (MyDesign->goal != GOAL_TUNE || MyDesign->series == NIL));
 	caller_context = MemoryContextSwitchTo(CommandContext);
 	AddSlicedSeries(MyDesign, TextsArg(fcinfo, 0, "strategies"), TextArg(fcinfo, 1, "workload"),
-					OptionalDurationArg(fcinfo, 2, "duration"), DurationArg(fcinfo, 3, "preparation"));
+					OptionalDurationArg(fcinfo, 2, "duration"),
+					DurationArg(fcinfo, 3, "preparation"));
 	MemoryContextSwitchTo(caller_context);
 	PG_RETURN_VOID();
 }

@@ -79,7 +79,8 @@ spinstress_pairs_lacking(PG_FUNCTION_ARGS)
 
 /*
  * _spinstress_judge_totals(runs, margin, risk) takes the cost and the length of each run, the
- * baseline's first in each pair.  It returns the columns of spinstress_verdict(), and pairs_lacking.
+ * baseline's first in each pair.  It returns the columns of spinstress_verdict(), and
+ * pairs_lacking.
  */
 Datum
 spinstress_judge_totals(PG_FUNCTION_ARGS)

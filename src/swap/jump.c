@@ -79,7 +79,7 @@ bool
 ServerReachesUs(void)
 {
 	TimeoutId timer = RegisterTimeout(USER_TIMEOUT, ReleaseBait);
-	uint64 before = MySlot->waits;
+	int64 before = MySlot->waits;
 
 	for (int ms = PROOF_MS; ms < 1000 && MySlot->waits == before; ms *= 4)
 	{

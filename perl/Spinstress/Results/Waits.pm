@@ -44,7 +44,8 @@ sub _bounds
 	my ($share, $margin) = @$waits{qw(share margin)};
 
 	return '' unless defined $margin;
-	return sprintf ' (%s %s)', $share - $margin < $Spinstress::Results::Words::LEAST_SHARE ? 'at most' : percent($share - $margin) . ' to',
+	return sprintf ' (%s %s)',
+	  $share - $margin < $Spinstress::Results::Words::LEAST_SHARE ? 'at most' : percent($share - $margin) . ' to',
 	  percent(min(max($share + $margin, $Spinstress::Results::Words::LEAST_SHARE), 1));
 }
 

@@ -40,7 +40,8 @@ sub new
 {
 	my ($class, $installation, %settings) = @_;
 	my $tmpdir = File::Spec->tmpdir =~ $SAFE_TMPDIR ? File::Spec->tmpdir : '/tmp';
-	my $self = bless { installation => $installation, user => scalar _server_user(), tether => Spinstress::Tether->new }, $class;
+	my $self =
+	  bless { installation => $installation, user => scalar _server_user(), tether => Spinstress::Tether->new }, $class;
 
 	# A TMPDIR of root's own is closed to the server's user.
 	$tmpdir = '/tmp' if $self->{user} && (capture([ 'test', '-x', $tmpdir ], user => $self->{user}))[0];
@@ -184,7 +185,8 @@ sub session
 sub plain_session
 {
 	my ($self) = @_;
-	return Spinstress::Server::Session->new([ $self->{installation}->program('psql') ], { %{ $self->env }, PGOPTIONS => '' });
+	return Spinstress::Server::Session->new([ $self->{installation}->program('psql') ],
+		{ %{ $self->env }, PGOPTIONS => '' });
 }
 
 sub configure
@@ -294,7 +296,8 @@ sub signal
 sub begin_stop
 {
 	my ($self, $mode, $seconds) = @_;
-	my $wait = $self->postmaster && $self->_pg_ctl(sub { !$self->postmaster }, 'stop', '-m', $mode, '-t', $seconds // 20);
+	my $wait =
+	  $self->postmaster && $self->_pg_ctl(sub { !$self->postmaster }, 'stop', '-m', $mode, '-t', $seconds // 20);
 
 	return sub { !$wait || ($wait->())[0] == 0 };
 }

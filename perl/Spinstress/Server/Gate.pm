@@ -29,7 +29,8 @@ my @CLIENT_FIELDS = qw(backend works passes failed elapsed latency all_passes al
 sub new
 {
 	my ($class, $pgbench, %how) = @_;
-	my $self = bless { pgbench => $pgbench, owner => $$, log => temp_file(), tether => Spinstress::Tether->new }, $class;
+	my $self = bless { pgbench => $pgbench, owner => $$, log => temp_file(), tether => Spinstress::Tether->new },
+	  $class;
 	my $cluster = $pgbench->{server}{cluster};
 
 	socketpair $self->{socket}, my $theirs, AF_UNIX, SOCK_STREAM, PF_UNSPEC or die "could not create a socket: $!\n";

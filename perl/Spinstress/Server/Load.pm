@@ -58,7 +58,9 @@ sub _warming
 	my ($self, $may_log) = @_;
 	return join '', map {
 		sprintf 'SELECT public.spinstress_warm_up(%s::pg_catalog.oid, %s);', literal($_->{relation}),
-		  $may_log && $_->{log_pages} ? 'true' : 'false'
+		  $may_log && $_->{log_pages}
+		  ? 'true'
+		  : 'false'
 	} @{ $self->{relations} // [] };
 }
 

@@ -26,8 +26,8 @@ my ($AGEING, $KEPT_SHARE) = (3, 0.85);
 sub _count_backends
 {
 	my ($load, $condition, @pids) = @_;
-	return $load->{server}->session->query(
-		sprintf 'SELECT count(*) FROM pg_stat_activity WHERE pid = ANY (%s::int[]) AND (%s)',
+	return $load->{server}
+	  ->session->query(sprintf 'SELECT count(*) FROM pg_stat_activity WHERE pid = ANY (%s::int[]) AND (%s)',
 		literal(\@pids), $condition);
 }
 

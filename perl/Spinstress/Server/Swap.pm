@@ -127,7 +127,8 @@ sub begin_round
 sub _wait_by
 {
 	my ($self, $strategy) = @_;
-	return $self->{server}->session->query(sprintf 'SELECT public.spinstress_wait_by(%s::text, %s::bytea)',
+	return $self->{server}->session->query(
+		sprintf 'SELECT public.spinstress_wait_by(%s::text, %s::bytea)',
 		map { literal($_) } @{ $self->{way_of}{$strategy} }{qw(lock fields)});
 }
 

@@ -256,7 +256,12 @@ sub passes
 		my $tallies = $self->{tallies}{$clients};
 
 		push @items,
-		  { workers => $clients, candidate => $_, pinned => $self->{plans}{$clients}{pin} || 0, $tallies->{$_}->figures }
+		  {
+			workers => $clients,
+			candidate => $_,
+			pinned => $self->{plans}{$clients}{pin} || 0,
+			$tallies->{$_}->figures
+		  }
 		  for sort { $a <=> $b } keys %$tallies;
 	}
 	return @items;
