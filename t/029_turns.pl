@@ -119,6 +119,9 @@ sub states
 		}
 		return $take_turn->(@_);
 	};
+
+	# The host seems to take all the time of the second slice, and none of any other.
+	local *Spinstress::Server::Turns::_stolen = sub { (@order >= 2 ? 1e6 : 0, 0.01) };    ## no critic (ProtectPrivateVars)
 	$turns->{plans}{1}{slice} = $turns->{plans}{1}{run} = 0.3;
 	$experiment->add_slices(undef, $turns);
 
@@ -127,6 +130,7 @@ sub states
 
 	ok(eval { $turns->measure($step) }, q{in a server's slice, the others' checkpointers are stopped, but no client})
 	  or diag $@;
+	is(splice(@order, 2, 1), $order[1], 'a slice that the host has disturbed is made again');
 	is_deeply(\@order, [ @drawn, reverse(@drawn), @drawn ], 'they go back and forth, in the order that was drawn');
 	is(join(' ', sort @drawn), '1 2 3', 'which has them all');
 	ok( eval {

@@ -15,12 +15,14 @@ use strict;
 use warnings;
 
 use List::Util qw(all any max min);
+use POSIX qw(sysconf _SC_CLK_TCK);
 use Time::HiRes qw(time);
 
 use Spinstress::Results::Words qw(clients seconds);
 use Spinstress::Server::Load;
 use Spinstress::Server::Look;
 use Spinstress::Server::Tally;
+use Spinstress::System qw(read_file);
 
 # All times are in seconds.  The shorter the slices, the more of the machine's noise they cancel.  But one has
 # to hold some of the load's slow passes, and unless the clients are pinned, the scheduler has to place them.
@@ -37,6 +39,9 @@ my $LONG_SLICE = 0.1;
 
 # A load that ages is measured as it is in its first minute.
 my $AGEING_RUN = 60;
+
+# A slice is made once more if a hypervisor has taken the CPUs away for over this share of it.
+my $STOLEN_SHARE = 0.25;
 
 # For telling how long a verdict takes: the time of a run over its window, and enough rounds.
 my ($RUN_FACTOR, $ROUNDS_NEEDED) = (1.6, 10);
@@ -186,6 +191,27 @@ sub _keep
 	return;
 }
 
+# The seconds that a hypervisor has taken from the mean CPU so far, and the step in which they are counted.
+sub _stolen
+{
+	my ($all, @cpus) = read_file('/proc/stat') =~ /^cpu\d* +(?:\d+ ){7}(\d+)/mg;
+	my $step = 1 / sysconf(_SC_CLK_TCK) / (@cpus || 1);
+
+	return (($all // 0) * $step, $step);
+}
+
+# The host's stalls are no part of the load.  Its own slow passes have no steal time, and so always count.
+sub _undisturbed_turn
+{
+	my ($self, $turn, $seconds) = @_;
+	my @arguments = ($turn, $seconds, patience => $self->{patience});
+	my ($began, $before) = (time, _stolen());
+	my $slice = $self->take_turn(@arguments) // return;
+	my ($after, $step) = _stolen();
+
+	return $after - $before - $step > $STOLEN_SHARE * (time - $began) ? $self->take_turn(@arguments) : $slice;
+}
+
 # Make the runs of these turns.  Returns why the load cannot be measured, if it cannot.
 sub _make_round
 {
@@ -205,8 +231,7 @@ sub _make_round
 	# Going back and forth cancels a steady drift.
 	for my $turn (map { $_ % 2 ? @turns : reverse @turns } 1 .. $slices)
 	{
-		$self->_keep($turn,
-			$self->take_turn($turn, $seconds / $slices, patience => $self->{patience}) // return $self->_pass_too_slow);
+		$self->_keep($turn, $self->_undisturbed_turn($turn, $seconds / $slices) // return $self->_pass_too_slow);
 	}
 	return;
 }
