@@ -112,7 +112,8 @@ sub store
 	my @names = ('run', grep { $_ ne 'run' } sort keys %$calls);
 
 	# Before 1.3, a throughput under pgbench was the median run's, so there only the verdict has to stay.
-	my @verdicts = (q{(SELECT * FROM verdicts WHERE workload !~ '^pgbench')}, '(SELECT workload, label, verdict FROM verdicts)');
+	my @verdicts =
+	  (q{(SELECT * FROM verdicts WHERE workload !~ '^pgbench')}, '(SELECT workload, label, verdict FROM verdicts)');
 	my $query = join ';', map { "SELECT t FROM $_ t ORDER BY t::text" } qw(runs whole), @verdicts,
 	  map { "kept_$_" } @names;
 
@@ -160,8 +161,9 @@ for my $version (sort keys %VERSIONS)
 	my $kept = store($old, $version);
 	my @released = split /\n/, $old->query($signatures);
 
-	is($old->query(q{SELECT workers, verdict FROM verdicts WHERE label = 'backoff'}),
-		$version eq '1.2' ? "2|faster\n2|faster" : "1|inconclusive\n2|faster", "the runs that $version saved have their verdicts");
+	is( $old->query(q{SELECT workers, verdict FROM verdicts WHERE label = 'backoff'}),
+		$version eq '1.2' ? "2|faster\n2|faster" : "1|inconclusive\n2|faster",
+		"the runs that $version saved have their verdicts");
 	still_works($old, $kept, "$version before the update");
 	fails(
 		spinstress(qw(report -d), $server->conninfo($version)),

@@ -121,7 +121,7 @@ sub states
 	};
 
 	# The host seems to take all the time of the second slice, and none of any other.
-	local *Spinstress::Server::Turns::_stolen = sub { (@order >= 2 ? 1e6 : 0, 0.01) };    ## no critic (ProtectPrivateVars)
+	local *Spinstress::Server::Turns::_stolen = sub { (@order >= 2 ? 1e6 : 0, 0.01) }; ## no critic (ProtectPrivateVars)
 	$turns->{plans}{1}{slice} = $turns->{plans}{1}{run} = 0.3;
 	$experiment->add_slices(undef, $turns);
 

@@ -37,7 +37,10 @@ sub _alike
 
 	show("$what: interval (%)", median(@reaches), undef, $typical, join ' ', map { sprintf '%.1f', $_ } @reaches);
 	show('  the widest', max(@reaches), undef, $widest, median(map { $_->{pairs} } @verdicts) . ' pairs');
-	show('  intervals that miss 1', scalar(grep { $_->{ci_low} > 1 || $_->{ci_high} < 1 } @verdicts), undef, undef, join ' ', map { sprintf '%.3f', $_->{speedup} } @verdicts);
+	show(
+		'  intervals that miss 1',
+		scalar(grep { $_->{ci_low} > 1 || $_->{ci_high} < 1 } @verdicts),
+		undef, undef, join ' ', map { sprintf '%.3f', $_->{speedup} } @verdicts);
 	return;
 }
 
