@@ -16,7 +16,7 @@ use Spinstress::Server::Pgbench;
 use Spinstress::System qw(read_file write_file run spawn);
 
 # In seconds: the time for the report to set up, for each of its turns, for its last slice to end, and for a plain run.
-my ($SETTING_UP, $TURN, $LAST_SLICE, $PLAIN_RUN) = (10, 2, 0.5, 1);
+my ($SETTING_UP, $TURN, $LAST_SLICE, $PLAIN_RUN) = (10, 2, 0.3, 2);
 
 # For each load: its clients, the setting that side B has, and its script or the name of a built-in one.
 my @LOADS = (
@@ -48,10 +48,10 @@ SELECT CASE WHEN current_setting('geqo')::bool THEN (SELECT count(*) FROM genera
 END
 
 # The machine's speed drifts, so the report is suspended again and again for a pair of plain runs.
-# Takes code that gives a side's plain rate.  Returns the results.json, and the pairs of rates.
+# Takes the plain sides.  Returns the results.json, and the pairs of rates.
 sub _interleave
 {
-	my ($rate_of, @arguments) = @_;
+	my ($sides, @arguments) = @_;
 	my ($log, @pairs) = temp_file();
 	my $pid =
 	  spawn([ 'bin/spinstress', @arguments, qw(--force -o), "$scratch/results" ], stdout => $log, stderr => $log);
@@ -62,7 +62,7 @@ sub _interleave
 		kill 'STOP', $pid;
 		sleep $LAST_SLICE;
 		my %rates = eval {
-			map { ($_ => $rate_of->($_)) } @pairs % 2 ? (0, 1) : (1, 0);
+			map { ($_ => $sides->[$_]->()) } @pairs % 2 ? (0, 1) : (1, 0);
 		};
 		kill 'CONT', $pid;
 		die $@ unless %rates;
@@ -73,31 +73,37 @@ sub _interleave
 	return (from_json(read_file("$scratch/results/results.json")), @pairs);
 }
 
+# Returns code that gives the rate of a plain run.  Each side has a server of its own, since
+# the dead rows that one leaves behind would slow the other down.
+sub _plain_side
+{
+	my ($clients, $load, %settings) = @_;
+	my $plain = Spinstress::Server::Pgbench::start_server($installation,
+		{ pgbench => 1, scale => 10, workers => [$clients], settings => { '' => \%settings } });
+	my $pgbench = sub { run([ $installation->program('pgbench'), @_ ], env => $plain->{cluster}->env) };
+	my $rate = sub {
+		my $output = $pgbench->(qw(-n -M prepared), @$load, -c => $clients, -j => $clients, -T => $PLAIN_RUN);
+		return ($output =~ /^tps = ([\d.]+)/m)[0];
+	};
+
+	$pgbench->(qw(-i -q -s 10));
+	$rate->();
+	return $rate;
+}
+
 sub _compare
 {
 	my ($name, $clients, $setting, $script) = @_;
-	my $plain =
-	  Spinstress::Server::Pgbench::start_server($installation, { pgbench => 1, scale => 10, workers => [$clients] });
 	my @load = $script =~ /\n/ ? ('--script', "$scratch/load.sql") : ('--builtin', $script);
-	my @command = (
-		$installation->program('pgbench'), qw(-n -M prepared), $load[0] =~ s/script/file/r, $load[1],
-		-c => $clients,
-		-j => $clients);
-	my $rate_of = sub {
-		my ($side, $seconds) = @_;
-		my $env = { %{ $plain->{cluster}->env }, PGOPTIONS => $side ? "-c $setting" : '' };
-
-		return (run([ @command, -T => $seconds // $PLAIN_RUN ], env => $env) =~ /^tps = ([\d.]+)/m)[0];
-	};
 
 	write_file("$scratch/load.sql", $script);
-	run([ $command[0], qw(-i -q -s 10) ], env => $plain->{cluster}->env);
-	$rate_of->(0, 3);
 
+	my @sides = map { _plain_side($clients, [ $load[0] =~ s/script/file/r, $load[1] ], @$_) } [],
+	  [ split /=/, $setting ];
 	my ($record, @pairs) = _interleave(
-		$rate_of, 'builds',
+		\@sides, 'builds',
 		($installation->{pg_config}) x 2,
-		qw(--pgbench-only --time-limit 2min --workers),
+		qw(--pgbench-only --time-limit 3min --workers),
 		$clients, '--set', "B:$setting", @load);
 	my ($base, $verdict) = @{ $record->{verdicts} };
 	my @means = map {
