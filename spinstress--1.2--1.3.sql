@@ -193,6 +193,14 @@ SET plan_cache_mode = force_generic_plan AS $$
     ORDER BY c.id;
 $$;
 
+DROP FUNCTION _spinstress_add_slices(text[], text, interval, interval);
+CREATE FUNCTION _spinstress_add_slices(
+    strategies text[], workload text, duration interval, preparation interval, crowding interval)
+RETURNS void
+AS 'MODULE_PATHNAME', 'spinstress_add_slices' LANGUAGE C;
+COMMENT ON FUNCTION _spinstress_add_slices(text[], text, interval, interval, interval)
+IS 'internal: add candidates under a real server''s load to the experiment';
+
 CREATE FUNCTION _spinstress_round()
 RETURNS TABLE (candidate int, strategy text)
 AS 'MODULE_PATHNAME', 'spinstress_round' LANGUAGE C;

@@ -862,10 +862,10 @@ COMMENT ON FUNCTION _spinstress_ways(text[], boolean)
 IS 'internal: strategies as ways for a server to wait, or the default ones';
 
 CREATE FUNCTION _spinstress_add_slices(
-    strategies text[], workload text, duration interval, preparation interval)
+    strategies text[], workload text, duration interval, preparation interval, crowding interval)
 RETURNS void
 AS 'MODULE_PATHNAME', 'spinstress_add_slices' LANGUAGE C;
-COMMENT ON FUNCTION _spinstress_add_slices(text[], text, interval, interval)
+COMMENT ON FUNCTION _spinstress_add_slices(text[], text, interval, interval, interval)
 IS 'internal: add candidates under a real server''s load to the experiment';
 
 CREATE FUNCTION _spinstress_next_step(

@@ -9,7 +9,7 @@ use warnings;
 use Test::More;
 
 use Spinstress::Server::Installation;
-use Spinstress::System qw(write_file);
+use Spinstress::System qw(write_file run);
 use TestCommand qw(start finish spinstress fails clusters saved saved_runs record flowed $SCRATCH);
 use TestServer qw(wait_until);
 
@@ -106,6 +106,16 @@ END
 
 	has_rate($rare, 2, 1.2 * 4000, 'a rare slow pass has its full weight');
 	cmp_ok($rare->{latency_p99_ns}, '<', 100e6, 'though it is beyond the 99th percentile');
+}
+
+# Clients that share CPUs begin unlike they go on.  These make no pass of under 20 ms once they are 0.4 s old.
+{
+	my $crowd = 1 + run(['nproc']);
+	my ($row) = measured(crowd => <<'END', @builds, qw(--rounds 2 --workers), $crowd);
+SELECT pg_sleep(CASE WHEN now() < backend_start + '0.4s' THEN 0 ELSE 0.02 END) FROM pg_stat_get_activity(pg_backend_pid());
+END
+
+	has_rate($row, $crowd, $crowd / 0.02, 'a crowd is measured only once it has settled');
 }
 
 SKIP:

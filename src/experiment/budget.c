@@ -97,10 +97,12 @@ ChooseLength(const Series *series, int workers, double shortening)
 	/* Where a start is dear, longer runs make better use of it. */
 	if (series->sliced)
 	{
+		int64 preparation = series->preparation + (turns > 1 ? series->crowding : 0);
+
 		if (length.duration == 0)
 			length.duration = Max(Min(turns * LOAD_PER_TURN, LONGEST_FOR_TURNS),
-								  Max(SHORTEST_LOAD, series->preparation / 2));
-		length.total = (int64) (SLICE_FACTOR * (double) length.duration) + series->preparation;
+								  Max(SHORTEST_LOAD, preparation / 2));
+		length.total = (int64) (SLICE_FACTOR * (double) length.duration) + preparation;
 		return length;
 	}
 

@@ -121,13 +121,17 @@ AddSeries(Design *design, List *strategies, const char *workload, int64 duration
  */
 void
 AddSlicedSeries(Design *design, List *strategies, const char *workload, int64 duration,
-				int64 preparation)
+				int64 preparation, int64 crowding)
 {
 	Series *series = palloc(sizeof(Series));
 
-	*series =
-		(Series){strategies,	 pstrdup(workload),			duration, .cpus = CountAllowedCpus(),
-				 .sliced = true, .preparation = preparation};
+	*series = (Series){strategies,
+					   pstrdup(workload),
+					   duration,
+					   .cpus = CountAllowedCpus(),
+					   .sliced = true,
+					   .preparation = preparation,
+					   .crowding = crowding};
 	FollowQuota(series, "");
 	design->series = lappend(design->series, series);
 }

@@ -43,6 +43,7 @@ typedef struct Series
 
 	bool sliced;		/* see AddSlicedSeries() */
 	int64 preparation;	/* for each of its runs */
+	int64 crowding;		/* what that takes longer with more clients than CPUs */
 	bool fresh_workers; /* each run needs a new crew */
 } Series;
 
@@ -65,7 +66,7 @@ extern Design NewDesign(Goal goal, List *counts, int seed);
 extern List *CandidatesToTune(const List *strategies);
 extern void AddSeries(Design *design, List *strategies, const char *workload, int64 duration);
 extern void AddSlicedSeries(Design *design, List *strategies, const char *workload, int64 duration,
-							int64 preparation);
+							int64 preparation, int64 crowding);
 extern List *CountsOf(const Design *design, const Series *series);
 extern void FollowQuota(Series *series, const char *root);
 extern void CompleteDesign(Design *design);

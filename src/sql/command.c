@@ -111,7 +111,7 @@ spinstress_add_series(PG_FUNCTION_ARGS)
 	caller_context = MemoryContextSwitchTo(CommandContext);
 	if (FlagArg(fcinfo, 3))
 		AddSlicedSeries(MyDesign, TextsArg(fcinfo, 0, "strategies"), TextArg(fcinfo, 1, "workload"),
-						DurationArg(fcinfo, 2, "duration"), 0);
+						DurationArg(fcinfo, 2, "duration"), 0, 0);
 	else if (MyDesign->goal == GOAL_TUNE && MyDesign->series != NIL)
 		AddSeries(MyDesign, ((Series *) linitial(MyDesign->series))->strategies,
 				  TextArg(fcinfo, 1, "workload"), OptionalDurationArg(fcinfo, 2, "duration"));
@@ -126,18 +126,21 @@ spinstress_add_series(PG_FUNCTION_ARGS)
 	return SingleRow(fcinfo, &row);
 }
 
-/* _spinstress_add_slices(strategies, workload, duration, preparation) comes first in a search. */
+/*
+ * _spinstress_add_slices(strategies, workload, duration, preparation, crowding)
+ * comes first in a search.
+ */
 Datum
 spinstress_add_slices(PG_FUNCTION_ARGS)
 {
 	MemoryContext caller_context;
 
-	RequireState(MyDesign && !MySchedule &&
+	RequireState(PG_NARGS() == 5 && MyDesign && !MySchedule &&
 				 (MyDesign->goal != GOAL_TUNE || MyDesign->series == NIL));
 	caller_context = MemoryContextSwitchTo(CommandContext);
 	AddSlicedSeries(MyDesign, TextsArg(fcinfo, 0, "strategies"), TextArg(fcinfo, 1, "workload"),
 					OptionalDurationArg(fcinfo, 2, "duration"),
-					DurationArg(fcinfo, 3, "preparation"));
+					DurationArg(fcinfo, 3, "preparation"), DurationArg(fcinfo, 4, "crowding"));
 	MemoryContextSwitchTo(caller_context);
 	PG_RETURN_VOID();
 }

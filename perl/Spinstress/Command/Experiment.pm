@@ -83,7 +83,8 @@ sub add_series
 }
 
 # The same for runs under pgbench, which a meter makes: a Spinstress::Server::Turns.  It gives the
-# strategies, the workload, the seconds of a run's preparation, and those of a run unless the schedule is to choose.
+# strategies, the workload, and three times in seconds: that of a run unless the schedule is to choose,
+# that of its preparation, and how much longer that takes with more clients than CPUs.
 sub add_slices
 {
 	my ($self, $candidate, $meter) = @_;
@@ -92,7 +93,7 @@ sub add_slices
 		'_spinstress_add_slices',
 		'text[]' => $series{strategies},
 		text => $series{workload},
-		map { (interval => $_ && sprintf '%.3f s', max($_, 0.001)) } @series{qw(seconds preparation)});
+		map { (interval => $_ && sprintf '%.3f s', max($_, 0.001)) } @series{qw(seconds preparation crowding)});
 
 	$series{batch} = $self->{server}->session->query("SELECT gen_random_uuid() FROM $call");
 	push @{ $self->{series} }, { %series, candidate => $candidate, meter => $meter };

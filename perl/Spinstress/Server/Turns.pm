@@ -31,8 +31,9 @@ my ($SLOW_PASSES_PER_SLICE, $PINNED_SLICE, $UNPINNED_SLICE) = (5, 0.005, 0.025);
 # Clients that share a CPU take long to show how the scheduler treats them.
 my $CROWDED_SLICE = 1;
 
-# New backends fill their caches for at least this long.
-my $SETTLING = 0.03;
+# New backends fill their caches for at least this long.  Those that share
+# a CPU take this much longer to reach the speed that they have in a long run.
+my ($SETTLING, $CROWDING) = (0.03, 0.5);
 
 # A slice longer than this makes a whole run.  The schedule chooses the length of any other.
 my $LONG_SLICE = 0.1;
@@ -134,13 +135,14 @@ sub _start_loads
 {
 	my ($self, $clients, @loads) = @_;
 	my $plan = $self->{plans}{$clients};
+	my $seconds = max($SETTLING + ($clients > $self->{cpus} ? $CROWDING : 0), $plan->{slice} / 2);
 
 	$self->start_load($_, $clients) for @loads;
 	for my $load (@loads)
 	{
 		# Only those that end a pass in this first slice have a part in the next.
 		$load->slice($plan->{slice}) if $plan->{idle_pass};
-		$self->settle($load, $clients, max($SETTLING, $plan->{slice} / 2), patience => $self->{patience}) or return 0;
+		$self->settle($load, $clients, $seconds, patience => $self->{patience}) or return 0;
 	}
 	return 1;
 }
@@ -170,7 +172,8 @@ sub series
 	return (
 		workload => $self->{loads}[0]{pgbench}->name,
 		seconds => $self->{asked} || $run > $LONG_SLICE ? max($self->{asked} // 0, $run) : undef,
-		preparation => $self->{preparation});
+		preparation => $self->{preparation},
+		crowding => $CROWDING * @{ $self->{loads} } / $self->{candidates});
 }
 
 sub stop_load
