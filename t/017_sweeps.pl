@@ -28,7 +28,7 @@ END $$;
 SELECT sum(pg_temp.slip()) FROM generate_series(1, 500)
 END
 
-	wait_until('some runs are done', sub { read_file($caller->{messages}->filename) =~ /[1-9]\d* of \d+ runs done/ });
+	wait_until('some runs are done', sub { !$caller->answer(0) && $caller->{messages} =~ /[1-9]\d* of \d+ runs done/ });
 	kill 'INT', $caller->{pid};
 	my ($kept) =
 		$server->answer->{sqlstate} eq '57014'
@@ -106,7 +106,7 @@ END
 
 	ok( wait_until(
 			'the sweep waits',
-			sub { read_file($caller->{messages}->filename) =~ /waiting up to a minute for \d more worker slots/ }),
+			sub { !$caller->answer(0) && $caller->{messages} =~ /waiting up to a minute for \d more worker slots/ }),
 		'a sweep waits for slots');
 	$server->query('SELECT pg_advisory_unlock(1)');
 	ok($server->wait_for_workers(7, qr/running/), 'and goes on when they are free');

@@ -9,11 +9,11 @@ use Time::HiRes qw(sleep);
 
 use Spinstress::System qw(read_file write_file);
 use Spinstress::Trace::Postmaster;
-use Spinstress::Trace::Probes;
+use Spinstress::Trace::Obstacle;
 use TestCommand qw(start finish spinstress fails flowed traced $SCRATCH);
 use TestServer qw(wait_until is_alive);
 
-if (my $obstacle = Spinstress::Trace::Probes::obstacle())
+if (my $obstacle = Spinstress::Trace::Obstacle::to_probes())
 {
 	SKIP: { skip $obstacle =~ s/\n//r, 1 }
 	done_testing();

@@ -10,7 +10,7 @@ use Time::HiRes qw(sleep time);
 
 use Bench::Common qw(:all);
 use Spinstress::System qw(read_file spawn reap);
-use Spinstress::Trace::Probes;
+use Spinstress::Trace::Obstacle;
 
 # Transactions finished in each millisecond, from pgbench's logs.
 sub transactions_by_ms
@@ -137,7 +137,7 @@ sub trace
 	my %envs = ('wait events alone' => [ +{ %$env, PATH => $installation->{bindir} }, 0.99 ]);
 
 	$envs{'with probes'} = [ +{ %$env, PATH => "$installation->{bindir}:$ENV{PATH}" }, 0.97 ]
-	  unless Spinstress::Trace::Probes::obstacle();
+	  unless Spinstress::Trace::Obstacle::to_probes();
 	pgbench(qw(-i -q));
 	for my $name (sort keys %envs)
 	{

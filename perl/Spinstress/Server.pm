@@ -30,13 +30,15 @@ sub throwaway
 	return bless { cluster => $cluster, connect => sub { $cluster->session } }, $class;
 }
 
+# Takes psql, and a Spinstress::Server::Conninfo.
 sub existing
 {
 	my ($class, $psql, $conninfo) = @_;
 
 	die "could not find psql: install PostgreSQL's client programs\n" unless $psql;
-	return bless { connect => sub { Spinstress::Server::Session->new([ $psql, "--dbname=$conninfo" ], \%ENV) } },
-	  $class;
+	return bless {
+		connect => sub { Spinstress::Server::Session->new([ $psql, $conninfo->argument ], { %ENV, $conninfo->env }) }
+	}, $class;
 }
 
 # One connection serves all runs, so that they share one calibration.

@@ -29,6 +29,14 @@ sub end
 	return $self->{theirs};
 }
 
+# For the other process to call, if it is a fork of ours and so has our end too.
+sub let_go
+{
+	my ($self) = @_;
+	close $self->{ours};
+	return;
+}
+
 # The kernel remembers the process and not its number, so no later one with that pid is hit.
 sub tie_to
 {

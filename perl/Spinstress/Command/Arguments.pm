@@ -8,7 +8,7 @@ use warnings;
 use Getopt::Long qw(GetOptionsFromArray :config no_ignore_case no_auto_abbrev);
 use List::Util qw(any first max none uniq);
 
-use Spinstress::Server::Pgbench;
+use Spinstress::Server::Conninfo;
 use Spinstress::System qw(read_file capture count_characters);
 
 my @RUNS = qw(quick workers=s@ workload=s@ strategy=s@ time-limit=s duration=s seed=i);
@@ -19,7 +19,7 @@ my %SPECIFICATIONS = (
 	tune => [ @RUNS, @LOAD, @FILES, qw(dbname|d=s lock=s@) ],
 	builds => [ @RUNS, @LOAD, @FILES, qw(rounds=i label=s@) ],
 	patch => [qw(source=s)],
-	trace => [qw(dbname|d=s pid=i duration=s json)]);
+	trace => [qw(dbname|d=s pid=i duration=s json literals)]);
 
 # These say what is measured, and so belong in the command that repeats it.  A
 # connection string does not, and may hold a password.
@@ -31,12 +31,12 @@ my %IS_FLAG = (quick => 1, pgbench => 1, 'pgbench-only' => 1);
 my $OUR_SETTINGS = qr/^(?:port|listen_addresses|unix_socket_\w+|data_directory|\w+_file|include\w*)\z/i;
 my %SECONDS = (ms => 0.001, s => 1, min => 60);
 
-# The caller tells this error from others by its class.
+# The caller tells this error from others by its class.  The message may quote a misplaced connection string.
 sub refuse
 {
 	my ($message) = @_;
 	chomp $message;
-	die bless { message => $message }, __PACKAGE__;
+	die bless { message => Spinstress::Server::Conninfo::redacted($message) }, __PACKAGE__;
 }
 
 sub _check_labels
@@ -164,6 +164,9 @@ sub _check_load
 	  $command eq 'builds' ? () : 'set';
 	return unless $flag;
 
+	# A trace has to start quickly on a busy machine, so it does not load this.
+	require Spinstress::Server::Pgbench;
+
 	refuse("--$flag needs Linux") if $^O ne 'linux';
 	refuse("--$flag changes the code of its server, so it runs only on a throwaway cluster, and not with --dbname")
 	  if defined $option->{dbname};
@@ -212,6 +215,16 @@ sub _check_trace
 	return;
 }
 
+# A stray argument may be a part of the password, so it is not quoted.
+sub _check_dbname
+{
+	my ($option, @arguments) = @_;
+
+	refuse('unexpected argument: if it belongs to --dbname, put the whole connection string in quotes') if @arguments;
+	$option->{dbname} = eval { Spinstress::Server::Conninfo->new($option->{dbname}) } // refuse("--dbname: $@");
+	return;
+}
+
 # The words of a command that makes the same runs.
 sub _repetition
 {
@@ -233,7 +246,7 @@ sub _repetition
 
 # Returns the options by name, and the other arguments.  Among the options are also
 # "command", for repeating them, the "labels" of builds, and "settings", which has those
-# of --set by label, or '' for all, and then by name.
+# of --set by label, or '' for all, and then by name.  "dbname" is a Spinstress::Server::Conninfo.
 sub parse
 {
 	my ($command, @arguments) = @_;
@@ -252,6 +265,7 @@ sub parse
 	_check_builds(\%option, \@arguments) if $command eq 'builds';
 	_check_patch(\%option, \@arguments) if $command eq 'patch';
 	_check_load($command, \%option);
+	_check_dbname(\%option, @arguments) if defined $option{dbname};
 	refuse("unexpected argument \"$arguments[0]\"") if @arguments && $command !~ /^(?:builds|patch)\z/;
 
 	$option{command} = _repetition($command, \%option, @arguments);

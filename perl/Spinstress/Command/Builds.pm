@@ -21,6 +21,7 @@ use Spinstress::Server::Pgbench;
 use Spinstress::Server::Settings;
 use Spinstress::Server::Sides;
 use Spinstress::System;
+use Spinstress::Trace::Obstacle;
 use Spinstress::Trace::Probes;
 
 my $TRACE_SECONDS = 2;
@@ -83,16 +84,16 @@ sub _add_microbenchmarks
 sub _trace
 {
 	my ($turns, $number, $side, $clients, $error) = @_;
-	my $obstacle = Spinstress::Trace::Probes::obstacle();
+	my $obstacle = Spinstress::Trace::Obstacle::to_probes();
 	my $trace = $obstacle ? undef : eval {
 		$turns->while_running($number, $clients,
-			sub { Spinstress::Trace::Probes::trace($side->{server}{cluster}->postmaster, $TRACE_SECONDS, @_) });
+			sub { Spinstress::Trace::Probes::trace($side->{server}{cluster}->postmaster, $TRACE_SECONDS, pause => @_) });
 	};
 
 	$$error = $@ if !$obstacle && $@ eq $Spinstress::System::INTERRUPTED;
 	return (untraced => ($obstacle // $@) =~ s/[.\s]*\n.*//sr) unless $trace;
 	return (
-		spin_share => $trace->{spin_share},
+		spin_share => $trace->{spinning}{share},
 		spin_site => @{ $trace->{sites} } ? $trace->{sites}[0]{function} : undef);
 }
 

@@ -5,24 +5,35 @@ package Spinstress::Command::Trace;
 use strict;
 use warnings;
 
+use List::Util qw(all);
+
 use Spinstress::Command::Progress;
 use Spinstress::System qw(printable say_all);
-use Spinstress::Trace::Report;
 use Spinstress::Trace::Target;
 use Spinstress::Trace::Watch;
+
+# A server that does not answer is a finding, but one that turns us away is a failure.
+sub _saw_nothing
+{
+	my ($trace) = @_;
+	return !$trace->{waits} && $trace->{unprobed} && all { $_->{cause} =~ /^(?:full|lost)\z/ } @{ $trace->{gaps} };
+}
 
 sub run
 {
 	my ($options) = @_;
 	my $seconds = $options->{seconds};
-	my $target = Spinstress::Trace::Target::find(%$options{qw(pid dbname)});
+	my $target = Spinstress::Trace::Target->new(%$options{qw(pid dbname)});
 	my $progress = Spinstress::Command::Progress->new;
 	my $tick = sub { $progress->show(1 - $_[0] / $seconds, sprintf 'tracing, %.0f s left', $_[0]) };
-	my $trace = Spinstress::Trace::Watch::watch($target, $seconds, $tick);
+	my $trace = Spinstress::Trace::Watch::watch($target, $tick, %$options{qw(seconds literals)});
 
 	$progress->finish;
-	die join("\n", 'there is nothing to report.', Spinstress::Trace::Report::missing($trace)) . "\n"
-	  if !$trace->{waits} && $trace->{unprobed};
+	die $trace->{unconnected} if $trace->{unconnected} && !$trace->{postmaster};
+
+	# Loading this any sooner would put off the first look.
+	require Spinstress::Trace::Report;
+	die Spinstress::Trace::Report::failure($trace) if _saw_nothing($trace);
 	return say_all(Spinstress::Trace::Report::json($trace)) if $options->{json};
 
 	my $directory = $trace->{postmaster} && readlink "/proc/$trace->{postmaster}/cwd";

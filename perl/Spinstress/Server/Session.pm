@@ -10,9 +10,8 @@ use IO::Handle ();
 use List::Util qw(max);
 use Time::HiRes qw(time);
 
-use Spinstress::Cleanup qw(scratch temp_file);
 use Spinstress::Json qw(from_json);
-use Spinstress::System qw(read_file spawn reap inform);
+use Spinstress::System qw(spawn reap inform);
 
 our @EXPORT_OK = qw(literal);
 
@@ -29,37 +28,61 @@ sub literal
 	return q{E'} . $value =~ s/(['\\])/$1$1/gr . q{'};
 }
 
-# Takes psql with its arguments, its environment, and further options of spawn().
-sub new
+# Start psql, without waiting for it to connect.  Takes psql with its arguments, its environment,
+# and further options of spawn().
+sub start
 {
 	my ($class, $psql, $env, %option) = @_;
-	my $self = bless { owner => $$, messages => temp_file(), seen => 0, buffer => '' }, $class;
+	my $self = bless { owner => $$, output => '', messages => '' }, $class;
+	my %theirs;
 
-	pipe my $stdin, $self->{input} or die "could not create a pipe: $!\n";
-	pipe $self->{output}, my $stdout or die "could not create a pipe: $!\n";
+	pipe $theirs{stdin}, $self->{input} or die "could not create a pipe: $!\n";
+	pipe $self->{pipes}{output}, $theirs{stdout} or die "could not create a pipe: $!\n";
+	pipe $self->{pipes}{messages}, $theirs{stderr} or die "could not create a pipe: $!\n";
 	$self->{input}->autoflush(1);
 	$self->{client} = spawn(
 		[ @$psql, qw(--no-psqlrc --quiet --no-align --tuples-only --set=SHOW_CONTEXT=never) ],
 		env => { %$env, PGCLIENTENCODING => 'UTF8' },
-		stdin => $stdin,
-		stdout => $stdout,
-		stderr => $self->{messages},
-		%option);
+		%theirs, %option);
 	$clients{ $self->{client} } = 1;
-	close $stdin;
-	close $stdout;
+	return $self;
+}
+
+# Connect, with the same arguments, and find the backend's pid.
+sub new
+{
+	my ($class, @arguments) = @_;
+	my $self = $class->start(@arguments);
 
 	$self->{pid} = $self->query('SELECT pg_catalog.pg_backend_pid()');
 	return $self;
 }
 
-# Send statements, without waiting for their answer.
+# Send statements, without waiting for their answer.  Given none, psql answers as soon as it has connected.
 sub submit
 {
 	my ($self, $sql) = @_;
+	my $statements = defined $sql ? "$sql\n;\n" : '';
+
 	local $SIG{PIPE} = 'IGNORE';
-	print { $self->{input} } "\\set LAST_ERROR_SQLSTATE 00000\n$sql\n;\n\\echo $END_OF_ANSWER :LAST_ERROR_SQLSTATE\n";
+	print { $self->{input} } "\\set LAST_ERROR_SQLSTATE 00000\n$statements\\echo $END_OF_ANSWER :LAST_ERROR_SQLSTATE\n";
 	return $self;
+}
+
+# Read what psql has printed, waiting up to so many seconds for it.  Returns whether anything came.
+sub _receive
+{
+	my ($self, $timeout) = @_;
+	my ($pipes, $readable) = ($self->{pipes}, '');
+
+	vec($readable, fileno $_, 1) = 1 for values %$pipes;
+	return 0 if select($readable, undef, undef, $timeout) < 1;
+	for my $name (grep { vec $readable, fileno $pipes->{$_}, 1 } keys %$pipes)
+	{
+		my $got = sysread $pipes->{$name}, $self->{$name}, 1 << 16, length $self->{$name};
+		delete $pipes->{$name} if defined $got && $got == 0;
+	}
+	return 1;
 }
 
 # The answer: output, messages, and sqlstate, which is "00000" on success and
@@ -67,52 +90,42 @@ sub submit
 sub answer
 {
 	my ($self, $timeout) = @_;
-	my $deadline = time + ($timeout // 9**9);
+	my $deadline = time + ($timeout // 0);
 	my %answer = (output => '', sqlstate => 'lost');
 	my $searched = 0;
 
 	for (;;)
 	{
-		pos $self->{buffer} = $searched;
-		if ($self->{buffer} =~ /^$END_OF_ANSWER (\w*)\n/mg)
+		pos $self->{output} = $searched;
+		if ($self->{output} =~ /^$END_OF_ANSWER (\w*)\n/mg)
 		{
-			%answer = (sqlstate => $1, output => substr $self->{buffer}, 0, $-[0]);
-			$self->{buffer} = substr $self->{buffer}, $+[0];
+			%answer = (sqlstate => $1, output => substr $self->{output}, 0, $-[0]);
+			$self->{output} = substr $self->{output}, $+[0];
 			chomp $answer{output};
 			last;
 		}
-		return if time > $deadline;
-		$searched = max(length($self->{buffer}) - 2 * length $END_OF_ANSWER, 0);
-
-		vec(my $readable = '', fileno $self->{output}, 1) = 1;
-		next if select($readable, undef, undef, $timeout && $timeout / 10) < 1;
-		my $got = sysread $self->{output}, $self->{buffer}, 1 << 16, length $self->{buffer};
-		last if defined $got && $got == 0;
+		last unless $self->{pipes}{output};
+		$searched = max(length($self->{output}) - 2 * length $END_OF_ANSWER, 0);
+		next if $self->_receive(defined $timeout ? max($deadline - time, 0) : undef);
+		return if defined $timeout && time >= $deadline;
 	}
 
-	$answer{messages} = substr read_file($self->{messages}->filename), $self->{seen};
-	$self->{seen} += length $answer{messages};
+	1 while $self->_receive(0);
+	($answer{messages}, $self->{messages}) = ($self->{messages}, '');
+	$answer{messages} ||= "lost the connection to the server\n" if $answer{sqlstate} eq 'lost';
 	return \%answer;
 }
 
 # The output of the statements that were submitted, which must succeed.  Notices go to stderr.
-# Undef, if the optional timeout comes first.
 sub output
 {
-	my ($self, $timeout) = @_;
-	my $answer = $self->answer($timeout) // return;
+	my ($self) = @_;
+	my $answer = $self->answer;
 
 	if ($answer->{sqlstate} ne '00000')
 	{
 		$rejection = $answer->{messages} if $answer->{sqlstate} =~ /^(22|0A)/;
-		die $answer->{messages}
-		  || (
-			$answer->{sqlstate} eq 'lost'
-			? 'lost the connection to the server'
-			: "the server reported error $answer->{sqlstate}")
-		  . ', and no message reached '
-		  . scratch()
-		  . ": if that is full, set TMPDIR to another place\n";
+		die $answer->{messages} || "the server reported error $answer->{sqlstate}\n";
 	}
 	inform($answer->{messages});
 	return $answer->{output};

@@ -112,7 +112,7 @@ sub settle
 		for (1 .. $LOOKS_PER_ROUND)
 		{
 			last if $gate->closes_within(rand $seconds / $LOOKS_PER_ROUND) || time > $end;
-			$events->look($load->{server}->session);
+			$events->add($load->{server}->session->query($events->sql));
 		}
 	};
 

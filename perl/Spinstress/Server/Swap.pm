@@ -195,7 +195,6 @@ sub _function_at
 sub _waits
 {
 	my ($self, $seen) = @_;
-	my ($share, $margin) = Spinstress::Trace::Share::estimate(@$seen{qw(waited worked)});
 	my ($worked, %sites) = sum0 @{ $seen->{worked} };
 
 	$sites{ $self->_function_at($_) } += $seen->{sites}{$_} for keys %{ $seen->{sites} };
@@ -203,8 +202,7 @@ sub _waits
 		%$seen{qw(workers strategy)},
 		cpus => $self->{cpus},
 		per_second => $seen->{count} / $seen->{seconds},
-		share => $share,
-		margin => $margin,
+		%{ Spinstress::Trace::Share::estimate(@$seen{qw(waited worked)}) }{qw(share margin)},
 		sites => [
 			map { +{ function => $_, share => min($sites{$_} / $worked, 1) } }
 			sort { $sites{$b} <=> $sites{$a} || $a cmp $b } keys %sites

@@ -5,7 +5,7 @@ package Spinstress::Trace::Advice;
 use strict;
 use warnings;
 
-use List::Util qw(first);
+use List::Util qw(first pairmap);
 
 # A row is a line of names, from every version since 14, and an indented text that follows the name.
 # "Type:Event" is a wait event, and "Type:" stands for the rest of that type.  The other names are
@@ -13,8 +13,9 @@ use List::Util qw(first);
 my $TABLE = <<'END';
 LWLock:LockManager
     guards a part of the shared table of heavyweight locks. A transaction comes here when it locks more tables,
-    partitions and indexes than fit into its own 16 slots. Let the planner prune partitions, or have fewer of them, and
-    drop unused indexes. From version 18, raising max_locks_per_transaction gives more slots.
+    partitions and indexes than fit into its own fast-path slots. It has 16 of those up to version 17. From 18 on they
+    grow with max_locks_per_transaction, whose default in 18 gives 64. Let the planner prune partitions, or have fewer
+    of them, and drop unused indexes.
 LWLock:LockFastPath
     guards one session's own lock slots, which others search when they want a strong lock or read pg_locks. Run less
     DDL, TRUNCATE and LOCK TABLE, and read pg_locks less often.
@@ -23,36 +24,51 @@ LWLock:BufferMapping
     fewer pages, or raise shared_buffers.
 LWLock:BufferContent Buffer:BufferShared Buffer:BufferShareExclusive Buffer:BufferExclusive
     guards the contents of one page, which many sessions use while some change it: a hot row, a sequence, or the end of
-    a table or index that all insert into. Spread the writes over more pages, or give the sequence a CACHE.
+    a table or index that all insert into. Spread the writes over more pages, or give a sequence a CACHE if its values
+    may have gaps and come out of order.
 BufferPin:BufferPin Buffer:BufferCleanup
-    is a wait for all others to let go of a page, mostly by VACUUM or by recovery. Look for an open cursor or a long query.
+    is a wait for all others to let go of a page, mostly by VACUUM or by recovery. Look for an open cursor or a long
+    query.
 LWLock:WALWrite
-    is held while WAL is written and flushed, so commits queue here behind the disk. Commit less often, put pg_wal on a
-    faster disk, or turn synchronous_commit off where a crash may lose the last commits.
+    is held while WAL is written and flushed, so commits queue here behind the disk. Commit less often, or get a faster
+    disk for pg_wal. Turn synchronous_commit off only for transactions that you can afford to lose in a crash or a
+    failover.
 LWLock:WALInsert
-    is one of the 8 locks under which records are copied into the WAL buffers. Write less WAL: drop unused indexes,
-    load with COPY, and space out checkpoints with max_wal_size, which saves full-page images.
+    is one of the 8 locks under which records are copied into the WAL buffers. Write less WAL: drop unused indexes, and
+    load with COPY. A greater max_wal_size saves full-page images, if pg_wal has the room and recovery from a crash may
+    take longer.
 LWLock:WALBufMapping
     is held while a page of the WAL buffers is made ready for new records. Raise wal_buffers, or write less WAL.
 LWLock:ProcArray
     guards the list of running transactions, which snapshots read, and which connecting, leaving and the end of a
     writing transaction change. Keep connections open, have fewer of them, and make fewer, larger transactions.
+IPC:ProcArrayGroupUpdate
+    is a wait for LWLock:ProcArray, by transactions that found it busy as they ended, and let one of them take it for
+    all. Keep connections open, have fewer of them, and make fewer, larger transactions.
 LWLock:XidGen
     guards the next transaction ID. Make fewer transactions that write. A savepoint or EXCEPTION block that writes takes
     an ID too.
+LWLock:OidGen
+    guards the next object ID, which each value that is stored in a TOAST table needs. Once that counter has wrapped
+    around, a table with very many such values has to try one ID after another to find a free one. Keep fewer of them in
+    one table, for example by partitioning it.
 LWLock:XactSLRU LWLock:XactBuffer
     guards the cache of which transactions have committed. Make fewer, larger transactions, and vacuum new rows sooner,
     so that readers need not look them up. From version 17, raise transaction_buffers.
+IPC:XactGroupUpdate
+    is a wait for LWLock:XactSLRU, by transactions that found it busy as they committed, and let one of them take it for
+    all. Make fewer, larger transactions.
 LWLock:SubtransSLRU LWLock:SubtransBuffer
     guards the cache of subtransactions' parents, which readers need once any transaction has over 64 subtransactions
-    that write. Use fewer savepoints and EXCEPTION blocks, and end long transactions. From version 17, raise
-    subtransaction_buffers.
+    that write. Leave out the savepoints and EXCEPTION blocks that are not needed, and have long transactions finish
+    sooner. From version 17, raise subtransaction_buffers.
 LWLock:MultiXactOffsetSLRU LWLock:MultiXactOffsetBuffer LWLock:MultiXactMemberSLRU LWLock:MultiXactMemberBuffer LWLock:MultiXactGen
     guards the record of rows that several transactions lock at once, by foreign keys or FOR SHARE. Have fewer sessions
-    refer to the same row, and end long transactions. From version 17, raise multixact_offset_buffers and
+    refer to the same row, and have long transactions finish sooner. From version 17, raise multixact_offset_buffers and
     multixact_member_buffers.
 LWLock:CommitTs LWLock:CommitTsSLRU LWLock:CommitTsBuffer
-    guards commit timestamps. Turn track_commit_timestamp off if nothing needs it.
+    guards commit timestamps. Make fewer, larger transactions. Turning track_commit_timestamp off discards the
+    timestamps for good, so do that only if nothing reads them, as logical replication does to detect conflicts.
 LWLock:NotifyQueue LWLock:NotifyQueueTail LWLock:NotifySLRU LWLock:NotifyBuffer LWLock:NotifyChannelHash
     guards the queue or the listeners of NOTIFY. Notify less often, and have fewer sessions LISTEN.
 LWLock:SerializableXactHash LWLock:SerializableFinishedList LWLock:SerializablePredicateList LWLock:PredicateLockManager LWLock:PerXactPredicateList LWLock:SerialSLRU LWLock:SerialBuffer LWLock:SerialControl
@@ -70,12 +86,20 @@ LWLock:PgStatsData LWLock:PgStatsHash LWLock:PgStatsDSA
 LWLock:SyncRep
     guards the queue of commits that wait for a synchronous standby. Commit less often.
 LWLock:CheckpointerComm
-    guards the queue of files that the checkpointer is to sync, which gets an entry for each page that others write. Raise
-    shared_buffers, so that sessions write fewer pages themselves.
+    guards the queue of files that the checkpointer is to sync, which gets an entry for each page that others write.
+    Raise shared_buffers, so that sessions write fewer pages themselves.
 LWLock:TwoPhaseState
     guards the list of prepared transactions. Have fewer of them at a time.
+LWLock:ControlFile
+    is held while pg_control is written and flushed, and while a new WAL file is put in place. A standby does the first
+    whenever it writes a page that is newer than the last such flush. Look at the latency of the disk, and call
+    pg_control_checkpoint() and the like less often.
+LWLock:ReplicationSlotControl
+    guards the list of replication slots. It is read whenever one advances, and changed when one is made or dropped.
+    Make and drop slots less often, temporary ones too, and read pg_replication_slots less often.
 LWLock:AioWorkerSubmissionQueue LWLock:AioUringCompletion
-    belongs to asynchronous reading. Read fewer pages from outside shared_buffers, or try another io_method.
+    belongs to asynchronous reading. Read fewer pages from disk, or try another io_method, of those that pg_settings
+    lists for this build.
 LWLock:ParallelHashJoin LWLock:ParallelQueryDSA LWLock:ParallelAppend LWLock:ParallelBtreeScan LWLock:SharedTidBitmap LWLock:SharedTupleStore nbtree.c nodeBitmapHeapscan.c _bt_parallel_seize _bt_parallel_release BitmapHeapNext
     is shared by the workers of one parallel query. Lower max_parallel_workers_per_gather for it.
 LWLock:
@@ -86,9 +110,21 @@ Lock:transactionid Lock:tuple
     sooner, and have fewer sessions change the same rows.
 Lock:relation
     is a wait for a table or index that another session has locked or is waiting to lock, mostly for DDL.
-    pg_blocking_pids() names that one. Give DDL a lock_timeout.
+    pg_blocking_pids() names that one. Give DDL a lock_timeout if it can be tried again, but not CREATE INDEX
+    CONCURRENTLY, which would leave an invalid index.
 Lock:extend
     is held while a table or index grows. Spread the inserts over several tables or partitions.
+Lock:page
+    is held while a GIN index's pending list is moved into the index, and holds up VACUUM or gin_clean_pending_list() on
+    that index. A smaller gin_pending_list_limit for the index makes those moves shorter, but inserts then make more of
+    them.
+Lock:spectoken
+    is a wait for another INSERT ... ON CONFLICT with the same key to find out whether its row goes in. Have fewer
+    sessions insert the same key at once.
+Lock:virtualxid
+    is a wait for older transactions to end, mostly by CREATE INDEX, REINDEX or DETACH PARTITION with CONCURRENTLY.
+    pg_blocking_pids() names the one that it waits for. Let that finish: cancelling the waiter leaves an invalid index,
+    or a partition that is half detached.
 Lock:object
     is a lock on something other than a table. Transactions that NOTIFY take one to commit, and so commit one at a time.
     pg_locks names the object, and pg_blocking_pids() the holder.
@@ -97,8 +133,11 @@ Lock:advisory
 Lock:
     is a heavyweight lock. pg_locks says on what, and pg_blocking_pids() names the holder.
 Timeout:SpinDelay
-    is a sleep for a spinlock, after spinning has not got it. Fewer active sessions help, since a holder that has lost its
-    CPU keeps all others waiting.
+    is a sleep for a spinlock, after spinning has not got it. Fewer active sessions help, since a holder that has lost
+    its CPU keeps all others waiting.
+Timeout:VacuumTruncate
+    is VACUUM trying for an exclusive lock, to cut empty pages off a table that is in use. It gives up after 5 s.
+    Setting vacuum_truncate off for that table spares the tries, but its file then keeps its size.
 IO:
     is a wait for the disk or the kernel's cache, and not for a lock.
 IPC:
@@ -107,39 +146,43 @@ Client:
     is a wait for the client or the network, and not for a lock.
 pg_stat_statements.c pg_stat_statements.so pgss_store
     guards the counters of one entry of pg_stat_statements, which every session running that statement updates. Run the
-    hottest statement less often. If pg_stat_statements.track is "all" or track_planning is on, their defaults update less.
+    hottest statement less often. If pg_stat_statements.track is "all" or track_planning is on, their defaults update
+    less, but leave out nested statements and planning.
 ReserveXLogInsertLocation ReserveXLogSwitch WaitXLogInsertionsToFinish
     guards the WAL insert position, which every record advances and every flush reads. Write fewer records: load with
-    COPY, drop unused indexes, or make scratch tables unlogged.
+    COPY, and drop unused indexes.
 GetXLogInsertRecPtr GetXLogInsertEndRecPtr
-    guards the WAL insert position, and these sessions only read it, as pg_current_wal_insert_lsn() does. Ask for it less
-    often.
+    guards the WAL insert position, and these sessions only read it, as pg_current_wal_insert_lsn() does. Ask for it
+    less often.
 GetFlushRecPtr GetXLogWriteRecPtr GetInsertRecPtr GetRedoRecPtr
     guards the WAL bookkeeping (info_lck), and these processes only read it, as WAL senders, checkpoints and
-    pg_current_wal_lsn() may. Ask for WAL positions less often, or have fewer standbys connect to this server.
+    pg_current_wal_lsn() may. Ask for WAL positions less often. Standbys that need not be synchronous can follow another
+    standby.
 xlog.c XLogInsertRecord XLogFlush XLogWrite XLogSetAsyncXactLSN XLogBackgroundFlush AdvanceXLInsertBuffer
     guards the WAL bookkeeping (info_lck), such as how far WAL must be written and flushed. Commit less often, and write
     less WAL.
 XLogInsertRecord?
-    guards either the WAL insert position or the WAL bookkeeping (info_lck); without debug information there is no telling
-    which. For both, write less WAL: drop unused indexes, load with COPY, or make scratch tables unlogged.
+    guards either the WAL insert position or the WAL bookkeeping (info_lck); without debug information there is no
+    telling which. For both, write less WAL: drop unused indexes, and load with COPY.
 GetFakeLSNForUnloggedRel
     guards the counter that stands in for WAL positions in unlogged GiST indexes. It is gone in version 17.
 xlogrecovery.c ApplyWalRecord GetXLogReplayRecPtr GetCurrentReplayRecPtr GetLatestXTime SetLatestXTime
     guards how far recovery has come, which changes with each record. Ask for pg_last_wal_replay_lsn() and the like less
     often.
 walsender.c syncrep.c XLogSendLogical XLogSendPhysical ProcessStandbyReplyMessage SyncRepGetCandidateStandbys WalSndWakeup pg_stat_get_wal_senders
-    guards the state of one WAL sender, which pg_stat_replication and synchronous replication read, and before version 16
-    every WAL flush. Read that view less often, or have fewer senders and a lower max_wal_senders.
+    guards the state of one WAL sender, which pg_stat_replication and synchronous replication read, and before version
+    16 every WAL flush. Read that view less often. Standbys that need not be synchronous can follow another standby.
 walreceiver.c walreceiverfuncs.c XLogWalRcvFlush GetWalRcvFlushRecPtr pg_stat_get_wal_receiver
     guards the state of the WAL receiver, such as how far it has flushed. Ask for pg_last_wal_receive_lsn() and
     pg_stat_wal_receiver less often.
 slot.c slotfuncs.c logical.c PhysicalConfirmReceivedLocation PhysicalReplicationSlotNewXmin ReadReplicationSlot LogicalConfirmReceivedLocation ReplicationSlotsComputeRequiredLSN ReplicationSlotsComputeRequiredXmin
-    guards one replication slot. Whenever one advances, all are read. Have fewer slots, and let their consumers confirm
-    less often.
+    guards one replication slot. Whenever one advances, all are read. Let their consumers confirm less often, if pg_wal
+    has room for the WAL that is then kept for longer. Drop a slot only if its consumer is gone for good.
 freelist.c StrategyGetBuffer StrategyFreeBuffer ClockSweepTick
     guards the buffer free list (up to version 18) and the clock sweep. The list is busy after a start, or after tables
-    were dropped, until it is empty. Page faults add to that, so use huge pages, and load the data with pg_prewarm.
+    were dropped, until it is empty. Page faults add to that, so load the data with pg_prewarm before the clients come.
+    Huge pages help too: reserve them in the kernel, and leave huge_pages at try, since with on the server does not
+    start if they run short.
 LockBufHdr WaitBufHdrUnlocked
     guards the header of one buffer that many sessions use, such as the root of an index, and holds up pinning it. From
     version 19 it also guards the list of those who wait for that page, so look for waits of the type Buffer. Spread the
@@ -152,22 +195,32 @@ dynahash.c hash_search_with_hash_value get_hash_entry
 lock.c BeginStrongLockAcquire RemoveLocalLock
     guards the counts of strong locks on tables. Run less DDL, TRUNCATE and LOCK TABLE, also on temporary tables.
 proc.c InitProcess ProcKill
-    guards the list of free process slots. Keep connections open, with a pool.
+    guards the list of free process slots. Keep connections open, and use them again.
 procarray.c KnownAssignedXidsGetAndSetXmin
     guards a standby's list of running transactions, which each snapshot reads. It is gone in version 17.
 snapmgr.c GetSnapshotCurrentTimestamp GetOldSnapshotThresholdTimestamp MaintainOldSnapshotTimeMapping
-    is taken for each snapshot while old_snapshot_threshold is on. Set that to -1. It is gone in version 17.
+    is taken for each snapshot while old_snapshot_threshold is on. Setting that to -1 turns it off, after which a long
+    transaction can bloat the tables again. It is gone in version 17.
 condition_variable.c ConditionVariableBroadcast ConditionVariablePrepareToSleep ConditionVariableTimedSleep ConditionVariableCancelSleep
     guards a list of processes that wait for something else, such as a page that is being read, or new WAL to send. The
     wait events name it.
 END
 
+# What must be known before following some advice, by the words that give it.  It is added to each text that has them.
+my @PRECONDITIONS = (
+	qr/unused indexes/ => 'An index is unused only if no standby scans it either, and it enforces no constraint.',
+	qr/max_locks_per_transaction/ => 'Raise that setting on every standby before the primary, or they pause their '
+	  . 'recovery. Each needs a restart, and the memory for it.',
+	qr/\w_buffers|pg_stat_statements\.max/ => 'A greater setting needs a restart, and the memory for it, huge pages included.',
+	qr/track_commit_timestamp|io_method|old_snapshot_threshold/ => 'Changing that setting needs a restart.',
+	qr/larger transactions|Commit less often/ => 'A larger transaction holds its row locks for longer.');
+
 # The case of a wait event's name differs between versions.
 my %TEXT;
 while ($TABLE =~ /^(\S.*)\n((?: .*\n)+)/mg)
 {
-	my ($names, $text) = ($1, $2);
-	$TEXT{ lc $_ } = join ' ', split ' ', $text for split ' ', $names;
+	my ($names, $text) = ($1, join ' ', split ' ', $2);
+	$TEXT{ lc $_ } = join ' ', $text, pairmap { $text =~ $a ? $b : () } @PRECONDITIONS for split ' ', $names;
 }
 
 # All the names of the table.

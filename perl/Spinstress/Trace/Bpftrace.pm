@@ -10,14 +10,12 @@ use warnings;
 
 use List::Util qw(any);
 use POSIX qw(WNOHANG);
-use Time::HiRes qw(sleep);
 
 use Spinstress::Cleanup qw(temp_file);
 use Spinstress::Json qw(from_json);
 use Spinstress::System qw(read_file write_file find_program spawn reap);
 use Spinstress::Tether;
 
-my $POLL_SECONDS = 0.1;
 my $MAX_KEYS = 65_536;
 
 # bpftrace spends most of its start-up on the kernel's type information, which
@@ -30,6 +28,9 @@ my $NEEDS_TRACEFS = 'From version 0.25 on, it needs tracefs: mount -t tracefs no
 my $NEEDS_KERNEL = 'It needs Linux 5.3 or later with BPF, perf events and uprobes (CONFIG_BPF_SYSCALL, '
   . 'CONFIG_BPF_EVENTS, CONFIG_UPROBE_EVENTS) that is not locked down, and in a container, CAP_BPF and CAP_PERFMON.';
 
+# This tells us that the probes are attached, and until when they were.  Those are in nanoseconds.
+my $CLOCK = 'interval:ms:50 { if (@ended == 0) { printf("attached\n"); } @ended = nsecs; @elapsed = elapsed; }';
+
 sub _run_guarded
 {
 	my ($program, $env, $pause) = @_;
@@ -37,14 +38,21 @@ sub _run_guarded
 	my $guard = Spinstress::Cleanup->new(sub { kill 'KILL', -$$ });
 	my $tether = Spinstress::Tether->new;
 	my $pid = spawn(
-		[ find_program('bpftrace'), qw(-f json -e), $program ], %files,
+		[ find_program('bpftrace'), qw(-f json -e), $program . $CLOCK ], %files,
 		env => { %ENV, %$env },
 		inherit => $tether->end,
 		group => $guard->{group});
 
 	$tether->tie_to($pid, 'KILL');
 	if (!eval {
-			while (waitpid($pid, WNOHANG) == 0) { $pause ? $pause->() : sleep $POLL_SECONDS }
+			my $attached;
+
+			while (waitpid($pid, WNOHANG) == 0)
+			{
+				next if $pause->($attached ||= read_file($files{stdout}->filename) =~ /"attached\\n"/);
+				kill 'INT', $pid;
+				reap($pid);
+			}
 			1;
 		})
 	{
@@ -56,9 +64,9 @@ sub _run_guarded
 	return map { read_file($files{$_}->filename) } qw(stdout stderr);
 }
 
-# Returns the program's maps by name, without their "@".  The program must set
-# @ended as it exits: bpftrace complains of harmless things, so that is how we
-# tell that it worked.  $pause, if given, is called to pass the time meanwhile.
+# Run a program for as long as $pause returns true.  That is to pass some time, and is told whether the probes
+# are attached yet.  Returns the program's maps by name, without their "@", and with "ended" and "elapsed".
+# bpftrace complains of harmless things, so those are how we tell that it worked.
 sub run
 {
 	my ($program, $pause) = @_;

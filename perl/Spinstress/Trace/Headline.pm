@@ -7,29 +7,38 @@ use warnings;
 
 use Exporter qw(import);
 use List::Util qw(all any first max min uniq);
-use POSIX qw(ceil);
+use POSIX qw(ceil floor);
 
-use Spinstress::Results::Words qw(enumerated);
+use Spinstress::Results::Words qw(enumerated seconds);
+use Spinstress::Trace::Gaps;
+use Spinstress::Trace::Lead;
 use Spinstress::Trace::WaitEvents;
 
-our @EXPORT_OK = qw(with_margin place);
+our @EXPORT_OK = qw(with_interval place);
 
 # Locks matter from these shares on: of the active sessions' time for waiting, and of the CPU time
 # for spinning, which is only a part of what a contended spinlock costs.
 my ($WAITING_MATTERS, $SPINNING_MATTERS) = (0.05, 0.01);
 
-# Where few samples make a wide margin, a share that is this far below them still goes unnamed.
-my $FAR_BELOW = 0.2;
+# A share that is this many times less is not worth a word.  Locks are not cleared while one may be so many times more.
+my $FAR = 5;
 
 # In sessions or CPUs.  Our own looks take a little.
 my $IDLE = 0.05;
 
-sub with_margin
-{
-	my ($share, $margin) = @_;
+# In seconds.  Up to the first, a longer trace has no more looks.
+my ($USUAL_DURATION, $LONGEST_DURATION) = (10, 3600);
 
-	return sprintf '%.0f%% (+/-%d)', 100 * $share, ceil(100 * $margin) if $margin >= 0.02;
-	return sprintf '%.1f%% (+/-%.1f)', 100 * $share, ceil(1000 * $margin) / 10;
+# Takes what Spinstress::Trace::Share has estimated.
+sub with_interval
+{
+	my ($estimate) = @_;
+	my ($share, $low, $high) = @$estimate{qw(share low high)};
+	my $digits = $high < 0.1 || $share > 0 && $share < 0.01 ? 1 : 0;
+	my $unit = 10**$digits;
+
+	return sprintf '%.*f%% (%s to %s)', $digits, 100 * $share, floor(100 * $unit * $low) / $unit,
+	  ceil(100 * $unit * $high) / $unit;
 }
 
 sub place
@@ -40,29 +49,22 @@ sub place
 
 sub _of_sessions
 {
-	my ($share, $margin) = @_;
-	return with_margin($share, $margin) . q{ of the active sessions' time};
-}
-
-# Where less than one session is active on average, the share must be that of a whole session.
-sub _waiting_matters
-{
-	my ($trace) = @_;
-	return $WAITING_MATTERS / min($trace->{active_sessions} || 1, 1);
+	my ($estimate) = @_;
+	return with_interval($estimate) . q{ of the active sessions' time};
 }
 
 sub is_idle
 {
 	my ($trace) = @_;
-	return all { ($_ // 0) < $IDLE } @$trace{qw(active_sessions busy_cpus sleepers)};
+	return all { ($_ // 0) < $IDLE } @$trace{qw(active_sessions sleepers)}, $trace->{cpu} && $trace->{cpu}{busy};
 }
 
 # Is there enough waiting for spinlocks that its places are worth a word?
 sub spinlocks_show
 {
 	my ($trace) = @_;
-	return ($trace->{spin_share} // 0) >= $FAR_BELOW * $SPINNING_MATTERS
-	  || ($trace->{sleep_share} // 0) >= $FAR_BELOW * $WAITING_MATTERS;
+	return $trace->{spinning} && $trace->{spinning}{share} >= $SPINNING_MATTERS / $FAR
+	  || $trace->{sleeping} && $trace->{sleeping}{share} >= $WAITING_MATTERS / $FAR;
 }
 
 sub _stuck
@@ -78,33 +80,51 @@ sub _stuck
 	  max map { $_->{seconds} } @waiters;
 }
 
-# The ways in which the server may be held up by locks.  Each has a share with its margin, the
+# The ways in which the server may be held up by locks.  Each has a share with its interval, the
 # share from which it matters, and a weight, which is in the active sessions' time.
 sub _suspects
 {
 	my ($trace) = @_;
+	my ($spinning, $sleeping) = @$trace{qw(spinning sleeping)};
 	my ($site) = @{ $trace->{sites} // [] };
 	my $spinlock = $site ? 'the spinlock in ' . place($site) : 'a spinlock';
 	my @suspects;
 
-	if (my $lock = first { Spinstress::Trace::WaitEvents::is_lock($_) } @{ $trace->{waits} // [] })
+	if ($trace->{waits})
 	{
-		my $name = ($lock->{event} eq 'SpinDelay' ? "$spinlock, as " : '') . "$lock->{type}:$lock->{event}";
-		my $text = "$name, with " . _of_sessions(@$lock{qw(share margin)});
+		my $lock = first { Spinstress::Trace::WaitEvents::is_lock($_) } @{ $trace->{waits} };
+		my $name = $lock && ($lock->{event} eq 'SpinDelay' ? "$spinlock, as " : '') . "$lock->{type}:$lock->{event}";
 
 		push @suspects,
-		  { %{ $trace->{locks} }, matters => _waiting_matters($trace), weight => $lock->{share}, text => $text };
+		  {
+			%{ $trace->{locks} },
+			matters => $WAITING_MATTERS,
+			weight => $lock ? $lock->{share} : 0,
+			text => $lock && "$name, with " . _of_sessions($lock),
+			doubt => q{stalls between the looks could take up to %d%% of the sessions' time}
+		  };
 	}
-	return @suspects if $trace->{unprobed};
+	return @suspects if is_idle($trace);
 
-	my %spinning = (share => $trace->{spin_share}, margin => $trace->{spin_margin}, matters => $SPINNING_MATTERS);
-	my %sleeping = (share => $trace->{sleep_share}, margin => $trace->{sleep_margin}, matters => $WAITING_MATTERS);
-
-	$spinning{weight} = $spinning{share} * ($trace->{waits} ? $trace->{running}{share} : 1 - $sleeping{share});
-	$spinning{text} = "$spinlock: spinning takes " . with_margin(@spinning{qw(share margin)}) . ' of the CPU time';
-	$sleeping{weight} = $sleeping{share};
-	$sleeping{text} = "$spinlock: sleeping takes at least " . _of_sessions(@sleeping{qw(share margin)});
-	return (@suspects, \%spinning, \%sleeping);
+	push @suspects,
+	  {
+		%$spinning,
+		matters => $SPINNING_MATTERS,
+		weight => $spinning->{share} * ($trace->{waits} ? $trace->{running}{share} : 1 - ($sleeping ? $sleeping->{share} : 0)),
+		text => "$spinlock: spinning takes " . with_interval($spinning) . ' of the CPU time',
+		doubt => 'spinning could take up to %d%% of the CPU time'
+	  }
+	  if $spinning;
+	push @suspects,
+	  {
+		%$sleeping,
+		matters => $WAITING_MATTERS,
+		weight => $sleeping->{share},
+		text => "$spinlock: sleeping takes at least " . _of_sessions($sleeping),
+		doubt => q{sleeps for spinlocks could take up to %d%% of the sessions' time}
+	  }
+	  if $sleeping;
+	return @suspects;
 }
 
 # A sentence on the greatest wait event, if that is for no lock, and has at least this share.
@@ -114,48 +134,61 @@ sub _other_wait
 	my ($wait) = @{ $trace->{waits} // [] };
 
 	return if !$wait || Spinstress::Trace::WaitEvents::is_lock($wait) || $wait->{share} < max($share, $WAITING_MATTERS);
-	return "The greatest wait is $wait->{type}:$wait->{event}, with " . _of_sessions(@$wait{qw(share margin)}) . '.';
+	return "The greatest wait is $wait->{type}:$wait->{event}, with " . _of_sessions($wait) . '.';
 }
 
-# No lock is to blame, as far as could be seen.
+# A suspect's interval leaves open that it matters much.  Say so, and how long a trace would settle it.
+sub _doubt
+{
+	my ($trace, $suspect) = @_;
+	my ($odds, $enough) = map { $_ / max(1 - $_, 0.01) } $suspect->{high}, $FAR * $suspect->{matters};
+	my $needed = min(2 * max($trace->{seconds}, $USUAL_DURATION) * $odds / $enough, $LONGEST_DURATION);
+
+	return sprintf "No lock was seen to matter, but $suspect->{doubt}. To tell, use --duration %s.",
+	  ceil(100 * $suspect->{high}), seconds($needed);
+}
+
+# No lock was seen to be to blame.  Say how far that clears them.
 sub _acquittal
 {
-	my ($trace) = @_;
+	my ($trace, @suspects) = @_;
+	my $open = first { $_->{high} >= $FAR * $_->{matters} } @suspects;
 
+	return $trace->{waits} ? 'The rest of the trace shows no lock that matters.' : () if @{ $trace->{gaps} };
 	return 'No lock was seen to matter, but the sessions of other roles could not be seen.' if $trace->{hidden};
+	return _doubt($trace, $open) if $open;
 	return 'The server hardly ran, and not because of a spinlock. Waits for other locks could not be seen.'
-	  if is_idle($trace) && !$trace->{waits};
+	  if !$trace->{waits} && $trace->{sleeping} && is_idle($trace);
+	return 'Spinning is negligible. Waits for other locks could not be seen.' if !$trace->{waits} && $trace->{sleeping};
+	return 'No spinning was seen. Sleeps and waits for other locks could not be seen.' unless $trace->{waits};
 	return 'The server was idle, or nearly so. Trace it while it is slow.' if is_idle($trace);
-	return 'Spinning is negligible. Waits for other locks could not be seen.' unless $trace->{waits};
-	return 'Sessions seem to be running, but use no CPU time. Before version 16, a stuck spinlock looks like that.'
-	  if $trace->{unprobed}
-	  && ($trace->{busy_cpus} // 1) < $IDLE
-	  && $trace->{active_sessions} * $trace->{running}{share} > 1 - $IDLE;
-	return 'No lock was seen to matter, but there were few samples. Trace for longer, or while the server is busier.'
-	  if $trace->{locks}{share} + $trace->{locks}{margin} >= _waiting_matters($trace);
-	return join ' ', 'Locks are not the problem' . ($trace->{unprobed} ? ', as far as wait events show.' : '.'),
-	  _other_wait($trace, 0);
+	return 'No lock was seen to matter.' if Spinstress::Trace::Lead::may_be_stuck($trace);
+	return 'Locks are not the problem' . ($trace->{sleeping} ? '.' : ', as far as wait events show.');
 }
 
-# Returns the headline, and whether it blames a lock.
+# Returns the headline, and whether it blames a lock.  What could not be seen comes first, unless a lock is stuck.
 sub conclude
 {
 	my ($trace) = @_;
+	my @gaps = Spinstress::Trace::Gaps::sentences($trace);
 
-	return (_stuck(@{ $trace->{waiters} }), 1) if @{ $trace->{waiters} };
+	return (join(' ', _stuck(@{ $trace->{waiters} }), @gaps), 1) if @{ $trace->{waiters} };
 
-	my @suspects = is_idle($trace) ? () : sort { $b->{weight} <=> $a->{weight} } _suspects($trace);
-	my ($suspect) = (
-		(grep { $_->{share} >= $_->{matters} } @suspects),
-		grep { $_->{share} + $_->{margin} >= $_->{matters} && $_->{share} >= $FAR_BELOW * $_->{matters} } @suspects);
+	my @suspects = sort { $b->{weight} <=> $a->{weight} } _suspects($trace);
+	my $suspect = first { $_->{share} >= $_->{matters} } @suspects;
 
-	return (_acquittal($trace), 0) unless $suspect;
+	if (!$suspect)
+	{
+		my @leads = !$trace->{waits} || $trace->{hidden} || @gaps ? () : Spinstress::Trace::Lead::sentences($trace);
+		return (join(' ', @gaps, _acquittal($trace, @suspects), is_idle($trace) ? () : _other_wait($trace, 0), @leads), 0);
+	}
 
 	my @sentences = _other_wait($trace, $suspect->{weight});
 	push @sentences, (@sentences ? 'Among locks, the greatest' : 'The greatest wait') . " is for $suspect->{text}.";
-	push @sentences, 'That may be too little to matter: a longer trace narrows the margin.'
-	  unless any { $_->{share} - $_->{margin} >= $_->{matters} } @suspects;
-	return ("@sentences", 1);
+	push @sentences, 'That may be too little to matter: a longer trace narrows the interval.'
+	  unless any { $_->{low} >= $_->{matters} } @suspects;
+	$sentences[0] = 'In the rest of the trace, ' . lcfirst $sentences[0] if @gaps;
+	return (join(' ', @gaps, @sentences), 1);
 }
 
 1;

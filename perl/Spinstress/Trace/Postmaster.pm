@@ -72,7 +72,7 @@ sub _cpu_seconds
 
 	for (1 .. $TRIES)
 	{
-		my $before = _status($pid) // return 0;
+		my $before = _status($pid) // return;
 
 		$seconds = sum0 map { @$_{qw(seconds reaped)} } $before, grep { $_->{parent} == $pid } _processes();
 		last if (_status($pid) // $before)->{reaped} - $before->{reaped} < $CLOSE_ENOUGH_SECONDS;
@@ -80,13 +80,27 @@ sub _cpu_seconds
 	return $seconds;
 }
 
-# Returns code that tells how many CPUs a cluster has kept busy since now.
+# The seconds for which the machine's CPUs have been at work, or taken away by its host, and their number.
+sub _machine_seconds
+{
+	my ($all, @cpus) = read_file('/proc/stat') =~ /^cpu\d* (.*)/mg;
+	return (sum0((split ' ', $all)[ 0 .. 2, 5 .. 7 ]) / sysconf(_SC_CLK_TCK), scalar @cpus);
+}
+
+# Returns code that tells how many of the machine's "cpus" the cluster has kept "busy" since now,
+# and how many "others" have.  It returns nothing if that postmaster has gone.
 sub cpu_meter
 {
 	my ($pid) = @_;
-	my ($used, $began) = (_cpu_seconds($pid), time);
+	my ($used, $began, $all_used) = (scalar _cpu_seconds($pid), time, _machine_seconds());
 
-	return sub { max(_cpu_seconds($pid) - $used, 0) / (time - $began) };
+	return sub {
+		my ($uses, $seconds, $all_use, $cpus) = (scalar _cpu_seconds($pid), time - $began, _machine_seconds());
+		return unless defined $used && defined $uses;
+
+		my $busy = max($uses - $used, 0) / $seconds;
+		return { cpus => $cpus, busy => $busy, others => max(($all_use - $all_used) / $seconds - $busy, 0) };
+	};
 }
 
 # Is this process alive, but no part of the cluster?

@@ -6,10 +6,12 @@ use strict;
 use warnings;
 
 use List::Util qw(any max min sum0);
-use POSIX qw(uname);
+use POSIX qw(ceil);
+use Time::HiRes qw(sleep time);
 
-use Spinstress::System qw(find_program run);
+use Spinstress::System qw(run);
 use Spinstress::Trace::Bpftrace;
+use Spinstress::Trace::Code;
 use Spinstress::Trace::Postmaster;
 use Spinstress::Trace::Program;
 use Spinstress::Trace::Share;
@@ -23,19 +25,9 @@ my $MIN_RATE = 49;
 # may serve many locks, so a wait of $SURELY_STUCK is enough alone.
 my ($STUCK, $SURELY_STUCK) = (1e9, 10e9);
 
-# What is missing for the probes, as far as can be told without trying.
-sub obstacle
-{
-	my $machine = (uname())[4];
-
-	return "that needs Linux\n" if $^O ne 'linux';
-	return "that needs x86-64 or ARM64, not $machine\n" unless Spinstress::Trace::Program::runs_on($machine);
-	return "that needs bpftrace, and root: install it (on Debian, apt-get install bpftrace)\n"
-	  unless find_program('bpftrace');
-	return "that needs objdump: install it (on Debian, apt-get install binutils)\n" unless find_program('objdump');
-	return "that needs root: use sudo\n" if $> != 0;
-	return;
-}
+# In seconds.  Probes that join a trace late stay for this long all the same, but they must join by so long after its end.
+my ($LEAST_TIME, $LAST_CALL) = (2, 1);
+my $POLL = 0.1;
 
 # The entries of a map whose keys begin with these fields, and end in a site's.  Where addresses
 # are not randomised, other programs get past the test of addresses, and are left out here.
@@ -60,12 +52,12 @@ sub _stuck
 {
 	my ($maps, $sites, @waits) = @_;
 	my $end = $maps->{ended};
-	my (%last_freed, %waiters);
+	my (%last_freed, %waiters, %nowhere);
 
 	for my $wait (@waits)
 	{
 		my $goes_on = $wait->{value} + $Spinstress::Trace::Program::LATE > $end;
-		my $site = $sites->{ $wait->{site} } // next;
+		my $site = $sites->{ $wait->{site} } // \%nowhere;
 
 		$last_freed{$site} =
 		  max($last_freed{$site} // 0, $goes_on ? $maps->{freed}{ $wait->{key} } // 0 : $wait->{value});
@@ -79,46 +71,74 @@ sub _stuck
 	} keys %waiters;
 }
 
+# The entries' seconds in each stretch of the trace, given the lengths of those.
 sub _by_stretch
 {
-	my (@entries) = @_;
-	my @sums = (0) x $Spinstress::Trace::Share::STRETCHES;
+	my ($lengths, @entries) = @_;
+	my @sums = (0) x @$lengths;
 
 	$sums[ min($_->{stretch}, $#sums) ] += $_->{seconds} for @entries;
 	return \@sums;
 }
 
-# Watch a cluster for so many seconds.  $pause, if given, is called to pass the time.  Returns:
-#   busy_cpus, samples, spin_share and spin_margin;
-#   slept, the seconds that processes have slept for a spinlock in each stretch of the trace;
+# Run the program.  Returns its maps, and what the cluster has used of the CPUs meanwhile.
+sub _attach
+{
+	my ($postmaster, $program, $seconds, %option) = @_;
+	my ($end, $meter, $cpu);
+	my $maps = Spinstress::Trace::Bpftrace::run(
+		$program,
+		sub {
+			my ($attached) = @_;
+
+			die "the machine was too busy for them to start in time: trace for longer\n"
+			  if !$attached && time > ($option{end} // 9**9**9) + $LAST_CALL;
+			if ($attached && !$meter)
+			{
+				$meter = Spinstress::Trace::Postmaster::cpu_meter($postmaster);
+				$end = $option{end} ? max($option{end}, time + min($seconds, $LEAST_TIME)) : time + $seconds;
+			}
+			$option{pause} ? $option{pause}->() : sleep($end ? max($end - time, 0) : $POLL);
+			return 1 if !$end || time < $end;
+			$cpu = $meter->();
+			return 0;
+		});
+
+	return ($maps, $cpu // die "the server stopped during the trace\n");
+}
+
+# Watch a cluster for so many seconds, or until the option "end".  The option "pause" is code to pass the time.
+# Returns:
+#   seconds, for which the probes were attached, and busy_cpus in that time;
+#   samples, and spinning, which is their share of the CPU time;
+#   slept, the seconds that processes have slept for a spinlock in each stretch of the trace, and the
+#     stretches' lengths.  The first is undef if the sleeps could not be probed;
 #   sites, each with its share of all the spinning and sleeping, the greatest first;
-#   waiters, which are stuck.
+#   waiters, which are stuck, and the pids that have been served after a sleep.
 sub trace
 {
-	my ($postmaster, $seconds, $pause) = @_;
+	my ($postmaster, $seconds, %option) = @_;
 	my $rate = max(int($SAMPLES / run([qw(getconf _NPROCESSORS_ONLN)])) - 1 | 1, $MIN_RATE);
-	my $program = Spinstress::Trace::Program::text($postmaster, $seconds, $rate);
-	my $cpu_meter = Spinstress::Trace::Postmaster::cpu_meter($postmaster);
-	my $maps = Spinstress::Trace::Bpftrace::run($program, $pause);
-	my $busy_cpus = $cpu_meter->();
+	my $code = Spinstress::Trace::Code::of($postmaster);
+	my ($maps, $cpu) = _attach($postmaster, Spinstress::Trace::Program::text($code, $seconds, $rate), $seconds, %option);
 
-	die "the server stopped during the trace\n" unless -e "/proc/$postmaster/exe";
-
+	my ($elapsed, $stretch) = ($maps->{elapsed} / 1e9, $seconds / $Spinstress::Trace::Share::STRETCHES);
+	my @lengths = map { min($stretch, $elapsed - $_ * $stretch) } 0 .. ceil($elapsed / $stretch) - 1;
 	my @spun = map { +{ %$_, seconds => $_->{value} / $rate } } _entries($postmaster, $maps->{spun}, qw(stretch pid));
 	my @slept = map { +{ %$_, seconds => $_->{value} / 1e6 } } _entries($postmaster, $maps->{slept}, qw(stretch pid));
 	my $sites = Spinstress::Trace::Sites::identify($postmaster, @spun, @slept);
-	my @samples = map { $_ * $rate } @{ _by_stretch(@spun) };
-	my ($share, $margin) =
-	  Spinstress::Trace::Share::estimate(\@samples, [ ($busy_cpus * $rate * $seconds / @samples) x @samples ]);
+	my @samples = map { $_ * $rate } @{ _by_stretch(\@lengths, @spun) };
 
 	return {
-		busy_cpus => $busy_cpus,
+		seconds => $elapsed,
+		busy_cpus => $cpu->{busy},
 		samples => sum0(map { $_->{value} } @spun),
-		spin_share => $share,
-		spin_margin => $margin,
-		slept => _by_stretch(@slept),
+		spinning => Spinstress::Trace::Share::estimate(\@samples, [ map { $cpu->{busy} * $rate * $_ } @lengths ]),
+		slept => $code->{sleep_file} ? _by_stretch(\@lengths, @slept) : undef,
+		lengths => \@lengths,
 		sites => [ Spinstress::Trace::Sites::ranked($sites, @spun, @slept) ],
-		waiters => [ _stuck($maps, $sites, _entries($postmaster, $maps->{until}, 'pid')) ]
+		waiters => [ _stuck($maps, $sites, _entries($postmaster, $maps->{until}, 'pid')) ],
+		served => [ map { $_->{pid} } grep { $_->{value} } _entries($postmaster, $maps->{freed}, 'pid') ]
 	};
 }
 

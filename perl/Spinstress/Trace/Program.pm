@@ -4,24 +4,21 @@ package Spinstress::Trace::Program;
 #
 # Every wait for a spinlock, a buffer header or an LWLock's wait list is a loop around
 # perform_spin_delay(), which now and then sleeps.  Timer samples find the spinning, and a probe
-# on pg_usleep() finds the sleeps.  Neither runs on the way into or out of a lock, so both can
+# on what it calls finds the sleeps.  Neither runs on the way into or out of a lock, so both can
 # stay for the whole trace.  Each time, the waiter's stack tells which lock it wants.
 
 use strict;
 use warnings;
 
-use List::Util qw(any first);
 use POSIX qw(uname);
 
-use Spinstress::Trace::Binary;
 use Spinstress::Trace::Share;
 
 # A sleep may end this many nanoseconds late.
 our $LATE = 0.25e9;
 
 # Every key has a pid, so plain sums are safe.  count() and sum() would allocate a map for each CPU.
-# A wait's first sleep is of 1,000 us.  They then grow by up to twice, and beyond a second begin again.
-my $PROGRAM = <<'END';
+my $SPINNING = <<'END';
 profile:hz:{rate} {
     {at_sample}
     if (IN_S_LOCK($ip) || IN_DELAY($ip)) {
@@ -29,46 +26,58 @@ profile:hz:{rate} {
         @spun[elapsed / {stretch}, pid, $caller, $file, $line, $function]++;
     }
 }
-uprobe:{binary}:pg_usleep {
+END
+
+# A wait's first sleep is of 1,000 us.  They then grow by up to twice, and beyond a second begin again.
+my $SLEEPING = <<'END';
+uprobe:{sleep_file}:{sleep} {
     {at_entry}
     if (IN_S_LOCK($ip) || IN_DELAY($ip)) {
+        $us = (uint64) ({microseconds});
         {find_site}
-        @slept[elapsed / {stretch}, pid, $caller, $file, $line, $function] += (int64) arg0;
+        @slept[elapsed / {stretch}, pid, $caller, $file, $line, $function] += (int64) $us;
         $until = @until[pid, $caller, $file, $line, $function];
-        if ($until == 0 || (arg0 == 1000 && (@length[pid] < 500000 || nsecs > $until + {late}))) {
+        if ($until == 0 || ($us == 1000 && (@length[pid] < 500000 || nsecs > $until + {late}))) {
             @freed[pid, $caller, $file, $line, $function] = $until;
-            @began[pid] = nsecs - 1000 * arg0;
+            @began[pid] = nsecs - 1000 * $us;
         }
-        @until[pid, $caller, $file, $line, $function] = nsecs + 1000 * arg0;
-        @length[pid] = arg0;
+        @until[pid, $caller, $file, $line, $function] = nsecs + 1000 * $us;
+        @length[pid] = $us;
     }
 }
-interval:ms:{ms} { @ended = nsecs; exit(); }
 END
+
+# The length of a sleep, from the arguments of each function that may be used for it.
+my %MICROSECONDS = (
+	pg_usleep => 'arg0',
+	nanosleep => '*uptr((uint64 *) arg0) * 1000000 + *uptr((uint64 *) (arg0 + 8)) / 1000',
+	select => '*uptr((uint64 *) arg4) * 1000000 + *uptr((uint64 *) (arg4 + 8))');
 
 # Near the top of the stack is the wait's SpinDelayStatus: two counts of up to 1,000, the length
 # of a sleep, and then file, line and function.  $s_lock_sp becomes the stack pointer of s_lock().
 my $FIND_SITE = <<'END';
 $caller = (uint64) 0; $file = (uint64) 0; $line = (uint64) 0; $function = (uint64) 0;
-$s_lock_sp = (uint64) 0;
+$s_lock_sp = (uint64) 0; $in_delay = IN_DELAY($ip);
 if (IN_S_LOCK($ip)) { $s_lock_sp = $sp; }
-$i = (uint64) 0;
-while ($i < 128 && {has_status}) {
-    $at = $sp + 8 * $i;
+if ({has_status}) { $at = (uint64) $sp; {scan} }
+{find_caller}
+if ($file == 0 && {has_status}) { $caller = (uint64) 0; $line = (uint64) 0; $function = (uint64) 0; }
+END
+
+# bpftrace has no loop that all its versions share, so this is written out for each of so many words.
+my $STACK_WORDS = 24;
+my $TRY_WORD = <<'END';
+if ($file == 0) {
     $word = *uptr((uint64 *) $at);
-    if (IN_S_LOCK($word) && IN_DELAY($ip)) { $s_lock_sp = $at + 8; }
+    if (IN_S_LOCK($word) && $in_delay) { $s_lock_sp = $at + 8; }
     if (($word & 0x000003ff000003ff) == $word) {
         $file = *uptr((uint64 *) ($at + 16));
         $line = (uint64) *uptr((uint32 *) ($at + 24));
         $function = *uptr((uint64 *) ($at + 32));
-        if ($line > 0 && $line < 100000 && $file > 0x100000 &&
-            $file < $function + 0x1000000 && $function < $file + 0x1000000) { break; }
-        $file = (uint64) 0; $line = (uint64) 0; $function = (uint64) 0;
+        if ($line - 1 >= 100000 || $file <= 0x100000 || $file - $function + 0x1000000 >= 0x2000000) { $file = (uint64) 0; }
     }
-    $i++;
+    $at += 8;
 }
-{find_caller}
-if ($file == 0 && {has_status}) { $caller = (uint64) 0; }
 END
 
 # For each CPU: where the waiter is at a sample and on entry to a function, and where s_lock() returns
@@ -92,17 +101,11 @@ if (IN_S_LOCK($saved)) { $caller = *uptr((uint64 *) (*uptr((uint64 *) $frame) + 
 else if (IN_S_LOCK($ip) || IN_S_LOCK(reg("r30"))) { $caller = $saved; }
 END
 
-sub runs_on
-{
-	my ($machine) = @_;
-	return exists $CPU{$machine};
-}
-
 # On x86-64 a server may have no frame pointers, so the size of s_lock()'s frame comes from its
 # code.  That size does not hold while the frame is being built or taken down.
 sub _frame
 {
-	my ($bias, @instructions) = @_;
+	my (@instructions) = @_;
 	my ($size, $built) = (0, 0);
 
 	for my $instruction (@instructions)
@@ -113,47 +116,36 @@ sub _frame
 	return (
 		frame_size => $size,
 		has_frame => join ' && ',
-		'(IN_DELAY($ip) || $ip > ' . ($built + $bias) . ')',
-		map { '$ip != ' . ($_->{address} + $bias) } grep { $_->{text} =~ /^(?:pop|ret)/ } @instructions);
+		'(IN_DELAY($ip) || $ip > ' . $built . ')',
+		map { '$ip != ' . $_->{address} } grep { $_->{text} =~ /^(?:pop|ret)/ } @instructions);
 }
 
-# The program for a trace of so many seconds, with $rate samples a second on each CPU.
-# All processes of a cluster are forks of one, and have its code at the same addresses.
+sub _within
+{
+	my ($address, @ranges) = @_;
+	return '(' . join(' || ', map { "$address >= $_->[0] && $address <= $_->[1]" } @ranges) . ')';
+}
+
+# The program for the code that Spinstress::Trace::Code has found, and for a trace
+# of up to so many seconds, with $rate samples a second on each CPU.
 sub text
 {
-	my ($postmaster, $seconds, $rate) = @_;
-	my $binary = "/proc/$postmaster/exe";
-	my $path = readlink($binary) // die "could not read $binary: $!\n";
-	my $elf = Spinstress::Trace::Binary->new($binary);
-	my $mapping = first { $_->{path} eq $path } Spinstress::Trace::Binary::code_mappings($postmaster);
-	my $bias = $elf->bias($mapping // die "could not find the server's code in /proc/$postmaster/maps\n");
-	my %function = map { ($_ => [ $elf->function($_) ]) } qw(s_lock perform_spin_delay);
-
-	@{ $function{$_} } or die "$path does not export $_, so it cannot be traced\n" for sort keys %function;
-
-	# Where the compiler has inlined the delay into s_lock(), it keeps the status in registers.
-	my @instructions = $elf->instructions(@{ $function{s_lock} });
-	my $inlined = !any { $_->{text} =~ /<perform_spin_delay[@>]/ } @instructions;
+	my ($code, $seconds, $rate) = @_;
+	my $program = $SPINNING . ($code->{sleep_file} ? $SLEEPING : '');
 	my %part = (
 		%{ $CPU{ (uname())[4] } },
-		_frame($bias, @instructions),
-		has_status => $inlined ? 'IN_DELAY($ip)' : '$ip != 0',
+		%$code{qw(sleep sleep_file)},
+		_frame(@{ $code->{instructions} }),
+		has_status => $code->{inlined} ? 'IN_DELAY($ip)' : '$ip != 0',
 		find_site => $FIND_SITE,
-		binary => $binary,
+		scan => $TRY_WORD x $STACK_WORDS,
+		microseconds => $MICROSECONDS{ $code->{sleep} // '' },
 		rate => $rate,
 		late => $LATE,
-		ms => int(1000 * $seconds),
 		stretch => int(1e9 * $seconds / $Spinstress::Trace::Share::STRETCHES));
-	my $program = $PROGRAM;
-	my $within = sub {
-		my ($name, $address) = @_;
-		my ($start, $length) = @{ $function{ $name eq 'DELAY' ? 'perform_spin_delay' : 's_lock' } };
-
-		return sprintf '(%1$s >= %2$d && %1$s < %3$d)', $address, $bias + $start, $bias + $start + $length;
-	};
 
 	1 while $program =~ s/\{(\w+)\}/$part{$1}/g;
-	return $program =~ s/IN_(S_LOCK|DELAY)\((\$\w+|reg\(.*?\))\)/$within->($1, $2)/ger;
+	return $program =~ s/IN_(S_LOCK|DELAY)\((\$\w+|reg\(.*?\))\)/_within($2, @{ $code->{ lc $1 } })/ger;
 }
 
 1;

@@ -11,7 +11,8 @@ use Text::Wrap qw(wrap);
 use Spinstress::Json qw(to_json);
 use Spinstress::Results::Shape;
 use Spinstress::Trace::Advice;
-use Spinstress::Trace::Headline qw(with_margin place);
+use Spinstress::Trace::Gaps;
+use Spinstress::Trace::Headline qw(with_interval place);
 use Spinstress::Trace::WaitEvents;
 
 my ($MAX_ROWS, $MAX_EXPLAINED) = (6, 3);
@@ -28,8 +29,9 @@ my %SHAPE = (
 	seconds => 'amount',
 	busy_cpus => 'amount',
 	active_sessions => 'amount',
-	waits =>
-	  [ { type => 'text', event => 'text', share => 'share', margin => 'share', query => 'text', advice => 'text' } ],
+	looks => 'count',
+	gaps => [ { cause => 'text', seconds => 'amount' } ],
+	waits => [ { (map { ($_ => 'text') } qw(type event query advice)), map { ($_ => 'share') } qw(share margin low high) } ],
 	samples => 'count',
 	(map { ($_ => 'share') } qw(spin_share spin_margin sleep_share sleep_margin)),
 	sites => [ { share => 'share', advice => 'text', %SITE } ],
@@ -50,39 +52,66 @@ sub _row
 	my ($figure, $what, $query) = @_;
 	my $start = ($query // '') =~ s/^(?:[^\x80-\xbf][\x80-\xbf]*+){$QUERY_CHARACTERS}\K.+/.../sr;
 
-	return sprintf("%16s  %s\n", $figure, $what) . (length $start ? _paragraph($start, ' ' x 20) : '');
+	return sprintf("%18s  %s\n", $figure, $what) . (length $start ? _paragraph($start, ' ' x 22) : '');
+}
+
+# An error message, as the end of a sentence.
+sub _quoted
+{
+	my ($message) = @_;
+	return $message =~ s/\s+/ /gr =~ s/[. ]*\z/./r;
 }
 
 # A sentence or two for each part that the trace lacks, with what it would have added.
 sub missing
 {
 	my ($trace) = @_;
-	my ($unconnected, $unprobed) = map { $_ && s/\s+/ /gr =~ s/[. ]*\z/./r } @$trace{qw(unconnected unprobed)};
+	my ($error) = grep { defined } map { $_->{error} } @{ $trace->{gaps} };
 
 	return (
-		$unconnected && $trace->{waits} ? "The wait events cover only a part of the trace: $unconnected" : (),
-		$unconnected && !$trace->{waits}
-		? "Wait events would name an LWLock or a heavyweight lock, and its query. Name a connection with -d, since none could be made: $unconnected"
+		@{ $trace->{gaps} }
+		? ($trace->{waits} ? 'The wait events cover only a part of the trace' : 'No wait event could be read')
+		  . ($error ? ': ' . _quoted($error) : '.')
+		: (),
+		$trace->{unconnected}
+		? 'Wait events would name an LWLock or a heavyweight lock, and its query. Name a connection with -d, since none could be made: '
+		  . _quoted($trace->{unconnected})
 		: (),
 		$trace->{hidden}
 		? q{This role sees only its own sessions. For the waits and queries of all, GRANT pg_monitor to it.}
 		: (),
-		$unprobed
-		? "Spinning shows no wait event. Probes would measure it, name the spinlock, and see one that is stuck, but $unprobed"
+		$trace->{unprobed}
+		? 'Spinning shows no wait event. Probes would measure it, name the spinlock, and see one that is stuck, but '
+		  . _quoted($trace->{unprobed})
+		: (),
+		$trace->{spinning} && !$trace->{sleeping}
+		? 'The probes could not find where this build sleeps for a spinlock, so they cannot see one that is stuck.'
 		: ());
+}
+
+# The error message for a trace that has seen nothing at all.
+sub failure
+{
+	my ($trace) = @_;
+	return join("\n", 'there is nothing to report.', Spinstress::Trace::Gaps::sentences($trace), missing($trace)) . "\n";
 }
 
 sub _activity
 {
 	my ($trace, $subject) = @_;
-	my @facts;
+	my (@facts, @sentences);
 
-	push @facts, sprintf 'had %.1f active sessions', $trace->{active_sessions} if $trace->{waits};
-	push @facts, sprintf 'kept %.1f CPUs busy', $trace->{busy_cpus} if defined $trace->{busy_cpus};
+	push @facts, sprintf 'had %.1f active sessions in %d looks', @$trace{qw(active_sessions looks)} if $trace->{waits};
+	push @facts, sprintf 'kept %.1f CPUs busy', $trace->{cpu}{busy} if $trace->{cpu};
+	push @sentences, "Over $trace->{seconds} s, " . lcfirst("$subject ") . join(' and ', @facts) . '.' if @facts;
+	return "@sentences" if @{ $trace->{waiters} } || Spinstress::Trace::Headline::is_idle($trace);
 
-	my $text = "$subject " . join(' and ', @facts) . " for $trace->{seconds} s.";
-	return $text if $trace->{unprobed} || @{ $trace->{waiters} } || Spinstress::Trace::Headline::is_idle($trace);
-	return "$text Spinning took " . with_margin(@$trace{qw(spin_share spin_margin)}) . ' of the CPU time.';
+	push @sentences, 'Waits for locks took ' . with_interval($trace->{locks}) . q{ of the sessions' time.}
+	  if $trace->{waits} && !$trace->{hidden};
+	push @sentences, sprintf 'In %.1f s with probes, spinning took %s of the CPU time.', $trace->{probed_seconds},
+	  with_interval($trace->{spinning})
+	  if $trace->{spinning};
+	return "@sentences";
 }
 
 sub _table
@@ -115,11 +144,11 @@ sub _waits_table
 	my @shown = (
 		_top($MAX_ROWS, $SHOWN_SHARE, @waits),
 		_top(
-			1, $SHOWN_SHARE, { %{ $trace->{running} }, name => 'No wait event: running, spinning or waiting for a CPU' }
+			1, $SHOWN_SHARE, { %{ $trace->{running} }, name => 'None: running, spinning or waiting for a CPU' }
 		));
 
 	return _table([ 'session time' => 'wait event, and its usual query' ],
-		map { [ with_margin(@$_{qw(share margin)}), @$_{qw(name query)} ] } @shown);
+		map { [ with_interval($_), @$_{qw(name query)} ] } @shown);
 }
 
 # Any busy server spins a little, and a table of those places would only mislead.
@@ -158,7 +187,7 @@ sub text
 		_table([ 'spinlock time' => 'place' ], map { [ sprintf('%.0f%%', 100 * $_->{share}), place($_) ] } @sites));
 	my @advice = $blames && !@{ $trace->{waiters} } ? _advice($trace) : ();
 
-	return join "\n", (map { _paragraph($_) } $headline, _activity($trace, $subject)), @tables,
+	return join "\n", (map { _paragraph($_) } grep { length } $headline, _activity($trace, $subject)), @tables,
 	  map { _paragraph($_) } @advice, missing($trace);
 }
 
@@ -169,7 +198,10 @@ sub json
 		%$trace{ keys %SHAPE },
 		headline => (Spinstress::Trace::Headline::conclude($trace))[0],
 		missing => [ missing($trace) ],
+		busy_cpus => $trace->{cpu} && $trace->{cpu}{busy},
+		gaps => [ map { +{ %$_{qw(cause seconds)} } } @{ $trace->{gaps} } ],
 		samples => $trace->{samples} // 0,
+		(map { ("spin_$_" => ($trace->{spinning} // {})->{$_}, "sleep_$_" => ($trace->{sleeping} // {})->{$_}) } qw(share margin)),
 		stuck => scalar @{ $trace->{waiters} },
 		waits => $trace->{waits}
 		  && [ map { +{ %$_, advice => Spinstress::Trace::Advice::for_wait($_) } } @{ $trace->{waits} } ],

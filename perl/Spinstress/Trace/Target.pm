@@ -1,30 +1,20 @@
 package Spinstress::Trace::Target;
 
-# Finds the server that the user means: a connection to it, its postmaster, or both.
+# The server that the user means: the way to connect to it, and its postmaster if that is known.
 
 use strict;
 use warnings;
 
 use List::Util qw(any);
+use POSIX qw(ECHO TCSANOW);
 
 use Spinstress::Server::Session;
 use Spinstress::System qw(read_file find_program as_user);
 use Spinstress::Trace::Postmaster;
 
-# A server with a stuck lock may never answer.
-my %OUR_SETTINGS = (PGAPPNAME => 'spinstress', PGCONNECT_TIMEOUT => 5);
-
-sub _connect
-{
-	my ($arguments, $env, %option) = @_;
-	my $psql = find_program('psql') // die "could not find psql\n";
-
-	return Spinstress::Server::Session->new([ $psql, @$arguments ], { %OUR_SETTINGS, %$env }, %option);
-}
-
 # Connect through a cluster's socket as its owner, whom it usually trusts.  The owner can read
 # that psql's environment, so it gets little of ours.
-sub _connect_as_owner
+sub _as_owner
 {
 	my ($postmaster) = @_;
 	my $owner = $> == 0 ? Spinstress::Trace::Postmaster::owner($postmaster) : undef;
@@ -38,13 +28,7 @@ sub _connect_as_owner
 	$sockets = "/proc/$postmaster/root$sockets"
 	  if readlink("/proc/$postmaster/ns/mnt") ne readlink('/proc/self/ns/mnt');
 	delete @env{qw(PGHOSTADDR PGSERVICE)};
-
-	my @as = ([ '--no-password', "--host=$sockets", "--port=$port" ], \%env, user => $owner, cwd => '/');
-	my $session = eval { _connect(@as) };
-	die $@ if !$session && ($env{PGUSER} || $@ !~ /role ".*" does not exist/);
-
-	$env{PGUSER} = 'postgres';
-	return $session // _connect(@as);
+	return { arguments => [ "--host=$sockets", "--port=$port" ], env => \%env, as => [ user => $owner, cwd => '/' ] };
 }
 
 sub _choose
@@ -58,34 +42,66 @@ sub _choose
 	return $pid // $running[0];
 }
 
-# Takes "dbname", "pid" or neither.  Returns postmaster and session, of which one may be undef.
-# Without a session, "unconnected" says why.
-sub find
+# Takes "dbname", "pid" or neither.
+sub new
 {
-	my (%option) = @_;
-	my @running = Spinstress::Trace::Postmaster::all();
+	my ($class, %option) = @_;
+	my @running = $option{dbname} ? () : Spinstress::Trace::Postmaster::all();
 
 	if (!defined $option{pid})
 	{
 		# Without root, psql's own choice of server goes before one that we happen to own.
 		@running = () if $> != 0 && any { $ENV{$_} } qw(PGHOST PGPORT PGSERVICE);
 		@running = grep { $> == 0 || -r "/proc/$_/cwd" } @running;
-
-		if (defined $option{dbname} || !@running)
-		{
-			my $session = _connect([ map { "--dbname=$_" } $option{dbname} // () ], \%ENV);
-			return {
-				session => $session,
-				postmaster => scalar Spinstress::Trace::Postmaster::of_backend($session->{pid})
-			};
-		}
 	}
+	return bless { postmaster => _choose($option{pid}, @running) }, $class if @running || defined $option{pid};
 
-	my $postmaster = _choose($option{pid}, @running);
-	my $session = eval { _connect_as_owner($postmaster) };
+	my @conninfo = $option{dbname} // ();
+	return bless { psql => { arguments => [ map { $_->argument } @conninfo ], env => { %ENV, map { $_->env } @conninfo } } },
+	  $class;
+}
 
-	die $@ if $@ eq $Spinstress::System::INTERRUPTED;
-	return { postmaster => $postmaster, session => $session, unconnected => $@ };
+# Start a session, which has yet to connect.  It gets no connect_timeout from us: each try
+# that we gave up would leave a backend waiting, and those would use up the server's slots.
+sub start_session
+{
+	my ($self) = @_;
+	my $program = find_program('psql') // die "could not find psql\n";
+	my $psql = $self->{psql} //= _as_owner($self->{postmaster});
+
+	return Spinstress::Server::Session->start(
+		[ $program, '--no-password', @{ $psql->{arguments} } ],
+		{ PGAPPNAME => 'spinstress', %{ $psql->{env} } },
+		@{ $psql->{as} // [] });
+}
+
+# psql would ask again for each connection, and with the trace's clock running.
+sub _ask_for_password
+{
+	open my $terminal, '+<', '/dev/tty' or return;    ## no critic (RequireBriefOpen)
+	my $modes = POSIX::Termios->new;
+
+	$modes->getattr(fileno $terminal);
+	my $usual = $modes->getlflag;
+	my $set = sub { $modes->setlflag($_[0]); $modes->setattr(fileno $terminal, TCSANOW) };
+	my $line = eval { $set->($usual & ~ECHO); syswrite $terminal, 'Password: '; readline $terminal };
+
+	$set->($usual);
+	syswrite $terminal, "\n";
+	die $@ if $@;
+	return ($line // '') =~ s/\n\z//r;
+}
+
+# The first connection has failed with this message.  Returns whether we now know better.
+sub mend
+{
+	my ($self, $message) = @_;
+	my $psql = $self->{psql} // return 0;
+	my $env = $psql->{env};
+
+	return $env->{PGUSER} = 'postgres' if $psql->{as} && !$env->{PGUSER} && $message =~ /role ".*" does not exist/;
+	return length($env->{PGPASSWORD} = _ask_for_password() // '') if !$psql->{as} && !length $env->{PGPASSWORD} && $message =~ /no password supplied/;
+	return 0;
 }
 
 1;

@@ -5,10 +5,10 @@ package Spinstress::Trace::WaitEvents;
 use strict;
 use warnings;
 
-use Encode qw(decode encode);
-use List::Util qw(reduce sum0);
+use List::Util qw(max reduce sum0);
 
 use Spinstress::System qw(printable);
+use Spinstress::Trace::Query;
 use Spinstress::Trace::Share;
 
 # Whom to sample.  spinstress_profile() takes the same processes to be at rest.
@@ -22,55 +22,70 @@ CASE WHEN wait_event IS NULL THEN backend_type = 'client backend' OR state IS DI
          'walsummarizererror') END
 END
 
-# The function behind pg_stat_activity, unlike the view, locks no table.  A query may be in any
-# database's encoding, so it comes as bytes.  The settings are local, for the sake of a pooler.
+# The first row tells how long the server took to get a snapshot.  The function behind pg_stat_activity,
+# unlike the view, locks no table.  A query may be in any database's encoding, so it comes as bytes.
+# The settings are local, for the sake of a pooler.
 my $QUERY = <<'END';
 SET LOCAL search_path = pg_catalog \; SET LOCAL client_encoding = 'SQL_ASCII' \;
-SELECT string_agg(pid::text, ' '), wanted, encode(CASE WHEN wanted THEN substr(textsend(query), 1, 1024) END, 'hex'),
-       CASE WHEN wanted AND wait_event <> 'ClientRead' THEN wait_event_type || ':' || wait_event END
-FROM (SELECT *, CASE WHEN backend_type IS NOT NULL THEN %s END AS wanted FROM pg_stat_get_activity(NULL)) a
-WHERE pid <> pg_backend_pid() GROUP BY 2, 3, 4
+SELECT concat_ws('|', date_part('epoch', clock_timestamp() - now()), date_part('epoch', now()), pg_backend_pid(),
+                 :SERVER_VERSION_NUM)
+UNION ALL
+SELECT format('%%s|%%s|%%s|%%s', string_agg(pid::text, ' '), kind, encode(query, 'hex'), event)
+FROM (SELECT pid, kind, CASE kind WHEN 'wanted' THEN substr(textsend(query), 1, 1024) END AS query,
+             CASE WHEN kind = 'wanted' AND wait_event <> 'ClientRead' THEN wait_event_type || ':' || wait_event END AS event
+      FROM (SELECT *, CASE WHEN backend_type IS NULL THEN 'hidden' WHEN %s THEN 'wanted'
+                           WHEN state = 'disabled' OR state_change > to_timestamp(%s) THEN 'lately' END AS kind
+            FROM pg_stat_get_activity(NULL) WHERE pid <> pg_backend_pid() OFFSET 0) a) b
+GROUP BY kind, query, event
 END
+
+# The events of other types that are waits for a lock.  A group update follows a failed try for its lock.
+my $OTHER_LOCKS = qr/^(?:SpinDelay|ProcArrayGroupUpdate|XactGroupUpdate|VacuumTruncate)\z/i;
 
 my $MAX_QUERIES_PER_EVENT = 1000;
 
+# Unless the option "literals" is true, queries are masked.
 sub new
 {
-	my ($class, $whom) = @_;
-	return bless { sql => sprintf($QUERY, $whom), looks => [], queries => {}, latest => {} }, $class;
+	my ($class, $whom, %option) = @_;
+	return bless { %option, whom => $whom, looks => [], queries => {}, latest => {} }, $class;
 }
 
-# Queries that differ only in their constants count as one.
+# The statements of the next look.
+sub sql
+{
+	my ($self) = @_;
+	return sprintf $QUERY, $self->{whom}, $self->{last_look} // 'NULL';
+}
+
 sub _count_query
 {
 	my ($self, $event, $query, $count) = @_;
 	my $queries = $self->{queries}{$event} //= {};
-	my $shape = $query =~ s/'[^']*'|\b\d+\b/?/gr;
+	my $shape = Spinstress::Trace::Query::shape($query);
 
 	return if $query eq '' || !$queries->{$shape} && keys %$queries >= $MAX_QUERIES_PER_EVENT;
 	($queries->{$shape} //= { text => $query })->{count} += $count;
 	return;
 }
 
-# Returns false if the optional timeout comes first.  The next call then waits for the same answer.
-sub look
+# Count a look, given the output of its statements.  Returns the pid of the backend that
+# answered, the server's version, and for how many seconds the look was held up inside the server.
+sub add
 {
-	my ($self, $session, $timeout) = @_;
-	my (%counts, %latest);
+	my ($self, $output) = @_;
+	my ($first, @rows) = split /\n/, $output;
+	my (%look, %counts, %latest, %processes);
 
-	$session->submit($self->{sql}) unless $self->{asked}++;
-	my $output = $session->output($timeout) // return 0;
-	@$self{qw(asked processes)} = (0, 0);
-
-	for my $row (split /\n/, $output)
+	(@look{qw(held pid version)}, $self->{last_look}) = (split /\|/, $first)[ 0, 2, 3, 1 ];
+	for my $row (@rows)
 	{
-		my ($pids, $wanted, $hex, $event) = split /\|/, $row, 4;
+		my ($pids, $kind, $hex, $event) = split /\|/, $row, 4;
 		my @pids = split ' ', $pids;
 		my $query = pack 'H*', $hex;
 
-		$self->{processes} += @pids;
-		$self->{hidden} = 1 if $wanted eq '';
-		next if $wanted ne 't';
+		$processes{$kind} += @pids;
+		next if $kind ne 'wanted';
 
 		$counts{$event} += @pids;
 		$self->_count_query($event, $query, scalar @pids);
@@ -78,7 +93,12 @@ sub look
 	}
 	push @{ $self->{looks} }, \%counts;
 	$self->{latest} = \%latest;
-	return 1;
+	$self->{processes} = sum0 values %processes;
+	$self->{hidden} ||= $processes{hidden};
+
+	# A stall since the last look can have involved only those who have done something since then.
+	$self->{most_awake} = max($self->{most_awake} // 0, sum0 map { $_ // 0 } @processes{qw(wanted lately)});
+	return \%look;
 }
 
 # Were there processes that our role may not see?
@@ -97,43 +117,63 @@ sub now_in
 
 sub _as_text
 {
-	my ($bytes) = @_;
-	my $text = printable(encode('UTF-8', decode('UTF-8', $bytes // ''))) =~ s/\s+/ /agr =~ s/^ | \z//gr;
-
-	return length $text ? $text : undef;
+	my ($self, $query) = @_;
+	return unless defined $query;
+	return Spinstress::Trace::Query::line($self->{literals} ? $query : Spinstress::Trace::Query::masked($query));
 }
 
 # What this process was running at the last look, or undef.
 sub query_of
 {
 	my ($self, $pid) = @_;
-	return _as_text(($self->{latest}{$pid} // {})->{query});
+	return scalar $self->_as_text(($self->{latest}{$pid} // {})->{query});
 }
 
-# The share and margin of some events together, named as "type:event".  The empty name is for no wait.
-sub share_of
+# The share of some events together, as if each look had found at least so many sessions.
+# An event is named as "type:event", and the empty name is for no wait.
+sub _share
 {
-	my ($self, @names) = @_;
+	my ($self, $fewest, @names) = @_;
 	my (@hits, @samples);
 
 	for my $counts (@{ $self->{looks} })
 	{
 		push @hits, sum0 map { $counts->{$_} // 0 } @names;
-		push @samples, sum0 values %$counts;
+		push @samples, max($fewest, sum0 values %$counts);
 	}
-	my ($share, $margin) = Spinstress::Trace::Share::estimate(\@hits, \@samples);
+	return Spinstress::Trace::Share::estimate(\@hits, \@samples, $self->{most_awake});
+}
 
-	return (share => $share, margin => $margin);
+# The share of the samples that have no wait event, and their usual query.
+sub running
+{
+	my ($self) = @_;
+	return { %{ $self->_share(0, '') }, query => $self->_usual_query('') };
+}
+
+# The share of all waits for locks.  On a server that is nearly idle, it is of a whole session's time.
+sub locks
+{
+	my ($self) = @_;
+	return $self->_share(1, grep { length && is_lock({ _named($_) }) } keys %{ $self->{queries} });
+}
+
+sub _named
+{
+	my ($name) = @_;
+	my ($type, $event) = split /:/, printable($name), 2;
+
+	return (type => $type, event => $event);
 }
 
 # The query that was seen most often in an event, or undef.
-sub usual_query
+sub _usual_query
 {
 	my ($self, $name) = @_;
 	my $queries = $self->{queries}{$name} // {};
 	my $usual = reduce { $b->{count} > $a->{count} ? $b : $a } @$queries{ sort keys %$queries };
 
-	return _as_text($usual && $usual->{text});
+	return scalar $self->_as_text($usual && $usual->{text});
 }
 
 # How many processes there were at the last look, at rest or not.
@@ -155,17 +195,13 @@ sub samples
 	return sum0 map { values %$_ } @{ $self->{looks} };
 }
 
-# Each has type, event, share, margin and query.  The greatest comes first.
+# Each has type, event, query, and a share with its interval.  The greatest comes first.
 sub events
 {
 	my ($self) = @_;
-	my @events;
+	my @events = map { +{ _named($_), %{ $self->_share(0, $_) }, query => $self->_usual_query($_) } }
+	  grep { length } keys %{ $self->{queries} };
 
-	for my $name (grep { length } keys %{ $self->{queries} })
-	{
-		my ($type, $event) = split /:/, printable($name), 2;
-		push @events, { type => $type, event => $event, $self->share_of($name), query => $self->usual_query($name) };
-	}
 	@events = sort { $b->{share} <=> $a->{share} || $a->{type} cmp $b->{type} || $a->{event} cmp $b->{event} } @events;
 	return @events;
 }
@@ -174,7 +210,7 @@ sub events
 sub is_lock
 {
 	my ($wait) = @_;
-	return $wait->{type} =~ /^(?:LWLock|Lock|Buffer|BufferPin)\z/ || $wait->{event} eq 'SpinDelay';
+	return $wait->{type} =~ /^(?:LWLock|Lock|Buffer|BufferPin)\z/ || $wait->{event} =~ $OTHER_LOCKS;
 }
 
 1;

@@ -1,81 +1,95 @@
 package Spinstress::Trace::Watch;
 
 # Watches a server for a while, by wait events and by probes, as far as each can be had.
+#
+# The probes can take long to start on a busy machine.  So they have a process of
+# their own, and join when they are ready, while the wait events are sampled from the start.
 
 use strict;
 use warnings;
 
 use List::Util qw(all max min sum0);
-use Time::HiRes qw(sleep time);
+use Time::HiRes qw(time);
 
 use Spinstress::System;
+use Spinstress::Trace::Obstacle;
 use Spinstress::Trace::Postmaster;
-use Spinstress::Trace::Probes;
+use Spinstress::Trace::Sampler;
 use Spinstress::Trace::Share;
 use Spinstress::Trace::WaitEvents;
 
-# In seconds.  A look costs the server more the more processes it has.
-my $LOOKS_WANTED = 60;
-my ($MIN_GAP, $MAX_GAP, $GAP_PER_PROCESS) = (0.02, 1 / 6, 0.0005);
-my $PATIENCE = 1;
+# In seconds.
+my $TICK = 0.25;
 
-# Without probes, a lock is stuck if all who sleep for a spinlock have kept on for this many seconds and looks.
+# By wait events, a lock is stuck if all who sleep for a spinlock have kept on for this many seconds and looks.
 my ($STUCK_SECONDS, $STUCK_LOOKS) = (1.5, 5);
 
 my $SPIN_DELAY = 'Timeout:SpinDelay';
 
-# Call some code, and return its value.  If it fails, keep its message under this key.
-sub _try
-{
-	my ($self, $key, $code) = @_;
-	my $value = eval { $code->() };
-
-	die $@ if $@ eq $Spinstress::System::INTERRUPTED;
-	$self->{$key} = $@ if $@;
-	return $value;
-}
-
-sub _look
+# A sleeper that is seen doing anything else has got its lock, which therefore is not stuck.
+sub _note_sleepers
 {
 	my ($self) = @_;
 	my $events = $self->{events};
-
-	return if $self->{unconnected};
-	$self->{unanswered} = !$self->_try(unconnected => sub { $events->look($self->{session}, $PATIENCE) });
-	return if $self->{unanswered};
-
-	# A sleeper that is seen doing anything else has got its lock, which therefore is not stuck.
 	my %asleep = map { ($_ => $self->{asleep}{$_} // time) } $events->now_in($SPIN_DELAY);
 	my $go_on = %asleep && all { $asleep{$_} } keys %{ $self->{asleep} };
+	my ($since, $looks) = @{ $self->{streak} = $go_on && $self->{streak} || [ time, $events->looks ] };
 
-	$self->{streak} = $go_on ? $self->{streak} // [ time, $events->looks ] : undef;
 	$self->{asleep} = \%asleep;
+	$self->{stuck} =
+	  time - $since < $STUCK_SECONDS || $events->looks - $looks < $STUCK_LOOKS
+	  ? []
+	  : [ map { +{ pid => $_, seconds => time - $asleep{$_} } } keys %asleep ];
+	delete $self->{streak} unless %asleep;
 	return;
 }
 
-sub _stuck_by_events
+# Start what needs the server's processes: the meter of their CPU time, and the probes.
+sub _join
 {
-	my ($self) = @_;
-	my ($since, $looks) = @{ $self->{streak} // return };
+	my ($self, $postmaster) = @_;
+	my ($seconds, $end) = ($self->{seconds}, min($self->{sampler}->end, time + $self->{seconds}));
 
-	return if time - $since < $STUCK_SECONDS || $self->{events}->looks - $looks < $STUCK_LOOKS;
-	return map { +{ pid => $_, seconds => time - $self->{asleep}{$_} } } keys %{ $self->{asleep} };
+	$self->{postmaster} = $postmaster;
+	$self->{unprobed} = Spinstress::Trace::Obstacle::to_probes();
+	$self->{meter} = Spinstress::Trace::Postmaster::cpu_meter($postmaster);
+	return if $self->{unprobed};
+
+	require Spinstress::Background;
+	$self->{probes} = Spinstress::Background->new(
+		sub {
+			require Spinstress::Trace::Probes;
+			Spinstress::Trace::Probes::trace($postmaster, $seconds, end => $end);
+		});
+	return;
+}
+
+sub _sample
+{
+	my ($self, $tick) = @_;
+	my $sampler = $self->{sampler};
+
+	while (time < $sampler->end && (!$sampler->refusal || $self->{probes}))
+	{
+		$tick->(min($sampler->end - time, $self->{seconds}));
+		my $look = $sampler->advance(min(time + $TICK, $sampler->end)) or next;
+
+		$self->_note_sleepers;
+		next if $self->{version};
+		$self->{version} = $look->{version};
+		$self->_join($_) for $self->{postmaster} ? () : Spinstress::Trace::Postmaster::of_backend($look->{pid}) // ();
+	}
+	return;
 }
 
 sub _from_events
 {
-	my ($self) = @_;
-	my $events = $self->{events};
-	my @waits = $events->events;
-	my @locks = map { "$_->{type}:$_->{event}" } grep { Spinstress::Trace::WaitEvents::is_lock($_) } @waits;
+	my ($events) = @_;
 
 	return (
-		waits => \@waits,
+		waits => [ $events->events ],
 		active_sessions => $events->samples / $events->looks,
-		running => { $events->share_of(''), query => $events->usual_query('') },
-		locks => { $events->share_of(@locks) },
-		hidden => $events->hidden,
-		waiters => [ $self->_stuck_by_events ]);
+		map { ($_ => $events->$_) } qw(running locks hidden));
 }
 
 # How many processes sleep for a spinlock on average, and what share of the active ones that is.
@@ -83,59 +97,65 @@ sub _from_events
 # measured and not sampled, so we let each millisecond stand for a sample.
 sub _sleeping
 {
-	my ($trace) = @_;
-	my @slept = map { 1000 * $_ } @{ $trace->{slept} };
-	my $ms = 1000 * $trace->{seconds};
-	my $sleepers = sum0(@slept) / $ms;
-	my $active = max($trace->{active_sessions} // 0, $trace->{busy_cpus} + $sleepers);
+	my ($probed, $active_sessions) = @_;
+	my @slept = map { 1000 * $_ } @{ $probed->{slept} // return };
+	my $sleepers = sum0(@slept) / 1000 / $probed->{seconds};
+	my $active = max($active_sessions // 0, $probed->{busy_cpus} + $sleepers);
 
-	return ($sleepers, Spinstress::Trace::Share::estimate(\@slept, [ ($active * $ms / @slept) x @slept ]));
+	return (
+		sleepers => $sleepers,
+		sleeping => Spinstress::Trace::Share::estimate(\@slept, [ map { 1000 * $active * $_ } @{ $probed->{lengths} } ]));
 }
 
-# Takes what Spinstress::Trace::Target has found, and code to call now and then with the seconds
-# that are left.  Returns the trace, in which "unconnected" and "unprobed" say what has failed.
+# The probes know a waiter's place.  The wait events stand for any other waiter, unless the probes have
+# seen it get a lock: one that sleeps again and again can look to the samples as if it never woke.
+sub _waiters
+{
+	my ($self, $probed) = @_;
+	my %waiters = map { ($_->{pid} => $_) } $self->{sampler}->is_down ? () : @{ $self->{stuck} // [] };
+
+	delete @waiters{ @{ $probed->{served} // [] } };
+	$waiters{ $_->{pid} } = $_ for @{ $probed->{waiters} // [] };
+	return map { +{ %$_, query => $self->{events}->query_of($_->{pid}) } }
+	  sort { $b->{seconds} <=> $a->{seconds} || $a->{pid} <=> $b->{pid} } values %waiters;
+}
+
+# Takes a Spinstress::Trace::Target, code to call now and then with the seconds that are left, and the
+# options "seconds" and "literals".  Returns the trace, in which "unconnected" and "unprobed" say what has failed.
 sub watch
 {
-	my ($target, $seconds, $tick) = @_;
-	my $self = bless { %$target, asleep => {} }, __PACKAGE__;
-	my $postmaster = $self->{postmaster};
+	my ($target, $tick, %option) = @_;
+	my $events = Spinstress::Trace::WaitEvents->new($Spinstress::Trace::WaitEvents::ACTIVE, %option{literals});
+	my $sampler = Spinstress::Trace::Sampler->new($target, $events, $option{seconds});
+	my $self = bless { %option{seconds}, events => $events, sampler => $sampler, asleep => {} }, __PACKAGE__;
 
-	$self->{events} = Spinstress::Trace::WaitEvents->new($Spinstress::Trace::WaitEvents::ACTIVE);
-	$self->{unprobed} =
-	  $postmaster
-	  ? Spinstress::Trace::Probes::obstacle()
-	  : "that needs root on the server's own host, outside any container\n";
+	$self->{unprobed} = "that needs root on the server's own host, outside any container\n";
+	$sampler->advance(time);
+	$self->_join($target->{postmaster}) if $target->{postmaster};
+	$self->_sample($tick);
 
-	my $gap = min(max($seconds / $LOOKS_WANTED, $MIN_GAP), $MAX_GAP);
-	my $cpu_meter = $postmaster && Spinstress::Trace::Postmaster::cpu_meter($postmaster);
-	my $end = time + $seconds;
+	my $cpu = $self->{meter} && $self->{meter}->();
+	my @gaps = $sampler->finish;
+	my $probed = $self->{probes} && eval { $self->{probes}->value };
 
-	# With a fixed gap, we could fall into step with something that the server does.
-	my $pause = sub {
-		$self->_look;
-		$tick->(max($end - time, 0));
-		sleep((0.5 + rand) * max($gap, $GAP_PER_PROCESS * $self->{events}->processes));
-	};
-	my $probed =
-	  $self->{unprobed}
-	  ? undef
-	  : $self->_try(unprobed => sub { Spinstress::Trace::Probes::trace($postmaster, $seconds, $pause) });
-
-	$pause->() while time < $end && !$self->{unconnected};
-	$self->{unconnected} ||= "the server stopped answering\n" if $self->{unanswered};
+	die $@ if $self->{probes} && $@ eq $Spinstress::System::INTERRUPTED;
+	$self->{unprobed} = $@ if $self->{probes} && !$probed;
 
 	my %trace = (
-		%$self{qw(postmaster unconnected unprobed)},
-		seconds => $seconds,
-		busy_cpus => $cpu_meter && !$probed ? $cpu_meter->() : undef,
-		waiters => [],
-		$self->{events}->looks ? $self->_from_events : (),
-		%{ $probed // {} });
+		%$self{qw(postmaster seconds version unprobed)},
+		unconnected => $sampler->refusal,
+		cpu => $cpu,
+		gaps => \@gaps,
+		looks => $events->looks,
+		waiters => [ $self->_waiters($probed || {}) ],
+		$events->looks ? _from_events($events) : ());
 
-	@trace{qw(sleepers sleep_share sleep_margin)} = _sleeping(\%trace) if $probed;
-	@{ $trace{waiters} } = sort { $b->{seconds} <=> $a->{seconds} } @{ $trace{waiters} };
-	$_->{query} = $self->{events}->query_of($_->{pid}) for @{ $trace{waiters} };
-	return \%trace;
+	return \%trace unless $probed;
+	return {
+		%trace, %$probed{qw(samples spinning sites)},
+		probed_seconds => $probed->{seconds},
+		_sleeping($probed, $trace{active_sessions})
+	};
 }
 
 1;

@@ -1,0 +1,117 @@
+package Spinstress::Server::Conninfo;
+
+# A connection string, taken apart so that its secrets do not reach psql's command line.
+#
+# Anybody can read that line, and libpq's errors quote what it cannot parse.  So a string
+# that is malformed is refused here, in words that quote nothing.
+
+use strict;
+use warnings;
+
+my %IS_SECRET = map { ($_ => 1) } qw(password sslpassword oauth_client_secret scram_client_key scram_server_key);
+
+# In text of any kind, a secret may follow these.  The second is the start of a URI, up to its user's name.
+my $BEFORE_SECRET = qr{(?:passw(?:or)?d|pwd|secret|_key)\s*=|://[^/:]*:(?=[^?]*@)}i;
+
+my $PAIR = qr/\s*([a-z_]+)\s*=\s*('(?:[^'\\]|\\.)*'|(?!')(?:[^\s\\]|\\.?)*+)\s*/as;
+my $ESCAPE_IT = 'in a URI, write @, /, ?, & and % within a name or a password as %40, %2F, %3F, %26 and %25';
+
+# Each of the next two returns the string without its secrets, and then those by name.
+sub _split_pairs
+{
+	my ($text) = @_;
+	my (@public, %secrets);
+
+	while ($text =~ /\G$PAIR/gc)
+	{
+		my ($name, $value) = ($1, $2);
+
+		if ($IS_SECRET{$name}) { $secrets{$name} = $value =~ s/^'(.*)'\z/$1/sr =~ s/\\(.?)/$1/gsr }
+		else { push @public, "$name=" . (length $value ? $value : q{''}) }
+	}
+	die "expected name=value, with names in lower case, and single quotes around a value that has a space\n"
+	  if (pos $text // 0) < length $text;
+	return ("@public", %secrets);
+}
+
+sub _unescaped
+{
+	my ($text) = @_;
+
+	die "$ESCAPE_IT\n" if $text =~ /%(?:00|(?![[:xdigit:]]{2}))/;
+	return $text =~ s/%(..)/chr hex $1/ger;
+}
+
+sub _split_uri
+{
+	my ($text) = @_;
+	my ($scheme, $user, $password, $place, $query) = $text =~ m{^(\w+://)(?:([^/@:]*)(?::([^/@]*))?@)?([^?]*)\??(.*)}s;
+	my ($hosts) = $place =~ s/\[.*?\]//gr =~ m{^([^/]*)};
+	my %secrets = length $password ? (password => _unescaped($password)) : ();
+	my @public;
+
+	die "$ESCAPE_IT\n" if $hosts =~ /@|:\d*[^\d,]/;
+	for my $parameter (split /&/, $query)
+	{
+		my ($name, $value) = map { _unescaped($_) } $parameter =~ /^([^=]*)=([^=]*)\z/ or die "$ESCAPE_IT\n";
+
+		if ($IS_SECRET{$name}) { $secrets{$name} = $value }
+		else { push @public, $parameter }
+	}
+	return ($scheme . (defined $user ? "$user@" : '') . $place . (@public ? '?' . join '&', @public : ''), %secrets);
+}
+
+# Takes a URI, names with values, or the name of a database, as psql does.
+sub new
+{
+	my ($class, $text) = @_;
+	my ($public, %secrets) =
+	  $text =~ m{^postgres(?:ql)?://} ? _split_uri($text) : $text =~ /=/ ? _split_pairs($text) : $text;
+	my $password = delete $secrets{password};
+
+	die "it seems to have a password where libpq would not find one. Separate names and values by spaces, "
+	  . "or begin with postgresql://; $ESCAPE_IT\n"
+	  if $public =~ $BEFORE_SECRET;
+	die 'beside a service, ' . join(' and ', sort keys %secrets) . " must be in its file\n"
+	  if %secrets && ($ENV{PGSERVICE} || $public =~ /\bservice=/);
+	return bless { public => $public, password => $password, others => \%secrets }, $class;
+}
+
+sub argument
+{
+	my ($self) = @_;
+	return "--dbname=$self->{public}";
+}
+
+# The secrets other than the password have no variable, so they go into a private service file.
+sub _service_file
+{
+	my ($self) = @_;
+
+	require Spinstress::Cleanup;
+	my $file = Spinstress::Cleanup::temp_file();
+
+	print {$file} "[spinstress]\n", map { "$_=$self->{others}{$_}\n" } keys %{ $self->{others} };
+	close $file or die "could not write $file: $!\n";
+	return $file;
+}
+
+# The variables that give psql the secrets.
+sub env
+{
+	my ($self) = @_;
+
+	$self->{file} //= $self->_service_file if %{ $self->{others} };
+	return (
+		defined $self->{password} ? (PGPASSWORD => $self->{password}) : (),
+		$self->{file} ? (PGSERVICE => 'spinstress', PGSERVICEFILE => "$self->{file}") : ());
+}
+
+# A message, cut off where a secret may begin.
+sub redacted
+{
+	my ($message) = @_;
+	return $message =~ s/$BEFORE_SECRET\K.*/.../sr;
+}
+
+1;
