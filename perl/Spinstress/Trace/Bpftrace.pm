@@ -28,9 +28,6 @@ my $NEEDS_TRACEFS = 'From version 0.25 on, it needs tracefs: mount -t tracefs no
 my $NEEDS_KERNEL = 'It needs Linux 5.3 or later with BPF, perf events and uprobes (CONFIG_BPF_SYSCALL, '
   . 'CONFIG_BPF_EVENTS, CONFIG_UPROBE_EVENTS) that is not locked down, and in a container, CAP_BPF and CAP_PERFMON.';
 
-# This tells us that the probes are attached, and until when they were.  Those are in nanoseconds.
-my $CLOCK = 'interval:ms:50 { if (@ended == 0) { printf("attached\n"); } @ended = nsecs; @elapsed = elapsed; }';
-
 sub _run_guarded
 {
 	my ($program, $env, $pause) = @_;
@@ -38,7 +35,7 @@ sub _run_guarded
 	my $guard = Spinstress::Cleanup->new(sub { kill 'KILL', -$$ });
 	my $tether = Spinstress::Tether->new;
 	my $pid = spawn(
-		[ find_program('bpftrace'), qw(-f json -e), $program . $CLOCK ], %files,
+		[ find_program('bpftrace'), qw(-f json -e), $program ], %files,
 		env => { %ENV, %$env },
 		inherit => $tether->end,
 		group => $guard->{group});
@@ -47,12 +44,7 @@ sub _run_guarded
 	if (!eval {
 			my $attached;
 
-			while (waitpid($pid, WNOHANG) == 0)
-			{
-				next if $pause->($attached ||= read_file($files{stdout}->filename) =~ /"attached\\n"/);
-				kill 'INT', $pid;
-				reap($pid);
-			}
+			$pause->($attached ||= read_file($files{stdout}->filename) =~ /"printf"/) while waitpid($pid, WNOHANG) == 0;
 			1;
 		})
 	{
@@ -64,9 +56,9 @@ sub _run_guarded
 	return map { read_file($files{$_}->filename) } qw(stdout stderr);
 }
 
-# Run a program for as long as $pause returns true.  That is to pass some time, and is told whether the probes
-# are attached yet.  Returns the program's maps by name, without their "@", and with "ended" and "elapsed".
-# bpftrace complains of harmless things, so those are how we tell that it worked.
+# Returns the program's maps by name, without their "@".  The program must print something as it
+# begins, and set @ended: bpftrace complains of harmless things, so that is how we tell that it worked.
+# $pause is called to pass the time meanwhile, and is told whether the program has begun.
 sub run
 {
 	my ($program, $pause) = @_;

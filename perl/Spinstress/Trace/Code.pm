@@ -33,6 +33,15 @@ sub _split_half
 	return;
 }
 
+# A path to the C library that the server has loaded, which an upgrade may since have replaced.
+sub _libc
+{
+	my ($postmaster, @mappings) = @_;
+	my $libc = first { $_->{path} =~ m{/(?:libc[.-]|ld-musl)[^/]*\z} } @mappings;
+
+	return $libc && sprintf '/proc/%d/map_files/%x-%x', $postmaster, @$libc{qw(start end)};
+}
+
 # Returns:
 #   s_lock, and delay, each as a list of address ranges;
 #   instructions, which are those of s_lock();
@@ -56,7 +65,6 @@ sub of
 	my $entries = join '|', map { sprintf '%x', $_->{address} } $delay->[0], $half[0] // ();
 	my $inlined = !any { $_->{text} =~ /\s(?:$entries) </ } @$s_lock;
 	my ($sleep) = map { $_->{text} =~ $SLEEP_CALL } $inlined ? @$s_lock : (@$delay, @half);
-	my $libc = first { $_->{path} =~ m{/(?:libc[.-]|ld-musl)[^/]*\z} } @mappings;
 	my $range = sub { [ map { $bias + $_->{address} } @_[ 0, -1 ] ] };
 
 	return {
@@ -65,7 +73,7 @@ sub of
 		instructions => [ map { +{ %$_, address => $bias + $_->{address} } } @$s_lock ],
 		inlined => $inlined,
 		sleep => $sleep,
-		sleep_file => ($sleep // '') eq 'pg_usleep' ? $binary : $sleep && $libc && "/proc/$postmaster/root$libc->{path}"
+		sleep_file => ($sleep // '') eq 'pg_usleep' ? $binary : $sleep && _libc($postmaster, @mappings)
 	};
 }
 

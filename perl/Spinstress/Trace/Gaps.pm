@@ -10,7 +10,8 @@ use POSIX qw(ceil);
 # By the causes that Spinstress::Trace::Sampler tells apart.
 my %TEXT = (
 	held => 'The server did not answer for %s. That points to ProcArrayLock, which every query needs, '
-	  . q{the trace's own too. Waits for that lock are then missing from the figures.},
+	  . q{the trace's own too, so the figures miss the waits for it. }
+	  . 'Look for a process that holds it for long, or for a flood of connections or commits.',
 	silent => 'The server did not answer for %s. That points to a process that does not release ProcArrayLock, '
 	  . 'which every query and new connection needs: look for one that hangs or is stopped. '
 	  . 'A pooler with no free connection, or a server that is out of reach, looks the same.',
@@ -31,7 +32,7 @@ sub sentences
 	my ($trace) = @_;
 
 	return map {
-		my $looks = ($_->{looks} // 0) > 1 ? ", over $_->{looks} of $trace->{looks} looks" : '';
+		my $looks = ($_->{looks} // 0) > 1 ? ", keeping $_->{looks} of $trace->{looks} looks waiting" : '';
 		sprintf $TEXT{ $_->{cause} }, sprintf('%.1f of %s s', ceil(10 * $_->{seconds}) / 10, $trace->{seconds}) . $looks;
 	} @{ $trace->{gaps} };
 }

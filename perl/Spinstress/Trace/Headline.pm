@@ -100,8 +100,7 @@ sub _suspects
 			%{ $trace->{locks} },
 			matters => $WAITING_MATTERS,
 			weight => $lock ? $lock->{share} : 0,
-			text => $lock && "$name, with " . _of_sessions($lock),
-			doubt => q{stalls between the looks could take up to %d%% of the sessions' time}
+			text => $lock && "$name, with " . _of_sessions($lock)
 		  };
 	}
 	return @suspects if is_idle($trace);
@@ -111,8 +110,7 @@ sub _suspects
 		%$spinning,
 		matters => $SPINNING_MATTERS,
 		weight => $spinning->{share} * ($trace->{waits} ? $trace->{running}{share} : 1 - ($sleeping ? $sleeping->{share} : 0)),
-		text => "$spinlock: spinning takes " . with_interval($spinning) . ' of the CPU time',
-		doubt => 'spinning could take up to %d%% of the CPU time'
+		text => "$spinlock: spinning takes " . with_interval($spinning) . ' of the CPU time'
 	  }
 	  if $spinning;
 	push @suspects,
@@ -120,8 +118,7 @@ sub _suspects
 		%$sleeping,
 		matters => $WAITING_MATTERS,
 		weight => $sleeping->{share},
-		text => "$spinlock: sleeping takes at least " . _of_sessions($sleeping),
-		doubt => q{sleeps for spinlocks could take up to %d%% of the sessions' time}
+		text => "$spinlock: sleeping takes at least " . _of_sessions($sleeping)
 	  }
 	  if $sleeping;
 	return @suspects;
@@ -137,32 +134,33 @@ sub _other_wait
 	return "The greatest wait is $wait->{type}:$wait->{event}, with " . _of_sessions($wait) . '.';
 }
 
-# A suspect's interval leaves open that it matters much.  Say so, and how long a trace would settle it.
-sub _doubt
+# How long a trace would have to be to rule out that stalls between its looks matter much.
+sub _duration_needed
 {
-	my ($trace, $suspect) = @_;
-	my ($odds, $enough) = map { $_ / max(1 - $_, 0.01) } $suspect->{high}, $FAR * $suspect->{matters};
-	my $needed = min(2 * max($trace->{seconds}, $USUAL_DURATION) * $odds / $enough, $LONGEST_DURATION);
+	my ($trace) = @_;
+	my ($odds, $enough) = map { $_ / max(1 - $_, 0.01) } $trace->{locks}{high}, $FAR * $WAITING_MATTERS;
 
-	return sprintf "No lock was seen to matter, but $suspect->{doubt}. To tell, use --duration %s.",
-	  ceil(100 * $suspect->{high}), seconds($needed);
+	return seconds(min(2 * max($trace->{seconds}, $USUAL_DURATION) * $odds / $enough, $LONGEST_DURATION));
 }
 
 # No lock was seen to be to blame.  Say how far that clears them.
 sub _acquittal
 {
 	my ($trace, @suspects) = @_;
-	my $open = first { $_->{high} >= $FAR * $_->{matters} } @suspects;
 
 	return $trace->{waits} ? 'The rest of the trace shows no lock that matters.' : () if @{ $trace->{gaps} };
 	return 'No lock was seen to matter, but the sessions of other roles could not be seen.' if $trace->{hidden};
-	return _doubt($trace, $open) if $open;
+	return 'No lock was seen to matter.' if $trace->{waits} && Spinstress::Trace::Lead::may_be_stuck($trace);
+	return sprintf 'No lock was seen to matter. But a short stall of many sessions can fall between %d looks: '
+	  . 'if the trouble comes in bursts, use --duration %s.', $trace->{looks}, _duration_needed($trace)
+	  if $trace->{waits} && $trace->{locks}{high} >= $FAR * $WAITING_MATTERS;
+	return 'No lock was seen to matter, but there were few samples. Trace for longer, or while the server is busier.'
+	  if any { $_->{high} >= $FAR * $_->{matters} } @suspects;
 	return 'The server hardly ran, and not because of a spinlock. Waits for other locks could not be seen.'
 	  if !$trace->{waits} && $trace->{sleeping} && is_idle($trace);
 	return 'Spinning is negligible. Waits for other locks could not be seen.' if !$trace->{waits} && $trace->{sleeping};
 	return 'No spinning was seen. Sleeps and waits for other locks could not be seen.' unless $trace->{waits};
 	return 'The server was idle, or nearly so. Trace it while it is slow.' if is_idle($trace);
-	return 'No lock was seen to matter.' if Spinstress::Trace::Lead::may_be_stuck($trace);
 	return 'Locks are not the problem' . ($trace->{sleeping} ? '.' : ', as far as wait events show.');
 }
 
@@ -176,7 +174,10 @@ sub conclude
 
 	my @suspects = sort { $b->{weight} <=> $a->{weight} } _suspects($trace);
 	my $suspect = first { $_->{share} >= $_->{matters} } @suspects;
+	my $is_sure = any { $_->{low} >= $_->{matters} } @suspects;
 
+	# That our own looks had to wait is better evidence than a doubtful share.
+	return ("@gaps", 0) if !$is_sure && any { $_->{cause} eq 'held' } @{ $trace->{gaps} };
 	if (!$suspect)
 	{
 		my @leads = !$trace->{waits} || $trace->{hidden} || @gaps ? () : Spinstress::Trace::Lead::sentences($trace);
@@ -185,8 +186,7 @@ sub conclude
 
 	my @sentences = _other_wait($trace, $suspect->{weight});
 	push @sentences, (@sentences ? 'Among locks, the greatest' : 'The greatest wait') . " is for $suspect->{text}.";
-	push @sentences, 'That may be too little to matter: a longer trace narrows the interval.'
-	  unless any { $_->{low} >= $_->{matters} } @suspects;
+	push @sentences, 'That may be too little to matter: a longer trace narrows the interval.' unless $is_sure;
 	$sentences[0] = 'In the rest of the trace, ' . lcfirst $sentences[0] if @gaps;
 	return (join(' ', @gaps, @sentences), 1);
 }

@@ -80,26 +80,32 @@ sub _cpu_seconds
 	return $seconds;
 }
 
-# The seconds for which the machine's CPUs have been at work, or taken away by its host, and their number.
-sub _machine_seconds
+# The number of CPUs, the seconds for which they have been at work or taken away by a host, and the forks so far.
+sub _machine
 {
-	my ($all, @cpus) = read_file('/proc/stat') =~ /^cpu\d* (.*)/mg;
-	return (sum0((split ' ', $all)[ 0 .. 2, 5 .. 7 ]) / sysconf(_SC_CLK_TCK), scalar @cpus);
+	my $text = read_file('/proc/stat');
+	my ($all, @cpus) = $text =~ /^cpu\d* (.*)/mg;
+
+	return {
+		cpus => scalar @cpus,
+		seconds => sum0((split ' ', $all)[ 0 .. 2, 5 .. 7 ]) / sysconf(_SC_CLK_TCK),
+		forks => ($text =~ /^processes (\d+)/m)[0] // 0
+	};
 }
 
-# Returns code that tells how many of the machine's "cpus" the cluster has kept "busy" since now,
-# and how many "others" have.  It returns nothing if that postmaster has gone.
+# Returns code that tells how many of the machine's "cpus" the cluster has kept "busy" since now, how many
+# "others" have, and the machine's "forks" a second.  It returns nothing if that postmaster has gone.
 sub cpu_meter
 {
 	my ($pid) = @_;
-	my ($used, $began, $all_used) = (scalar _cpu_seconds($pid), time, _machine_seconds());
+	my ($used, $began, $was) = (scalar _cpu_seconds($pid), time, _machine());
 
 	return sub {
-		my ($uses, $seconds, $all_use, $cpus) = (scalar _cpu_seconds($pid), time - $began, _machine_seconds());
+		my ($uses, $seconds, $is) = (scalar _cpu_seconds($pid), time - $began, _machine());
 		return unless defined $used && defined $uses;
 
-		my $busy = max($uses - $used, 0) / $seconds;
-		return { cpus => $cpus, busy => $busy, others => max(($all_use - $all_used) / $seconds - $busy, 0) };
+		my ($busy, $all, $forks) = map { max($_, 0) / $seconds } $uses - $used, map { $is->{$_} - $was->{$_} } qw(seconds forks);
+		return { cpus => $is->{cpus}, busy => $busy, others => max($all - $busy, 0), forks => $forks };
 	};
 }
 
@@ -112,14 +118,19 @@ sub is_stranger
 	return $status && $pid != $postmaster && $status->{parent} != $postmaster ? 1 : 0;
 }
 
+# The seconds since boot.
+sub uptime
+{
+	return (split ' ', read_file('/proc/uptime'))[0];
+}
+
 # The postmaster of a backend that we have just connected to, if that is on this machine.
 sub of_backend
 {
 	my ($pid) = @_;
 	my $backend = _status($pid) // return;
-	my ($uptime) = read_file('/proc/uptime') =~ /^(\S+)/;
 
-	return if $uptime - $backend->{start} > $NEW_BACKEND_SECONDS;
+	return if uptime() - $backend->{start} > $NEW_BACKEND_SECONDS;
 	return first { $_ == $backend->{parent} } all();
 }
 

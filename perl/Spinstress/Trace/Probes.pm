@@ -84,27 +84,21 @@ sub _by_stretch
 # Run the program.  Returns its maps, and what the cluster has used of the CPUs meanwhile.
 sub _attach
 {
-	my ($postmaster, $program, $seconds, %option) = @_;
-	my ($end, $meter, $cpu);
+	my ($postmaster, $program, %option) = @_;
+	my $meter;
 	my $maps = Spinstress::Trace::Bpftrace::run(
 		$program,
 		sub {
 			my ($attached) = @_;
 
+			$meter //= Spinstress::Trace::Postmaster::cpu_meter($postmaster) if $attached;
 			die "the machine was too busy for them to start in time: trace for longer\n"
-			  if !$attached && time > ($option{end} // 9**9**9) + $LAST_CALL;
-			if ($attached && !$meter)
-			{
-				$meter = Spinstress::Trace::Postmaster::cpu_meter($postmaster);
-				$end = $option{end} ? max($option{end}, time + min($seconds, $LEAST_TIME)) : time + $seconds;
-			}
-			$option{pause} ? $option{pause}->() : sleep($end ? max($end - time, 0) : $POLL);
-			return 1 if !$end || time < $end;
-			$cpu = $meter->();
-			return 0;
+			  if !$attached && $option{end} && time > $option{end} + $LAST_CALL;
+			$option{pause} ? $option{pause}->() : sleep $POLL;
 		});
 
-	return ($maps, $cpu // die "the server stopped during the trace\n");
+	die "the machine was too busy for them to be followed: trace for longer\n" unless $meter;
+	return ($maps, $meter->() // die "the server stopped during the trace\n");
 }
 
 # Watch a cluster for so many seconds, or until the option "end".  The option "pause" is code to pass the time.
@@ -120,7 +114,11 @@ sub trace
 	my ($postmaster, $seconds, %option) = @_;
 	my $rate = max(int($SAMPLES / run([qw(getconf _NPROCESSORS_ONLN)])) - 1 | 1, $MIN_RATE);
 	my $code = Spinstress::Trace::Code::of($postmaster);
-	my ($maps, $cpu) = _attach($postmaster, Spinstress::Trace::Program::text($code, $seconds, $rate), $seconds, %option);
+	my %time = (
+		least => $option{end} ? min($seconds, $LEAST_TIME) : $seconds,
+		most => $seconds,
+		deadline => Spinstress::Trace::Postmaster::uptime() + max(($option{end} // 0) - time, 0));
+	my ($maps, $cpu) = _attach($postmaster, Spinstress::Trace::Program::text($code, $rate, %time), %option);
 
 	my ($elapsed, $stretch) = ($maps->{elapsed} / 1e9, $seconds / $Spinstress::Trace::Share::STRETCHES);
 	my @lengths = map { min($stretch, $elapsed - $_ * $stretch) } 0 .. ceil($elapsed / $stretch) - 1;

@@ -17,6 +17,15 @@ use Spinstress::Trace::Share;
 # A sleep may end this many nanoseconds late.
 our $LATE = 0.25e9;
 
+# The program has to end by itself, because old versions of bpftrace can miss a signal.
+my $CLOCK = <<'END';
+interval:ms:50 {
+    if (@ended == 0) { printf("attached\n"); }
+    @ended = nsecs; @elapsed = elapsed;
+    if (elapsed >= {most} || elapsed >= {least} && nsecs >= {deadline}) { exit(); }
+}
+END
+
 # Every key has a pid, so plain sums are safe.  count() and sum() would allocate a map for each CPU.
 my $SPINNING = <<'END';
 profile:hz:{rate} {
@@ -56,27 +65,26 @@ my %MICROSECONDS = (
 # Near the top of the stack is the wait's SpinDelayStatus: two counts of up to 1,000, the length
 # of a sleep, and then file, line and function.  $s_lock_sp becomes the stack pointer of s_lock().
 my $FIND_SITE = <<'END';
-$caller = (uint64) 0; $file = (uint64) 0; $line = (uint64) 0; $function = (uint64) 0;
-$s_lock_sp = (uint64) 0; $in_delay = IN_DELAY($ip);
+$zero = (uint64) 0; $caller = $zero; $file = $zero; $line = $zero; $function = $zero;
+$s_lock_sp = $zero; $in_delay = IN_DELAY($ip);
 if (IN_S_LOCK($ip)) { $s_lock_sp = $sp; }
-if ({has_status}) { $at = (uint64) $sp; {scan} }
+if ({has_status}) { $stack = uptr((uint64 *) $sp); {scan} }
 {find_caller}
-if ($file == 0 && {has_status}) { $caller = (uint64) 0; $line = (uint64) 0; $function = (uint64) 0; }
+if ($file == 0) { $line = $zero; $function = $zero; if ({has_status}) { $caller = $zero; } }
 END
 
-# bpftrace has no loop that all its versions share, so this is written out for each of so many words.
+# bpftrace has no loop that all its versions share, so this is written out for each word N of so many.
+# It has no casts, since for each of those, old versions search all of a file's debug information.
 my $STACK_WORDS = 24;
 my $TRY_WORD = <<'END';
 if ($file == 0) {
-    $word = *uptr((uint64 *) $at);
-    if (IN_S_LOCK($word) && $in_delay) { $s_lock_sp = $at + 8; }
+    $word = *($stack + N);
+    if ($in_delay && IN_S_LOCK($word)) { $s_lock_sp = $sp + 8 * N + 8; }
     if (($word & 0x000003ff000003ff) == $word) {
-        $file = *uptr((uint64 *) ($at + 16));
-        $line = (uint64) *uptr((uint32 *) ($at + 24));
-        $function = *uptr((uint64 *) ($at + 32));
-        if ($line - 1 >= 100000 || $file <= 0x100000 || $file - $function + 0x1000000 >= 0x2000000) { $file = (uint64) 0; }
+        $file = *($stack + N + 2); $line = *($stack + N + 3) & 0xffffffff; $function = *($stack + N + 4);
+        if ($line == 0 || $line > 100000 || $file < 0x100000 || $file > $sp ||
+            $file > $function + 0x1000000 || $function > $file + 0x1000000) { $file = $zero; }
     }
-    $at += 8;
 }
 END
 
@@ -126,23 +134,24 @@ sub _within
 	return '(' . join(' || ', map { "$address >= $_->[0] && $address <= $_->[1]" } @ranges) . ')';
 }
 
-# The program for the code that Spinstress::Trace::Code has found, and for a trace
-# of up to so many seconds, with $rate samples a second on each CPU.
+# The program for the code that Spinstress::Trace::Code has found, with $rate samples a second on each
+# CPU.  It runs for the "least" to the "most" seconds, and within those up to a "deadline", in seconds since boot.
 sub text
 {
-	my ($code, $seconds, $rate) = @_;
-	my $program = $SPINNING . ($code->{sleep_file} ? $SLEEPING : '');
+	my ($code, $rate, %seconds) = @_;
+	my $program = $CLOCK . $SPINNING . ($code->{sleep_file} ? $SLEEPING : '');
 	my %part = (
 		%{ $CPU{ (uname())[4] } },
 		%$code{qw(sleep sleep_file)},
 		_frame(@{ $code->{instructions} }),
 		has_status => $code->{inlined} ? 'IN_DELAY($ip)' : '$ip != 0',
 		find_site => $FIND_SITE,
-		scan => $TRY_WORD x $STACK_WORDS,
+		scan => join('', map { $TRY_WORD =~ s/\bN\b/$_/gr } 0 .. $STACK_WORDS - 1),
 		microseconds => $MICROSECONDS{ $code->{sleep} // '' },
 		rate => $rate,
 		late => $LATE,
-		stretch => int(1e9 * $seconds / $Spinstress::Trace::Share::STRETCHES));
+		(map { ($_ => sprintf '%.0f', 1e9 * $seconds{$_}) } keys %seconds),
+		stretch => int(1e9 * $seconds{most} / $Spinstress::Trace::Share::STRETCHES));
 
 	1 while $program =~ s/\{(\w+)\}/$part{$1}/g;
 	return $program =~ s/IN_(S_LOCK|DELAY)\((\$\w+|reg\(.*?\))\)/_within($2, @{ $code->{ lc $1 } })/ger;

@@ -66,7 +66,7 @@ sub _quoted
 sub missing
 {
 	my ($trace) = @_;
-	my ($error) = grep { defined } map { $_->{error} } @{ $trace->{gaps} };
+	my ($error) = map { ($_->{error} // '') =~ /(.+)/ } @{ $trace->{gaps} };
 
 	return (
 		@{ $trace->{gaps} }

@@ -9,8 +9,10 @@ use strict;
 use warnings;
 
 use List::Util qw(all max min sum0);
+use POSIX ();
 use Time::HiRes qw(time);
 
+use Spinstress::Priority;
 use Spinstress::System;
 use Spinstress::Trace::Obstacle;
 use Spinstress::Trace::Postmaster;
@@ -19,7 +21,7 @@ use Spinstress::Trace::Share;
 use Spinstress::Trace::WaitEvents;
 
 # In seconds.
-my $TICK = 0.25;
+my ($TICK, $HEAD_START) = (0.25, 1);
 
 # By wait events, a lock is stuck if all who sleep for a spinlock have kept on for this many seconds and looks.
 my ($STUCK_SECONDS, $STUCK_LOOKS) = (1.5, 5);
@@ -58,6 +60,8 @@ sub _join
 	require Spinstress::Background;
 	$self->{probes} = Spinstress::Background->new(
 		sub {
+			POSIX::setsid();
+			Spinstress::Priority::raise();
 			require Spinstress::Trace::Probes;
 			Spinstress::Trace::Probes::trace($postmaster, $seconds, end => $end);
 		});
@@ -67,17 +71,21 @@ sub _join
 sub _sample
 {
 	my ($self, $tick) = @_;
-	my $sampler = $self->{sampler};
+	my ($sampler, $began) = ($self->{sampler}, time);
 
 	while (time < $sampler->end && (!$sampler->refusal || $self->{probes}))
 	{
 		$tick->(min($sampler->end - time, $self->{seconds}));
-		my $look = $sampler->advance(min(time + $TICK, $sampler->end)) or next;
+		my $look = $sampler->advance(min(time + $TICK, $sampler->end));
 
+		Spinstress::Priority::lower_session() if $look || time > $began + $HEAD_START;
+		next unless $look;
 		$self->_note_sleepers;
 		next if $self->{version};
 		$self->{version} = $look->{version};
-		$self->_join($_) for $self->{postmaster} ? () : Spinstress::Trace::Postmaster::of_backend($look->{pid}) // ();
+		next if $self->{postmaster};
+		$self->{unprobed} = "that needs root on the server's own host, outside any container\n";
+		$self->_join($_) for Spinstress::Trace::Postmaster::of_backend($look->{pid}) // ();
 	}
 	return;
 }
@@ -129,7 +137,7 @@ sub watch
 	my $sampler = Spinstress::Trace::Sampler->new($target, $events, $option{seconds});
 	my $self = bless { %option{seconds}, events => $events, sampler => $sampler, asleep => {} }, __PACKAGE__;
 
-	$self->{unprobed} = "that needs root on the server's own host, outside any container\n";
+	$self->{unprobed} = "that needs root on the server's own host, and --pid while it does not answer\n";
 	$sampler->advance(time);
 	$self->_join($target->{postmaster}) if $target->{postmaster};
 	$self->_sample($tick);
