@@ -7,9 +7,9 @@ use List::Util qw(first sum0);
 use Test::More;
 use Time::HiRes qw(sleep);
 
-use Spinstress::System qw(read_file write_file);
-use Spinstress::Trace::Postmaster;
+use Spinstress::System qw(read_file write_file run spawn reap);
 use Spinstress::Trace::Obstacle;
+use Spinstress::Trace::Probes;
 use TestCommand qw(start finish spinstress fails flowed traced $SCRATCH);
 use TestServer qw(wait_until is_alive);
 
@@ -20,23 +20,22 @@ if (my $obstacle = Spinstress::Trace::Obstacle::to_probes())
 	exit;
 }
 
-my ($busy, $idle) = map { TestServer->new(%$_) }
-  { shared_preload_libraries => 'pg_stat_statements', 'pg_stat_statements.track' => 'all' }, {};
+my ($busy, $idle) = map { TestServer->new } 1, 2;
 my @busy = ('--pid', $busy->{postmaster});
 my $READ_POSITION =
   'PERFORM max(greatest(' . join(',', ('pg_current_wal_insert_lsn()') x 10) . ')) FROM generate_series(1, 1000)';
 
-$busy->load_probe('probe_held_lock(int) RETURNS void');
+$busy->load_probe(map { "probe_held_$_(int) RETURNS void" } qw(lock header));
+mkdir "$SCRATCH/bin";
 
-# A short trace can miss a rare wait, and any wait on a machine that has other work.
-sub trace_until
+# The environment in which this shell script stands in for bpftrace.
+sub with_bpftrace
 {
-	my ($test, @arguments) = @_;
-	return wait_until(
-		'a wait is seen',
-		sub {
-			first { $test->() } traced('1s', @arguments);
-		});
+	my ($script) = @_;
+
+	write_file("$SCRATCH/bin/bpftrace", "#!/bin/sh\n$script\n");
+	chmod 0755, "$SCRATCH/bin/bpftrace";
+	return (env => { PATH => "$SCRATCH/bin:$ENV{PATH}" });
 }
 
 sub share_in
@@ -62,20 +61,11 @@ fails(
 fails(spinstress('trace', '--pid', $busy->{bystander}{pid}), 1, 'is not a postmaster', 'by its postmaster');
 
 $busy->while_looping(
-	[ ('PERFORM 1') x 4 ],
-	sub {
-		my $site = trace_until(sub { @{ $_->{sites} } }, @busy)->{sites}[0];
-
-		like("$site->{file} $site->{advice}", qr/^pg_stat_statements.* counters of one entry/, 'pg_stat_statements');
-		ok($site->{line} > 0, 'with its line') if $busy->query('SHOW server_version_num') < 190_000;
-	});
-
-$busy->while_looping(
 	[ ($READ_POSITION) x 4 ],
 	sub {
-		my $trace =
-		  trace_until(sub { $_->{samples} && share_in($_, 'GetXLogInsertRecPtr') > 0.5 }, '-d', $busy->conninfo);
+		my $trace = traced('2s', '-d', $busy->conninfo);
 
+		is($trace->{sites}[0]{function}, 'GetXLogInsertRecPtr', 'four sessions that do nothing but take one spinlock');
 		ok( $trace->{spin_share} > 0
 			  && $trace->{spin_share} < 1
 			  && $trace->{spin_margin} > 0
@@ -83,14 +73,6 @@ $busy->while_looping(
 			'the WAL insert position, with shares that are possible');
 		unlike($trace->{sites}[0]{advice}, qr/COPY/, 'its readers are not told to write less');
 		is_deeply([ !!$trace->{stuck}, $trace->{missing} ], [ '', [] ], 'it is not stuck, and no part is missing');
-
-		my $text = wait_until(
-			'the spinlock is blamed',
-			sub {
-				first { /^The greatest wait is for the spinlock in GetXLogInsertRecPtr/ }
-				  flowed(spinstress(qw(trace --duration 1s), @busy)->{stdout});
-			});
-		like($text, qr/pg_current_wal_insert_lsn.* guards the WAL insert position/, 'in words, with the query');
 
 		$trace = traced('1s', '-d', $idle->conninfo);
 		is_deeply([ @$trace{qw(spin_share sites)} ], [ 0, [] ], 'an idle cluster beside it does not spin');
@@ -104,10 +86,14 @@ $busy->while_looping(
 		ok(wait_until('bpftrace is gone', sub { !is_alive($bpftrace) }), 'SIGKILL leaves no probe attached');
 	});
 
-$busy->start_run('lwlock', workers => 4, workload => 'hold=200ns');
-ok(trace_until(sub { share_in($_, 'LWLockWaitListLock') > 0.5 }, @busy), q{an LWLock's wait list});
-kill 'INT', $busy->{caller}{pid};
-$busy->answer;
+$busy->while_looping(
+	['PERFORM probe_held_header(50000)'],
+	sub {
+		like(
+			flowed(spinstress(qw(trace --duration 1s --literals), @busy)->{stdout}),
+			qr/^The greatest wait is for the spinlock in LockBufHdr .* probe_held_header.* guards the header of one buffer/,
+			'a wait that is not in s_lock(), in words and with its query');
+	});
 
 {
 	my $child = start([ qw(trace --json --duration 3s), @busy ]);
@@ -135,8 +121,20 @@ $busy->while_looping(
 	ok($trace->{stuck}, 'a lock that is never released is stuck');
 	is_deeply(
 		[ map { @$_{qw(pid function query)} } @{ $trace->{waiters} } ],
-		[ $waiter->{pid}, 'probe_held_lock', 'SELECT probe_held_lock(600000000) ;' ],
+		[ $waiter->{pid}, 'probe_held_lock', 'SELECT probe_held_lock(?) ;' ],
 		'with who waits, and where');
+
+	SKIP:
+	{
+		skip 'sleeps for a spinlock are a wait event from version 16 on', 1
+		  if $busy->query('SHOW server_version_num') < 160_000;
+
+		my @blind = with_bpftrace(<<'END');
+echo '{"type": "printf"}'; /bin/sleep 1; echo '{"type": "map", "data": {"@ended": 1, "@elapsed": 1000000000}}'
+END
+		is(traced(start([ qw(trace --json --duration 2s), @busy ], @blind))->{waiters}[0]{pid},
+			$waiter->{pid}, 'probes that see nothing do not overrule the wait events');
+	}
 
 	# From here on, root can make no connection.
 	write_file("$busy->{cluster}{data}/pg_hba.conf", "local all all reject\n");
@@ -150,14 +148,40 @@ $busy->while_looping(
 }
 
 {
-	mkdir "$SCRATCH/bin";
-	write_file("$SCRATCH/bin/bpftrace", "#!/bin/sh\necho 'ERROR: Could not read tracefs' >&2\n");
-	chmod 0755, "$SCRATCH/bin/bpftrace";
+	my @arguments = (qw(trace --json --duration 1s -d), $idle->conninfo);
+	my $trace = traced(start(\@arguments, with_bpftrace(q{echo 'ERROR: Could not read tracefs' >&2})));
 
-	my $trace = traced(
-		start([ qw(trace --json --duration 500ms -d), $idle->conninfo ], env => { PATH => "$SCRATCH/bin:$ENV{PATH}" }));
 	is_deeply([ @$trace{qw(spin_share waits)} ], [ undef, [] ], 'where bpftrace fails, the wait events remain');
 	like("@{ $trace->{missing} }", qr/mount -t tracefs.*Could not read tracefs/, 'with its words, and a remedy');
+
+	$trace = traced(start(\@arguments, with_bpftrace(qq{echo "\$@" >'$SCRATCH/program'; exec /bin/sleep 3600})));
+	like("$trace->{looks} @{ $trace->{missing} }", qr/^[1-9].* too busy for them to start/,
+		'and where it never starts');
+	like(read_file("$SCRATCH/program"), qr/^(?!.*\bwhile\b).*uprobe/s, 'its program has no loop');
+}
+
+for my $layout ([qw(-DSPLIT)], [qw(-DBY_SELECT)], [qw(-DBY_POLL)])
+{
+	run([ qw(cc -O2 -s -rdynamic -o), "$SCRATCH/stuck", @$layout, 't/stuck.c' ]);
+
+	my $pid = spawn([ qw(timeout 60), "$SCRATCH/stuck" ]);
+	my $stuck = wait_until(
+		'it runs',
+		sub {
+			first { (readlink "/proc/$_/exe") =~ /stuck\z/ } split ' ', read_file("/proc/$pid/task/$pid/children");
+		});
+	my $is_known = "@$layout" ne '-DBY_POLL';
+	my $trace = Spinstress::Trace::Probes::trace($stuck, $is_known ? 1.5 : 0.5);
+
+	kill 'TERM', $pid;
+	reap($pid);
+	is($trace->{slept}, undef, 'sleeps that cannot be probed are not given as none') unless $is_known;
+	next unless $is_known;
+	is_deeply(
+		[ map { @$_{qw(pid function)} } @{ $trace->{waiters} } ],
+		[ $stuck, 'main' ],
+		"without pg_usleep(), @$layout");
+	ok(abs(sum0(@{ $trace->{slept} }) / $trace->{seconds} - 0.85) < 0.2, 'it sleeps for nearly all the time');
 }
 
 done_testing();

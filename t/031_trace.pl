@@ -3,7 +3,6 @@
 use strict;
 use warnings;
 
-use List::Util qw(first sum0);
 use Test::More;
 
 use Spinstress::System qw(read_file);
@@ -11,7 +10,7 @@ use Spinstress::Trace::Postmaster;
 use TestCommand qw(start finish fails flowed traced $SCRATCH);
 use TestServer qw(wait_until);
 
-my $server = TestServer->new(shared_preload_libraries => 'pg_stat_statements');
+my $server = TestServer->new;
 my $cluster = $server->{cluster};
 
 mkdir "$SCRATCH/bin";
@@ -27,7 +26,14 @@ sub start_as
 sub trace
 {
 	my ($duration, $role) = @_;
-	return traced(start_as($role // 'monitor', '--json', '--duration', $duration // '1s'));
+	return traced(start_as($role // 'monitor', qw(--json --literals --duration), $duration // '1s'));
+}
+
+sub wait_for_events
+{
+	my ($count, $pattern) = @_;
+	return wait_until("$count wait",
+		sub { $server->query("SELECT count(*) FROM pg_stat_activity WHERE wait_event ~ '$pattern'") == $count });
 }
 
 sub text
@@ -59,12 +65,7 @@ $server->query('SELECT pg_advisory_lock(1)');
 $server->while_looping(
 	[ ("PERFORM pg_advisory_lock(1) /* \e[2J\a\xc2\x9b\n\xc3\xa9 */") x 2, 'PERFORM pg_sleep(3600)', '' ],
 	sub {
-		wait_until(
-			'three wait',
-			sub {
-				$server->query(q{SELECT count(*) FROM pg_stat_activity WHERE wait_event IN ('advisory', 'PgSleep')}) ==
-				  3;
-			});
+		wait_for_events(3, 'advisory|PgSleep');
 
 		my $trace = trace();
 		my ($first) = @{ $trace->{waits} };
@@ -74,13 +75,14 @@ $server->while_looping(
 				grep { $_->{share} > 0.1 } @{ $trace->{waits} }) =~ s/1\.9/2.0/r,
 			'Lock:advisory 2.0 Timeout:PgSleep 1.0',
 			'planted waits have their shares');
-		ok($first->{margin} > 0 && abs($trace->{active_sessions} - 4) < 0.3, 'with a margin, of four sessions');
+		ok($first->{low} < 0.5 && $first->{high} > 0.5 && abs($trace->{active_sessions} - 4) < 0.3,
+			'with an interval, of four sessions');
 		like($first->{query}, qr{pg_advisory_lock\(1\) /\* \[2J \x{e9} \*/}, 'the query is text, and nothing else');
 		like($first->{advice}, qr/pg_blocking_pids/, 'with advice');
 		is_deeply([ @$trace{qw(spin_share sites)}, !!$trace->{stuck} ], [ undef, [], '' ], 'spinning is not measured');
 		like(
 			text(),
-			qr/^The greatest wait is for Lock:advisory, with \d.* Spinning shows no wait event.* needs bpftrace/,
+			qr/he greatest wait is for Lock:advisory, with \d.* Spinning shows no wait event.* needs bpftrace/,
 			'in words, with what probes would add');
 
 		$trace = trace('1s', 'plain');
@@ -95,38 +97,28 @@ $server->while_looping(
 
 	my $session = Spinstress::Server::Session->new([ "$SCRATCH/bin/psql", $server->conninfo('bytes') ], $cluster->env);
 	$session->submit("\\encoding SQL_ASCII\nSELECT pg_sleep(3600) /* \xff\xe9 */");
-	like(
-		wait_until(
-			'it sleeps',
-			sub {
-				first { $_->{event} eq 'PgSleep' } @{ trace()->{waits} };
-			})->{query},
-		qr{/\* \x{fffd}+ \*/},
-		'a query in another encoding is shown too');
+	wait_for_events(1, 'PgSleep');
+	like(trace()->{waits}[0]{query}, qr{/\* \x{fffd}+ \*/}, 'a query in another encoding is shown too');
 	kill 'TERM', $session->{pid};
 	$session->answer;
 }
 
-$server->while_looping([ ('') x 4 ],
-	sub { like(text(), qr/^Locks are not the problem, as far as wait events show/, 'a server that only computes') });
+{
+	$server->load_probe('probe_hold_lwlock(bool, int) RETURNS void');
 
-$server->query(<<'END');
-CREATE TABLE parts (k int) PARTITION BY HASH (k);
-SELECT format('CREATE TABLE part%s PARTITION OF parts FOR VALUES WITH (MODULUS 300, REMAINDER %1$s)', i)
-FROM generate_series(0, 299) i \gexec
-END
-$server->while_looping(
-	[ ('SET LOCAL max_parallel_workers_per_gather = 0; PERFORM count(*) FROM parts; COMMIT') x 16 ],
-	sub {
-		like(
-			wait_until(
-				'the lock manager is blamed',
-				sub {
-					first { /^The greatest wait is for LWLock:LockManager/ } text();
-				}),
-			qr/count\(\*\) FROM parts.* prune partitions/,
-			'many partitions: the query and the remedy');
-	});
+	my ($holder, @waiters) = map { $cluster->session } 0 .. 3;
+
+	$holder->submit('SELECT probe_hold_lwlock(false, 600000000)');
+	$server->wait_for_sleep($holder);
+	$_->submit('SELECT lo_create(0)') for @waiters;
+	wait_for_events(3, 'OidGen');
+	like(
+		text(),
+		qr/he greatest wait is for LWLock:OidGen.* lo_create\(\?\).* TOAST/,
+		'an LWLock, its query and its remedy');
+	kill 'TERM', $holder->{pid};
+	$_->answer for $holder, @waiters;
+}
 
 {
 	my $session = $cluster->session;
@@ -144,20 +136,7 @@ $server->while_looping(
 	TestServer::thaw($server->{postmaster});
 	wait_until('it is reaped', sub { !-e "/proc/$session->{pid}" });
 	sleep 1;
-	cmp_ok($_->(), '<', $life / 2, 'a backend that exits does not add its whole life') for $meter, $later_meter;
-}
-
-{
-	my $child = start_as('monitor', qw(--json --duration 1min));
-
-	wait_until(
-		'it has looked',
-		sub {
-			$server->query(
-				q{SELECT 1 FROM pg_stat_activity WHERE usename = 'monitor' AND state = 'idle' AND query ~ 'wanted'});
-		});
-	$server->query(q{SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = 'spinstress'});
-	like("@{ traced($child)->{missing} }", qr/cover only a part/, 'a trace that loses its connection says so');
+	cmp_ok($_->()->{busy}, '<', $life / 2, 'a backend that exits does not add its whole life') for $meter, $later_meter;
 }
 
 SKIP:

@@ -3,9 +3,11 @@
 use strict;
 use warnings;
 
-use List::Util qw(uniq);
+use List::Util qw(max min sum0 uniq);
 use Test::More;
 
+use SimulatedLooks;
+use Spinstress::Results::Contention;
 use Spinstress::System qw(read_file);
 use Spinstress::Trace::Advice;
 use Spinstress::Trace::Headline;
@@ -39,6 +41,14 @@ for my $place (sort keys %advice)
 	'LWLock:BufferContent' => 'contents of one page',
 	'Buffer:BufferExclusive' => 'contents of one page',
 	'LWLock:Mine' => 'not one of the well-known',
+	'LWLock:LockManager' => 'default in 18 gives 64',
+	'LWLock:OidGen' => 'TOAST',
+	'LWLock:ControlFile' => 'pg_control',
+	'LWLock:ReplicationSlotControl' => 'list of replication slots',
+	'Lock:page' => 'pending list',
+	'Lock:spectoken' => 'ON CONFLICT',
+	'Lock:virtualxid' => 'CONCURRENTLY',
+	'IPC:ProcarrayGroupUpdate' => 'LWLock:ProcArray',
 	'IO:WalSync' => 'not for a lock');
 for my $name (sort keys %advice)
 {
@@ -50,72 +60,157 @@ for my $name (sort keys %advice)
 my @names = Spinstress::Trace::Advice::names();
 is(scalar(uniq map { lc } @names), scalar @names, 'no name has two rows');
 
+# Advice that can do harm, and what has to go with it.
+my %preconditions = (
+	'max_locks_per_transaction' => 'on every standby before the primary',
+	'unused indexes' => 'no standby scans it either, and it enforces no constraint',
+	'synchronous_commit' => 'crash or a failover',
+	'max_wal_size' => 'has the room',
+	'shared_buffers|wal_buffers|transaction_buffers|pg_stat_statements.max' => 'needs a restart, and the memory',
+	'track_commit_timestamp' => 'discards',
+	'CACHE' => 'out of order',
+	'lock_timeout' => 'invalid index',
+	'Drop a slot' => 'gone for good',
+	'huge_pages' => 'does not start');
+my @texts = map {
+	/(.*):(.*)/
+	  ? Spinstress::Trace::Advice::for_wait({ type => $1, event => $2 })
+	  : Spinstress::Trace::Advice::for_site({ function => $_, file => '', line => 1 })
+} @names;
+for my $remedy (sort keys %preconditions)
+{
+	my @giving = grep { /$remedy/ } @texts;
+	ok(@giving && !grep({ !/\Q$preconditions{$remedy}/ } @giving), "$remedy has its precondition");
+}
+is_deeply([ grep { /max_wal_senders|tables unlogged/ } @texts ],
+	[], 'what stops a standby or loses data is not advised');
+
+for my $name (qw(IPC:ProcArrayGroupUpdate IPC:ProcarrayGroupUpdate IPC:XactGroupUpdate Timeout:VacuumTruncate))
+{
+	my (%wait, %about);
+	@wait{qw(type event share)} = (split(/:/, $name), 0.5);
+
+	my $side = { label => 'A', wait_events => [ { workers => 4, samples => 1000, events => [ \%wait ] } ] };
+	Spinstress::Results::Contention::describe(\%about, { comparison => { sides => [$side] } });
+	is_deeply($about{waits}, ["Waits of A (4 clients): 50% $name."], "builds does not say that $name is hardly a lock");
+	like(headline($name, 0.5, 0.01, 0), qr/^The greatest wait is for $name/, 'and a trace blames it');
+}
+
 my ($in_c) = read_file('src/facts/profile.c') =~ /RestingEvents\[\] = \{(.*?)\}/s;
 is_deeply(
 	[ $Spinstress::Trace::WaitEvents::ACTIVE =~ s/.*NOT IN//sr =~ /'([a-z]+)'/g ],
 	[ map { lc } $in_c =~ /"(\w+)"/g ],
 	'a trace and a profile take the same events for rest');
 
+sub around
+{
+	my ($share, $margin) = @_;
+	return { share => $share, low => max($share - $margin, 0), high => min($share + $margin, 1), margin => $margin };
+}
+
 # A busy server with one wait event, or none for "-", and with a share of spinning, or no probes for undef.
 sub trace
 {
 	my ($name, $share, $margin, $spinning, %more) = @_;
 	my ($type, $event) = split /:/, $name;
-	my @waits = $event ? { type => $type, event => $event, share => $share, margin => $margin } : ();
+	my @waits = $event ? { type => $type, event => $event, %{ around($share, $margin) } } : ();
 	my %probes = (
-		spin_share => $spinning,
-		spin_margin => 0.002,
-		sleep_share => 0,
-		sleep_margin => 0.001,
+		spinning => around($spinning // 0, 0.002),
+		sleeping => around(0, 0.001),
+		probed_seconds => 9,
 		sites => [ { function => 'f', file => 'f.c', line => 1, share => 1 } ]);
-	my %trace = (
-		seconds => 10,
-		active_sessions => 4,
-		busy_cpus => 2,
-		waits => \@waits,
-		locks => { share => $type eq 'LWLock' ? $share : 0, margin => $margin },
-		running => { share => 1 - $share, margin => $margin },
-		waiters => [],
-		defined $spinning ? %probes : (unprobed => 'no root'), %more);
 
-	return \%trace;
+	return {
+		seconds => 10,
+		looks => 60,
+		gaps => [],
+		version => 150_000,
+		active_sessions => 4,
+		cpu => cpu(3, 0),
+		waits => \@waits,
+		locks => around(grep({ Spinstress::Trace::WaitEvents::is_lock($_) } @waits) ? $share : 0, $margin),
+		running => around(1 - $share, $margin),
+		waiters => [],
+		defined $spinning ? %probes : (unprobed => 'no root'), %more
+	};
 }
 
+sub cpu
+{
+	my ($busy, $others, $forks) = @_;
+	return { cpus => 8, busy => $busy, others => $others, forks => $forks // 0 };
+}
+
+sub headline
+{
+	my (@arguments) = @_;
+	return (Spinstress::Trace::Headline::conclude(trace(@arguments)))[0];
+}
+
+my @calm = ('-', 0, 0.01);
+my @idle = (active_sessions => 0.01, cpu => cpu(0.01, 0));
+my @lost = (gaps => [ { cause => 'lost', seconds => 3.5 } ]);
 my @cases = (
-	[ qr/^Locks are not the problem\.\z/, '-', 0, 0.01, 0.001 ],
-	[ qr/^Locks are not the problem, as far as/, '-', 0, 0.01, undef ],
+	[ qr/^Locks are not the problem\. On average 4.0 sessions were running/, @calm, 0.001 ],
+	[ qr/^Locks are not the problem, as far as/, @calm, undef ],
+	[ qr/^Locks are not the problem, as far as/, @calm, 0, sleeping => undef ],
 	[ qr/^Locks are not the problem\. The greatest wait is IO:X/, 'IO:X', 0.5, 0.01, 0 ],
 	[
-		qr/^The greatest wait is for LWLock:X, with 40% \(\+\/-3\) of the active sessions' time\.\z/,
-		'LWLock:X', 0.4, 0.03, 0.02
+		qr/^The greatest wait is for LWLock:X, with 50% \(37 to 63\) of the active sessions' time\.\z/,
+		'LWLock:X', 0.5, 0.125, 0.02
 	],
 	[ qr/^The greatest wait is for the spinlock in f \(f.c:1\).*CPU time\.\z/, 'LWLock:X', 0.1, 0.03, 0.3 ],
 	[ qr/^The greatest wait is IO:X.* Among locks, the greatest is for the spinlock/, 'IO:X', 0.5, 0.01, 0.1 ],
-	[ qr/1\.1% \(\+\/-0\.2\).* may be too little/, '-', 0, 0.01, 0.011 ],
-	[ qr/0\.9% \(\+\/-0\.2\).* may be too little/, '-', 0, 0.01, 0.009 ],
-	[ qr/few samples/, '-', 0, 0.2, 0 ],
-	[ qr/^Locks are not the problem/, '-', 0, 0.1, 0, active_sessions => 0.3 ],
-	[ qr/^The server was idle/, 'LWLock:X', 1, 0.5, 0, active_sessions => 0.01, busy_cpus => 0.01 ],
-	[ qr/a stuck spinlock looks like that/, '-', 0, 0.01, undef, busy_cpus => 0.01 ],
-	[ qr/^Spinning is negligible\. Waits for other locks could not be seen/, '-', 0, 0, 0, waits => undef ]);
-like((Spinstress::Trace::Headline::conclude(trace(@$_[ 1 .. $#$_ ])))[0], $_->[0], "the headline $_->[0]") for @cases;
+	[ qr/1\.1% \(0\.\d to 1\.\d\).* may be too little/, @calm, 0.011 ],
+	[ qr/6% \(0 to 56\).* may be too little/, 'LWLock:X', 0.06, 0.495, 0 ],
+	[ qr/^No lock was seen to matter\. But a short stall.* --duration 60s/, '-', 0, 0.5, 0 ],
+	[ qr/^No lock was seen to matter\. But a short stall/, '-', 0, 0.5, 0, @idle ],
+	[ qr/few samples/, @calm, 0, spinning => around(0, 0.1) ],
+	[ qr/^The server was idle[^%]*\z/, @calm, 0, @idle ],
+	[ qr/^The server was idle.* Other programs.* 7\.0 of the 8 CPUs/, @calm, 0, @idle, cpu => cpu(0, 7) ],
+	[ qr/^No lock was seen.* a stuck spinlock looks like that/, @calm, undef, cpu => cpu(0.01, 0) ],
+	[ qr/ a stuck spinlock looks like that/, @calm, undef, cpu => undef ],
+	[ qr/seemed to run(?!.*spinlock)/, @calm, undef, cpu => cpu(0.01, 0), version => 160_000 ],
+	[ qr/^Locks are not the problem\. .*seemed to run(?!.*spinlock)/, @calm, 0, cpu => cpu(0.01, 0) ],
+	[ qr/The CPUs are the limit(?!.*seemed)/, @calm, 0, cpu => cpu(7.5, 0), active_sessions => 64 ],
+	[ qr/outside of queries.* connect again and again/, @calm, 0, cpu => cpu(2, 0, 500), active_sessions => 0.2 ],
+	[ qr/outside of queries.* many short ones/, @calm, 0, cpu => cpu(2, 0, 5), active_sessions => 0.2 ],
+	[ qr/^Spinning is negligible\. Waits for other locks could not be seen/, @calm, 0, waits => undef ],
+	[ qr/^No spinning was seen\. Sleeps and waits/, @calm, 0, @idle, waits => undef, sleeping => undef ],
+	[ qr/^There was no connection for 3\.5 of 10 s\. The rest [^.]*\.\z/, @calm, 0, @lost, @idle ],
+	[ qr/^There was no connection.* In the rest of the trace, the greatest wait is for/, 'Lock:X', 0.5, 0.1, 0, @lost ]
+);
+like(headline(@$_[ 1 .. $#$_ ]), $_->[0], "the headline $_->[0]") for @cases;
 
 my ($spinning, $hardly) = map { Spinstress::Trace::Report::text(trace('LWLock:X', 0.4, 0.03, $_), 'It') } 0.02, 0.0001;
 like($spinning, qr/100%  f \(f\.c:1\).*The lock in f/s, 'where there is spinning, its place is shown and explained');
 unlike($hardly, qr/f\.c|lock in f/, 'and where there is next to none, it is not');
 
-# Eight sessions that all wait at once, in spells of several looks, for a quarter of the time.
-srand 1;
-my $covered = 0;
-for (1 .. 400)
-{
-	my $waiting = rand() < 0.25;
-	my @hits = map { 8 * ($waiting = rand() < 0.5 ? $waiting : rand() < 0.25) } 1 .. 80;
-	my ($share, $margin) = Spinstress::Trace::Share::estimate(\@hits, [ (8) x @hits ]);
+# With 200 traces, a coverage of 95% comes out as 91% or more.  The figures are the widest that the intervals may be.
+my %widest = (
+	'200 that stall for 2% of the time' => 0.85,
+	'8 that wait each on its own' => 0.15,
+	'8 that wait together' => 0.3,
+	'8 that wait in spells of 3 looks' => 0.45);
+my %traces;
 
-	$covered++ if abs($share - 0.25) <= $margin;
+srand 1;
+for my $name (sort keys %widest)
+{
+	my @traces = @{ $traces{$name} = [ map { SimulatedLooks::trace($name) } 1 .. 200 ] };
+
+	cmp_ok(SimulatedLooks::coverage($name, @traces), '>=', 0.91, "$name: the intervals hold the truth");
+	cmp_ok(sum0(map { $_->{high} - $_->{low} } @traces) / @traces, '<', $widest{$name}, 'and say something');
+	is_deeply([ grep { $_->{low} < 0 || $_->{high} > 1 } @traces ], [], 'that is possible');
 }
-ok($covered > 350 && $covered < 396, 'a margin holds the true share about 95 times in 100') or diag $covered;
-cmp_ok((Spinstress::Trace::Share::estimate([ (0) x 20 ], [ (1) x 20 ]))[1], '>', 0.1, 'few samples rule out little');
+
+my @unseen = grep { $_->{share} == 0 } @{ $traces{'200 that stall for 2% of the time'} };
+ok(@unseen && !grep({ headline(@calm, 0, locks => $_) =~ /not the problem/ } @unseen),
+	'a trace that misses the stalls does not clear the locks');
+
+# For independent trials, Clopper and Pearson's interval is from 3.76% to 20.51%.
+my $estimate = Spinstress::Trace::Share::estimate([ (1, (0) x 9) x 6 ], [ (1) x 60 ]);
+cmp_ok(abs($estimate->{low} - 0.0376) + abs($estimate->{high} - 0.2051),
+	'<', 0.002, '6 hits in 60 looks at one session');
 
 done_testing();

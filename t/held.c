@@ -13,6 +13,7 @@
 #include <pthread.h>
 
 #include "fmgr.h"
+#include "miscadmin.h"
 #include "storage/buf_internals.h"
 #include "storage/lwlock.h"
 
@@ -61,7 +62,8 @@ probe_held_lock(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* probe_held_header(microseconds) waits for a buffer header, which has its own loop in place of s_lock(). */
+/* probe_held_header(microseconds) waits for a buffer header, which has its own loop in place of
+ * s_lock(). */
 Datum
 probe_held_header(PG_FUNCTION_ARGS)
 {
@@ -81,9 +83,12 @@ Datum
 probe_hold_lwlock(PG_FUNCTION_ARGS)
 {
 	LWLock *lock = PG_GETARG_BOOL(0) ? ProcArrayLock : OidGenLock;
+	int64 end;
 
 	LWLockAcquire(lock, LW_EXCLUSIVE);
-	pg_usleep(PG_GETARG_INT32(1));
+	end = NowNs() + PG_GETARG_INT32(1) * NS_PER_USEC;
+	while (NowNs() < end && !ProcDiePending)
+		pg_usleep(1000);
 	LWLockRelease(lock);
 	PG_RETURN_VOID();
 }

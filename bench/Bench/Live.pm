@@ -1,6 +1,6 @@
 package Bench::Live;
 
-# What watching a live server costs that server.
+# What watching a live server costs that server, and how far a trace's intervals can be trusted.
 
 use strict;
 use warnings;
@@ -9,6 +9,7 @@ use List::Util qw(sum0);
 use Time::HiRes qw(sleep time);
 
 use Bench::Common qw(:all);
+use SimulatedLooks;
 use Spinstress::System qw(read_file spawn reap);
 use Spinstress::Trace::Obstacle;
 
@@ -159,6 +160,18 @@ sub trace
 			exp $mean, $target, undef, sprintf '+/-%.3f, %d pairs',
 			$margin, scalar @logs);
 		show('  CPU time of the command (s)', $cpu / $traces);
+	}
+	return;
+}
+
+# How often a trace's interval holds the true share, in simulation.
+sub coverage
+{
+	srand 1;
+	for my $name (sort keys %SimulatedLooks::LOADS)
+	{
+		my @traces = map { SimulatedLooks::trace($name) } 1 .. 4000;
+		show($name, SimulatedLooks::coverage($name, @traces), 0.95);
 	}
 	return;
 }

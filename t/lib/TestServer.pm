@@ -186,6 +186,14 @@ sub while_looping
 	return;
 }
 
+# Wait until a session has got into pg_usleep(), where it may hold a lock that a query would need.
+sub wait_for_sleep
+{
+	my ($self, $session) = @_;
+	return wait_until('it sleeps',
+		sub { _proc($session->{pid}, 'cmdline') =~ /SELECT/ && _state($session->{pid}) eq 'S' });
+}
+
 sub spins_per_delay
 {
 	my ($self) = @_;

@@ -87,7 +87,8 @@ sub _trace
 	my $obstacle = Spinstress::Trace::Obstacle::to_probes();
 	my $trace = $obstacle ? undef : eval {
 		$turns->while_running($number, $clients,
-			sub { Spinstress::Trace::Probes::trace($side->{server}{cluster}->postmaster, $TRACE_SECONDS, pause => @_) });
+			sub { Spinstress::Trace::Probes::trace($side->{server}{cluster}->postmaster, $TRACE_SECONDS, pause => @_) }
+		);
 	};
 
 	$$error = $@ if !$obstacle && $@ eq $Spinstress::System::INTERRUPTED;

@@ -11,7 +11,7 @@ use warnings;
 my %IS_SECRET = map { ($_ => 1) } qw(password sslpassword oauth_client_secret scram_client_key scram_server_key);
 
 # In text of any kind, a secret may follow these.  The second is the start of a URI, up to its user's name.
-my $BEFORE_SECRET = qr{(?:passw(?:or)?d|pwd|secret|_key)\s*=|://[^/:]*:(?=[^?]*@)}i;
+my $BEFORE_SECRET = qr{(?:passw(?:or)?d|pwd|secret|_key)\s*=|://[^/:]*:(?=[^?]*\@)}i;
 
 my $PAIR = qr/\s*([a-z_]+)\s*=\s*('(?:[^'\\]|\\.)*'|(?!')(?:[^\s\\]|\\.?)*+)\s*/as;
 my $ESCAPE_IT = 'in a URI, write @, /, ?, & and % within a name or a password as %40, %2F, %3F, %26 and %25';
@@ -45,12 +45,13 @@ sub _unescaped
 sub _split_uri
 {
 	my ($text) = @_;
-	my ($scheme, $user, $password, $place, $query) = $text =~ m{^(\w+://)(?:([^/@:]*)(?::([^/@]*))?@)?([^?]*)\??(.*)}s;
+	my ($scheme, $user, $password, $place, $query) =
+	  $text =~ m{^(\w+://)(?:([^/:\@]*)(?::([^/\@]*))?\@)?([^?]*)\??(.*)}s;
 	my ($hosts) = $place =~ s/\[.*?\]//gr =~ m{^([^/]*)};
 	my %secrets = length $password ? (password => _unescaped($password)) : ();
 	my @public;
 
-	die "$ESCAPE_IT\n" if $hosts =~ /@|:\d*[^\d,]/;
+	die "$ESCAPE_IT\n" if $hosts =~ /\@|:\d*[^\d,]/;
 	for my $parameter (split /&/, $query)
 	{
 		my ($name, $value) = map { _unescaped($_) } $parameter =~ /^([^=]*)=([^=]*)\z/ or die "$ESCAPE_IT\n";
@@ -58,7 +59,7 @@ sub _split_uri
 		if ($IS_SECRET{$name}) { $secrets{$name} = $value }
 		else { push @public, $parameter }
 	}
-	return ($scheme . (defined $user ? "$user@" : '') . $place . (@public ? '?' . join '&', @public : ''), %secrets);
+	return ($scheme . (defined $user ? "$user\@" : '') . $place . (@public ? '?' . join '&', @public : ''), %secrets);
 }
 
 # Takes a URI, names with values, or the name of a database, as psql does.

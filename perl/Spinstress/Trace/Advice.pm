@@ -211,7 +211,8 @@ my @PRECONDITIONS = (
 	qr/unused indexes/ => 'An index is unused only if no standby scans it either, and it enforces no constraint.',
 	qr/max_locks_per_transaction/ => 'Raise that setting on every standby before the primary, or they pause their '
 	  . 'recovery. Each needs a restart, and the memory for it.',
-	qr/\w_buffers|pg_stat_statements\.max/ => 'A greater setting needs a restart, and the memory for it, huge pages included.',
+	qr/\w_buffers|pg_stat_statements\.max/ =>
+	  'A greater setting needs a restart, and the memory for it, huge pages included.',
 	qr/track_commit_timestamp|io_method|old_snapshot_threshold/ => 'Changing that setting needs a restart.',
 	qr/larger transactions|Commit less often/ => 'A larger transaction holds its row locks for longer.');
 

@@ -54,7 +54,8 @@ sub of
 	my $path = readlink($binary) // die "could not read $binary: $!\n";
 	my $elf = Spinstress::Trace::Binary->new($binary);
 	my @mappings = Spinstress::Trace::Binary::code_mappings($postmaster);
-	my $own = (first { $_->{path} eq $path } @mappings) // die "could not find the server's code in /proc/$postmaster/maps\n";
+	my $own = (first { $_->{path} eq $path } @mappings)
+	  // die "could not find the server's code in /proc/$postmaster/maps\n";
 	my $bias = $elf->bias($own);
 	my ($s_lock, $delay) = map {
 		my @extent = $elf->function($_) or die "$path does not export $_, so it cannot be traced\n";
@@ -65,7 +66,9 @@ sub of
 	my $entries = join '|', map { sprintf '%x', $_->{address} } $delay->[0], $half[0] // ();
 	my $inlined = !any { $_->{text} =~ /\s(?:$entries) </ } @$s_lock;
 	my ($sleep) = map { $_->{text} =~ $SLEEP_CALL } $inlined ? @$s_lock : (@$delay, @half);
-	my $range = sub { [ map { $bias + $_->{address} } @_[ 0, -1 ] ] };
+	my $range = sub {
+		[ map { $bias + $_->{address} } @_[ 0, -1 ] ]
+	};
 
 	return {
 		s_lock => [ $range->(@$s_lock) ],

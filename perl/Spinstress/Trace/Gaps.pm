@@ -15,7 +15,8 @@ my %TEXT = (
 	silent => 'The server did not answer for %s. That points to a process that does not release ProcArrayLock, '
 	  . 'which every query and new connection needs: look for one that hangs or is stopped. '
 	  . 'A pooler with no free connection, or a server that is out of reach, looks the same.',
-	queued => 'The server did not answer for %s. The likely cause is a pooler, such as PgBouncer, whose connections are '
+	queued =>
+	  'The server did not answer for %s. The likely cause is a pooler, such as PgBouncer, whose connections are '
 	  . q{all taken, often by sessions that wait for a lock: trace the server's own port. }
 	  . 'Without a pooler, it is the network, or a lack of CPU time.',
 	login => 'The server did not answer a new connection for %s, as happens when ProcArrayLock is held, '
@@ -33,7 +34,8 @@ sub sentences
 
 	return map {
 		my $looks = ($_->{looks} // 0) > 1 ? ", keeping $_->{looks} of $trace->{looks} looks waiting" : '';
-		sprintf $TEXT{ $_->{cause} }, sprintf('%.1f of %s s', ceil(10 * $_->{seconds}) / 10, $trace->{seconds}) . $looks;
+		sprintf $TEXT{ $_->{cause} },
+		  sprintf('%.1f of %s s', ceil(10 * $_->{seconds}) / 10, $trace->{seconds}) . $looks;
 	} @{ $trace->{gaps} };
 }
 

@@ -109,7 +109,8 @@ sub _suspects
 	  {
 		%$spinning,
 		matters => $SPINNING_MATTERS,
-		weight => $spinning->{share} * ($trace->{waits} ? $trace->{running}{share} : 1 - ($sleeping ? $sleeping->{share} : 0)),
+		weight => $spinning->{share} *
+		  ($trace->{waits} ? $trace->{running}{share} : 1 - ($sleeping ? $sleeping->{share} : 0)),
 		text => "$spinlock: spinning takes " . with_interval($spinning) . ' of the CPU time'
 	  }
 	  if $spinning;
@@ -151,7 +152,8 @@ sub _acquittal
 	return $trace->{waits} ? 'The rest of the trace shows no lock that matters.' : () if @{ $trace->{gaps} };
 	return 'No lock was seen to matter, but the sessions of other roles could not be seen.' if $trace->{hidden};
 	return 'No lock was seen to matter.' if $trace->{waits} && Spinstress::Trace::Lead::may_be_stuck($trace);
-	return sprintf 'No lock was seen to matter. But a short stall of many sessions can fall between %d looks: '
+	return
+	  sprintf 'No lock was seen to matter. But a short stall of many sessions can fall between %d looks: '
 	  . 'if the trouble comes in bursts, use --duration %s.', $trace->{looks}, _duration_needed($trace)
 	  if $trace->{waits} && $trace->{locks}{high} >= $FAR * $WAITING_MATTERS;
 	return 'No lock was seen to matter, but there were few samples. Trace for longer, or while the server is busier.'
@@ -181,7 +183,8 @@ sub conclude
 	if (!$suspect)
 	{
 		my @leads = !$trace->{waits} || $trace->{hidden} || @gaps ? () : Spinstress::Trace::Lead::sentences($trace);
-		return (join(' ', @gaps, _acquittal($trace, @suspects), is_idle($trace) ? () : _other_wait($trace, 0), @leads), 0);
+		return (join(' ', @gaps, _acquittal($trace, @suspects), is_idle($trace) ? () : _other_wait($trace, 0), @leads),
+			0);
 	}
 
 	my @sentences = _other_wait($trace, $suspect->{weight});

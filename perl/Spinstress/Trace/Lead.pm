@@ -64,7 +64,8 @@ sub _shortage
 	return sprintf q{Other programs, or a virtual machine's host, took %.1f of the %d CPUs.}, @$cpu{qw(others cpus)}
 	  if $cpu->{others} > max($cpu->{busy}, $cpu->{cpus} / 2);
 	return unless _is_saturated($cpu);
-	return sprintf 'The CPUs are the limit: the server kept %.1f of %d busy, and little was left.', @$cpu{qw(busy cpus)};
+	return sprintf 'The CPUs are the limit: the server kept %.1f of %d busy, and little was left.',
+	  @$cpu{qw(busy cpus)};
 }
 
 sub _sessions
@@ -77,9 +78,11 @@ sub _sessions
 	  . 'Look for a wait that has no event: swapping, a limit on CPU time, a call into a library, or a stopped process.%s',
 	  $running, $cpu->{busy}, $spinlock
 	  if _runs_without_cpu($trace);
-	return sprintf 'With only %.1f sessions running, most of the server\'s CPU time was spent outside of queries. %s', $running,
+	return sprintf 'With only %.1f sessions running, most of the server\'s CPU time was spent outside of queries. %s',
+	  $running,
 	  $cpu->{forks} > $MANY_FORKS * $cpu->{busy}
-	  ? sprintf('The machine started %d processes a second: look for clients that connect again and again.', $cpu->{forks})
+	  ? sprintf('The machine started %d processes a second: look for clients that connect again and again.',
+		$cpu->{forks})
 	  : 'That is usual with very many short ones, whose round trips cost more than they do.'
 	  if $cpu && _exceeds($cpu->{busy}, $running);
 	return if $running < $DIFFERENCE || $trace->{running}{share} < 1 / 2;

@@ -104,7 +104,8 @@ sub cpu_meter
 		my ($uses, $seconds, $is) = (scalar _cpu_seconds($pid), time - $began, _machine());
 		return unless defined $used && defined $uses;
 
-		my ($busy, $all, $forks) = map { max($_, 0) / $seconds } $uses - $used, map { $is->{$_} - $was->{$_} } qw(seconds forks);
+		my ($busy, $all, $forks) = map { max($_, 0) / $seconds } $uses - $used,
+		  map { $is->{$_} - $was->{$_} } qw(seconds forks);
 		return { cpus => $is->{cpus}, busy => $busy, others => max($all - $busy, 0), forks => $forks };
 	};
 }

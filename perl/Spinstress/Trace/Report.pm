@@ -31,7 +31,8 @@ my %SHAPE = (
 	active_sessions => 'amount',
 	looks => 'count',
 	gaps => [ { cause => 'text', seconds => 'amount' } ],
-	waits => [ { (map { ($_ => 'text') } qw(type event query advice)), map { ($_ => 'share') } qw(share margin low high) } ],
+	waits =>
+	  [ { (map { ($_ => 'text') } qw(type event query advice)), map { ($_ => 'share') } qw(share margin low high) } ],
 	samples => 'count',
 	(map { ($_ => 'share') } qw(spin_share spin_margin sleep_share sleep_margin)),
 	sites => [ { share => 'share', advice => 'text', %SITE } ],
@@ -93,7 +94,8 @@ sub missing
 sub failure
 {
 	my ($trace) = @_;
-	return join("\n", 'there is nothing to report.', Spinstress::Trace::Gaps::sentences($trace), missing($trace)) . "\n";
+	return
+	  join("\n", 'there is nothing to report.', Spinstress::Trace::Gaps::sentences($trace), missing($trace)) . "\n";
 }
 
 sub _activity
@@ -143,11 +145,10 @@ sub _waits_table
 	my @waits = map { +{ %$_, name => "$_->{type}:$_->{event}" } } @{ $trace->{waits} // return };
 	my @shown = (
 		_top($MAX_ROWS, $SHOWN_SHARE, @waits),
-		_top(
-			1, $SHOWN_SHARE, { %{ $trace->{running} }, name => 'None: running, spinning or waiting for a CPU' }
-		));
+		_top(1, $SHOWN_SHARE, { %{ $trace->{running} }, name => 'None: running, spinning or waiting for a CPU' }));
 
-	return _table([ 'session time' => 'wait event, and its usual query' ],
+	return _table(
+		[ 'session time' => 'wait event, and its usual query' ],
 		map { [ with_interval($_), @$_{qw(name query)} ] } @shown);
 }
 
@@ -201,7 +202,8 @@ sub json
 		busy_cpus => $trace->{cpu} && $trace->{cpu}{busy},
 		gaps => [ map { +{ %$_{qw(cause seconds)} } } @{ $trace->{gaps} } ],
 		samples => $trace->{samples} // 0,
-		(map { ("spin_$_" => ($trace->{spinning} // {})->{$_}, "sleep_$_" => ($trace->{sleeping} // {})->{$_}) } qw(share margin)),
+		(   map { ("spin_$_" => ($trace->{spinning} // {})->{$_}, "sleep_$_" => ($trace->{sleeping} // {})->{$_}) }
+			  qw(share margin)),
 		stuck => scalar @{ $trace->{waiters} },
 		waits => $trace->{waits}
 		  && [ map { +{ %$_, advice => Spinstress::Trace::Advice::for_wait($_) } } @{ $trace->{waits} } ],

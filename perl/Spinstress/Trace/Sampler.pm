@@ -171,7 +171,8 @@ sub finish
 
 	# A last look gets the time to be answered, or to be late.
 	$self->advance($self->{accounted} + $LATE) if $self->{step};
-	$self->_account($self->{step} ? ($UNANSWERED{ $self->{step} }, 0) : (stopped => $self->{due} + $LATE - $self->{accounted}));
+	$self->_account(
+		$self->{step} ? ($UNANSWERED{ $self->{step} }, 0) : (stopped => $self->{due} + $LATE - $self->{accounted}));
 	delete $self->{session};
 	return if $self->{refusal};
 

@@ -57,7 +57,8 @@ sub new
 	return bless { postmaster => _choose($option{pid}, @running) }, $class if @running || defined $option{pid};
 
 	my @conninfo = $option{dbname} // ();
-	return bless { psql => { arguments => [ map { $_->argument } @conninfo ], env => { %ENV, map { $_->env } @conninfo } } },
+	return
+	  bless { psql => { arguments => [ map { $_->argument } @conninfo ], env => { %ENV, map { $_->env } @conninfo } } },
 	  $class;
 }
 
@@ -100,7 +101,8 @@ sub mend
 	my $env = $psql->{env};
 
 	return $env->{PGUSER} = 'postgres' if $psql->{as} && !$env->{PGUSER} && $message =~ /role ".*" does not exist/;
-	return length($env->{PGPASSWORD} = _ask_for_password() // '') if !$psql->{as} && !length $env->{PGPASSWORD} && $message =~ /no password supplied/;
+	return length($env->{PGPASSWORD} = _ask_for_password() // '')
+	  if !$psql->{as} && !length $env->{PGPASSWORD} && $message =~ /no password supplied/;
 	return 0;
 }
 

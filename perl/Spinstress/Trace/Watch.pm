@@ -112,7 +112,8 @@ sub _sleeping
 
 	return (
 		sleepers => $sleepers,
-		sleeping => Spinstress::Trace::Share::estimate(\@slept, [ map { 1000 * $active * $_ } @{ $probed->{lengths} } ]));
+		sleeping => Spinstress::Trace::Share::estimate(\@slept, [ map { 1000 * $active * $_ } @{ $probed->{lengths} } ])
+	);
 }
 
 # The probes know a waiter's place.  The wait events stand for any other waiter, unless the probes have

@@ -1,0 +1,169 @@
+# A trace that cannot see says so in its headline, with the cause, and ends on time.
+#
+# Where a fault lasts until the test ends it, a trace that waited for it would never return.
+
+use strict;
+use warnings;
+
+use List::Util qw(first);
+use Test::More;
+use Time::HiRes qw(sleep);
+
+use Spinstress::System qw(write_file spawn reap as_user);
+use TestCommand qw(start finish fails traced $SCRATCH);
+use TestServer qw(wait_until freeze thaw);
+
+my $server = TestServer->new(max_connections => 20, superuser_reserved_connections => 19);
+my $cluster = $server->{cluster};
+
+mkdir "$SCRATCH/bin";
+symlink $cluster->{installation}->program('psql'), "$SCRATCH/bin/psql";
+$server->load_probe('probe_hold_lwlock(bool, int) RETURNS void');
+
+sub start_trace
+{
+	my ($duration, $conninfo) = @_;
+	return start([ qw(trace --json --duration), $duration, '-d', $server->conninfo . ' ' . ($conninfo // '') ],
+		env => { PATH => "$SCRATCH/bin" });
+}
+
+# Start a trace, and wait until it has looked.
+sub start_looking
+{
+	my (@arguments) = @_;
+	my $began = $server->query('SELECT now()');
+	my $child = start_trace(@arguments);
+
+	wait_until(
+		'it has looked',
+		sub {
+			$server->query(
+				"SELECT 1 FROM pg_stat_activity WHERE state = 'idle' AND query ~ 'wanted' AND query_start > '$began'");
+		});
+	return $child;
+}
+
+# Assert a gap of at least so many seconds, what the headline says, and that it is not calm.
+sub has_gap
+{
+	my ($trace, $cause, $seconds, $headline, $name) = @_;
+	my $gap = first { $_->{cause} eq $cause } @{ $trace->{gaps} };
+
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	return ok(
+		$gap
+		  && $gap->{seconds} >= $seconds
+		  && $gap->{seconds} <= $trace->{seconds}
+		  && $trace->{headline} =~ $headline
+		  && $trace->{headline} !~ /was idle|not the problem/,
+		$name)
+	  || diag explain $trace;
+}
+
+# Sessions that wait for a lock which the first of them holds.
+sub queue
+{
+	my (@arguments) = @_;
+	my ($holder, @waiters) = map { $cluster->session(@arguments) } 0 .. 3;
+
+	$holder->query('BEGIN; SELECT pg_advisory_xact_lock(1)');
+	$_->submit('SELECT pg_advisory_xact_lock(1)') for @waiters;
+	return ($holder, @waiters);
+}
+
+{
+	my $holder = $cluster->session;
+	my $child = start_looking('5s');
+
+	$holder->query('SELECT probe_hold_lwlock(true, 2000000)');
+	has_gap(
+		traced($child),
+		held => 1,
+		qr/did not answer for [\d.]+ of 5 s.* ProcArrayLock/, 'ProcArrayLock is held a while');
+
+	$child = start_looking('3s');
+	$holder->submit('SELECT probe_hold_lwlock(true, 600000000)');
+	$server->wait_for_sleep($holder);
+	has_gap(traced($child), silent => 0.5, qr/did not answer.* ProcArrayLock/, 'or beyond the end');
+	has_gap(traced(start_trace('1s')), silent => 1, qr/^The server did not answer for 1.0 of 1 s/, 'or from the start');
+	kill 'TERM', $holder->{pid};
+	$holder->answer;
+}
+
+$server->while_looping(
+	['PERFORM probe_hold_lwlock(true, 60000); PERFORM pg_sleep(0.02)'],
+	sub {
+		has_gap(traced(start_trace('2s')), held => 0, qr/looks waiting.* ProcArrayLock/, 'or briefly, again and again');
+	});
+
+{
+	my $child = start_looking('5s');
+
+	$server->query(q{SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = 'spinstress'});
+
+	my @queue = queue();
+	my $trace = traced($child);
+
+	has_gap(
+		$trace,
+		lost => 0,
+		qr/no connection for .* wait is for Lock:advisory/, 'after its connection is ended, it goes on');
+	like("@{ $trace->{missing} }", qr/cover only a part.*administrator command/, 'and gives the reason');
+}
+
+{
+	my $child = start_looking('5s');
+
+	$cluster->stop('immediate');
+	sleep 1;
+	$server->restart;
+	$server->after_start;
+	has_gap(traced($child), lost => 0.5, qr/^(?!.*spinlock).*no connection/, 'a restart is no stuck spinlock');
+}
+
+{
+	my $child = start_looking('3s');
+
+	freeze($child->{pid});
+	sleep 1.5;
+	thaw($child->{pid});
+	cmp_ok(scalar @{ traced($child)->{gaps} }, '>', 0, 'time for which it was stopped is a gap too');
+}
+
+$server->query('CREATE ROLE monitor LOGIN IN ROLE pg_monitor');
+fails(
+	finish(start_trace('1s', 'user=monitor')),
+	1,
+	'all connection slots were taken.* as a superuser',
+	'no slot is free');
+
+SKIP:
+{
+	my $pgbouncer = first { -x } map { "$_/pgbouncer" } split(/:/, $ENV{PATH}), '/usr/sbin'
+	  or skip 'needs pgbouncer', 2;
+
+	as_user($cluster->{user}, sub { write_file("$cluster->{data}/pooler.ini", <<"END") });
+[databases]
+postgres = host='$cluster->{data}' port=5432 user=postgres
+[pgbouncer]
+unix_socket_dir = $cluster->{data}
+listen_port = 6432
+auth_type = any
+pool_mode = transaction
+default_pool_size = 4
+ignore_startup_parameters = options
+END
+	my $pooler = spawn([ qw(timeout 120), $pgbouncer, '-q', "$cluster->{data}/pooler.ini" ], $cluster->as_server);
+
+	wait_until('the pooler listens', sub { -e "$cluster->{data}/.s.PGSQL.6432" });
+	cmp_ok(traced(start_trace('1s', 'port=6432'))->{looks}, '>', 0, 'a trace works through a pooler');
+
+	my @queue = queue('--port=6432');
+	wait_until('three wait',
+		sub { $server->query(q{SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'advisory'}) == 3 });
+	has_gap(traced(start_trace('2s', 'port=6432')), queued => 0.5, qr/likely cause is a pooler/, 'whose pool is full');
+	kill 'TERM', $pooler;
+	reap($pooler);
+}
+
+done_testing();

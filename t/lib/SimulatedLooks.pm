@@ -1,0 +1,58 @@
+package SimulatedLooks;
+
+# Traces of made-up servers, whose true share of waits for locks is known.
+
+use strict;
+use warnings;
+
+use Spinstress::Trace::WaitEvents;
+
+my $LOOKS = 60;
+
+# Eight sessions that all wait at once, for a quarter of the time.  At each look, they stay as they were with this chance.
+sub _spells
+{
+	my ($stay) = @_;
+	my $waiting = 0;
+
+	return sub { ($waiting = rand() < $stay ? $waiting : rand() < 0.25) ? (8, 0, 0) : (0, 8, 0) };
+}
+
+# Each has the true share, and code that says how many sessions wait at a look, how many run, and how many are between queries.
+our %LOADS = (
+	'200 that stall for 2% of the time' => [ 4 / 11.84, sub { rand() < 0.02 ? (200, 0, 0) : (0, 8, 192) } ],
+	'8 that wait each on its own' => [
+		0.5,
+		sub {
+			my $count = grep { rand() < 0.5 } 1 .. 8;
+			($count, 8 - $count, 0);
+		}
+	],
+	'8 that wait together' => [ 0.25, _spells(0) ],
+	'8 that wait in spells of 3 looks' => [ 0.25, _spells(0.5) ],
+	'8 that wait in spells of 7 looks' => [ 0.25, _spells(0.8) ]);
+
+# The share of locks, with its interval, that one trace of a load finds.
+sub trace
+{
+	my ($name) = @_;
+	my $events = Spinstress::Trace::WaitEvents->new('true');
+
+	for (1 .. $LOOKS)
+	{
+		my %count;
+
+		@count{qw(wanted||Lock:X wanted|| lately||)} = $LOADS{$name}[1]->();
+		$events->add(join "\n", '0|0|1|180000', map { '1 ' x $count{$_} . "|$_" } grep { $count{$_} } keys %count);
+	}
+	return $events->locks;
+}
+
+# The share of these traces whose interval holds the truth.
+sub coverage
+{
+	my ($name, @traces) = @_;
+	return grep({ $_->{low} <= $LOADS{$name}[0] && $LOADS{$name}[0] <= $_->{high} } @traces) / @traces;
+}
+
+1;
