@@ -5,11 +5,13 @@ package Bench::Live;
 use strict;
 use warnings;
 
+use File::Temp ();
 use List::Util qw(sum0);
 use Time::HiRes qw(sleep time);
 
 use Bench::Common qw(:all);
 use SimulatedLooks;
+use Spinstress::Json qw(from_json);
 use Spinstress::System qw(read_file spawn reap);
 use Spinstress::Trace::Obstacle;
 
@@ -109,31 +111,31 @@ sub family
 	return $pid, map { family($_) } split ' ', eval { read_file("/proc/$pid/task/$pid/children") } // '';
 }
 
-# Spans of a trace that is stopped in every other one.  It takes 20 s to have its 10 s.
+# A trace is stopped in every other span, but its clock runs on.  With this duration, it does the work of a default trace.
+my ($SLICED_SECONDS, $ALL_SECONDS, $USUAL_SECONDS) = (12, 14, 10);
+
+# Returns the trace's looks, and the spans.
 sub sliced_trace
 {
 	my ($env) = @_;
+	my %files = map { ($_ => File::Temp->new) } qw(stdout stderr);
+	my $pid =
+	  spawn([ $^X, qw(bin/spinstress trace --json --duration), "${SLICED_SECONDS}s", '-d', '' ], env => $env, %files);
+	my @spans = alternate(
+		$ALL_SECONDS,
+		sub { kill 'CONT', family($pid); sleep 0.1 },
+		sub { kill 'STOP', family($pid); sleep 0.1 });
 
-	open my $quiet, '>', '/dev/null' or die "$!\n";
-	my $pid = spawn(
-		[ $^X, qw(bin/spinstress trace --duration 20s -d), '' ],
-		env => $env,
-		stdout => $quiet,
-		stderr => $quiet);
-	close $quiet;
-
-	my @spans =
-	  alternate(22, sub { kill 'CONT', family($pid); sleep 0.1 }, sub { kill 'STOP', family($pid); sleep 0.1 });
 	kill 'CONT', family($pid);
 	reap($pid) == 0 or die "the trace failed\n";
-	return @spans;
+	return (from_json(read_file("$files{stdout}"))->{looks}, @spans);
 }
 
 # The start of a trace costs more than the rest, so this is a mean and not a median.
 # The timer and the probe stay on while the trace is stopped, and are not in it.
 sub trace
 {
-	my $traces = 5;
+	my $traces = 16;
 	my $env = $server->{cluster}->env;
 	my %envs = ('wait events alone' => [ +{ %$env, PATH => $installation->{bindir} }, 0.99 ]);
 
@@ -143,15 +145,23 @@ sub trace
 	for my $name (sort keys %envs)
 	{
 		my ($trace_env, $target) = @{ $envs{$name} };
-		my ($cpu, @spans) = sum0((times)[ 2, 3 ]);
+		my ($cpu, $looks, @spans) = sum0((times)[ 2, 3 ]);
 		my $finished = during_pgbench(
-			23 * $traces + 3,
+			($ALL_SECONDS + 1) * $traces + 3,
 			sub {
-				push @spans, sliced_trace($trace_env) for 1 .. $traces;
+				for (1 .. $traces)
+				{
+					my ($count, @more) = sliced_trace($trace_env);
+
+					$looks += $count;
+					push @spans, @more;
+				}
 				$cpu = sum0((times)[ 2, 3 ]) - $cpu;
 			},
 			qw(-S -c 16));
-		my @logs = map { log } paired_ratios($finished, @spans);
+
+		# What is lost in the watched spans is spread over the length of a default trace.
+		my @logs = map { log($_) * $ALL_SECONDS / 2 / $USUAL_SECONDS } paired_ratios($finished, @spans);
 		my $mean = sum0(@logs) / @logs;
 		my $margin = 2 * sqrt(sum0(map { ($_ - $mean)**2 } @logs)) / @logs;
 
@@ -159,6 +169,7 @@ sub trace
 			"pgbench, traced / not, $name",
 			exp $mean, $target, undef, sprintf '+/-%.3f, %d pairs',
 			$margin, scalar @logs);
+		show('  looks of a trace', $looks / $traces);
 		show('  CPU time of the command (s)', $cpu / $traces);
 	}
 	return;

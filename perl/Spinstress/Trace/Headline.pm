@@ -189,7 +189,7 @@ sub conclude
 
 	my @sentences = _other_wait($trace, $suspect->{weight});
 	push @sentences, (@sentences ? 'Among locks, the greatest' : 'The greatest wait') . " is for $suspect->{text}.";
-	push @sentences, 'That may be too little to matter: a longer trace narrows the interval.' unless $is_sure;
+	push @sentences, 'Whether that matters is still open: a longer trace narrows the interval.' unless $is_sure;
 	$sentences[0] = 'In the rest of the trace, ' . lcfirst $sentences[0] if @gaps;
 	return (join(' ', @gaps, @sentences), 1);
 }
