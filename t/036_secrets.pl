@@ -8,6 +8,7 @@ use Test::More;
 use Spinstress::Server::Conninfo;
 use Spinstress::System qw(read_file write_file find_program spawn reap as_user);
 use Spinstress::Trace::Query;
+use Spinstress::Trace::WaitEvents;
 use TestCommand qw(start finish spinstress traced flowed $SCRATCH $COMMAND);
 use TestServer qw(wait_until);
 
@@ -45,6 +46,20 @@ my @shapes = map { Spinstress::Trace::Query::shape($_) } q{SELECT f(a) WHERE b I
   qq{-- y\nSELECT  f(a) WHERE b IN (\$\$z\$\$)}, q{SELECT f(a) WHERE b IN ('p', 'q', 'cut of},
   q{SELECT f(c) WHERE b IN (1)};
 is_deeply([ map { $_ eq $shapes[0] ? 1 : 0 } @shapes ], [ 1, 1, 1, 0 ], 'literals and comments are no part of a shape');
+
+my ($one, $other) = map { Spinstress::Trace::Query::shape(substr "SELECT '$_'" . ', name' x 200, 0, 1023) } 'a',
+  'b' x 99;
+is($one, $other, 'nor is the place at which it is cut off');
+
+srand 1;
+my $events = Spinstress::Trace::WaitEvents->new('true');
+my @texts = ((map { "UPDATE t SET a = $_" } 1 .. 300), map { "SELECT c$_" } 1 .. 200);
+
+$events->add(
+	join "\n", '0|0|1|180000',
+	'1 ' x 100 . '|wanted|' . unpack('H*', 'COMMIT') . '|Lock:X',
+	map { '1|wanted|' . unpack('H*', $_) . '|Lock:X' } @texts) for 1 .. 10;
+is(($events->events)[0]{query}, 'UPDATE t SET a = ?', 'the usual shape is found among hundreds of texts');
 
 my @conninfos = (
 	[ 'mine', 'mine', undef ],

@@ -112,7 +112,7 @@ sub family
 }
 
 # A trace is stopped in every other span, but its clock runs on.  With this duration, it does the work of a default trace.
-my ($SLICED_SECONDS, $ALL_SECONDS, $USUAL_SECONDS) = (12, 14, 10);
+my ($SLICED_SECONDS, $ALL_SECONDS, $USUAL_SECONDS) = (14, 16, 10);
 
 # Returns the trace's looks, and the spans.
 sub sliced_trace
@@ -135,7 +135,7 @@ sub sliced_trace
 # The timer and the probe stay on while the trace is stopped, and are not in it.
 sub trace
 {
-	my $traces = 16;
+	my $traces = 14;
 	my $env = $server->{cluster}->env;
 	my %envs = ('wait events alone' => [ +{ %$env, PATH => $installation->{bindir} }, 0.99 ]);
 

@@ -14,7 +14,7 @@ my %TEXT = (
 	  . 'Look for a process that holds it for long, or for a flood of connections or commits.',
 	silent => 'The server did not answer for %s. That points to a process that does not release ProcArrayLock, '
 	  . 'which every query and new connection needs: look for one that hangs or is stopped. '
-	  . 'A pooler with no free connection, or a server that is out of reach, looks the same.',
+	  . 'A pooler with no free connection, a locked system catalog or a broken network looks the same.',
 	queued =>
 	  'The server did not answer for %s. The likely cause is a pooler, such as PgBouncer, whose connections are '
 	  . q{all taken, often by sessions that wait for a lock: trace the server's own port. }

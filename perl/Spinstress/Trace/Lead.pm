@@ -54,7 +54,10 @@ sub _runs_without_cpu
 sub may_be_stuck
 {
 	my ($trace) = @_;
-	return _misses_sleeps($trace) && _runs_without_cpu($trace);
+	my $cpu = $trace->{cpu};
+
+	return 0 if !_misses_sleeps($trace) || $cpu && _is_saturated($cpu) && $cpu->{busy} > $cpu->{others};
+	return _exceeds(_running($trace), $cpu ? $cpu->{busy} : 0);
 }
 
 sub _shortage

@@ -22,6 +22,9 @@ my $STRING = qr/(?:[BbXxNn]|[Uu]&)?'(?:[^'\\]++|\\'.*|\\.?|'')*+'?/s;
 
 my $LITERAL = qr/$ESCAPE_STRING|$STRING|$NUMBER|$BOOLEAN/;
 
+# A text of so many bytes may have been cut off, at a place that depends on its literals.  Only its start then counts.
+my ($MAY_BE_CUT, $SHAPE_OF_CUT) = (1000, 250);
+
 # The query with a question mark for each literal, and for the contents of each comment.
 sub masked
 {
@@ -33,7 +36,9 @@ sub masked
 sub shape
 {
 	my ($query) = @_;
-	return join ' ', split /(?:[-(),?\s]|\/\* \? \*\/)+/a, " @{[ masked($query) ]}";
+	my $shape = join ' ', grep { length } split m{(?:[-(),?\s]|/\* \? \*/)+}a, masked($query);
+
+	return length $query < $MAY_BE_CUT ? $shape : substr $shape, 0, $SHAPE_OF_CUT;
 }
 
 # One line of UTF-8, or undef for an empty query.

@@ -2,8 +2,8 @@ package Spinstress::Trace::Sampler;
 
 # Looks at a server's wait events again and again, over a connection that may hang, be refused or break.
 #
-# It never waits past the end of the trace, connects again when it has to, and accounts for each gap,
-# which is time in which it could not look.  Spinstress::Trace::Gaps explains their causes.
+# It does not wait for the server beyond the end of the trace, and connects again when it has to.  It accounts
+# for each gap, which is time in which it could not look.  Spinstress::Trace::Gaps explains their causes.
 
 use strict;
 use warnings;
@@ -30,7 +30,7 @@ my ($HELD, $HELD_LOOKS, $HELD_SHARE) = (0.005, 4, 0.15);
 my %UNANSWERED = (login => 'silent', first_look => 'queued', look => 'silent');
 
 my $FULL = qr/too many (?:clients|connections)|connection slots are reserved|no more connections allowed/;
-my $IN_TRANSITION = qr/the database system is/;
+my $PASSING = qr/the database system is|timeout|timed out/;
 
 # Takes a Spinstress::Trace::Target, the Spinstress::Trace::WaitEvents to fill, and the length of the trace.
 sub new
@@ -82,7 +82,6 @@ sub _take_step
 sub _fail
 {
 	my ($self, $message) = @_;
-	my $was_slow = time - $self->{accounted} > $LATE;
 	my $step = delete $self->{step};
 
 	delete $self->{session};
@@ -94,7 +93,7 @@ sub _fail
 	$self->{error} //= $message;
 	$self->_account($UNANSWERED{ $step // 'login' }, $LATE);
 
-	my $may_pass = $self->{looked} || $was_slow || $message =~ /$FULL|$IN_TRANSITION/;
+	my $may_pass = $self->{looked} || $message =~ /$FULL|$PASSING/;
 	return if $may_pass && $message !~ /authentication failed/;
 	$self->{refusal} = $message unless $self->{looked};
 	$self->{due} = $self->end;
@@ -170,7 +169,7 @@ sub finish
 	my ($self) = @_;
 
 	# A last look gets the time to be answered, or to be late.
-	$self->advance($self->{accounted} + $LATE) if $self->{step};
+	$self->advance($self->{accounted} + $LATE) while $self->{step} && time < $self->{accounted} + $LATE;
 	$self->_account(
 		$self->{step} ? ($UNANSWERED{ $self->{step} }, 0) : (stopped => $self->{due} + $LATE - $self->{accounted}));
 	delete $self->{session};

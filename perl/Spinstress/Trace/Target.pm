@@ -85,7 +85,7 @@ sub _ask_for_password
 	$modes->getattr(fileno $terminal);
 	my $usual = $modes->getlflag;
 	my $set = sub { $modes->setlflag($_[0]); $modes->setattr(fileno $terminal, TCSANOW) };
-	my $line = eval { $set->($usual & ~ECHO); syswrite $terminal, 'Password: '; readline $terminal };
+	my $line = eval { $set->($usual & ~ECHO); syswrite $terminal, "\r\e[KPassword: "; readline $terminal };
 
 	$set->($usual);
 	syswrite $terminal, "\n";

@@ -42,7 +42,8 @@ END
 # The events of other types that are waits for a lock.  A group update follows a failed try for its lock.
 my $OTHER_LOCKS = qr/^(?:SpinDelay|ProcArrayGroupUpdate|XactGroupUpdate|VacuumTruncate)\z/i;
 
-my $MAX_QUERIES_PER_EVENT = 1000;
+# Masking a query takes time.  Where a look finds more different ones than this, some are drawn to stand for the rest.
+my ($QUERIES_PER_LOOK, $MAX_QUERIES_PER_EVENT) = (20, 1000);
 
 # Unless the option "literals" is true, queries are masked.
 sub new
@@ -75,6 +76,7 @@ sub add
 {
 	my ($self, $output) = @_;
 	my ($first, @rows) = split /\n/, $output;
+	my $weight = max(@rows / $QUERIES_PER_LOOK, 1);
 	my (%look, %counts, %latest, %processes);
 
 	(@look{qw(held pid version)}, $self->{last_look}) = (split /\|/, $first)[ 0, 2, 3, 1 ];
@@ -88,7 +90,8 @@ sub add
 		next if $kind ne 'wanted';
 
 		$counts{$event} += @pids;
-		$self->_count_query($event, $query, scalar @pids);
+		$self->_count_query($event, $query, max(scalar @pids, $weight))
+		  if rand($weight) < @pids || !$self->{queries}{$event};
 		$latest{$_} = { event => $event, query => $query } for @pids;
 	}
 	push @{ $self->{looks} }, \%counts;

@@ -20,7 +20,7 @@ use Spinstress::Trace::Sampler;
 use Spinstress::Trace::Share;
 use Spinstress::Trace::WaitEvents;
 
-# In seconds.
+# In seconds: how often to show progress, and how long our session may keep a raised priority.
 my ($TICK, $HEAD_START) = (0.25, 1);
 
 # By wait events, a lock is stuck if all who sleep for a spinlock have kept on for this many seconds and looks.
@@ -60,6 +60,7 @@ sub _join
 	require Spinstress::Background;
 	$self->{probes} = Spinstress::Background->new(
 		sub {
+			# In a session of their own, they can keep a raised priority.
 			POSIX::setsid();
 			Spinstress::Priority::raise();
 			require Spinstress::Trace::Probes;
