@@ -209,7 +209,8 @@ END
 # What must be known before following some advice, by the words that give it.  It is added to each text that has them.
 my @PRECONDITIONS = (
 	qr/unused indexes/ => 'An index is unused only if no standby scans it either, and it enforces no constraint.',
-	qr/max_locks_per_transaction/ => 'Raise that setting on every standby before the primary, or they pause their '
+	qr/max_locks_per_transaction/ =>
+	  'Raise max_locks_per_transaction on every standby before the primary, or they pause their '
 	  . 'recovery. Each needs a restart, and the memory for it.',
 	qr/\w_buffers|pg_stat_statements\.max/ =>
 	  'A greater setting needs a restart, and the memory for it, huge pages included.',

@@ -108,7 +108,7 @@ sub _activity
 	push @sentences, "Over $trace->{seconds} s, " . lcfirst("$subject ") . join(' and ', @facts) . '.' if @facts;
 	return "@sentences" if @{ $trace->{waiters} } || Spinstress::Trace::Headline::is_idle($trace);
 
-	push @sentences, 'Waits for locks took ' . with_interval($trace->{locks}) . q{ of the sessions' time.}
+	push @sentences, 'Wait events for locks took ' . with_interval($trace->{locks}) . q{ of the sessions' time.}
 	  if $trace->{waits} && !$trace->{hidden};
 	push @sentences, sprintf 'In %.1f s with probes, spinning took %s of the CPU time.', $trace->{probed_seconds},
 	  with_interval($trace->{spinning})
