@@ -80,11 +80,25 @@ $busy->while_looping(
 		# bpftrace is stopped, so that it cannot end by itself.
 		my $child = start([ 'trace', @busy ]);
 		my $bpftrace = wait_until('the probes are attached', sub { bpftrace_of($child->{pid}) });
+		ok(getpriority(0, $bpftrace) < 0 || getpriority(0, 0) > 0, 'the probes go before the backends');
+		wait_until(
+			'our session is as it was',
+			sub {
+				(eval { read_file('/proc/self/autogroup') } // '') !~ /nice -/;
+			});
 		TestServer::freeze($bpftrace);
 		kill 'KILL', $child->{pid};
 		finish($child);
 		ok(wait_until('bpftrace is gone', sub { !is_alive($bpftrace) }), 'SIGKILL leaves no probe attached');
 	});
+
+{
+	my $child = start([ qw(trace --duration 10min), @busy ]);
+	my $bpftrace = wait_until('the probes are attached', sub { bpftrace_of($child->{pid}) });
+
+	kill 'INT', $child->{pid};
+	is_deeply([ finish($child)->{status}, !!is_alive($bpftrace) ], [ 130, '' ], 'an interrupt ends the probes first');
+}
 
 $busy->while_looping(
 	['PERFORM probe_held_header(50000)'],

@@ -140,7 +140,7 @@ fails(
 SKIP:
 {
 	my $pgbouncer = first { -x } map { "$_/pgbouncer" } split(/:/, $ENV{PATH}), '/usr/sbin'
-	  or skip 'needs pgbouncer', 2;
+	  or skip 'needs pgbouncer', 3;
 
 	as_user($cluster->{user}, sub { write_file("$cluster->{data}/pooler.ini", <<"END") });
 [databases]
@@ -162,6 +162,16 @@ END
 	wait_until('three wait',
 		sub { $server->query(q{SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'advisory'}) == 3 });
 	has_gap(traced(start_trace('2s', 'port=6432')), queued => 0.5, qr/likely cause is a pooler/, 'whose pool is full');
+
+	$queue[0]->query('COMMIT');
+	$_->answer for @queue[ 1 .. 3 ];
+
+	my $child = start_looking('4s', 'port=6432');
+
+	$_->query('BEGIN') for @queue;
+	sleep 1.5;
+	$_->query('COMMIT') for @queue;
+	has_gap(traced($child), queued => 0.5, qr/likely cause is a pooler/, 'or was so for a while');
 	kill 'TERM', $pooler;
 	reap($pooler);
 }

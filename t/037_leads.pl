@@ -31,5 +31,9 @@ wait_until('two run', sub { $server->query(q{SELECT count(*) FROM pg_stat_activi
 freeze($_->{pid}) for @idlers[ 0, 1 ];
 like(headline(), qr/2\.0 sessions seemed to run, but the server used only 0\.\d CPUs/, 'sessions that are stopped');
 thaw(map { $_->{pid} } @idlers[ 0, 1 ]);
+kill 'TERM', map { $_->{pid} } @idlers[ 0, 1 ];
+
+$_->submit('SELECT \watch 0.02') for @idlers[ 2 .. $#idlers ];
+like(headline(), qr/a short stall of many sessions/, 'connections that work between the looks could hide one');
 
 done_testing();
