@@ -9,6 +9,7 @@ use List::Util qw(first);
 use Test::More;
 use Time::HiRes qw(sleep);
 
+use Spinstress::Server::Session;
 use Spinstress::System qw(write_file spawn reap as_user);
 use TestCommand qw(start finish fails traced $SCRATCH);
 use TestServer qw(wait_until freeze thaw);
@@ -63,8 +64,9 @@ sub has_gap
 # Sessions that wait for a lock which the first of them holds.
 sub queue
 {
-	my (@arguments) = @_;
-	my ($holder, @waiters) = map { $cluster->session(@arguments) } 0 .. 3;
+	my ($conninfo) = @_;
+	my @psql = ("$SCRATCH/bin/psql", $server->conninfo . " $conninfo");
+	my ($holder, @waiters) = map { Spinstress::Server::Session->new(\@psql, \%ENV) } 0 .. 3;
 
 	$holder->query('BEGIN; SELECT pg_advisory_xact_lock(1)');
 	$_->submit('SELECT pg_advisory_xact_lock(1)') for @waiters;
@@ -101,7 +103,7 @@ $server->while_looping(
 
 	$server->query(q{SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = 'spinstress'});
 
-	my @queue = queue();
+	my @queue = queue('');
 	my $trace = traced($child);
 
 	has_gap(
@@ -142,6 +144,9 @@ SKIP:
 	my $pgbouncer = first { -x } map { "$_/pgbouncer" } split(/:/, $ENV{PATH}), '/usr/sbin'
 	  or skip 'needs pgbouncer', 3;
 
+	# An old pgbouncer refuses the newest libpq's first offer.
+	local $ENV{PGMAXPROTOCOLVERSION} = '3.0';
+
 	as_user($cluster->{user}, sub { write_file("$cluster->{data}/pooler.ini", <<"END") });
 [databases]
 postgres = host='$cluster->{data}' port=5432 user=postgres
@@ -151,14 +156,13 @@ listen_port = 6432
 auth_type = any
 pool_mode = transaction
 default_pool_size = 4
-ignore_startup_parameters = options
 END
 	my $pooler = spawn([ qw(timeout 120), $pgbouncer, '-q', "$cluster->{data}/pooler.ini" ], $cluster->as_server);
 
 	wait_until('the pooler listens', sub { -e "$cluster->{data}/.s.PGSQL.6432" });
 	cmp_ok(traced(start_trace('1s', 'port=6432'))->{looks}, '>', 0, 'a trace works through a pooler');
 
-	my @queue = queue('--port=6432');
+	my @queue = queue('port=6432');
 	wait_until('three wait',
 		sub { $server->query(q{SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'advisory'}) == 3 });
 	has_gap(traced(start_trace('2s', 'port=6432')), queued => 0.5, qr/likely cause is a pooler/, 'whose pool is full');
