@@ -22,6 +22,7 @@ my $QUERY_CHARACTERS = 160;
 my ($SHOWN_SHARE, $EXPLAINED_SITE_SHARE) = (0.01, 0.1);
 
 my %SITE = (function => 'text', file => 'text', line => 'count');
+my %WAIT = ((map { ($_ => 'text') } qw(type event query advice)), map { ($_ => 'share') } qw(share margin low high));
 my %SHAPE = (
 	headline => 'text',
 	missing => 'texts',
@@ -31,8 +32,7 @@ my %SHAPE = (
 	active_sessions => 'amount',
 	looks => 'count',
 	gaps => [ { cause => 'text', seconds => 'amount' } ],
-	waits =>
-	  [ { (map { ($_ => 'text') } qw(type event query advice)), map { ($_ => 'share') } qw(share margin low high) } ],
+	waits => [ \%WAIT ],
 	samples => 'count',
 	(map { ($_ => 'share') } qw(spin_share spin_margin sleep_share sleep_margin)),
 	sites => [ { share => 'share', advice => 'text', %SITE } ],
