@@ -167,10 +167,14 @@ for my $type (qw(sysv mmap posix))
 	is($server->query($server->run_sql($_, iters => 300, workload => 'stall=100us stall_every=50')),
 		900, "$type memory, $_")
 	  for qw(postgres futex pthread lwlock);
-	is($server->query(<<'END'), 't', "$type memory takes no page faults while timed");
+
+	# Pages that were not touched beforehand fault in every run.  Those of a mapped file also fault
+	# in the rare run during which the kernel writes the file out, so the median of five is judged.
+	my @faults = sort { $a <=> $b } map { $server->query(<<'END') } 1 .. 5;
 SELECT FROM spinstress_run(2, 200000, 'postgres', 'locks=4096 cachelines=8 latency=on') WHERE acquisitions < 0;
-SELECT sum(minor_faults) < 300 FROM spinstress_last_workers()
+SELECT sum(minor_faults) FROM spinstress_last_workers()
 END
+	cmp_ok($faults[2], '<', 300, "$type memory takes no page faults while timed");
 	$server->unharmed("$type memory");
 }
 
