@@ -167,6 +167,8 @@ my @cases = (
 	[ qr/^No lock was seen to matter\. But a short stall/, '-', 0, 0.5, 0, @idle ],
 	[ qr/few samples/, @calm, 0, spinning => around(0, 0.1) ],
 	[ qr/^The server was idle[^%]*\z/, @calm, 0, @idle ],
+	[ qr/^The server was idle/, @calm, 0, @idle, cpu => cpu(0.08, 0), seconds => 1, looks => 50 ],
+	[ qr/^Locks are not the problem/, @calm, 0, @idle, cpu => cpu(0.08, 0), seconds => 10, looks => 60 ],
 	[ qr/^The server was idle.* Other programs.* 7\.0 of the 8 CPUs/, @calm, 0, @idle, cpu => cpu(0, 7) ],
 	[ qr/^No lock was seen.* a stuck spinlock looks like that/, @calm, undef, cpu => cpu(0.01, 0) ],
 	[ qr/^No lock was seen.* a stuck spinlock looks like that/, @calm, undef, cpu => undef ],

@@ -23,8 +23,11 @@ my ($WAITING_MATTERS, $SPINNING_MATTERS) = (0.05, 0.01);
 # A share that is this many times less is not worth a word.  Locks are not cleared while one may be so many times more.
 my $FAR = 5;
 
-# In sessions or CPUs.  Our own looks take a little.
+# In sessions or CPUs.
 my $IDLE = 0.05;
+
+# The server's CPU seconds that one of our own looks may take.  A short trace has some fifty looks a second.
+my $COST_OF_LOOK = 0.003;
 
 # In seconds.  Up to the first, a longer trace has no more looks.
 my ($USUAL_DURATION, $LONGEST_DURATION) = (10, 3600);
@@ -56,7 +59,9 @@ sub _of_sessions
 sub is_idle
 {
 	my ($trace) = @_;
-	return all { ($_ // 0) < $IDLE } @$trace{qw(active_sessions sleepers)}, $trace->{cpu} && $trace->{cpu}{busy};
+	my $busy = $trace->{cpu} && $trace->{cpu}{busy} - $COST_OF_LOOK * $trace->{looks} / $trace->{seconds};
+
+	return all { ($_ // 0) < $IDLE } @$trace{qw(active_sessions sleepers)}, $busy;
 }
 
 # Is there enough waiting for spinlocks that its places are worth a word?
