@@ -94,7 +94,7 @@ for my $case (
 	  or diag explain $waits;
 	like(
 		flowed(saved('held/brief.txt')),
-		qr/1 client waited for a spinlock .* of the time \(\d+% to \d+%\), mostly in probe_held_lock\./,
+		qr/1 client waited for a spinlock .* of the time \([\d.]+% to [\d.]+%\), mostly in probe_held_lock\./,
 		'with their margin and their place');
 	like(flowed(saved('held/brief.txt')), qr{max spin postgres (?:\S+ ){6}[\d.]+ms }, 'and the longest');
 	like($result->{stdout}, qr/Buffer headers/, 'the report says what is not covered');
