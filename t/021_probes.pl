@@ -66,6 +66,7 @@ $busy->while_looping(
 		my $trace = traced('2s', '-d', $busy->conninfo);
 
 		is($trace->{sites}[0]{function}, 'GetXLogInsertRecPtr', 'four sessions that do nothing but take one spinlock');
+		ok($trace->{sites}[0]{line} > 0, 'with its line') if $busy->query('SHOW server_version_num') < 190_000;
 		ok( $trace->{spin_share} > 0
 			  && $trace->{spin_share} < 1
 			  && $trace->{spin_margin} > 0
