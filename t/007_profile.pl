@@ -33,11 +33,7 @@ is(profile('event', q{type IN ('Activity', 'Client')}), '', 'idle waits are left
 	$server->query('SELECT pg_advisory_lock(1)');
 	$_->submit('SELECT pg_advisory_lock_shared(1)') for @sessions[ 0, 1 ];
 	$sessions[2]->submit('SELECT pg_sleep(3600)');
-	wait_until(
-		'all three wait',
-		sub {
-			$server->query(q{SELECT count(*) FROM pg_stat_activity WHERE wait_event IN ('advisory', 'PgSleep')}) == 3;
-		});
+	$server->wait_for_events(3, qw(advisory PgSleep));
 
 	is( profile('type, event, avg_waiting', q{event IN ('advisory', 'PgSleep')}),
 		"Lock|advisory|2\nTimeout|PgSleep|1",

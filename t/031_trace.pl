@@ -7,33 +7,25 @@ use Test::More;
 
 use Spinstress::System qw(read_file);
 use Spinstress::Trace::Postmaster;
-use TestCommand qw(start finish fails flowed traced $SCRATCH);
+use TestCommand qw(start finish fails flowed without_probes traced);
 use TestServer qw(wait_until);
 
 my $server = TestServer->new;
 my $cluster = $server->{cluster};
+my $PATH = without_probes($server);
 
-mkdir "$SCRATCH/bin";
-symlink $cluster->{installation}->program('psql'), "$SCRATCH/bin/psql";
 $server->query('CREATE ROLE monitor LOGIN IN ROLE pg_monitor; CREATE ROLE plain LOGIN');
 
 sub start_as
 {
 	my ($role, @arguments) = @_;
-	return start([ 'trace', '-d', $server->conninfo . " user=$role", @arguments ], env => { PATH => "$SCRATCH/bin" });
+	return start([ 'trace', '-d', $server->conninfo . " user=$role", @arguments ], env => { PATH => $PATH });
 }
 
 sub trace
 {
 	my ($duration, $role) = @_;
 	return traced(start_as($role // 'monitor', qw(--json --literals --duration), $duration // '1s'));
-}
-
-sub wait_for_events
-{
-	my ($count, $pattern) = @_;
-	return wait_until("$count wait",
-		sub { $server->query("SELECT count(*) FROM pg_stat_activity WHERE wait_event ~ '$pattern'") == $count });
 }
 
 sub text
@@ -54,7 +46,7 @@ fails(finish(start_as('nobody_at_all')), 1, 'does not exist', 'a connection that
 
 	$in_transaction->query('BEGIN');
 
-	my %env = (PATH => "$SCRATCH/bin", %{ $resting->{cluster}->env }{qw(PGHOST PGPORT PGUSER)});
+	my %env = (PATH => $PATH, %{ $resting->{cluster}->env }{qw(PGHOST PGPORT PGUSER)});
 	my $trace = traced(start([ qw(trace --json --duration 1s --pid), $resting->{postmaster} ], env => \%env));
 	is_deeply([ grep { $_->{type} =~ /Activity|Client|Timeout|Extension/ } @{ $trace->{waits} } ],
 		[], 'idle sessions and background processes at rest do not count');
@@ -65,7 +57,7 @@ $server->query('SELECT pg_advisory_lock(1)');
 $server->while_looping(
 	[ ("PERFORM pg_advisory_lock(1) /* \e[2J\a\xc2\x9b\n\xc3\xa9 */") x 2, 'PERFORM pg_sleep(3600)', '' ],
 	sub {
-		wait_for_events(3, 'advisory|PgSleep');
+		$server->wait_for_events(3, qw(advisory PgSleep));
 
 		my $trace = trace();
 		my ($first) = @{ $trace->{waits} };
@@ -95,9 +87,9 @@ $server->while_looping(
 {
 	$server->query(q{CREATE DATABASE bytes ENCODING SQL_ASCII TEMPLATE template0});
 
-	my $session = Spinstress::Server::Session->new([ "$SCRATCH/bin/psql", $server->conninfo('bytes') ], $cluster->env);
+	my $session = Spinstress::Server::Session->new([ "$PATH/psql", $server->conninfo('bytes') ], $cluster->env);
 	$session->submit("\\encoding SQL_ASCII\nSELECT pg_sleep(3600) /* \xff\xe9 */");
-	wait_for_events(1, 'PgSleep');
+	$server->wait_for_events(1, 'PgSleep');
 	like(trace()->{waits}[0]{query}, qr{/\* \x{fffd}+ \*/}, 'a query in another encoding is shown too');
 	kill 'TERM', $session->{pid};
 	$session->answer;
@@ -111,7 +103,7 @@ $server->while_looping(
 	$holder->submit('SELECT probe_hold_lwlock(false, 600000000)');
 	$server->wait_for_sleep($holder);
 	$_->submit('SELECT lo_create(0)') for @waiters;
-	wait_for_events(3, 'OidGen');
+	$server->wait_for_events(3, 'OidGen');
 	like(
 		text(),
 		qr/he greatest wait is for LWLock:OidGen.* lo_create\(\?\).* TOAST/,

@@ -11,21 +11,20 @@ use Time::HiRes qw(sleep);
 
 use Spinstress::Server::Session;
 use Spinstress::System qw(write_file spawn reap as_user);
-use TestCommand qw(start finish fails traced $SCRATCH);
+use TestCommand qw(start finish fails without_probes traced);
 use TestServer qw(wait_until freeze thaw);
 
 my $server = TestServer->new(max_connections => 20, superuser_reserved_connections => 19);
 my $cluster = $server->{cluster};
+my $PATH = without_probes($server);
 
-mkdir "$SCRATCH/bin";
-symlink $cluster->{installation}->program('psql'), "$SCRATCH/bin/psql";
 $server->load_probe('probe_hold_lwlock(bool, int) RETURNS void');
 
 sub start_trace
 {
 	my ($duration, $conninfo) = @_;
 	return start([ qw(trace --json --duration), $duration, '-d', $server->conninfo . ' ' . ($conninfo // '') ],
-		env => { PATH => "$SCRATCH/bin" });
+		env => { PATH => $PATH });
 }
 
 # Start a trace, and wait until it has looked.
@@ -65,7 +64,7 @@ sub has_gap
 sub queue
 {
 	my ($conninfo) = @_;
-	my @psql = ("$SCRATCH/bin/psql", $server->conninfo . " $conninfo");
+	my @psql = ("$PATH/psql", $server->conninfo . " $conninfo");
 	my ($holder, @waiters) = map { Spinstress::Server::Session->new(\@psql, \%ENV) } 0 .. 3;
 
 	$holder->query('BEGIN; SELECT pg_advisory_xact_lock(1)');
@@ -163,8 +162,7 @@ END
 	cmp_ok(traced(start_trace('1s', 'port=6432'))->{looks}, '>', 0, 'a trace works through a pooler');
 
 	my @queue = queue('port=6432');
-	wait_until('three wait',
-		sub { $server->query(q{SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'advisory'}) == 3 });
+	$server->wait_for_events(3, 'advisory');
 	has_gap(traced(start_trace('2s', 'port=6432')), queued => 0.5, qr/likely cause is a pooler/, 'whose pool is full');
 
 	$queue[0]->query('COMMIT');

@@ -5,17 +5,15 @@ use warnings;
 
 use Test::More;
 
-use TestCommand qw(start traced $SCRATCH);
+use TestCommand qw(start without_probes traced);
 use TestServer qw(wait_until freeze thaw);
 
 my $server = TestServer->new;
-
-mkdir "$SCRATCH/bin";
-symlink $server->{cluster}{installation}->program('psql'), "$SCRATCH/bin/psql";
+my $PATH = without_probes($server);
 
 sub headline
 {
-	return traced(start([ qw(trace --json --duration 1s -d), $server->conninfo ], env => { PATH => "$SCRATCH/bin" }))
+	return traced(start([ qw(trace --json --duration 1s -d), $server->conninfo ], env => { PATH => $PATH }))
 	  ->{headline};
 }
 

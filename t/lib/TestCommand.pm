@@ -14,7 +14,7 @@ use Test::More;
 use Spinstress::System qw(read_file spawn reap);
 
 our @EXPORT_OK =
-  qw(start finish spinstress fails clusters files_in saved saved_runs record traced flowed $SCRATCH $COMMAND @FILES);
+  qw(start finish spinstress fails clusters files_in saved saved_runs record without_probes traced flowed $SCRATCH $COMMAND @FILES);
 
 our $COMMAND = getcwd() . '/bin/spinstress';
 our $SCRATCH = tempdir('a b XXXX', TMPDIR => 1, CLEANUP => 1);
@@ -86,6 +86,16 @@ sub record
 {
 	my ($directory) = @_;
 	return decode_json(saved("$directory/results.json"));
+}
+
+# Returns a PATH that has this server's psql and nothing else, so that a trace finds no bpftrace.
+sub without_probes
+{
+	my ($server) = @_;
+
+	mkdir "$SCRATCH/bin";
+	symlink $server->{cluster}{installation}->program('psql'), "$SCRATCH/bin/psql";
+	return "$SCRATCH/bin";
 }
 
 # The JSON of a trace.  Takes one that has been started, or a duration and further arguments.

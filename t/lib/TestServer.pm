@@ -186,6 +186,16 @@ sub while_looping
 	return;
 }
 
+# Wait until so many sessions are in these wait events.
+sub wait_for_events
+{
+	my ($self, $count, @events) = @_;
+	my $list = join ', ', map { "'$_'" } @events;
+
+	return wait_until("$count wait",
+		sub { $self->query("SELECT count(*) FROM pg_stat_activity WHERE wait_event IN ($list)") == $count });
+}
+
 # Wait until a session has got into pg_usleep(), where it may hold a lock that a query would need.
 sub wait_for_sleep
 {
