@@ -247,7 +247,7 @@ for my $option (sort keys %tests)
 	}
 }
 
-is($server->query(q{SELECT max(sleeps) FROM spinstress_trials('{1}', '{spy see=runs}', '', '50ms', 5)}),
-	1, 'a lock that was written for version 1.1 has new processes in every run');
+cmp_ok($server->query(q{SELECT max(sleeps) FROM spinstress_trials('{1}', '{spy see=runs}', '', '1ms', 20)}),
+	'>', 1, 'a worker makes many runs, and prepares its lock for each');
 
 done_testing();

@@ -30,7 +30,11 @@ is_deeply(
 like($result->{stdout}, qr/--lock mine\.c/, 'and the brief says how to repeat that');
 like(saved('mine/report.txt'), qr/^- mine: the lock in mine\.c/m, 'and the report what it is');
 
-is(with_lock(stored => read_file('t/data/results-1.1/mine.c'))->{status}, 0, 'so does a file that was written for 1.1');
+fails(
+	with_lock(stored => read_file('t/data/results-1.1/mine.c')),
+	1,
+	'stored.c uses DEFINE_HAMMER.*CHANGELOG.md',
+	'a file that was written for 1.1 is told where its upgrade step is');
 
 $result = with_lock(open => $example =~ s/__atomic_exchange_n\([^)]*\)/lock->held/r, 7);
 like(

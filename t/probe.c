@@ -168,7 +168,8 @@ ProbeRelease(Waiter *me, void *state)
 	}
 }
 
-DEFINE_HAMMER(ProbeHammer, ProbeTry, ProbeTry, ProbeRelease);
+DEFINE_LOOP(ProbeHammer, ProbeTry, ProbeTry, ProbeRelease, ProbeTry, ProbeTry, ProbeRelease,
+			INCREMENT_PLAIN);
 
 /*
  * probe_hammer(iters, nest, nesting_check, extra_loops, stall_every, Latency), with a

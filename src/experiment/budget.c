@@ -122,8 +122,7 @@ ChooseLength(const Series *series, int workers, double shortening)
 		length.duration = (int64) (Min(ns, MAX_DURATION) / NS_PER_MSEC + 0.5) * NS_PER_MSEC;
 	}
 
-	length.total = length.warm_up + length.duration +
-				   (series->fresh_workers ? LaunchTime(workers) : GAP + workers * GAP_PER_WORKER);
+	length.total = length.warm_up + length.duration + GAP + workers * GAP_PER_WORKER;
 	return length;
 }
 

@@ -99,9 +99,6 @@ AddSeries(Design *design, List *strategies, const char *workload, int64 duration
 		series->work = Max(series->work, work);
 		series->cycle = Max(series->cycle, effective->stall + work * Max(effective->stall_every,
 																		 effective->fault_every));
-
-		/* A lock file for version 1.1 may count on new static variables in every run. */
-		series->fresh_workers |= LockTypeOf(&request.strategy)->hammer != NULL;
 	}
 	FollowQuota(series, "");
 

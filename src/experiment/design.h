@@ -41,10 +41,9 @@ typedef struct Series
 	int64 work;	 /* for one acquisition */
 	int64 cycle; /* from one stall or page fault to the next */
 
-	bool sliced;		/* see AddSlicedSeries() */
-	int64 preparation;	/* for each of its runs */
-	int64 crowding;		/* what that takes longer with more clients than CPUs */
-	bool fresh_workers; /* each run needs a new crew */
+	bool sliced;	   /* see AddSlicedSeries() */
+	int64 preparation; /* for each of its runs */
+	int64 crowding;	   /* what that takes longer with more clients than CPUs */
 } Series;
 
 typedef struct Design

@@ -23,7 +23,7 @@ bool
 KeepsCrew(Shift *shift, const Series *series, int workers, bool new_round, int64 now)
 {
 	bool over = now - shift->began >= Max(LAUNCHES_PER_SHIFT * shift->cost, SHORTEST_SHIFT);
-	bool keeps = shift->workers > 0 && !series->fresh_workers && !(new_round && over);
+	bool keeps = shift->workers > 0 && !(new_round && over);
 
 	/* A slice's crew is its pgbench, which serves one round.  Our workers sleep meanwhile. */
 	if (series->sliced)
@@ -35,8 +35,7 @@ KeepsCrew(Shift *shift, const Series *series, int workers, bool new_round, int64
 	if (!keeps)
 		*shift = (Shift){.began = now};
 
-	/* Where every run has a launch, there is none to keep account of. */
-	shift->launching = workers > shift->workers && !series->fresh_workers;
+	shift->launching = workers > shift->workers;
 	if (shift->launching)
 		shift->workers = workers;
 	return keeps;

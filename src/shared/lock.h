@@ -137,13 +137,9 @@ typedef enum Increment
 	INCREMENT_CAS
 } Increment;
 
-struct Hammer;
-typedef uint64 (*HammerFunction)(struct Hammer *hammer, uint64 iters);
-
 /* Only "protocol" is required.  New fields go at the end, for the sake of users' files. */
 typedef struct LockType
 {
-	HammerFunction hammer; /* in place of a protocol; see DEFINE_HAMMER */
 	const Option *options;
 	int size; /* of its state; by default LOCK_STATE_BYTES */
 	bool has_shared_mode;

@@ -340,7 +340,7 @@ Loop(Hammer *hammer, uint64 iters, AcquireFunction try, ContendFunction contend,
 	LOOP_CASE(LOOP_WORKLOAD_READS, __VA_ARGS__); \
 	LOOP_CASE(LOOP_SPECIAL, __VA_ARGS__)
 
-#define DEFINE_ANY_HAMMER(name, try, wait, release, read_try, read_wait, read_release, increment) \
+#define DEFINE_LOOP(name, try, wait, release, read_try, read_wait, read_release, increment) \
 	static pg_noinline bool name##Contend(Hammer *hammer, StressLock *lock) \
 	{ \
 		return Contend(hammer, lock, MODE_WRITE, wait, release); \
@@ -359,11 +359,5 @@ Loop(Hammer *hammer, uint64 iters, AcquireFunction try, ContendFunction contend,
 		pg_unreachable(); \
 	} \
 	extern int no_such_variable
-
-/* A lock file that was written for version 1.1 copies the loop itself, with one of these. */
-#define DEFINE_HAMMER(name, try, wait, release) \
-	DEFINE_ANY_HAMMER(name, try, wait, release, try, wait, release, INCREMENT_PLAIN)
-#define DEFINE_SHARED_HAMMER(name, try, wait, release, read_try, read_wait, read_release) \
-	DEFINE_ANY_HAMMER(name, try, wait, release, read_try, read_wait, read_release, INCREMENT_PLAIN)
 
 #endif /* SPINSTRESS_HAMMER_H */

@@ -24,8 +24,8 @@
 #define NAME(lock, suffix) PASTE(lock, suffix)
 
 #define DEFINE_NAMED_COPY(name, n) \
-	DEFINE_ANY_HAMMER(name, WRITERS(n, try), WRITERS(n, wait), WRITERS(n, release), \
-					  READERS(n, try), READERS(n, wait), READERS(n, release), MyLock.increment)
+	DEFINE_LOOP(name, WRITERS(n, try), WRITERS(n, wait), WRITERS(n, release), READERS(n, try), \
+				READERS(n, wait), READERS(n, release), MyLock.increment)
 #define DEFINE_COPY(n) DEFINE_NAMED_COPY(NAME(MyLock, _##n), n);
 #define LIST_COPY(n) NAME(MyLock, _##n),
 #define MyLoop NAME(MyLock, _loop)
@@ -40,5 +40,5 @@ MyLoop(Hammer *hammer, uint64 iters)
 	static const HammerFunction copies[] = {EACH_VARIANT(LIST_COPY)};
 	int variant = MyLock.variants ? MyLock.choose_variant(OptionsOf(&hammer->waiter)) : 0;
 
-	return (MyLock.hammer ? MyLock.hammer : copies[variant])(hammer, iters);
+	return copies[variant](hammer, iters);
 }

@@ -11,6 +11,9 @@
 #include "shared/lock.h"
 #include "shared/request.h"
 
+struct Hammer;
+typedef uint64 (*HammerFunction)(struct Hammer *hammer, uint64 iters);
+
 /* A name in locks/list.h: a lock, and options that replace its defaults. */
 typedef struct Preset
 {

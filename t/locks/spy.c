@@ -30,7 +30,8 @@ static const Option SpyOptions[] = {
 
 #define LINES_LOOKED_AT 8
 
-static uint64 SpyHammer(Hammer *hammer, uint64 iters);
+/* The measured loop, as src/worker/loop.c names it for this file. */
+extern uint64 Lock_spy_loop(Hammer *hammer, uint64 iters);
 
 static void
 SpyInit(void *state, const LockSet *set, int number)
@@ -78,13 +79,11 @@ SpyRelease(Waiter *me, void *state)
 	else if (sight == SEE_RUNS)
 		me->sleeps = Runs;
 	else if (sight == SEE_NESTING && me->scratch++ == 0)
-		(void) SpyHammer(hammer, 1);
+		(void) Lock_spy_loop(hammer, 1);
 }
 
-DEFINE_HAMMER(SpyHammer, SpyTry, SpyTry, SpyRelease);
-
 const LockType MyLock = {
-	.hammer = SpyHammer,
+	.protocol = {SpyTry, SpyTry, SpyRelease},
 	.options = SpyOptions,
 	.size = sizeof(int),
 	.counts_sleeps = true,

@@ -163,24 +163,22 @@ sub _add_locks
 	mkdir "$directory/src/user";
 	for my $file (@{ $installation->{lock_files} })
 	{
-		my $name = lock_name($file);
+		my ($name, $source) = (lock_name($file), read_file($file));
 
 		die "$file would be the strategy \"$name\": name it like my_lock.c\n"
 		  if $file !~ /\.c\z/ || $name !~ /^[a-z][a-z0-9_]{0,29}\z/;
 		die "there is already a strategy \"$name\": rename $file\n" if "$taken$list" =~ /^STRATEGY\("$name"/m;
+		die "$file does not define \"const LockType MyLock\": start from examples/lock.c\n"
+		  if $source !~ /\bLockType\s+MyLock\b/;
+		die "$file uses $1, which version 1.3 no longer has: CHANGELOG.md says how to change the file\n"
+		  if $source =~ /^(DEFINE_\w*HAMMER)\s*\(/m;
 
 		# The compiler is to name the user's own file and line, and to find headers beside it.
-		# A file that was written for version 1.1 expects the headers of a lock to bring the loop.
 		my $path = $file =~ s{([^\w ./-])}{sprintf '\\%03o', ord $1}ager;
-		write_file("$directory/src/user/$name.c",
-			qq{#include "postgres.h"\n#include "worker/hammer.h"\n#line 1 "$path"\n} . read_file($file) =~
-			  s/\A\xef\xbb\xbf//r . "\n");
+		write_file("$directory/src/user/$name.c", qq{#line 1 "$path"\n} . $source =~ s/\A\xef\xbb\xbf//r . "\n");
 		symlink dirname(abs_path($file)), "$directory/src/user/beside_$name";
 		push @flags, "-iquote src/user/beside_$name";
 		$list .= qq{STRATEGY("$name", $name, "", "the lock in $name.c", "The lock in $name.c")\n};
-
-		die "$file does not define \"const LockType MyLock\": start from examples/lock.c\n"
-		  unless read_file($file) =~ /\bLockType\s+MyLock\b/;
 	}
 
 	write_file("$directory/src/user/list.h", $list);
