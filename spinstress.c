@@ -3,11 +3,12 @@
  * spinstress.c
  *	  The SQL entry points: arguments in, rows out.
  *
- * Those that take trials are in src/sql/reports.c, those that serve the
- * statistics in src/sql/rules.c, and those for the command in src/sql/command.c.
+ * Those that take trials are in src/sql/reports.c, and those for the command in
+ * src/sql/command.c.
  *
- * After a package upgrade this library serves the SQL definitions of earlier
- * versions too, so no entry point is ever removed, or changes its rows.
+ * After a package upgrade this library serves the SQL definitions of earlier versions
+ * too.  So an entry point whose arguments or rows change gets a new name, and the old one
+ * goes to src/sql/retired.c.
  *
  *-------------------------------------------------------------------------
  */
@@ -42,7 +43,7 @@ PG_FUNCTION_INFO_V1(spinstress_grid);
 PG_FUNCTION_INFO_V1(spinstress_plan);
 PG_FUNCTION_INFO_V1(spinstress_trials);
 PG_FUNCTION_INFO_V1(spinstress_settle);
-PG_FUNCTION_INFO_V1(spinstress_suite);
+PG_FUNCTION_INFO_V1(spinstress_run_suite);
 PG_FUNCTION_INFO_V1(spinstress_last_trials);
 PG_FUNCTION_INFO_V1(spinstress_standard_workloads);
 PG_FUNCTION_INFO_V1(spinstress_machine);
@@ -135,15 +136,15 @@ spinstress_grid(PG_FUNCTION_ARGS)
 	return TextsDatum(ExpandGrid(TextArg(fcinfo, 0, "strategy")));
 }
 
-/* From (workers, strategies, workload, duration, rounds, seed). */
+/* Make a design of the arguments (workers, strategies, workload, duration, rounds, seed). */
 static Design
 FixedDesign(FunctionCallInfo fcinfo)
 {
 	Design design = NewDesign(GOAL_ROUNDS, WorkerCountsArg(fcinfo, 0), SeedArg(fcinfo, 5));
 
 	design.rounds = CountArg(fcinfo, 4, "rounds", MAX_ROUNDS);
-	AddSeries(&design, StrategiesArg(fcinfo, 1), TextArg(fcinfo, 2, "workload"),
-			  DurationArg(fcinfo, 3, "duration"));
+	AddBatch(&design, StrategiesArg(fcinfo, 1), TextArg(fcinfo, 2, "workload"),
+			 DurationArg(fcinfo, 3, "duration"));
 	CompleteDesign(&design);
 	return design;
 }
@@ -191,29 +192,39 @@ spinstress_settle(PG_FUNCTION_ARGS)
 	design.time_limit = DurationArg(fcinfo, 3, "time_limit");
 	design.margin = MarginArg(fcinfo, 6);
 	design.alpha = AlphaArg(fcinfo, 7);
-	AddSeries(&design, StrategiesArg(fcinfo, 1), TextArg(fcinfo, 2, "workload"),
-			  OptionalDurationArg(fcinfo, 4, "duration"));
+	AddBatch(&design, StrategiesArg(fcinfo, 1), TextArg(fcinfo, 2, "workload"),
+			 OptionalDurationArg(fcinfo, 4, "duration"));
 	CompleteDesign(&design);
 	RunSweep(fcinfo, &design);
 	return (Datum) 0;
 }
 
+static List *
+ListStandardWorkloads(void)
+{
+	List *texts = NIL;
+
+	for (const StandardWorkload *workload = StandardWorkloads; workload->name; workload++)
+		texts = lappend(texts, pstrdup(workload->text));
+	return texts;
+}
+
 /* _spinstress_suite(tune, workers, strategies, workloads, time_limit, seed) */
 Datum
-spinstress_suite(PG_FUNCTION_ARGS)
+spinstress_run_suite(PG_FUNCTION_ARGS)
 {
 	bool tune = FlagArg(fcinfo, 0);
 	Design design =
 		NewDesign(tune ? GOAL_TUNE : GOAL_SETTLE, WorkerCountsArg(fcinfo, 1), SeedArg(fcinfo, 5));
 	List *strategies = StrategiesArg(fcinfo, 2);
-	List *workloads = TextsArg(fcinfo, 3, "workloads");
+	List *workloads = PG_ARGISNULL(3) ? ListStandardWorkloads() : TextsArg(fcinfo, 3, "workloads");
 	ListCell *cell;
 
 	design.time_limit = DurationArg(fcinfo, 4, "time_limit");
 	design.few_counts = tune;
 	design.may_overrun = !tune;
 	foreach (cell, workloads)
-		AddSeries(&design, strategies, lfirst(cell), 0);
+		AddBatch(&design, strategies, lfirst(cell), 0);
 	CompleteDesign(&design);
 	RunSweep(fcinfo, &design);
 	return (Datum) 0;
@@ -230,11 +241,7 @@ spinstress_last_trials(PG_FUNCTION_ARGS)
 Datum
 spinstress_standard_workloads(PG_FUNCTION_ARGS)
 {
-	List *texts = NIL;
-
-	for (const StandardWorkload *workload = StandardWorkloads; workload->name; workload++)
-		texts = lappend(texts, pstrdup(workload->text));
-	return TextsDatum(texts);
+	return TextsDatum(ListStandardWorkloads());
 }
 
 Datum

@@ -20,9 +20,9 @@ FROM pg_proc JOIN member ON objid = oid
 WHERE NOT has_function_privilege('public', oid, 'EXECUTE')
 ORDER BY 1;
 
--- The defaults that SQL has to spell out are the library's.
-SELECT DISTINCT d[1] AS argument, d[2]::float8 = CASE d[1] WHEN 'margin' THEN margin ELSE alpha END AS agrees
-FROM pg_proc JOIN member ON objid = oid, _spinstress_default_test(),
+-- The defaults that SQL has to spell out are those that a report states.
+SELECT DISTINCT d[1] AS argument, d[2] AS value
+FROM pg_proc JOIN member ON objid = oid,
      regexp_matches(pg_get_function_arguments(oid), '(margin|alpha) double precision DEFAULT ([\d.]+)', 'g') d
 ORDER BY 1;
 

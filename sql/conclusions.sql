@@ -8,12 +8,19 @@ CREATE TEMP TABLE cell (candidate int, strategy text, workers int, costs float8[
 CREATE TEMP VIEW trial AS
 SELECT *, costs[1 + round % cardinality(costs)] AS ns_per_op FROM cell, generate_series(1, 12) round;
 
--- A brief without its key and its machine, and the recommendation, with a line for each sentence.
+-- A brief without its key, its machine and what follows that.
 CREATE TEMP VIEW brief AS
-SELECT regexp_replace(substring(spinstress_brief(array_agg(t)) FROM '^(.*?)\n+The machine is not'),
-                      '\n(Speedup|Verdicts|Work in)[^\n]*', '', 'g') AS text
+SELECT regexp_replace(substring(spinstress_brief(array_agg(t)) FROM '^(.*?)\n+The machine is not'), '\nSpeedup.*?confidence\.', '') AS text
 FROM trial t;
-CREATE TEMP VIEW advice AS SELECT replace(_spinstress_recommendation(array_agg(t)), '. ', E'.\n') FROM trial t;
+
+-- The brief of a search, without its table and its machine.
+CREATE FUNCTION pg_temp.advice(trials anyarray, record jsonb DEFAULT '{"tuning": true}') RETURNS text LANGUAGE sql AS $$
+    SELECT string_agg(regexp_replace(part, '^(The machine is not|Imaginary)[^\n]*\n?(To repeat:[^;]*;\n?)?', ''), E'\n')
+    FROM _spinstress_render(ARRAY(SELECT json_populate_record(NULL::spinstress_trial, j) FROM json_array_elements(to_json(trials)) j), record),
+         string_to_table(brief, E'\n\n') part
+    WHERE part !~ '^ +speedup'
+$$;
+CREATE TEMP VIEW advice AS SELECT pg_temp.advice(array_agg(t)) FROM trial t;
 
 INSERT INTO cell VALUES (1, 'postgres', 2, '{100}'), (1, 'postgres', 4, '{100}');
 
@@ -34,7 +41,7 @@ ROLLBACK;
 BEGIN;
 UPDATE cell SET fairness = 0.994;
 INSERT INTO cell VALUES (2, 'tas', 2, '{50}', 0.986), (3, 'cas', 2, '{50}', 0.984);
-SELECT regexp_matches(text, 'Price[^\n]*', 'g') FROM brief;
+SELECT substring(text FROM '(?:Price|The report has).*') FROM brief;
 ROLLBACK;
 
 -- A lock that lost updates wins nothing, even under the workload in which it did not.
@@ -84,10 +91,11 @@ TABLE advice;
 -- A smaller gain that is safe comes before a larger one that is not known to be.
 UPDATE cell SET costs = '{106,90}' WHERE (candidate, workers) = (2, 4);
 INSERT INTO cell VALUES (3, 'cas', 2, '{90}'), (3, 'cas', 4, '{100}'), (4, 'atomic', 2, '{10}'), (4, 'atomic', 4, '{10}');
-SELECT * FROM _spinstress_finalists(ARRAY(SELECT jsonb_populate_record(NULL::spinstress_trial, to_jsonb(t)) FROM trial t));
+SELECT DISTINCT rank, strategy, recommended FROM _spinstress_finalists(ARRAY(SELECT jsonb_populate_record(NULL::spinstress_trial, to_jsonb(t)) FROM trial t))
+ORDER BY rank;
 ROLLBACK;
 
--- With too many cases for the table, the headline counts those that it has, and they include the one loss.
+-- With too many cases for the table, it has the best, and the one loss.
 BEGIN;
 TRUNCATE cell;
 INSERT INTO cell (candidate, strategy, workers, costs)
@@ -95,7 +103,7 @@ SELECT c, (ARRAY['postgres', 'tas'])[c], w, ARRAY[CASE WHEN c = 1 THEN 100 WHEN 
 FROM generate_series(1, 2) c, generate_series(2, 21) w;
 TABLE brief;
 
--- Candidates for which it has no room are named, and the headline does not speak for them.
+-- With too many candidates it has the best, and says so.
 TRUNCATE cell;
 INSERT INTO cell (candidate, strategy, workers, costs)
 SELECT c, 'lock' || c, 2, ARRAY[90 + 10 * c] FROM generate_series(1, 16) c;
@@ -108,7 +116,7 @@ SELECT spinstress_brief(ARRAY(SELECT t FROM (
            'Intel(R) Xeon(R) Platinum 8488C, 192 CPUs, Linux 6.8.0-45-generic, PostgreSQL 18.1 build 1a2b3c' AS machine
     FROM generate_series(1, 3) c, generate_series(1, 12) round) t));
 
--- A server outranks the hammer: backoff leads, and the locks that only the hammer ran come last.
+-- A server outranks the hammer: backoff leads, and the hammer's cases are left to the report.
 BEGIN;
 TRUNCATE cell;
 INSERT INTO cell (candidate, strategy, workers, costs, wait_max_ns, workload) VALUES
@@ -120,16 +128,25 @@ TABLE brief;
 -- After a search, a case of the hammer's that the user has added can still object.
 TABLE advice;
 DELETE FROM cell WHERE workload = '';
-CREATE FUNCTION pg_temp.told(about jsonb, OUT brief text, OUT report_ends text, OUT recommended text) LANGUAGE sql AS $$
-    SELECT regexp_replace(brief, '\n\n.*(\nThe machine.*)', '\1'), substring(report FROM '[^\n]*$'), recommended
-    FROM _spinstress_render(ARRAY(SELECT jsonb_populate_record(NULL::spinstress_trial, to_jsonb(t)) FROM trial t), about)
-$$;
-SELECT * FROM pg_temp.told('{"tuning": true}');
+TABLE advice;
 
 -- Where the load hardly waits, a gain is not recommended, and a draw has its reason.
-SELECT brief, recommended FROM pg_temp.told('{"tuning": true, "hardly_waits": true}');
+\set idle '"spinlock_waits": [{"workers": 2, "cpus": 2, "per_second": 10, "share": 0.0001}]'
+SELECT pg_temp.advice(array_agg(t), ('{"tuning": true, ' || :'idle' || '}')::jsonb) FROM trial t;
 UPDATE cell SET costs = '{1e5}';
-SELECT brief, recommended FROM pg_temp.told('{"hardly_waits": true}');
+SELECT pg_temp.advice(array_agg(t), ('{' || :'idle' || '}')::jsonb) FROM trial t;
+
+-- It has to be negligible with its margin too.  Clients that queue for a CPU make the share small, but a strategy can still matter.
+SELECT pg_temp.advice(array_agg(t), jsonb_build_object('spinlock_waits', jsonb_build_array(w)))
+FROM trial t, (VALUES (2, 2, 10, 0.00011, 0.0002), (2, 2, 10, 0.00011, 0.009), (2, 2, 3e6, 0.0003, 0), (200, 2, 10, 0.0003, 0), (2, 2, 10, 0.002, 0))
+                  w(workers, cpus, per_second, share, margin)
+GROUP BY w ORDER BY w;
+
+-- Builds cannot show a patch if their load has waited for no lock.  That takes enough samples, and a trace for spinning.
+SELECT s, substring(pg_temp.advice(array_agg(t), jsonb_build_object('comparison', jsonb_build_object('sides', jsonb_build_array(
+           jsonb_build_object('spin_share', spin_share, 'wait_events', jsonb_build_array(s)))))) FROM 'This load.*\.')
+FROM trial t, (VALUES (0, 1000, 0.009), (NULL, 1000, 0), (0, 1000, 0.012), (0.02, 1000, 0), (0, 50, 0)) s(spin_share, samples, lock_share)
+GROUP BY s, spin_share ORDER BY s;
 
 -- A slice cannot change the first try.
 UPDATE cell SET strategy = 'pg80' WHERE strategy = 'tas';
@@ -143,7 +160,7 @@ INSERT INTO cell (candidate, strategy, workers, costs, workload) VALUES
 TABLE brief;
 
 -- The time that would decide a verdict on builds includes their starts.
-SELECT strategy, substring(spinstress_brief(array_agg(t)) FROM 'About .* in all')
+SELECT strategy, substring(spinstress_brief(array_agg(t)) FROM 'a time limit of \w+')
 FROM (SELECT strategy, 'pgbench mine.sql' workload, 2 workers, candidate, round, 200 elapsed_ms,
              CASE WHEN candidate = 1 THEN 100 WHEN round % 3 = 0 THEN 110 ELSE 90 END ns_per_op
       FROM unnest('{postgres,pgbench}'::text[]) strategy, generate_series(1, 2) candidate, generate_series(1, 12) round) t
@@ -156,14 +173,23 @@ TRUNCATE cell;
 INSERT INTO cell (candidate, strategy, workers, costs) VALUES
     (1, 'postgres', 2, '{541}'), (2, 'tas', 2, '{100}'), (1, 'postgres', 4, '{697}'), (2, 'tas', 4, '{100}');
 SELECT substring(spinstress_brief(array_agg(t)) FROM '^.*?\.\n') FROM trial t WHERE round <= 5;
-SELECT _spinstress_recommendation(array_agg(t)) FROM trial t WHERE round <= 5;
+SELECT pg_temp.advice(array_agg(t)) FROM trial t WHERE round <= 5;
 UPDATE cell SET costs = '{1000}' WHERE candidate = 2;
 SELECT substring(spinstress_brief(array_agg(t)) FROM '^.*?\.\n') FROM trial t WHERE round <= 5;
 ROLLBACK;
 
 -- A candidate may have the baseline's label.
-SELECT _spinstress_recommendation(ARRAY(SELECT t FROM (SELECT 'postgres' strategy, 2 workers,
+SELECT pg_temp.advice(ARRAY(SELECT t FROM (SELECT 'postgres' strategy, 2 workers,
     100 ns_per_op, 1 round, c candidate FROM generate_series(1, 2) c) t));
+
+-- The last line says how to go on.  Only a way for a server to wait is put into a command.
+SELECT name, workload, cost, substring(spinstress_brief(array_agg(t)) FROM 'in these rows\.\n(.*)')
+FROM (SELECT CASE candidate WHEN 1 THEN 'postgres' ELSE name END AS strategy, workload, 2 AS workers, round, candidate,
+             CASE candidate WHEN 1 THEN 100 ELSE cost END AS ns_per_op, name, cost
+      FROM (VALUES ('ttas count=4', '', 50), ('ttas hold=1us', '', 50), ('ticket', '', 50), ('tas', '', 200),
+                   ('ttas count=4', 'pgbench a', 50), ('tas; rm x', 'pgbench a', 50), ('tas', 'pgbench a', 200)) v(name, workload, cost),
+           generate_series(1, 2) candidate, generate_series(1, 12) round) t
+GROUP BY name, workload, cost ORDER BY 2, 1, 3;
 
 -- The query that repeats some runs makes the same runs.
 CREATE FUNCTION pg_temp.repeats(runs anyarray) RETURNS text LANGUAGE plpgsql AS $$

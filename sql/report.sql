@@ -49,30 +49,41 @@ SELECT pg_temp.answer(array_agg(t)) FROM alone t;
 -- A warning stands beside the verdict that it weakens, and a disturbed machine comes first.
 UPDATE wins SET warnings = '{"starved worker: 1 of 2; think"}' WHERE candidate = 2;
 UPDATE wins SET warnings = warnings || '{"steal time: some; wait"}' WHERE round <= 2;
-SELECT substring(spinstress_report(array_agg(t)) FROM '^(.*?)\n\n  behaviour') FROM wins t;
+SELECT substring(spinstress_report(array_agg(t)) FROM '^(.*?)\n\n +ops/s') FROM wins t;
 
--- Where builds are compared, the lines of the table name the lock only if there are several.
+-- Where builds are compared, the cases name the lock only if there are several.
 SELECT locks, ARRAY(SELECT line[1] FROM regexp_matches(spinstress_brief(ARRAY(
     SELECT t FROM (SELECT lock AS strategy, 'build ' || candidate AS label, load AS workload,
                           md5(lock || load)::uuid AS batch, workers, round, candidate, ns_per_op
                    FROM kept, unnest(locks) lock, unnest('{"",hold=3us}'::text[]) load
-                   WHERE candidate < 3 AND workers = 2) t)), '^ +(\S.*?) +2\.00', 'gn') line)
+                   WHERE candidate < 3 AND workers = 2) t)), '^(\S.*), 2 workers$', 'gn') line)
 FROM (VALUES ('{s_lock}'::text[]), ('{s_lock,lwlock}')) v(locks);
 
--- The recommendation after a search.
-SELECT _spinstress_recommendation(array_agg(t)) FROM kept t WHERE candidate <> 3;
-SELECT _spinstress_recommendation(array_agg(t)) FROM kept t WHERE candidate <> 3 AND workers > 1;
-SELECT _spinstress_recommendation(array_agg(t))
+-- The brief of a search, without its table and its machine.
+CREATE FUNCTION pg_temp.advice(trials anyarray, record jsonb DEFAULT '{"tuning": true}') RETURNS text LANGUAGE sql AS $$
+    SELECT string_agg(regexp_replace(part, '^(The machine is not|Imaginary)[^\n]*\n?(To repeat:[^;]*;\n?)?', ''), E'\n')
+    FROM _spinstress_render(ARRAY(SELECT json_populate_record(NULL::spinstress_trial, j) FROM json_array_elements(to_json(trials)) j), record),
+         string_to_table(brief, E'\n\n') part
+    WHERE part !~ '^ +speedup'
+$$;
+SELECT pg_temp.advice(array_agg(t)) FROM kept t WHERE candidate <> 3;
+SELECT pg_temp.advice(array_agg(t)) FROM kept t WHERE candidate <> 3 AND workers > 1;
+SELECT pg_temp.advice(array_agg(t))
 FROM (SELECT name AS strategy, workers, round, number AS candidate, ns_per_op * factor AS ns_per_op, 1 AS fairness
       FROM kept, (VALUES (1, 'postgres', 1), (2, 'cas', 0.5), (3, 'futex', 0.501), (4, 'mcs', 0.9)) c(number, name, factor)
       WHERE candidate = 1 AND workers = 2) t;
 
--- Whatever there is to say, the brief has 30 lines, and all has 72 columns.
-CREATE FUNCTION pg_temp.fits(trials anyarray) RETURNS boolean LANGUAGE sql AS $$
-    SELECT (SELECT count(*) <= 30 FROM string_to_table(spinstress_brief(trials), E'\n'))
-       AND (SELECT max(length(line)) <= 72 FROM string_to_table(spinstress_report(trials), E'\n') line)
+-- The notice of a search also names the finalists that are as good.
+SELECT count(*) FROM _spinstress_finalists(ARRAY(
+    SELECT jsonb_populate_record(NULL::spinstress_trial, jsonb_build_object('strategy', name, 'workers', 2, 'round', round, 'candidate', number, 'ns_per_op', cost))
+    FROM generate_series(1, 12) round, (VALUES (1, 'postgres', 100), (2, 'cas', 50), (3, 'futex', 50.1), (4, 'mcs', 90)) c(number, name, cost)));
+
+-- However much there is to say, the brief stays short, and all has 72 columns.
+CREATE FUNCTION pg_temp.size(trials anyarray, OUT lines bigint, OUT columns int) LANGUAGE sql AS $$
+    SELECT (SELECT count(*) FROM string_to_table(spinstress_brief(trials), E'\n')),
+           (SELECT max(length(line)) FROM string_to_table(spinstress_report(trials), E'\n') line)
 $$;
-SELECT candidates, workloads, machines, width, pg_temp.fits(ARRAY(
+SELECT candidates, workloads, machines, width, pg_temp.size(ARRAY(
     SELECT t FROM (SELECT 'ttas count=' || c AS strategy, repeat('long ', width) || E'\tlabel\n' || c AS label,
                           repeat('think=1s ', width) || 'hold=' || w AS workload, workers, round, c AS candidate,
                           repeat('A machine ', width) || m AS machine, md5(m::text)::uuid AS batch, duration, warnings,

@@ -83,9 +83,13 @@ INSERT INTO exact (strategy, workers, round, candidate, ns_per_op, cpu_ms) VALUE
 INSERT INTO swapped (strategy, workers, round, candidate, ns_per_op, cpu_ms) VALUES ('tas', 2, 1, 1, 7.5, 99);
 SELECT mean_ns FROM spinstress_summary(ARRAY(SELECT t FROM exact t)) UNION ALL SELECT mean_ns FROM spinstress_summary(ARRAY(SELECT t FROM swapped t));
 
--- Columns may have other types, and JSON objects will do for rows.
+-- Columns may have other types.
 SELECT label, mean_ns FROM spinstress_summary(ARRAY(SELECT t FROM (VALUES ('tas'::varchar, 2::numeric, '7.5')) t(strategy, workers, ns_per_op)));
-SELECT label, mean_ns FROM spinstress_summary(ARRAY['{"strategy": "tas", "workers": 2, "ns_per_op": 7.5}'::json]);
+
+-- The rows of one array may differ in their columns.  What no run can have measured is unknown.
+SELECT label, mean_ns, fairness, wait_max_ns FROM spinstress_summary(ARRAY[
+    (SELECT t::record FROM (SELECT 'tas'::text AS strategy, 2 AS workers, 7 AS ns_per_op, 'NaN'::float8 AS fairness) t),
+    (SELECT t::record FROM (SELECT 9 AS ns_per_op, 'Infinity'::float8 AS wait_max_ns, 2 AS workers, 'tas'::text AS strategy) t)]);
 
 -- Equal counts of 6 say nothing of a difference of 5%, and counts of 2,000 nothing of 0.01%.
 SET client_min_messages = warning;

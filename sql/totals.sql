@@ -35,7 +35,3 @@ FROM unnest('{5,6,7,8,30}'::int[]) n, pg_temp.scatter(n) s;
 -- One run that could not be measured takes away the verdict.
 INSERT INTO run VALUES (1, 1001, NULL, NULL, '{"load not measurable: a pass took over 45s"}');
 TABLE summary;
-
--- Any array will do for the internal function.
-SELECT (_spinstress_judge_totals(runs::float8[], 0.02, 0.05)).verdict
-FROM unnest('{"{}", "{1,2,3}", "{1,1,NULL,1}", "{0,0,0,0}", "{-1,1,1,1}", "{1e-300,1e300,1e300,NaN}", "{1,1,1,1}"}'::text[]) runs;

@@ -6,8 +6,8 @@ use warnings;
 use Test::More;
 
 use Spinstress::Json qw(from_json);
-use Spinstress::System qw(write_file find_program);
-use TestCommand qw(start finish spinstress fails clusters files_in saved saved_runs record flowed $SCRATCH @FILES);
+use Spinstress::System qw(write_file find_program capture);
+use TestCommand qw(start finish spinstress fails clusters files_in saved saved_runs record flowed $SCRATCH $COMMAND @FILES);
 use TestServer;
 
 my $server = TestServer->new;
@@ -72,8 +72,8 @@ is_deeply(files_in('.'), ['tmp'], 'none of these leaves a file');
 	is(index($result->{stdout}, saved("$directory/brief.txt")), 0, 'which opens with the brief');
 	like(
 		flowed(saved("$directory/brief.txt")),
-		qr/spinstress report --strategy postgres --strategy 'TTAS count=2' --workers 1,2 --rounds 7 --duration 5ms --seed ${\ record($directory)->{settings}{seed} } $/,
-		'and that ends in the command, with the seed');
+		qr/spinstress report --strategy postgres --strategy 'TTAS count=2' --workers 1,2 --rounds 7 --duration 5ms --seed ${\ record($directory)->{settings}{seed} } (?:To|The hammer) /,
+		'and that ends in the command, with the seed, and in how to go on');
 	unlike($result->{stderr}, qr/[\r\e]/, 'with no progress bar off a terminal');
 
 	my $json = record($directory);
@@ -130,13 +130,14 @@ END
 	is(saved('again/report.html'), saved("$directory/report.html"), 'and the same page');
 
 	my $html = saved("$directory/report.html");
-	like($html, qr/Conclusion.*class="grid".*Plots.*Tables.*Machine/s, 'the page has its sections in order');
+	like($html, qr/Verdicts.*<td class="\w+">.*Plots.*Tables.*Machine/s, 'the page has its sections in order');
 	unlike($html, qr/<script|<link|src=|href=["'][^#]|https?:/, 'and needs nothing else');
 	SKIP:
 	{
-		skip 'needs gnuplot', 1 unless find_program('gnuplot');
-		is(scalar(() = $html =~ /<strong>(?:Throughput|Speedup|Context)/g),
+		skip 'needs gnuplot', 2 unless find_program('gnuplot');
+		is(scalar(() = $html =~ m{<strong>(?:Throughput|Speedup|Context switches)</strong>.*\n<svg}g),
 			9, 'it has plots for each workload, whatever GNUTERM is');
+		like($html, qr{</h1>\n(?:<p\b.*\n){2}<figure>.*Speedup over postgres.*\n<svg}, 'and opens with one of the speedups');
 	}
 
 	fails(spinstress(@arguments), 1, 'earlier results', 'results are not overwritten');
@@ -155,7 +156,7 @@ my @here = ('-d', $server->conninfo);
 	is_deeply(record('modes')->{settings}{strategies}, [qw(rwlock ticket)], '--strategy takes a grid');
 	like(
 		$result->{stdout},
-		qr/^  modes +reads\/s.*\n2 workers\n  rwlock .*\n  ticket /m,
+		qr/^ +reads\/s.*\n2 workers\n  rwlock .*\n  ticket /m,
 		'the report has a table of readers and writers');
 	like($result->{stdout}, qr/^  # Add --dbname/m, 'and says that its command lacks the server');
 	SKIP:
@@ -229,6 +230,17 @@ my @here = ('-d', $server->conninfo);
 		flowed($result->{stdout}) =~ s/\\ //gr,
 		qr/To repeat: env .*PG_CONFIG=\S+pg_config spinstress report/,
 		'the command names a server that was chosen');
+}
+
+SKIP:
+{
+	skip 'needs script', 2 unless find_program('script');
+
+	local @ENV{qw(PERL COMMAND SERVER OUTPUT)} = ($^X, $COMMAND, $server->conninfo, "$SCRATCH/terminal");
+	my $progress = (capture([ qw(script -qec), '$PERL $COMMAND report -d "$SERVER" -o "$OUTPUT" --brief --workers 1 --rounds 3 --duration 1ms --strategy tas --strategy ttas </dev/null >/dev/null', '/dev/null' ]))[1];
+
+	like($progress, qr/\A(?:\r\e\[K\e\[\?7l\[[# ]{10}\] [^\r\n]+\e\[\?7h\r){18}\r\e\[K/, 'on a terminal, progress is one line that never wraps');
+	like($progress, qr/\e\[K\r\nSaved in/, 'and is gone at the end');
 }
 
 is(spinstress(qw(psql -XAtc), 'SELECT acquisitions FROM spinstress_run(20, 5)')->{stdout}, "100\n", 'psql');

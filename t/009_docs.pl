@@ -66,7 +66,7 @@ BEGIN
              FROM pg_proc p JOIN (VALUES
                  ('spinstress_trials', $$coalesce($1, '{1,2}'), $2, $3, least($4, '5ms'), least($5, 1), $6$$),
                  ('spinstress_settle', $$coalesce($1, '{1,2}'), $2, $3, '1ms', '5ms', $6, $7, $8$$),
-                 ('_spinstress_suite', $$$1, '{1}', $3, $4[:1], '1ms', $6$$)) v(name, call) ON proname = name
+                 ('_spinstress_suite', $$$1, '{1}', $3, coalesce($4[:1], '{""}'), '1ms', $6$$)) v(name, call) ON proname = name
     LOOP
         EXECUTE format('ALTER FUNCTION actual.%I RENAME TO %I', f.proname, 'full_' || f.proname);
         EXECUTE format('CREATE FUNCTION actual.%I(%s) RETURNS SETOF actual.spinstress_trial LANGUAGE sql AS %L',

@@ -43,7 +43,7 @@ for my $signal (qw(INT TERM KILL))
 		next;
 	}
 
-	my @rounds = $result->{stdout} =~ /^  tt?as +(\d+) .*[a-z]$/mg;
+	my @rounds = $result->{stdout} =~ /^  tt?as +(\d+) +[\d.]+[nu]s /mg;
 	is($result->{status}, 130, "SIG$signal");
 	ok(@rounds == 2 && $rounds[0] == $rounds[1] && saved_runs($signal) - 2 * $rounds[0] <= 2,
 		'gives a report of the finished rounds');

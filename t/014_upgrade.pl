@@ -60,6 +60,21 @@ sub connect_to
 	return $session;
 }
 
+# Between "make install" and the update, a call works or names the update, and what was stored is there.
+sub works_or_asks
+{
+	my ($session, $kept, $version) = @_;
+
+	for my $name (@{ $kept->{names} })
+	{
+		my $answer = $session->submit("SELECT * FROM spinstress_$kept->{calls}{$name}")->answer;
+		like("$answer->{sqlstate} $answer->{messages}", qr/^00000|^55000 .*ALTER EXTENSION spinstress UPDATE/, "$version before the update: $name");
+	}
+	like($session->submit('SELECT spinstress_report()')->answer->{messages}, qr/ALTER EXTENSION spinstress UPDATE/, 'the standard suite asks at once')
+	  if $version ne '1.0';
+	return;
+}
+
 sub still_works
 {
 	my ($session, $kept, $when) = @_;
@@ -111,11 +126,12 @@ sub store
 	my ($calls, $grants) = @{ $VERSIONS{$version} };
 	my @names = ('run', grep { $_ ne 'run' } sort keys %$calls);
 
-	# Before 1.3, a throughput under pgbench was the median run's, so there only the verdict has to stay.
-	my @verdicts =
-	  (q{(SELECT * FROM verdicts WHERE workload !~ '^pgbench')}, '(SELECT workload, label, verdict FROM verdicts)');
-	my $query = join ';', map { "SELECT t FROM $_ t ORDER BY t::text" } qw(runs whole), @verdicts,
-	  map { "kept_$_" } @names;
+	# Before 1.3, a throughput under pgbench was the median run's, so there only the verdict has to stay.  A rate may differ in its last digit.
+	my @verdicts = (
+		q{(SELECT to_jsonb(v) - '{spins_per_op,sleeps_per_op,switches_per_s}'::text[],
+		         ARRAY[spins_per_op, sleeps_per_op, switches_per_s]::float4[] FROM verdicts v WHERE workload !~ '^pgbench')},
+		'(SELECT workload, label, verdict FROM verdicts)');
+	my $query = join ';', map { "SELECT t FROM $_ t ORDER BY t::text" } qw(runs whole), @verdicts, map { "kept_$_" } @names;
 
 	$session->query(<<"END");
 CREATE EXTENSION spinstress VERSION '$version';
@@ -127,9 +143,15 @@ CREATE VIEW suite AS SELECT spinstress_report();
 GRANT SELECT ON runs, verdicts TO tester;
 GRANT EXECUTE ON FUNCTION $grants TO tester
 END
-	$session->query(
-		"CREATE TABLE kept_$_ AS SELECT * FROM spinstress_$calls->{$_}; CREATE VIEW live_$_ AS SELECT * FROM spinstress_$calls->{$_}"
-	) for @names;
+
+	# Those that ask for the update can store nothing now.
+	for my $name (@names)
+	{
+		my $call = "AS SELECT * FROM spinstress_$calls->{$name}";
+
+		$session->query("CREATE TABLE kept_$name $call WITH NO DATA; CREATE VIEW live_$name $call");
+		$session->submit("INSERT INTO kept_$name TABLE live_$name")->answer;
+	}
 
 	is( $session->query(
 			q{SELECT string_agg(DISTINCT substr(proname, 12), ' ' ORDER BY substr(proname, 12)) FROM pg_proc WHERE proname LIKE 'spinstress%'}
@@ -164,7 +186,7 @@ for my $version (sort keys %VERSIONS)
 	is( $old->query(q{SELECT workers, verdict FROM verdicts WHERE label = 'backoff'}),
 		$version eq '1.2' ? "2|faster\n2|faster" : "1|inconclusive\n2|faster",
 		"the runs that $version saved have their verdicts");
-	still_works($old, $kept, "$version before the update");
+	works_or_asks($old, $kept, $version);
 	fails(
 		spinstress(qw(report -d), $server->conninfo($version)),
 		1,

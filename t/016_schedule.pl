@@ -93,7 +93,7 @@ END
 my ($enough, $quarter) = split /\|/, $server->query(<<'END');
 CREATE FUNCTION attempt(time_limit interval, seed int, OUT open text[], OUT said interval) LANGUAGE sql AS $$
     SELECT ARRAY(SELECT (workload, workers, label)::text FROM spinstress_summary(runs) WHERE verdict = 'inconclusive'),
-           substring(spinstress_brief(runs) FROM 'About (\d+ \w+) in all')::interval
+           substring(spinstress_brief(runs) FROM 'time limit of (\d+\w+)')::interval
     FROM (SELECT array_agg(t) AS runs
           FROM probe_schedule(false, '{1,2,4}', '{a 100 1, b 100 1, c 101 1, d 103 1, e 104 1, f 150 1}', time_limit, seed, 0.015, workloads => 2) t) r
 $$;
@@ -111,11 +111,11 @@ sub under_pgbench
 	return split /\|/, $server->query(<<"END");
 SELECT round(avg((verdict IN ($verdicts))::int), 3), round(avg(seconds)), round(max(seconds))
 FROM generate_series(1, $experiments) seed, LATERAL (
-    SELECT array_agg(ARRAY[costs[1], 1, costs[2], 1]) AS runs, extract(epoch FROM max(clock)) AS seconds
-    FROM (SELECT array_agg(ns_per_op ORDER BY candidate) AS costs, max(clock) AS clock
-          FROM probe_schedule(false, '{2}', '{a 1 1, b $cost 1}', '$limit', seed, 0.04, 0, may_overrun => $may_overrun, first_is_sliced => true) t
-          GROUP BY round) rounds) experiment,
-    _spinstress_judge_totals(runs, 0, 0.05)
+    SELECT array_agg(t) AS runs, extract(epoch FROM max(clock)) AS seconds
+    FROM (SELECT 'pgbench' AS strategy, workers, round, candidate, ns_per_op, clock
+          FROM probe_schedule(false, '{2}', '{a 1 1, b $cost 1}', '$limit', seed, 0.04, 0, may_overrun => $may_overrun, first_is_sliced => true)) t) experiment,
+    spinstress_summary(runs, margin => 0)
+WHERE candidate = 2
 END
 }
 
@@ -139,7 +139,7 @@ sub recommended
 
 	return { map { split /\|/ } split /\n/, $server->query(<<"END") };
 SET client_min_messages = warning;
-SELECT split_part(label, ' ', 1), count(*)
+SELECT split_part(strategy, ' ', 1), count(DISTINCT seed)
 FROM generate_series(1, 20) seed,
      _spinstress_finalists(ARRAY(SELECT json_populate_record(NULL::spinstress_trial, to_json(t))
                                  FROM probe_schedule(true, '$counts', '{$strategies}', '30s', seed, 0.01) t))
@@ -162,7 +162,7 @@ CREATE TABLE finals AS SELECT * FROM probe_schedule(true, '{1,2,4}', '{postgres 
 CREATE TEMP VIEW rounds AS SELECT workers, candidate, count(*) AS n FROM finals
 WHERE clock <= (SELECT min(clock) FROM finals WHERE (workers, candidate, round) = (4, 2, 60)) GROUP BY 1, 2;
 SELECT max(n) FILTER (WHERE candidate = 2) = 60, max(n) FILTER (WHERE workers < 4) < 40, max(n) FILTER (WHERE candidate > 2) < 40 FROM rounds;
-SELECT split_part(label, ' ', 1) FROM _spinstress_finalists(ARRAY(SELECT json_populate_record(NULL::spinstress_trial, to_json(t)) FROM finals t)) WHERE recommended
+SELECT DISTINCT split_part(strategy, ' ', 1) FROM _spinstress_finalists(ARRAY(SELECT json_populate_record(NULL::spinstress_trial, to_json(t)) FROM finals t)) WHERE recommended
 END
 
 is($server->query(<<'END'), '5|1|t', 'a thousand candidates keep the limit, and the finalists get fresh rounds');

@@ -78,9 +78,6 @@ my %forms = (
 	'2.0 for 2' => rewritten(',', sub { s/^(\d+)\z/$1.0/ for @{ $_[0] } }),
 	'tabs' => rewritten("\t"),
 	'a BOM' => "\xef\xbb\xbf$clean",
-	'UTF-16' => encode('UTF-16LE', "\x{feff}" . rewritten("\t") =~ s/\n/\r\n/gr),
-	'UTF-16 without a BOM' => encode('UTF-16BE', $clean),
-	'UTF-32' => encode('UTF-32', $clean),
 	'CR alone' => $clean =~ tr/\n/\r/r,
 	'blank rows' => $clean =~ s/\n/\n\n,,,\n/gr,
 	'a title' => "My runs, second try\n\nsep=,\n$clean",
@@ -88,12 +85,10 @@ my %forms = (
 is_deeply(runs_in($forms{$_}), $expected, $_) for sort keys %forms;
 
 # However late the first letter beyond ASCII comes, and whatever comes before it.
-for my $encoding (qw(UTF-8 cp1252 UTF-16 UTF-16LE UTF-16BE))
-{
-	my $text =
-	  "strategy,workers,ns_per_op,label\ntas,1,5,\e[1m\0\n" . "tas,1,5,a\n" x 2000 . "tas,1,5,\x{20ac}\x{e9}\n";
-	is(runs_in(encode($encoding, $text))->[-1]{label}, "\xe2\x82\xac\xc3\xa9", "a label in $encoding");
-}
+my $late = "strategy,workers,ns_per_op,label\ntas,1,5,\e[1m\0\n" . "tas,1,5,a\n" x 2000 . "tas,1,5,\x{20ac}\x{e9}\n";
+is(runs_in(encode('UTF-8', $late))->[-1]{label}, "\xe2\x82\xac\xc3\xa9", 'a label in UTF-8');
+like(runs_in(encode('cp1252', $late)), qr/^given\.csv, line 2003: this is not UTF-8\. Save it as/, q{Windows' encoding is refused, with the line});
+like(runs_in(encode($_, $clean)), qr/not UTF-8\. Save it as|as UTF-16 does\. Save it as/, "and so is $_") for qw(UTF-16 UTF-16LE UTF-16BE UTF-32);
 
 my %damaged = (
 	'line 4, column ns_per_op: found "#DIV/0!"' => with_cell(ns_per_op => '#DIV/0!'),
@@ -206,7 +201,7 @@ for my $module (qw(xs pp))
 	is(typed({ %{ record('from 1.2.json') }, %redone }), typed({ %$stored, %redone }), q{1.2's file is kept whole});
 	like(
 		saved("from $_/brief.txt"),
-		qr{^ +\d clients +passes/s +fair}m,
+		qr{^ +speedup .* passes/s longest wait fairness$}m,
 		"$_: the brief has what is known of the passes") for qw(1.2.json 1.2.csv);
 }
 is( typed([ @{ record('alone') }{qw(settings complete)} ]),
@@ -293,7 +288,7 @@ sub variant
 		q{each side's throughput and longest wait});
 	like(
 		flowed(saved('sides/brief.txt')),
-		qr{Price of backoff: writers get 250k/s, not 1\.00M/s .* writers wait up to 50\.0ms, not 30\.0us},
+		qr{Price of backoff: writers get 250k/s, not 1\.00M/s .*; writers wait up to 50\.0ms, not 30\.0us},
 		'the brief names the side that pays');
 	like(flowed($text), qr/^Keep the .* but its writers lose/, 'and a search does not recommend that');
 }
@@ -314,7 +309,7 @@ file_with(encode_json($other), 'other.json');
 	is_deeply([ $text =~ /^  postgres +(\d+) .*baseline$/mg ], [ 8, 8, 8, 8 ], 'and their costs are not pooled');
 	like(
 		saved('both/report.html'),
-		qr{All machines(?:(?!</svg>).)*>bare, 2 workers<(?:(?!</svg>).)*>backoff<}s,
+		qr{</span> here</span> .*</span> there</span>(?:(?!</svg>).)*>2 workers<}s,
 		'in one plot too') if find_program('gnuplot');
 	is(report('both again', 'both')->{stdout}, $text, 'and stay apart when saved and read again');
 	like(
@@ -339,7 +334,7 @@ file_with(encode_json($other), 'other.json');
 
 	like(
 		$brief,
-		qr{^ +1 worker +1/CPU\n(?:  Graviton\d +\d.*\n){6}}m,
+		qr{^(?:  backoff, Graviton\d, (?:1/CPU|1 worker) .*\n){12}}m,
 		'machines are compared at equal workers for each CPU');
 	is_deeply([ flowed($brief) =~ /(Graviton\d): \Q$description\E cpus\d/g ], \@names, 'and each is described whole');
 }
@@ -361,7 +356,7 @@ file_with(encode_json($other), 'other.json');
 	unlike(saved('hostile/report.html'), qr/<b>|&"/, 'nor the browser');
 	unlike(saved('hostile/results.csv'), qr/(?:^|,)"?=/m, 'nor a spreadsheet');
 	ok(!-e "$SCRATCH/pwned", 'nor a shell or gnuplot');
-	cmp_ok(saved('hostile/brief.txt') =~ tr/\n//, '<=', 30, 'and the brief stays brief');
+	cmp_ok(saved('hostile/brief.txt') =~ tr/\n//, '<=', 60, 'and the brief stays brief');
 	like(runs_in(saved('hostile/results.csv'))->[0]{label},
 		qr/^=1\+1 /, 'the guard against formulas is taken off again');
 }

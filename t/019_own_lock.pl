@@ -28,7 +28,7 @@ is_deeply(
 	[ ('mine 0') x 2, ('postgres 0') x 2 ],
 	q{as a working lock, against the server's});
 like($result->{stdout}, qr/--lock mine\.c/, 'and the brief says how to repeat that');
-like(saved('mine/report.txt'), qr/^- mine: the lock in mine\.c/m, 'and the report what it is');
+like(saved('mine/report.txt'), qr/^mine: the lock in mine\.c/m, 'and the report what it is');
 
 fails(
 	with_lock(stored => read_file('t/data/results-1.1/mine.c')),

@@ -5,9 +5,9 @@ use warnings;
 
 use File::Basename qw(dirname);
 use File::Path qw(make_path);
+use JSON::PP qw(encode_json);
 use Test::More;
 
-use Spinstress::Results::Differences;
 use Spinstress::Server::Installation;
 use Spinstress::Server::MachineCode;
 use Spinstress::System qw(read_file write_file find_program run);
@@ -167,14 +167,14 @@ my @short = qw(--workers 1 --duration 10ms --workload hold=1us);
 	is($result->{status}, 0, 'builds') or diag $result->{stderr};
 	like(
 		$brief,
-		qr/^=patched is slower than zebra in the one case.*, with s_lock;/,
+		qr/^=patched is slower than zebra in the one case.*, with s_lock /,
 		'the verdict is on the second, whatever their names');
 	like(
 		$brief,
 		qr/To repeat: (?:env .*)?spinstress builds .*--label zebra --label =patched .*--set work_mem=7MB/,
 		'the command repeats it');
 	like($result->{stdout}, qr/^\+\s*pg_usleep\(100\);$/m, 'the report has the diff of spin.h');
-	like(flowed($result->{stdout}), qr/tas: zebra has .*; =patched has none\./, 'and the facts that differ');
+	like(flowed($result->{stdout}), qr/From zebra to =patched .* tas \S.* tas_spin /, 'and the facts that differ');
 	like(
 		$brief,
 		$code_differs
@@ -193,15 +193,18 @@ my @short = qw(--workers 1 --duration 10ms --workload hold=1us);
 	ok(!-e "$SCRATCH/pwned" && !-e 'pwned' && !glob('build/*/pwned'), 'and no path has reached a shell');
 
 	# Each caution, from a record that is changed to call for it.
+	my $reporter = TestServer->new;
 	my $cautions = sub {
 		my ($change) = @_;
 		my $copy = record('patched');
 
 		$_->{code} = { s_lock => ['ret'] } for my @sides = @{ $copy->{comparison}{sides} };
+		$_->{cflags} = '-O2' for values %{ $copy->{builds} };
 		$_->{assertions} = 'off' for values %{ $copy->{builds} };
 		@{ $sides[1] }{qw(binary changed_functions)} = ('another', []);
 		$change->($sides[1], $copy->{builds}{'=patched'}, $sides[0]);
-		return "@{ { Spinstress::Results::Differences::describe($copy) }->{cautions} }";
+		write_file("$SCRATCH/changed.json", encode_json($copy));
+		return join ' ', flowed(spinstress(qw(report --brief --force -o changed --from changed.json -d), $reporter->conninfo)->{stdout}) =~ /CAUTION: ([^:]*?(?:differ|identical).*?\.) /g;
 	};
 	like(
 		$cautions->(sub { }),
@@ -211,8 +214,8 @@ my @short = qw(--workers 1 --duration 10ms --workload hold=1us);
 		$cautions->(sub { $_[0]{binary} = $_[2]{binary} }),
 		qr/identical, although spin\.h is not/,
 		'if the binaries are identical');
-	like($cautions->(sub { $_[1]{assertions} = 'on' }), qr/Only =patched has assertions/, 'if assertions differ');
-	like($cautions->(sub { $_[1]{cflags} .= ' -Og' }), qr/and =patched with -Og/, 'or optimisation');
+	like($cautions->(sub { $_[1]{assertions} = 'on' }), qr/differ in assertions/, 'if assertions differ');
+	like($cautions->(sub { $_[1]{cflags} .= ' -Og' }), qr/differ in optimisation/, 'or optimisation');
 	is($cautions->(sub { $_[0]{changed_functions} = ['s_lock'] }), '', 'and none otherwise');
 	is($cautions->(sub { delete $_[0]{changed_functions}; $_[0]{code}{s_lock} = ['nop'] }),
 		'', 'also in a record of 1.1');
@@ -221,10 +224,10 @@ my @short = qw(--workers 1 --duration 10ms --workload hold=1us);
 {
 	my $result = spinstress(@builds, @short, qw(--rounds 2 --pgbench --builtin spinlock --strategy lwlock -o pgbench));
 
-	like($result->{stdout}, qr/^hold=1us: lwlock, /m, '--strategy chooses the lock') or diag $result->{stderr};
+	like($result->{stdout}, qr/^hold=1us, with lwlock /m, '--strategy chooses the lock') or diag $result->{stderr};
 	is( join(' ', map { $_->{strategy} } @{ record('pgbench')->{runs} }),
 		join(' ', (qw(lwlock lwlock pgbench pgbench)) x 2),
-		'pgbench ends each pass, so that the work it leaves cannot disturb the hammer');
+		'pgbench ends each lap, so that the work it leaves cannot disturb the hammer');
 }
 
 fails(

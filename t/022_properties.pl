@@ -77,12 +77,12 @@ sub attempt
 
 sub layout_faults
 {
-	my ($text, $is_brief, $encoding) = @_;
+	my ($text, $most_lines) = @_;
 	my @lines = split /\n/, $text;
 
 	# A byte is no column, but no character of these encodings has a second byte in ASCII.
 	return (
-		$is_brief && @lines > 30 ? 'the brief has ' . @lines . ' lines' : (),
+		$most_lines && @lines > $most_lines ? 'the brief has ' . @lines . ' lines' : (),
 		map { "the line \"$_\"" }
 		  grep { tr/\0-\x7f// > 72 || /[\0-\x1f]|\(null\)|\b-?(?:nan|inf)(?:inity)?(?:x|ns|s|%|G)?\b/i } @lines);
 }
@@ -91,12 +91,9 @@ my %CALLS = (
 	spinstress_summary => 'count(*) FROM spinstress_summary(:rows, :baseline, :margin, :alpha)',
 	spinstress_brief => 'spinstress_brief(:rows)',
 	spinstress_report => 'spinstress_report(:rows)',
-	_spinstress_recommendation => '_spinstress_recommendation(:rows)',
-	_spinstress_checked => 'cardinality(_spinstress_checked(:trials))',
-	_spinstress_judge_cells => 'count(*) FROM _spinstress_judge_cells(:trials, :baseline, :margin, :alpha, true)',
 	_spinstress_summary => 'count(*) FROM _spinstress_summary(:trials, :baseline, :margin, :alpha)',
 	_spinstress_finalists => 'count(*) FROM _spinstress_finalists(:trials)',
-	_spinstress_render => 'brief FROM _spinstress_render(:trials, :about)',
+	_spinstress_render => 'report FROM _spinstress_render(:trials, :about)',
 	spinstress_verdict =>
 	  'spinstress_verdict(ARRAY(SELECT ns_per_op FROM typed), ARRAY(SELECT wait_max_ns FROM typed), :margin, :alpha)');
 
@@ -105,16 +102,23 @@ SELECT string_agg(proname, ' ' ORDER BY proname) FROM pg_proc
 WHERE proname ~ 'spinstress' AND (proargtypes[0] IN ('anyarray'::regtype, 'spinstress_trial[]'::regtype) OR proname = 'spinstress_verdict')
 END
 
+# The keys of a record, by how deep they lie.
+my @KEYS = (
+	[qw(repeat sources machines machine_names places versions own_locks differences comparison server_settings spinlock_waits waits passes reported_runs complete)],
+	[qw(m1 lock1 lock2 name value label first other inspected same_binary code_known facts headers diffs functions listings outweighing telling
+		  sides workers cpus share margin per_second sites candidate mode buckets acquisitions failed passes idle_clients spinlock_waits)],
+	[qw(usable_cpus name first other text function share label wait_events spin_share spin_site untraced workers 10)],
+	[qw(workers samples lock_share events)],
+	[qw(type event share)]);
+
 sub odd_json
 {
 	my ($depth, @letters) = @_;
-	return pick(undef, \1, -1, 1e300, odd_text(@letters)) if $depth == 0 || chance(0.2);
-	return chance(0.2)
-	  ? [ map { odd_json($depth - 1, @letters) } 1 .. 2 ]
-	  : {
-		map { ($_ => odd_json($depth - 1, @letters)) }
-		grep { chance(0.3) } qw(m1 lock1 lock2 name facts place worker usable_cpus section text)
-	  };
+	return pick(undef, \1, -1, 0, 0.5, 2, 1e300, odd_text(@letters)) if $depth == @KEYS || $depth && chance(0.25 * $depth);
+	return [ odd_text(@letters) ] if $depth > 1 && chance(0.3);
+
+	my %object = map { ($_ => odd_json($depth + 1, @letters)) } grep { chance($depth ? 0.6 : 0.3) } @{ $KEYS[$depth] };
+	return $depth && chance(0.6) ? [ \%object ] : \%object;
 }
 
 my %answered;
@@ -126,15 +130,13 @@ holds(
 		my ($session, undef, undef, @letters) = ($sessions[$place], @{ $ENCODINGS[$place] });
 		my ($trials, $columns) = wild_trials(@letters);
 		my $text = literal(to_json($trials));
-		my %about = map { ($_ => odd_json(3, @letters)) }
-		  grep { chance(0.1) } qw(command cautions remarks waits items machines phrases cells);
 		my %values = (
 			rows => 'ARRAY(SELECT t FROM ' . pick(qw(given given typed)) . ' t)',
 			trials => 'ARRAY(SELECT t::spinstress_trial FROM typed t)',
 			baseline => literal(chance(0.2) ? pick(@$trials, {})->{strategy} : undef),
 			margin => pick(0.02, 0.02, 0, 1e300),
 			alpha => pick(0.05, 0.05, 1e-300, 0.999),
-			about => literal(to_json({ %about, tuning => pick(\0, \1), hardly_waits => pick(\0, \0, \1) })));
+			about => literal(to_json({ %{ odd_json(0, @letters) }, tuning => pick(\0, \1) })));
 		my @faults;
 
 		$session->query(<<"END");
@@ -149,13 +151,13 @@ END
 
 			$answered{ defined $result ? $function : 'error' }++;
 			push @faults, @fault, defined $result
-			  && $function =~ /brief|report|render/ ? layout_faults($result, $function !~ /report/) : ();
+			  && $function =~ /brief|report|render/ ? layout_faults($result, $function =~ /brief/ && 100) : ();
 		}
 		return @faults;
 	});
 cmp_ok($answered{spinstress_report} // 0, '>=', int($CASES / 4), 'many of them give a report');
 
-# What a headline says, as a test of the table's cells: those of the lock that it names, or else all.
+# What a headline says, as a test of the report's cells: those of the lock that it names, or else all.
 # A test gets the cells, and what the pattern has captured.
 my $NAME = qr/lock\d+(?: #\d+)?/;
 my $SHARE = qr/(the one case|both cases|all \d+ cases|\d+ of \d+ cases)/;
@@ -194,8 +196,8 @@ my @CLAIMS = (
 	[ qr/down to ([\d.]+)x/, sub { is_extreme('slower', @_) } ],
 	[ qr/as low as about ([\d.]+)x/, sub { is_extreme('inconclusive', @_) } ],
 	[ qr/but slower in (\d+)/, sub { having('slower', $_[0]) == $_[1] } ],
-	[ qr/(\d+) cases? (?:is|are) still open/, sub { having('inconclusive', $_[0]) == $_[1] } ],
-	[ qr/(\d+) ha(?:s|ve) no verdict/, sub { having('none', $_[0]) == $_[1] } ],
+	[ qr/(\d+) verdicts? (?:is|are) still open/, sub { having('inconclusive', $_[0]) == $_[1] } ],
+	[ qr/(\d+) cases? ha(?:s|ve) no verdict/, sub { having('none', $_[0]) == $_[1] } ],
 	[ qr/^$NAME is faster/, sub { !having('slower', $_[0]) } ],
 	[ qr/and slower in none\./, sub { !having('slower|inconclusive|pipeline|none', $_[0]) } ],
 	[
@@ -214,7 +216,7 @@ my @CLAIMS = (
 			$_[1] > 1 && $_[1] == min map { $_->{speedup} } @{ $_[0] };
 		}
 	],
-	[ qr/^There is no verdict/, sub { !@{ $_[0] } } ],
+	[ qr/^There is no verdict/, sub { having('none', $_[0]) == @{ $_[0] } } ],
 	[
 		qr/^Use /,
 		sub {
@@ -222,32 +224,34 @@ my @CLAIMS = (
 		}
 	]);
 
-# The cells of a brief's table.  A lock is named at the head of their line or column, or else below.
+my %VERDICTS = ('within 2%' => 'equivalent', open => 'inconclusive', 'few cycles' => 'pipeline');
+
+# The cells in the rows of a page's tables that have a verdict column, less the baseline's.
 sub cells_of
 {
-	my ($items, $prose) = @_;
-	my ($table) = grep { $_->{kind} eq 'table' } @$items or return;
-	my ($header, @lines) = map { $_->{cells} } @{ $table->{lines} };
-	my ($only) = $prose =~ /Speedup of ($NAME)/;
+	my ($page) = @_;
 	my @cells;
 
-	for my $line (@lines)
+	for my $row ($page =~ m{<tr>(<td>.*?)</tr>}gs)
 	{
-		for my $i (grep { $line->[$_]{text} ne '' } 1 .. $#$line)
-		{
-			my ($speedup, $low) = $line->[$i]{text} =~ /^([\d.]+)(?: \(([\d.]+)-)?/;
-			my ($name) = "$line->[0]{text} $header->[$i]{text}" =~ /($NAME)/;
+		my @entries = $row =~ m{<td>(.*?)</td>}g;
+		my ($place) = grep { $entries[$_] =~ /^(?:faster|slower|within 2%|open|few cycles|none)!?\z/ } 1 .. $#entries or next;
+		my ($speedup) = grep { /^[\d.]+\z/ } @entries[ $place - 1, $place - 2 ];
 
-			push @cells,
-			  { name => $name // $only, verdict => $line->[$i]{verdict} // 'none', speedup => $speedup, low => $low };
-		}
+		push @cells,
+		  {
+			name => ($entries[0] =~ /($NAME)/)[0],
+			verdict => $VERDICTS{ $entries[$place] } // $entries[$place],
+			speedup => $speedup,
+			low => ($entries[ $place - 1 ] =~ /^([\d.]+)-/)[0] // $speedup
+		  };
 	}
 	return @cells;
 }
 
 my %claimed;
 holds(
-	'a headline is one sentence, its table has all that it counts, and a lock that lost updates is not in it',
+	'a headline is one sentence that agrees with the tables, and a lock that lost updates is not in it',
 	2 * $CASES,
 	sub {
 		my $trials = plausible_trials();
@@ -255,15 +259,15 @@ holds(
 		my ($answer, @faults) = attempt(
 			$sessions[0],
 			sprintf
-			  q{SELECT json_build_array(brief, page->0->'items') FROM _spinstress_render(ARRAY(SELECT t FROM json_populate_recordset(NULL::spinstress_trial, %s) t), '{"tuning": %s}')},
+			  q{SELECT json_build_array(brief, page) FROM _spinstress_render(ARRAY(SELECT t FROM json_populate_recordset(NULL::spinstress_trial, %s) t), '{"tuning": %s}')},
 			literal(to_json($trials)),
 			pick(qw(false false true)));
 		return @$trials ? "an error @faults" : () unless defined $answer;
 
-		my ($brief, $items) = @{ from_json($answer) };
-		my $headline = $items->[0]{text};
+		my ($brief, $page) = @{ from_json($answer) };
+		my $headline = $brief =~ s/\n\n.*//sr =~ tr/\n/ /r;
 		my ($subject) = $headline =~ /^(?:Use |Keep .*?: )?($NAME)/;
-		my @all = cells_of($items, join ' ', map { $_->{text} // () } @$items);
+		my @all = cells_of($page =~ s{.*<h2>Tables</h2>}{}sr);
 		my @cells = grep { !$subject || $_->{name} eq $subject } @all;
 
 		for my $claim (grep { $headline =~ $_->[0] } @CLAIMS)
@@ -272,8 +276,10 @@ holds(
 			push @faults, "$claim->[0] in\n$brief" unless $claim->[1]->(\@cells, $headline =~ $claim->[0]);
 		}
 		push @faults, "more than a sentence in\n$brief" if $headline =~ /\. /;
-		push @faults, "a broken lock in\n$brief" if any { $broken{s/ #.*//r} } $subject // (), map { $_->{name} } @all;
-		return @faults, layout_faults($brief, 1);
+		push @faults, "a broken lock in\n$brief" if any { $broken{s/ #.*//r} } $subject // (), map { $_->{name} } having('(?!none).*', \@all);
+		my ($best) = $headline =~ /by (?:up to )?([\d.]+)x/;
+		push @faults, "its gain is not in the table of\n$brief" if $best && !any { $_->{speedup} && $_->{speedup} == $best } cells_of($page =~ s{<h2>.*}{}sr);
+		return @faults, layout_faults($brief, 40);
 	});
 is(join("\n", grep { !$claimed{$_} } map { $_->[0] } @CLAIMS), '', 'each kind of claim was made') if $CASES >= 100;
 

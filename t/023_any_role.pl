@@ -47,22 +47,13 @@ my %SPARSE = (
 		"$paired, 'tas' AS strategy, 2 AS workers, ARRAY(SELECT j || ': x' FROM generate_series(1, 20000) j) AS warnings"
 	));
 
-# A new library serves the old SQL until the update.
-for my $database (qw(old postgres))
 {
-	like(
-		connect_to($database, 'mallory')->query(
-			'SELECT _spinstress_recommendation(' . trials(2, "$paired, 'postgres' AS strategy, 2 AS workers") . ')'),
-		qr/^Keep the server's settings/,
-		"$database: a candidate with the baseline's label");
+	my $session = connect_to(postgres => 'mallory');
 
-	my $session = connect_to($database, 'mallory');
 	for my $name (sort keys %SPARSE)
 	{
-		cmp_ok($session->query("SELECT length(spinstress_report($SPARSE{$name}))"),
-			'<', 2e6, "$database: many $name give a short report");
-		cmp_ok((read_file("/proc/$session->{pid}/status") =~ /^VmHWM:\s*(\d+)/m)[0] / 1024, '<', 150,
-			'in under 150 MB');
+		cmp_ok($session->query("SELECT length(spinstress_report($SPARSE{$name}))"), '<', 2e6, "many $name give a short report");
+		cmp_ok((read_file("/proc/$session->{pid}/status") =~ /^VmHWM:\s*(\d+)/m)[0] / 1024, '<', 150, 'in under 150 MB');
 	}
 }
 

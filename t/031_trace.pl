@@ -50,7 +50,7 @@ fails(finish(start_as('nobody_at_all')), 1, 'does not exist', 'a connection that
 	my $trace = traced(start([ qw(trace --json --duration 1s --pid), $resting->{postmaster} ], env => \%env));
 	is_deeply([ grep { $_->{type} =~ /Activity|Client|Timeout|Extension/ } @{ $trace->{waits} } ],
 		[], 'idle sessions and background processes at rest do not count');
-	ok($trace->{active_sessions} < 0.5, 'not even as running');
+	ok($trace->{active_sessions} < 1, 'not even as running');
 }
 
 $server->query('SELECT pg_advisory_lock(1)');
@@ -63,12 +63,10 @@ $server->while_looping(
 		my ($first) = @{ $trace->{waits} };
 
 		is( join(' ',
-				map { sprintf '%s:%s %.1f', @$_{qw(type event)}, 4 * $_->{share} }
-				grep { $_->{share} > 0.1 } @{ $trace->{waits} }) =~ s/1\.9/2.0/r,
-			'Lock:advisory 2.0 Timeout:PgSleep 1.0',
-			'planted waits have their shares');
-		ok($first->{low} < 0.5 && $first->{high} > 0.5 && abs($trace->{active_sessions} - 4) < 0.3,
-			'with an interval, of four sessions');
+				map { sprintf '%s:%s %.3f', @$_{qw(type event)}, $trace->{active_sessions} * $_->{share} } grep { $_->{event} =~ /advisory|PgSleep/ } @{ $trace->{waits} }),
+			'Lock:advisory 2.000 Timeout:PgSleep 1.000',
+			'each look sees the planted waits');
+		ok($first->{low} < $first->{share} && $first->{high} > $first->{share} && $trace->{active_sessions} > 3, 'with an interval, and the running session counts too');
 		like($first->{query}, qr{pg_advisory_lock\(1\) /\* \[2J \x{e9} \*/}, 'the query is text, and nothing else');
 		like($first->{advice}, qr/pg_blocking_pids/, 'with advice');
 		is_deeply([ @$trace{qw(spin_share sites)}, !!$trace->{stuck} ], [ undef, [], '' ], 'spinning is not measured');

@@ -7,7 +7,6 @@ use List::Util qw(max min sum0 uniq);
 use Test::More;
 
 use SimulatedLooks;
-use Spinstress::Results::Contention;
 use Spinstress::System qw(read_file);
 use Spinstress::Trace::Advice;
 use Spinstress::Trace::Headline;
@@ -87,12 +86,10 @@ is_deeply([ grep { /max_wal_senders|tables unlogged/ } @texts ],
 
 for my $name (qw(IPC:ProcArrayGroupUpdate IPC:ProcarrayGroupUpdate IPC:XactGroupUpdate Timeout:VacuumTruncate))
 {
-	my (%wait, %about);
-	@wait{qw(type event share)} = (split(/:/, $name), 0.5);
+	my %wait;
+	@wait{qw(type event)} = split /:/, $name;
 
-	my $side = { label => 'A', wait_events => [ { workers => 4, samples => 1000, events => [ \%wait ] } ] };
-	Spinstress::Results::Contention::describe(\%about, { comparison => { sides => [$side] } });
-	is_deeply($about{waits}, ["Waits of A (4 clients): 50% $name."], "builds does not say that $name is hardly a lock");
+	ok(Spinstress::Trace::WaitEvents::is_lock(\%wait), "$name counts as a wait for a lock");
 	like(headline($name, 0.5, 0.01, 0), qr/^The greatest wait is for $name/, 'and a trace blames it');
 }
 

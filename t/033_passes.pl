@@ -49,9 +49,9 @@ sub has_rate
 	ok($row->{latency_ns} >= 10e6 && $row->{latency_p99_ns} >= 0.98 * 10e6, 'the latency has the sleep in the client');
 	ok($row->{cpu_ns} > 1000 && $row->{cpu_ns} < 5e6, 'and the CPU time has not') or diag explain $row;
 	like(
-		saved('listen/brief.txt'),
-		qr{8 clients +passes/s +failed +latency +p99 +CPU/pass.*\n +postgres +[\d.]+ +0% +[\d.]+ms +[\d.]+ms +[\d.]+[um]s },
-		'the brief has them');
+		saved('listen/report.txt'),
+		qr{passes/s +p99.*^ +failed +passes/s +latency +p99 +CPU/pass\n8 clients.*\n +postgres +0% +[\d.]+ +[\d.]+ms +[\d.]+ms +[\d.]+[um]s$}ms,
+		'the brief and the report have them');
 }
 
 {
@@ -139,7 +139,7 @@ END
 	cmp_ok($serializable->{ops_per_s}, '<=', 1.1 * 500, 'which are not in its throughput');
 	like(
 		saved('failing/brief.txt'),
-		qr/\?!.*failed transactions.*^ +A +\S+ +0% .*^ +B +\S+ +[5-9]\d% /ms,
+		qr/^ +A .* baseline +0% .*^ +B .* open! +[5-9]\d% .*failed transactions/ms,
 		'the brief has them for each side');
 }
 
@@ -180,7 +180,7 @@ END
 	my ($row) = measured(idle => sprintf($idlers, "SELECT 1;\n\\sleep 2 ms"), @report, qw(--workers 4 --rounds 2));
 
 	has_rate($row, 2, 1000, 'clients that only idle hold up nobody');
-	like(flowed(saved('idle/brief.txt')), qr/Of 4 clients, 2 only idled/, 'and are told');
+	like(flowed(saved('idle/brief.txt')), qr/4 clients, (?:more than CPUs, )?of which 2 only idled/, 'and are told');
 }
 
 # A pass takes a hundredth of the time for which the transaction has been open.

@@ -65,29 +65,29 @@ DesignArg(FunctionCallInfo fcinfo)
 {
 	Design design = NewDesign(PG_GETARG_BOOL(0) ? GOAL_TUNE : GOAL_SETTLE,
 							  WorkerCountsArg(fcinfo, 1), PG_GETARG_INT32(4));
-	Series series = {TextsArg(fcinfo, 2, "strategies"), .cpus = PG_GETARG_INT32(7)};
+	Batch batch = {TextsArg(fcinfo, 2, "strategies"), .cpus = PG_GETARG_INT32(7)};
 
-	FollowQuota(&series, TextArg(fcinfo, 12, "root"));
+	FollowQuota(&batch, TextArg(fcinfo, 12, "root"));
 	for (int i = 0; i < PG_GETARG_INT32(8); i++)
 	{
-		series.workload = psprintf("load %d", i + 1);
-		design.series =
-			lappend(design.series, memcpy(palloc(sizeof(Series)), &series, sizeof(Series)));
+		batch.workload = psprintf("load %d", i + 1);
+		design.batches =
+			lappend(design.batches, memcpy(palloc(sizeof(Batch)), &batch, sizeof(Batch)));
 	}
 
 	if (PG_GETARG_BOOL(13))
 	{
-		((Series *) linitial(design.series))->workload = "pgbench";
-		((Series *) linitial(design.series))->sliced = true;
-		((Series *) linitial(design.series))->duration = 100 * NS_PER_MSEC;
-		((Series *) linitial(design.series))->preparation = 30 * NS_PER_MSEC;
+		((Batch *) linitial(design.batches))->workload = "pgbench";
+		((Batch *) linitial(design.batches))->sliced = true;
+		((Batch *) linitial(design.batches))->duration = 100 * NS_PER_MSEC;
+		((Batch *) linitial(design.batches))->preparation = 30 * NS_PER_MSEC;
 	}
 
 	design.time_limit = DurationArg(fcinfo, 3, "time_limit");
 	design.margin = PG_GETARG_FLOAT8(6);
 	design.may_overrun = PG_GETARG_BOOL(10);
 	if (design.default_counts)
-		design.counts = DefaultWorkerCounts(series.cpus, 2 * MAX_WORKERS, PG_GETARG_BOOL(9));
+		design.counts = DefaultWorkerCounts(batch.cpus, 2 * MAX_WORKERS, PG_GETARG_BOOL(9));
 	return design;
 }
 
@@ -111,9 +111,9 @@ probe_schedule(PG_FUNCTION_ARGS)
 	BeginRows(fcinfo);
 	while (NextStep(schedule, now, &step))
 	{
-		const Series *series = list_nth(design.series, step.series - 1);
-		Outcome outcome = MakeUpOutcome(&step, series->sliced, drift, PG_GETARG_FLOAT8(5), &prng);
-		RunLength length = ChooseLength(series, step.workers, 0);
+		const Batch *batch = list_nth(design.batches, step.batch - 1);
+		Outcome outcome = MakeUpOutcome(&step, batch->sliced, drift, PG_GETARG_FLOAT8(5), &prng);
+		RunLength length = ChooseLength(batch, step.workers, 0);
 		int64 overhead = length.total - length.warm_up - length.duration;
 
 		RecordOutcome(schedule, outcome);

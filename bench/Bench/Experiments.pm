@@ -40,7 +40,6 @@ sub crew
 			0.85, undef, $workload);
 	}
 
-	# Version 1.1 made each run of a sweep as spinstress_run does.
 	show_ratio(
 		'gap with 64 workers / with new ones (ms)',
 		0.25,
@@ -152,7 +151,7 @@ sub _quick_report
 	my (@arguments) = @_;
 	my $seconds = seconds_for(sub { spinstress(qw(report --quick --force -o), "$scratch/demo", @arguments) });
 	my $verdicts = from_json(read_file("$scratch/demo/results.json"))->{verdicts};
-	my ($estimate, $unit) = read_file("$scratch/demo/brief.txt") =~ /About (\d+) (s|min) in all/;
+	my ($estimate, $unit) = read_file("$scratch/demo/report.txt") =~ /give it --time-limit (\d+)(s|min)/;
 
 	return {
 		open =>

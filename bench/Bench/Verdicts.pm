@@ -149,7 +149,7 @@ INSERT INTO public.many SELECT r.* FROM spinstress_trials('{1}', '{tas}', 'laten
 END
 	};
 
-	for my $case ([ 40_000, 160, 20 ], [ 400_000, undef, 220 ], [ 1_000_000, 2048 ])
+	for my $case ([ 40_000, 160, 5 ], [ 400_000, undef, 30 ], [ 1_000_000, 2048 ])
 	{
 		my ($count, $most_mb, $most_seconds) = @$case;
 		my $fresh = $server->{cluster}->session;

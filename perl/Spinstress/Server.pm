@@ -118,12 +118,11 @@ sub call
 	return sprintf '%s(%s)', $self->name_of($function), join ', ', pairmap { literal($b) . "::$a" } @arguments;
 }
 
-# Refuse all other callers until we disconnect.
-sub claim
+# Return the value of such a call.
+sub value
 {
-	my ($self) = @_;
-	$self->session->query('SELECT ' . $self->call('_spinstress_claim'));
-	return;
+	my ($self, @call) = @_;
+	return from_json($self->session->query('SELECT json_build_array(' . $self->call(@call) . ')'))->[0];
 }
 
 # Rows of _spinstress_ways() for some strategies, or for undef the default ones.

@@ -9,6 +9,8 @@ use Exporter qw(import);
 use Fcntl qw(F_SETFD);
 use POSIX ();
 
+use Spinstress::Progress;
+
 our @EXPORT_OK = qw(read_file write_file write_whole append_whole find_program spawn capture run reap
   as_user on_interrupt printable count_characters inform say_all);
 
@@ -24,7 +26,7 @@ sub read_file
 	return $contents // '';
 }
 
-# The mode is '>' by default; '>>' appends.
+# Write a file.  The mode is '>' by default; '>>' appends.
 sub write_file
 {
 	my ($path, $contents, $mode) = @_;
@@ -58,7 +60,7 @@ sub append_whole
 	die $error;
 }
 
-# The values for @SIG{qw(INT TERM HUP)} that set this handler.  Under nohup, HUP
+# Return the values for @SIG{qw(INT TERM HUP)} that set this handler.  Under nohup, HUP
 # stays ignored.  INT does not, though a script's background jobs start so too.
 sub on_interrupt
 {
@@ -66,14 +68,14 @@ sub on_interrupt
 	return ($handler, $handler, ($SIG{HUP} // '') eq 'IGNORE' ? 'IGNORE' : $handler);
 }
 
-# UTF-8 text without anything that a terminal would obey, other than line breaks.
+# Return UTF-8 text without anything that a terminal would obey, other than line breaks.
 sub printable
 {
 	my ($text) = @_;
 	return $text =~ s/[\x00-\x09\x0b-\x1f\x7f]|\xc2[\x80-\x9f]|\xe2\x80[\xa8-\xae]|\xe2\x81[\xa6-\xa9]/ /gr;
 }
 
-# Undef if the text is not UTF-8.
+# Count the characters of a text; undef if it is not UTF-8.
 sub count_characters
 {
 	my ($text) = @_;
@@ -84,11 +86,14 @@ sub count_characters
 sub inform
 {
 	my (@text) = @_;
-	print {*STDERR} printable(join '', @text);
+	my $text = printable(join '', @text);
+
+	Spinstress::Progress::finish() if length $text;
+	print {*STDERR} $text;
 	return;
 }
 
-# Returns the exit status of success.
+# Print the output, and return the exit status of success.
 sub say_all
 {
 	my ($text) = @_;
@@ -173,7 +178,7 @@ sub capture
 	return (reap($pid), $output // '');
 }
 
-# The same for a command that must succeed.  Returns what it printed.
+# Run a command that must succeed, and return what it printed.
 sub run
 {
 	my ($command, %option) = @_;

@@ -6,7 +6,7 @@
  * Many short pairs resolve more than a few long ones, so a run is only as long as it
  * must be to give the speedup that long runs give.  "make bench" checks that.
  *
- * Below, "candidates" is how many of each series' will get a verdict, at most.
+ * Below, "candidates" is how many of each batch's will get a verdict, at most.
  *
  *-------------------------------------------------------------------------
  */
@@ -17,7 +17,7 @@
 #include "lib/stringinfo.h"
 
 #include "experiment/budget.h"
-#include "experiment/evidence.h"
+#include "stats/evidence.h"
 #include "options/spelling.h"
 #include "port/compat.h"
 #include "shared/request.h"
@@ -89,15 +89,15 @@ Between(double wanted, double needed, double shortening)
 
 /* "shortening" goes from 0, for all that a run should have, to 1, for the least that will do. */
 RunLength
-ChooseLength(const Series *series, int workers, double shortening)
+ChooseLength(const Batch *batch, int workers, double shortening)
 {
-	int turns = Turns(workers, series->cpus);
-	RunLength length = {.duration = series->duration};
+	int turns = Turns(workers, batch->cpus);
+	RunLength length = {.duration = batch->duration};
 
 	/* Where a start is dear, longer runs make better use of it. */
-	if (series->sliced)
+	if (batch->sliced)
 	{
-		int64 preparation = series->preparation + (turns > 1 ? series->crowding : 0);
+		int64 preparation = batch->preparation + (turns > 1 ? batch->crowding : 0);
 
 		if (length.duration == 0)
 			length.duration = Max(Min(turns * LOAD_PER_TURN, LONGEST_FOR_TURNS),
@@ -113,12 +113,12 @@ ChooseLength(const Series *series, int workers, double shortening)
 
 		if (turns > 1)
 		{
-			length.warm_up = WarmUpTime(workers, series->cpus);
-			ns = (double) Max(turns * CROWDED_TIME, series->quota ? QUOTA_PERIOD : 0);
+			length.warm_up = WarmUpTime(workers, batch->cpus);
+			ns = (double) Max(turns * CROWDED_TIME, batch->quota ? QUOTA_PERIOD : 0);
 		}
 		ns = Max(ns, workers * Between(TIME_PER_WORKER_WANTED, TIME_PER_WORKER_NEEDED, shortening));
-		ns = Max(ns, acquisitions * turns * (double) series->work);
-		ns = Max(ns, Min(CYCLES_NEEDED * (double) series->cycle, LONGEST_FOR_CYCLES));
+		ns = Max(ns, acquisitions * turns * (double) batch->work);
+		ns = Max(ns, Min(CYCLES_NEEDED * (double) batch->cycle, LONGEST_FOR_CYCLES));
 		length.duration = (int64) (Min(ns, MAX_DURATION) / NS_PER_MSEC + 0.5) * NS_PER_MSEC;
 	}
 
@@ -132,9 +132,9 @@ VerdictRisk(const Design *design, int candidates)
 {
 	int verdicts = 0;
 
-	foreach_ptr (const Series, series, design->series)
-		verdicts += (Min(list_length(series->strategies), candidates) - 1) *
-					list_length(CountsOf(design, series));
+	foreach_ptr (const Batch, batch, design->batches)
+		verdicts += (Min(list_length(batch->strategies), candidates) - 1) *
+					list_length(CountsOf(design, batch));
 	return design->alpha / Max(verdicts, 1);
 }
 
@@ -142,17 +142,17 @@ VerdictRisk(const Design *design, int candidates)
 static double
 LeastTime(const Design *design, int candidates, double shortening)
 {
-	double pass = 0;
+	double lap = 0;
 
-	foreach_ptr (const Series, series, design->series)
+	foreach_ptr (const Batch, batch, design->batches)
 	{
-		const List *counts = CountsOf(design, series);
+		const List *counts = CountsOf(design, batch);
 
 		for (int i = 0; i < list_length(counts); i++)
-			pass += (double) ChooseLength(series, list_nth_int(counts, i), shortening).total *
-					Min(list_length(series->strategies), candidates);
+			lap += (double) ChooseLength(batch, list_nth_int(counts, i), shortening).total *
+				   Min(list_length(batch->strategies), candidates);
 	}
-	return pass * FewestRounds(VerdictRisk(design, candidates));
+	return lap * FewestRounds(VerdictRisk(design, candidates));
 }
 
 double
@@ -205,7 +205,7 @@ CountsText(const List *counts)
 static void
 DropCounts(Design *design, int candidates, double share)
 {
-	int cpus = ((Series *) linitial(design->series))->cpus;
+	int cpus = ((Batch *) linitial(design->batches))->cpus;
 	double all = LeastTime(design, candidates, 1) / share / SHARE_WANTED;
 	List *dropped = NIL;
 	int spare;

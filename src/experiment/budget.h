@@ -18,7 +18,7 @@ typedef struct RunLength
 	int64 total; /* a first guess, with what comes between two runs */
 } RunLength;
 
-extern RunLength ChooseLength(const Series *series, int workers, double shortening);
+extern RunLength ChooseLength(const Batch *batch, int workers, double shortening);
 extern int64 LaunchTime(int workers);
 extern int64 WarmUpTime(int workers, int cpus);
 extern double VerdictRisk(const Design *design, int candidates);

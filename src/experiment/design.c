@@ -52,13 +52,13 @@ CandidatesToTune(const List *strategies)
 
 /* A container may see all of its host's CPUs, and have the time of only a few. */
 void
-FollowQuota(Series *series, const char *root)
+FollowQuota(Batch *batch, const char *root)
 {
 	double quota = floor(CpuQuota(root));
 
-	series->quota = quota < series->cpus;
-	if (series->quota)
-		series->cpus = Max((int) quota, 1);
+	batch->quota = quota < batch->cpus;
+	if (batch->quota)
+		batch->cpus = Max((int) quota, 1);
 }
 
 /* The hammer also runs whatever a server is given, so that the two can be set side by side. */
@@ -67,77 +67,77 @@ DefaultStrategiesIn(const Design *design)
 {
 	List *strategies = DefaultStrategies();
 
-	foreach_ptr (const Series, series, design->series)
-		foreach_ptr (const char, strategy, series->sliced ? series->strategies : NIL)
+	foreach_ptr (const Batch, batch, design->batches)
+		foreach_ptr (const char, strategy, batch->sliced ? batch->strategies : NIL)
 			strategies = AppendNewText(strategies, strategy);
 	return strategies;
 }
 
 /* Strategies are in canonical spelling, or NIL for the default ones. */
 void
-AddSeries(Design *design, List *strategies, const char *workload, int64 duration)
+AddBatch(Design *design, List *strategies, const char *workload, int64 duration)
 {
-	Series *series = palloc0(sizeof(Series));
+	Batch *batch = palloc0(sizeof(Batch));
 	ListCell *cell;
 
 	if (design->goal == GOAL_TUNE)
 		strategies = CandidatesToTune(strategies ? strategies : DefaultCandidates());
-	series->strategies = strategies ? strategies : DefaultStrategiesIn(design);
-	series->duration = duration;
-	series->cpus = MAX_CPUS;
+	batch->strategies = strategies ? strategies : DefaultStrategiesIn(design);
+	batch->duration = duration;
+	batch->cpus = MAX_CPUS;
 
-	foreach (cell, series->strategies)
+	foreach (cell, batch->strategies)
 	{
 		Request request = {.workers = MAX_WORKERS};
 		const Workload *effective = &request.workload;
 		int64 work;
 
 		CHECK_FOR_INTERRUPTS();
-		series->workload = ParseRequest(lfirst(cell), workload, &request).workload;
+		batch->workload = ParseRequest(lfirst(cell), workload, &request).workload;
 		work = LongestWork(&request);
-		series->cpus = Min(series->cpus, CountUsableCpus(&effective->cpus, MAX_WORKERS));
-		series->work = Max(series->work, work);
-		series->cycle = Max(series->cycle, effective->stall + work * Max(effective->stall_every,
-																		 effective->fault_every));
+		batch->cpus = Min(batch->cpus, CountUsableCpus(&effective->cpus, MAX_WORKERS));
+		batch->work = Max(batch->work, work);
+		batch->cycle = Max(batch->cycle, effective->stall + work * Max(effective->stall_every,
+																	   effective->fault_every));
 	}
-	FollowQuota(series, "");
+	FollowQuota(batch, "");
 
-	foreach (cell, design->series)
+	foreach (cell, design->batches)
 		if (design->goal == GOAL_TUNE &&
-			strcmp(((Series *) lfirst(cell))->workload, series->workload) == 0)
+			strcmp(((Batch *) lfirst(cell))->workload, batch->workload) == 0)
 			ereport(ERROR,
 					errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-					errmsg("workload \"%s\" is given twice", series->workload),
+					errmsg("workload \"%s\" is given twice", batch->workload),
 					errhint("For more runs, raise the time limit."));
-	design->series = lappend(design->series, series);
+	design->batches = lappend(design->batches, batch);
 }
 
 /*
- * A series whose runs are slices of a real server's load, which the client measures.  It sees
+ * A batch whose runs are slices of a real server's load, which the client measures.  It sees
  * to it that no two pairs of a verdict share a start of the server, and with that its luck.
  */
 void
-AddSlicedSeries(Design *design, List *strategies, const char *workload, int64 duration,
-				int64 preparation, int64 crowding)
+AddSlicedBatch(Design *design, List *strategies, const char *workload, int64 duration,
+			   int64 preparation, int64 crowding)
 {
-	Series *series = palloc(sizeof(Series));
+	Batch *batch = palloc(sizeof(Batch));
 
-	*series = (Series){strategies,
-					   pstrdup(workload),
-					   duration,
-					   .cpus = CountAllowedCpus(),
-					   .sliced = true,
-					   .preparation = preparation,
-					   .crowding = crowding};
-	FollowQuota(series, "");
-	design->series = lappend(design->series, series);
+	*batch = (Batch){strategies,
+					 pstrdup(workload),
+					 duration,
+					 .cpus = CountAllowedCpus(),
+					 .sliced = true,
+					 .preparation = preparation,
+					 .crowding = crowding};
+	FollowQuota(batch, "");
+	design->batches = lappend(design->batches, batch);
 }
 
 /* The default counts begin with 1, but a lone client has nobody to wait for. */
 List *
-CountsOf(const Design *design, const Series *series)
+CountsOf(const Design *design, const Batch *batch)
 {
-	if (series->sliced && design->default_counts && list_length(design->counts) > 1)
+	if (batch->sliced && design->default_counts && list_length(design->counts) > 1)
 		return list_copy_tail(design->counts, 1);
 	return design->counts;
 }
@@ -166,16 +166,16 @@ CheckWorkerCounts(const List *counts, int most)
 
 /* Better now than after an hour of smaller runs. */
 static void
-CheckSeriesMemory(const Series *series, int workers)
+CheckBatchMemory(const Batch *batch, int workers)
 {
 	RunLayout room = {0};
 
-	foreach_ptr (const char, strategy, series->strategies)
+	foreach_ptr (const char, strategy, batch->strategies)
 	{
 		Request request = {.workers = workers};
 
 		CHECK_FOR_INTERRUPTS();
-		(void) ParseRequest(strategy, series->workload, &request);
+		(void) ParseRequest(strategy, batch->workload, &request);
 		room = LayOutRun(&request, room);
 	}
 	CheckMemory("", room);
@@ -190,18 +190,18 @@ CompleteDesign(Design *design)
 	ListCell *cell;
 
 	if (design->default_counts)
-		design->counts = DefaultWorkerCounts(((Series *) linitial(design->series))->cpus,
+		design->counts = DefaultWorkerCounts(((Batch *) linitial(design->batches))->cpus,
 											 EstimateFreeSlots(), design->few_counts);
 	foreach (cell, design->counts)
 		most = Max(most, lfirst_int(cell));
 	CheckWorkerCounts(design->counts, most);
 
-	foreach_ptr (const Series, series, design->series)
+	foreach_ptr (const Batch, batch, design->batches)
 	{
-		runs += (int64) list_length(series->strategies) * list_length(design->counts) *
+		runs += (int64) list_length(batch->strategies) * list_length(design->counts) *
 				Max(design->rounds, 1);
-		if (!series->sliced)
-			CheckSeriesMemory(series, most);
+		if (!batch->sliced)
+			CheckBatchMemory(batch, most);
 	}
 
 	if (runs > MAX_RUNS)

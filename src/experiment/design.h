@@ -3,9 +3,9 @@
  * design.h
  *	  What an experiment is to compare, and how long it may take.
  *
- * A "series" is some strategies under one workload, of which the first is the
- * baseline; its runs make one batch.  A "block" is a series at one worker count.
- * A "round" of a block runs each of its strategies once.
+ * A "batch" is some strategies under one workload, of which the first is the
+ * baseline.  A "case" is a batch at one worker count, and a "round" of a case runs
+ * each of its strategies once.
  *
  *-------------------------------------------------------------------------
  */
@@ -14,12 +14,10 @@
 
 #include "nodes/pg_list.h"
 
+#include "stats/verdict.h"
+
 #define MAX_ROUNDS 100000
 #define MAX_RUNS 1000000
-
-/* The SQL functions that take these as arguments declare the same defaults. */
-#define DEFAULT_MARGIN 0.02
-#define DEFAULT_ALPHA 0.05
 
 typedef enum Goal
 {
@@ -29,7 +27,7 @@ typedef enum Goal
 } Goal;
 
 /* Times are in nanoseconds. */
-typedef struct Series
+typedef struct Batch
 {
 	List *strategies;
 	char *workload;
@@ -41,15 +39,15 @@ typedef struct Series
 	int64 work;	 /* for one acquisition */
 	int64 cycle; /* from one stall or page fault to the next */
 
-	bool sliced;	   /* see AddSlicedSeries() */
+	bool sliced;	   /* see AddSlicedBatch() */
 	int64 preparation; /* for each of its runs */
 	int64 crowding;	   /* what that takes longer with more clients than CPUs */
-} Series;
+} Batch;
 
 typedef struct Design
 {
 	Goal goal;
-	List *series;
+	List *batches;
 	List *counts; /* of workers; NIL for the default ones */
 	bool few_counts;
 	bool default_counts; /* some may go, for the sake of the time limit */
@@ -63,11 +61,11 @@ typedef struct Design
 
 extern Design NewDesign(Goal goal, List *counts, int seed);
 extern List *CandidatesToTune(const List *strategies);
-extern void AddSeries(Design *design, List *strategies, const char *workload, int64 duration);
-extern void AddSlicedSeries(Design *design, List *strategies, const char *workload, int64 duration,
-							int64 preparation, int64 crowding);
-extern List *CountsOf(const Design *design, const Series *series);
-extern void FollowQuota(Series *series, const char *root);
+extern void AddBatch(Design *design, List *strategies, const char *workload, int64 duration);
+extern void AddSlicedBatch(Design *design, List *strategies, const char *workload, int64 duration,
+						   int64 preparation, int64 crowding);
+extern List *CountsOf(const Design *design, const Batch *batch);
+extern void FollowQuota(Batch *batch, const char *root);
 extern void CompleteDesign(Design *design);
 
 #endif /* SPINSTRESS_DESIGN_H */

@@ -1,10 +1,10 @@
 /*-------------------------------------------------------------------------
  *
  * finals.c
- *	  Decides which finalists of a search, and which blocks, get more rounds.
+ *	  Decides which finalists of a search, and which cases, get more rounds.
  *
- * A recommendation takes a win somewhere, and proof in every block that any loss
- * is small.  So once a finalist has its win, the time goes to the blocks that
+ * A recommendation takes a win somewhere, and proof in every case that any loss
+ * is small.  So once a finalist has its win, the time goes to the cases that
  * still lack that proof.  A finalist that can no longer be recommended gets none.
  *
  *-------------------------------------------------------------------------
@@ -18,9 +18,9 @@ typedef struct Finalist
 {
 	bool out;
 	bool wins;
-	int unsafe; /* the blocks in which it may yet lose too much */
+	int unsafe; /* the cases in which it may yet lose too much */
 
-	/* For each block. */
+	/* For each case. */
 	bool *safe;
 	bool *decided;
 } Finalist;
@@ -32,21 +32,21 @@ struct Finals
 };
 
 Finals *
-BeginFinals(int blocks, int candidates)
+BeginFinals(int cases, int candidates)
 {
 	Finals *finals = palloc(sizeof(Finals));
 
 	*finals = (Finals){candidates, palloc(candidates * sizeof(Finalist))};
 	for (int i = 0; i < candidates; i++)
-		finals->finalists[i] = (Finalist){.unsafe = blocks,
-										  .safe = palloc0(blocks * sizeof(bool)),
-										  .decided = palloc0(blocks * sizeof(bool))};
+		finals->finalists[i] = (Finalist){.unsafe = cases,
+										  .safe = palloc0(cases * sizeof(bool)),
+										  .decided = palloc0(cases * sizeof(bool))};
 	return finals;
 }
 
 /* "risk" is the verdict's share of alpha. */
 void
-RecordEvidence(Finals *finals, int block, int candidate, const Evidence *evidence, double risk)
+RecordEvidence(Finals *finals, int place, int candidate, const Evidence *evidence, double risk)
 {
 	Finalist *finalist = &finals->finalists[candidate];
 	bool safe = IsMostly(evidence, evidence->tolerable, risk);
@@ -54,9 +54,9 @@ RecordEvidence(Finals *finals, int block, int candidate, const Evidence *evidenc
 	finalist->out |= evidence->lost_updates || IsMostly(evidence, evidence->intolerable, risk) ||
 					 IsMostly(evidence, evidence->starving, risk);
 	finalist->wins |= IsMostly(evidence, evidence->pairs - evidence->no_large_gain, risk);
-	finalist->unsafe += finalist->safe[block] - safe;
-	finalist->safe[block] = safe;
-	finalist->decided[block] = IsDecided(evidence, risk);
+	finalist->unsafe += finalist->safe[place] - safe;
+	finalist->safe[place] = safe;
+	finalist->decided[place] = IsDecided(evidence, risk);
 }
 
 /* Is it only the lack of evidence that keeps this one from being recommended? */
@@ -85,14 +85,14 @@ StaysIn(const Finals *finals, int candidate)
 }
 
 bool
-NeedsEvidence(const Finals *finals, int block)
+NeedsEvidence(const Finals *finals, int place)
 {
 	for (int i = 1; i < finals->candidates; i++)
 	{
 		const Finalist *finalist = &finals->finalists[i];
 
 		if (StaysIn(finals, i) &&
-			(!finalist->safe[block] || (!finalist->decided[block] && !IsHeldUp(finalist))))
+			(!finalist->safe[place] || (!finalist->decided[place] && !IsHeldUp(finalist))))
 			return true;
 	}
 	return false;

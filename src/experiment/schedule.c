@@ -7,7 +7,7 @@
  * caller, be it an SQL function, the command or a test with made-up costs, asks
  * for a step and reports the outcome.  design.h defines the words used here.
  *
- * Work goes in "passes", each a round of some or all of the blocks in random
+ * Work goes in "laps", each a round of some or all of the cases in random
  * order.  The runs of a round, which will be compared with each other, stay
  * together, so that drift in the machine's speed has little time to come between.
  *
@@ -29,7 +29,7 @@
 /* The part of the time limit that picking the finalists may take. */
 #define SCREENING_SHARE 0.45
 
-/* A block sits out while another promises this many times as much. */
+/* A case sits out while another promises this many times as much. */
 #define PROMISE_FACTOR 3
 
 /* A real load may have rare slow passes, so it is measured for this long before it stops early. */
@@ -41,9 +41,9 @@
 /* A verdict that seems to need this many times the overtime still has a fair chance in it. */
 #define OVERTIME_HOPE 2
 
-typedef struct StressBlock
+typedef struct StressCase
 {
-	int series; /* from 0 */
+	int batch; /* from 0 */
 	int workers;
 	RunLength length;
 	int64 spent; /* on the runs that had their workers already */
@@ -56,11 +56,11 @@ typedef struct StressBlock
 	Evidence *evidence;
 	bool *decided;
 	Outcome *outcomes; /* in the current round */
-} StressBlock;
+} StressCase;
 
 struct Schedule
 {
-	Design design; /* with series of its own, which the screening cuts down */
+	Design design; /* with batches of its own, which the screening cuts down */
 	MemoryContext context;
 	int64 began;
 	int64 deadline;
@@ -68,29 +68,29 @@ struct Schedule
 	int64 runs;
 	int64 judged_runs; /* those past the screening */
 
-	StressBlock *blocks; /* by series, then worker count */
-	int nblocks;
+	StressCase *cases; /* by batch, then worker count */
+	int ncases;
 	double risk; /* of each verdict */
 	int fewest_rounds;
-	Prng *prngs; /* one for each series, so that a seed gives each the order it would have alone */
+	Prng *prngs; /* one for each batch, so that a seed gives each the order it would have alone */
 
 	/* A search has first the one, and then the other. */
 	Screening *screening;
 	Finals *finals;
 
-	int pass;
-	List *agenda; /* the blocks that this pass has yet to come to */
-	StressBlock *block;
+	int lap;
+	List *agenda; /* the cases that this lap has yet to come to */
+	StressCase *current;
 	List *order; /* the candidates of its round */
 	int made;	 /* how many of them have had their step */
 	int64 step_began;
 	Shift shift;
 };
 
-static Series *
-SeriesOf(const Schedule *schedule, const StressBlock *block)
+static Batch *
+BatchOf(const Schedule *schedule, const StressCase *a_case)
 {
-	return list_nth(schedule->design.series, block->series);
+	return list_nth(schedule->design.batches, a_case->batch);
 }
 
 /* The numbers from 0 to count - 1, in random order. */
@@ -110,55 +110,55 @@ Permutation(Prng *prng, int count)
 }
 
 static bool
-TakesPart(const Schedule *schedule, const StressBlock *block, int candidate)
+TakesPart(const Schedule *schedule, const StressCase *a_case, int candidate)
 {
 	if (schedule->screening)
 		return Survives(schedule->screening, candidate);
 	if (schedule->finals)
-		return block->rounds < schedule->fewest_rounds || StaysIn(schedule->finals, candidate);
-	return !block->decided[candidate];
+		return a_case->rounds < schedule->fewest_rounds || StaysIn(schedule->finals, candidate);
+	return !a_case->decided[candidate];
 }
 
 /* The mean so far, in which the first guess counts as one run. */
 static double
-RunTime(const StressBlock *block)
+RunTime(const StressCase *a_case)
 {
-	return (double) (block->length.total + block->spent) / (block->timed + 1);
+	return (double) (a_case->length.total + a_case->spent) / (a_case->timed + 1);
 }
 
 static int64
-RoundTime(const Schedule *schedule, const StressBlock *block)
+RoundTime(const Schedule *schedule, const StressCase *a_case)
 {
 	int runs = 0;
 
-	for (int i = 0; i < block->candidates; i++)
-		runs += TakesPart(schedule, block, i);
-	return (int64) (runs * RunTime(block));
+	for (int i = 0; i < a_case->candidates; i++)
+		runs += TakesPart(schedule, a_case, i);
+	return (int64) (runs * RunTime(a_case));
 }
 
-/* Only so many candidates of each block will get a verdict, within the time available. */
+/* Only so many candidates of each case will get a verdict, within the time available. */
 static void
-MakeBlocks(Schedule *schedule, int judged, double available)
+MakeCases(Schedule *schedule, int judged, double available)
 {
 	const Design *design = &schedule->design;
 	double shortening = ChooseShortening(design, judged, available);
 	ListCell *count;
 
-	schedule->nblocks = 0;
-	schedule->blocks =
-		palloc(list_length(design->series) * list_length(design->counts) * sizeof(StressBlock));
+	schedule->ncases = 0;
+	schedule->cases =
+		palloc(list_length(design->batches) * list_length(design->counts) * sizeof(StressCase));
 	schedule->risk = VerdictRisk(design, judged);
 	schedule->fewest_rounds = FewestRounds(schedule->risk);
 
-	foreach_ptr (const Series, series, design->series)
+	foreach_ptr (const Batch, batch, design->batches)
 	{
-		int candidates = list_length(series->strategies);
+		int candidates = list_length(batch->strategies);
 
-		foreach (count, CountsOf(design, series))
-			schedule->blocks[schedule->nblocks++] = (StressBlock){
-				.series = foreach_current_index(series),
+		foreach (count, CountsOf(design, batch))
+			schedule->cases[schedule->ncases++] = (StressCase){
+				.batch = foreach_current_index(batch),
 				.workers = lfirst_int(count),
-				.length = ChooseLength(series, lfirst_int(count), shortening),
+				.length = ChooseLength(batch, lfirst_int(count), shortening),
 				.candidates = candidates,
 				.open = candidates - 1,
 				.evidence = palloc0(candidates * sizeof(Evidence)),
@@ -173,22 +173,22 @@ Schedule *
 BeginSchedule(const Design *design, int64 now)
 {
 	Schedule *schedule = palloc0(sizeof(Schedule));
-	int candidates = list_length(((Series *) linitial(design->series))->strategies);
+	int candidates = list_length(((Batch *) linitial(design->batches))->strategies);
 	bool screens = design->goal == GOAL_TUNE && candidates > 1 + FINALISTS;
 	int judged = screens ? 1 + FINALISTS : PG_INT32_MAX;
 	double share = screens ? 1 - SCREENING_SHARE : 1;
 	ListCell *cell;
 
 	schedule->design = *design;
-	schedule->design.series = NIL;
+	schedule->design.batches = NIL;
 	schedule->context = CurrentMemoryContext;
 	schedule->began = now;
-	schedule->prngs = palloc(list_length(design->series) * sizeof(Prng));
-	foreach (cell, design->series)
+	schedule->prngs = palloc(list_length(design->batches) * sizeof(Prng));
+	foreach (cell, design->batches)
 	{
 		schedule->prngs[foreach_current_index(cell)] = (uint32) design->seed;
-		schedule->design.series = lappend(
-			schedule->design.series, memcpy(palloc(sizeof(Series)), lfirst(cell), sizeof(Series)));
+		schedule->design.batches = lappend(
+			schedule->design.batches, memcpy(palloc(sizeof(Batch)), lfirst(cell), sizeof(Batch)));
 	}
 
 	if (design->goal != GOAL_ROUNDS)
@@ -196,14 +196,14 @@ BeginSchedule(const Design *design, int64 now)
 	schedule->deadline = now + schedule->design.time_limit;
 	if (design->may_overrun)
 		schedule->overtime = (int64) (OVERTIME_SHARE * (double) design->time_limit);
-	MakeBlocks(schedule, judged,
-			   design->goal == GOAL_ROUNDS ? INFINITY :
-											 share * (double) schedule->design.time_limit);
+	MakeCases(schedule, judged,
+			  design->goal == GOAL_ROUNDS ? INFINITY :
+											share * (double) schedule->design.time_limit);
 
 	if (screens)
-		schedule->screening = BeginScreening(schedule->nblocks, candidates);
+		schedule->screening = BeginScreening(schedule->ncases, candidates);
 	else if (design->goal == GOAL_TUNE)
-		schedule->finals = BeginFinals(schedule->nblocks, candidates);
+		schedule->finals = BeginFinals(schedule->ncases, candidates);
 	return schedule;
 }
 
@@ -216,65 +216,65 @@ ScreeningDeadline(const Schedule *schedule)
 
 /* Drop the worst candidates, and if only the finalists are left, start afresh with them. */
 static void
-EndScreeningPass(Schedule *schedule, int64 now)
+EndScreeningLap(Schedule *schedule, int64 now)
 {
 	double each = 0;
 	List *survivors;
-	ListCell *series;
+	ListCell *batch;
 	ListCell *cell;
 
-	for (int i = 0; i < schedule->nblocks; i++)
-		each += RunTime(&schedule->blocks[i]);
+	for (int i = 0; i < schedule->ncases; i++)
+		each += RunTime(&schedule->cases[i]);
 	if (!DropCandidates(schedule->screening, (double) (ScreeningDeadline(schedule) - now) / each))
 		return;
 
 	survivors = ListSurvivors(schedule->screening);
-	foreach (series, schedule->design.series)
+	foreach (batch, schedule->design.batches)
 	{
-		List *all = ((Series *) lfirst(series))->strategies;
+		List *all = ((Batch *) lfirst(batch))->strategies;
 		List *finalists = list_make1(linitial(all));
 
 		foreach (cell, survivors)
 			finalists = lappend(finalists, list_nth(all, lfirst_int(cell)));
-		((Series *) lfirst(series))->strategies = finalists;
+		((Batch *) lfirst(batch))->strategies = finalists;
 	}
 
 	schedule->screening = NULL;
-	schedule->finals = BeginFinals(schedule->nblocks, 1 + list_length(survivors));
-	MakeBlocks(schedule, PG_INT32_MAX, (double) (schedule->deadline - now));
+	schedule->finals = BeginFinals(schedule->ncases, 1 + list_length(survivors));
+	MakeCases(schedule, PG_INT32_MAX, (double) (schedule->deadline - now));
 }
 
 static bool
-IsUnfinished(const Schedule *schedule, const StressBlock *block)
+IsUnfinished(const Schedule *schedule, const StressCase *a_case)
 {
 	/* Even where there is no verdict to wait for, there is to be something to show. */
-	if (block->rounds < schedule->fewest_rounds)
+	if (a_case->rounds < schedule->fewest_rounds)
 		return true;
-	if (schedule->finals && !SeriesOf(schedule, block)->sliced)
-		return NeedsEvidence(schedule->finals, (int) (block - schedule->blocks));
-	for (int i = 1; i < block->candidates; i++)
-		if (!block->decided[i] && TakesPart(schedule, block, i))
+	if (schedule->finals && !BatchOf(schedule, a_case)->sliced)
+		return NeedsEvidence(schedule->finals, (int) (a_case - schedule->cases));
+	for (int i = 1; i < a_case->candidates; i++)
+		if (!a_case->decided[i] && TakesPart(schedule, a_case, i))
 			return true;
 	return false;
 }
 
 /*
- * When this block's time is up.  Slices go into overtime while that may decide one of their
+ * When this case's time is up.  Slices go into overtime while that may decide one of their
  * verdicts.  That includes one that would pass the final test now, or we would keep every
  * result that is ahead by luck, and give the others a second try.
  */
 static int64
-DeadlineOf(const Schedule *schedule, const StressBlock *block)
+DeadlineOf(const Schedule *schedule, const StressCase *a_case)
 {
 	double margin = schedule->design.margin;
 
-	for (int i = 1; i < block->candidates && SeriesOf(schedule, block)->sliced; i++)
+	for (int i = 1; i < a_case->candidates && BatchOf(schedule, a_case)->sliced; i++)
 	{
-		const Evidence *evidence = &block->evidence[i];
+		const Evidence *evidence = &a_case->evidence[i];
 		double rounds = TotalPairsLacking(&evidence->totals, margin, schedule->risk);
 
-		if (TakesPart(schedule, block, i) && !TotalsAreDecided(evidence, margin, schedule->risk) &&
-			rounds * (double) RoundTime(schedule, block) <=
+		if (TakesPart(schedule, a_case, i) && !TotalsAreDecided(evidence, margin, schedule->risk) &&
+			rounds * (double) RoundTime(schedule, a_case) <=
 				OVERTIME_HOPE * (double) schedule->overtime)
 			return schedule->deadline + schedule->overtime;
 	}
@@ -282,120 +282,120 @@ DeadlineOf(const Schedule *schedule, const StressBlock *block)
 }
 
 /*
- * May this block have another round?  The first is made whatever the limit, so that
+ * May this case have another round?  The first is made whatever the limit, so that
  * there is something to show, and a limit that has given way does so until there can be
  * a verdict.  Otherwise a round must be likely to fit, with the launch that it may need.
  */
 static bool
-WantsRound(const Schedule *schedule, const StressBlock *block, int64 now)
+WantsRound(const Schedule *schedule, const StressCase *a_case, int64 now)
 {
-	int64 launch = Max(LaunchTime(block->workers), schedule->shift.cost);
+	int64 launch = Max(LaunchTime(a_case->workers), schedule->shift.cost);
 
 	if (schedule->design.goal == GOAL_ROUNDS)
-		return block->rounds < schedule->design.rounds;
+		return a_case->rounds < schedule->design.rounds;
 	if (schedule->screening)
 		return schedule->runs == 0 ||
-			   now + RoundTime(schedule, block) <= ScreeningDeadline(schedule);
-	if (schedule->design.may_overrun && block->rounds < schedule->fewest_rounds)
+			   now + RoundTime(schedule, a_case) <= ScreeningDeadline(schedule);
+	if (schedule->design.may_overrun && a_case->rounds < schedule->fewest_rounds)
 		return true;
 
 	/* A case with no runs at all would pass unnoticed beside verdicts on the others. */
-	if (block->rounds == 0 && (now < schedule->deadline || schedule->judged_runs == 0))
+	if (a_case->rounds == 0 && (now < schedule->deadline || schedule->judged_runs == 0))
 		return true;
-	return IsUnfinished(schedule, block) && block->rounds < MAX_ROUNDS &&
-		   schedule->runs + block->candidates <= MAX_RUNS &&
-		   now + launch + RoundTime(schedule, block) <= DeadlineOf(schedule, block);
+	return IsUnfinished(schedule, a_case) && a_case->rounds < MAX_ROUNDS &&
+		   schedule->runs + a_case->candidates <= MAX_RUNS &&
+		   now + launch + RoundTime(schedule, a_case) <= DeadlineOf(schedule, a_case);
 }
 
 /*
- * How many verdicts further rounds of this block are likely to decide in a given time.
+ * How many verdicts further rounds of this case are likely to decide in a given time.
  * The better a verdict's evidence, the more it promises, up to the moment when it is
  * decided early.  If we left it alone as soon as it would pass the final test, we would
- * keep every result that is ahead by luck.  A search has its own idea of which blocks
+ * keep every result that is ahead by luck.  A search has its own idea of which cases
  * need evidence, and shares the time evenly among those.
  */
 static double
-Promise(const Schedule *schedule, const StressBlock *block)
+Promise(const Schedule *schedule, const StressCase *a_case)
 {
 	double verdicts = 0;
 
 	if (schedule->finals)
-		return 1 / (RunTime(block) * (block->timed + 1));
-	for (int i = 1; i < block->candidates; i++)
-		if (!block->decided[i])
-			verdicts += 1 / PairsLacking(&block->evidence[i], schedule->risk);
-	return verdicts / (double) RoundTime(schedule, block);
+		return 1 / (RunTime(a_case) * (a_case->timed + 1));
+	for (int i = 1; i < a_case->candidates; i++)
+		if (!a_case->decided[i])
+			verdicts += 1 / PairsLacking(&a_case->evidence[i], schedule->risk);
+	return verdicts / (double) RoundTime(schedule, a_case);
 }
 
 /*
- * When there is no time to screen everybody in every block, start with those
+ * When there is no time to screen everybody in every case, start with those
  * where workers contend and each has a CPU.  They are cheap, and tell the most.
  */
 static bool
-ScreensFirst(const Schedule *schedule, const StressBlock *block)
+ScreensFirst(const Schedule *schedule, const StressCase *a_case)
 {
-	return schedule->screening && block->workers > 1 &&
-		   block->workers <= SeriesOf(schedule, block)->cpus;
+	return schedule->screening && a_case->workers > 1 &&
+		   a_case->workers <= BatchOf(schedule, a_case)->cpus;
 }
 
 /*
- * Fill the agenda.  All blocks get the rounds that a verdict needs at the least.  From then
+ * Fill the agenda.  All cases get the rounds that a verdict needs at the least.  From then
  * on, the hammer's time goes to those that promise the most.  Slices never sit out, since
  * their figures are wanted as precise as the time allows, whatever the verdict.
  */
 static void
-PlanPass(Schedule *schedule, int64 now)
+PlanLap(Schedule *schedule, int64 now)
 {
 	bool all = schedule->design.goal == GOAL_ROUNDS || schedule->screening;
-	StressBlock *first = schedule->blocks;
+	StressCase *first = schedule->cases;
 	double best = 0;
 
-	for (StressBlock *block = first; block < first + schedule->nblocks; block++)
-		if (!all && !SeriesOf(schedule, block)->sliced && WantsRound(schedule, block, now))
-			best = fmax(best, Promise(schedule, block));
+	for (StressCase *a_case = first; a_case < first + schedule->ncases; a_case++)
+		if (!all && !BatchOf(schedule, a_case)->sliced && WantsRound(schedule, a_case, now))
+			best = fmax(best, Promise(schedule, a_case));
 
-	foreach_ptr (const Series, series, schedule->design.series)
+	foreach_ptr (const Batch, batch, schedule->design.batches)
 	{
-		int counts = list_length(CountsOf(&schedule->design, series));
-		int *order = Permutation(&schedule->prngs[first->series], counts);
+		int counts = list_length(CountsOf(&schedule->design, batch));
+		int *order = Permutation(&schedule->prngs[first->batch], counts);
 
 		for (int i = 0; i < counts; i++)
 		{
-			StressBlock *block = &first[order[i]];
+			StressCase *a_case = &first[order[i]];
 
-			if (!WantsRound(schedule, block, now))
+			if (!WantsRound(schedule, a_case, now))
 				continue;
-			if (ScreensFirst(schedule, block))
-				schedule->agenda = lcons(block, schedule->agenda);
-			else if (all || series->sliced || block->rounds < schedule->fewest_rounds ||
-					 PROMISE_FACTOR * Promise(schedule, block) >= best)
-				schedule->agenda = lappend(schedule->agenda, block);
+			if (ScreensFirst(schedule, a_case))
+				schedule->agenda = lcons(a_case, schedule->agenda);
+			else if (all || batch->sliced || a_case->rounds < schedule->fewest_rounds ||
+					 PROMISE_FACTOR * Promise(schedule, a_case) >= best)
+				schedule->agenda = lappend(schedule->agenda, a_case);
 		}
 		first += counts;
 		pfree(order);
 	}
-	schedule->pass++;
+	schedule->lap++;
 }
 
 static void
-BeginRound(Schedule *schedule, StressBlock *block)
+BeginRound(Schedule *schedule, StressCase *a_case)
 {
-	int *shuffled = Permutation(&schedule->prngs[block->series], block->candidates);
+	int *shuffled = Permutation(&schedule->prngs[a_case->batch], a_case->candidates);
 
-	for (int i = 0; i < block->candidates; i++)
-		if (TakesPart(schedule, block, shuffled[i]))
+	for (int i = 0; i < a_case->candidates; i++)
+		if (TakesPart(schedule, a_case, shuffled[i]))
 			schedule->order = lappend_int(schedule->order, shuffled[i]);
 	pfree(shuffled);
 
-	block->rounds++;
-	schedule->block = block;
+	a_case->rounds++;
+	schedule->current = a_case;
 	schedule->made = 0;
 }
 
 static bool
-MayStopEarly(const Schedule *schedule, const StressBlock *block, const Evidence *evidence)
+MayStopEarly(const Schedule *schedule, const StressCase *a_case, const Evidence *evidence)
 {
-	if (!SeriesOf(schedule, block)->sliced)
+	if (!BatchOf(schedule, a_case)->sliced)
 		return IsDecided(evidence, schedule->risk);
 	return CandidateTime(&evidence->totals) >= LEAST_MEASURED_TIME &&
 		   TotalsAreDecided(evidence, schedule->design.margin, schedule->risk);
@@ -405,13 +405,13 @@ static void
 EndRound(Schedule *schedule)
 {
 	const Design *design = &schedule->design;
-	StressBlock *block = schedule->block;
-	int number = (int) (block - schedule->blocks);
+	StressCase *a_case = schedule->current;
+	int number = (int) (a_case - schedule->cases);
 	double risk = schedule->risk;
 	ListCell *cell;
 
 	if (schedule->screening)
-		RecordScreeningRound(schedule->screening, number, block->outcomes);
+		RecordScreeningRound(schedule->screening, number, a_case->outcomes);
 	else if (design->goal != GOAL_ROUNDS)
 	{
 		foreach (cell, schedule->order)
@@ -420,64 +420,65 @@ EndRound(Schedule *schedule)
 
 			if (i == 0)
 				continue;
-			AddPair(&block->evidence[i], &block->outcomes[0], &block->outcomes[i], design->margin);
+			AddPair(&a_case->evidence[i], &a_case->outcomes[0], &a_case->outcomes[i],
+					design->margin);
 			if (schedule->finals)
-				RecordEvidence(schedule->finals, number, i, &block->evidence[i], risk);
-			if (!block->decided[i] && MayStopEarly(schedule, block, &block->evidence[i]))
+				RecordEvidence(schedule->finals, number, i, &a_case->evidence[i], risk);
+			if (!a_case->decided[i] && MayStopEarly(schedule, a_case, &a_case->evidence[i]))
 			{
-				block->decided[i] = true;
-				block->open--;
+				a_case->decided[i] = true;
+				a_case->open--;
 			}
 		}
 	}
 
 	list_free(schedule->order);
 	schedule->order = NIL;
-	schedule->block = NULL;
+	schedule->current = NULL;
 }
 
 /* Begin the next round, unless the experiment is over. */
 static bool
 AdvanceRound(Schedule *schedule, int64 now)
 {
-	if (schedule->block)
+	if (schedule->current)
 		EndRound(schedule);
 
 	for (;;)
 	{
 		while (schedule->agenda != NIL)
 		{
-			StressBlock *block = linitial(schedule->agenda);
+			StressCase *a_case = linitial(schedule->agenda);
 
 			schedule->agenda = list_delete_first(schedule->agenda);
-			if (WantsRound(schedule, block, now))
+			if (WantsRound(schedule, a_case, now))
 			{
-				BeginRound(schedule, block);
+				BeginRound(schedule, a_case);
 				return true;
 			}
 		}
 
 		if (schedule->screening && schedule->runs > 0)
-			EndScreeningPass(schedule, now);
-		PlanPass(schedule, now);
+			EndScreeningLap(schedule, now);
+		PlanLap(schedule, now);
 		if (schedule->agenda == NIL && schedule->screening == NULL)
 			return false;
 	}
 }
 
-/* Charge the time of the last step to its block, or to the crew if it launched workers. */
+/* Charge the time of the last step to its case, or to the crew if it launched workers. */
 static void
 ChargeStep(Schedule *schedule, int64 now)
 {
-	StressBlock *block = schedule->block;
+	StressCase *a_case = schedule->current;
 	int64 took = now - schedule->step_began;
 
 	if (schedule->shift.launching)
-		schedule->shift.cost += Max(took - block->length.warm_up - block->length.duration, 0);
+		schedule->shift.cost += Max(took - a_case->length.warm_up - a_case->length.duration, 0);
 	else
 	{
-		block->spent += took;
-		block->timed++;
+		a_case->spent += took;
+		a_case->timed++;
 	}
 }
 
@@ -488,29 +489,29 @@ NextStep(Schedule *schedule, int64 now, StressStep *step)
 	MemoryContext caller_context = MemoryContextSwitchTo(schedule->context);
 	bool more;
 
-	if (schedule->block)
+	if (schedule->current)
 		ChargeStep(schedule, now);
-	more = (schedule->block && schedule->made < list_length(schedule->order)) ||
+	more = (schedule->current && schedule->made < list_length(schedule->order)) ||
 		   AdvanceRound(schedule, now);
 	MemoryContextSwitchTo(caller_context);
 
 	if (more)
 	{
-		const StressBlock *block = schedule->block;
+		const StressCase *a_case = schedule->current;
 		int candidate = list_nth_int(schedule->order, schedule->made++);
 
 		*step = (StressStep){
-			.pass = schedule->pass,
-			.series = block->series + 1,
-			.round = block->rounds,
-			.workers = block->workers,
+			.lap = schedule->lap,
+			.batch = a_case->batch + 1,
+			.round = a_case->rounds,
+			.workers = a_case->workers,
 			.candidate = candidate + 1,
-			.strategy = list_nth(SeriesOf(schedule, block)->strategies, candidate),
-			.workload = SeriesOf(schedule, block)->workload,
-			.duration = block->length.duration,
-			.warm_up = block->length.warm_up > 0,
-			.same_crew = KeepsCrew(&schedule->shift, SeriesOf(schedule, block), block->workers,
-								   schedule->made == 1, now),
+			.strategy = list_nth(BatchOf(schedule, a_case)->strategies, candidate),
+			.workload = BatchOf(schedule, a_case)->workload,
+			.duration = a_case->length.duration,
+			.warm_up = a_case->length.warm_up > 0,
+			.same_crew = CanReuseWorkers(&schedule->shift, BatchOf(schedule, a_case),
+										 a_case->workers, schedule->made == 1, now),
 			.screening = schedule->screening != NULL,
 		};
 		schedule->step_began = now;
@@ -533,7 +534,7 @@ ListRound(const Schedule *schedule)
 
 		step->candidate = lfirst_int(cell) + 1;
 		step->strategy =
-			list_nth(SeriesOf(schedule, schedule->block)->strategies, lfirst_int(cell));
+			list_nth(BatchOf(schedule, schedule->current)->strategies, lfirst_int(cell));
 		steps = lappend(steps, step);
 	}
 	return steps;
@@ -543,8 +544,8 @@ ListRound(const Schedule *schedule)
 void
 RecordOutcome(Schedule *schedule, Outcome outcome)
 {
-	if (schedule->block)
-		schedule->block->outcomes[list_nth_int(schedule->order, schedule->made - 1)] = outcome;
+	if (schedule->current)
+		schedule->current->outcomes[list_nth_int(schedule->order, schedule->made - 1)] = outcome;
 }
 
 /* A line for the user, and in *share how far we are, from 0 to 1.  Call it after an outcome. */
@@ -558,14 +559,14 @@ DescribeProgress(const Schedule *schedule, int64 now, double *share)
 	int verdicts = 0;
 	int open = 0;
 
-	for (int i = 0; i < schedule->nblocks; i++)
+	for (int i = 0; i < schedule->ncases; i++)
 	{
-		const StressBlock *block = &schedule->blocks[i];
+		const StressCase *a_case = &schedule->cases[i];
 
-		runs += (int64) block->candidates * schedule->design.rounds;
-		time += (double) block->candidates * schedule->design.rounds * RunTime(block);
-		verdicts += block->candidates - 1;
-		open += block->open;
+		runs += (int64) a_case->candidates * schedule->design.rounds;
+		time += (double) a_case->candidates * schedule->design.rounds * RunTime(a_case);
+		verdicts += a_case->candidates - 1;
+		open += a_case->open;
 	}
 
 	if (schedule->design.goal == GOAL_ROUNDS)
@@ -579,8 +580,7 @@ DescribeProgress(const Schedule *schedule, int64 now, double *share)
 	if (schedule->screening)
 		return psprintf("%d candidates still in, at most %.0f s left",
 						list_length(ListSurvivors(schedule->screening)), left);
-	return psprintf("%lld runs, %d of %d verdicts decided early, %s", (long long) schedule->runs,
-					verdicts - open, verdicts,
+	return psprintf("%d of %d verdicts decided early, %s", verdicts - open, verdicts,
 					left > 0 ? psprintf("at most %.0f s left", left) :
-							   "making the rounds that a verdict still needs");
+							   "making the last rounds");
 }

@@ -9,13 +9,13 @@
 #define SPINSTRESS_SCHEDULE_H
 
 #include "experiment/design.h"
-#include "experiment/evidence.h"
+#include "stats/evidence.h"
 
 /* One run.  Everything is numbered from 1. */
 typedef struct StressStep
 {
-	int pass;
-	int series;
+	int lap;
+	int batch;
 	int round;
 	int workers;
 	int candidate;

@@ -3,7 +3,7 @@
  * screening.c
  *	  Narrows many candidates down to a few finalists.
  *
- * After a round in every block the worst are dropped, so that the others get more
+ * After a round in every case the worst are dropped, so that the others get more
  * of the time.  None of this is evidence.  The runs that picked a winner flatter
  * it, so the finalists are measured afresh, and a mistake here can cost us a
  * good candidate but never makes a false recommendation.
@@ -15,11 +15,11 @@
 #include <math.h>
 
 #include "experiment/screening.h"
-#include "experiment/tolerance.h"
+#include "stats/tolerance.h"
 #include "shared/median.h"
 
 /*
- * A candidate is judged by so many of its latest rounds in each block.  A small lead
+ * A candidate is judged by so many of its latest rounds in each case.  A small lead
  * is lost in fewer, so nobody is dropped before it has them, unless time is short.
  */
 #define KEPT_ROUNDS 15
@@ -30,14 +30,14 @@
 
 /*
  * A recommendation must gain somewhere and lose little anywhere, so a loss weighs more
- * than a gain, and a large gain in one block cannot make up for it.
+ * than a gain, and a large gain in one case cannot make up for it.
  */
 #define LOSS_WEIGHT 4
 #define FULL_GAIN 0.2
 #define EXCESS_GAIN_WEIGHT 0.05
 #define STARVING_PENALTY 1
 
-/* One candidate's rounds in one block. */
+/* One candidate's rounds in one case. */
 typedef struct RecentRounds
 {
 	int count;
@@ -55,27 +55,27 @@ typedef struct Score
 
 struct Screening
 {
-	int blocks;
+	int cases;
 	int candidates; /* with the baseline, which is number 0 */
-	int passes;
+	int laps;
 	int survivors; /* without the baseline */
 	bool *dropped;
 	Score *scores;		  /* of the survivors, the best first */
-	RecentRounds *recent; /* by block, then candidate */
+	RecentRounds *recent; /* by case, then candidate */
 };
 
 Screening *
-BeginScreening(int blocks, int candidates)
+BeginScreening(int cases, int candidates)
 {
 	Screening *screening = palloc(sizeof(Screening));
 
 	*screening = (Screening){
-		.blocks = blocks,
+		.cases = cases,
 		.candidates = candidates,
 		.survivors = candidates - 1,
 		.dropped = palloc0(candidates * sizeof(bool)),
 		.scores = palloc0(candidates * sizeof(Score)),
-		.recent = palloc0((size_t) blocks * candidates * sizeof(RecentRounds)),
+		.recent = palloc0((size_t) cases * candidates * sizeof(RecentRounds)),
 	};
 	for (int i = 0; i < screening->survivors; i++)
 		screening->scores[i].candidate = i + 1;
@@ -90,11 +90,11 @@ Survives(const Screening *screening, int candidate)
 
 /* There is an outcome for each candidate, but only the survivors' are looked at. */
 void
-RecordScreeningRound(Screening *screening, int block, const Outcome *outcomes)
+RecordScreeningRound(Screening *screening, int place, const Outcome *outcomes)
 {
 	for (int i = 0; i < screening->candidates; i++)
 	{
-		RecentRounds *recent = &screening->recent[block * screening->candidates + i];
+		RecentRounds *recent = &screening->recent[place * screening->candidates + i];
 		double gain = log(outcomes[0].cost / outcomes[i].cost);
 		int place = recent->count % KEPT_ROUNDS;
 
@@ -110,7 +110,7 @@ RecordScreeningRound(Screening *screening, int block, const Outcome *outcomes)
 
 /* Both are copies, because taking a median sorts. */
 static double
-ScoreInBlock(RecentRounds recent, RecentRounds baseline)
+ScoreInCase(RecentRounds recent, RecentRounds baseline)
 {
 	int count = Min(recent.count, KEPT_ROUNDS);
 	double least_fair = 1;
@@ -146,7 +146,7 @@ CompareScores(const void *a, const void *b)
 }
 
 /*
- * End a pass.  The time left would pay for so many more candidates to make one
+ * End a lap.  The time left would pay for so many more candidates to make one
  * more.  Returns whether only the finalists remain.
  */
 bool
@@ -159,17 +159,17 @@ DropCandidates(Screening *screening, double affordable)
 		Score *survivor = &screening->scores[i];
 
 		survivor->score = 0;
-		for (int block = 0; block < screening->blocks; block++)
+		for (int place = 0; place < screening->cases; place++)
 		{
-			const RecentRounds *recent = &screening->recent[block * screening->candidates];
+			const RecentRounds *recent = &screening->recent[place * screening->candidates];
 
-			survivor->score += ScoreInBlock(recent[survivor->candidate], recent[0]);
+			survivor->score += ScoreInCase(recent[survivor->candidate], recent[0]);
 		}
 	}
 	qsort(screening->scores, screening->survivors, sizeof(Score), CompareScores);
 
-	/* Spend a third of what is left on each pass, so that there is always some for the next. */
-	if (++screening->passes >= KEPT_ROUNDS)
+	/* Spend a third of what is left on each lap, so that there is always some for the next. */
+	if (++screening->laps >= KEPT_ROUNDS)
 		keep = (int) (keep * KEPT_SHARE);
 	keep = (int) Max(Min(keep, affordable / 3), FINALISTS);
 

@@ -10,14 +10,14 @@
 
 #include "nodes/pg_list.h"
 
-#include "experiment/evidence.h"
+#include "stats/evidence.h"
 
 #define FINALISTS 4
 
 typedef struct Screening Screening;
 
-extern Screening *BeginScreening(int blocks, int candidates);
-extern void RecordScreeningRound(Screening *screening, int block, const Outcome *outcomes);
+extern Screening *BeginScreening(int cases, int candidates);
+extern void RecordScreeningRound(Screening *screening, int place, const Outcome *outcomes);
 extern bool DropCandidates(Screening *screening, double affordable);
 extern bool Survives(const Screening *screening, int candidate);
 extern List *ListSurvivors(const Screening *screening);

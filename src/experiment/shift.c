@@ -20,13 +20,13 @@
 
 /* May the last step's crew make the one that begins now? */
 bool
-KeepsCrew(Shift *shift, const Series *series, int workers, bool new_round, int64 now)
+CanReuseWorkers(Shift *shift, const Batch *batch, int workers, bool new_round, int64 now)
 {
 	bool over = now - shift->began >= Max(LAUNCHES_PER_SHIFT * shift->cost, SHORTEST_SHIFT);
 	bool keeps = shift->workers > 0 && !(new_round && over);
 
 	/* A slice's crew is its pgbench, which serves one round.  Our workers sleep meanwhile. */
-	if (series->sliced)
+	if (batch->sliced)
 	{
 		shift->launching = false;
 		return !new_round;

@@ -19,6 +19,7 @@ typedef struct Shift
 	int64 cost;		/* the time that such steps have taken beyond their runs */
 } Shift;
 
-extern bool KeepsCrew(Shift *shift, const Series *series, int workers, bool new_round, int64 now);
+extern bool CanReuseWorkers(Shift *shift, const Batch *batch, int workers, bool new_round,
+							int64 now);
 
 #endif /* SPINSTRESS_SHIFT_H */

@@ -105,7 +105,7 @@ ListBuildFacts(void)
 	return facts;
 }
 
-static const char *
+const char *
 FactOr(const List *facts, const char *name, const char *otherwise)
 {
 	foreach_ptr (const Fact, fact, facts)

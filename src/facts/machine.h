@@ -21,6 +21,7 @@ extern List *AddFact(List *facts, const char *name, const char *value);
 extern List *ListMachineFacts(const char *root);
 
 /* build.c */
+extern const char *FactOr(const List *facts, const char *name, const char *otherwise);
 extern bool FlagsOptimise(const char *cflags);
 extern bool IsOptimised(void);
 extern List *ListAllFacts(void);

@@ -9,8 +9,6 @@
 
 #include <math.h>
 
-#include "utils/builtins.h"
-#include "utils/guc.h"
 #include "utils/timestamp.h"
 
 #include "leader/result.h"
@@ -157,7 +155,7 @@ CollectSurroundings(StressResult *result, KernelCounters *counters)
 	result->interference = InterferenceSince("", counters, used);
 	result->shared_core =
 		FindSharedCore("", AllowedCpus(), &result->request.workload.cpus, result->request.workers);
-	result->server_version = pg_strtoint32(GetConfigOption("server_version_num", false, false));
+	result->server_version = ServerVersion();
 }
 
 /* Jain's index: 1 if all have the same share, 1/n if one has everything. */

@@ -347,7 +347,7 @@ UnoptimisedBuild(const StressResult *result)
 		"the server or spinstress was compiled with -O0 or no -O flag, which can reverse a ranking; build both with -O2, under meson with -Dc_args=-O2");
 }
 
-/* Saved trials hold these names, so none may change. */
+/* Saved trials hold these names, so none may change.  The command gives those without a check. */
 static const struct
 {
 	const char *name;
@@ -370,17 +370,18 @@ static const struct
 	{"stale build", StaleBuild, EFFECT_BAD_BUILD},
 	{"assertion build", AssertionBuild, EFFECT_BAD_BUILD},
 	{"unoptimised build", UnoptimisedBuild, EFFECT_BAD_BUILD},
+	{"load not measurable", NULL, EFFECT_OBSTACLE},
 };
 
-/* A list of strings. */
-List *
-ListWarnings(const StressResult *result)
+static List *
+ApplyChecks(const StressResult *result, bool only_of_build)
 {
 	List *warnings = NIL;
 
 	for (size_t i = 0; i < lengthof(Kinds); i++)
 	{
-		char *text = Kinds[i].check(result);
+		bool applies = Kinds[i].check && (!only_of_build || Kinds[i].effect == EFFECT_BAD_BUILD);
+		char *text = applies ? Kinds[i].check(result) : NULL;
 
 		if (text)
 			warnings = lappend(warnings, psprintf("%s: %s", Kinds[i].name, text));
@@ -388,7 +389,24 @@ ListWarnings(const StressResult *result)
 	return warnings;
 }
 
-/* The kind may also be one of pgbench's, or of a later version. */
+/* List the warnings of a run, as strings. */
+List *
+ListWarnings(const StressResult *result)
+{
+	return ApplyChecks(result, false);
+}
+
+/* List those that every run on this server has, and so a run of pgbench too. */
+List *
+ListBuildWarnings(void)
+{
+	StressResult *result = palloc0(sizeof(StressResult));
+
+	result->server_version = ServerVersion();
+	return ApplyChecks(result, true);
+}
+
+/* Return the effect of a kind.  One that is unknown, as from a later version, weakens a verdict. */
 WarningEffect
 EffectOfWarning(const char *kind)
 {
@@ -396,17 +414,4 @@ EffectOfWarning(const char *kind)
 		if (strcmp(Kinds[i].name, kind) == 0)
 			return Kinds[i].effect;
 	return EFFECT_WEAKENS;
-}
-
-/*
- * A verdict rests on medians, so most warnings bear on it only if a quarter of its
- * runs have them.
- */
-bool
-WeakensVerdict(const char *kind, int64 warned, int64 runs)
-{
-	WarningEffect effect = EffectOfWarning(kind);
-
-	return effect == EFFECT_VOIDS ||
-		   (effect != EFFECT_HARMLESS && 4.0 * (double) warned >= (double) runs);
 }

@@ -18,11 +18,12 @@ typedef enum WarningEffect
 	EFFECT_CROWDED,	  /* it is a fact about the worker count, not about the run */
 	EFFECT_DISTURBED, /* something else took CPU time from the run */
 	EFFECT_BAD_BUILD, /* it holds for every run on that server */
+	EFFECT_OBSTACLE,  /* the load could not be measured, so nothing under it has a verdict */
 	EFFECT_VOIDS	  /* the lock does not work */
 } WarningEffect;
 
 extern List *ListWarnings(const StressResult *result);
+extern List *ListBuildWarnings(void);
 extern WarningEffect EffectOfWarning(const char *kind);
-extern bool WeakensVerdict(const char *kind, int64 warned, int64 runs);
 
 #endif /* SPINSTRESS_WARNINGS_H */

@@ -16,6 +16,7 @@
 #include "storage/lwlock.h"
 #include "storage/spin.h"
 #include "utils/acl.h"
+#include "utils/guc.h"
 
 #if PG_VERSION_NUM >= 160000
 #include "varatt.h"
@@ -95,6 +96,13 @@ NewTranche(const char *name)
 #else
 	return LWLockNewTrancheId();
 #endif
+}
+
+/* Return the running server's version, whose minor number may differ from PG_VERSION_NUM's. */
+static inline int
+ServerVersion(void)
+{
+	return (int) strtol(GetConfigOption("server_version_num", false, false), NULL, 10);
 }
 
 /* May the current role call this function? */

@@ -3,278 +3,178 @@
  * brief.c
  *	  The conclusion: all that a reader needs, in the space of a short mail.
  *
- * A brief is a headline, a table, a line for each note, the machine and the
- * command.  It has BRIEF_LINES lines, which BuildBrief() hands out to these parts
- * in the order of their importance.  Each is given whole, or left to the report.
+ * A brief is a headline, a table, the cautions, the machine, and the commands to repeat
+ * it and to go on, always in that order.  Each part has a limit of its own.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
-#include "experiment/tolerance.h"
 #include "report/report.h"
-#include "report/words.h"
 #include "shared/texts.h"
 
-#define BRIEF_LINES 30
+/* In lines, or for the cautions and the machines, in sentences. */
+#define MAX_ROWS 12
+#define MAX_CAUTIONS 6
+#define MAX_MACHINES 8
+#define MAX_COMMAND 8
 
-/* The empty lines between the parts, and the one that says what is left out. */
-#define SPARE_LINES 4
+/* The name, the speedup, its interval and the verdict. */
+#define ESSENTIAL_COLUMNS 4
 
-/* A table with more is not read at a glance. */
-#define TABLE_LINES 14
-#define TABLE_CELLS 100
-
-typedef struct Brief
-{
-	const Findings *findings;
-	int room;
-	List *shown;	/* the cells of the table */
-	List *left_out; /* a word for each kind of part */
-	List *refused;	/* the cautions and notes among them */
-
-	/* Lists of DocumentItem. */
-	List *top; /* the headline, the table and its key */
-	List *passes;
-	List *cautions;
-	List *prices;
-	List *notes;
-	List *footer;
-} Brief;
-
-static bool
-TakeRoom(Brief *brief, int lines)
-{
-	if (lines > brief->room)
-		return false;
-	brief->room -= lines;
-	return true;
-}
-
-/* Make these the cells of the table and of the headline, if there is room. */
-static bool
-OfferTable(Brief *brief, List *cells)
-{
-	DocumentSection top = {0};
-	int lines = BRIEF_LINES; /* which never fit */
-
-	if (list_length(cells) <= TABLE_CELLS)
-	{
-		DocumentItem *table = SpeedupTable(cells);
-
-		top.items = list_make2(NewItem(ITEM_PARAGRAPH, Headline(brief->findings, cells)), table);
-		AddSpeedupKey(&top, brief->findings, cells);
-		if (CountLines(list_make1(table)) <= TABLE_LINES)
-			lines = CountLines(top.items) - CountLines(brief->top);
-	}
-
-	if (!TakeRoom(brief, lines))
-		return false;
-	brief->top = top.items;
-	brief->shown = cells;
-	return true;
-}
-
-static void
-OfferLines(Brief *brief, List **part, const List *texts, const char *kind)
-{
-	foreach_ptr (char, text, texts)
-	{
-		DocumentItem *item = NewItem(ITEM_LINE, text);
-
-		if (TakeRoom(brief, CountLines(list_make1(item))))
-		{
-			*part = lappend(*part, item);
-			continue;
-		}
-		brief->left_out = AppendNewText(brief->left_out, kind);
-		if (part == &brief->cautions || part == &brief->notes)
-			brief->refused = lappend(brief->refused, text);
-	}
-}
-
-/* What the clients saw in one case under pgbench, after an empty line. */
-static void
-OfferPasses(Brief *brief, const StudyCell *quoted)
-{
-	List *cells = CaseForBrief(brief->findings, quoted);
-	List *table =
-		list_length(cells) < TABLE_LINES ? list_make1(PassesTable(brief->findings, cells)) : NIL;
-
-	if (table && TakeRoom(brief, 1 + CountLines(table)))
-		brief->passes = table;
-	else
-		AddText(brief->left_out, "latencies");
-}
-
-/* What pgbench says of a build, and what a candidate pays for its gains. */
-static void
-OfferPrices(Brief *brief, const Candidate *candidate)
-{
-	if (!candidate->in_server)
-		OfferLines(brief, &brief->prices,
-				   ListRealLoadResults(brief->findings, candidate->cells, false), "notes");
-	OfferLines(brief, &brief->prices, ListPrices(brief->findings, candidate), "prices");
-}
-
-/* A command under its heading, for the end of the footer; NIL if there is none, or no room. */
+/* List the best and the worst case of each candidate on each machine, the best candidates first. */
 static List *
-OfferCommand(Brief *brief, const char *heading, DocumentItem *command, const char *kind)
+ListExtremes(const List *cells)
 {
-	List *items = command ? list_make2(NewItem(ITEM_LINE, heading), command) : NIL;
+	List *extremes = NIL;
 
-	if (TakeRoom(brief, CountLines(items)))
-		return items;
-	AddText(brief->left_out, "%s", kind);
-	return NIL;
+	foreach_ptr (List, alike, GroupCells(cells, BY_CANDIDATE | BY_MACHINE))
+	{
+		Standings s = CountVerdicts(alike);
+		List *own = list_make1(s.best ? s.best : FindExtreme(alike, true));
+
+		own = list_append_unique_ptr(own, s.worst ? s.worst : FindExtreme(alike, false));
+		if (list_length(extremes) + list_length(own) > MAX_ROWS)
+			break;
+		extremes = list_concat(extremes, own);
+	}
+	return extremes;
+}
+
+/* Say what the rows are, in what the runs were, and how sure the intervals are. */
+static void
+AddKey(Document *document, const Findings *findings, const List *shown, int judged)
+{
+	const PooledBatch *batch = FirstCell(shown)->batch;
+	const char *baseline = BaselineName(findings);
+	const char *what =
+		batch->baseline && batch->baseline->name == baseline ? batch->baseline->phrase : NULL;
+	List *work = NIL;
+	int fewest = PG_INT32_MAX;
+	int most = 0;
+	bool has_interval = false;
+
+	foreach_ptr (Cell, cell, JudgedCells(shown))
+	{
+		has_interval |= IntervalText(cell) != NULL;
+		fewest = Min(fewest, cell->test.pairs);
+		most = Max(most, cell->test.pairs);
+		work = AppendNewText(work, cell->batch->work);
+	}
+
+	AddLine(document,
+			psprintf("Speedup over %s%s%s, from %s%s%s.", baseline,
+					 TextIf(what, " (%s)", what),
+					 TextIf(!(Differences(shown) & BY_BATCH), " under %s",
+							Shortened(BatchTitle(batch), 2 * REPORT_WIDTH)),
+					 TextIf(fewest < most, "%d to ", fewest), Counted(most, "pair"),
+					 TextIf(has_interval, ", with %s", ConfidenceText(findings))));
+	if (list_length(JudgedCells(shown)) < judged)
+		AddLine(document, psprintf("These are the best and worst cases. The report has all %d verdicts.", judged));
+	if (list_length(work) > 1)
+		AddLine(document, psprintf("Work in/out of the lock: %s.", Joined(work, ", ")));
 }
 
 /*
- * The decisive cells of other candidates join the table, the best first: of those that a
- * server has judged, or of the rest.  Returns the candidates for which there was room.
+ * Add the table of the decisive cells, and return those that it has.  A small one has each case
+ * with its baseline, a larger one just the verdicts, and a large one just the extremes.
  */
 static List *
-OfferOthers(Brief *brief, bool in_server)
+AddSpeedups(Document *document, const Findings *findings)
 {
-	List *joined = NIL;
+	List *cells = findings->decisive;
+	List *judged = JudgedCells(cells);
+	int differences = Differences(cells) & (BY_MACHINE | BY_BATCH);
+	int tables =
+		TABLE_VERDICTS | (findings->lead->in_server ? TABLE_LOAD_BRIEF : TABLE_HAMMER_BRIEF);
+	List *table;
 
-	foreach_ptr (Candidate, other, brief->findings->candidates)
+	foreach_ptr (Cell, cell, cells)
+		tables |= cell->failed > 0 ? TABLE_FAILURES : 0;
+	if (list_length(cells) + list_length(GroupCells(cells, BY_CASE)) <= MAX_ROWS)
+		table = CellTable(cells, tables, differences | BY_WORKERS, BY_CANDIDATE);
+	else
 	{
-		if (other == brief->findings->lead || other->standings.judged == 0 ||
-			other->in_server != in_server)
-			continue;
-		if (!OfferTable(brief, list_concat_copy(brief->shown, other->decisive)))
-			break;
-		joined = lappend(joined, other);
+		cells = list_length(judged) > MAX_ROWS ?
+					ListExtremes(judged) :
+					JoinGroups(GroupCells(judged, BY_CANDIDATE), 0, MAX_ROWS);
+		table = CellTable(cells, tables, 0, BY_CANDIDATE | differences | BY_LOAD);
 	}
-	return joined;
+
+	/* The further figures are in the order of their importance, and the report has them all. */
+	for (int columns = list_length(((TableRow *) linitial(table))->entries);
+		 --columns >= ESSENTIAL_COLUMNS && !FitsThePage(table);)
+		foreach_ptr (TableRow, row, table)
+			row->entries = list_truncate(row->entries, columns);
+	AddTable(document, table);
+	AddKey(document, findings, cells, list_length(judged));
+	return cells;
 }
 
-/* The cells that a headline may quote. */
-static List *
-NotableCells(const Candidate *lead)
+/* Add a command after its purpose, on the same line if it fits. */
+static void
+AddCommand(Document *document, const char *purpose, const char *command)
 {
-	const Standings *s = &lead->standings;
-	List *cells = NIL;
+	char *line = psprintf("%s %s", purpose, command + strspn(command, " "));
 
-	foreach_ptr (StudyCell, cell, lead->cells)
-		if (cell == s->best || cell == s->worst || cell == s->pipeline || cell == lead->weakest ||
-			(cell == s->riskiest && cell->speedup < 1 - TOLERATED_LOSS))
-			cells = lappend(cells, cell);
-	return cells ? cells : list_make1(linitial(JudgedCells(lead->decisive)));
+	if (strchr(line, '\n') == NULL && TextWidth(line) <= REPORT_WIDTH)
+		AddLine(document, line);
+	else if (list_length(SplitText(command, '\n')) > MAX_COMMAND)
+		AddLine(document, psprintf("%s see the end of the report.", purpose));
+	else
+	{
+		AddLine(document, purpose);
+		AddVerbatim(document, command, false);
+	}
 }
 
-/* Of some cells, those cases on every machine, those with a worker on each CPU, and the slices. */
-static List *
-CentralCells(const Candidate *lead, const List *cells)
+/* Add the brief, and return the cautions for which it has no room. */
+List *
+AddBrief(Document *document, const Findings *findings)
 {
-	List *notable = NotableCells(lead);
-	List *central = NIL;
+	char *repeat = RepeatText(findings, "spinstress_brief");
+	char *command = NULL;
+	char *advice = NextAdvice(findings, &command);
+	List *cautions = ListCautions(findings);
+	WarningSet doubts = 0;
 
-	foreach_ptr (StudyCell, cell, cells)
-		if (cell->workers == cell->machine->focus || cell->study->real_load ||
-			FindCell(notable, cell, BY_STUDY | BY_LOAD))
-			central = lappend(central, cell);
-	return central;
+	AddParagraph(document, Headline(findings));
+	AddOpeningPlot(document, findings);
+	foreach_ptr (Cell, cell, findings->lead ? JudgedCells(AddSpeedups(document, findings)) : NIL)
+		doubts |= cell->doubts;
+	if (doubts)
+		AddLine(document,
+				psprintf("! marks a warning: %s.", Enumerated(NameWarnings(findings, doubts), 3)));
+
+	AddLines(document, cautions, MAX_CAUTIONS);
+	AddLines(document, list_concat(ListMachines(findings), ListBuildRemarks(findings)),
+			 MAX_MACHINES);
+	if (repeat)
+		AddCommand(document, "To repeat:", repeat);
+	if (command)
+		AddCommand(document, advice, command);
+	else if (advice)
+		AddLine(document, advice);
+	return list_length(cautions) > MAX_CAUTIONS ? list_copy_tail(cautions, MAX_CAUTIONS - 1) : NIL;
 }
 
-/* A line for each machine.  Those with one description share a line. */
-static List *
-ListMachines(const Findings *findings)
+char *
+WriteBrief(const Findings *findings)
 {
-	List *descriptions = NIL;
-	List *texts = NIL;
+	Document *document = NewDocument();
 
-	foreach_ptr (Machine, machine, findings->machines)
-		descriptions = AppendNewText(descriptions, machine->description);
-	if (list_length(findings->machines) == 1)
-		return descriptions;
-
-	foreach_ptr (char, description, descriptions)
-	{
-		List *names = NIL;
-
-		CHECK_FOR_INTERRUPTS();
-		foreach_ptr (Machine, machine, findings->machines)
-			if (strcmp(machine->description, description) == 0)
-				names = lappend(names, machine->name);
-		AddText(texts, "%s: %s", Joined(names, ", "), description);
-	}
-	return texts;
+	(void) AddBrief(document, findings);
+	return FinishText(document);
 }
 
-/* *further_notes is set to what is left out, and has no other place in the report. */
-DocumentSection *
-BuildBrief(const Findings *findings, List **further_notes)
+/* Return the outcome of a search as one paragraph, for a notice. */
+char *
+RecommendationText(const Findings *findings)
 {
-	const Candidate *lead = findings->lead;
-	DocumentSection *section = NewSection("Conclusion");
-	Brief brief = {findings, .shown = lead ? NotableCells(lead) : NIL};
-	List *cells = lead ? list_copy(lead->cells) : NIL; /* all that the table is to have */
-	List *others = NIL;
-	List *patch;
-	List *repeat;
-	bool whole;
+	List *sentences =
+		list_concat(lcons(Headline(findings), ListCautions(findings)), ListNotes(findings));
+	char *command = NULL;
 
-	brief.top = list_make1(NewItem(ITEM_PARAGRAPH, Headline(findings, brief.shown)));
-	brief.room = BRIEF_LINES - SPARE_LINES - CountLines(brief.top);
-	if (lead)
-		(void) OfferTable(&brief, brief.shown);
-	OfferLines(&brief, &brief.cautions, ListCautions(findings), "cautions");
-	patch = OfferCommand(&brief, "To make it a patch for the source in DIR:", PatchItem(findings),
-						 "the patch");
-
-	/* What a server says of all strategies comes before what the hammer says of the best. */
-	if (lead && lead->in_server)
-	{
-		if (OfferTable(&brief, lead->decisive))
-			others = OfferOthers(&brief, true);
-		OfferPasses(&brief, lead->standings.best ? lead->standings.best : llast(lead->decisive));
-	}
-	OfferLines(&brief, &brief.notes, findings->settings, "settings");
-	OfferLines(&brief, &brief.notes, ListClientNotes(findings), "notes");
-	OfferLines(&brief, &brief.prices, findings->waits, "notes");
-	if (lead)
-	{
-		OfferPrices(&brief, lead);
-		if (lead->in_server)
-			OfferLines(&brief, &brief.notes, findings->remarks, "notes");
-		foreach_ptr (Candidate, other, others)
-			cells = list_concat(cells, other->cells);
-		(void) OfferTable(&brief, CentralCells(lead, cells));
-	}
-	OfferLines(&brief, &brief.footer, ListMachines(findings), "machines");
-
-	/* The hammer's other cases would crowd out the command and the notes on a server. */
-	whole = lead && (list_length(brief.shown) == list_length(cells) ||
-					 (!lead->in_server && OfferTable(&brief, cells)));
-	if (lead && lead->in_server && !findings->hardly_waits)
-		OfferLines(&brief, &brief.prices, ListRealLoadResults(findings, lead->cells, false),
-				   "notes");
-	repeat =
-		OfferCommand(&brief, "To repeat:", RepeatItem(findings, "spinstress_brief"), "the command");
-	OfferLines(&brief, &brief.notes, ListNotes(findings), "notes");
-	if (!lead || !lead->in_server)
-		OfferLines(&brief, &brief.notes, findings->remarks, "notes");
-	OfferLines(&brief, &brief.notes, ListOpen(findings), "notes");
-	if (whole)
-		others = list_concat(others, OfferOthers(&brief, false));
-	else if (lead)
-		AddText(brief.left_out, "cases");
-	foreach_ptr (Candidate, other, others)
-		OfferPrices(&brief, other);
-	OfferLines(&brief, &brief.notes, ListOthers(findings, brief.shown), "candidates");
-	OfferLines(&brief, &brief.notes, ListWinner(findings), "notes");
-
-	if (brief.left_out)
-	{
-		char *text = psprintf("More in the report: %s.", Joined(brief.left_out, ", "));
-
-		brief.notes = lappend(brief.notes, NewItem(ITEM_LINE, Shortened(text, REPORT_WIDTH)));
-	}
-	section->items = list_concat(brief.top, brief.passes);
-	AddParagraph(section, list_concat(list_concat(brief.cautions, brief.prices), brief.notes));
-	AddParagraph(section, list_concat(list_concat(brief.footer, repeat), patch));
-	*further_notes = brief.refused;
-	return section;
+	sentences = AppendNewText(sentences, NextAdvice(findings, &command));
+	return Joined(AppendNewText(sentences, command ? command + strspn(command, " ") : NULL), " ");
 }

@@ -1,91 +1,73 @@
 /*-------------------------------------------------------------------------
  *
  * cells.c
- *	  Ordering, grouping and finding the cells of a report.
+ *	  Ordering, picking and counting the cells of a report.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
-#include <math.h>
-
 #include "report/findings.h"
 
-#define COMPARE_BY(flag, field) \
-	if ((by & (flag)) && a->field != b->field) \
-	return a->field < b->field ? -1 : 1
-
-/* "by" is some of the BY_ flags. */
+/* Compare two cells by some of the BY_ flags. */
 int
-CompareCells(const StudyCell *a, const StudyCell *b, int by)
+CompareCells(const void *one, const void *other, int by)
 {
+	const Cell *a = one;
+	const Cell *b = other;
+
 	CHECK_FOR_INTERRUPTS();
-	COMPARE_BY(BY_CANDIDATE, candidate->rank);
-	COMPARE_BY(BY_MACHINE, machine->number);
-	COMPARE_BY(BY_STUDY, study->number);
-	COMPARE_BY(BY_LOAD, per_cpu);
-	COMPARE_BY(a->per_cpu > 0 ? BY_WORKERS : BY_WORKERS | BY_LOAD, workers);
+	ORDER_BY(BY_CANDIDATE, a->candidate->rank - b->candidate->rank);
+	ORDER_BY(BY_MACHINE, a->machine->number - b->machine->number);
+	ORDER_BY(BY_BATCH, a->batch->number - b->batch->number);
+	ORDER_BY(BY_LOAD, a->per_cpu - b->per_cpu);
+	ORDER_BY(a->per_cpu > 0 ? BY_WORKERS : BY_WORKERS | BY_LOAD, CompareTrials(a, b, KEY_WORKERS));
 	return 0;
 }
 
-static int
-CompareStably(const void *a, const void *b, void *by)
+/* Return the BY_ flags in which some cells differ. */
+int
+Differences(const List *cells)
 {
-	const StudyCell *one = lfirst((const ListCell *) a);
-	const StudyCell *other = lfirst((const ListCell *) b);
-	int order = CompareCells(one, other, *(int *) by);
+	int differences = 0;
 
-	return order != 0 ? order : one->number - other->number;
+	foreach_ptr (Cell, cell, cells)
+		for (int by = BY_CANDIDATE; by <= BY_LOAD; by <<= 1)
+			differences |= CompareCells(cell, linitial(cells), by) != 0 ? by : 0;
+	return differences;
 }
 
-/* A sorted list of lists, each of cells that are alike. */
-List *
-GroupCells(const List *cells, int by)
+/* Return the first of some cells that is like this one; NULL if none is. */
+Cell *
+FindCell(const List *cells, const Cell *like, int by)
 {
-	List *sorted = list_copy(cells);
-	List *groups = NIL;
-
-	if (sorted != NIL)
-		qsort_arg(list_head(sorted), list_length(sorted), sizeof(ListCell), CompareStably, &by);
-	foreach_ptr (StudyCell, cell, sorted)
-	{
-		if (groups && CompareCells(linitial(llast(groups)), cell, by) == 0)
-			llast(groups) = lappend(llast(groups), cell);
-		else
-			groups = lappend(groups, list_make1(cell));
-	}
-	return groups;
-}
-
-/* The cells of at most so many groups, from the first on. */
-List *
-JoinGroups(const List *groups, int first, int most)
-{
-	List *cells = NIL;
-
-	for (int i = first; i < Min(first + most, list_length(groups)); i++)
-		cells = list_concat(cells, list_nth(groups, i));
-	return cells;
-}
-
-/* The first of some cells that is like this one; NULL if none is. */
-StudyCell *
-FindCell(const List *cells, const StudyCell *like, int by)
-{
-	foreach_ptr (StudyCell, cell, cells)
+	foreach_ptr (Cell, cell, cells)
 		if (CompareCells(cell, like, by) == 0)
 			return cell;
 	return NULL;
 }
 
-/* Those that have a verdict. */
+/* Return the cell with the highest estimate, or with the lowest. */
+Cell *
+FindExtreme(const List *cells, bool highest)
+{
+	Cell *extreme = linitial(cells);
+
+	foreach_ptr (Cell, cell, cells)
+		if (highest ? cell->test.speedup > extreme->test.speedup :
+					  cell->test.speedup < extreme->test.speedup)
+			extreme = cell;
+	return extreme;
+}
+
+/* List those that have a verdict. */
 List *
 JudgedCells(const List *cells)
 {
 	List *judged = NIL;
 
-	foreach_ptr (StudyCell, cell, cells)
-		if (cell->verdict != VERDICT_NONE)
+	foreach_ptr (Cell, cell, cells)
+		if (cell->test.verdict != VERDICT_NONE)
 			judged = lappend(judged, cell);
 	return judged;
 }
@@ -95,13 +77,14 @@ RealLoadCells(const List *cells)
 {
 	List *real = NIL;
 
-	foreach_ptr (StudyCell, cell, cells)
-		if (cell->study->real_load)
+	foreach_ptr (Cell, cell, cells)
+		if (cell->batch->real_load)
 			real = lappend(real, cell);
 	return real;
 }
 
-/* The hammer does not predict a server, so where a server has given a verdict, it alone decides. */
+/* List the cells under pgbench if any has a verdict, or else all.  The hammer does not predict a
+ * server. */
 List *
 DecisiveCells(List *cells)
 {
@@ -110,9 +93,40 @@ DecisiveCells(List *cells)
 	return JudgedCells(real) ? real : cells;
 }
 
-/* Are its readers and its writers known apart? */
-bool
-HasModes(const StudyCell *cell)
+/* Return the verdict, unless it says more of the CPU than of the lock. */
+Verdict
+Finding(const Cell *cell)
 {
-	return !isnan(cell->modes[MODE_READ].ops_per_s + cell->modes[MODE_WRITE].ops_per_s);
+	return cell->own.pipeline ? VERDICT_NONE : cell->test.verdict;
+}
+
+static Cell *
+Slower(Cell *so_far, Cell *cell)
+{
+	return so_far == NULL || cell->test.speedup < so_far->test.speedup ? cell : so_far;
+}
+
+Standings
+CountVerdicts(const List *cells)
+{
+	Standings standings = {0};
+
+	foreach_ptr (Cell, cell, cells)
+	{
+		Verdict verdict = Finding(cell);
+
+		standings.counts[verdict]++;
+		standings.judged += cell->test.verdict != VERDICT_NONE;
+		standings.unjudged += cell->no_verdict != NULL;
+		if (verdict == VERDICT_FASTER &&
+			(standings.best == NULL || cell->test.speedup > standings.best->test.speedup))
+			standings.best = cell;
+		if (verdict == VERDICT_SLOWER)
+			standings.worst = Slower(standings.worst, cell);
+		if (verdict == VERDICT_OPEN)
+			standings.riskiest = Slower(standings.riskiest, cell);
+		if (cell->own.pipeline)
+			standings.pipeline = Slower(standings.pipeline, cell);
+	}
+	return standings;
 }

@@ -1,66 +1,174 @@
 /*-------------------------------------------------------------------------
  *
  * document.c
- *	  A report as a structure, which is built once and then rendered.
+ *	  The parts that a report is written in, as plain text and as HTML at once.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
 #include "report/document.h"
+#include "report/words.h"
 
-DocumentSection *
-NewSection(const char *title)
+Document *
+NewDocument(void)
 {
-	DocumentSection *section = palloc0(sizeof(DocumentSection));
+	Document *document = palloc0(sizeof(Document));
 
-	section->title = title;
-	return section;
+	initStringInfo(&document->text.buf);
+	initStringInfo(&document->page.buf);
+	return document;
 }
 
-/* Lines and facts belong to the item before them. */
-DocumentItem *
-NewItem(ItemKind kind, const char *text)
+/* Return the plain text, without its last line break. */
+char *
+FinishText(Document *document)
 {
-	DocumentItem *item = palloc(sizeof(DocumentItem));
-
-	*item = (DocumentItem){kind, text, .attached = kind == ITEM_LINE || kind == ITEM_FACTS};
-	return item;
+	return pnstrdup(document->text.buf.data, Max(document->text.buf.len - 1, 0));
 }
 
-/* Add items that stand together, apart from what comes before. */
+/* Return a text as HTML. */
+const char *
+Escaped(const char *text)
+{
+	static const char special[] = "&<>\"'";
+	StringInfoData buf;
+
+	if (strpbrk(text, special) == NULL)
+		return text;
+	initStringInfo(&buf);
+	for (; *text; text++)
+		if (strchr(special, *text))
+			appendStringInfo(&buf, "&#%d;", *text);
+		else
+			appendStringInfoChar(&buf, *text);
+	return buf.data;
+}
+
 void
-AddParagraph(DocumentSection *section, List *items)
+BeginSection(Document *document, const char *title)
 {
-	foreach_ptr (DocumentItem, item, items)
-		item->attached = foreach_current_index(item) > 0;
-	section->items = list_concat(section->items, items);
+	document->text.title = document->page.title = title;
 }
 
-DocumentItem *
-AddItem(DocumentSection *section, ItemKind kind, const char *text)
+/* Return the buffer of the plain text, after any title that is due, or else perhaps an empty line.
+ */
+static StringInfo
+TextBuffer(Document *document, bool apart)
 {
-	section->items = lappend(section->items, NewItem(kind, text));
-	return llast(section->items);
+	Output *text = &document->text;
+	size_t width = text->title ? strlen(text->title) : 0;
+
+	if (text->title)
+		appendStringInfo(&text->buf, "\n%s\n%s\n\n", text->title,
+						 (char *) memset(palloc0(width + 1), '=', width));
+	else if (apart && text->buf.len > 0)
+		EndLine(&text->buf);
+	text->title = NULL;
+	return &text->buf;
 }
 
-TableLine *
-AddLine(DocumentItem *table, const char *first)
-{
-	TableLine *line = palloc0(sizeof(TableLine));
-
-	AddCell(line, first, NULL);
-	table->lines = lappend(table->lines, line);
-	return line;
-}
-
-/* What is unknown is NULL, and shows as a dash. */
+/* Add HTML, in which all text must be escaped. */
 void
-AddCell(TableLine *line, const char *text, const char *verdict)
+AddToPage(Document *document, const char *html)
 {
-	TableCell *cell = palloc(sizeof(TableCell));
+	if (document->page.title)
+		appendStringInfo(&document->page.buf, "<h2>%s</h2>\n", document->page.title);
+	document->page.title = NULL;
+	appendStringInfoString(&document->page.buf, html);
+}
 
-	CHECK_FOR_INTERRUPTS();
-	*cell = (TableCell){text ? text : "-", verdict};
-	line->cells = lappend(line->cells, cell);
+static void
+AddElement(Document *document, const char *tag, const char *attributes, const char *text)
+{
+	AddToPage(document, psprintf("<%s%s>%s</%s>\n", tag, attributes, Escaped(text), tag));
+}
+
+void
+AddHeading(Document *document, const char *text)
+{
+	AppendWrapped(TextBuffer(document, true), "", 0, text);
+	AddElement(document, "h3", "", text);
+}
+
+/* Add a paragraph, unless it is NULL. */
+void
+AddParagraph(Document *document, const char *text)
+{
+	if (text == NULL)
+		return;
+	AppendWrapped(TextBuffer(document, true), "", 0, text);
+	AddElement(document, "p", "", text);
+}
+
+/* Add a line straight after the last.  What does not fit is indented. */
+void
+AddLine(Document *document, const char *text)
+{
+	AppendWrapped(TextBuffer(document, false), "", 2, text);
+	AddElement(document, "p", " class=\"line\"", text);
+}
+
+/* Add a paragraph of lines, if there are any, and say how many were over the limit. */
+void
+AddLines(Document *document, const List *texts, int most)
+{
+	int shown = list_length(texts) > most ? most - 1 : list_length(texts);
+
+	if (texts == NIL)
+		return;
+	(void) TextBuffer(document, true);
+	AddToPage(document, "<div class=\"lines\">\n");
+	for (int i = 0; i < shown; i++)
+		AddLine(document, list_nth(texts, i));
+	if (shown < list_length(texts))
+		AddLine(document, psprintf("The report has %d more of these.", list_length(texts) - shown));
+	AddToPage(document, "</div>\n");
+}
+
+/* Add lines that must not be wrapped.  The plain text has only as much of each as fits. */
+void
+AddVerbatim(Document *document, const char *text, bool apart)
+{
+	StringInfo buf = TextBuffer(document, apart);
+
+	foreach_ptr (char, line, SplitText(text, '\n'))
+	{
+		appendStringInfoString(buf, Shortened(line, REPORT_WIDTH));
+		EndLine(buf);
+	}
+	AddElement(document, "pre", "", text);
+}
+
+/* Add such lines to the page alone, folded away under a title. */
+void
+AddListing(Document *document, const char *title, const char *text)
+{
+	AddToPage(document, psprintf("<details><summary>%s</summary><pre>%s</pre></details>\n",
+								 Escaped(title), Escaped(text)));
+}
+
+void
+AddTable(Document *document, const List *table)
+{
+	char *whole_row =
+		psprintf(" colspan=\"%d\"", list_length(((TableRow *) linitial(table))->entries));
+
+	AppendTable(TextBuffer(document, true), table);
+	AddToPage(document, "<div class=\"scroll\"><table>\n");
+	foreach_ptr (TableRow, row, table)
+	{
+		bool heading = list_length(row->entries) == 1;
+
+		AddToPage(document, "<tr>");
+		for (int i = 0; i < list_length(row->entries); i++)
+			AddElement(document, heading || row == linitial(table) ? "th" : "td",
+					   heading ? whole_row :
+								 TextIf(i > 0 && row->classes, " class=\"%s\"",
+										(char *) list_nth(row->classes, i - 1)),
+					   EntryOf(row, i));
+		AddToPage(document, psprintf("</tr>%s\n", TextIf(row->note, "<tr><td%s>! %s</td></tr>",
+														 whole_row, Escaped(row->note))));
+	}
+	AddToPage(document, "</table></div>\n");
 }

@@ -1,78 +1,65 @@
 /*-------------------------------------------------------------------------
  *
  * document.h
- *	  A report as a structure, which is built once and then rendered.
+ *	  The parts that a report is written in, as plain text and as HTML at once.
  *
- * Text from trials may be anybody's.  It is made printable as it comes in, in
- * findings.c, and escaped by whoever renders it.
+ * Text from trials may be anybody's.  It is made printable as it comes in, and is
+ * escaped here for the page.
  *
  *-------------------------------------------------------------------------
  */
 #ifndef SPINSTRESS_DOCUMENT_H
 #define SPINSTRESS_DOCUMENT_H
 
+#include "lib/stringinfo.h"
+
 #include "port/compat.h"
 
 #define REPORT_WIDTH 72
 
-typedef struct TableCell
+/* A table is a list of these, whose first is the header.  A row of one entry is a heading. */
+typedef struct TableRow
 {
-	const char *text;
-	const char *verdict; /* for the page to style it by; may be NULL */
-} TableCell;
+	List *entries; /* a NULL is unknown, and shows as a dash */
+	List *classes; /* for the page to style those after the first by; may be NIL */
+	char *note;	   /* shown beneath it; may be NULL */
+} TableRow;
 
-/* A line of one cell is a heading. */
-typedef struct TableLine
+#define AddRow(table, texts) ((table) = lappend(table, NewRow(texts)))
+
+/* One of the two forms.  A section's title is written only once something follows it. */
+typedef struct Output
 {
-	List *cells;
-	const char *note; /* shown beneath it; may be NULL */
-} TableLine;
-
-typedef enum ItemKind
-{
-	ITEM_HEADING,
-	ITEM_PARAGRAPH,
-	ITEM_BULLET,
-	ITEM_LINE,	   /* a paragraph whose further lines are indented */
-	ITEM_VERBATIM, /* lines that must not be wrapped */
-	ITEM_TABLE,	   /* the first line is the header */
-	ITEM_FACTS,	   /* lines of a name and a value */
-	ITEM_GRID,	   /* a table of verdicts, which only the page shows */
-	ITEM_LISTING,  /* likewise: verbatim, and folded away under its first line */
-	ITEM_PLOTS	   /* likewise */
-} ItemKind;
-
-typedef struct DocumentItem
-{
-	ItemKind kind;
-	const char *text;
-	List *lines;   /* of TableLine */
-	bool attached; /* no empty line comes before it */
-
-	/* For ITEM_PLOTS. */
-	const struct Findings *findings;
-	const struct Study *study;
-} DocumentItem;
-
-typedef struct DocumentSection
-{
+	StringInfoData buf;
 	const char *title;
-	List *items;
-} DocumentSection;
+} Output;
 
-extern DocumentSection *NewSection(const char *title);
-extern DocumentItem *NewItem(ItemKind kind, const char *text);
-extern void AddParagraph(DocumentSection *section, List *items);
-extern DocumentItem *AddItem(DocumentSection *section, ItemKind kind, const char *text);
-extern TableLine *AddLine(DocumentItem *table, const char *first);
-extern void AddCell(TableLine *line, const char *text, const char *verdict);
+typedef struct Document
+{
+	Output text;
+	Output page;
+} Document;
 
-/* text.c */
-extern bool FitsThePage(const DocumentItem *table);
-extern int CountLines(const List *items);
-extern char *DocumentText(const List *sections);
+/* document.c */
+extern Document *NewDocument(void);
+extern char *FinishText(Document *document);
+extern const char *Escaped(const char *text);
+extern void AddToPage(Document *document, const char *html);
+extern void BeginSection(Document *document, const char *title);
+extern void AddHeading(Document *document, const char *text);
+extern void AddParagraph(Document *document, const char *text);
+extern void AddLine(Document *document, const char *text);
+extern void AddLines(Document *document, const List *texts, int most);
+extern void AddVerbatim(Document *document, const char *text, bool apart);
+extern void AddListing(Document *document, const char *title, const char *text);
+extern void AddTable(Document *document, const List *table);
 
-/* page.c */
-extern char *DocumentJson(const List *sections);
+/* layout.c */
+extern TableRow *NewRow(List *entries);
+extern const char *EntryOf(const TableRow *row, int column);
+extern bool FitsThePage(const List *table);
+extern void EndLine(StringInfo buf);
+extern void AppendWrapped(StringInfo buf, const char *prefix, int indent, const char *text);
+extern void AppendTable(StringInfo buf, const List *table);
 
 #endif /* SPINSTRESS_DOCUMENT_H */

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * findings.c
- *	  Fetches the statistics of some trials from SQL.
+ *	  Has some trials judged, and sorts their cells by machine, batch and candidate.
  *
  *-------------------------------------------------------------------------
  */
@@ -9,296 +9,178 @@
 
 #include <math.h>
 
-#include "catalog/pg_type_d.h"
-#include "utils/builtins.h"
-
-#include "experiment/design.h"
-#include "report/findings.h"
-#include "report/query.h"
-#include "shared/texts.h"
+#include "report/report.h"
 
 /* Looking things up by name takes time in proportion to their number. */
 #define MAX_NAMES 2000
 #define MAX_CELLS 20000
-#define CELLS_NOUN "rows of the summary"
 
-/* A run has far fewer kinds of warning than this, and shorter ones. */
-#define MAX_WARNING_KINDS 32
-#define KIND_WIDTH 40
-#define EXAMPLE_WIDTH 400
-
-const char *const VerdictNames[] = {NULL, "faster", "slower", "equivalent", "inconclusive"};
-
-static Verdict
-VerdictOf(const Answer *answer, const char *column)
+/* Add a copy of something to a list that may grow only so long, and return the copy. */
+static void *
+AddCopy(List **list, const void *item, size_t size, int most, const char *what)
 {
-	Verdict verdict = VERDICT_OPEN;
-
-	while (verdict > VERDICT_NONE && !SameText(RawText(answer, column), VerdictNames[verdict]))
-		verdict--;
-	return verdict;
-}
-
-static void
-CheckLimit(int count, int most, const char *what)
-{
-	if (count > most)
+	if (list_length(*list) == most)
 		ereport(ERROR,
 				errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 				errmsg("a report cannot have over %d %s", most, what),
 				errhint("Report on a part of the trials, or use spinstress_summary()."));
-}
-
-/* Add a copy of something to a list that may grow only so long, and return it. */
-static void *
-AddCopy(List **list, const void *item, size_t size, int most, const char *what)
-{
-	CheckLimit(list_length(*list) + 1, most, what);
 	*list = lappend(*list, memcpy(palloc(size), item, size));
 	return llast(*list);
 }
 
-/* Counting the cells is far quicker than judging them, so too many are refused at once. */
+/* Order cells by their machines' places.  Within one, pgbench and the simplest workloads come
+ * first. */
+static int
+CompareForReport(const void *one, const void *other, int by)
+{
+	const Cell *a = one;
+	const Cell *b = other;
+	const Trial *x = &a->own.first;
+	const Trial *y = &b->own.first;
+
+	ORDER_BY(BY_MACHINE, a->machine->number - b->machine->number);
+	ORDER_BY(BY_MACHINE, CompareTrials(x, y, KEY_HOST));
+	ORDER_BY(BY_BATCH, (x->kind == TRIAL_HAMMER) - (y->kind == TRIAL_HAMMER));
+	ORDER_BY(BY_BATCH, (int) strlen(x->workload) - (int) strlen(y->workload));
+	ORDER_BY(BY_WORKERS, CompareTrials(x, y, KEYS_OF_CASE));
+	ORDER_BY(BY_CANDIDATE, b->own.is_baseline - a->own.is_baseline);
+	return 0;
+}
+
+/* Make a Cell of each summary, with its Machine, and put both in order. */
 static void
-CountCellsFirst(QueryInput *input)
+MakeCells(Findings *findings, const List *summaries)
 {
-	Answer answer = Ask(
-		input, "SELECT count(*) FROM (SELECT DISTINCT (t).machine, (t).workload, (t).workers,"
-			   "  (t).candidate, (t).label, (t).strategy FROM (SELECT unnest($1)) trial(t)) cell");
+	List *machines = NIL;
+	List *cells = NIL;
 
-	(void) NextRow(&answer);
-	CheckLimit(CountOf(&answer, "count"), MAX_CELLS, CELLS_NOUN);
+	foreach_ptr (List, alike, GroupTrials(summaries, KEY_HOST))
+	{
+		const char *key = HostOf(linitial(alike));
+		double place = fmin(fmax(NumberOf(Member(findings->record, "places"), key), 0), MAX_NAMES);
+		Machine *machine = AddCopy(&machines, &(Machine){(int) place, .key = key}, sizeof(Machine),
+								   MAX_NAMES, "machines");
+
+		foreach_ptr (Summary, own, alike)
+			(void) AddCopy(
+				&cells,
+				&(Cell){*own, machine, .workers = (int) own->first.workers, .test = own->test},
+				sizeof(Cell), MAX_CELLS, "rows of the summary");
+	}
+
+	findings->cells =
+		JoinGroups(GroupItems(cells, CompareForReport, BY_CASE | BY_CANDIDATE), 0, MAX_CELLS);
+	foreach_ptr (Cell, cell, findings->cells)
+		findings->machines = list_append_unique_ptr(findings->machines, cell->machine);
+	foreach_ptr (Machine, machine, findings->machines)
+		machine->number = foreach_current_index(machine) + 1;
 }
 
-/* The cells of a machine come one after another. */
-static Machine *
-FindMachine(Findings *findings, const Answer *row)
+/* Find or add a run's batch.  Machines differ in loops_per_us, so that alone does not part theirs.
+ */
+static PooledBatch *
+FindBatch(Findings *findings, const Trial *run)
 {
-	Machine new = {list_length(findings->machines) + 1, .key = RawText(row, "machine_key")};
+	PooledBatch new = {list_length(findings->batches) + 1,
+					   .workload = Printable(run->workload, false), .run = run,
+					   .real_load = run->kind != TRIAL_HAMMER};
 
-	if (findings->machines && SameText(((Machine *) llast(findings->machines))->key, new.key))
-		return llast(findings->machines);
-	return AddCopy(&findings->machines, &new, sizeof(new), MAX_NAMES, "machines");
+	if (list_length(findings->machines) > 1)
+		new.workload = WithoutOption(new.workload, "loops_per_us=");
+	foreach_ptr (PooledBatch, batch, findings->batches)
+		if (strcmp(batch->workload, new.workload) == 0 &&
+			CompareTrials(batch->run, run, KEY_BASELINE) == 0)
+			return batch;
+	return AddCopy(&findings->batches, &new, sizeof(new), MAX_NAMES, "workloads");
 }
 
-static Study *
-FindStudy(Findings *findings, const Answer *row)
-{
-	Study new = {
-		.number = list_length(findings->studies) + 1,
-		.workload = TextOf(row, "study"),
-		.baseline_label = TextOf(row, "baseline"),
-		.baseline_strategy = TextOf(row, "baseline_strategy"),
-		.real_load = FlagOf(row, "real_load"),
-	};
-
-	foreach_ptr (Study, study, findings->studies)
-		if (SameText(study->workload, new.workload) &&
-			SameText(study->baseline_label, new.baseline_label) &&
-			SameText(study->baseline_strategy, new.baseline_strategy))
-			return study;
-	return AddCopy(&findings->studies, &new, sizeof(new), MAX_NAMES, "workloads");
-}
-
+/* Find or add a run's candidate.  "twin" says that another in its case has the same label. */
 static Candidate *
-FindCandidate(Findings *findings, const Answer *row)
+FindCandidate(Findings *findings, const Trial *run, bool twin)
 {
-	Candidate new = {list_length(findings->candidates) + 1, .key = RawText(row, "label"),
-					 .ordinal = CountOf(row, "ordinal")};
+	Candidate new = {list_length(findings->candidates) + 1, .key = run->label,
+					 .ordinal = twin ? (int) fmax(run->candidate, 0) : 0};
 
+	CHECK_FOR_INTERRUPTS();
 	foreach_ptr (Candidate, candidate, findings->candidates)
-		if (candidate->ordinal == new.ordinal && SameText(candidate->key, new.key))
+		if (candidate->ordinal == new.ordinal && strcmp(candidate->key, new.key) == 0)
 			return candidate;
-	if (SameText(new.key, RawText(row, "strategy")) && PresetOf(new.key))
-		new.phrase = PresetOf(new.key)->phrase;
+	if (strcmp(run->label, run->strategy) == 0 && PresetOf(run->label))
+		new.phrase = PresetOf(run->label)->phrase;
 	return AddCopy(&findings->candidates, &new, sizeof(new), MAX_NAMES, "labels");
 }
 
+/* Give the cells of one case their batch, their candidates and their baseline, which comes first.
+ */
 static void
-ReadWarnings(StudyCell *cell, const Answer *row)
+LinkCase(Findings *findings, const List *cells)
 {
-	Jsonb *warnings = DatumGetJsonbP(DatumOf(row, "warnings").value);
+	PooledBatch *batch = FindBatch(findings, linitial(cells));
+	Cell *base = FirstCell(cells)->own.is_baseline ? FirstCell(cells) : NULL;
+	List *twins = NIL;
 
-	for (int i = 0; i < (int) Min(JB_ROOT_COUNT(warnings), MAX_WARNING_KINDS); i++)
+	foreach_ptr (List, alike, GroupTrials(cells, KEY_LABEL))
+		twins = list_length(alike) > 1 ? list_concat(twins, alike) : twins;
+	foreach_ptr (Cell, cell, cells)
 	{
-		const JsonbValue *object = getIthJsonbValueFromContainer(&warnings->root, i);
-		RunWarning warning = {TextMember(object, "kind", KIND_WIDTH),
-							  TextMember(object, "example", EXAMPLE_WIDTH),
-							  (int64) NumberMember(object, "runs")};
+		cell->batch = batch;
+		cell->candidate = FindCandidate(findings, &cell->own.first, list_member_ptr(twins, cell));
+		cell->base = cell->own.is_baseline ? cell : base;
+		if (cell->base != cell)
+			cell->candidate->cells = lappend(cell->candidate->cells, cell);
+	}
+	batch->cells = list_concat(batch->cells, cells);
+	batch->baseline = base ? base->candidate : batch->baseline;
+	findings->cases += base != NULL;
+}
 
-		warning.effect = EffectOfWarning(warning.kind);
-		warning.weakens = WeakensVerdict(warning.kind, warning.runs, cell->runs);
-		cell->candidate->broken |= warning.effect == EFFECT_VOIDS;
-		if (warning.effect == EFFECT_CROWDED)
-			cell->crowded = true;
-		else
-			(void) AddCopy(&cell->warnings, &warning, sizeof(warning), MAX_WARNING_KINDS,
-						   "kinds of warning");
+/* Mark the finalists that no case shows to be faster or slower than the recommended one. */
+static void
+FindTies(Findings *findings, Trials trials)
+{
+	List *cells =
+		Summarise(trials, findings->recommended->key, DEFAULT_MARGIN, DEFAULT_ALPHA, true);
+
+	foreach_ptr (List, alike, GroupTrials(cells, KEY_LABEL))
+	{
+		bool tied = true;
+
+		foreach_ptr (Summary, cell, alike)
+			tied &= cell->test.verdict == VERDICT_EQUIVALENT || cell->test.verdict == VERDICT_OPEN;
+		foreach_ptr (Candidate, candidate, findings->candidates)
+			candidate->tied |=
+				tied && strcmp(candidate->key, ((Trial *) linitial(alike))->label) == 0;
 	}
 }
 
-static void
-ReadCell(Findings *findings, const Answer *row, const JsonbValue *about)
+/* Work out all that a report says of some trials.  The record may be NULL. */
+Findings *
+GatherFindings(Trials trials, const Json *record, bool tuning)
 {
-	StudyCell new = {
-		.number = list_length(findings->cells) + 1,
-		.machine = FindMachine(findings, row),
-		.study = FindStudy(findings, row),
-		.candidate = FindCandidate(findings, row),
-		.strategy = TextOf(row, "strategy"),
-		.ran_on = RawText(row, "machine"),
-		.workers = (int) NumberOf(row, "workers"),
-		.ordinal = CountOf(row, "candidate"),
-		.runs = CountOf(row, "runs"),
-		.n = CountOf(row, "n"),
-		.pairs = CountOf(row, "pairs"),
-		.wins = CountOf(row, "wins"),
-		.ops_per_s = NumberOf(row, "ops_per_s"),
-		.mean = NumberOf(row, "mean_ns"),
-		.stddev = NumberOf(row, "stddev_ns"),
-		.median = NumberOf(row, "median_ns"),
-		.q1 = NumberOf(row, "q1_ns"),
-		.q3 = NumberOf(row, "q3_ns"),
-		.spins = NumberOf(row, "spins_per_op"),
-		.sleeps = NumberOf(row, "sleeps_per_op"),
-		.switches = NumberOf(row, "switches_per_s"),
-		.fairness = NumberOf(row, "fairness"),
-		.fairness_q1 = NumberOf(row, "fairness_q1"),
-		.wait_p999 = NumberOf(row, "wait_p999_ns"),
-		.longest_wait = NumberOf(row, "longest_wait"),
-		.longest_wait_q3 = NumberOf(row, "longest_wait_q3"),
-		.wait_max = NumberOf(row, "wait_max_ns"),
-		.speedup = NumberOf(row, "speedup"),
-		.ci_low = NumberOf(row, "ci_low"),
-		.ci_high = NumberOf(row, "ci_high"),
-		.pairs_lacking = NumberOf(row, "pairs_lacking"),
-		.verdict = VerdictOf(row, "verdict"),
-		.wait_verdict = VerdictOf(row, "wait_verdict"),
-		.pipeline = FlagOf(row, "pipeline"),
-		.no_verdict = TextOf(row, "no_verdict"),
-		.shortest_ms = NumberOf(row, "shortest_ms"),
-		.longest_ms = NumberOf(row, "longest_ms"),
-		.seconds = NumberOf(row, "seconds"),
-		.seed = TextOf(row, "seed"),
-	};
-	StudyCell *cell = AddCopy(&findings->cells, &new, sizeof(StudyCell), MAX_CELLS, CELLS_NOUN);
+	Findings *findings = palloc(sizeof(Findings));
+	List *all = list_copy(trials.runs);
 
-	if (FlagOf(row, "is_baseline"))
-		cell->base = cell;
-	else
-		cell->candidate->cells = lappend(cell->candidate->cells, cell);
-	cell->study->cells = lappend(cell->study->cells, cell);
-	cell->candidate->broken |= fabs(NumberOf(row, "lost_updates")) > 0;
-	ReadWarnings(cell, row);
-	ReadFigures(cell, RawText(row, "workload"), about);
-	if (!DatumOf(row, "as_json").isnull)
-		findings->summary = lappend(findings->summary, RawText(row, "as_json"));
-}
-
-/*
- * The call that gives the cells of $1, against the baseline that $3 names.  It
- * goes by the version and not by what functions exist, since another role may
- * have made one with the newer name.
- */
-static char *
-CellsCall(const char *schema)
-{
-	Answer answer =
-		Ask(&(QueryInput){0},
-			"SELECT FROM pg_extension WHERE extname = 'spinstress' AND extversion = '1.1'");
-	bool old = NextRow(&answer);
-
-	return psprintf("%s.%s($1, $3, %g::float8, %g::float8, true)%s", schema,
-					old ? "_spinstress_cells" : "_spinstress_judge_cells", DEFAULT_MARGIN,
-					DEFAULT_ALPHA, old ? ", (SELECT NULL::float8) lack(pairs_lacking)" : "");
-}
-
-/*
- * Machines calibrate busy work differently, so loops_per_us alone does not keep their
- * studies apart.
- */
-static void
-ReadCells(Findings *findings, QueryInput *input, const char *schema, Jsonb *json)
-{
-	static const char sql[] =
-		"SELECT *, strategy = 'pgbench' OR starts_with(workload, 'pgbench ') IS TRUE AS real_load,"
-		"  1000 * extract(epoch FROM shortest) AS shortest_ms,"
-		"  1000 * extract(epoch FROM longest) AS longest_ms,"
-		"  CASE WHEN count(*) OVER (PARTITION BY machine_key, workload, baseline,"
-		"                           baseline_strategy, workers, label) > 1"
-		"       THEN candidate END AS ordinal,"
-		"  CASE WHEN min(machine_key) OVER () = max(machine_key) OVER () THEN workload"
-		"       ELSE btrim(regexp_replace(workload, 'loops_per_us=[0-9]+ ?', '')) END AS study "
-		"FROM (SELECT (summary).*, id, baseline_strategy, is_baseline, no_verdict, pipeline,"
-		"        runs, warnings, fairness_q1, longest_wait, longest_wait_q3, wait_verdict,"
-		"        seed, seconds, shortest, longest, pairs_lacking,"
-		"        CASE WHEN $2 ? 'verdicts' THEN to_json(summary) END AS as_json,"
-		"        coalesce(CASE WHEN (summary).baseline IS NULL THEN (summary).machine"
-		"                      ELSE (summary).baseline_machine END, '') AS machine_key"
-		"      FROM %s) cell "
-		"ORDER BY (SELECT jsonb_object_agg(key, (value->'place')::int)"
-		"          FROM jsonb_each($2->'machines'))->machine_key, machine_key,"
-		"  real_load DESC, length(workload), workload, baseline, baseline_strategy, workers,"
-		"  NOT is_baseline, candidate, id "
-		"LIMIT %d";
-	Answer answer = Ask(input, psprintf(sql, CellsCall(schema), MAX_CELLS + 1));
-	JsonbValue about;
-
-	JsonbToJsonbValue(json, &about);
-	while (NextRow(&answer))
-		ReadCell(findings, &answer, &about);
-	SPI_freetuptable(answer.table);
-
-	if (findings->cells == NIL)
+	*findings = (Findings){record, ItemsOf(record, "sources"), trials.kinds, .tuning = tuning};
+	if (findings->sources == NIL)
+		findings->sources = list_make1(unconstify(Json *, record));
+	trials.runs = list_truncate(
+		trials.runs, (int) fmax(fmin(NumberOf(record, "reported_runs"), list_length(all)), 0));
+	if (trials.runs == NIL)
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("there are no trials to report on"),
 				errhint("Call spinstress_report() without an argument to run the standard suite."));
-}
 
-/* A finalist is tied if no case shows it to be faster or slower than the recommended one. */
-static void
-ReadTies(Findings *findings, QueryInput input, const char *schema)
-{
-	static const char sql[] =
-		"SELECT (summary).label FROM %s GROUP BY 1 "
-		"HAVING bool_and(((summary).verdict IN ('equivalent', 'inconclusive')) IS TRUE)";
-	Answer answer;
-
-	input.count--;
-	AddParameter(&input, TEXTOID, CStringGetTextDatum(findings->recommended->key), false);
-	answer = Ask(&input, psprintf(sql, CellsCall(schema)));
-	while (NextRow(&answer))
-	{
-		const char *key = RawText(&answer, "label");
-
-		foreach_ptr (Candidate, candidate, findings->candidates)
-			candidate->tied |= SameText(candidate->key, key);
-	}
-}
-
-/* about.c says what "about" may hold. */
-Findings *
-GatherFindings(const char *schema, Trials trials, Jsonb *about)
-{
-	Findings *findings = palloc0(sizeof(Findings));
-	QueryInput input = {0};
-
-	schema = quote_identifier(schema);
-	AddParameter(&input, trials.type, trials.array, false);
-	AddParameter(&input, JSONBOID, JsonbPGetDatum(about), false);
-	AddParameter(&input, TEXTOID, 0, true);
-
-	BeginQueries();
-	if (trials.count > MAX_CELLS)
-		CountCellsFirst(&input);
-	ReadCells(findings, &input, schema, about);
-	ReadAbout(findings, schema, about);
-	WeighVerdicts(findings);
+	MakeCells(findings, Summarise(trials, NULL, DEFAULT_MARGIN, DEFAULT_ALPHA, true));
+	foreach_ptr (List, cells, GroupItems(findings->cells, CompareForReport, BY_CASE))
+		LinkCase(findings, cells);
+	DescribeMachines(findings);
 	GiveNames(findings);
+	WeighVerdicts(findings);
+	ReadFigures(findings, all);
+	findings->hardly_waits = HardlyWaits(findings);
 	RankCandidates(findings);
 	if (findings->recommended)
-		ReadTies(findings, input, schema);
-	SPI_finish();
+		FindTies(findings, trials);
 	return findings;
 }

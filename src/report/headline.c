@@ -3,9 +3,8 @@
  * headline.c
  *	  The one sentence that a brief opens with.
  *
- * It counts only the cells that the brief's table shows.  A win is never named
- * without the losses of the same candidate, and an open verdict is never taken
- * for a no.  Where pgbench has given a verdict, it is about pgbench alone.
+ * A win is never named without the losses of the same candidate, and an open verdict
+ * is never taken for a no.  Where pgbench has given a verdict, it is about pgbench alone.
  *
  *-------------------------------------------------------------------------
  */
@@ -13,10 +12,8 @@
 
 #include <math.h>
 
-#include "experiment/design.h"
-#include "experiment/tolerance.h"
+#include "stats/tolerance.h"
 #include "report/report.h"
-#include "report/words.h"
 
 /* An undecided lead is plain if at least so many pairs, and this share of them, agree. */
 #define PLAIN_PAIRS 4
@@ -25,63 +22,61 @@
 /* Some cells, and how they stand. */
 typedef struct Subject
 {
+	const Findings *findings;
 	Standings s;
 	int cases;
-	bool whole; /* the table has all the cases of these candidates */
 	const char *baseline;
 } Subject;
 
 static Subject
 SubjectOf(const Findings *findings, const List *cells)
 {
-	return (Subject){CountVerdicts(cells), list_length(cells),
-					 list_length(cells) >= list_length(findings->lead->decisive),
-					 BaselineName(findings)};
+	Standings s = CountVerdicts(cells);
+
+	return (Subject){findings, s, s.judged + s.unjudged, BaselineName(findings)};
 }
 
 static char *
-ShareText(const Subject *subject, int count)
+CasesText(const Subject *subject, int count)
 {
-	const char *shown = subject->whole ? "" : " shown";
-
 	if (count < subject->cases)
-		return psprintf("%d of %d cases%s", count, subject->cases, shown);
-	if (count > 2)
-		return psprintf("all %d cases%s", count, shown);
-	return psprintf("%s%s", count == 1 ? "the one case" : "both cases", shown);
+		return psprintf("%d of %d cases", count, subject->cases);
+	return count > 2 ? psprintf("all %d cases", count) : count == 1 ? "the one case" : "both cases";
 }
 
-/* The speedup of the most extreme of so many cells. */
+/* Give a cell's speedup, with any warning that bears on it. */
 static char *
-ExtremeText(const StudyCell *cell, const char *if_several, int count)
+SpeedupText(const Findings *findings, const Cell *cell)
 {
-	return psprintf("%s%sx%s", count > 1 ? if_several : "", RatioText(cell->speedup),
-					TextIf(cell->doubts, " (warning: %s)", (char *) linitial(cell->doubts)));
+	return psprintf("%sx%s", RatioText(cell->test.speedup),
+					TextIf(cell->doubts, " (warning: %s)",
+						   (char *) linitial(NameWarnings(findings, cell->doubts))));
 }
 
-/* A sentence that denies a difference must allow for one that is the pipeline's. */
+/* Qualify a sentence that denies a difference, if there is one that is the pipeline's. */
 static const char *
 BeyondCycles(const Standings *s)
 {
-	if (s->pipeline && s->pipeline->speedup < 1 - TOLERATED_LOSS)
-		return psprintf(" beyond a few cycles (%sx)", RatioText(s->pipeline->speedup));
+	if (s->pipeline && s->pipeline->test.speedup < 1 - TOLERATED_LOSS)
+		return psprintf(" beyond a few cycles (%sx)", RatioText(s->pipeline->test.speedup));
 	return s->pipeline ? " beyond a few cycles" : "";
 }
 
-/* The cases that are not decided, as the end of a sentence. */
+/* End a sentence with the cases that are not decided. */
 static const char *
 UndecidedText(const Standings *s, const char *conjunction)
 {
 	int open = s->counts[VERDICT_OPEN];
-	double feared = Min(s->worst ? s->worst->speedup : 1, 1 - TOLERATED_LOSS);
+	double feared = Min(s->worst ? s->worst->test.speedup : 1, 1 - TOLERATED_LOSS);
 	List *parts = NIL;
 
 	if (open > 0)
-		AddText(parts, "%s %s still open%s", Counted(open, "case"), open == 1 ? "is" : "are",
-				TextIf(s->riskiest->speedup < feared, ", as low as about %sx",
-					   RatioText(s->riskiest->speedup)));
+		AddText(parts, "%s %s still open%s", Counted(open, "verdict"), open == 1 ? "is" : "are",
+				TextIf(s->riskiest->test.speedup < feared, ", as low as about %sx",
+					   RatioText(s->riskiest->test.speedup)));
 	if (s->unjudged > 0)
-		AddText(parts, "%d %s no verdict", s->unjudged, s->unjudged == 1 ? "has" : "have");
+		AddText(parts, "%s %s no verdict", Counted(s->unjudged, "case"),
+				s->unjudged == 1 ? "has" : "have");
 	return TextIf(parts, ", %s %s", conjunction, Joined(parts, ", and "));
 }
 
@@ -90,11 +85,11 @@ GainText(const Subject *subject)
 {
 	int wins = subject->s.counts[VERDICT_FASTER];
 
-	return psprintf("faster than %s in %s, by %s", subject->baseline, ShareText(subject, wins),
-					ExtremeText(subject->s.best, "up to ", wins));
+	return psprintf("faster than %s in %s, by %s%s", subject->baseline, CasesText(subject, wins),
+					wins > 1 ? "up to " : "", SpeedupText(subject->findings, subject->s.best));
 }
 
-/* What follows the name of one candidate. */
+/* Return what follows the name of one candidate. */
 static char *
 CandidateText(const Subject *subject)
 {
@@ -104,24 +99,24 @@ CandidateText(const Subject *subject)
 
 	if (s->best && s->worst)
 		return psprintf("is a trade: %s, but slower in %d, down to %s%s", GainText(subject), losses,
-						ExtremeText(s->worst, "", losses), undecided);
+						SpeedupText(subject->findings, s->worst), undecided);
 	if (s->best && !*undecided && s->counts[VERDICT_FASTER] < subject->cases)
 		return psprintf("is %s, and slower in none%s", GainText(subject), BeyondCycles(s));
 	if (s->best)
 		return psprintf("is %s%s", GainText(subject), undecided);
 	if (s->worst)
 		return psprintf(
-			"is slower than %s in %s, down to %s%s", subject->baseline, ShareText(subject, losses),
-			ExtremeText(s->worst, "", losses),
+			"is slower than %s in %s, down to %s%s", subject->baseline, CasesText(subject, losses),
+			SpeedupText(subject->findings, s->worst),
 			TextIf(losses < subject->cases, ", and no gain was shown%s", BeyondCycles(s)));
 	if (s->counts[VERDICT_EQUIVALENT] == subject->cases)
 		return psprintf("is within %g%% of %s in %s", 100 * DEFAULT_MARGIN, subject->baseline,
-						ShareText(subject, subject->cases));
+						CasesText(subject, subject->cases));
 	return psprintf("was not shown to differ from %s%s%s", subject->baseline, BeyondCycles(s),
 					undecided);
 }
 
-/* What follows "No candidate", if none gains anywhere. */
+/* Return what follows "No candidate", if none gains anywhere. */
 static char *
 NoGainText(const Subject *subject)
 {
@@ -134,27 +129,27 @@ NoGainText(const Subject *subject)
 					subject->baseline, BeyondCycles(s), undecided);
 }
 
-/* What the intervals of some open cells rule out; NULL unless each has one. */
+/* Say what the intervals of some open cells rule out; NULL unless each has one. */
 static char *
 BoundsText(const List *cells)
 {
 	double low = 1;
 	double high = 1;
 
-	foreach_ptr (StudyCell, cell, cells)
+	foreach_ptr (Cell, cell, cells)
 	{
-		if (!isfinite(cell->ci_low + cell->ci_high))
+		if (!isfinite(cell->test.low + cell->test.high))
 			return NULL;
-		low = Min(low, cell->ci_low);
-		high = Max(high, cell->ci_high);
+		low = Min(low, cell->test.low);
+		high = Max(high, cell->test.high);
 	}
 	return psprintf("it gains at most %s, and loses at most %s", Percent(high, true),
 					Percent(low, true));
 }
 
 /*
- * What follows a candidate's name if its cells are all open, and yet plainly ahead or behind;
- * otherwise NULL.  It claims no verdict, but keeps a large difference from reading as none.
+ * Return what follows a candidate's name if its cells are all open, and yet plainly ahead or
+ * behind; otherwise NULL.  It claims no verdict, but keeps a large difference from reading as none.
  */
 static char *
 PlainLeadText(const Findings *findings, const List *cells, bool ahead)
@@ -164,15 +159,15 @@ PlainLeadText(const Findings *findings, const List *cells, bool ahead)
 	long long pairs = 0;
 	long long agreeing = 0;
 
-	foreach_ptr (StudyCell, cell, cells)
+	foreach_ptr (Cell, cell, cells)
 	{
 		if (Finding(cell) != VERDICT_OPEN ||
-			!((ahead ? cell->speedup : 1 / cell->speedup) > 1 + DEFAULT_MARGIN))
+			!((ahead ? cell->test.speedup : 1 / cell->test.speedup) > 1 + DEFAULT_MARGIN))
 			return NULL;
-		low = Min(low, cell->speedup);
-		high = Max(high, cell->speedup);
-		pairs += cell->pairs;
-		agreeing += ahead ? cell->wins : cell->pairs - cell->wins;
+		low = Min(low, cell->test.speedup);
+		high = Max(high, cell->test.speedup);
+		pairs += cell->test.pairs;
+		agreeing += ahead ? cell->test.wins : cell->test.pairs - cell->test.wins;
 	}
 	if (pairs < PLAIN_PAIRS || (double) agreeing < PLAIN_SHARE * (double) pairs || !isfinite(high))
 		return NULL;
@@ -180,13 +175,6 @@ PlainLeadText(const Findings *findings, const List *cells, bool ahead)
 					ahead ? "ahead of" : "behind", BaselineName(findings), agreeing, pairs,
 					TextIf(strcmp(RatioText(low), RatioText(high)) != 0, "%sx to ", RatioText(low)),
 					RatioText(high));
-}
-
-/* Any difference that was shown outranks this, lest the headline contradict its table. */
-static bool
-NothingCanMatter(const Findings *findings, const Standings *all)
-{
-	return findings->hardly_waits && all->best == NULL && all->worst == NULL;
 }
 
 static char *
@@ -203,14 +191,14 @@ AdviceText(const Findings *findings, const Standings *all, const List *own)
 	if (findings->recommended)
 	{
 		Subject subject = SubjectOf(findings, own);
-		double bound = lead->weakest->ci_low;
+		double bound = lead->weakest->test.low;
 
 		return psprintf("Use %s:%s it is %s%s.", lead->name, where, GainText(&subject),
 						TextIf(bound < 1, ", and loses at most %s in any", Percent(bound, true)));
 	}
 	if (lead->standings.best)
 		return psprintf("%s:%s %s is faster by up to %s, but %s.", keep, where, lead->name,
-						ExtremeText(lead->standings.best, "", 1), lead->objection);
+						SpeedupText(findings, lead->standings.best), lead->objection);
 	if (PlainLeadText(findings, own, true))
 		return psprintf("%s for now:%s %s %s.", keep, where, lead->name,
 						PlainLeadText(findings, own, true));
@@ -219,72 +207,48 @@ AdviceText(const Findings *findings, const Standings *all, const List *own)
 	return psprintf("%s: no finalist was shown to beat them%s%s.", keep, where, BeyondCycles(all));
 }
 
-/* A sentence that does not begin with a name. */
+/* Return the headline of runs that are no search, and that have a lead, without its full stop. */
 static char *
-Sentence(const char *opening, const char *text)
-{
-	return Capitalized(psprintf("%s%s.", opening, text));
-}
-
-/* "shown" has no baseline's cell, and of the lead at least those that stand out. */
-char *
-Headline(const Findings *findings, List *shown)
+ComparisonText(const Findings *findings, const Standings *all)
 {
 	const Candidate *lead = findings->lead;
-	const char *opening = lead && lead->in_server ? "Under pgbench, " : "";
-	List *decisive = DecisiveCells(findings->cells);
-	Standings all = CountVerdicts(decisive);
-	int judged = list_length(GroupCells(JudgedCells(decisive), BY_CANDIDATE));
-	int in_table;
-	List *own = NIL;
-	Subject subject;
-	char *plain;
+	const char *opening = lead->in_server ? "under pgbench, " : "";
+	bool all_open = all->counts[VERDICT_OPEN] == all->judged;
+	bool several = (Differences(JudgedCells(findings->decisive)) & BY_CANDIDATE) != 0;
+	Subject subject =
+		SubjectOf(findings, all->best == NULL && several ? findings->decisive : lead->decisive);
+	char *said = all->best ? NULL : PlainLeadText(findings, lead->decisive, true);
 
-	shown = *opening ? RealLoadCells(shown) : shown;
-	in_table = list_length(GroupCells(shown, BY_CANDIDATE));
-	foreach_ptr (StudyCell, cell, shown)
-		if (cell->candidate == lead)
-			own = lappend(own, cell);
+	if (said == NULL && all_open)
+		said = PlainLeadText(findings, lead->decisive, false);
+
+	/* Whoever posts a patch can use a bound, even if there is no verdict. */
+	if (said == NULL && all_open && lead->in_server && !several && BoundsText(lead->decisive))
+		said = psprintf("was not shown to differ from %s: %s", subject.baseline,
+						BoundsText(lead->decisive));
+	if (said == NULL && all_open)
+		return Capitalized(psprintf(
+			"%snothing is decided: these runs show neither a gain over %s, nor that there is none",
+			opening, subject.baseline));
+	if (said == NULL && all->best == NULL && several)
+		return Capitalized(psprintf("%sno candidate %s", opening, NoGainText(&subject)));
+	return psprintf("%s%s %s", Capitalized(opening), lead->name,
+					said ? said : CandidateText(&subject));
+}
+
+char *
+Headline(const Findings *findings)
+{
+	Standings all = CountVerdicts(findings->decisive);
 
 	if (findings->tuning)
-		return AdviceText(findings, &all, own);
-	if (NothingCanMatter(findings, &all))
+		return AdviceText(findings, &all, findings->lead ? findings->lead->decisive : NIL);
+
+	/* Any difference that was shown outranks this, lest the headline contradict its table. */
+	if (findings->hardly_waits && all.best == NULL && all.worst == NULL)
 		return "This pgbench load hardly waits for a spinlock, so no strategy can matter to it.";
-	if (lead == NULL)
-		return all.unjudged > 0 ? NoVerdictText(findings) :
-								  "There is nothing to compare: only one candidate was run.";
-
-	plain = all.best ? NULL : PlainLeadText(findings, own, true);
-	if (plain == NULL && all.counts[VERDICT_OPEN] == all.judged)
-		plain = PlainLeadText(findings, own, false);
-	if (plain)
-		return psprintf("%s%s %s.", opening, lead->name, plain);
-	if (all.counts[VERDICT_OPEN] == all.judged)
-	{
-		/* Whoever posts a patch can use a bound, even if there is no verdict. */
-		char *bounds = lead->in_server && list_length(own) == all.judged ? BoundsText(own) : NULL;
-
-		if (bounds)
-			return psprintf("%s%s was not shown to differ from %s: %s.", opening, lead->name,
-							BaselineName(findings), bounds);
-		return Sentence(
-			opening,
-			psprintf(
-				"nothing is decided: these runs show neither a gain over %s, nor that there is none",
-				BaselineName(findings)));
-	}
-
-	if (all.best == NULL && in_table > 1)
-	{
-		subject = SubjectOf(findings, shown);
-		if (in_table < judged)
-			return Sentence(opening, psprintf("none of the best %d candidates %s", in_table,
-											  NoGainText(&subject)));
-		return Sentence(opening, psprintf("no candidate %s", NoGainText(&subject)));
-	}
-
-	subject = SubjectOf(findings, own);
-	return psprintf("%s%s%s %s.", opening, lead->name,
-					TextIf(all.best == NULL && judged > 1, ", the best of %d candidates,", judged),
-					CandidateText(&subject));
+	if (findings->lead)
+		return psprintf("%s.", ComparisonText(findings, &all));
+	return all.unjudged > 0 ? NoVerdictText(findings) :
+							  "There is nothing to compare: only one candidate was run.";
 }

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * names.c
- *	  What a report calls its machines, studies, candidates and cases.
+ *	  What a report calls its machines, batches, candidates and cases.
  *
  *-------------------------------------------------------------------------
  */
@@ -16,14 +16,16 @@
 #define CANDIDATE_WIDTH 80
 #define OTHER_WIDTH 40
 
-/* NULL if the strategy is none of ours. */
+const char *const VerdictNames[] = {NULL, "faster", "slower", "equivalent", "inconclusive"};
+
+/* Return the preset that a strategy begins with; NULL if it is none of ours. */
 const Preset *
 PresetOf(const char *strategy)
 {
 	return PresetNamed(pnstrdup(strategy, strcspn(strategy, " ")));
 }
 
-/* A name that is taken gets its owner's number. */
+/* Take a name, with its owner's number added if another has it. */
 static char *
 DistinctName(List **taken, char *name, int number)
 {
@@ -34,18 +36,22 @@ DistinctName(List **taken, char *name, int number)
 	return name;
 }
 
-/* A workload without the options that only say how it is measured. */
+char *
+WithoutOption(const char *workload, const char *option)
+{
+	List *words = NIL;
+
+	foreach_ptr (char, word, SplitText(workload, ' '))
+		if (strncmp(word, option, strlen(option)) != 0)
+			words = lappend(words, word);
+	return Joined(words, " ");
+}
+
+/* Return a workload without the options that only say how it is measured. */
 static char *
 Essentials(const char *workload)
 {
-	List *words = NIL;
-	char *rest = NULL;
-
-	for (char *word = strtok_r(pstrdup(workload), " ", &rest); word;
-		 word = strtok_r(NULL, " ", &rest))
-		if (strstr(word, "latency=") != word && strstr(word, "loops_per_us=") != word)
-			words = lappend(words, word);
-	return Joined(words, " ");
+	return WithoutOption(WithoutOption(workload, "latency="), "loops_per_us=");
 }
 
 static char *
@@ -56,41 +62,42 @@ TimeIn(const char *workload, const char *option)
 	return found ? pnstrdup(found + strlen(option), strcspn(found, " ") - strlen(option)) : "0";
 }
 
-/* A standard workload has a name, and any other goes by its text. */
+/* Name a batch by its workload: a standard one has a name, and any other goes by its text. */
 static void
-NameWorkload(Study *study)
+NameWorkload(PooledBatch *batch)
 {
-	study->name = study->real_load ? pstrdup("pgbench") : Essentials(study->workload);
+	batch->name = batch->real_load ? pstrdup("pgbench") : Essentials(batch->workload);
 	for (const StandardWorkload *standard = StandardWorkloads; standard->name; standard++)
-		if (strcmp(study->name, Essentials(standard->text)) == 0)
+		if (strcmp(batch->name, Essentials(standard->text)) == 0)
 		{
-			study->name = pstrdup(standard->name);
-			study->work = psprintf("%s %s/%s", study->name, TimeIn(standard->text, "hold="),
+			batch->name = pstrdup(standard->name);
+			batch->work = psprintf("%s %s/%s", batch->name, TimeIn(standard->text, "hold="),
 								   TimeIn(standard->text, "think="));
 		}
 }
 
 static void
-NameStudies(Findings *findings)
+NameBatches(Findings *findings)
 {
 	List *locks = NIL;
 	List *taken = NIL;
 
-	foreach_ptr (Study, study, findings->studies)
+	foreach_ptr (PooledBatch, batch, findings->batches)
 	{
-		NameWorkload(study);
-		study->worker = study->real_load ? "client" : "worker";
-		if (!study->real_load && !SameText(study->baseline_strategy, study->baseline_label))
-			study->lock = study->baseline_strategy;
-		if (study->lock)
-			locks = AppendNewText(locks, study->lock);
+		const Trial *baseline = batch->run->baseline;
+
+		NameWorkload(batch);
+		batch->worker = batch->real_load ? "client" : "worker";
+		if (!batch->real_load && baseline && strcmp(baseline->strategy, baseline->label) != 0)
+			batch->lock = Cleaned(baseline->strategy, CANDIDATE_WIDTH);
+		locks = AppendNewText(locks, batch->lock);
 	}
 
-	foreach_ptr (Study, study, findings->studies)
+	foreach_ptr (PooledBatch, batch, findings->batches)
 	{
-		if (study->lock && list_length(locks) > 1)
-			study->name = psprintf("%s %s", study->lock, study->name);
-		study->name = DistinctName(&taken, Shortened(study->name, OTHER_WIDTH), study->number);
+		if (batch->lock && list_length(locks) > 1)
+			batch->name = psprintf("%s %s", batch->lock, batch->name);
+		batch->name = DistinctName(&taken, Shortened(batch->name, OTHER_WIDTH), batch->number);
 	}
 }
 
@@ -110,18 +117,43 @@ GiveNames(Findings *findings)
 
 	foreach_ptr (Candidate, candidate, findings->candidates)
 	{
-		char *name = Shortened(Printable(candidate->key, false), CANDIDATE_WIDTH);
+		char *name = Cleaned(candidate->key, CANDIDATE_WIDTH);
+		char *version = TextOf(Member(findings->record, "versions"), candidate->key);
 
+		if (version)
+			candidate->phrase = psprintf("PostgreSQL %s", version);
+		else if (Member(Member(findings->record, "own_locks"), candidate->key))
+			candidate->phrase = psprintf("the lock in %s.c", name);
 		if (candidate->ordinal > 0)
 			name = psprintf("%s #%d", name, candidate->ordinal);
 		candidate->name = DistinctName(&candidates, name, candidate->number);
 	}
-	NameStudies(findings);
+	NameBatches(findings);
 }
 
-/* Such as "heavy, 2 workers".  "by" is some of the BY_ flags. */
+/* Return a batch's name, with its lock and its workload where the name does not tell them. */
 char *
-CellName(const StudyCell *cell, int by)
+BatchTitle(const PooledBatch *batch)
+{
+	if (batch->real_load && *batch->workload)
+		return batch->workload;
+	return psprintf("%s%s%s", batch->name, TextIf(batch->lock, ", with %s", batch->lock),
+					TextIf(*batch->workload && strcmp(batch->workload, batch->name) != 0, " (%s)",
+						   batch->workload));
+}
+
+/* Return the title of a cell's batch, with its machine if there are several. */
+char *
+BatchHeading(const Findings *findings, const Cell *cell)
+{
+	return psprintf("%s%s",
+					TextIf(list_length(findings->machines) > 1, "On %s, ", cell->machine->name),
+					BatchTitle(cell->batch));
+}
+
+/* Name a cell by some of the BY_ flags, as in "heavy, 2 workers". */
+char *
+CellName(const Cell *cell, int by)
 {
 	List *parts = NIL;
 
@@ -129,21 +161,21 @@ CellName(const StudyCell *cell, int by)
 		parts = lappend(parts, cell->candidate->name);
 	if (by & BY_MACHINE)
 		parts = lappend(parts, cell->machine->name);
-	if (by & BY_STUDY)
-		parts = lappend(parts, cell->study->name);
+	if (by & BY_BATCH)
+		parts = lappend(parts, cell->batch->name);
 	if ((by & BY_LOAD) && cell->per_cpu > 0)
 		AddText(parts, "%d/CPU", cell->per_cpu);
 	else if (by & (BY_WORKERS | BY_LOAD))
-		parts = lappend(parts, Counted(cell->workers, cell->study->worker));
+		parts = lappend(parts, Counted(cell->workers, cell->batch->worker));
 	return Joined(parts, ", ");
 }
 
-/* As much as it takes to tell a cell's case from the others. */
+/* Name a cell's case, by as much as it takes to tell it from the others. */
 char *
-CaseName(const Findings *findings, const StudyCell *cell)
+CaseName(const Findings *findings, const Cell *cell)
 {
 	return CellName(cell, (list_length(findings->machines) > 1 ? BY_MACHINE : 0) |
-							  (list_length(findings->studies) > 1 ? BY_STUDY : 0) | BY_LOAD);
+							  (list_length(findings->batches) > 1 ? BY_BATCH : 0) | BY_LOAD);
 }
 
 const char *
@@ -151,8 +183,20 @@ BaselineName(const Findings *findings)
 {
 	List *baselines = NIL;
 
-	foreach_ptr (Study, study, findings->studies)
-		if (study->baseline)
-			baselines = list_append_unique_ptr(baselines, study->baseline);
+	foreach_ptr (PooledBatch, batch, findings->batches)
+		if (batch->baseline)
+			baselines = list_append_unique_ptr(baselines, batch->baseline);
 	return list_length(baselines) == 1 ? ((Candidate *) linitial(baselines))->name : "the baseline";
+}
+
+/* List the names of some kinds of warning. */
+List *
+NameWarnings(const Findings *findings, WarningSet warnings)
+{
+	List *names = NIL;
+
+	foreach_ptr (WarningKind, kind, findings->kinds)
+		if (warnings & kind->bit)
+			names = lappend(names, kind->name);
+	return names;
 }

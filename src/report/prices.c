@@ -13,9 +13,8 @@
 
 #include <math.h>
 
-#include "experiment/tolerance.h"
+#include "stats/tolerance.h"
 #include "report/report.h"
-#include "report/words.h"
 
 #define FAIRNESS_ROUNDING 0.005
 
@@ -31,24 +30,24 @@ static const char *const ModeNames[ACCESS_MODES] = {
 /* The worst case of one price. */
 typedef struct Price
 {
-	const char *what;
+	char *what;
 	char *(*text)(double figure);
-	const StudyCell *cell; /* NULL if there is no such price */
+	const Cell *cell; /* NULL if there is no such price */
 	double figure;
 	double baseline;
 	double amount;
 } Price;
 
 static bool
-HasBaseline(const StudyCell *cell)
+HasBaseline(const Cell *cell)
 {
-	return cell->verdict != VERDICT_NONE && cell->base != NULL;
+	return cell->test.verdict != VERDICT_NONE && cell->base != NULL;
 }
 
 static bool
-WaitsTooLong(const StudyCell *cell)
+WaitsTooLong(const Cell *cell)
 {
-	return WaitsClearlyLonger(cell->longest_wait, cell->base->longest_wait_q3);
+	return WaitsClearlyLonger(cell->own.longest_wait, cell->base->own.longest_wait_q3);
 }
 
 /*
@@ -56,64 +55,58 @@ WaitsTooLong(const StudyCell *cell)
  * baseline's?
  */
 bool
-Starves(const StudyCell *cell)
+Starves(const Cell *cell)
 {
 	return HasBaseline(cell) &&
-		   (IsClearlyLessFair(cell->fairness, cell->base->fairness_q1) || WaitsTooLong(cell));
+		   (IsClearlyLessFair(cell->own.fairness, cell->base->own.fairness_q1) ||
+			WaitsTooLong(cell));
 }
 
-/* The throughput of readers or of writers, over theirs with the baseline; NaN if unknown. */
-double
-ModeSpeedup(const StudyCell *cell, AccessMode mode)
-{
-	return HasBaseline(cell) ? cell->modes[mode].ops_per_s / cell->base->modes[mode].ops_per_s :
-							   NAN;
-}
-
-/* "readers" or "writers" if they lose throughput where the sum does not show a loss, or NULL. */
+/* Name the readers or the writers if they lose where the sum shows no loss; otherwise NULL. */
 const char *
-PayingMode(const StudyCell *cell)
+PayingMode(const Cell *cell)
 {
 	for (int mode = 0; mode < ACCESS_MODES; mode++)
-		if (cell->verdict != VERDICT_SLOWER && ModeSpeedup(cell, mode) < MODE_KEEPS)
+		if (cell->test.verdict != VERDICT_SLOWER && cell->modes[mode].speedup < MODE_KEEPS)
 			return ModeNames[mode];
 	return NULL;
 }
 
 static void
-NotePrice(Price *price, const StudyCell *cell, double figure, double baseline, double amount)
+NotePrice(Price *price, const Cell *cell, double figure, double baseline, double amount)
 {
 	if (price->cell == NULL || amount > price->amount)
 		*price = (Price){price->what, price->text, cell, figure, baseline, amount};
 }
 
 static void
-NoteWinnersPrices(Price *fairness, Price *wait, const StudyCell *cell)
+NoteWinnersPrices(Price *fairness, Price *wait, const Cell *cell)
 {
-	const StudyCell *base = cell->base;
+	const Cell *base = cell->base;
 
 	/* The scheduler favours some clients in any short run, which a long one evens out. */
-	if (cell->study->real_load ?
-			IsClearlyLessFair(cell->fairness, base->fairness) :
-			cell->fairness < base->fairness - FAIRNESS_ROUNDING &&
-				strcmp(FairnessText(cell->fairness), FairnessText(base->fairness)) != 0)
-		NotePrice(fairness, cell, cell->fairness, base->fairness, base->fairness - cell->fairness);
+	if (cell->batch->real_load ?
+			IsClearlyLessFair(cell->own.fairness, base->own.fairness) :
+			cell->own.fairness < base->own.fairness - FAIRNESS_ROUNDING &&
+				strcmp(FairnessText(cell->own.fairness), FairnessText(base->own.fairness)) != 0)
+		NotePrice(fairness, cell, cell->own.fairness, base->own.fairness,
+				  base->own.fairness - cell->own.fairness);
 
 	/* Longest waits vary much from run to run, so a small difference takes a paired test. */
-	if (cell->longest_wait > base->longest_wait &&
-		(cell->wait_verdict == VERDICT_SLOWER || WaitsTooLong(cell)))
-		NotePrice(wait, cell, cell->longest_wait, base->longest_wait,
-				  cell->longest_wait - base->longest_wait);
+	if (cell->own.longest_wait > base->own.longest_wait &&
+		(cell->own.waits_longer || WaitsTooLong(cell)))
+		NotePrice(wait, cell, cell->own.longest_wait, base->own.longest_wait,
+				  cell->own.longest_wait - base->own.longest_wait);
 }
 
 static void
-NoteModePrices(Price *throughput, Price *wait, const StudyCell *cell, AccessMode mode)
+NoteModePrices(Price *throughput, Price *wait, const Cell *cell, AccessMode mode)
 {
 	ModeFigures own = cell->modes[mode];
 	ModeFigures base = cell->base->modes[mode];
 
-	if (ModeSpeedup(cell, mode) < MODE_KEEPS)
-		NotePrice(throughput, cell, own.ops_per_s, base.ops_per_s, -ModeSpeedup(cell, mode));
+	if (cell->modes[mode].speedup < MODE_KEEPS)
+		NotePrice(throughput, cell, own.ops_per_s, base.ops_per_s, -cell->modes[mode].speedup);
 	if (WaitsClearlyLonger(own.wait_max, base.wait_max))
 		NotePrice(wait, cell, own.wait_max, base.wait_max, own.wait_max - base.wait_max);
 }
@@ -121,27 +114,27 @@ NoteModePrices(Price *throughput, Price *wait, const StudyCell *cell, AccessMode
 static char *
 RateText(double rate)
 {
-	return isfinite(rate) ? psprintf("%s/s", NumberText(rate)) : "-";
+	return psprintf("%s/s", isfinite(rate) ? NumberText(rate) : "?");
 }
 
 /*
- * A sentence for each price.  A winner's count in every case, and those of
+ * List a candidate's prices in some of its cells, as rows of a table.  A winner's count in every case, and those of
  * readers or writers wherever the verdict does not already show a loss.
  */
-List *
-ListPrices(const Findings *findings, const Candidate *candidate)
+static List *
+ListPrices(const Findings *findings, const Candidate *candidate, const List *cells)
 {
 	Price prices[] = {
 		{"writers get", RateText},	{"writers wait up to", NanosecondsText},
 		{"readers get", RateText},	{"readers wait up to", NanosecondsText},
 		{"fairness", FairnessText}, {"longest wait", NanosecondsText},
 	};
-	List *sentences = NIL;
+	List *rows = NIL;
 
-	foreach_ptr (StudyCell, cell, candidate->cells)
+	foreach_ptr (Cell, cell, cells)
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (HasBaseline(cell) && cell->verdict != VERDICT_SLOWER)
+		if (HasBaseline(cell) && cell->test.verdict != VERDICT_SLOWER)
 		{
 			NoteModePrices(&prices[0], &prices[1], cell, MODE_WRITE);
 			NoteModePrices(&prices[2], &prices[3], cell, MODE_READ);
@@ -152,8 +145,46 @@ ListPrices(const Findings *findings, const Candidate *candidate)
 
 	for (const Price *price = prices; price < prices + lengthof(prices); price++)
 		if (price->cell)
-			AddText(sentences, "Price of %s: %s %s, not %s (%s).", candidate->name, price->what,
-					price->text(price->figure), price->text(price->baseline),
-					CaseName(findings, price->cell));
-	return sentences;
+			AddRow(rows, list_make4(price->what, price->text(price->figure),
+									price->text(price->baseline), CaseName(findings, price->cell)));
+	return rows;
+}
+
+/* Say in a sentence what the lead pays in the cases that decide, and who else does; NULL if nobody does. */
+char *
+PricesText(const Findings *findings)
+{
+	List *own = NIL;
+	List *others = NIL;
+
+	foreach_ptr (Candidate, candidate, findings->candidates)
+		foreach_ptr (TableRow, row, ListPrices(findings, candidate, findings->lead && findings->lead->in_server ? RealLoadCells(candidate->cells) : candidate->cells))
+			if (candidate == findings->lead)
+				AddText(own, "%s %s, not %s (%s)", EntryOf(row, 0), EntryOf(row, 1),
+						EntryOf(row, 2), EntryOf(row, 3));
+			else
+				others = list_append_unique_ptr(others, candidate->name);
+	if (own == NIL && others == NIL)
+		return NULL;
+	return psprintf("%s%s%s",
+					TextIf(own, "Price of %s: %s.", findings->lead->name, Joined(own, "; ")),
+					own && others ? " " : "",
+					TextIf(others, "The report has a price in fairness or waits for %s.", Enumerated(others, 3)));
+}
+
+void
+AddPrices(Document *document, const Findings *findings)
+{
+	List *table = list_make1(NewRow(list_make4("", "its own", "baseline's", "worst case")));
+
+	foreach_ptr (Candidate, candidate, findings->candidates)
+	{
+		List *rows = ListPrices(findings, candidate, candidate->cells);
+
+		table =
+			rows ? list_concat(lappend(table, NewRow(list_make1(candidate->name))), rows) : table;
+	}
+	BeginSection(document, "Prices");
+	if (list_length(table) > 1)
+		AddTable(document, table);
 }

@@ -13,9 +13,8 @@
 
 #include <math.h>
 
-#include "experiment/tolerance.h"
+#include "stats/tolerance.h"
 #include "report/report.h"
-#include "report/words.h"
 #include "shared/median.h"
 
 /* The best first. */
@@ -28,16 +27,17 @@ typedef enum Merit
 	MERIT_LOSES /* in a search, for any reason that rules it out */
 } Merit;
 
-/* What rules a finalist out in one case, or NULL. */
+/* Say what rules a finalist out in one case, or NULL. */
 static const char *
-ObjectionIn(const Findings *findings, const StudyCell *cell)
+ObjectionIn(const Findings *findings, const Cell *cell)
 {
-	const Preset *preset = PresetOf(cell->strategy);
+	const Preset *preset = PresetOf(cell->own.first.strategy);
 
 	if (preset && preset->lock->is_control)
 		return "it is not a lock";
-	if (cell->ci_high < 1 - TOLERATED_LOSS)
-		return psprintf("it falls to %sx (%s)", RatioText(cell->speedup), CaseName(findings, cell));
+	if (cell->test.high < 1 - TOLERATED_LOSS)
+		return psprintf("it falls to %sx (%s)", RatioText(cell->test.speedup),
+						CaseName(findings, cell));
 	if (PayingMode(cell))
 		return psprintf("its %s lose (%s)", PayingMode(cell), CaseName(findings, cell));
 	if (Starves(cell))
@@ -45,24 +45,24 @@ ObjectionIn(const Findings *findings, const StudyCell *cell)
 	return NULL;
 }
 
-/* The least speedup that a cell leaves possible. */
+/* Return the least speedup that a cell leaves possible. */
 static double
-LowerBound(const StudyCell *cell)
+LowerBound(const Cell *cell)
 {
-	return cell->verdict == VERDICT_NONE ? 0 : fmax(cell->ci_low, 0);
+	return cell->test.verdict == VERDICT_NONE ? 0 : fmax(cell->test.low, 0);
 }
 
-/* Sets the finalist's objection and its weakest cell too. */
+/* Return a finalist's merit, and set its objection and its weakest cell. */
 static Merit
 MeritInSearch(const Findings *findings, Candidate *finalist)
 {
 	const Standings *s = &finalist->standings;
 	List *cells = list_copy(finalist->cells);
-	StudyCell *weakest = NULL;
+	Cell *weakest = NULL;
 	int cases = 0;
 
 	/* Its greatest loss is the best reason, if it is one. */
-	foreach_ptr (StudyCell, cell, s->worst ? lcons(s->worst, cells) : cells)
+	foreach_ptr (Cell, cell, s->worst ? lcons(s->worst, cells) : cells)
 		if ((finalist->objection = ObjectionIn(findings, cell)) != NULL)
 		{
 			finalist->weakest = cell;
@@ -73,7 +73,7 @@ MeritInSearch(const Findings *findings, Candidate *finalist)
 	if (s->best == NULL)
 		return s->judged > 0 ? MERIT_DRAWS : MERIT_UNJUDGED;
 
-	foreach_ptr (StudyCell, cell, finalist->cells)
+	foreach_ptr (Cell, cell, finalist->cells)
 	{
 		cases += cell->base != NULL;
 		if (weakest == NULL || LowerBound(cell) < LowerBound(weakest))
@@ -115,17 +115,17 @@ CompareCandidates(const ListCell *a, const ListCell *b)
 									  one->number - other->number;
 }
 
-/* After a search: the recommended one, or else the baseline, if there is any. */
+/* Return what a search has chosen: the recommended one, or else the baseline, if there is any. */
 Candidate *
 ChosenCandidate(const Findings *findings)
 {
 	return findings->recommended ? findings->recommended :
-								   ((Study *) linitial(findings->studies))->baseline;
+								   ((PooledBatch *) linitial(findings->batches))->baseline;
 }
 
 /*
- * The lead is the best that gains anywhere, or else the best that has a verdict.  If a
- * server has judged some candidates, it is one of those.
+ * Put the candidates in order, and find the lead: the best that gains anywhere, or else the
+ * best that has a verdict.  If a server has judged some candidates, it is one of those.
  */
 void
 RankCandidates(Findings *findings)
@@ -139,9 +139,10 @@ RankCandidates(Findings *findings)
 			(int) (findings->tuning ? MeritInSearch(findings, candidate) : MeritOf(s));
 		candidate->net_wins =
 			findings->tuning ? 0 : s->counts[VERDICT_FASTER] - s->counts[VERDICT_SLOWER];
-		foreach_ptr (StudyCell, cell, candidate->decisive)
-			candidate->gain +=
-				isnan(cell->speedup) ? 0 : log(cell->speedup) / list_length(candidate->decisive);
+		foreach_ptr (Cell, cell, candidate->decisive)
+			candidate->gain += isnan(cell->test.speedup) ?
+								   0 :
+								   log(cell->test.speedup) / list_length(candidate->decisive);
 	}
 	list_sort(findings->candidates, CompareCandidates);
 

@@ -16,7 +16,6 @@
 #include "utils/builtins.h"
 
 #include "report/report.h"
-#include "report/words.h"
 #include "shared/texts.h"
 
 /* Launching the runs, and the verdicts that stay open, take time too. */
@@ -24,7 +23,7 @@
 
 #define LONGEST_WORD 40
 
-/* A constant, or several that are joined where a word is too long. */
+/* Write a constant, or several that are joined where a word is too long. */
 static char *
 Literal(const char *text)
 {
@@ -46,8 +45,8 @@ Literal(const char *text)
 }
 
 /*
- * The strategies of a study's cells as constants, the baseline first; NIL if SQL could
- * not make their runs.
+ * List the strategies of a batch's cells as constants, the baseline first; NIL if SQL
+ * could not make their runs.
  */
 static List *
 ListStrategies(const List *cells)
@@ -55,29 +54,29 @@ ListStrategies(const List *cells)
 	List *candidates = NIL;
 	List *strategies = NIL;
 
-	foreach_ptr (StudyCell, cell, cells)
+	foreach_ptr (Cell, cell, cells)
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (cell->base == NULL || cell->study->real_load || isnan(cell->shortest_ms) ||
-			PresetOf(cell->strategy) == NULL ||
-			strcmp(cell->ran_on ? cell->ran_on : "", cell->machine->key) != 0)
+		if (cell->base == NULL || cell->batch->real_load || isnan(cell->own.shortest_ms) ||
+			PresetOf(cell->own.first.strategy) == NULL ||
+			strcmp(cell->own.first.machine, cell->machine->key) != 0)
 			return NIL;
 		if (list_member_ptr(candidates, cell->candidate))
 			continue;
 		candidates = lappend(candidates, cell->candidate);
-		strategies = lappend(strategies, Literal(cell->strategy));
+		strategies = lappend(strategies, Literal(Printable(cell->own.first.strategy, false)));
 	}
 	return strategies;
 }
 
 /*
- * A call with the workload "w".  Rows do not say how they were stopped, but unequal
+ * Write a call with the workload "w".  Rows do not say how they were stopped, but unequal
  * rounds were not fixed.
  */
 static char *
 CallText(const List *cells, double seconds)
 {
-	const StudyCell *first = linitial(cells);
+	const Cell *first = linitial(cells);
 	List *strategies = ListStrategies(cells);
 	List *arguments = NIL;
 	List *numbers = NIL;
@@ -88,65 +87,68 @@ CallText(const List *cells, double seconds)
 		return NULL;
 	foreach_ptr (List, count, GroupCells(cells, BY_WORKERS))
 		AddText(numbers, "%d", FirstCell(count)->workers);
-	foreach_ptr (StudyCell, cell, cells)
+	foreach_ptr (Cell, cell, cells)
 	{
-		same_rounds &= cell->runs == first->runs;
-		same_duration &=
-			cell->shortest_ms == first->shortest_ms && cell->longest_ms == first->shortest_ms;
+		same_rounds &= list_length(cell->own.runs) == list_length(first->own.runs);
+		same_duration &= cell->own.shortest_ms == first->own.shortest_ms &&
+						 cell->own.longest_ms == first->own.shortest_ms;
 	}
 
 	if (!same_rounds || !same_duration)
 		AddText(arguments, "'%.0fs'", fmin(ceil(TIME_LIMIT_FACTOR * seconds), 3600));
 	if (same_duration)
-		AddText(arguments, "'%.10gms'", first->shortest_ms);
+		AddText(arguments, "'%.10gms'", first->own.shortest_ms);
 	if (same_rounds && same_duration)
-		AddText(arguments, "%lld", (long long) first->runs);
-	if (first->seed)
-		AddText(arguments, "seed => %s", first->seed);
+		AddText(arguments, "%d", list_length(first->own.runs));
+	if (!isnan(first->own.first.seed))
+		AddText(arguments, "seed => %.0f", first->own.first.seed);
 	return psprintf("spinstress_%s(ARRAY[%s], ARRAY[%s], w, %s)",
 					same_rounds && same_duration ? "trials" : "settle", Joined(numbers, ", "),
 					Joined(strategies, ", "), Joined(arguments, ", "));
 }
 
-/* A query that ends in a call of this function.  NULL if there is none, as with several builds. */
+/* Write a query that ends in a call of this function; NULL if there is none, as with builds. */
 static char *
 RepeatSql(const Findings *findings, const char *function)
 {
 	List *calls = NIL;
-	List **workloads = palloc0(list_length(findings->studies) * sizeof(List *)); /* of each call */
+	List **workloads = palloc0(list_length(findings->batches) * sizeof(List *)); /* of each call */
 	List *parts = NIL;
 	double seconds = 1;
 
-	foreach_ptr (StudyCell, cell, findings->cells)
-		seconds += fmax(cell->seconds, 0) / list_length(findings->studies);
+	foreach_ptr (Cell, cell, findings->cells)
+		seconds += fmax(cell->own.seconds, 0) / list_length(findings->batches);
 
 	/*
-	 * The first machine's runs stand for all.  Studies that differ in their workload
+	 * The first machine's runs stand for all.  Batches that differ in their workload
 	 * alone share a call.
 	 */
-	foreach_ptr (Study, study, findings->studies)
+	foreach_ptr (PooledBatch, batch, findings->batches)
 	{
-		char *text = CallText(linitial(GroupCells(study->cells, BY_MACHINE)), seconds);
+		char *text = CallText(linitial(GroupCells(batch->cells, BY_MACHINE)), seconds);
 		int place;
 
 		if (text == NULL)
 			return NULL;
 		calls = AppendNewText(calls, text);
 		place = PlaceOfText(calls, text);
-		workloads[place] = lappend(workloads[place], Literal(study->workload));
+		workloads[place] = lappend(workloads[place], Literal(batch->workload));
 	}
 
 	foreach_ptr (char, call, calls)
 		AddText(parts, "SELECT t FROM unnest(ARRAY[%s]) w, %s t",
 				Joined(workloads[foreach_current_index(call)], ", "), call);
-	return psprintf("SELECT %s(ARRAY(%s));", function, Joined(parts, " UNION ALL "));
+	return Joined(
+		WrappedLines(psprintf("SELECT %s(ARRAY(%s));", function, Joined(parts, " UNION ALL ")),
+					 REPORT_WIDTH),
+		"\n");
 }
 
-/* The command if there was one, or else such a query, or else NULL. */
-DocumentItem *
-RepeatItem(const Findings *findings, const char *function)
+/* Return the lines of the command if there was one, or else of such a query, or else NULL. */
+char *
+RepeatText(const Findings *findings, const char *function)
 {
-	const char *text = findings->command ? findings->command : RepeatSql(findings, function);
+	char *command = LinesOf(findings->record, "repeat");
 
-	return text ? NewItem(findings->command ? ITEM_VERBATIM : ITEM_PARAGRAPH, text) : NULL;
+	return command ? command : RepeatSql(findings, function);
 }

@@ -12,56 +12,86 @@
 
 #include "report/document.h"
 #include "report/findings.h"
+#include "report/words.h"
 
-/* headline.c */
-extern char *Headline(const Findings *findings, List *shown);
+typedef struct Report
+{
+	char *text;
+	char *page; /* the HTML of its body, with the gaps that plots.c leaves */
+} Report;
 
-/* speedups.c */
-extern char *IntervalText(const StudyCell *cell);
-extern const char *VerdictClass(const StudyCell *cell);
-extern DocumentItem *TableWithAxes(const List *cells, int down, int across, bool with_intervals);
-extern DocumentItem *SpeedupTable(const List *cells);
-extern void AddSpeedupKey(DocumentSection *section, const Findings *findings, const List *cells);
-
-/* notes.c */
-extern List *ListCautions(const Findings *findings);
-extern char *NoVerdictText(const Findings *findings);
-extern char *AgreementText(const Findings *findings, bool even_if_they_agree);
-extern List *ListNotes(const Findings *findings);
-extern List *ListOthers(const Findings *findings, const List *shown);
-extern List *ListWinner(const Findings *findings);
-
-/* real_load.c */
-extern List *ListRealLoadResults(const Findings *findings, const List *cells, bool all_counts);
-extern List *ListRealLoadNotes(const Findings *findings);
-extern DocumentItem *PatchItem(const Findings *findings);
-
-/* passes.c */
-extern DocumentItem *PassesTable(const Findings *findings, const List *cells);
-extern List *CaseForBrief(const Findings *findings, const StudyCell *quoted);
-extern List *ListClientNotes(const Findings *findings);
-extern DocumentSection *PassesSection(const Findings *findings);
-
-/* open.c */
-extern List *ListOpen(const Findings *findings);
-
-/* prices.c */
-extern bool Starves(const StudyCell *cell);
-extern double ModeSpeedup(const StudyCell *cell, AccessMode mode);
-extern const char *PayingMode(const StudyCell *cell);
-extern List *ListPrices(const Findings *findings, const Candidate *candidate);
-
-/* repeat.c */
-extern DocumentItem *RepeatItem(const Findings *findings, const char *function);
+/* The tables with a row for each cell.  A column may be in several. */
+#define TABLE_VERDICTS 0x001
+#define TABLE_COSTS 0x002
+#define TABLE_BOUNDS 0x004
+#define TABLE_BEHAVIOUR 0x008
+#define TABLE_MODES 0x010
+#define TABLE_PASSES 0x020
+#define TABLE_FAILURES 0x040
+#define TABLE_HAMMER_BRIEF 0x080
+#define TABLE_LOAD_BRIEF 0x100
 
 /* brief.c */
-extern DocumentSection *BuildBrief(const Findings *findings, List **further_notes);
+extern List *AddBrief(Document *document, const Findings *findings);
+extern char *WriteBrief(const Findings *findings);
+extern char *RecommendationText(const Findings *findings);
 
-/* tables.c */
-extern char *StudyTitle(const Study *study);
-extern DocumentSection *TablesSection(const Findings *findings);
+/* builds.c */
+extern List *ListBuildCautions(const Findings *findings);
+extern List *ListBuildRemarks(const Findings *findings);
+extern void AddBuilds(Document *document, const Findings *findings);
+
+/* cautions.c */
+extern char *NoVerdictText(const Findings *findings);
+extern char *AgreementText(const Findings *findings, bool even_if_they_agree);
+extern List *ListCautions(const Findings *findings);
+extern List *ListNotes(const Findings *findings);
+
+/* grids.c */
+extern char *ConfidenceText(const Findings *findings);
+extern void AddGrids(Document *document, const Findings *findings);
+
+/* headline.c */
+extern char *Headline(const Findings *findings);
+
+/* machines.c */
+extern void DescribeMachines(Findings *findings);
+extern List *ListMachines(const Findings *findings);
+extern void AddMachines(Document *document, const Findings *findings);
+
+/* next.c */
+extern char *HowToDecide(const Findings *findings);
+extern char *NextAdvice(const Findings *findings, char **command);
+
+/* notices.c */
+extern void RequireLabel(const List *summaries, const char *label);
+extern void RaiseNotices(const List *summaries, const List *kinds, double alpha);
+
+/* plots.c */
+extern void AddOpeningPlot(Document *document, const Findings *findings);
+extern void AddPlots(Document *document, const Findings *findings);
+
+/* prices.c */
+extern bool Starves(const Cell *cell);
+extern const char *PayingMode(const Cell *cell);
+extern char *PricesText(const Findings *findings);
+extern void AddPrices(Document *document, const Findings *findings);
+
+/* repeat.c */
+extern char *RepeatText(const Findings *findings, const char *function);
 
 /* report.c */
-extern List *BuildReport(const Findings *findings);
+extern Report WriteReport(const Findings *findings);
+
+/* tables.c */
+extern char *IntervalText(const Cell *cell);
+extern List *CellTable(const List *cells, int tables, int heading_by, int row_by);
+extern void AddTables(Document *document, const Findings *findings);
+
+/* waits.c */
+extern bool HardlyWaits(const Findings *findings);
+extern char *SpinlockWaitsText(const Json *waits);
+extern List *ListWaitCautions(const Findings *findings);
+extern void AddWaits(Document *document, const Findings *findings);
 
 #endif /* SPINSTRESS_REPORT_H */

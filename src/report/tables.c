@@ -1,266 +1,208 @@
 /*-------------------------------------------------------------------------
  *
  * tables.c
- *	  The full report's tables, which have every figure of every cell.
+ *	  The tables that have a row for each cell, and a column for each figure.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
-#include "experiment/design.h"
+#include <math.h>
+
 #include "report/report.h"
-#include "report/words.h"
-#include "shared/texts.h"
-
-/*
- * A workload in words.  It may come from another version, or be no workload of
- * ours at all, so it is not parsed, and what has no phrase here stays as it is.
- */
-static char *
-WorkloadInWords(const char *workload)
-{
-	static const struct
-	{
-		const char *option;
-		const char *before; /* NULL to leave the option out */
-		const char *after;
-	} phrases[] = {
-		{"hold=", "", " of work in the lock"},
-		{"think=", "", " outside"},
-		{"reads=", "", "% reads"},
-		{"locks=", "", " locks"},
-		{"pick=own", "each worker on its own", ""},
-		{"stride=", "locks ", " bytes apart"},
-		{"cachelines=", "", " cache lines"},
-		{"cpus=", "pinned to ", ""},
-		{"stall=", "the holder stalls ", ""},
-		{"stall_every=", "once in ", ""},
-		{"fault_every=", "a page fault in the lock once in ", ""},
-		{"loops_per_us="},
-		{"latency="},
-	};
-	List *parts = NIL;
-	char *rest = NULL;
-
-	if (strchr(workload, '=') == NULL && *workload)
-		return pstrdup(workload);
-
-	for (char *word = strtok_r(pstrdup(workload), " ", &rest); word;
-		 word = strtok_r(NULL, " ", &rest))
-	{
-		size_t i = 0;
-
-		CHECK_FOR_INTERRUPTS();
-		while (i < lengthof(phrases) &&
-			   strncmp(word, phrases[i].option, strlen(phrases[i].option)) != 0)
-			i++;
-		if (i == lengthof(phrases))
-			parts = lappend(parts, word);
-		else if (phrases[i].before)
-			AddText(parts, "%s%s%s", phrases[i].before, word + strlen(phrases[i].option),
-					phrases[i].after);
-	}
-
-	if (strstr(workload, "hold=") == NULL && strstr(workload, "think=") == NULL)
-		parts = lcons(pstrdup("lock and unlock back to back"), parts);
-	return Joined(parts, ", ");
-}
 
 char *
-StudyTitle(const Study *study)
+IntervalText(const Cell *cell)
 {
-	return psprintf(
-		"%s: %s%s%s", study->name, TextIf(study->lock, "%s, ", study->lock),
-		WorkloadInWords(study->workload),
-		TextIf(strchr(study->workload, '=') && strcmp(study->workload, study->name) != 0, " (%s)",
-			   study->workload));
+	const char *low = RatioText(cell->test.low);
+
+	/* After a power of ten, a dash would look like a sign. */
+	return low ? psprintf(strchr(low, 'e') ? "%s..%s" : "%s-%s", low, RatioText(cell->test.high)) :
+				 NULL;
+}
+
+static char *
+VerdictText(const Cell *cell)
+{
+	char *words[] = {"none", "faster", "slower", psprintf("within %g%%", 100 * DEFAULT_MARGIN),
+					 "open"};
+
+	if (cell->base == cell)
+		return "baseline";
+	return psprintf("%s%s", cell->own.pipeline ? "few cycles" : words[cell->test.verdict],
+					cell->doubts && cell->test.verdict != VERDICT_NONE ? "!" : "");
+}
+
+static char *
+PairsText(const Cell *cell)
+{
+	return cell->test.verdict != VERDICT_NONE ? CountText(cell->test.pairs) : NULL;
+}
+
+/* Give the least and the greatest gain that an interval leaves possible, rounded outwards. */
+static char *
+BoundsText(const Cell *cell)
+{
+	double low = cell->test.low;
+	double high = cell->test.high;
+
+	if (isnan(low))
+		return NULL;
+	return psprintf("%s%s to %s%s", low < 1 ? "-" : "+", Percent(low, low < 1),
+					high < 1 ? "-" : "+", Percent(high, high >= 1));
+}
+
+#define FIGURE(field, text) NULL, offsetof(Cell, field), text
+
+/* A column has either a function of the cell, or a field of it and the way to write that. */
+static const struct
+{
+	char *header;
+	int tables;
+	char *(*describe)(const Cell *cell);
+	size_t offset;
+	char *(*text)(double figure);
+} Columns[] = {
+	{"n", TABLE_COSTS, FIGURE(own.n, CountText)},
+	{"mean", TABLE_COSTS, FIGURE(own.mean, NanosecondsText)},
+	{"+/- sd", TABLE_COSTS, FIGURE(own.stddev, NanosecondsText)},
+	{"median", TABLE_COSTS, FIGURE(own.median, NanosecondsText)},
+	{"pairs", TABLE_BOUNDS, PairsText},
+	{"speedup", TABLE_VERDICTS, FIGURE(test.speedup, RatioText)},
+	{"interval", TABLE_VERDICTS, IntervalText},
+	{"verdict", TABLE_VERDICTS, VerdictText},
+	{"possible gain", TABLE_BOUNDS, BoundsText},
+	{"failed", TABLE_PASSES | TABLE_FAILURES, FIGURE(failed, ShareText)},
+	{"passes/s", TABLE_PASSES | TABLE_LOAD_BRIEF, FIGURE(own.ops_per_s, NumberText)},
+	{"latency", TABLE_PASSES, FIGURE(latency, NanosecondsText)},
+	{"p99", TABLE_PASSES | TABLE_LOAD_BRIEF, FIGURE(latency_p99, NanosecondsText)},
+	{"ops/s", TABLE_BEHAVIOUR | TABLE_HAMMER_BRIEF, FIGURE(own.ops_per_s, NumberText)},
+	{"spin/op", TABLE_BEHAVIOUR, FIGURE(own.spins, NumberText)},
+	{"sleep/op", TABLE_BEHAVIOUR, FIGURE(own.sleeps, NumberText)},
+	{"switch/s", TABLE_BEHAVIOUR, FIGURE(own.switches, NumberText)},
+	{"fair", TABLE_BEHAVIOUR, FIGURE(own.fairness, FairnessText)},
+	{"p99.9", TABLE_BEHAVIOUR, FIGURE(own.wait_p999, NanosecondsText)},
+	{"longest", TABLE_BEHAVIOUR, FIGURE(own.longest_wait, NanosecondsText)},
+	{"longest wait", TABLE_HAMMER_BRIEF | TABLE_LOAD_BRIEF,
+	 FIGURE(own.longest_wait, NanosecondsText)},
+	{"CPU/pass", TABLE_PASSES | TABLE_LOAD_BRIEF, FIGURE(cpu, NanosecondsText)},
+	{"fairness", TABLE_HAMMER_BRIEF | TABLE_LOAD_BRIEF, FIGURE(own.fairness, FairnessText)},
+	{"reads/s", TABLE_MODES, FIGURE(modes[MODE_READ].ops_per_s, NumberText)},
+	{"speedup", TABLE_MODES, FIGURE(modes[MODE_READ].speedup, RatioText)},
+	{"longest", TABLE_MODES, FIGURE(modes[MODE_READ].wait_max, NanosecondsText)},
+	{"writes/s", TABLE_MODES, FIGURE(modes[MODE_WRITE].ops_per_s, NumberText)},
+	{"speedup", TABLE_MODES, FIGURE(modes[MODE_WRITE].speedup, RatioText)},
+	{"longest", TABLE_MODES, FIGURE(modes[MODE_WRITE].wait_max, NanosecondsText)},
+};
+
+static char *
+EntryText(const Cell *cell, int column)
+{
+	if (Columns[column].describe)
+		return Columns[column].describe(cell);
+	return Columns[column].text(*(const double *) ((const char *) cell + Columns[column].offset));
+}
+
+/* Name a case, and say how its runs differ from what a reader would assume. */
+static char *
+CaseHeading(const Cell *cell, int by)
+{
+	return psprintf("%s%s%s%s", CellName(cell, by), cell->crowded ? ", more than CPUs" : "",
+					cell->pinned > 0 ? ", each pinned to a CPU with its backend" : "",
+					TextIf(cell->idle_clients > 0 && cell->idle_clients <= cell->workers,
+						   ", of which %.0f only idled", cell->idle_clients));
 }
 
 /*
- * What passing the CPU count does.  The yardstick is the most workers that had
- * a CPU each, since what is lost on the way there is lost to contention.
+ * Make a table with the columns of some TABLE_ flags, less those that no cell has.  The BY_ flags
+ * say what names a row, and what a heading, if there are to be any.
  */
-static char *
-CrowdingText(const List *cells)
+List *
+CellTable(const List *cells, int tables, int heading_by, int row_by)
 {
-	List *counts = GroupCells(cells, BY_WORKERS);
-	List *roomy = NIL;
-	List *shares = NIL;
+	TableRow *header = NewRow(list_make1(""));
+	List *table = list_make1(header);
+	bool known[lengthof(Columns)] = {0};
+	const Cell *previous = NULL;
 
-	foreach_ptr (List, count, counts)
-		roomy = FirstCell(count)->crowded ? roomy : count;
-
-	foreach_ptr (StudyCell, after, llast(counts))
+	for (int i = 0; i < (int) lengthof(Columns); i++)
 	{
-		const StudyCell *before = after->crowded ? FindCell(roomy, after, BY_CANDIDATE) : NULL;
-		double kept = before ? 100 * after->ops_per_s / before->ops_per_s : 1e6;
-
-		if (kept < 1e6)
-			AddText(shares, kept < 1 ? "%s under %.0f%%" : "%s %.0f%%", after->candidate->name,
-					Max(kept, 1));
+		foreach_ptr (Cell, cell, cells)
+			known[i] = known[i] || ((Columns[i].tables & tables) && EntryText(cell, i));
+		header->entries = known[i] ? lappend(header->entries, Columns[i].header) : header->entries;
 	}
 
-	if (shares == NIL)
-		return NULL;
-	return psprintf("Throughput with %s, more than there are CPUs, as a share of that with %d: %s.",
-					CellName(llast(cells), BY_WORKERS), FirstCell(roomy)->workers,
-					Joined(shares, ", "));
+	foreach_ptr (Cell, cell, cells)
+	{
+		List *entries = list_make1(CellName(cell, row_by));
+
+		if (heading_by && (previous == NULL || CompareCells(previous, cell, heading_by) != 0))
+			AddRow(table, list_make1(CaseHeading(cell, heading_by)));
+		previous = cell;
+		for (int i = 0; i < (int) lengthof(Columns); i++)
+			entries = known[i] ? lappend(entries, EntryText(cell, i)) : entries;
+		AddRow(table, entries);
+	}
+	return table;
 }
 
-/*
- * The heading of a case has what holds for all its runs: too few CPUs, and the
- * baseline's warnings.
- */
+/* Say what weakens a cell's verdict, or why it has none. */
 static char *
-CaseHeading(const StudyCell *first)
+CellNote(const Findings *findings, const Cell *cell)
 {
-	List *notes = first->base ? first->base->doubts : NIL;
-
-	return psprintf("%s%s%s", CellName(first, BY_WORKERS),
-					first->crowded ? " (more than CPUs, so this measures the scheduler too)" : "",
-					TextIf(notes, " ! %s: %s", first->base->candidate->name, Joined(notes, ", ")));
-}
-
-/* What weakens one verdict, beyond what its heading says. */
-static char *
-CellNote(const StudyCell *cell)
-{
-	List *said = cell->base ? cell->base->doubts : NIL;
 	List *notes = NIL;
 
-	foreach_ptr (RunWarning, warning, cell->warnings)
-	{
-		if (warning->weakens && !HasText(said, warning->kind))
-			AddText(notes, "%s in %lld of %s", warning->kind, (long long) warning->runs,
-					Counted(cell->runs, "run"));
-	}
-	if (cell->pipeline)
-		notes = lappend(notes, pstrdup("a few cycles, from the CPU's pipeline and not the lock"));
-	if (cell->no_verdict && cell->study->baseline)
+	foreach_ptr (WarningKind, kind, findings->kinds)
+		if (cell->doubts & cell->own.doubts & kind->bit)
+			AddText(notes, "%s in %d of %s", kind->name, CountWarned(cell->own.runs, kind->bit),
+					Counted(list_length(cell->own.runs), "run"));
+	if (cell->no_verdict && cell->batch->baseline)
 		AddText(notes, "no verdict: %s", cell->no_verdict);
 	return notes ? Joined(notes, "; ") : NULL;
 }
 
-static DocumentItem *
-AddTable(DocumentSection *section, const char *const *headers)
+/* Add a table of the cells of one batch on one machine, unless it has no figure. */
+static void
+AddFigures(Document *document, const Findings *findings, const List *cells, int tables)
 {
-	DocumentItem *table = AddItem(section, ITEM_TABLE, NULL);
-	TableLine *line = AddLine(table, *headers);
+	List *table = CellTable(cells, tables, BY_WORKERS, BY_CANDIDATE);
+	int place = 0;
 
-	while (*++headers)
-		AddCell(line, *headers, NULL);
-	return table;
+	if (list_length(((TableRow *) linitial(table))->entries) == 1)
+		return;
+	foreach_ptr (TableRow, row, list_copy_tail(table, 1))
+		if ((tables & TABLE_VERDICTS) && list_length(row->entries) > 1)
+			row->note = CellNote(findings, list_nth(cells, place++));
+	AddTable(document, table);
 }
 
-static void
-AddTables(DocumentSection *section, const List *cells)
+/* Add every figure of every cell: those under pgbench, and then the hammer's. */
+void
+AddTables(Document *document, const Findings *findings)
 {
-	static const char *const cost_headers[] = {"cost",	  "n",		  "mean",	 "+/- sd", "median",
-											   "speedup", "interval", "verdict", NULL};
-	static const char *const other_headers[] = {
-		"behaviour", "ops/s", "spin/op", "sleep/op", "switch/s", "fair", "p99.9", "longest", NULL};
-	DocumentItem *costs = AddTable(section, cost_headers);
-	DocumentItem *others = AddTable(section, other_headers);
-	const StudyCell *previous = NULL;
+	static const char *const keys[] = {
+		"A pass is one run of the script by one client. Speedup is that of all passes over all time. A pass that failed is not in passes/s, nor in the mean latency and its 99th percentile, which are as the client saw them. CPU/pass is the time of all the server's processes. Fairness is 1 if all clients are equally fast, and longest is the longest wait for a spinlock; both are the median run's.",
+		"Mean, sd and median are of the elapsed time per operation, over n runs. Speedup is the median over paired rounds. Fairness is 1 if even; p99.9 and longest are the median run's waits for the lock. Readers' and writers' figures are over all runs, and have no interval. A difference of a few cycles comes from the CPU's pipeline, and not from the lock. With more workers than CPUs, a run measures the scheduler too.",
+	};
 
-	foreach_ptr (StudyCell, cell, cells)
+	for (int hammer = 0; hammer <= 1; hammer++)
 	{
-		const char *verdict = cell->base == cell ? "baseline" : VerdictNames[cell->verdict];
-		TableLine *line;
+		const char *key = keys[hammer];
 
-		if (previous == NULL || previous->workers != cell->workers)
+		BeginSection(document, hammer ? "Tables" : "Under a real load");
+		foreach_ptr (List, cells, GroupCells(findings->cells, BY_MACHINE | BY_BATCH))
 		{
-			AddLine(costs, CaseHeading(cell));
-			AddLine(others, CellName(cell, BY_WORKERS));
-		}
-		previous = cell;
+			const Cell *first = linitial(cells);
 
-		line = AddLine(costs, cell->candidate->name);
-		AddCell(line, psprintf("%d", cell->n), NULL);
-		AddCell(line, NanosecondsText(cell->mean), NULL);
-		AddCell(line, NanosecondsText(cell->stddev), NULL);
-		AddCell(line, NanosecondsText(cell->median), NULL);
-		AddCell(line, RatioText(cell->speedup), NULL);
-		AddCell(line, IntervalText(cell), NULL);
-		AddCell(line, cell->verdict == VERDICT_OPEN ? "open" : verdict, verdict);
-		line->note = CellNote(cell);
-
-		line = AddLine(others, cell->candidate->name);
-		AddCell(line, NumberText(cell->ops_per_s), NULL);
-		AddCell(line, NumberText(cell->spins), NULL);
-		AddCell(line, NumberText(cell->sleeps), NULL);
-		AddCell(line, NumberText(cell->switches), NULL);
-		AddCell(line, FairnessText(cell->fairness), NULL);
-		AddCell(line, NanosecondsText(cell->wait_p999), NULL);
-		AddCell(line, NanosecondsText(cell->longest_wait), NULL);
-	}
-}
-
-/* The readers and the writers apart, if any of these cells had both. */
-static void
-AddModesTable(DocumentSection *section, const List *cells)
-{
-	static const char *const headers[] = {"modes",	  "reads/s", "speedup", "longest",
-										  "writes/s", "speedup", "longest", NULL};
-	DocumentItem *table = NULL;
-	const StudyCell *previous = NULL;
-
-	foreach_ptr (StudyCell, cell, cells)
-	{
-		TableLine *line;
-
-		if (!HasModes(cell))
-			continue;
-		if (table == NULL)
-			table = AddTable(section, headers);
-		if (previous == NULL || previous->workers != cell->workers)
-			AddLine(table, CellName(cell, BY_WORKERS));
-		previous = cell;
-
-		line = AddLine(table, cell->candidate->name);
-		for (int mode = MODE_READ; mode >= MODE_WRITE; mode--)
-		{
-			AddCell(line, NumberText(cell->modes[mode].ops_per_s), NULL);
-			AddCell(line, RatioText(ModeSpeedup(cell, mode)), NULL);
-			AddCell(line, NanosecondsText(cell->modes[mode].wait_max), NULL);
+			if (first->batch->real_load == hammer)
+				continue;
+			AddParagraph(document, key);
+			key = NULL;
+			AddHeading(document, BatchHeading(findings, first));
+			AddFigures(document, findings, cells,
+					   TABLE_VERDICTS | (hammer ? TABLE_COSTS : TABLE_BOUNDS));
+			AddFigures(document, findings, cells, hammer ? TABLE_MODES : TABLE_PASSES);
+			AddFigures(document, findings, cells, TABLE_BEHAVIOUR);
 		}
 	}
-
-	if (table)
-		AddItem(section, ITEM_LINE,
-				"Readers and writers apart, over all runs: these speedups have no interval, "
-				"and longest is the longest wait in any run.");
-}
-
-DocumentSection *
-TablesSection(const Findings *findings)
-{
-	DocumentSection *section = NewSection("Tables");
-
-	AddItem(section, ITEM_PARAGRAPH,
-			psprintf("Cost is the elapsed time per operation, over n runs. Speedup is the "
-					 "median over paired rounds, or under pgbench that of all passes over all "
-					 "time, and above 1 if faster than the baseline. One "
-					 "machine's intervals hold together with %g%% confidence. Fairness is 1 if "
-					 "even; p99.9 and longest are the median run's waits for the lock. A "
-					 "microbenchmark measures the lock alone, so confirm any gain under a real "
-					 "load.",
-					 100 * (1 - DEFAULT_ALPHA)));
-
-	foreach_ptr (List, cells, GroupCells(findings->cells, BY_MACHINE | BY_STUDY))
-	{
-		const StudyCell *first = linitial(cells);
-		char *title = StudyTitle(first->study);
-		char *crowding = CrowdingText(cells);
-
-		AddItem(section, ITEM_HEADING,
-				list_length(findings->machines) > 1 ?
-					psprintf("On %s, %s", first->machine->name, title) :
-					title);
-		AddTables(section, cells);
-		AddModesTable(section, cells);
-		if (crowding)
-			AddItem(section, ITEM_PARAGRAPH, crowding);
-	}
-	return section;
 }

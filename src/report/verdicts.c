@@ -1,89 +1,61 @@
 /*-------------------------------------------------------------------------
  *
  * verdicts.c
- *	  Links cells to their baselines, and weighs and counts their verdicts.
+ *	  Weighs each verdict by the warnings of its runs, and by the CPUs of its machine.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "report/findings.h"
-#include "shared/texts.h"
 
-/* The verdict, unless it says more of the CPU than of the lock. */
-Verdict
-Finding(const StudyCell *cell)
+/* Return the kinds of warning that have this effect. */
+WarningSet
+WarningsWith(const Findings *findings, WarningEffect effect)
 {
-	return cell->pipeline ? VERDICT_NONE : cell->verdict;
+	WarningSet warnings = 0;
+
+	foreach_ptr (WarningKind, kind, findings->kinds)
+		warnings |= kind->effect == effect ? kind->bit : 0;
+	return warnings;
 }
 
-static StudyCell *
-Slower(StudyCell *so_far, StudyCell *cell)
+/* Say why a cell has no verdict; NULL if it has one, or is the baseline's. */
+const char *
+WhyNoVerdict(const Summary *cell)
 {
-	return so_far == NULL || cell->speedup < so_far->speedup ? cell : so_far;
-}
-
-Standings
-CountVerdicts(const List *cells)
-{
-	Standings standings = {0};
-
-	foreach_ptr (StudyCell, cell, cells)
-	{
-		Verdict verdict = Finding(cell);
-
-		standings.counts[verdict]++;
-		standings.judged += cell->verdict != VERDICT_NONE;
-		standings.unjudged += cell->no_verdict != NULL;
-		if (verdict == VERDICT_FASTER &&
-			(standings.best == NULL || cell->speedup > standings.best->speedup))
-			standings.best = cell;
-		if (verdict == VERDICT_SLOWER)
-			standings.worst = Slower(standings.worst, cell);
-		if (verdict == VERDICT_OPEN)
-			standings.riskiest = Slower(standings.riskiest, cell);
-		if (cell->pipeline)
-			standings.pipeline = Slower(standings.pipeline, cell);
-	}
-	return standings;
-}
-
-/* The baseline comes first among the cells that it serves. */
-static void
-LinkBaselines(Findings *findings, Study *study)
-{
-	StudyCell *base = NULL;
-
-	foreach_ptr (StudyCell, cell, study->cells)
-	{
-		if (cell->base == cell)
-		{
-			base = cell;
-			study->baseline = cell->candidate;
-			findings->cases++;
-		}
-		else if (base && CompareCells(base, cell, BY_MACHINE | BY_WORKERS) == 0)
-			cell->base = base;
-	}
+	if (cell->test.verdict != VERDICT_NONE || cell->is_baseline)
+		return NULL;
+	if (isnan(cell->first.round + cell->first.candidate))
+		return "its runs have no round and candidate to pair them by";
+	if (cell->first.baseline == NULL)
+		return "its batch has no baseline";
+	if (cell->obstacle)
+		return cell->obstacle;
+	return cell->n == 0 ? "none of its runs has a cost" :
+						  "the baseline has no cost in any of its rounds";
 }
 
 /* Set each worker count against the CPUs of its machine. */
 static void
-WeighCounts(Findings *findings)
+WeighCounts(Findings *findings, WarningSet crowding)
 {
 	bool unequal = false;
 
-	foreach_ptr (StudyCell, cell, findings->cells)
+	foreach_ptr (Cell, cell, findings->cells)
 	{
 		Machine *machine = cell->machine;
 
 		unequal |= machine->cpus != FirstCell(findings->cells)->machine->cpus;
-		cell->crowded |= machine->cpus > 0 && cell->workers > machine->cpus;
-		if (!cell->crowded && !cell->study->real_load)
+		cell->crowded =
+			(cell->own.warnings & crowding) || (machine->cpus > 0 && cell->workers > machine->cpus);
+		if (!cell->crowded && !cell->batch->real_load)
 			machine->focus = Max(machine->focus, cell->workers);
 	}
 
-	foreach_ptr (StudyCell, cell, findings->cells)
+	foreach_ptr (Cell, cell, findings->cells)
 	{
 		Machine *machine = cell->machine;
 
@@ -94,27 +66,18 @@ WeighCounts(Findings *findings)
 	}
 }
 
-static List *
-AppendDoubts(List *doubts, const StudyCell *cell)
-{
-	foreach_ptr (RunWarning, warning, cell ? cell->warnings : NIL)
-		if (warning->weakens && !HasText(doubts, warning->kind))
-			doubts = lappend(doubts, warning->kind);
-	return doubts;
-}
-
 /*
- * A lock that once lets two workers in is no lock, even under a workload that
- * does not bring that out.  Nothing is faster or slower than it.
+ * Take a cell's verdict away if either side has lost updates.  A lock that once lets two workers
+ * in is no lock, even under a workload that does not bring that out.
  */
 static void
-VoidIfBroken(StudyCell *cell)
+VoidIfBroken(Cell *cell)
 {
-	if (cell->verdict == VERDICT_NONE ||
+	if (cell->test.verdict == VERDICT_NONE ||
 		!(cell->candidate->broken || (cell->base && cell->base->candidate->broken)))
 		return;
-	cell->verdict = VERDICT_NONE;
-	cell->pipeline = false;
+	cell->test.verdict = VERDICT_NONE;
+	cell->own.pipeline = false;
 	cell->no_verdict = cell->candidate->broken ? "it lost updates" : "the baseline lost updates";
 }
 
@@ -122,21 +85,24 @@ VoidIfBroken(StudyCell *cell)
 void
 WeighVerdicts(Findings *findings)
 {
-	foreach_ptr (Study, study, findings->studies)
-		LinkBaselines(findings, study);
-	WeighCounts(findings);
+	WarningSet crowding = WarningsWith(findings, EFFECT_CROWDED);
+	WarningSet voiding = WarningsWith(findings, EFFECT_VOIDS);
 
-	foreach_ptr (Candidate, candidate, findings->candidates)
+	WeighCounts(findings, crowding);
+	foreach_ptr (List, cells, GroupTrials(findings->cells, KEY_LABEL))
 	{
-		CHECK_FOR_INTERRUPTS();
-		foreach_ptr (Candidate, other, findings->candidates)
-			candidate->broken |= other->broken && SameText(other->key, candidate->key);
+		bool broken = false;
+
+		foreach_ptr (Cell, cell, cells)
+			broken |= fabs(cell->own.lost_updates) > 0 || (cell->own.warnings & voiding);
+		foreach_ptr (Cell, cell, cells)
+			cell->candidate->broken = broken;
 	}
 
-	foreach_ptr (StudyCell, cell, findings->cells)
+	foreach_ptr (Cell, cell, findings->cells)
 	{
-		CHECK_FOR_INTERRUPTS();
-		cell->doubts = AppendDoubts(AppendDoubts(NIL, cell), cell->base);
+		cell->doubts = (cell->own.doubts | (cell->base ? cell->base->own.doubts : 0)) & ~crowding;
+		cell->no_verdict = WhyNoVerdict(&cell->own);
 		VoidIfBroken(cell);
 	}
 
@@ -146,5 +112,5 @@ WeighVerdicts(Findings *findings)
 		candidate->decisive = DecisiveCells(candidate->cells);
 		candidate->standings = CountVerdicts(candidate->decisive);
 	}
-	findings->standings = CountVerdicts(findings->cells);
+	findings->decisive = DecisiveCells(findings->cells);
 }

@@ -15,7 +15,7 @@
 #include "port/compat.h"
 #include "report/words.h"
 
-/* Three significant digits, in the unit that suits.  The units go up by thousands. */
+/* Write three significant digits, in the unit that suits.  The units go up by thousands. */
 static char *
 ScaledText(double value, const char *const units[4])
 {
@@ -50,7 +50,7 @@ NanosecondsText(double ns)
 	return ScaledText(ns, units);
 }
 
-/* Two decimals, and a third where they would hide on which side of 1 it lies. */
+/* Write two decimals, and a third where they would hide on which side of 1 it lies. */
 char *
 RatioText(double ratio)
 {
@@ -69,8 +69,22 @@ FairnessText(double fairness)
 	return fabs(fairness) <= 1 ? psprintf("%.2f", fairness) : NumberText(fairness);
 }
 
+char *
+ShareText(double share)
+{
+	if (share > 0 && share < 0.0001)
+		return "<0.01%";
+	return share >= 0 && share <= 1 ? psprintf("%.*g%%", share < 0.995 ? 2 : 3, 100 * share) : NULL;
+}
+
+char *
+CountText(double count)
+{
+	return isfinite(count) ? psprintf("%.15g", count) : NULL;
+}
+
 /*
- * How far a ratio is from 1.  A bound is rounded outwards, so that it claims no more
+ * Say how far a ratio is from 1.  A bound is rounded outwards, so that it claims no more
  * than its interval does.
  */
 char *
@@ -86,9 +100,9 @@ Percent(double ratio, bool outwards)
 }
 
 char *
-Counted(int64 count, const char *noun)
+Counted(double count, const char *noun)
 {
-	return psprintf("%lld %s%s", (long long) count, noun, count == 1 ? "" : "s");
+	return psprintf("%.15g %s%s", count, noun, count == 1 ? "" : "s");
 }
 
 char *
@@ -105,7 +119,7 @@ Joined(const List *texts, const char *separator)
 	return buf.data;
 }
 
-/* "a, b and c", or with more than so many, "a, b and 7 more".  There must be one. */
+/* Write "a, b and c", or with more than so many, "a, b and 7 more".  There must be one. */
 char *
 Enumerated(const List *texts, int most)
 {
@@ -127,7 +141,7 @@ Capitalized(const char *text)
 	return copy;
 }
 
-/* A database in SQL_ASCII holds whatever its clients send, which nowadays is UTF-8. */
+/* Return the encoding of texts.  SQL_ASCII holds whatever clients send, which nowadays is UTF-8. */
 static int
 TextEncoding(void)
 {
@@ -135,8 +149,8 @@ TextEncoding(void)
 }
 
 /*
- * A byte that begins no valid character counts as one.  Every loop over a text comes
- * through here.
+ * Return the length of the first character, or 1 for a byte that begins no valid one.  Every loop
+ * over a text comes through here.
  */
 static int
 CharacterBytes(const char *text)
@@ -149,7 +163,7 @@ CharacterBytes(const char *text)
 		1);
 }
 
-/* Unicode has characters that end a line, or reverse the text that follows. */
+/* Would a terminal obey the first character?  Some in Unicode end a line, or reverse the text. */
 static bool
 MovesTheCursor(const char *text)
 {
@@ -166,7 +180,7 @@ MovesTheCursor(const char *text)
 		   (c >= 0x2066 && c <= 0x2069);
 }
 
-/* A copy in which whatever a terminal would obey is a space.  NULL stays NULL. */
+/* Return a copy in which whatever a terminal would obey is a space.  NULL stays NULL. */
 char *
 Printable(const char *text, bool keep_lines)
 {
@@ -188,7 +202,7 @@ CharacterWidth(const char *text)
 	return CharacterBytes(text) == 1 ? 1 : Max(pg_encoding_dsplen(TextEncoding(), text), 1);
 }
 
-/* In columns. */
+/* Count the columns that a text takes. */
 int
 TextWidth(const char *text)
 {
@@ -199,7 +213,7 @@ TextWidth(const char *text)
 	return width;
 }
 
-/* The length of the longest start of a text that fits into so many columns. */
+/* Return the length of the longest start of a text that fits into so many columns. */
 int
 BytesThatFit(const char *text, int width)
 {
@@ -218,7 +232,25 @@ Shortened(const char *text, int width)
 	return psprintf("%.*s...", BytesThatFit(text, width - 3), text);
 }
 
-/* Lines that fit a width.  They end at a space, or within a word that is longer than a line. */
+/* Return anybody's text as one printable line of at most so many columns.  NULL stays NULL. */
+char *
+Cleaned(const char *text, int width)
+{
+	return text ? Shortened(Printable(text, false), width) : NULL;
+}
+
+/* Cut a text at each separator.  One at the very end makes no further piece. */
+List *
+SplitText(const char *text, char separator)
+{
+	List *pieces = NIL;
+
+	for (size_t length; *text; text += length + (text[length] != '\0'))
+		pieces = lappend(pieces, pnstrdup(text, length = strcspn(text, (char[]){separator, '\0'})));
+	return pieces;
+}
+
+/* Cut a text into lines of some width, at a space, or within a word that is longer than a line. */
 List *
 WrappedLines(const char *text, int width)
 {

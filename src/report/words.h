@@ -21,9 +21,11 @@ extern char *NumberText(double value);
 extern char *NanosecondsText(double ns);
 extern char *RatioText(double ratio);
 extern char *FairnessText(double fairness);
+extern char *ShareText(double share);
+extern char *CountText(double count);
 
 extern char *Percent(double ratio, bool outwards);
-extern char *Counted(int64 count, const char *noun);
+extern char *Counted(double count, const char *noun);
 extern char *Joined(const List *texts, const char *separator);
 extern char *Enumerated(const List *texts, int most);
 extern char *Capitalized(const char *text);
@@ -31,6 +33,8 @@ extern char *Printable(const char *text, bool keep_lines);
 extern int TextWidth(const char *text);
 extern int BytesThatFit(const char *text, int width);
 extern char *Shortened(const char *text, int width);
+extern char *Cleaned(const char *text, int width);
+extern List *SplitText(const char *text, char separator);
 extern List *WrappedLines(const char *text, int width);
 
 #endif /* SPINSTRESS_WORDS_H */

@@ -64,14 +64,14 @@ TimeRepeats(RepeatFunction function, int repeats, Delay delay)
 	return NowNs() - start;
 }
 
-/* The median over batches that are long enough to hide the clock's own cost. */
+/* The median over bursts that are long enough to hide the clock's own cost. */
 static double
 TimeOne(RepeatFunction function, Delay delay)
 {
 	double samples[SAMPLES];
 	int repeats = 1;
 
-	/* Twice, or one preemption would pass for a long enough batch. */
+	/* Twice, or one preemption would pass for a long enough burst. */
 	for (int pass = 0; pass < 2; pass++)
 		while (repeats < MAX_REPEATS && TimeRepeats(function, repeats, delay) < MIN_SAMPLE)
 			repeats *= 2;

@@ -16,7 +16,7 @@ SameText(const char *a, const char *b)
 	return a && b ? strcmp(a, b) == 0 : a == b;
 }
 
-/* The place of a string in a list, from 0; -1 if it is not there. */
+/* Return the place of a string in a list, from 0; -1 if it is not there. */
 static inline int
 PlaceOfText(const List *texts, const char *text)
 {
@@ -34,11 +34,11 @@ HasText(const List *texts, const char *text)
 	return PlaceOfText(texts, text) >= 0;
 }
 
-/* Add a copy of a string, unless it is there already. */
+/* Add a copy of a string, unless it is NULL or there already. */
 static inline List *
 AppendNewText(List *texts, const char *text)
 {
-	return HasText(texts, text) ? texts : lappend(texts, pstrdup(text));
+	return text == NULL || HasText(texts, text) ? texts : lappend(texts, pstrdup(text));
 }
 
 #endif /* SPINSTRESS_TEXTS_H */

@@ -46,12 +46,19 @@ CheckCount(int64 value, int64 max, const char *name)
 	return value;
 }
 
+double
+IntervalNs(const Interval *interval)
+{
+	double days = (double) interval->month * DAYS_PER_MONTH + interval->day;
+
+	return (days * USECS_PER_DAY + (double) interval->time) * NS_PER_USEC;
+}
+
 /* Return a valid duration in nanoseconds, or raise an error. */
 static int64
 CheckDuration(const Interval *interval, const char *name)
 {
-	double days = (double) interval->month * DAYS_PER_MONTH + interval->day;
-	double ns = (days * USECS_PER_DAY + (double) interval->time) * NS_PER_USEC;
+	double ns = IntervalNs(interval);
 
 	if (ns <= 0 || ns > MAX_DURATION)
 		ereport(ERROR,
@@ -86,21 +93,21 @@ DurationArg(FunctionCallInfo fcinfo, int n, const char *name)
 	return CheckDuration(DatumGetIntervalP(RequiredArg(fcinfo, n, name)), name);
 }
 
-/* 0 for NULL. */
+/* Fetch a duration, or 0 for NULL. */
 int64
 OptionalDurationArg(FunctionCallInfo fcinfo, int n, const char *name)
 {
 	return PG_ARGISNULL(n) ? 0 : DurationArg(fcinfo, n, name);
 }
 
-/* False for NULL. */
+/* Fetch a Boolean, or false for NULL. */
 bool
 FlagArg(FunctionCallInfo fcinfo, int n)
 {
 	return !PG_ARGISNULL(n) && PG_GETARG_BOOL(n);
 }
 
-/* A random one for NULL. */
+/* Fetch a seed, or draw one for NULL. */
 int
 SeedArg(FunctionCallInfo fcinfo, int n)
 {
@@ -131,7 +138,7 @@ AlphaArg(FunctionCallInfo fcinfo, int n)
 	return PG_GETARG_FLOAT8(n);
 }
 
-/* The elements of an array that is neither empty nor holds a NULL. */
+/* Fetch the elements of an array that is neither empty nor holds a NULL. */
 static Datum *
 ArrayArg(FunctionCallInfo fcinfo, int n, const char *name, int *count)
 {
@@ -148,7 +155,7 @@ ArrayArg(FunctionCallInfo fcinfo, int n, const char *name, int *count)
 	return elements;
 }
 
-/* A list of integers; NIL for NULL. */
+/* Fetch a list of integers; NIL for NULL. */
 List *
 WorkerCountsArg(FunctionCallInfo fcinfo, int n)
 {
@@ -162,7 +169,7 @@ WorkerCountsArg(FunctionCallInfo fcinfo, int n)
 	return counts;
 }
 
-/* A list of strings. */
+/* Fetch a list of strings. */
 List *
 TextsArg(FunctionCallInfo fcinfo, int n, const char *name)
 {
@@ -175,7 +182,7 @@ TextsArg(FunctionCallInfo fcinfo, int n, const char *name)
 	return texts;
 }
 
-/* A list of canonical spellings, with any grids expanded; NIL for NULL. */
+/* Fetch a list of canonical spellings, with any grids expanded; NIL for NULL. */
 List *
 StrategiesArg(FunctionCallInfo fcinfo, int n)
 {
@@ -191,7 +198,7 @@ StrategiesArg(FunctionCallInfo fcinfo, int n)
 	return strategies;
 }
 
-/* Workers look for the library where the calling function was found. */
+/* Return the library of the calling function, which is where workers look for theirs. */
 const char *
 LibraryOf(FunctionCallInfo fcinfo)
 {
@@ -202,23 +209,17 @@ LibraryOf(FunctionCallInfo fcinfo)
 	return library && strlen(library) < BGW_MAXLEN ? library : "spinstress";
 }
 
-/* The schema that the calling function is in. */
-char *
-SchemaOf(FunctionCallInfo fcinfo)
-{
-	return get_namespace_name(get_func_namespace(fcinfo->flinfo->fn_oid));
-}
-
 /*
- * Whatever makes runs, or keeps others from doing so, takes the right to call
- * spinstress_run().  Internal functions can then be open to all, and a role
- * needs no new grant when a public function begins to use one.
+ * Raise an error unless the role may call spinstress_run().  Whatever makes runs, or
+ * keeps others from doing so, takes that right.  Internal functions can then be open to all, and a
+ * role needs no new grant when a public function begins to use one.
  */
 void
 RequireRightToRun(FunctionCallInfo fcinfo)
 {
 	static const Oid types[] = {INT4OID, INT8OID, TEXTOID, TEXTOID, INTERVALOID};
-	List *name = list_make2(makeString(SchemaOf(fcinfo)), makeString(pstrdup("spinstress_run")));
+	char *schema = get_namespace_name(get_func_namespace(fcinfo->flinfo->fn_oid));
+	List *name = list_make2(makeString(schema), makeString(pstrdup("spinstress_run")));
 
 	if (!MayExecute(LookupFuncName(name, lengthof(types), types, false)))
 		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FUNCTION, "spinstress_run");

@@ -4,7 +4,7 @@
  *	  The internal SQL functions through which the command follows a schedule.
  *
  * The command makes the runs itself, so that it can save each at once, and
- * spread them over several servers.  It begins a design, adds its series, and
+ * spread them over several servers.  It begins a design, adds its batches, and
  * then asks for one step after another.  The state lasts for the connection, and
  * the crew from one statement to the next.
  *
@@ -20,14 +20,16 @@
 #include "leader/claim.h"
 #include "leader/leader.h"
 #include "leader/roster.h"
+#include "leader/warnings.h"
 #include "sql/arguments.h"
 #include "sql/result_rows.h"
 #include "sql/sweep.h"
 
 PG_FUNCTION_INFO_V1(spinstress_claim);
 PG_FUNCTION_INFO_V1(spinstress_begin_design);
-PG_FUNCTION_INFO_V1(spinstress_add_series);
-PG_FUNCTION_INFO_V1(spinstress_add_slices);
+PG_FUNCTION_INFO_V1(spinstress_add_batch);
+PG_FUNCTION_INFO_V1(spinstress_add_sliced_batch);
+PG_FUNCTION_INFO_V1(spinstress_build_warnings);
 PG_FUNCTION_INFO_V1(spinstress_next_step);
 PG_FUNCTION_INFO_V1(spinstress_round);
 PG_FUNCTION_INFO_V1(spinstress_make_step);
@@ -94,72 +96,73 @@ spinstress_begin_design(PG_FUNCTION_ARGS)
 	PG_RETURN_INT32(design.seed);
 }
 
-/*
- * _spinstress_add_series(strategies, workload, duration, is_foreign) returns the first
- * two, spelt out.  Only the command of version 1.1 sets is_foreign, for its pgbench runs.
- */
+/* _spinstress_add_batch(strategies, workload, duration) returns the first two, spelt out. */
 Datum
-spinstress_add_series(PG_FUNCTION_ARGS)
+spinstress_add_batch(PG_FUNCTION_ARGS)
 {
 	MemoryContext caller_context;
 	StressRow row = {0};
-	const Series *series;
+	List *strategies;
+	const Batch *batch;
 
-	/* Screening needs the same candidates in every series. */
-	RequireState(MyDesign && !MySchedule && !(MyDesign->goal == GOAL_TUNE && FlagArg(fcinfo, 3)));
+	RequireState(MyDesign && !MySchedule);
 
 	caller_context = MemoryContextSwitchTo(CommandContext);
-	if (FlagArg(fcinfo, 3))
-		AddSlicedSeries(MyDesign, TextsArg(fcinfo, 0, "strategies"), TextArg(fcinfo, 1, "workload"),
-						DurationArg(fcinfo, 2, "duration"), 0, 0);
-	else if (MyDesign->goal == GOAL_TUNE && MyDesign->series != NIL)
-		AddSeries(MyDesign, ((Series *) linitial(MyDesign->series))->strategies,
-				  TextArg(fcinfo, 1, "workload"), OptionalDurationArg(fcinfo, 2, "duration"));
-	else
-		AddSeries(MyDesign, StrategiesArg(fcinfo, 0), TextArg(fcinfo, 1, "workload"),
-				  OptionalDurationArg(fcinfo, 2, "duration"));
+
+	/* Screening needs the same candidates in every batch. */
+	strategies = MyDesign->goal == GOAL_TUNE && MyDesign->batches != NIL ?
+					 ((Batch *) linitial(MyDesign->batches))->strategies :
+					 StrategiesArg(fcinfo, 0);
+	AddBatch(MyDesign, strategies, TextArg(fcinfo, 1, "workload"),
+			 OptionalDurationArg(fcinfo, 2, "duration"));
 	MemoryContextSwitchTo(caller_context);
 
-	series = llast(MyDesign->series);
-	PutTexts(&row, series->strategies);
-	PutText(&row, series->workload);
+	batch = llast(MyDesign->batches);
+	PutTexts(&row, batch->strategies);
+	PutText(&row, batch->workload);
 	return SingleRow(fcinfo, &row);
 }
 
 /*
- * _spinstress_add_slices(strategies, workload, duration, preparation, crowding)
+ * _spinstress_add_sliced_batch(strategies, workload, duration, preparation, crowding)
  * comes first in a search.
  */
 Datum
-spinstress_add_slices(PG_FUNCTION_ARGS)
+spinstress_add_sliced_batch(PG_FUNCTION_ARGS)
 {
 	MemoryContext caller_context;
 
-	RequireState(PG_NARGS() == 5 && MyDesign && !MySchedule &&
-				 (MyDesign->goal != GOAL_TUNE || MyDesign->series == NIL));
+	RequireState(MyDesign && !MySchedule &&
+				 (MyDesign->goal != GOAL_TUNE || MyDesign->batches == NIL));
 	caller_context = MemoryContextSwitchTo(CommandContext);
-	AddSlicedSeries(MyDesign, TextsArg(fcinfo, 0, "strategies"), TextArg(fcinfo, 1, "workload"),
-					OptionalDurationArg(fcinfo, 2, "duration"),
-					DurationArg(fcinfo, 3, "preparation"), DurationArg(fcinfo, 4, "crowding"));
+	AddSlicedBatch(MyDesign, TextsArg(fcinfo, 0, "strategies"), TextArg(fcinfo, 1, "workload"),
+				   OptionalDurationArg(fcinfo, 2, "duration"),
+				   DurationArg(fcinfo, 3, "preparation"), DurationArg(fcinfo, 4, "crowding"));
 	MemoryContextSwitchTo(caller_context);
 	PG_RETURN_VOID();
+}
+
+/* _spinstress_build_warnings() returns the warnings that every run on this server has. */
+Datum
+spinstress_build_warnings(PG_FUNCTION_ARGS)
+{
+	return TextsDatum(ListBuildWarnings());
 }
 
 /*
  * _spinstress_next_step(cost, acquisitions, fairness, wait_max, lost_updates)
  * takes the outcome of the step before, and returns a row unless the experiment
- * is over.  The SQL of version 1.1 lacks the last argument, and the last two columns.
+ * is over.
  */
 Datum
 spinstress_next_step(PG_FUNCTION_ARGS)
 {
-	bool since_1_2 = PG_NARGS() > 4;
 	StressRow row = {0};
 	StressStep step;
 	double share;
 	char *progress;
 
-	RequireState(MyDesign && MyDesign->series != NIL);
+	RequireState(MyDesign && MyDesign->batches != NIL);
 	if (MySchedule == NULL)
 	{
 		MemoryContext caller_context = MemoryContextSwitchTo(CommandContext);
@@ -171,23 +174,20 @@ spinstress_next_step(PG_FUNCTION_ARGS)
 
 	RecordOutcome(MySchedule,
 				  (Outcome){FigureArg(fcinfo, 0), FigureArg(fcinfo, 1), FigureArg(fcinfo, 2),
-							FigureArg(fcinfo, 3), since_1_2 && FlagArg(fcinfo, 4)});
+							FigureArg(fcinfo, 3), FlagArg(fcinfo, 4)});
 	progress = DescribeProgress(MySchedule, NowNs(), &share);
 
 	BeginRows(fcinfo);
 	if (NextStep(MySchedule, NowNs(), &step))
 	{
-		PutInt(&row, step.pass);
-		PutInt(&row, step.series);
+		PutInt(&row, step.lap);
+		PutInt(&row, step.batch);
 		PutStep(&row, &step);
 		PutDatum(&row, BoolGetDatum(step.screening), true);
 		PutText(&row, progress);
 		PutFloat(&row, share);
-		if (since_1_2)
-		{
-			PutDatum(&row, BoolGetDatum(step.same_crew), true);
-			PutDatum(&row, BoolGetDatum(step.warm_up), true);
-		}
+		PutDatum(&row, BoolGetDatum(step.same_crew), true);
+		PutDatum(&row, BoolGetDatum(step.warm_up), true);
 		EmitRow(fcinfo, &row);
 	}
 	else

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * reports.c
- *	  The SQL functions that take trials, and say what they show.
+ *	  The SQL functions that take trials or costs, and say what they show.
  *
  * Any role may call these, with rows of any type.
  *
@@ -9,140 +9,221 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_type_d.h"
-#include "funcapi.h"
-#include "utils/builtins.h"
+#include <math.h>
 
-#include "report/query.h"
+#include "funcapi.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/float.h"
+#include "utils/lsyscache.h"
+#include "utils/typcache.h"
+
 #include "report/report.h"
-#include "report/words.h"
 #include "sql/arguments.h"
 #include "sql/rows.h"
 #include "sql/trial_rows.h"
 
-PG_FUNCTION_INFO_V1(spinstress_checked);
+PG_FUNCTION_INFO_V1(spinstress_verdict);
 PG_FUNCTION_INFO_V1(spinstress_summary);
+PG_FUNCTION_INFO_V1(spinstress_rank_finalists);
 PG_FUNCTION_INFO_V1(spinstress_brief);
 PG_FUNCTION_INFO_V1(spinstress_report);
-PG_FUNCTION_INFO_V1(spinstress_recommendation);
-PG_FUNCTION_INFO_V1(spinstress_finalists);
-PG_FUNCTION_INFO_V1(spinstress_document);
+PG_FUNCTION_INFO_V1(spinstress_render);
+PG_FUNCTION_INFO_V1(spinstress_describe_waits);
 
-#define AFTER_SEARCH "{\"tuning\": true}"
-
-Datum
-spinstress_checked(PG_FUNCTION_ARGS)
+/* Add the columns of spinstress_verdict(). */
+static void
+PutJudgement(StressRow *row, const Judgement *test)
 {
-	return TrialsArg(fcinfo, 0).array;
+	PutFloat(row, test->speedup);
+	PutFloat(row, test->low);
+	PutFloat(row, test->high);
+	PutFloat(row, test->p_value);
+	PutDatum(row, Int32GetDatum(test->wins), test->verdict != VERDICT_NONE);
+	PutDatum(row, Int32GetDatum(test->pairs), test->verdict != VERDICT_NONE);
+	PutText(row, VerdictNames[test->verdict]);
+}
+
+/* Fetch an array of costs, and return how many there are. */
+static int
+CostsArg(FunctionCallInfo fcinfo, int n, double **costs)
+{
+	ArrayType *array = PG_ARGISNULL(n) ? NULL : PG_GETARG_ARRAYTYPE_P(n);
+	ArrayIterator iterator;
+	NullableDatum cost;
+
+	if (array == NULL || ARR_NDIM(array) != 1)
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("a and b must be one-dimensional arrays, neither null nor empty"),
+				errhint("Give one cost for each round in each."));
+
+	iterator = array_create_iterator(array, 0, NULL);
+	while (array_iterate(iterator, &cost.value, &cost.isnull))
+		if (cost.isnull ||
+			!(DatumGetFloat8(cost.value) > 0 && isfinite(DatumGetFloat8(cost.value))))
+			ereport(ERROR,
+					errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("costs must be positive and finite, not %s",
+						   cost.isnull ? "NULL" : float8out_internal(DatumGetFloat8(cost.value))),
+					errhint("Leave out both costs of a round that has no result."));
+	*costs = (double *) ARR_DATA_PTR(array);
+	return ARR_DIMS(array)[0];
+}
+
+/* spinstress_verdict(a, b, margin, alpha) */
+Datum
+spinstress_verdict(PG_FUNCTION_ARGS)
+{
+	double margin = MarginArg(fcinfo, 2);
+	double alpha = AlphaArg(fcinfo, 3);
+	double *a, *b;
+	int pairs = CostsArg(fcinfo, 0, &a);
+	int others = CostsArg(fcinfo, 1, &b);
+	double *ratios = palloc(pairs * sizeof(double));
+	StressRow row = {0};
+	Judgement test;
+
+	if (pairs != others)
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("a has %d costs but b has %d", pairs, others),
+				errhint("Costs are compared in pairs. Give one for each round in each."));
+	for (int i = 0; i < pairs; i++)
+		ratios[i] = float8_div(a[i], b[i]);
+	test = SignTest(ratios, pairs, margin, alpha);
+	PutJudgement(&row, &test);
+	return SingleRow(fcinfo, &row);
+}
+
+/* Add the columns of spinstress_summary_row. */
+static void
+PutSummary(StressRow *row, const Summary *cell)
+{
+	const Trial *first = &cell->first;
+	const double figures[] = {cell->mean,	 cell->stddev,	 cell->median,	  cell->q1,
+							  cell->q3,		 cell->best,	 cell->ops_per_s, cell->spins,
+							  cell->sleeps,	 cell->switches, cell->fairness,  cell->wait_p999,
+							  cell->wait_max};
+
+	PutText(row, first->workload);
+	PutInt(row, (int) first->workers);
+	PutDatum(row, Int32GetDatum((int) fmax(first->candidate, PG_INT32_MIN)),
+			 !isnan(first->candidate));
+	PutText(row, first->label);
+	PutText(row, first->strategy);
+	PutInt(row, (int) cell->n);
+	for (size_t i = 0; i < lengthof(figures); i++)
+		PutFloat(row, figures[i]);
+	PutCount(row, (int64) fmax(fmin(cell->lost_updates, 0x1p62), -0x1p62),
+			 !isnan(cell->lost_updates));
+	PutJudgement(row, &cell->test);
+	PutText(row, first->baseline ? first->baseline->label : NULL);
+	PutText(row, first->baseline && *HostOf(first) ? HostOf(first) : NULL);
+	PutText(row, *first->machine ? first->machine : NULL);
 }
 
 /* spinstress_summary(trials, baseline, margin, alpha) */
 Datum
 spinstress_summary(PG_FUNCTION_ARGS)
 {
-	static const Oid types[] = {InvalidOid, TEXTOID, FLOAT8OID, FLOAT8OID};
 	Trials trials = TrialsArg(fcinfo, 0);
-	QueryInput input = {0};
-	Answer answer;
-
-	AddParameter(&input, trials.type, trials.array, false);
-	for (int n = 1; n < (int) lengthof(types); n++)
-		AddParameter(&input, types[n], PG_GETARG_DATUM(n), PG_ARGISNULL(n));
-
-	BeginRows(fcinfo);
-	BeginQueries();
-	answer = Ask(&input, psprintf("SELECT * FROM %s._spinstress_summary($1, $2, $3, $4)",
-								  quote_identifier(SchemaOf(fcinfo))));
-	while (NextRow(&answer))
-		tuplestore_puttuple(((ReturnSetInfo *) fcinfo->resultinfo)->setResult,
-							answer.table->vals[answer.row]);
-	SPI_finish();
-	return (Datum) 0;
-}
-
-static Findings *
-FindingsArg(FunctionCallInfo fcinfo, const char *about)
-{
-	return GatherFindings(SchemaOf(fcinfo), TrialsArg(fcinfo, 0),
-						  DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(about))));
-}
-
-Datum
-spinstress_brief(PG_FUNCTION_ARGS)
-{
-	List *further_notes;
-	DocumentSection *brief = BuildBrief(FindingsArg(fcinfo, "{}"), &further_notes);
-
-	return CStringGetTextDatum(DocumentText(list_make1(brief)));
-}
-
-Datum
-spinstress_report(PG_FUNCTION_ARGS)
-{
-	return CStringGetTextDatum(DocumentText(BuildReport(FindingsArg(fcinfo, "{}"))));
-}
-
-/* The headline of a search, with the price of the finalist that it names, and the notes. */
-static char *
-OutcomeText(const Findings *findings)
-{
-	const Candidate *lead = findings->lead;
-	List *sentences = lcons(Headline(findings, lead ? lead->cells : NIL),
-							lead ? ListPrices(findings, lead) : NIL);
-
-	return Joined(list_concat(sentences, ListNotes(findings)), " ");
-}
-
-Datum
-spinstress_recommendation(PG_FUNCTION_ARGS)
-{
-	return CStringGetTextDatum(OutcomeText(FindingsArg(fcinfo, AFTER_SEARCH)));
-}
-
-/* _spinstress_finalists(trials) returns rank, label and recommended, the chosen one first. */
-Datum
-spinstress_finalists(PG_FUNCTION_ARGS)
-{
-	const Findings *findings = FindingsArg(fcinfo, AFTER_SEARCH);
-	Candidate *chosen = ChosenCandidate(findings);
-	List *ranked = list_delete_ptr(list_copy(findings->candidates), chosen);
+	const char *baseline = PG_ARGISNULL(1) ? NULL : TextArg(fcinfo, 1, "baseline");
+	double margin = MarginArg(fcinfo, 2);
+	double alpha = AlphaArg(fcinfo, 3);
+	List *cells = Summarise(trials, baseline, margin, alpha, false);
 	StressRow row = {0};
 
-	ereport(NOTICE, errmsg("%s", OutcomeText(findings)));
+	RequireLabel(cells, baseline);
+	RaiseNotices(cells, trials.kinds, alpha);
 	BeginRows(fcinfo);
-	foreach_ptr (Candidate, candidate, chosen ? lcons(chosen, ranked) : ranked)
+	foreach_ptr (Summary, cell, cells)
 	{
-		PutInt(&row, foreach_current_index(candidate) + 1);
-		PutText(&row, candidate->key);
-		PutDatum(&row, BoolGetDatum(candidate == chosen), true);
+		PutSummary(&row, cell);
 		EmitRow(fcinfo, &row);
 	}
 	return (Datum) 0;
 }
 
-/*
- * _spinstress_render(trials, about) returns the brief, the report, the page's JSON, the
- * rows of the summary, and what a search has chosen.  The SQL of version 1.1 lacks the last two.
- */
+/* _spinstress_finalists(trials) returns the rows of spinstress_tune(), and raises its notices. */
 Datum
-spinstress_document(PG_FUNCTION_ARGS)
+spinstress_rank_finalists(PG_FUNCTION_ARGS)
 {
-	const Findings *findings =
-		PG_ARGISNULL(1) ?
-			FindingsArg(fcinfo, "{}") :
-			GatherFindings(SchemaOf(fcinfo), TrialsArg(fcinfo, 0), PG_GETARG_JSONB_P(1));
-	List *sections = BuildReport(findings);
+	const Findings *findings = GatherFindings(TrialsArg(fcinfo, 0), NULL, true);
+	Candidate *chosen = ChosenCandidate(findings);
+	List *ranked = list_delete_ptr(list_copy(findings->candidates), chosen);
 	StressRow row = {0};
 
-	PutText(&row, DocumentText(list_make1(linitial(sections))));
-	PutText(&row, DocumentText(sections));
-	PutText(&row, DocumentJson(sections));
-	if (ResultColumns(fcinfo)->natts > row.count)
-	{
-		const Candidate *chosen = findings->tuning ? ChosenCandidate(findings) : NULL;
+	RaiseNotices(findings->cells, findings->kinds, DEFAULT_ALPHA);
+	ereport(NOTICE, errmsg("%s", RecommendationText(findings)));
+	BeginRows(fcinfo);
+	foreach_ptr (Candidate, candidate, chosen ? lcons(chosen, ranked) : ranked)
+		foreach_ptr (Cell, cell, findings->cells)
+		{
+			if (cell->candidate != candidate)
+				continue;
+			PutInt(&row, foreach_current_index(candidate) + 1);
+			PutText(&row, candidate->key);
+			PutDatum(&row, BoolGetDatum(candidate == chosen), true);
+			PutText(&row, cell->own.first.workload);
+			PutInt(&row, cell->workers);
+			PutFloat(&row, cell->test.speedup);
+			PutFloat(&row, cell->test.low);
+			PutFloat(&row, cell->test.high);
+			PutText(&row, VerdictNames[cell->own.test.verdict]);
+			PutFloat(&row, cell->own.fairness);
+			PutFloat(&row, cell->own.wait_max);
+			EmitRow(fcinfo, &row);
+		}
+	return (Datum) 0;
+}
 
-		PutText(&row, psprintf("[%s]", Joined(findings->summary, ",")));
-		PutText(&row, chosen ? chosen->key : NULL);
+Datum
+spinstress_brief(PG_FUNCTION_ARGS)
+{
+	return CStringGetTextDatum(WriteBrief(GatherFindings(TrialsArg(fcinfo, 0), NULL, false)));
+}
+
+Datum
+spinstress_report(PG_FUNCTION_ARGS)
+{
+	return CStringGetTextDatum(WriteReport(GatherFindings(TrialsArg(fcinfo, 0), NULL, false)).text);
+}
+
+/*
+ * _spinstress_render(trials, record) returns the brief, the report, the page, the rows of the
+ * summary, and what a search has chosen.  report/record.h says what the record may hold.
+ */
+Datum
+spinstress_render(PG_FUNCTION_ARGS)
+{
+	const Json *record = PG_ARGISNULL(1) ? NULL : JsonOf(PG_GETARG_JSONB_P(1));
+	const Findings *findings =
+		GatherFindings(TrialsArg(fcinfo, 0), record, NumberOf(record, "tuning") > 0);
+	const Candidate *chosen = findings->tuning ? ChosenCandidate(findings) : NULL;
+	Report report = WriteReport(findings);
+	StressRow row = {0};
+	Oid type = get_element_type(TupleDescAttr(ResultColumns(fcinfo), 3)->atttypid);
+	TupleDesc columns = lookup_rowtype_tupdesc_copy(type, -1);
+	ArrayBuildState *verdicts = initArrayResult(type, CurrentMemoryContext, false);
+
+	foreach_ptr (Cell, cell, findings->cells)
+	{
+		PutSummary(&row, &cell->own);
+		accumArrayResult(verdicts, FormRow(columns, &row), false, type, CurrentMemoryContext);
 	}
+
+	PutText(&row, WriteBrief(findings));
+	PutText(&row, report.text);
+	PutText(&row, report.page);
+	PutDatum(&row, makeArrayResult(verdicts, CurrentMemoryContext), true);
+	PutText(&row, chosen ? chosen->key : NULL);
 	return SingleRow(fcinfo, &row);
+}
+
+/* _spinstress_describe_waits(waits) words an item of spinlock_waits, before there is a report. */
+Datum
+spinstress_describe_waits(PG_FUNCTION_ARGS)
+{
+	return CStringGetTextDatum(SpinlockWaitsText(JsonOf(PG_GETARG_JSONB_P(0))));
 }

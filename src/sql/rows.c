@@ -20,7 +20,7 @@
 #include "port/clock.h"
 #include "sql/rows.h"
 
-/* What is not known is NULL. */
+/* Add a column, which is NULL if it is not known. */
 void
 PutDatum(StressRow *row, Datum value, bool known)
 {
@@ -41,11 +41,11 @@ PutCount(StressRow *row, int64 value, bool known)
 	PutDatum(row, Int64GetDatum(value), known);
 }
 
-/* NaN is NULL. */
+/* Add a number, which is NULL for NaN and infinity. */
 void
 PutFloat(StressRow *row, double value)
 {
-	PutDatum(row, Float8GetDatum(value), !isnan(value));
+	PutDatum(row, Float8GetDatum(value), isfinite(value));
 }
 
 void
@@ -54,7 +54,7 @@ PutText(StressRow *row, const char *value)
 	PutDatum(row, value ? CStringGetTextDatum(value) : 0, value != NULL);
 }
 
-/* Nanoseconds, as an interval. */
+/* Add nanoseconds, as an interval. */
 void
 PutDuration(StressRow *row, int64 ns)
 {
@@ -64,7 +64,7 @@ PutDuration(StressRow *row, int64 ns)
 	PutDatum(row, IntervalPGetDatum(interval), true);
 }
 
-/* A list of strings, as text[]. */
+/* Return a list of strings as text[]. */
 Datum
 TextsDatum(const List *values)
 {
@@ -93,24 +93,37 @@ ResultColumns(FunctionCallInfo fcinfo)
 	return columns;
 }
 
+/* Raise the error for SQL definitions that are older than this library. */
+void
+AskForUpdate(void)
+{
+	ereport(ERROR,
+			errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("this database's spinstress needs \"ALTER EXTENSION spinstress UPDATE\""),
+			errhint("The library is of a newer version. Run that command as a superuser."));
+}
+
 static void
 CheckColumns(TupleDesc columns, const StressRow *row)
 {
 	if (columns->natts != row->count)
-		ereport(ERROR,
-				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("the spinstress library does not match the extension's SQL definitions"),
-				errhint("Update or re-create the extension, and reconnect."));
+		AskForUpdate();
 }
 
-/* The return value of a function that gives one row. */
+/* Return a row as a value of a composite type, and empty it for the next. */
+Datum
+FormRow(TupleDesc columns, StressRow *row)
+{
+	CheckColumns(columns, row);
+	row->count = 0;
+	return HeapTupleGetDatum(heap_form_tuple(columns, row->values, row->nulls));
+}
+
+/* Make the return value of a function that gives one row. */
 Datum
 SingleRow(FunctionCallInfo fcinfo, StressRow *row)
 {
-	TupleDesc columns = BlessTupleDesc(ResultColumns(fcinfo));
-
-	CheckColumns(columns, row);
-	return HeapTupleGetDatum(heap_form_tuple(columns, row->values, row->nulls));
+	return FormRow(BlessTupleDesc(ResultColumns(fcinfo)), row);
 }
 
 /* Prepare to return a set.  InitMaterializedSRF() is missing from version 14. */

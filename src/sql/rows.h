@@ -31,7 +31,9 @@ extern void PutDuration(StressRow *row, int64 ns);
 extern Datum TextsDatum(const List *values);
 extern void PutTexts(StressRow *row, const List *values);
 
+extern void AskForUpdate(void);
 extern TupleDesc ResultColumns(FunctionCallInfo fcinfo);
+extern Datum FormRow(TupleDesc columns, StressRow *row);
 extern Datum SingleRow(FunctionCallInfo fcinfo, StressRow *row);
 extern void BeginRows(FunctionCallInfo fcinfo);
 extern void StoreRow(FunctionCallInfo fcinfo, StressRow *row, Tuplestorestate *store);

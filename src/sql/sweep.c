@@ -100,7 +100,7 @@ RunSweep(FunctionCallInfo fcinfo, const Design *design)
 	ErrorContextCallback pointer = {.previous = error_context_stack, .callback = PointToLastTrials};
 	MemoryContext run_context =
 		AllocSetContextCreate(CurrentMemoryContext, "spinstress sweep", ALLOCSET_DEFAULT_SIZES);
-	Datum *batches = palloc(list_length(design->series) * sizeof(Datum));
+	Datum *batches = palloc(list_length(design->batches) * sizeof(Datum));
 	const char *library = LibraryOf(fcinfo);
 	const char *machine;
 	Schedule *schedule;
@@ -115,7 +115,7 @@ RunSweep(FunctionCallInfo fcinfo, const Design *design)
 	noticed = NowNs();
 	schedule = BeginSchedule(design, noticed);
 	machine = MachineSummary();
-	for (int i = 0; i < list_length(design->series); i++)
+	for (int i = 0; i < list_length(design->batches); i++)
 		batches[i] = OidFunctionCall0(F_GEN_RANDOM_UUID);
 
 	error_context_stack = &pointer;
@@ -127,7 +127,7 @@ RunSweep(FunctionCallInfo fcinfo, const Design *design)
 
 		RecordOutcome(schedule, OutcomeOf(result));
 		if (!step.screening)
-			KeepTrial(fcinfo, result, &step, batches[step.series - 1], design->seed, machine);
+			KeepTrial(fcinfo, result, &step, batches[step.batch - 1], design->seed, machine);
 
 		if (NowNs() - noticed >= NOTICE_INTERVAL)
 		{

@@ -3,6 +3,8 @@
  * trial_rows.c
  *	  Makes checked trials of rows of any type.
  *
+ * This is the only place that reads meaning into a trial's texts.
+ *
  * Columns are found by name.  One of another type goes through its text form,
  * never through a cast: the owner of a type can give it casts, which would run
  * with our caller's rights.  to_jsonb() is ruled out too, since it uses them.
@@ -16,29 +18,83 @@
 #include "access/detoast.h"
 #include "access/htup_details.h"
 #include "catalog/pg_type.h"
-#include "funcapi.h"
-#include "miscadmin.h"
+#include "executor/spi.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/float.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
-#include "utils/syscache.h"
+#include "utils/timestamp.h"
 #include "utils/typcache.h"
 
 #include "experiment/design.h"
-#include "port/compat.h"
-#include "report/query.h"
+#include "report/words.h"
+#include "shared/texts.h"
+#include "sql/arguments.h"
 #include "sql/trial_rows.h"
 
 /*
- * A baseline's names are copied to every trial that is compared with it.  Those
- * copies may take so many times the size of the trials, and so many bytes more.
+ * A baseline's names are copied to every row of a summary.  Those copies may take so many
+ * times the size of the trials, and so many bytes more.  A report repeats a name too.
  */
 #define COPIES_FACTOR 10
 #define COPIES_ALLOWANCE (16.0 * 1024 * 1024)
-
-/* And a report repeats a name in many sentences. */
 #define LONGEST_NAME 65536
+
+/* Runs have far fewer kinds of warning, and shorter ones.  All must fit into a WarningSet. */
+#define MAX_KINDS 40
+#define KIND_WIDTH 40
+#define EXAMPLE_WIDTH 400
+
+#define COLUMN(name, type, field) \
+	{ \
+		name, type, offsetof(Trial, field) \
+	}
+
+static const struct
+{
+	const char *name;
+	Oid type;
+	size_t offset;
+} Columns[] = {
+	COLUMN("ns_per_op", FLOAT8OID, cost),
+	COLUMN("strategy", TEXTOID, strategy),
+	COLUMN("label", TEXTOID, label),
+	COLUMN("workload", TEXTOID, workload),
+	COLUMN("machine", TEXTOID, machine),
+	COLUMN("batch", UUIDOID, batch),
+	COLUMN("workers", INT4OID, workers),
+	COLUMN("round", INT4OID, round),
+	COLUMN("candidate", INT4OID, candidate),
+	COLUMN("seed", INT4OID, seed),
+	COLUMN("started_at", TIMESTAMPTZOID, started_at),
+	COLUMN("duration", INTERVALOID, duration_ms),
+	COLUMN("elapsed_ms", FLOAT8OID, elapsed_ms),
+	COLUMN("acquisitions", INT8OID, acquisitions),
+	COLUMN("spins", INT8OID, spins),
+	COLUMN("sleeps", INT8OID, sleeps),
+	COLUMN("voluntary_switches", INT8OID, voluntary),
+	COLUMN("involuntary_switches", INT8OID, involuntary),
+	COLUMN("fairness", FLOAT8OID, fairness),
+	COLUMN("lost_updates", INT8OID, lost_updates),
+	COLUMN("wait_p999_ns", FLOAT8OID, wait_p999),
+	COLUMN("wait_max_ns", FLOAT8OID, wait_max),
+	COLUMN("warnings", TEXTARRAYOID, warnings),
+};
+
+#define COST_COLUMN 0
+
+typedef struct Reader
+{
+	Trials trials;
+	MemoryContext context; /* theirs; the current one lasts for a row */
+	double longest_name;
+	Trial previous;
+
+	/* The type of the last row, and where it has each of the Columns, from 1. */
+	TupleDesc shape;
+	int places[lengthof(Columns)];
+} Reader;
 
 static void
 RequireColumns(bool present)
@@ -48,6 +104,27 @@ RequireColumns(bool present)
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("each trial must be a row with strategy, workers and ns_per_op"),
 				errhint("Pass array_agg(t), where t has the columns of spinstress_trials() or spinstress_run()."));
+}
+
+/* Find the columns of a row, unless it is like the last.  Those of one array need not be. */
+static void
+LearnShape(Reader *reader, HeapTupleHeader row)
+{
+	Oid type = HeapTupleHeaderGetTypeId(row);
+	int32 typmod = HeapTupleHeaderGetTypMod(row);
+	MemoryContext row_context;
+
+	if (reader->shape && reader->shape->tdtypeid == type && reader->shape->tdtypmod == typmod)
+		return;
+	if (reader->shape)
+		FreeTupleDesc(reader->shape);
+	row_context = MemoryContextSwitchTo(reader->context);
+	reader->shape = lookup_rowtype_tupdesc_copy(type, typmod);
+	MemoryContextSwitchTo(row_context);
+
+	for (size_t i = 0; i < lengthof(Columns); i++)
+		reader->places[i] = SPI_fnumber(reader->shape, Columns[i].name);
+	RequireColumns(reader->places[COST_COLUMN] > 0);
 }
 
 static Datum
@@ -65,161 +142,173 @@ ConvertValue(Datum value, Oid from, Oid to)
 	return OidInputFunctionCall(input, OidOutputFunctionCall(output, value), parameter, -1);
 }
 
-/* The rows of one array need not all have the same columns. */
-static Datum
-ConvertRow(HeapTupleHeader header, TupleDesc to)
+/* Return a value as a number.  No run can have measured an infinite one, so that is unknown. */
+static double
+ReadFigure(Datum value, Oid type)
 {
-	HeapTupleData row = {.t_len = HeapTupleHeaderGetDatumLength(header), .t_data = header};
-	TupleDesc from =
-		lookup_rowtype_tupdesc(HeapTupleHeaderGetTypeId(header), HeapTupleHeaderGetTypMod(header));
-	Datum *values = palloc0(to->natts * sizeof(Datum));
-	bool *nulls = palloc(to->natts * sizeof(bool));
-
-	RequireColumns(SPI_fnumber(from, "ns_per_op") > 0);
-	for (int i = 0; i < to->natts; i++)
-	{
-		int source = SPI_fnumber(from, NameStr(TupleDescAttr(to, i)->attname));
-
-		nulls[i] = true;
-		if (source > 0)
-			values[i] = heap_getattr(&row, source, from, &nulls[i]);
-		if (!nulls[i])
-			values[i] = ConvertValue(values[i], SPI_gettypeid(from, source),
-									 TupleDescAttr(to, i)->atttypid);
-	}
-	ReleaseTupleDesc(from);
-	return HeapTupleGetDatum(heap_form_tuple(to, values, nulls));
+	if (type == INTERVALOID)
+		return IntervalNs(DatumGetIntervalP(value)) / NS_PER_MSEC;
+	if (type == FLOAT8OID)
+		return isfinite(DatumGetFloat8(value)) ? DatumGetFloat8(value) : NAN;
+	return type == INT4OID ? DatumGetInt32(value) : (double) DatumGetInt64(value);
 }
 
-static ArrayType *
-ConvertRows(ArrayType *rows, Oid type)
+/* Return a lasting copy of a name, or the last row's if that is the same. */
+static const char *
+ReadName(const Reader *reader, Datum value, const char *previous)
 {
-	TupleDesc columns = lookup_rowtype_tupdesc_copy(type, -1);
-	ArrayIterator iterator = array_create_iterator(rows, 0, NULL);
-	ArrayBuildState *trials = initArrayResult(type, CurrentMemoryContext, true);
-	MemoryContext row_context =
-		AllocSetContextCreate(CurrentMemoryContext, "spinstress row", ALLOCSET_DEFAULT_SIZES);
-	MemoryContext caller_context = MemoryContextSwitchTo(row_context);
-	bool are_rows = type_is_rowtype(ARR_ELEMTYPE(rows));
-	Datum row;
-	bool isnull;
+	char *name;
 
-	while (array_iterate(iterator, &row, &isnull))
-	{
-		CHECK_FOR_INTERRUPTS();
-		RequireColumns(are_rows && !isnull);
-		accumArrayResult(trials, ConvertRow(DatumGetHeapTupleHeader(row), columns), false, type,
-						 caller_context);
-		MemoryContextReset(row_context);
-	}
-	MemoryContextSwitchTo(caller_context);
-	return DatumGetArrayTypeP(makeArrayResult(trials, caller_context));
-}
-
-/*
- * Rows of a table that was made for trials can pass for spinstress_trial, which
- * saves a copy of what may be a million.  We only ever take their columns, and
- * the server does that by the type that each row itself names.
- */
-static bool
-HasSameColumns(Oid type, Oid trial_type)
-{
-	TupleDesc own =
-		get_typtype(type) == TYPTYPE_COMPOSITE ? lookup_rowtype_tupdesc_copy(type, -1) : NULL;
-	TupleDesc wanted = lookup_rowtype_tupdesc_copy(trial_type, -1);
-	bool same = own && own->natts == wanted->natts;
-
-	for (int n = 1; same && n <= wanted->natts; n++)
-		same = SPI_fnumber(own, SPI_fname(wanted, n)) == n &&
-			   SPI_gettypeid(own, n) == SPI_gettypeid(wanted, n);
-	return same;
-}
-
-/* A JSON object stands for a row with its keys. */
-static ArrayType *
-ConvertObjects(ArrayType *objects, Oid type)
-{
-	QueryInput input = {0};
-	ArrayType *trials;
-	Answer answer;
-
-	AddParameter(&input, get_array_type(ARR_ELEMTYPE(objects)), PointerGetDatum(objects), false);
-	AddParameter(&input, type, 0, true);
-	BeginQueries();
-	answer =
-		Ask(&input,
-			"SELECT ARRAY(SELECT jsonb_populate_record($2, j::jsonb) FROM unnest($1) j) AS trials");
-	(void) NextRow(&answer);
-	trials = DatumGetArrayTypePCopy(DatumOf(&answer, "trials").value);
-	SPI_finish();
-	return trials;
-}
-
-/* Returns the length of its longest name. */
-static Size
-CheckTrial(HeapTupleHeader trial)
-{
-	static const char *const names[] = {"strategy", "label", "workload", "machine"};
-	const char *shown = "strategy";
-	Size longest = 0;
-	Datum value;
-	bool isnull;
-
-	(void) GetAttributeByName(trial, "workers", &isnull);
-	RequireColumns(!isnull);
-
-	for (size_t i = 0; i < lengthof(names); i++)
-	{
-		value = GetAttributeByName(trial, names[i], &isnull);
-		RequireColumns(!isnull || i > 0);
-		if (isnull)
-			continue;
-		longest = Max(longest, toast_raw_datum_size(value) - VARHDRSZ);
-		if (strcmp(names[i], "label") == 0)
-			shown = names[i];
-	}
-
-	value = GetAttributeByName(trial, "ns_per_op", &isnull);
-	if (!isnull && !(DatumGetFloat8(value) > 0 && isfinite(DatumGetFloat8(value))))
+	if ((double) (toast_raw_datum_size(value) - VARHDRSZ) > reader->longest_name)
 		ereport(ERROR,
-				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("costs must be positive and finite, but a run of \"%s\" has ns_per_op = %s",
-					   TextDatumGetCString(GetAttributeByName(trial, shown, &isnull)),
-					   float8out_internal(DatumGetFloat8(value))),
-				errhint("Leave the run out, or set its ns_per_op to NULL."));
-	return longest;
+				errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("a strategy, label, workload or machine is too long: with these trials, the limit is %.0f bytes", reader->longest_name),
+				errhint("Shorten it, or take fewer trials at a time."));
+	name = TextDatumGetCString(value);
+	return SameText(name, previous) ? previous : MemoryContextStrdup(reader->context, name);
+}
+
+/* Return the kind of a warning, which is new if no trial has had it. */
+static WarningKind *
+FindKind(Reader *reader, const char *name)
+{
+	List **kinds = &reader->trials.kinds;
+	WarningKind new = {.effect = EffectOfWarning(name),
+					   .bit = UINT64CONST(1) << list_length(*kinds)};
+	MemoryContext row_context;
+	int place = 0;
+
+	foreach_ptr (WarningKind, kind, *kinds)
+	{
+		if (strcmp(kind->name, name) == 0)
+			return kind;
+		place += strcmp(kind->name, name) < 0;
+	}
+	if (list_length(*kinds) >= MAX_KINDS && new.effect == EFFECT_WEAKENS &&
+		strcmp(name, "other") != 0)
+		return FindKind(reader, "other");
+
+	row_context = MemoryContextSwitchTo(reader->context);
+	new.name = pstrdup(name);
+	*kinds = list_insert_nth(*kinds, place, memcpy(palloc(sizeof(new)), &new, sizeof(new)));
+	MemoryContextSwitchTo(row_context);
+	return list_nth(*kinds, place);
+}
+
+/* Note a warning, which is stored behind the name of its kind; see leader/warnings.c. */
+static void
+ReadWarning(Reader *reader, Trial *trial, char *text)
+{
+	const char *colon = strstr(text, ": ");
+	char *example = Cleaned(colon ? colon + 2 : text, EXAMPLE_WIDTH);
+	WarningKind *kind =
+		FindKind(reader, Cleaned(colon ? pnstrdup(text, colon - text) : text, KIND_WIDTH));
+
+	trial->warnings |= kind->bit;
+	if (kind->effect == EFFECT_OBSTACLE && trial->obstacle == NULL)
+		trial->obstacle = MemoryContextStrdup(reader->context, example);
+
+	/* The least example is kept, so that the order of the rows makes no difference. */
+	if (kind->example && strcmp(example, kind->example) >= 0)
+		return;
+	if (kind->example)
+		pfree(kind->example);
+	kind->example = MemoryContextStrdup(reader->context, example);
 }
 
 static void
-CheckTrials(ArrayType *trials, int count)
+ReadWarnings(Reader *reader, Trial *trial, Datum array)
 {
-	ArrayIterator iterator = array_create_iterator(trials, 0, NULL);
-	double limit =
-		fmin(floor((COPIES_FACTOR * (double) VARSIZE(trials) + COPIES_ALLOWANCE) / Max(count, 1)),
-			 LONGEST_NAME);
-	Datum trial;
-	bool isnull;
+	ArrayIterator texts = array_create_iterator(DatumGetArrayTypeP(array), 0, NULL);
+	NullableDatum warning;
 
-	while (array_iterate(iterator, &trial, &isnull))
-	{
-		CHECK_FOR_INTERRUPTS();
-		RequireColumns(!isnull);
-		if ((double) CheckTrial(DatumGetHeapTupleHeader(trial)) > limit)
-			ereport(ERROR,
-					errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-					errmsg("a strategy, label, workload or machine is too long: with these trials, the limit is %.0f bytes", limit),
-					errhint("Shorten it, or take fewer trials at a time."));
-	}
+	for (int i = 0; i < MAX_KINDS && array_iterate(texts, &warning.value, &warning.isnull); i++)
+		if (!warning.isnull)
+			ReadWarning(reader, trial, TextDatumGetCString(warning.value));
 }
 
-/* An array of any row type, as spinstress_trial[].  NULL gives an empty one. */
+/* Does a strategy or a workload, in canonical spelling, have a think time of 10 ns or more? */
+static bool
+Thinks(const char *text)
+{
+	const char *option = strstr(text, "think=");
+	char *unit = NULL;
+	double time = option ? strtod(option + strlen("think="), &unit) : 0;
+
+	return time > 0 && (time >= 10 || *unit != 'n');
+}
+
+/* Check a trial's columns, and work out what its texts say. */
+static void
+CompleteTrial(Trial *trial, NullableDatum cost)
+{
+	RequireColumns(trial->strategy && !isnan(trial->workers));
+	trial->label = trial->label ? trial->label : trial->strategy;
+	trial->workload = trial->workload ? trial->workload : "";
+	trial->machine = trial->machine ? trial->machine : "";
+	if (!cost.isnull && !(trial->cost > 0))
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("costs must be positive and finite, but a run of \"%s\" has ns_per_op = %s",
+					   trial->label, float8out_internal(DatumGetFloat8(cost.value))),
+				errhint("Leave the run out, or set its ns_per_op to NULL."));
+
+	if (strcmp(trial->strategy, "pgbench") == 0)
+		trial->kind = TRIAL_BUILD;
+	else if (strncmp(trial->workload, "pgbench ", strlen("pgbench ")) == 0)
+		trial->kind = TRIAL_WAY;
+	trial->thinks = Thinks(trial->strategy) || Thinks(trial->workload);
+	trial->has_readers = strstr(trial->workload, "reads=") != NULL;
+}
+
+static void
+ReadTrial(Reader *reader, Trial *trial, HeapTupleHeader header)
+{
+	HeapTupleData row = {.t_len = HeapTupleHeaderGetDatumLength(header), .t_data = header};
+	Datum *values = palloc(reader->shape->natts * sizeof(Datum));
+	bool *nulls = palloc(reader->shape->natts * sizeof(bool));
+	NullableDatum cost = {.isnull = true};
+
+	heap_deform_tuple(&row, reader->shape, values, nulls);
+	for (size_t i = 0; i < lengthof(Columns); i++)
+	{
+		int place = reader->places[i];
+		Oid type = Columns[i].type;
+		bool known = place > 0 && !nulls[place - 1];
+		Datum value =
+			known ? ConvertValue(values[place - 1], SPI_gettypeid(reader->shape, place), type) : 0;
+		void *field = (char *) trial + Columns[i].offset;
+		const void *previous = (char *) &reader->previous + Columns[i].offset;
+
+		if (type != TEXTOID && type != UUIDOID && type != TEXTARRAYOID)
+			*(double *) field = known ? ReadFigure(value, type) : NAN;
+		else if (known && type == TEXTOID)
+			*(const char **) field = ReadName(reader, value, *(const char *const *) previous);
+		else if (known && type == UUIDOID)
+			trial->batch = *DatumGetUUIDP(value);
+		else if (known)
+			ReadWarnings(reader, trial, value);
+		if (i == COST_COLUMN)
+			cost = (NullableDatum){value, !known};
+	}
+	CompleteTrial(trial, cost);
+	reader->previous = *trial;
+}
+
+/* Fetch an array of any row type as trials.  NULL gives none. */
 Trials
 TrialsArg(FunctionCallInfo fcinfo, int n)
 {
-	Oid type = GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum("spinstress_trial"),
-							   ObjectIdGetDatum(get_func_namespace(fcinfo->flinfo->fn_oid)));
-	ArrayType *trials = PG_ARGISNULL(n) ? construct_empty_array(type) : PG_GETARG_ARRAYTYPE_P(n);
-	int count = ArrayGetNItems(ARR_NDIM(trials), ARR_DIMS(trials));
+	ArrayType *rows = PG_ARGISNULL(n) ? construct_empty_array(RECORDOID) : PG_GETARG_ARRAYTYPE_P(n);
+	ArrayIterator iterator = array_create_iterator(rows, 0, NULL);
+	int count = ArrayGetNItems(ARR_NDIM(rows), ARR_DIMS(rows));
+	double room = COPIES_FACTOR * (double) VARSIZE(rows) + COPIES_ALLOWANCE;
+	Reader reader = {.context = CurrentMemoryContext,
+					 .longest_name = fmin(floor(room / Max(count, 1)), LONGEST_NAME)};
+	MemoryContext row_context =
+		AllocSetContextCreate(CurrentMemoryContext, "spinstress row", ALLOCSET_DEFAULT_SIZES);
+	bool are_rows = type_is_rowtype(ARR_ELEMTYPE(rows));
+	NullableDatum row;
 
 	if (count > MAX_RUNS)
 		ereport(ERROR,
@@ -227,10 +316,16 @@ TrialsArg(FunctionCallInfo fcinfo, int n)
 				errmsg("there are %d trials, and the limit is %d", count, MAX_RUNS),
 				errhint("Summarise them in parts, such as one workload at a time."));
 
-	if (ARR_ELEMTYPE(trials) == JSONOID || ARR_ELEMTYPE(trials) == JSONBOID)
-		trials = ConvertObjects(trials, type);
-	else if (!HasSameColumns(ARR_ELEMTYPE(trials), type))
-		trials = ConvertRows(trials, type);
-	CheckTrials(trials, count);
-	return (Trials){get_array_type(type), PointerGetDatum(trials), count};
+	while (array_iterate(iterator, &row.value, &row.isnull))
+	{
+		CHECK_FOR_INTERRUPTS();
+		RequireColumns(are_rows && !row.isnull);
+		reader.trials.runs = lappend(reader.trials.runs, palloc0(sizeof(Trial)));
+		MemoryContextSwitchTo(row_context);
+		LearnShape(&reader, DatumGetHeapTupleHeader(row.value));
+		ReadTrial(&reader, llast(reader.trials.runs), DatumGetHeapTupleHeader(row.value));
+		MemoryContextSwitchTo(reader.context);
+		MemoryContextReset(row_context);
+	}
+	return reader.trials;
 }

@@ -10,7 +10,7 @@
 
 #include "fmgr.h"
 
-#include "report/findings.h"
+#include "stats/trials.h"
 
 extern Trials TrialsArg(FunctionCallInfo fcinfo, int n);
 

@@ -25,19 +25,13 @@
 
 static const double Signs[PAIR_FIGURES] = {1, -1, -1, 1};
 
-/* With fewer rounds, even winning them all may be luck, so no test gives a verdict. */
-int
-FewestRounds(double risk)
-{
-	return (int) ceil(log2(2 / risk));
-}
-
 void
 AddToTotals(Totals *totals, RunTotal baseline, RunTotal candidate)
 {
 	double figures[] = {candidate.passes, candidate.time, baseline.passes, baseline.time};
 
 	totals->pairs++;
+	totals->wins += candidate.passes / candidate.time > baseline.passes / baseline.time;
 	for (int i = 0; i < PAIR_FIGURES; i++)
 	{
 		totals->sums[i] += figures[i];
@@ -52,8 +46,8 @@ CandidateTime(const Totals *totals)
 	return totals->sums[1];
 }
 
-/* NaN unless both sides have made passes. */
-double
+/* Return the speedup, or NaN unless both sides have made passes. */
+static double
 TotalSpeedup(const Totals *totals)
 {
 	double speedup = totals->sums[0] / totals->sums[1] / (totals->sums[2] / totals->sums[3]);
@@ -61,7 +55,7 @@ TotalSpeedup(const Totals *totals)
 	return isfinite(log(speedup)) ? speedup : NAN;
 }
 
-/* The standard error of the speedup's logarithm; NaN with one pair. */
+/* Return the standard error of the speedup's logarithm; NaN with one pair. */
 static double
 StandardError(const Totals *totals)
 {
@@ -77,7 +71,7 @@ StandardError(const Totals *totals)
 }
 
 /*
- * The probability that Student's t lies beyond sqrt(degrees) * tan(angle), on either side.
+ * Return the probability that Student's t lies beyond sqrt(degrees) * tan(angle), on either side.
  * For whole degrees of freedom, that is a finite series in the angle's cosine.
  */
 static double
@@ -97,7 +91,7 @@ StudentTail(double angle, int degrees)
 	return fmax(1 - (odd ? (angle + sin(angle) * sum) / M_PI_2 : sin(angle) * sum), 0);
 }
 
-/* How far an interval with this risk reaches from the speedup, in logarithms. */
+/* Return how far an interval with this risk reaches from the speedup, in logarithms. */
 static double
 Reach(const Totals *totals, double risk)
 {
@@ -117,37 +111,28 @@ Reach(const Totals *totals, double risk)
 	return sqrt(degrees) * tan(high) * StandardError(totals);
 }
 
-double
-TotalPValue(const Totals *totals)
+/* Judge the pairs so far.  There is no interval with fewer than so many. */
+Judgement
+JudgeTotals(const Totals *totals, double margin, double risk, int fewest_pairs)
 {
-	double t = fabs(log(TotalSpeedup(totals))) / StandardError(totals);
-
-	return isnan(t) ? NAN : StudentTail(atan2(t, sqrt(totals->pairs - 1)), totals->pairs - 1);
-}
-
-SpeedupInterval
-TotalInterval(const Totals *totals, double risk, int fewest_pairs)
-{
+	double speedup = TotalSpeedup(totals);
 	double factor = exp(Reach(totals, risk));
-	SpeedupInterval interval = {TotalSpeedup(totals) / factor, TotalSpeedup(totals) * factor};
+	double t = fabs(log(speedup)) / StandardError(totals);
+	int degrees = totals->pairs - 1;
+	Judgement test = {VERDICT_NONE, speedup,	  speedup / factor, speedup * factor,
+					  NAN,			totals->wins, totals->pairs};
 
-	if (totals->pairs < fewest_pairs || !isfinite(log(interval.low) + log(interval.high)))
-		return (SpeedupInterval){NAN, NAN};
-	return interval;
+	if (isnan(speedup))
+		return NO_JUDGEMENT;
+	if (totals->pairs < fewest_pairs || !isfinite(log(test.low) + log(test.high)))
+		test.low = test.high = NAN;
+	if (!isnan(t))
+		test.p_value = StudentTail(atan2(t, sqrt(degrees)), degrees);
+	test.verdict = VerdictOf(test.low, test.high, margin);
+	return test;
 }
 
-/* The verdict's name; NULL if it is open. */
-const char *
-VerdictOfInterval(SpeedupInterval interval, double margin)
-{
-	if (interval.low >= 1 / (1 + margin) && interval.high <= 1 + margin)
-		return "equivalent";
-	if (interval.low > 1)
-		return "faster";
-	return interval.high < 1 ? "slower" : NULL;
-}
-
-/* About how many more pairs a verdict takes, if the speedup and the scatter stay as they are. */
+/* Guess how many more pairs a verdict takes, if the speedup and the scatter stay as they are. */
 double
 TotalPairsLacking(const Totals *totals, double margin, double risk)
 {

@@ -8,6 +8,8 @@
 #ifndef SPINSTRESS_TOTALS_H
 #define SPINSTRESS_TOTALS_H
 
+#include "stats/verdict.h"
+
 /* A run's passes, and the time that they took.  Any units will do, if all runs have the same. */
 typedef struct RunTotal
 {
@@ -22,24 +24,14 @@ typedef struct RunTotal
 typedef struct Totals
 {
 	int pairs;
+	int wins;
 	double sums[PAIR_FIGURES];
 	double products[PAIR_FIGURES][PAIR_FIGURES];
 } Totals;
 
-/* Both ends are NaN if there are too few pairs. */
-typedef struct SpeedupInterval
-{
-	double low;
-	double high;
-} SpeedupInterval;
-
-extern int FewestRounds(double risk);
 extern void AddToTotals(Totals *totals, RunTotal baseline, RunTotal candidate);
 extern double CandidateTime(const Totals *totals);
-extern double TotalSpeedup(const Totals *totals);
-extern double TotalPValue(const Totals *totals);
-extern SpeedupInterval TotalInterval(const Totals *totals, double risk, int fewest_pairs);
-extern const char *VerdictOfInterval(SpeedupInterval interval, double margin);
+extern Judgement JudgeTotals(const Totals *totals, double margin, double risk, int fewest_pairs);
 extern double TotalPairsLacking(const Totals *totals, double margin, double risk);
 
 #endif /* SPINSTRESS_TOTALS_H */

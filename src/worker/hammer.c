@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * hammer.c
- *	  Drives the measured loop in batches, and holds its rarely used parts.
+ *	  Drives the measured loop in bursts, and holds its rarely used parts.
  *
  *-------------------------------------------------------------------------
  */
@@ -13,11 +13,11 @@
 #include "worker/hammer.h"
 
 /*
- * The heartbeat changes after each batch.  These limits on its acquisitions
- * and its busy work keep a batch within a few milliseconds of CPU time.
+ * The heartbeat changes after each burst.  These limits on its acquisitions
+ * and its busy work keep a burst within a few milliseconds of CPU time.
  */
-#define MAX_BATCH 8192
-#define MAX_BATCH_LOOPS (1 << 21)
+#define MAX_BURST 8192
+#define MAX_BURST_LOOPS (1 << 21)
 
 /* A sample takes two clock readings.  Spread them over this much work. */
 #define SAMPLE_SPACING_LOOPS 4096
@@ -110,8 +110,8 @@ RunHammer(Hammer *hammer, const Preset *preset, uint64 iters)
 {
 	const Workload *workload = hammer->workload;
 	LoopKind ordinary = OrdinaryKind(hammer);
-	uint64 batch =
-		Min(MAX_BATCH, 1 + MAX_BATCH_LOOPS / (1 + hammer->hold_loops + hammer->think_loops));
+	uint64 burst =
+		Min(MAX_BURST, 1 + MAX_BURST_LOOPS / (1 + hammer->hold_loops + hammer->think_loops));
 	uint32 mean_gap = MeanSampleGap(hammer, iters);
 	bool sampled = preset->lock->hides_waits && workload->latency != LATENCY_OFF;
 	uint64 next_sample = sampled ? SampleGap(hammer, mean_gap) - 1 : NEVER;
@@ -137,7 +137,7 @@ RunHammer(Hammer *hammer, const Preset *preset, uint64 iters)
 		hammer->fault = done == next_fault ? NextFreshPage(&hammer->fresh_pages) : NULL;
 		hammer->late = false;
 		hammer->kind = done == until ? LOOP_SPECIAL : ordinary;
-		done += preset->loop(hammer, done == until ? 1 : Min(until - done, batch));
+		done += preset->loop(hammer, done == until ? 1 : Min(until - done, burst));
 		(*hammer->waiter.heartbeat)++;
 
 		if (hammer->phase & PHASE_WARMING_UP)

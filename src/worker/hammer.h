@@ -6,7 +6,7 @@
  * It is written once.  loop.c makes copies of it for each lock, in which
  * the lock's functions and the kind of loop are constants, so that a copy
  * holds no test for a feature that it does not have.  Rare events, such as a
- * stall, are left to RunHammer(), which calls for a batch of ordinary
+ * stall, are left to RunHammer(), which calls for a burst of ordinary
  * acquisitions and then for one special one.
  *
  *-------------------------------------------------------------------------
@@ -59,12 +59,12 @@ typedef struct Hammer
 	Histogram *histograms[ACCESS_MODES]; /* NULL unless waits are timed */
 	FreshPages fresh_pages;
 
-	/* The current batch. */
+	/* The current burst. */
 	LoopKind kind;
 	bool sampling;
 	bool stalling;
 	volatile char *fault; /* a page to write under the lock, or NULL */
-	uint32 phase;		  /* the batch ends when the run's differs */
+	uint32 phase;		  /* the burst ends when the run's differs */
 	uint64 work;		  /* carries the chain of busy work along */
 
 	/* The nesting check. */

@@ -40,7 +40,7 @@ sub experiment
 SET client_min_messages = notice;
 SELECT extract(epoch FROM max(clock)), array_to_string(array_agg(DISTINCT workers), ','), min(rounds), max(crew)
 FROM (SELECT workers, max(round) AS rounds, max(clock) AS clock, max(crew) AS crew
-      FROM probe_schedule($arguments) GROUP BY workload, workers) block;
+      FROM probe_schedule($arguments) GROUP BY workload, workers) each_case;
 SET client_min_messages = error
 END
 	my %outcome = (messages => $answer->{messages});

@@ -9,12 +9,14 @@ use Cwd qw(getcwd);
 use Exporter qw(import);
 use File::Temp qw(tempdir);
 use JSON::PP qw(decode_json);
+use List::Util qw(min);
 use Test::More;
+use Time::Local qw(timegm);
 
 use Spinstress::System qw(read_file spawn reap);
 
 our @EXPORT_OK =
-  qw(start finish spinstress fails clusters files_in saved saved_runs record without_probes traced flowed $SCRATCH $COMMAND @FILES);
+  qw(start finish spinstress fails clusters files_in saved saved_runs record without_probes traced start_of first_round_seconds flowed $SCRATCH $COMMAND @FILES);
 
 our $COMMAND = getcwd() . '/bin/spinstress';
 our $SCRATCH = tempdir('a b XXXX', TMPDIR => 1, CLEANUP => 1);
@@ -105,6 +107,28 @@ sub traced
 	my $result = finish(ref $child ? $child : start([ qw(trace --json --duration), $child, @arguments ]));
 
 	return $result->{status} == 0 ? decode_json($result->{stdout}) : die $result->{stderr};
+}
+
+# When a run began, in seconds since the epoch.
+sub start_of
+{
+	my ($run) = @_;
+	my ($year, $month, $day, $hour, $minute, $second, $zone, $part) =
+	  $run->{started_at} =~ /^(\d+)-(\d+)-(\d+)T(\d+):(\d+):([\d.]+)(?:([-+]\d+):(\d+))?/;
+
+	return timegm(0, $minute, $hour, $day, $month - 1, $year) + $second - ($zone ? 3600 * $zone + ($zone < 0 ? -60 : 60) * $part : 0);
+}
+
+# The seconds from the start of the first round to that of the second, which its runs cannot have beaten.
+sub first_round_seconds
+{
+	my ($directory) = @_;
+	my @starts = map {
+		my $round = $_;
+		min map { start_of($_) } grep { $_->{round} == $round } @{ record($directory)->{runs} }
+	} 1, 2;
+
+	return $starts[1] - $starts[0];
 }
 
 # Text with its line breaks undone.

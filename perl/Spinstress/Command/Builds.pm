@@ -3,7 +3,7 @@ package Spinstress::Command::Builds;
 # "spinstress builds": sets builds of the server against the first of them.
 #
 # One server process may just be lucky in its addresses and pages.  So all are
-# restarted after each pass, and no two pairs of runs behind a verdict share
+# restarted after each lap, and no two pairs of runs behind a verdict share
 # that luck.  A further server, which is never restarted, keeps the schedule.
 
 use strict;
@@ -12,7 +12,6 @@ use warnings;
 use List::Util qw(uniq);
 
 use Spinstress::Command::Experiment;
-use Spinstress::Json qw(from_json);
 use Spinstress::Results::Directory;
 use Spinstress::Server;
 use Spinstress::Server::Inspection;
@@ -57,12 +56,8 @@ sub _add_microbenchmarks
 	my ($experiment, $options, @sides) = @_;
 	my $server = $sides[0]{server};
 	my $loops = $server->fact('loops_per_us');
-	my @strategies = uniq map {
-		@{
-			from_json(
-				$server->session->query(sprintf 'SELECT to_json(%s)', $server->call(spinstress_grid => text => $_)))
-		}
-	} @{ $options->{strategy} // ['s_lock'] };
+	my @strategies =
+	  uniq map { @{ $server->value(spinstress_grid => text => $_) } } @{ $options->{strategy} // ['s_lock'] };
 
 	for my $strategy (@strategies)
 	{
@@ -71,7 +66,7 @@ sub _add_microbenchmarks
 			my ($workload) = map { _checked($_, $strategy, $given) } @sides;
 
 			# All builds must do the same busy work, whatever each would calibrate.
-			$experiment->add_series(
+			$experiment->add_batch(
 				sub { $sides[ $_[0] - 1 ] },
 				strategies => [ ($strategy) x @sides ],
 				workload => $workload =~ s/^(?!.*loops_per_us)/loops_per_us=$loops /r);
@@ -136,12 +131,12 @@ sub run
 		$scheduler, $results, %$options,
 		usual_time => $options->{quick} ? '20s' : $options->{pgbench} ? '45s' : '1min',
 		few_counts => $options->{pgbench} && !defined $options->{'time-limit'},
-		between_passes => $restart);
+		between_laps => $restart);
 
-	# pgbench comes last in a pass, so that the restart clears away what work it leaves.
+	# pgbench comes last in a lap, so that the restart clears away what work it leaves.
 	_add_microbenchmarks($experiment, $options, @sides) unless $options->{'pgbench-only'};
 	$turns = Spinstress::Server::Sides->new($options, $experiment, @servers) if $options->{pgbench};
-	$experiment->add_slices(sub { $sides[ $_[0] - 1 ] }, $turns) if $turns;
+	$experiment->add_sliced_batch(sub { $sides[ $_[0] - 1 ] }, $turns) if $turns;
 
 	my @examined = Spinstress::Server::Inspection::examine(@installations);
 	my $common = $options->{settings}{''} // {};

@@ -7,8 +7,7 @@ use warnings;
 
 use List::Util qw(max uniq);
 
-use Spinstress::Command::Progress;
-use Spinstress::Json qw(from_json);
+use Spinstress::Progress;
 use Spinstress::Server::Session qw(literal);
 use Spinstress::System qw(on_interrupt);
 
@@ -17,23 +16,21 @@ my $QUICK_DURATION = '20ms';
 
 # The server keeps the schedule.  Beside the user's options, %design may have
 # tune, usual_time (the time limit if the user gives none), few_counts (those of
-# --quick), and between_passes (code to call before each pass but the first).
+# --quick), and between_laps (code to call before each lap but the first).
 sub new
 {
 	my ($class, $server, $results, %design) = @_;
-	my $self = bless { server => $server, results => $results, design => \%design, series => [] }, $class;
+	my $self = bless { server => $server, results => $results, design => \%design, batches => [] }, $class;
 
-	$self->{seed} = $server->session->query(
-		'SELECT '
-		  . $server->call(
-			'_spinstress_begin_design',
-			boolean => $design{tune} ? 1 : 0,
-			'int[]' => $design{workers},
-			boolean => $design{quick} || $design{tune} || $design{few_counts} ? 1 : 0,
-			int => $design{rounds},
-			interval => $design{'time-limit'} // $design{usual_time},
-			boolean => defined $design{'time-limit'} || $design{tune} && !$design{pgbench} ? 0 : 1,
-			int => $design{seed}));
+	$self->{seed} = $server->value(
+		'_spinstress_begin_design',
+		boolean => $design{tune} ? 1 : 0,
+		'int[]' => $design{workers},
+		boolean => $design{quick} || $design{tune} || $design{few_counts} ? 1 : 0,
+		int => $design{rounds},
+		interval => $design{'time-limit'} // $design{usual_time},
+		boolean => defined $design{'time-limit'} || $design{tune} && !$design{pgbench} ? 0 : 1,
+		int => $design{seed});
 	return $self;
 }
 
@@ -57,46 +54,43 @@ sub time_limit
 sub workloads
 {
 	my ($self) = @_;
-	my $standard = $self->{server}->call('_spinstress_standard_workloads');
-
-	return @{ $self->{design}{workload} // from_json($self->{server}->session->query("SELECT to_json($standard)")) };
+	return @{ $self->{design}{workload} // $self->{server}->value('_spinstress_standard_workloads') };
 }
 
-# Add strategies under a workload; their runs make a batch.  $candidate takes a
+# Add a batch: some strategies under a workload.  $candidate takes a
 # candidate's number, and gives its server, and optionally its label.
-sub add_series
+sub add_batch
 {
-	my ($self, $candidate, %series) = @_;
+	my ($self, $candidate, %batch) = @_;
 	my $design = $self->{design};
 	my $duration = $design->{duration}
 	  // (!defined $design->{rounds} ? undef : $design->{quick} ? $QUICK_DURATION : $FIXED_DURATION);
 	my $call = $self->{server}->call(
-		'_spinstress_add_series',
-		'text[]' => $series{strategies},
-		text => $series{workload},
-		interval => $duration,
-		boolean => 0);
+		'_spinstress_add_batch',
+		'text[]' => $batch{strategies},
+		text => $batch{workload},
+		interval => $duration);
 	my ($added) = $self->{server}->session->rows("SELECT *, gen_random_uuid() AS batch FROM $call");
 
-	push @{ $self->{series} }, { %$added, candidate => $candidate };
+	push @{ $self->{batches} }, { %$added, candidate => $candidate };
 	return;
 }
 
 # The same for runs under pgbench, which a meter makes: a Spinstress::Server::Turns.  It gives the
 # strategies, the workload, and three times in seconds: that of a run unless the schedule is to choose,
 # that of its preparation, and how much longer that takes with more clients than CPUs.
-sub add_slices
+sub add_sliced_batch
 {
 	my ($self, $candidate, $meter) = @_;
-	my %series = $meter->series;
+	my %batch = $meter->batch;
 	my $call = $self->{server}->call(
-		'_spinstress_add_slices',
-		'text[]' => $series{strategies},
-		text => $series{workload},
-		map { (interval => $_ && sprintf '%.3f s', max($_, 0.001)) } @series{qw(seconds preparation crowding)});
+		'_spinstress_add_sliced_batch',
+		'text[]' => $batch{strategies},
+		text => $batch{workload},
+		map { (interval => $_ && sprintf '%.3f s', max($_, 0.001)) } @batch{qw(seconds preparation crowding)});
 
-	$series{batch} = $self->{server}->session->query("SELECT gen_random_uuid() FROM $call");
-	push @{ $self->{series} }, { %series, candidate => $candidate, meter => $meter };
+	$batch{batch} = $self->{server}->session->query("SELECT gen_random_uuid() FROM $call");
+	push @{ $self->{batches} }, { %batch, candidate => $candidate, meter => $meter };
 	$self->{meter} = $meter;
 	return;
 }
@@ -123,21 +117,21 @@ sub _next_step
 sub _make_run
 {
 	my ($self, $step) = @_;
-	my $series = $self->{series}[ $step->{series} - 1 ];
-	my $candidate = $series->{candidate}->($step->{candidate});
+	my $batch = $self->{batches}[ $step->{batch} - 1 ];
+	my $candidate = $batch->{candidate}->($step->{candidate});
 
 	# The hammer needs the CPUs to itself.
-	$self->{meter}->rest if $self->{meter} && !$series->{meter};
+	$self->{meter}->rest if $self->{meter} && !$batch->{meter};
 	$self->{current} = $step;
-	my ($result, $modes) = ($series->{meter} // $candidate->{server})->measure($step);
+	my ($result, $modes) = ($batch->{meter} // $candidate->{server})->measure($step);
 	delete $self->{current};
 	return $result if $step->{screening};
-	$self->{design}{time} //= $self->seconds_in($step->{duration}) if $series->{meter};
+	$self->{design}{time} //= $self->seconds_in($step->{duration}) if $batch->{meter};
 
 	$self->{results}->add(
 		{
 			%$step{qw(round candidate duration)},
-			batch => $series->{batch},
+			batch => $batch->{batch},
 			seed => $self->{seed},
 			label => $candidate->{label} // $result->{strategy},
 			machine => $candidate->{server}->fact('summary'),
@@ -158,34 +152,33 @@ sub failed_step
 sub carry_out
 {
 	my ($self) = @_;
-	my $progress = Spinstress::Command::Progress->new;
-	my ($pass, $outcome, $interrupted) = (1, {});
+	my ($lap, $outcome, $interrupted) = (1, {});
 
 	# Between two statements psql cannot be interrupted, so the flag is needed too.
 	local @SIG{qw(INT TERM HUP)} = on_interrupt(sub { $interrupted = 1; Spinstress::Server::Session::interrupt_all() });
 	my $finished = eval {
-		$self->{server}->claim;
+		$self->{server}->value('_spinstress_claim');
 		while (!$interrupted && (my $step = $self->_next_step($outcome)))
 		{
-			if ($step->{pass} > $pass)
+			if ($step->{lap} > $lap)
 			{
-				$self->{results}->end_pass;
-				$self->{design}{between_passes}->() if $self->{design}{between_passes};
+				$self->{results}->end_lap;
+				$self->{design}{between_laps}->() if $self->{design}{between_laps};
 			}
-			$pass = $step->{pass};
-			$progress->show(@$step{qw(share progress)});
+			$lap = $step->{lap};
+			Spinstress::Progress::show(@$step{qw(progress share)});
 			$outcome = $self->_make_run($step);
 			next unless $self->{meter} && $self->{meter}->refusal;
-			$self->{results}->end_pass;
+			$self->{results}->end_lap;
 			die $self->{meter}->refusal;
 		}
 		1;
 	};
 	my $error = $interrupted ? $Spinstress::System::INTERRUPTED : $finished ? undef : $@;
 
-	$progress->finish;
+	Spinstress::Progress::finish();
 	$self->{meter}->stop_load if $self->{meter};
-	$self->{results}->end_pass unless $error;
+	$self->{results}->end_lap unless $error;
 	$self->{server}->disconnect if $error;
 	return $error;
 }
@@ -196,8 +189,8 @@ sub _settings
 	my ($self) = @_;
 	my @runs = $self->{results}->runs;
 
-	# The runs of builds under pgbench have no strategy, and only its name in place of one.
-	my @own = grep { $_->{strategies}[0] ne 'pgbench' } @{ $self->{series} };
+	# A batch of builds under pgbench has no strategies, but a name in their place.
+	my @own = grep { !$_->{of_builds} } @{ $self->{batches} };
 
 	return {
 		workers => [ sort { $a <=> $b } uniq map { $_->{workers} } @runs ],
@@ -209,7 +202,7 @@ sub _settings
 		  // $self->{design}{usual_time},
 		seed => $self->{seed},
 		$self->{design}{pgbench} ? (pgbench => { %{ $self->{design} }{qw(scale protocol time)} }) : (),
-		batches => [ map { +{ %$_{qw(batch strategies workload)}, seed => $self->{seed} } } @{ $self->{series} } ]
+		batches => [ map { +{ %$_{qw(batch strategies workload)}, seed => $self->{seed} } } @{ $self->{batches} } ]
 	};
 }
 
@@ -217,9 +210,9 @@ sub _settings
 sub _passes
 {
 	my ($self) = @_;
-	my ($series) = grep { $_->{meter} } @{ $self->{series} } or return;
+	my ($batch) = grep { $_->{meter} } @{ $self->{batches} } or return;
 
-	return (passes => [ map { +{ %$_, batch => $series->{batch} } } $series->{meter}->passes ]);
+	return (passes => [ map { +{ %$_, batch => $batch->{batch} } } $batch->{meter}->passes ]);
 }
 
 # Those of some variables that are set, and so are needed to repeat the runs, as a record has them.

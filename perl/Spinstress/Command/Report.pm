@@ -51,8 +51,8 @@ sub compare
 	my $hammers = !$options->{'pgbench-only'} && !($swap && $design{tune} && !$options->{workload});
 	my $candidate = sub { +{ server => $server } };
 
-	$experiment->add_slices($candidate, $swap) if $swap;
-	$experiment->add_series($candidate, strategies => $strategies, workload => $_)
+	$experiment->add_sliced_batch($candidate, $swap) if $swap;
+	$experiment->add_batch($candidate, strategies => $strategies, workload => $_)
 	  for $hammers ? $experiment->workloads : ();
 
 	my $error = $experiment->carry_out;

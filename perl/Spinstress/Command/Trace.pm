@@ -7,7 +7,7 @@ use warnings;
 
 use List::Util qw(all);
 
-use Spinstress::Command::Progress;
+use Spinstress::Progress;
 use Spinstress::System qw(printable say_all);
 use Spinstress::Trace::Target;
 use Spinstress::Trace::Watch;
@@ -24,11 +24,10 @@ sub run
 	my ($options) = @_;
 	my $seconds = $options->{seconds};
 	my $target = Spinstress::Trace::Target->new(%$options{qw(pid dbname)});
-	my $progress = Spinstress::Command::Progress->new;
-	my $tick = sub { $progress->show(1 - $_[0] / $seconds, sprintf 'tracing, %.0f s left', $_[0]) };
+	my $tick = sub { Spinstress::Progress::show(sprintf('tracing, %.0f s left', $_[0]), 1 - $_[0] / $seconds) };
 	my $trace = Spinstress::Trace::Watch::watch($target, $tick, %$options{qw(seconds literals)});
 
-	$progress->finish;
+	Spinstress::Progress::finish();
 	die $trace->{unconnected} if $trace->{unconnected} && !$trace->{postmaster};
 
 	# Loading this any sooner would put off the first look.

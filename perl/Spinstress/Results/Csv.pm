@@ -46,7 +46,7 @@ sub _column_name
 	return lc _trim($cell) =~ s/[\s-]+/_/gr;
 }
 
-# The separator, the header's cells, and how many lines and characters come before the rows.
+# Return the separator, the header's cells, and how many lines and characters come before the rows.
 sub _find_header
 {
 	my ($path, $text) = @_;
@@ -76,7 +76,7 @@ sub _find_header
 	die $nearest // "$path, line 1: found no header with the columns strategy, workers and ns_per_op\n";
 }
 
-# The parser would make a scalar of every cell of a row before we could look.  Quotes may hold line breaks.
+# Refuse a huge row before the parser makes a scalar of its every cell.  Quotes may hold line breaks.
 sub _check_lengths
 {
 	my ($path, $body, $line) = @_;
@@ -106,7 +106,7 @@ sub _check_width
 	return;
 }
 
-# Each is its line number, and then its cells.
+# Return the rows, each as its line number, and then its cells.
 sub _read_rows
 {
 	my ($file, $body, $separator, $line) = @_;
@@ -138,7 +138,7 @@ sub _read_rows
 	return \@rows;
 }
 
-# The number that a cell means with this decimal mark, or undef.
+# Return the number that a cell means with this decimal mark, or undef.
 sub _number
 {
 	my ($cell, $mark) = @_;
@@ -149,14 +149,14 @@ sub _number
 	return $cell =~ /\d/a ? $sign . $whole =~ tr/.,//dr . $rest =~ tr/,/./r : undef;
 }
 
-# Spaces and apostrophes between groups of digits are never in doubt.
+# Take out the spaces and apostrophes between groups of digits, which are never in doubt.
 sub _plain_digits
 {
 	my ($cell) = @_;
 	return _trim($cell) =~ tr/\x{2212}/-/r =~ s/(?<=\d)[\s'\x{2019}_](?=\d{3}\b)//gr =~ s/(?<!\s)\s*%\z//r;
 }
 
-# The decimal mark that the file shows it uses, if any cell can be read only one way.
+# Return the decimal mark that the file shows it uses, if any cell can be read only one way.
 sub _decimal_mark
 {
 	my ($rows, $numeric) = @_;
@@ -192,7 +192,7 @@ sub _number_in
 	  && $cell =~ /%\s*\z/ ? $readings[0] / 100 : $cell =~ /%/ ? $cell : $readings[0];
 }
 
-# An array as PostgreSQL writes it.
+# Read an array as PostgreSQL writes it.
 sub _texts_in
 {
 	my ($cell) = @_;
@@ -226,48 +226,38 @@ sub _complaint
 	return "$where, column $name: found \"$shown\", but expected $expected";
 }
 
+# Return what a cell means.  A dispensable one that is damaged is left out, with a notice.
+sub _read_cell
+{
+	my ($file, $line, $name, $cell) = @_;
+	my $value;
+
+	return $value if eval { $value = _value($cell, $Spinstress::Results::Trial::TYPE{$name}, $file->{mark}); 1 };
+	my $complaint = _complaint("$file->{path}, line $line", $name, $cell, $@);
+
+	die $complaint unless $DISPENSABLE{$name};
+	inform($complaint =~ s/\n/; such $DISPENSABLE{$name} are left out\n/r) unless $file->{told_of}{$name}++;
+	return $value;
+}
+
 sub _trial
 {
 	my ($file, $line, $cells) = @_;
-	my ($where, $names) = ("$file->{path}, line $line", $file->{names});
-	my ($above, $cells_above) = @{ $file->{above} // [ {} ] };
-	my $points = ($file->{mark} // '') eq '.';
+	my $names = $file->{names};
 	my %trial;
 
-	for my $place (@{ $file->{known} })
-	{
-		my ($name, $cell) = ($names->[$place], $cells->[$place]);
-
-		# Two short cuts serve nearly every cell of a large file: a plain number, and a cell like the one above it.
-		my $range = $Spinstress::Results::Trial::RANGE{ $Spinstress::Results::Trial::TYPE{$name} };
-		if (   $range
-			&& $cell =~ /^\d+(\.\d+)?\z/a
-			&& (!$1 || $points && !$range->[2])
-			&& $cell >= $range->[0]
-			&& $cell <= $range->[1])
-		{
-			$trial{$name} = 0 + $cell;
-			next;
-		}
-		if (exists $above->{$name} && $cell eq $cells_above->[$place])
-		{
-			$trial{$name} = $above->{$name};
-			next;
-		}
-
-		next if eval { $trial{$name} = _value($cell, $Spinstress::Results::Trial::TYPE{$name}, $file->{mark}); 1 };
-		my $complaint = _complaint($where, $name, $cell, $@);
-
-		die $complaint unless $DISPENSABLE{$name};
-		inform($complaint =~ s/\n/; such $DISPENSABLE{$name} are left out\n/r) unless $file->{told_of}{$name}++;
-	}
-
-	$file->{above} = [ \%trial, $cells ];
+	@trial{ @$names[ @{ $file->{known} } ] } = @$cells[ @{ $file->{known} } ];
+	Spinstress::Results::Trial::check_run(
+		\%trial,
+		sub { _read_cell($file, $line, @_) },
+		$file->{values} //= {},
+		($file->{mark} // '') eq '.');
 
 	my $lacking = first { ($trial{$_} // '') eq '' } qw(strategy workers), @{ $file->{placing} };
 	$lacking = 'strategy' if ($trial{strategy} // '') =~ $TOTAL;
 	die _complaint(
-		$where, $lacking,
+		"$file->{path}, line $line",
+		$lacking,
 		$cells->[ first { $names->[$_] eq $lacking } 0 .. $#$names ],
 		"what a run has there; if this is a row of totals or a note, remove it\n") if $lacking;
 
@@ -276,7 +266,7 @@ sub _trial
 	return \%trial;
 }
 
-# Takes the file's characters, and returns its trials.
+# Return the trials in a file's characters.
 sub parse
 {
 	my ($path, $text) = @_;

@@ -21,7 +21,7 @@ use Spinstress::System qw(write_whole append_whole inform);
 
 my @FILES = qw(brief.txt report.txt report.html results.csv results.json);
 
-# Checks the directory, but creates nothing until there is something to save.
+# Check the directory, but create nothing until there is something to save.
 sub new
 {
 	my ($class, $directory, $force) = @_;
@@ -60,7 +60,7 @@ sub _path
 	return "$self->{directory}/$file";
 }
 
-# The histograms of all runs of a candidate are kept as one.
+# Add a run's waits to its candidate's, whose histograms are kept as one.
 sub _add_waits
 {
 	my ($self, $trial, $mode) = @_;
@@ -88,7 +88,7 @@ sub add
 }
 
 # Note that the runs so far make whole rounds.
-sub end_pass
+sub end_lap
 {
 	my ($self) = @_;
 	$self->{whole} = @{ $self->{runs} };
@@ -101,7 +101,7 @@ sub runs
 	return @{ $self->{runs} };
 }
 
-# The contents of results.json, given all else that is to go into it.
+# Return the contents of results.json, given all else that is to go into it.
 sub record
 {
 	my ($self, %about) = @_;
@@ -150,10 +150,10 @@ sub _say_what_was_saved
 sub conclude
 {
 	my ($self, $record, %option) = @_;
-	my @runs = @{ $record->{runs} };
+	my $reported = my $runs = @{ $record->{runs} };
 	my $document;
 
-	die $option{error} // "no run was made\n" unless @runs;
+	die $option{error} // "no run was made\n" unless $runs;
 	$self->{errors} = [];
 
 	# The data comes first, and needs no server.
@@ -161,11 +161,11 @@ sub conclude
 
 	if ($option{error})
 	{
-		splice @runs, $self->{whole} if $self->{whole};
-		inform(sprintf "Stopped early: reporting on %d of %d runs.\n", scalar @runs, scalar @{ $record->{runs} });
+		$reported = $self->{whole} || $runs;
+		inform("Stopped early: reporting on $reported of $runs runs.\n");
 	}
 
-	$self->_attempt(sub { $document = Spinstress::Results::Document::make($option{server}->(), $record, \@runs) });
+	$self->_attempt(sub { $document = Spinstress::Results::Document::make($option{server}->(), $record, $reported) });
 	if ($document)
 	{
 		$self->_attempt(
@@ -177,7 +177,7 @@ sub conclude
 		$self->_save('report.txt', sub { "$document->{report}\n" });
 		$self->_save_json($record, $document);
 		$self->_save_csv($record) unless @{ $self->{runs} };
-		$self->_save('report.html', sub { Spinstress::Results::Page::render($document->{page}, $record) });
+		$self->_save('report.html', sub { Spinstress::Results::Page::render($document->{page}) });
 	}
 
 	$self->_say_what_was_saved if $document || @{ $self->{runs} };
@@ -187,7 +187,7 @@ sub conclude
 	return;
 }
 
-# For a report on saved results, whose runs did not come one by one.
+# Write results.csv for saved results, whose runs did not come one by one.
 sub _save_csv
 {
 	my ($self, $record) = @_;

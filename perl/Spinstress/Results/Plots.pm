@@ -1,7 +1,8 @@
 package Spinstress::Results::Plots;
 
-# The plots, drawn by gnuplot.  Only numbers reach it: the page adds the legends
-# and the names, which hold the user's text.
+# The plots, drawn by gnuplot.  Only numbers reach it, and none of the user's text.
+#
+# A point is a list: the number of its marker, its place, its value, and perhaps the ends of a range.
 
 use strict;
 use warnings;
@@ -48,30 +49,29 @@ set bmargin 3.2
 set xlabel offset 0, 0.5
 END
 
-# A candidate's colour, and its marker as an HTML character.
-sub style
+# Return a marker as HTML.
+sub marker
 {
-	my ($candidate) = @_;
-	return ($COLOURS[ ($candidate - 1) % @COLOURS ], "&#$MARKERS[ ($candidate - 1) % @MARKERS ][1];");
+	my ($number) = @_;
+	return sprintf '<span style="color:%s">&#%d;</span>', $COLOURS[ ($number - 1) % @COLOURS ],
+	  $MARKERS[ ($number - 1) % @MARKERS ][1];
 }
 
-# $series maps each candidate or machine to its points; @layers are gnuplot's "with" clauses.
+# Return the SVG of some points, each as its marker and gnuplot's columns.  @layers are "with" clauses.
 sub _draw
 {
-	my ($settings, $series, @layers) = @_;
+	my ($settings, $points, @layers) = @_;
 	my $script = $PREAMBLE . $settings;
-	my @plots;
+	my (%data, @plots);
 
-	for my $candidate (sort { $b <=> $a } keys %$series)
+	$data{ $_->[0] } .= "@$_[1 .. $#$_]\n" for @$points;
+	for my $number (sort { $b <=> $a } keys %data)
 	{
-		my ($colour) = style($candidate);
-		my $marker = $MARKERS[ ($candidate - 1) % @MARKERS ][0];
+		my ($colour, $marker) = ($COLOURS[ ($number - 1) % @COLOURS ], $MARKERS[ ($number - 1) % @MARKERS ][0]);
 
-		$script .= "\$s$candidate << EOD\n" . join('', map { "@$_\n" } @{ $series->{$candidate} }) . "EOD\n";
-		push @plots,
-		  map { "\$s$candidate $_ linecolor '$colour' linewidth 1.6 pointtype $marker pointsize 0.7" } @layers;
+		$script .= "\$s$number << EOD\n$data{$number}EOD\n";
+		push @plots, map { "\$s$number $_ linecolor '$colour' linewidth 1.6 pointtype $marker pointsize 0.7" } @layers;
 	}
-	return unless @plots;
 
 	my ($input, $output) = (temp_file(), temp_file());
 	write_file($input->filename, $script . 'plot ' . join(', ', @plots) . "\n");
@@ -96,34 +96,23 @@ sub _inline
 	return $svg;
 }
 
-# Plot the points that $values gives for each row (y, and perhaps low and high)
-# against workers.  Candidates stand a little apart, so that all can be seen.
+# Plot points against workers.  Candidates stand a little apart, so that all can be seen.
 sub _against_workers
 {
-	my ($study, $axis, $settings, $values) = @_;
-	my $cpus = $axis->{cpus};
-	my @counts = sort { $a <=> $b } uniq map { $_->{workers} } @$study;
-	my $candidates = max map { $_->{candidate} } @$study;
+	my ($settings, $points, $label, $cpus) = @_;
+	my @counts = sort { $a <=> $b } uniq map { $_->[1] } @$points;
+	my $markers = max map { $_->[0] } @$points;
 	my ($from, $to) = ($counts[0] / 1.25, $counts[-1] * 1.25);
-	my $spread = min(0.012 * log($to / $from), 0.3 / $candidates);
-	my (%series, $has_bars);
+	my $spread = min(0.012 * log($to / $from), 0.3 / $markers);
 
-	for my $row (@$study)
-	{
-		my @values = $values->($row) or next;
-		my $x = $row->{workers} * exp($spread * ($row->{candidate} - ($candidates + 1) / 2));
-
-		push @{ $series{ $row->{candidate} } }, [ $x, @values ];
-		$has_bars = @values > 1;
-	}
-
+	$_->[1] *= exp($spread * ($_->[0] - ($markers + 1) / 2)) for @$points;
 	$settings .= sprintf "set logscale x 2\nset xrange [%f:%f]\nset xtics (%s)\nset xlabel '%s'\n",
-	  $from, $to, join(',', @counts), $axis->{label};
-	$settings .= <<"END" if $cpus && $cpus > $from && $cpus < $to;
+	  $from, $to, join(',', @counts), $label;
+	$settings .= <<"END" if $cpus > $from && $cpus < $to;
 set arrow from $cpus, graph 0 to $cpus, graph 1 nohead dashtype 2 linecolor '#888888' back
 set label '$cpus CPU@{[ $cpus == 1 ? '' : 's' ]}' at $cpus, graph 1 center offset 0, 0.5 textcolor '#666666'
 END
-	return _draw($settings, \%series, $has_bars ? 'with yerrorlines' : 'with linespoints');
+	return _draw($settings, $points, @{ $points->[0] } > 3 ? 'with yerrorlines' : 'with linespoints');
 }
 
 sub _si
@@ -133,34 +122,26 @@ sub _si
 	return $value / 1000**$thousands . ('', qw(k M G))[$thousands];
 }
 
-sub throughput
+sub _throughput
 {
-	my ($study, $axis) = @_;
-	my $values = sub {
-		my ($row) = @_;
-		return $row->{median_ns} ? map { 1e9 / $_ } @$row{qw(median_ns q3_ns q1_ns)} : ();
-	};
-	my $top = 1.05 * max 1, map { $values->($_) } @$study;
+	my ($points, @axis) = @_;
+	my $top = 1.05 * max 1, map { $_->[4] } @$points;
 	my ($step) = grep { $top / $_ <= 7 } map { (10**$_, 2 * 10**$_, 5 * 10**$_) } 0 .. 19;
 	my $tics = join ',', map { sprintf q{'%s' %s}, _si($_ * $step), $_ * $step } 0 .. 7;
 
-	return _against_workers($study, $axis, "set yrange [0:$top]\nset ytics ($tics)\n", $values);
+	return _against_workers("set yrange [0:$top]\nset ytics ($tics)\n", $points, @axis);
 }
 
-# A speedup and the ends of its interval, if there is one.
-sub _speedups
-{
-	my ($point) = @_;
-	return $point->{speedup}
-	  ? map { max($_ // $point->{speedup}, $LOWEST_SPEEDUP) } @$point{qw(speedup ci_low ci_high)}
-	  : ();
-}
-
-# The settings for speedups on the axis "y" or "x2", which is at the top, with a line at 1.
+# Return the settings for speedups on the axis "y" or "x2", which is at the top.  This raises the lowest.
 sub _speedup_axis
 {
-	my ($axis, @points) = @_;
-	my @all = (0.97, 1.03, map { _speedups($_) } @points);
+	my ($axis, $points) = @_;
+	my @all = (
+		0.97, 1.03,
+		map {
+			@$_[ 2 .. 4 ] = map { max($_, $LOWEST_SPEEDUP) }
+			  @$_[ 2 .. 4 ]
+		} @$points);
 	my ($low, $high) = (min(@all), max(@all));
 	my $span = $high / $low;
 	my $tics =
@@ -179,68 +160,62 @@ set arrow from $line nohead linecolor '#000000' back
 END
 }
 
-sub speedup
+sub _speedup
 {
-	my ($study, $axis) = @_;
-	return _against_workers($study, $axis, _speedup_axis('y', @$study), \&_speedups);
+	my ($points, @axis) = @_;
+	return _against_workers(_speedup_axis('y', $points), $points, @axis);
 }
 
-# Speedups in rows, each of which has some machines' points, or is a heading.  They are named "row 0" and so on.
-sub forest
+# Plot speedups in rows.  A point's place is its row, whose name follows it as HTML, and is put in afterwards.
+sub _forest
 {
-	my (@rows) = @_;
-	my ($y, $settings, %series) = (0, '');
+	my ($points) = @_;
+	my ($y, $settings, @rows, @placed) = (0, _speedup_axis('x2', $points));
 
-	for my $i (0 .. $#rows)
+	push @{ $rows[ $_->[1] ] }, $_ for @$points;
+	for my $row (@rows)
 	{
-		my @points = @{ $rows[$i] };
-		my $height = max(@points + 1, 3);
+		my $height = max(@$row + 2, 4);
 
-		$settings .= sprintf "set label 'row $i' at character %d, first %f%s\n", @points ? 1 : 0, $y + $height / 2,
-		  @points ? '' : " font 'sans-serif:Bold'";
-		for my $place (0 .. $#points)
-		{
-			my ($speedup, @interval) = _speedups($points[$place]);
-			push @{ $series{ $points[$place]{machine} } },
-			  [ $speedup, $y + $height * ($place + 1) / (@points + 1), @interval ];
-		}
+		$settings .= sprintf "set label 'row %d' at character 0.5, first %f\n", $row->[0][1], $y + $height / 2;
+		$settings .= "set arrow from screen 0, first $y to graph 1, first $y nohead linecolor '#e4e4e4' back\n";
+		push @placed,
+		  map { [ @{ $row->[$_] }[ 0, 2 ], $y + $height * ($_ + 1) / (@$row + 1), @{ $row->[$_] }[ 3, 4 ] ] }
+		  0 .. $#$row;
 		$y += $height;
 	}
 
-	return _draw(_speedup_axis('x2', map { @$_ } @rows) . <<"END", \%series, 'axes x2y1 with xerrorbars');
-set terminal svg size 480, 40 + 8 * $y dynamic font 'sans-serif,12'
+	return _draw($settings . <<"END", \@placed, 'axes x2y1 with xerrorbars') =~ s/>row (\d+)</>$rows[$1][0][5]</gr;
+set terminal svg size 640, 40 + 8 * $y dynamic font 'sans-serif,12'
 set yrange [$y:0]
 unset xtics
 unset ytics
 set grid x2tics noytics
 set border 4
-set lmargin 22
+set lmargin @{[ 3 + 0.8 * max map { length $_->[5] } @$points ]}
 set tmargin 2
 set bmargin 0.5
-$settings
 END
 }
 
-sub switches
+sub _switches
 {
-	my ($study, $axis) = @_;
-	my $top = 2 * max 5, map { $_->{switches_per_s} // 0 } @$study;
+	my ($points, @axis) = @_;
+	my $top = 2 * max 5, map { $_->[2] } @$points;
 
-	return _against_workers(
-		$study, $axis,
-		"set logscale y\nset yrange [0.7:$top]\nset format y '%.0s%c'\n",
-		sub { defined $_[0]{switches_per_s} ? max($_[0]{switches_per_s}, 1) : () });
+	return _against_workers("set logscale y\nset yrange [0.7:$top]\nset format y '%.0s%c'\n", $points, @axis);
 }
 
-# $waits maps each candidate to the counts of its histogram, by bucket.
-sub waits
+# Plot the tails of histograms.  A point's place is a bucket, and its value a count.
+sub _waits
 {
-	my ($waits) = @_;
-	my (%series, @times, @shares);
+	my ($points) = @_;
+	my (%histograms, @placed, @times, @shares);
 
-	for my $candidate (keys %$waits)
+	$histograms{ $_->[0] }{ $_->[1] } += $_->[2] for @$points;
+	for my $number (keys %histograms)
 	{
-		my $counts = $waits->{$candidate};
+		my $counts = $histograms{$number};
 		my $remaining = my $total = sum0 values %$counts;
 		my $marked = 0;
 
@@ -254,7 +229,7 @@ sub waits
 			# A marker on every bucket would hide the line.
 			my $mark = $times[-1] >= 2.5 * $marked;
 			$marked = $times[-1] if $mark;
-			push @{ $series{$candidate} }, [ $times[-1], $shares[-1], $mark ? $shares[-1] : 'NaN' ];
+			push @placed, [ $number, $times[-1], $shares[-1], $mark ? $shares[-1] : 'NaN' ];
 			$remaining -= $counts->{$ns};
 		}
 	}
@@ -277,9 +252,25 @@ sub waits
 			min(@times, 14) / 1.5,
 			max(@times, 70) * 1.5,
 			$bottom, $xtics, $ytics),
-		\%series,
+		\@placed,
 		'using 1:2 with linespoints pointinterval 100000',
 		'using 1:3 with points');
+}
+
+my %KINDS = (
+	forest => \&_forest,
+	throughput => \&_throughput,
+	speedup => \&_speedup,
+	switches => \&_switches,
+	waits => \&_waits);
+
+# Return the SVG of a plot, given its kind and arguments, and its points, a line each.
+sub draw
+{
+	my ($call, $lines) = @_;
+	my ($kind, @arguments) = split ' ', $call;
+
+	return $KINDS{$kind}->([ map { [ split / /, $_, 6 ] } split /\n/, $lines ], @arguments);
 }
 
 1;

@@ -5,8 +5,6 @@ package Spinstress::Results::Record;
 use strict;
 use warnings;
 
-use List::Util qw(first);
-
 use Spinstress::Json qw(json_reader to_json);
 use Spinstress::Results::Shape;
 use Spinstress::Results::Trial;
@@ -54,7 +52,6 @@ my %SHAPE = (
 	machine_names => { '*' => 'text' },
 	builds => { '*' => $FACTS },
 	tuning => 'count',
-	runs => [ \%Spinstress::Results::Trial::TYPE ],
 	waits => [
 		{
 			batch => 'uuid',
@@ -105,18 +102,51 @@ my %SHAPE = (
 		]
 	});
 
-# The verdicts and the recommendation are those of the report, if there is one yet.  They
-# follow from the runs, so nothing reads them back.
+# Return a copy of a record for JSON.  It shares the runs, which may be many.
+sub typed
+{
+	my ($record) = @_;
+	my %copy = (%$record, format_version => $FORMAT_VERSION);
+	my $runs = delete $copy{runs};
+
+	Spinstress::Results::Trial::renew_numbers($_) for @$runs;
+	return { %{ Spinstress::Results::Shape::typed(\%SHAPE, \%copy) }, runs => $runs };
+}
+
+# Return the text of results.json, with the verdicts and the recommendation of the report, if
+# there is one yet.  They follow from the runs, so nothing reads them back.
 sub text
 {
 	my ($record, $document) = @_;
 	my @judged = grep { $document && defined $document->{$_} } qw(verdicts recommended);
-	my $typed = Spinstress::Results::Shape::typed(\%SHAPE, { %$record, format_version => $FORMAT_VERSION });
 
-	return to_json({ %$typed, map { ($_ => $document->{$_}) } @judged }, 1);
+	return to_json({ %{ typed($record) }, map { ($_ => $document->{$_}) } @judged }, 1);
 }
 
-# Takes the characters of anybody's file.  A number may be given as a string, as version 1.1 sometimes wrote them.
+sub _checked_runs
+{
+	my ($path, $runs) = @_;
+	my ($where, %known);
+	my $read =
+	  sub { Spinstress::Results::Shape::checked($Spinstress::Results::Trial::TYPE{ $_[0] }, $_[1], "$where, $_[0]") };
+
+	die "$path, runs: expected a list\n" if ref $runs ne 'ARRAY';
+	for my $number (1 .. @$runs)
+	{
+		my $run = $runs->[ $number - 1 ];
+
+		$where = "$path, runs, item $number";
+		die "$where: expected an object\n" if ref $run ne 'HASH';
+		delete @$run{ grep { !$Spinstress::Results::Trial::TYPE{$_} } keys %$run };
+		Spinstress::Results::Trial::check_run($run, $read, \%known, 1);
+		die "$where: $_ is missing\n"
+		  for grep { $_ eq 'ns_per_op' ? !exists $run->{$_} : !defined $run->{$_} }
+		  @Spinstress::Results::Trial::REQUIRED;
+	}
+	return $runs;
+}
+
+# Return the record in anybody's file.  A number may be given as a string, as version 1.1 sometimes wrote them.
 sub parse
 {
 	my ($path, $text) = @_;
@@ -142,16 +172,10 @@ sub parse
 	  unless ref $record eq 'HASH' && defined $record->{format_version} && defined $record->{runs};
 	$refuse_version->(Spinstress::Results::Shape::checked('place', $record->{format_version}, "$path, format_version"));
 
-	my $shaped = Spinstress::Results::Shape::checked(\%SHAPE, $record, $path);
-	for my $number (1 .. @{ $shaped->{runs} })
-	{
-		my $run = $shaped->{runs}[ $number - 1 ];
-		my $lacking =
-		  first { $_ eq 'ns_per_op' ? !exists $run->{$_} : !defined $run->{$_} } @Spinstress::Results::Trial::REQUIRED;
-
-		die "$path, runs, item $number: $lacking is missing\n" if $lacking;
-	}
-	return $shaped;
+	return {
+		%{ Spinstress::Results::Shape::checked(\%SHAPE, $record, $path) },
+		runs => _checked_runs($path, $record->{runs})
+	};
 }
 
 1;

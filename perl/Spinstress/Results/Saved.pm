@@ -5,8 +5,7 @@ package Spinstress::Results::Saved;
 use strict;
 use warnings;
 
-use Encode qw(decode);
-use Encode::Guess;
+use Encode qw(decode FB_QUIET);
 use List::Util qw(first);
 
 use Spinstress::Results::Csv;
@@ -17,17 +16,21 @@ use Spinstress::System qw(read_file);
 
 my $MAX_BYTES = 1e9;
 
-# What is in no encoding of Unicode is in Windows'.  Past the first character, ASCII
-# tells nothing, and an escape or a zero byte in it would mislead the guess.
+# Return a file's characters.  What Encode cannot take for UTF-8 is left in $bytes.
 sub _characters
 {
-	my ($bytes) = @_;
-	my $guess = guess_encoding($bytes =~ s/\A.{4}\K(.*)/$1 =~ tr{\0-\x7f}{ }sr/ser);
+	my ($path) = @_;
+	my $bytes = read_file($path);
+	my $text = decode('UTF-8', $bytes, FB_QUIET);
+	my $line = 1 + $text =~ tr/\n//;
 
-	return decode(ref $guess ? $guess : 'cp1252', $bytes) =~ s/^\x{feff}+//r;
+	die "$path, line $line: this is not UTF-8. Save it as \"CSV UTF-8\", or convert it with iconv\n" if length $bytes;
+	die "$path has zero bytes, as UTF-16 does. Save it as \"CSV UTF-8\", or convert it with iconv\n"
+	  if $text =~ /\A.?\0/s;
+	return $text =~ s/^\x{feff}+//r;
 }
 
-# A run that was killed leaves only results.csv.
+# Read a file, or a folder.  A command that was killed leaves only results.csv there.
 sub _read_record
 {
 	my ($given) = @_;
@@ -37,7 +40,7 @@ sub _read_record
 	die "could not read $path: " . (-e $path ? 'it is not a file' : $!) . "\n" unless -f $path;
 	die "$path has over 1 GB, which is more than any results do\n" if -s $path > $MAX_BYTES;
 
-	my $text = _characters(read_file($path));
+	my $text = _characters($path);
 	my $record =
 	  $text =~ /^\s*[[{]/
 	  ? Spinstress::Results::Record::parse($path, $text)
@@ -54,7 +57,7 @@ sub _read_record
 	return $record;
 }
 
-# One record from several paths, each of which is taken for a machine of its own.
+# Make one record of several paths, each of which is taken for a machine of its own.
 sub load
 {
 	my ($paths, $labels) = @_;

@@ -8,7 +8,7 @@ use warnings;
 
 use Spinstress::Results::Trial;
 
-# A value from a file, with only the keys that the shape has.  $where is for the error.
+# Return a value from a file, with only the keys that the shape has.  $where is for the error.
 sub checked
 {
 	my ($shape, $value, $where) = @_;
@@ -34,7 +34,7 @@ sub checked
 	return \%shaped;
 }
 
-# A copy to write.  The JSON modules tell a number from a string by what Perl last
+# Return a copy to write.  The JSON modules tell a number from a string by what Perl last
 # did with it, each in its own way, so every scalar is made anew as one or the other.
 sub typed
 {
@@ -47,7 +47,6 @@ sub typed
 		  keys %$value
 	  }
 	  if ref $shape;
-	return typed(['text'], $value) if $shape eq 'texts';
 	return $value ? \1 : \0 if $shape eq 'flag';
 	return $Spinstress::Results::Trial::RANGE{$shape} ? 0 + $value : "$value";
 }

@@ -52,6 +52,20 @@ our %RANGE = (
 	cost => [ 1e-9, 1e18, 0, 'a positive cost' ],
 	share => [ 0, 1, 0, 'a number from 0 to 1' ]);
 
+my @NUMBERS = grep { $RANGE{ $TYPE{$_} } } @NAMES;
+my @OTHERS = grep { !$RANGE{ $TYPE{$_} } } @NAMES;
+
+# A run's numbers as we write them, with commas between, in forms that cannot be out of range.
+my %PLAIN = (
+	place => '[1-9]\d{0,8}',
+	count => '\d{1,15}',
+	integer => '-?[01]?\d{1,9}|2[01][0-3]\d{7}',
+	difference => '\d{1,15}',
+	amount => '\d{1,15}(?:\.\d+)?',
+	cost => '[1-9]\d{0,14}(?:\.\d+)?',
+	share => '0(?:\.\d+)?|1');
+my $PLAIN_NUMBERS = qr/^@{[ join ',', map { "(?:$PLAIN{ $TYPE{$_} }|)" } @NUMBERS ]}\z/a;
+
 my $MAX_TEXT = 4096;
 my $NUMBER = qr/^[-+]?(?:\d++\.?\d*+|\.\d+)(?:e[-+]?\d+)?\z/ai;
 my $DATE = qr/\d{4}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12]\d|3[01])/a;
@@ -102,6 +116,32 @@ sub checked
 	return $value;
 }
 
+# Make a run's numbers anew as numbers, which is how the JSON modules tell them from strings.
+sub renew_numbers
+{
+	my ($run) = @_;
+
+	$run->{$_} = length $run->{$_} ? 0 + $run->{$_} : undef for grep { defined $run->{$_} } @NUMBERS;
+	return $run;
+}
+
+# Check the values of a run from a file, in place.  $read takes a column's name and a value, and returns what
+# we keep.  A large file has few values that need it: those in %$known have had it, and with $points, which says that
+# the decimal mark is a point, plain numbers can do without.
+sub check_run
+{
+	my ($run, $read, $known, $points) = @_;
+	my $plain = $points && join(',', map { $run->{$_} // '' } @NUMBERS) =~ $PLAIN_NUMBERS;
+
+	for my $name ($plain ? @OTHERS : @NAMES)
+	{
+		my $value = $run->{$name} // next;
+
+		$run->{$name} = ref $value ? $read->($name, $value) : ($known->{$name}{$value} //= $read->($name, $value));
+	}
+	return $plain ? renew_numbers($run) : $run;
+}
+
 sub without_formula_guard
 {
 	my ($text) = @_;
@@ -124,11 +164,13 @@ sub csv_header
 	return join(',', @NAMES) . "\n";
 }
 
-# As COPY would write it.
+# Write a trial as COPY would.
 sub csv_line
 {
 	my ($trial) = @_;
-	return join(',', map { $RANGE{ $TYPE{$_} } ? $trial->{$_} // '' : _field($TYPE{$_}, $trial->{$_}) } @NAMES) . "\n";
+	my %fields = map { ($_ => _field($TYPE{$_}, $trial->{$_})) } @OTHERS;
+
+	return join(',', map { $fields{$_} // $trial->{$_} // '' } @NAMES) . "\n";
 }
 
 1;

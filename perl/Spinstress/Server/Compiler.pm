@@ -16,6 +16,7 @@ use File::Path qw(make_path remove_tree);
 use List::Util qw(first);
 
 use Spinstress::Cleanup qw(scratch scratch_group);
+use Spinstress::Progress;
 use Spinstress::System qw(read_file write_file find_program capture run inform);
 
 my $MODULES = abs_path(dirname(__FILE__) . '/../..');
@@ -91,7 +92,7 @@ sub _copy_sources
 	my ($installation, $directory, $stamp) = @_;
 	return if -f "$directory/stamp" && read_file("$directory/stamp") eq $stamp;
 
-	inform("Building spinstress for $installation->{version}\n");
+	Spinstress::Progress::show("Building spinstress for $installation->{version}");
 	remove_tree($directory);
 	for my $source (_sources())
 	{
@@ -147,6 +148,7 @@ sub _make
 		env => \%env,
 		group => scratch_group());
 	die "could not compile spinstress for $installation->{version}:\n" . $output =~ s/^g?make.*\n//mgr if $status;
+	Spinstress::Progress::finish();
 	inform($output);
 	return;
 }

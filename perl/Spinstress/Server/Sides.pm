@@ -9,9 +9,10 @@ use parent 'Spinstress::Server::Turns';
 
 use Time::HiRes qw(time);
 
+use Spinstress::Progress;
 use Spinstress::Server;
 use Spinstress::Server::Load;
-use Spinstress::System qw(read_file inform);
+use Spinstress::System qw(read_file);
 use Spinstress::Trace::WaitEvents;
 
 # While a load settles, we look at its wait events so many times, from this part of the slice on.
@@ -24,7 +25,7 @@ sub new
 {
 	my ($class, $options, $experiment, @servers) = @_;
 
-	inform("Setting up pgbench\n");
+	Spinstress::Progress::show('Setting up pgbench');
 	return $class->SUPER::new(
 		$options, $experiment,
 		loads => [ map { Spinstress::Server::Load->new($options, $_, $servers[0]{cluster}{installation}) } @servers ],
@@ -32,10 +33,10 @@ sub new
 		duration => $options->{'pgbench-only'} && $options->{duration})->prepare($options->{workers});
 }
 
-sub series
+sub batch
 {
 	my ($self) = @_;
-	return ($self->SUPER::series, strategies => [ ('pgbench') x $self->{candidates} ]);
+	return ($self->SUPER::batch, of_builds => 1, strategies => [ ('pgbench') x $self->{candidates} ]);
 }
 
 sub turns_to_look_at
@@ -50,7 +51,7 @@ sub load_of
 	return $self->{loads}[ $turn->{candidate} - 1 ];
 }
 
-# The experiment has this called before each pass, so the rounds of one pass share a start.
+# The experiment has this called before each lap, so the rounds of one lap share a start.
 sub restart
 {
 	my ($self) = @_;

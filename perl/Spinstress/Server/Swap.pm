@@ -11,8 +11,8 @@ use parent 'Spinstress::Server::Turns';
 use List::Util qw(max min sum0);
 
 use Spinstress::Command::Arguments;
-use Spinstress::Json qw(from_json);
-use Spinstress::Results::Waits;
+use Spinstress::Json qw(from_json to_json);
+use Spinstress::Progress;
 use Spinstress::Server::Load;
 use Spinstress::Server::Pgbench;
 use Spinstress::Server::Session qw(literal);
@@ -35,7 +35,7 @@ sub new
 	my @ways = $host->ways($options->{strategy}, $search);
 
 	Spinstress::Command::Arguments::refuse("--pgbench needs $program, which is not installed") unless -x $program;
-	inform("Setting up pgbench\n");
+	Spinstress::Progress::show('Setting up pgbench');
 	my $server = Spinstress::Server::Pgbench::start_server($installation, $options);
 	_swap_in($server);
 
@@ -47,12 +47,13 @@ sub new
 		duration => $options->{duration},
 		strategies => [ map { $_->{strategy} } @ways ],
 		way_of => { map { ($_->{strategy} => $_) } @ways, $host->ways(['postgres']) },
-		warnings => _build_warnings($host),
+		warnings => $host->value('_spinstress_build_warnings'),
 		settings => Spinstress::Server::Settings::noteworthy({ server => $server }));
 
 	# Tell the user at once whether the load waits at all.
 	$self->prepare($options->{workers});
-	inform(Spinstress::Results::Waits::sentence($self->_waits($_)), "\n") for values %{ $self->{seen} };
+	inform($host->value(_spinstress_describe_waits => jsonb => to_json($self->_waits($_))), "\n")
+	  for values %{ $self->{seen} };
 	$self->rest;
 	return $self;
 }
@@ -70,19 +71,10 @@ sub _swap_in
 	return;
 }
 
-# What a run would say of the server's build holds for a slice too.
-sub _build_warnings
-{
-	my ($host) = @_;
-	my ($run) = $host->measure({ workers => 1, strategy => 'postgres', workload => '', duration => '1ms' });
-
-	return [ grep { /^\w+ build: / } @{ $run->{warnings} } ];
-}
-
-sub series
+sub batch
 {
 	my ($self) = @_;
-	return ($self->SUPER::series, strategies => $self->{strategies});
+	return ($self->SUPER::batch, strategies => $self->{strategies});
 }
 
 sub turns_to_look_at
@@ -199,8 +191,9 @@ sub _waits
 
 	$sites{ $self->_function_at($_) } += $seen->{sites}{$_} for keys %{ $seen->{sites} };
 	return {
-		%$seen{qw(workers strategy)},
-		cpus => $self->{cpus},
+		workers => 0 + $seen->{workers},
+		strategy => $seen->{strategy},
+		cpus => 0 + $self->{cpus},
 		per_second => $seen->{count} / $seen->{seconds},
 		%{ Spinstress::Trace::Share::estimate(@$seen{qw(waited worked)}) }{qw(share margin)},
 		sites => [

@@ -18,7 +18,7 @@ use List::Util qw(all any max min);
 use POSIX qw(sysconf _SC_CLK_TCK);
 use Time::HiRes qw(time);
 
-use Spinstress::Results::Words qw(clients seconds);
+use Spinstress::Words qw(seconds);
 use Spinstress::Server::Load;
 use Spinstress::Server::Look;
 use Spinstress::Server::Tally;
@@ -120,7 +120,7 @@ sub _make_plan
 	my $reason =
 	  $ages
 	  ? 'it gets ever slower while a client keeps a transaction open, and unless --time is given, a run takes a minute'
-	  : sprintf 'with %s, its slow passes take %s', clients($clients), seconds($slow);
+	  : sprintf 'with --workers %d, its slow passes take %s', $clients, seconds($slow);
 	return { obstacle => $self->_too_slow($reason, $plan{run}, 'about') };
 }
 
@@ -163,8 +163,8 @@ sub prepare
 	return $self;
 }
 
-# What an experiment needs to know, but for the strategies; see its add_slices().
-sub series
+# What an experiment needs to know, but for the strategies; see its add_sliced_batch().
+sub batch
 {
 	my ($self) = @_;
 	my $run = $self->{first_plan}{run};

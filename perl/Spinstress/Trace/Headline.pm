@@ -9,7 +9,7 @@ use Exporter qw(import);
 use List::Util qw(all any first max min uniq);
 use POSIX qw(ceil floor);
 
-use Spinstress::Results::Words qw(enumerated seconds);
+use Spinstress::Words qw(enumerated seconds);
 use Spinstress::Trace::Gaps;
 use Spinstress::Trace::Lead;
 use Spinstress::Trace::WaitEvents;

@@ -25,7 +25,7 @@ my %SITE = (function => 'text', file => 'text', line => 'count');
 my %WAIT = ((map { ($_ => 'text') } qw(type event query advice)), map { ($_ => 'share') } qw(share margin low high));
 my %SHAPE = (
 	headline => 'text',
-	missing => 'texts',
+	missing => ['text'],
 	postmaster => 'place',
 	seconds => 'amount',
 	busy_cpus => 'amount',

@@ -3,13 +3,13 @@
  * evidence.c
  *	  When a comparison may stop early.
  *
- * The hammer's verdict is a sign test, made in SQL on however many rounds there
+ * The hammer's verdict is a sign test, made on however many rounds there
  * turn out to be.  Making that test after every round, and stopping when it
  * passes, would find a difference sooner or later where there is none.  So we
  * stop only on much stronger evidence, of a kind that holds however often one
  * looks.
  *
- * If heads and tails are equally likely, the probability of the series so far
+ * If heads and tails are equally likely, the probability of the rounds so far
  * under a coin of unknown bias, over its probability under a fair coin, is a
  * martingale that starts at 1.  By Ville's inequality, the chance that it ever
  * reaches 1/risk is at most risk.  Evidence that strong also passes the sign
@@ -21,17 +21,18 @@
 
 #include <math.h>
 
-#include "experiment/evidence.h"
-#include "experiment/tolerance.h"
+#include "stats/evidence.h"
+#include "stats/tolerance.h"
 
-/* What one acquisition more or less in each of two runs does to their ratio; NaN if unknown. */
+/* Return what one acquisition more or less in each of two runs does to their ratio, or NaN. */
 double
 ResolutionStep(double acquisitions, double others)
 {
 	return acquisitions > 0 && others > 0 ? 1 / acquisitions + 1 / others : NAN;
 }
 
-/* A ratio counts for one side only if one acquisition more or less could not change that. */
+/* Count a ratio.  It favours one side only if one acquisition more or less could not change that.
+ */
 void
 AddRatio(Evidence *evidence, double ratio, double resolution, double margin)
 {
@@ -91,7 +92,7 @@ IsDecided(const Evidence *evidence, double risk)
 }
 
 /*
- * About how many pairs it takes for the sign test to show that most rounds are of some
+ * Guess how many pairs it takes for the sign test to show that most rounds are of some
  * kind, if so many have been so far.  Each pair adds the information between their share
  * and a half.  The share is taken as half a standard error better than it was, so that a
  * few unlucky rounds do not make a verdict look hopeless.
@@ -107,7 +108,7 @@ PairsToShow(const Evidence *evidence, int rounds, double risk)
 	return log(2 / risk) / (M_LN2 + share * log(share) + (1 - share) * log(1 - share));
 }
 
-/* A guess at how many more pairs a verdict takes, which may be infinite. */
+/* Guess how many more pairs a verdict takes, which may be infinite. */
 double
 PairsLacking(const Evidence *evidence, double risk)
 {
@@ -119,8 +120,9 @@ PairsLacking(const Evidence *evidence, double risk)
 }
 
 /*
- * IsDecided() for a real load.  Here the risk of stopping early is shared out among the looks:
- * the one after n pairs gets fewest / (n * (n + 1)) of it, which from the fewest on adds up to 1.
+ * May a comparison under pgbench stop?  Here the risk of stopping early is shared out among the
+ * looks: the one after n pairs gets fewest / (n * (n + 1)) of it, which from the fewest on adds up
+ * to 1.
  */
 bool
 TotalsAreDecided(const Evidence *evidence, double margin, double risk)
@@ -128,7 +130,7 @@ TotalsAreDecided(const Evidence *evidence, double margin, double risk)
 	double n = evidence->totals.pairs;
 	int fewest = FewestRounds(risk);
 	double share = EARLY_SHARE * fewest / (n * (n + 1));
+	Verdict verdict = JudgeTotals(&evidence->totals, margin, share * risk, fewest).verdict;
 
-	return VerdictOfInterval(TotalInterval(&evidence->totals, share * risk, fewest), margin) !=
-		   NULL;
+	return verdict != VERDICT_NONE && verdict != VERDICT_OPEN;
 }

@@ -1,0 +1,176 @@
+/*-------------------------------------------------------------------------
+ *
+ * builds.c
+ *	  What a report says of how builds differ.
+ *
+ * Each item of the record's "differences" sets one build against the first.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "report/report.h"
+#include "shared/texts.h"
+
+#define MAX_BUILDS 26
+#define MAX_DIFF_LINES 120
+#define NAMES_IN_BRIEF 3
+#define NAMES_IN_REPORT 200
+
+/* Two builds.  Version 1.0 kept only their facts. */
+typedef struct Pair
+{
+	const Json *json;
+	char *first, *other;
+	bool inspected, same_binary, code_known;
+	const char *code; /* what was compared of it */
+	List *headers;	  /* the names of those that differ */
+	List *functions;  /* likewise */
+} Pair;
+
+static List *
+ListPairs(const Findings *findings)
+{
+	List *pairs = NIL;
+
+	foreach_ptr (Json, json, list_truncate(ItemsOf(findings->record, "differences"), MAX_BUILDS))
+	{
+		Pair *pair = palloc(sizeof(Pair));
+
+		*pair = (Pair){json,
+					   TextOf(json, "first"),
+					   TextOf(json, "other"),
+					   NumberOf(json, "inspected") > 0,
+					   NumberOf(json, "same_binary") > 0,
+					   NumberOf(json, "code_known") > 0,
+					   NumberOf(json, "all_code") > 0 ? "the machine code" :
+														"the lock functions' machine code",
+					   TextsOf(json, "headers"),
+					   TextsOf(json, "functions")};
+		pairs = pair->first && pair->other ? lappend(pairs, pair) : pairs;
+	}
+	return pairs;
+}
+
+/* List the reasons why a comparison of builds may not be of the patch. */
+List *
+ListBuildCautions(const Findings *findings)
+{
+	List *cautions = NIL;
+
+	foreach_ptr (Pair, pair, ListPairs(findings))
+	{
+		char *headers = pair->headers ? Enumerated(pair->headers, NAMES_IN_BRIEF) : NULL;
+
+		if (pair->same_binary && headers)
+			AddText(
+				cautions,
+				"The server binaries of %s and %s are identical, although %s is not: %s was not rebuilt, and only the hammer has its header.",
+				pair->first, pair->other, headers, pair->other);
+		else if (pair->same_binary && !(NumberOf(pair->json, "settings_differ") > 0))
+			AddText(
+				cautions,
+				"The server binaries of %s and %s are identical, so this compares a build with itself.",
+				pair->first, pair->other);
+		else if (headers && pair->code_known && pair->functions == NIL)
+			AddText(cautions, "%s differs, but %s does not: the binary of %s may be stale.",
+					headers, pair->code, pair->other);
+		foreach_ptr (char, fact, TextsOf(pair->json, "outweighing"))
+			AddText(cautions, "%s and %s differ in %s, which outweighs most patches.", pair->first,
+					pair->other, fact);
+	}
+	return cautions;
+}
+
+/* Say what was compared, in a sentence for each build after the first. */
+List *
+ListBuildRemarks(const Findings *findings)
+{
+	List *remarks = NIL;
+
+	foreach_ptr (Pair, pair, ListPairs(findings))
+	{
+		List *parts = list_concat_copy(pair->headers, TextsOf(pair->json, "telling"));
+
+		if (pair->functions)
+			AddText(parts, "the machine code of %s", Enumerated(pair->functions, NAMES_IN_BRIEF));
+		if (pair->same_binary && NumberOf(pair->json, "settings_differ") > 0)
+			AddText(remarks, "%s and %s are one build.", pair->first, pair->other);
+		else if (pair->inspected && !pair->same_binary && parts)
+			AddText(remarks, "%s differs from %s in %s.", pair->other, pair->first,
+					Enumerated(parts, 10));
+		else if (pair->inspected && !pair->same_binary)
+			AddText(remarks, "The binaries of %s and %s differ, but not their lock headers%s.",
+					pair->first, pair->other, TextIf(pair->code_known, " or %s", pair->code));
+	}
+	return remarks;
+}
+
+static void
+AddHeaderDiff(Document *document, const char *header, const char *diff)
+{
+	List *lines = SplitText(diff, '\n');
+	int left_out = list_length(lines) - MAX_DIFF_LINES;
+
+	AddParagraph(document,
+				 psprintf("%s differs%s", header, lines ? ":" : ". Install diff to see how."));
+	if (lines)
+		AddVerbatim(document, Joined(list_truncate(lines, MAX_DIFF_LINES), "\n"), true);
+	if (left_out <= 0)
+		return;
+	AddParagraph(document, psprintf("report.html has the other %d lines.", left_out));
+	AddListing(document, "All of that diff", diff);
+}
+
+static void
+AddCode(Document *document, const Pair *pair)
+{
+	if (pair->headers == NIL)
+		AddParagraph(document, "The lock headers, s_lock.h and spin.h, are the same.");
+	foreach_ptr (char, header, list_truncate(list_copy(pair->headers), NAMES_IN_BRIEF))
+		AddHeaderDiff(document, header,
+					  TextIf(LinesOf(Member(pair->json, "diffs"), header), "%s",
+							 LinesOf(Member(pair->json, "diffs"), header)));
+
+	if (!pair->code_known)
+		AddParagraph(
+			document,
+			"The machine code was not compared. That needs objdump (on Debian, binutils).");
+	else
+		AddParagraph(
+			document,
+			psprintf("Apart from addresses and line numbers, %s %s. report.html has the listings.",
+					 pair->code,
+					 pair->functions ?
+						 psprintf("differs in %s", Enumerated(pair->functions, NAMES_IN_REPORT)) :
+						 "is the same"));
+	foreach_ptr (Json, listing, ItemsOf(pair->json, "listings"))
+	{
+		char *name = TextOf(listing, "name");
+
+		if (name && LinesOf(listing, "text"))
+			AddListing(document,
+					   psprintf("%s, %s", name,
+								HasText(pair->functions, name) ? "as a diff" : "the same in both"),
+					   LinesOf(listing, "text"));
+	}
+}
+
+void
+AddBuilds(Document *document, const Findings *findings)
+{
+	BeginSection(document, "Builds");
+	foreach_ptr (Pair, pair, ListPairs(findings))
+	{
+		List *table = list_make1(NewRow(list_make3("", pair->first, pair->other)));
+
+		AddHeading(document, psprintf("From %s to %s", pair->first, pair->other));
+		foreach_ptr (Json, fact, ItemsOf(pair->json, "facts"))
+			AddRow(table,
+				   list_make3(TextOf(fact, "name"), TextOf(fact, "first"), TextOf(fact, "other")));
+		if (list_length(table) > 1)
+			AddTable(document, table);
+		if (pair->inspected)
+			AddCode(document, pair);
+	}
+}

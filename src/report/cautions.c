@@ -1,0 +1,177 @@
+/*-------------------------------------------------------------------------
+ *
+ * cautions.c
+ *	  The cautions that change a conclusion, and the notes that only add to it, a sentence each.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "report/report.h"
+#include "shared/texts.h"
+
+/* From this share of all runs, a disturbed machine takes a caution. */
+#define DISTURBED_SHARE 0.1
+
+/* A difference between two binaries of up to this ratio may come from where their code lies. */
+#define LAYOUT_EFFECT 1.015
+
+/* List what a reader must know before believing anything else. */
+static List *
+ListFaults(const Findings *findings)
+{
+	WarningSet disturbances = WarningsWith(findings, EFFECT_DISTURBED);
+	List *broken = NIL;
+	List *faults = NIL;
+	int runs = 0;
+	int disturbed = 0;
+	bool pooled = false;
+
+	foreach_ptr (Candidate, candidate, findings->candidates)
+		broken = candidate->broken ? lappend(broken, candidate->name) : broken;
+	foreach_ptr (Cell, cell, findings->cells)
+	{
+		runs += list_length(cell->own.runs);
+		disturbed += CountWarned(cell->own.runs, disturbances);
+		pooled |= cell->own.shortest_ms < cell->own.longest_ms;
+	}
+
+	if (broken)
+		AddText(faults, "%s lost updates, as no working lock does.", Enumerated(broken, 3));
+	if (NumberOf(findings->record, "complete") == 0)
+		AddText(faults, "Runs were stopped early.");
+	faults = list_concat(faults, ListBuildCautions(findings));
+	foreach_ptr (WarningKind, kind, findings->kinds)
+		if (kind->effect == EFFECT_BAD_BUILD)
+			AddText(faults, "%s: %s.", Capitalized(kind->name), kind->example);
+	if (disturbed > DISTURBED_SHARE * runs)
+		AddText(faults, "Other work or a quota took CPU time from %d of %d runs.", disturbed, runs);
+	if (pooled)
+		AddText(faults, "Runs of different durations are pooled.");
+	return faults;
+}
+
+/* Explain the first cell without a verdict.  Its case is named if the candidate has some elsewhere.
+ */
+char *
+NoVerdictText(const Findings *findings)
+{
+	foreach_ptr (Cell, cell, findings->cells)
+		if (cell->no_verdict)
+			return psprintf("There is no verdict on %s%s: %s.", cell->candidate->name,
+							TextIf(cell->candidate->standings.judged > 0, " in one case (%s)",
+								   CaseName(findings, cell)),
+							cell->no_verdict);
+	return NULL;
+}
+
+/* Say in how many cases machines have different verdicts, with the widest gap as an example. */
+char *
+AgreementText(const Findings *findings, bool even_if_they_agree)
+{
+	const Cell *high = NULL;
+	const Cell *low = NULL;
+	List *decided = NIL;
+	int shared = 0;
+	int disputed = 0;
+
+	foreach_ptr (Cell, cell, findings->cells)
+		if (Finding(cell) != VERDICT_NONE && Finding(cell) != VERDICT_OPEN)
+			decided = lappend(decided, cell);
+
+	foreach_ptr (List, views, GroupCells(decided, BY_CANDIDATE | BY_BATCH | BY_LOAD))
+	{
+		const Cell *most = FindExtreme(views, true);
+		const Cell *least = FindExtreme(views, false);
+
+		shared += (Differences(views) & BY_MACHINE) != 0;
+		if (most->test.verdict == least->test.verdict || most->machine == least->machine)
+			continue;
+		if (disputed++ == 0 ||
+			most->test.speedup / least->test.speedup > high->test.speedup / low->test.speedup)
+		{
+			high = most;
+			low = least;
+		}
+	}
+
+	if (disputed > 0)
+		return psprintf("The machines disagree in %d of the %s decided on more than one: "
+						"%s (%s) is %sx on %s, but %sx on %s.",
+						disputed, Counted(shared, "case"), high->candidate->name,
+						CellName(high, BY_BATCH | BY_LOAD), RatioText(high->test.speedup),
+						high->machine->name, RatioText(low->test.speedup), low->machine->name);
+	if (!even_if_they_agree)
+		return NULL;
+	if (shared == 0)
+		return "No case is decided on more than one machine.";
+	return psprintf("The machines agree in the %s decided on more than one.",
+					Counted(shared, "case"));
+}
+
+/* Does this strategy read the lock before even its first try? */
+static bool
+AlwaysReadsFirst(const char *strategy)
+{
+	const Preset *preset = PresetOf(strategy);
+
+	return strstr(strstr(strategy, "test=") || !preset ? strategy : preset->options, "test=always");
+}
+
+/* Say what a cell's verdict does not cover, if anything. */
+static const char *
+LimitOfVerdict(const Cell *cell)
+{
+	const Trial *run = &cell->own.first;
+
+	if (run->kind == TRIAL_WAY && AlwaysReadsFirst(run->strategy))
+		return "Under pgbench the first try stays the server's, so a strategy with test=always read the lock first only while waiting.";
+	if (run->kind == TRIAL_BUILD && (cell->test.low > 1 || cell->test.high < 1) &&
+		fabs(log(cell->test.speedup)) < log(LAYOUT_EFFECT))
+		return "Between two binaries, a difference near 1% may come from the linker.";
+	if (run->kind == TRIAL_HAMMER && cell->base && cell->candidate->standings.best &&
+		cell->workers > 1 && isnan(cell->own.longest_wait - cell->base->own.longest_wait))
+		return "Waits that were not timed may hide a price; latency=on times them.";
+	return NULL;
+}
+
+/* List what changes the conclusion, the weightiest first. */
+List *
+ListCautions(const Findings *findings)
+{
+	List *cautions = NIL;
+
+	foreach_ptr (char, fault, ListFaults(findings))
+		AddText(cautions, "CAUTION: %s", fault);
+	cautions = list_concat(cautions, ListWaitCautions(findings));
+	cautions = AppendNewText(cautions,
+							 findings->lead || findings->tuning ? NoVerdictText(findings) : NULL);
+	cautions = AppendNewText(AppendNewText(cautions, PricesText(findings)),
+							 AgreementText(findings, false));
+	foreach_ptr (Cell, cell, JudgedCells(findings->decisive))
+		cautions = AppendNewText(cautions, LimitOfVerdict(cell));
+	return cautions;
+}
+
+/* List what else is worth knowing. */
+List *
+ListNotes(const Findings *findings)
+{
+	List *tied = NIL;
+	List *notes = NIL;
+
+	foreach_ptr (Candidate, candidate, findings->candidates)
+		if (candidate->tied && candidate != findings->recommended &&
+			candidate->standings.judged > 0)
+			AddText(tied, "\"%s\"", candidate->name);
+	if (tied)
+		AddText(notes, "Finalists that cannot be told from it: %s.", Enumerated(tied, 4));
+	foreach_ptr (Cell, cell, JudgedCells(findings->cells))
+		if (cell->own.first.has_readers)
+			notes = AppendNewText(
+				notes,
+				"Verdicts are on readers and writers together; the command's report and spinstress_last_modes() have each.");
+	return notes;
+}

@@ -1,0 +1,130 @@
+/*-------------------------------------------------------------------------
+ *
+ * figures.c
+ *	  Gives cells the figures that trials have no columns for: readers, writers and passes.
+ *
+ * The record has those for each batch, worker count and candidate.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "utils/builtins.h"
+#include "utils/hsearch.h"
+
+#include "report/findings.h"
+#include "shared/texts.h"
+
+typedef struct Place
+{
+	pg_uuid_t batch;
+	double workers;
+	double candidate;
+} Place;
+
+/* The runs that were made at one place. */
+typedef struct PlaceEntry
+{
+	Place place;
+	double ms;
+	Cell *cell; /* NULL if none of them is reported on */
+} PlaceEntry;
+
+static PlaceEntry *
+EntryOfTrial(HTAB *places, const Trial *trial)
+{
+	Place place = {trial->batch, trial->workers, trial->candidate};
+	bool found;
+	PlaceEntry *entry = hash_search(places, &place, HASH_ENTER, &found);
+
+	CHECK_FOR_INTERRUPTS();
+	if (!found)
+		*entry = (PlaceEntry){place};
+	return entry;
+}
+
+/* Return the entry that an item of the record names; NULL unless that has a cell. */
+static const PlaceEntry *
+EntryOfItem(HTAB *places, const Json *item)
+{
+	char *batch = TextOf(item, "batch");
+	Place place = {.workers = NumberOf(item, "workers"), .candidate = NumberOf(item, "candidate")};
+	const PlaceEntry *entry;
+
+	if (batch)
+		place.batch = *DatumGetUUIDP(DirectFunctionCall1(uuid_in, CStringGetDatum(batch)));
+	entry = hash_search(places, &place, HASH_FIND, NULL);
+	return entry && entry->cell ? entry : NULL;
+}
+
+static void
+ReadWaits(const PlaceEntry *entry, const Json *item)
+{
+	ModeFigures *mode =
+		&entry->cell->modes[SameText(TextOf(item, "mode"), "read") ? MODE_READ : MODE_WRITE];
+
+	mode->acquisitions += fmax(NumberOf(item, "acquisitions"), 0);
+	mode->ms += entry->ms;
+	mode->wait_max = fmax(mode->wait_max, NumberOf(item, "wait_max_ns"));
+	mode->histograms = lappend(mode->histograms, unconstify(Json *, Member(item, "buckets")));
+}
+
+/* Take an item of "passes", or for NULL, mark them as unknown. */
+static void
+ReadPasses(Cell *cell, const Json *item)
+{
+	cell->failed = NumberOf(item, "failed") / (NumberOf(item, "failed") + NumberOf(item, "passes"));
+	cell->latency = NumberOf(item, "latency_ns");
+	cell->latency_p99 = NumberOf(item, "latency_p99_ns");
+	cell->cpu = NumberOf(item, "cpu_ns");
+	cell->idle_clients = NumberOf(item, "idle_clients");
+	cell->pinned = NumberOf(item, "pinned");
+}
+
+/* Work out the rates of a cell's readers and writers, after those of its baseline. */
+static void
+RateModes(Cell *cell)
+{
+	bool both = cell->modes[MODE_READ].ms > 0 && cell->modes[MODE_WRITE].ms > 0;
+	bool judged = cell->base && cell->test.verdict != VERDICT_NONE;
+
+	for (int i = 0; i < ACCESS_MODES; i++)
+	{
+		ModeFigures *mode = &cell->modes[i];
+
+		mode->ops_per_s = both ? 1000 * mode->acquisitions / mode->ms : NAN;
+		mode->wait_max = both ? mode->wait_max : NAN;
+		mode->speedup = judged ? mode->ops_per_s / cell->base->modes[i].ops_per_s : NAN;
+	}
+}
+
+/* Fill in the figures.  They are of all these trials, even if the last few are in no cell. */
+void
+ReadFigures(Findings *findings, const List *trials)
+{
+	HASHCTL sizes = {
+		.keysize = sizeof(Place), .entrysize = sizeof(PlaceEntry), .hcxt = CurrentMemoryContext};
+	HTAB *places =
+		hash_create("spinstress places", 64, &sizes, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+
+	foreach_ptr (Trial, trial, trials)
+		EntryOfTrial(places, trial)->ms += trial->elapsed_ms;
+	foreach_ptr (Cell, cell, findings->cells)
+	{
+		ReadPasses(cell, NULL);
+		cell->modes[MODE_READ].wait_max = cell->modes[MODE_WRITE].wait_max = NAN;
+		foreach_ptr (Trial, trial, cell->own.runs)
+			EntryOfTrial(places, trial)->cell = cell;
+	}
+
+	foreach_ptr (Json, item, ItemsOf(findings->record, "waits"))
+		if (EntryOfItem(places, item))
+			ReadWaits(EntryOfItem(places, item), item);
+	foreach_ptr (Json, item, ItemsOf(findings->record, "passes"))
+		if (EntryOfItem(places, item))
+			ReadPasses(EntryOfItem(places, item)->cell, item);
+	foreach_ptr (Cell, cell, findings->cells)
+		RateModes(cell);
+}

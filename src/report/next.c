@@ -1,0 +1,149 @@
+/*-------------------------------------------------------------------------
+ *
+ * next.c
+ *	  Says what to do next: confirm a gain, make it a patch, or measure for longer.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "options/parser.h"
+#include "options/waiting.h"
+#include "report/report.h"
+#include "shared/median.h"
+
+/* We aim at this share of the open verdicts, so as to get over half even with some bad luck. */
+#define MOST_VERDICTS 0.7
+
+/* An experiment also spends time between its runs, and on verdicts that it does not decide. */
+#define TIME_FACTOR 1.5
+
+/* A run under pgbench also has its lead-ins, and its part in a restart of the server. */
+#define SLICE_FACTOR 1.6
+
+/* That of a build has a start and a warm-up to itself. */
+#define BUILD_START_SECONDS 0.25
+
+/* A strategy's lines are this wide in a command, which leaves room for the rest of it. */
+#define STRATEGY_WIDTH 30
+
+/*
+ * Guess how many seconds an experiment would take that decides most of the verdicts that
+ * are open here; not finite if there is no telling.  It makes all these runs again, and
+ * then the schedule gives no verdict more than the dearest of that majority takes.
+ */
+static double
+SecondsToDecide(const Findings *findings)
+{
+	double *lacking = palloc(list_length(findings->cells) * sizeof(double));
+	double seconds = 0;
+	int open = 0;
+
+	foreach_ptr (Cell, cell, findings->cells)
+	{
+		double runs = list_length(cell->own.runs);
+		double taken = cell->own.seconds * (cell->batch->real_load ? SLICE_FACTOR : 1) +
+					   (cell->own.first.kind == TRIAL_BUILD ? BUILD_START_SECONDS * runs : 0);
+
+		/* A pair is two runs.  A time that is unknown counts as endless. */
+		seconds += taken;
+		if (Finding(cell) == VERDICT_OPEN)
+			lacking[open++] = fmin(2 * cell->own.pairs_lacking * taken / runs, INFINITY);
+	}
+
+	qsort(lacking, open, sizeof(double), CompareDoubles);
+	for (int i = 0; i < open; i++)
+		seconds += lacking[Min(i, (int) ceil(MOST_VERDICTS * open) - 1)];
+	return TIME_FACTOR * seconds;
+}
+
+/* Say how to decide the open verdicts, if there are any that are worth it. */
+char *
+HowToDecide(const Findings *findings)
+{
+	const Cell *open = CountVerdicts(findings->cells).riskiest;
+	double seconds = SecondsToDecide(findings);
+
+	if (open == NULL || findings->hardly_waits)
+		return NULL;
+	if (isnan(open->test.low) && !open->batch->real_load)
+		return "To get verdicts, repeat it with more rounds.";
+
+	/* A search, or several machines, have no one time limit that decides their verdicts. */
+	if (findings->tuning || list_length(findings->machines) > 1 ||
+		!(seconds > 0 && isfinite(seconds)))
+		return "To decide more of the open verdicts, give it more time.";
+	if (seconds > (double) MAX_DURATION / NS_PER_SEC)
+		return "To decide most of the open verdicts would take over an hour.";
+	return psprintf("To decide most of the open verdicts, give it %s %.0f%s.",
+					Member(findings->record, "places") ? "--time-limit" : "a time limit of",
+					seconds > 90 ? ceil(seconds / 60) :
+					seconds > 10 ? 10 * ceil(seconds / 10) :
+								   ceil(seconds),
+					seconds > 90 ? "min" : "s");
+}
+
+/* Quote a candidate's label for a shell, if that is a way for a server to wait; otherwise NULL. */
+static char *
+QuotedWay(const Candidate *candidate)
+{
+	const char *text = candidate ? candidate->key : "";
+	const Preset *preset = PresetOf(text);
+
+	if (preset == NULL || WaitingLock(preset) == NULL || strlen(text) > MAX_TEXT_BYTES ||
+		text[strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789_= ")] != '\0')
+		return NULL;
+	foreach_ptr (char, option, list_delete_first(SplitText(text, ' ')))
+		if (OptionNamed(preset->lock->options, pnstrdup(option, strcspn(option, "="))) == NULL)
+			return NULL;
+	return psprintf("'%s'", Joined(WrappedLines(text, STRATEGY_WIDTH), "\n    "));
+}
+
+/* Say how to have a real server judge what the hammer has found. */
+static char *
+HowToConfirm(const Findings *findings, const Candidate *winner, char **command)
+{
+	char *way = QuotedWay(winner);
+
+	if (Member(findings->record, "comparison"))
+		return "The hammer does not predict a server. To ask one, add --pgbench.";
+	if (winner && way == NULL)
+		*command = "  spinstress builds STOCK/pg_config PATCHED/pg_config --pgbench";
+	else
+		*command = psprintf("  spinstress tune --pgbench%s", TextIf(way, " --strategy %s", way));
+	return winner ? "The hammer does not predict a server. To confirm this in one:" :
+					"The hammer does not predict a server. To search in one:";
+}
+
+/* Say what to do next.  If that takes a command, the text is its purpose, and *command is set. */
+char *
+NextAdvice(const Findings *findings, char **command)
+{
+	const Candidate *lead = findings->lead;
+	const Candidate *gains = lead && lead->standings.best ? lead : NULL;
+	const Candidate *winner = findings->tuning ? findings->recommended : gains;
+	bool open = CountVerdicts(findings->decisive).riskiest != NULL;
+
+	if (findings->hardly_waits)
+	{
+		*command = "  spinstress trace";
+		return "To see what your own server waits for:";
+	}
+	if (lead == NULL)
+		return NULL;
+	if (lead->in_server && QuotedWay(winner) &&
+		(findings->tuning || winner->standings.worst == NULL))
+	{
+		*command = psprintf("  spinstress patch %s --source DIR", QuotedWay(winner));
+		return "To make it a patch:";
+	}
+	if (!lead->in_server && (winner || !open))
+		return HowToConfirm(findings, winner, command);
+	if (open)
+		return HowToDecide(findings);
+	return findings->tuning || Member(findings->record, "comparison") ?
+			   NULL :
+			   "To search among more ways of waiting, write tune in place of report.";
+}
