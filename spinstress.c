@@ -50,7 +50,7 @@ PG_FUNCTION_INFO_V1(spinstress_machine);
 PG_FUNCTION_INFO_V1(spinstress_delays);
 PG_FUNCTION_INFO_V1(spinstress_profile);
 
-/* spinstress_run(workers, iters, strategy, workload, duration) */
+/* spinstress_run(workers, iters, strategy, workload, duration) makes one run. */
 Datum
 spinstress_run(PG_FUNCTION_ARGS)
 {
@@ -183,7 +183,10 @@ spinstress_trials(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
-/* spinstress_settle(workers, strategies, workload, time_limit, duration, seed, margin, alpha) */
+/*
+ * spinstress_settle(workers, strategies, workload, time_limit, duration, seed, margin, alpha)
+ * makes rounds until every verdict is decided.
+ */
 Datum
 spinstress_settle(PG_FUNCTION_ARGS)
 {
@@ -209,7 +212,7 @@ ListStandardWorkloads(void)
 	return texts;
 }
 
-/* _spinstress_suite(tune, workers, strategies, workloads, time_limit, seed) */
+/* _spinstress_suite(tune, workers, strategies, workloads, time_limit, seed) settles or tunes. */
 Datum
 spinstress_run_suite(PG_FUNCTION_ARGS)
 {
@@ -218,13 +221,12 @@ spinstress_run_suite(PG_FUNCTION_ARGS)
 		NewDesign(tune ? GOAL_TUNE : GOAL_SETTLE, WorkerCountsArg(fcinfo, 1), SeedArg(fcinfo, 5));
 	List *strategies = StrategiesArg(fcinfo, 2);
 	List *workloads = PG_ARGISNULL(3) ? ListStandardWorkloads() : TextsArg(fcinfo, 3, "workloads");
-	ListCell *cell;
 
 	design.time_limit = DurationArg(fcinfo, 4, "time_limit");
 	design.few_counts = tune;
 	design.may_overrun = !tune;
-	foreach (cell, workloads)
-		AddBatch(&design, strategies, lfirst(cell), 0);
+	foreach_ptr (const char, workload, workloads)
+		AddBatch(&design, strategies, workload, 0);
 	CompleteDesign(&design);
 	RunSweep(fcinfo, &design);
 	return (Datum) 0;

@@ -7,7 +7,8 @@ use Test::More;
 
 use Spinstress::Json qw(from_json);
 use Spinstress::System qw(write_file find_program capture);
-use TestCommand qw(start finish spinstress fails clusters files_in saved saved_runs record flowed $SCRATCH $COMMAND @FILES);
+use TestCommand
+  qw(start finish spinstress fails clusters files_in saved saved_runs record flowed $SCRATCH $COMMAND @FILES);
 use TestServer;
 
 my $server = TestServer->new;
@@ -137,7 +138,10 @@ END
 		skip 'needs gnuplot', 2 unless find_program('gnuplot');
 		is(scalar(() = $html =~ m{<strong>(?:Throughput|Speedup|Context switches)</strong>.*\n<svg}g),
 			9, 'it has plots for each workload, whatever GNUTERM is');
-		like($html, qr{</h1>\n(?:<p\b.*\n){2}<figure>.*Speedup over postgres.*\n<svg}, 'and opens with one of the speedups');
+		like(
+			$html,
+			qr{</h1>\n(?:<p\b.*\n){2}<figure>.*Speedup over postgres.*\n<svg},
+			'and opens with one of the speedups');
 	}
 
 	fails(spinstress(@arguments), 1, 'earlier results', 'results are not overwritten');
@@ -237,9 +241,18 @@ SKIP:
 	skip 'needs script', 2 unless find_program('script');
 
 	local @ENV{qw(PERL COMMAND SERVER OUTPUT)} = ($^X, $COMMAND, $server->conninfo, "$SCRATCH/terminal");
-	my $progress = (capture([ qw(script -qec), '$PERL $COMMAND report -d "$SERVER" -o "$OUTPUT" --brief --workers 1 --rounds 3 --duration 1ms --strategy tas --strategy ttas </dev/null >/dev/null', '/dev/null' ]))[1];
+	my $progress = (
+		capture(
+			[
+				qw(script -qec),
+				'$PERL $COMMAND report -d "$SERVER" -o "$OUTPUT" --brief --workers 1 --rounds 3 --duration 1ms --strategy tas --strategy ttas </dev/null >/dev/null',
+				'/dev/null'
+			]))[1];
 
-	like($progress, qr/\A(?:\r\e\[K\e\[\?7l\[[# ]{10}\] [^\r\n]+\e\[\?7h\r){18}\r\e\[K/, 'on a terminal, progress is one line that never wraps');
+	like(
+		$progress,
+		qr/\A(?:\r\e\[K\e\[\?7l\[[# ]{10}\] [^\r\n]+\e\[\?7h\r){18}\r\e\[K/,
+		'on a terminal, progress is one line that never wraps');
 	like($progress, qr/\e\[K\r\nSaved in/, 'and is gone at the end');
 }
 

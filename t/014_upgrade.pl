@@ -68,10 +68,15 @@ sub works_or_asks
 	for my $name (@{ $kept->{names} })
 	{
 		my $answer = $session->submit("SELECT * FROM spinstress_$kept->{calls}{$name}")->answer;
-		like("$answer->{sqlstate} $answer->{messages}", qr/^00000|^55000 .*ALTER EXTENSION spinstress UPDATE/, "$version before the update: $name");
+		like(
+			"$answer->{sqlstate} $answer->{messages}",
+			qr/^00000|^55000 .*ALTER EXTENSION spinstress UPDATE/,
+			"$version before the update: $name");
 	}
-	like($session->submit('SELECT spinstress_report()')->answer->{messages}, qr/ALTER EXTENSION spinstress UPDATE/, 'the standard suite asks at once')
-	  if $version ne '1.0';
+	like(
+		$session->submit('SELECT spinstress_report()')->answer->{messages},
+		qr/ALTER EXTENSION spinstress UPDATE/,
+		'the standard suite asks at once') if $version ne '1.0';
 	return;
 }
 
@@ -131,7 +136,8 @@ sub store
 		q{(SELECT to_jsonb(v) - '{spins_per_op,sleeps_per_op,switches_per_s}'::text[],
 		         ARRAY[spins_per_op, sleeps_per_op, switches_per_s]::float4[] FROM verdicts v WHERE workload !~ '^pgbench')},
 		'(SELECT workload, label, verdict FROM verdicts)');
-	my $query = join ';', map { "SELECT t FROM $_ t ORDER BY t::text" } qw(runs whole), @verdicts, map { "kept_$_" } @names;
+	my $query = join ';', map { "SELECT t FROM $_ t ORDER BY t::text" } qw(runs whole), @verdicts,
+	  map { "kept_$_" } @names;
 
 	$session->query(<<"END");
 CREATE EXTENSION spinstress VERSION '$version';

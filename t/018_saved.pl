@@ -87,8 +87,12 @@ is_deeply(runs_in($forms{$_}), $expected, $_) for sort keys %forms;
 # However late the first letter beyond ASCII comes, and whatever comes before it.
 my $late = "strategy,workers,ns_per_op,label\ntas,1,5,\e[1m\0\n" . "tas,1,5,a\n" x 2000 . "tas,1,5,\x{20ac}\x{e9}\n";
 is(runs_in(encode('UTF-8', $late))->[-1]{label}, "\xe2\x82\xac\xc3\xa9", 'a label in UTF-8');
-like(runs_in(encode('cp1252', $late)), qr/^given\.csv, line 2003: this is not UTF-8\. Save it as/, q{Windows' encoding is refused, with the line});
-like(runs_in(encode($_, $clean)), qr/not UTF-8\. Save it as|as UTF-16 does\. Save it as/, "and so is $_") for qw(UTF-16 UTF-16LE UTF-16BE UTF-32);
+like(
+	runs_in(encode('cp1252', $late)),
+	qr/^given\.csv, line 2003: this is not UTF-8\. Save it as/,
+	q{Windows' encoding is refused, with the line});
+like(runs_in(encode($_, $clean)), qr/not UTF-8\. Save it as|as UTF-16 does\. Save it as/, "and so is $_")
+  for qw(UTF-16 UTF-16LE UTF-16BE UTF-32);
 
 my %damaged = (
 	'line 4, column ns_per_op: found "#DIV/0!"' => with_cell(ns_per_op => '#DIV/0!'),

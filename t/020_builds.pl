@@ -204,7 +204,10 @@ my @short = qw(--workers 1 --duration 10ms --workload hold=1us);
 		@{ $sides[1] }{qw(binary changed_functions)} = ('another', []);
 		$change->($sides[1], $copy->{builds}{'=patched'}, $sides[0]);
 		write_file("$SCRATCH/changed.json", encode_json($copy));
-		return join ' ', flowed(spinstress(qw(report --brief --force -o changed --from changed.json -d), $reporter->conninfo)->{stdout}) =~ /CAUTION: ([^:]*?(?:differ|identical).*?\.) /g;
+		return join ' ',
+		  flowed(
+			spinstress(qw(report --brief --force -o changed --from changed.json -d), $reporter->conninfo)->{stdout}) =~
+		  /CAUTION: ([^:]*?(?:differ|identical).*?\.) /g;
 	};
 	like(
 		$cautions->(sub { }),

@@ -10,7 +10,7 @@ use Time::HiRes qw(sleep);
 use Spinstress::System qw(read_file write_file run spawn reap);
 use Spinstress::Trace::Obstacle;
 use Spinstress::Trace::Probes;
-use TestCommand qw(start finish spinstress fails flowed traced $SCRATCH);
+use TestCommand qw(start finish spinstress fails flowed traced with_bpftrace $SCRATCH);
 use TestServer qw(wait_until is_alive);
 
 if (my $obstacle = Spinstress::Trace::Obstacle::to_probes())
@@ -26,17 +26,6 @@ my $READ_POSITION =
   'PERFORM max(greatest(' . join(',', ('pg_current_wal_insert_lsn()') x 10) . ')) FROM generate_series(1, 1000)';
 
 $busy->load_probe(map { "probe_held_$_(int) RETURNS void" } qw(lock header));
-mkdir "$SCRATCH/bin";
-
-# The environment in which this shell script stands in for bpftrace.
-sub with_bpftrace
-{
-	my ($script) = @_;
-
-	write_file("$SCRATCH/bin/bpftrace", "#!/bin/sh\n$script\n");
-	chmod 0755, "$SCRATCH/bin/bpftrace";
-	return (env => { PATH => "$SCRATCH/bin:$ENV{PATH}" });
-}
 
 sub share_in
 {
@@ -127,8 +116,8 @@ $busy->while_looping(
 		my $trace = traced('3s', @busy);
 
 		ok(!$trace->{stuck}, 'a lock that is held long, but released, is not stuck');
-		ok($trace->{sleep_share} > 0 && $trace->{sleep_share} < 0.3, 'one session in four sleeps for it, and so no more than that can')
-		  or diag $trace->{sleep_share};
+		ok( $trace->{sleep_share} > 0 && $trace->{sleep_share} < 0.3,
+			'one session in four sleeps for it, and so no more than that can') or diag $trace->{sleep_share};
 	});
 
 {
@@ -146,7 +135,7 @@ $busy->while_looping(
 		skip 'sleeps for a spinlock are a wait event from version 16 on', 1
 		  if $busy->query('SHOW server_version_num') < 160_000;
 
-		my @blind = with_bpftrace(<<'END');
+		my @blind = (env => { PATH => with_bpftrace(<<'END') });
 echo '{"type": "printf"}'; /bin/sleep 1; echo '{"type": "map", "data": {"@ended": 1, "@elapsed": 1000000000}}'
 END
 		is(traced(start([ qw(trace --json --duration 2s), @busy ], @blind))->{waiters}[0]{pid},
@@ -166,12 +155,14 @@ END
 
 {
 	my @arguments = (qw(trace --json --duration 1s -d), $idle->conninfo);
-	my $trace = traced(start(\@arguments, with_bpftrace(q{echo 'ERROR: Could not read tracefs' >&2})));
+	my $trace =
+	  traced(start(\@arguments, env => { PATH => with_bpftrace(q{echo 'ERROR: Could not read tracefs' >&2}) }));
 
 	is_deeply([ @$trace{qw(spin_share waits)} ], [ undef, [] ], 'where bpftrace fails, the wait events remain');
 	like("@{ $trace->{missing} }", qr/mount -t tracefs.*Could not read tracefs/, 'with its words, and a remedy');
 
-	$trace = traced(start(\@arguments, with_bpftrace(qq{echo "\$@" >'$SCRATCH/program'; exec /bin/sleep 3600})));
+	$trace = traced(
+		start(\@arguments, env => { PATH => with_bpftrace(qq{echo "\$@" >'$SCRATCH/program'; exec /bin/sleep 3600}) }));
 	like("$trace->{looks} @{ $trace->{missing} }", qr/^[1-9].* too busy for them to start/,
 		'and where it never starts');
 	like(read_file("$SCRATCH/program"), qr/^(?!.*\bwhile\b).*uprobe/s, 'its program has no loop');
@@ -198,7 +189,8 @@ for my $layout ([qw(-DSPLIT)], [qw(-DBY_SELECT)], [qw(-DBY_POLL)])
 		[ map { @$_{qw(pid function)} } @{ $trace->{waiters} } ],
 		[ $stuck, 'main' ],
 		"without pg_usleep(), @$layout");
-	ok(sum0(@{ $trace->{slept} }) > 0 && sum0(@{ $trace->{slept} }) <= $trace->{seconds} + 0.1, 'its sleeps are seen, and fit into the trace');
+	ok(sum0(@{ $trace->{slept} }) > 0 && sum0(@{ $trace->{slept} }) <= $trace->{seconds} + 0.1,
+		'its sleeps are seen, and fit into the trace');
 }
 
 done_testing();

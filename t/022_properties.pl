@@ -104,9 +104,13 @@ END
 
 # The keys of a record, by how deep they lie.
 my @KEYS = (
-	[qw(repeat sources machines machine_names places versions own_locks differences comparison server_settings spinlock_waits waits passes reported_runs complete)],
-	[qw(m1 lock1 lock2 name value label first other inspected same_binary code_known facts headers diffs functions listings outweighing telling
-		  sides workers cpus share margin per_second sites candidate mode buckets acquisitions failed passes idle_clients spinlock_waits)],
+	[
+		qw(repeat sources machines machine_names places versions own_locks differences comparison server_settings spinlock_waits waits passes reported_runs complete)
+	],
+	[
+		qw(m1 lock1 lock2 name value label first other inspected same_binary code_known facts headers diffs functions listings outweighing telling
+		  sides workers cpus share margin per_second sites candidate mode buckets acquisitions failed passes idle_clients spinlock_waits)
+	],
 	[qw(usable_cpus name first other text function share label wait_events spin_share spin_site untraced workers 10)],
 	[qw(workers samples lock_share events)],
 	[qw(type event share)]);
@@ -114,7 +118,8 @@ my @KEYS = (
 sub odd_json
 {
 	my ($depth, @letters) = @_;
-	return pick(undef, \1, -1, 0, 0.5, 2, 1e300, odd_text(@letters)) if $depth == @KEYS || $depth && chance(0.25 * $depth);
+	return pick(undef, \1, -1, 0, 0.5, 2, 1e300, odd_text(@letters))
+	  if $depth == @KEYS || $depth && chance(0.25 * $depth);
 	return [ odd_text(@letters) ] if $depth > 1 && chance(0.3);
 
 	my %object = map { ($_ => odd_json($depth + 1, @letters)) } grep { chance($depth ? 0.6 : 0.3) } @{ $KEYS[$depth] };
@@ -235,7 +240,8 @@ sub cells_of
 	for my $row ($page =~ m{<tr>(<td>.*?)</tr>}gs)
 	{
 		my @entries = $row =~ m{<td>(.*?)</td>}g;
-		my ($place) = grep { $entries[$_] =~ /^(?:faster|slower|within 2%|open|few cycles|none)!?\z/ } 1 .. $#entries or next;
+		my ($place) = grep { $entries[$_] =~ /^(?:faster|slower|within 2%|open|few cycles|none)!?\z/ } 1 .. $#entries
+		  or next;
 		my ($speedup) = grep { /^[\d.]+\z/ } @entries[ $place - 1, $place - 2 ];
 
 		push @cells,
@@ -276,9 +282,11 @@ holds(
 			push @faults, "$claim->[0] in\n$brief" unless $claim->[1]->(\@cells, $headline =~ $claim->[0]);
 		}
 		push @faults, "more than a sentence in\n$brief" if $headline =~ /\. /;
-		push @faults, "a broken lock in\n$brief" if any { $broken{s/ #.*//r} } $subject // (), map { $_->{name} } having('(?!none).*', \@all);
+		push @faults, "a broken lock in\n$brief"
+		  if any { $broken{s/ #.*//r} } $subject // (), map { $_->{name} } having('(?!none).*', \@all);
 		my ($best) = $headline =~ /by (?:up to )?([\d.]+)x/;
-		push @faults, "its gain is not in the table of\n$brief" if $best && !any { $_->{speedup} && $_->{speedup} == $best } cells_of($page =~ s{<h2>.*}{}sr);
+		push @faults, "its gain is not in the table of\n$brief"
+		  if $best && !any { $_->{speedup} && $_->{speedup} == $best } cells_of($page =~ s{<h2>.*}{}sr);
 		return @faults, layout_faults($brief, 40);
 	});
 is(join("\n", grep { !$claimed{$_} } map { $_->[0] } @CLAIMS), '', 'each kind of claim was made') if $CASES >= 100;

@@ -52,8 +52,10 @@ my %SPARSE = (
 
 	for my $name (sort keys %SPARSE)
 	{
-		cmp_ok($session->query("SELECT length(spinstress_report($SPARSE{$name}))"), '<', 2e6, "many $name give a short report");
-		cmp_ok((read_file("/proc/$session->{pid}/status") =~ /^VmHWM:\s*(\d+)/m)[0] / 1024, '<', 150, 'in under 150 MB');
+		cmp_ok($session->query("SELECT length(spinstress_report($SPARSE{$name}))"),
+			'<', 2e6, "many $name give a short report");
+		cmp_ok((read_file("/proc/$session->{pid}/status") =~ /^VmHWM:\s*(\d+)/m)[0] / 1024, '<', 150,
+			'in under 150 MB');
 	}
 }
 

@@ -7,7 +7,8 @@ use List::Util qw(all any sum0 uniq);
 use Test::More;
 
 use Spinstress::System qw(read_file write_file capture);
-use TestCommand qw(start finish spinstress fails clusters files_in saved record start_of first_round_seconds flowed $SCRATCH);
+use TestCommand
+  qw(start finish spinstress fails clusters files_in saved record start_of first_round_seconds flowed $SCRATCH);
 use TestServer;
 
 my $server = TestServer->new;
@@ -77,7 +78,8 @@ for my $case (
 		ok(@runs == 3 && $tests{$strategy}->(\%sum), "the server waits as $strategy does") or diag explain \@runs;
 	}
 	ok( (   all { $_->{contended} <= $_->{acquisitions} + 1 && $_->{acquisitions} <= $_->{elapsed_ms} / 5 + 1 }
-			  @{ $record->{runs} }) && (any { $_->{contended} > 0 } @{ $record->{runs} }),
+			  @{ $record->{runs} })
+		  && (any { $_->{contended} > 0 } @{ $record->{runs} }),
 		'transactions and waits are counted, and no more than there can be');
 	ok( (all { $_->{duration} eq '00:00:00.15' && $_->{elapsed_ms} > 0 } @{ $record->{runs} })
 		  && first_round_seconds('held') >= 0.15 * @order,
@@ -86,7 +88,8 @@ for my $case (
 		'all verdicts are on pgbench');
 
 	my ($waits) = @{ $record->{spinlock_waits} };
-	ok($waits->{share} > 0 && $waits->{share} <= 1 && $waits->{per_second} > 0 && $waits->{per_second} <= 210, 'the planted waits are found')
+	ok($waits->{share} > 0 && $waits->{share} <= 1 && $waits->{per_second} > 0 && $waits->{per_second} <= 210,
+		'the planted waits are found')
 	  or diag explain $waits;
 	like(
 		$result->{stderr},
@@ -152,7 +155,10 @@ END
 	}
 	ok(keys %rounds_of >= 3 && (all { keys %$_ == 1 } values %rounds_of), 'each round has its own start of the server');
 	is(scalar(map { $during->($_) } @hammered), 0, 'and pgbench is off while the hammer runs');
-	like(flowed(saved('both/brief.txt')), qr/^Under pgbench(?!.*hold=1us,).* under pgbench noted\.sql/, 'the brief is about pgbench alone');
+	like(
+		flowed(saved('both/brief.txt')),
+		qr/^Under pgbench(?!.*hold=1us,).* under pgbench noted\.sql/,
+		'the brief is about pgbench alone');
 }
 
 {

@@ -60,9 +60,7 @@ END
 	}
 	ok(!(any { /failed transactions/ } map { @{ $_->{warnings} } } @runs), 'whose own ROLLBACK is no failure');
 
-	like(
-		$brief,
-		qr/ old:new 0\.\d+ open .* under pgbench my\@queue\.sql, scale 1, simple protocol, from 2 pairs\./,
+	like($brief, qr/ old:new 0\.\d+ open .* under pgbench my\@queue\.sql, scale 1, simple protocol, from 2 pairs\./,
 		'the verdict');
 	like(
 		$brief,
@@ -73,7 +71,10 @@ END
 		$brief,
 		qr/identical|hardly waits|_file=|_director/,
 		q{no caution is called for, and the clusters' paths are left out});
-	like(flowed($result->{stdout}), qr/old:new, 4 clients all waits for locks [\d.]+% \d+ .*Lock:advisory [\d.]+% .*Timeout:PgSleep/, 'the wait events');
+	like(
+		flowed($result->{stdout}),
+		qr/old:new, 4 clients all waits for locks [\d.]+% \d+ .*Lock:advisory [\d.]+% .*Timeout:PgSleep/,
+		'the wait events');
 
 	# One of the four clients sleeps, and three wait for it.
 	my ($count) = @{ record('queue')->{comparison}{sides}[1]{wait_events} };

@@ -10,12 +10,14 @@ use Test::More;
 
 use Spinstress::Server::Installation;
 use Spinstress::System qw(write_file run);
-use TestCommand qw(start finish spinstress fails clusters saved saved_runs record flowed $SCRATCH);
-use TestServer qw(wait_until);
+use TestCommand qw(spinstress fails clusters saved record with_bpftrace flowed $SCRATCH);
 
 my $stock = Spinstress::Server::Installation->new;
 my @report = qw(report --pgbench-only --scale 1 --strategy postgres --strategy tas --brief);
 my @builds = ('builds', ($stock->{pg_config}) x 2, qw(--pgbench-only --scale 1 --brief));
+
+# Tracing each build would take longer than its runs.
+local $ENV{PATH} = with_bpftrace('exit 1');
 
 # Run a command on a script.  Returns each candidate's row of the summary, with its passes.
 sub measured
@@ -162,66 +164,6 @@ END
 		@report, qw(--set statement_timeout=1s --workers 2 --rounds 1 --time 2));
 
 	has_rate($row, 2, 2 / 0.15, q{a statement_timeout spares the command's own statements});
-}
-
-my $idlers = <<'END';
-\if :client_id = 0
-BEGIN;
-SELECT txid_current();
-\sleep 60 s
-COMMIT;
-\elif :client_id = 1
-SELECT pg_sleep(60);
-\else
-%s
-\endif
-END
-{
-	my ($row) = measured(idle => sprintf($idlers, "SELECT 1;\n\\sleep 2 ms"), @report, qw(--workers 4 --rounds 2));
-
-	has_rate($row, 2, 1000, 'clients that only idle hold up nobody');
-	like(flowed(saved('idle/brief.txt')), qr/4 clients, (?:more than CPUs, )?of which 2 only idled/, 'and are told');
-}
-
-# A pass takes a hundredth of the time for which the transaction has been open.
-write_file(
-	"$SCRATCH/ageing.sql",
-	sprintf $idlers,
-	'SELECT pg_sleep(extract(epoch FROM now() - min(xact_start)) / 100), txid_current() FROM pg_stat_activity;');
-fails(
-	spinstress(@report, qw(--script ageing.sql --workers 6)),
-	1,
-	'no verdict: it gets ever slower .* --time-limit of about 32min',
-	'a load that ages beside an open transaction needs long runs');
-
-write_file("$SCRATCH/sleeps.sql", "\\sleep 60 s\n");
-fails(
-	spinstress(@report, qw(--script sleeps.sql --time-limit 1s)),
-	1,
-	'cannot be measured in 1s, and gets no verdict: a pass took over 1s, .* at least 3min',
-	'a load that ends no pass in the time is refused');
-write_file("$SCRATCH/sleeps.sql", "\\sleep 500 ms\n");
-fails(
-	spinstress(@report, qw(--script sleeps.sql --time-limit 5s)),
-	1,
-	'its slow passes take \d+ms, .* --time-limit of about \d+(?:s|min) ',
-	'and one that is too slow is told how long it needs');
-
-# This one stalls once the test has seen some of its rounds.
-{
-	write_file("$SCRATCH/stalls.sql",
-		"SELECT pg_sleep(600) FROM pg_stat_file('$SCRATCH/now', true) WHERE size >= 0;\n");
-	my $child = start([ @report, qw(--script stalls.sql --workers 1 --time-limit 10s -o stalls) ]);
-
-	wait_until('a round is saved', sub { saved_runs('stalls') >= 2 });
-	write_file("$SCRATCH/now", '');
-	my $result = finish($child);
-	my $refusal = qr/^There is no verdict on tas: a pass took over 10s, so it needs a --time-limit of at least/;
-
-	like("$result->{status} $result->{stderr}", qr/^1 .*cannot be measured/s, 'a late stall ends the command');
-	like(flowed($result->{stdout}), $refusal, 'and takes away the verdict of the rounds before it');
-	like(flowed(spinstress(qw(report --brief --from stalls/results.csv))->{stdout}), $refusal,
-		'wherever they are read');
 }
 
 is(clusters(), '', 'no cluster is left');

@@ -30,7 +30,7 @@ sub throwaway
 	return bless { cluster => $cluster, connect => sub { $cluster->session } }, $class;
 }
 
-# Takes psql, and a Spinstress::Server::Conninfo.
+# Use the user's own server, given psql and a Spinstress::Server::Conninfo.
 sub existing
 {
 	my ($class, $psql, $conninfo) = @_;
@@ -41,14 +41,14 @@ sub existing
 	}, $class;
 }
 
-# One connection serves all runs, so that they share one calibration.
+# Return the one connection that serves all runs, so that they share one calibration.
 sub session
 {
 	my ($self) = @_;
 	return $self->{session} //= $self->_find_extension($self->{connect}->());
 }
 
-# This and the next take any number of servers, which all do so at once.
+# Stop any number of servers at once.
 sub stop
 {
 	my (@servers) = @_;
@@ -58,7 +58,7 @@ sub stop
 	return;
 }
 
-# A new postmaster gets other addresses and other pages.
+# Restart any number of servers at once, so that they get other addresses and other pages.
 sub restart
 {
 	my (@servers) = @_;
@@ -100,7 +100,7 @@ sub _find_extension
 	return $session;
 }
 
-# The full name of one of the extension's objects.
+# Return the full name of one of the extension's objects.
 sub name_of
 {
 	my ($self, $name) = @_;
@@ -109,9 +109,9 @@ sub name_of
 	return "$self->{schema}.$name";
 }
 
-# A call of one of the extension's functions, given each argument's type and value.
-# Others may be able to create functions in its schema.  So that is not on the
-# search path, and the types are exact, which no overload can better.
+# Write a call of one of the extension's functions, given each argument's type and value.  Others may be able to
+# create functions in its schema.  So that is not on the search path, and the types are exact, which no overload can
+# better.
 sub call
 {
 	my ($self, $function, @arguments) = @_;
@@ -125,7 +125,7 @@ sub value
 	return from_json($self->session->query('SELECT json_build_array(' . $self->call(@call) . ')'))->[0];
 }
 
-# Rows of _spinstress_ways() for some strategies, or for undef the default ones.
+# Return the rows of _spinstress_ways() for some strategies, or for undef the default ones.
 sub ways
 {
 	my ($self, $strategies, $search) = @_;
@@ -133,7 +133,7 @@ sub ways
 		'SELECT * FROM ' . $self->call('_spinstress_ways', 'text[]' => $strategies, boolean => $search ? 1 : 0));
 }
 
-# The values of spinstress_machine(), by name.
+# Return the values of spinstress_machine(), by name.
 sub facts
 {
 	my ($self) = @_;
@@ -148,8 +148,8 @@ sub fact
 	return $self->facts->{$name};
 }
 
-# The rows of a query on a call of one of the extension's functions, which stands where it has "%s".
-# It is planned only once in a connection, since there is one between any two runs.
+# Return the rows of a query, in which "%s" stands for a call of one of the extension's functions.  It is planned only
+# once in a connection, since there is one between any two runs.
 sub prepared_rows
 {
 	my ($self, $query, $function, @arguments) = @_;

@@ -60,21 +60,21 @@
 #define SHARE_WANTED 0.6
 #define SHARE_NEEDED 0.8
 
-/* A first guess at what launching a crew and ending it take. */
+/* Guess what launching a crew and ending it take. */
 int64
 LaunchTime(int workers)
 {
 	return (3 + workers) * NS_PER_MSEC;
 }
 
-/* How many workers share a CPU. */
+/* Count the workers that share a CPU. */
 static int
 Turns(int workers, int cpus)
 {
 	return (workers + cpus - 1) / cpus;
 }
 
-/* worker/signals.c says what it is for. */
+/* Return the length of a warm-up.  worker/signals.c says what it is for. */
 int64
 WarmUpTime(int workers, int cpus)
 {
@@ -87,7 +87,10 @@ Between(double wanted, double needed, double shortening)
 	return wanted - shortening * (wanted - needed);
 }
 
-/* "shortening" goes from 0, for all that a run should have, to 1, for the least that will do. */
+/*
+ * Choose the length of a case's runs.  "shortening" goes from 0, for all that a run should have,
+ * to 1, for the least that will do.
+ */
 RunLength
 ChooseLength(const Batch *batch, int workers, double shortening)
 {
@@ -126,7 +129,7 @@ ChooseLength(const Batch *batch, int workers, double shortening)
 	return length;
 }
 
-/* Each verdict's share of alpha. */
+/* Return each verdict's share of alpha. */
 double
 VerdictRisk(const Design *design, int candidates)
 {
@@ -138,20 +141,16 @@ VerdictRisk(const Design *design, int candidates)
 	return design->alpha / Max(verdicts, 1);
 }
 
-/* How long the fewest rounds that can decide take. */
+/* Estimate the time of the fewest rounds that can decide. */
 static double
 LeastTime(const Design *design, int candidates, double shortening)
 {
 	double lap = 0;
 
 	foreach_ptr (const Batch, batch, design->batches)
-	{
-		const List *counts = CountsOf(design, batch);
-
-		for (int i = 0; i < list_length(counts); i++)
-			lap += (double) ChooseLength(batch, list_nth_int(counts, i), shortening).total *
+		foreach_int (workers, CountsOf(design, batch))
+			lap += (double) ChooseLength(batch, workers, shortening).total *
 				   Min(list_length(batch->strategies), candidates);
-	}
 	return lap * FewestRounds(VerdictRisk(design, candidates));
 }
 
@@ -166,9 +165,9 @@ ChooseShortening(const Design *design, int candidates, double available)
 }
 
 /*
- * The default count that tells the least; 0 if none can be spared.  Those past twice
- * the CPUs go first, then those below the CPUs, so that the rest stay evenly spread,
- * and last the one past the CPUs.  One worker, and a worker on each CPU, always stay.
+ * Pick the default count that tells the least; 0 if none can be spared.  Those past twice the
+ * CPUs go first, then those below the CPUs, so that the rest stay evenly spread, and last the one
+ * past the CPUs.  One worker, and a worker on each CPU, always stay.
  */
 static int
 SpareCount(const List *counts, int cpus)
@@ -197,8 +196,8 @@ CountsText(const List *counts)
 	StringInfoData buf;
 
 	initStringInfo(&buf);
-	for (int i = 0; i < list_length(counts); i++)
-		AppendListItem(&buf, psprintf("%d", list_nth_int(counts, i)));
+	foreach_int (count, counts)
+		AppendListItem(&buf, psprintf("%d", count));
 	return buf.data;
 }
 

@@ -32,15 +32,14 @@ NewDesign(Goal goal, List *counts, int seed)
 					.alpha = DEFAULT_ALPHA};
 }
 
-/* A search compares each candidate once, and with the server's own lock. */
+/* List a search's candidates: the server's own lock, and each strategy once. */
 List *
 CandidatesToTune(const List *strategies)
 {
 	List *candidates = list_make1(ServerStrategy());
-	ListCell *cell;
 
-	foreach (cell, strategies)
-		candidates = AppendNewText(candidates, lfirst(cell));
+	foreach_ptr (const char, strategy, strategies)
+		candidates = AppendNewText(candidates, strategy);
 
 	if (list_length(candidates) == 1 || list_length(candidates) > 1 + MAX_GRID)
 		ereport(ERROR,
@@ -50,7 +49,7 @@ CandidatesToTune(const List *strategies)
 	return candidates;
 }
 
-/* A container may see all of its host's CPUs, and have the time of only a few. */
+/* Lower a batch's CPUs to the quota, since a container may see more than it can use. */
 void
 FollowQuota(Batch *batch, const char *root)
 {
@@ -61,7 +60,7 @@ FollowQuota(Batch *batch, const char *root)
 		batch->cpus = Max((int) quota, 1);
 }
 
-/* The hammer also runs whatever a server is given, so that the two can be set side by side. */
+/* List the hammer's default strategies, with those under pgbench for comparison. */
 static List *
 DefaultStrategiesIn(const Design *design)
 {
@@ -73,12 +72,13 @@ DefaultStrategiesIn(const Design *design)
 	return strategies;
 }
 
-/* Strategies are in canonical spelling, or NIL for the default ones. */
+/*
+ * Add a batch for the hammer.  Strategies are in canonical spelling, or NIL for the default ones.
+ */
 void
 AddBatch(Design *design, List *strategies, const char *workload, int64 duration)
 {
 	Batch *batch = palloc0(sizeof(Batch));
-	ListCell *cell;
 
 	if (design->goal == GOAL_TUNE)
 		strategies = CandidatesToTune(strategies ? strategies : DefaultCandidates());
@@ -86,14 +86,14 @@ AddBatch(Design *design, List *strategies, const char *workload, int64 duration)
 	batch->duration = duration;
 	batch->cpus = MAX_CPUS;
 
-	foreach (cell, batch->strategies)
+	foreach_ptr (const char, strategy, batch->strategies)
 	{
 		Request request = {.workers = MAX_WORKERS};
 		const Workload *effective = &request.workload;
 		int64 work;
 
 		CHECK_FOR_INTERRUPTS();
-		batch->workload = ParseRequest(lfirst(cell), workload, &request).workload;
+		batch->workload = ParseRequest(strategy, workload, &request).workload;
 		work = LongestWork(&request);
 		batch->cpus = Min(batch->cpus, CountUsableCpus(&effective->cpus, MAX_WORKERS));
 		batch->work = Max(batch->work, work);
@@ -102,9 +102,8 @@ AddBatch(Design *design, List *strategies, const char *workload, int64 duration)
 	}
 	FollowQuota(batch, "");
 
-	foreach (cell, design->batches)
-		if (design->goal == GOAL_TUNE &&
-			strcmp(((Batch *) lfirst(cell))->workload, batch->workload) == 0)
+	foreach_ptr (const Batch, other, design->batches)
+		if (design->goal == GOAL_TUNE && strcmp(other->workload, batch->workload) == 0)
 			ereport(ERROR,
 					errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 					errmsg("workload \"%s\" is given twice", batch->workload),
@@ -113,8 +112,8 @@ AddBatch(Design *design, List *strategies, const char *workload, int64 duration)
 }
 
 /*
- * A batch whose runs are slices of a real server's load, which the client measures.  It sees
- * to it that no two pairs of a verdict share a start of the server, and with that its luck.
+ * Add a batch under pgbench, whose runs the client makes.  It restarts the server for each round,
+ * so that the effects of memory layout are independent.
  */
 void
 AddSlicedBatch(Design *design, List *strategies, const char *workload, int64 duration,
@@ -133,7 +132,7 @@ AddSlicedBatch(Design *design, List *strategies, const char *workload, int64 dur
 	design->batches = lappend(design->batches, batch);
 }
 
-/* The default counts begin with 1, but a lone client has nobody to wait for. */
+/* List a batch's worker counts.  By default pgbench has no lone client, which would never wait. */
 List *
 CountsOf(const Design *design, const Batch *batch)
 {
@@ -142,29 +141,28 @@ CountsOf(const Design *design, const Batch *batch)
 	return design->counts;
 }
 
-/* Counts that the user chose must be distinct, and all be possible. */
+/* Check that the worker counts are distinct, and all possible. */
 static void
 CheckWorkerCounts(const List *counts, int most)
 {
 	int slots = EstimateFreeSlots();
 	List *seen = NIL;
-	ListCell *cell;
 
-	foreach (cell, counts)
+	foreach_int (count, counts)
 	{
-		if (list_member_int(seen, lfirst_int(cell)))
+		if (list_member_int(seen, count))
 			ereport(ERROR,
 					errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-					errmsg("worker count %d is given twice", lfirst_int(cell)),
+					errmsg("worker count %d is given twice", count),
 					errhint("For more runs, raise rounds."));
-		seen = lappend_int(seen, lfirst_int(cell));
+		seen = lappend_int(seen, count);
 	}
 
 	if (most > slots)
 		ReportTooFewSlots(most, slots);
 }
 
-/* Better now than after an hour of smaller runs. */
+/* Check that a batch's largest run fits into memory, before any smaller one is made. */
 static void
 CheckBatchMemory(const Batch *batch, int workers)
 {
@@ -187,13 +185,12 @@ CompleteDesign(Design *design)
 {
 	int64 runs = 0;
 	int most = 0;
-	ListCell *cell;
 
 	if (design->default_counts)
 		design->counts = DefaultWorkerCounts(((Batch *) linitial(design->batches))->cpus,
 											 EstimateFreeSlots(), design->few_counts);
-	foreach (cell, design->counts)
-		most = Max(most, lfirst_int(cell));
+	foreach_int (count, design->counts)
+		most = Max(most, count);
 	CheckWorkerCounts(design->counts, most);
 
 	foreach_ptr (const Batch, batch, design->batches)

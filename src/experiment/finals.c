@@ -44,7 +44,7 @@ BeginFinals(int cases, int candidates)
 	return finals;
 }
 
-/* "risk" is the verdict's share of alpha. */
+/* Note what a finalist's rounds in one case show.  "risk" is the verdict's share of alpha. */
 void
 RecordEvidence(Finals *finals, int place, int candidate, const Evidence *evidence, double risk)
 {
@@ -75,7 +75,7 @@ AnyIsHeldUp(const Finals *finals)
 	return false;
 }
 
-/* Those that stay in all make the same rounds, so that they can be compared with each other. */
+/* Does a candidate get more rounds?  All that do make the same, so that they can be compared. */
 bool
 StaysIn(const Finals *finals, int candidate)
 {

@@ -29,7 +29,7 @@
 /* The part of the time limit that picking the finalists may take. */
 #define SCREENING_SHARE 0.45
 
-/* A case sits out while another promises this many times as much. */
+/* Skip a case while another should decide this many times as many verdicts a second. */
 #define PROMISE_FACTOR 3
 
 /* A real load may have rare slow passes, so it is measured for this long before it stops early. */
@@ -93,7 +93,7 @@ BatchOf(const Schedule *schedule, const StressCase *a_case)
 	return list_nth(schedule->design.batches, a_case->batch);
 }
 
-/* The numbers from 0 to count - 1, in random order. */
+/* Return the numbers from 0 to count - 1, in random order. */
 static int *
 Permutation(Prng *prng, int count)
 {
@@ -119,7 +119,7 @@ TakesPart(const Schedule *schedule, const StressCase *a_case, int candidate)
 	return !a_case->decided[candidate];
 }
 
-/* The mean so far, in which the first guess counts as one run. */
+/* Return the mean time of a case's runs, in which the first guess counts as one. */
 static double
 RunTime(const StressCase *a_case)
 {
@@ -136,13 +136,12 @@ RoundTime(const Schedule *schedule, const StressCase *a_case)
 	return (int64) (runs * RunTime(a_case));
 }
 
-/* Only so many candidates of each case will get a verdict, within the time available. */
+/* Make the cases.  So many candidates of each are to get a verdict, within the time available. */
 static void
 MakeCases(Schedule *schedule, int judged, double available)
 {
 	const Design *design = &schedule->design;
 	double shortening = ChooseShortening(design, judged, available);
-	ListCell *count;
 
 	schedule->ncases = 0;
 	schedule->cases =
@@ -154,11 +153,11 @@ MakeCases(Schedule *schedule, int judged, double available)
 	{
 		int candidates = list_length(batch->strategies);
 
-		foreach (count, CountsOf(design, batch))
+		foreach_int (workers, CountsOf(design, batch))
 			schedule->cases[schedule->ncases++] = (StressCase){
 				.batch = foreach_current_index(batch),
-				.workers = lfirst_int(count),
-				.length = ChooseLength(batch, lfirst_int(count), shortening),
+				.workers = workers,
+				.length = ChooseLength(batch, workers, shortening),
 				.candidates = candidates,
 				.open = candidates - 1,
 				.evidence = palloc0(candidates * sizeof(Evidence)),
@@ -168,7 +167,7 @@ MakeCases(Schedule *schedule, int judged, double available)
 	}
 }
 
-/* The design must be complete.  The schedule lives in the current memory context. */
+/* Make the schedule for a complete design, in the current memory context. */
 Schedule *
 BeginSchedule(const Design *design, int64 now)
 {
@@ -177,18 +176,17 @@ BeginSchedule(const Design *design, int64 now)
 	bool screens = design->goal == GOAL_TUNE && candidates > 1 + FINALISTS;
 	int judged = screens ? 1 + FINALISTS : PG_INT32_MAX;
 	double share = screens ? 1 - SCREENING_SHARE : 1;
-	ListCell *cell;
 
 	schedule->design = *design;
 	schedule->design.batches = NIL;
 	schedule->context = CurrentMemoryContext;
 	schedule->began = now;
 	schedule->prngs = palloc(list_length(design->batches) * sizeof(Prng));
-	foreach (cell, design->batches)
+	foreach_ptr (const Batch, batch, design->batches)
 	{
-		schedule->prngs[foreach_current_index(cell)] = (uint32) design->seed;
-		schedule->design.batches = lappend(
-			schedule->design.batches, memcpy(palloc(sizeof(Batch)), lfirst(cell), sizeof(Batch)));
+		schedule->prngs[foreach_current_index(batch)] = (uint32) design->seed;
+		schedule->design.batches =
+			lappend(schedule->design.batches, memcpy(palloc(sizeof(Batch)), batch, sizeof(Batch)));
 	}
 
 	if (design->goal != GOAL_ROUNDS)
@@ -220,8 +218,6 @@ EndScreeningLap(Schedule *schedule, int64 now)
 {
 	double each = 0;
 	List *survivors;
-	ListCell *batch;
-	ListCell *cell;
 
 	for (int i = 0; i < schedule->ncases; i++)
 		each += RunTime(&schedule->cases[i]);
@@ -229,14 +225,13 @@ EndScreeningLap(Schedule *schedule, int64 now)
 		return;
 
 	survivors = ListSurvivors(schedule->screening);
-	foreach (batch, schedule->design.batches)
+	foreach_ptr (Batch, batch, schedule->design.batches)
 	{
-		List *all = ((Batch *) lfirst(batch))->strategies;
-		List *finalists = list_make1(linitial(all));
+		List *finalists = list_make1(linitial(batch->strategies));
 
-		foreach (cell, survivors)
-			finalists = lappend(finalists, list_nth(all, lfirst_int(cell)));
-		((Batch *) lfirst(batch))->strategies = finalists;
+		foreach_int (survivor, survivors)
+			finalists = lappend(finalists, list_nth(batch->strategies, survivor));
+		batch->strategies = finalists;
 	}
 
 	schedule->screening = NULL;
@@ -259,9 +254,9 @@ IsUnfinished(const Schedule *schedule, const StressCase *a_case)
 }
 
 /*
- * When this case's time is up.  Slices go into overtime while that may decide one of their
- * verdicts.  That includes one that would pass the final test now, or we would keep every
- * result that is ahead by luck, and give the others a second try.
+ * Return when a case's time is up.  Slices go into overtime while that may decide one of their
+ * verdicts.  That includes one that would pass the final test now, or we would keep every result
+ * that is ahead by luck, and give the others a second try.
  */
 static int64
 DeadlineOf(const Schedule *schedule, const StressCase *a_case)
@@ -308,11 +303,10 @@ WantsRound(const Schedule *schedule, const StressCase *a_case, int64 now)
 }
 
 /*
- * How many verdicts further rounds of this case are likely to decide in a given time.
- * The better a verdict's evidence, the more it promises, up to the moment when it is
- * decided early.  If we left it alone as soon as it would pass the final test, we would
- * keep every result that is ahead by luck.  A search has its own idea of which cases
- * need evidence, and shares the time evenly among those.
+ * Estimate how many verdicts further rounds of a case would decide in a given time.  The better a
+ * verdict's evidence, the more it promises, up to the moment when it is decided early.  If we
+ * left it alone as soon as it would pass the final test, we would keep every result that is ahead
+ * by luck.  A search shares the time evenly among the cases that need evidence.
  */
 static double
 Promise(const Schedule *schedule, const StressCase *a_case)
@@ -328,8 +322,8 @@ Promise(const Schedule *schedule, const StressCase *a_case)
 }
 
 /*
- * When there is no time to screen everybody in every case, start with those
- * where workers contend and each has a CPU.  They are cheap, and tell the most.
+ * Does this case come first in the screening?  Those where workers contend and each has a CPU do,
+ * since they are cheap and tell the most, and the time may not last for all.
  */
 static bool
 ScreensFirst(const Schedule *schedule, const StressCase *a_case)
@@ -340,8 +334,9 @@ ScreensFirst(const Schedule *schedule, const StressCase *a_case)
 
 /*
  * Fill the agenda.  All cases get the rounds that a verdict needs at the least.  From then
- * on, the hammer's time goes to those that promise the most.  Slices never sit out, since
- * their figures are wanted as precise as the time allows, whatever the verdict.
+ * on, the hammer's time goes to those that promise the most.  Cases under pgbench are
+ * never skipped, since their figures are wanted as precise as the time allows, whatever the
+ * verdict.
  */
 static void
 PlanLap(Schedule *schedule, int64 now)
@@ -408,16 +403,13 @@ EndRound(Schedule *schedule)
 	StressCase *a_case = schedule->current;
 	int number = (int) (a_case - schedule->cases);
 	double risk = schedule->risk;
-	ListCell *cell;
 
 	if (schedule->screening)
 		RecordScreeningRound(schedule->screening, number, a_case->outcomes);
 	else if (design->goal != GOAL_ROUNDS)
 	{
-		foreach (cell, schedule->order)
+		foreach_int (i, schedule->order)
 		{
-			int i = lfirst_int(cell);
-
 			if (i == 0)
 				continue;
 			AddPair(&a_case->evidence[i], &a_case->outcomes[0], &a_case->outcomes[i],
@@ -482,7 +474,7 @@ ChargeStep(Schedule *schedule, int64 now)
 	}
 }
 
-/* Returns false when the experiment is over.  Otherwise call RecordOutcome() next. */
+/* Choose the next step, or return false if there is none.  Call RecordOutcome() after its run. */
 bool
 NextStep(Schedule *schedule, int64 now, StressStep *step)
 {
@@ -521,26 +513,24 @@ NextStep(Schedule *schedule, int64 now, StressStep *step)
 	return more;
 }
 
-/* The steps of the latest one's round, in their order, with just the candidate and its strategy. */
+/* List the steps of the current round, in their order, with just the candidate and its strategy. */
 List *
 ListRound(const Schedule *schedule)
 {
 	List *steps = NIL;
-	ListCell *cell;
 
-	foreach (cell, schedule->order)
+	foreach_int (candidate, schedule->order)
 	{
 		StressStep *step = palloc0(sizeof(StressStep));
 
-		step->candidate = lfirst_int(cell) + 1;
-		step->strategy =
-			list_nth(BatchOf(schedule, schedule->current)->strategies, lfirst_int(cell));
+		step->candidate = candidate + 1;
+		step->strategy = list_nth(BatchOf(schedule, schedule->current)->strategies, candidate);
 		steps = lappend(steps, step);
 	}
 	return steps;
 }
 
-/* The outcome of the latest step.  A fixed number of rounds does not depend on it. */
+/* Note the outcome of the latest step.  A fixed number of rounds does not depend on it. */
 void
 RecordOutcome(Schedule *schedule, Outcome outcome)
 {
@@ -548,7 +538,7 @@ RecordOutcome(Schedule *schedule, Outcome outcome)
 		schedule->current->outcomes[list_nth_int(schedule->order, schedule->made - 1)] = outcome;
 }
 
-/* A line for the user, and in *share how far we are, from 0 to 1.  Call it after an outcome. */
+/* Write a line for the user, and set *share to how far we are, from 0 to 1. */
 char *
 DescribeProgress(const Schedule *schedule, int64 now, double *share)
 {
@@ -581,6 +571,5 @@ DescribeProgress(const Schedule *schedule, int64 now, double *share)
 		return psprintf("%d candidates still in, at most %.0f s left",
 						list_length(ListSurvivors(schedule->screening)), left);
 	return psprintf("%d of %d verdicts decided early, %s", verdicts - open, verdicts,
-					left > 0 ? psprintf("at most %.0f s left", left) :
-							   "making the last rounds");
+					left > 0 ? psprintf("at most %.0f s left", left) : "making the last rounds");
 }

@@ -88,7 +88,7 @@ Survives(const Screening *screening, int candidate)
 	return !screening->dropped[candidate];
 }
 
-/* There is an outcome for each candidate, but only the survivors' are looked at. */
+/* Note a round's outcomes.  There is one for each candidate, but only the survivors' count. */
 void
 RecordScreeningRound(Screening *screening, int place, const Outcome *outcomes)
 {
@@ -96,19 +96,19 @@ RecordScreeningRound(Screening *screening, int place, const Outcome *outcomes)
 	{
 		RecentRounds *recent = &screening->recent[place * screening->candidates + i];
 		double gain = log(outcomes[0].cost / outcomes[i].cost);
-		int place = recent->count % KEPT_ROUNDS;
+		int slot = recent->count % KEPT_ROUNDS;
 
 		recent->lost_updates |= outcomes[i].lost_updates;
 		if (!Survives(screening, i) || isnan(gain))
 			continue;
-		recent->gain[place] = gain;
-		recent->fairness[place] = isnan(outcomes[i].fairness) ? 1 : outcomes[i].fairness;
-		recent->wait_max[place] = fmax(outcomes[i].wait_max, 0);
+		recent->gain[slot] = gain;
+		recent->fairness[slot] = isnan(outcomes[i].fairness) ? 1 : outcomes[i].fairness;
+		recent->wait_max[slot] = fmax(outcomes[i].wait_max, 0);
 		recent->count++;
 	}
 }
 
-/* Both are copies, because taking a median sorts. */
+/* Score a candidate's rounds in one case.  Both arguments are copies, since a median sorts. */
 static double
 ScoreInCase(RecentRounds recent, RecentRounds baseline)
 {
@@ -178,7 +178,7 @@ DropCandidates(Screening *screening, double affordable)
 	return screening->survivors <= FINALISTS;
 }
 
-/* Their numbers, the best first, and without the baseline. */
+/* List the survivors' numbers, the best first, and without the baseline. */
 List *
 ListSurvivors(const Screening *screening)
 {

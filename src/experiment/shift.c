@@ -3,9 +3,8 @@
  * shift.c
  *	  Decides when a new crew takes over.
  *
- * Processes have their own luck in memory and placement, and the intervals should cover
- * that.  So a crew is replaced as often as costs little.  That waits for the end of a
- * round, so that the two runs of a pair share their luck.
+ * A process's place in memory affects its speed, and the intervals should cover that.  So
+ * a crew is replaced as often as costs little, but never between the two runs of a pair.
  *
  *-------------------------------------------------------------------------
  */

@@ -39,7 +39,7 @@ BuildSetting(const char *name)
 	return NULL;
 }
 
-/* The server names its compiler in version(): "..., compiled by X, 64-bit". */
+/* Find the server's compiler in version(): "..., compiled by X, 64-bit". */
 static const char *
 Compiler(void)
 {
@@ -54,9 +54,8 @@ Compiler(void)
 }
 
 /*
- * A patch to s_lock.c shows in no header, and a patched header says nothing of
- * a binary that was not rebuilt.  On Linux this reads the executable that is
- * running, even if another has since been installed in its place.
+ * Compute a checksum of the server's executable, since a patch to s_lock.c shows in no header.
+ * On Linux this reads the one that is running, even if another has been installed in its place.
  */
 static const char *
 BinaryChecksum(void)
@@ -81,8 +80,8 @@ BinaryChecksum(void)
 }
 
 /*
- * The macros are as this library saw them, for they differ even by packager.
- * The checksums, from the Makefile, also cover the functions that they call.
+ * List the facts of the build.  The macros are as this library saw them, for they differ even by
+ * packager.  The checksums, from the Makefile, also cover the functions that they call.
  */
 static List *
 ListBuildFacts(void)
@@ -114,23 +113,18 @@ FactOr(const List *facts, const char *name, const char *otherwise)
 	return otherwise;
 }
 
-/* One line.  Its hash keeps apart two builds that share a version number. */
+/* Put the facts into one line, whose hash keeps apart two builds that share a version number. */
 static const char *
 Summary(const List *machine, const List *build, const struct utsname *system)
 {
 	const char *version = FactOr(build, "server_version", PG_VERSION);
 	int cpus = CountAllowedCpus();
 	uint32 hash = 0;
-	ListCell *cell;
 
-	foreach (cell, build)
-	{
-		const char *value = ((Fact *) lfirst(cell))->value;
-
-		if (value)
-			hash =
-				hash_combine(hash, hash_bytes((const unsigned char *) value, (int) strlen(value)));
-	}
+	foreach_ptr (const Fact, fact, build)
+		if (fact->value)
+			hash = hash_combine(
+				hash, hash_bytes((const unsigned char *) fact->value, (int) strlen(fact->value)));
 
 	return psprintf("%s, %d CPU%s, %s %s, PostgreSQL %.*s build %06x",
 					FactOr(machine, "cpu_model", system->machine), cpus, cpus == 1 ? "" : "s",
@@ -138,20 +132,18 @@ Summary(const List *machine, const List *build, const struct utsname *system)
 					hash & 0xFFFFFF);
 }
 
-/* The server shows its build settings only to those who may call pg_config(). */
+/* Hide the build settings from a role that may not call pg_config(), as the server does. */
 static void
 HideSettings(List *build)
 {
-	ListCell *cell;
-
 	if (MayExecute(F_PG_CONFIG))
 		return;
-	foreach (cell, build)
-		if (strcmp(((Fact *) lfirst(cell))->name, "cflags") == 0)
-			((Fact *) lfirst(cell))->value = NULL;
+	foreach_ptr (Fact, fact, build)
+		if (strcmp(fact->name, "cflags") == 0)
+			fact->value = NULL;
 }
 
-/* A list of Facts: everything that spinstress_machine() shows. */
+/* List the Facts that spinstress_machine() shows. */
 List *
 ListAllFacts(void)
 {
@@ -179,14 +171,14 @@ ListAllFacts(void)
 	return facts;
 }
 
-/* The line that names this machine and this build in a trial. */
+/* Return the line that names this machine and this build in a trial. */
 const char *
 MachineSummary(void)
 {
 	return FactOr(ListAllFacts(), "summary", NULL);
 }
 
-/* The last -O flag counts, and having none means -O0. */
+/* Do these compiler flags optimise?  The last -O counts, and having none means -O0. */
 bool
 FlagsOptimise(const char *cflags)
 {
@@ -216,8 +208,8 @@ IsOptimised(void)
 }
 
 /*
- * S_LOCK() names its caller's line, and its text goes into the machine's
- * summary.  The line is fixed, so that editing this file changes no summary.
+ * Return the expansion of S_LOCK(), which goes into the machine's summary.  It names its caller's
+ * line, which is fixed so that editing this file changes no summary.
  */
 static const char *
 AcquireText(void)

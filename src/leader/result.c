@@ -63,7 +63,7 @@ CollectTimes(StressResult *result, int64 warm, int64 stop)
 		result->overlap = (double) (result->first_end - last_start) / (double) result->elapsed;
 }
 
-/* A wait that the stop cut short counts as a long one too, and so does never getting a CPU. */
+/* Find the longest wait.  One that the stop cut short counts, and so does never getting a CPU. */
 static void
 CollectLongestWait(StressResult *result, int worker, int64 stop)
 {
@@ -83,7 +83,7 @@ CollectLongestWait(StressResult *result, int worker, int64 stop)
 		tally->modes[mode].wait_max = Min(tally->modes[mode].wait_max, result->elapsed);
 }
 
-/* A worker records only the waits that it timed.  The other acquisitions waited for nothing. */
+/* Add up the workers' histograms.  The acquisitions that they lack waited for nothing. */
 static void
 CollectHistograms(StressResult *result, Run *run, int worker)
 {
@@ -99,7 +99,10 @@ CollectHistograms(StressResult *result, Run *run, int worker)
 	}
 }
 
-/* A worker may learn of the stop long after it, so the rest of a stall counts from the stop. */
+/*
+ * Estimate what the stop left of a worker's hold.  It may learn of the stop long after it, so the
+ * rest of a stall counts from the stop.
+ */
 static double
 HoldLeft(const Tally *tally, const Workload *workload)
 {
@@ -107,10 +110,10 @@ HoldLeft(const Tally *tally, const Workload *workload)
 }
 
 /*
- * An acquisition counts once the lock is won, so the work that the stop cut
- * short has to be paid for too.  Holders finish theirs side by side, and the
- * thinking is shared among the CPUs.  With several workers that is only an
- * estimate, so if there is much of it, the cost is unknown.
+ * Work out the cost of an acquisition.  One counts once the lock is won, so the work that the
+ * stop cut short has to be paid for too.  Holders finish theirs side by side, and the thinking is
+ * shared among the CPUs.  With several workers that is only an estimate, so if there is much of
+ * it, the cost is unknown.
  */
 static void
 CollectCost(StressResult *result)
@@ -141,7 +144,7 @@ SumCounters(Run *run)
 	return (int64) sum;
 }
 
-/* What was going on around the run. */
+/* Note what was going on around the run. */
 static void
 CollectSurroundings(StressResult *result, KernelCounters *counters)
 {
@@ -158,7 +161,7 @@ CollectSurroundings(StressResult *result, KernelCounters *counters)
 	result->server_version = ServerVersion();
 }
 
-/* Jain's index: 1 if all have the same share, 1/n if one has everything. */
+/* Compute Jain's index: 1 if all have the same share, 1/n if one has everything. */
 static double
 Fairness(const StressResult *result)
 {
@@ -170,7 +173,10 @@ Fairness(const StressResult *result)
 	return squares > 0 ? Min(sum * sum / (result->request.workers * squares), 1) : NAN;
 }
 
-/* All workers must be done.  The counters are from before the run, and are brought up to date. */
+/*
+ * Make the result, once all workers are done.  The counters are from before the run, and are
+ * brought up to date.
+ */
 StressResult *
 CollectResult(Run *run, KernelCounters *counters, MemoryContext context)
 {

@@ -85,9 +85,9 @@ WorkIsEven(const Request *request)
 }
 
 /*
- * The least that a worker's longest wait can have been.  Where waits are not
- * timed, the time that nothing else accounts for is shared evenly among them.
- * That time may also have been stolen, so it counts only if a try has failed.
+ * Return the least that a worker's longest wait can have been.  Where waits are not timed, the
+ * time that nothing else accounts for is shared evenly among them.  That time may also have been
+ * stolen, so it counts only if a try has failed.
  */
 static double
 LongestWaitAtLeast(const StressResult *result, const Tally *tally)
@@ -156,9 +156,9 @@ CouldContend(const StressResult *result)
 }
 
 /*
- * Waits are rare if the workers seldom meet, but also if a waiter cannot get in
- * and goes to sleep.  That happens when the lock's cache line takes longer to
- * travel than the holder thinks.  The two need different remedies.
+ * Say why few acquisitions waited, with the remedy.  Either the workers seldom meet, or a waiter
+ * cannot get in and goes to sleep.  That happens when the lock's cache line takes longer to
+ * travel than the holder thinks.
  */
 static const char *
 WhyFewWaited(const StressResult *result)
@@ -194,9 +194,8 @@ SpunForLong(const StressResult *result)
 }
 
 /*
- * On the bare hammer, a lock that gives long turns has few waits, but somebody
- * is always in one.  The same goes for any run in which a worker starves, or in
- * which the few waits are long.
+ * Warn if there were few waits, unless somebody was always in one.  That is so for a lock that
+ * gives long turns on the bare hammer, if a worker starves, or if the few waits are long.
  */
 static char *
 BarelyContended(const StressResult *result)
@@ -234,9 +233,9 @@ Siblings(const StressResult *result)
 }
 
 /*
- * With a CPU for each, no worker should have to queue for one, beyond the time
- * that each wake-up takes.  Where the kernel does not tell the time in its
- * queue, we can still judge a worker that never chose to sleep.
+ * Warn if a worker queued for a CPU, although there was one for each, for longer than its wake-
+ * ups take.  Where the kernel does not tell the time in its queue, we can still judge a worker
+ * that never chose to sleep.
  */
 static char *
 BusyMachine(const StressResult *result)
@@ -316,7 +315,7 @@ LostUpdates(const StressResult *result)
 	return pstrdup("the lock let two workers in at once; use its figures only as a control");
 }
 
-/* A minor release can change the spinlock macros, which are compiled into this library. */
+/* Warn if the server has another minor version, whose spinlock macros may differ from ours. */
 static char *
 StaleBuild(const StressResult *result)
 {

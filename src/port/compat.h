@@ -36,18 +36,17 @@
 #define pg_always_inline pg_attribute_always_inline
 #endif
 
-/*
- * From version 17 on, the server has this loop.  The outer one runs once, to declare
- * the variable.
- */
+/* From version 17 on, the server has these.  The outer loop runs once, to declare the variable. */
 #ifndef foreach_ptr
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
-#define foreach_ptr(type, var, list) \
-	for (type *var = NULL, *var##_first = (void *) ""; var##_first; var##_first = NULL) \
+#define foreach_item(type, star, var, list, nth) \
+	for (type star var = 0, *var##_first = (void *) ""; var##_first; var##_first = NULL) \
 		for (ForEachState var##__state = {list, 0}; \
 			 var##__state.i < list_length(var##__state.l) && \
-			 (var = list_nth(var##__state.l, var##__state.i), true); \
+			 (var = nth(var##__state.l, var##__state.i), true); \
 			 var##__state.i++)
+#define foreach_ptr(type, var, list) foreach_item(type, *, var, list, list_nth)
+#define foreach_int(var, list) foreach_item(int, , var, list, list_nth_int)
 /* NOLINTEND(bugprone-macro-parentheses) */
 #endif
 
@@ -123,7 +122,7 @@ MayExecute(Oid function)
 /* Is a sleep on a spinlock a wait event? */
 #define SERVER_REPORTS_SPIN_DELAY (PG_VERSION_NUM >= 160000)
 
-/* The class of a wait event.  The server's name for this mask comes and goes. */
+/* Return the class of a wait event.  The server's name for this mask comes and goes. */
 static inline uint32
 WaitClass(uint32 wait_event_info)
 {

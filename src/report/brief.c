@@ -63,14 +63,15 @@ AddKey(Document *document, const Findings *findings, const List *shown, int judg
 	}
 
 	AddLine(document,
-			psprintf("Speedup over %s%s%s, from %s%s%s.", baseline,
-					 TextIf(what, " (%s)", what),
+			psprintf("Speedup over %s%s%s, from %s%s%s.", baseline, TextIf(what, " (%s)", what),
 					 TextIf(!(Differences(shown) & BY_BATCH), " under %s",
 							Shortened(BatchTitle(batch), 2 * REPORT_WIDTH)),
 					 TextIf(fewest < most, "%d to ", fewest), Counted(most, "pair"),
 					 TextIf(has_interval, ", with %s", ConfidenceText(findings))));
 	if (list_length(JudgedCells(shown)) < judged)
-		AddLine(document, psprintf("These are the best and worst cases. The report has all %d verdicts.", judged));
+		AddLine(document,
+				psprintf("These are the best and worst cases. The report has all %d verdicts.",
+						 judged));
 	if (list_length(work) > 1)
 		AddLine(document, psprintf("Work in/out of the lock: %s.", Joined(work, ", ")));
 }

@@ -132,7 +132,9 @@ AddCode(Document *document, const Pair *pair)
 					  TextIf(LinesOf(Member(pair->json, "diffs"), header), "%s",
 							 LinesOf(Member(pair->json, "diffs"), header)));
 
-	if (!pair->code_known)
+	if (pair->same_binary)
+		AddParagraph(document, "The binaries are identical.");
+	else if (!pair->code_known)
 		AddParagraph(
 			document,
 			"The machine code was not compared. That needs objdump (on Debian, binutils).");

@@ -118,8 +118,8 @@ RateText(double rate)
 }
 
 /*
- * List a candidate's prices in some of its cells, as rows of a table.  A winner's count in every case, and those of
- * readers or writers wherever the verdict does not already show a loss.
+ * List a candidate's prices in some of its cells, as rows of a table.  A winner's count in every
+ * case, and those of readers or writers wherever the verdict does not already show a loss.
  */
 static List *
 ListPrices(const Findings *findings, const Candidate *candidate, const List *cells)
@@ -150,7 +150,8 @@ ListPrices(const Findings *findings, const Candidate *candidate, const List *cel
 	return rows;
 }
 
-/* Say in a sentence what the lead pays in the cases that decide, and who else does; NULL if nobody does. */
+/* Say in a sentence what the lead pays in the cases that decide, and who else does; NULL if nobody
+ * does. */
 char *
 PricesText(const Findings *findings)
 {
@@ -158,7 +159,11 @@ PricesText(const Findings *findings)
 	List *others = NIL;
 
 	foreach_ptr (Candidate, candidate, findings->candidates)
-		foreach_ptr (TableRow, row, ListPrices(findings, candidate, findings->lead && findings->lead->in_server ? RealLoadCells(candidate->cells) : candidate->cells))
+		foreach_ptr (TableRow, row,
+					 ListPrices(findings, candidate,
+								findings->lead && findings->lead->in_server ?
+									RealLoadCells(candidate->cells) :
+									candidate->cells))
 			if (candidate == findings->lead)
 				AddText(own, "%s %s, not %s (%s)", EntryOf(row, 0), EntryOf(row, 1),
 						EntryOf(row, 2), EntryOf(row, 3));
@@ -169,7 +174,8 @@ PricesText(const Findings *findings)
 	return psprintf("%s%s%s",
 					TextIf(own, "Price of %s: %s.", findings->lead->name, Joined(own, "; ")),
 					own && others ? " " : "",
-					TextIf(others, "The report has a price in fairness or waits for %s.", Enumerated(others, 3)));
+					TextIf(others, "The report has a price in fairness or waits for %s.",
+						   Enumerated(others, 3)));
 }
 
 void

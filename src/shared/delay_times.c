@@ -64,7 +64,7 @@ TimeRepeats(RepeatFunction function, int repeats, Delay delay)
 	return NowNs() - start;
 }
 
-/* The median over bursts that are long enough to hide the clock's own cost. */
+/* Time a delay, as the median over bursts that are long enough to hide the clock's own cost. */
 static double
 TimeOne(RepeatFunction function, Delay delay)
 {
@@ -87,7 +87,7 @@ TimeDelay(Delay delay)
 	return TimeOne(RepeatInstruction, delay);
 }
 
-/* How many delays take this long.  Each is timed once in a connection. */
+/* Count the delays that take this long.  Each is timed once in a connection. */
 int
 DelaysIn(int ns, Delay delay)
 {

@@ -42,9 +42,9 @@ typedef struct StressLock
 } StressLock;
 
 /*
- * The counter follows the state, unless the next lock begins sooner, in which
- * case it takes the last bytes before that.  It is kept that far from the lock's
- * word because right beside it, each acquisition takes a tenth longer on some CPUs.
+ * Find a lock's counter.  It follows the state, unless the next lock begins sooner, in which case
+ * it takes the last bytes before that.  It is kept that far from the lock's word because right
+ * beside it, each acquisition takes a tenth longer on some CPUs.
  */
 static inline volatile uint64 *
 CounterOf(StressLock *lock, size_t stride)
@@ -81,7 +81,7 @@ typedef struct Waiter
 	int64 wait_start; /* 0 if no timed wait is under way */
 } Waiter;
 
-/* The structure that the lock's table of options describes. */
+/* Return the structure that the lock's table of options describes. */
 static inline const void *
 OptionsOf(const Waiter *me)
 {

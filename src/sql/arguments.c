@@ -188,11 +188,10 @@ StrategiesArg(FunctionCallInfo fcinfo, int n)
 {
 	List *texts = PG_ARGISNULL(n) ? NIL : TextsArg(fcinfo, n, "strategies");
 	List *strategies = NIL;
-	ListCell *cell;
 
-	foreach (cell, texts)
+	foreach_ptr (const char, text, texts)
 	{
-		strategies = list_concat(strategies, ExpandGrid(lfirst(cell)));
+		strategies = list_concat(strategies, ExpandGrid(text));
 		CheckCount(list_length(strategies), MAX_WORKERS, "the number of strategies");
 	}
 	return strategies;

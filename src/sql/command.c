@@ -124,8 +124,8 @@ spinstress_add_batch(PG_FUNCTION_ARGS)
 }
 
 /*
- * _spinstress_add_sliced_batch(strategies, workload, duration, preparation, crowding)
- * comes first in a search.
+ * _spinstress_add_sliced_batch(strategies, workload, duration, preparation, crowding) adds a
+ * batch under pgbench.  In a search it has to come first.
  */
 Datum
 spinstress_add_sliced_batch(PG_FUNCTION_ARGS)
@@ -212,7 +212,7 @@ spinstress_round(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
-/* _spinstress_make_step(workers, strategy, workload, duration, same_crew, warm_up) */
+/* _spinstress_make_step(workers, strategy, workload, duration, same_crew, warm_up) makes a run. */
 Datum
 spinstress_make_step(PG_FUNCTION_ARGS)
 {

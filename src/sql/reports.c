@@ -71,7 +71,7 @@ CostsArg(FunctionCallInfo fcinfo, int n, double **costs)
 	return ARR_DIMS(array)[0];
 }
 
-/* spinstress_verdict(a, b, margin, alpha) */
+/* spinstress_verdict(a, b, margin, alpha) judges paired costs. */
 Datum
 spinstress_verdict(PG_FUNCTION_ARGS)
 {
@@ -123,7 +123,7 @@ PutSummary(StressRow *row, const Summary *cell)
 	PutText(row, *first->machine ? first->machine : NULL);
 }
 
-/* spinstress_summary(trials, baseline, margin, alpha) */
+/* spinstress_summary(trials, baseline, margin, alpha) returns a row for each cell. */
 Datum
 spinstress_summary(PG_FUNCTION_ARGS)
 {

@@ -18,6 +18,7 @@
 #include "utils/timestamp.h"
 
 #include "port/clock.h"
+#include "port/compat.h"
 #include "sql/rows.h"
 
 /* Add a column, which is NULL if it is not known. */
@@ -69,11 +70,9 @@ Datum
 TextsDatum(const List *values)
 {
 	ArrayBuildState *array = initArrayResult(TEXTOID, CurrentMemoryContext, false);
-	ListCell *cell;
 
-	foreach (cell, values)
-		accumArrayResult(array, CStringGetTextDatum(lfirst(cell)), false, TEXTOID,
-						 CurrentMemoryContext);
+	foreach_ptr (const char, value, values)
+		accumArrayResult(array, CStringGetTextDatum(value), false, TEXTOID, CurrentMemoryContext);
 	return makeArrayResult(array, CurrentMemoryContext);
 }
 

@@ -71,7 +71,7 @@ KeepTrial(FunctionCallInfo fcinfo, const StressResult *result, const StressStep 
 	StoreRow(fcinfo, &row, LastTrials);
 }
 
-/* Of the step, only what says how to make its run need be set. */
+/* Make a step's run.  Only the fields that say how to make it need be set. */
 const StressResult *
 MakeStep(const StressStep *step, const char *library)
 {

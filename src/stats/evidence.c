@@ -69,9 +69,8 @@ AddPair(Evidence *evidence, const Outcome *baseline, const Outcome *candidate, d
 }
 
 /*
- * If so many of the rounds were of some kind, is it sure that most would be?
- * "risk" is the verdict's share of alpha.  With all biases equally likely, the
- * martingale is 2^n heads! tails! / (n + 1)!.
+ * Is it sure that most rounds would be of a kind, if so many were?  "risk" is the verdict's share
+ * of alpha.  With all biases equally likely, the martingale is 2^n heads! tails! / (n + 1)!.
  */
 bool
 IsMostly(const Evidence *evidence, int rounds, double risk)

@@ -17,7 +17,7 @@
 #define TOLERATED_LOSS 0.05
 
 /*
- * These two set a typical run against a bad one of the baseline.  They are false if
+ * Is a typical run clearly worse than a bad one of the baseline?  This and the next are false if
  * either figure is NaN.
  */
 static inline bool

@@ -55,9 +55,9 @@ Stall(Hammer *hammer)
 }
 
 /*
- * The mean number of acquisitions from one sample to the next.  It depends on
- * the request alone, for following the waits would bias the sample.  A loop of
- * busy work takes about a nanosecond.
+ * Return the mean number of acquisitions from one sample to the next.  It depends on the request
+ * alone, for following the waits would bias the sample.  A loop of busy work takes about a
+ * nanosecond.
  */
 static uint32
 MeanSampleGap(const Hammer *hammer, uint64 iters)
@@ -72,14 +72,14 @@ MeanSampleGap(const Hammer *hammer, uint64 iters)
 	return Max(Min(SAMPLE_SPACING_LOOPS / work, iters / MIN_SAMPLES), 1);
 }
 
-/* Gaps are random, so as not to fall into step with stalls or with the lock. */
+/* Draw a gap at random, so as not to fall into step with stalls or with the lock. */
 static uint64
 SampleGap(Hammer *hammer, uint32 mean)
 {
 	return 1 + RandomBelow(&hammer->waiter.prng, 2 * mean - 1);
 }
 
-/* The lightest loop that does the ordinary acquisitions of this worker. */
+/* Choose the lightest loop that does the ordinary acquisitions of this worker. */
 static LoopKind
 OrdinaryKind(const Hammer *hammer)
 {
@@ -92,7 +92,7 @@ OrdinaryKind(const Hammer *hammer)
 	return hammer->hold_loops > 0 ? LOOP_EXTRA : LOOP_BARE;
 }
 
-/* The number, from 0, of the first acquisition with an event that comes at every Nth. */
+/* Return the number, from 0, of the first acquisition with an event that comes at every Nth. */
 static uint64
 FirstOfEvery(int every)
 {

@@ -109,7 +109,7 @@ extern void RunHammer(Hammer *hammer, const Preset *preset, uint64 iters);
 extern uint64 LongBusyWork(Hammer *hammer, uint64 value, uint64 loops, uint64 *left);
 extern void Stall(Hammer *hammer);
 
-/* If the stop cuts the work short, *left is the number of loops not done. */
+/* Do so many loops of work.  If the stop cuts it short, *left is the number not done. */
 static pg_always_inline uint64
 BusyWork(Hammer *hammer, uint64 value, uint64 loops, uint64 *left)
 {
@@ -200,8 +200,8 @@ Hold(Hammer *hammer, uint64 value, LoopKind kind)
 }
 
 /*
- * What a writer does under the lock.  It reads the counter first and writes it
- * last, so that two writers lose an update whenever they overlap.
+ * Do a writer's work under the lock.  It reads the counter first and writes it last, so that two
+ * writers lose an update whenever they overlap.
  */
 static pg_always_inline void
 WriteGuarded(Hammer *hammer, Guarded data, LoopKind kind, Increment increment)
@@ -235,8 +235,8 @@ SumGuarded(const Hammer *hammer, Guarded data, LoopKind kind)
 }
 
 /*
- * What a reader does under the lock.  If the data changes meanwhile, a writer
- * was inside.  The atomic controls promise nothing else, so they are excused.
+ * Do a reader's work under the lock.  If the data changes meanwhile, a writer was inside.  The
+ * atomic controls promise nothing else, so they are excused.
  */
 static pg_always_inline void
 ReadGuarded(Hammer *hammer, Guarded data, LoopKind kind, Increment increment)
@@ -249,7 +249,7 @@ ReadGuarded(Hammer *hammer, Guarded data, LoopKind kind, Increment increment)
 	hammer->modes[MODE_READ].acquisitions++;
 }
 
-/* One acquisition, from the first try to the release.  False if the wait was given up. */
+/* Make one acquisition, from the first try to the release.  False if the wait was given up. */
 static pg_always_inline bool
 TakeTurn(Hammer *hammer, StressLock *lock, Guarded data, AccessMode mode, AcquireFunction try,
 		 ContendFunction contend, ReleaseFunction release, Increment increment, LoopKind kind,

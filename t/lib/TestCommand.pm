@@ -13,10 +13,10 @@ use List::Util qw(min);
 use Test::More;
 use Time::Local qw(timegm);
 
-use Spinstress::System qw(read_file spawn reap);
+use Spinstress::System qw(read_file write_file spawn reap);
 
 our @EXPORT_OK =
-  qw(start finish spinstress fails clusters files_in saved saved_runs record without_probes traced start_of first_round_seconds flowed $SCRATCH $COMMAND @FILES);
+  qw(start finish spinstress fails clusters files_in saved saved_runs record without_probes with_bpftrace traced start_of first_round_seconds flowed $SCRATCH $COMMAND @FILES);
 
 our $COMMAND = getcwd() . '/bin/spinstress';
 our $SCRATCH = tempdir('a b XXXX', TMPDIR => 1, CLEANUP => 1);
@@ -100,6 +100,17 @@ sub without_probes
 	return "$SCRATCH/bin";
 }
 
+# Returns a PATH on which this shell script stands in for bpftrace.
+sub with_bpftrace
+{
+	my ($script) = @_;
+
+	mkdir "$SCRATCH/stand-in";
+	write_file("$SCRATCH/stand-in/bpftrace", "#!/bin/sh\n$script\n");
+	chmod 0755, "$SCRATCH/stand-in/bpftrace";
+	return "$SCRATCH/stand-in:$ENV{PATH}";
+}
+
 # The JSON of a trace.  Takes one that has been started, or a duration and further arguments.
 sub traced
 {
@@ -116,7 +127,8 @@ sub start_of
 	my ($year, $month, $day, $hour, $minute, $second, $zone, $part) =
 	  $run->{started_at} =~ /^(\d+)-(\d+)-(\d+)T(\d+):(\d+):([\d.]+)(?:([-+]\d+):(\d+))?/;
 
-	return timegm(0, $minute, $hour, $day, $month - 1, $year) + $second - ($zone ? 3600 * $zone + ($zone < 0 ? -60 : 60) * $part : 0);
+	return timegm(0, $minute, $hour, $day, $month - 1, $year) + $second -
+	  ($zone ? 3600 * $zone + ($zone < 0 ? -60 : 60) * $part : 0);
 }
 
 # The seconds from the start of the first round to that of the second, which its runs cannot have beaten.

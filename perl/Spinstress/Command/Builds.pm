@@ -2,9 +2,8 @@ package Spinstress::Command::Builds;
 
 # "spinstress builds": sets builds of the server against the first of them.
 #
-# One server process may just be lucky in its addresses and pages.  So all are
-# restarted after each lap, and no two pairs of runs behind a verdict share
-# that luck.  A further server, which is never restarted, keeps the schedule.
+# All servers are restarted after each lap, so that the effects of memory layout are
+# independent from pair to pair.  A further server, which stays up, keeps the schedule.
 
 use strict;
 use warnings;
@@ -34,7 +33,7 @@ sub _start
 	return { label => $label, server => $server };
 }
 
-# A strategy and a workload in canonical spelling, once a build has accepted them.
+# Have a build check a strategy and a workload, and return the workload's canonical spelling.
 sub _checked
 {
 	my ($side, $strategy, $workload) = @_;
@@ -50,7 +49,7 @@ sub _checked
 	return $step->{workload};
 }
 
-# Each strategy is compared with itself, across the builds.
+# Add the hammer's batches, in which each strategy is compared with itself across the builds.
 sub _add_microbenchmarks
 {
 	my ($experiment, $options, @sides) = @_;

@@ -14,9 +14,9 @@ use Spinstress::System qw(on_interrupt);
 my $FIXED_DURATION = '50ms';
 my $QUICK_DURATION = '20ms';
 
-# The server keeps the schedule.  Beside the user's options, %design may have
-# tune, usual_time (the time limit if the user gives none), few_counts (those of
-# --quick), and between_laps (code to call before each lap but the first).
+# Begin an experiment, whose schedule the server keeps.  Beside the user's options, %design may have tune, usual_time
+# (the time limit if the user gives none), few_counts (those of --quick), and between_laps (code to call before each
+# lap but the first).
 sub new
 {
 	my ($class, $server, $results, %design) = @_;
@@ -41,7 +41,7 @@ sub seconds_in
 	  $self->{server}->session->query('SELECT extract(epoch FROM interval ' . literal($interval) . ')');
 }
 
-# In seconds.  There is none with a fixed number of rounds.
+# Return the time limit in seconds.  There is none with a fixed number of rounds.
 sub time_limit
 {
 	my ($self) = @_;
@@ -50,7 +50,7 @@ sub time_limit
 	return defined $design->{rounds} ? undef : $self->seconds_in($design->{'time-limit'} // $design->{usual_time});
 }
 
-# The workloads asked for, or those of the standard suite.
+# Return the workloads asked for, or those of the standard suite.
 sub workloads
 {
 	my ($self) = @_;
@@ -76,9 +76,7 @@ sub add_batch
 	return;
 }
 
-# The same for runs under pgbench, which a meter makes: a Spinstress::Server::Turns.  It gives the
-# strategies, the workload, and three times in seconds: that of a run unless the schedule is to choose,
-# that of its preparation, and how much longer that takes with more clients than CPUs.
+# Add a batch of runs under pgbench.  The meter that makes them is a Spinstress::Server::Turns.
 sub add_sliced_batch
 {
 	my ($self, $candidate, $meter) = @_;
@@ -95,7 +93,7 @@ sub add_sliced_batch
 	return;
 }
 
-# The candidate and the strategy of each run in the current round.
+# Return the candidate and the strategy of each run in the current round.
 sub round
 {
 	my ($self) = @_;
@@ -141,7 +139,7 @@ sub _make_run
 	return $result;
 }
 
-# The step whose run failed, if one did.
+# Return the step whose run failed, if one did.
 sub failed_step
 {
 	my ($self) = @_;
@@ -183,7 +181,7 @@ sub carry_out
 	return $error;
 }
 
-# What was planned, with every default filled in.
+# Return what was planned, with every default filled in.
 sub _settings
 {
 	my ($self) = @_;
@@ -206,7 +204,7 @@ sub _settings
 	};
 }
 
-# The key of a record that has the passes under pgbench, if there were any.
+# Return the record's key "passes", if pgbench ran.
 sub _passes
 {
 	my ($self) = @_;
@@ -215,8 +213,8 @@ sub _passes
 	return (passes => [ map { +{ %$_, batch => $batch->{batch} } } $batch->{meter}->passes ]);
 }
 
-# Those of some variables that are set, and so are needed to repeat the runs, as a record has them.
-# "make demo" always sets PG_CONFIG, if only to its default.
+# Return the record's key "environment", with those of some variables that are set.  "make demo" always sets
+# PG_CONFIG, if only to its default.
 sub environment
 {
 	my (@names) = @_;

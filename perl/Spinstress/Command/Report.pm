@@ -29,7 +29,7 @@ sub _server_for
 		$options->{workers});
 }
 
-# %design is as for an experiment.
+# Make the runs and their report.  %design is as for an experiment.
 sub compare
 {
 	my ($options, %design) = @_;

@@ -12,7 +12,7 @@ use Spinstress::System qw(printable say_all);
 use Spinstress::Trace::Target;
 use Spinstress::Trace::Watch;
 
-# A server that does not answer is a finding, but one that turns us away is a failure.
+# Did the trace fail?  A server that turns us away is a failure, but one that does not answer is a finding.
 sub _saw_nothing
 {
 	my ($trace) = @_;

@@ -42,7 +42,7 @@ sub make
 		%told,
 		Spinstress::Results::Differences::compare($record),
 		repeat => scalar Spinstress::Results::Repetition::text(@sources),
-		reported_runs => $reported,
+		reported_runs => 0 + $reported,
 		places => { map { ($_ => ++$place) } uniq map { $_->{machine} // '' } @$runs },
 		own_locks => { map { m{([^/=]+)\.c\z}i ? (lc $1 => \1) : () } map { @{ $_->{command} // [] } } @sources });
 

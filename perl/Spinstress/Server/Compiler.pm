@@ -23,13 +23,13 @@ my $MODULES = abs_path(dirname(__FILE__) . '/../..');
 my @DIRECTORIES = qw(bindir docdir htmldir includedir pkgincludedir includedir-server libdir pkglibdir
   localedir mandir sharedir sysconfdir);
 
-# The source tree that this module is part of; undef once it is installed.
+# Return the source tree that this module is part of; undef once it is installed.
 sub checkout
 {
 	return -f "$MODULES/../spinstress.c" ? dirname($MODULES) : undef;
 }
 
-# "make install" puts a copy of the source beside the modules.
+# Find the source, of which "make install" puts a copy beside the modules.
 sub source
 {
 	return checkout() // "$MODULES/source";
@@ -42,15 +42,14 @@ sub _sources
 	return grep { -f "$top/$_" } map { substr $_, length "$top/" } bsd_glob($pattern);
 }
 
-# The strategy that a user's file defines.
+# Name the strategy that a user's file defines.
 sub lock_name
 {
 	my ($file) = @_;
 	return lc basename($file) =~ s/\.c\z//r;
 }
 
-# Returns the directory with the library, or with any further targets that are
-# named.  Nothing is built again unless it has changed.
+# Build the library, or any targets that are named, if they have changed, and return their directory.
 sub build
 {
 	my ($installation, @targets) = @_;
@@ -75,7 +74,7 @@ sub build
 	flock $lock, LOCK_EX;
 	_copy_sources($installation, $directory, $stamp);
 	_make($installation, $directory, 'all', @targets);
-	$directory = $installation->{with_locks} //= _add_locks($installation, $directory)
+	$directory = _add_locks($installation, $directory)
 	  if @{ $installation->{lock_files} } && !@targets;
 	close $lock;
 	return $directory;
@@ -104,8 +103,7 @@ sub _copy_sources
 	return;
 }
 
-# PGXS hands the installation's paths to a shell, unquoted.  So it gets a
-# pg_config of ours, whose answers are symbolic links with harmless names.
+# Make a pg_config whose answers are symbolic links with harmless names, since PGXS hands them to a shell unquoted.
 sub _stand_in_for_pg_config
 {
 	my ($installation, $directory) = @_;
@@ -123,7 +121,7 @@ sub _stand_in_for_pg_config
 	return;
 }
 
-# On the BSDs, "make" is another program, and GNU's is "gmake".
+# Find GNU make, which on the BSDs is "gmake".
 sub _gnu_make
 {
 	return (

@@ -17,7 +17,7 @@ our @HEADERS = qw(s_lock.h spin.h);
 our @FUNCTIONS = qw(s_lock perform_spin_delay LWLockAcquire LWLockRelease);
 my $MAX_LISTINGS = 20;
 
-# The functions that differ, or that only one has.  Those of the lock code come first.
+# List the functions that differ, or that only one has.  Those of the lock code come first.
 sub _changed
 {
 	my ($old, $new) = @_;
@@ -31,27 +31,33 @@ sub _changed
 	];
 }
 
-# What results.json keeps of each installation, as the "sides" of its "comparison".
+sub _files
+{
+	my ($installation) = @_;
+	my $headers = "$installation->{'includedir-server'}/storage";
+
+	return {
+		pg_config => $installation->{pg_config},
+		binary => md5_hex(read_file($installation->program('postgres'))),
+		headers => { map { ($_ => [ -f "$headers/$_" ? split /\n/, read_file("$headers/$_") : () ]) } @HEADERS }
+	};
+}
+
+# Return what results.json keeps of each installation, as the "sides" of its "comparison".
 sub examine
 {
 	my (@installations) = @_;
-	my (%code_of, @sides);
+	my @sides = map { _files($_) } @installations;
+	my %paths = map { ($sides[$_]{binary} => $installations[$_]->program('postgres')) } 0 .. $#sides;
 
-	for my $installation (@installations)
+	# Disassembling takes seconds, and has nothing to find in one binary.
+	my %code_of =
+	  map { ($_ => keys %paths > 1 ? Spinstress::Server::MachineCode::disassemble($paths{$_}) : {}) } keys %paths;
+
+	for my $side (@sides[ 1 .. $#sides ])
 	{
-		my $binary = $installation->program('postgres');
-		my $headers = "$installation->{'includedir-server'}/storage";
-
-		push @sides,
-		  {
-			pg_config => $installation->{pg_config},
-			binary => md5_hex(read_file($binary)),
-			headers => { map { ($_ => [ -f "$headers/$_" ? split /\n/, read_file("$headers/$_") : () ]) } @HEADERS }
-		  };
-		my $own = $code_of{ $sides[-1]{binary} } //= Spinstress::Server::MachineCode::disassemble($binary);
-		my $first = $code_of{ $sides[0]{binary} };
-
-		$sides[-1]{changed_functions} = _changed($first, $own) if @sides > 1 && %$first && %$own;
+		my ($first, $own) = @code_of{ $sides[0]{binary}, $side->{binary} };
+		$side->{changed_functions} = _changed($first, $own) if keys %paths == 1 || %$first && %$own;
 	}
 
 	my @kept = grep { defined } @FUNCTIONS,

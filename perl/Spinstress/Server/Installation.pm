@@ -18,7 +18,7 @@ use Spinstress::System qw(read_file write_file find_program run);
 # that it was built with, such as Homebrew's share/postgresql@17.
 my $UNSAFE = qr{["\$`\\\n]};
 
-# Takes a pg_config; by default the one in $PG_CONFIG, or else on the PATH.
+# Describe the installation of a pg_config; by default the one in $PG_CONFIG, or else on the PATH.
 # With lock files, the extension is built with those locks in it.
 sub new
 {
@@ -69,7 +69,7 @@ sub program
 sub build
 {
 	my ($self, @targets) = @_;
-	return Spinstress::Server::Compiler::build($self, @targets);
+	return $self->{built}{"@targets"} //= Spinstress::Server::Compiler::build($self, @targets);
 }
 
 sub _entries
@@ -88,7 +88,7 @@ sub _builds
 	return Spinstress::Server::Compiler::checkout() || @{ $self->{lock_files} } || $self->{always_build};
 }
 
-# The path of one of our libraries, as built or installed.
+# Return the path of one of our libraries, as built or installed.
 sub library
 {
 	my ($self, $name) = @_;
@@ -101,7 +101,7 @@ sub _under
 	return $root . $path =~ s/$UNSAFE/_/gr;
 }
 
-# Where the server's programs are, once stage() has been called.
+# Return where the server's programs are, once stage() has been called.
 sub staged_bindir
 {
 	my ($self, $root) = @_;
@@ -142,8 +142,8 @@ sub stage
 	return $self->_relocate($root);
 }
 
-# Conda installs by overwriting the paths within an executable, after which it
-# looks nowhere else.  But that leaves room to overwrite them again, in our copy.
+# Point our copy of a conda server at our files.  Conda overwrites the paths within an executable, after which it looks
+# nowhere else, so without this the command could not use such a server.  It leaves room to overwrite them again.
 sub _relocate
 {
 	my ($self, $root) = @_;

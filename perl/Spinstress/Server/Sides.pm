@@ -20,7 +20,7 @@ my ($LOOKS_PER_ROUND, $FIRST_LOOK) = (12, 0.4);
 
 my $MOMENT = 0.1;
 
-# Takes the command's options, the experiment, and the throwaway servers.
+# Set up pgbench on each side, given the command's options, the experiment, and the throwaway servers.
 sub new
 {
 	my ($class, $options, $experiment, @servers) = @_;
@@ -51,7 +51,7 @@ sub load_of
 	return $self->{loads}[ $turn->{candidate} - 1 ];
 }
 
-# The experiment has this called before each lap, so the rounds of one lap share a start.
+# Restart the servers.  That happens before each lap, so the rounds of one lap share a start.
 sub restart
 {
 	my ($self) = @_;
@@ -68,13 +68,13 @@ sub begin_round
 	return;
 }
 
-# Between two rounds the servers are idle anyway.
+# Do nothing, since between two rounds the servers are idle anyway.
 sub rest
 {
 	return;
 }
 
-# A backend's own count of context switches is not to be had, so we count those of the whole machine.
+# Count the context switches of the whole machine, since a backend's own are not to be had.
 sub _context_switches
 {
 	return (read_file('/proc/stat') =~ /^ctxt (\d+)/m)[0] // 0;
@@ -99,7 +99,7 @@ sub take_turn
 	return _slice_of($self->load_of($turn), @arguments);
 }
 
-# Looking at the wait events would slow the clients down, so it is done while they are not measured.
+# Sample the wait events while the load settles.  Doing so in a run would slow the clients down.
 sub settle
 {
 	my ($self, $load, $clients, $seconds, @options) = @_;
@@ -120,7 +120,7 @@ sub settle
 	return _slice_of($load, $seconds, @options, meanwhile => $look);
 }
 
-# What the clients of a side have waited for, as results.json has it.
+# Return what the clients of a side have waited for, as results.json has it.
 sub wait_events
 {
 	my ($self, $number) = @_;

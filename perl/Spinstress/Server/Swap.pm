@@ -26,7 +26,8 @@ CREATE FUNCTION public.spinstress_wait_by(lock text, fields bytea) RETURNS void 
 CREATE FUNCTION public.spinstress_waits() RETURNS json AS 'spinstress_swap' LANGUAGE C
 END
 
-# Takes the command's options, the experiment, and a throwaway server that stays as it is.
+# Start the server whose way of waiting is swapped, given the command's options, the experiment, and a throwaway
+# server that stays as it is.
 sub new
 {
 	my ($class, $options, $experiment, $host, $search) = @_;
@@ -100,7 +101,7 @@ sub rest
 	return;
 }
 
-# Each round begins with a restart anyway.
+# Do nothing, since each round begins with a restart anyway.
 sub restart
 {
 	return;
@@ -171,7 +172,7 @@ sub _note_waits
 	return;
 }
 
-# The function at a site such as "postgres+0x1234", if objdump can tell.
+# Name the function at a site such as "postgres+0x1234", if objdump can tell.
 sub _function_at
 {
 	my ($self, $site) = @_;
@@ -182,8 +183,8 @@ sub _function_at
 	return ($self->{binaries}{$path} //= Spinstress::Trace::Binary->new($path))->name_at(hex $offset) // $site;
 }
 
-# An item of spinlock_waits.  A wait that sleeps takes a millisecond or more, so with that
-# for a sample, the margin also allows for the few such waits that we may have missed.
+# Make an item of spinlock_waits.  A wait that sleeps takes a millisecond or more, so with that for a sample, the
+# margin also allows for the few such waits that we may have missed.
 sub _waits
 {
 	my ($self, $seen) = @_;
@@ -203,7 +204,7 @@ sub _waits
 	};
 }
 
-# The keys of results.json that say how the baseline's clients have waited, and on what server.
+# Return the keys of results.json that say how the baseline's clients have waited, and on what server.
 sub findings
 {
 	my ($self) = @_;

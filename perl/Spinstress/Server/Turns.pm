@@ -47,7 +47,7 @@ my $STOLEN_SHARE = 0.25;
 # For telling how long a verdict takes: the time of a run over its window, and enough rounds.
 my ($RUN_FACTOR, $ROUNDS_NEEDED) = (1.6, 10);
 
-# Takes the command's options, the experiment, and the subclass's fields.
+# Make a meter, given the command's options, the experiment, and the subclass's fields.
 sub new
 {
 	my ($class, $options, $experiment, %self) = @_;
@@ -65,7 +65,7 @@ sub new
 	}, $class;
 }
 
-# Why runs of so many seconds do not fit the time limit, and what would do.
+# Say why runs of so many seconds do not fit the time limit, and what would do.
 sub _too_slow
 {
 	my ($self, $reason, $run, $about) = @_;
@@ -90,7 +90,7 @@ sub _refusal
 	return sprintf "this load cannot be measured in %s, and gets no verdict: %s\n", seconds($self->{patience}), $reason;
 }
 
-# How to measure so many clients.  If that cannot be done in the time, it has the obstacle.
+# Decide how to measure so many clients.  If that cannot be done in the time, the plan has the obstacle.
 sub _make_plan
 {
 	my ($self, $clients) = @_;
@@ -147,7 +147,7 @@ sub _start_loads
 	return 1;
 }
 
-# See at once whether the load works and fits the time, with the most clients.  Then see how long a round takes to begin.
+# Check at once that the load works and fits the time with the most clients, and time the start of a round.
 sub prepare
 {
 	my ($self, $counts) = @_;
@@ -163,7 +163,8 @@ sub prepare
 	return $self;
 }
 
-# What an experiment needs to know, but for the strategies; see its add_sliced_batch().
+# Describe the batch: its workload, and three times in seconds.  They are that of a run unless the schedule is to
+# choose, that of its preparation, and how much longer that takes with more clients than CPUs.
 sub batch
 {
 	my ($self) = @_;
@@ -194,7 +195,7 @@ sub _keep
 	return;
 }
 
-# The seconds that a hypervisor has taken from the mean CPU so far, and the step in which they are counted.
+# Return the seconds that a hypervisor has taken from the mean CPU so far, and the step in which they are counted.
 sub _stolen
 {
 	my ($all, @cpus) = read_file('/proc/stat') =~ /^cpu\d* +(?:\d+ ){7}(\d+)/mg;
@@ -203,7 +204,7 @@ sub _stolen
 	return (($all // 0) * $step, $step);
 }
 
-# The host's stalls are no part of the load.  Its own slow passes have no steal time, and so always count.
+# Make a turn, and repeat it if the host stalled.  The load's own slow passes have no steal time, and so always count.
 sub _undisturbed_turn
 {
 	my ($self, $turn, $seconds) = @_;
@@ -239,7 +240,7 @@ sub _make_round
 	return;
 }
 
-# The result of a step.  The first of a round makes all of its runs.
+# Return the result of a step.  The first of a round makes all of its runs.
 sub measure
 {
 	my ($self, $step) = @_;
@@ -266,14 +267,14 @@ sub result_of
 	return $turn->{tally}->result;
 }
 
-# The error that is to end the experiment, if the last round has found the load not to be measurable.
+# Return the error that is to end the experiment, if the last round has found the load not to be measurable.
 sub refusal
 {
 	my ($self) = @_;
 	return $self->{refusal};
 }
 
-# The items of "passes" in results.json, but for their batch.
+# Return the items of "passes" in results.json, but for their batch.
 sub passes
 {
 	my ($self) = @_;

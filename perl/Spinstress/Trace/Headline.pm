@@ -32,7 +32,7 @@ my $COST_OF_LOOK = 0.003;
 # In seconds.  Up to the first, a longer trace has no more looks.
 my ($USUAL_DURATION, $LONGEST_DURATION) = (10, 3600);
 
-# Takes what Spinstress::Trace::Share has estimated.
+# Write an estimate of Spinstress::Trace::Share with its interval.
 sub with_interval
 {
 	my ($estimate) = @_;
@@ -85,8 +85,8 @@ sub _stuck
 	  max map { $_->{seconds} } @waiters;
 }
 
-# The ways in which the server may be held up by locks.  Each has a share with its interval, the
-# share from which it matters, and a weight, which is in the active sessions' time.
+# List the ways in which the server may be held up by locks.  Each has a share with its interval, the share from which
+# it matters, and a weight, which is in the active sessions' time.
 sub _suspects
 {
 	my ($trace) = @_;
@@ -130,7 +130,7 @@ sub _suspects
 	return @suspects;
 }
 
-# A sentence on the greatest wait event, if that is for no lock, and has at least this share.
+# Write a sentence on the greatest wait event, if that is for no lock, and has at least this share.
 sub _other_wait
 {
 	my ($trace, $share) = @_;
@@ -140,7 +140,7 @@ sub _other_wait
 	return "The greatest wait is $wait->{type}:$wait->{event}, with " . _of_sessions($wait) . '.';
 }
 
-# How long a trace would have to be to rule out that stalls between its looks matter much.
+# Say how long a trace would have to be to rule out that stalls between its looks matter much.
 sub _duration_needed
 {
 	my ($trace) = @_;
@@ -149,7 +149,7 @@ sub _duration_needed
 	return seconds(min(2 * max($trace->{seconds}, $USUAL_DURATION) * $odds / $enough, $LONGEST_DURATION));
 }
 
-# No lock was seen to be to blame.  Say how far that clears them.
+# Say how far the locks are cleared, when none was seen to be to blame.
 sub _acquittal
 {
 	my ($trace, @suspects) = @_;
@@ -171,7 +171,7 @@ sub _acquittal
 	return 'Locks are not the problem' . ($trace->{sleeping} ? '.' : ', as far as wait events show.');
 }
 
-# Returns the headline, and whether it blames a lock.  What could not be seen comes first, unless a lock is stuck.
+# Return the headline, and whether it blames a lock.  What could not be seen comes first, unless a lock is stuck.
 sub conclude
 {
 	my ($trace) = @_;

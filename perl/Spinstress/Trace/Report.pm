@@ -47,7 +47,7 @@ sub _paragraph
 	return wrap(($indent // '') x 2, $text) . "\n";
 }
 
-# A row of a table, with the start of its query below it.
+# Write a row of a table, with the start of its query below it.
 sub _row
 {
 	my ($figure, $what, $query) = @_;
@@ -56,14 +56,14 @@ sub _row
 	return sprintf("%18s  %s\n", $figure, $what) . (length $start ? _paragraph($start, ' ' x 22) : '');
 }
 
-# An error message, as the end of a sentence.
+# Quote an error message, as the end of a sentence.
 sub _quoted
 {
 	my ($message) = @_;
 	return $message =~ s/\s+/ /gr =~ s/[. ]*\z/./r;
 }
 
-# A sentence or two for each part that the trace lacks, with what it would have added.
+# Write a sentence or two for each part that the trace lacks, with what it would have added.
 sub missing
 {
 	my ($trace) = @_;
@@ -90,7 +90,7 @@ sub missing
 		: ());
 }
 
-# The error message for a trace that has seen nothing at all.
+# Write the error message for a trace that has seen nothing at all.
 sub failure
 {
 	my ($trace) = @_;
@@ -132,7 +132,7 @@ sub _waiters_table
 	return _table([ pid => 'stuck for, and its query' ], @rows);
 }
 
-# Those with at least this share, and no more than so many.
+# Return those with at least this share, and no more than so many.
 sub _top
 {
 	my ($count, $share, @items) = @_;
@@ -152,7 +152,7 @@ sub _waits_table
 		map { [ with_interval($_), @$_{qw(name query)} ] } @shown);
 }
 
-# Any busy server spins a little, and a table of those places would only mislead.
+# Return the places of spinning, if that matters.  Any busy server spins a little.
 sub _sites
 {
 	my ($trace) = @_;
@@ -162,7 +162,7 @@ sub _sites
 	return @{ $trace->{sites} // [] };
 }
 
-# Several names may have the same advice, which is given once.
+# Collect the advice.  Several names may have the same, which is given once.
 sub _advice
 {
 	my ($trace) = @_;
@@ -174,7 +174,7 @@ sub _advice
 	  map { Spinstress::Trace::Advice::for_site($_) } _top($MAX_EXPLAINED, $EXPLAINED_SITE_SHARE, _sites($trace));
 }
 
-# $subject names the server.
+# Return the report.  $subject names the server.
 sub text
 {
 	my ($trace, $subject) = @_;
