@@ -109,6 +109,7 @@ char *
 Joined(const List *texts, const char *separator)
 {
 	StringInfoData buf;
+	char *joined;
 
 	initStringInfo(&buf);
 	foreach_ptr (char, text, texts)
@@ -116,7 +117,11 @@ Joined(const List *texts, const char *separator)
 		CHECK_FOR_INTERRUPTS();
 		appendStringInfo(&buf, "%s%s", foreach_current_index(text) > 0 ? separator : "", text);
 	}
-	return buf.data;
+
+	/* A report joins many short texts, and each buffer has a kilobyte. */
+	joined = pstrdup(buf.data);
+	pfree(buf.data);
+	return joined;
 }
 
 /* Write "a, b and c", or with more than so many, "a, b and 7 more".  There must be one. */

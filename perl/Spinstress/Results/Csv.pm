@@ -106,36 +106,39 @@ sub _check_width
 	return;
 }
 
-# Return the rows, each as its line number, and then its cells.
-sub _read_rows
+sub _is_blank_or_header
 {
-	my ($file, $body, $separator, $line) = @_;
-	my ($path, $names) = @$file{qw(path names)};
-	my $parser = _parser($separator);
-	my @rows;
+	my ($cells, $names) = @_;
+	return (all { /^\s*\z/ } @$cells)
+	  || @$cells == @$names && all { _column_name($cells->[$_] =~ s/^\x{feff}//r) eq $names->[$_] } 0 .. $#$names;
+}
 
-	utf8::encode($body);
-	_check_lengths($path, \$body, $line);
-	open my $input, '<', \$body or die "$!\n";    ## no critic (RequireBriefOpen)
+# Call some code with each row's line number and cells, for as long as it returns true.
+sub _each_row
+{
+	my ($file, $code) = @_;
+	my ($path, $names, $line) = @$file{qw(path names line)};
+	my $parser = _parser($file->{separator});
+
+	open my $input, '<', $file->{body} or die "$!\n";    ## no critic (RequireBriefOpen)
+	binmode $input, ':perlio';    # or each line would get a buffer as large as the rest of the file
 	while (my $cells = $parser->getline($input))
 	{
 		my $first = $line + 1;
 
 		$line += 1 + (join('', @$cells) =~ tr/\n//);
-		next if $cells->[0] =~ /^#/ && $cells->[0] !~ /^#\S+[!?]\z/ || all { /^\s*\z/ } @$cells;
-		next
-		  if @$cells == @$names && all { _column_name($cells->[$_] =~ s/^\x{feff}//r) eq $names->[$_] } 0 .. $#$names;
-		_check_width($file, $first, $cells);
-		die "$path has over $MAX_ROWS runs, which is more than a report takes\n" if @rows == $MAX_ROWS;
-		push @rows, [ $first, $cells ];
+		next if $cells->[0] =~ /^#/ && $cells->[0] !~ /^#\S+[!?]\z/;
+		next if ($cells->[ $file->{workers} ] // '') !~ /\d/ && _is_blank_or_header($cells, $names);
+		_check_width($file, $first, $cells) if $#$cells != $file->{last};
+		$code->($first, $cells) or return;
 	}
 	close $input;
 
-	my ($code, $problem, undef, undef, $field) = $parser->error_diag;
+	my ($error, $problem, undef, undef, $field) = $parser->error_diag;
 	die sprintf "%s, line %d, column %s: the quotes are damaged, or the file was cut short (%s)\n", $path, $line + 1,
 	  $names->[ ($field || 1) - 1 ] // $field, $problem
-	  if $code && $code != 2012;    # which is the end of the file
-	return \@rows;
+	  if $error && $error != 2012;    # which is the end of the file
+	return;
 }
 
 # Return the number that a cell means with this decimal mark, or undef.
@@ -159,18 +162,18 @@ sub _plain_digits
 # Return the decimal mark that the file shows it uses, if any cell can be read only one way.
 sub _decimal_mark
 {
-	my ($rows, $numeric) = @_;
+	my ($file, $numeric) = @_;
 	my %votes = ('.' => 0, ',' => 0);
-
-	for my $row (@$rows)
-	{
-		for my $cell (grep { defined && /[.,]/ } @{ $row->[1] }[@$numeric])
+	my $vote = sub {
+		for my $cell (grep { defined && /[.,]/ } @{ $_[1] }[@$numeric])
 		{
 			my @marks = grep { defined _number(_plain_digits($cell), $_) } keys %votes;
 			$votes{ $marks[0] }++ if @marks == 1;
 		}
-		last if $votes{'.'} + $votes{','} > 1000;
-	}
+		return $votes{'.'} + $votes{','} <= 1000;
+	};
+
+	_each_row($file, $vote);
 	return $votes{','} > $votes{'.'} ? ',' : $votes{'.'} ? '.' : undef;
 }
 
@@ -229,11 +232,11 @@ sub _complaint
 # Return what a cell means.  A dispensable one that is damaged is left out, with a notice.
 sub _read_cell
 {
-	my ($file, $line, $name, $cell) = @_;
+	my ($file, $name, $cell) = @_;
 	my $value;
 
 	return $value if eval { $value = _value($cell, $Spinstress::Results::Trial::TYPE{$name}, $file->{mark}); 1 };
-	my $complaint = _complaint("$file->{path}, line $line", $name, $cell, $@);
+	my $complaint = _complaint("$file->{path}, line $file->{current}", $name, $cell, $@);
 
 	die $complaint unless $DISPENSABLE{$name};
 	inform($complaint =~ s/\n/; such $DISPENSABLE{$name} are left out\n/r) unless $file->{told_of}{$name}++;
@@ -242,19 +245,17 @@ sub _read_cell
 
 sub _trial
 {
-	my ($file, $line, $cells) = @_;
+	my ($file, $checker, $line, $cells) = @_;
 	my $names = $file->{names};
-	my %trial;
 
-	@trial{ @$names[ @{ $file->{known} } ] } = @$cells[ @{ $file->{known} } ];
-	Spinstress::Results::Trial::check_run(
-		\%trial,
-		sub { _read_cell($file, $line, @_) },
-		$file->{values} //= {},
-		($file->{mark} // '') eq '.');
+	$file->{current} = $line;
+	my $trial = $checker->($cells);
 
-	my $lacking = first { ($trial{$_} // '') eq '' } qw(strategy workers), @{ $file->{placing} };
-	$lacking = 'strategy' if ($trial{strategy} // '') =~ $TOTAL;
+	# If the first run has its place in an experiment, all must.
+	$file->{placing} //= [ grep { defined $trial->{$_} } qw(round candidate) ];
+
+	my $lacking = first { !length $trial->{$_} } qw(strategy workers), @{ $file->{placing} };
+	$lacking = 'strategy' if ($trial->{strategy} // '') =~ $TOTAL;
 	die _complaint(
 		"$file->{path}, line $line",
 		$lacking,
@@ -262,8 +263,8 @@ sub _trial
 		"what a run has there; if this is a row of totals or a note, remove it\n") if $lacking;
 
 	# An empty label is none, and the strategy stands in for it.
-	delete $trial{label} if ($trial{label} // '') eq '';
-	return \%trial;
+	delete $trial->{label} if ($trial->{label} // '') eq '';
+	return $trial;
 }
 
 # Return the trials in a file's characters.
@@ -283,18 +284,29 @@ sub parse
 
 	my @numeric =
 	  grep { $Spinstress::Results::Trial::RANGE{ $Spinstress::Results::Trial::TYPE{ $names->[$_] } } } @known;
-	my %file = (path => $path, names => $names, known => \@known, last => $known[-1]);
-	my $rows = _read_rows(\%file, substr($text, $offset), $separator, $line);
+	my $body = substr $text, $offset;
+	my %file = (
+		path => $path,
+		names => $names,
+		last => $known[-1],
+		workers => first(sub { $names->[$_] eq 'workers' }, @known),
+		separator => $separator,
+		line => $line,
+		body => \$body);
+	my @runs;
+
+	utf8::encode($body);
+	_check_lengths($path, \$body, $line);
 
 	# Between commas, a number that shows nothing else is as we wrote it.
-	$file{mark} = _decimal_mark($rows, \@numeric) // ($separator eq ',' ? '.' : undef);
+	$file{mark} = _decimal_mark(\%file, \@numeric) // ($separator eq ',' ? '.' : undef);
 
-	# If the first run has its place in an experiment, all must.
-	$file{placing} = [
-		map { $names->[$_] }
-		grep { $names->[$_] =~ /^(?:round|candidate)\z/ && @$rows && ($rows->[0][1][$_] // '') =~ /\d/ } @known
-	];
-	return [ map { _trial(\%file, @$_) } @$rows ];
+	my $checker =
+	  Spinstress::Results::Trial::checker($names, sub { _read_cell(\%file, @_) }, ($file{mark} // '') eq '.');
+
+	_each_row(\%file, sub { push(@runs, _trial(\%file, $checker, @_)) <= $MAX_ROWS });
+	die "$path has over $MAX_ROWS runs, which is more than a report takes\n" if @runs > $MAX_ROWS;
+	return \@runs;
 }
 
 1;

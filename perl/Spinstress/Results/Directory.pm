@@ -82,7 +82,7 @@ sub add
 	$self->_add_waits($trial, $_) for @{ $modes // [] };
 	append_whole($self->_path('results.csv'),
 		($self->{in_csv} ? '' : Spinstress::Results::Trial::csv_header())
-		  . Spinstress::Results::Trial::csv_line($trial));
+		  . Spinstress::Results::Trial::csv_lines([$trial]));
 	$self->{in_csv}++;
 	return;
 }
@@ -176,7 +176,9 @@ sub conclude
 		$self->_save('brief.txt', sub { "$document->{brief}\n" });
 		$self->_save('report.txt', sub { "$document->{report}\n" });
 		$self->_save_json($record, $document);
-		$self->_save_csv($record) unless @{ $self->{runs} };
+		$self->_save('results.csv',
+			sub { Spinstress::Results::Trial::csv_header() . Spinstress::Results::Trial::csv_lines($record->{runs}) })
+		  unless @{ $self->{runs} };
 		$self->_save('report.html', sub { Spinstress::Results::Page::render($document->{page}) });
 	}
 
@@ -184,20 +186,6 @@ sub conclude
 	my ($first, @others) = ($option{error} // (), @{ $self->{errors} });
 	inform("spinstress: $_") for grep { $_ ne $first } @others;
 	die $first if defined $first;
-	return;
-}
-
-# Write results.csv for saved results, whose runs did not come one by one.
-sub _save_csv
-{
-	my ($self, $record) = @_;
-
-	$self->_save(
-		'results.csv',
-		sub {
-			join '', Spinstress::Results::Trial::csv_header(),
-			  map { Spinstress::Results::Trial::csv_line($_) } @{ $record->{runs} };
-		});
 	return;
 }
 

@@ -11,6 +11,7 @@ use Spinstress::Json qw(to_json from_json);
 use Spinstress::Results::Differences;
 use Spinstress::Results::Record;
 use Spinstress::Results::Repetition;
+use Spinstress::Results::Trial;
 use Spinstress::Server::Session qw(literal);
 use Spinstress::Trace::WaitEvents;
 
@@ -33,7 +34,7 @@ sub make
 {
 	my ($server, $record, $reported) = @_;
 	my %told = %{ Spinstress::Results::Record::typed($record) };
-	my $runs = delete $told{runs};
+	my $runs = $record->{runs};
 	my @sources = @{ $record->{sources} // [$record] };
 	my $place = 0;
 
@@ -49,9 +50,9 @@ sub make
 	return from_json(
 		$server->session->query(
 			sprintf
-			  'SELECT to_json(d) FROM %s(ARRAY(SELECT t FROM json_populate_recordset(NULL::%s, %s::json) t), %s::jsonb) d',
+			  q{SELECT to_json(d) FROM %s(ARRAY(SELECT ('(' || t || ')')::%s FROM json_array_elements_text(%s::json) t), %s::jsonb) d},
 			(map { $server->name_of($_) } qw(_spinstress_render spinstress_trial)),
-			map { literal(to_json($_)) } $runs,
+			map { literal(to_json($_)) } Spinstress::Results::Trial::row_texts($runs),
 			\%told));
 }
 

@@ -12,7 +12,7 @@ use Spinstress::System qw(inform);
 # A spreadsheet may have rounded the costs of a copy by this much.
 my $ROUNDING = 0.005;
 
-# What makes two rows the same run, or nothing if there is no telling.
+# Return what makes two rows the same run, or nothing if there is no telling.
 sub _identity
 {
 	my ($run) = @_;
@@ -64,7 +64,7 @@ sub _drop_repeats
 	return;
 }
 
-# Takes records that know their "path", and returns those that have runs left.
+# Take the repeats out of records that know their "path", and return those that have runs left.
 sub drop
 {
 	my (@records) = @_;

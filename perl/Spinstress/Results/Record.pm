@@ -102,15 +102,14 @@ my %SHAPE = (
 		]
 	});
 
-# Return a copy of a record for JSON.  It shares the runs, which may be many.
+# Return a copy of a record for JSON, without its runs.
 sub typed
 {
 	my ($record) = @_;
 	my %copy = (%$record, format_version => $FORMAT_VERSION);
-	my $runs = delete $copy{runs};
 
-	Spinstress::Results::Trial::renew_numbers($_) for @$runs;
-	return { %{ Spinstress::Results::Shape::typed(\%SHAPE, \%copy) }, runs => $runs };
+	delete $copy{runs};
+	return Spinstress::Results::Shape::typed(\%SHAPE, \%copy);
 }
 
 # Return the text of results.json, with the verdicts and the recommendation of the report, if
@@ -119,14 +118,15 @@ sub text
 {
 	my ($record, $document) = @_;
 	my @judged = grep { $document && defined $document->{$_} } qw(verdicts recommended);
+	my $runs = Spinstress::Results::Trial::renew_numbers($record->{runs});
 
-	return to_json({ %{ typed($record) }, map { ($_ => $document->{$_}) } @judged }, 1);
+	return to_json({ %{ typed($record) }, runs => $runs, map { ($_ => $document->{$_}) } @judged }, 1);
 }
 
 sub _checked_runs
 {
 	my ($path, $runs) = @_;
-	my ($where, %known);
+	my ($where, %checkers);
 	my $read =
 	  sub { Spinstress::Results::Shape::checked($Spinstress::Results::Trial::TYPE{ $_[0] }, $_[1], "$where, $_[0]") };
 
@@ -137,8 +137,11 @@ sub _checked_runs
 
 		$where = "$path, runs, item $number";
 		die "$where: expected an object\n" if ref $run ne 'HASH';
-		delete @$run{ grep { !$Spinstress::Results::Trial::TYPE{$_} } keys %$run };
-		Spinstress::Results::Trial::check_run($run, $read, \%known, 1);
+
+		my @names = grep { exists $run->{$_} } @Spinstress::Results::Trial::NAMES;
+		my $checker = $checkers{"@names"} //= Spinstress::Results::Trial::checker(\@names, $read, 1);
+
+		$run = $runs->[ $number - 1 ] = $checker->([ @$run{@names} ]);
 		die "$where: $_ is missing\n"
 		  for grep { $_ eq 'ns_per_op' ? !exists $run->{$_} : !defined $run->{$_} }
 		  @Spinstress::Results::Trial::REQUIRED;

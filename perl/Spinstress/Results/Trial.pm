@@ -53,7 +53,7 @@ our %RANGE = (
 	share => [ 0, 1, 0, 'a number from 0 to 1' ]);
 
 my @NUMBERS = grep { $RANGE{ $TYPE{$_} } } @NAMES;
-my @OTHERS = grep { !$RANGE{ $TYPE{$_} } } @NAMES;
+my %IS_NUMBER = map { ($_ => 1) } @NUMBERS;
 
 # A run's numbers as we write them, with commas between, in forms that cannot be out of range.
 my %PLAIN = (
@@ -64,7 +64,6 @@ my %PLAIN = (
 	amount => '\d{1,15}(?:\.\d+)?',
 	cost => '[1-9]\d{0,14}(?:\.\d+)?',
 	share => '0(?:\.\d+)?|1');
-my $PLAIN_NUMBERS = qr/^@{[ join ',', map { "(?:$PLAIN{ $TYPE{$_} }|)" } @NUMBERS ]}\z/a;
 
 my $MAX_TEXT = 4096;
 my $NUMBER = qr/^[-+]?(?:\d++\.?\d*+|\.\d+)(?:e[-+]?\d+)?\z/ai;
@@ -116,30 +115,49 @@ sub checked
 	return $value;
 }
 
-# Make a run's numbers anew as numbers, which is how the JSON modules tell them from strings.
+# Make the numbers of some runs anew, which is how the JSON modules tell them from strings.
 sub renew_numbers
 {
-	my ($run) = @_;
+	my ($runs) = @_;
 
-	$run->{$_} = length $run->{$_} ? 0 + $run->{$_} : undef for grep { defined $run->{$_} } @NUMBERS;
-	return $run;
+	for my $run (@$runs)
+	{
+		defined $run->{$_} and $run->{$_} += 0 for @NUMBERS;
+	}
+	return $runs;
 }
 
-# Check the values of a run from a file, in place.  $read takes a column's name and a value, and returns what
-# we keep.  A large file has few values that need it: those in %$known have had it, and with $points, which says that
-# the decimal mark is a point, plain numbers can do without.
-sub check_run
+# Return code that makes a checked run of the values of some columns, of which it ignores any that are not ours.
+# $read takes a column's name and a value, and returns what we keep.  A large file has few values that need it:
+# a text is read once, and with $points, which says that the decimal mark is a point, plain numbers are not read at all.
+sub checker
 {
-	my ($run, $read, $known, $points) = @_;
-	my $plain = $points && join(',', map { $run->{$_} // '' } @NUMBERS) =~ $PLAIN_NUMBERS;
+	my ($names, $read, $points) = @_;
+	my @numbers = grep { $IS_NUMBER{ $names->[$_] } } 0 .. $#$names;
+	my @others = grep { $TYPE{ $names->[$_] } && !$IS_NUMBER{ $names->[$_] } } 0 .. $#$names;
+	my $plain = qr/^@{[ join ',', map { "(?:$PLAIN{ $TYPE{$_} }|)" } @$names[@numbers] ]}\z/a;
+	my @known;
 
-	for my $name ($plain ? @OTHERS : @NAMES)
-	{
-		my $value = $run->{$name} // next;
+	return sub {
+		my ($values) = @_;
+		my $is_plain = $points && join(',', map { $_ // '' } @$values[@numbers]) =~ $plain;
+		my %run;
 
-		$run->{$name} = ref $value ? $read->($name, $value) : ($known->{$name}{$value} //= $read->($name, $value));
-	}
-	return $plain ? renew_numbers($run) : $run;
+		@run{ @$names[@numbers] } =
+		  map { length ? 0 + $_ : undef } $is_plain
+		  ? @$values[@numbers]
+		  : map { defined $values->[$_] ? scalar $read->($names->[$_], $values->[$_]) : undef } @numbers;
+		for my $i (@others)
+		{
+			my $value = $values->[$i];
+
+			$run{ $names->[$i] } =
+			   !defined $value ? undef
+			  : ref $value ? $read->($names->[$i], $value)
+			  : ($known[$i]{$value} //= $read->($names->[$i], $value));
+		}
+		return \%run;
+	};
 }
 
 sub without_formula_guard
@@ -148,15 +166,43 @@ sub without_formula_guard
 	return $text =~ s/^'(?=$FORMULA)//r;
 }
 
-sub _field
+sub _quoted
 {
-	my ($type, $value) = @_;
+	my ($text) = @_;
+	return '"' . $text =~ s/(["\\])/\\$1/gr . '"';
+}
 
-	return '' unless defined $value;
-	$value = '{' . join(',', map { '"' . s/(["\\])/\\$1/gr . '"' } @$value) . '}' if $type eq 'texts';
-	$value = $value =~ s/(?<=\d)T/ /r =~ s/(?:Z|\+00:00)\z/+00/r if $type eq 'moment';
-	$value = "'$value" if $value =~ /^$FORMULA/;
-	return $value =~ /^\z|[",\r\n]/ ? '"' . $value =~ s/"/""/gr . '"' : $value;
+sub _csv_field
+{
+	my ($type, $text) = @_;
+
+	$text = $text =~ s/(?<=\d)T/ /r =~ s/(?:Z|\+00:00)\z/+00/r if $type eq 'moment';
+	$text = "'$text" if $text =~ /^$FORMULA/;
+	return $text =~ /^\z|[",\r\n]/ ? '"' . $text =~ s/"/""/gr . '"' : $text;
+}
+
+# Write some runs, a text each.  $field takes a type and a text, and quotes that.  Most texts are met many times.
+sub _lines
+{
+	my ($runs, $field) = @_;
+	my @texts = grep { !$IS_NUMBER{ $NAMES[$_] } } 0 .. $#NAMES;
+	my (@lines, @known);
+
+	for my $run (@$runs)
+	{
+		my @values = @$run{@NAMES};
+
+		for my $i (@texts)
+		{
+			my $text = $values[$i] // next;
+
+			$text = '{' . join(',', map { _quoted($_) } @$text) . '}' if ref $text;
+			$values[$i] = $known[$i]{$text} //= $field->($TYPE{ $NAMES[$i] }, $text);
+		}
+		no warnings 'uninitialized';    ## no critic (ProhibitNoWarnings)
+		push @lines, join ',', @values;
+	}
+	return @lines;
 }
 
 sub csv_header
@@ -164,13 +210,18 @@ sub csv_header
 	return join(',', @NAMES) . "\n";
 }
 
-# Write a trial as COPY would.
-sub csv_line
+# Write some runs as COPY would.
+sub csv_lines
 {
-	my ($trial) = @_;
-	my %fields = map { ($_ => _field($TYPE{$_}, $trial->{$_})) } @OTHERS;
+	my ($runs) = @_;
+	return join "\n", _lines($runs, \&_csv_field), '';
+}
 
-	return join(',', map { $fields{$_} // $trial->{$_} // '' } @NAMES) . "\n";
+# List some runs as the input of spinstress_trial, without the parentheses.
+sub row_texts
+{
+	my ($runs) = @_;
+	return [ _lines($runs, sub { $_[1] =~ /^\z|[\\"(),]/ ? _quoted($_[1]) : $_[1] }) ];
 }
 
 1;
