@@ -19,6 +19,16 @@ sub all_named
 	return is(join(' ', grep { $pages{$page} !~ /`\Q$_\E[`(= ]/ } @names), '', "$page names every $what");
 }
 
+# Does a link on a page, such as "method.md#rounds", lead to a heading?
+sub has_anchor
+{
+	my ($page, $link) = @_;
+	my ($file, $anchor) = split /#/, $link;
+	my $text = length $file ? read_file($page =~ s{[^/]*$}{$file}r) : $pages{$page};
+
+	return grep { $anchor eq lc(s/[^\w -]//gr) =~ tr/ /-/r } $text =~ /^#+ (.*)/mg;
+}
+
 sub names
 {
 	my ($sql) = @_;
@@ -41,6 +51,8 @@ for my $page (sort keys %pages)
 {
 	my $directory = $page =~ s{[^/]*$}{}r;
 	is(join(' ', grep { !-e "$directory$_" } $pages{$page} =~ /\]\((?!https?:)([^)#]+)/g), '', "$page: links");
+	is(join(' ', grep { !has_anchor($page, $_) } $pages{$page} =~ /\]\((?!https?:)([^)]*#[^)]+)/g),
+		'', "$page: anchors");
 	like($pages{'README.md'}, qr/\Q($page)/, "$page is in the README") if $directory;
 }
 

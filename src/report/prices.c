@@ -171,11 +171,11 @@ PricesText(const Findings *findings)
 				others = list_append_unique_ptr(others, candidate->name);
 	if (own == NIL && others == NIL)
 		return NULL;
-	return psprintf("%s%s%s",
-					TextIf(own, "Price of %s: %s.", findings->lead->name, Joined(own, "; ")),
-					own && others ? " " : "",
-					TextIf(others, "The report has a price in fairness or waits for %s.",
-						   Enumerated(others, 3)));
+	return psprintf(
+		"%s%s%s", TextIf(own, "Price of %s: %s.", findings->lead->name, Joined(own, "; ")),
+		own && others ? " " : "",
+		TextIf(others, "The gain of %s has a price in fairness or waits; see the report.",
+			   Enumerated(others, 3)));
 }
 
 void
