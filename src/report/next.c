@@ -133,7 +133,7 @@ NextAdvice(const Findings *findings, char **command)
 	}
 	if (lead == NULL)
 		return NULL;
-	if (lead->in_server && QuotedWay(winner) &&
+	if (lead->in_server && winner && QuotedWay(winner) &&
 		(findings->tuning || winner->standings.worst == NULL))
 	{
 		*command = psprintf("  spinstress patch %s --source DIR", QuotedWay(winner));

@@ -168,6 +168,15 @@ ReadName(const Reader *reader, Datum value, const char *previous)
 	return SameText(name, previous) ? previous : MemoryContextStrdup(reader->context, name);
 }
 
+static WarningKind *
+KnownKind(const List *kinds, const char *name)
+{
+	foreach_ptr (WarningKind, kind, kinds)
+		if (strcmp(kind->name, name) == 0)
+			return kind;
+	return NULL;
+}
+
 /* Return the kind of a warning, which is new if no trial has had it. */
 static WarningKind *
 FindKind(Reader *reader, const char *name)
@@ -178,15 +187,13 @@ FindKind(Reader *reader, const char *name)
 	MemoryContext row_context;
 	int place = 0;
 
-	foreach_ptr (WarningKind, kind, *kinds)
-	{
-		if (strcmp(kind->name, name) == 0)
-			return kind;
-		place += strcmp(kind->name, name) < 0;
-	}
 	if (list_length(*kinds) >= MAX_KINDS && new.effect == EFFECT_WEAKENS &&
-		strcmp(name, "other") != 0)
-		return FindKind(reader, "other");
+		!KnownKind(*kinds, name))
+		name = "other";
+	if (KnownKind(*kinds, name))
+		return KnownKind(*kinds, name);
+	foreach_ptr (WarningKind, kind, *kinds)
+		place += strcmp(kind->name, name) < 0;
 
 	row_context = MemoryContextSwitchTo(reader->context);
 	new.name = pstrdup(name);
@@ -232,7 +239,7 @@ static bool
 Thinks(const char *text)
 {
 	const char *option = strstr(text, "think=");
-	char *unit = NULL;
+	char *unit = "";
 	double time = option ? strtod(option + strlen("think="), &unit) : 0;
 
 	return time > 0 && (time >= 10 || *unit != 'n');

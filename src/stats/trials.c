@@ -44,13 +44,14 @@ CompareTrials(const void *one, const void *other, int by)
 {
 	const Trial *a = one;
 	const Trial *b = other;
+	bool both = a->baseline && b->baseline;
 
 	ORDER_BY(KEY_HOST, CompareTexts(HostOf(a), HostOf(b)));
 	ORDER_BY(KEY_BATCH, memcmp(&a->batch, &b->batch, UUID_LEN));
 	ORDER_BY(KEY_WORKLOAD, CompareTexts(a->workload, b->workload));
-	ORDER_BY(KEY_BASELINE, a->baseline && b->baseline ?
-							   CompareTrials(a->baseline, b->baseline, KEY_LABEL | KEY_STRATEGY) :
-							   !a->baseline - !b->baseline);
+	ORDER_BY(KEY_BASELINE, !a->baseline - !b->baseline);
+	ORDER_BY(KEY_BASELINE, both ? CompareTexts(a->baseline->label, b->baseline->label) : 0);
+	ORDER_BY(KEY_BASELINE, both ? CompareTexts(a->baseline->strategy, b->baseline->strategy) : 0);
 	ORDER_BY(KEY_WORKERS, CompareFigures(a->workers, b->workers));
 	ORDER_BY(KEY_ROUND, CompareFigures(a->round, b->round));
 	ORDER_BY(KEY_CANDIDATE, CompareFigures(a->candidate, b->candidate));
