@@ -248,10 +248,16 @@ Cleaned(const char *text, int width)
 List *
 SplitText(const char *text, char separator)
 {
+	const char separators[] = {separator, '\0'};
 	List *pieces = NIL;
 
-	for (size_t length; *text; text += length + (text[length] != '\0'))
-		pieces = lappend(pieces, pnstrdup(text, length = strcspn(text, (char[]){separator, '\0'})));
+	while (*text != '\0')
+	{
+		size_t length = strcspn(text, separators);
+
+		pieces = lappend(pieces, pnstrdup(text, length));
+		text += length + (text[length] != '\0');
+	}
 	return pieces;
 }
 
