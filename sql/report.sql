@@ -87,7 +87,7 @@ SELECT candidates, workloads, machines, width, pg_temp.size(ARRAY(
     SELECT t FROM (SELECT 'ttas count=' || c AS strategy, repeat('long ', width) || E'\tlabel\n' || c AS label,
                           repeat('think=1s ', width) || 'hold=' || w AS workload, workers, round, c AS candidate,
                           repeat('A machine ', width) || m AS machine, md5(m::text)::uuid AS batch, duration, warnings,
-                          ns_per_op * 30.0 ^ ((c + w + m) % 5 - 2) AS ns_per_op, 0.5 AS fairness, c AS wait_max_ns
+                          ns_per_op * 32::float8 ^ ((c + w + m) % 5 - 2) AS ns_per_op, 0.5 AS fairness, c AS wait_max_ns
                    FROM kept, generate_series(1, candidates) c, generate_series(1, workloads) w, generate_series(1, machines) m
                    WHERE candidate = 1) t))
 FROM (VALUES (2, 1, 1, 0), (12, 3, 1, 0), (2, 9, 1, 1), (3, 2, 9, 1), (6, 3, 2, 40)) v(candidates, workloads, machines, width);

@@ -75,14 +75,15 @@ sub attempt
 	return (undef, $answer =~ /\A(?:22|0A000|53\d+ .*(?:worker|memory)|54000 a )/ ? () : "$sql: $answer");
 }
 
+# Each part of a brief has a limit of its own, and all of them together come to less than 100 lines.
 sub layout_faults
 {
-	my ($text, $most_lines) = @_;
+	my ($text, $is_brief) = @_;
 	my @lines = split /\n/, $text;
 
 	# A byte is no column, but no character of these encodings has a second byte in ASCII.
 	return (
-		$most_lines && @lines > $most_lines ? 'the brief has ' . @lines . ' lines' : (),
+		$is_brief && @lines >= 100 ? 'the brief has ' . @lines . ' lines' : (),
 		map { "the line \"$_\"" }
 		  grep { tr/\0-\x7f// > 72 || /[\0-\x1f]|\(null\)|\b-?(?:nan|inf)(?:inity)?(?:x|ns|s|%|G)?\b/i } @lines);
 }
@@ -156,7 +157,7 @@ END
 
 			$answered{ defined $result ? $function : 'error' }++;
 			push @faults, @fault, defined $result
-			  && $function =~ /brief|report|render/ ? layout_faults($result, $function =~ /brief/ && 100) : ();
+			  && $function =~ /brief|report|render/ ? layout_faults($result, scalar $function =~ /brief/) : ();
 		}
 		return @faults;
 	});
@@ -287,7 +288,7 @@ holds(
 		my ($best) = $headline =~ /by (?:up to )?([\d.]+)x/;
 		push @faults, "its gain is not in the table of\n$brief"
 		  if $best && !any { $_->{speedup} && $_->{speedup} == $best } cells_of($page =~ s{<h2>.*}{}sr);
-		return @faults, layout_faults($brief, 40);
+		return @faults, layout_faults($brief, 1);
 	});
 is(join("\n", grep { !$claimed{$_} } map { $_->[0] } @CLAIMS), '', 'each kind of claim was made') if $CASES >= 100;
 
