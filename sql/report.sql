@@ -91,3 +91,10 @@ SELECT candidates, workloads, machines, width, pg_temp.size(ARRAY(
                    FROM kept, generate_series(1, candidates) c, generate_series(1, workloads) w, generate_series(1, machines) m
                    WHERE candidate = 1) t))
 FROM (VALUES (2, 1, 1, 0), (12, 3, 1, 0), (2, 9, 1, 1), (3, 2, 9, 1), (6, 3, 2, 40)) v(candidates, workloads, machines, width);
+
+-- With more machines than its table has rows, that still has the figures which the headline quotes.
+SELECT line FROM string_to_table(spinstress_brief(ARRAY(
+    SELECT t FROM (SELECT strategy, workers, round, candidate, 'CPU ' || chr(96 + m) AS machine, md5(m::text)::uuid AS batch,
+                          ns_per_op * CASE WHEN candidate = 1 THEN 1 WHEN m = 14 THEN 0.5 WHEN m = 15 THEN 8 ELSE 1 END AS ns_per_op
+                   FROM kept, generate_series(1, 15) m WHERE candidate < 3 AND workers = 2) t)), E'\n') line
+WHERE line ~ '4\.00|0\.25' AND line !~ ' on\M';

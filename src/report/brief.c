@@ -22,23 +22,35 @@
 /* The name, the speedup, its interval and the verdict. */
 #define ESSENTIAL_COLUMNS 4
 
-/* List the best and the worst case of each candidate on each machine, the best candidates first. */
+/* List the best and the worst of some cells, which may be one. */
 static List *
-ListExtremes(const List *cells)
+BestAndWorst(const List *cells)
 {
+	Standings s = CountVerdicts(cells);
+
+	return list_append_unique_ptr(list_make1(s.best ? s.best : FindExtreme(cells, true)),
+								  s.worst ? s.worst : FindExtreme(cells, false));
+}
+
+/*
+ * List the best and the worst case of each candidate on each machine, the best candidates first.
+ * Room is kept for the lead's best and worst of all, because the headline quotes them.
+ */
+static List *
+ListExtremes(const List *cells, const Candidate *lead)
+{
+	List *quoted = BestAndWorst(JudgedCells(lead->decisive));
 	List *extremes = NIL;
 
 	foreach_ptr (List, alike, GroupCells(cells, BY_CANDIDATE | BY_MACHINE))
 	{
-		Standings s = CountVerdicts(alike);
-		List *own = list_make1(s.best ? s.best : FindExtreme(alike, true));
+		List *more = list_concat_copy(extremes, BestAndWorst(alike));
 
-		own = list_append_unique_ptr(own, s.worst ? s.worst : FindExtreme(alike, false));
-		if (list_length(extremes) + list_length(own) > MAX_ROWS)
+		if (list_length(list_union_ptr(more, quoted)) > MAX_ROWS)
 			break;
-		extremes = list_concat(extremes, own);
+		extremes = more;
 	}
-	return extremes;
+	return list_union_ptr(extremes, quoted);
 }
 
 /* Say what the rows are, in what the runs were, and how sure the intervals are. */
@@ -97,7 +109,7 @@ AddSpeedups(Document *document, const Findings *findings)
 	else
 	{
 		cells = list_length(judged) > MAX_ROWS ?
-					ListExtremes(judged) :
+					ListExtremes(judged, findings->lead) :
 					JoinGroups(GroupCells(judged, BY_CANDIDATE), 0, MAX_ROWS);
 		table = CellTable(cells, tables, 0, BY_CANDIDATE | differences | BY_LOAD);
 	}
