@@ -42,7 +42,7 @@ run([
 	env => \%env);
 
 my $library = Spinstress::Trace::Binary->new("$scratch/root$installation->{pkglibdir}/spinstress.so");
-ok(scalar $library->function($_), "an out-of-tree build has $_") for qw(spinstress_run spinstress_worker_main);
+ok(scalar $library->symbol($_), "an out-of-tree build has $_") for qw(spinstress_run spinstress_worker_main);
 
 # That library was compiled with -O0.
 {

@@ -93,7 +93,7 @@ my $code_differs = $movable
 if ($code_differs)
 {
 	my $elf = Spinstress::Trace::Binary->new($stock->program('postgres'));
-	my ($address, $length) = $elf->function('perform_spin_delay');
+	my ($address, $length) = $elf->symbol('perform_spin_delay');
 
 	patch("$moved{bindir}/postgres",
 		sub { substr($_, $address - $elf->{code_shift}, $length) =~ s/\xf3\x90/\x88\xc0/ });

@@ -11,11 +11,15 @@
 #include "postgres.h"
 
 #include <pthread.h>
+#include <sys/mman.h>
 
+#include "access/relation.h"
 #include "fmgr.h"
 #include "miscadmin.h"
 #include "storage/buf_internals.h"
+#include "storage/bufmgr.h"
 #include "storage/lwlock.h"
+#include "storage/shmem.h"
 
 #include "port/clock.h"
 #include "port/compat.h"
@@ -23,6 +27,10 @@
 PG_FUNCTION_INFO_V1(probe_held_lock);
 PG_FUNCTION_INFO_V1(probe_held_header);
 PG_FUNCTION_INFO_V1(probe_hold_lwlock);
+PG_FUNCTION_INFO_V1(probe_hog);
+PG_FUNCTION_INFO_V1(probe_take_lwlock);
+PG_FUNCTION_INFO_V1(probe_hog_page);
+PG_FUNCTION_INFO_V1(probe_faulting_lock);
 
 static slock_t HeldLock;
 static BufferDesc HeldHeader;
@@ -90,5 +98,93 @@ probe_hold_lwlock(PG_FUNCTION_ARGS)
 	while (NowNs() < end && !ProcDiePending)
 		pg_usleep(1000);
 	LWLockRelease(lock);
+	PG_RETURN_VOID();
+}
+
+/* Take some page faults, on memory that is then given back. */
+static pg_attribute_always_inline void
+TakeFaults(void)
+{
+	size_t size = (size_t) 256 * 1024;
+	volatile char *memory =
+		mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (memory == MAP_FAILED)
+		return;
+	for (size_t offset = 0; offset < size; offset += 4096)
+		memory[offset] = 1;
+	munmap((void *) memory, size);
+}
+
+/* Pass so many microseconds asleep ('s'), running ('r') or taking page faults ('f'). */
+static void
+PassTime(char how, int32 microseconds)
+{
+	int64 end = NowNs() + microseconds * NS_PER_USEC;
+
+	while (NowNs() < end && !ProcDiePending)
+	{
+		if (how == 's')
+			pg_usleep(Min(microseconds, 100000));
+		else if (how == 'f')
+			TakeFaults();
+	}
+}
+
+/*
+ * probe_hog(procarray, how, hold, rest) holds ProcArrayLock, or else OidGenLock, for so many
+ * microseconds, and then sleeps for so many.
+ */
+Datum
+probe_hog(PG_FUNCTION_ARGS)
+{
+	LWLock *lock = PG_GETARG_BOOL(0) ? ProcArrayLock : OidGenLock;
+
+	LWLockAcquire(lock, LW_EXCLUSIVE);
+	PassTime(PG_GETARG_CHAR(1), PG_GETARG_INT32(2));
+	LWLockRelease(lock);
+	PassTime('s', PG_GETARG_INT32(3));
+	PG_RETURN_VOID();
+}
+
+/* probe_take_lwlock(exclusive, times) takes and releases OidGenLock. */
+Datum
+probe_take_lwlock(PG_FUNCTION_ARGS)
+{
+	for (int32 i = 0; i < PG_GETARG_INT32(1); i++)
+	{
+		LWLockAcquire(OidGenLock, PG_GETARG_BOOL(0) ? LW_EXCLUSIVE : LW_SHARED);
+		LWLockRelease(OidGenLock);
+	}
+	PG_RETURN_VOID();
+}
+
+/* probe_hog_page(table, hold, rest) does as probe_hog() with the lock of a table's first page. */
+Datum
+probe_hog_page(PG_FUNCTION_ARGS)
+{
+	Relation table = relation_open(PG_GETARG_OID(0), AccessShareLock);
+	Buffer buffer = ReadBuffer(table, 0);
+
+	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
+	PassTime('s', PG_GETARG_INT32(1));
+	UnlockReleaseBuffer(buffer);
+	relation_close(table, AccessShareLock);
+	PassTime('s', PG_GETARG_INT32(2));
+	PG_RETURN_VOID();
+}
+
+/* probe_faulting_lock() takes page faults under a spinlock that all processes share, and that nothing else uses. */
+Datum
+probe_faulting_lock(PG_FUNCTION_ARGS)
+{
+	bool found;
+	slock_t *lock = ShmemInitStruct("probe_faulting_lock", sizeof(slock_t), &found);
+
+	if (!found)
+		SpinLockInit(lock);
+	SpinLockAcquire(lock);
+	TakeFaults();
+	SpinLockRelease(lock);
 	PG_RETURN_VOID();
 }

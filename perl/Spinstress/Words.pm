@@ -8,13 +8,37 @@ use warnings;
 use Exporter qw(import);
 use POSIX qw(ceil);
 
-our @EXPORT_OK = qw(enumerated seconds);
+our @EXPORT_OK = qw(counted duration enumerated percent seconds);
 
 sub enumerated
 {
 	my (@items) = @_;
 	my $last = pop @items;
 	return @items ? join(', ', @items) . " and $last" : $last;
+}
+
+# Write a number of things, rounded to at least one.
+sub counted
+{
+	my ($number, $noun) = @_;
+	return $number < 1.5 ? "1 $noun" : sprintf '%.0f %ss', $number, $noun;
+}
+
+sub percent
+{
+	my ($share) = @_;
+	return $share < 0.005 ? 'under 1%' : sprintf '%.0f%%', 100 * $share;
+}
+
+# Write a length of time for a reader, rounded down.
+sub duration
+{
+	my ($seconds) = @_;
+
+	return int(1000 * $seconds) . ' ms' if $seconds < 1;
+	return sprintf '%.1f s', int(10 * $seconds) / 10 if $seconds < 10;
+	return int($seconds) . ' s' if $seconds < 120;
+	return $seconds < 7200 ? int($seconds / 60) . ' min' : int($seconds / 3600) . ' h';
 }
 
 # Write a length of time as --time-limit takes it, rounded up.

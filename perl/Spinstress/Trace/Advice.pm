@@ -7,44 +7,71 @@ use warnings;
 
 use List::Util qw(first pairmap);
 
+use Spinstress::Trace::Evidence;
+
 # A row is a line of names, from every version since 14, and an indented text that follows the name.
 # "Type:Event" is a wait event, and "Type:" stands for the rest of that type.  The other names are
 # the functions that take a spinlock, and "file.c" stands for the rest of that file.
+#
+# A remedy that suits only one cause follows that cause's name in Spinstress::Trace::Evidence, in brackets.  The first that
+# the evidence supports is given alone.  Failing that, those with a question mark are given unless they are ruled
+# out, and failing that, the one marked "else".
 my $TABLE = <<'END';
 LWLock:LockManager
     guards a part of the shared table of heavyweight locks. A transaction comes here when it locks more tables,
     partitions and indexes than fit into its own fast-path slots. It has 16 of those up to version 17. From 18 on they
-    grow with max_locks_per_transaction, whose default in 18 gives 64. Let the planner prune partitions, or have fewer
-    of them, and drop unused indexes.
+    grow with max_locks_per_transaction, whose default in 18 gives 64.
+    [fast_path?] Let the planner prune partitions, or have fewer of them, and drop unused indexes.
+    [else] Advisory locks, strong locks and waits for rows always use the shared table: take fewer of those.
 LWLock:LockFastPath
     guards one session's own lock slots, which others search when they want a strong lock or read pg_locks. Run less
     DDL, TRUNCATE and LOCK TABLE, and read pg_locks less often.
 LWLock:BufferMapping
-    guards a part of the table that finds a page in shared buffers, which changes whenever a page is replaced. Read
-    fewer pages, or raise shared_buffers.
+    guards a part of the table that finds a page in shared buffers, which changes whenever a page is replaced.
+    [replacing?] Read fewer pages, or raise shared_buffers.
+    [else] Many sessions look up the same few pages, as nested loops do: have their queries touch fewer.
 LWLock:BufferContent Buffer:BufferShared Buffer:BufferShareExclusive Buffer:BufferExclusive
-    guards the contents of one page, which many sessions use while some change it: a hot row, a sequence, or the end of
-    a table or index that all insert into. Spread the writes over more pages, or give a sequence a CACHE if its values
-    may have gaps and come out of order.
+    guards the contents of one page, which many sessions use while some change it.
+    [multixacts] Many transactions lock one row at once, by a foreign key or FOR SHARE, and look each other up under
+    the lock of its page. Have fewer sessions refer to the same row, and have long transactions finish sooner.
+    [sequence] Give it a CACHE, if its values may have gaps and come out of order.
+    [else] Look for a hot row, or the end of a table or index that all insert into, and spread the writes over more pages.
 BufferPin:BufferPin Buffer:BufferCleanup
     is a wait for all others to let go of a page, mostly by VACUUM or by recovery. Look for an open cursor or a long
     query.
 LWLock:WALWrite
-    is held while WAL is written and flushed, so commits queue here behind the disk. Commit less often, or get a faster
-    disk for pg_wal. Turn synchronous_commit off only for transactions that you can afford to lose in a crash or a
-    failover.
+    is held while WAL is written and flushed, so commits queue here behind the disk.
+    [indexes] Drop the unused indexes of that table.
+    [images] A greater max_wal_size saves such images, if pg_wal has the room and recovery from a crash may take longer.
+    [wal_buffers] Raise wal_buffers.
+    [much?] Write less WAL: change fewer rows, and drop unused indexes.
+    [small?] Commit less often, or get a faster disk for pg_wal. Turn synchronous_commit off only for transactions that
+    you can afford to lose in a crash or a failover.
 LWLock:WALInsert
-    is one of the 8 locks under which records are copied into the WAL buffers. Write less WAL: drop unused indexes, and
-    load with COPY. A greater max_wal_size saves full-page images, if pg_wal has the room and recovery from a crash may
-    take longer.
+    is one of the 8 locks under which records are copied into the WAL buffers.
+    [indexes] Drop the unused indexes of that table.
+    [images] A greater max_wal_size saves such images, if pg_wal has the room and recovery from a crash may take longer.
+    [wal_buffers] Raise wal_buffers.
+    [much?] Write less WAL: load with COPY, and drop unused indexes.
+    [else] Have fewer sessions write at once, since a holder that has lost its CPU keeps the others waiting.
 LWLock:WALBufMapping
-    is held while a page of the WAL buffers is made ready for new records. Raise wal_buffers, or write less WAL.
+    is held while a page of the WAL buffers is made ready for new records.
+    [wal_buffers?] Raise wal_buffers.
+    [else] Write less WAL.
 LWLock:ProcArray
     guards the list of running transactions, which snapshots read, and which connecting, leaving and the end of a
-    writing transaction change. Keep connections open, have fewer of them, and make fewer, larger transactions.
+    writing transaction change.
+    [connections?] Keep connections open, and use them again.
+    [crowd?] Have fewer connections.
+    [writers?] Make fewer, larger transactions.
+    [else] None of that explains the waits, so look for a process that holds the lock for long.
 IPC:ProcArrayGroupUpdate
     is a wait for LWLock:ProcArray, by transactions that found it busy as they ended, and let one of them take it for
-    all. Keep connections open, have fewer of them, and make fewer, larger transactions.
+    all.
+    [connections?] Keep connections open, and use them again.
+    [crowd?] Have fewer connections.
+    [writers?] Make fewer, larger transactions.
+    [else] None of that explains the waits, so look for a process that holds the lock for long.
 LWLock:XidGen
     guards the next transaction ID. Make fewer transactions that write. A savepoint or EXCEPTION block that writes takes
     an ID too.
@@ -53,19 +80,22 @@ LWLock:OidGen
     around, a table with very many such values has to try one ID after another to find a free one. Keep fewer of them in
     one table, for example by partitioning it.
 LWLock:XactSLRU LWLock:XactBuffer
-    guards the cache of which transactions have committed. Make fewer, larger transactions, and vacuum new rows sooner,
-    so that readers need not look them up. From version 17, raise transaction_buffers.
+    guards the cache of which transactions have committed.
+    [misses?] Vacuum new rows sooner, so that readers need not look them up. From version 17, raise transaction_buffers.
+    [else] Make fewer, larger transactions, and vacuum new rows sooner.
 IPC:XactGroupUpdate
     is a wait for LWLock:XactSLRU, by transactions that found it busy as they committed, and let one of them take it for
     all. Make fewer, larger transactions.
 LWLock:SubtransSLRU LWLock:SubtransBuffer
     guards the cache of subtransactions' parents, which readers need once any transaction has over 64 subtransactions
-    that write. Leave out the savepoints and EXCEPTION blocks that are not needed, and have long transactions finish
-    sooner. From version 17, raise subtransaction_buffers.
+    that write.
+    [overflowed] Leave out the savepoints and EXCEPTION blocks that are not needed there.
+    [misses] Raise subtransaction_buffers.
+    [else] Have long transactions finish sooner, and leave out the savepoints and EXCEPTION blocks that are not needed.
 LWLock:MultiXactOffsetSLRU LWLock:MultiXactOffsetBuffer LWLock:MultiXactMemberSLRU LWLock:MultiXactMemberBuffer LWLock:MultiXactGen
-    guards the record of rows that several transactions lock at once, by foreign keys or FOR SHARE. Have fewer sessions
-    refer to the same row, and have long transactions finish sooner. From version 17, raise multixact_offset_buffers and
-    multixact_member_buffers.
+    guards the record of rows that several transactions lock at once, by foreign keys or FOR SHARE.
+    [misses] Raise multixact_offset_buffers and multixact_member_buffers.
+    [else] Have fewer sessions refer to the same row, and have long transactions finish sooner.
 LWLock:CommitTs LWLock:CommitTsSLRU LWLock:CommitTsBuffer
     guards commit timestamps. Make fewer, larger transactions. Turning track_commit_timestamp off discards the
     timestamps for good, so do that only if nothing reads them, as logical replication does to detect conflicts.
@@ -78,8 +108,10 @@ LWLock:SInvalRead LWLock:SInvalWrite sinvaladt.c SIInsertDataEntries SIGetDataEn
     guards the queue that tells every session of changes to the catalogs. Run less DDL, make fewer temporary tables, and
     have fewer connections.
 LWLock:pg_stat_statements qtext_store entry_dealloc need_gc_qtexts
-    is busy when pg_stat_statements keeps adding statements and evicting others. Raise pg_stat_statements.max until
-    dealloc in pg_stat_statements_info stops growing, or send fewer different statements.
+    is busy when pg_stat_statements keeps adding statements and evicting others, or its view is read.
+    [evictions?] Raise pg_stat_statements.max until dealloc in pg_stat_statements_info stops growing, or send fewer
+    different statements.
+    [else] Read or reset that view less often.
 LWLock:PgStatsData LWLock:PgStatsHash LWLock:PgStatsDSA
     guards the cumulative statistics, which sessions add to as they go and when they leave. Keep connections open, and
     create and drop fewer tables.
@@ -106,12 +138,11 @@ LWLock:
     is not one of the well-known LWLocks. The manual's table of wait events, or the extension of that name, says what it
     guards. Fewer active sessions shorten the queue.
 Lock:transactionid Lock:tuple
-    is a wait for a row that another transaction has changed or locked. pg_blocking_pids() names that one. Commit
-    sooner, and have fewer sessions change the same rows.
+    is a wait for a row that another transaction has changed or locked.
+    [else] Commit sooner, and have fewer sessions change the same rows.
 Lock:relation
     is a wait for a table or index that another session has locked or is waiting to lock, mostly for DDL.
-    pg_blocking_pids() names that one. Give DDL a lock_timeout if it can be tried again, but not CREATE INDEX
-    CONCURRENTLY, which would leave an invalid index.
+    [else] Take strong locks less often, and commit soon after.
 Lock:extend
     is held while a table or index grows. Spread the inserts over several tables or partitions.
 Lock:page
@@ -123,15 +154,14 @@ Lock:spectoken
     sessions insert the same key at once.
 Lock:virtualxid
     is a wait for older transactions to end, mostly by CREATE INDEX, REINDEX or DETACH PARTITION with CONCURRENTLY.
-    pg_blocking_pids() names the one that it waits for. Let that finish: cancelling the waiter leaves an invalid index,
-    or a partition that is half detached.
+    Cancelling the waiter leaves an invalid index, or a partition that is half detached.
 Lock:object
     is a lock on something other than a table. Transactions that NOTIFY take one to commit, and so commit one at a time.
-    pg_locks names the object, and pg_blocking_pids() the holder.
 Lock:advisory
-    is a lock that the application takes itself. pg_blocking_pids() names the holder.
+    is a lock that the application takes itself.
+    [else] Hold it for less time, or spread the work over more keys.
 Lock:
-    is a heavyweight lock. pg_locks says on what, and pg_blocking_pids() names the holder.
+    is a heavyweight lock. pg_locks says on what.
 Timeout:SpinDelay
     is a sleep for a spinlock, after spinning has not got it. Fewer active sessions help, since a holder that has lost
     its CPU keeps all others waiting.
@@ -217,12 +247,15 @@ my @PRECONDITIONS = (
 	qr/track_commit_timestamp|io_method|old_snapshot_threshold/ => 'Changing that setting needs a restart.',
 	qr/larger transactions|Commit less often/ => 'A larger transaction holds its row locks for longer.');
 
+# A place with so many page faults a second has its holders held up by them.
+my $MANY_FAULTS = 200;
+
 # The case of a wait event's name differs between versions.
 my %TEXT;
 while ($TABLE =~ /^(\S.*)\n((?: .*\n)+)/mg)
 {
 	my ($names, $text) = ($1, join ' ', split ' ', $2);
-	$TEXT{ lc $_ } = join ' ', $text, pairmap { $text =~ $a ? $b : () } @PRECONDITIONS for split ' ', $names;
+	$TEXT{ lc $_ } = $text for split ' ', $names;
 }
 
 # All the names of the table.
@@ -231,24 +264,62 @@ sub names
 	return map { split ' ' } $TABLE =~ /^(\S.*)/mg;
 }
 
-# Takes a type and an event.
-sub for_wait
+sub _with_preconditions
 {
-	my ($wait) = @_;
-	my $name = "$wait->{type}:$wait->{event}";
+	my (@sentences) = @_;
+	my $text = join ' ', grep { length } @sentences;
 
-	return "$name " . ($TEXT{ lc $name } // $TEXT{ lc "$wait->{type}:" } // 'is not a wait for a lock.');
+	return join ' ', $text, pairmap { $text =~ $a ? $b : () } @PRECONDITIONS;
 }
 
-# Takes a function, a file and a line.  Without a line, the function may stand for one that is inlined in it.
+# Choose among the remedies of a text.  $test is given the name of a cause, and answers as Spinstress::Trace::Evidence does.
+# Returns the figures and the remedies apart from what goes before them.
+sub _choose
+{
+	my ($text, $test) = @_;
+	my ($description, @remedies) = split / \[(\w+\??)\] /, $text;
+	my (@open, @figures, $otherwise);
+
+	while (my ($mark, $remedy) = splice @remedies, 0, 2)
+	{
+		my ($is_cause, $figure) = $mark eq 'else' ? () : $test->($mark =~ s/\?//r);
+
+		return ($description, [$figure], $remedy) if $is_cause;
+		$otherwise = $remedy if $mark eq 'else';
+		push @figures, $figure // ();
+		push @open, $remedy if !defined $is_cause && $mark =~ /\?/;
+	}
+	return ($description, \@figures, @open ? @open : $otherwise // ());
+}
+
+# Takes a wait's type, event and query, and a trace with its evidence.  Where that has a culprit, its remedy is the one.
+sub for_wait
+{
+	my ($wait, $trace) = @_;
+	my $name = "$wait->{type}:$wait->{event}";
+	my $text = $TEXT{ lc $name } // $TEXT{ lc "$wait->{type}:" } // 'is not a wait for a lock.';
+	my ($description, $figures, @remedies) =
+	  _choose($text, sub { Spinstress::Trace::Evidence::test($_[0], $trace // {}, $wait) });
+	my $culprit = first { $_->{name} eq $name } @{ ($trace // {})->{culprits} // [] };
+
+	return _with_preconditions("$name $description", @$figures, @remedies) unless $culprit;
+	return _with_preconditions("$name " . $description =~ s/\. .*/./r, $culprit->{remedy}) if $culprit->{kind} ne 'horizon';
+	return _with_preconditions("$name $description", $culprit->{remedy}, @$figures);
+}
+
+# Takes a function, a file, a line and the page faults a second.  Without a line, the function may stand for one that is inlined in it.
 sub for_site
 {
 	my ($site) = @_;
 	my @names = ($site->{line} ? () : "$site->{function}?", @$site{qw(function file)});
+	my $text = (first { defined } map { $TEXT{ lc $_ } } @names)
+	  // 'is not one of the well-known ones. The comments in its source say what it guards.';
+	my ($description, undef, @remedies) = _choose($text, sub { () });
 
-	return "The lock in $site->{function} "
-	  . ((first { defined } map { $TEXT{ lc $_ } } @names)
-		// 'is not one of the well-known ones. The comments in its source say what it guards.');
+	@remedies = sprintf 'That function took %.0f page faults a second, which keep its holders from letting go. '
+	  . 'Huge pages make them rare: reserve them in the kernel, and restart.', $site->{faults}
+	  if ($site->{faults} // 0) >= $MANY_FAULTS;
+	return _with_preconditions("The lock in $site->{function} $description", @remedies);
 }
 
 1;

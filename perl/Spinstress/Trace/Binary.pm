@@ -7,51 +7,64 @@ use warnings;
 
 use Spinstress::System qw(read_file run);
 
-# A function's address and length in a line of objdump's, up to its name.
-my $FUNCTION = qr/^([[:xdigit:]]+) .{6}F \.\S+\t([[:xdigit:]]+) (?:.* )?/;
+# A line of objdump's has an address, flags, a section, a length, perhaps a version, and a name.
+my $SYMBOL = qr/([[:xdigit:]]+) .{6}([FO]) \.\S+\t([[:xdigit:]]+) (?:.* )?/;
 
-# A stripped file has only the functions that it exports.
+# No function is longer than so many blocks of 64 kB.
+my $BLOCKS = 3;
+
+# A stripped file has only the symbols that it exports.
 sub new
 {
 	my ($class, $path) = @_;
 	my $listing = run([ qw(objdump --private-headers --syms --dynamic-syms), $path ], env => { %ENV, LC_ALL => 'C' });
 	my ($offset, $address) = $listing =~ /^ +LOAD off +(\S+) vaddr (\S+) .*\n.* flags r.x/m;
 
-	return
-	  bless { path => $path, lines => [ split /\n/, $listing ], code_shift => hex($address // 0) - hex($offset // 0) },
-	  $class;
+	return bless { path => $path, listing => $listing, code_shift => hex($address // 0) - hex($offset // 0) }, $class;
 }
 
-# The address of a function in the file's own terms, and its length.
-sub function
+# The address of a function or variable in the file's own terms, and its length.
+sub symbol
 {
 	my ($self, $name) = @_;
-	my ($start, $length) = map { /$FUNCTION\Q$name\E\z/ } grep { index($_, $name) >= 0 } @{ $self->{lines} } or return;
+	my $end = 0;
 
-	return (hex $start, hex $length);
+	while (($end = index $self->{listing}, " $name\n", $end + 1) >= 0)
+	{
+		my $start = 1 + rindex $self->{listing}, "\n", $end;
+		return (hex $1, hex $3) if substr($self->{listing}, $start, $end + 1 - $start) =~ /^$SYMBOL\z/o;
+	}
+	return;
 }
 
-# The instructions in so many bytes from an address.  Each has its address and text.
+# The instructions in so many bytes from an address, up to the next symbol.  Each has its address and text.
 sub instructions
 {
 	my ($self, $start, $length) = @_;
 	my @range = (sprintf('--start-address=%#x', $start), sprintf('--stop-address=%#x', $start + $length));
-	my $listing = run([ qw(objdump --disassemble --no-show-raw-insn), @range, $self->{path} ]);
+	my ($listing) = run([ qw(objdump --disassemble --no-show-raw-insn), @range, $self->{path} ]) =~ />:\n((?:.+\n)*)/;
 
-	return map { /^ *([[:xdigit:]]+):\s+(.*)/ ? { address => hex $1, text => $2 } : () } split /\n/, $listing;
+	return map { /^ *([[:xdigit:]]+):\s+(.*)/ ? { address => hex $1, text => $2 } : () } split /\n/, $listing // '';
 }
 
-# The compiler's copies of a function have names such as "f.part.0".
+# The name, address and length of the function around an address.  The compiler's copies have names such as "f.part.0".
+sub function_at
+{
+	my ($self, $address) = @_;
+	my $blocks = join '|', map { sprintf '%012x', ($address >> 16) - $_ } 0 .. $BLOCKS - 1;
+
+	pos $self->{listing} = 0;
+	while ($self->{listing} =~ /\n(?=$blocks)$SYMBOL(\w+)/g)
+	{
+		return ($4, hex $1, hex $3) if $2 eq 'F' && $address >= hex $1 && $address < hex($1) + hex($3);
+	}
+	return;
+}
+
 sub name_at
 {
 	my ($self, $address) = @_;
-
-	for my $line (@{ $self->{lines} })
-	{
-		my ($start, $length, $name) = $line =~ /$FUNCTION(\w+)/o or next;
-		return $name if $address >= hex $start && $address < hex($start) + hex($length);
-	}
-	return;
+	return ($self->function_at($address))[0];
 }
 
 # What to add to the file's addresses to get those of a process, given a mapping of its code.
@@ -61,23 +74,29 @@ sub bias
 	return $mapping->{start} - $mapping->{offset} - $self->{code_shift};
 }
 
-# The executable mappings of a process.  Each has start, end, offset and path.
-sub code_mappings
+# The files that a process has mapped.  Each mapping has start, end, offset, path, and whether it "is_code".
+sub mappings
 {
 	my ($pid) = @_;
 	my $maps = eval { read_file("/proc/$pid/maps") } // '';
 	my $number = sub { unpack 'Q>', pack 'H16', sprintf '%016s', $_[0] };
 	my @mappings;
 
-	while ($maps =~ m{^(\w+)-(\w+) r.x. (\w+) \S+ \S+ +(/.*)}mg)
+	while ($maps =~ m{^(\w+)-(\w+) r.(.). (\w+) \S+ \S+ +(/.*)}mg)
 	{
-		my ($path, @numbers) = ($4, $1, $2, $3);
-		my %mapping = (path => $path);
+		my ($path, $is_code, @numbers) = ($5, $3 eq 'x', $1, $2, $4);
+		my %mapping = (path => $path, is_code => $is_code);
 
 		@mapping{qw(start end offset)} = map { $number->($_) } @numbers;
 		push @mappings, \%mapping;
 	}
 	return @mappings;
+}
+
+sub code_mappings
+{
+	my ($pid) = @_;
+	return grep { $_->{is_code} } mappings($pid);
 }
 
 1;

@@ -35,7 +35,7 @@ sub _run_guarded
 	my $guard = Spinstress::Cleanup->new(sub { kill 'KILL', -$$ });
 	my $tether = Spinstress::Tether->new;
 	my $pid = spawn(
-		[ find_program('bpftrace'), qw(-f json -e), $program ], %files,
+		[ find_program('bpftrace'), qw(--no-warnings -f json -e), $program ], %files,
 		env => { %ENV, %$env },
 		inherit => $tether->end,
 		group => $guard->{group});

@@ -36,29 +36,23 @@ sub _split_half
 # A path to the C library that the server has loaded, which an upgrade may since have replaced.
 sub _libc
 {
-	my ($postmaster, @mappings) = @_;
-	my $libc = first { $_->{path} =~ m{/(?:libc[.-]|ld-musl)[^/]*\z} } @mappings;
+	my ($postmaster) = @_;
+	my $libc = first { $_->{path} =~ m{/(?:libc[.-]|ld-musl)[^/]*\z} } Spinstress::Trace::Binary::code_mappings($postmaster);
 
 	return $libc && sprintf '/proc/%d/map_files/%x-%x', $postmaster, @$libc{qw(start end)};
 }
 
-# Returns:
+# Takes a Spinstress::Trace::Symbols.  Returns:
 #   s_lock, and delay, each as a list of address ranges;
 #   instructions, which are those of s_lock();
 #   inlined, if s_lock() has the delay inside, and so keeps its SpinDelayStatus in registers;
 #   sleep, the function that both sleep by, and sleep_file, which has it.  Undef if that was not found.
 sub of
 {
-	my ($postmaster) = @_;
-	my $binary = "/proc/$postmaster/exe";
-	my $path = readlink($binary) // die "could not read $binary: $!\n";
-	my $elf = Spinstress::Trace::Binary->new($binary);
-	my @mappings = Spinstress::Trace::Binary::code_mappings($postmaster);
-	my $own = (first { $_->{path} eq $path } @mappings)
-	  // die "could not find the server's code in /proc/$postmaster/maps\n";
-	my $bias = $elf->bias($own);
+	my ($symbols) = @_;
+	my ($postmaster, $binary, $path, $elf, $bias) = @$symbols{qw(postmaster binary path elf bias)};
 	my ($s_lock, $delay) = map {
-		my @extent = $elf->function($_) or die "$path does not export $_, so it cannot be traced\n";
+		my @extent = $elf->symbol($_) or die "$path does not export $_, so it cannot be traced\n";
 		[ $elf->instructions(@extent) ]
 	} qw(s_lock perform_spin_delay);
 
@@ -76,7 +70,7 @@ sub of
 		instructions => [ map { +{ %$_, address => $bias + $_->{address} } } @$s_lock ],
 		inlined => $inlined,
 		sleep => $sleep,
-		sleep_file => ($sleep // '') eq 'pg_usleep' ? $binary : $sleep && _libc($postmaster, @mappings)
+		sleep_file => ($sleep // '') eq 'pg_usleep' ? $binary : $sleep && _libc($postmaster)
 	};
 }
 

@@ -5,6 +5,7 @@ package Spinstress::Trace::Gaps;
 use strict;
 use warnings;
 
+use List::Util qw(any);
 use POSIX qw(ceil);
 
 # By the causes that Spinstress::Trace::Sampler tells apart.
@@ -27,15 +28,18 @@ my %TEXT = (
 	lost => 'There was no connection for %s.',
 	stopped => 'The trace itself was stopped, or had no CPU, for %s.');
 
-# Some sentences on each of a trace's gaps.
+# Some sentences on each of a trace's gaps.  Where the holder of ProcArrayLock is known, there is no need to guess.
 sub sentences
 {
 	my ($trace) = @_;
+	my $is_explained = any { $_->{name} eq 'LWLock:ProcArray' } @{ $trace->{culprits} };
 
 	return map {
 		my $looks = ($_->{looks} // 0) > 1 ? ", keeping $_->{looks} of $trace->{looks} looks waiting" : '';
-		sprintf $TEXT{ $_->{cause} },
-		  sprintf('%.1f of %s s', ceil(10 * $_->{seconds}) / 10, $trace->{seconds}) . $looks;
+		my $text = $TEXT{ $_->{cause} };
+
+		$text =~ s/%s\K.*/./ if $is_explained && $text =~ /ProcArrayLock/;
+		sprintf $text, sprintf('%.1f of %s s', ceil(10 * $_->{seconds}) / 10, $trace->{seconds}) . $looks;
 	} @{ $trace->{gaps} };
 }
 

@@ -6,10 +6,10 @@ use strict;
 use warnings;
 
 use Exporter qw(import);
-use List::Util qw(all any first max min uniq);
+use List::Util qw(all any first max min sum0 uniq);
 use POSIX qw(ceil floor);
 
-use Spinstress::Words qw(enumerated seconds);
+use Spinstress::Words qw(duration enumerated percent seconds);
 use Spinstress::Trace::Gaps;
 use Spinstress::Trace::Lead;
 use Spinstress::Trace::WaitEvents;
@@ -19,6 +19,9 @@ our @EXPORT_OK = qw(with_interval place);
 # Locks matter from these shares on: of the active sessions' time for waiting, and of the CPU time
 # for spinning, which is only a part of what a contended spinlock costs.
 my ($WAITING_MATTERS, $SPINNING_MATTERS) = (0.05, 0.01);
+
+# Taking and releasing LWLocks costs a few percent of the CPU time even where nobody else wants them.
+my $LWLOCK_COST_MATTERS = 0.15;
 
 # A share that is this many times less is not worth a word.  Locks are not cleared while one may be so many times more.
 my $FAR = 5;
@@ -72,7 +75,7 @@ sub spinlocks_show
 	  || $trace->{sleeping} && $trace->{sleeping}{share} >= $WAITING_MATTERS / $FAR;
 }
 
-sub _stuck
+sub _stuck_spinlock
 {
 	my (@waiters) = @_;
 	my @places = uniq sort map { $_->{function} ? place($_) : () } @waiters;
@@ -85,8 +88,84 @@ sub _stuck
 	  max map { $_->{seconds} } @waiters;
 }
 
+sub _stuck
+{
+	my ($trace) = @_;
+	my @spinning = grep { $_->{event} eq 'SpinDelay' } @{ $trace->{waiters} };
+	my @waiters = @{ $trace->{waiters} };
+
+	return _stuck_spinlock(@spinning) if @spinning;
+	return sprintf 'An LWLock is stuck: %s for %s, and nobody has got it for %d s or more.%s',
+	  @waiters > 1 ? @waiters . ' processes wait' : 'a process waits', enumerated(uniq map { $_->{name} } @waiters),
+	  $waiters[0]{seconds},
+	  (any { $_->{kind} eq 'lwlock' } @{ $trace->{culprits} })
+	  ? ''
+	  : ' Its holder could not be seen: look for a process that hangs or is stopped.';
+}
+
+# Name the first culprit.
+sub _accusation
+{
+	my ($trace) = @_;
+	my ($first, @others) = @{ $trace->{culprits} } or return;
+
+	return ucfirst "$first->{who} is to blame for " . percent($first->{share}) . " of the waiting for locks. $first->{reason}",
+	  @others
+	  ? sprintf('%s to blame for %s more.',
+		@others > 1 ? @others . ' others are' : 'One other is', percent(sum0 map { $_->{share} } @others))
+	  : ();
+}
+
+# Say why a wait for a lock of this type has no culprit.
+sub _nobody
+{
+	my ($trace, $type) = @_;
+
+	return 'Its holder is not known, since no queue could be followed.' if $type eq 'Lock' && !defined $trace->{heads};
+	return "No one session is shown to be the cause: $trace->{heads} took turns holding such locks."
+	  if $type eq 'Lock' && $trace->{heads} > 1;
+	return 'No session is shown to be the cause, and only probes can see who holds that lock.'
+	  if $type =~ /^(?:LWLock|Buffer|IPC)\z/ && !$trace->{lwlocks};
+	return 'No one session is shown to be the cause.';
+}
+
+sub long_wait
+{
+	my ($trace) = @_;
+	my $wait = $trace->{longest_wait} // return;
+
+	return "Process $wait->{pid} was found waiting for $wait->{name} at every look for " . duration($wait->{seconds}) . '.';
+}
+
+# What the probes add to the suspects for LWLocks.  Their sleeps count only if the looks have missed most of them.
+sub _lwlock_suspects
+{
+	my ($trace) = @_;
+	my ($cost, $waiting, $functions) = @{ $trace->{lwlocks} // return }{qw(cost waiting functions)};
+	my $share = $waiting / max($trace->{active_sessions} // 0, $waiting + ($trace->{cpu} ? $trace->{cpu}{busy} : 0), 1);
+	my $is_missed = @$functions && $share > 2 * ($trace->{waits} ? $trace->{locks}{share} : 0);
+
+	return {
+		%$cost,
+		matters => $LWLOCK_COST_MATTERS,
+		weight => $cost->{share} * ($trace->{waits} ? $trace->{running}{share} : 1),
+		text => 'LWLocks, and shows no wait event: taking and releasing them takes at least '
+		  . with_interval($cost)
+		  . ' of the CPU time'
+		  . ($cost->{function} ? ", most of all in $cost->{function}" : '')
+	  },
+	  $is_missed
+	  ? {
+		(map { ($_ => $share) } qw(share low high weight)),
+		matters => $WAITING_MATTERS,
+		type => 'LWLock',
+		text => sprintf('%s: the probes found %.1f processes asleep for LWLocks on average', $functions->[0]{name}, $waiting)
+	  }
+	  : ();
+}
+
 # List the ways in which the server may be held up by locks.  Each has a share with its interval, the share from which
-# it matters, and a weight, which is in the active sessions' time.
+# it matters, and a weight, which is in the active sessions' time.  One that has a holder has the type of its wait event.
 sub _suspects
 {
 	my ($trace) = @_;
@@ -105,9 +184,11 @@ sub _suspects
 			%{ $trace->{locks} },
 			matters => $WAITING_MATTERS,
 			weight => $lock ? $lock->{share} : 0,
+			type => $lock && $lock->{type} ne 'Timeout' ? $lock->{type} : undef,
 			text => $lock && "$name, with " . _of_sessions($lock)
 		  };
 	}
+	push @suspects, grep { $_->{type} || !is_idle($trace) } _lwlock_suspects($trace);
 	return @suspects if is_idle($trace);
 
 	push @suspects,
@@ -154,6 +235,7 @@ sub _acquittal
 {
 	my ($trace, @suspects) = @_;
 
+	return 'Locks took little of the time in all. ' . long_wait($trace) if $trace->{longest_wait};
 	return $trace->{waits} ? 'The rest of the trace shows no lock that matters.' : () if @{ $trace->{gaps} };
 	return 'No lock was seen to matter, but the sessions of other roles could not be seen.' if $trace->{hidden};
 	return 'No lock was seen to matter.' if $trace->{waits} && Spinstress::Trace::Lead::may_be_stuck($trace);
@@ -176,15 +258,18 @@ sub conclude
 {
 	my ($trace) = @_;
 	my @gaps = Spinstress::Trace::Gaps::sentences($trace);
+	my @accusation = _accusation($trace);
 
-	return (join(' ', _stuck(@{ $trace->{waiters} }), @gaps), 1) if @{ $trace->{waiters} };
+	return (join(' ', _stuck($trace), @accusation, @gaps), 1) if @{ $trace->{waiters} };
 
 	my @suspects = sort { $b->{weight} <=> $a->{weight} } _suspects($trace);
 	my $suspect = first { $_->{share} >= $_->{matters} } @suspects;
 	my $is_sure = any { $_->{low} >= $_->{matters} } @suspects;
 
 	# That our own looks had to wait is better evidence than a doubtful share.
-	return ("@gaps", 0) if !$is_sure && any { $_->{cause} eq 'held' } @{ $trace->{gaps} };
+	my $is_held = !$is_sure && any { $_->{cause} eq 'held' } @{ $trace->{gaps} };
+
+	return (join(' ', @gaps, @accusation), scalar @accusation) if $is_held || @accusation && !$suspect;
 	if (!$suspect)
 	{
 		my @leads = !$trace->{waits} || $trace->{hidden} || @gaps ? () : Spinstress::Trace::Lead::sentences($trace);
@@ -194,9 +279,10 @@ sub conclude
 
 	my @sentences = _other_wait($trace, $suspect->{weight});
 	push @sentences, (@sentences ? 'Among locks, the greatest' : 'The greatest wait') . " is for $suspect->{text}.";
-	push @sentences, 'Whether that matters is still open: a longer trace narrows the interval.' unless $is_sure;
+	push @sentences, 'Whether that matters is still open: a longer trace narrows the interval.' if !$is_sure && !@accusation;
+	push @sentences, _nobody($trace, $suspect->{type}) if $suspect->{type} && !@accusation;
 	$sentences[0] = 'In the rest of the trace, ' . lcfirst $sentences[0] if @gaps;
-	return (join(' ', @gaps, @sentences), 1);
+	return (join(' ', @gaps, @accusation, @sentences), 1);
 }
 
 1;

@@ -119,6 +119,20 @@ sub is_stranger
 	return $status && $pid != $postmaster && $status->{parent} != $postmaster ? 1 : 0;
 }
 
+# How often a process has been given a CPU, or undef.
+sub wake_ups
+{
+	my ($pid) = @_;
+	return (split ' ', eval { read_file("/proc/$pid/schedstat") } // '')[2];
+}
+
+# The pid by which a process knows itself, which differs from ours for it if it is in a container.
+sub inner_pid
+{
+	my ($pid) = @_;
+	return (eval { read_file("/proc/$pid/status") } // '') =~ /^NSpid:.*\b(\d+)$/m ? $1 : $pid;
+}
+
 # The seconds since boot.
 sub uptime
 {

@@ -1,6 +1,7 @@
 package Spinstress::Trace::Probes;
 
-# Finds how much of a live server's time goes to waiting for spinlocks, and where.
+# Runs the probes on a live server.  They find how much of its time goes to waiting for spinlocks, and where.
+# Spinstress::Trace::Lwlocks adds what they can tell of LWLocks.
 
 use strict;
 use warnings;
@@ -12,10 +13,12 @@ use Time::HiRes qw(sleep time);
 use Spinstress::System qw(run);
 use Spinstress::Trace::Bpftrace;
 use Spinstress::Trace::Code;
+use Spinstress::Trace::Lwlocks;
 use Spinstress::Trace::Postmaster;
 use Spinstress::Trace::Program;
 use Spinstress::Trace::Share;
 use Spinstress::Trace::Sites;
+use Spinstress::Trace::Symbols;
 
 # Samples a second, over all CPUs.  Odd rates do not fall into step with timers.
 my $SAMPLES = 1000;
@@ -102,41 +105,57 @@ sub _attach
 }
 
 # Watch a cluster for so many seconds, or until the option "end".  The option "pause" is code to pass the time.
-# Returns:
+# Without that, the time is spent on the holders of LWLocks.  Returns:
 #   seconds, for which the probes were attached, and busy_cpus in that time;
 #   samples, and spinning, which is their share of the CPU time;
 #   slept, the seconds that processes have slept for a spinlock in each stretch of the trace, and the
 #     stretches' lengths.  The first is undef if the sleeps could not be probed;
-#   sites, each with its share of all the spinning and sleeping, the greatest first;
-#   waiters, which are stuck, and the pids that have been served after a sleep.
+#   sites, each with its share of all the spinning and sleeping, the greatest first, and its page faults a second;
+#   waiters, which are stuck, and the pids that have been served after a sleep;
+#   lwlocks, as Spinstress::Trace::Lwlocks reports them, or else no_lwlocks, which says why not.
 sub trace
 {
 	my ($postmaster, $seconds, %option) = @_;
 	my $rate = max(int($SAMPLES / run([qw(getconf _NPROCESSORS_ONLN)])) - 1 | 1, $MIN_RATE);
-	my $code = Spinstress::Trace::Code::of($postmaster);
+	my $symbols = Spinstress::Trace::Symbols->new($postmaster);
+	my $code = Spinstress::Trace::Code::of($symbols);
+	my $lwlocks = !$option{pause} && eval { Spinstress::Trace::Lwlocks->new($symbols, $seconds) };
+	my $no_lwlocks = $lwlocks || $option{pause} ? undef : $@;
 	my %time = (
 		least => $option{end} ? min($seconds, $LEAST_TIME) : $seconds,
 		most => $seconds,
 		deadline => Spinstress::Trace::Postmaster::uptime() + max(($option{end} // 0) - time, 0));
-	my ($maps, $cpu) = _attach($postmaster, Spinstress::Trace::Program::text($code, $rate, %time), %option);
+
+	die $no_lwlocks if ($no_lwlocks // '') eq $Spinstress::System::INTERRUPTED;
+	$option{pause} = sub { $lwlocks->sample }
+	  if $lwlocks;
+
+	my $program = Spinstress::Trace::Program::text($code, $rate, $lwlocks ? $lwlocks->program : {}, %time);
+	my ($maps, $cpu) = _attach($postmaster, $program, %option);
 
 	my ($elapsed, $stretch) = ($maps->{elapsed} / 1e9, $seconds / $Spinstress::Trace::Share::STRETCHES);
 	my @lengths = map { min($stretch, $elapsed - $_ * $stretch) } 0 .. ceil($elapsed / $stretch) - 1;
+	my $of_cpu_time = sub {
+		my @samples = map { $_ * $rate } @{ _by_stretch(\@lengths, @_) };
+		Spinstress::Trace::Share::estimate(\@samples, [ map { $cpu->{busy} * $rate * $_ } @lengths ]);
+	};
 	my @spun = map { +{ %$_, seconds => $_->{value} / $rate } } _entries($postmaster, $maps->{spun}, qw(stretch pid));
 	my @slept = map { +{ %$_, seconds => $_->{value} / 1e6 } } _entries($postmaster, $maps->{slept}, qw(stretch pid));
-	my $sites = Spinstress::Trace::Sites::identify($postmaster, @spun, @slept);
-	my @samples = map { $_ * $rate } @{ _by_stretch(\@lengths, @spun) };
+	my $sites = Spinstress::Trace::Sites::identify($symbols, @spun, @slept);
 
+	Spinstress::Trace::Sites::add_faults($symbols, $sites, $lwlocks->faults($maps), @spun, @slept) if $lwlocks;
 	return {
 		seconds => $elapsed,
 		busy_cpus => $cpu->{busy},
 		samples => sum0(map { $_->{value} } @spun),
-		spinning => Spinstress::Trace::Share::estimate(\@samples, [ map { $cpu->{busy} * $rate * $_ } @lengths ]),
+		spinning => $of_cpu_time->(@spun),
 		slept => $code->{sleep_file} ? _by_stretch(\@lengths, @slept) : undef,
 		lengths => \@lengths,
 		sites => [ Spinstress::Trace::Sites::ranked($sites, @spun, @slept) ],
 		waiters => [ _stuck($maps, $sites, _entries($postmaster, $maps->{until}, 'pid')) ],
-		served => [ map { $_->{pid} } grep { $_->{value} } _entries($postmaster, $maps->{freed}, 'pid') ]
+		served => [ map { $_->{pid} } grep { $_->{value} } _entries($postmaster, $maps->{freed}, 'pid') ],
+		lwlocks => $lwlocks ? $lwlocks->report($maps, $rate, $of_cpu_time, $option{end}) : undef,
+		no_lwlocks => $no_lwlocks
 	};
 }
 

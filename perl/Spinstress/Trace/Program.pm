@@ -12,6 +12,7 @@ use warnings;
 
 use POSIX qw(uname);
 
+use Spinstress::Trace::Frames;
 use Spinstress::Trace::Share;
 
 # A sleep may end this many nanoseconds late.
@@ -22,7 +23,7 @@ my $CLOCK = <<'END';
 interval:ms:50 {
     if (@ended == 0) { printf("attached\n"); }
     @ended = nsecs; @elapsed = elapsed;
-    if (elapsed >= {most} || elapsed >= {least} && nsecs >= {deadline}) { exit(); }
+    if (elapsed >= {most} || elapsed >= {least} && nsecs >= {deadline} || {is_spent}) { exit(); }
 }
 END
 
@@ -34,6 +35,7 @@ profile:hz:{rate} {
         {find_site}
         @spun[elapsed / {stretch}, pid, $caller, $file, $line, $function]++;
     }
+    {sample_more}
 }
 END
 
@@ -109,18 +111,12 @@ if (IN_S_LOCK($saved)) { $caller = *uptr((uint64 *) (*uptr((uint64 *) $frame) + 
 else if (IN_S_LOCK($ip) || IN_S_LOCK(reg("r30"))) { $caller = $saved; }
 END
 
-# On x86-64 a server may have no frame pointers, so the size of s_lock()'s frame comes from its
-# code.  That size does not hold while the frame is being built or taken down.
+# The size of s_lock()'s frame does not hold while that is being built or taken down.
 sub _frame
 {
 	my (@instructions) = @_;
-	my ($size, $built) = (0, 0);
+	my ($size, $built) = Spinstress::Trace::Frames::size(@instructions);
 
-	for my $instruction (@instructions)
-	{
-		next unless $instruction->{text} =~ /^(?:push|sub\w* +\$(0x\w+),%rsp)/;
-		($size, $built) = ($size + (defined $1 ? hex $1 : 8), $instruction->{address});
-	}
 	return (
 		frame_size => $size,
 		has_frame => join ' && ',
@@ -128,18 +124,20 @@ sub _frame
 		map { '$ip != ' . $_->{address} } grep { $_->{text} =~ /^(?:pop|ret)/ } @instructions);
 }
 
-sub _within
+# Write a test of whether an address is in one of some ranges.
+sub within
 {
 	my ($address, @ranges) = @_;
-	return '(' . join(' || ', map { "$address >= $_->[0] && $address <= $_->[1]" } @ranges) . ')';
+	return '(' . (join(' || ', map { "$address >= $_->[0] && $address <= $_->[1]" } @ranges) || 0) . ')';
 }
 
-# The program for the code that Spinstress::Trace::Code has found, with $rate samples a second on each
-# CPU.  It runs for the "least" to the "most" seconds, and within those up to a "deadline", in seconds since boot.
+# The program for the code that Spinstress::Trace::Code has found, with $rate samples a second on each CPU.  $more has
+# parts to add, as Spinstress::Trace::LwlockProgram writes them.  The program runs for the "least" to the "most"
+# seconds, and within those up to a "deadline", in seconds since boot.
 sub text
 {
-	my ($code, $rate, %seconds) = @_;
-	my $program = $CLOCK . $SPINNING . ($code->{sleep_file} ? $SLEEPING : '');
+	my ($code, $rate, $more, %seconds) = @_;
+	my $program = $CLOCK . $SPINNING . ($code->{sleep_file} ? $SLEEPING : '') . '{more_probes}';
 	my %part = (
 		%{ $CPU{ (uname())[4] } },
 		%$code{qw(sleep sleep_file)},
@@ -151,10 +149,14 @@ sub text
 		rate => $rate,
 		late => $LATE,
 		(map { ($_ => sprintf '%.0f', 1e9 * $seconds{$_}) } keys %seconds),
-		stretch => int(1e9 * $seconds{most} / $Spinstress::Trace::Share::STRETCHES));
+		stretch => int(1e9 * $seconds{most} / $Spinstress::Trace::Share::STRETCHES),
+		is_spent => 0,
+		sample_more => '',
+		more_probes => '',
+		%$more);
 
 	1 while $program =~ s/\{(\w+)\}/$part{$1}/g;
-	return $program =~ s/IN_(S_LOCK|DELAY)\((\$\w+|reg\(.*?\))\)/_within($2, @{ $code->{ lc $1 } })/ger;
+	return $program =~ s/IN_(S_LOCK|DELAY)\((\$\w+|reg\(.*?\))\)/within($2, @{ $code->{ lc $1 } })/ger;
 }
 
 1;

@@ -5,24 +5,32 @@ package Spinstress::Trace::Report;
 use strict;
 use warnings;
 
-use List::Util qw(first);
-use Text::Wrap qw(wrap);
+use List::Util qw(any first);
 
 use Spinstress::Json qw(to_json);
 use Spinstress::Results::Shape;
 use Spinstress::Trace::Advice;
+use Spinstress::Trace::Evidence;
 use Spinstress::Trace::Gaps;
-use Spinstress::Trace::Headline qw(with_interval place);
+use Spinstress::Trace::Headline qw(with_interval);
+use Spinstress::Trace::Query;
+use Spinstress::Trace::Roster;
+use Spinstress::Trace::Tables qw(paragraph top);
 use Spinstress::Trace::WaitEvents;
 
-my ($MAX_ROWS, $MAX_EXPLAINED) = (6, 3);
-my $QUERY_CHARACTERS = 160;
-
-# Less than this gets no row, and of the sites, less than that gets no advice.
-my ($SHOWN_SHARE, $EXPLAINED_SITE_SHARE) = (0.01, 0.1);
+# So many waits and sites get advice, if they have these shares.  The greatest wait always does.
+my ($MAX_EXPLAINED, $EXPLAINED_WAIT_SHARE, $EXPLAINED_SITE_SHARE) = (3, 0.05, 0.1);
 
 my %SITE = (function => 'text', file => 'text', line => 'count');
 my %WAIT = ((map { ($_ => 'text') } qw(type event query advice)), map { ($_ => 'share') } qw(share margin low high));
+my %WAITER = (pid => 'place', seconds => 'amount', map { ($_ => 'text') } qw(type event query));
+my %NAMES = map { ($_ => 'text') } @Spinstress::Trace::Roster::NAMES;
+my %CULPRIT = (
+	%NAMES,
+	pid => 'place',
+	share => 'share',
+	queue => [ { pid => 'place', query => 'text' } ],
+	map { ($_ => 'text') } qw(state query type event function object reason remedy statement));
 my %SHAPE = (
 	headline => 'text',
 	missing => ['text'],
@@ -34,27 +42,15 @@ my %SHAPE = (
 	gaps => [ { cause => 'text', seconds => 'amount' } ],
 	waits => [ \%WAIT ],
 	samples => 'count',
-	(map { ($_ => 'share') } qw(spin_share spin_margin sleep_share sleep_margin)),
-	sites => [ { share => 'share', advice => 'text', %SITE } ],
+	(map { ($_ => 'share') } qw(spin_share spin_margin sleep_share sleep_margin lwlock_share lwlock_margin)),
+	sites => [ { share => 'share', advice => 'text', faults => 'amount', %SITE } ],
 	stuck => 'flag',
-	waiters => [ { pid => 'place', seconds => 'amount', query => 'text', %SITE } ]);
-
-sub _paragraph
-{
-	my ($text, $indent) = @_;
-
-	local ($Text::Wrap::columns, $Text::Wrap::huge, $Text::Wrap::unexpand) = (73, 'overflow', 0);
-	return wrap(($indent // '') x 2, $text) . "\n";
-}
-
-# Write a row of a table, with the start of its query below it.
-sub _row
-{
-	my ($figure, $what, $query) = @_;
-	my $start = ($query // '') =~ s/^(?:[^\x80-\xbf][\x80-\xbf]*+){$QUERY_CHARACTERS}\K.+/.../sr;
-
-	return sprintf("%18s  %s\n", $figure, $what) . (length $start ? _paragraph($start, ' ' x 22) : '');
-}
+	waiters => [ +{ %WAITER, %SITE } ],
+	longest_wait => \%WAITER,
+	culprits => [ \%CULPRIT ],
+	holders => [ +{ %SITE, share => 'share', map { ($_ => 'text') } qw(type event why) } ],
+	groups => [ +{ %NAMES, active_sessions => 'amount', share => 'share', waiting => 'share' } ],
+	next => 'text');
 
 # Quote an error message, as the end of a sentence.
 sub _quoted
@@ -82,11 +78,18 @@ sub missing
 		? q{This role sees only its own sessions. For the waits and queries of all, GRANT pg_monitor to it.}
 		: (),
 		$trace->{unprobed}
-		? 'Spinning shows no wait event. Probes would measure it, name the spinlock, and see one that is stuck, but '
+		? 'Spinning shows no wait event. Probes would measure it, name the spinlock, and name the holder of an LWLock, but '
 		  . _quoted($trace->{unprobed})
 		: (),
 		$trace->{spinning} && !$trace->{sleeping}
 		? 'The probes could not find where this build sleeps for a spinlock, so they cannot see one that is stuck.'
+		: (),
+		$trace->{no_lwlocks} ? 'The probes cannot see who holds an LWLock, since ' . _quoted($trace->{no_lwlocks}) : (),
+		$trace->{lwlocks} && $trace->{lwlocks}{is_spent}
+		? sprintf('The probes ended after %.1f s, having used up their budget of events.', $trace->{probed_seconds})
+		: (),
+		$trace->{unread}
+		? 'Some counters or the names of locks could not be read: ' . _quoted($trace->{unread} =~ /(.+)/)
 		: ());
 }
 
@@ -100,7 +103,7 @@ sub failure
 
 sub _activity
 {
-	my ($trace, $subject) = @_;
+	my ($trace, $subject, $blames) = @_;
 	my (@facts, @sentences);
 
 	push @facts, sprintf 'had %.1f active sessions in %d looks', @$trace{qw(active_sessions looks)} if $trace->{waits};
@@ -110,68 +113,102 @@ sub _activity
 
 	push @sentences, 'Wait events for locks took ' . with_interval($trace->{locks}) . q{ of the sessions' time.}
 	  if $trace->{waits} && !$trace->{hidden};
-	push @sentences, sprintf 'In %.1f s with probes, spinning took %s of the CPU time.', $trace->{probed_seconds},
-	  with_interval($trace->{spinning})
+	push @sentences, sprintf 'In %.1f s with probes, spinning took %s of the CPU time%s.', $trace->{probed_seconds},
+	  with_interval($trace->{spinning}),
+	  $trace->{lwlocks} ? ', and taking and releasing LWLocks ' . with_interval($trace->{lwlocks}{cost}) : ''
 	  if $trace->{spinning};
+	push @sentences, Spinstress::Trace::Headline::long_wait($trace) if $blames && !@{ $trace->{culprits} };
 	return "@sentences";
-}
-
-sub _table
-{
-	my ($heads, @rows) = @_;
-	return @rows ? join '', map { _row(@$_) } $heads, @rows : ();
-}
-
-sub _waiters_table
-{
-	my ($trace) = @_;
-	my @rows = map { [ $_->{pid}, sprintf('%.1f s or more', $_->{seconds}), $_->{query} ] } @{ $trace->{waiters} };
-
-	splice @rows, $MAX_ROWS, @rows, [ '', 'and ' . (@rows - $MAX_ROWS) . ' more, which --json lists' ]
-	  if @rows > $MAX_ROWS;
-	return _table([ pid => 'stuck for, and its query' ], @rows);
-}
-
-# Return those with at least this share, and no more than so many.
-sub _top
-{
-	my ($count, $share, @items) = @_;
-	return grep { $_ && $_->{share} >= $share } @items[ 0 .. $count - 1 ];
-}
-
-sub _waits_table
-{
-	my ($trace) = @_;
-	my @waits = map { +{ %$_, name => "$_->{type}:$_->{event}" } } @{ $trace->{waits} // return };
-	my @shown = (
-		_top($MAX_ROWS, $SHOWN_SHARE, @waits),
-		_top(1, $SHOWN_SHARE, { %{ $trace->{running} }, name => 'None: running, spinning or waiting for a CPU' }));
-
-	return _table(
-		[ 'session time' => 'wait event, and its usual query' ],
-		map { [ with_interval($_), @$_{qw(name query)} ] } @shown);
 }
 
 # Return the places of spinning, if that matters.  Any busy server spins a little.
 sub _sites
 {
 	my ($trace) = @_;
-	my $lock = first { Spinstress::Trace::WaitEvents::is_lock($_) } @{ $trace->{waits} // [] };
+	my ($lock) = _lock_waits($trace);
 
 	return if !Spinstress::Trace::Headline::spinlocks_show($trace) && !($lock && $lock->{event} eq 'SpinDelay');
 	return @{ $trace->{sites} // [] };
+}
+
+sub _lock_waits
+{
+	my ($trace) = @_;
+	return grep { Spinstress::Trace::WaitEvents::is_lock($_) } @{ $trace->{waits} // [] };
+}
+
+# Return the functions that have held LWLocks, each with its share of the waiting for those.
+sub _holders
+{
+	my ($trace) = @_;
+	my $lwlocks = $trace->{lwlocks} // return;
+
+	return map {
+		+{  %{ $_->{place} }, %$_{qw(name why)},
+			Spinstress::Trace::WaitEvents::named($_->{name}),
+			share => $_->{caused} / $lwlocks->{waiting}
+		}
+	} @{ $lwlocks->{functions} };
+}
+
+sub _groups
+{
+	my ($trace) = @_;
+
+	return map {
+		my $group = $_;
+		+{ %$group, map { ($_ => scalar Spinstress::Trace::Query::line($group->{$_})) } keys %NAMES }
+	} @{ $trace->{groups} };
+}
+
+# Return the waits to explain.  A culprit's is the only one, unless a greater wait has none.
+sub _explained
+{
+	my ($trace) = @_;
+	my ($culprit, ($greatest, @lesser)) = ($trace->{culprits}[0], _lock_waits($trace));
+
+	return $culprit, $greatest && $culprit->{share} < 1 / 2 ? $greatest : () if $culprit;
+
+	my @waits = (top(1, $Spinstress::Trace::Tables::SHOWN_SHARE, $greatest), top($MAX_EXPLAINED - 1, $EXPLAINED_WAIT_SHARE, @lesser));
+	my $is_one_finding =
+	  Spinstress::Trace::Evidence::multixact_share($trace) && any { $_->{event} =~ /^Buffer(?:Content|Share|Excl)/ } @waits;
+
+	return $is_one_finding ? grep { $_->{event} !~ /^MultiXact/ } @waits : @waits;
+}
+
+sub _advice_for_wait
+{
+	my ($trace, $wait) = @_;
+	my $holder = first { $_->{name} eq "$wait->{type}:$wait->{event}" && $_->{why} } _holders($trace);
+
+	return Spinstress::Trace::Advice::for_wait($wait, $trace)
+	  . ($holder && !$wait->{kind} ? " While others waited, its holders were mostly $holder->{why}." : '');
 }
 
 # Collect the advice.  Several names may have the same, which is given once.
 sub _advice
 {
 	my ($trace) = @_;
-	my @locks = grep { Spinstress::Trace::WaitEvents::is_lock($_) } @{ $trace->{waits} // [] };
 	my %told;
 
-	return grep { !$told{s/^(?:The lock in )?\S+//r}++ }
-	  (map { Spinstress::Trace::Advice::for_wait($_) } _top($MAX_EXPLAINED, $SHOWN_SHARE, @locks)),
-	  map { Spinstress::Trace::Advice::for_site($_) } _top($MAX_EXPLAINED, $EXPLAINED_SITE_SHARE, _sites($trace));
+	return grep { !$told{ s/^(?:The lock in )?\S+|\. .*//gr }++ } (map { _advice_for_wait($trace, $_) } _explained($trace)),
+	  map { Spinstress::Trace::Advice::for_site($_) }
+	  @{ $trace->{culprits} } ? () : top($MAX_EXPLAINED, $EXPLAINED_SITE_SHARE, _sites($trace));
+}
+
+# Return the command that would help next, and words to introduce it.
+sub _next
+{
+	my ($trace, $headline) = @_;
+	my $culprit = $trace->{culprits}[0];
+
+	return $culprit->{statement} ? @$culprit{qw(statement introduction)} : () if $culprit;
+	return ('sudo spinstress trace', q{To name the holder, run this on the server's host})
+	  if $trace->{unprobed} && $headline =~ /ProcArrayLock|only probes can|is stuck/ && $trace->{unprobed} =~ /^that needs/;
+	return ('spinstress report --pgbench',
+		'To see whether waiting in another way would help, run this, with --script for a load like yours')
+	  if $headline =~ /greatest(?: wait)? is for (?:the|a) spinlock/;
+	return;
 }
 
 # Return the report.  $subject names the server.
@@ -179,38 +216,56 @@ sub text
 {
 	my ($trace, $subject) = @_;
 	my ($headline, $blames) = Spinstress::Trace::Headline::conclude($trace);
-	my @sites = _top($MAX_ROWS, $SHOWN_SHARE, _sites($trace));
-	my @tables =
-	  @{ $trace->{waiters} }
-	  ? _waiters_table($trace)
-	  : (
-		_waits_table($trace),
-		_table([ 'spinlock time' => 'place' ], map { [ sprintf('%.0f%%', 100 * $_->{share}), place($_) ] } @sites));
-	my @advice = $blames && !@{ $trace->{waiters} } ? _advice($trace) : ();
+	my $is_stuck = @{ $trace->{waiters} };
+	my ($command, $introduction) = _next($trace, $headline);
+	my @tables = (
+		Spinstress::Trace::Tables::culprits($trace),
+		Spinstress::Trace::Tables::queue($trace),
+		$is_stuck
+		? Spinstress::Trace::Tables::waiters($trace)
+		: ( Spinstress::Trace::Tables::waits($trace),
+			$blames ? Spinstress::Trace::Tables::groups(_groups($trace)) : (),
+			$blames && (any { $_->{type} =~ /^(?:LWLock|Buffer)\z/ } _explained($trace)) || $headline =~ /probes found/
+			? Spinstress::Trace::Tables::holders(_holders($trace))
+			: (),
+			Spinstress::Trace::Tables::sites(_sites($trace))));
+	my @advice = $blames && (!$is_stuck || @{ $trace->{culprits} }) ? _advice($trace) : ();
 
-	return join "\n", (map { _paragraph($_) } grep { length } $headline, _activity($trace, $subject)), @tables,
-	  map { _paragraph($_) } @advice, missing($trace);
+	return join "\n", (map { paragraph($_) } grep { length } $headline, _activity($trace, $subject, $blames)), @tables,
+	  (map { paragraph($_) } @advice, missing($trace)), $command ? paragraph("$introduction:") . "  $command\n" : ();
+}
+
+# Return a value with only the keys that its shape has, and with all of those.
+sub _trimmed
+{
+	my ($shape, $value) = @_;
+
+	return $value if !ref $shape || !defined $value;
+	return [ map { _trimmed($shape->[0], $_) } @$value ] if ref $shape eq 'ARRAY';
+	return { map { ($_ => _trimmed($shape->{$_}, $value->{$_})) } keys %$shape };
 }
 
 sub json
 {
 	my ($trace) = @_;
+	my ($headline) = Spinstress::Trace::Headline::conclude($trace);
+	my %estimates = (spin => $trace->{spinning}, sleep => $trace->{sleeping}, lwlock => ($trace->{lwlocks} // {})->{cost});
 	my %json = (
-		%$trace{ keys %SHAPE },
-		headline => (Spinstress::Trace::Headline::conclude($trace))[0],
+		%$trace,
+		headline => $headline,
 		missing => [ missing($trace) ],
 		busy_cpus => $trace->{cpu} && $trace->{cpu}{busy},
-		gaps => [ map { +{ %$_{qw(cause seconds)} } } @{ $trace->{gaps} } ],
 		samples => $trace->{samples} // 0,
-		(   map { ("spin_$_" => ($trace->{spinning} // {})->{$_}, "sleep_$_" => ($trace->{sleeping} // {})->{$_}) }
-			  qw(share margin)),
+		(map { ("${_}_share" => $estimates{$_}{share}, "${_}_margin" => $estimates{$_}{margin}) } keys %estimates),
 		stuck => scalar @{ $trace->{waiters} },
 		waits => $trace->{waits}
-		  && [ map { +{ %$_, advice => Spinstress::Trace::Advice::for_wait($_) } } @{ $trace->{waits} } ],
+		  && [ map { +{ %$_, advice => Spinstress::Trace::Advice::for_wait($_, $trace) } } @{ $trace->{waits} } ],
 		sites => [ map { +{ %$_, advice => Spinstress::Trace::Advice::for_site($_) } } @{ $trace->{sites} // [] } ],
-		waiters => [ map { +{ %$_{ keys %{ $SHAPE{waiters}[0] } } } } @{ $trace->{waiters} } ]);
+		holders => $trace->{lwlocks} && [ _holders($trace) ],
+		groups => [ _groups($trace) ],
+		next => scalar((_next($trace, $headline))[0]));
 
-	return to_json(Spinstress::Results::Shape::typed(\%SHAPE, \%json), 1);
+	return to_json(Spinstress::Results::Shape::typed(\%SHAPE, _trimmed(\%SHAPE, \%json)), 1);
 }
 
 1;

@@ -6,10 +6,12 @@ use strict;
 use warnings;
 
 use File::Basename qw(basename);
-use List::Util qw(first sum0 uniq);
+use List::Util qw(sum0 uniq);
 
-use Spinstress::System qw(capture);
-use Spinstress::Trace::Binary;
+use Spinstress::Trace::Memory;
+
+# Where a function has no symbol, a page fault counts as its own if it is within so many bytes of the wait.
+my $NEAR = 512;
 
 # A string in the memory of the first of these processes that still has it.
 sub _string_at
@@ -18,70 +20,61 @@ sub _string_at
 
 	for my $pid (@pids)
 	{
-		open my $memory, '<:raw', "/proc/$pid/mem" or next;
-		my $bytes = '';
-		sysread $memory, $bytes, 512 if sysseek $memory, $address, 0;
-		close $memory;
-		return $1 if $bytes =~ /^([ -~]+)\0/;
+		my $string = Spinstress::Trace::Memory->new($pid)->string($address);
+		return $string if $string =~ /^[ -~]+\z/;
 	}
 	return;
-}
-
-# Who has called s_lock(), as far as the symbols tell.  $binaries keeps the files that have been read.
-sub _caller_at
-{
-	my ($binaries, $address, $postmaster, @pids) = @_;
-	my $mapping;
-
-	for my $pid ($postmaster, @pids)
-	{
-		$mapping ||=
-		  first { $address > $_->{start} && $address <= $_->{end} } Spinstress::Trace::Binary::code_mappings($pid);
-	}
-	return unless $mapping;
-
-	my $library = basename($mapping->{path}) =~ s/ \(deleted\)\z//r;
-	my $server = "/proc/$postmaster/exe";
-	my $path = $mapping->{path} eq readlink($server) ? $server : "/proc/$postmaster/root$mapping->{path}";
-	my $elf = $binaries->{$path} //= eval { Spinstress::Trace::Binary->new($path) }
-	  or return { function => 'unknown', file => $library };
-	my $call = $address - $elf->bias($mapping) - 1;
-
-	# With debug information there is a line too, and the functions that were inlined.
-	my $frames = (capture([ qw(addr2line -f -i -e), $path, sprintf '%#x', $call ]))[1];
-	return { function => $1, file => $2, line => 0 + $3 } if $frames =~ m{^(\w+)\n(?:.*/)?([\w.-]+\.c):([1-9]\d*)}m;
-	return { function => scalar($elf->name_at($call)) // sprintf('%s+%#x', $library, $call), file => $library };
 }
 
 # From version 19 on, SpinLockAcquire() is a function, and names itself as the place.
 sub _place
 {
-	my ($binaries, $addresses, @pids) = @_;
+	my ($symbols, $addresses, @pids) = @_;
 	my ($caller, $file, $line, $function) = split /,\s*/, $addresses;
 
-	($file, $function) = map { $_ && scalar _string_at($_, @pids) } $file, $function;
+	($file, $function) = map { $_ && scalar _string_at($_, $symbols->{postmaster}, @pids) } $file, $function;
 	return { function => $function, file => basename($file), line => 0 + $line }
 	  if $file && $function && $file =~ /\.[ch]\w*\z/ && $function ne 'SpinLockAcquire';
-	return $caller ? _caller_at($binaries, $caller, @pids) : undef;
+	return $caller ? $symbols->places({ $caller => \@pids })->{$caller} : undef;
 }
 
-# Each entry has a pid, and as its site the addresses of caller, file, line and function.  Returns
-# the places by those addresses.  A place has function, file and line, and is the same reference
-# however it was reached.  A wait that was just beginning or ending may have none.
+# Takes a Spinstress::Trace::Symbols, and entries, each with a pid, and as its site the addresses of caller, file, line
+# and function.  Returns the places by those addresses.  A place has function, file and line, and is the same
+# reference however it was reached.  A wait that was just beginning or ending may have none.
 sub identify
 {
-	my ($postmaster, @entries) = @_;
-	my (%pids, %binaries, %places, %sites);
+	my ($symbols, @entries) = @_;
+	my (%pids, %places, %sites);
 
 	push @{ $pids{ $_->{site} } }, $_->{pid} for @entries;
 	for my $addresses (keys %pids)
 	{
-		my $place = _place(\%binaries, $addresses, $postmaster, uniq @{ $pids{$addresses} }) or next;
+		my $place = _place($symbols, $addresses, uniq @{ $pids{$addresses} }) or next;
 
 		$sites{$addresses} = $places{ join ' ', map { $_ // '' } @$place{qw(function file line)} } //=
 		  { line => undef, %$place };
 	}
 	return \%sites;
+}
+
+# A spinlock does not record its holder.  But its critical section is a few instructions of the function that waits
+# for it, so page faults in that function are likely a holder's.  Give each place its "faults", from those by address.
+sub add_faults
+{
+	my ($symbols, $sites, $faults, @entries) = @_;
+	my (%seen, %counted);
+
+	for my $entry (grep { $sites->{ $_->{site} } && !$seen{ $_->{site} }++ } @entries)
+	{
+		my ($place, $caller) = ($sites->{ $entry->{site} }, $entry->{site} =~ /^(\d+)/);
+
+		next if !$caller;
+		my ($start, $end) = $symbols->extent_around($caller, $entry->{pid});
+
+		($start, $end) = ($caller - $NEAR, $caller + $NEAR) unless $start;
+		$place->{faults} += sum0 @$faults{ grep { $_ >= $start && $_ < $end && !$counted{$place}{$_}++ } keys %$faults };
+	}
+	return;
 }
 
 # The places, with their shares of the entries' seconds, the greatest first.

@@ -8,6 +8,7 @@ use warnings;
 use List::Util qw(max reduce sum0);
 
 use Spinstress::System qw(printable);
+use Spinstress::Trace::Activity;
 use Spinstress::Trace::Query;
 use Spinstress::Trace::Share;
 
@@ -22,23 +23,6 @@ CASE WHEN wait_event IS NULL THEN backend_type = 'client backend' OR state IS DI
          'walsummarizererror') END
 END
 
-# The first row tells how long the server took to get a snapshot.  The function behind pg_stat_activity,
-# unlike the view, locks no table.  A query may be in any database's encoding, so it comes as bytes.
-# The settings are local, for the sake of a pooler.
-my $QUERY = <<'END';
-SET LOCAL search_path = pg_catalog \; SET LOCAL client_encoding = 'SQL_ASCII' \;
-SELECT concat_ws('|', date_part('epoch', clock_timestamp() - now()), date_part('epoch', now()), pg_backend_pid(),
-                 :SERVER_VERSION_NUM)
-UNION ALL
-SELECT format('%%s|%%s|%%s|%%s', string_agg(pid::text, ' '), kind, encode(query, 'hex'), event)
-FROM (SELECT pid, kind, CASE kind WHEN 'wanted' THEN substr(textsend(query), 1, 1024) END AS query,
-             CASE WHEN kind = 'wanted' AND wait_event <> 'ClientRead' THEN wait_event_type || ':' || wait_event END AS event
-      FROM (SELECT *, CASE WHEN backend_type IS NULL THEN 'hidden' WHEN %s THEN 'wanted'
-                           WHEN state = 'disabled' OR state_change > to_timestamp(%s) THEN 'lately' END AS kind
-            FROM pg_stat_get_activity(NULL) WHERE pid <> pg_backend_pid() OFFSET 0) a) b
-GROUP BY kind, query, event
-END
-
 # The events of other types that are waits for a lock.  A group update follows a failed try for its lock.
 my $OTHER_LOCKS = qr/^(?:SpinDelay|ProcArrayGroupUpdate|XactGroupUpdate|VacuumTruncate)\z/i;
 
@@ -49,59 +33,61 @@ my ($QUERIES_PER_LOOK, $MAX_QUERIES_PER_EVENT) = (20, 1000);
 sub new
 {
 	my ($class, $whom, %option) = @_;
-	return bless { %option, whom => $whom, looks => [], queries => {}, latest => {} }, $class;
+	return bless { %option, whom => $whom, looks => [], queries => {}, follow => {} }, $class;
+}
+
+# Have the next looks follow chains of waiters, by the options of Spinstress::Trace::Activity::sql().
+sub follow
+{
+	my ($self, %option) = @_;
+	$self->{follow} = \%option;
+	return;
 }
 
 # The statements of the next look.
 sub sql
 {
 	my ($self) = @_;
-	return sprintf $QUERY, $self->{whom}, $self->{last_look} // 'NULL';
+	return Spinstress::Trace::Activity::sql(%$self{qw(whom since)}, %{ $self->{follow} });
 }
 
 sub _count_query
 {
-	my ($self, $event, $query, $count) = @_;
-	my $queries = $self->{queries}{$event} //= {};
-	my $shape = Spinstress::Trace::Query::shape($query);
+	my ($self, $session, $count) = @_;
+	my $queries = $self->{queries}{ $session->{event} } //= {};
+	my $shape = Spinstress::Trace::Query::shape($session->{query});
 
-	return if $query eq '' || !$queries->{$shape} && keys %$queries >= $MAX_QUERIES_PER_EVENT;
-	($queries->{$shape} //= { text => $query })->{count} += $count;
+	return if $session->{query} eq '' || !$queries->{$shape} && keys %$queries >= $MAX_QUERIES_PER_EVENT;
+	($queries->{$shape} //= { session => $session })->{count} += $count;
 	return;
 }
 
-# Count a look, given the output of its statements.  Returns the pid of the backend that
-# answered, the server's version, and for how many seconds the look was held up inside the server.
+# Count a look, given the output of its statements.  Returns it as Spinstress::Trace::Activity has read it.
 sub add
 {
 	my ($self, $output) = @_;
-	my ($first, @rows) = split /\n/, $output;
-	my $weight = max(@rows / $QUERIES_PER_LOOK, 1);
-	my (%look, %counts, %latest, %processes);
+	my $look = Spinstress::Trace::Activity::parse($output);
+	my $weight = max(@{ $look->{groups} } / $QUERIES_PER_LOOK, 1);
+	my $processes = $look->{counts};
+	my %counts;
 
-	(@look{qw(held pid version)}, $self->{last_look}) = (split /\|/, $first)[ 0, 2, 3, 1 ];
-	for my $row (@rows)
+	for my $group (@{ $look->{groups} })
 	{
-		my ($pids, $kind, $hex, $event) = split /\|/, $row, 4;
-		my @pids = split ' ', $pids;
-		my $query = pack 'H*', $hex;
+		my $event = $group->[0]{event};
 
-		$processes{$kind} += @pids;
-		next if $kind ne 'wanted';
-
-		$counts{$event} += @pids;
-		$self->_count_query($event, $query, max(scalar @pids, $weight))
-		  if rand($weight) < @pids || !$self->{queries}{$event};
-		$latest{$_} = { event => $event, query => $query } for @pids;
+		$counts{$event} += @$group;
+		$self->_count_query($group->[0], max(scalar @$group, $weight))
+		  if rand($weight) < @$group || !$self->{queries}{$event};
 	}
 	push @{ $self->{looks} }, \%counts;
-	$self->{latest} = \%latest;
-	$self->{processes} = sum0 values %processes;
-	$self->{hidden} ||= $processes{hidden};
+	$self->{totals}{$_} += $counts{$_} for keys %counts;
+	$self->{since} = $look->{began};
+	$self->{processes} = sum0 values %$processes;
+	$self->{hidden} ||= $processes->{hidden};
 
 	# A stall since the last look can have involved only those who have done something since then.
-	$self->{most_awake} = max($self->{most_awake} // 0, sum0 map { $_ // 0 } @processes{qw(wanted lately)});
-	return \%look;
+	$self->{most_awake} = max($self->{most_awake} // 0, sum0 map { $_ // 0 } @$processes{qw(wanted lately)});
+	return $look;
 }
 
 # Were there processes that our role may not see?
@@ -111,25 +97,13 @@ sub hidden
 	return $self->{hidden};
 }
 
-# The pids that were in this event at the last look.
-sub now_in
-{
-	my ($self, $event) = @_;
-	return grep { $self->{latest}{$_}{event} eq $event } keys %{ $self->{latest} };
-}
-
-sub _as_text
+# A query as it is to be shown, or undef.
+sub as_text
 {
 	my ($self, $query) = @_;
-	return unless defined $query;
-	return Spinstress::Trace::Query::line($self->{literals} ? $query : Spinstress::Trace::Query::masked($query));
-}
-
-# What this process was running at the last look, or undef.
-sub query_of
-{
-	my ($self, $pid) = @_;
-	return scalar $self->_as_text(($self->{latest}{$pid} // {})->{query});
+	return
+	  scalar Spinstress::Trace::Query::line(
+		$self->{literals} ? $query // '' : Spinstress::Trace::Query::masked($query // ''));
 }
 
 # The share of some events together, as if each look had found at least so many sessions.
@@ -158,10 +132,11 @@ sub running
 sub locks
 {
 	my ($self) = @_;
-	return $self->_share(1, grep { length && is_lock({ _named($_) }) } keys %{ $self->{queries} });
+	return $self->_share(1, grep { names_lock($_) } keys %{ $self->{queries} });
 }
 
-sub _named
+# Split the name of an event into its type and the event proper.
+sub named
 {
 	my ($name) = @_;
 	my ($type, $event) = split /:/, printable($name), 2;
@@ -169,14 +144,20 @@ sub _named
 	return (type => $type, event => $event);
 }
 
-# The query that was seen most often in an event, or undef.
-sub _usual_query
+# A session with the query that was seen most often in an event, or undef.
+sub usual_session
 {
 	my ($self, $name) = @_;
 	my $queries = $self->{queries}{$name} // {};
 	my $usual = reduce { $b->{count} > $a->{count} ? $b : $a } @$queries{ sort keys %$queries };
 
-	return scalar $self->_as_text($usual && $usual->{text});
+	return $usual && $usual->{session};
+}
+
+sub _usual_query
+{
+	my ($self, $name) = @_;
+	return $self->as_text(($self->usual_session($name) // {})->{query});
 }
 
 # How many processes there were at the last look, at rest or not.
@@ -192,17 +173,24 @@ sub looks
 	return scalar @{ $self->{looks} };
 }
 
+# The number of samples so far, by the name of their event.
+sub totals
+{
+	my ($self) = @_;
+	return $self->{totals} // {};
+}
+
 sub samples
 {
 	my ($self) = @_;
-	return sum0 map { values %$_ } @{ $self->{looks} };
+	return sum0 values %{ $self->totals };
 }
 
 # Each has type, event, query, and a share with its interval.  The greatest comes first.
 sub events
 {
 	my ($self) = @_;
-	my @events = map { +{ _named($_), %{ $self->_share(0, $_) }, query => $self->_usual_query($_) } }
+	my @events = map { +{ named($_), %{ $self->_share(0, $_) }, query => $self->_usual_query($_) } }
 	  grep { length } keys %{ $self->{queries} };
 
 	@events = sort { $b->{share} <=> $a->{share} || $a->{type} cmp $b->{type} || $a->{event} cmp $b->{event} } @events;
@@ -214,6 +202,15 @@ sub is_lock
 {
 	my ($wait) = @_;
 	return $wait->{type} =~ /^(?:LWLock|Lock|Buffer|BufferPin)\z/ || $wait->{event} =~ $OTHER_LOCKS;
+}
+
+# The same for the name of an event.  This is asked of every sample.
+my %names_lock = ('' => 0);
+
+sub names_lock
+{
+	my ($name) = @_;
+	return $names_lock{$name} //= is_lock({ named($name) }) ? 1 : 0;
 }
 
 1;

@@ -8,12 +8,13 @@ package Spinstress::Trace::Watch;
 use strict;
 use warnings;
 
-use List::Util qw(all max min sum0);
+use List::Util qw(max min sum0);
 use POSIX ();
 use Time::HiRes qw(time);
 
 use Spinstress::Priority;
 use Spinstress::System;
+use Spinstress::Trace::Case;
 use Spinstress::Trace::Obstacle;
 use Spinstress::Trace::Postmaster;
 use Spinstress::Trace::Sampler;
@@ -22,29 +23,6 @@ use Spinstress::Trace::WaitEvents;
 
 # In seconds: how often to show progress, and how long our session may keep a raised priority.
 my ($TICK, $HEAD_START) = (0.25, 1);
-
-# By wait events, a lock is stuck if all who sleep for a spinlock have kept on for this many seconds and looks.
-my ($STUCK_SECONDS, $STUCK_LOOKS) = (1.5, 5);
-
-my $SPIN_DELAY = 'Timeout:SpinDelay';
-
-# A sleeper that is seen doing anything else has got its lock, which therefore is not stuck.
-sub _note_sleepers
-{
-	my ($self) = @_;
-	my $events = $self->{events};
-	my %asleep = map { ($_ => $self->{asleep}{$_} // time) } $events->now_in($SPIN_DELAY);
-	my $go_on = %asleep && all { $asleep{$_} } keys %{ $self->{asleep} };
-	my ($since, $looks) = @{ $self->{streak} = $go_on && $self->{streak} || [ time, $events->looks ] };
-
-	$self->{asleep} = \%asleep;
-	$self->{stuck} =
-	  time - $since < $STUCK_SECONDS || $events->looks - $looks < $STUCK_LOOKS
-	  ? []
-	  : [ map { +{ pid => $_, seconds => time - $asleep{$_} } } keys %asleep ];
-	delete $self->{streak} unless %asleep;
-	return;
-}
 
 # Start what needs the server's processes: the meter of their CPU time, and the probes.
 sub _join
@@ -55,6 +33,7 @@ sub _join
 	$self->{postmaster} = $postmaster;
 	$self->{unprobed} = Spinstress::Trace::Obstacle::to_probes();
 	$self->{meter} = Spinstress::Trace::Postmaster::cpu_meter($postmaster);
+	$self->{case}->is_on_this_machine if Spinstress::Trace::Postmaster::inner_pid($postmaster) == $postmaster;
 	return if $self->{unprobed};
 
 	require Spinstress::Background;
@@ -81,7 +60,7 @@ sub _sample
 
 		Spinstress::Priority::lower_session() if $look || time > $began + $HEAD_START;
 		next unless $look;
-		$self->_note_sleepers;
+		$self->{case}->add($look);
 		next if $self->{version};
 		$self->{version} = $look->{version};
 		next if $self->{postmaster};
@@ -117,19 +96,6 @@ sub _sleeping
 	);
 }
 
-# The probes know a waiter's place.  The wait events stand for any other waiter, unless the probes have
-# seen it get a lock: one that sleeps again and again can look to the samples as if it never woke.
-sub _waiters
-{
-	my ($self, $probed) = @_;
-	my %waiters = map { ($_->{pid} => $_) } $self->{sampler}->is_down ? () : @{ $self->{stuck} // [] };
-
-	delete @waiters{ @{ $probed->{served} // [] } };
-	$waiters{ $_->{pid} } = $_ for @{ $probed->{waiters} // [] };
-	return map { +{ %$_, query => $self->{events}->query_of($_->{pid}) } }
-	  sort { $b->{seconds} <=> $a->{seconds} || $a->{pid} <=> $b->{pid} } values %waiters;
-}
-
 # Takes a Spinstress::Trace::Target, code to call now and then with the seconds that are left, and the
 # options "seconds" and "literals".  Returns the trace, in which "unconnected" and "unprobed" say what has failed.
 sub watch
@@ -137,7 +103,8 @@ sub watch
 	my ($target, $tick, %option) = @_;
 	my $events = Spinstress::Trace::WaitEvents->new($Spinstress::Trace::WaitEvents::ACTIVE, %option{literals});
 	my $sampler = Spinstress::Trace::Sampler->new($target, $events, $option{seconds});
-	my $self = bless { %option{seconds}, events => $events, sampler => $sampler, asleep => {} }, __PACKAGE__;
+	my $case = Spinstress::Trace::Case->new($target, $events);
+	my $self = bless { %option{seconds}, sampler => $sampler, case => $case }, __PACKAGE__;
 
 	$self->{unprobed} = "that needs root on the server's own host, and --pid while it does not answer\n";
 	$sampler->advance(time);
@@ -145,6 +112,9 @@ sub watch
 	$self->_sample($tick);
 
 	my $cpu = $self->{meter} && $self->{meter}->();
+
+	$case->ask_last_questions;
+
 	my @gaps = $sampler->finish;
 	my $probed = $self->{probes} && eval { $self->{probes}->value };
 
@@ -157,12 +127,12 @@ sub watch
 		cpu => $cpu,
 		gaps => \@gaps,
 		looks => $events->looks,
-		waiters => [ $self->_waiters($probed || {}) ],
+		$case->findings($option{seconds}, $probed || {}, $sampler->is_down),
 		$events->looks ? _from_events($events) : ());
 
 	return \%trace unless $probed;
 	return {
-		%trace, %$probed{qw(samples spinning sites)},
+		%trace, %$probed{qw(samples spinning sites no_lwlocks)},
 		probed_seconds => $probed->{seconds},
 		_sleeping($probed, $trace{active_sessions})
 	};

@@ -1,0 +1,117 @@
+package Spinstress::Trace::Activity;
+
+# One look at a server: the query that reads what its processes are doing, and the meaning of the answer.
+
+use strict;
+use warnings;
+
+use List::Util qw(pairkeys pairvalues);
+
+# A look says this much about each session that it describes.  The functions use the catalog caches, and lock no table.
+my @DETAILS = (
+	event => q{CASE WHEN wait_event <> 'ClientRead' THEN wait_event_type || ':' || wait_event END},
+	query => 'CASE WHEN backend_type IS NOT NULL THEN query END',
+	state => 'state',
+	type => 'backend_type',
+	application => 'application_name',
+	user => 'pg_get_userbyid(usesysid)::text',
+	database => q{(pg_identify_object_as_address('pg_database'::regclass, datid, 0)).object_names[1]});
+
+# The texts may be in any database's encoding, so they come as bytes, with a zero byte between them.
+my $DETAILS = join q{ || decode('00', 'hex') || },
+  map { "substr(textsend(coalesce($_, '')), 1, 1024)" } pairvalues @DETAILS;
+
+# Follow some of the waiters for heavyweight locks, from one blocker to the next, up to those that do not wait.
+# pg_blocking_pids() takes all partitions of the lock table for a moment, and keeps those that it has while it
+# waits for the next.  So it is left alone while anybody waits for one.
+my $CHAINS = <<'END';
+waiting AS (SELECT pid FROM activity WHERE wait_event_type = 'Lock'),
+chains(path, blockers) AS (
+    SELECT ARRAY[pid], pg_blocking_pids(pid)
+    FROM (SELECT pid FROM waiting ORDER BY pid <> ALL ('{%s}'), random() LIMIT %d) drawn
+    WHERE NOT EXISTS (SELECT FROM activity WHERE wait_event IN ('LockManager', 'LockFastPath'))
+    UNION ALL
+    SELECT path || blockers[1], pg_blocking_pids(blockers[1]) FROM chains
+    WHERE blockers <@ ARRAY(TABLE waiting) AND blockers[1] <> ALL (path) AND cardinality(path) < 10)
+END
+
+# Planning that takes time, which a server without such waiters is spared.
+my $NO_CHAINS = q{chains(path, blockers) AS (SELECT NULL::int[], NULL::int[] WHERE false)};
+
+# The first row tells how long the server took to get a snapshot.  The function behind pg_stat_activity,
+# unlike the view, locks no table.  The settings are local, for the sake of a pooler.
+my $QUERY = <<'END';
+SET LOCAL search_path = pg_catalog \; SET LOCAL client_encoding = 'SQL_ASCII' \; SET LOCAL jit = off \;
+WITH RECURSIVE activity AS MATERIALIZED (
+    SELECT pid, state_change, xact_start, wait_event_type, wait_event, query, state, backend_type, application_name,
+           usesysid, datid,
+           CASE WHEN backend_type IS NULL THEN 'hidden' WHEN %s THEN 'wanted'
+                WHEN state = 'disabled' OR state_change > to_timestamp(%s) THEN 'lately' END AS kind
+    FROM pg_stat_get_activity(NULL) WHERE pid <> pg_backend_pid()),
+%s
+SELECT concat_ws('|', date_part('epoch', clock_timestamp() - now()), date_part('epoch', now()), pg_backend_pid(),
+                 :SERVER_VERSION_NUM, encode(textsend(current_database()), 'hex'))
+UNION ALL
+SELECT concat(string_agg(concat(pid, ',', date_part('epoch', state_change), ',', date_part('epoch', xact_start)), ' '),
+              '|', kind, '|', encode(details, 'hex'))
+FROM (SELECT *, CASE WHEN kind = 'wanted' OR pid IN (SELECT unnest(blockers) FROM chains) THEN %s END AS details
+      FROM activity) described
+GROUP BY kind, details
+UNION ALL
+SELECT concat(array_to_string(path, ' '), '|chain|', array_to_string(blockers, ' ')) FROM chains
+END
+
+# Write the statements of a look.  It describes the processes that meet the condition "whom", and counts those that
+# have done something "since" a time of the server's.  It follows so many "chains", and first those of the pids to "follow".
+sub sql
+{
+	my (%ask) = @_;
+	my $chains = $ask{chains} ? sprintf $CHAINS, join(',', @{ $ask{follow} }), $ask{chains} : $NO_CHAINS;
+
+	return sprintf $QUERY, $ask{whom}, $ask{since} // 'NULL', $chains, $DETAILS;
+}
+
+# Read the output of those statements.  Returns:
+#   pid, version and database of the backend that answered;
+#   began, by the server's clock, held, the seconds that the look was then held up, and time, when it looked;
+#   counts, of the processes of each kind;
+#   sessions, by pid.  Each has the details, its kind, the look's time, and when its state "changed" and its
+#     transaction "began".  The event is named as "type:event", and is empty if there is no wait;
+#   groups, which are lists of the wanted sessions that have the same details;
+#   chains, each with a path of waiters, and the blockers of the last of them.  A prepared transaction has the pid 0.
+sub parse
+{
+	my ($output) = @_;
+	my ($first, @rows) = split /\n/, $output;
+	my %look = (counts => {}, sessions => {}, groups => [], chains => []);
+
+	@look{qw(held began pid version database)} = split /\|/, $first;
+	@look{qw(time database)} = ($look{began} + $look{held}, pack 'H*', $look{database} // '');
+	for my $row (@rows)
+	{
+		my ($members, $kind, $rest) = split /\|/, $row, 3;
+		my @members = split ' ', $members;
+
+		if ($kind eq 'chain')
+		{
+			push @{ $look{chains} }, { path => \@members, blockers => [ split ' ', $rest ] };
+			next;
+		}
+		$look{counts}{$kind} += @members;
+		next if $rest eq '';
+
+		my (%details, @group);
+		@details{ pairkeys @DETAILS } = split /\0/, pack('H*', $rest), -1;
+		for my $member (@members)
+		{
+			my %session = (%details, kind => $kind, time => $look{time});
+
+			@session{qw(pid changed began)} = split /,/, $member, -1;
+			push @group, $look{sessions}{ $session{pid} } = \%session;
+		}
+		push @{ $look{groups} }, \@group if $kind eq 'wanted';
+	}
+	return \%look;
+}
+
+1;

@@ -1,0 +1,149 @@
+package Spinstress::Trace::Queues;
+
+# Charges the waits for heavyweight locks to the heads of their queues.  A head
+# blocks a waiter, perhaps by way of other waiters, and waits for no such lock itself.
+
+use strict;
+use warnings;
+
+use List::Util qw(max reduce sum0 uniq);
+
+# A look follows the chains of so many waiters, which stand for the rest.  The longest waiters are always among them.
+my ($CHAINS, $LONGEST) = (12, 3);
+
+# A head that flushes its commit waits for the disk like anybody else.
+my $COMMITTING = qr/^(?:IO:WAL|LWLock:WALWrite\z)/i;
+
+my $MAX_HEADS = 10_000;
+
+sub new
+{
+	my ($class) = @_;
+	return bless { heads => {}, follow => [], looks => 0, waiters => 0 }, $class;
+}
+
+sub _is_waiting
+{
+	my ($session) = @_;
+	return $session && $session->{event} =~ /^Lock:/;
+}
+
+# Return the options for the next look, given the spells that go on, the longest first.
+sub to_follow
+{
+	my ($self, @spells) = @_;
+	my @pids = map { $_->{pid} } grep { _is_waiting($_) } @spells;
+
+	$self->{any} ||= @pids;
+	splice @pids, $LONGEST if @pids > $LONGEST;
+	$self->{follow} = \@pids;
+	return $self->{any} ? (chains => $CHAINS, follow => \@pids) : ();
+}
+
+# Return the whole chains of a look.  Each has its path, its heads, and the number of waiters that it stands for.
+sub _chains
+{
+	my ($self, $look, $waiters) = @_;
+	my %is_chosen = map { ($_ => 1) } @{ $self->{follow} };
+	my %whole =
+	  map { ($_->{path}[0] => $_) } sort { @{ $a->{path} } <=> @{ $b->{path} } } @{ $look->{chains} };
+	my $chosen = grep { $is_chosen{$_} } keys %whole;
+
+	return map {
+		+{  path => $whole{$_}{path},
+			heads => [ grep { !_is_waiting($look->{sessions}{$_}) } uniq @{ $whole{$_}{blockers} } ],
+			weight => $is_chosen{$_} ? 1 : ($waiters - $chosen) / (keys(%whole) - $chosen)
+		}
+	} sort keys %whole;
+}
+
+# Note that a look has found these chains behind a head.
+sub _charge
+{
+	my ($self, $look, $pid, @chains) = @_;
+	my $session = $pid ? $look->{sessions}{$pid} // return : {};
+
+	return if ($session->{event} // '') =~ $COMMITTING;
+	return if !$self->{heads}{$pid} && keys %{ $self->{heads} } >= $MAX_HEADS;
+
+	my $head = $self->{heads}{$pid} //= { pid => $pid, last_look => -1, longest => 0 };
+	my $deepest = reduce { @{ $b->{path} } > @{ $a->{path} } ? $b : $a } @chains;
+
+	# A lock lasts for its transaction.  An advisory one may outlast that, but not be released by an idle session.
+	my $hold = $session->{began} || $session->{changed} || '';
+
+	@$head{qw(hold since first_look)} = ($hold, $look->{time}, $self->{looks})
+	  if $head->{last_look} != $self->{looks} - 1 || $head->{hold} ne $hold;
+	$head->{events}{ $look->{sessions}{ $_->{path}[0] }{event} } += $_->{weight} / @{ $_->{heads} } for @chains;
+	$head->{looks}++;
+	$head->{last_look} = $self->{looks};
+	return if $look->{time} - $head->{since} < $head->{longest} && $head->{longest} >= 1;
+
+	# What is shown of a head is its latest hold, unless it has had a longer one of a second or more.
+	$head->{longest} = max($head->{longest}, $look->{time} - $head->{since});
+	@$head{qw(session shown_look)} = ($session, $self->{looks});
+	$head->{behind} = sum0 map { $_->{weight} } @chains;
+	$head->{path} = [ map { $look->{sessions}{$_} } reverse @{ $deepest->{path} } ];
+	return;
+}
+
+sub add
+{
+	my ($self, $look) = @_;
+	my $waiters = grep { _is_waiting($_) } values %{ $look->{sessions} };
+	my %behind;
+
+	return if $waiters && !@{ $look->{chains} };
+	$self->{looks}++;
+	$self->{waiters} += $waiters;
+	for my $chain ($self->_chains($look, $waiters))
+	{
+		push @{ $behind{$_} }, $chain for @{ $chain->{heads} };
+	}
+	$self->_charge($look, $_, @{ $behind{$_} }) for keys %behind;
+	return;
+}
+
+# How many waits have been followed to their heads.
+sub followed
+{
+	my ($self) = @_;
+	return $self->{waiters};
+}
+
+# The heads, with those that have kept most waiting first.  Each has:
+#   pid, which is 0 for prepared transactions;
+#   part, of all waiting for heavyweight locks, and the event that most of its waiters had;
+#   holds, the number of looks that found it, and longest, the seconds of its longest hold;
+#   session, how many sessions were "behind" it, and the "path" from it to one of those, all as of one hold;
+#   goes_on, if the last look still found that hold, and is_throughout, if all did but the first, which follows no chain.
+sub heads
+{
+	my ($self) = @_;
+	my @heads = map {
+		my $events = $_->{events};
+
+		+{  %$_{qw(pid longest session behind path)},
+			holds => $_->{looks},
+			is_throughout => $_->{first_look} == 1 && $_->{shown_look} == $self->{looks},
+			goes_on => $_->{shown_look} == $self->{looks},
+			part => sum0(values %$events) / $self->{waiters},
+			event => reduce { $events->{$b} > $events->{$a} ? $b : $a } sort keys %$events
+		}
+	} values %{ $self->{heads} };
+
+	@heads = sort { $b->{part} <=> $a->{part} || $a->{pid} <=> $b->{pid} } @heads;
+	return @heads;
+}
+
+# The pids of the heads that the last look found, and that have held on for a while, or are found again and again.
+sub persistent
+{
+	my ($self) = @_;
+
+	return map { $_->{pid} }
+	  grep { $_->{last_look} == $self->{looks} && $_->{looks} >= max(3, $_->{longest} > 0.25 ? 0 : $self->{looks} / 10) }
+	  values %{ $self->{heads} };
+}
+
+1;

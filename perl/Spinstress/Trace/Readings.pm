@@ -1,0 +1,127 @@
+package Spinstress::Trace::Readings;
+
+# Decides when to put which question to the server, and keeps the answers.  A server that waits for no lock gets none.
+
+use strict;
+use warnings;
+
+use List::Util qw(any first min uniq);
+use Time::HiRes qw(time);
+
+use Spinstress::Trace::Inquiry;
+use Spinstress::Trace::Questions;
+
+# The lock table is read for so many heads at once, and so often at most, with a pause that begins so, and doubles.
+my ($HEADS, $LOCK_READS, $FIRST_PAUSE) = (100, 5, 0.2);
+
+# Takes a Spinstress::Trace::Target, a look, and the database that most of the waiters are in.
+sub new
+{
+	my ($class, $target, $look, $database) = @_;
+	my %self = (target => $target, home => $look->{database}, version => $look->{version}, lock_reads => 0, due => 0);
+
+	return bless { %self, database => length $database ? $database : $self{home}, counters => {}, held => {} }, $class;
+}
+
+sub _inquiry
+{
+	my ($self, $database) = @_;
+	return $self->{inquiries}{$database} //=
+	  Spinstress::Trace::Inquiry->new($self->{target}, $database eq $self->{home} ? undef : $database);
+}
+
+# pg_stat_statements is often installed only in the database from which a server is monitored.
+sub _read
+{
+	my ($self, $name, $rows) = @_;
+	my $readings = $self->{counters}{$name} //= [];
+
+	$self->_inquiry($_)->ask(Spinstress::Trace::Questions::reading($name, $rows), sub { push @$readings, @_ })
+	  for uniq $self->{database}, $name eq 'statements' ? $self->{home} : ();
+	return;
+}
+
+# Begin to read the counters that bear on these events.  While waiters for the lock table do not move on, "jammed" is
+# true.  A reader of that table would then join them, and hold its other partitions meanwhile.
+sub count
+{
+	my ($self, $jammed, @events) = @_;
+
+	for my $counter (@Spinstress::Trace::Questions::COUNTERS)
+	{
+		my ($name, $pattern, $rows, $version) = @$counter;
+
+		next if $self->{counters}{$name} || $self->{version} < ($version // 0) || $jammed && $name eq 'fast_path';
+		$self->_read($name, $rows) if any { $_ =~ $pattern } @events;
+	}
+	return;
+}
+
+# Find out what the heads with these pids hold, unless that is known.
+sub name_locks
+{
+	my ($self, @pids) = @_;
+	my $held = $self->{held};
+
+	return if time < $self->{due} || $self->{lock_reads} >= $LOCK_READS || !any { !$held->{$_} } @pids;
+	$self->{due} = time + $FIRST_PAUSE * 2**$self->{lock_reads}++;
+	$self->_inquiry($self->{database})->ask(
+		Spinstress::Trace::Questions::held_by(@pids[ 0 .. min($#pids, $HEADS - 1) ]),
+		sub {
+			my %locks;
+
+			push @{ $locks{ $_->{pid} } }, { %$_, read => time } for @{ $_[0] };
+			@$held{ keys %locks } = values %locks;
+		});
+	return;
+}
+
+# Take in the answers that have come, or come by this time.
+sub collect
+{
+	my ($self, $until) = @_;
+	$_->collect($until) for values %{ $self->{inquiries} };
+	return;
+}
+
+# Ask for the last readings.
+sub close_counters
+{
+	my ($self, $jammed) = @_;
+
+	$self->_read(@$_[ 0, 2 ])
+	  for grep { $self->{counters}{ $_->[0] } && !($jammed && $_->[0] eq 'fast_path') }
+	  @Spinstress::Trace::Questions::COUNTERS;
+	return;
+}
+
+sub _by_key
+{
+	my ($reading) = @_;
+	return { map { ($_->{key} => $_) } @{ $reading->{rows} } };
+}
+
+# Wait until this time at most, and disconnect.  Returns:
+#   counters, by name, each with its rows by key "before" and "after", and the seconds between;
+#   held, the locks of the heads by pid.  Each has the answer's columns, and the time at which it was "read";
+#   unread, which says why something could not be read.
+sub finish
+{
+	my ($self, $until) = @_;
+	my %counters;
+
+	$self->collect($until);
+	for my $name (keys %{ $self->{counters} })
+	{
+		my ($first, $last) = (sort { $a->{time} <=> $b->{time} } @{ $self->{counters}{$name} })[ 0, -1 ];
+
+		$counters{$name} = { before => _by_key($first), after => _by_key($last), seconds => $last->{time} - $first->{time} }
+		  if $first && $last->{time} > $first->{time};
+	}
+	return (
+		counters => \%counters,
+		held => $self->{held},
+		unread => first { defined } map { $_->error } values %{ delete $self->{inquiries} // {} });
+}
+
+1;
