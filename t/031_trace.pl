@@ -70,7 +70,7 @@ $server->while_looping(
 		ok($first->{low} < $first->{share} && $first->{high} > $first->{share} && $trace->{active_sessions} > 3,
 			'with an interval, and the running session counts too');
 		like($first->{query}, qr{pg_advisory_lock\(1\) /\* \[2J \x{e9} \*/}, 'the query is text, and nothing else');
-		like($first->{advice}, qr/pg_blocking_pids/, 'with advice');
+		like($first->{advice}, qr/^Lock:advisory is a lock that the application takes/, 'with advice');
 		is_deeply([ @$trace{qw(spin_share sites)}, !!$trace->{stuck} ], [ undef, [], '' ], 'spinning is not measured');
 		like(
 			text(),

@@ -64,11 +64,8 @@ my %preconditions = (
 	'max_locks_per_transaction' => 'on every standby before the primary',
 	'unused indexes' => 'no standby scans it either, and it enforces no constraint',
 	'synchronous_commit' => 'crash or a failover',
-	'max_wal_size' => 'has the room',
 	'shared_buffers|wal_buffers|transaction_buffers|pg_stat_statements.max' => 'needs a restart, and the memory',
 	'track_commit_timestamp' => 'discards',
-	'CACHE' => 'out of order',
-	'lock_timeout' => 'invalid index',
 	'Drop a slot' => 'gone for good',
 	'huge_pages' => 'does not start');
 my @texts = map {
@@ -128,6 +125,8 @@ sub trace
 		locks => around(grep({ Spinstress::Trace::WaitEvents::is_lock($_) } @waits) ? $share : 0, $margin),
 		running => around(1 - $share, $margin),
 		waiters => [],
+		culprits => [],
+		groups => [],
 		defined $spinning ? %probes : (unprobed => 'no root'), %more
 	};
 }
@@ -153,8 +152,11 @@ my @cases = (
 	[ qr/^Locks are not the problem, as far as/, @calm, 0, sleeping => undef ],
 	[ qr/^Locks are not the problem\. The greatest wait is IO:X/, 'IO:X', 0.5, 0.01, 0 ],
 	[
-		qr/^The greatest wait is for LWLock:X, with 50% \(37 to 63\) of the active sessions' time\.\z/,
-		'LWLock:X', 0.5, 0.125, 0.02
+		qr/^The greatest wait is for LWLock:X, with 50% \(37 to 63\) of the active sessions' time\. No session is shown/,
+		'LWLock:X',
+		0.5,
+		0.125,
+		0.02
 	],
 	[ qr/^The greatest wait is for the spinlock in f \(f.c:1\).*CPU time\.\z/, 'LWLock:X', 0.1, 0.03, 0.3 ],
 	[ qr/^The greatest wait is IO:X.* Among locks, the greatest is for the spinlock/, 'IO:X', 0.5, 0.01, 0.1 ],

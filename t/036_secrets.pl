@@ -5,6 +5,7 @@ use warnings;
 
 use Test::More;
 
+use SimulatedLooks;
 use Spinstress::Server::Conninfo;
 use Spinstress::System qw(read_file write_file find_program spawn reap as_user);
 use Spinstress::Trace::Query;
@@ -57,8 +58,8 @@ my @texts = ((map { "UPDATE t SET a = $_" } 1 .. 300), map { "SELECT c$_" } 1 ..
 
 $events->add(
 	join "\n", '0|0|1|180000',
-	'1 ' x 100 . '|wanted|' . unpack('H*', 'COMMIT') . '|Lock:X',
-	map { '1|wanted|' . unpack('H*', $_) . '|Lock:X' } @texts) for 1 .. 10;
+	SimulatedLooks::row(100, 'Lock:X', 'COMMIT'),
+	map { SimulatedLooks::row(1, 'Lock:X', $_) } @texts) for 1 .. 10;
 is(($events->events)[0]{query}, 'UPDATE t SET a = ?', 'the usual shape is found among hundreds of texts');
 
 my @conninfos = (

@@ -18,6 +18,7 @@
 #include "miscadmin.h"
 #include "storage/buf_internals.h"
 #include "storage/bufmgr.h"
+#include "storage/lock.h"
 #include "storage/lwlock.h"
 #include "storage/shmem.h"
 
@@ -31,6 +32,8 @@ PG_FUNCTION_INFO_V1(probe_hog);
 PG_FUNCTION_INFO_V1(probe_take_lwlock);
 PG_FUNCTION_INFO_V1(probe_hog_page);
 PG_FUNCTION_INFO_V1(probe_faulting_lock);
+PG_FUNCTION_INFO_V1(probe_jam_lock_table);
+PG_FUNCTION_INFO_V1(probe_hog_to_the_end);
 
 static slock_t HeldLock;
 static BufferDesc HeldHeader;
@@ -147,6 +150,36 @@ probe_hog(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/* The compiler makes a jump of a release that is a function's last statement. */
+static pg_noinline void
+HoldToTheEnd(int32 microseconds)
+{
+	LWLockAcquire(OidGenLock, LW_EXCLUSIVE);
+	PassTime('s', microseconds);
+	LWLockRelease(OidGenLock);
+}
+
+/* probe_hog_to_the_end(hold, rest) does as probe_hog(), by way of that function. */
+Datum
+probe_hog_to_the_end(PG_FUNCTION_ARGS)
+{
+	HoldToTheEnd(PG_GETARG_INT32(0));
+	PassTime('s', PG_GETARG_INT32(1));
+	PG_RETURN_VOID();
+}
+
+/* probe_jam_lock_table() holds the last partition of the lock table until the session is ended. */
+Datum
+probe_jam_lock_table(PG_FUNCTION_ARGS)
+{
+	LWLock *lock = LockHashPartitionLockByIndex(NUM_LOCK_PARTITIONS - 1);
+
+	LWLockAcquire(lock, LW_EXCLUSIVE);
+	PassTime('s', PG_INT32_MAX);
+	LWLockRelease(lock);
+	PG_RETURN_VOID();
+}
+
 /* probe_take_lwlock(exclusive, times) takes and releases OidGenLock. */
 Datum
 probe_take_lwlock(PG_FUNCTION_ARGS)
@@ -174,7 +207,8 @@ probe_hog_page(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* probe_faulting_lock() takes page faults under a spinlock that all processes share, and that nothing else uses. */
+/* probe_faulting_lock() takes page faults under a spinlock that all processes share, and that
+ * nothing else uses. */
 Datum
 probe_faulting_lock(PG_FUNCTION_ARGS)
 {

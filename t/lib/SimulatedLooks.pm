@@ -32,6 +32,13 @@ our %LOADS = (
 	'8 that wait in spells of 3 looks' => [ 0.25, _spells(0.5) ],
 	'8 that wait in spells of 7 looks' => [ 0.25, _spells(0.8) ]);
 
+# Write a look's row for so many sessions with one event and query.
+sub row
+{
+	my ($count, $event, $query) = @_;
+	return '1 ' x $count . '|wanted|' . unpack 'H*', join "\x01", $event, ('') x 5, $query // '';
+}
+
 # The share of locks, with its interval, that one trace of a load finds.
 sub trace
 {
@@ -40,10 +47,13 @@ sub trace
 
 	for (1 .. $LOOKS)
 	{
-		my %count;
+		my ($waiting, $running, $between) = $LOADS{$name}[1]->();
 
-		@count{qw(wanted||Lock:X wanted|| lately||)} = $LOADS{$name}[1]->();
-		$events->add(join "\n", '0|0|1|180000', map { '1 ' x $count{$_} . "|$_" } grep { $count{$_} } keys %count);
+		$events->add(
+			join "\n", '0|0|1|180000',
+			grep { /^1/ } row($waiting, 'Lock:X'),
+			row($running, ''),
+			'1 ' x $between . '|lately|');
 	}
 	return $events->locks;
 }

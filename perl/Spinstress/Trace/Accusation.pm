@@ -13,15 +13,16 @@ use Spinstress::Words qw(counted duration percent);
 
 # What to do about a holder of an LWLock, by what it mostly does while others wait.
 my %LWLOCK_REMEDY = (
-	'' => 'Run its query less often, or have its code hold the lock for less time.',
-	asleep => 'No code should sleep while it holds an LWLock: report that to its author, and stop running that query.',
-	running => 'Its code does too much under the lock: run that query less often, and tell the author of that code.',
+	'' => q{Run the culprit's query less often, or have its code hold the lock for less time.},
+	asleep => 'No code should sleep while it holds an LWLock: report that to its author, and stop running the query.',
+	running => 'The culprit does too much under the lock: run its query less often, and tell the author of that code.',
 	'waiting for a CPU' =>
-	  'It gets too little CPU time: take away any low priority or limit that it has, or run fewer sessions at once.',
+	  'The culprit gets too little CPU time: take away any low priority or limit that it has, or run fewer sessions at once.',
 	'waiting for the disk' => 'Look at the latency of the disk, and at swapping.',
-	'taking page faults' => 'It touches new memory under the lock. If that is shared memory, huge pages make the faults '
+	'taking page faults' =>
+	  'The culprit touches new memory under the lock. If that is shared memory, huge pages make the faults '
 	  . 'rare: reserve them in the kernel, and restart.',
-	stopped => 'It has been stopped, by a signal or a debugger.');
+	stopped => 'The culprit has been stopped, by a signal or a debugger.');
 
 my $CANNOT_END =
 	'A process does not act on a request to end while it holds an LWLock. If it never lets go, '
@@ -81,8 +82,11 @@ sub _is_doing
 	my $event = _name($culprit->{session}{event});
 
 	return 'It was prepared ' . duration($culprit->{prepared}{seconds}) . ' ago.' if $culprit->{prepared};
-	return if !$doing;
-	return ($culprit->{is_over} ? 'It had been' : 'It has been') . " $doing" . ($event ? ", and was seen in $event." : '.');
+	return if !$doing || $culprit->{kind} eq 'lwlock' && $culprit->{is_forgotten} && $doing =~ /^running/;
+	return
+		($culprit->{is_over} ? 'It had been' : 'It has been')
+	  . " $doing"
+	  . ($event ? ", and was seen in $event." : '.');
 }
 
 sub _object
@@ -106,10 +110,16 @@ sub _queue_reason
 	my $behind = counted($culprit->{behind}, 'session');
 	my $waited = duration(max($culprit->{longest}, $lock->{seconds} // 0));
 
-	return "It holds $object again and again, with " . sprintf('%.1f', $culprit->{caused}) . ' sessions waiting on average.'
+	return
+		"It holds $object again and again, with "
+	  . sprintf('%.1f', $culprit->{caused})
+	  . ' sessions waiting on average.'
 	  unless $culprit->{is_long};
 	return "It held $object for $waited or more with $behind waiting, and has since let go." if $culprit->{is_over};
-	return "It holds $object, and has $behind waiting, for up to $waited so far.";
+	return
+		"It holds $object, and has $behind waiting, "
+	  . ($culprit->{behind} < 1.5 ? '' : 'the first ')
+	  . "for $waited or more.";
 }
 
 sub _queue_remedy
@@ -118,16 +128,19 @@ sub _queue_remedy
 	my $state = $culprit->{session}{state} // '';
 	my ($first, $second) = @{ $culprit->{path} };
 	my $remedy =
-		!$culprit->{pid} ? q{Have its transaction manager finish it. Roll it back by hand only if that manager is gone, }
+	  !$culprit->{pid}
+	  ? q{Have the transaction manager finish the prepared transaction. Roll it back by hand only if that manager is gone, }
 	  . 'and the other databases in the transaction have not committed.'
-	  : $state =~ /^idle in/ ? 'Have its client commit or roll back sooner. '
+	  : $state =~ /^idle in/ ? q{Have the culprit's client commit or roll back sooner. }
 	  . 'idle_in_transaction_session_timeout ends a transaction that has been forgotten.'
-	  : $state eq 'idle' ? 'Have its client release that lock, which it has taken for the whole session.'
-	  : $culprit->{is_long} ? 'Let it finish, or end it, and run such work in shorter transactions or at a quieter time.'
-	  : 'Have it take that lock less often, or commit sooner once it has.';
+	  : $state eq 'idle' ? q{Have the culprit's client release that lock, which it has taken for the whole session.}
+	  : $culprit->{is_long}
+	  ? 'Let the culprit finish, or end it, and run such work in shorter transactions or at a quieter time.'
+	  : 'Have the culprit take that lock less often, or commit sooner once it has.';
 
 	return $remedy if !$second || $first->{event} ne 'Lock:relation' || $culprit->{is_over};
-	return "$remedy The others wait only because process $first->{pid} is ahead of them, and go on if that is cancelled."
+	return
+	  "$remedy The others wait only because process $first->{pid} is ahead of them, and go on if that is cancelled."
 	  . ($first->{query} =~ /\bconcurrently\b/i ? '' : ' A lock_timeout for its statement would do that next time.');
 }
 
@@ -156,7 +169,8 @@ sub _horizon_reason
 {
 	my ($culprit) = @_;
 
-	return "It holds no lock, but is $culprit->{age} transaction IDs old, and readers have to look up "
+	return
+		"It holds no lock, but is $culprit->{age} transaction IDs old, and readers have to look up "
 	  . ($culprit->{name} =~ /Subtrans/ ? 'the subtransactions' : 'the row locks')
 	  . ' of all that time.'
 	  if $culprit->{is_running};
@@ -168,11 +182,13 @@ sub _horizon_remedy
 {
 	my ($culprit) = @_;
 
-	return 'Have its consumer catch up. Drop the slot only if that is gone for good.' if $culprit->{slot};
+	return 'Have the consumer of that slot catch up. Drop the slot only if that is gone for good.' if $culprit->{slot};
 	return _queue_remedy({ %$culprit, path => [] }) if $culprit->{prepared};
-	return 'End the long query on its standby, or turn hot_standby_feedback off there, after which queries may be cancelled.'
+	return
+	  'End the long query on its standby, or turn hot_standby_feedback off there, after which queries may be cancelled.'
 	  if $culprit->{session}{type} eq 'walsender';
-	return 'End that transaction, and have such transactions finish sooner.';
+	return 'End that transaction, and have such transactions finish sooner.'
+	  . ($culprit->{name} =~ /Subtrans/ ? ' Leaving out savepoints and EXCEPTION blocks helps less.' : '');
 }
 
 # Return what would end a culprit, and words to introduce that.  The server's own processes are not to be ended.
@@ -182,12 +198,14 @@ sub _ending
 
 	return ("kill -CONT $culprit->{host_pid}", 'To let it go on, run') if ($culprit->{why} // '') eq 'stopped';
 	return if $culprit->{is_over};
-	return ("SELECT pg_drop_replication_slot('$culprit->{slot}');", 'To drop that slot for good, run') if $culprit->{slot};
+	return ("SELECT pg_drop_replication_slot('$culprit->{slot}');", 'To drop that slot for good, run')
+	  if $culprit->{slot};
 	return ('ROLLBACK PREPARED ' . _gid($culprit) . ';',
 		'To roll it back, connect to the database ' . _name($culprit->{prepared}{database}) . ' and run')
 	  if $culprit->{prepared};
 	return ('SELECT * FROM pg_prepared_xacts;', 'To find it, run') if !$culprit->{pid};
-	return if ($culprit->{session}{type} || 'client backend') !~ /^(?:client backend|autovacuum worker|parallel worker)\z/;
+	return
+	  if ($culprit->{session}{type} || 'client backend') !~ /^(?:client backend|autovacuum worker|parallel worker)\z/;
 
 	# That function would need the stuck lock.
 	return ("kill -TERM $culprit->{host_pid}", 'To ask that session to end, run')
@@ -208,7 +226,8 @@ sub of
 	my $culprit = { %$found, is_over => $found->{kind} eq 'queue' && $found->{is_long} && !$found->{goes_on} };
 	my ($reason, $remedy) = map { $_->($culprit) } @{ $WORDS{ $culprit->{kind} } };
 	my ($statement, $introduction) = _ending($culprit);
-	my %session = (%{ $culprit->{session} }, $culprit->{prepared} ? (%{ $culprit->{prepared} }, state => 'prepared') : ());
+	my %session =
+	  (%{ $culprit->{session} }, $culprit->{prepared} ? (%{ $culprit->{prepared} }, state => 'prepared') : ());
 	my @path = $culprit->{is_long} ? @{ $culprit->{path} // [] } : ();
 
 	return {

@@ -10,16 +10,16 @@ use List::Util qw(pairkeys pairvalues);
 # A look says this much about each session that it describes.  The functions use the catalog caches, and lock no table.
 my @DETAILS = (
 	event => q{CASE WHEN wait_event <> 'ClientRead' THEN wait_event_type || ':' || wait_event END},
-	query => 'CASE WHEN backend_type IS NOT NULL THEN query END',
 	state => 'state',
 	type => 'backend_type',
 	application => 'application_name',
-	user => 'pg_get_userbyid(usesysid)::text',
-	database => q{(pg_identify_object_as_address('pg_database'::regclass, datid, 0)).object_names[1]});
+	user => 'pg_get_userbyid(usesysid)',
+	database => q{(pg_identify_object_as_address('pg_database'::regclass, datid, 0)).object_names[1]},
+	query => 'CASE WHEN backend_type IS NOT NULL THEN query END');
 
-# The texts may be in any database's encoding, so they come as bytes, with a zero byte between them.
-my $DETAILS = join q{ || decode('00', 'hex') || },
-  map { "substr(textsend(coalesce($_, '')), 1, 1024)" } pairvalues @DETAILS;
+# The texts may be in any database's encoding, so they come as bytes, with a byte of 1 between them.
+my $DETAILS = sprintf 'substr(textsend(concat(%s)), 1, 1400)', join q{, E'\001', }, pairvalues @DETAILS;
+my $QUERY_BYTES = 1024;
 
 # Follow some of the waiters for heavyweight locks, from one blocker to the next, up to those that do not wait.
 # pg_blocking_pids() takes all partitions of the lock table for a moment, and keeps those that it has while it
@@ -35,40 +35,40 @@ chains(path, blockers) AS (
     WHERE blockers <@ ARRAY(TABLE waiting) AND blockers[1] <> ALL (path) AND cardinality(path) < 10)
 END
 
-# Planning that takes time, which a server without such waiters is spared.
-my $NO_CHAINS = q{chains(path, blockers) AS (SELECT NULL::int[], NULL::int[] WHERE false)};
+my $ACTIVITY = <<'END';
+SELECT pid, state_change, xact_start, wait_event_type, wait_event, query, state, backend_type, application_name, usesysid, datid,
+       CASE WHEN backend_type IS NULL THEN 'hidden' WHEN %s THEN 'wanted'
+            WHEN state = 'disabled' OR state_change > to_timestamp(%s) THEN 'lately' END AS kind
+FROM pg_stat_get_activity(NULL) WHERE pid <> pg_backend_pid() OFFSET 0
+END
 
 # The first row tells how long the server took to get a snapshot.  The function behind pg_stat_activity,
-# unlike the view, locks no table.  The settings are local, for the sake of a pooler.
-my $QUERY = <<'END';
-SET LOCAL search_path = pg_catalog \; SET LOCAL client_encoding = 'SQL_ASCII' \; SET LOCAL jit = off \;
-WITH RECURSIVE activity AS MATERIALIZED (
-    SELECT pid, state_change, xact_start, wait_event_type, wait_event, query, state, backend_type, application_name,
-           usesysid, datid,
-           CASE WHEN backend_type IS NULL THEN 'hidden' WHEN %s THEN 'wanted'
-                WHEN state = 'disabled' OR state_change > to_timestamp(%s) THEN 'lately' END AS kind
-    FROM pg_stat_get_activity(NULL) WHERE pid <> pg_backend_pid()),
-%s
+# unlike the view, locks no table.
+my $ROWS = <<'END';
 SELECT concat_ws('|', date_part('epoch', clock_timestamp() - now()), date_part('epoch', now()), pg_backend_pid(),
-                 :SERVER_VERSION_NUM, encode(textsend(current_database()), 'hex'))
+                 :SERVER_VERSION_NUM, encode(namesend(current_database()), 'hex'))
 UNION ALL
 SELECT concat(string_agg(concat(pid, ',', date_part('epoch', state_change), ',', date_part('epoch', xact_start)), ' '),
               '|', kind, '|', encode(details, 'hex'))
-FROM (SELECT *, CASE WHEN kind = 'wanted' OR pid IN (SELECT unnest(blockers) FROM chains) THEN %s END AS details
-      FROM activity) described
+FROM (SELECT pid, state_change, xact_start, kind, CASE WHEN kind = 'wanted' OR %s THEN %s END AS details FROM %s) described
 GROUP BY kind, details
-UNION ALL
-SELECT concat(array_to_string(path, ' '), '|chain|', array_to_string(blockers, ' ')) FROM chains
 END
+
+# The settings are local, for the sake of a pooler.
+my $SETTINGS = q{SET LOCAL search_path = pg_catalog \; SET LOCAL client_encoding = 'SQL_ASCII' \; };
 
 # Write the statements of a look.  It describes the processes that meet the condition "whom", and counts those that
 # have done something "since" a time of the server's.  It follows so many "chains", and first those of the pids to "follow".
 sub sql
 {
 	my (%ask) = @_;
-	my $chains = $ask{chains} ? sprintf $CHAINS, join(',', @{ $ask{follow} }), $ask{chains} : $NO_CHAINS;
+	my $activity = sprintf $ACTIVITY, $ask{whom}, $ask{since} // 'NULL';
 
-	return sprintf $QUERY, $ask{whom}, $ask{since} // 'NULL', $chains, $DETAILS;
+	return $SETTINGS . sprintf $ROWS, 'false', $DETAILS, "($activity) activity" unless $ask{chains};
+	return join "\n", $SETTINGS, "SET LOCAL jit = off \\; WITH RECURSIVE activity AS MATERIALIZED ($activity),",
+	  sprintf($CHAINS, join(',', @{ $ask{follow} }), $ask{chains}),
+	  sprintf($ROWS, 'pid IN (SELECT unnest(blockers) FROM chains)', $DETAILS, 'activity'),
+	  q{UNION ALL SELECT concat(array_to_string(path, ' '), '|chain|', array_to_string(blockers, ' ')) FROM chains};
 }
 
 # Read the output of those statements.  Returns:
@@ -101,7 +101,8 @@ sub parse
 		next if $rest eq '';
 
 		my (%details, @group);
-		@details{ pairkeys @DETAILS } = split /\0/, pack('H*', $rest), -1;
+		@details{ pairkeys @DETAILS } = split /\x01/, pack('H*', $rest), @DETAILS / 2;
+		$details{query} = substr $details{query}, 0, $QUERY_BYTES;
 		for my $member (@members)
 		{
 			my %session = (%details, kind => $kind, time => $look{time});

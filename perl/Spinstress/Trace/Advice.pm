@@ -5,7 +5,7 @@ package Spinstress::Trace::Advice;
 use strict;
 use warnings;
 
-use List::Util qw(first pairmap);
+use List::Util qw(any first pairmap uniq);
 
 use Spinstress::Trace::Evidence;
 
@@ -19,8 +19,8 @@ use Spinstress::Trace::Evidence;
 my $TABLE = <<'END';
 LWLock:LockManager
     guards a part of the shared table of heavyweight locks. A transaction comes here when it locks more tables,
-    partitions and indexes than fit into its own fast-path slots. It has 16 of those up to version 17. From 18 on they
-    grow with max_locks_per_transaction, whose default in 18 gives 64.
+    partitions and indexes than fit into its own fast-path slots, of which it has 16 up to version 17.
+    [slots?] From 18 on they grow with max_locks_per_transaction, whose default in 18 gives 64: raise that.
     [fast_path?] Let the planner prune partitions, or have fewer of them, and drop unused indexes.
     [else] Advisory locks, strong locks and waits for rows always use the shared table: take fewer of those.
 LWLock:LockFastPath
@@ -289,7 +289,20 @@ sub _choose
 		push @figures, $figure // ();
 		push @open, $remedy if !defined $is_cause && $mark =~ /\?/;
 	}
-	return ($description, \@figures, @open ? @open : $otherwise // ());
+	return ($description, [ uniq @figures ], @open ? @open : $otherwise // ());
+}
+
+sub _text_of
+{
+	my ($wait) = @_;
+	return $TEXT{ lc "$wait->{type}:$wait->{event}" } // $TEXT{ lc "$wait->{type}:" } // 'is not a wait for a lock.';
+}
+
+# Does a trace's evidence show the cause of one of its waits?
+sub is_explained
+{
+	my ($wait, $trace) = @_;
+	return any { (Spinstress::Trace::Evidence::test($_, $trace, $wait))[0] } _text_of($wait) =~ /\[(?!else)(\w+)/g;
 }
 
 # Takes a wait's type, event and query, and a trace with its evidence.  Where that has a culprit, its remedy is the one.
@@ -297,13 +310,13 @@ sub for_wait
 {
 	my ($wait, $trace) = @_;
 	my $name = "$wait->{type}:$wait->{event}";
-	my $text = $TEXT{ lc $name } // $TEXT{ lc "$wait->{type}:" } // 'is not a wait for a lock.';
 	my ($description, $figures, @remedies) =
-	  _choose($text, sub { Spinstress::Trace::Evidence::test($_[0], $trace // {}, $wait) });
+	  _choose(_text_of($wait), sub { Spinstress::Trace::Evidence::test($_[0], $trace // {}, $wait) });
 	my $culprit = first { $_->{name} eq $name } @{ ($trace // {})->{culprits} // [] };
 
 	return _with_preconditions("$name $description", @$figures, @remedies) unless $culprit;
-	return _with_preconditions("$name " . $description =~ s/\. .*/./r, $culprit->{remedy}) if $culprit->{kind} ne 'horizon';
+	return _with_preconditions("$name " . $description =~ s/\. .*/./r, $culprit->{remedy})
+	  if $culprit->{kind} ne 'horizon';
 	return _with_preconditions("$name $description", $culprit->{remedy}, @$figures);
 }
 
@@ -316,7 +329,8 @@ sub for_site
 	  // 'is not one of the well-known ones. The comments in its source say what it guards.';
 	my ($description, undef, @remedies) = _choose($text, sub { () });
 
-	@remedies = sprintf 'That function took %.0f page faults a second, which keep its holders from letting go. '
+	@remedies =
+	  sprintf 'That function took %.0f page faults a second, which keep its holders from letting go. '
 	  . 'Huge pages make them rare: reserve them in the kernel, and restart.', $site->{faults}
 	  if ($site->{faults} // 0) >= $MANY_FAULTS;
 	return _with_preconditions("The lock in $site->{function} $description", @remedies);

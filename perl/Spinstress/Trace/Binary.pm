@@ -5,6 +5,8 @@ package Spinstress::Trace::Binary;
 use strict;
 use warnings;
 
+use List::Util qw(first max);
+
 use Spinstress::System qw(read_file run);
 
 # A line of objdump's has an address, flags, a section, a length, perhaps a version, and a name.
@@ -12,6 +14,9 @@ my $SYMBOL = qr/([[:xdigit:]]+) .{6}([FO]) \.\S+\t([[:xdigit:]]+) (?:.* )?/;
 
 # No function is longer than so many blocks of 64 kB.
 my $BLOCKS = 3;
+
+# In bytes.
+my $NEIGHBOURS = 4096;
 
 # A stripped file has only the symbols that it exports.
 sub new
@@ -37,14 +42,35 @@ sub symbol
 	return;
 }
 
+# Starting objdump takes longer than disassembling a function's neighbours too, which are often wanted next.
+sub _listing_around
+{
+	my ($self, $start, $end) = @_;
+	my $window = first { $_->{start} <= $start && $end <= $_->{end} } @{ $self->{windows} };
+
+	if (!$window)
+	{
+		push @{ $self->{windows} }, $window = { start => max($start - $NEIGHBOURS, 0), end => $end + $NEIGHBOURS };
+		$window->{listing} = run(
+			[
+				qw(objdump --disassemble --no-show-raw-insn),
+				sprintf('--start-address=%#x', $window->{start}),
+				sprintf('--stop-address=%#x', $window->{end}),
+				$self->{path}
+			]);
+	}
+	return $window->{listing};
+}
+
 # The instructions in so many bytes from an address, up to the next symbol.  Each has its address and text.
 sub instructions
 {
 	my ($self, $start, $length) = @_;
-	my @range = (sprintf('--start-address=%#x', $start), sprintf('--stop-address=%#x', $start + $length));
-	my ($listing) = run([ qw(objdump --disassemble --no-show-raw-insn), @range, $self->{path} ]) =~ />:\n((?:.+\n)*)/;
+	my $first = sprintf '%x', $start;
+	my ($listing) = $self->_listing_around($start, $start + $length) =~ /^( *$first:\t.*\n(?:.+\n)*)/m or return;
 
-	return map { /^ *([[:xdigit:]]+):\s+(.*)/ ? { address => hex $1, text => $2 } : () } split /\n/, $listing // '';
+	return grep { $_->{address} < $start + $length }
+	  map { /^ *([[:xdigit:]]+):\s+(.*)/ ? { address => hex $1, text => $2 } : () } split /\n/, $listing;
 }
 
 # The name, address and length of the function around an address.  The compiler's copies have names such as "f.part.0".

@@ -64,7 +64,9 @@ sub of_hold
 	my ($symbols, $pid, $running_at) = @_;
 	my @sleeping_at = (eval { read_file("/proc/$pid/syscall") } // '') =~ /0x(\w+) 0x(\w+)$/;
 	my ($stack, $instruction) =
-	  @sleeping_at ? map { unpack 'Q>', pack 'H16', sprintf '%016s', $_ } @sleeping_at : reverse @{ $running_at // return };
+	  @sleeping_at
+	  ? map { unpack 'Q>', pack 'H16', sprintf '%016s', $_ } @sleeping_at
+	  : reverse @{ $running_at // return };
 	my $memory = Spinstress::Trace::Memory->new($pid);
 	my %tried;
 

@@ -41,7 +41,8 @@ sub is_on_this_machine
 sub _is_lock_table_jammed
 {
 	my ($self) = @_;
-	return any { $_->{event} =~ /^LWLock:Lock(?:Manager|FastPath)\z/ && $_->{looks} > 3 && $_->{seconds} > 0.5 }
+	return
+	  any { $_->{event} =~ /^LWLock:Lock(?:Manager|FastPath)\z/ && $_->{looks} > 3 && $_->{seconds} > 0.5 }
 	  $self->{spells}->current;
 }
 
@@ -50,7 +51,8 @@ sub _ask
 	my ($self, $look, @waiters) = @_;
 	my ($totals, $samples) = ($self->{events}->totals, $self->{events}->samples);
 	my @events = grep {
-		$totals->{$_} >= max($SAMPLES_TO_ASK, $SHARE_TO_ASK * $samples) && Spinstress::Trace::WaitEvents::names_lock($_)
+		$totals->{$_} >= max($SAMPLES_TO_ASK, $SHARE_TO_ASK * $samples)
+		  && Spinstress::Trace::WaitEvents::names_lock($_)
 	} keys %$totals;
 	my @heads = @{ $look->{chains} } ? $self->{queues}->persistent : ();
 
@@ -66,7 +68,6 @@ sub _ask
 	}
 	$self->{readings}->count(scalar $self->_is_lock_table_jammed, @events);
 	$self->{readings}->name_locks(@heads);
-	$self->{readings}->collect;
 	return;
 }
 
@@ -75,10 +76,12 @@ sub add
 	my ($self, $look) = @_;
 	my @waiters = map { @$_ } grep { Spinstress::Trace::WaitEvents::names_lock($_->[0]{event}) } @{ $look->{groups} };
 
+	$self->{looked} = time;
 	$self->{$_}->add($look) for qw(roster queues);
 	$self->{spells}->add($look->{time}, @waiters);
 	$self->{events}->follow($self->{queues}->to_follow($self->{spells}->current));
 	$self->_ask($look, @waiters) if @waiters;
+	$self->{readings}->collect if $self->{readings};
 	return;
 }
 
@@ -114,8 +117,7 @@ sub _shown
 	my $query = $waiter->{query} // ($self->{roster}->of($waiter->{pid})->{latest} // {})->{query};
 
 	return {
-		%$waiter{qw(pid seconds function file line name)},
-		Spinstress::Trace::WaitEvents::named($waiter->{name}),
+		%$waiter{qw(pid seconds function file line name)}, Spinstress::Trace::WaitEvents::named($waiter->{name}),
 		query => $self->{events}->as_text($query)
 	};
 }
@@ -130,7 +132,24 @@ sub _stuck
 	delete @waiters{ grep { $waiters{$_} && $waiters{$_}{name} =~ /SpinDelay/ } @{ $probed->{served} // [] } };
 	$waiters{ $_->{pid} } = { %$_, name => 'Timeout:SpinDelay' } for @{ $probed->{waiters} // [] };
 	$waiters{ $_->{pid} } //= $_ for $probed->{lwlocks} ? @{ $probed->{lwlocks}{stuck} } : ();
-	return map { $self->_shown($_) } sort { $b->{seconds} <=> $a->{seconds} || $a->{pid} <=> $b->{pid} } values %waiters;
+	return
+	  map { $self->_shown($_) } sort { $b->{seconds} <=> $a->{seconds} || $a->{pid} <=> $b->{pid} } values %waiters;
+}
+
+# The lock table was read some time ago.  Add that time to what has gone on since.
+sub _bring_up_to_date
+{
+	my ($self, @locks) = @_;
+	my %waited = map { ($_->{pid} => $_->{seconds}) } $self->{spells}->current;
+
+	for my $lock (@locks)
+	{
+		my $since = max($self->{looked} - $lock->{read}, 0);
+
+		$lock->{seconds} += $since if ($waited{ $lock->{waiter} } // 0) >= $since;
+		$lock->{prepared}{seconds} += $since if $lock->{prepared};
+	}
+	return;
 }
 
 sub _culprits
@@ -157,6 +176,7 @@ sub findings
 	my ($longest, @heads) = (scalar $self->{spells}->longest, $self->{queues}->heads);
 	my $is_long = $longest && $longest->{seconds} >= $LONG_WAIT && $longest->{looks} >= $LOOKS_OF_LONG_WAIT;
 
+	$self->_bring_up_to_date(map { @$_ } values %{ $read{held} });
 	$self->_name_events($probed->{lwlocks}) if $probed->{lwlocks};
 	return (
 		%read{qw(counters unread)},

@@ -37,7 +37,8 @@ sub _split_half
 sub _libc
 {
 	my ($postmaster) = @_;
-	my $libc = first { $_->{path} =~ m{/(?:libc[.-]|ld-musl)[^/]*\z} } Spinstress::Trace::Binary::code_mappings($postmaster);
+	my $libc =
+	  first { $_->{path} =~ m{/(?:libc[.-]|ld-musl)[^/]*\z} } Spinstress::Trace::Binary::code_mappings($postmaster);
 
 	return $libc && sprintf '/proc/%d/map_files/%x-%x', $postmaster, @$libc{qw(start end)};
 }

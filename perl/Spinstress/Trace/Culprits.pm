@@ -60,7 +60,9 @@ sub _stands_out
 	return 1 if $holder->{is_forgotten};
 	return 0
 	  if !$holder->{is_long}
-	  && !($holder->{is_repeated} && $holder->{share} >= $OF_WAITING && $holder->{caused} >= $OF_TIME * $case->{active});
+	  && !($holder->{is_repeated}
+		&& $holder->{share} >= $OF_WAITING
+		&& $holder->{caused} >= $OF_TIME * $case->{active});
 
 	my $likeness = _likeness($case, $holder);
 	return 0 if $likeness == 2 && !$holder->{is_long};
@@ -78,7 +80,8 @@ sub _heads
 	  || $head->{is_throughout} && $head->{longest} >= $case->{seconds} / 2;
 
 	return map {
-		+{  %$head,
+		+{
+			%$head,
 			kind => 'queue',
 			name => $head->{event},
 			lock => $_,
@@ -127,7 +130,8 @@ sub _horizon
 		sub { $case->{roster}->of($_[0])->{waits} >= $case->{looks} / 10 });
 
 	return map {
-		+{  %$_{qw(age is_running prepared slot)},
+		+{
+			%$_{qw(age is_running prepared slot)},
 			kind => 'horizon',
 			name => $name,
 			pid => $_->{session} && $_->{session}{pid},

@@ -12,7 +12,8 @@ use List::Util qw(reduce sum0);
 use Spinstress::Words qw(enumerated percent);
 
 # So many of these a second are enough to cause waits.
-my %MANY = (misses => 100, reads => 100, connections => 20, commits => 500, full => 100, calls => 1000, evictions => 0.1);
+my %MANY =
+  (misses => 100, reads => 100, connections => 20, commits => 500, full => 100, calls => 1000, evictions => 0.1);
 my $MANY_BACKENDS = 200;
 
 # A transaction that changes a few rows writes less WAL than this.  A full-page image has about so many bytes.
@@ -25,7 +26,7 @@ my %CACHE = (
 	MultiXact => qr/^multixact/i,
 	CommitTs => qr/^commit/i);
 
-my $FIRST_WITH_CACHE_SETTINGS = 170_000;
+my ($FIRST_WITH_CACHE_SETTINGS, $FIRST_WITH_MORE_SLOTS) = (170_000, 180_000);
 
 # How much a figure has grown in a second, in the rows with these keys, or undef.
 sub _rate
@@ -61,7 +62,9 @@ sub _misses
 
 	my $figure = sprintf 'Of %.0f lookups a second, %.0f missed the cache.', $hits + $misses, $misses;
 	return (1, $figure) if $misses >= $MANY{misses} && $trace->{version} >= $FIRST_WITH_CACHE_SETTINGS;
-	return (0, $figure . ($misses < $MANY{misses} ? ' So its size is not the cause.' : ' Its size is fixed before version 17.'));
+	return (0,
+		$figure
+		  . ($misses < $MANY{misses} ? ' So its size is not the cause.' : ' Its size is fixed before version 17.'));
 }
 
 sub _traffic
@@ -80,8 +83,11 @@ sub _wal
 
 	return {
 		%each,
-		figure => sprintf('%.0f transactions a second wrote %.1f kB of WAL each%s.',
-			$commits, $each{bytes} / 1024, $each{records} ? sprintf(', in %.0f records', $each{records}) : '')
+		figure => sprintf(
+			'%.0f transactions a second wrote %.1f kB of WAL each%s.',
+			$commits,
+			$each{bytes} / 1024,
+			$each{records} ? sprintf(', in %.0f records', $each{records}) : '')
 	};
 }
 
@@ -130,7 +136,8 @@ sub _fast_path
 {
 	my ($trace) = @_;
 	my $counter = $trace->{counters}{fast_path} // return;
-	my $most = (reduce { $b->{beyond} > $a->{beyond} ? $b : $a } map { values %$_ } @$counter{qw(before after)}) // return;
+	my $most = (reduce { $b->{beyond} > $a->{beyond} ? $b : $a } map { values %$_ } @$counter{qw(before after)})
+	  // return;
 
 	return (0, 'No session was found with more locks than its fast path takes.') unless $most->{beyond};
 	return (1, "One session had $most->{locks} such locks, and $most->{beyond} of them did not fit.");
@@ -158,7 +165,9 @@ my %TEST = (
 	images => \&_images,
 	sequence => \&_sequence,
 	fast_path => \&_fast_path,
-	connections => sub { _many(connections => _traffic($_[0], 'connections'), 'There were %.0f new connections a second.') },
+	slots => sub { ($_[0]{version} // return) >= $FIRST_WITH_MORE_SLOTS ? _fast_path(@_) : 0 },
+	connections =>
+	  sub { _many(connections => _traffic($_[0], 'connections'), 'There were %.0f new connections a second.') },
 	writers => sub { _many(commits => _traffic($_[0], 'xids'), '%.0f transactions a second wrote.') },
 	crowd => sub {
 		my $backends = ($_[0]{counters}{traffic} // return)->{after}{''}{backends};
@@ -175,11 +184,16 @@ my %TEST = (
 	small => sub { my $wal = _wal($_[0]) // return; return _is_small($wal) ? (1, $wal->{figure}) : (0) },
 	much => sub { my $wal = _wal($_[0]) // return; return _is_small($wal) ? (0) : (1, $wal->{figure}) },
 	evictions => sub {
-		_many(evictions => _rate($_[0]{counters}{statements}, evictions => ''), 'It evicted statements %.1f times a second.');
+		_many(
+			evictions => _rate($_[0]{counters}{statements}, evictions => ''),
+			'It evicted statements %.1f times a second.');
 	},
 	multixacts => sub {
 		my $share = multixact_share($_[0]) || return;
-		return (1, 'Waits for MultiXacts took another ' . percent($share) . q{ of the sessions' time, and the two are one finding.});
+		return (1,
+				'Waits for MultiXacts took another '
+			  . percent($share)
+			  . q{ of the sessions' time, and the two are one finding.});
 	},
 	overflowed => sub {
 		my $counter = $_[0]{counters}{overflowed} // return;
@@ -187,7 +201,11 @@ my %TEST = (
 		my @pids = sort { $a <=> $b } keys %pids or return;
 
 		splice @pids, 3, @pids, (@pids - 3) . ' more' if @pids > 4;
-		return (1, 'Over 64 subtransactions were found in ' . (@pids > 1 ? 'the processes ' : 'process ') . enumerated(@pids) . '.');
+		return (1,
+				'Over 64 subtransactions were found in '
+			  . (@pids > 1 ? 'the processes ' : 'process ')
+			  . enumerated(@pids)
+			  . '.');
 	});
 
 # Takes the name of a cause, a trace and one of its waits.  Returns whether that

@@ -50,6 +50,8 @@ sub with_interval
 sub place
 {
 	my ($site) = @_;
+
+	return $site->{function} if index($site->{function}, "$site->{file}+") == 0;
 	return "$site->{function} (" . join(':', $site->{file}, $site->{line} // ()) . ')';
 }
 
@@ -97,8 +99,7 @@ sub _stuck
 	return _stuck_spinlock(@spinning) if @spinning;
 	return sprintf 'An LWLock is stuck: %s for %s, and nobody has got it for %d s or more.%s',
 	  @waiters > 1 ? @waiters . ' processes wait' : 'a process waits', enumerated(uniq map { $_->{name} } @waiters),
-	  $waiters[0]{seconds},
-	  (any { $_->{kind} eq 'lwlock' } @{ $trace->{culprits} })
+	  $waiters[0]{seconds}, (any { $_->{kind} eq 'lwlock' } @{ $trace->{culprits} })
 	  ? ''
 	  : ' Its holder could not be seen: look for a process that hangs or is stopped.';
 }
@@ -109,23 +110,36 @@ sub _accusation
 	my ($trace) = @_;
 	my ($first, @others) = @{ $trace->{culprits} } or return;
 
-	return ucfirst "$first->{who} is to blame for " . percent($first->{share}) . " of the waiting for locks. $first->{reason}",
+	return
+		ucfirst "$first->{who} is to blame for "
+	  . percent($first->{share})
+	  . " of the waiting for locks. $first->{reason}",
 	  @others
-	  ? sprintf('%s to blame for %s more.',
-		@others > 1 ? @others . ' others are' : 'One other is', percent(sum0 map { $_->{share} } @others))
+	  ? sprintf(
+		'%s to blame for %s more.',
+		@others > 1 ? @others . ' others are' : 'One other is',
+		percent(sum0 map { $_->{share} } @others))
 	  : ();
 }
 
-# Say why a wait for a lock of this type has no culprit.
+# Would it take probes to tell who holds the lock of this event?  The holder of WALWrite works for all its waiters.
+sub needs_probes
+{
+	my ($trace, $name) = @_;
+	return !$trace->{lwlocks} && $name =~ /^(?:LWLock:(?!WALWrite\z)|Buffer:Buffer(?!Cleanup)|IPC:)/;
+}
+
+# Say why the lock of this event has no culprit.
 sub _nobody
 {
-	my ($trace, $type) = @_;
+	my ($trace, $name) = @_;
+	my ($type) = split /:/, $name;
 
 	return 'Its holder is not known, since no queue could be followed.' if $type eq 'Lock' && !defined $trace->{heads};
 	return "No one session is shown to be the cause: $trace->{heads} took turns holding such locks."
 	  if $type eq 'Lock' && $trace->{heads} > 1;
 	return 'No session is shown to be the cause, and only probes can see who holds that lock.'
-	  if $type =~ /^(?:LWLock|Buffer|IPC)\z/ && !$trace->{lwlocks};
+	  if needs_probes($trace, $name);
 	return 'No one session is shown to be the cause.';
 }
 
@@ -134,7 +148,8 @@ sub long_wait
 	my ($trace) = @_;
 	my $wait = $trace->{longest_wait} // return;
 
-	return "Process $wait->{pid} was found waiting for $wait->{name} at every look for " . duration($wait->{seconds}) . '.';
+	return
+	  "Process $wait->{pid} was found waiting for $wait->{name} at every look for " . duration($wait->{seconds}) . '.';
 }
 
 # What the probes add to the suspects for LWLocks.  Their sleeps count only if the looks have missed most of them.
@@ -158,14 +173,15 @@ sub _lwlock_suspects
 	  ? {
 		(map { ($_ => $share) } qw(share low high weight)),
 		matters => $WAITING_MATTERS,
-		type => 'LWLock',
-		text => sprintf('%s: the probes found %.1f processes asleep for LWLocks on average', $functions->[0]{name}, $waiting)
+		name => $functions->[0]{name},
+		text =>
+		  sprintf('%s: the probes found %.1f processes asleep for LWLocks on average', $functions->[0]{name}, $waiting)
 	  }
 	  : ();
 }
 
 # List the ways in which the server may be held up by locks.  Each has a share with its interval, the share from which
-# it matters, and a weight, which is in the active sessions' time.  One that has a holder has the type of its wait event.
+# it matters, and a weight, which is in the active sessions' time.  It "is_spinlock", or has the name of its wait event if there is one.
 sub _suspects
 {
 	my ($trace) = @_;
@@ -184,16 +200,17 @@ sub _suspects
 			%{ $trace->{locks} },
 			matters => $WAITING_MATTERS,
 			weight => $lock ? $lock->{share} : 0,
-			type => $lock && $lock->{type} ne 'Timeout' ? $lock->{type} : undef,
+			$lock && $lock->{event} ne 'SpinDelay' ? (name => $name) : (is_spinlock => 1),
 			text => $lock && "$name, with " . _of_sessions($lock)
 		  };
 	}
-	push @suspects, grep { $_->{type} || !is_idle($trace) } _lwlock_suspects($trace);
+	push @suspects, grep { $_->{name} || !is_idle($trace) } _lwlock_suspects($trace);
 	return @suspects if is_idle($trace);
 
 	push @suspects,
 	  {
 		%$spinning,
+		is_spinlock => 1,
 		matters => $SPINNING_MATTERS,
 		weight => $spinning->{share} *
 		  ($trace->{waits} ? $trace->{running}{share} : 1 - ($sleeping ? $sleeping->{share} : 0)),
@@ -203,6 +220,7 @@ sub _suspects
 	push @suspects,
 	  {
 		%$sleeping,
+		is_spinlock => 1,
 		matters => $WAITING_MATTERS,
 		weight => $sleeping->{share},
 		text => "$spinlock: sleeping takes at least " . _of_sessions($sleeping)
@@ -253,14 +271,15 @@ sub _acquittal
 	return 'Locks are not the problem' . ($trace->{sleeping} ? '.' : ', as far as wait events show.');
 }
 
-# Return the headline, and whether it blames a lock.  What could not be seen comes first, unless a lock is stuck.
+# Return the headline, and the suspect if it blames a lock.  What could not be seen comes first, unless a lock is stuck.
 sub conclude
 {
 	my ($trace) = @_;
 	my @gaps = Spinstress::Trace::Gaps::sentences($trace);
 	my @accusation = _accusation($trace);
 
-	return (join(' ', _stuck($trace), @accusation, @gaps), 1) if @{ $trace->{waiters} };
+	return (join(' ', _stuck($trace), @accusation, @gaps), { name => $trace->{waiters}[0]{name} })
+	  if @{ $trace->{waiters} };
 
 	my @suspects = sort { $b->{weight} <=> $a->{weight} } _suspects($trace);
 	my $suspect = first { $_->{share} >= $_->{matters} } @suspects;
@@ -269,20 +288,21 @@ sub conclude
 	# That our own looks had to wait is better evidence than a doubtful share.
 	my $is_held = !$is_sure && any { $_->{cause} eq 'held' } @{ $trace->{gaps} };
 
-	return (join(' ', @gaps, @accusation), scalar @accusation) if $is_held || @accusation && !$suspect;
+	return (join(' ', @gaps, @accusation), $trace->{culprits}[0]) if $is_held || @accusation && !$suspect;
 	if (!$suspect)
 	{
 		my @leads = !$trace->{waits} || $trace->{hidden} || @gaps ? () : Spinstress::Trace::Lead::sentences($trace);
 		return (join(' ', @gaps, _acquittal($trace, @suspects), is_idle($trace) ? () : _other_wait($trace, 0), @leads),
-			0);
+			undef);
 	}
 
 	my @sentences = _other_wait($trace, $suspect->{weight});
 	push @sentences, (@sentences ? 'Among locks, the greatest' : 'The greatest wait') . " is for $suspect->{text}.";
-	push @sentences, 'Whether that matters is still open: a longer trace narrows the interval.' if !$is_sure && !@accusation;
-	push @sentences, _nobody($trace, $suspect->{type}) if $suspect->{type} && !@accusation;
+	push @sentences, 'Whether that matters is still open: a longer trace narrows the interval.'
+	  if !$is_sure && !@accusation;
+	push @sentences, _nobody($trace, $suspect->{name}) if $suspect->{name} && !@accusation;
 	$sentences[0] = 'In the rest of the trace, ' . lcfirst $sentences[0] if @gaps;
-	return (join(' ', @gaps, @accusation, @sentences), 1);
+	return (join(' ', @gaps, @accusation, @sentences), $suspect);
 }
 
 1;

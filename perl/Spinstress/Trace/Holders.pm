@@ -18,8 +18,9 @@ use Spinstress::Trace::Postmaster;
 use Spinstress::Trace::Query;
 use Spinstress::Trace::Spells;
 
-# The pause between samples is this many seconds, or so many times what a sample takes, up to a limit.
-my ($PAUSE, $PAUSE_PER_COST, $MAX_PAUSE) = (0.05, 100, 0.25);
+# The pause between samples is so many seconds once somebody has waited, or so many times what a sample takes,
+# but no longer than it is until then.
+my ($PAUSE, $PAUSE_PER_COST, $MAX_PAUSE) = (0.05, 100, 0.2);
 
 # A hold of this many seconds is charged here, as well as by the probes if they see its end.
 my $LONG_HOLD = 0.5;
@@ -38,7 +39,8 @@ sub new
 
 	die "this kernel does not list a process's children\n" unless -e "/proc/$postmaster/task/$postmaster/children";
 	$spells->count_wake_ups_by(\&Spinstress::Trace::Postmaster::wake_ups);
-	return bless { %self, spells => $spells, processes => {}, holders => {}, holds => {}, time => time, began => time }, $class;
+	return bless { %self, spells => $spells, processes => {}, holders => {}, holds => {}, time => time, began => time },
+	  $class;
 }
 
 sub _memory
@@ -134,7 +136,8 @@ sub _follow_holds
 		my $holder = $self->_note_holder($hold) // next;
 		my $before = $self->{holds}{$key};
 		my $seconds = $before ? min($before->{seconds} + $now - $self->{time}, $slept{ $hold->{event} } // 0) : 0;
-		my $uncharged = $before && $seconds > $before->{seconds} ? $before->{uncharged} + $hold->{waiters} * ($now - $self->{time}) : 0;
+		my $uncharged = $before
+		  && $seconds > $before->{seconds} ? $before->{uncharged} + $hold->{waiters} * ($now - $self->{time}) : 0;
 
 		if ($seconds >= $LONG_HOLD)
 		{
@@ -161,12 +164,15 @@ sub sample
 	push @{ $by_event{ $_->{event} } }, $_ for @holds;
 	$waiting{ $_->{waits} }++ for @waiters;
 	_charge(\%by_event, $_, $waiting{$_}) for keys %waiting;
-	$self->{spells}->add($now, map { +{ pid => $_->{pid}, event => "LWLock:$_->{waits}", number => $_->{waits} } } @waiters);
+	$self->{spells}
+	  ->add($now, map { +{ pid => $_->{pid}, event => "LWLock:$_->{waits}", number => $_->{waits} } } @waiters);
 	$self->_follow_holds($now, @holds);
 	$self->{time} = $now;
 	$self->{samples}++;
+	$self->{has_waiters} ||= @waiters;
 
-	my $pause = (0.5 + rand) * min(max($PAUSE, $PAUSE_PER_COST * (time - $now)), $MAX_PAUSE);
+	my $pause = (0.5 + rand) *
+	  ($self->{has_waiters} ? min(max($PAUSE, $PAUSE_PER_COST * (time - $now)), $MAX_PAUSE) : $MAX_PAUSE);
 	sleep $until ? max(min($pause, $until - time), 0) : $pause;
 	return;
 }
@@ -221,7 +227,8 @@ sub describe
 
 	if (my ($user, $database, $doing) = $title =~ /(\S+) (\S+) (?:\[local\]|\S+\(\d+\)) ?(.*?) *\z/)
 	{
-		@session{qw(type user database state)} = ('client backend', $user, $database, $doing =~ /^idle/ ? $doing : 'active');
+		@session{qw(type user database state)} =
+		  ('client backend', $user, $database, $doing =~ /^idle/ ? $doing : 'active');
 	}
 	else { ($session{type}) = $title =~ /.*: (.*?) *\z/ }
 	return \%session;

@@ -26,7 +26,7 @@ sub _oldest
 	  grep { $_ <= @rows } 1 .. $MOST;
 
 	return map { +{ %$_, age => $_->{$age}, is_running => $what eq 'xid' } } grep {
-		     $_->{$age} >= $LEAST_AGE{$what}
+			 $_->{$age} >= $LEAST_AGE{$what}
 		  && (($counter->{before}{ $_->{key} } // {})->{$what} // '') eq $_->{$what}
 		  && !$is_victim->($_->{key})
 	} @rows[ 0 .. ($count // 0) - 1 ];

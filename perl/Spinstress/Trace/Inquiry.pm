@@ -15,7 +15,8 @@ use Spinstress::Json qw(from_json);
 my $TRANSACTION = <<'END';
 BEGIN READ ONLY \; SET LOCAL search_path = pg_catalog \; SET LOCAL jit = off \;
 SET LOCAL lock_timeout = '100ms' \; SET LOCAL statement_timeout = '2s';
-%s;
+%s
+;
 ROLLBACK
 END
 

@@ -14,7 +14,8 @@ my @VARIABLES = qw(PostmasterPid my_wait_event_info debug_query_string applicati
 my @RELEASES = qw(LWLockRelease UnlockBuffer UnlockReleaseBuffer);
 
 # The time in these is the LWLocks' cost on the CPU.
-my @BUSY = qw(LWLockAcquire LWLockRelease LWLockConditionalAcquire LWLockAcquireOrWait LWLockWaitForVar LWLockUpdateVar);
+my @BUSY =
+  qw(LWLockAcquire LWLockRelease LWLockConditionalAcquire LWLockAcquireOrWait LWLockWaitForVar LWLockUpdateVar);
 
 # The count is the only integer that is loaded from an address, and the array is the first other address.
 sub _held_on_x86
@@ -83,7 +84,8 @@ sub of
 	return {
 		%code,
 		binary => $symbols->{binary},
-		postmaster => Spinstress::Trace::Memory->new($symbols->{postmaster})->int32($code{PostmasterPid}) || die($unknown),
+		postmaster => Spinstress::Trace::Memory->new($symbols->{postmaster})->int32($code{PostmasterPid})
+		  || die($unknown),
 		held_count => $bias + $held[0],
 		held => $bias + $held[1],
 		frames => [ map { [ $bias + $_->[0], $bias + $_->[1], $_->[2] ] } @frames ],

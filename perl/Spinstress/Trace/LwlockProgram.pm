@@ -113,10 +113,11 @@ sub _unwinding
 
 	return (
 		unwind => '$place = $ip; $top = reg("r29");',
-		step => 'if ' . $within->('$place', @frames)
+		step => 'if '
+		  . $within->('$place', @frames)
 		  . ' { $place = *($words + $top / 8 + 1) & 0xffffffffffff; $top = *($words + $top / 8); }',
-		at_helper => 'if (!{is_busy} && ' . $within->('reg("r30")', @{ $code->{busy} }) . ') { $ip = reg("r30"); }')
-	  if (uname())[4] eq 'aarch64';
+		at_helper => 'if (!{is_busy} && ' . $within->('reg("r30")', @{ $code->{busy} }) . ') { $ip = reg("r30"); }'
+	) if (uname())[4] eq 'aarch64';
 	return (
 		unwind => '$place = $ip; $top = $sp;',
 		step => '$size = $none; '

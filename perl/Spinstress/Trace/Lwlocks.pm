@@ -15,7 +15,8 @@ use Spinstress::Trace::LwlockProgram;
 use Spinstress::Trace::Postmaster;
 
 # The probes end once a CPU has made so many wake-ups for each second of the trace, or of the least that counts.
-my ($WAKE_UPS_PER_SECOND, $LEAST_SECONDS) = (1500, 10);
+our $WAKE_UPS_PER_SECOND = 1500;
+my $LEAST_SECONDS = 10;
 
 # Less than so many waiters on average, or such a share of the CPU time, is not worth the work of finding names.
 my ($FEW_WAITERS, $LITTLE_CPU) = (0.01, 0.05);
@@ -85,7 +86,8 @@ sub _merge
 	my ($self, $maps, $rate) = @_;
 	my ($probed, ($sampled, $samples)) = ($maps->{elapsed}, $self->{holders}->extent);
 	my %holders;
-	my $holder = sub { $holders{"@_[0, 1]"} //= { pid => $_[0], number => $_[1], caused => 0, held => 0, longest => 0 } };
+	my $holder =
+	  sub { $holders{"@_[0, 1]"} //= { pid => $_[0], number => $_[1], caused => 0, held => 0, longest => 0 } };
 
 	for my $row (_rows($maps->{caused}))
 	{
@@ -128,10 +130,14 @@ sub _why
 	my %states;
 
 	return if $held * $self->{timer_samples} < 2 * $ENOUGH;
-	for my $states (map { $_->{states} // () } @holders) { $states{$_} += $states->{$_} for keys %$states }
+	for my $states (map { $_->{states} // () } @holders)
+	{
+		$states{$_} += $states->{$_} for keys %$states;
+	}
 
 	my $seen = sum0 values %states;
-	my $faulting = min($kernel / $self->{rate}, $faults * $Spinstress::Trace::LwlockProgram::FAULT_PERIOD * $LONGEST_FAULT);
+	my $faulting =
+	  min($kernel / $self->{rate}, $faults * $Spinstress::Trace::LwlockProgram::FAULT_PERIOD * $LONGEST_FAULT);
 	my %time = (running => ($user + $kernel) / $self->{rate} - $faulting, 'taking page faults' => $faulting);
 
 	if ($seen >= $ENOUGH || $held * $self->{samples} >= 4 * $ENOUGH)
@@ -208,8 +214,8 @@ sub _blame
 		my $place = $places->{$address} // next;
 
 		($by_function{"$number $place->{function}"} //=
-			  { $self->_named($number), place => $place, why => scalar $self->_why(@{ $by_event{$number} }) })->{caused} +=
-		  $by_place{$key};
+			  { $self->_named($number), place => $place, why => scalar $self->_why(@{ $by_event{$number} }) })->{caused}
+		  += $by_place{$key};
 	}
 	return (
 		holders => [ map { $self->_describe($maps, $_, $places) } @top ],
@@ -234,6 +240,18 @@ sub _cost
 	return { %$cost, function => (_greatest(1, \%by_function))[0] };
 }
 
+sub _stuck
+{
+	my ($self, $waiter) = @_;
+
+	return {
+		$self->_named($waiter->{number}),
+		pid => Spinstress::Trace::Postmaster::inner_pid($waiter->{pid}),
+		seconds => $waiter->{seconds},
+		query => $self->{holders}->describe($waiter->{pid})->{query}
+	};
+}
+
 # Go on sampling until the trace's end, should the probes have spent their budget.  Takes their maps, their timer's rate,
 # and code that makes a share of the CPU time from seconds by stretch.  Waiting is given as an average of waiters.  Returns:
 #   waiting, in all, and is_spent, if the probes have ended early;
@@ -241,7 +259,7 @@ sub _cost
 #     waiting that it has caused and suffered; its longest hold, and how many such holds its time makes; the seconds
 #     of one that goes_on; its place, and why it held so long;
 #   functions, each with type, event, place, what it has caused, and why that lock was held so long;
-#   stuck, the processes that wait for a stuck lock, each with pid, type, event and seconds;
+#   stuck, the processes that wait for a stuck lock, each with pid, type, event, seconds and query;
 #   cost, a share of the CPU time;
 #   names, of the server's own LWLocks.  The event of any other is undef.
 sub report
@@ -257,10 +275,7 @@ sub report
 		waiting => $waiting,
 		is_spent => $maps->{spent},
 		$waiting < $FEW_WAITERS ? (holders => [], functions => []) : $self->_blame($maps, $holders),
-		stuck => [
-			map { +{ %$_, pid => Spinstress::Trace::Postmaster::inner_pid($_->{pid}), $self->_named($_->{number}) } }
-			  $self->{holders}->stuck
-		],
+		stuck => [ map { $self->_stuck($_) } $self->{holders}->stuck ],
 		cost => $self->_cost($maps, $rate, $of_cpu_time),
 		names => $self->{names} // []
 	};

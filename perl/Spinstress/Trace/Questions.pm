@@ -15,7 +15,7 @@ FROM pg_prepared_xact()
 END
 
 # The counters that bear on a wait event.  They are read when it shows, and again at the end.  Each has a name,
-# a pattern for the events, and a query, whose rows have a "key" and some figures.
+# a pattern for the events, a query, whose rows have a "key" and some figures, and perhaps the first version that has it.
 our @COUNTERS = (
 	[ caches => qr/^LWLock:(?:Xact|Subtrans|MultiXact\w+|CommitTs|Notify|Serial)(?:SLRU|Buffer)\z/, <<'END' ],
 SELECT name AS key, blks_hit AS hits, blks_read AS reads FROM pg_stat_get_slru()
@@ -69,11 +69,17 @@ END
 SELECT pg_stat_get_backend_pid(id) AS key FROM pg_stat_get_backend_idset() id, pg_stat_get_backend_subxact(id)
 WHERE subxact_overflowed
 END
+
+	# Older versions show only the subtransactions that are still open, by the locks on their IDs.
+	[ overflowed => qr/^LWLock:Subtrans/, <<'END' ],
+SELECT pid AS key FROM pg_lock_status() WHERE locktype = 'transactionid' AND pid IS NOT NULL GROUP BY pid HAVING count(*) > 65
+END
 	[ statements => qr/^LWLock:pg_stat_statements\z/, <<'END' ]);
 SELECT '' AS key, dealloc AS evictions FROM %s()
 END
 
-my $READING = q{SELECT json_build_object('time', date_part('epoch', clock_timestamp()), 'rows', coalesce(json_agg(q), '[]'))
+my $READING =
+  q{SELECT json_build_object('time', date_part('epoch', clock_timestamp()), 'rows', coalesce(json_agg(q), '[]'))
 FROM (%s) q};
 
 # Write the query that reads a counter.  That of pg_stat_statements is in a schema of the user's choice, if anywhere.
@@ -103,7 +109,7 @@ conflicts AS (
       AND (h.strength, w.strength) <> (5, 5)
     ORDER BY h.virtualtransaction, h.pid, w.waitstart, h.strength DESC)
 SELECT coalesce(json_agg(q), '[]') FROM (
-    SELECT coalesce(c.pid, 0) AS pid, c.locktype AS type, c.mode, date_part('epoch', now() - since) AS seconds,
+    SELECT coalesce(c.pid, 0) AS pid, c.locktype AS type, c.mode, date_part('epoch', now() - since) AS seconds, waiter,
            CASE WHEN c.locktype = 'advisory' AND c.objsubid = 1 THEN (c.classid::bigint << 32 | c.objid::bigint)::text
                 WHEN c.locktype = 'advisory' THEN (c.classid::int, c.objid::int)::text
                 WHEN o.database NOT IN (0, (SELECT oid FROM pg_database WHERE datname = current_database()))
@@ -118,7 +124,7 @@ SELECT coalesce(json_agg(q), '[]') FROM (
 END
 
 # Write the query for the heads with these pids, where 0 stands for all prepared transactions.  For each that still
-# blocks somebody, it returns the pid, the lock's type, mode and name, the seconds of the longest wait, and "prepared".
+# blocks somebody, it returns the pid, the lock's type, mode and name, its first waiter with its seconds, and "prepared".
 sub held_by
 {
 	my (@pids) = @_;

@@ -50,7 +50,8 @@ sub _chains
 	my $chosen = grep { $is_chosen{$_} } keys %whole;
 
 	return map {
-		+{  path => $whole{$_}{path},
+		+{
+			path => $whole{$_}{path},
 			heads => [ grep { !_is_waiting($look->{sessions}{$_}) } uniq @{ $whole{$_}{blockers} } ],
 			weight => $is_chosen{$_} ? 1 : ($waiters - $chosen) / (keys(%whole) - $chosen)
 		}
@@ -123,7 +124,8 @@ sub heads
 	my @heads = map {
 		my $events = $_->{events};
 
-		+{  %$_{qw(pid longest session behind path)},
+		+{
+			%$_{qw(pid longest session behind path)},
 			holds => $_->{looks},
 			is_throughout => $_->{first_look} == 1 && $_->{shown_look} == $self->{looks},
 			goes_on => $_->{shown_look} == $self->{looks},
@@ -142,8 +144,10 @@ sub persistent
 	my ($self) = @_;
 
 	return map { $_->{pid} }
-	  grep { $_->{last_look} == $self->{looks} && $_->{looks} >= max(3, $_->{longest} > 0.25 ? 0 : $self->{looks} / 10) }
-	  values %{ $self->{heads} };
+	  grep {
+			 $_->{last_look} == $self->{looks}
+		  && $_->{looks} >= max(3, $_->{longest} > 0.25 ? 0 : $self->{looks} / 10)
+	  } values %{ $self->{heads} };
 }
 
 1;

@@ -33,9 +33,12 @@ sub _inquiry
 # pg_stat_statements is often installed only in the database from which a server is monitored.
 sub _read
 {
-	my ($self, $name, $rows) = @_;
+	my ($self, $jammed, $name, $rows) = @_;
+	return if $jammed && $rows =~ /pg_lock_status/;
+
 	my $readings = $self->{counters}{$name} //= [];
 
+	$self->{rows}{$name} = $rows;
 	$self->_inquiry($_)->ask(Spinstress::Trace::Questions::reading($name, $rows), sub { push @$readings, @_ })
 	  for uniq $self->{database}, $name eq 'statements' ? $self->{home} : ();
 	return;
@@ -51,8 +54,8 @@ sub count
 	{
 		my ($name, $pattern, $rows, $version) = @$counter;
 
-		next if $self->{counters}{$name} || $self->{version} < ($version // 0) || $jammed && $name eq 'fast_path';
-		$self->_read($name, $rows) if any { $_ =~ $pattern } @events;
+		next if $self->{counters}{$name} || $self->{version} < ($version // 0);
+		$self->_read($jammed, $name, $rows) if any { $_ =~ $pattern } @events;
 	}
 	return;
 }
@@ -89,9 +92,7 @@ sub close_counters
 {
 	my ($self, $jammed) = @_;
 
-	$self->_read(@$_[ 0, 2 ])
-	  for grep { $self->{counters}{ $_->[0] } && !($jammed && $_->[0] eq 'fast_path') }
-	  @Spinstress::Trace::Questions::COUNTERS;
+	$self->_read($jammed, $_, $self->{rows}{$_}) for sort keys %{ $self->{counters} };
 	return;
 }
 
@@ -115,7 +116,8 @@ sub finish
 	{
 		my ($first, $last) = (sort { $a->{time} <=> $b->{time} } @{ $self->{counters}{$name} })[ 0, -1 ];
 
-		$counters{$name} = { before => _by_key($first), after => _by_key($last), seconds => $last->{time} - $first->{time} }
+		$counters{$name} =
+		  { before => _by_key($first), after => _by_key($last), seconds => $last->{time} - $first->{time} }
 		  if $first && $last->{time} > $first->{time};
 	}
 	return (

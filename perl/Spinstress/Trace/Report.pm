@@ -30,7 +30,7 @@ my %CULPRIT = (
 	pid => 'place',
 	share => 'share',
 	queue => [ { pid => 'place', query => 'text' } ],
-	map { ($_ => 'text') } qw(state query type event function object reason remedy statement));
+	map { ($_ => 'text') } qw(who state query type event function object reason remedy statement));
 my %SHAPE = (
 	headline => 'text',
 	missing => ['text'],
@@ -103,7 +103,7 @@ sub failure
 
 sub _activity
 {
-	my ($trace, $subject, $blames) = @_;
+	my ($trace, $subject, $suspect) = @_;
 	my (@facts, @sentences);
 
 	push @facts, sprintf 'had %.1f active sessions in %d looks', @$trace{qw(active_sessions looks)} if $trace->{waits};
@@ -117,7 +117,7 @@ sub _activity
 	  with_interval($trace->{spinning}),
 	  $trace->{lwlocks} ? ', and taking and releasing LWLocks ' . with_interval($trace->{lwlocks}{cost}) : ''
 	  if $trace->{spinning};
-	push @sentences, Spinstress::Trace::Headline::long_wait($trace) if $blames && !@{ $trace->{culprits} };
+	push @sentences, Spinstress::Trace::Headline::long_wait($trace) if $suspect && !@{ $trace->{culprits} };
 	return "@sentences";
 }
 
@@ -144,9 +144,9 @@ sub _holders
 	my $lwlocks = $trace->{lwlocks} // return;
 
 	return map {
-		+{  %{ $_->{place} }, %$_{qw(name why)},
-			Spinstress::Trace::WaitEvents::named($_->{name}),
-			share => $_->{caused} / $lwlocks->{waiting}
+		+{
+			%{ $_->{place} }, %$_{qw(name why)},
+			Spinstress::Trace::WaitEvents::named($_->{name}), share => $_->{caused} / $lwlocks->{waiting}
 		}
 	} @{ $lwlocks->{functions} };
 }
@@ -169,9 +169,12 @@ sub _explained
 
 	return $culprit, $greatest && $culprit->{share} < 1 / 2 ? $greatest : () if $culprit;
 
-	my @waits = (top(1, $Spinstress::Trace::Tables::SHOWN_SHARE, $greatest), top($MAX_EXPLAINED - 1, $EXPLAINED_WAIT_SHARE, @lesser));
+	my @waits = (
+		top(1, $Spinstress::Trace::Tables::SHOWN_SHARE, $greatest),
+		top($MAX_EXPLAINED - 1, $EXPLAINED_WAIT_SHARE, @lesser));
 	my $is_one_finding =
-	  Spinstress::Trace::Evidence::multixact_share($trace) && any { $_->{event} =~ /^Buffer(?:Content|Share|Excl)/ } @waits;
+	  Spinstress::Trace::Evidence::multixact_share($trace) && any { $_->{event} =~ /^Buffer(?:Content|Share|Excl)/ }
+	  @waits;
 
 	return $is_one_finding ? grep { $_->{event} !~ /^MultiXact/ } @waits : @waits;
 }
@@ -191,7 +194,8 @@ sub _advice
 	my ($trace) = @_;
 	my %told;
 
-	return grep { !$told{ s/^(?:The lock in )?\S+|\. .*//gr }++ } (map { _advice_for_wait($trace, $_) } _explained($trace)),
+	return
+	  grep { !$told{s/^(?:The lock in )?\S+|\. .*//gr}++ } (map { _advice_for_wait($trace, $_) } _explained($trace)),
 	  map { Spinstress::Trace::Advice::for_site($_) }
 	  @{ $trace->{culprits} } ? () : top($MAX_EXPLAINED, $EXPLAINED_SITE_SHARE, _sites($trace));
 }
@@ -199,15 +203,21 @@ sub _advice
 # Return the command that would help next, and words to introduce it.
 sub _next
 {
-	my ($trace, $headline) = @_;
+	my ($trace, $suspect) = @_;
 	my $culprit = $trace->{culprits}[0];
+	my $name = $suspect ? $suspect->{name} : (any { $_->{cause} =~ /^(?:held|silent)\z/ } @{ $trace->{gaps} })
+	  && 'LWLock:ProcArray';
+	my $wait = $name && first { "$_->{type}:$_->{event}" eq $name } _lock_waits($trace);
 
 	return $culprit->{statement} ? @$culprit{qw(statement introduction)} : () if $culprit;
 	return ('sudo spinstress trace', q{To name the holder, run this on the server's host})
-	  if $trace->{unprobed} && $headline =~ /ProcArrayLock|only probes can|is stuck/ && $trace->{unprobed} =~ /^that needs/;
+	  if $name
+	  && ($trace->{unprobed} // '') =~ /^that needs (?:root|bpftrace)/
+	  && Spinstress::Trace::Headline::needs_probes($trace, $name)
+	  && !($wait && Spinstress::Trace::Advice::is_explained($wait, $trace));
 	return ('spinstress report --pgbench',
 		'To see whether waiting in another way would help, run this, with --script for a load like yours')
-	  if $headline =~ /greatest(?: wait)? is for (?:the|a) spinlock/;
+	  if $suspect && $suspect->{is_spinlock};
 	return;
 }
 
@@ -215,23 +225,22 @@ sub _next
 sub text
 {
 	my ($trace, $subject) = @_;
-	my ($headline, $blames) = Spinstress::Trace::Headline::conclude($trace);
+	my ($headline, $suspect) = Spinstress::Trace::Headline::conclude($trace);
 	my $is_stuck = @{ $trace->{waiters} };
-	my ($command, $introduction) = _next($trace, $headline);
+	my ($command, $introduction) = _next($trace, $suspect);
 	my @tables = (
 		Spinstress::Trace::Tables::culprits($trace),
 		Spinstress::Trace::Tables::queue($trace),
-		$is_stuck
-		? Spinstress::Trace::Tables::waiters($trace)
+		$is_stuck ? Spinstress::Trace::Tables::waiters($trace)
 		: ( Spinstress::Trace::Tables::waits($trace),
-			$blames ? Spinstress::Trace::Tables::groups(_groups($trace)) : (),
-			$blames && (any { $_->{type} =~ /^(?:LWLock|Buffer)\z/ } _explained($trace)) || $headline =~ /probes found/
+			$suspect ? Spinstress::Trace::Tables::groups(_groups($trace)) : (),
+			$suspect && ($suspect->{name} // '') =~ /^(?:LWLock|Buffer|IPC):/
 			? Spinstress::Trace::Tables::holders(_holders($trace))
 			: (),
 			Spinstress::Trace::Tables::sites(_sites($trace))));
-	my @advice = $blames && (!$is_stuck || @{ $trace->{culprits} }) ? _advice($trace) : ();
+	my @advice = $suspect && (!$is_stuck || @{ $trace->{culprits} }) ? _advice($trace) : ();
 
-	return join "\n", (map { paragraph($_) } grep { length } $headline, _activity($trace, $subject, $blames)), @tables,
+	return join "\n", (map { paragraph($_) } grep { length } $headline, _activity($trace, $subject, $suspect)), @tables,
 	  (map { paragraph($_) } @advice, missing($trace)), $command ? paragraph("$introduction:") . "  $command\n" : ();
 }
 
@@ -248,8 +257,9 @@ sub _trimmed
 sub json
 {
 	my ($trace) = @_;
-	my ($headline) = Spinstress::Trace::Headline::conclude($trace);
-	my %estimates = (spin => $trace->{spinning}, sleep => $trace->{sleeping}, lwlock => ($trace->{lwlocks} // {})->{cost});
+	my ($headline, $suspect) = Spinstress::Trace::Headline::conclude($trace);
+	my %estimates =
+	  (spin => $trace->{spinning}, sleep => $trace->{sleeping}, lwlock => ($trace->{lwlocks} // {})->{cost});
 	my %json = (
 		%$trace,
 		headline => $headline,
@@ -263,7 +273,7 @@ sub json
 		sites => [ map { +{ %$_, advice => Spinstress::Trace::Advice::for_site($_) } } @{ $trace->{sites} // [] } ],
 		holders => $trace->{lwlocks} && [ _holders($trace) ],
 		groups => [ _groups($trace) ],
-		next => scalar((_next($trace, $headline))[0]));
+		next => scalar((_next($trace, $suspect))[0]));
 
 	return to_json(Spinstress::Results::Shape::typed(\%SHAPE, _trimmed(\%SHAPE, \%json)), 1);
 }

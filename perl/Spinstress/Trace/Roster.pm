@@ -39,8 +39,7 @@ sub add
 	{
 		my $waits = Spinstress::Trace::WaitEvents::names_lock($members->[0]{event});
 		my $key = join "\0", @{ $members->[0] }{@NAMES};
-		my $group =
-		  $groups->{$key} || keys %$groups < $MAX_GROUPS
+		my $group = $groups->{$key} || keys %$groups < $MAX_GROUPS
 		  ? $groups->{$key} //= { %{ $members->[0] }{@NAMES} }
 		  : ($groups->{''} //= { map { ($_ => '(others)') } @NAMES });
 
@@ -76,7 +75,8 @@ sub groups
 	my $waits = sum0(map { $_->{waits} } @groups) || 1;
 
 	return map {
-		+{  %$_{@NAMES},
+		+{
+			%$_{@NAMES},
 			active_sessions => $_->{samples} / $looks,
 			share => $_->{waits} / $waits,
 			waiting => $_->{waits} / $_->{samples}

@@ -72,7 +72,8 @@ sub add_faults
 		my ($start, $end) = $symbols->extent_around($caller, $entry->{pid});
 
 		($start, $end) = ($caller - $NEAR, $caller + $NEAR) unless $start;
-		$place->{faults} += sum0 @$faults{ grep { $_ >= $start && $_ < $end && !$counted{$place}{$_}++ } keys %$faults };
+		$place->{faults} +=
+		  sum0 @$faults{ grep { $_ >= $start && $_ < $end && !$counted{$place}{$_}++ } keys %$faults };
 	}
 	return;
 }

@@ -64,8 +64,10 @@ sub culprits
 		map {
 			[
 				percent($_->{share}),
-				join(', ', $_->{who} =~ s/ \(application .*//r, map { "$_->[0] $_->[1]" } grep { $_->[1] }
-					[ user => $_->{user} ], [ database => $_->{database} ]),
+				join(', ',
+					$_->{who} =~ s/ \(application .*//r,
+					map { "$_->[0] $_->[1]" } grep { $_->[1] } [ user => $_->{user} ],
+					[ database => $_->{database} ]),
 				$_->{query}
 			]
 		} @{ $trace->{culprits} });
@@ -113,7 +115,10 @@ sub groups
 	my (@all) = @_;
 	my @groups = grep { $_->{active_sessions} >= $FEW_SESSIONS } @all or return;
 	my @waiting = map { $_->{waiting} } @groups;
-	my @names = grep { my $name = $_; uniq(map { $_->{$name} // '' } @groups) > 1 } @Spinstress::Trace::Roster::NAMES;
+	my @names = grep {
+		my $name = $_;
+		uniq(map { $_->{$name} // '' } @groups) > 1
+	} @Spinstress::Trace::Roster::NAMES;
 
 	return if max(@waiting) - min(@waiting) < $DIFFERENCE;
 	return _table(
@@ -121,7 +126,8 @@ sub groups
 		map {
 			[
 				percent($_->{waiting}) =~ s/under 1/0/r,
-				join(', ', map { $_ // '-' } @$_{@names}) . sprintf ' (%.1f)', $_->{active_sessions}
+				join(', ', map { $_ // '-' } @$_{@names}) . sprintf ' (%.1f)',
+				$_->{active_sessions}
 			]
 		} @groups);
 }
@@ -130,8 +136,7 @@ sub holders
 {
 	my (@holders) = @_;
 
-	return _table(
-		[ 'LWLock waiting' => 'lock, and the function that held it' ],
+	return _table([ 'LWLock waiting' => 'lock, and the function that held it' ],
 		map { [ percent($_->{share}), "$_->{name} in " . place($_) ] } top($MAX_ROWS, 5 * $SHOWN_SHARE, @holders));
 }
 

@@ -101,9 +101,10 @@ sub hidden
 sub as_text
 {
 	my ($self, $query) = @_;
-	return
-	  scalar Spinstress::Trace::Query::line(
-		$self->{literals} ? $query // '' : Spinstress::Trace::Query::masked($query // ''));
+	return scalar Spinstress::Trace::Query::line(
+		  $self->{literals}
+		? $query // ''
+		: Spinstress::Trace::Query::masked($query // ''));
 }
 
 # The share of some events together, as if each look had found at least so many sessions.

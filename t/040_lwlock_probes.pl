@@ -1,0 +1,166 @@
+# As root, a trace names the holder of an LWLock, its function, and why it holds so long.
+
+use strict;
+use warnings;
+
+use Test::More;
+
+use Spinstress::Trace::Obstacle;
+use Spinstress::Trace::Probes;
+use TestCommand qw(start traced);
+use TestServer qw(wait_until freeze thaw);
+
+if (my $obstacle = Spinstress::Trace::Obstacle::to_probes())
+{
+	SKIP: { skip $obstacle =~ s/\n//r, 1 }
+	done_testing();
+	exit;
+}
+
+my $server = TestServer->new;
+my $cluster = $server->{cluster};
+my @pid = ('--pid', $server->{postmaster});
+
+$server->load_probe(
+	map { "probe_$_ RETURNS void" } 'hog(bool, "char", int, int)',
+	'hog_to_the_end(int, int)',
+	'hog_page(regclass, int, int)',
+	'take_lwlock(bool, int)',
+	'faulting_lock()');
+$server->query('CREATE TABLE t AS SELECT 1 AS v');
+
+# Trace while sessions repeat these statements.  Returns the trace, and their pids.
+sub trace_of
+{
+	my (@statements) = @_;
+	my @sessions = map { $cluster->session } @statements;
+
+	$sessions[$_]->submit("SELECT $statements[$_] \\watch 0.001") for 0 .. $#sessions;
+
+	# Their output has to go somewhere.
+	my $child = start([ qw(trace --json --duration 2500ms), @pid ]);
+	wait_until('the trace has ended', sub { $_->answer(0) for @sessions; -s $child->{stdout}->filename });
+	kill 'TERM', map { $_->{pid} } @sessions;
+	$_->answer for @sessions;
+	return (traced($child), map { $_->{pid} } @sessions);
+}
+
+sub culprits
+{
+	my ($trace) = @_;
+	return [ map { [ @$_{qw(pid function)}, $_->{event} =~ s/^Buffer.*/Buffer/r, $_->{reason} =~ /mostly (.*)\./ ] }
+		  @{ $trace->{culprits} } ];
+}
+
+my %why = (s => 'asleep', r => 'running', f => 'taking page faults');
+for my $how (sort keys %why)
+{
+	my ($trace, $pid) = trace_of("probe_hog(true, '$how', 5000, 5000)", ('1') x 4);
+
+	is_deeply(
+		culprits($trace),
+		[ [ $pid, qw(probe_hog ProcArray), $why{$how} ] ],
+		"a holder of ProcArrayLock that is $why{$how}") or diag explain $trace;
+	next if $how ne 's';
+	cmp_ok($trace->{culprits}[0]{share}, '>', 0.9, 'is charged with the waiting');
+	like($trace->{culprits}[0]{query}, qr/^SELECT probe_hog\(\?, \?, \?, \?\)/, 'its query is shown, masked');
+	like($trace->{headline}, qr/Process $pid \(application "psql"\) is to blame/, 'and the headline names it');
+}
+
+{
+	# Each waiter wakes the next.
+	my ($trace, @pids) = trace_of(
+		"probe_hog(false, 's', 30000, 100000)",
+		'probe_hog_to_the_end(15000, 130000)',
+		('probe_take_lwlock(true, 1)') x 5);
+	my ($first, $second) = map { $_->{share} } @{ $trace->{culprits} };
+
+	is_deeply(
+		[ map { @$_[ 0, 1 ] } @{ culprits($trace) } ],
+		[ $pids[0], 'probe_hog', $pids[1], 'HoldToTheEnd' ],
+		'of two holders, the longer comes first, and a function that jumps to its release is named too'
+	) or diag explain $trace;
+	cmp_ok($first + $second, '>', 0.85, 'those who only pass the lock on are not charged');
+}
+
+{
+	my ($trace, $pid) = trace_of("probe_hog_page('t', 5000, 5000)", ('v FROM t') x 3);
+
+	is_deeply(
+		[ map { @$_[ 0 .. 2 ] } @{ culprits($trace) } ],
+		[ $pid, qw(probe_hog_page Buffer) ],
+		q{the holder of a page's lock});
+}
+
+{
+	my ($trace) = trace_of(("probe_hog(false, 's', 2000, 0)") x 6);
+
+	is_deeply(
+		[ $trace->{culprits}, @{ $trace->{holders}[0] }{qw(event function why)} ],
+		[ [], qw(OidGen probe_hog asleep) ],
+		'among equal sessions there is no culprit, but the function is named');
+	like($trace->{headline}, qr/No one session is shown/, 'as the headline says');
+}
+
+{
+	my ($trace) = trace_of(('probe_take_lwlock(false, 1000000)') x 2);
+
+	like($trace->{headline}, qr/shows no wait event: .* most of all in probe_take_lwlock/, 'readers that never wait');
+	ok($trace->{lwlock_share} > 0.15 && $trace->{lwlock_share} < 1, 'have their cost on the CPU');
+}
+
+$server->while_looping(
+	[ ('PERFORM probe_faulting_lock()') x 3 ],
+	sub {
+		my $trace = traced('2s', @pid);
+
+		like(
+			$trace->{sites}[0]{advice},
+			qr/^The lock in probe_faulting_lock.* page faults a second/,
+			q{a spinlock's holders that take page faults});
+		is($trace->{next}, 'spinstress report --pgbench', 'and the next command for a spinlock');
+	});
+
+# The looks get no answer here, so all comes from the processes' memory.
+for my $how (qw(s r))
+{
+	my ($holder, $waiter) = map { $cluster->session } 1, 2;
+
+	$holder->submit("SELECT probe_hog(true, '$how', 600000000, 0)");
+	wait_until('it holds', sub { !$waiter->submit('SELECT 1')->answer(0.3) });
+
+	my $trace = traced('2s', @pid);
+
+	is_deeply(
+		[ !!$trace->{stuck}, culprits($trace), @{ $trace->{culprits}[0] }{qw(user database query statement)} ],
+		[
+			1,
+			[ [ $holder->{pid}, qw(probe_hog ProcArray), $why{$how} ] ],
+			qw(postgres postgres),
+			'SELECT probe_hog(?, ?, ?, ?) ;',
+			"kill -TERM $holder->{pid}"
+		],
+		"a holder that is $why{$how}, and never lets go");
+	if ($how eq 'r')
+	{
+		freeze($holder->{pid});
+		is(traced('2s', @pid)->{next}, "kill -CONT $holder->{pid}", 'or that has been stopped');
+		thaw($holder->{pid});
+	}
+	kill 'TERM', $holder->{pid};
+	$_->answer for $holder, $waiter;
+}
+
+{
+	local $Spinstress::Trace::Lwlocks::WAKE_UPS_PER_SECOND = 1;
+
+	$server->while_looping(
+		[ (q{PERFORM probe_hog(false, 's', 1000, 1000)}) x 3 ],
+		sub {
+			my $trace = Spinstress::Trace::Probes::trace($server->{postmaster}, 60);
+			ok( $trace->{lwlocks}{is_spent} && $trace->{seconds} < 60,
+				'the probes end when they have spent their budget');
+		});
+}
+
+done_testing();
