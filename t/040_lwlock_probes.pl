@@ -110,7 +110,7 @@ for my $how (sort keys %why)
 }
 
 $server->while_looping(
-	[ ('PERFORM probe_faulting_lock()') x 3 ],
+	[ ('PERFORM probe_faulting_lock() FROM generate_series(1, 100); PERFORM pg_sleep(0.01)') x 3 ],
 	sub {
 		my $trace = traced('2s', @pid);
 

@@ -178,11 +178,11 @@ like(
 
 sub stuck
 {
-	my ($waits_at, $wake_ups) = @_;
+	my ($waits_at, $wake_ups, $event) = @_;
 	my $spells = Spinstress::Trace::Spells->new;
 
 	$spells->count_wake_ups_by($wake_ups);
-	$spells->add($_ / 6, map { +{ pid => $_, event => 'LWLock:X' } } $waits_at->($_)) for 1 .. $LOOKS;
+	$spells->add($_ / 6, map { +{ pid => $_, event => $event // 'LWLock:X' } } $waits_at->($_)) for 1 .. $LOOKS;
 	return join ' ', map { $_->{pid} } $spells->stuck;
 }
 
@@ -192,6 +192,7 @@ is(stuck(sub { $_[0] > 40 ? 1 : (), $_[0] % 2 ? 2 : () }),
 is(stuck(sub { $_[0] > 55 ? 1 : () }), '', 'but not after less than a second');
 is(stuck(sub { $_[0] % 16 ? 1 : () }), '', 'or where such waits end');
 is(stuck(sub { 1 }, sub { $wake_ups++ }), '', 'or if it is woken');
+is(stuck(sub { 1, $_[0] % 2 ? 2 : () }, undef, 'Timeout:SpinDelay'), '', 'or if its spinlock serves others');
 
 # The starts of LWLockHeldByMe(), as compilers make it.  The count is at 0x404cc0, and the array at 0x404040.
 my %listings = (

@@ -105,7 +105,7 @@ probe_hold_lwlock(PG_FUNCTION_ARGS)
 }
 
 /* Take some page faults, on memory that is then given back. */
-static pg_attribute_always_inline void
+static pg_always_inline void
 TakeFaults(void)
 {
 	size_t size = (size_t) 256 * 1024;

@@ -104,7 +104,7 @@ sub _name_events
 	my @extensions = grep { /^LWLock:/ } @seen;
 	my %unnamed = (
 		LWLock => @extensions == 1 ? $extensions[0] : 'LWLock:extension',
-		Buffer => (grep { /^Buffer:Buffer(?!Cleanup)/ } @seen)[0] // 'Buffer:BufferExclusive');
+		Buffer => (grep { $_ =~ $Spinstress::Trace::WaitEvents::PAGE } @seen)[0] // 'Buffer:BufferExclusive');
 
 	$_->{name} = $_->{event} ? "$_->{type}:$_->{event}" : $unnamed{ $_->{type} }
 	  for map { @{ $lwlocks->{$_} } } qw(holders functions stuck);

@@ -25,7 +25,7 @@ my ($OF_WAITING, $OF_TIME, $LOOKS, $HOLDS) = (0.1, 0.025, 6, 3);
 my ($RATIO, $RATIO_AMONG_EQUALS) = (4, 25);
 
 # The waits that the probes see as sleeps on a semaphore.
-my $LIGHTWEIGHT = qr/^(?:LWLock:|Buffer:Buffer(?!Cleanup)|IPC:.*GroupUpdate)/;
+my $LIGHTWEIGHT = qr/$Spinstress::Trace::WaitEvents::LWLOCK|GroupUpdate/;
 
 # The holder of this lock writes the WAL of all who wait for it.
 my $FOR_ALL = 'LWLock:WALWrite';
@@ -124,7 +124,7 @@ sub _horizon
 	my ($name) = sort { $totals->{$b} <=> $totals->{$a} } sort grep { /^LWLock:(?:Subtrans|MultiXact)/ } keys %$totals;
 
 	return if !$case->{counters}{horizon} || $caused < $OF_TIME * $case->{active};
-	$caused += _waiting_in($case, qr/^(?:LWLock:BufferContent|Buffer:Buffer(?!Cleanup))/) if $name =~ /MultiXact/;
+	$caused += _waiting_in($case, $Spinstress::Trace::WaitEvents::PAGE) if $name =~ /MultiXact/;
 
 	my @holders = Spinstress::Trace::Horizon::holders($case->{counters}{horizon},
 		sub { $case->{roster}->of($_[0])->{waits} >= $case->{looks} / 10 });

@@ -97,7 +97,7 @@ sub _stuck
 	my @waiters = @{ $trace->{waiters} };
 
 	return _stuck_spinlock(@spinning) if @spinning;
-	return sprintf 'An LWLock is stuck: %s for %s, and nobody has got it for %d s or more.%s',
+	return sprintf 'An LWLock is stuck: %s for %s, which has not been released for %d s or more.%s',
 	  @waiters > 1 ? @waiters . ' processes wait' : 'a process waits', enumerated(uniq map { $_->{name} } @waiters),
 	  $waiters[0]{seconds}, (any { $_->{kind} eq 'lwlock' } @{ $trace->{culprits} })
 	  ? ''
@@ -126,7 +126,7 @@ sub _accusation
 sub needs_probes
 {
 	my ($trace, $name) = @_;
-	return !$trace->{lwlocks} && $name =~ /^(?:LWLock:(?!WALWrite\z)|Buffer:Buffer(?!Cleanup)|IPC:)/;
+	return !$trace->{lwlocks} && $name =~ /$Spinstress::Trace::WaitEvents::LWLOCK|GroupUpdate/ && $name ne 'LWLock:WALWrite';
 }
 
 # Say why the lock of this event has no culprit.

@@ -11,7 +11,7 @@ use Spinstress::Trace::Memory;
 my @VARIABLES = qw(PostmasterPid my_wait_event_info debug_query_string application_name);
 
 # From version 19 on, a buffer's content lock is no LWLock, but its waiters sleep in the same way.
-my @RELEASES = qw(LWLockRelease UnlockBuffer UnlockReleaseBuffer);
+my @RELEASES = qw(LWLockRelease LockBuffer UnlockBuffer UnlockReleaseBuffer);
 
 # The time in these is the LWLocks' cost on the CPU.
 my @BUSY =

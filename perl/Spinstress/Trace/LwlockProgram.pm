@@ -34,9 +34,11 @@ END
 # and only the rest is its own.  @held has the total and the longest of a process's own times, and its last release.
 #
 # A waker can come before its waiter has fallen asleep.  The semaphore's second word counts those who have.
+# No process has the pid 0: that line tells new versions the types of maps which are read before they are written.
 my $SEMAPHORES = <<'END';
 uprobe:{binary}:PGSemaphoreLock {
     {begin}
+    if (pid == 0) { @woken[$none] = ($none, $none, $none, $none, $none); @held[$none, $none] = ($none, $none, $none); }
     if ($is_ours) {
         @asleep[arg0] = (nsecs, $none + pid, $none + *($ints + *($words + {my_wait_event_info} / 8) / 4));
     }

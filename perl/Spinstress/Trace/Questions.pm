@@ -5,6 +5,8 @@ package Spinstress::Trace::Questions;
 use strict;
 use warnings;
 
+use Spinstress::Trace::WaitEvents;
+
 my $DATABASE_NAME = '(SELECT datname FROM pg_database WHERE oid = %s)';
 
 # A prepared transaction's identifier has to be quoted byte for byte.
@@ -38,7 +40,7 @@ SELECT indrelid::regclass::text AS key, count(*) AS indexes,
        - pg_stat_get_tuples_hot_updated(indrelid) AS rows
 FROM pg_index GROUP BY indrelid HAVING count(*) >= 5 ORDER BY rows DESC LIMIT 1000
 END
-	[ sequences => qr/^(?:LWLock:BufferContent|Buffer:Buffer(?!Cleanup))/, <<'END' ],
+	[ sequences => $Spinstress::Trace::WaitEvents::PAGE, <<'END' ],
 SELECT seqrelid::regclass::text AS key, pg_stat_get_blocks_fetched(seqrelid) AS calls
 FROM pg_sequence WHERE seqcache = 1 ORDER BY calls DESC LIMIT 1000
 END

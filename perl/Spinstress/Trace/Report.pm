@@ -173,7 +173,7 @@ sub _explained
 		top(1, $Spinstress::Trace::Tables::SHOWN_SHARE, $greatest),
 		top($MAX_EXPLAINED - 1, $EXPLAINED_WAIT_SHARE, @lesser));
 	my $is_one_finding =
-	  Spinstress::Trace::Evidence::multixact_share($trace) && any { $_->{event} =~ /^Buffer(?:Content|Share|Excl)/ }
+	  Spinstress::Trace::Evidence::multixact_share($trace) && any { "$_->{type}:$_->{event}" =~ $Spinstress::Trace::WaitEvents::PAGE }
 	  @waits;
 
 	return $is_one_finding ? grep { $_->{event} !~ /^MultiXact/ } @waits : @waits;

@@ -7,6 +7,8 @@ use warnings;
 
 use List::Util qw(max reduce);
 
+use Spinstress::Trace::WaitEvents;
+
 # A lock is stuck if a spell has gone on for this many seconds and looks.  One that is merely busy can be
 # taken at look after look too, so the spell must also be so many times as long as any of its kind that has ended.
 our $STUCK_SECONDS = 1.5;
@@ -15,7 +17,7 @@ my ($STUCK_LOOKS, $OUTLASTING) = (5, 3);
 # A waiter for an LWLock sleeps until that is released.  Signals may wake it, but hardly this often.
 my $WAKE_UPS = 3;
 
-my $CAN_STICK = qr/^(?:LWLock:|Buffer:Buffer(?!Cleanup)|Timeout:SpinDelay\z)/;
+my $SPIN_DELAY = 'Timeout:SpinDelay';
 
 sub new
 {
@@ -34,7 +36,7 @@ sub count_wake_ups_by
 sub _was_woken
 {
 	my ($self, $spell) = @_;
-	return 0 if !$self->{wake_ups} || $spell->{event} !~ /^(?:LWLock|Buffer):/;
+	return 0 if !$self->{wake_ups} || $spell->{event} !~ $Spinstress::Trace::WaitEvents::LWLOCK;
 
 	my $count = $self->{wake_ups}->($spell->{pid}) // return 0;
 	return $count - ($spell->{wake_ups} //= $count) >= $WAKE_UPS;
@@ -56,6 +58,7 @@ sub add
 		$spell->{seconds} = $time - $spell->{since};
 	}
 	$self->{ended}{ $_->{event} } = _longest($_, $self->{ended}{ $_->{event} } // ()) for values %$before;
+	$self->{spinlock_served} = $time if grep { $_->{event} eq $SPIN_DELAY } values %$before;
 	$self->{current} = \%current;
 	return;
 }
@@ -82,7 +85,8 @@ sub longest
 	return _longest($self->current, values %{ $self->{ended} });
 }
 
-# The spells that wait for a spinlock or an LWLock that is stuck.
+# The spells that wait for a spinlock or an LWLock that is stuck.  A spinlock has no queue, and may starve
+# one sleeper while it serves others, so none of those must have got theirs meanwhile.
 sub stuck
 {
 	my ($self) = @_;
@@ -90,7 +94,7 @@ sub stuck
 	return grep {
 		my $ended = $self->{ended}{ $_->{event} } // { seconds => 0 };
 
-		$_->{event} =~ $CAN_STICK
+		($_->{event} eq $SPIN_DELAY ? $_->{since} >= ($self->{spinlock_served} // 0) : $_->{event} =~ $Spinstress::Trace::WaitEvents::LWLOCK)
 		  && $_->{looks} >= $STUCK_LOOKS
 		  && $_->{seconds} >= max($STUCK_SECONDS, $OUTLASTING * $ended->{seconds})
 	} $self->current;

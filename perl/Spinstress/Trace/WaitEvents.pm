@@ -26,6 +26,11 @@ END
 # The events of other types that are waits for a lock.  A group update follows a failed try for its lock.
 my $OTHER_LOCKS = qr/^(?:SpinDelay|ProcArrayGroupUpdate|XactGroupUpdate|VacuumTruncate)\z/i;
 
+# The names of the waits for an LWLock, and of those among them for the contents of a page.
+# From version 19 on, a page has a lock of another kind, which works like one.
+our $PAGE = qr/^(?:LWLock:BufferContent\z|Buffer:Buffer(?!Cleanup))/;
+our $LWLOCK = qr/^LWLock:|$PAGE/;
+
 # Masking a query takes time.  Where a look finds more different ones than this, some are drawn to stand for the rest.
 my ($QUERIES_PER_LOOK, $MAX_QUERIES_PER_EVENT) = (20, 1000);
 
