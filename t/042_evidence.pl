@@ -119,6 +119,13 @@ for my $case (@cases)
 		"$event: $wanted");
 }
 
+like(
+	Spinstress::Trace::Advice::for_wait(
+		{ type => 'LWLock', event => 'LockManager' },
+		{ version => 150_000, counters => { fast_path => { before => {}, after => {} } } }),
+	qr/^(?!.*prune).*Advisory locks/,
+	'LockManager, where no table is locked at all');
+
 my %share = (low => 0.3, high => 0.5, share => 0.4);
 my $text = Spinstress::Trace::Report::text(
 	{

@@ -11,9 +11,9 @@ use Time::HiRes qw(time);
 
 use Spinstress::Json qw(from_json);
 use Spinstress::Server::Installation;
-use Spinstress::System qw(read_file run);
+use Spinstress::System qw(read_file write_file run);
 
-our @EXPORT_OK = qw(median ratio show show_ratio one_run cost_of bare seconds_for pgbench spinstress
+our @EXPORT_OK = qw(median ratio show show_ratio one_run cost_of bare seconds_for pgbench script spinstress
   recorded pgbench_verdicts interval  $server $session $scratch $installation $PAIRS $MS);
 our %EXPORT_TAGS = (all => \@EXPORT_OK);
 
@@ -95,6 +95,16 @@ sub pgbench
 {
 	my (@arguments) = @_;
 	return run([ $installation->program('pgbench'), @arguments ], env => $server->{cluster}->env);
+}
+
+# Return pgbench's arguments for a script with these lines.
+sub script
+{
+	my (@lines) = @_;
+	my $path = "$scratch/script" . unpack '%32C*', "@lines";
+
+	write_file($path, join '', map { "$_\n" } @lines);
+	return (-f => $path);
 }
 
 sub bare

@@ -6,18 +6,19 @@ use strict;
 use warnings;
 
 use File::Copy qw(cp);
+use File::Temp ();
 use List::Util qw(max pairs sum0);
 use Time::HiRes qw(sleep);
 
 use Bench::Common qw(:all);
 use Spinstress::Json qw(from_json);
-use Spinstress::System qw(write_file spawn run reap);
+use Spinstress::System qw(spawn run reap);
 use Spinstress::Trace::Obstacle;
 
 my $TRACES = 10;
 
 # Make the functions of t/held.c that hold an LWLock.
-sub load_holders
+sub _load_holders
 {
 	my $library = "$server->{cluster}{directory}/probe.so";
 
@@ -28,21 +29,14 @@ sub load_holders
 	return;
 }
 
-# Return pgbench's arguments for a script with these lines.
-sub script
-{
-	my (@lines) = @_;
-	my $path = "$scratch/script" . unpack '%32C*', "@lines";
-
-	write_file($path, join '', map { "$_\n" } @lines);
-	return (-f => $path);
-}
-
 # Return the results of some code, which is called while pgbench runs with these arguments.
 sub _under_load
 {
 	my ($code, @arguments) = @_;
-	my $pid = spawn([ $installation->program('pgbench'), qw(-n -j 2 -T 3600), @arguments ], env => $server->{cluster}->env);
+	my $pid = spawn(
+		[ $installation->program('pgbench'), qw(-n -j 2 -T 3600), @arguments ],
+		env => $server->{cluster}->env,
+		stdout => File::Temp->new);
 
 	sleep 1;
 	my @results = $code->();
@@ -65,14 +59,23 @@ sub _plant
 {
 	my ($name, $share, $load, @statements) = @_;
 	my @holders = map { $server->{cluster}->session->submit("DO \$\$ BEGIN LOOP $_; END LOOP; END \$\$") } @statements;
-	my @firsts = _under_load(sub { map { _trace()->{culprits}[0] // { pid => 0, share => 0 } } 1 .. $TRACES }, -c => 8, @$load);
+	my @firsts = _under_load(
+		sub {
+			map { _trace()->{culprits}[0] // { pid => 0, share => 0 } } 1 .. $TRACES;
+		},
+		-c => 8,
+		@$load);
 	my @shares = map { $_->{share} } @firsts;
 
 	kill 'TERM', map { $_->{pid} } @holders;
 	$_->answer for @holders;
 	show("$name: first", scalar(grep { $_->{pid} == $holders[0]{pid} } @firsts), $TRACES, undef, "of $TRACES");
-	show('  greatest error of its share', max(map { abs $_ - $share } @shares), undef, 0.1,
-		sprintf 'mean %.3f, planted %.3f', sum0(@shares) / @shares, $share);
+	show(
+		'  greatest error of its share',
+		max(map { abs $_ - $share } @shares),
+		undef, 0.1,
+		sprintf 'mean %.3f, planted %.3f',
+		sum0(@shares) / @shares, $share);
 	return;
 }
 
@@ -81,15 +84,24 @@ sub _plant
 sub planted
 {
 	pgbench(qw(-i -q));
-	load_holders();
-	_plant('A row for 20 ms in 60', 1, [ script('BEGIN;', 'SELECT FROM pgbench_branches FOR KEY SHARE;', 'END;') ],
-		'PERFORM FROM pgbench_branches FOR UPDATE; PERFORM pg_sleep(0.02); COMMIT; PERFORM pg_sleep(0.04)');
+	_load_holders();
+	_plant(
+		'An advisory lock for 20 ms in 60',
+		1,
+		[ script('SELECT pg_advisory_xact_lock_shared(1);') ],
+		'PERFORM pg_advisory_xact_lock(1), pg_sleep(0.02); COMMIT; PERFORM pg_sleep(0.04)');
 	return if Spinstress::Trace::Obstacle::to_probes();
 
 	_plant('ProcArrayLock for 2 ms in 6, asleep', 1, ['-S'], q{PERFORM probe_hog(true, 's', 2000, 4000)});
 	_plant('The same, running', 1, ['-S'], q{PERFORM probe_hog(true, 'r', 2000, 4000)});
-	_plant('Two holders, of 30 and 10 ms', 0.75, [ script('SELECT probe_take_lwlock(true, 1);') ],
-		map { "PERFORM pg_sleep(0.1 - mod(extract(epoch FROM clock_timestamp())::numeric + $_->[0], 0.1)::float8), probe_hog(false, 's', $_->[1], 0)" } [ 0, 30_000 ], [ 0.05, 10_000 ]);
+	_plant(
+		'Two holders, of 30 and 10 ms',
+		0.75,
+		[ script('SELECT probe_take_lwlock(true, 1);') ],
+		map {
+			"PERFORM pg_sleep(0.1 - mod(extract(epoch FROM clock_timestamp())::numeric + $_->[0], 0.1)::float8), probe_hog(false, 's', $_->[1], 0)"
+		} [ 0, 30_000 ],
+		[ 0.05, 10_000 ]);
 	return;
 }
 
@@ -111,17 +123,25 @@ sub healthy
 	my $accused = 0;
 
 	pgbench(qw(-i -q));
-	load_holders();
+	_load_holders();
 	$session->query('CREATE TABLE serials (id bigserial PRIMARY KEY, v int)');
 	for my $load (pairs @loads)
 	{
-		for my $trace (_under_load(sub { map { _trace() } 1, 2 }, @{ $load->value }))
+		for my $trace (
+			_under_load(
+				sub {
+					map { _trace() } 1, 2;
+				},
+				@{ $load->value }))
 		{
 			my ($wait) = grep { $_->{type} =~ /Lock/ } @{ $trace->{waits} };
 
 			$accused += @{ $trace->{culprits} } || $trace->{stuck} ? 1 : 0;
-			show($load->key, scalar @{ $trace->{culprits} }, undef, undef,
-				join ' ', $wait ? sprintf('%s %.0f%%', $wait->{event}, 100 * $wait->{share}) : (), map { $_->{reason} } @{ $trace->{culprits} });
+			show(
+				$load->key, scalar @{ $trace->{culprits} },
+				undef, undef, join ' ',
+				$wait ? sprintf('%s %.0f%%', $wait->{event}, 100 * $wait->{share}) : (),
+				map { $_->{reason} } @{ $trace->{culprits} });
 		}
 	}
 	show('Traces with a culprit, or a stuck lock', $accused, undef, 0, 'of ' . @loads);

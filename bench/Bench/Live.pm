@@ -12,8 +12,9 @@ use Time::HiRes qw(sleep time);
 use Bench::Common qw(:all);
 use SimulatedLooks;
 use Spinstress::Json qw(from_json);
-use Spinstress::System qw(read_file spawn reap);
+use Spinstress::System qw(read_file spawn reap run);
 use Spinstress::Trace::Obstacle;
+use Spinstress::Trace::Probes;
 
 # Transactions finished in each millisecond, from pgbench's logs.
 sub transactions_by_ms
@@ -114,7 +115,7 @@ sub family
 # A trace is stopped in every other span, but its clock runs on.  With this duration, it does the work of a default trace.
 my ($SLICED_SECONDS, $ALL_SECONDS, $USUAL_SECONDS) = (14, 16, 10);
 
-# Returns the trace's looks, and the spans.
+# Returns the spans.
 sub sliced_trace
 {
 	my ($env) = @_;
@@ -128,49 +129,106 @@ sub sliced_trace
 
 	kill 'CONT', family($pid);
 	reap($pid) == 0 or die "the trace failed\n";
-	return (from_json(read_file("$files{stdout}"))->{looks}, @spans);
+	return @spans;
 }
 
-# The start of a trace costs more than the rest, so this is a mean and not a median.
-# The timer and the probe stay on while the trace is stopped, and are not in it.
+# The mean of the logarithms of some ratios, and twice its standard error.
+sub mean_log
+{
+	my (@ratios) = @_;
+	my $mean = sum0(map { log } @ratios) / @ratios;
+
+	return ($mean, 2 * sqrt(sum0(map { (log($_) - $mean)**2 } @ratios)) / @ratios);
+}
+
+# What the command's own processes cost.  The start of a trace costs more than the rest, so this is a mean
+# and not a median.  What is lost in the watched spans is spread over the length of a default trace.
+sub cost_of_command
+{
+	my ($env, @load) = @_;
+	my $traces = 14;
+	my ($cpu, @spans) = sum0((times)[ 2, 3 ]);
+	my $finished = during_pgbench(
+		($ALL_SECONDS + 1) * $traces + 3,
+		sub {
+			push @spans, sliced_trace($env) for 1 .. $traces;
+			$cpu = sum0((times)[ 2, 3 ]) - $cpu;
+		},
+		@load);
+
+	show('  CPU time of the command (s)', $cpu / $traces);
+	return map { $_ * $ALL_SECONDS / 2 / $USUAL_SECONDS } mean_log(paired_ratios($finished, @spans));
+}
+
+# What the probes cost in the kernel, where they go on while the command is stopped.  A span in which they are
+# attached is paired with one before or after, and its loss is scaled to the time for which a real trace has them.
+sub cost_of_probes
+{
+	my ($env, @load) = @_;
+	my ($seconds, $span) = (180, 0.3);
+	my $symbols = Spinstress::Trace::Symbols->new($server->{cluster}->postmaster);
+	my $program = Spinstress::Trace::Program::text(
+		Spinstress::Trace::Code::of($symbols),
+		Spinstress::Trace::Probes::rate(),
+		Spinstress::Trace::LwlockProgram::parts(Spinstress::Trace::LwlockCode::of($symbols), 1e9),
+		least => $span + 0.1,
+		most => $span + 0.1,
+		deadline => 0);
+	my (@spans, $attached);
+	my $pass = sub { push @spans, { from => time, to => time + $span, watched => $_[0] }; sleep $span };
+	my $finished = during_pgbench(
+		$seconds + 5,
+		sub {
+			my $end = time + $seconds;
+
+			$attached = from_json(run([ $^X, qw(bin/spinstress trace --json -d), '' ], env => $env) =~ s/^[^{]*//r)
+			  ->{probed_seconds};
+			for (my $pair = 0; time < $end; $pair++)
+			{
+				my $has_passed;
+
+				$pass->(0) if $pair % 2;
+				Spinstress::Trace::Bpftrace::run($program, sub { $_[0] && !$has_passed++ ? $pass->(1) : sleep 0.01 });
+				$pass->(0) unless $pair % 2;
+			}
+		},
+		@load);
+	my ($mean, $margin) = mean_log(paired_ratios($finished, @spans));
+
+	show('  with the probes attached / not', exp $mean, undef, undef, sprintf '+/-%.3f, for %.1f s', $margin,
+		$attached);
+	return map { $_ * $attached / $USUAL_SECONDS } $mean, $margin;
+}
+
 sub trace
 {
-	my $traces = 14;
 	my $env = $server->{cluster}->env;
-	my %envs = ('wait events alone' => [ +{ %$env, PATH => $installation->{bindir} }, 0.99 ]);
+	my %loads = (
+		'select-only' => [qw(-S -c 16)],
+		contended => [
+			-c => 16,
+			script(
+				'SELECT count(pg_advisory_unlock_shared(1)) FROM (SELECT pg_advisory_lock_shared(1) FROM generate_series(1, 200)) locks;'
+			)
+		]);
 
-	$envs{'with probes'} = [ +{ %$env, PATH => "$installation->{bindir}:$ENV{PATH}" }, 0.97 ]
-	  unless Spinstress::Trace::Obstacle::to_probes();
 	pgbench(qw(-i -q));
-	for my $name (sort keys %envs)
+	for my $name (reverse sort keys %loads)
 	{
-		my ($trace_env, $target) = @{ $envs{$name} };
-		my ($cpu, $looks, @spans) = sum0((times)[ 2, 3 ]);
-		my $finished = during_pgbench(
-			($ALL_SECONDS + 1) * $traces + 3,
-			sub {
-				for (1 .. $traces)
-				{
-					my ($count, @more) = sliced_trace($trace_env);
+		my @load = @{ $loads{$name} };
+		my ($mean, $margin) = cost_of_command({ %$env, PATH => $installation->{bindir} }, @load);
+		my $with_probes = { %$env, PATH => "$installation->{bindir}:$ENV{PATH}" };
 
-					$looks += $count;
-					push @spans, @more;
-				}
-				$cpu = sum0((times)[ 2, 3 ]) - $cpu;
-			},
-			qw(-S -c 16));
+		show("$name, traced / not, no probes", exp $mean, 0.99, undef, sprintf '+/-%.3f', $margin);
+		next if Spinstress::Trace::Obstacle::to_probes();
 
-		# What is lost in the watched spans is spread over the length of a default trace.
-		my @logs = map { log($_) * $ALL_SECONDS / 2 / $USUAL_SECONDS } paired_ratios($finished, @spans);
-		my $mean = sum0(@logs) / @logs;
-		my $margin = 2 * sqrt(sum0(map { ($_ - $mean)**2 } @logs)) / @logs;
-
+		my @costs = map { [ $_->($with_probes, @load) ] } \&cost_of_command, \&cost_of_probes;
 		show(
-			"pgbench, traced / not, $name",
-			exp $mean, $target, undef, sprintf '+/-%.3f, %d pairs',
-			$margin, scalar @logs);
-		show('  looks of a trace', $looks / $traces);
-		show('  CPU time of the command (s)', $cpu / $traces);
+			"$name, traced / not, with probes",
+			exp sum0(map { $_->[0] } @costs),
+			0.97, undef,
+			sprintf '+/-%.3f',
+			sqrt sum0 map { $_->[1]**2 } @costs);
 	}
 	return;
 }

@@ -136,8 +136,8 @@ sub _fast_path
 {
 	my ($trace) = @_;
 	my $counter = $trace->{counters}{fast_path} // return;
-	my $most = (reduce { $b->{beyond} > $a->{beyond} ? $b : $a } map { values %$_ } @$counter{qw(before after)})
-	  // return;
+	my $most = reduce { $b->{beyond} > $a->{beyond} ? $b : $a } +{ beyond => 0 },
+	  map { values %$_ } @$counter{qw(before after)};
 
 	return (0, 'No session was found with more locks than its fast path takes.') unless $most->{beyond};
 	return (1, "One session had $most->{locks} such locks, and $most->{beyond} of them did not fit.");

@@ -126,7 +126,10 @@ sub _accusation
 sub needs_probes
 {
 	my ($trace, $name) = @_;
-	return !$trace->{lwlocks} && $name =~ /$Spinstress::Trace::WaitEvents::LWLOCK|GroupUpdate/ && $name ne 'LWLock:WALWrite';
+	return
+		!$trace->{lwlocks}
+	  && $name =~ /$Spinstress::Trace::WaitEvents::LWLOCK|GroupUpdate/
+	  && $name ne 'LWLock:WALWrite';
 }
 
 # Say why the lock of this event has no culprit.

@@ -32,6 +32,12 @@ my ($STUCK, $SURELY_STUCK) = (1e9, 10e9);
 my ($LEAST_TIME, $LAST_CALL) = (2, 1);
 my $POLL = 0.1;
 
+# The timer's samples a second on each CPU.
+sub rate
+{
+	return max(int($SAMPLES / run([qw(getconf _NPROCESSORS_ONLN)])) - 1 | 1, $MIN_RATE);
+}
+
 # The entries of a map whose keys begin with these fields, and end in a site's.  Where addresses
 # are not randomised, other programs get past the test of addresses, and are left out here.
 sub _entries
@@ -116,7 +122,7 @@ sub _attach
 sub trace
 {
 	my ($postmaster, $seconds, %option) = @_;
-	my $rate = max(int($SAMPLES / run([qw(getconf _NPROCESSORS_ONLN)])) - 1 | 1, $MIN_RATE);
+	my $rate = rate();
 	my $symbols = Spinstress::Trace::Symbols->new($postmaster);
 	my $code = Spinstress::Trace::Code::of($symbols);
 	my $lwlocks = !$option{pause} && eval { Spinstress::Trace::Lwlocks->new($symbols, $seconds) };

@@ -87,7 +87,7 @@ my $STACK_WORDS = 24;
 my $TRY_WORD = <<'END';
 if ($found == 0) {
     $a = $b; $b = $c; $c = $d; $d = $e; $e = *($stack + N + 4);
-    if ($a - {s_lock_start} <= {s_lock_length}) { $s_lock_sp = $sp + 8 * N + 8; }
+    if (($a - {s_lock_start} | {s_lock_end} - $a) >> 63 == 0) { $s_lock_sp = $sp + 8 * N + 8; }
     if (($a >> 42 | $a & 0xfffffc00 | (($d & 0xffffffff) - 1) >> 17 | ($c - $e + 0x1000000) >> 25 |
          ($c - 0x100000 | $sp - $c) >> 63) == 0) { $found = $zero + N + 1; }
 }
@@ -147,7 +147,7 @@ sub text
 		_frame(@{ $code->{instructions} }),
 		has_status => $code->{inlined} ? 'IN_DELAY($ip)' : '$ip != 0',
 		s_lock_start => $code->{s_lock}[0][0],
-		s_lock_length => $code->{s_lock}[0][1] - $code->{s_lock}[0][0],
+		s_lock_end => $code->{s_lock}[0][1],
 		find_site => $FIND_SITE,
 		scan => join('', map { $TRY_WORD =~ s/\bN\b/$_/gr } 0 .. $STACK_WORDS - 1),
 		microseconds => $MICROSECONDS{ $code->{sleep} // '' },

@@ -36,6 +36,7 @@ my %SHAPE = (
 	missing => ['text'],
 	postmaster => 'place',
 	seconds => 'amount',
+	probed_seconds => 'amount',
 	busy_cpus => 'amount',
 	active_sessions => 'amount',
 	looks => 'count',
@@ -172,9 +173,8 @@ sub _explained
 	my @waits = (
 		top(1, $Spinstress::Trace::Tables::SHOWN_SHARE, $greatest),
 		top($MAX_EXPLAINED - 1, $EXPLAINED_WAIT_SHARE, @lesser));
-	my $is_one_finding =
-	  Spinstress::Trace::Evidence::multixact_share($trace) && any { "$_->{type}:$_->{event}" =~ $Spinstress::Trace::WaitEvents::PAGE }
-	  @waits;
+	my $is_one_finding = Spinstress::Trace::Evidence::multixact_share($trace)
+	  && any { "$_->{type}:$_->{event}" =~ $Spinstress::Trace::WaitEvents::PAGE } @waits;
 
 	return $is_one_finding ? grep { $_->{event} !~ /^MultiXact/ } @waits : @waits;
 }

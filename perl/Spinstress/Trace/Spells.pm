@@ -94,7 +94,9 @@ sub stuck
 	return grep {
 		my $ended = $self->{ended}{ $_->{event} } // { seconds => 0 };
 
-		($_->{event} eq $SPIN_DELAY ? $_->{since} >= ($self->{spinlock_served} // 0) : $_->{event} =~ $Spinstress::Trace::WaitEvents::LWLOCK)
+		(     $_->{event} eq $SPIN_DELAY
+			? $_->{since} >= ($self->{spinlock_served} // 0)
+			: $_->{event} =~ $Spinstress::Trace::WaitEvents::LWLOCK)
 		  && $_->{looks} >= $STUCK_LOOKS
 		  && $_->{seconds} >= max($STUCK_SECONDS, $OUTLASTING * $ended->{seconds})
 	} $self->current;
