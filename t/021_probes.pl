@@ -7,7 +7,7 @@ use List::Util qw(first sum0);
 use Test::More;
 use Time::HiRes qw(sleep);
 
-use Spinstress::System qw(read_file write_file run spawn reap);
+use Spinstress::System qw(read_file write_file find_program run spawn reap);
 use Spinstress::Trace::Obstacle;
 use Spinstress::Trace::Probes;
 use TestCommand qw(start finish spinstress fails flowed traced with_bpftrace $SCRATCH);
@@ -161,11 +161,17 @@ END
 	is_deeply([ @$trace{qw(spin_share waits)} ], [ undef, [] ], 'where bpftrace fails, the wait events remain');
 	like("@{ $trace->{missing} }", qr/mount -t tracefs.*Could not read tracefs/, 'with its words, and a remedy');
 
-	$trace = traced(
-		start(\@arguments, env => { PATH => with_bpftrace(qq{echo "\$@" >'$SCRATCH/program'; exec /bin/sleep 3600}) }));
+	$trace = traced(start(\@arguments, env => { PATH => with_bpftrace('exec /bin/sleep 3600') }));
 	like("$trace->{looks} @{ $trace->{missing} }", qr/^[1-9].* too busy for them to start/,
 		'and where it never starts');
-	like(read_file("$SCRATCH/program"), qr/^(?!.*\bwhile\b).*uprobe/s, 'its program has no loop');
+
+	my $bpftrace = find_program('bpftrace');
+	$arguments[3] = q{4s};
+	$trace = traced(
+		start(
+			\@arguments,
+			env => { PATH => with_bpftrace(qq{case "\$*" in *while*) exit 1; esac; exec '$bpftrace' "\$@"}) }));
+	is($trace->{spin_share}, 0, 'one that has no while loops will do');
 }
 
 for my $layout ([qw(-DSPLIT)], [qw(-DBY_SELECT)], [qw(-DBY_POLL)])

@@ -247,7 +247,10 @@ $server->while_looping(
 {
 	my $target =
 	  Spinstress::Trace::Target->new(dbname => Spinstress::Server::Conninfo->new($server->conninfo . ' user=monitor'));
-	my $version = $server->query('SHOW server_version_num');
+	my %look = (
+		database => 'postgres',
+		version => $server->query('SHOW server_version_num'),
+		started => $server->query(q{SELECT date_part('epoch', pg_postmaster_start_time())}));
 	my $forgotten = session('report', 'BEGIN; SELECT txid_current()');
 	my $nested = session('nested');
 
@@ -256,8 +259,7 @@ $server->while_looping(
 	$admin->query(q{DO $$ BEGIN FOR i IN 1 .. 1000 LOOP PERFORM txid_current(); COMMIT; END LOOP; END $$});
 	$nested->query('BEGIN; ' . 'SAVEPOINT s; INSERT INTO u VALUES (1); ' x 70);
 
-	my $readings =
-	  Spinstress::Trace::Readings->new($target, { database => 'postgres', version => $version }, $DATABASE);
+	my $readings = Spinstress::Trace::Readings->new($target, \%look, $DATABASE);
 
 	$readings->count(0, map { "LWLock:$_" } qw(SubtransSLRU WALWrite BufferContent LockManager pg_stat_statements));
 	$readings->collect(time + $TestServer::TIMEOUT);
@@ -288,6 +290,13 @@ $server->while_looping(
 		],
 		[ $forgotten->{pid}, 'report' ],
 		'and so is the forgotten transaction');
+
+	$readings = Spinstress::Trace::Readings->new($target, { %look, started => 1 }, $DATABASE);
+	$readings->count(0, 'LWLock:WALWrite');
+	$readings->close_counters(0);
+	%read = $readings->finish(time + $TestServer::TIMEOUT);
+	is_deeply([ $read{counters}, $read{unread} =~ /another server/ ], [ {}, 1 ],
+		'nothing is taken from another server');
 }
 
 done_testing();

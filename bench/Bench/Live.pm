@@ -193,11 +193,14 @@ sub cost_of_probes
 			}
 		},
 		@load);
-	my ($mean, $margin) = mean_log(paired_ratios($finished, @spans));
+	my @logs = sort { $a <=> $b } map { log } paired_ratios($finished, @spans);
+	my ($median, $margin) = (median(@logs), ($logs[ @logs / 2 + sqrt @logs ] - $logs[ @logs / 2 - sqrt @logs ]) / 2);
 
-	show('  with the probes attached / not', exp $mean, undef, undef, sprintf '+/-%.3f, for %.1f s', $margin,
-		$attached);
-	return map { $_ * $attached / $USUAL_SECONDS } $mean, $margin;
+	show(
+		'  with the probes attached / not',
+		exp $median, undef, undef, sprintf '+/-%.3f, for %.1f s',
+		$margin, $attached);
+	return map { $_ * $attached / $USUAL_SECONDS } $median, $margin;
 }
 
 sub trace

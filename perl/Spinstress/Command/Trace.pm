@@ -1,6 +1,6 @@
 package Spinstress::Command::Trace;
 
-# "spinstress trace": names the lock that a live server waits for.
+# "spinstress trace": names the lock that a live server waits for, and who is to blame.
 
 use strict;
 use warnings;
@@ -30,10 +30,14 @@ sub run
 	Spinstress::Progress::finish();
 	die $trace->{unconnected} if $trace->{unconnected} && !$trace->{postmaster};
 
-	# Loading this any sooner would put off the first look.
+	# Loading these any sooner would put off the first look.
+	if ($options->{json} && !_saw_nothing($trace))
+	{
+		require Spinstress::Trace::Json;
+		return say_all(Spinstress::Trace::Json::text($trace));
+	}
 	require Spinstress::Trace::Report;
 	die Spinstress::Trace::Report::failure($trace) if _saw_nothing($trace);
-	return say_all(Spinstress::Trace::Report::json($trace)) if $options->{json};
 
 	my $directory = $trace->{postmaster} && readlink "/proc/$trace->{postmaster}/cwd";
 	return say_all(

@@ -127,6 +127,10 @@ sub _queue_remedy
 	my ($culprit) = @_;
 	my $state = $culprit->{session}{state} // '';
 	my ($first, $second) = @{ $culprit->{path} };
+
+	return 'The culprit replays a lock that was taken on the primary: end that transaction there.'
+	  if ($culprit->{session}{type} // '') eq 'startup';
+
 	my $remedy =
 	  !$culprit->{pid}
 	  ? q{Have the transaction manager finish the prepared transaction. Roll it back by hand only if that manager is gone, }
@@ -186,7 +190,7 @@ sub _horizon_remedy
 	return _queue_remedy({ %$culprit, path => [] }) if $culprit->{prepared};
 	return
 	  'End the long query on its standby, or turn hot_standby_feedback off there, after which queries may be cancelled.'
-	  if $culprit->{session}{type} eq 'walsender';
+	  if ($culprit->{session}{type} // '') eq 'walsender';
 	return 'End that transaction, and have such transactions finish sooner.'
 	  . ($culprit->{name} =~ /Subtrans/ ? ' Leaving out savepoints and EXCEPTION blocks helps less.' : '');
 }

@@ -46,7 +46,8 @@ END
 # unlike the view, locks no table.
 my $ROWS = <<'END';
 SELECT concat_ws('|', date_part('epoch', clock_timestamp() - now()), date_part('epoch', now()), pg_backend_pid(),
-                 :SERVER_VERSION_NUM, encode(namesend(current_database()), 'hex'))
+                 :SERVER_VERSION_NUM, encode(namesend(current_database()), 'hex'),
+                 date_part('epoch', pg_postmaster_start_time()))
 UNION ALL
 SELECT concat(string_agg(concat(pid, ',', date_part('epoch', state_change), ',', date_part('epoch', xact_start)), ' '),
               '|', kind, '|', encode(details, 'hex'))
@@ -72,7 +73,7 @@ sub sql
 }
 
 # Read the output of those statements.  Returns:
-#   pid, version and database of the backend that answered;
+#   pid, version and database of the backend that answered, and when its server was "started";
 #   began, by the server's clock, held, the seconds that the look was then held up, and time, when it looked;
 #   counts, of the processes of each kind;
 #   sessions, by pid.  Each has the details, its kind, the look's time, and when its state "changed" and its
@@ -85,7 +86,7 @@ sub parse
 	my ($first, @rows) = split /\n/, $output;
 	my %look = (counts => {}, sessions => {}, groups => [], chains => []);
 
-	@look{qw(held began pid version database)} = split /\|/, $first;
+	@look{qw(held began pid version database started)} = split /\|/, $first;
 	@look{qw(time database)} = ($look{began} + $look{held}, pack 'H*', $look{database} // '');
 	for my $row (@rows)
 	{

@@ -320,7 +320,14 @@ sub for_wait
 	return _with_preconditions("$name $description", $culprit->{remedy}, @$figures);
 }
 
-# Takes a function, a file, a line and the page faults a second.  Without a line, the function may stand for one that is inlined in it.
+sub for_cost
+{
+	return 'Even a reader changes an LWLock, whose cache line then moves from CPU to CPU. '
+	  . 'Have queries call that function less often, or run fewer of them at once.';
+}
+
+# Takes a function, a file, a line and the page faults a second.  Without a
+# line, the function may stand for one that is inlined in it.
 sub for_site
 {
 	my ($site) = @_;

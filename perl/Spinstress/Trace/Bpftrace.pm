@@ -67,7 +67,8 @@ sub run
 
 	write_file($types->filename, $NO_TYPES);
 
-	# Some versions may insist on the real type information.
+	# Some versions may insist on the real type information.  And new ones warn that while loops
+	# may go.  A loop that is unrolled does as well, but doubles the time that a program takes to compile.
 	for my $env ({ BPFTRACE_BTF => $types->filename, PATH => '/nonexistent' }, {})
 	{
 		(my $output, $complaints) =
@@ -82,6 +83,7 @@ sub run
 		die "too many processes waited for all to be counted. Trace for a shorter time\n"
 		  if any { ref && keys %$_ >= $MAX_KEYS } values %maps;
 		return { map { (substr($_, 1) => $maps{$_}) } keys %maps } if $maps{'@ended'};
+		$program =~ s/while \(\$\w+ < (\d+)\)/unroll($1)/g;
 	}
 
 	$complaints = join('', grep { !/RLIMIT_MEMLOCK/ } $complaints =~ /^(.*ERROR.*\n)/mg) || $complaints;

@@ -8,7 +8,7 @@ package Spinstress::Trace::Holders;
 use strict;
 use warnings;
 
-use List::Util qw(max min);
+use List::Util qw(max min sum0);
 use Time::HiRes qw(sleep time);
 
 use Spinstress::System qw(read_file);
@@ -111,10 +111,12 @@ sub _note_holder
 	my ($pid, $memory) = ($hold->{process}{pid}, $self->_memory($hold->{process}));
 	my ($state) = (eval { read_file("/proc/$pid/stat") } // '') =~ /.*\) (\S)/s or return;
 	my $query = $memory->string($memory->pointer($self->{code}{debug_query_string}));
+	my $holders = $self->{holders};
 
-	return if keys %{ $self->{holders} } >= $MAX_HOLDERS;
+	delete @$holders{ grep { sum0(values %{ $holders->{$_}{states} }) < 3 } keys %$holders }
+	  if keys %$holders > $MAX_HOLDERS;
 
-	my $holder = $self->{holders}{"$pid $hold->{event}"} //= { pid => $pid, event => $hold->{event}, queries => {} };
+	my $holder = $holders->{"$pid $hold->{event}"} //= { pid => $pid, event => $hold->{event}, queries => {} };
 	my $shape = Spinstress::Trace::Query::shape($query);
 
 	$holder->{states}{$state}++;
@@ -151,10 +153,9 @@ sub _follow_holds
 	return;
 }
 
-# Take a sample, and sleep until the next is due, but not beyond this time.
-sub sample
+sub _sample
 {
-	my ($self, $until) = @_;
+	my ($self) = @_;
 	my $now = time;
 	my @processes = $self->_processes;
 	my @waiters = grep { $_->{waits} } @processes;
@@ -171,9 +172,22 @@ sub sample
 	$self->{samples}++;
 	$self->{has_waiters} ||= @waiters;
 
-	my $pause = (0.5 + rand) *
-	  ($self->{has_waiters} ? min(max($PAUSE, $PAUSE_PER_COST * (time - $now)), $MAX_PAUSE) : $MAX_PAUSE);
-	sleep $until ? max(min($pause, $until - time), 0) : $pause;
+	my $pause = $self->{has_waiters} ? min(max($PAUSE, $PAUSE_PER_COST * (time - $now)), $MAX_PAUSE) : $MAX_PAUSE;
+
+	$self->{due} = time + (0.5 + rand) * $pause;
+	return;
+}
+
+# Take samples as they are due, until this time.
+sub sample_until
+{
+	my ($self, $until) = @_;
+
+	while (time < $until)
+	{
+		$self->_sample if time >= ($self->{due} // 0);
+		sleep max(min($self->{due}, $until) - time, 0);
+	}
 	return;
 }
 

@@ -20,10 +20,10 @@ SET LOCAL lock_timeout = '100ms' \; SET LOCAL statement_timeout = '2s';
 ROLLBACK
 END
 
-# Takes a Spinstress::Trace::Target, and a database if that is not the target's own.
+# Takes a Spinstress::Trace::Target, when its server was started, and a database if that is not the target's own.
 sub new
 {
-	my ($class, $target, $database) = @_;
+	my ($class, $target, $started, $database) = @_;
 	my $self = bless { target => $target, session => $target->start_session, pending => [] }, $class;
 
 	# psql would read much into a name, but not into a URI in which every byte is escaped.
@@ -33,6 +33,11 @@ sub new
 		  ->submit('\connect -reuse-previous=on postgresql:///' . unpack('H*', $database) =~ s/(..)/%$1/gr);
 		$self->{is_switching} = 1;
 	}
+
+	# One address may stand for several servers.
+	my $is_same = \$self->{is_same};
+	$self->ask(q{SELECT json_build_array(date_part('epoch', pg_postmaster_start_time()))},
+		sub { $$is_same = $_[0][0] == $started });
 	return $self;
 }
 
@@ -80,6 +85,9 @@ sub collect
 
 		my (undef, $code) = @{ shift @{ $self->{pending} } };
 		$code->(from_json($answer->{output})) if $answer->{sqlstate} eq '00000' && length $answer->{output};
+		next if $self->{is_same};
+		$self->{error} //= 'a second connection has reached another server';
+		delete $self->{session};
 	}
 	return;
 }

@@ -5,8 +5,7 @@ package Spinstress::Trace::Lwlocks;
 use strict;
 use warnings;
 
-use List::Util qw(max min sum0);
-use Time::HiRes qw(time);
+use List::Util qw(all max min sum0);
 
 use Spinstress::Trace::Callers;
 use Spinstress::Trace::Holders;
@@ -18,8 +17,9 @@ use Spinstress::Trace::Postmaster;
 our $WAKE_UPS_PER_SECOND = 1500;
 my $LEAST_SECONDS = 10;
 
-# Less than so many waiters on average, or such a share of the CPU time, is not worth the work of finding names.
-my ($FEW_WAITERS, $LITTLE_CPU) = (0.01, 0.05);
+# Less than so many waiters on average, or such a share of the CPU time, is not worth the work of finding
+# names, unless a hold has taken a second.
+my ($FEW_WAITERS, $LITTLE_CPU) = (0.02, 0.1);
 
 my ($MAX_HOLDERS, $MAX_PLACES) = (10, 6);
 
@@ -48,11 +48,10 @@ sub program
 	return Spinstress::Trace::LwlockProgram::parts(@$self{qw(code budget)});
 }
 
-# Pass a little time.
-sub sample
+sub sample_until
 {
 	my ($self, $until) = @_;
-	return $self->{holders}->sample($until);
+	return $self->{holders}->sample_until($until);
 }
 
 # The entries of a map, each as a list of its keys and its value.
@@ -266,15 +265,16 @@ sub report
 {
 	my ($self, $maps, $rate, $of_cpu_time, $end) = @_;
 
-	$self->sample($end) while time < ($end // 0);
+	$self->sample_until($end // 0);
 
 	my $holders = $self->_merge($maps, $rate);
 	my $waiting = sum0 map { $_->{caused} } values %$holders;
+	my $is_slight = $waiting < $FEW_WAITERS && all { $_->{longest} < 1 } values %$holders;
 
 	return {
 		waiting => $waiting,
 		is_spent => $maps->{spent},
-		$waiting < $FEW_WAITERS ? (holders => [], functions => []) : $self->_blame($maps, $holders),
+		$is_slight ? (holders => [], functions => []) : $self->_blame($maps, $holders),
 		stuck => [ map { $self->_stuck($_) } $self->{holders}->stuck ],
 		cost => $self->_cost($maps, $rate, $of_cpu_time),
 		names => $self->{names} // []

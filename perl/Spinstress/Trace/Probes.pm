@@ -133,7 +133,7 @@ sub trace
 		deadline => Spinstress::Trace::Postmaster::uptime() + max(($option{end} // 0) - time, 0));
 
 	die $no_lwlocks if ($no_lwlocks // '') eq $Spinstress::System::INTERRUPTED;
-	$option{pause} = sub { $lwlocks->sample }
+	$option{pause} = sub { $lwlocks->sample_until(time + $POLL) }
 	  if $lwlocks;
 
 	my $program = Spinstress::Trace::Program::text($code, $rate, $lwlocks ? $lwlocks->program : {}, %time);

@@ -64,33 +64,30 @@ my %MICROSECONDS = (
 	nanosleep => '*uptr((uint64 *) arg0) * 1000000 + *uptr((uint64 *) (arg0 + 8)) / 1000',
 	select => '*uptr((uint64 *) arg4) * 1000000 + *uptr((uint64 *) (arg4 + 8))');
 
-# Near the top of the stack is the wait's SpinDelayStatus: two counts of up to 1,000, the length
+# Within 24 words of the top of the stack is the wait's SpinDelayStatus: two counts of up to 1,000, the length
 # of a sleep, and then file, line and function.  $s_lock_sp becomes the stack pointer of s_lock().
+# There are few casts, since for each of those, old versions search all of a file's debug information.
 my $FIND_SITE = <<'END';
-$zero = (uint64) 0; $caller = $zero; $file = $zero; $line = $zero; $function = $zero; $s_lock_sp = $zero;
-if ({has_status}) {
-    $stack = uptr((uint64 *) $sp); $found = $zero;
-    $b = *$stack; $c = *($stack + 1); $d = *($stack + 2); $e = *($stack + 3);
-    {scan}
-    if ($found != 0) { $file = *($stack + $found + 1); $line = *($stack + $found + 2) & 0xffffffff; $function = *($stack + $found + 3); }
-}
+$zero = (uint64) 0; $caller = $zero; $file = $zero; $line = $zero; $function = $zero;
+$s_lock_sp = $zero; $in_delay = IN_DELAY($ip);
 if (IN_S_LOCK($ip)) { $s_lock_sp = $sp; }
-{find_caller}
-if ($file == 0 && {has_status}) { $caller = $zero; }
-END
-
-# bpftrace has no loop that all its versions share, so this is written out for each word N of so many, which is $a.
-# Compiling it is most of what a trace costs, so it reads one word, and has the fewest branches: each term of the
-# test is zero if a field is plausible.  It has no casts, since for each of those, old versions search all of
-# a file's debug information.
-my $STACK_WORDS = 24;
-my $TRY_WORD = <<'END';
-if ($found == 0) {
-    $a = $b; $b = $c; $c = $d; $d = $e; $e = *($stack + N + 4);
-    if (($a - {s_lock_start} | {s_lock_end} - $a) >> 63 == 0) { $s_lock_sp = $sp + 8 * N + 8; }
-    if (($a >> 42 | $a & 0xfffffc00 | (($d & 0xffffffff) - 1) >> 17 | ($c - $e + 0x1000000) >> 25 |
-         ($c - 0x100000 | $sp - $c) >> 63) == 0) { $found = $zero + N + 1; }
+if ({has_status}) {
+    $stack = uptr((uint64 *) $sp); $i = $zero;
+    while ($i < 24) {
+        if ($file == 0) {
+            $word = *($stack + $i);
+            if ($in_delay && IN_S_LOCK($word)) { $s_lock_sp = $sp + 8 * $i + 8; }
+            if (($word & 0x000003ff000003ff) == $word) {
+                $file = *($stack + $i + 2); $line = *($stack + $i + 3) & 0xffffffff; $function = *($stack + $i + 4);
+                if ($line == 0 || $line > 100000 || $file < 0x100000 || $file > $sp ||
+                    $file > $function + 0x1000000 || $function > $file + 0x1000000) { $file = $zero; }
+            }
+        }
+        $i++;
+    }
 }
+{find_caller}
+if ($file == 0) { $line = $zero; $function = $zero; if ({has_status}) { $caller = $zero; } }
 END
 
 # For each CPU: where the waiter is at a sample and on entry to a function, and where s_lock() returns
@@ -146,10 +143,7 @@ sub text
 		%$code{qw(sleep sleep_file)},
 		_frame(@{ $code->{instructions} }),
 		has_status => $code->{inlined} ? 'IN_DELAY($ip)' : '$ip != 0',
-		s_lock_start => $code->{s_lock}[0][0],
-		s_lock_end => $code->{s_lock}[0][1],
 		find_site => $FIND_SITE,
-		scan => join('', map { $TRY_WORD =~ s/\bN\b/$_/gr } 0 .. $STACK_WORDS - 1),
 		microseconds => $MICROSECONDS{ $code->{sleep} // '' },
 		rate => $rate,
 		late => $LATE,

@@ -16,6 +16,9 @@ my $COMMITTING = qr/^(?:IO:WAL|LWLock:WALWrite\z)/i;
 
 my $MAX_HEADS = 10_000;
 
+# In seconds.
+my $A_WHILE = 0.25;
+
 sub new
 {
 	my ($class) = @_;
@@ -65,7 +68,6 @@ sub _charge
 	my $session = $pid ? $look->{sessions}{$pid} // return : {};
 
 	return if ($session->{event} // '') =~ $COMMITTING;
-	return if !$self->{heads}{$pid} && keys %{ $self->{heads} } >= $MAX_HEADS;
 
 	my $head = $self->{heads}{$pid} //= { pid => $pid, last_look => -1, longest => 0 };
 	my $deepest = reduce { @{ $b->{path} } > @{ $a->{path} } ? $b : $a } @chains;
@@ -78,10 +80,11 @@ sub _charge
 	$head->{events}{ $look->{sessions}{ $_->{path}[0] }{event} } += $_->{weight} / @{ $_->{heads} } for @chains;
 	$head->{looks}++;
 	$head->{last_look} = $self->{looks};
-	return if $look->{time} - $head->{since} < $head->{longest} && $head->{longest} >= 1;
+	$head->{seconds} = $look->{time} - $head->{since};
+	return if $head->{seconds} < $head->{longest} && $head->{longest} >= 1;
 
 	# What is shown of a head is its latest hold, unless it has had a longer one of a second or more.
-	$head->{longest} = max($head->{longest}, $look->{time} - $head->{since});
+	$head->{longest} = max(@$head{qw(longest seconds)});
 	@$head{qw(session shown_look)} = ($session, $self->{looks});
 	$head->{behind} = sum0 map { $_->{weight} } @chains;
 	$head->{path} = [ map { $look->{sessions}{$_} } reverse @{ $deepest->{path} } ];
@@ -92,10 +95,11 @@ sub add
 {
 	my ($self, $look) = @_;
 	my $waiters = grep { _is_waiting($_) } values %{ $look->{sessions} };
-	my %behind;
+	my ($heads, %behind) = ($self->{heads});
 
 	return if $waiters && !@{ $look->{chains} };
 	$self->{looks}++;
+	delete @$heads{ grep { $heads->{$_}{looks} < 3 } keys %$heads } if keys %$heads > $MAX_HEADS;
 	$self->{waiters} += $waiters;
 	for my $chain ($self->_chains($look, $waiters))
 	{
@@ -138,16 +142,18 @@ sub heads
 	return @heads;
 }
 
-# The pids of the heads that the last look found, and that have held on for a while, or are found again and again.
+# The heads that the last look found, and that have held on for a while, or are found again and again.
+# Returns pairs of a pid and a name for its hold, which is empty for the second kind.
 sub persistent
 {
 	my ($self) = @_;
+	my @heads = grep { $_->{last_look} == $self->{looks} && $_->{looks} >= 3 } values %{ $self->{heads} };
 
-	return map { $_->{pid} }
-	  grep {
-			 $_->{last_look} == $self->{looks}
-		  && $_->{looks} >= max(3, $_->{longest} > 0.25 ? 0 : $self->{looks} / 10)
-	  } values %{ $self->{heads} };
+	return map {
+			$_->{seconds} >= $A_WHILE ? ($_->{pid} => $_->{hold})
+		  : $_->{longest} < $A_WHILE && $_->{looks} >= $self->{looks} / 10 ? ($_->{pid} => '')
+		  : ()
+	} @heads;
 }
 
 1;

@@ -11,14 +11,15 @@ use Time::HiRes qw(time);
 use Spinstress::Trace::Inquiry;
 use Spinstress::Trace::Questions;
 
-# The lock table is read for so many heads at once, and so often at most, with a pause that begins so, and doubles.
-my ($HEADS, $LOCK_READS, $FIRST_PAUSE) = (100, 5, 0.2);
+# The pause between two readings of the lock table doubles, from the first of these seconds to the second.
+my ($SHORTEST_PAUSE, $LONGEST_PAUSE) = (0.1, 10);
 
 # Takes a Spinstress::Trace::Target, a look, and the database that most of the waiters are in.
 sub new
 {
 	my ($class, $target, $look, $database) = @_;
-	my %self = (target => $target, home => $look->{database}, version => $look->{version}, lock_reads => 0, due => 0);
+	my %self =
+	  (target => $target, home => $look->{database}, %$look{qw(version started)}, pause => $SHORTEST_PAUSE, due => 0);
 
 	return bless { %self, database => length $database ? $database : $self{home}, counters => {}, held => {} }, $class;
 }
@@ -27,7 +28,7 @@ sub _inquiry
 {
 	my ($self, $database) = @_;
 	return $self->{inquiries}{$database} //=
-	  Spinstress::Trace::Inquiry->new($self->{target}, $database eq $self->{home} ? undef : $database);
+	  Spinstress::Trace::Inquiry->new(@$self{qw(target started)}, $database eq $self->{home} ? undef : $database);
 }
 
 # pg_stat_statements is often installed only in the database from which a server is monitored.
@@ -60,20 +61,22 @@ sub count
 	return;
 }
 
-# Find out what the heads with these pids hold, unless that is known.
+# Find out what some heads hold, unless that is known.  Takes pairs of a pid and a name for its hold.
 sub name_locks
 {
-	my ($self, @pids) = @_;
-	my $held = $self->{held};
+	my ($self, %holds) = @_;
+	my ($held, @pids) = ($self->{held}, keys %holds);
 
-	return if time < $self->{due} || $self->{lock_reads} >= $LOCK_READS || !any { !$held->{$_} } @pids;
-	$self->{due} = time + $FIRST_PAUSE * 2**$self->{lock_reads}++;
+	delete @$held{ grep { $held->{$_} && $held->{$_}[0]{hold} ne $holds{$_} } @pids };
+	return if time < $self->{due} || !any { !$held->{$_} } @pids;
+	$self->{pause} = min(2 * $self->{pause}, $LONGEST_PAUSE);
+	$self->{due} = time + $self->{pause};
 	$self->_inquiry($self->{database})->ask(
-		Spinstress::Trace::Questions::held_by(@pids[ 0 .. min($#pids, $HEADS - 1) ]),
+		Spinstress::Trace::Questions::held_by(@pids),
 		sub {
 			my %locks;
 
-			push @{ $locks{ $_->{pid} } }, { %$_, read => time } for @{ $_[0] };
+			push @{ $locks{ $_->{pid} } }, { %$_, hold => $holds{ $_->{pid} }, read => time } for @{ $_[0] };
 			@$held{ keys %locks } = values %locks;
 		});
 	return;

@@ -45,6 +45,7 @@ sub add
 
 		$group->{samples} += @$members;
 		$group->{waits} += $waits * @$members;
+		$group->{events}{ $members->[0]{event} } += @$members if $waits;
 		for my $session (@$members)
 		{
 			my $entry = $self->{sessions}{ $session->{pid} } //= {};
@@ -67,7 +68,7 @@ sub of
 }
 
 # The groups, with those that wait most first.  Each has its names, its average of active_sessions, its
-# share of all the waiting for locks, and the share of its own time that is "waiting".
+# share of all the waiting for locks, and the share of its own time that is "waiting", and the name of its greatest such "event".
 sub groups
 {
 	my ($self, $looks) = @_;
@@ -75,8 +76,11 @@ sub groups
 	my $waits = sum0(map { $_->{waits} } @groups) || 1;
 
 	return map {
+		my $events = $_->{events} // {};
+
 		+{
 			%$_{@NAMES},
+			event => (sort { $events->{$b} <=> $events->{$a} } sort keys %$events)[0] // '',
 			active_sessions => $_->{samples} / $looks,
 			share => $_->{waits} / $waits,
 			waiting => $_->{waits} / $_->{samples}

@@ -9,8 +9,8 @@ use Exporter qw(import);
 use List::Util qw(max min uniq);
 use Text::Wrap qw(wrap);
 
-use Spinstress::Trace::Headline qw(with_interval place);
 use Spinstress::Trace::Roster;
+use Spinstress::Trace::Suspects qw(with_interval place);
 use Spinstress::Words qw(counted percent);
 
 our @EXPORT_OK = qw(paragraph top);
@@ -109,25 +109,26 @@ sub waits
 		map { [ with_interval($_), @$_{qw(name query)} ] } @shown);
 }
 
-# The groups of sessions, by those of their names that differ, if some wait much more than others.
+# The groups of sessions, by those of their names that differ, if some wait much more than others, or for another lock.
 sub groups
 {
 	my (@all) = @_;
 	my @groups = grep { $_->{active_sessions} >= $FEW_SESSIONS } @all or return;
 	my @waiting = map { $_->{waiting} } @groups;
+	my @events = uniq map { $_->{event} } grep { $_->{waiting} >= $DIFFERENCE } @groups;
 	my @names = grep {
 		my $name = $_;
 		uniq(map { $_->{$name} // '' } @groups) > 1
 	} @Spinstress::Trace::Roster::NAMES;
 
-	return if max(@waiting) - min(@waiting) < $DIFFERENCE;
+	return if max(@waiting) - min(@waiting) < $DIFFERENCE && @events < 2;
 	return _table(
-		[ 'waits for locks' => join(', ', @names) . ' (active sessions)' ],
+		[ 'waits for locks' => join(', ', @names) . ' (active sessions), and its greatest' ],
 		map {
 			[
-				percent($_->{waiting}) =~ s/under 1/0/r,
-				join(', ', map { $_ // '-' } @$_{@names}) . sprintf ' (%.1f)',
-				$_->{active_sessions}
+				sprintf('%.0f%%', 100 * $_->{waiting}),
+				join(', ', map { $_ // '-' } @$_{@names})
+				  . sprintf(' (%.1f)  %s', $_->{active_sessions}, $_->{event} // '') =~ s/ +\z//r
 			]
 		} @groups);
 }

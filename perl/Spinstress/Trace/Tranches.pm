@@ -48,8 +48,11 @@ sub names
 {
 	my ($symbols) = @_;
 	my $memory = Spinstress::Trace::Memory->new($symbols->{postmaster});
+
+	# Older linkers put the strings beside the code, in the first mapping.
 	my @image = map { +{ %$_, bytes => $memory->bytes($_->{start}, $_->{end} - $_->{start}) } }
-	  grep { $_->{path} eq $symbols->{path} } Spinstress::Trace::Binary::mappings($symbols->{postmaster});
+	  grep { $_->{path} eq $symbols->{path} && (!$_->{is_code} || $_->{offset} == 0) }
+	  Spinstress::Trace::Binary::mappings($symbols->{postmaster});
 	my @names = (('') x 2, _table($memory, \@image, qw(OidGen XidGen)));
 
 	splice @names, $SECOND_TABLE, @names, _table($memory, \@image, qw(XactBuffer CommitTsBuffer))
