@@ -5,6 +5,7 @@ use warnings;
 
 use Test::More;
 
+use Spinstress::System qw(read_file run);
 use Spinstress::Trace::Obstacle;
 use Spinstress::Trace::Probes;
 use TestCommand qw(start traced);
@@ -65,6 +66,25 @@ for my $how (sort keys %why)
 	cmp_ok($trace->{culprits}[0]{share}, '>', 0.9, 'is charged with the waiting');
 	like($trace->{culprits}[0]{query}, qr/^SELECT probe_hog\(\?, \?, \?, \?\)/, 'its query is shown, masked');
 	like($trace->{headline}, qr/Process $pid \(application "psql"\) is to blame/, 'and the headline names it');
+}
+
+{
+	my @sessions = map { $cluster->session } 0 .. 5;
+	my ($cpu) = read_file('/proc/self/status') =~ /^Cpus_allowed_list:\s*(\d+)/m;
+	my ($holder, @rivals) = @sessions;
+
+	run([ 'taskset', '-pc', $cpu, $_->{pid} ]) for @sessions;
+	$holder->submit(q{DO $$ BEGIN LOOP PERFORM probe_hog(false, 'r', 200000, 50000); END LOOP; END $$});
+	$_->submit('DO $$ BEGIN LOOP END LOOP; END $$') for @rivals;
+
+	my ($trace) = trace_of(('probe_take_lwlock(true, 1)') x 2);
+
+	is_deeply(
+		culprits($trace),
+		[ [ $holder->{pid}, qw(probe_hog OidGen), 'waiting for a CPU' ] ],
+		'a holder that shares its CPU');
+	kill 'TERM', map { $_->{pid} } @sessions;
+	$_->answer for @sessions;
 }
 
 {

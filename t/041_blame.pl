@@ -84,14 +84,14 @@ my $victims = sub {
 	my ($time, $event, $blocker) = @_;
 	map { [ $_, $event, "SELECT $_", $time, $blocker ] } 2 .. 9;
 };
-my @found = culprits(
-	sub { [ 1, '', 'UPDATE t', $_[0] ], rand() < 0.3 ? $victims->($_[0], 'Lock:tuple', 1) : $victims->($_[0], '') });
+my @found =
+  culprits(sub { return ([ 1, '', 'UPDATE t', $_[0] ], $victims->($_[0], rand() < 0.3 ? ('Lock:tuple', 1) : '')) });
 is_deeply([ map { @$_{qw(pid share)} } @found ], [ 1, 1 ], 'one whose short transactions block all others is');
 
-@found = culprits(sub { [ 1, 'IO:WalSync', 'COMMIT', 1000 ], $victims->(1000, 'Lock:tuple', 1) });
+@found = culprits(sub { return ([ 1, 'IO:WalSync', 'COMMIT', 1000 ], $victims->(1000, 'Lock:tuple', 1)) });
 is(scalar @found, 0, 'but not one whose commit waits for the disk');
 
-@found = culprits(sub { [ 1, '', 'UPDATE t', 1000 ], $_[0] < 1003 ? $victims->(1000, 'Lock:tuple', 1) : () });
+@found = culprits(sub { return ([ 1, '', 'UPDATE t', 1000 ], $_[0] < 1003 ? $victims->(1000, 'Lock:tuple', 1) : ()) });
 my $over = Spinstress::Trace::Accusation::of($found[0], sub { $_[0] });
 ok($over->{reason} =~ /has since let go/ && !$over->{statement}, 'one that has let go is not to be ended');
 
@@ -187,12 +187,12 @@ sub stuck
 }
 
 my $wake_ups = 0;
-is(stuck(sub { $_[0] > 40 ? 1 : (), $_[0] % 2 ? 2 : () }),
+is(stuck(sub { return ($_[0] > 40 ? 1 : (), $_[0] % 2 ? 2 : ()) }),
 	1, 'a waiter is stuck, though others of its kind come and go');
 is(stuck(sub { $_[0] > 55 ? 1 : () }), '', 'but not after less than a second');
 is(stuck(sub { $_[0] % 16 ? 1 : () }), '', 'or where such waits end');
 is(stuck(sub { 1 }, sub { $wake_ups++ }), '', 'or if it is woken');
-is(stuck(sub { 1, $_[0] % 2 ? 2 : () }, undef, 'Timeout:SpinDelay'), '', 'or if its spinlock serves others');
+is(stuck(sub { $_[0] % 2 ? (1, 2) : 1 }, undef, 'Timeout:SpinDelay'), '', 'or if its spinlock serves others');
 
 # The starts of LWLockHeldByMe(), as compilers make it.  The count is at 0x404cc0, and the array at 0x404040.
 my %listings = (

@@ -28,7 +28,9 @@ sub counters
 
 sub wal
 {
-	my ($bytes, $records, $images) = map { 1000 * ($_ // 0) } @_[ 0 .. 2 ];
+	my (@each) = @_;
+	my ($bytes, $records, $images) = map { 1000 * ($_ // 0) } @each[ 0 .. 2 ];
+
 	return (
 		'traffic//xids' => 1000,
 		'traffic//wal' => $bytes,

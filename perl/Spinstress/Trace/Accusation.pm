@@ -166,7 +166,7 @@ sub _lwlock_remedy
 	my ($culprit) = @_;
 	my $why = $culprit->{why} // '';
 
-	return $culprit->{is_forgotten} && $why ne 'stopped' ? $CANNOT_END : $LWLOCK_REMEDY{$why};
+	return $culprit->{is_forgotten} && $why ne 'stopped' ? $CANNOT_END : $LWLOCK_REMEDY{$why} // $LWLOCK_REMEDY{''};
 }
 
 sub _horizon_reason
@@ -174,11 +174,11 @@ sub _horizon_reason
 	my ($culprit) = @_;
 
 	return
-		"It holds no lock, but is $culprit->{age} transaction IDs old, and readers have to look up "
+		"It blocks nobody, but is $culprit->{age} transaction IDs old, and readers have to look up "
 	  . ($culprit->{name} =~ /Subtrans/ ? 'the subtransactions' : 'the row locks')
 	  . ' of all that time.'
 	  if $culprit->{is_running};
-	return "It holds no lock, but holds back the horizon by $culprit->{age} transaction IDs, "
+	return "It blocks nobody, but holds back the horizon by $culprit->{age} transaction IDs, "
 	  . 'which keeps dead rows for readers to look up.';
 }
 

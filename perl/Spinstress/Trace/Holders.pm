@@ -8,7 +8,7 @@ package Spinstress::Trace::Holders;
 use strict;
 use warnings;
 
-use List::Util qw(max min sum0);
+use List::Util qw(any max min sum0);
 use Time::HiRes qw(sleep time);
 
 use Spinstress::System qw(read_file);
@@ -24,6 +24,9 @@ my ($PAUSE, $PAUSE_PER_COST, $MAX_PAUSE) = (0.05, 100, 0.2);
 
 # A hold of this many seconds is charged here, as well as by the probes if they see its end.
 my $LONG_HOLD = 0.5;
+
+# The classes of the wait events Activity and Client.
+my %AT_REST = (5 => 1, 6 => 1);
 
 my ($MAX_OPEN, $MAX_HELD, $MAX_HOLDERS, $MAX_QUERIES) = (256, 200, 10_000, 20);
 
@@ -53,6 +56,7 @@ sub _memory
 }
 
 # The cluster's processes.  Each has its pid, and the number of the LWLock's event that it "waits" for, or 0.
+# One that neither does so nor sleeps for want of work "is_at_work".
 sub _processes
 {
 	my ($self) = @_;
@@ -67,6 +71,7 @@ sub _processes
 		my $event = abs($address - $variable) < $NEARBY ? 0 : $self->{shared}->int32($process->{address} = $address);
 
 		$process->{waits} = ($event & 0xff000000) == $Spinstress::Trace::LwlockProgram::LWLOCK ? $event : 0;
+		$process->{is_at_work} = !$process->{waits} && !$AT_REST{ $event >> 24 };
 	}
 	return @processes;
 }
@@ -153,20 +158,33 @@ sub _follow_holds
 	return;
 }
 
+# Find the holds.  Most holders are at work, so the many others are searched only if a lasting wait has none yet.
+sub _find_holds
+{
+	my ($self, @processes) = @_;
+	my @holds = map { $self->_holds($_) } grep { $_->{is_at_work} } @processes;
+	my %is_found = map { ($_->{event} => 1) } @holds;
+
+	return @holds unless any { !$is_found{ $_->{number} } && $_->{seconds} >= $LONG_HOLD / 2 } $self->{spells}->current;
+	return @holds, map { $self->_holds($_) } grep { !$_->{is_at_work} } @processes;
+}
+
 sub _sample
 {
 	my ($self) = @_;
 	my $now = time;
 	my @processes = $self->_processes;
 	my @waiters = grep { $_->{waits} } @processes;
-	my @holds = @waiters ? map { $self->_holds($_) } @processes : ();
 	my (%by_event, %waiting);
+
+	$self->{spells}
+	  ->add($now, map { +{ pid => $_->{pid}, event => "LWLock:$_->{waits}", number => $_->{waits} } } @waiters);
+
+	my @holds = @waiters ? $self->_find_holds(@processes) : ();
 
 	push @{ $by_event{ $_->{event} } }, $_ for @holds;
 	$waiting{ $_->{waits} }++ for @waiters;
 	_charge(\%by_event, $_, $waiting{$_}) for keys %waiting;
-	$self->{spells}
-	  ->add($now, map { +{ pid => $_->{pid}, event => "LWLock:$_->{waits}", number => $_->{waits} } } @waiters);
 	$self->_follow_holds($now, @holds);
 	$self->{time} = $now;
 	$self->{samples}++;

@@ -24,7 +24,7 @@ my ($FEW_WAITERS, $LITTLE_CPU) = (0.02, 0.1);
 my ($MAX_HOLDERS, $MAX_PLACES) = (10, 6);
 
 # A state needs so many samples, and a page fault is taken to last at most so many seconds.
-my ($ENOUGH, $LONGEST_FAULT) = (5, 20e-6);
+my ($ENOUGH, $LONGEST_FAULT) = (3, 20e-6);
 
 my %TYPE = ($Spinstress::Trace::LwlockProgram::LWLOCK => 'LWLock', 0x04000000 => 'Buffer');
 
@@ -128,7 +128,7 @@ sub _why
 	  $Spinstress::Trace::LwlockProgram::FAULT;
 	my %states;
 
-	return if $held * $self->{timer_samples} < 2 * $ENOUGH;
+	return if $held * $self->{timer_samples} < 3 * $ENOUGH;
 	for my $states (map { $_->{states} // () } @holders)
 	{
 		$states{$_} += $states->{$_} for keys %$states;
@@ -139,7 +139,7 @@ sub _why
 	  min($kernel / $self->{rate}, $faults * $Spinstress::Trace::LwlockProgram::FAULT_PERIOD * $LONGEST_FAULT);
 	my %time = (running => ($user + $kernel) / $self->{rate} - $faulting, 'taking page faults' => $faulting);
 
-	if ($seen >= $ENOUGH || $held * $self->{samples} >= 4 * $ENOUGH)
+	if ($seen >= $ENOUGH || $held * $self->{samples} >= 6 * $ENOUGH)
 	{
 		my $per_sample = $seen && min($held / $seen, 2 / $self->{samples});
 		my %word = (S => 'asleep', D => 'waiting for the disk', T => 'stopped', t => 'stopped');
@@ -147,6 +147,7 @@ sub _why
 		$time{ $word{$_} } += $per_sample * $states{$_} for grep { $word{$_} } keys %states;
 		$time{'waiting for a CPU'} = $held - sum0 values %time;
 	}
+	else { $time{'off the CPU'} = $held - sum0 values %time }
 
 	my ($greatest) = _greatest(1, \%time);
 	return $time{$greatest} >= 0.4 * $held ? $greatest : undef;

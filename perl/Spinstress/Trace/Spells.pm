@@ -22,7 +22,7 @@ my $SPIN_DELAY = 'Timeout:SpinDelay';
 sub new
 {
 	my ($class) = @_;
-	return bless { current => {}, ended => {} }, $class;
+	return bless { current => {}, sorted => [], ended => {} }, $class;
 }
 
 # Takes code that tells how often a process has been given a CPU so far, or undef.
@@ -60,6 +60,7 @@ sub add
 	$self->{ended}{ $_->{event} } = _longest($_, $self->{ended}{ $_->{event} } // ()) for values %$before;
 	$self->{spinlock_served} = $time if grep { $_->{event} eq $SPIN_DELAY } values %$before;
 	$self->{current} = \%current;
+	$self->{sorted} = [ sort { $b->{seconds} <=> $a->{seconds} || $a->{pid} <=> $b->{pid} } values %current ];
 	return;
 }
 
@@ -73,9 +74,7 @@ sub _longest
 sub current
 {
 	my ($self) = @_;
-	my @spells = sort { $b->{seconds} <=> $a->{seconds} || $a->{pid} <=> $b->{pid} } values %{ $self->{current} };
-
-	return @spells;
+	return @{ $self->{sorted} };
 }
 
 # The longest spell of all, or undef.

@@ -123,7 +123,7 @@ sub groups
 
 	return if max(@waiting) - min(@waiting) < $DIFFERENCE && @events < 2;
 	return _table(
-		[ 'waits for locks' => join(', ', @names) . ' (active sessions), and its greatest' ],
+		[ 'waits for locks' => join(', ', @names) . ' (active sessions), and main wait' ],
 		map {
 			[
 				sprintf('%.0f%%', 100 * $_->{waiting}),
