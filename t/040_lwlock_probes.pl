@@ -110,6 +110,7 @@ for my $how (sort keys %why)
 		[ map { @$_[ 0 .. 2 ] } @{ culprits($trace) } ],
 		[ $pid, qw(probe_hog_page Buffer) ],
 		q{the holder of a page's lock});
+	like($trace->{culprits}[0]{reason}, qr/of the time(?:, mostly asleep)?\.\z/, 'has the right reason, or none');
 }
 
 {

@@ -95,6 +95,20 @@ is(scalar @found, 0, 'but not one whose commit waits for the disk');
 my $over = Spinstress::Trace::Accusation::of($found[0], sub { $_[0] });
 ok($over->{reason} =~ /has since let go/ && !$over->{statement}, 'one that has let go is not to be ended');
 
+@found = culprits(
+	sub { return ([ 1, rand() < 0.5 ? 'IO:WalWrite' : '', 'VACUUM FULL', 1000 ], $victims->(1000, 'Lock:relation', 1)) }
+);
+cmp_ok($found[0]{share}, '>', 0.9, 'one that writes WAL as it works is to blame for all that time');
+
+@found = culprits(
+	sub {
+		return (
+			[ 1, '', 'SELECT work()', $_[0] ],
+			[ 2, 'Lock:advisory', 'SELECT', 1000, 1 ],
+			map { [ $_, '', 'SELECT', 1 ] } 3 .. 99);
+	});
+ok(@found && $found[0]{is_long}, 'an advisory lock is held across transactions');
+
 # Each case changes a holder that is to blame.
 my %hog = (
 	pid => 1,

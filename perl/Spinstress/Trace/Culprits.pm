@@ -6,7 +6,7 @@ package Spinstress::Trace::Culprits;
 use strict;
 use warnings;
 
-use List::Util qw(any max sum0);
+use List::Util qw(any max min sum0);
 
 use Spinstress::Trace::Horizon;
 use Spinstress::Trace::Query;
@@ -170,6 +170,7 @@ sub find
 		my $first = $by_pid{ $culprit->{pid} } //= $culprit;
 		$first->{share} += $culprit->{share} if $first != $culprit;
 	}
+	$_->{share} = min($_->{share}, 1) for @culprits;
 	@culprits = sort { $b->{share} <=> $a->{share} } grep { !$_->{pid} || $by_pid{ $_->{pid} } == $_ } @culprits;
 	return @culprits;
 }

@@ -19,7 +19,7 @@ our $FAULT_PERIOD = 17;
 our $LWLOCK = 0x01000000;
 
 # A sample of a holder finds it in the server's code, in the kernel, or in a page fault.
-our ($USER, $KERNEL, $FAULT) = (0, 1, 2);
+our @KINDS = (0, 1, 2);
 
 # Old versions search all of a file's debug information for each cast, so we index memory from two null pointers.
 my $BEGIN = <<'END';
@@ -140,7 +140,7 @@ sub parts
 		find_held => $FIND_HELD,
 		is_busy => Spinstress::Trace::Program::within('$ip', @{ $code->{busy} }),
 		lwlock => $LWLOCK,
-		fault => $FAULT,
+		fault => $KINDS[-1],
 		fault_period => $FAULT_PERIOD,
 		budget => int $budget,
 		is_spent => '@spent != 0',

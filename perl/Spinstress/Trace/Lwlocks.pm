@@ -12,6 +12,7 @@ use Spinstress::Trace::Holders;
 use Spinstress::Trace::LwlockCode;
 use Spinstress::Trace::LwlockProgram;
 use Spinstress::Trace::Postmaster;
+use Spinstress::Trace::Why;
 
 # The probes end once a CPU has made so many wake-ups for each second of the trace, or of the least that counts.
 our $WAKE_UPS_PER_SECOND = 1500;
@@ -22,9 +23,6 @@ my $LEAST_SECONDS = 10;
 my ($FEW_WAITERS, $LITTLE_CPU) = (0.02, 0.1);
 
 my ($MAX_HOLDERS, $MAX_PLACES) = (10, 6);
-
-# A state needs so many samples, and a page fault is taken to last at most so many seconds.
-my ($ENOUGH, $LONGEST_FAULT) = (3, 20e-6);
 
 my %TYPE = ($Spinstress::Trace::LwlockProgram::LWLOCK => 'LWLock', 0x04000000 => 'Buffer');
 
@@ -109,48 +107,8 @@ sub _merge
 		$merged->{held} = max($merged->{held}, $seen->{longest} / $sampled);
 		$merged->{longest} = max($merged->{longest}, $seen->{longest});
 	}
-	@$self{qw(rate samples timer_samples)} = ($rate, $samples, $rate * $probed / 1e9);
+	$self->{sampling} = { rate => $rate, seconds => $probed / 1e9, samples => $samples };
 	return \%holders;
-}
-
-# Say what these holders were mostly doing while others waited for them, or return undef if that is not clear.
-#
-# The timer tells how long they were on a CPU.  For the rest, the samples of memory tell sleep from waiting for one.
-# If those have seldom found them, the time went by between a waiter's wake-up and its taking the lock.
-sub _why
-{
-	my ($self, @holders) = @_;
-	my $held = sum0 map { $_->{held} } @holders;
-	my ($user, $kernel, $faults) = map {
-		my $kind = $_;
-		sum0 map { $_->{on_cpu}[$kind] // 0 } @holders
-	  } $Spinstress::Trace::LwlockProgram::USER, $Spinstress::Trace::LwlockProgram::KERNEL,
-	  $Spinstress::Trace::LwlockProgram::FAULT;
-	my %states;
-
-	return if $held * $self->{timer_samples} < 3 * $ENOUGH;
-	for my $states (map { $_->{states} // () } @holders)
-	{
-		$states{$_} += $states->{$_} for keys %$states;
-	}
-
-	my $seen = sum0 values %states;
-	my $faulting =
-	  min($kernel / $self->{rate}, $faults * $Spinstress::Trace::LwlockProgram::FAULT_PERIOD * $LONGEST_FAULT);
-	my %time = (running => ($user + $kernel) / $self->{rate} - $faulting, 'taking page faults' => $faulting);
-
-	if ($seen >= $ENOUGH || $held * $self->{samples} >= 6 * $ENOUGH)
-	{
-		my $per_sample = $seen && min($held / $seen, 2 / $self->{samples});
-		my %word = (S => 'asleep', D => 'waiting for the disk', T => 'stopped', t => 'stopped');
-
-		$time{ $word{$_} } += $per_sample * $states{$_} for grep { $word{$_} } keys %states;
-		$time{'waiting for a CPU'} = $held - sum0 values %time;
-	}
-	else { $time{'off the CPU'} = $held - sum0 values %time }
-
-	my ($greatest) = _greatest(1, \%time);
-	return $time{$greatest} >= 0.4 * $held ? $greatest : undef;
 }
 
 # Return the type and the name of a wait event.  Only the server's own LWLocks have a name here.
@@ -181,7 +139,7 @@ sub _describe
 		host_pid => $pid,
 		suffered => ($maps->{woken}{$pid} // [ 0, 0 ])->[1] / $maps->{elapsed},
 		place => $place,
-		why => scalar $self->_why($holder),
+		why => scalar Spinstress::Trace::Why::of($self->{sampling}, $holder),
 		session => $self->{holders}->describe($pid)
 	};
 }
@@ -213,9 +171,11 @@ sub _blame
 		my ($number, $address) = split ' ', $key;
 		my $place = $places->{$address} // next;
 
-		($by_function{"$number $place->{function}"} //=
-			  { $self->_named($number), place => $place, why => scalar $self->_why(@{ $by_event{$number} }) })->{caused}
-		  += $by_place{$key};
+		(   $by_function{"$number $place->{function}"} //= {
+				$self->_named($number),
+				place => $place,
+				why => scalar Spinstress::Trace::Why::of($self->{sampling}, @{ $by_event{$number} })
+			})->{caused} += $by_place{$key};
 	}
 	return (
 		holders => [ map { $self->_describe($maps, $_, $places) } @top ],

@@ -6,12 +6,12 @@ package Spinstress::Trace::Queues;
 use strict;
 use warnings;
 
-use List::Util qw(max reduce sum0 uniq);
+use List::Util qw(any max reduce sum0 uniq);
 
 # A look follows the chains of so many waiters, which stand for the rest.  The longest waiters are always among them.
 my ($CHAINS, $LONGEST) = (12, 3);
 
-# A head that flushes its commit waits for the disk like anybody else.
+# A head that is found only flushing WAL is committing, and waits for the disk like anybody else.
 my $COMMITTING = qr/^(?:IO:WAL|LWLock:WALWrite\z)/i;
 
 my $MAX_HEADS = 10_000;
@@ -61,22 +61,33 @@ sub _chains
 	} sort keys %whole;
 }
 
+# A lock lasts for its transaction.  An advisory one may outlast that, as shows if a waiter's statement stays blocked.
+sub _holds_on
+{
+	my ($self, $head, $hold, @advisory) = @_;
+	return
+		 $head
+	  && $head->{last_look} == $self->{looks} - 1
+	  && ($head->{hold} eq $hold || any { $head->{advisory}{$_} } @advisory);
+}
+
 # Note that a look has found these chains behind a head.
 sub _charge
 {
 	my ($self, $look, $pid, @chains) = @_;
 	my $session = $pid ? $look->{sessions}{$pid} // return : {};
+	my $hold = $session->{began} || $session->{changed} || '';
+	my @advisory = map { "@$_{qw(pid changed)}" }
+	  grep { $_->{event} eq 'Lock:advisory' } map { $look->{sessions}{ $_->{path}[-1] } } @chains;
+	my $holds_on = $self->_holds_on($self->{heads}{$pid}, $hold, @advisory);
 
-	return if ($session->{event} // '') =~ $COMMITTING;
+	return if !$holds_on && ($session->{event} // '') =~ $COMMITTING;
 
-	my $head = $self->{heads}{$pid} //= { pid => $pid, last_look => -1, longest => 0 };
+	my $head = $self->{heads}{$pid} //= { pid => $pid, longest => 0 };
 	my $deepest = reduce { @{ $b->{path} } > @{ $a->{path} } ? $b : $a } @chains;
 
-	# A lock lasts for its transaction.  An advisory one may outlast that, but not be released by an idle session.
-	my $hold = $session->{began} || $session->{changed} || '';
-
-	@$head{qw(hold since first_look)} = ($hold, $look->{time}, $self->{looks})
-	  if $head->{last_look} != $self->{looks} - 1 || $head->{hold} ne $hold;
+	@$head{qw(hold since first_look)} = ($hold, $look->{time}, $self->{looks}) unless $holds_on;
+	$head->{advisory} = { map { ($_ => 1) } @advisory };
 	$head->{events}{ $look->{sessions}{ $_->{path}[0] }{event} } += $_->{weight} / @{ $_->{heads} } for @chains;
 	$head->{looks}++;
 	$head->{last_look} = $self->{looks};
