@@ -128,6 +128,13 @@ like(
 	qr/^(?!.*prune).*Advisory locks/,
 	'LockManager, where no table is locked at all');
 
+like(
+	Spinstress::Trace::Advice::for_wait(
+		{ type => 'LWLock', event => 'MultiXactGen' },
+		{ culprits => [ { name => 'LWLock:MultiXactGen', kind => 'horizon', remedy => 'End it.' } ] }),
+	qr/part of this finding\. End it\.\z/,
+	q{a culprit's remedy replaces the others});
+
 my %share = (low => 0.3, high => 0.5, share => 0.4);
 my $text = Spinstress::Trace::Report::text(
 	{

@@ -247,6 +247,9 @@ my @PRECONDITIONS = (
 	qr/track_commit_timestamp|io_method|old_snapshot_threshold/ => 'Changing that setting needs a restart.',
 	qr/larger transactions|Commit less often/ => 'A larger transaction holds its row locks for longer.');
 
+my $WITH_PAGES =
+  q{They are looked up under the lock of the row's page, so any waits for that are part of this finding.};
+
 # A place with so many page faults a second has its holders held up by them.
 my $MANY_FAULTS = 200;
 
@@ -317,7 +320,8 @@ sub for_wait
 	return _with_preconditions("$name $description", @$figures, @remedies) unless $culprit;
 	return _with_preconditions("$name " . $description =~ s/\. .*/./r, $culprit->{remedy})
 	  if $culprit->{kind} ne 'horizon';
-	return _with_preconditions("$name $description", $culprit->{remedy}, @$figures);
+	return _with_preconditions("$name $description", $name =~ /MultiXact/ ? $WITH_PAGES : (), $culprit->{remedy},
+		@$figures);
 }
 
 sub for_cost
