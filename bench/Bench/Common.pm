@@ -13,7 +13,7 @@ use Spinstress::Json qw(from_json);
 use Spinstress::Server::Installation;
 use Spinstress::System qw(read_file write_file run);
 
-our @EXPORT_OK = qw(median ratio show show_ratio one_run cost_of bare seconds_for pgbench script spinstress
+our @EXPORT_OK = qw(median ratio show show_ratio one_run cost_of bare seconds_for pgbench script spinstress traced
   recorded pgbench_verdicts interval  $server $session $scratch $installation $PAIRS $MS);
 our %EXPORT_TAGS = (all => \@EXPORT_OK);
 
@@ -125,6 +125,15 @@ sub spinstress
 {
 	my (@arguments) = @_;
 	return run([ 'bin/spinstress', @arguments ]);
+}
+
+# Runs a default trace of the server, with probes where they can be had, and returns its JSON.
+sub traced
+{
+	my $output = run([ $^X, qw(bin/spinstress trace --json -d), '' ],
+		env => { %{ $server->{cluster}->env }, PATH => "$installation->{bindir}:$ENV{PATH}" });
+
+	return from_json($output =~ s/^[^{]*//r);
 }
 
 # Runs the command, and returns its results.json.

@@ -11,8 +11,7 @@ use List::Util qw(max pairs sum0);
 use Time::HiRes qw(sleep);
 
 use Bench::Common qw(:all);
-use Spinstress::Json qw(from_json);
-use Spinstress::System qw(spawn run reap);
+use Spinstress::System qw(spawn reap);
 use Spinstress::Trace::Obstacle;
 
 my $TRACES = 10;
@@ -46,14 +45,6 @@ sub _under_load
 	return @results;
 }
 
-sub _trace
-{
-	my $output = run([ $^X, qw(bin/spinstress trace --json -d), '' ],
-		env => { %{ $server->{cluster}->env }, PATH => "$installation->{bindir}:$ENV{PATH}" });
-
-	return from_json($output =~ s/^[^{]*//r);
-}
-
 # Trace while sessions repeat these statements, the first of which causes this share of the waiting.
 sub _plant
 {
@@ -61,7 +52,7 @@ sub _plant
 	my @holders = map { $server->{cluster}->session->submit("DO \$\$ BEGIN LOOP $_; END LOOP; END \$\$") } @statements;
 	my @firsts = _under_load(
 		sub {
-			map { _trace()->{culprits}[0] // { pid => 0, share => 0 } } 1 .. $TRACES;
+			map { traced()->{culprits}[0] // { pid => 0, share => 0 } } 1 .. $TRACES;
 		},
 		-c => 8,
 		@$load);
@@ -130,7 +121,7 @@ sub healthy
 		for my $trace (
 			_under_load(
 				sub {
-					map { _trace() } 1, 2;
+					map { traced() } 1, 2;
 				},
 				@{ $load->value }))
 		{

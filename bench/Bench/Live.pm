@@ -11,8 +11,7 @@ use Time::HiRes qw(sleep time);
 
 use Bench::Common qw(:all);
 use SimulatedLooks;
-use Spinstress::Json qw(from_json);
-use Spinstress::System qw(read_file spawn reap run);
+use Spinstress::System qw(read_file spawn reap);
 use Spinstress::Trace::Obstacle;
 use Spinstress::Trace::Probes;
 
@@ -164,7 +163,7 @@ sub cost_of_command
 # attached is paired with one before or after, and its loss is scaled to the time for which a real trace has them.
 sub cost_of_probes
 {
-	my ($env, @load) = @_;
+	my (@load) = @_;
 	my ($seconds, $span) = (180, 0.3);
 	my $symbols = Spinstress::Trace::Symbols->new($server->{cluster}->postmaster);
 	my $program = Spinstress::Trace::Program::text(
@@ -181,8 +180,7 @@ sub cost_of_probes
 		sub {
 			my $end = time + $seconds;
 
-			$attached = from_json(run([ $^X, qw(bin/spinstress trace --json -d), '' ], env => $env) =~ s/^[^{]*//r)
-			  ->{probed_seconds};
+			$attached = traced()->{probed_seconds};
 			for (my $pair = 0; time < $end; $pair++)
 			{
 				my $has_passed;
@@ -225,7 +223,7 @@ sub trace
 		show("$name, traced / not, no probes", exp $mean, 0.99, undef, sprintf '+/-%.3f', $margin);
 		next if Spinstress::Trace::Obstacle::to_probes();
 
-		my @costs = map { [ $_->($with_probes, @load) ] } \&cost_of_command, \&cost_of_probes;
+		my @costs = ([ cost_of_command($with_probes, @load) ], [ cost_of_probes(@load) ]);
 		show(
 			"$name, traced / not, with probes",
 			exp sum0(map { $_->[0] } @costs),

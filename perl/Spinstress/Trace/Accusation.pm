@@ -24,6 +24,9 @@ my %LWLOCK_REMEDY = (
 	  . 'rare: reserve them in the kernel, and restart.',
 	stopped => 'The culprit has been stopped, by a signal or a debugger.');
 
+my $FINISH_PREPARED = 'Have the transaction manager finish the prepared transaction. Roll it back by hand only if '
+  . 'that manager is gone, and the other databases in the transaction have not committed.';
+
 my $CANNOT_END =
 	'A process does not act on a request to end while it holds an LWLock. If it never lets go, '
   . 'only pg_ctl restart -m immediate helps, which ends all sessions.';
@@ -49,7 +52,7 @@ sub _name
 	return scalar Spinstress::Trace::Query::line($text // '');
 }
 
-sub who
+sub _who
 {
 	my ($culprit) = @_;
 	my $session = $culprit->{session};
@@ -62,15 +65,16 @@ sub who
 }
 
 # Say what a session is doing, and for how long it has.
-sub doing
+sub _doing
 {
 	my ($session) = @_;
 	my ($state, $began) = ($session->{state} || return, $session->{began});
 	my $age = sub { duration(max($session->{time} - $_[0], 0)) };
+	my $doing = $state eq 'active' ? 'running its query' : $state;
 
-	return $state eq 'active' ? 'running its query' : $state if !$session->{changed};
+	return $doing if !$session->{changed};
 	return
-		($state eq 'active' ? 'running its query' : $state) . ' for '
+		"$doing for "
 	  . $age->($session->{changed})
 	  . ($began && $session->{changed} - $began >= 1 ? ', in a transaction that began ' . $age->($began) . ' ago' : '');
 }
@@ -78,7 +82,7 @@ sub doing
 sub _is_doing
 {
 	my ($culprit) = @_;
-	my $doing = doing($culprit->{session});
+	my $doing = _doing($culprit->{session});
 	my $event = _name($culprit->{session}{event});
 
 	return 'It was prepared ' . duration($culprit->{prepared}{seconds}) . ' ago.' if $culprit->{prepared};
@@ -132,9 +136,7 @@ sub _queue_remedy
 	  if ($culprit->{session}{type} // '') eq 'startup';
 
 	my $remedy =
-	  !$culprit->{pid}
-	  ? q{Have the transaction manager finish the prepared transaction. Roll it back by hand only if that manager is gone, }
-	  . 'and the other databases in the transaction have not committed.'
+	   !$culprit->{pid} ? $FINISH_PREPARED
 	  : $state =~ /^idle in/ ? q{Have the culprit's client commit or roll back sooner. }
 	  . 'idle_in_transaction_session_timeout ends a transaction that has been forgotten.'
 	  : $state eq 'idle' ? q{Have the culprit's client release that lock, which it has taken for the whole session.}
@@ -187,7 +189,7 @@ sub _horizon_remedy
 	my ($culprit) = @_;
 
 	return 'Have the consumer of that slot catch up. Drop the slot only if that is gone for good.' if $culprit->{slot};
-	return _queue_remedy({ %$culprit, path => [] }) if $culprit->{prepared};
+	return $FINISH_PREPARED if $culprit->{prepared};
 	return
 	  'End the long query on its standby, or turn hot_standby_feedback off there, after which queries may be cancelled.'
 	  if ($culprit->{session}{type} // '') eq 'walsender';
@@ -239,7 +241,7 @@ sub of
 		Spinstress::Trace::WaitEvents::named($culprit->{name}),
 		(map { ($_ => _name($session{$_})) } qw(user database application state)),
 		pid => $culprit->{pid} || undef,
-		who => who($culprit),
+		who => _who($culprit),
 		query => $as_text->($culprit->{query} || $session{query}),
 		function => $culprit->{place} && $culprit->{place}{function},
 		object => $culprit->{kind} eq 'queue' ? _object($culprit) : undef,

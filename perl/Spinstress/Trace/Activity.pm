@@ -76,7 +76,7 @@ sub sql
 #   pid, version and database of the backend that answered, and when its server was "started";
 #   began, by the server's clock, held, the seconds that the look was then held up, and time, when it looked;
 #   counts, of the processes of each kind;
-#   sessions, by pid.  Each has the details, its kind, the look's time, and when its state "changed" and its
+#   sessions, by pid.  Each has the details, the look's time, and when its state "changed" and its
 #     transaction "began".  The event is named as "type:event", and is empty if there is no wait;
 #   groups, which are lists of the wanted sessions that have the same details;
 #   chains, each with a path of waiters, and the blockers of the last of them.  A prepared transaction has the pid 0.
@@ -106,7 +106,7 @@ sub parse
 		$details{query} = substr $details{query}, 0, $QUERY_BYTES;
 		for my $member (@members)
 		{
-			my %session = (%details, kind => $kind, time => $look{time});
+			my %session = (%details, time => $look{time});
 
 			@session{qw(pid changed began)} = split /,/, $member, -1;
 			push @group, $look{sessions}{ $session{pid} } = \%session;

@@ -100,12 +100,18 @@ sub bias
 	return $mapping->{start} - $mapping->{offset} - $self->{code_shift};
 }
 
+# Read hexadecimal digits.  hex() would warn of more than 32 bits.
+sub address
+{
+	my ($digits) = @_;
+	return unpack 'Q>', pack 'H16', sprintf '%016s', $digits;
+}
+
 # The files that a process has mapped.  Each mapping has start, end, offset, path, and whether it "is_code".
 sub mappings
 {
 	my ($pid) = @_;
 	my $maps = eval { read_file("/proc/$pid/maps") } // '';
-	my $number = sub { unpack 'Q>', pack 'H16', sprintf '%016s', $_[0] };
 	my @mappings;
 
 	while ($maps =~ m{^(\w+)-(\w+) r.(.). (\w+) \S+ \S+ +(/.*)}mg)
@@ -113,7 +119,7 @@ sub mappings
 		my ($path, $is_code, @numbers) = ($5, $3 eq 'x', $1, $2, $4);
 		my %mapping = (path => $path, is_code => $is_code);
 
-		@mapping{qw(start end offset)} = map { $number->($_) } @numbers;
+		@mapping{qw(start end offset)} = map { address($_) } @numbers;
 		push @mappings, \%mapping;
 	}
 	return @mappings;

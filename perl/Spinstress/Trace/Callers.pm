@@ -8,8 +8,9 @@ use warnings;
 use List::Util qw(any first uniq);
 use POSIX qw(uname);
 
-use Spinstress::System qw(read_file);
+use Spinstress::Trace::Binary;
 use Spinstress::Trace::Memory;
+use Spinstress::Trace::Postmaster;
 
 my $LOCK_FUNCTION = qr/^(?:LWLock|PGSemaphore|BufferLock|(?:Conditional|Un)?[lL]ock(?:Release)?Buffer)/;
 my $TAKES_LOCK = qr/<(?:LWLock(?:Conditional)?Acquire\w*|(?:Conditional)?LockBuffer)[@>]/;
@@ -62,10 +63,10 @@ sub of_returns
 sub of_hold
 {
 	my ($symbols, $pid, $running_at) = @_;
-	my @sleeping_at = (eval { read_file("/proc/$pid/syscall") } // '') =~ /0x(\w+) 0x(\w+)$/;
+	my @sleeping_at = Spinstress::Trace::Postmaster::proc_file($pid, 'syscall') =~ /0x(\w+) 0x(\w+)$/;
 	my ($stack, $instruction) =
 	  @sleeping_at
-	  ? map { unpack 'Q>', pack 'H16', sprintf '%016s', $_ } @sleeping_at
+	  ? map { Spinstress::Trace::Binary::address($_) } @sleeping_at
 	  : reverse @{ $running_at // return };
 	my $memory = Spinstress::Trace::Memory->new($pid);
 	my %tried;

@@ -11,6 +11,7 @@ use Time::HiRes qw(time);
 
 use Spinstress::Trace::Postmaster;
 use Spinstress::Trace::Queues;
+use Spinstress::Trace::Ranking qw(greatest);
 use Spinstress::Trace::Roster;
 use Spinstress::Trace::Spells;
 use Spinstress::Trace::WaitEvents;
@@ -63,8 +64,7 @@ sub _ask
 
 		$databases{ $_->{database} }++ for grep { length $_->{database} } @waiters;
 		require Spinstress::Trace::Readings;
-		$self->{readings} = Spinstress::Trace::Readings->new($self->{target}, $look,
-			(sort { $databases{$b} <=> $databases{$a} } sort keys %databases)[0]);
+		$self->{readings} = Spinstress::Trace::Readings->new($self->{target}, $look, greatest(\%databases, 1));
 	}
 	$self->{readings}->count(scalar $self->_is_lock_table_jammed, @events);
 	$self->{readings}->name_locks(@heads);
@@ -98,9 +98,8 @@ sub ask_last_questions
 sub _name_events
 {
 	my ($self, $lwlocks) = @_;
-	my $totals = $self->{events}->totals;
 	my %is_built_in = map { ("LWLock:$_" => 1) } @{ $lwlocks->{names} };
-	my @seen = sort { $totals->{$b} <=> $totals->{$a} } sort grep { !$is_built_in{$_} } keys %$totals;
+	my @seen = grep { !$is_built_in{$_} } greatest($self->{events}->totals);
 	my @extensions = grep { /^LWLock:/ } @seen;
 	my %unnamed = (
 		LWLock => @extensions == 1 ? $extensions[0] : 'LWLock:extension',

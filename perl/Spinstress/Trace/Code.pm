@@ -11,8 +11,6 @@ use warnings;
 
 use List::Util qw(any first);
 
-use Spinstress::Trace::Binary;
-
 my $SLEEP_CALL = qr/^(?:addr32 +)?(?:call|bl)\b.*<(pg_usleep|nanosleep|select)[@>]/;
 my $BYTES_BEFORE_SLEEP = 512;
 
@@ -36,9 +34,9 @@ sub _split_half
 # A path to the C library that the server has loaded, which an upgrade may since have replaced.
 sub _libc
 {
-	my ($postmaster) = @_;
-	my $libc =
-	  first { $_->{path} =~ m{/(?:libc[.-]|ld-musl)[^/]*\z} } Spinstress::Trace::Binary::code_mappings($postmaster);
+	my ($symbols) = @_;
+	my $postmaster = $symbols->{postmaster};
+	my $libc = first { $_->{path} =~ m{/(?:libc[.-]|ld-musl)[^/]*\z} } $symbols->mappings($postmaster);
 
 	return $libc && sprintf '/proc/%d/map_files/%x-%x', $postmaster, @$libc{qw(start end)};
 }
@@ -51,7 +49,7 @@ sub _libc
 sub of
 {
 	my ($symbols) = @_;
-	my ($postmaster, $binary, $path, $elf, $bias) = @$symbols{qw(postmaster binary path elf bias)};
+	my ($binary, $path, $elf, $bias) = @$symbols{qw(binary path elf bias)};
 	my ($s_lock, $delay) = map {
 		my @extent = $elf->symbol($_) or die "$path does not export $_, so it cannot be traced\n";
 		[ $elf->instructions(@extent) ]
@@ -71,7 +69,7 @@ sub of
 		instructions => [ map { +{ %$_, address => $bias + $_->{address} } } @$s_lock ],
 		inlined => $inlined,
 		sleep => $sleep,
-		sleep_file => ($sleep // '') eq 'pg_usleep' ? $binary : $sleep && _libc($postmaster)
+		sleep_file => ($sleep // '') eq 'pg_usleep' ? $binary : $sleep && _libc($symbols)
 	};
 }
 

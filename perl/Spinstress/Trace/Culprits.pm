@@ -10,6 +10,7 @@ use List::Util qw(any max min sum0);
 
 use Spinstress::Trace::Horizon;
 use Spinstress::Trace::Query;
+use Spinstress::Trace::Ranking qw(greatest);
 use Spinstress::Trace::Spells;
 use Spinstress::Trace::WaitEvents;
 
@@ -119,9 +120,9 @@ sub _holder
 sub _horizon
 {
 	my ($case) = @_;
-	my $totals = $case->{events}->totals;
-	my $caused = _waiting_in($case, qr/^LWLock:(?:Subtrans|MultiXact)/);
-	my ($name) = sort { $totals->{$b} <=> $totals->{$a} } sort grep { /^LWLock:(?:Subtrans|MultiXact)/ } keys %$totals;
+	my $lookups = qr/^LWLock:(?:Subtrans|MultiXact)/;
+	my $caused = _waiting_in($case, $lookups);
+	my ($name) = grep { $_ =~ $lookups } greatest($case->{events}->totals);
 
 	return if !$case->{counters}{horizon} || $caused < $OF_TIME * $case->{active};
 	$caused += _waiting_in($case, $Spinstress::Trace::WaitEvents::PAGE) if $name =~ /MultiXact/;

@@ -213,7 +213,7 @@ my %TEST = (
 sub test
 {
 	my ($cause, $trace, $wait) = @_;
-	return $TEST{$cause}->({ %$trace, counters => $trace->{counters} // {} }, $wait);
+	return $TEST{$cause}->($trace, $wait);
 }
 
 1;

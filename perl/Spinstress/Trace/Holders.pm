@@ -11,7 +11,6 @@ use warnings;
 use List::Util qw(any max min sum0);
 use Time::HiRes qw(sleep time);
 
-use Spinstress::System qw(read_file);
 use Spinstress::Trace::LwlockProgram;
 use Spinstress::Trace::Memory;
 use Spinstress::Trace::Postmaster;
@@ -61,7 +60,7 @@ sub _processes
 {
 	my ($self) = @_;
 	my ($postmaster, $variable) = ($self->{postmaster}, $self->{code}{my_wait_event_info});
-	my @pids = split ' ', eval { read_file("/proc/$postmaster/task/$postmaster/children") } // '';
+	my @pids = split ' ', Spinstress::Trace::Postmaster::proc_file($postmaster, "task/$postmaster/children");
 	my @processes = map { $self->{processes}{$_} // { pid => $_ } } @pids;
 
 	$self->{processes} = { map { ($_->{pid} => $_) } @processes };
@@ -114,7 +113,7 @@ sub _note_holder
 {
 	my ($self, $hold) = @_;
 	my ($pid, $memory) = ($hold->{process}{pid}, $self->_memory($hold->{process}));
-	my ($state) = (eval { read_file("/proc/$pid/stat") } // '') =~ /.*\) (\S)/s or return;
+	my $state = (Spinstress::Trace::Postmaster::status($pid) // return)->{state};
 	my $query = $memory->string($memory->pointer($self->{code}{debug_query_string}));
 	my $holders = $self->{holders};
 
@@ -253,7 +252,7 @@ sub describe
 {
 	my ($self, $pid) = @_;
 	my $memory = Spinstress::Trace::Memory->new($pid);
-	my $title = unpack 'Z*', eval { read_file("/proc/$pid/cmdline") } // '';
+	my $title = unpack 'Z*', Spinstress::Trace::Postmaster::proc_file($pid, 'cmdline');
 	my %session = map { ($_->[0] => $memory->string($memory->pointer($self->{code}{ $_->[1] }))) }
 	  [ application => 'application_name' ], [ query => 'debug_query_string' ];
 

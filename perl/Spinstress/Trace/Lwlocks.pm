@@ -5,13 +5,14 @@ package Spinstress::Trace::Lwlocks;
 use strict;
 use warnings;
 
-use List::Util qw(all max min sum0);
+use List::Util qw(all max sum0);
 
 use Spinstress::Trace::Callers;
 use Spinstress::Trace::Holders;
 use Spinstress::Trace::LwlockCode;
 use Spinstress::Trace::LwlockProgram;
 use Spinstress::Trace::Postmaster;
+use Spinstress::Trace::Ranking qw(greatest);
 use Spinstress::Trace::Why;
 
 # The probes end once a CPU has made so many wake-ups for each second of the trace, or of the least that counts.
@@ -68,14 +69,6 @@ sub faults
 	return { map { ($_->[0] => $_->[1] * $factor) } _rows($maps->{faults}) };
 }
 
-sub _greatest
-{
-	my ($count, $figures) = @_;
-	my @keys = sort { $figures->{$b} <=> $figures->{$a} || $a cmp $b } keys %$figures;
-
-	return @keys[ 0 .. min($count, scalar @keys) - 1 ];
-}
-
 # Return the holders by "pid event".  What they have "caused" and "held" is in seconds for each second,
 # so that the probes and the samples can be compared though they have not run for equally long.
 sub _merge
@@ -126,7 +119,7 @@ sub _named
 sub _describe
 {
 	my ($self, $maps, $holder, $places) = @_;
-	my ($pid, ($address)) = ($holder->{pid}, _greatest(1, $holder->{places} // {}));
+	my ($pid, ($address)) = ($holder->{pid}, greatest($holder->{places} // {}, 1));
 	my $place =
 	  $holder->{goes_on} || !$address
 	  ? Spinstress::Trace::Callers::of_hold($self->{symbols}, $pid, $maps->{running_at}{$pid})
@@ -161,9 +154,9 @@ sub _blame
 		}
 	}
 
-	my @top = @$holders{ _greatest($MAX_HOLDERS, { map { ("$_->{pid} $_->{number}" => $_->{caused}) } @holders }) };
-	my @keys = _greatest(2 * $MAX_PLACES, \%by_place);
-	my @addresses = ((map { (split)[1] } @keys), map { _greatest(1, $_->{places} // {}) } @top);
+	my @top = @$holders{ greatest({ map { ("$_->{pid} $_->{number}" => $_->{caused}) } @holders }, $MAX_HOLDERS) };
+	my @keys = greatest(\%by_place, 2 * $MAX_PLACES);
+	my @addresses = ((map { (split)[1] } @keys), map { greatest($_->{places} // {}, 1) } @top);
 	my $places = Spinstress::Trace::Callers::of_returns($self->{symbols}, { %pids{@addresses} });
 
 	for my $key (@keys)
@@ -193,11 +186,11 @@ sub _cost
 	return $cost if $cost->{share} < $LITTLE_CPU;
 	$samples{ $_->[1] } += $_->[2] for @rows;
 
-	my %addresses = map { ($_ => [ $self->{holders}->pids ]) } _greatest(2 * $MAX_PLACES, \%samples);
+	my %addresses = map { ($_ => [ $self->{holders}->pids ]) } greatest(\%samples, 2 * $MAX_PLACES);
 	my $places = Spinstress::Trace::Callers::of_returns($self->{symbols}, \%addresses);
 
 	$by_function{ $places->{$_}{function} } += $samples{$_} for keys %$places;
-	return { %$cost, function => (_greatest(1, \%by_function))[0] };
+	return { %$cost, function => (greatest(\%by_function))[0] };
 }
 
 sub _stuck

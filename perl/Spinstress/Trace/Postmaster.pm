@@ -16,18 +16,26 @@ my $NEW_BACKEND_SECONDS = 60;
 
 my ($TRIES, $CLOSE_ENOUGH_SECONDS) = (3, 0.05);
 
-# The name, the parent, the CPU seconds of its own and of the children that it has
-# reaped, and the start in seconds since boot.  Undef if the process has gone.
-sub _status
+# One of a process's files in /proc, which is empty if the process has gone.
+sub proc_file
+{
+	my ($pid, $name) = @_;
+	return eval { read_file("/proc/$pid/$name") } // '';
+}
+
+# The name, the state as ps has it, the parent, the CPU seconds of its own and of the children
+# that it has reaped, and the start in seconds since boot.  Undef if the process has gone.
+sub status
 {
 	my ($pid) = @_;
-	my ($name, $rest) = (eval { read_file("/proc/$pid/stat") } // '') =~ /\((.*)\) (.*)/s or return;
+	my ($name, $rest) = proc_file($pid, 'stat') =~ /\((.*)\) (.*)/s or return;
 	my @fields = split ' ', $rest;
 	my $tick = sysconf(_SC_CLK_TCK);
 
 	return {
 		pid => $pid,
 		name => $name,
+		state => $fields[0],
 		parent => $fields[1],
 		seconds => ($fields[11] + $fields[12]) / $tick,
 		reaped => ($fields[13] + $fields[14]) / $tick,
@@ -37,7 +45,7 @@ sub _status
 
 sub _processes
 {
-	return grep { $_ && $_->{name} =~ /^post(?:gres|master)\z/ } map { scalar _status(s{.*/}{}r) } glob '/proc/[0-9]*';
+	return grep { $_ && $_->{name} =~ /^post(?:gres|master)\z/ } map { scalar status(s{.*/}{}r) } glob '/proc/[0-9]*';
 }
 
 # A postmaster is a server process whose parent is none, and that has children.
@@ -72,10 +80,10 @@ sub _cpu_seconds
 
 	for (1 .. $TRIES)
 	{
-		my $before = _status($pid) // return;
+		my $before = status($pid) // return;
 
 		$seconds = sum0 map { @$_{qw(seconds reaped)} } $before, grep { $_->{parent} == $pid } _processes();
-		last if (_status($pid) // $before)->{reaped} - $before->{reaped} < $CLOSE_ENOUGH_SECONDS;
+		last if (status($pid) // $before)->{reaped} - $before->{reaped} < $CLOSE_ENOUGH_SECONDS;
 	}
 	return $seconds;
 }
@@ -114,7 +122,7 @@ sub cpu_meter
 sub is_stranger
 {
 	my ($postmaster, $pid) = @_;
-	my $status = _status($pid);
+	my $status = status($pid);
 
 	return $status && $pid != $postmaster && $status->{parent} != $postmaster ? 1 : 0;
 }
@@ -123,14 +131,14 @@ sub is_stranger
 sub wake_ups
 {
 	my ($pid) = @_;
-	return (split ' ', eval { read_file("/proc/$pid/schedstat") } // '')[2];
+	return (split ' ', proc_file($pid, 'schedstat'))[2];
 }
 
 # The pid by which a process knows itself, which differs from ours for it if it is in a container.
 sub inner_pid
 {
 	my ($pid) = @_;
-	return (eval { read_file("/proc/$pid/status") } // '') =~ /^NSpid:.*\b(\d+)$/m ? $1 : $pid;
+	return proc_file($pid, 'status') =~ /^NSpid:.*\b(\d+)$/m ? $1 : $pid;
 }
 
 # The seconds since boot.
@@ -143,7 +151,7 @@ sub uptime
 sub of_backend
 {
 	my ($pid) = @_;
-	my $backend = _status($pid) // return;
+	my $backend = status($pid) // return;
 
 	return if uptime() - $backend->{start} > $NEW_BACKEND_SECONDS;
 	return first { $_ == $backend->{parent} } all();

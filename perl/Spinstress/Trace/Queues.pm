@@ -8,6 +8,8 @@ use warnings;
 
 use List::Util qw(any max reduce sum0 uniq);
 
+use Spinstress::Trace::Ranking qw(greatest);
+
 # A look follows the chains of so many waiters, which stand for the rest.  The longest waiters are always among them.
 my ($CHAINS, $LONGEST) = (12, 3);
 
@@ -145,7 +147,7 @@ sub heads
 			is_throughout => $_->{first_look} == 1 && $_->{shown_look} == $self->{looks},
 			goes_on => $_->{shown_look} == $self->{looks},
 			part => sum0(values %$events) / $self->{waiters},
-			event => reduce { $events->{$b} > $events->{$a} ? $b : $a } sort keys %$events
+			event => (greatest($events))[0]
 		}
 	} values %{ $self->{heads} };
 

@@ -7,6 +7,7 @@ use warnings;
 
 use List::Util qw(sum0);
 
+use Spinstress::Trace::Ranking qw(greatest);
 use Spinstress::Trace::WaitEvents;
 
 # Clients that connect again and again must not fill our memory.  Further groups are counted as one.
@@ -76,11 +77,9 @@ sub groups
 	my $waits = sum0(map { $_->{waits} } @groups) || 1;
 
 	return map {
-		my $events = $_->{events} // {};
-
 		+{
 			%$_{@NAMES},
-			event => (sort { $events->{$b} <=> $events->{$a} } sort keys %$events)[0] // '',
+			event => (greatest($_->{events} // {}))[0] // '',
 			active_sessions => $_->{samples} / $looks,
 			share => $_->{waits} / $waits,
 			waiting => $_->{waits} / $_->{samples}

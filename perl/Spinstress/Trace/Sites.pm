@@ -26,16 +26,21 @@ sub _string_at
 	return;
 }
 
-# From version 19 on, SpinLockAcquire() is a function, and names itself as the place.
-sub _place
+# The place that a wait names itself, or undef.  From version 19 on, SpinLockAcquire() is a function, and names only itself.
+sub _named_place
 {
-	my ($symbols, $addresses, @pids) = @_;
-	my ($caller, $file, $line, $function) = split /,\s*/, $addresses;
+	my ($addresses, @pids) = @_;
+	my (undef, $file, $line, $function) = split /,\s*/, $addresses;
 
-	($file, $function) = map { $_ && scalar _string_at($_, $symbols->{postmaster}, @pids) } $file, $function;
-	return { function => $function, file => basename($file), line => 0 + $line }
-	  if $file && $function && $file =~ /\.[ch]\w*\z/ && $function ne 'SpinLockAcquire';
-	return $caller ? $symbols->places({ $caller => \@pids })->{$caller} : undef;
+	($file, $function) = map { $_ && scalar _string_at($_, @pids) } $file, $function;
+	return unless $file && $function && $file =~ /\.[ch]\w*\z/ && $function ne 'SpinLockAcquire';
+	return { function => $function, file => basename($file), line => 0 + $line };
+}
+
+sub _caller
+{
+	my ($addresses) = @_;
+	return (split /,/, $addresses)[0];
 }
 
 # Takes a Spinstress::Trace::Symbols, and entries, each with a pid, and as its site the addresses of caller, file, line
@@ -44,12 +49,22 @@ sub _place
 sub identify
 {
 	my ($symbols, @entries) = @_;
-	my (%pids, %places, %sites);
+	my (%pids, %named, %callers, %places, %sites);
 
 	push @{ $pids{ $_->{site} } }, $_->{pid} for @entries;
 	for my $addresses (keys %pids)
 	{
-		my $place = _place($symbols, $addresses, uniq @{ $pids{$addresses} }) or next;
+		my @pids = uniq @{ $pids{$addresses} };
+
+		$named{$addresses} = _named_place($addresses, $symbols->{postmaster}, @pids);
+		push @{ $callers{ _caller($addresses) } }, @pids if !$named{$addresses} && _caller($addresses);
+	}
+
+	my $called_from = $symbols->places(\%callers);
+
+	for my $addresses (keys %pids)
+	{
+		my $place = $named{$addresses} // $called_from->{ _caller($addresses) } // next;
 
 		$sites{$addresses} = $places{ join ' ', map { $_ // '' } @$place{qw(function file line)} } //=
 		  { line => undef, %$place };
@@ -66,7 +81,7 @@ sub add_faults
 
 	for my $entry (grep { $sites->{ $_->{site} } && !$seen{ $_->{site} }++ } @entries)
 	{
-		my ($place, $caller) = ($sites->{ $entry->{site} }, $entry->{site} =~ /^(\d+)/);
+		my ($place, $caller) = ($sites->{ $entry->{site} }, _caller($entry->{site}));
 
 		next if !$caller;
 		my ($start, $end) = $symbols->extent_around($caller, $entry->{pid});

@@ -19,7 +19,7 @@ sub new
 	my $path = readlink($binary) // die "could not read $binary: $!\n";
 	my $elf = Spinstress::Trace::Binary->new($binary);
 	my $self = bless { postmaster => $postmaster, binary => $binary, path => $path, elf => $elf }, $class;
-	my $own = (first { $_->{path} eq $path } $self->_mappings($postmaster))
+	my $own = (first { $_->{path} eq $path } $self->mappings($postmaster))
 	  // die "could not find the server's code in /proc/$postmaster/maps\n";
 
 	$self->{files}{$path} = $elf;
@@ -27,7 +27,8 @@ sub new
 	return $self;
 }
 
-sub _mappings
+# The mappings of a process's code, which are read once.
+sub mappings
 {
 	my ($self, $pid) = @_;
 	return @{ $self->{mappings}{$pid} //= [ Spinstress::Trace::Binary::code_mappings($pid) ] };
@@ -49,7 +50,7 @@ sub file_at
 
 	for my $pid ($self->{postmaster}, @pids)
 	{
-		my $mapping = (first { $address > $_->{start} && $address <= $_->{end} } $self->_mappings($pid)) // next;
+		my $mapping = (first { $address > $_->{start} && $address <= $_->{end} } $self->mappings($pid)) // next;
 		my $elf = $self->{files}{ $mapping->{path} } //=
 		  eval { Spinstress::Trace::Binary->new("/proc/$self->{postmaster}/root$mapping->{path}") } // 0;
 

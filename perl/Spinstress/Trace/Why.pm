@@ -8,9 +8,10 @@ package Spinstress::Trace::Why;
 use strict;
 use warnings;
 
-use List::Util qw(any min reduce sum0);
+use List::Util qw(any min sum0);
 
 use Spinstress::Trace::LwlockProgram;
+use Spinstress::Trace::Ranking qw(greatest);
 
 # The samples of the timer that the holds must span.  Those of memory must have found them so often, or span so many.
 my ($TIMER_SAMPLES, $FOUND, $MEMORY_SAMPLES) = (9, 3, 18);
@@ -57,7 +58,7 @@ sub of
 	  for grep { $knows_sleep && $ASLEEP{$_} } keys %states;
 	$time{ $knows_sleep ? 'waiting for a CPU' : 'off the CPU' } = $held - sum0 values %time;
 
-	my $greatest = reduce { $time{$b} > $time{$a} ? $b : $a } sort keys %time;
+	my ($greatest) = greatest(\%time);
 	return $time{$greatest} >= $MOSTLY * $held ? $greatest : undef;
 }
 
