@@ -145,12 +145,13 @@ END
 		'the brief has them for each side');
 }
 
-# These timeouts are far longer than a pass, but shorter than a rest between two slices.
+# These timeouts are far longer than a pass, but shorter than a rest between two slices.  An advisory
+# lock is granted in order.  Those who wait for a row race for it, and one of them may lose for a second.
 {
 	my @timeouts = map { ('--set', "${_}_timeout=1s") } qw(lock statement idle_session idle_in_transaction_session);
 	my ($row) = measured(queue => <<'END', @builds, @timeouts, qw(--workers 4 --rounds 1 --time 2));
 BEGIN;
-UPDATE pgbench_branches SET bbalance = 0 WHERE bid = 1;
+SELECT pg_advisory_xact_lock(1);
 SELECT pg_sleep(0.043), 1 / (current_setting('lock_timeout') = '1s')::int;
 COMMIT;
 END
