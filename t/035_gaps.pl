@@ -43,11 +43,11 @@ sub start_looking
 	return $child;
 }
 
-# Assert a gap of at least so many seconds, what the headline says, and that it is not calm.
+# Assert a gap of such a cause and at least so many seconds, what the headline says, and that it is not calm.
 sub has_gap
 {
 	my ($trace, $cause, $seconds, $headline, $name) = @_;
-	my $gap = first { $_->{cause} eq $cause } @{ $trace->{gaps} };
+	my $gap = first { $_->{cause} =~ /^(?:$cause)\z/ } @{ $trace->{gaps} };
 
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
 	return ok(
@@ -76,10 +76,11 @@ sub queue
 	my $holder = $cluster->session;
 	my $child = start_looking('5s');
 
+	# The lock may be taken between two looks, or in the middle of one.
 	$holder->query('SELECT probe_hold_lwlock(true, 2000000)');
 	has_gap(
 		traced($child),
-		held => 1,
+		'held|slow' => 1,
 		qr/did not answer for [\d.]+ of 5 s.* ProcArrayLock/, 'ProcArrayLock is held a while');
 
 	$child = start_looking('3s');
@@ -89,6 +90,20 @@ sub queue
 	has_gap(traced(start_trace('1s')), silent => 1, qr/^The server did not answer for 1.0 of 1 s/, 'or from the start');
 	kill 'TERM', $holder->{pid};
 	$holder->answer;
+}
+
+# A look reads the name of a role only when it first finds a session of that role at work.
+{
+	$server->query('CREATE ROLE other LOGIN SUPERUSER');
+
+	my $other = Spinstress::Server::Session->new([ "$PATH/psql", $server->conninfo . ' user=other' ], \%ENV);
+	my $holder = $cluster->session;
+	my $child = start_looking('5s');
+
+	$holder->query('BEGIN; LOCK pg_authid');
+	$other->submit('SELECT pg_sleep(2)');
+	$holder->query('SELECT pg_sleep(2); COMMIT');
+	has_gap(traced($child), slow => 0.5, qr/^(?!.*pooler).*had begun the query/, 'a look is held up halfway');
 }
 
 $server->while_looping(

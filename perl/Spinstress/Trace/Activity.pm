@@ -55,6 +55,9 @@ FROM (SELECT pid, state_change, xact_start, kind, CASE WHEN kind = 'wanted' OR %
 GROUP BY kind, details
 END
 
+# The last row tells how long the whole look took in the server, which needs ProcArrayLock again for each process.
+my $TOOK = q{UNION ALL SELECT concat('|took|', date_part('epoch', clock_timestamp() - now()))};
+
 # The settings are local, for the sake of a pooler.
 my $SETTINGS = q{SET LOCAL search_path = pg_catalog \; SET LOCAL client_encoding = 'SQL_ASCII' \; };
 
@@ -65,16 +68,18 @@ sub sql
 	my (%ask) = @_;
 	my $activity = sprintf $ACTIVITY, $ask{whom}, $ask{since} // 'NULL';
 
-	return $SETTINGS . sprintf $ROWS, 'false', $DETAILS, "($activity) activity" unless $ask{chains};
+	return $SETTINGS . sprintf($ROWS, 'false', $DETAILS, "($activity) activity") . $TOOK unless $ask{chains};
 	return join "\n", $SETTINGS, "SET LOCAL jit = off \\; WITH RECURSIVE activity AS MATERIALIZED ($activity),",
 	  sprintf($CHAINS, join(',', @{ $ask{follow} }), $ask{chains}),
 	  sprintf($ROWS, 'pid IN (SELECT unnest(blockers) FROM chains)', $DETAILS, 'activity'),
-	  q{UNION ALL SELECT concat(array_to_string(path, ' '), '|chain|', array_to_string(blockers, ' ')) FROM chains};
+	  q{UNION ALL SELECT concat(array_to_string(path, ' '), '|chain|', array_to_string(blockers, ' ')) FROM chains},
+	  $TOOK;
 }
 
 # Read the output of those statements.  Returns:
 #   pid, version and database of the backend that answered, and when its server was "started";
 #   began, by the server's clock, held, the seconds that the look was then held up, and time, when it looked;
+#   took, the seconds from when it began to when it ended;
 #   counts, of the processes of each kind;
 #   sessions, by pid.  Each has the details, the look's time, and when its state "changed" and its
 #     transaction "began".  The event is named as "type:event", and is empty if there is no wait;
@@ -93,6 +98,11 @@ sub parse
 		my ($members, $kind, $rest) = split /\|/, $row, 3;
 		my @members = split ' ', $members;
 
+		if ($kind eq 'took')
+		{
+			$look{took} = $rest;
+			next;
+		}
 		if ($kind eq 'chain')
 		{
 			push @{ $look{chains} }, { path => \@members, blockers => [ split ' ', $rest ] };

@@ -13,6 +13,8 @@ my %TEXT = (
 	held => 'The server did not answer for %s. That points to ProcArrayLock, which every query needs, '
 	  . q{the trace's own too, so the figures miss the waits for it. }
 	  . 'Look for a process that holds it for long, or for a flood of connections or commits.',
+	slow => 'The server did not answer for %s, though it had begun the query, as happens when ProcArrayLock is held, '
+	  . 'a system catalog is locked, or the CPUs are overloaded.',
 	silent => 'The server did not answer for %s. That points to a process that does not release ProcArrayLock, '
 	  . 'which every query and new connection needs: look for one that hangs or is stopped. '
 	  . 'A pooler with no free connection, a locked system catalog or a broken network looks the same.',

@@ -107,12 +107,15 @@ sub _note_look
 	my $pause = min(max($self->{seconds} / $LOOKS_WANTED, $MIN_PAUSE), $MAX_PAUSE);
 
 	# A new backend has catalogs to read, so its first look takes longer.
-	if ($look->{held} > ($self->{step} eq 'look' ? $HELD : $LATE))
-	{
-		$self->{held_looks}++;
-		$self->{gaps}{held} += $look->{held};
-		$self->{accounted} += $look->{held};
-	}
+	my $held = $look->{held} > ($self->{step} eq 'look' ? $HELD : $LATE) ? $look->{held} : 0;
+	my $slow = $look->{took} - $held > $LATE ? $look->{took} - $held : 0;
+
+	$self->{held_looks}++ if $held;
+	$self->{gaps}{held} += $held if $held;
+	$self->{gaps}{slow} += $slow if $slow;
+
+	# Delays inside the server are not a pooler's doing.
+	$self->{accounted} += $held + $slow;
 	$self->_account(queued => $LATE);
 	delete @$self{qw(step failure)};
 	$self->{looked} = 1;
