@@ -117,6 +117,10 @@ my $admin =
 		qr/process $vacuum->{pid} process $reader->{pid} VACUUM FULL t ; 16 sessions process $vacuum->{pid} UPDATE.* lock_timeout/,
 		'the chain is shown');
 	like(
+		flowed($text),
+		qr/% process $reader->{pid}, user postgres, database \Q$DATABASE\E SELECT/,
+		'under a row for the culprit');
+	like(
 		$text,
 		qr/^(?!.*secret).*\n  SELECT pg_terminate_backend\($reader->{pid}\);\n\z/s,
 		'it is masked, and ends in the statement');

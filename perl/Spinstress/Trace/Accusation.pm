@@ -52,12 +52,13 @@ sub _name
 	return scalar Spinstress::Trace::Query::line($text // '');
 }
 
+# Name a culprit, and its application if that is given.
 sub _who
 {
-	my ($culprit) = @_;
+	my ($culprit, $application) = @_;
 	my $session = $culprit->{session};
 	my $type = ($session->{type} // '') eq 'client backend' ? undef : _name($session->{type});
-	my $label = join ', ', $type // (), map { qq{application "$_"} } _name($session->{application}) // ();
+	my $label = join ', ', $type // (), map { qq{application "$_"} } _name($application) // ();
 
 	return "process $culprit->{pid}" . ($label && " ($label)") if $culprit->{pid};
 	return "the replication slot $culprit->{slot}" if $culprit->{slot};
@@ -225,7 +226,7 @@ my %WORDS = (
 	horizon => [ \&_horizon_reason, \&_horizon_remedy ]);
 
 # Takes a culprit of Spinstress::Trace::Culprits, and code that makes a query fit to show.  Returns it with the keys
-# that the JSON has, and with "who" it is, and the words that introduce its statement.
+# that the JSON has, with "short_who", which leaves out the application, and with the words that introduce its statement.
 sub of
 {
 	my ($found, $as_text) = @_;
@@ -241,7 +242,8 @@ sub of
 		Spinstress::Trace::WaitEvents::named($culprit->{name}),
 		(map { ($_ => _name($session{$_})) } qw(user database application state)),
 		pid => $culprit->{pid} || undef,
-		who => _who($culprit),
+		who => _who($culprit, $session{application}),
+		short_who => _who($culprit),
 		query => $as_text->($culprit->{query} || $session{query}),
 		function => $culprit->{place} && $culprit->{place}{function},
 		object => $culprit->{kind} eq 'queue' ? _object($culprit) : undef,

@@ -65,7 +65,7 @@ sub culprits
 			[
 				percent($_->{share}),
 				join(', ',
-					$_->{who} =~ s/ \(application .*//r,
+					$_->{short_who},
 					map { "$_->[0] $_->[1]" } grep { $_->[1] } [ user => $_->{user} ],
 					[ database => $_->{database} ]),
 				$_->{query}
