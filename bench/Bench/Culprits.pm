@@ -5,12 +5,12 @@ package Bench::Culprits;
 use strict;
 use warnings;
 
-use File::Copy qw(cp);
 use File::Temp ();
 use List::Util qw(max pairs sum0);
 use Time::HiRes qw(sleep);
 
 use Bench::Common qw(:all);
+use ProbeLibrary;
 use Spinstress::System qw(spawn reap);
 use Spinstress::Trace::Obstacle;
 
@@ -19,13 +19,8 @@ my $TRACES = 10;
 # Make the functions of t/held.c that hold an LWLock.
 sub _load_holders
 {
-	my $library = "$server->{cluster}{directory}/probe.so";
-
-	cp($installation->build('t/probe.so') . '/t/probe.so', $library) or die "$!\n";
-	chmod 0755, $library;
-	$session->query("CREATE FUNCTION $_ RETURNS void AS '$library' LANGUAGE C")
-	  for 'probe_hog(bool, "char", int, int)', 'probe_take_lwlock(bool, int)';
-	return;
+	my @signatures = map { "$_ RETURNS void" } 'probe_hog(bool, "char", int, int)', 'probe_take_lwlock(bool, int)';
+	return ProbeLibrary::create_functions($server->{cluster}, $session, @signatures);
 }
 
 # Return the results of some code, which is called while pgbench runs with these arguments.

@@ -8,12 +8,12 @@ use warnings;
 
 use Exporter qw(import);
 use File::Basename qw(dirname);
-use File::Copy qw(cp);
 use File::Path qw(make_path);
 use POSIX qw(uname);
 use Test::More;
 use Time::HiRes qw(sleep time);
 
+use ProbeLibrary;
 use Spinstress::Server::Cluster;
 use Spinstress::Server::Installation;
 use Spinstress::Server::Session qw(literal);
@@ -258,16 +258,10 @@ sub shared_locks
 	return qw(lwlock rwlock rw_cas rw_add);
 }
 
-# Make the functions of t/probe.c that these signatures name.
 sub load_probe
 {
 	my ($self, @signatures) = @_;
-	my $library = "$self->{cluster}{directory}/probe.so";
-
-	-e $library or cp($self->{cluster}{installation}->build('t/probe.so') . '/t/probe.so', $library) or die "$!\n";
-	chmod 0755, $library;
-	$self->query("CREATE FUNCTION $_ AS '$library' LANGUAGE C") for @signatures;
-	return;
+	return ProbeLibrary::create_functions(@$self{qw(cluster bystander)}, @signatures);
 }
 
 # Make probe_wait() of t/stepper.c.  Returns whether this CPU has it.
