@@ -114,8 +114,13 @@ $server->while_looping(
 
 {
 	my $child = start_looking('5s');
+	my $ours = q{FROM pg_stat_activity WHERE application_name = 'spinstress'};
 
-	$server->query(q{SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = 'spinstress'});
+	# A backend that is ended in the middle of a query does not always get to tell its client why.
+	freeze($child->{pid});
+	wait_until('its look is answered', sub { !$server->query("SELECT 1 $ours AND state <> 'idle'") });
+	$server->query("SELECT pg_terminate_backend(pid) $ours");
+	thaw($child->{pid});
 
 	my @queue = queue('');
 	my $trace = traced($child);
