@@ -7,7 +7,7 @@ use List::Util qw(first sum0);
 use Test::More;
 use Time::HiRes qw(sleep);
 
-use Spinstress::System qw(read_file write_file find_program run spawn reap);
+use Spinstress::System qw(read_file proc_file write_file find_program run spawn reap);
 use Spinstress::Trace::Obstacle;
 use Spinstress::Trace::Probes;
 use TestCommand qw(start finish spinstress fails flowed traced with_bpftrace $SCRATCH);
@@ -37,7 +37,7 @@ sub share_in
 sub bpftrace_of
 {
 	my ($pid) = @_;
-	my @children = split ' ', eval { read_file("/proc/$pid/task/$pid/children") } // '';
+	my @children = split ' ', proc_file($pid, "task/$pid/children");
 	my $links = grep { (readlink($_) // '') =~ /perf_event/ } glob "/proc/$pid/fd/*";
 
 	return $links > 2 ? $pid : first { $_ } map { bpftrace_of($_) } @children;

@@ -8,7 +8,7 @@ use Test::More;
 use Time::HiRes qw(sleep);
 
 use Spinstress::Server::Installation;
-use Spinstress::System qw(read_file write_file);
+use Spinstress::System qw(read_file proc_file write_file);
 use TestCommand qw(start finish files_in saved_runs $SCRATCH $COMMAND @FILES);
 use TestServer qw(wait_until);
 
@@ -26,25 +26,19 @@ COMMIT;
 \endif
 END
 
-sub of_process
-{
-	my ($pid, $file) = @_;
-	return eval { read_file("/proc/$pid/$file") } // '';
-}
-
 # The pids of the commands' processes: their own, their clients' and their servers'.
 sub ours
 {
 	return grep {
 			 index(readlink("/proc/$_/exe") // '', "$SCRATCH/") == 0
-		  || index(of_process($_, 'environ'), "TMPDIR=$SCRATCH/") >= 0
+		  || index(proc_file($_, 'environ'), "TMPDIR=$SCRATCH/") >= 0
 	} map { s{.*/}{}r } glob '/proc/[0-9]*';
 }
 
 sub named
 {
 	my ($name) = @_;
-	return grep { of_process($_, 'comm') =~ /^$name/ } ours();
+	return grep { proc_file($_, 'comm') =~ /^$name/ } ours();
 }
 
 # Returns once a command is in a later round.  It has a process group of its own, as under a shell.
@@ -111,11 +105,10 @@ for my $command (sort keys %COMMANDS)
 	wait_until(
 		'a checkpointer is stopped',
 		sub {
-			any { of_process($_, 'stat') =~ /\) T / } named('postgres');
+			any { proc_file($_, 'stat') =~ /\) T / } named('postgres');
 		});
 	kill 'STOP', $child->{pid};
-	kill 'KILL', (grep { $_ != $child->{pid} && index(of_process($_, 'cmdline'), $COMMAND) >= 0 } ours()),
-	  $child->{pid};
+	kill 'KILL', (grep { $_ != $child->{pid} && index(proc_file($_, 'cmdline'), $COMMAND) >= 0 } ours()), $child->{pid};
 	finish($child);
 	ok( eval {
 			wait_until('all have ended', sub { !ours() });

@@ -11,7 +11,7 @@ use Time::HiRes qw(sleep time);
 
 use Bench::Common qw(:all);
 use SimulatedLooks;
-use Spinstress::System qw(read_file spawn reap);
+use Spinstress::System qw(read_file proc_file spawn reap);
 use Spinstress::Trace::Obstacle;
 use Spinstress::Trace::Probes;
 
@@ -108,7 +108,7 @@ sub profile
 sub family
 {
 	my ($pid) = @_;
-	return $pid, map { family($_) } split ' ', eval { read_file("/proc/$pid/task/$pid/children") } // '';
+	return $pid, map { family($_) } split ' ', proc_file($pid, "task/$pid/children");
 }
 
 # A trace is stopped in every other span, but its clock runs on.  With this duration, it does the work of a default trace.

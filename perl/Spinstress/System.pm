@@ -11,7 +11,7 @@ use POSIX ();
 
 use Spinstress::Progress;
 
-our @EXPORT_OK = qw(read_file write_file write_whole append_whole find_program spawn capture run reap
+our @EXPORT_OK = qw(read_file proc_file write_file write_whole append_whole find_program spawn capture run reap
   as_user on_interrupt printable count_characters inform say_all);
 
 our $INTERRUPTED = "interrupted\n";
@@ -24,6 +24,13 @@ sub read_file
 	my $contents = <$file>;
 	close $file;
 	return $contents // '';
+}
+
+# Read one of a process's files in /proc, which is empty if the process has gone.
+sub proc_file
+{
+	my ($pid, $name) = @_;
+	return eval { read_file("/proc/$pid/$name") } // '';
 }
 
 # Write a file.  The mode is '>' by default; '>>' appends.

@@ -17,7 +17,7 @@ use ProbeLibrary;
 use Spinstress::Server::Cluster;
 use Spinstress::Server::Installation;
 use Spinstress::Server::Session qw(literal);
-use Spinstress::System qw(read_file write_file run);
+use Spinstress::System qw(read_file proc_file write_file run);
 
 our @EXPORT_OK = qw(wait_until freeze thaw terminate is_alive $TIMEOUT);
 
@@ -46,16 +46,10 @@ sub wait_until
 	return;
 }
 
-sub _proc
-{
-	my ($pid, $file) = @_;
-	return eval { read_file("/proc/$pid/$file") } // '';
-}
-
 sub _state
 {
 	my ($pid) = @_;
-	return _proc($pid, 'stat') =~ /.*\) (\S)/s ? $1 : 'X';
+	return proc_file($pid, 'stat') =~ /.*\) (\S)/s ? $1 : 'X';
 }
 
 sub is_alive
@@ -87,7 +81,7 @@ sub terminate
 
 	kill 'TERM', $pid;
 	return wait_until("$pid has taken the signal",
-		sub { _state($pid) =~ /[TXZ]/ || _proc($pid, 'status') =~ /^ShdPnd:.*[0-38-b]\w{3}$/m });
+		sub { _state($pid) =~ /[TXZ]/ || proc_file($pid, 'status') =~ /^ShdPnd:.*[0-38-b]\w{3}$/m });
 }
 
 # Takes settings, and optionally an "installation".
@@ -201,7 +195,7 @@ sub wait_for_sleep
 {
 	my ($self, $session) = @_;
 	return wait_until('it sleeps',
-		sub { _proc($session->{pid}, 'cmdline') =~ /SELECT/ && _state($session->{pid}) eq 'S' });
+		sub { proc_file($session->{pid}, 'cmdline') =~ /SELECT/ && _state($session->{pid}) eq 'S' });
 }
 
 sub spins_per_delay
@@ -339,7 +333,7 @@ sub _processes
 	opendir my $proc, '/proc' or die "could not read /proc: $!\n";
 	for my $pid (grep { /^\d/ } readdir $proc)
 	{
-		my $title = $self->{foreign}{$pid} ? '' : _proc($pid, 'cmdline');
+		my $title = $self->{foreign}{$pid} ? '' : proc_file($pid, 'cmdline');
 
 		$foreign{$pid} = $title !~ /postgres/ || $title =~ /^postgres: (?!$self->{name})test\d+-\d+:/;
 		push @found, { pid => $pid, title => $1 } if $title =~ /^postgres: $self->{name}: ($pattern[^\0]*)/;
@@ -389,7 +383,7 @@ sub freeze_holder
 		sub {
 			my ($worker) = grep { $_->{title} =~ /holding/ } $self->workers or return;
 			freeze($worker->{pid});
-			return $worker if _proc($worker->{pid}, 'cmdline') =~ /holding/;
+			return $worker if proc_file($worker->{pid}, 'cmdline') =~ /holding/;
 			thaw($worker->{pid});
 			return;
 		});
@@ -440,7 +434,7 @@ sub start_run_at_gate
 		$self->_note_segment;
 		$self->_delay_workers(0);
 
-		if ($late && _proc($late->{pid}, 'cmdline') =~ $starting)
+		if ($late && proc_file($late->{pid}, 'cmdline') =~ $starting)
 		{
 			my $ready = $self->_while_running(
 				'2 workers are ready',
@@ -480,7 +474,7 @@ sub start_run_in_launch
 sub forbid_forks
 {
 	my ($self, $forbid) = @_;
-	my ($hard) = _proc($self->{postmaster}, 'limits') =~ /^Max processes\s+\S+\s+(\S+)/m;
+	my ($hard) = proc_file($self->{postmaster}, 'limits') =~ /^Max processes\s+\S+\s+(\S+)/m;
 
 	run([ 'prlimit', "--pid=$self->{postmaster}", '--nproc=' . ($forbid ? 0 : $hard) . ':' ],
 		$self->{cluster}->as_server);
@@ -499,7 +493,7 @@ sub new_log
 sub _segments_of
 {
 	my ($self, @pids) = @_;
-	my $mapped = sub { _proc($_[0], 'maps') =~ m{ (/\S*(?:PostgreSQL|pg_dynshmem/mmap)\.\d+)}g };
+	my $mapped = sub { proc_file($_[0], 'maps') =~ m{ (/\S*(?:PostgreSQL|pg_dynshmem/mmap)\.\d+)}g };
 	my %control = map { ($_ => 1) } $mapped->($self->{postmaster});
 
 	return grep { !$control{$_} && (!-e || (-s) % 2**20) } map { $mapped->($_) } @pids;
@@ -545,8 +539,8 @@ sub harm
 	wait_until(
 		'the postmaster has reaped its children',
 		sub {
-			!grep { _proc($_, 'cmdline') eq '' } split ' ',
-			  _proc($self->{postmaster}, "task/$self->{postmaster}/children");
+			!grep { proc_file($_, 'cmdline') eq '' } split ' ',
+			  proc_file($self->{postmaster}, "task/$self->{postmaster}/children");
 		});
 	return 'the bystander was disconnected' unless eval { $self->query('SELECT 1') };
 	push @harm, map { "left over: $_" } $self->leftovers;

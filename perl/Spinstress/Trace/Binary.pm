@@ -7,7 +7,7 @@ use warnings;
 
 use List::Util qw(first max);
 
-use Spinstress::System qw(read_file run);
+use Spinstress::System qw(proc_file run);
 
 # A line of objdump's has an address, flags, a section, a length, perhaps a version, and a name.
 my $SYMBOL = qr/([[:xdigit:]]+) .{6}([FO]) \.\S+\t([[:xdigit:]]+) (?:.* )?/;
@@ -111,7 +111,7 @@ sub address
 sub mappings
 {
 	my ($pid) = @_;
-	my $maps = eval { read_file("/proc/$pid/maps") } // '';
+	my $maps = proc_file($pid, 'maps');
 	my @mappings;
 
 	while ($maps =~ m{^(\w+)-(\w+) r.(.). (\w+) \S+ \S+ +(/.*)}mg)

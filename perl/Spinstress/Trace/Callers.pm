@@ -8,9 +8,9 @@ use warnings;
 use List::Util qw(any first uniq);
 use POSIX qw(uname);
 
+use Spinstress::System qw(proc_file);
 use Spinstress::Trace::Binary;
 use Spinstress::Trace::Memory;
-use Spinstress::Trace::Postmaster;
 
 my $LOCK_FUNCTION = qr/^(?:LWLock|PGSemaphore|BufferLock|(?:Conditional|Un)?[lL]ock(?:Release)?Buffer)/;
 my $TAKES_LOCK = qr/<(?:LWLock(?:Conditional)?Acquire\w*|(?:Conditional)?LockBuffer)[@>]/;
@@ -63,7 +63,7 @@ sub of_returns
 sub of_hold
 {
 	my ($symbols, $pid, $running_at) = @_;
-	my @sleeping_at = Spinstress::Trace::Postmaster::proc_file($pid, 'syscall') =~ /0x(\w+) 0x(\w+)$/;
+	my @sleeping_at = proc_file($pid, 'syscall') =~ /0x(\w+) 0x(\w+)$/;
 	my ($stack, $instruction) =
 	  @sleeping_at
 	  ? map { Spinstress::Trace::Binary::address($_) } @sleeping_at

@@ -11,6 +11,7 @@ use warnings;
 use List::Util qw(any max min sum0);
 use Time::HiRes qw(sleep time);
 
+use Spinstress::System qw(proc_file);
 use Spinstress::Trace::LwlockProgram;
 use Spinstress::Trace::Memory;
 use Spinstress::Trace::Postmaster;
@@ -60,7 +61,7 @@ sub _processes
 {
 	my ($self) = @_;
 	my ($postmaster, $variable) = ($self->{postmaster}, $self->{code}{my_wait_event_info});
-	my @pids = split ' ', Spinstress::Trace::Postmaster::proc_file($postmaster, "task/$postmaster/children");
+	my @pids = split ' ', proc_file($postmaster, "task/$postmaster/children");
 	my @processes = map { $self->{processes}{$_} // { pid => $_ } } @pids;
 
 	$self->{processes} = { map { ($_->{pid} => $_) } @processes };
@@ -252,7 +253,7 @@ sub describe
 {
 	my ($self, $pid) = @_;
 	my $memory = Spinstress::Trace::Memory->new($pid);
-	my $title = unpack 'Z*', Spinstress::Trace::Postmaster::proc_file($pid, 'cmdline');
+	my $title = unpack 'Z*', proc_file($pid, 'cmdline');
 	my %session = map { ($_->[0] => $memory->string($memory->pointer($self->{code}{ $_->[1] }))) }
 	  [ application => 'application_name' ], [ query => 'debug_query_string' ];
 

@@ -9,19 +9,12 @@ use List::Util qw(first max sum0);
 use POSIX qw(sysconf _SC_CLK_TCK);
 use Time::HiRes qw(time);
 
-use Spinstress::System qw(read_file);
+use Spinstress::System qw(read_file proc_file);
 
 # A backend that we have just connected to is no older than this.
 my $NEW_BACKEND_SECONDS = 60;
 
 my ($TRIES, $CLOSE_ENOUGH_SECONDS) = (3, 0.05);
-
-# One of a process's files in /proc, which is empty if the process has gone.
-sub proc_file
-{
-	my ($pid, $name) = @_;
-	return eval { read_file("/proc/$pid/$name") } // '';
-}
 
 # The name, the state as ps has it, the parent, the CPU seconds of its own and of the children
 # that it has reaped, and the start in seconds since boot.  Undef if the process has gone.

@@ -12,6 +12,7 @@ use List::Util qw(max min);
 use Time::HiRes qw(sleep time);
 
 use Spinstress::System;
+use Spinstress::Trace::Ranking qw(greatest);
 
 # All times are in seconds.  A look costs the server more the more processes it has.
 my $LOOKS_WANTED = 60;
@@ -183,8 +184,9 @@ sub finish
 
 	delete $seconds{held}
 	  if ($seconds{held} // 0) < $LATE && $self->{held_looks} < max($HELD_LOOKS, $HELD_SHARE * $self->{events}->looks);
-	return map { +{ cause => $_, seconds => min($seconds{$_}, $self->{seconds}), @{ $details{$_} // [] } } }
-	  sort { $seconds{$b} <=> $seconds{$a} } keys %seconds;
+	return
+	  map { +{ cause => $_, seconds => min($seconds{$_}, $self->{seconds}), @{ $details{$_} // [] } } }
+	  greatest(\%seconds);
 }
 
 1;
