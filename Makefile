@@ -21,7 +21,7 @@ PGFILEDESC = "spinstress - stress and compare spinlock strategies"
 PG_CPPFLAGS = -I$(TOP)src
 REGRESS = $(basename $(notdir $(call in_source,sql/*.sql)))
 REGRESS_OPTS = --load-extension=spinstress --encoding=UTF8 --no-locale
-PROBE_OBJS = t/probe.o t/crowd.o t/held.o t/made_up.o t/stepper.o t/wfe.o
+PROBE_OBJS = t/probe.o t/crowd.o t/held.o t/made_up.o t/planted.o t/stepper.o t/wfe.o
 EXTRA_CLEAN = $(SWAP_OBJS) $(GATE_OBJS) $(PROBE_OBJS) t/probe$(DLSUFFIX) build
 
 # Bitcode would need the very clang that built the server, and JIT has no use
@@ -90,7 +90,7 @@ t/crowd.o t/wfe.o src/swap/waiting.o: $(SOURCES)
 # The second library.  PGXS links a module from the one object of its name, so the others go in as flags.
 spinstress_swap.o: src/swap/library.c
 	$(COMPILE.c) -o $@ $<
-SWAP_LINKED = $(SWAP_OBJS) src/shared/delay.o src/shared/delay_times.o
+SWAP_LINKED = $(SWAP_OBJS) src/port/cpus.o $(addprefix src/shared/,delay.o delay_times.o rows.o)
 spinstress_swap$(DLSUFFIX): $(SWAP_LINKED)
 spinstress_swap$(DLSUFFIX): override LDFLAGS += $(SWAP_LINKED)
 

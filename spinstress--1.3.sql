@@ -417,6 +417,11 @@ AS 'MODULE_PATHNAME', 'spinstress_build_warnings' LANGUAGE C;
 COMMENT ON FUNCTION _spinstress_build_warnings()
 IS 'internal: the warnings that every run on this server has';
 
+CREATE FUNCTION _spinstress_render_locks(census jsonb, OUT text text, OUT page text)
+AS 'MODULE_PATHNAME', 'spinstress_render_locks' LANGUAGE C STRICT;
+COMMENT ON FUNCTION _spinstress_render_locks(jsonb)
+IS 'internal: the report on the locks that a load takes';
+
 CREATE FUNCTION _spinstress_describe_waits(waits jsonb)
 RETURNS text
 AS 'MODULE_PATHNAME', 'spinstress_describe_waits' LANGUAGE C STRICT;

@@ -14,7 +14,7 @@
 
 #include "options/strategy.h"
 #include "sql/arguments.h"
-#include "sql/rows.h"
+#include "shared/rows.h"
 
 #define RepeatDelay PassTime
 #include "locks/handoff.c" /* NOLINT(bugprone-suspicious-include) */

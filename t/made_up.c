@@ -17,7 +17,7 @@
 #include "shared/prng.h"
 #include "shared/request.h"
 #include "sql/arguments.h"
-#include "sql/rows.h"
+#include "shared/rows.h"
 
 PG_FUNCTION_INFO_V1(probe_schedule);
 

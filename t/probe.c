@@ -23,7 +23,7 @@
 #include "options/spelling.h"
 #include "port/sysfile.h"
 #include "sql/arguments.h"
-#include "sql/rows.h"
+#include "shared/rows.h"
 #include "worker/hammer.h"
 
 PG_MODULE_MAGIC;

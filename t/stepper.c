@@ -14,7 +14,7 @@
 #include "options/strategy.h"
 #include "port/futex_calls.h"
 #include "sql/arguments.h"
-#include "sql/rows.h"
+#include "shared/rows.h"
 #include "worker/hammer.h"
 
 #if defined(__x86_64__) && defined(__linux__)

@@ -68,6 +68,18 @@ sub restart
 	return;
 }
 
+# Restart a throwaway server with the library that changes its code, and with any further settings.
+sub restart_with_library
+{
+	my ($self, %settings) = @_;
+	my $others = $self->session->query('SHOW shared_preload_libraries');
+
+	$self->{cluster}->mark('spinstress_throwaway');
+	$self->{cluster}
+	  ->configure(%settings, shared_preload_libraries => join ',', grep { length } 'spinstress_swap', $others);
+	return $self->restart;
+}
+
 sub disconnect
 {
 	my ($self) = @_;

@@ -11,6 +11,7 @@
 #ifndef SPINSTRESS_CLOCK_H
 #define SPINSTRESS_CLOCK_H
 
+#include <sys/resource.h>
 #include <time.h>
 
 #define NS_PER_USEC INT64CONST(1000)
@@ -43,6 +44,13 @@ NowNs(void)
 
 	clock_gettime(RUN_CLOCK, &now);
 	return TimespecNs(now);
+}
+
+static inline int64
+CpuTime(const struct rusage *usage)
+{
+	return (usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) * NS_PER_SEC +
+		   (usage->ru_utime.tv_usec + usage->ru_stime.tv_usec) * NS_PER_USEC;
 }
 
 #endif /* SPINSTRESS_CLOCK_H */

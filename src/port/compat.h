@@ -119,6 +119,9 @@ MayExecute(Oid function)
 #define EXPANSION_OF(...) EXPANSION_TEXT(__VA_ARGS__)
 #define EXPANSION_TEXT(...) #__VA_ARGS__
 
+/* Do the contents of a buffer have a lock of their own kind, in place of an LWLock? */
+#define BUFFERS_HAVE_OWN_LOCKS (PG_VERSION_NUM >= 190000)
+
 /* Is a sleep on a spinlock a wait event? */
 #define SERVER_REPORTS_SPIN_DELAY (PG_VERSION_NUM >= 160000)
 

@@ -125,7 +125,7 @@ AddSpeedups(Document *document, const Findings *findings)
 }
 
 /* Add a command after its purpose, on the same line if it fits. */
-static void
+void
 AddCommand(Document *document, const char *purpose, const char *command)
 {
 	char *line = psprintf("%s %s", purpose, command + strspn(command, " "));
@@ -159,6 +159,7 @@ AddBrief(Document *document, const Findings *findings)
 		AddLine(document,
 				psprintf("! marks a warning: %s.", Enumerated(NameWarnings(findings, doubts), 3)));
 
+	AddLockChanges(document, findings);
 	AddLines(document, cautions, MAX_CAUTIONS);
 	AddLines(document, list_concat(ListMachines(findings), ListBuildRemarks(findings)),
 			 MAX_MACHINES);

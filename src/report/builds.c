@@ -12,7 +12,6 @@
 #include "report/report.h"
 #include "shared/texts.h"
 
-#define MAX_BUILDS 26
 #define MAX_DIFF_LINES 120
 #define NAMES_IN_BRIEF 3
 #define NAMES_IN_REPORT 200
@@ -27,6 +26,12 @@ typedef struct Pair
 	List *headers;	  /* the names of those that differ */
 	List *functions;  /* likewise */
 } Pair;
+
+List *
+ListSides(const Findings *findings)
+{
+	return ItemsOf(Member(findings->record, "comparison"), "sides");
+}
 
 static List *
 ListPairs(const Findings *findings)

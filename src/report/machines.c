@@ -64,7 +64,7 @@ DescribeMachines(Findings *findings)
 
 /* Say what a source's servers had.  Without "all", leave out what merely makes room for the runs.
  */
-static char *
+char *
 SettingsText(const Json *source, bool all)
 {
 	List *incidental =

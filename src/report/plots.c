@@ -19,7 +19,7 @@
 #define ROW_NAME_WIDTH 34
 
 /* Add a figure, unless it has no points. */
-static void
+void
 AddFigure(Document *document, const char *title, const char *note, const char *kind,
 		  const List *points)
 {
@@ -39,15 +39,30 @@ MarkerOf(const Cell *cell, int by)
 	return by == BY_MACHINE ? cell->machine->number : cell->candidate->number;
 }
 
+/* Add a legend, given the numbers of some markers and what each stands for. */
+void
+AddMarkers(Document *document, const List *markers, const List *names)
+{
+	AddToPage(document, "<p class=\"legend\">");
+	foreach_ptr (char, name, names)
+		AddToPage(document,
+				  psprintf("<span><!--marker %d--> %s</span> ",
+						   list_nth_int(markers, foreach_current_index(name)), Escaped(name)));
+	AddToPage(document, "</p>\n");
+}
+
 static void
 AddLegend(Document *document, const List *cells, int by)
 {
-	AddToPage(document, "<p class=\"legend\">");
+	List *markers = NIL;
+	List *names = NIL;
+
 	foreach_ptr (List, alike, GroupCells(cells, by))
-		AddToPage(document,
-				  psprintf("<span><!--marker %d--> %s</span> ", MarkerOf(linitial(alike), by),
-						   Escaped(CellName(linitial(alike), by))));
-	AddToPage(document, "</p>\n");
+	{
+		markers = lappend_int(markers, MarkerOf(linitial(alike), by));
+		names = lappend(names, CellName(linitial(alike), by));
+	}
+	AddMarkers(document, markers, names);
 }
 
 /* Write a point as its marker, its place, its speedup and the ends of its interval. */

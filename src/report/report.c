@@ -58,6 +58,7 @@ WriteReport(const Findings *findings)
 	AddLines(document, AppendNewText(notes, HowToDecide(findings)), PG_INT32_MAX);
 	AddPrices(document, findings);
 	AddWaits(document, findings);
+	AddLocksOfSides(document, findings);
 	AddBuilds(document, findings);
 	AddCandidates(document, findings);
 	AddPlots(document, findings);

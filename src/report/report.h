@@ -20,6 +20,8 @@ typedef struct Report
 	char *page; /* the HTML of its body, with the gaps that plots.c leaves */
 } Report;
 
+#define MAX_BUILDS 26
+
 /* The tables with a row for each cell.  A column may be in several. */
 #define TABLE_VERDICTS 0x001
 #define TABLE_COSTS 0x002
@@ -32,11 +34,13 @@ typedef struct Report
 #define TABLE_LOAD_BRIEF 0x100
 
 /* brief.c */
+extern void AddCommand(Document *document, const char *purpose, const char *command);
 extern List *AddBrief(Document *document, const Findings *findings);
 extern char *WriteBrief(const Findings *findings);
 extern char *RecommendationText(const Findings *findings);
 
 /* builds.c */
+extern List *ListSides(const Findings *findings);
 extern List *ListBuildCautions(const Findings *findings);
 extern List *ListBuildRemarks(const Findings *findings);
 extern void AddBuilds(Document *document, const Findings *findings);
@@ -54,7 +58,19 @@ extern void AddGrids(Document *document, const Findings *findings);
 /* headline.c */
 extern char *Headline(const Findings *findings);
 
+/* lock_changes.c */
+extern void AddLockChanges(Document *document, const Findings *findings);
+extern void AddLocksOfSides(Document *document, const Findings *findings);
+
+/* lockstat.c */
+extern char *LockName(const Json *lock);
+extern char *PerPassText(double count);
+extern char *UncountedText(const Json *census);
+extern void AddLockTable(Document *document, const Json *census);
+extern Report WriteLockstat(const Json *census);
+
 /* machines.c */
+extern char *SettingsText(const Json *source, bool all);
 extern void DescribeMachines(Findings *findings);
 extern List *ListMachines(const Findings *findings);
 extern void AddMachines(Document *document, const Findings *findings);
@@ -68,6 +84,8 @@ extern void RequireLabel(const List *summaries, const char *label);
 extern void RaiseNotices(const List *summaries, const List *kinds, double alpha);
 
 /* plots.c */
+extern void AddFigure(Document *document, const char *title, const char *note, const char *kind, const List *points);
+extern void AddMarkers(Document *document, const List *markers, const List *names);
 extern void AddOpeningPlot(Document *document, const Findings *findings);
 extern void AddPlots(Document *document, const Findings *findings);
 

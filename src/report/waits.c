@@ -81,12 +81,6 @@ SpinlockWaitsText(const Json *waits)
 					ending);
 }
 
-static List *
-ListSides(const Findings *findings)
-{
-	return ItemsOf(Member(findings->record, "comparison"), "sides");
-}
-
 /* Say so if no build has waited for locks.  Spinning shows no wait event, so only a trace rules it
  * out. */
 static char *

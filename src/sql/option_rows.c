@@ -12,7 +12,7 @@
 #include "options/strategy.h"
 #include "options/workload.h"
 #include "sql/option_rows.h"
-#include "sql/rows.h"
+#include "shared/rows.h"
 
 /* Locks that wait alike declare the same option, each in its own table. */
 static bool

@@ -20,7 +20,7 @@
 
 #include "report/report.h"
 #include "sql/arguments.h"
-#include "sql/rows.h"
+#include "shared/rows.h"
 #include "sql/trial_rows.h"
 
 PG_FUNCTION_INFO_V1(spinstress_verdict);
@@ -29,6 +29,7 @@ PG_FUNCTION_INFO_V1(spinstress_rank_finalists);
 PG_FUNCTION_INFO_V1(spinstress_brief);
 PG_FUNCTION_INFO_V1(spinstress_report);
 PG_FUNCTION_INFO_V1(spinstress_render);
+PG_FUNCTION_INFO_V1(spinstress_render_locks);
 PG_FUNCTION_INFO_V1(spinstress_describe_waits);
 
 /* Add the columns of spinstress_verdict(). */
@@ -218,6 +219,18 @@ spinstress_render(PG_FUNCTION_ARGS)
 	PutText(&row, report.page);
 	PutDatum(&row, makeArrayResult(verdicts, CurrentMemoryContext), true);
 	PutText(&row, chosen ? chosen->key : NULL);
+	return SingleRow(fcinfo, &row);
+}
+
+/* _spinstress_render_locks(census) returns the text and the page of "spinstress lockstat". */
+Datum
+spinstress_render_locks(PG_FUNCTION_ARGS)
+{
+	Report report = WriteLockstat(JsonOf(PG_GETARG_JSONB_P(0)));
+	StressRow row = {0};
+
+	PutText(&row, report.text);
+	PutText(&row, report.page);
 	return SingleRow(fcinfo, &row);
 }
 

@@ -10,7 +10,7 @@
 
 #include "experiment/schedule.h"
 #include "leader/result.h"
-#include "sql/rows.h"
+#include "shared/rows.h"
 
 extern double LongestWait(const StressResult *result, ModeTally tally);
 extern void PutResult(StressRow *row, const StressResult *result);

@@ -10,7 +10,7 @@
  */
 #include "postgres.h"
 
-#include "sql/rows.h"
+#include "shared/rows.h"
 
 #define RETIRED(name) \
 	PG_FUNCTION_INFO_V1(name); \

@@ -17,7 +17,7 @@
 #include "options/waiting.h"
 #include "report/words.h"
 #include "sql/arguments.h"
-#include "sql/rows.h"
+#include "shared/rows.h"
 
 PG_FUNCTION_INFO_V1(spinstress_ways);
 

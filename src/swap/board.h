@@ -52,12 +52,7 @@ typedef struct Board
 /* waiting.c */
 extern Board *TheBoard;
 extern Slot *MySlot;
-extern const char *SetUpBoard(void);
-extern int SwappedSLock(volatile slock_t *lock, const char *file, int line, const char *func);
-
-/* jump.c */
-extern const char *RedirectSLock(void);
-extern bool ServerReachesUs(void);
+extern const char *SwapWaits(void);
 
 /* counts.c */
 extern void BeginTurn(const Way *way);

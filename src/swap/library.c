@@ -1,12 +1,13 @@
 /*-------------------------------------------------------------------------
  *
  * library.c
- *	  spinstress_swap: lets strategies take turns as a server's own way of waiting.
+ *	  spinstress_swap: swaps a server's way of waiting, or counts its locks.
  *
  * This is a library of its own, and no part of the extension.  It acts only in a cluster that
  * the command has marked as one to throw away, and changes the server's code only if it is
- * preloaded there.  Builds that take turns keep their code, and load it just to warm up.
- * The modules in perl/Spinstress/Server/ declare the functions.
+ * preloaded there.  Strategies can then take turns in place of s_lock().  With the setting
+ * spinstress_swap.count, every lock is counted instead.  Builds that take turns keep their code,
+ * and load it just to warm up.  The command's modules declare the functions.
  *
  *-------------------------------------------------------------------------
  */
@@ -17,12 +18,20 @@
 #include "fmgr.h"
 #include "utils/builtins.h"
 
+#include "shared/rows.h"
 #include "swap/board.h"
+#include "swap/code.h"
+#include "swap/ledger.h"
+#include "swap/proofs.h"
 
 PG_MODULE_MAGIC;
 
 PG_FUNCTION_INFO_V1(spinstress_wait_by);
 PG_FUNCTION_INFO_V1(spinstress_waits);
+PG_FUNCTION_INFO_V1(spinstress_coverage);
+PG_FUNCTION_INFO_V1(spinstress_count_anew);
+PG_FUNCTION_INFO_V1(spinstress_sites);
+PG_FUNCTION_INFO_V1(spinstress_entries);
 PG_FUNCTION_INFO_V1(spinstress_warm_up);
 
 extern ENTRY_POINT void _PG_init(void); /* NOLINT(bugprone-reserved-identifier) */
@@ -30,33 +39,45 @@ extern ENTRY_POINT void _PG_init(void); /* NOLINT(bugprone-reserved-identifier) 
 /* A file in the data directory. */
 #define THROWAWAY_MARK "spinstress_throwaway"
 
-static bool IsThrowaway;
+#define NOT_PRELOADED "spinstress_swap was not preloaded into a throwaway cluster for that"
 
-/* Why this server cannot wait in another way; NULL if it can. */
-static const char *Obstacle = "spinstress_swap was not preloaded into a throwaway cluster";
+static bool IsThrowaway;
+static bool Counts;
+
+/* Why this server cannot wait in another way, or have those locks counted; NULL if it can. */
+static const char *Obstacle = NOT_PRELOADED;
+static const char *LWLockObstacle = NOT_PRELOADED;
+static const char *SpinlockObstacle = NOT_PRELOADED;
+
 static bool Unproven; /* s_lock() is to be ours, but no wait has shown that it is */
 
 void
 _PG_init(void)
 {
+	DefineCustomBoolVariable("spinstress_swap.count", "Counts every lock, if the server starts so.",
+							 NULL, &Counts, false, PGC_SIGHUP, 0, NULL, NULL, NULL);
+
 	IsThrowaway = access(THROWAWAY_MARK, F_OK) == 0;
 	if (!IsThrowaway)
 		ereport(WARNING,
 				errmsg("spinstress_swap does nothing in this server"),
 				errhint("It is only for the throwaway clusters that spinstress runs pgbench on."));
+	else if (process_shared_preload_libraries_in_progress && Counts)
+	{
+		LWLockObstacle = CountLWLocks();
+		SpinlockObstacle = LWLockObstacle ? LWLockObstacle : CountSpinlocks();
+	}
 	else if (process_shared_preload_libraries_in_progress)
 	{
 		Unproven = true;
-		Obstacle = SetUpBoard();
-		if (Obstacle == NULL)
-			Obstacle = RedirectSLock();
+		Obstacle = SwapWaits();
 	}
 }
 
 static void
 RequireSwap(void)
 {
-	if (Obstacle == NULL && Unproven && !ServerReachesUs())
+	if (Obstacle == NULL && Unproven && !WaitsAreSwapped())
 		Obstacle = "its waits for a spinlock do not call s_lock(), which may have been inlined";
 	if (Obstacle)
 		ereport(ERROR,
@@ -88,6 +109,72 @@ spinstress_waits(PG_FUNCTION_ARGS)
 {
 	RequireSwap();
 	return CStringGetTextDatum(DescribeWaits());
+}
+
+static void
+RequireCounting(void)
+{
+	if (LWLockObstacle)
+		ereport(ERROR,
+				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("this server's locks cannot be counted, because %s", LWLockObstacle));
+}
+
+/*
+ * spinstress_coverage() proves that LWLocks are counted, or fails.  It returns why spinlocks are
+ * not, a file in which some are not, whether buffers have locks that are no LWLocks, and how many
+ * locks there are of some names.  What has been counted so far is lost.
+ */
+Datum
+spinstress_coverage(PG_FUNCTION_ARGS)
+{
+	int wal_insert_locks = LWLockObstacle ? 0 : CountWalInsertLocks();
+	StressRow row = {0};
+
+	if (LWLockObstacle == NULL && wal_insert_locks == 0)
+		LWLockObstacle = "it does not call LWLockAcquire() and LWLockRelease(), which may have been inlined";
+	RequireCounting();
+	if (SpinlockObstacle == NULL && !SpinlocksAreCounted())
+		SpinlockObstacle = "their code does not lead from an inline exchange to s_lock()";
+	TimeOwnCosts();
+
+	PutText(&row, SpinlockObstacle);
+	PutText(&row, FileWithFirstTries());
+	PutDatum(&row, BoolGetDatum(BUFFERS_HAVE_OWN_LOCKS), true);
+	PutInt(&row, wal_insert_locks);
+	PutInt(&row, NUM_LOCK_PARTITIONS);
+	PutInt(&row, NUM_BUFFER_PARTITIONS);
+	PutInt(&row, NUM_PREDICATELOCK_PARTITIONS);
+	return SingleRow(fcinfo, &row);
+}
+
+/* spinstress_count_anew() has each process empty its ledger when it next takes a lock. */
+Datum
+spinstress_count_anew(PG_FUNCTION_ARGS)
+{
+	RequireCounting();
+	(void) pg_atomic_fetch_add_u32(&TheCensus->turn, 1);
+	PG_RETURN_VOID();
+}
+
+/* spinstress_sites() returns what all other processes have counted since then. */
+Datum
+spinstress_sites(PG_FUNCTION_ARGS)
+{
+	RequireCounting();
+	BeginRows(fcinfo);
+	EmitSites(fcinfo);
+	return (Datum) 0;
+}
+
+/* spinstress_entries() returns their samples, lock by lock. */
+Datum
+spinstress_entries(PG_FUNCTION_ARGS)
+{
+	RequireCounting();
+	BeginRows(fcinfo);
+	EmitEntries(fcinfo);
+	return (Datum) 0;
 }
 
 /* spinstress_warm_up(relation, log_pages) */

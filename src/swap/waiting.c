@@ -12,7 +12,6 @@
  */
 #include "postgres.h"
 
-#include <dlfcn.h>
 #include <sys/mman.h>
 
 #include "access/xact.h"
@@ -42,6 +41,7 @@ extern const LockType MyLock;
 
 #include "shared/delay_times.h"
 #include "swap/board.h"
+#include "swap/code.h"
 
 Board *TheBoard;
 
@@ -123,26 +123,6 @@ FollowBoard(Waiter *me)
 	me->scratch = ServerSpins;
 }
 
-/*
- * From version 19 on, s_lock() is not told who its real caller is.  dladdr() knows only
- * exported functions, so for any other we give a file and an offset, for the command to look up.
- */
-static void
-NameSite(Site *site, const char *func)
-{
-	Dl_info info;
-
-	if (func && strcmp(func, "SpinLockAcquire") != 0)
-		strlcpy(site->name, func, NAMEDATALEN);
-	else if (dladdr(site->address, &info) == 0)
-		strlcpy(site->name, "an unknown function", NAMEDATALEN);
-	else if (info.dli_sname)
-		strlcpy(site->name, info.dli_sname, NAMEDATALEN);
-	else
-		snprintf(site->name, NAMEDATALEN, "%s+0x%zx", get_progname(info.dli_fname),
-				 (size_t) ((const char *) site->address - (const char *) info.dli_fbase));
-}
-
 /* The last entry takes the callers for which there is no room. */
 static Site *
 FindSite(const void *address, const char *func)
@@ -154,8 +134,12 @@ FindSite(const void *address, const char *func)
 		site++;
 	if (site->address == NULL)
 	{
+		char name[MAXPGPATH];
+
 		site->address = address;
-		NameSite(site, site < last ? func : "other functions");
+		NameCaller(name, site < last ? address : NULL, func);
+		strlcpy(site->name, last_dir_separator(name) ? last_dir_separator(name) + 1 : name,
+				NAMEDATALEN);
 	}
 	return site;
 }
@@ -181,7 +165,7 @@ EndTimedWait(const void *caller, const char *func)
 }
 
 /* The server's would return the number of sleeps, which nobody uses. */
-int
+static int
 SwappedSLock(volatile slock_t *lock, const char *file, int line, const char *func)
 {
 	Waiter *me = &MySlot->waiter;
@@ -229,11 +213,8 @@ TakeSlot(XactEvent event, void *arg)
 
 /* Call it in the postmaster, whose children inherit the mapping.  Returns any obstacle. */
 const char *
-SetUpBoard(void)
+SwapWaits(void)
 {
-#ifdef EXEC_BACKEND
-	return "it was built with EXEC_BACKEND, so its children inherit neither code nor memory";
-#endif
 	TheBoard = mmap(NULL, sizeof(Board), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	if (TheBoard == MAP_FAILED)
 		return "memory is short";
@@ -243,5 +224,5 @@ SetUpBoard(void)
 		pg_atomic_init_flag(&TheBoard->slots[i].taken);
 	ClockCost = (int64) TimeClock();
 	RegisterXactCallback(TakeSlot, NULL);
-	return NULL;
+	return RedirectSLock(SwappedSLock, NULL);
 }

@@ -51,13 +51,6 @@ BeginUsage(const Waiter *me)
 	Before = ReadTotals(me);
 }
 
-static int64
-CpuTime(const struct rusage *usage)
-{
-	return (usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) * NS_PER_SEC +
-		   (usage->ru_utime.tv_usec + usage->ru_stime.tv_usec) * NS_PER_USEC;
-}
-
 void
 EndUsage(const Waiter *me, Tally *tally)
 {

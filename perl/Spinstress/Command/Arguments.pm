@@ -18,6 +18,7 @@ my %SPECIFICATIONS = (
 	report => [ @RUNS, @LOAD, @FILES, qw(rounds=i dbname|d=s lock=s@ from=s@ label=s@) ],
 	tune => [ @RUNS, @LOAD, @FILES, qw(dbname|d=s lock=s@) ],
 	builds => [ @RUNS, @LOAD, @FILES, qw(rounds=i label=s@) ],
+	lockstat => [qw(builtin=s script=s@ init=s scale=i protocol=s set=s@ workers=s@ time-limit=s json output|o=s force)],
 	patch => [qw(source=s)],
 	trace => [qw(dbname|d=s pid=i duration=s json literals)]);
 
@@ -29,7 +30,8 @@ my %IS_FLAG = (quick => 1, pgbench => 1, 'pgbench-only' => 1);
 
 # A throwaway cluster has to be found, and must stay private.
 my $OUR_SETTINGS = qr/^(?:port|listen_addresses|unix_socket_\w+|data_directory|\w+_file|include\w*)\z/i;
-my %SECONDS = (ms => 0.001, s => 1, min => 60);
+my %SECONDS = (ms => 0.001, s => 1, min => 60, h => 3600);
+my $MAX_CLIENTS = 1024;
 
 # The caller tells this error from others by its class.  The message may quote a misplaced connection string.
 sub refuse
@@ -156,7 +158,7 @@ sub _check_scripts
 sub _check_load
 {
 	my ($command, $option) = @_;
-	my ($flag) = grep { $option->{$_} } qw(pgbench-only pgbench);
+	my ($flag) = $command eq 'lockstat' ? $command : map { "--$_" } grep { $option->{$_} } qw(pgbench-only pgbench);
 
 	_check_settings($option, @{ $option->{labels} // [] });
 	refuse("--$_ needs --pgbench")
@@ -167,8 +169,8 @@ sub _check_load
 	# A trace has to start quickly on a busy machine, so it does not load this.
 	require Spinstress::Server::Pgbench;
 
-	refuse("--$flag needs Linux") if $^O ne 'linux';
-	refuse("--$flag changes the code of its server, so it runs only on a throwaway cluster, and not with --dbname")
+	refuse("$flag needs Linux") if $^O ne 'linux';
+	refuse("$flag changes the code of its server, so it runs only on a throwaway cluster, and not with --dbname")
 	  if defined $option->{dbname};
 	refuse('your own lock cannot be swapped into a server: build it into one, and use "spinstress builds --pgbench"')
 	  if $option->{lock};
@@ -203,15 +205,35 @@ sub _check_patch
 	return;
 }
 
+# Return the seconds of a time that has to be known before there is a server.
+sub _seconds
+{
+	my ($name, $time) = @_;
+	my ($number, $unit) = $time =~ /^(\d+\.?\d*)\s*(ms|s|min|h)\z/a or refuse("--$name needs a unit, such as 10s or 2min");
+	my $seconds = $number * $SECONDS{$unit};
+
+	refuse("--$name must be from 500ms to 60min") if $seconds < 0.5 || $seconds > 3600;
+	return $seconds;
+}
+
+sub _check_lockstat
+{
+	my ($option) = @_;
+	my @clients = @{ $option->{workers} // [2] };
+
+	refuse("lockstat takes one number for --workers, from 1 to $MAX_CLIENTS")
+	  if @clients > 1 || $clients[0] < 1 || $clients[0] > $MAX_CLIENTS;
+	refuse('--force needs --output') if $option->{force} && !defined $option->{output};
+	$option->{seconds} = _seconds('time-limit', $option->{'time-limit'} // '20s');
+	return;
+}
+
 sub _check_trace
 {
 	my ($option) = @_;
-	my ($number, $unit) = ($option->{duration} // '10s') =~ /^(\d+\.?\d*)\s*(ms|s|min)\z/a;
 
 	refuse('give --dbname or --pid, not both') if defined $option->{dbname} && defined $option->{pid};
-	refuse('--duration needs a unit, such as 10s or 2min') unless $unit;
-	$option->{seconds} = $number * $SECONDS{$unit};
-	refuse('--duration must be from 500ms to 60min') if $option->{seconds} < 0.5 || $option->{seconds} > 3600;
+	$option->{seconds} = _seconds(duration => $option->{duration} // '10s');
 	return;
 }
 
@@ -263,13 +285,14 @@ sub parse
 	$command eq 'trace' ? _check_trace(\%option) : _check_runs(\%option);
 	_check_report(\%option, \@arguments) if $command eq 'report';
 	_check_builds(\%option, \@arguments) if $command eq 'builds';
+	_check_lockstat(\%option) if $command eq 'lockstat';
 	_check_patch(\%option, \@arguments) if $command eq 'patch';
 	_check_load($command, \%option);
 	_check_dbname(\%option, @arguments) if defined $option{dbname};
 	refuse("unexpected argument \"$arguments[0]\"") if @arguments && $command !~ /^(?:builds|patch)\z/;
 
 	$option{command} = _repetition($command, \%option, @arguments);
-	$option{pgbench} ||= $option{'pgbench-only'};
+	$option{pgbench} ||= $option{'pgbench-only'} || $command eq 'lockstat';
 	return (\%option, @arguments);
 }
 

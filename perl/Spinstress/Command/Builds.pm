@@ -8,9 +8,10 @@ package Spinstress::Command::Builds;
 use strict;
 use warnings;
 
-use List::Util qw(uniq);
+use List::Util qw(max min uniq);
 
 use Spinstress::Command::Experiment;
+use Spinstress::Lockstat::Census;
 use Spinstress::Results::Directory;
 use Spinstress::Server;
 use Spinstress::Server::Inspection;
@@ -23,6 +24,9 @@ use Spinstress::Trace::Obstacle;
 use Spinstress::Trace::Probes;
 
 my $TRACE_SECONDS = 2;
+
+# Counting a side's locks takes this share of the time limit, within these bounds in seconds.
+my ($CENSUS_SHARE, $SHORTEST_CENSUS, $LONGEST_CENSUS) = (0.07, 1, 20);
 
 sub _start
 {
@@ -93,7 +97,7 @@ sub _trace
 }
 
 # Add to the sides of a record how each has waited under pgbench.  Unless the runs ended in an
-# error, each is traced with the most clients.  After Ctrl-C in a trace, the runs are still reported.
+# error, each is traced with the most clients.  After Ctrl-C in a trace, the runs are still reported, and it is returned.
 sub _add_waits
 {
 	my ($records, $turns, $error, @sides) = @_;
@@ -105,6 +109,28 @@ sub _add_waits
 		  $error || !@$events ? () : _trace($turns, $number, $sides[ $number - 1 ], $events->[-1]{workers}, \$error);
 
 		$records->[ $number - 1 ] = { %{ $records->[ $number - 1 ] }, wait_events => $events, %trace };
+	}
+	return $error;
+}
+
+# Add to the sides of a record the locks that each takes, or why they were not counted.  Ctrl-C leaves out the rest.
+sub _add_locks
+{
+	my ($records, $turns, $scheduler, $time_limit) = @_;
+	my %how = (seconds => min(max($CENSUS_SHARE * ($time_limit // 0), $SHORTEST_CENSUS), $LONGEST_CENSUS));
+
+	for my $number (1 .. @$records)
+	{
+		my %census = eval {
+			$how{moves} //= { Spinstress::Lockstat::Census::moves($scheduler) };
+			$turns->census($number, %how);
+		};
+		my $error = $@;
+
+		$turns->stop_load;
+		return if $error eq $Spinstress::System::INTERRUPTED;
+		%census = (uncounted => [ { name => 'all locks', reason => $error =~ s/^.*because |[.:\s]*\n.*//gsr } ]) if $error;
+		$records->[ $number - 1 ] = { %{ $records->[ $number - 1 ] }, %census };
 	}
 	return;
 }
@@ -150,8 +176,9 @@ sub run
 			sides => [ map { +{ label => $labels[$_], %{ $examined[$_] } } } 0 .. $#sides ]
 		});
 	my $error = $experiment->carry_out;
+	my $cut_short = !$turns || _add_waits($about{comparison}{sides}, $turns, $error, @sides);
 
-	_add_waits($about{comparison}{sides}, $turns, $error, @sides) if $turns;
+	_add_locks($about{comparison}{sides}, $turns, $scheduler, scalar $experiment->time_limit) unless $cut_short;
 	return $experiment->conclude($error, %about);
 }
 

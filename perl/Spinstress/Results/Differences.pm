@@ -8,6 +8,7 @@ use warnings;
 use List::Util qw(all any uniq);
 
 use Spinstress::Cleanup qw(temp_file);
+use Spinstress::Results::LockChanges;
 use Spinstress::Server::Inspection;
 use Spinstress::System qw(write_file find_program capture);
 
@@ -103,7 +104,8 @@ sub _compare
 		headers => \@headers,
 		diffs => { map { ($_ => _diff(2, $both->(headers => $_))) } @headers },
 		functions => $changed,
-		listings => \@listings
+		listings => \@listings,
+		map { (lock_changes => $_) } Spinstress::Results::LockChanges::between(@sides)
 	};
 }
 

@@ -257,7 +257,25 @@ sub _waits
 		'using 1:3 with points');
 }
 
+# Plot the throughput that each ceiling leaves.  A point's place is the number of clients that reach it.
+sub _ceilings
+{
+	my ($points) = @_;
+	my $last = 4 * max map { $_->[1] } @$points;
+	my @lines =
+	  map { ([ $_->[0], 1, $_->[2] / $_->[1], 'NaN' ], [ @$_, $_->[2] ], [ $_->[0], $last, $_->[2], 'NaN' ]) } @$points;
+
+	return _draw(<<"END", \@lines, 'using 1:2 with linespoints pointinterval 100000', 'using 1:3 with points');
+set logscale xy
+set xrange [1:$last]
+set yrange [@{[ $lines[0][2] / 1.5 ]}:@{[ 2 * $points->[-1][2] ]}]
+set format xy '%.0s%c'
+set xlabel 'busy clients'
+END
+}
+
 my %KINDS = (
+	ceilings => \&_ceilings,
 	forest => \&_forest,
 	throughput => \&_throughput,
 	speedup => \&_speedup,

@@ -1,6 +1,6 @@
 package Spinstress::Results::Record;
 
-# The format of results.json.  A "record" is the contents of one.
+# The formats of results.json and lockstat.json.  A "record" is the contents of the former.
 
 use strict;
 use warnings;
@@ -40,6 +40,29 @@ our %MAKING = (
 		pgbench => { scale => 'place', protocol => 'text', time => 'amount' },
 		batches => [ { batch => 'uuid', seed => 'integer', strategies => ['text'], workload => 'text' } ]
 	});
+
+# What has been counted of a server's locks.  lockstat.json has these keys, and so has each side of builds under pgbench.
+my %CENSUS = (
+	counting => {
+		workers => 'place',
+		passes => 'count',
+		failed => 'count',
+		move_measured => 'flag',
+		map { ($_ => 'amount') } qw(passes_per_second alone_per_second move_ns socket_move_ns)
+	},
+	uncounted => [ { name => 'text', reason => 'text' } ],
+	locks => [
+		{
+			name => 'text',
+			type => 'text',
+			batched => 'flag',
+			busiest_share => 'share',
+			holders => [ { function => 'text', share => 'share' } ],
+			workload => 'text',
+			map { ($_ => 'amount') }
+			  qw(exclusive shared hold_ns longest_hold_ns ceiling ceiling_across_sockets saturates_at)
+		}
+	]);
 
 my $FACTS = { '*' => 'text' };
 my %SHAPE = (
@@ -82,6 +105,7 @@ my %SHAPE = (
 		settings => ['text'],
 		sides => [
 			{
+				%CENSUS,
 				label => 'text',
 				pg_config => 'text',
 				binary => 'text',
@@ -110,6 +134,14 @@ sub typed
 
 	delete $copy{runs};
 	return Spinstress::Results::Shape::typed(\%SHAPE, \%copy);
+}
+
+# Return a copy of the contents of lockstat.json, for JSON.
+sub typed_census
+{
+	my ($census) = @_;
+	return Spinstress::Results::Shape::typed({ %SHAPE, %CENSUS, load => 'text' },
+		{ %$census, format_version => $FORMAT_VERSION });
 }
 
 # Return the text of results.json, with the verdicts and the recommendation of the report, if

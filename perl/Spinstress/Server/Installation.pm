@@ -6,12 +6,13 @@ use strict;
 use warnings;
 
 use Cwd qw(abs_path);
-use File::Basename qw(dirname);
+use File::Basename qw(basename dirname);
 use File::Copy qw(cp);
 use File::Path qw(make_path);
 
 use Spinstress::Server::Compiler;
 use Spinstress::System qw(read_file write_file find_program run);
+use Spinstress::Trace::Binary;
 
 # initdb and pg_ctl put their own paths into shell commands, within double quotes.
 # No other character may be replaced: a server looks for its files by the names
@@ -93,6 +94,17 @@ sub library
 {
 	my ($self, $name) = @_;
 	return ($self->_builds ? $self->build : $self->{pkglibdir}) . "/$name.so";
+}
+
+# Name the function at a place such as "postgres+0x1234", which may have a whole path, if objdump can tell.
+sub function_at
+{
+	my ($self, $place) = @_;
+	my ($file, $offset) = $place =~ /^(.+)\+0x(\w+)(?: under \w+)?\z/ or return $place;
+	my ($path) = grep { -f } $file =~ m{^/} ? $file : map { "$_/$file" } @$self{qw(bindir pkglibdir)};
+	my $binary = $path && find_program('objdump') && ($self->{binaries}{$path} //= Spinstress::Trace::Binary->new($path));
+
+	return $binary && $binary->name_at(hex($offset) - 1) || basename($place);
 }
 
 sub _under

@@ -11,6 +11,7 @@ use List::Util qw(min);
 use POSIX ();
 
 use Spinstress::Cleanup qw(temp_file);
+use Spinstress::Command::Arguments;
 use Spinstress::Server;
 use Spinstress::Server::Session qw(literal);
 use Spinstress::System qw(read_file write_file run);
@@ -113,6 +114,7 @@ sub new
 	my $library = $installation->library('spinstress_gate');
 
 	$self->{program} = $installation->program('pgbench');
+	Spinstress::Command::Arguments::refuse("this needs $self->{program}, which is not installed") unless -x $self->{program};
 	$self->{own} = ($self->{builtin} // '') eq 'spinlock';
 	$self->_add_script($SPINLOCK_SCRIPT, 'spinlock', 1) if $self->{own};
 	for my $given (@{ $self->{script} // [] })

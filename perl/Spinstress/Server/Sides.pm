@@ -7,8 +7,10 @@ use warnings;
 
 use parent 'Spinstress::Server::Turns';
 
+use List::Util qw(first);
 use Time::HiRes qw(time);
 
+use Spinstress::Lockstat::Census;
 use Spinstress::Progress;
 use Spinstress::Server;
 use Spinstress::Server::Load;
@@ -150,6 +152,20 @@ sub while_running
 
 	$self->stop_load;
 	return $value // die $error;
+}
+
+# Count a side's locks, with the fewest clients that can share one.  This changes its code, so it has to come last.
+sub census
+{
+	my ($self, $number, %how) = @_;
+	my @counts = sort { $a <=> $b } grep { !$self->{plans}{$_}{obstacle} } keys %{ $self->{plans} };
+	my $clients = (first { $_ > 1 } @counts) // $counts[0];
+
+	return Spinstress::Lockstat::Census::take(
+		$self->{loads}[ $number - 1 ], %how,
+		clients => $clients,
+		plan => $self->{plans}{$clients},
+		patience => $self->{patience});
 }
 
 1;

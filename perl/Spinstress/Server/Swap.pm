@@ -10,15 +10,13 @@ use parent 'Spinstress::Server::Turns';
 
 use List::Util qw(max min sum0);
 
-use Spinstress::Command::Arguments;
 use Spinstress::Json qw(from_json to_json);
 use Spinstress::Progress;
 use Spinstress::Server::Load;
 use Spinstress::Server::Pgbench;
 use Spinstress::Server::Session qw(literal);
 use Spinstress::Server::Settings;
-use Spinstress::System qw(find_program inform);
-use Spinstress::Trace::Binary;
+use Spinstress::System qw(inform);
 use Spinstress::Trace::Share;
 
 our $DECLARATIONS = <<'END';
@@ -32,13 +30,14 @@ sub new
 {
 	my ($class, $options, $experiment, $host, $search) = @_;
 	my $installation = $host->{cluster}{installation};
-	my $program = $installation->program('pgbench');
 	my @ways = $host->ways($options->{strategy}, $search);
 
-	Spinstress::Command::Arguments::refuse("--pgbench needs $program, which is not installed") unless -x $program;
 	Spinstress::Progress::show('Setting up pgbench');
 	my $server = Spinstress::Server::Pgbench::start_server($installation, $options);
-	_swap_in($server);
+	$server->restart_with_library;
+
+	# This fails unless the swap has taken effect.
+	$server->session->query("$DECLARATIONS; SELECT public.spinstress_waits()");
 
 	my $self = $class->SUPER::new(
 		$options, $experiment,
@@ -57,19 +56,6 @@ sub new
 	  for values %{ $self->{seen} };
 	$self->rest;
 	return $self;
-}
-
-# Restart the server with the library, and fail unless the swap has taken effect.
-sub _swap_in
-{
-	my ($server) = @_;
-	my $others = $server->session->query('SHOW shared_preload_libraries');
-
-	$server->{cluster}->mark('spinstress_throwaway');
-	$server->{cluster}->configure(shared_preload_libraries => join ',', grep { length } 'spinstress_swap', $others);
-	$server->restart;
-	$server->session->query("$DECLARATIONS; SELECT public.spinstress_waits()");
-	return;
 }
 
 sub batch
@@ -172,25 +158,15 @@ sub _note_waits
 	return;
 }
 
-# Name the function at a site such as "postgres+0x1234", if objdump can tell.
-sub _function_at
-{
-	my ($self, $site) = @_;
-	my ($file, $offset) = $site =~ /^(.+)\+0x(\w+)\z/ or return $site;
-	my ($path) = grep { -f } map { "$_/$file" } @{ $self->{server}{cluster}{installation} }{qw(bindir pkglibdir)};
-
-	return $site unless $path && find_program('objdump');
-	return ($self->{binaries}{$path} //= Spinstress::Trace::Binary->new($path))->name_at(hex $offset) // $site;
-}
-
 # Make an item of spinlock_waits.  A wait that sleeps takes a millisecond or more, so with that for a sample, the
 # margin also allows for the few such waits that we may have missed.
 sub _waits
 {
 	my ($self, $seen) = @_;
+	my $installation = $self->{server}{cluster}{installation};
 	my ($worked, %sites) = sum0 @{ $seen->{worked} };
 
-	$sites{ $self->_function_at($_) } += $seen->{sites}{$_} for keys %{ $seen->{sites} };
+	$sites{ $installation->function_at($_) } += $seen->{sites}{$_} for keys %{ $seen->{sites} };
 	return {
 		workers => 0 + $seen->{workers},
 		strategy => $seen->{strategy},

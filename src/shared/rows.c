@@ -19,7 +19,7 @@
 
 #include "port/clock.h"
 #include "port/compat.h"
-#include "sql/rows.h"
+#include "shared/rows.h"
 
 /* Add a column, which is NULL if it is not known. */
 void

@@ -1,0 +1,106 @@
+package Spinstress::Command::Lockstat;
+
+# "spinstress lockstat": counts every lock under a load, and says which gives way first.
+
+use strict;
+use warnings;
+
+use List::Util qw(max);
+use Time::HiRes qw(time);
+
+use Spinstress::Command::Experiment;
+use Spinstress::Json qw(to_json);
+use Spinstress::Lockstat::Census;
+use Spinstress::Progress;
+use Spinstress::Results::Folder;
+use Spinstress::Results::Page;
+use Spinstress::Results::Record;
+use Spinstress::Results::Repetition;
+use Spinstress::Server::Installation;
+use Spinstress::Server::Load;
+use Spinstress::Server::Look;
+use Spinstress::Server::Pgbench;
+use Spinstress::Server::Settings;
+use Spinstress::System qw(say_all);
+use Spinstress::Words qw(seconds);
+
+my @FILES = qw(lockstat.txt lockstat.json lockstat.html);
+
+# Reading the ledgers and removing the cluster take about so many seconds.  The runs get at least this share of the limit.
+my ($ENDING, $LEAST_SHARE) = (1, 0.4);
+
+# The load is started several times, and each slice of it has two passes or more.
+my $PASSES_NEEDED = 16;
+
+# Look at the load, and return how to run it.  This is where a bad script fails.
+sub _plan
+{
+	my ($load, $clients, $limit) = @_;
+	my $look = Spinstress::Server::Look::at($load, $clients, $limit, sub { $load->slice($_[0], patience => $limit) });
+	my $pass = $look ? $look->{slow_pass} : $limit;
+
+	die sprintf "this load cannot be measured in %s: a pass takes %s, so it needs a --time-limit of %s or more\n",
+	  seconds($limit), ($look ? '' : 'over ') . seconds($pass), seconds($PASSES_NEEDED * $pass)
+	  if $PASSES_NEEDED * $pass > max($limit, $PASSES_NEEDED / 4);
+	return { %$look, slice => max(2 * $pass, $limit / 200) };
+}
+
+# Have the server write the text and the page.  The last line gives the hammer the first lock's pattern.
+sub _document
+{
+	my ($server, $record) = @_;
+	my ($first) = grep { $_->{ceiling} } @{ $record->{locks} };
+	my @next = $first
+	  ? (qw(spinstress report --strategy), $first->{type} eq 'LWLock' ? 'lwlock' : 's_lock', '--workload', $first->{workload})
+	  : ();
+	my %told = (
+		%$record,
+		repeat => scalar Spinstress::Results::Repetition::text($record),
+		@next ? (next => scalar Spinstress::Results::Repetition::text({ command => \@next })) : ());
+
+	return ($server->session->rows('SELECT * FROM ' . $server->call(_spinstress_render_locks => jsonb => to_json(\%told))))[0];
+}
+
+sub run
+{
+	my ($options) = @_;
+	my $folder = defined $options->{output} && Spinstress::Results::Folder->new(@$options{qw(output force)}, @FILES);
+	my $installation = Spinstress::Server::Installation->new($options->{pg_config});
+	my ($clients, $limit) = (($options->{workers} //= [2])->[0], $options->{seconds});
+
+	# The time limit leaves out any compiling.
+	$installation->library('spinstress_swap');
+	my $end = time + $limit - $ENDING;
+
+	Spinstress::Server::Pgbench::choose_load($options, 'tpcb-like');
+	Spinstress::Progress::show('Setting up pgbench');
+	my $server = Spinstress::Server::Pgbench::start_server($installation, $options);
+	my $load = Spinstress::Server::Load->new($options, $server, $installation);
+	my %how = (
+		clients => $clients,
+		patience => $limit,
+		plan => _plan($load, $clients, $limit),
+		moves => { Spinstress::Lockstat::Census::moves($server) });
+	my %about = (
+		Spinstress::Command::Experiment::environment(qw(PG_CONFIG COPT)),
+		spinstress_version => $options->{version},
+		command => $options->{command},
+		load => $load->{pgbench}->name,
+		machine => $server->facts,
+		server_settings => Spinstress::Server::Settings::noteworthy({ server => $server }));
+	my %census = Spinstress::Lockstat::Census::take($load, %how, seconds => max($end - time, $LEAST_SHARE * $limit));
+	my $record = Spinstress::Results::Record::typed_census({ %about, %census });
+	my $document = _document($server, $record);
+	my %texts = (txt => "$document->{text}\n", json => to_json($record, 1));
+
+	return say_all($texts{ $options->{json} ? 'json' : 'txt' }) unless $folder;
+
+	$folder->attempt(sub { say_all($texts{ $options->{json} ? 'json' : 'txt' }) });
+	$folder->save("lockstat.$_", sub { $texts{$_} }) for qw(json txt);
+	$folder->save('lockstat.html', sub { Spinstress::Results::Page::render($document->{page}) });
+	$folder->say_what_was_saved;
+	$folder->pass_on_errors;
+	return 0;
+}
+
+1;

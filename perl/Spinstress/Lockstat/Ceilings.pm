@@ -1,0 +1,176 @@
+package Spinstress::Lockstat::Ceilings;
+
+# Works out each lock's row, and its ceiling, from the sums of Spinstress::Lockstat::Ledgers.
+# Counts are for each pass, and times are in nanoseconds.
+
+use strict;
+use warnings;
+
+use File::Basename qw(basename);
+use List::Util qw(any max min sum0);
+
+my @AMOUNTS = qw(calls reads held);
+
+# The hammer's limits.
+my ($LONGEST_HOLD, $LONGEST_THINK) = (1e7, 1e9);
+
+# Releases may outnumber acquisitions by this share, and by so many that were under way when counting began.
+my ($UNMATCHED_SHARE, $UNMATCHED_COUNT) = (0.01, 20);
+
+sub _calls
+{
+	my (@sites) = @_;
+	return sum0 map { $_->{calls} } @sites;
+}
+
+sub _mean_hold
+{
+	my (@sites) = @_;
+	my @timed = grep { defined $_->{hold} && $_->{type} eq 'LWLock' } @sites;
+
+	return @timed ? sum0(map { $_->{calls} * $_->{hold} } @timed) / _calls(@timed) : undef;
+}
+
+# The time of a pass for which nobody else can have a lock, given the cost of a move.
+sub _load
+{
+	my ($use, $move) = @_;
+	return $use->{held} + $move * $use->{calls};
+}
+
+sub _holders
+{
+	my ($move, @sites) = @_;
+	my %load;
+
+	$load{ $_->{function} } += $_->{calls} * ($move + ($_->{access} eq 'shared' ? 0 : $_->{hold} // 0)) for @sites;
+	return [
+		map { +{ function => $_, share => min($load{$_} / sum0(values %load), 1) } }
+		sort { $load{$b} <=> $load{$a} || $a cmp $b } keys %load
+	];
+}
+
+# Return the use of a name's busiest lock on a large machine, or nothing if the clients share none.
+#
+# Where a name has a fixed number of partitions, one of them gets at least its even share, even if our few clients
+# never meet.  A client moves on from a WAL insertion lock that it finds busy, so those get no more than that.
+sub _busiest
+{
+	my ($name, $partitions, $move, @uses) = @_;
+	my @even = map {
+		my $use = $_;
+		+{ map { ($_ => $use->{"all_$_"} / $partitions) } @AMOUNTS }
+	} $partitions ? @uses : ();
+
+	return (sort { _load($b, $move) <=> _load($a, $move) } grep { $_->{calls} > 0 } @even,
+		$name eq 'WALInsert' ? () : @uses)[0];
+}
+
+# Write the hammer's workload for a client that takes a lock so often, and holds it for so long.
+sub _workload
+{
+	my ($use, $hold, $alone) = @_;
+	my $think = max(1e9 / $alone / $use->{calls} - $hold, 0);
+
+	return sprintf 'hold=%.0fns think=%.0fns reads=%s', min($hold, $LONGEST_HOLD), min($think, $LONGEST_THINK),
+	  0 + sprintf '%.1f', 100 * $use->{reads} / $use->{calls};
+}
+
+# No bound can be below what the server has been seen to do.  A client
+# that takes a lock again and again may keep its line, and so save some moves.
+sub _bounds
+{
+	my ($busiest, $counting) = @_;
+	my ($ceiling, $across) = map {
+		$busiest && max(1e9 / _load($busiest, $_), @$counting{qw(passes_per_second alone_per_second)})
+	} @$counting{qw(move_ns socket_move_ns)};
+
+	return (
+		ceiling => $ceiling,
+		ceiling_across_sockets => $across,
+		saturates_at => $ceiling && $ceiling / $counting->{alone_per_second});
+}
+
+sub _lock
+{
+	my ($sites, $uses, $coverage, $counting) = @_;
+	my ($type, $name) = @{ $sites->[0] }{qw(type name)};
+	my @shared = grep { $_->{access} eq 'shared' } @$sites;
+	my @exclusive = grep { $_->{access} ne 'shared' } @$sites;
+	my $hold = _mean_hold(@exclusive);
+	my $busiest = _busiest($name, $coverage->{partitions}{$name}, $counting->{move_ns}, @$uses);
+	my $whole = sum0 map { $_->{all_held} + $counting->{move_ns} * $_->{all_calls} } @$uses;
+
+	return {
+		name => $name,
+		type => $type,
+		exclusive => _calls(@exclusive),
+		shared => _calls(@shared),
+		hold_ns => $hold,
+		longest_hold_ns => defined $hold ? max(map { $_->{longest} } @exclusive) : undef,
+		batched => 2 * _calls(grep { $_->{batched} } @$sites) > _calls(@$sites),
+		busiest_share => $busiest && min(_load($busiest, $counting->{move_ns}) / $whole, 1),
+		_bounds($busiest, $counting),
+		holders => _holders($counting->{move_ns}, @$sites),
+		workload => _workload(
+			$busiest // { calls => _calls(@$sites), reads => _calls(@shared) },
+			$hold // _mean_hold(@shared) // 0,
+			$counting->{alone_per_second})
+	};
+}
+
+sub _by_name
+{
+	my (@rows) = @_;
+	my %groups;
+
+	push @{ $groups{"$_->{type} $_->{name}"} }, $_ for @rows;
+	return \%groups;
+}
+
+# Return the list "locks", given the sites, the busiest locks, the coverage, and the record's "counting".
+sub locks
+{
+	my ($sites, $busiest, @facts) = @_;
+	my $sites_of = _by_name(grep { $_->{access} ne 'release' && $_->{calls} > 0 } @$sites);
+	my $uses_of = _by_name(@$busiest);
+
+	return [
+		sort {
+			     !$a->{ceiling} <=> !$b->{ceiling}
+			  || ($a->{ceiling} // 0) <=> ($b->{ceiling} // 0)
+			  || $b->{exclusive} + $b->{shared} <=> $a->{exclusive} + $a->{shared}
+			  || $a->{name} cmp $b->{name}
+		} map { _lock($sites_of->{$_}, $uses_of->{$_} // [], @facts) } keys %$sites_of
+	];
+}
+
+# List the names of which more locks were released than we saw acquired.
+sub _inlined
+{
+	my ($sites, $passes) = @_;
+	my $sites_of = _by_name(@$sites);
+
+	return map { $_->[0]{name} } grep {
+		my $acquired = _calls(grep { $_->{access} ne 'release' } @$_);
+		_calls(@$_) - $acquired > (1 + $UNMATCHED_SHARE) * $acquired + $UNMATCHED_COUNT / $passes
+	} @$sites_of{ sort keys %$sites_of };
+}
+
+# Return the list "uncounted", given the sites, the coverage, and the number of passes.
+sub uncounted
+{
+	my ($sites, $coverage, $passes) = @_;
+	my %reasons = (
+		'buffer headers' => 'they are a bit in an atomic variable',
+		spinlocks => $coverage->{no_spinlocks} // ($coverage->{partly_counted}
+			  && 'the code of some in ' . basename($coverage->{partly_counted}) . ' was not recognised'),
+		$coverage->{own_buffer_locks} && !(any { $_->{name} eq 'BufferContent' } @$sites)
+		? (BufferContent => 'in this version it is no LWLock')
+		: (),
+		map { ($_ => 'some of its acquisitions are inlined') } _inlined($sites, $passes));
+
+	return [ map { +{ name => $_, reason => $reasons{$_} } } grep { $reasons{$_} } sort keys %reasons ];
+}
+
+1;

@@ -1,0 +1,146 @@
+package Spinstress::Lockstat::Census;
+
+# Runs a load on its throwaway server, first as that is, and then with every lock counted.
+
+use strict;
+use warnings;
+
+use List::Util qw(max min sum0);
+use Time::HiRes qw(time);
+
+use Spinstress::Lockstat::Ceilings;
+use Spinstress::Lockstat::Ledgers;
+use Spinstress::Progress;
+use Spinstress::Server::Tally;
+
+# All times are in seconds.  New backends fill their caches for this share of the time that they are measured.
+my ($LONGEST_SLICE, $SETTLING_SHARE) = (0.5, 0.1);
+
+# Each of the two speeds takes this share of the time, and counting takes at least that one.
+my ($SPEED_SHARE, $LEAST_COUNTING_SHARE) = (0.1, 0.25);
+
+# What a contended atomic operation commonly takes on one chip, and across sockets, in nanoseconds.
+my ($USUAL_MOVE, $SOCKET_MOVE) = (20, 150);
+
+# Return what a move of a cache line costs: the time of an atomic addition that two workers contend for.
+# A run with a warning may not have had two CPUs, and then the line has not moved.
+sub moves
+{
+	my ($server) = @_;
+	my $run = $server->call(
+		spinstress_run => int => 2,
+		bigint => undef,
+		text => 'atomic',
+		text => 'cpus=cores',
+		interval => '15ms');
+	my $answer = $server->session->submit(<<"END")->answer;
+SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY (r).ns_per_op)
+FROM (SELECT $run AS r FROM generate_series(1, 7) OFFSET 0) runs
+WHERE array_to_string((r).warnings, ' ') !~ 'busy machine|low overlap|more workers|throttled'
+END
+	my $measured = $answer->{sqlstate} eq '00000' && $answer->{output};
+
+	return (
+		move_ns => $measured || $USUAL_MOVE,
+		move_measured => !!$measured,
+		socket_move_ns => max($SOCKET_MOVE, $measured || 0));
+}
+
+# Start so many clients, and let them settle.  Returns false if a pass outlasts our patience.
+sub _start
+{
+	my ($self, $clients, $seconds) = @_;
+	my ($load, $plan) = @$self{qw(load plan)};
+
+	$load->start(clients => $clients, $clients == $self->{clients} ? %$plan{qw(idle_pass pin)} : ());
+
+	# Only those that end a pass in this first slice have a part in the next.
+	$load->slice($plan->{slice}) if $plan->{idle_pass};
+	return $load->slice($SETTLING_SHARE * $seconds, patience => $self->{patience});
+}
+
+# Run the clients for so many seconds, and return their tally.  Returns nothing if a pass outlasts our patience.
+sub _run
+{
+	my ($self, $seconds, $doing) = @_;
+	my ($tally, $end) = (Spinstress::Server::Tally->new, time + $seconds);
+
+	do
+	{
+		my $window = min(max($end - time, 0.001), $LONGEST_SLICE);
+
+		Spinstress::Progress::show($doing, min(max(1 - ($self->{end} - time) / $self->{seconds}, 0), 1));
+		$tally->add($self->{load}->slice($window, patience => $self->{patience}) // return);
+	} while (time < $end);
+	return $tally;
+}
+
+# Return the passes a second of so many clients, and how many of them work.
+sub _speed
+{
+	my ($self, $clients) = @_;
+	my $seconds = $SPEED_SHARE * $self->{seconds};
+	my $tally = $self->_start($clients, $seconds) && $self->_run($seconds, 'timing the load') or return;
+
+	return ($tally->rate, $clients - $tally->idlers);
+}
+
+# Where some clients only idle, the one that would run alone might be one of them.
+sub _speeds
+{
+	my ($self) = @_;
+	my ($together, $working) = $self->_speed($self->{clients}) or die "a pass took too long\n";
+	my ($alone) = $self->{clients} > 1 && !$self->{plan}{idle_pass} ? $self->_speed(1) : ();
+
+	return (passes_per_second => $together, alone_per_second => $alone // $together / $working);
+}
+
+# Count the locks of so many clients, for so many seconds in all.
+sub _count
+{
+	my ($self, $ledgers, $clients, $seconds, $move) = @_;
+	my $end = time + $seconds;
+
+	$self->_start($clients, $seconds) or die "a pass took too long\n";
+	$ledgers->count_anew;
+
+	my $tally = $self->_run(max($end - time, $seconds / 2), 'counting locks') // die "a pass took too long\n";
+	my @passes = map { $_->{all_passes} } @{ $tally->{clients} };
+
+	return {
+		passes => sum0(@passes),
+		failed => $tally->total('failed'),
+		sites => [ $ledgers->sites(sum0 @passes) ],
+		busiest => [ $ledgers->busiest($move, @passes) ]
+	};
+}
+
+# Take the census of a Spinstress::Server::Load.  %how has the clients, their plan as Spinstress::Server::Turns makes
+# it, the patience for one pass, the seconds for all, and the moves.  Returns "locks", "uncounted" and "counting",
+# as the JSON has them.  The server's code stays changed.
+sub take
+{
+	my ($load, %how) = @_;
+	my $self = bless { %how, load => $load, end => time + $how{seconds} }, __PACKAGE__;
+	my %counting = (%{ $how{moves} }, workers => $how{clients}, $self->_speeds);
+
+	$load->stop;
+	my $ledgers = Spinstress::Lockstat::Ledgers->new($load->{server});
+	$load->warm_up;
+
+	# One client cannot show which locks are shared, so for that it gets a second.
+	my @clients = $how{clients} > 1 ? $how{clients} : (1, 2);
+	my $seconds = max($self->{end} - time, $LEAST_COUNTING_SHARE * $how{seconds}) / @clients;
+	my @counts = map { $self->_count($ledgers, $_, $seconds, $counting{move_ns}) } @clients;
+	my $coverage = $ledgers->coverage;
+
+	$load->stop;
+	Spinstress::Progress::finish();
+	%counting = (%counting, %{ $counts[0] }{qw(passes failed)});
+	return (
+		counting => \%counting,
+		locks => Spinstress::Lockstat::Ceilings::locks($counts[0]{sites}, $counts[-1]{busiest}, $coverage, \%counting),
+		uncounted => Spinstress::Lockstat::Ceilings::uncounted($counts[0]{sites}, $coverage, $counting{passes}));
+}
+
+1;

@@ -1,0 +1,201 @@
+/*-------------------------------------------------------------------------
+ *
+ * lockstat.c
+ *	  The report of "spinstress lockstat": which lock gives way first.
+ *
+ * A census is lockstat.json, or a side of results.json that has the same "locks",
+ * "uncounted" and "counting".  The command adds the commands "repeat" and "next".
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "report/report.h"
+#include "shared/texts.h"
+
+#define LOCKS_IN_TABLE 10
+#define LOCKS_IN_PLOT 5
+#define HOLDERS_NAMED 3
+#define MAX_UNCOUNTED 6
+
+/* List the first locks that have a name. */
+static List *
+ListLocks(const Json *census, int most)
+{
+	List *locks = NIL;
+
+	foreach_ptr (Json, lock, list_truncate(ItemsOf(census, "locks"), most))
+		locks = TextOf(lock, "name") ? lappend(locks, lock) : locks;
+	return locks;
+}
+
+static bool
+IsSpinlock(const Json *lock)
+{
+	return SameText(TextOf(lock, "type"), "spinlock");
+}
+
+char *
+LockName(const Json *lock)
+{
+	return psprintf("%s%s", TextOf(lock, "name"), IsSpinlock(lock) ? " (spinlock)" : "");
+}
+
+/* Write a number of acquisitions for each pass, without zeroes at the end of its fraction. */
+char *
+PerPassText(double count)
+{
+	return count >= 0.001 && count < 999.5 ? psprintf("%.3g", count) : NumberText(count);
+}
+
+/* Write a member as a number, or as a question mark if the record lacks it. */
+static const char *
+Figure(const Json *object, const char *key, char *(*text)(double))
+{
+	return text(NumberOf(object, key)) ? text(NumberOf(object, key)) : "?";
+}
+
+static char *
+ClientsText(double clients)
+{
+	return clients < 99.5 ? CountText(ceil(clients - 0.05)) : NumberText(clients);
+}
+
+static char *
+LockstatHeadline(const Json *census)
+{
+	List *locks = ListLocks(census, 1);
+	const Json *lock = locks ? linitial(locks) : NULL;
+	List *holders = ItemsOf(lock, "holders");
+	const char *function = holders ? TextOf(linitial(holders), "function") : NULL;
+
+	if (!(NumberOf(lock, "ceiling") > 0))
+		return "Of the locks counted, none sets a ceiling, since the clients share none.";
+	return psprintf(
+		"Of the locks counted, %s gives way first%s: on any machine it allows at most %s passes a second, which about %s busy %s would reach.",
+		psprintf(IsSpinlock(lock) ? "the spinlock in %s" : "%s", TextOf(lock, "name")),
+		TextIf(function && !IsSpinlock(lock), ", %s in %s",
+			   NumberOf(linitial(holders), "share") > 0.5 ? "mostly" : "partly", function),
+		Figure(lock, "ceiling", NumberText), Figure(lock, "saturates_at", ClientsText),
+		NumberOf(lock, "saturates_at") <= 1.05 ? "client" : "clients");
+}
+
+/* Say what a census has not counted, and why. */
+char *
+UncountedText(const Json *census)
+{
+	List *items = NIL;
+
+	foreach_ptr (Json, item, ItemsOf(census, "uncounted"))
+		if (TextOf(item, "name") && TextOf(item, "reason"))
+			AddText(items, "%s (%s)", TextOf(item, "name"), TextOf(item, "reason"));
+	return items ? Enumerated(items, MAX_UNCOUNTED) : NULL;
+}
+
+/* Add the table of the first locks, and say what it rests on and what it lacks. */
+void
+AddLockTable(Document *document, const Json *census)
+{
+	const Json *counting = Member(census, "counting");
+	List *table = list_make1(NewRow(list_concat(list_make4("", "excl.", "shared", "hold"),
+												list_make4("longest", "ceiling", "clients", "sockets"))));
+
+	foreach_ptr (Json, lock, ListLocks(census, LOCKS_IN_TABLE))
+	{
+		char *ceiling = NumberText(NumberOf(lock, "ceiling"));
+		char *instead = NumberOf(lock, "batched") > 0 ? "batched" : "private";
+
+		AddRow(table, list_concat(list_make4(LockName(lock), PerPassText(NumberOf(lock, "exclusive")),
+											 PerPassText(NumberOf(lock, "shared")),
+											 NanosecondsText(NumberOf(lock, "hold_ns"))),
+								  list_make4(NanosecondsText(NumberOf(lock, "longest_hold_ns")),
+											 ceiling ? ceiling : instead,
+											 ClientsText(NumberOf(lock, "saturates_at")),
+											 NumberText(NumberOf(lock, "ceiling_across_sockets")))));
+	}
+	if (list_length(table) > 1)
+		AddTable(document, table);
+
+	if (UncountedText(census))
+		AddLine(document, psprintf("Not counted: %s.", UncountedText(census)));
+	AddLine(document,
+			psprintf("Acquisitions are for each pass, from %s passes by %s. One client alone makes %s a second.",
+					 Figure(counting, "passes", CountText),
+					 Counted(fmax(NumberOf(counting, "workers"), 0), "client"),
+					 Figure(counting, "alone_per_second", NumberText)));
+	if (NumberOf(counting, "failed") > 0)
+		AddLine(document, psprintf("At least %s of those passes failed, and count like the others.",
+								   Figure(counting, "failed", CountText)));
+	AddLine(document,
+			psprintf("A ceiling is an upper bound on passes a second, which so many clients would reach, and no forecast. It takes %s to move a cache line, %s; \"sockets\" assumes %s, for a machine with several. Spinlocks' holds are not timed.",
+					 Figure(counting, "move_ns", NanosecondsText),
+					 NumberOf(counting, "move_measured") > 0 ? "as the hammer measured here" :
+															   "which could not be measured here",
+					 Figure(counting, "socket_move_ns", NanosecondsText)));
+}
+
+/* Add the functions that take each LWLock of the table.  A spinlock is named by its own. */
+static void
+AddHolders(Document *document, const Json *census)
+{
+	List *table = list_make1(NewRow(list_make2("", "share of its load")));
+
+	foreach_ptr (Json, lock, ListLocks(census, LOCKS_IN_TABLE))
+	{
+		if (IsSpinlock(lock))
+			continue;
+		AddRow(table, list_make1(LockName(lock)));
+		foreach_ptr (Json, holder, list_truncate(ItemsOf(lock, "holders"), HOLDERS_NAMED))
+			if (NumberOf(holder, "share") >= 0.05 || foreach_current_index(holder) == 0)
+				AddRow(table,
+					   list_make2(TextOf(holder, "function"), ShareText(NumberOf(holder, "share"))));
+	}
+	if (list_length(table) > 1)
+		AddTable(document, table);
+}
+
+/* Add the plot of the most that so many clients can do under each ceiling. */
+static void
+AddCeilingsPlot(Document *document, const Json *census)
+{
+	double alone = NumberOf(Member(census, "counting"), "alone_per_second");
+	List *markers = NIL, *names = NIL, *points = NIL;
+
+	foreach_ptr (Json, lock, ListLocks(census, LOCKS_IN_PLOT))
+		if (NumberOf(lock, "ceiling") > 0 && alone > 0)
+		{
+			markers = lappend_int(markers, list_length(markers) + 1);
+			names = lappend(names, LockName(lock));
+			AddText(points, "%d %g %g", llast_int(markers), NumberOf(lock, "ceiling") / alone,
+					NumberOf(lock, "ceiling"));
+		}
+	if (points)
+		AddMarkers(document, markers, names);
+	AddFigure(document, "Throughput under each ceiling",
+			  "Passes a second, if each client keeps the speed that it has alone.",
+			  "ceilings", points);
+}
+
+Report
+WriteLockstat(const Json *census)
+{
+	Document *document = NewDocument();
+	List *lines = AppendNewText(NIL, TextOf(Member(census, "machine"), "summary"));
+
+	AddParagraph(document, LockstatHeadline(census));
+	AddCeilingsPlot(document, census);
+	AddLockTable(document, census);
+	AddHolders(document, census);
+
+	if (TextOf(census, "load"))
+		AddText(lines, "The load is %s.", TextOf(census, "load"));
+	AddLines(document, AppendNewText(lines, SettingsText(census, false)), PG_INT32_MAX);
+	if (LinesOf(census, "repeat"))
+		AddCommand(document, "To repeat:", LinesOf(census, "repeat"));
+	if (LinesOf(census, "next"))
+		AddCommand(document, "To hammer the first lock's pattern on a large machine:",
+				   LinesOf(census, "next"));
+	return (Report){FinishText(document), document->page.buf.data};
+}

@@ -1,0 +1,126 @@
+/*-------------------------------------------------------------------------
+ *
+ * decode.c
+ *	  Decodes the plain instructions of x86-64.
+ *
+ * These are the ones that a compiler puts at the start of a function, and between a
+ * spinlock's first try and its call of s_lock().  Code with any other is left alone.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "swap/code.h"
+
+#define OPERAND_SIZE_PREFIX 0x66
+#define TWO_BYTE_OPCODE 0x0f
+
+/* What follows each opcode of a range. */
+typedef struct Form
+{
+	int first, last;
+	bool has_modrm;
+	int constant; /* the bytes of an immediate operand, or of a branch's distance */
+	bool branches;
+} Form;
+
+static const Form Forms[] = {
+	{0x00, 0x03, true},		   /* add */
+	{0x28, 0x2b, true},		   /* sub */
+	{0x30, 0x33, true},		   /* xor */
+	{0x38, 0x3b, true},		   /* cmp */
+	{0x50, 0x5f},			   /* push, pop */
+	{0x63, 0x63, true},		   /* movsxd */
+	{0x69, 0x69, true, 4},	   /* imul */
+	{0x6b, 0x6b, true, 1},	   /* imul */
+	{0x70, 0x7f, false, 1, true},	  /* jcc */
+	{0x80, 0x80, true, 1},			  /* arithmetic */
+	{0x81, 0x81, true, 4},			  /* arithmetic */
+	{0x83, 0x83, true, 1},			  /* arithmetic */
+	{0x84, 0x85, true},				  /* test */
+	{0x88, 0x8b, true},				  /* mov */
+	{0x8d, 0x8d, true},				  /* lea */
+	{0xb8, 0xbf, false, 4},			  /* mov */
+	{0xc0, 0xc1, true, 1},			  /* shifts */
+	{0xc6, 0xc6, true, 1},			  /* mov */
+	{0xc7, 0xc7, true, 4},			  /* mov */
+	{0xc9, 0xc9},					  /* leave */
+	{0xe8, 0xe9, false, 4, true},	  /* call, jmp */
+	{0xeb, 0xeb, false, 1, true},	  /* jmp */
+	{0xff, 0xff, true},				  /* inc, dec, push, and the indirect call and jmp */
+	{0x0f10, 0x0f11, true},			  /* vector moves */
+	{0x0f1e, 0x0f1f, true},			  /* endbr64, nop */
+	{0x0f28, 0x0f29, true},			  /* vector moves */
+	{0x0f6e, 0x0f6f, true},			  /* vector moves */
+	{0x0f7e, 0x0f7f, true},			  /* vector moves */
+	{0x0f80, 0x0f8f, false, 4, true}, /* jcc */
+	{0x0fb6, 0x0fb7, true},			  /* movzx */
+	{0x0fd6, 0x0fd6, true},			  /* vector moves */
+};
+
+static const Form *
+FormOf(int opcode)
+{
+	for (const Form *form = Forms; form < Forms + lengthof(Forms); form++)
+		if (opcode >= form->first && opcode <= form->last)
+			return form;
+	return NULL;
+}
+
+static int32
+ReadInt32(const uint8 *bytes)
+{
+	int32 value;
+
+	memcpy(&value, bytes, sizeof(value));
+	return value;
+}
+
+/* Take in the ModRM byte that follows what we have so far, and the address that it describes. */
+static void
+DecodeOperand(Instruction *instruction, const uint8 *code)
+{
+	int modrm = code[instruction->length++];
+	int mode = modrm >> 6;
+	bool indexed = mode != 3 && (modrm & 7) == 4;
+	int base = (indexed ? code[instruction->length++] : modrm) & 7;
+	bool has_no_base = mode == 0 && base == 5;
+
+	instruction->extension = (modrm >> 3) & 7;
+	if (has_no_base && !indexed)
+	{
+		instruction->relative = instruction->length;
+		instruction->distance = ReadInt32(code + instruction->length);
+	}
+	instruction->length += has_no_base || mode == 2 ? 4 : mode == 1 ? 1 : 0;
+}
+
+/* Decode one instruction.  This reads at most LONGEST_INSTRUCTION bytes. */
+Instruction
+DecodeInstruction(const uint8 *code)
+{
+	bool narrow = code[0] == OPERAND_SIZE_PREFIX;
+	Instruction instruction = {narrow || code[0] == 0x67 || code[0] == 0xf2 || code[0] == 0xf3};
+	int rex = (code[instruction.length] & 0xf0) == 0x40 ? code[instruction.length++] : 0;
+	const Form *form;
+	int constant;
+
+	instruction.opcode = code[instruction.length++];
+	if (instruction.opcode == TWO_BYTE_OPCODE)
+		instruction.opcode = TWO_BYTE_OPCODE << 8 | code[instruction.length++];
+	if ((form = FormOf(instruction.opcode)) == NULL)
+		return (Instruction){0};
+
+	if (form->has_modrm)
+		DecodeOperand(&instruction, code);
+	constant = narrow ? Min(form->constant, 2) : form->constant;
+	if (form->first == 0xb8 && (rex & 8) != 0)
+		constant = 8;
+
+	instruction.branches = form->branches;
+	if (form->branches)
+		instruction.distance =
+			constant == 1 ? (int8) code[instruction.length] : ReadInt32(code + instruction.length);
+	instruction.length += constant;
+	return instruction;
+}

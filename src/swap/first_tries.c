@@ -1,0 +1,232 @@
+/*-------------------------------------------------------------------------
+ *
+ * first_tries.c
+ *	  Makes the first try for every spinlock fail, so that each acquisition calls s_lock().
+ *
+ * On x86-64 that try is an inline "lock xchg" with a register that holds 1.  Without the
+ * instruction, the register stays as if the lock were taken.  We find the instruction by its
+ * bytes, and remove it only if the code from there tests the result, and for 1 leads straight
+ * to s_lock().  That rules out atomic flags, and bytes that merely look like it.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "port/compat.h"
+#include "swap/code.h"
+
+/* This is in shared memory, since any process may load a library. */
+static char *PartlyChanged;
+
+#if defined(__x86_64__) && defined(__linux__) && HAVE_SERVER_TAS
+
+#include <dlfcn.h>
+#include <link.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "fmgr.h"
+
+#define LOCK_PREFIX 0xf0
+#define XCHG_BYTE 0x86
+#define TEST_BYTE 0x84
+#define NOP 0x90
+
+/* This prefix makes a nop longer.  The decoder does not know it, so no path leads through one. */
+#define PADDING 0x3e
+
+#define MAX_STEPS 32
+#define TRIES_PER_OTHER_EXCHANGE 30
+
+typedef struct Span
+{
+	uint8 *start, *end;
+} Span;
+
+/* The executable or a library, as far as it is of use here. */
+typedef struct Image
+{
+	const uint8 *member; /* an address in its code, by which it is found */
+	Span code;
+	Span data;
+} Image;
+
+static bool
+Contains(Span span, const uint8 *address, size_t length)
+{
+	return address >= span.start && address + length <= span.end;
+}
+
+/* This is for dl_iterate_phdr(), which ends at the first image for which it returns true. */
+static int
+DescribeImage(struct dl_phdr_info *info, size_t size, void *arg)
+{
+	Image *image = arg;
+
+	image->code = image->data = (Span){0};
+	for (const Elf64_Phdr *part = info->dlpi_phdr; part < info->dlpi_phdr + info->dlpi_phnum; part++)
+	{
+		uint8 *start = (uint8 *) (info->dlpi_addr + part->p_vaddr);
+		Span span = {start, start + part->p_filesz};
+
+		if (part->p_type == PT_LOAD && Contains(span, image->member, 1))
+			image->code = span;
+
+		/* The writable parts have the addresses of the functions that it imports. */
+		if (part->p_type == PT_LOAD && (part->p_flags & PF_W) != 0)
+			image->data = (Span){image->data.start ? image->data.start : start, span.end};
+	}
+	return image->code.start != NULL;
+}
+
+static Image
+FindImage(const void *function)
+{
+	Image image = {function};
+
+	return dl_iterate_phdr(DescribeImage, &image) ? image : (Image){0};
+}
+
+/* Does this code test a value, and go straight to s_lock() if that is not zero? */
+static bool
+LeadsToSLock(const Image *image, const uint8 *code)
+{
+	bool tested = false;
+	bool decided = false;
+
+	for (int step = 0; step < MAX_STEPS && Contains(image->code, code, LONGEST_INSTRUCTION); step++)
+	{
+		Instruction next = DecodeInstruction(code);
+		const uint8 *target = code + next.length + next.distance;
+		int opcode = next.opcode >= 0x0f80 && next.branches ? next.opcode - 0x0f10 : next.opcode;
+
+		code += next.length;
+		if (opcode == TEST_BYTE || opcode == TEST_BYTE + 1)
+			tested = true;
+		else if (opcode >= 0x70 && opcode <= 0x7f)
+		{
+			/* The one branch that may come is a je or a jne. */
+			if (!tested || decided || (opcode != 0x74 && opcode != 0x75))
+				return false;
+			decided = true;
+			code = opcode == 0x75 ? target : code;
+		}
+		else if (next.branches)
+			code = target;
+		else if (opcode == 0xff && (next.extension == 2 || next.extension == 4))
+		{
+			/* A library calls or jumps through its table of imported functions. */
+			if (next.relative == 0 || !Contains(image->data, target, sizeof(code)))
+				return false;
+			memcpy(&code, target, sizeof(code));
+		}
+		if (code == (const uint8 *) s_lock || next.length == 0)
+			return decided && next.length > 0;
+	}
+	return false;
+}
+
+/* Return the length of the "lock xchg" of a byte that begins here; 0 if there is none. */
+static int
+ExchangeLength(const uint8 *code)
+{
+	uint8 rest[LONGEST_INSTRUCTION];
+	int opcode_at = (code[1] & 0xf0) == 0x40;
+
+	if (code[0] != LOCK_PREFIX || code[1 + opcode_at] != XCHG_BYTE)
+		return 0;
+
+	/* It has the form of a test, which the decoder knows. */
+	memcpy(rest, code + 1, sizeof(rest));
+	rest[opcode_at] = TEST_BYTE;
+	return 1 + DecodeInstruction(rest).length;
+}
+
+/* Return the place in which an image has the address of a function that it imports, or NULL. */
+static void **
+FindImport(const Image *image, const void *function)
+{
+	for (void **word = (void **) MAXALIGN(image->data.start);
+		 Contains(image->data, (uint8 *) word, sizeof(*word)); word++)
+		if (*word == function)
+			return word;
+	return NULL;
+}
+
+/* Returns whether that has left no more exchanges than s_lock() and some atomic flags would have. */
+static bool
+RemoveFirstTries(const Image *image)
+{
+	int removed = 0;
+	int left = 0;
+
+	for (uint8 *code = image->code.start; Contains(image->code, code, 1 + LONGEST_INSTRUCTION);
+		 code++)
+	{
+		int length = ExchangeLength(code);
+		uint8 nop[LONGEST_INSTRUCTION];
+
+		if (length == 0)
+			continue;
+		memset(nop, PADDING, sizeof(nop));
+		nop[length - 1] = NOP;
+		if (LeadsToSLock(image, code + length) && OverwriteCode(code, nop, length) == NULL)
+			removed++;
+		else
+			left++;
+	}
+	return left <= removed / TRIES_PER_OTHER_EXCHANGE;
+}
+
+/* This takes the place of dlopen() for the server, which loads a library once in each process. */
+static void *
+OpenLibrary(const char *path, int flags)
+{
+	void *library = dlopen(path, flags);
+	void *magic = library ? dlsym(library, PG_MAGIC_FUNCTION_NAME_STRING) : NULL;
+	Image image = FindImage(magic);
+
+	if (FindImport(&image, s_lock) && !RemoveFirstTries(&image))
+		strlcpy(PartlyChanged, path, MAXPGPATH);
+	return library;
+}
+
+/* Change the server, and every library that it loads from now on. */
+const char *
+FailFirstTries(void)
+{
+	Image server = FindImage(s_lock);
+
+	/* The server has just loaded us, so it has looked up dlopen(). */
+	void **import = FindImport(&server, dlopen);
+	void *shared = mmap(NULL, MAXPGPATH, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+	if (shared == MAP_FAILED)
+		return "memory is short";
+	if (import == NULL || mprotect((void *) TYPEALIGN_DOWN(getpagesize(), import), getpagesize(),
+								   PROT_READ | PROT_WRITE) != 0)
+		return "the loading of libraries cannot be followed";
+
+	PartlyChanged = shared;
+	*import = OpenLibrary;
+	if (!RemoveFirstTries(&server))
+		strlcpy(PartlyChanged, my_exec_path, MAXPGPATH);
+	return NULL;
+}
+
+#else
+
+const char *
+FailFirstTries(void)
+{
+	return "that needs Linux on x86-64";
+}
+
+#endif
+
+/* Return the path of a file in which some first tries seem to be left; NULL if there is none. */
+const char *
+FileWithFirstTries(void)
+{
+	return PartlyChanged && *PartlyChanged ? PartlyChanged : NULL;
+}

@@ -1,0 +1,240 @@
+/*-------------------------------------------------------------------------
+ *
+ * holds.c
+ *	  Chooses the acquisitions to sample, times their holds, and books them to their locks.
+ *
+ * Holds are timed by a clock that leaves out our own work: it is paused while we take a sample,
+ * and set back for each call that we count.  Otherwise a hold would grow with every lock
+ * that is taken within it.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include <sys/resource.h>
+
+#include "common/hashfn.h"
+
+#include "port/clock.h"
+#include "port/cpus.h"
+#include "shared/prng.h"
+#include "swap/ledger.h"
+
+/*
+ * A sample costs under a microsecond.  A site has one for each so many nanoseconds that it holds
+ * its locks.  A site that is seldom called has more: with this many, its period grows by one.
+ */
+#define HELD_PER_SAMPLE 30000
+#define CALLS_PER_STEP 512
+
+/* The kernel gives CPU time in microseconds, so a shorter hold cannot be shown to have lost any. */
+#define SHORTEST_CHECKED (4 * NS_PER_USEC)
+
+#define MAX_HOLDS 200 /* the most LWLocks that a process may have */
+#define MAX_PROBES 8
+
+/* What this process has had of its CPU so far.  Times are in nanoseconds. */
+typedef struct Usage
+{
+	int64 now;
+	int64 running;
+	int64 queued; /* ready to run; -1 if that was not read */
+	int64 sleeps;
+	int64 lock_waits;
+} Usage;
+
+typedef struct Hold
+{
+	const volatile void *lock;
+	CallSite *site;
+	int64 weight;
+	double began;
+	Usage usage;
+} Hold;
+
+int64 CountedCalls;
+int64 LockWaits;
+int TimedHolds;
+bool Paused;
+
+static Hold Holds[MAX_HOLDS];
+static int64 PausedAt;
+static double PausedFor;
+static int SavedErrno;
+
+void
+PauseHolds(void)
+{
+	PausedAt = NowNs();
+	Paused = true;
+	SavedErrno = errno;
+}
+
+void
+ResumeHolds(void)
+{
+	errno = SavedErrno;
+	Paused = false;
+	PausedFor += (double) (NowNs() - PausedAt) + TheCensus->clock_cost;
+}
+
+int64
+TimePaused(void)
+{
+	return (int64) PausedFor;
+}
+
+/* Read the clock of the holds, which must be paused. */
+static double
+HoldClock(void)
+{
+	return (double) PausedAt - PausedFor - (double) CountedCalls * TheCensus->call_cost;
+}
+
+static Usage
+ReadUsage(bool with_queue)
+{
+	static int queue_file = -1;
+	struct rusage usage;
+
+	if (with_queue && queue_file < 0)
+		queue_file = OpenQueueTime();
+	getrusage(RUSAGE_SELF, &usage);
+	return (Usage){PausedAt, CpuTime(&usage), with_queue ? ReadQueueTime(queue_file) : -1,
+				   usage.ru_nvcsw, LockWaits};
+}
+
+/*
+ * Return the time since a hold began that is not the lock's cost: that for which the holder
+ * was preempted, or the hypervisor had its CPU, or it waited for another LWLock.  A sleep of
+ * the holder's own, as for I/O, is a cost, though not its wait for a CPU afterwards.
+ */
+static int64
+TimeLost(const Hold *hold)
+{
+	const Usage *then = &hold->usage;
+	Usage now = ReadUsage(then->queued >= 0);
+
+	if (now.sleeps - then->sleeps <= now.lock_waits - then->lock_waits)
+		return (now.now - then->now) - (now.running - then->running);
+	hold->site->sleeps = true;
+	return now.queued - then->queued;
+}
+
+static double
+MeanHold(const CallSite *site)
+{
+	return site->held / Max(site->weight, 1);
+}
+
+/*
+ * Return the length of a hold that ends now.  Where time was lost, the undisturbed length lies
+ * between the whole and what is left, and we take the one nearest to the site's mean.
+ */
+static double
+HoldLength(const Hold *hold)
+{
+	double whole = HoldClock() - hold->began;
+	double lost = whole < SHORTEST_CHECKED ? 0 : (double) TimeLost(hold);
+
+	return Min(Max(MeanHold(hold->site), whole - lost), whole);
+}
+
+/* Return the pid of the backend for whose client this process works; 0 if there is none. */
+static int
+MyClient(void)
+{
+	if (MyProc->lockGroupLeader)
+		return MyProc->lockGroupLeader->pid;
+	return MyBackendType == B_BACKEND ? MyProcPid : 0;
+}
+
+/*
+ * Find the entry for these keys.  A new one displaces whichever nearby has the fewest samples, so
+ * the busy locks stay however many others there are.  The site's totals keep what is displaced.
+ */
+static Entry *
+FindEntry(uint64 lock, int client, int site)
+{
+	uint32 place = murmurhash32((uint32) (lock ^ lock >> 32) + murmurhash32(site) + client);
+	Entry *least = NULL;
+
+	for (uint32 probe = 0; probe < MAX_PROBES; probe++)
+	{
+		Entry *entry = &MyLedger->entries[(place + probe) % LEDGER_ENTRIES];
+
+		if (entry->lock == lock && entry->client == client && entry->site == site)
+			return entry;
+		if (least == NULL || entry->samples < least->samples)
+			least = entry;
+	}
+	*least = (Entry){lock, client, site};
+	return least;
+}
+
+static void
+BookSample(CallSite *site, const volatile void *lock, int64 weight, double length)
+{
+	double deviation = length - MeanHold(site);
+	Entry *entry;
+
+	site->weight += (double) weight;
+	site->held += (double) weight * length;
+	site->longest = Max(site->longest, (int64) length);
+	if (MyClient() == 0)
+		return;
+
+	entry = FindEntry(IdentifyLock(lock), MyClient(), (int) (site - MyLedger->sites));
+	entry->samples++;
+	entry->weight += (double) weight;
+	entry->held += (double) weight * length;
+	entry->variance += (double) (weight * (weight - 1)) * deviation * deviation;
+}
+
+/* The gap is random, lest it fall into step with the load. */
+static void
+ScheduleSample(CallSite *site)
+{
+	static Prng prng;
+
+	prng += MyProcPid;
+	site->period =
+		1 + Min(site->count / CALLS_PER_STEP, (int64) (HELD_PER_SAMPLE / Max(MeanHold(site), 30)));
+	site->next_sample = site->count + 1 + RandomBelow(&prng, 2 * site->period - 1);
+}
+
+/* Sample this acquisition.  A spinlock's release is inline, so its hold cannot be timed. */
+void
+BeginSample(CallSite *site, const volatile void *lock)
+{
+	PauseHolds();
+	if (site->access == ACCESS_SPIN)
+		BookSample(site, lock, site->period, 0);
+	else
+	{
+		/* So many are left only by releases that we do not see. */
+		TimedHolds %= MAX_HOLDS;
+		Holds[TimedHolds++] =
+			(Hold){lock, site, site->period, HoldClock(), ReadUsage(site->sleeps)};
+	}
+	ScheduleSample(site);
+	ResumeHolds();
+}
+
+/* Stop timing any hold of a lock.  If that is being acquired again, we have missed its release. */
+void
+EndHold(const LWLock *lock, bool released)
+{
+	Hold *hold = Holds + TimedHolds - 1;
+
+	while (hold > Holds && hold->lock != lock)
+		hold--;
+	if (hold->lock != lock)
+		return;
+
+	PauseHolds();
+	if (released)
+		BookSample(hold->site, lock, hold->weight, HoldLength(hold));
+	*hold = Holds[--TimedHolds];
+	ResumeHolds();
+}

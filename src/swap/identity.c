@@ -1,0 +1,98 @@
+/*-------------------------------------------------------------------------
+ *
+ * identity.c
+ *	  Tells whether two processes mean the same lock.
+ *
+ * An address alone does not tell.  Forked processes have their private memory at the same
+ * addresses, and a dynamic segment may be at a different one in each.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "common/hashfn.h"
+#include "storage/shmem.h"
+
+#include "port/clock.h"
+#include "swap/ledger.h"
+
+/* Reading the list of mappings is slow, so we remember a few.  Segments come and go, though. */
+#define KNOWN_MAPPINGS 16
+#define KNOWN_FOR (100 * NS_PER_MSEC)
+
+typedef struct Mapping
+{
+	uintptr_t start, end;
+	uint64 file; /* 0 if the memory is private */
+	uint64 offset;
+	int64 read_at;
+} Mapping;
+
+/* Parse a line of the list, such as "7f00-7f80 rw-s 00000000 00:1a 52 /dev/shm/name". */
+static Mapping
+ParseMapping(char *line)
+{
+	Mapping mapping = {strtoull(line, &line, 16), .read_at = NowNs()};
+	bool shared;
+
+	mapping.end = strtoull(line + 1, &line, 16);
+	shared = line[4] == 's';
+	mapping.offset = strtoull(line + 5, &line, 16);
+	for (int field = 0; field < 3 && shared; field++)
+		mapping.file = hash_combine64(mapping.file, strtoull(line + 1, &line, 16));
+	return mapping;
+}
+
+/* This may run in a critical section, so it uses neither palloc() nor AllocateFile(). */
+static Mapping
+ReadMapping(uintptr_t address)
+{
+	FILE *list = fopen("/proc/self/maps", "r");
+	Mapping mapping = {0};
+	char *line = NULL;
+	size_t size = 0;
+
+	while (list && mapping.end <= address && getline(&line, &size, list) > 0)
+		mapping = ParseMapping(line);
+	free(line);
+	if (list)
+		fclose(list);
+	return mapping;
+}
+
+static const Mapping *
+FindMapping(uintptr_t address)
+{
+	static Mapping known[KNOWN_MAPPINGS];
+	Mapping *oldest = known;
+
+	for (Mapping *mapping = known; mapping < known + KNOWN_MAPPINGS; mapping++)
+	{
+		if (address >= mapping->start && address < mapping->end &&
+			NowNs() - mapping->read_at < KNOWN_FOR)
+			return mapping;
+		if (mapping->read_at < oldest->read_at)
+			oldest = mapping;
+	}
+	*oldest = ReadMapping(address);
+	return oldest;
+}
+
+/* Return a number that is the same for a lock in every process that has it, and in no other. */
+uint64
+IdentifyLock(const volatile void *lock)
+{
+	uintptr_t address = (uintptr_t) lock;
+	const Mapping *mapping;
+
+	/* A PGPROC passes from one process to the next, but two never have it at once. */
+	if (address - (uintptr_t) MyProc < sizeof(PGPROC))
+		return hash_combine64(address, MyProcPid);
+	if (ShmemAddrIsValid((const void *) lock))
+		return address;
+
+	mapping = FindMapping(address);
+	if (mapping->file == 0)
+		return hash_combine64(address, MyProcPid);
+	return hash_combine64(mapping->file, address - mapping->start + mapping->offset);
+}
