@@ -36,7 +36,6 @@ static char *PartlyChanged;
 #define PADDING 0x3e
 
 #define MAX_STEPS 32
-#define TRIES_PER_OTHER_EXCHANGE 30
 
 typedef struct Span
 {
@@ -87,12 +86,14 @@ FindImage(const void *function)
 	return dl_iterate_phdr(DescribeImage, &image) ? image : (Image){0};
 }
 
-/* Does this code test a value, and go straight to s_lock() if that is not zero? */
+/*
+ * Does this code test a value, and go straight to s_lock() if that is not zero?
+ * If that has been decided already, it must go there without a test.
+ */
 static bool
-LeadsToSLock(const Image *image, const uint8 *code)
+LeadsToSLock(const Image *image, const uint8 *code, bool decided)
 {
 	bool tested = false;
-	bool decided = false;
 
 	for (int step = 0; step < MAX_STEPS && Contains(image->code, code, LONGEST_INSTRUCTION); step++)
 	{
@@ -153,12 +154,12 @@ FindImport(const Image *image, const void *function)
 	return NULL;
 }
 
-/* Returns whether that has left no more exchanges than s_lock() and some atomic flags would have. */
+/* Returns whether that has found a first try for each call of s_lock(). */
 static bool
 RemoveFirstTries(const Image *image)
 {
 	int removed = 0;
-	int left = 0;
+	int calls = 0;
 
 	for (uint8 *code = image->code.start; Contains(image->code, code, 1 + LONGEST_INSTRUCTION);
 		 code++)
@@ -166,16 +167,15 @@ RemoveFirstTries(const Image *image)
 		int length = ExchangeLength(code);
 		uint8 nop[LONGEST_INSTRUCTION];
 
-		if (length == 0)
+		if (code[0] == 0xe8 || (code[0] == 0xff && code[1] == 0x15))
+			calls += LeadsToSLock(image, code, true);
+		if (length == 0 || !LeadsToSLock(image, code + length, false))
 			continue;
 		memset(nop, PADDING, sizeof(nop));
 		nop[length - 1] = NOP;
-		if (LeadsToSLock(image, code + length) && OverwriteCode(code, nop, length) == NULL)
-			removed++;
-		else
-			left++;
+		removed += OverwriteCode(code, nop, length) == NULL;
 	}
-	return left <= removed / TRIES_PER_OTHER_EXCHANGE;
+	return removed >= calls;
 }
 
 /* This takes the place of dlopen() for the server, which loads a library once in each process. */

@@ -7,16 +7,26 @@ use warnings;
 
 use File::Copy qw(cp);
 
-# Make the functions of t/probe.so that these signatures name, through a session of a cluster.
+# The functions of t/planted.c.
+our @PLANTED = map { "planted_$_ RETURNS int" } 'exclusive(text, int, int, int, int)', 'shared(text, int, int, int)',
+  'nest(text, int, int, int)', 'private(int)', 'tranches()', 'spinlock(int)', 'flag()';
+
+# Put t/probe.so into a directory that servers can read, and return the SQL that makes some of its functions.
+sub declarations
+{
+	my ($installation, $directory, @signatures) = @_;
+	my $library = "$directory/probe.so";
+
+	-e $library or cp($installation->build('t/probe.so') . '/t/probe.so', $library) or die "$!\n";
+	chmod 0755, $library;
+	return join '', map { "CREATE FUNCTION $_ AS '$library' LANGUAGE C;\n" } @signatures;
+}
+
+# Make the functions that these signatures name, through a session of a cluster.
 sub create_functions
 {
 	my ($cluster, $session, @signatures) = @_;
-	my $library = "$cluster->{directory}/probe.so";
-
-	-e $library or cp($cluster->{installation}->build('t/probe.so') . '/t/probe.so', $library) or die "$!\n";
-	chmod 0755, $library;
-	$session->query("CREATE FUNCTION $_ AS '$library' LANGUAGE C") for @signatures;
-	return;
+	return $session->query(declarations(@$cluster{qw(installation directory)}, @signatures));
 }
 
 1;

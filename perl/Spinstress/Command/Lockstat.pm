@@ -26,6 +26,9 @@ use Spinstress::Words qw(seconds);
 
 my @FILES = qw(lockstat.txt lockstat.json lockstat.html);
 
+# The hammer sets a lock against others of its kind.  Those of a spinlock are the default.
+my %RIVALS = (LWLock => [qw(--strategy lwlock --strategy rw_add)], spinlock => []);
+
 # Reading the ledgers and removing the cluster take about so many seconds.  The runs get at least this share of the limit.
 my ($ENDING, $LEAST_SHARE) = (1, 0.4);
 
@@ -50,9 +53,7 @@ sub _document
 {
 	my ($server, $record) = @_;
 	my ($first) = grep { $_->{ceiling} } @{ $record->{locks} };
-	my @next = $first
-	  ? (qw(spinstress report --strategy), $first->{type} eq 'LWLock' ? 'lwlock' : 's_lock', '--workload', $first->{workload})
-	  : ();
+	my @next = $first ? (qw(spinstress report), @{ $RIVALS{ $first->{type} } }, '--workload', $first->{workload}) : ();
 	my %told = (
 		%$record,
 		repeat => scalar Spinstress::Results::Repetition::text($record),

@@ -9,8 +9,6 @@ use warnings;
 use File::Basename qw(basename);
 use List::Util qw(any max min sum0);
 
-my @AMOUNTS = qw(calls reads held);
-
 # The hammer's limits.
 my ($LONGEST_HOLD, $LONGEST_THINK) = (1e7, 1e9);
 
@@ -43,11 +41,22 @@ sub _holders
 	my ($move, @sites) = @_;
 	my %load;
 
-	$load{ $_->{function} } += $_->{calls} * ($move + ($_->{access} eq 'shared' ? 0 : $_->{hold} // 0)) for @sites;
+	$load{ $_->{function} } += _load(_use($_), $move) for @sites;
 	return [
 		map { +{ function => $_, share => min($load{$_} / sum0(values %load), 1) } }
 		sort { $load{$b} <=> $load{$a} || $a cmp $b } keys %load
 	];
+}
+
+# Add up the use of some sites, as the ledgers do for a busiest lock.
+sub _use
+{
+	my (@sites) = @_;
+	return {
+		calls => _calls(@sites),
+		reads => _calls(grep { $_->{access} eq 'shared' } @sites),
+		held => sum0 map { $_->{calls} * ($_->{hold} // 0) } grep { $_->{access} ne 'shared' } @sites
+	};
 }
 
 # Return the use of a name's busiest lock on a large machine, or nothing if the clients share none.
@@ -56,14 +65,11 @@ sub _holders
 # never meet.  A client moves on from a WAL insertion lock that it finds busy, so those get no more than that.
 sub _busiest
 {
-	my ($name, $partitions, $move, @uses) = @_;
-	my @even = map {
-		my $use = $_;
-		+{ map { ($_ => $use->{"all_$_"} / $partitions) } @AMOUNTS }
-	} $partitions ? @uses : ();
+	my ($name, $whole, $partitions, $move, @seen) = @_;
+	my @even = $partitions && @seen ? { map { ($_ => $whole->{$_} / $partitions) } keys %$whole } : ();
+	my @uses = grep { $_->{calls} > 0 } @even, $name eq 'WALInsert' ? () : @seen;
 
-	return (sort { _load($b, $move) <=> _load($a, $move) } grep { $_->{calls} > 0 } @even,
-		$name eq 'WALInsert' ? () : @uses)[0];
+	return (sort { _load($b, $move) <=> _load($a, $move) } @uses)[0];
 }
 
 # Write the hammer's workload for a client that takes a lock so often, and holds it for so long.
@@ -98,8 +104,9 @@ sub _lock
 	my @shared = grep { $_->{access} eq 'shared' } @$sites;
 	my @exclusive = grep { $_->{access} ne 'shared' } @$sites;
 	my $hold = _mean_hold(@exclusive);
-	my $busiest = _busiest($name, $coverage->{partitions}{$name}, $counting->{move_ns}, @$uses);
-	my $whole = sum0 map { $_->{all_held} + $counting->{move_ns} * $_->{all_calls} } @$uses;
+	my $move = $counting->{move_ns};
+	my $whole = _use(grep { !$_->{batched} } @$sites);
+	my $busiest = $whole->{calls} ? _busiest($name, $whole, $coverage->{partitions}{$name}, $move, @$uses) : undef;
 
 	return {
 		name => $name,
@@ -109,11 +116,11 @@ sub _lock
 		hold_ns => $hold,
 		longest_hold_ns => defined $hold ? max(map { $_->{longest} } @exclusive) : undef,
 		batched => 2 * _calls(grep { $_->{batched} } @$sites) > _calls(@$sites),
-		busiest_share => $busiest && min(_load($busiest, $counting->{move_ns}) / $whole, 1),
+		busiest_share => $busiest && min(_load($busiest, $move) / _load($whole, $move), 1),
 		_bounds($busiest, $counting),
-		holders => _holders($counting->{move_ns}, @$sites),
+		holders => _holders($move, @$sites),
 		workload => _workload(
-			$busiest // { calls => _calls(@$sites), reads => _calls(@shared) },
+			$busiest // _use(@$sites),
 			$hold // _mean_hold(@shared) // 0,
 			$counting->{alone_per_second})
 	};
@@ -164,7 +171,7 @@ sub uncounted
 	my %reasons = (
 		'buffer headers' => 'they are a bit in an atomic variable',
 		spinlocks => $coverage->{no_spinlocks} // ($coverage->{partly_counted}
-			  && 'the code of some in ' . basename($coverage->{partly_counted}) . ' was not recognised'),
+			  && 'only those in ' . basename($coverage->{partly_counted}) . ' whose code was not recognised'),
 		$coverage->{own_buffer_locks} && !(any { $_->{name} eq 'BufferContent' } @$sites)
 		? (BufferContent => 'in this version it is no LWLock')
 		: (),

@@ -62,11 +62,8 @@ locks AS (
               sum(hold_variance + load ^ 2 * share_variance) AS variance
           FROM parts GROUP BY lock, client) c
     GROUP BY lock)
-SELECT DISTINCT ON (type, name) type, name, common * l.calls AS calls, common * l.reads AS reads, common * l.held AS held,
-    sum(p.calls) OVER alike AS all_calls, sum(p.calls * p.reads::int) OVER alike AS all_reads,
-    sum(p.held) OVER alike AS all_held
-FROM parts p JOIN locks l USING (lock)
-WINDOW alike AS (PARTITION BY type, name)
+SELECT DISTINCT ON (type, name) type, name, common * l.calls AS calls, common * l.reads AS reads, common * l.held AS held
+FROM parts JOIN locks l USING (lock)
 ORDER BY type, name, common * l.load DESC
 END
 
@@ -123,8 +120,8 @@ sub sites
 }
 
 # Takes the nanoseconds of a move, and the passes of each client.  Returns for each name the calls, the
-# reads and the time held, in a pass.  They are those that the clients have in common on its busiest lock, and
-# with "all_" before them, those of all its locks.  Processes that work for no client have no part in them.
+# reads and the time held that the clients have in common on its busiest lock, in a pass.
+# Processes that work for no client do not grow with the load, and have no part in them.
 sub busiest
 {
 	my ($self, $move, @passes) = @_;
@@ -134,7 +131,7 @@ sub busiest
 		visitors => @passes / max($#passes, 1));
 
 	return $self->_rows_per_pass($BUSIEST =~ s/(?<!:):(\w+)/$values{$1}/gr,
-		sum0(@passes), map { ($_, "all_$_") } qw(calls reads held));
+		sum0(@passes), qw(calls reads held));
 }
 
 1;

@@ -44,7 +44,7 @@ sub _change
 	  // ($split && $locks[0]{type} eq 'LWLock' ? 'busiest_share' : return);
 
 	return {
-		%{ first { $_->{name} } @locks }{qw(name type)},
+		%{ $locks[0]{name} ? $locks[0] : $locks[1] }{qw(name type)},
 		what => $what,
 		first => 0 + $values{$what}[0],
 		other => 0 + $values{$what}[1],

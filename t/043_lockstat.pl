@@ -1,0 +1,194 @@
+# "lockstat" on locks that are planted by a library which each backend loads after its start.
+
+use strict;
+use warnings;
+
+use JSON::PP qw(decode_json);
+use List::Util qw(all any sum0);
+use POSIX qw(uname);
+use Test::More;
+
+use ProbeLibrary;
+use Spinstress::Server::Installation;
+use Spinstress::System qw(find_program read_file write_file);
+use TestCommand qw(start finish spinstress fails clusters files_in saved flowed $SCRATCH);
+
+my $installation = Spinstress::Server::Installation->new;
+my ($major) = $installation->{version} =~ /(\d+)/;
+my $planted = ProbeLibrary::declarations($installation, $SCRATCH, @ProbeLibrary::PLANTED);
+my @quick = qw(--scale 1 --time-limit 4s);
+
+write_file("$SCRATCH/init.sql", $planted);
+
+sub script
+{
+	my ($name, @calls) = @_;
+
+	write_file("$SCRATCH/$name.sql", join '', map { /^\\/ ? "$_\n" : "SELECT $_;\n" } @calls);
+	return ('--script', "$name.sql");
+}
+
+# Return the JSON of a command that has been started, and its locks by name.
+sub census
+{
+	my ($child) = @_;
+	my $result = finish($child);
+	my $json = $result->{status} == 0 ? decode_json($result->{stdout}) : die $result->{stderr};
+
+	return ($json, { map { ($_->{name} => $_) } @{ $json->{locks} } });
+}
+
+sub counting
+{
+	my (@arguments) = @_;
+	return start([ qw(lockstat --json --init init.sql), @quick, @arguments ]);
+}
+
+sub near
+{
+	my ($got, $expected, $share, $name) = @_;
+
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	return ok(defined $got && abs($got - $expected) <= $share * $expected, $name)
+	  || diag 'got ', $got // 'null', ", expected $expected";
+}
+
+write_file("$SCRATCH/bad.sql", "SELECT no_such_column;\n");
+for my $case (
+	[ [ '--workers', '2,4' ], 2, 'one number' ],
+	[ [qw(--workers 0)], 2, 'from 1 to' ],
+	[ [qw(--time-limit 20)], 2, 'needs a unit' ],
+	[ [qw(--builtin x)], 2, 'takes one of' ],
+	[ [qw(-d x)], 2, 'unknown option' ],
+	[ [qw(--force)], 2, 'needs --output' ],
+	[ [qw(--set no_such=1 --time-limit 1h)], 1, 'unrecognized configuration' ],
+	[ [qw(--script bad.sql --scale 1 --time-limit 1h)], 1, 'no_such_column' ],
+	[ [ script(slow => 'pg_sleep(0.5)'), @quick ], 1, 'needs a --time-limit of' ])
+{
+	fails(spinstress('lockstat', @{ $case->[0] }), @$case[ 1, 2 ], "refused: @{ $case->[0] }");
+}
+
+{
+	my @script = script(
+		planted => '\set any random(0, 3)',
+		q{planted_exclusive('Hot', 1, 0, 3, 20000), planted_shared('Hot', 1, 0, 9)},
+		q{planted_exclusive('Quarters', 4, :any, 1, 40000), planted_exclusive('Own', 2, :client_id, 2, 50000)},
+		q{planted_shared('Read', 1, 0, 50), planted_private(11), planted_spinlock(37), planted_flag()});
+	my ($json, $lock) = census(counting(@script, qw(-o out)));
+	my ($hot, $counting) = ($lock->{Hot}, $json->{counting});
+	my @ceilings = map { $_->{ceiling} // 'Inf' } @{ $json->{locks} };
+	my $move = $counting->{move_ns};
+
+	is_deeply([ map { @{ $lock->{$_} }{qw(exclusive shared)} } qw(Hot Quarters Own Read SharedTidBitmap) ],
+		[ 3, 9, 1, 0, 2, 0, 0, 50, 11, 0 ], 'each acquisition is counted');
+	is_deeply([ @{ $lock->{Read} }{qw(type hold_ns)} ], [ 'LWLock', undef ], 'a lock that is only read has no hold');
+	cmp_ok($hot->{hold_ns}, '>', 10_000, 'a hold is timed');
+	cmp_ok($hot->{longest_hold_ns}, '>=', int $hot->{hold_ns}, 'and the longest is no shorter');
+	near($hot->{ceiling}, 1e9 / (3 * $hot->{hold_ns} + 12 * $move), 0.5, 'a ceiling comes from the holds');
+	near($lock->{Read}{ceiling}, 1e9 / 50 / $move, 0.001, 'or from the moves alone');
+	near($lock->{Read}{ceiling_across_sockets}, 1e9 / 50 / $counting->{socket_move_ns}, 0.001, 'which sockets slow');
+	near($hot->{saturates_at}, $hot->{ceiling} / $counting->{alone_per_second}, 0.001, 'so many clients reach it');
+	near($lock->{Quarters}{busiest_share}, 0.25, 0.6, 'of four locks, the busiest counts');
+	is_deeply([ map { @{ $lock->{$_} }{qw(ceiling saturates_at)} } qw(Own SharedTidBitmap) ],
+		[ (undef) x 4 ], q{a client's own lock has no ceiling, even at another's address});
+	is_deeply(\@ceilings, [ sort { $a <=> $b } @ceilings ], 'the lowest ceiling is first');
+	is(join(' ', map { $_->{function} =~ s/^probe.so.* under planted_shared/TryToShare/r } @{ $hot->{holders} }),
+		'planted_exclusive TryToShare', 'its holders are named');
+	near(sum0(map { $_->{share} } @{ $hot->{holders} }), 1, 0.001, 'with their shares');
+	like($hot->{workload}, qr/^hold=@{[ sprintf '%.0f', $hot->{hold_ns} ]}ns think=\d+ns reads=75\z/, 'and its pattern');
+
+  SKIP:
+	{
+		skip 'spinlocks are counted on x86-64', 2 if (uname())[4] ne 'x86_64';
+		is_deeply([ @{ $lock->{planted_spinlock} }{qw(type exclusive shared hold_ns)} ],
+			[ 'spinlock', 37, 0, undef ], 'so is each of a spinlock, which still excludes');
+		near($lock->{planted_spinlock}{ceiling}, 1e9 / 37 / $move, 0.001, 'and has a ceiling');
+	}
+
+	my $text = saved('out/lockstat.txt');
+	my @next = flowed($text) =~ /large machine: spinstress (report .* --workload) '(.*)' \z/;
+
+	is_deeply(files_in('out'), [qw(lockstat.html lockstat.json lockstat.txt)], 'the files are saved');
+	is_deeply(decode_json(saved('out/lockstat.json')), $json, 'with the same JSON');
+	like(flowed($text), qr/^Of the locks counted, Hot gives way first, mostly in planted_exclusive: .* at most [\d.]+k? passes/,
+		'the headline');
+	like(flowed($text), qr/Not counted: .*buffer headers .* takes [\d.]+ns to move .* assumes \d+ns/, 'what it rests on');
+	is(scalar(grep { length > 72 } split /\n/, $text), 0, 'it fits into a mail');
+	like(saved('out/lockstat.html'), qr/Hot.*<svg.*busy clients/s, 'the page has its plot') if find_program('gnuplot');
+	is(spinstress(split(' ', $next[0]), $next[1], qw(--workers 1 --rounds 1 --duration 5ms -o next))->{status}, 0, 'the last command runs');
+	fails(spinstress(qw(lockstat -o out)), 1, 'holds earlier results', 'which are not replaced');
+}
+
+# With one CPU for all, a holder is often preempted, and then waits for the others' turns.
+{
+	my ($cpu) = read_file('/proc/self/status') =~ /^Cpus_allowed_list:\s*(\d+)/m;
+	my @script = script(crowded => q{planted_exclusive('Run', 6, :client_id, 1, 3000000)},
+		q{planted_exclusive('Sleep', 6, :client_id, 1, -2000000)});
+	my ($json, $lock) = census(
+		start(
+			[ qw(lockstat --json --init init.sql --workers 6 --scale 1 --time-limit 8s --force -o out), @script ],
+			through => [ qw(taskset -c), $cpu ]));
+
+	cmp_ok($lock->{Run}{hold_ns}, '<', 3.6e6, 'a hold leaves out the time without a CPU');
+	cmp_ok($lock->{Sleep}{hold_ns}, '>', 1.8e6, 'but not a sleep of its own');
+	is_deeply([ @{ $json->{counting} }{qw(workers move_measured)} ], [ 6, JSON::PP::false ], 'one CPU moves no line');
+	is(decode_json(saved('out/lockstat.json'))->{counting}{workers}, 6, '--force replaces the files');
+}
+
+# Each of 40 rows is scanned by a parallel worker, which takes the lock twice for it.
+{
+	write_file("$SCRATCH/parallel-init.sql", $planted . <<'END');
+ALTER FUNCTION planted_exclusive PARALLEL SAFE;
+CREATE TABLE forty WITH (parallel_workers = 2) AS SELECT 0 AS place FROM generate_series(1, 40);
+END
+	my (undef, $lock) = census(
+		counting(
+			script(parallel => q{sum(planted_exclusive('Worked', 1, place, 2, 0)) FROM forty}),
+			qw(--init parallel-init.sql --workers 1 --time-limit 8s),
+			map { ('--set', $_) } qw(parallel_setup_cost=0 parallel_leader_participation=off)));
+
+	is($lock->{Worked}{exclusive}, 80, q{parallel workers' locks are counted});
+	ok($lock->{Worked}{ceiling}, 'and with one client, a second shows that they are shared');
+}
+
+# A ledger has room neither for so many locks, nor for so many names.  From 19 on, a tranche must be registered.
+{
+	my @script = script(
+		many => q{sum(planted_exclusive('Many', 200000, (random() * 199999)::int, 1, 30000)) FROM generate_series(1, 100)},
+		q{planted_exclusive('Many', 200000, 7, 100, 30000)},
+		$major < 19 ? 'planted_tranches()' : ());
+	my (undef, $lock) = census(counting(@script, qw(--time-limit 6s)));
+
+	is($lock->{Many}{exclusive}, 200, 'the overflow is kept under its name');
+	near($lock->{Many}{busiest_share}, 0.5, 0.5, 'and the busiest lock is found among it');
+	near(sum0(map { $lock->{$_}{exclusive} } 'extension', 'other locks'), 700, 0.001, 'or under no name') if $major < 19;
+}
+
+{
+	my @scripts = (script(one => q{planted_exclusive('One', 1, 0, 1, 0)}), script(never => 'planted_private(1)'));
+	my ($json, $lock) = census(counting(map { s/never.sql/never.sql\@0/r } @scripts, qw(--protocol simple)));
+
+	is_deeply([ $lock->{One}{exclusive}, $lock->{SharedTidBitmap} ], [ 1, undef ], 'scripts have their weights');
+	like($json->{load}, qr/scale 1, simple protocol/, 'and their protocol');
+}
+
+{
+	my ($json, $lock) = census(start([ qw(lockstat --json), @quick ]));
+	my %uncounted = map { ($_->{name} => 1) } @{ $json->{uncounted} };
+
+	like($json->{load}, qr/tpcb-like/, 'the default load');
+	near($lock->{XidGen}{exclusive}, 1, 0.001, 'takes one transaction ID a pass');
+	is($lock->{LockFastPath}{ceiling}, undef, 'each backend has its own fast path');
+	near($lock->{WALInsert}{busiest_share}, 1 / 8, 0.001, 'WAL insertions spread over their locks');
+	ok($lock->{WALWrite}{batched} && ($lock->{WALWrite}{ceiling} // 'Inf') > 2e9 / $lock->{WALWrite}{hold_ns},
+		'WAL writes are batched');
+	ok((all { ($_->{ceiling} // 'Inf') >= $json->{counting}{passes_per_second} } @{ $json->{locks} }),
+		'no ceiling is below what the server did');
+	ok(($lock->{BufferContent} xor $uncounted{BufferContent}), q{buffers' locks are counted, or said not to be});
+	ok(((any { $_->{type} eq 'spinlock' } @{ $json->{locks} }) xor $uncounted{spinlocks}), 'and so are spinlocks');
+	is(join(' ', grep { !/^(?:buffer headers|BufferContent|spinlocks)\z/ } keys %uncounted), '', 'nothing is inlined');
+}
+
+is(clusters(), '', 'no cluster is left');
+
+done_testing();
