@@ -79,8 +79,10 @@ for my $case (
 	my @ceilings = map { $_->{ceiling} // 'Inf' } @{ $json->{locks} };
 	my $move = $counting->{move_ns};
 
-	is_deeply([ map { @{ $lock->{$_} }{qw(exclusive shared)} } qw(Hot Quarters Own Read SharedTidBitmap) ],
-		[ 3, 9, 1, 0, 2, 0, 0, 50, 11, 0 ], 'each acquisition is counted');
+	is_deeply(
+		[ map { @{ $lock->{$_} }{qw(exclusive shared)} } qw(Hot Quarters Own Read SharedTidBitmap) ],
+		[ 3, 9, 1, 0, 2, 0, 0, 50, 11, 0 ],
+		'each acquisition is counted');
 	is_deeply([ @{ $lock->{Read} }{qw(type hold_ns)} ], [ 'LWLock', undef ], 'a lock that is only read has no hold');
 	cmp_ok($hot->{hold_ns}, '>', 10_000, 'a hold is timed');
 	cmp_ok($hot->{longest_hold_ns}, '>=', int $hot->{hold_ns}, 'and the longest is no shorter');
@@ -89,19 +91,25 @@ for my $case (
 	near($lock->{Read}{ceiling_across_sockets}, 1e9 / 50 / $counting->{socket_move_ns}, 0.001, 'which sockets slow');
 	near($hot->{saturates_at}, $hot->{ceiling} / $counting->{alone_per_second}, 0.001, 'so many clients reach it');
 	near($lock->{Quarters}{busiest_share}, 0.25, 0.6, 'of four locks, the busiest counts');
-	is_deeply([ map { @{ $lock->{$_} }{qw(ceiling saturates_at)} } qw(Own SharedTidBitmap) ],
-		[ (undef) x 4 ], q{a client's own lock has no ceiling, even at another's address});
+	is_deeply(
+		[ map { @{ $lock->{$_} }{qw(ceiling saturates_at)} } qw(Own SharedTidBitmap) ],
+		[ (undef) x 4 ],
+		q{a client's own lock has no ceiling, even at another's address});
 	is_deeply(\@ceilings, [ sort { $a <=> $b } @ceilings ], 'the lowest ceiling is first');
-	is(join(' ', map { $_->{function} =~ s/^probe.so.* under planted_shared/TryToShare/r } @{ $hot->{holders} }),
-		'planted_exclusive TryToShare', 'its holders are named');
+	is( join(' ', map { $_->{function} =~ s/^probe.so.* under planted_shared/TryToShare/r } @{ $hot->{holders} }),
+		'planted_exclusive TryToShare',
+		'its holders are named');
 	near(sum0(map { $_->{share} } @{ $hot->{holders} }), 1, 0.001, 'with their shares');
-	like($hot->{workload}, qr/^hold=@{[ sprintf '%.0f', $hot->{hold_ns} ]}ns think=\d+ns reads=75\z/, 'and its pattern');
+	like($hot->{workload}, qr/^hold=@{[ sprintf '%.0f', $hot->{hold_ns} ]}ns think=\d+ns reads=75\z/,
+		'and its pattern');
 
-  SKIP:
+	SKIP:
 	{
 		skip 'spinlocks are counted on x86-64', 2 if (uname())[4] ne 'x86_64';
-		is_deeply([ @{ $lock->{planted_spinlock} }{qw(type exclusive shared hold_ns)} ],
-			[ 'spinlock', 37, 0, undef ], 'so is each of a spinlock, which still excludes');
+		is_deeply(
+			[ @{ $lock->{planted_spinlock} }{qw(type exclusive shared hold_ns)} ],
+			[ 'spinlock', 37, 0, undef ],
+			'so is each of a spinlock, which still excludes');
 		near($lock->{planted_spinlock}{ceiling}, 1e9 / 37 / $move, 0.001, 'and has a ceiling');
 	}
 
@@ -110,19 +118,25 @@ for my $case (
 
 	is_deeply(files_in('out'), [qw(lockstat.html lockstat.json lockstat.txt)], 'the files are saved');
 	is_deeply(decode_json(saved('out/lockstat.json')), $json, 'with the same JSON');
-	like(flowed($text), qr/^Of the locks counted, Hot gives way first, mostly in planted_exclusive: .* at most [\d.]+k? passes/,
+	like(flowed($text),
+		qr/^Of the locks counted, Hot gives way first, mostly in planted_exclusive: .* at most [\d.]+k? passes/,
 		'the headline');
-	like(flowed($text), qr/Not counted: .*buffer headers .* takes [\d.]+ns to move .* assumes \d+ns/, 'what it rests on');
+	like(
+		flowed($text),
+		qr/Not counted: .*buffer headers .* takes [\d.]+ns to move .* assumes \d+ns/,
+		'what it rests on');
 	is(scalar(grep { length > 72 } split /\n/, $text), 0, 'it fits into a mail');
 	like(saved('out/lockstat.html'), qr/Hot.*<svg.*busy clients/s, 'the page has its plot') if find_program('gnuplot');
-	is(spinstress(split(' ', $next[0]), $next[1], qw(--workers 1 --rounds 1 --duration 5ms -o next))->{status}, 0, 'the last command runs');
+	is(spinstress(split(' ', $next[0]), $next[1], qw(--workers 1 --rounds 1 --duration 5ms -o next))->{status},
+		0, 'the last command runs');
 	fails(spinstress(qw(lockstat -o out)), 1, 'holds earlier results', 'which are not replaced');
 }
 
 # With one CPU for all, a holder is often preempted, and then waits for the others' turns.
 {
 	my ($cpu) = read_file('/proc/self/status') =~ /^Cpus_allowed_list:\s*(\d+)/m;
-	my @script = script(crowded => q{planted_exclusive('Run', 6, :client_id, 1, 3000000)},
+	my @script = script(
+		crowded => q{planted_exclusive('Run', 6, :client_id, 1, 3000000)},
 		q{planted_exclusive('Sleep', 6, :client_id, 1, -2000000)});
 	my ($json, $lock) = census(
 		start(
@@ -154,14 +168,16 @@ END
 # A ledger has room neither for so many locks, nor for so many names.  From 19 on, a tranche must be registered.
 {
 	my @script = script(
-		many => q{sum(planted_exclusive('Many', 200000, (random() * 199999)::int, 1, 30000)) FROM generate_series(1, 100)},
+		many =>
+		  q{sum(planted_exclusive('Many', 200000, (random() * 199999)::int, 1, 30000)) FROM generate_series(1, 100)},
 		q{planted_exclusive('Many', 200000, 7, 100, 30000)},
 		$major < 19 ? 'planted_tranches()' : ());
 	my (undef, $lock) = census(counting(@script, qw(--time-limit 6s)));
 
 	is($lock->{Many}{exclusive}, 200, 'the overflow is kept under its name');
 	near($lock->{Many}{busiest_share}, 0.5, 0.5, 'and the busiest lock is found among it');
-	near(sum0(map { $lock->{$_}{exclusive} } 'extension', 'other locks'), 700, 0.001, 'or under no name') if $major < 19;
+	near(sum0(map { $lock->{$_}{exclusive} } 'extension', 'other locks'), 700, 0.001, 'or under no name')
+	  if $major < 19;
 }
 
 {

@@ -73,7 +73,8 @@ AttachFamily(const char *name, int count)
 	LWLockRegisterTranche(family->tranche, name);
 #endif
 
-	(void) mmap(NULL, (size_t) (1 + MyProcPid % 64) << 22, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	(void) mmap(NULL, (size_t) (1 + MyProcPid % 64) << 22, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS,
+				-1, 0);
 	segment = dsm_attach(family->handle);
 	dsm_pin_mapping(segment);
 	return dsm_segment_address(segment);
@@ -201,7 +202,7 @@ planted_spinlock(PG_FUNCTION_ARGS)
 	{
 		slock_t lock;
 		int holder;
-	} *shared;
+	} * shared;
 	int intrusions = 0;
 
 	if (shared == NULL)

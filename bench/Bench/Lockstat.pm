@@ -27,7 +27,8 @@ sub _load
 sub _locks
 {
 	my (@arguments) = @_;
-	return { map { ($_->{name} => $_) } @{ from_json(spinstress(qw(lockstat --json), @arguments) =~ s/^[^{]*//r)->{locks} } };
+	return { map { ($_->{name} => $_) }
+		  @{ from_json(spinstress(qw(lockstat --json), @arguments) =~ s/^[^{]*//r)->{locks} } };
 }
 
 sub holds

@@ -27,6 +27,9 @@ ChangeText(const Json *change)
 
 	if (TextOf(change, "name") == NULL || first == NULL || other == NULL)
 		return NULL;
+	if (TextOf(change, "moved_to"))
+		return psprintf("%s: %s a pass, now in %s", LockName(change), first,
+						TextOf(change, "moved_to"));
 	if (split)
 		return psprintf("%s: %s on its busiest lock, now %s", LockName(change), first, other);
 	return psprintf("%s: %s %sa pass, now %s", LockName(change), first,
@@ -45,10 +48,11 @@ AddChanges(Document *document, const Findings *findings, int most)
 			continue;
 		foreach_ptr (Json, change, ItemsOf(pair, "lock_changes"))
 			lines = ChangeText(change) ? lappend(lines, ChangeText(change)) : lines;
-		lines = lcons(psprintf(lines ? "Locks whose use changed from %s to %s:" :
-									   "No lock that was counted changed its use from %s to %s.",
-							   TextOf(pair, "first"), TextOf(pair, "other")),
-					  lines);
+		lines =
+			lcons(psprintf(lines ? "Locks whose use changed from %s to %s:" :
+								   "No lock that was counted shows a change of 10%% from %s to %s.",
+						   TextOf(pair, "first"), TextOf(pair, "other")),
+				  lines);
 		AddLines(document, lines, 1 + most);
 	}
 }
@@ -62,9 +66,12 @@ AddLockChanges(Document *document, const Findings *findings)
 	AddChanges(document, findings, CHANGES_IN_BRIEF);
 	foreach_ptr (Json, side, list_truncate(ListSides(findings), MAX_BUILDS))
 		foreach_ptr (Json, item, ItemsOf(side, "uncounted"))
-			gaps = list_length(gaps) < CHANGES_IN_REPORT ? AppendNewText(gaps, TextOf(item, "name")) : gaps;
+			gaps = list_length(gaps) < CHANGES_IN_REPORT ?
+					   AppendNewText(gaps, TextOf(item, "name")) :
+					   gaps;
 	if (gaps)
-		AddLine(document, psprintf("Not compared, as not counted: %s.", Enumerated(gaps, CHANGES_IN_BRIEF)));
+		AddLine(document,
+				psprintf("Not compared, as not counted: %s.", Enumerated(gaps, CHANGES_IN_BRIEF)));
 }
 
 /* Add all the changes, and each side's table. */
@@ -75,7 +82,8 @@ AddLocksOfSides(Document *document, const Findings *findings)
 	AddChanges(document, findings, CHANGES_IN_REPORT);
 	foreach_ptr (Json, side, list_truncate(ListSides(findings), MAX_BUILDS))
 		if (TextOf(side, "label") && !Member(side, "locks") && UncountedText(side))
-			AddParagraph(document, psprintf("Not counted in %s: %s.", TextOf(side, "label"), UncountedText(side)));
+			AddParagraph(document, psprintf("Not counted in %s: %s.", TextOf(side, "label"),
+											UncountedText(side)));
 		else if (TextOf(side, "label") && Member(side, "locks"))
 		{
 			AddHeading(document, psprintf("The first locks of %s", TextOf(side, "label")));

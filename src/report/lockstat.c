@@ -52,7 +52,7 @@ PerPassText(double count)
 
 /* Write a member as a number, or as a question mark if the record lacks it. */
 static const char *
-Figure(const Json *object, const char *key, char *(*text)(double))
+Figure(const Json *object, const char *key, char *(*text)(double) )
 {
 	return text(NumberOf(object, key)) ? text(NumberOf(object, key)) : "?";
 }
@@ -99,41 +99,47 @@ void
 AddLockTable(Document *document, const Json *census)
 {
 	const Json *counting = Member(census, "counting");
-	List *table = list_make1(NewRow(list_concat(list_make4("", "excl.", "shared", "hold"),
-												list_make4("longest", "ceiling", "clients", "sockets"))));
+	List *table =
+		list_make1(NewRow(list_concat(list_make4("", "excl.", "shared", "hold"),
+									  list_make4("longest", "ceiling", "clients", "sockets"))));
 
 	foreach_ptr (Json, lock, ListLocks(census, LOCKS_IN_TABLE))
 	{
 		char *ceiling = NumberText(NumberOf(lock, "ceiling"));
 		char *instead = NumberOf(lock, "batched") > 0 ? "batched" : "private";
 
-		AddRow(table, list_concat(list_make4(LockName(lock), PerPassText(NumberOf(lock, "exclusive")),
-											 PerPassText(NumberOf(lock, "shared")),
-											 NanosecondsText(NumberOf(lock, "hold_ns"))),
-								  list_make4(NanosecondsText(NumberOf(lock, "longest_hold_ns")),
-											 ceiling ? ceiling : instead,
-											 ClientsText(NumberOf(lock, "saturates_at")),
-											 NumberText(NumberOf(lock, "ceiling_across_sockets")))));
+		AddRow(table,
+			   list_concat(list_make4(LockName(lock), PerPassText(NumberOf(lock, "exclusive")),
+									  PerPassText(NumberOf(lock, "shared")),
+									  NanosecondsText(NumberOf(lock, "hold_ns"))),
+						   list_make4(NanosecondsText(NumberOf(lock, "longest_hold_ns")),
+									  ceiling ? ceiling : instead,
+									  ClientsText(NumberOf(lock, "saturates_at")),
+									  NumberText(NumberOf(lock, "ceiling_across_sockets")))));
 	}
 	if (list_length(table) > 1)
 		AddTable(document, table);
 
 	if (UncountedText(census))
 		AddLine(document, psprintf("Not counted: %s.", UncountedText(census)));
-	AddLine(document,
-			psprintf("Acquisitions are for each pass, from %s passes by %s. One client alone makes %s a second.",
-					 Figure(counting, "passes", CountText),
-					 Counted(fmax(NumberOf(counting, "workers"), 0), "client"),
-					 Figure(counting, "alone_per_second", NumberText)));
+	AddLine(
+		document,
+		psprintf(
+			"Acquisitions are for each pass, from %s passes by %s. One client alone makes %s a second.",
+			Figure(counting, "passes", CountText),
+			Counted(fmax(NumberOf(counting, "workers"), 0), "client"),
+			Figure(counting, "alone_per_second", NumberText)));
 	if (NumberOf(counting, "failed") > 0)
 		AddLine(document, psprintf("At least %s of those passes failed, and count like the others.",
 								   Figure(counting, "failed", CountText)));
-	AddLine(document,
-			psprintf("A ceiling is an upper bound on passes a second, which so many clients would reach, and no forecast. It takes %s to move a cache line, %s; \"sockets\" assumes %s, for a machine with several. Spinlocks' holds are not timed.",
-					 Figure(counting, "move_ns", NanosecondsText),
-					 NumberOf(counting, "move_measured") > 0 ? "as the hammer measured here" :
-															   "which could not be measured here",
-					 Figure(counting, "socket_move_ns", NanosecondsText)));
+	AddLine(
+		document,
+		psprintf(
+			"A ceiling is an upper bound on passes a second, which so many clients would reach, and no forecast. It takes %s to move a cache line, %s; \"sockets\" assumes %s, for a machine with several. Spinlocks' holds are not timed.",
+			Figure(counting, "move_ns", NanosecondsText),
+			NumberOf(counting, "move_measured") > 0 ? "as the hammer measured here" :
+													  "which could not be measured here",
+			Figure(counting, "socket_move_ns", NanosecondsText)));
 }
 
 /* Add the functions that take each LWLock of the table.  A spinlock is named by its own. */
@@ -149,8 +155,8 @@ AddHolders(Document *document, const Json *census)
 		AddRow(table, list_make1(LockName(lock)));
 		foreach_ptr (Json, holder, list_truncate(ItemsOf(lock, "holders"), HOLDERS_NAMED))
 			if (NumberOf(holder, "share") >= 0.05 || foreach_current_index(holder) == 0)
-				AddRow(table,
-					   list_make2(TextOf(holder, "function"), ShareText(NumberOf(holder, "share"))));
+				AddRow(table, list_make2(TextOf(holder, "function"),
+										 ShareText(NumberOf(holder, "share"))));
 	}
 	if (list_length(table) > 1)
 		AddTable(document, table);
@@ -174,8 +180,8 @@ AddCeilingsPlot(Document *document, const Json *census)
 	if (points)
 		AddMarkers(document, markers, names);
 	AddFigure(document, "Throughput under each ceiling",
-			  "Passes a second, if each client keeps the speed that it has alone.",
-			  "ceilings", points);
+			  "Passes a second, if each client keeps the speed that it has alone.", "ceilings",
+			  points);
 }
 
 Report

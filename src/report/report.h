@@ -84,7 +84,8 @@ extern void RequireLabel(const List *summaries, const char *label);
 extern void RaiseNotices(const List *summaries, const List *kinds, double alpha);
 
 /* plots.c */
-extern void AddFigure(Document *document, const char *title, const char *note, const char *kind, const List *points);
+extern void AddFigure(Document *document, const char *title, const char *note, const char *kind,
+					  const List *points);
 extern void AddMarkers(Document *document, const List *markers, const List *names);
 extern void AddOpeningPlot(Document *document, const Findings *findings);
 extern void AddPlots(Document *document, const Findings *findings);

@@ -108,7 +108,8 @@ Count(const volatile void *lock, const void *caller, int tranche, Access access,
 		EndHold((const LWLock *) lock, access == ACCESS_RELEASE);
 
 	number = *FindBucket(caller, tranche, access);
-	site = &MyLedger->sites[(likely(number) ? number : MakeSite(caller, tranche, access, func)) - 1];
+	site =
+		&MyLedger->sites[(likely(number) ? number : MakeSite(caller, tranche, access, func)) - 1];
 	if (unlikely(++site->count >= site->next_sample) && access != ACCESS_RELEASE)
 		BeginSample(site, lock);
 }

@@ -25,14 +25,14 @@ typedef struct Form
 } Form;
 
 static const Form Forms[] = {
-	{0x00, 0x03, true},		   /* add */
-	{0x28, 0x2b, true},		   /* sub */
-	{0x30, 0x33, true},		   /* xor */
-	{0x38, 0x3b, true},		   /* cmp */
-	{0x50, 0x5f},			   /* push, pop */
-	{0x63, 0x63, true},		   /* movsxd */
-	{0x69, 0x69, true, 4},	   /* imul */
-	{0x6b, 0x6b, true, 1},	   /* imul */
+	{0x00, 0x03, true},				  /* add */
+	{0x28, 0x2b, true},				  /* sub */
+	{0x30, 0x33, true},				  /* xor */
+	{0x38, 0x3b, true},				  /* cmp */
+	{0x50, 0x5f},					  /* push, pop */
+	{0x63, 0x63, true},				  /* movsxd */
+	{0x69, 0x69, true, 4},			  /* imul */
+	{0x6b, 0x6b, true, 1},			  /* imul */
 	{0x70, 0x7f, false, 1, true},	  /* jcc */
 	{0x80, 0x80, true, 1},			  /* arithmetic */
 	{0x81, 0x81, true, 4},			  /* arithmetic */

@@ -63,7 +63,8 @@ DescribeImage(struct dl_phdr_info *info, size_t size, void *arg)
 	Image *image = arg;
 
 	image->code = image->data = (Span){0};
-	for (const Elf64_Phdr *part = info->dlpi_phdr; part < info->dlpi_phdr + info->dlpi_phnum; part++)
+	for (const Elf64_Phdr *part = info->dlpi_phdr; part < info->dlpi_phdr + info->dlpi_phnum;
+		 part++)
 	{
 		uint8 *start = (uint8 *) (info->dlpi_addr + part->p_vaddr);
 		Span span = {start, start + part->p_filesz};

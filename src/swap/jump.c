@@ -20,7 +20,8 @@
 #include "port/compat.h"
 #include "swap/code.h"
 
-/* The short jump of ARM64 reaches 128 MB.  We look for a free page in steps, as far as half that. */
+/* The short jump of ARM64 reaches 128 MB.  We look for a free page in steps, as far as half that.
+ */
 #define SEARCH_STEP ((intptr_t) 256 * 1024)
 #define SEARCH_RANGE ((intptr_t) 64 * 1024 * 1024)
 
@@ -38,7 +39,7 @@ typedef struct Bridge
 
 #define SHORT_JUMP_BYTES 5
 
-static const uint8 LandingPad[] = {0xf3, 0x0f, 0x1e, 0xfa};			  /* endbr64 */
+static const uint8 LandingPad[] = {0xf3, 0x0f, 0x1e, 0xfa};			   /* endbr64 */
 static const uint8 LongJump[8] = {0xff, 0x25, 0x02, 0x00, 0x00, 0x00}; /* jmp *2(%rip) */
 
 /* Write into a buffer the jump that is to stand at one address, and to lead to another. */

@@ -21,8 +21,8 @@ ListLedgers(void)
 {
 	List *ledgers = NIL;
 
-	for (Ledger *ledger = TheCensus->ledgers; ledger < TheCensus->ledgers + ProcGlobal->allProcCount;
-		 ledger++)
+	for (Ledger *ledger = TheCensus->ledgers;
+		 ledger < TheCensus->ledgers + ProcGlobal->allProcCount; ledger++)
 		if (ledger != MyLedger && ledger->turn == pg_atomic_read_u32(&TheCensus->turn))
 			ledgers = lappend(ledgers, ledger);
 	return ledgers;
@@ -65,7 +65,8 @@ EmitEntries(FunctionCallInfo fcinfo)
 	StressRow row = {0};
 
 	foreach_ptr (const Ledger, ledger, ListLedgers())
-		for (const Entry *entry = ledger->entries; entry < ledger->entries + LEDGER_ENTRIES; entry++)
+		for (const Entry *entry = ledger->entries; entry < ledger->entries + LEDGER_ENTRIES;
+			 entry++)
 			if (entry->samples > 0)
 			{
 				PutSite(&row, ledger, entry->site);

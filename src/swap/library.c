@@ -132,7 +132,8 @@ spinstress_coverage(PG_FUNCTION_ARGS)
 	StressRow row = {0};
 
 	if (LWLockObstacle == NULL && wal_insert_locks == 0)
-		LWLockObstacle = "it does not call LWLockAcquire() and LWLockRelease(), which may have been inlined";
+		LWLockObstacle =
+			"it does not call LWLockAcquire() and LWLockRelease(), which may have been inlined";
 	RequireCounting();
 	if (SpinlockObstacle == NULL && !SpinlocksAreCounted())
 		SpinlockObstacle = "their code does not lead from an inline exchange to s_lock()";

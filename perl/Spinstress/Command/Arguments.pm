@@ -18,7 +18,8 @@ my %SPECIFICATIONS = (
 	report => [ @RUNS, @LOAD, @FILES, qw(rounds=i dbname|d=s lock=s@ from=s@ label=s@) ],
 	tune => [ @RUNS, @LOAD, @FILES, qw(dbname|d=s lock=s@) ],
 	builds => [ @RUNS, @LOAD, @FILES, qw(rounds=i label=s@) ],
-	lockstat => [qw(builtin=s script=s@ init=s scale=i protocol=s set=s@ workers=s@ time-limit=s json output|o=s force)],
+	lockstat =>
+	  [qw(builtin=s script=s@ init=s scale=i protocol=s set=s@ workers=s@ time-limit=s json output|o=s force)],
 	patch => [qw(source=s)],
 	trace => [qw(dbname|d=s pid=i duration=s json literals)]);
 
@@ -209,7 +210,8 @@ sub _check_patch
 sub _seconds
 {
 	my ($name, $time) = @_;
-	my ($number, $unit) = $time =~ /^(\d+\.?\d*)\s*(ms|s|min|h)\z/a or refuse("--$name needs a unit, such as 10s or 2min");
+	my ($number, $unit) = $time =~ /^(\d+\.?\d*)\s*(ms|s|min|h)\z/a
+	  or refuse("--$name needs a unit, such as 10s or 2min");
 	my $seconds = $number * $SECONDS{$unit};
 
 	refuse("--$name must be from 500ms to 60min") if $seconds < 0.5 || $seconds > 3600;

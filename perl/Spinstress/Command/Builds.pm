@@ -129,7 +129,8 @@ sub _add_locks
 
 		$turns->stop_load;
 		return if $error eq $Spinstress::System::INTERRUPTED;
-		%census = (uncounted => [ { name => 'all locks', reason => $error =~ s/^.*because |[.:\s]*\n.*//gsr } ]) if $error;
+		%census = (uncounted => [ { name => 'all locks', reason => $error =~ s/^.*because |[.:\s]*\n.*//gsr } ])
+		  if $error;
 		$records->[ $number - 1 ] = { %{ $records->[ $number - 1 ] }, %census };
 	}
 	return;

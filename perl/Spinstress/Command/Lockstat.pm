@@ -45,7 +45,7 @@ sub _plan
 	die sprintf "this load cannot be measured in %s: a pass takes %s, so it needs a --time-limit of %s or more\n",
 	  seconds($limit), ($look ? '' : 'over ') . seconds($pass), seconds($PASSES_NEEDED * $pass)
 	  if $PASSES_NEEDED * $pass > max($limit, $PASSES_NEEDED / 4);
-	return { %$look, slice => max(2 * $pass, $limit / 200) };
+	return { %$look, slice => max(5 * $pass, $limit / 200) };
 }
 
 # Have the server write the text and the page.  The last line gives the hammer the first lock's pattern.
@@ -59,7 +59,9 @@ sub _document
 		repeat => scalar Spinstress::Results::Repetition::text($record),
 		@next ? (next => scalar Spinstress::Results::Repetition::text({ command => \@next })) : ());
 
-	return ($server->session->rows('SELECT * FROM ' . $server->call(_spinstress_render_locks => jsonb => to_json(\%told))))[0];
+	return (
+		$server->session->rows('SELECT * FROM ' . $server->call(_spinstress_render_locks => jsonb => to_json(\%told))))
+	  [0];
 }
 
 sub run

@@ -87,9 +87,9 @@ sub _workload
 sub _bounds
 {
 	my ($busiest, $counting) = @_;
-	my ($ceiling, $across) = map {
-		$busiest && max(1e9 / _load($busiest, $_), @$counting{qw(passes_per_second alone_per_second)})
-	} @$counting{qw(move_ns socket_move_ns)};
+	my ($ceiling, $across) =
+	  map { $busiest && max(1e9 / _load($busiest, $_), @$counting{qw(passes_per_second alone_per_second)}) }
+	  @$counting{qw(move_ns socket_move_ns)};
 
 	return (
 		ceiling => $ceiling,
@@ -119,10 +119,8 @@ sub _lock
 		busiest_share => $busiest && min(_load($busiest, $move) / _load($whole, $move), 1),
 		_bounds($busiest, $counting),
 		holders => _holders($move, @$sites),
-		workload => _workload(
-			$busiest // _use(@$sites),
-			$hold // _mean_hold(@shared) // 0,
-			$counting->{alone_per_second})
+		workload =>
+		  _workload($busiest // _use(@$sites), $hold // _mean_hold(@shared) // 0, $counting->{alone_per_second})
 	};
 }
 
@@ -144,7 +142,7 @@ sub locks
 
 	return [
 		sort {
-			     !$a->{ceiling} <=> !$b->{ceiling}
+				 !$a->{ceiling} <=> !$b->{ceiling}
 			  || ($a->{ceiling} // 0) <=> ($b->{ceiling} // 0)
 			  || $b->{exclusive} + $b->{shared} <=> $a->{exclusive} + $a->{shared}
 			  || $a->{name} cmp $b->{name}
@@ -170,7 +168,8 @@ sub uncounted
 	my ($sites, $coverage, $passes) = @_;
 	my %reasons = (
 		'buffer headers' => 'they are a bit in an atomic variable',
-		spinlocks => $coverage->{no_spinlocks} // ($coverage->{partly_counted}
+		spinlocks => $coverage->{no_spinlocks} // (
+			$coverage->{partly_counted}
 			  && 'only those in ' . basename($coverage->{partly_counted}) . ' whose code was not recognised'),
 		$coverage->{own_buffer_locks} && !(any { $_->{name} eq 'BufferContent' } @$sites)
 		? (BufferContent => 'in this version it is no LWLock')

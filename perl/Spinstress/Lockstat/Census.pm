@@ -13,8 +13,12 @@ use Spinstress::Lockstat::Ledgers;
 use Spinstress::Progress;
 use Spinstress::Server::Tally;
 
-# All times are in seconds.  New backends fill their caches for this share of the time that they are measured.
-my ($LONGEST_SLICE, $SETTLING_SHARE) = (0.5, 0.1);
+# All times are in seconds.  A run has at least so many slices, whose differences show how exact its counts are.
+my ($LONGEST_SLICE, $FEWEST_SLICES) = (0.5, 8);
+
+# New backends fill their caches and choose their plans for this share of the
+# time that they are measured, or for about ten passes if that takes up to this long.
+my ($SETTLING_SHARE, $LONG_SETTLING) = (0.1, 1);
 
 # Each of the two speeds takes this share of the time, and counting takes at least that one.
 my ($SPEED_SHARE, $LEAST_COUNTING_SHARE) = (0.1, 0.25);
@@ -56,21 +60,24 @@ sub _start
 
 	# Only those that end a pass in this first slice have a part in the next.
 	$load->slice($plan->{slice}) if $plan->{idle_pass};
-	return $load->slice($SETTLING_SHARE * $seconds, patience => $self->{patience});
+	return $load->slice(max($SETTLING_SHARE * $seconds, min(2 * $plan->{slice}, $LONG_SETTLING)),
+		patience => $self->{patience});
 }
 
-# Run the clients for so many seconds, and return their tally.  Returns nothing if a pass outlasts our patience.
+# Run the clients for so many seconds, and return their tally.  Any code is given the
+# tally after each slice.  Returns nothing if a pass outlasts our patience.
 sub _run
 {
-	my ($self, $seconds, $doing) = @_;
+	my ($self, $seconds, $after_slice) = @_;
 	my ($tally, $end) = (Spinstress::Server::Tally->new, time + $seconds);
 
 	do
 	{
-		my $window = min(max($end - time, 0.001), $LONGEST_SLICE);
+		my $window = min($seconds / $FEWEST_SLICES, $LONGEST_SLICE);
 
-		Spinstress::Progress::show($doing, min(max(1 - ($self->{end} - time) / $self->{seconds}, 0), 1));
+		Spinstress::Progress::show('counting locks', min(max(1 - ($self->{end} - time) / $self->{seconds}, 0), 1));
 		$tally->add($self->{load}->slice($window, patience => $self->{patience}) // return);
+		$after_slice->($tally) if $after_slice;
 	} while (time < $end);
 	return $tally;
 }
@@ -80,7 +87,7 @@ sub _speed
 {
 	my ($self, $clients) = @_;
 	my $seconds = $SPEED_SHARE * $self->{seconds};
-	my $tally = $self->_start($clients, $seconds) && $self->_run($seconds, 'timing the load') or return;
+	my $tally = $self->_start($clients, $seconds) && $self->_run($seconds) or return;
 
 	return ($tally->rate, $clients - $tally->idlers);
 }
@@ -95,6 +102,24 @@ sub _speeds
 	return (passes_per_second => $together, alone_per_second => $alone // $together / $working);
 }
 
+# Takes the passes and the calls so far, as of the end of each slice.  Returns for
+# each name the standard error of its calls in a pass, by the method of batch means.
+sub _standard_errors
+{
+	my (@readings) = @_;
+	my ($passes, $calls) = @{ $readings[-1] }{qw(passes calls)};
+	my %errors;
+
+	for my $name (@readings > 1 ? keys %$calls : ())
+	{
+		my @excess = (0, map { ($_->{calls}{$name} // 0) - $_->{passes} * $calls->{$name} / $passes } @readings);
+		my $squares = sum0 map { ($excess[$_] - $excess[ $_ - 1 ])**2 } 1 .. @readings;
+
+		$errors{$name} = sqrt($squares * @readings / $#readings) / $passes;
+	}
+	return \%errors;
+}
+
 # Count the locks of so many clients, for so many seconds in all.
 sub _count
 {
@@ -104,12 +129,15 @@ sub _count
 	$self->_start($clients, $seconds) or die "a pass took too long\n";
 	$ledgers->count_anew;
 
-	my $tally = $self->_run(max($end - time, $seconds / 2), 'counting locks') // die "a pass took too long\n";
+	my @readings;
+	my $read = sub { push @readings, { passes => $_[0]->total('all_passes'), calls => $ledgers->calls_by_name } };
+	my $tally = $self->_run(max($end - time, $seconds / 2), $read) // die "a pass took too long\n";
 	my @passes = map { $_->{all_passes} } @{ $tally->{clients} };
 
 	return {
 		passes => sum0(@passes),
 		failed => $tally->total('failed'),
+		errors => _standard_errors(@readings),
 		sites => [ $ledgers->sites(sum0 @passes) ],
 		busiest => [ $ledgers->busiest($move, @passes) ]
 	};
@@ -137,9 +165,11 @@ sub take
 	$load->stop;
 	Spinstress::Progress::finish();
 	%counting = (%counting, %{ $counts[0] }{qw(passes failed)});
+
+	my $locks = Spinstress::Lockstat::Ceilings::locks($counts[0]{sites}, $counts[-1]{busiest}, $coverage, \%counting);
 	return (
 		counting => \%counting,
-		locks => Spinstress::Lockstat::Ceilings::locks($counts[0]{sites}, $counts[-1]{busiest}, $coverage, \%counting),
+		locks => [ map { +{ %$_, standard_error => $counts[0]{errors}{"$_->{type} $_->{name}"} } } @$locks ],
 		uncounted => Spinstress::Lockstat::Ceilings::uncounted($counts[0]{sites}, $coverage, $counting{passes}));
 }
 

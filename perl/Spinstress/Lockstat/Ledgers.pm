@@ -101,12 +101,13 @@ sub count_anew
 sub _rows_per_pass
 {
 	my ($self, $query, $passes, @columns) = @_;
+	my $installation = $self->{server}{cluster}{installation};
 	my @rows = $self->{server}->session->rows($query);
 
 	for my $row (@rows)
 	{
 		$_ /= $passes for @$row{@columns};
-		$row->{$_} = $self->{server}{cluster}{installation}->function_at($row->{$_})
+		$row->{$_} = $self->{functions}{ $row->{$_} } //= $installation->function_at($row->{$_})
 		  for grep { defined $row->{$_} } 'function', $row->{type} eq 'spinlock' ? 'name' : ();
 	}
 	return @rows;
@@ -117,6 +118,17 @@ sub sites
 {
 	my ($self, $passes) = @_;
 	return $self->_rows_per_pass($SITE_SUMS, $passes, 'calls');
+}
+
+# Return the acquisitions so far, by a lock's type and name with a space between.
+sub calls_by_name
+{
+	my ($self) = @_;
+	my $query = "SELECT type, name, sum(calls) AS calls FROM ($SITES) s WHERE access <> 'release' GROUP BY type, name";
+	my %calls;
+
+	$calls{"$_->{type} $_->{name}"} += $_->{calls} for $self->_rows_per_pass($query, 1);
+	return \%calls;
 }
 
 # Takes the nanoseconds of a move, and the passes of each client.  Returns for each name the calls, the
@@ -130,8 +142,7 @@ sub busiest
 		own => max($OWN_SHARE, (1 + max(@passes) / sum0(@passes)) / 2),
 		visitors => @passes / max($#passes, 1));
 
-	return $self->_rows_per_pass($BUSIEST =~ s/(?<!:):(\w+)/$values{$1}/gr,
-		sum0(@passes), qw(calls reads held));
+	return $self->_rows_per_pass($BUSIEST =~ s/(?<!:):(\w+)/$values{$1}/gr, sum0(@passes), qw(calls reads held));
 }
 
 1;

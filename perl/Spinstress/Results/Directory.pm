@@ -115,7 +115,8 @@ sub conclude
 	}
 
 	my $made = @{ $self->{runs} };
-	$self->say_what_was_saved(($self->{in_csv} // $made) < $made ? ('results.csv' => "($self->{in_csv} of $made runs)") : ())
+	$self->say_what_was_saved(
+		($self->{in_csv} // $made) < $made ? ('results.csv' => "($self->{in_csv} of $made runs)") : ())
 	  if $document || $made;
 	return $self->pass_on_errors($option{error} // ());
 }

@@ -60,7 +60,7 @@ my %CENSUS = (
 			holders => [ { function => 'text', share => 'share' } ],
 			workload => 'text',
 			map { ($_ => 'amount') }
-			  qw(exclusive shared hold_ns longest_hold_ns ceiling ceiling_across_sockets saturates_at)
+			  qw(exclusive shared standard_error hold_ns longest_hold_ns ceiling ceiling_across_sockets saturates_at)
 		}
 	]);
 

@@ -102,7 +102,8 @@ sub function_at
 	my ($self, $place) = @_;
 	my ($file, $offset) = $place =~ /^(.+)\+0x(\w+)(?: under \w+)?\z/ or return $place;
 	my ($path) = grep { -f } $file =~ m{^/} ? $file : map { "$_/$file" } @$self{qw(bindir pkglibdir)};
-	my $binary = $path && find_program('objdump') && ($self->{binaries}{$path} //= Spinstress::Trace::Binary->new($path));
+	my $binary =
+	  $path && find_program('objdump') && ($self->{binaries}{$path} //= Spinstress::Trace::Binary->new($path));
 
 	return $binary && $binary->name_at(hex($offset) - 1) || basename($place);
 }

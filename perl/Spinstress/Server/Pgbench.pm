@@ -114,7 +114,8 @@ sub new
 	my $library = $installation->library('spinstress_gate');
 
 	$self->{program} = $installation->program('pgbench');
-	Spinstress::Command::Arguments::refuse("this needs $self->{program}, which is not installed") unless -x $self->{program};
+	Spinstress::Command::Arguments::refuse("this needs $self->{program}, which is not installed")
+	  unless -x $self->{program};
 	$self->{own} = ($self->{builtin} // '') eq 'spinlock';
 	$self->_add_script($SPINLOCK_SCRIPT, 'spinlock', 1) if $self->{own};
 	for my $given (@{ $self->{script} // [] })
