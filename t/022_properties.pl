@@ -95,25 +95,31 @@ my %CALLS = (
 	_spinstress_summary => 'count(*) FROM _spinstress_summary(:trials, :baseline, :margin, :alpha)',
 	_spinstress_finalists => 'count(*) FROM _spinstress_finalists(:trials)',
 	_spinstress_render => 'report FROM _spinstress_render(:trials, :about)',
+	_spinstress_render_locks => 'text FROM _spinstress_render_locks(:about)',
 	spinstress_verdict =>
 	  'spinstress_verdict(ARRAY(SELECT ns_per_op FROM typed), ARRAY(SELECT wait_max_ns FROM typed), :margin, :alpha)');
 
 is($server->query(<<'END'), join(' ', sort keys %CALLS), 'every function that takes rows is tried');
 SELECT string_agg(proname, ' ' ORDER BY proname) FROM pg_proc
-WHERE proname ~ 'spinstress' AND (proargtypes[0] IN ('anyarray'::regtype, 'spinstress_trial[]'::regtype) OR proname = 'spinstress_verdict')
+WHERE proname ~ 'spinstress' AND (proargtypes[0] IN ('anyarray'::regtype, 'spinstress_trial[]'::regtype) OR proname ~ 'verdict$|render')
 END
 
 # The keys of a record, by how deep they lie.
 my @KEYS = (
 	[
-		qw(repeat sources machines machine_names places versions own_locks differences comparison server_settings spinlock_waits waits passes reported_runs complete)
+		qw(repeat sources machines machine_names places versions own_locks differences comparison server_settings spinlock_waits waits passes reported_runs complete
+		  locks counting uncounted machine load next)
 	],
 	[
 		qw(m1 lock1 lock2 name value label first other inspected same_binary code_known facts headers diffs functions listings outweighing telling
-		  sides workers cpus share margin per_second sites candidate mode buckets acquisitions failed passes idle_clients spinlock_waits)
+		  sides workers cpus share margin per_second sites candidate mode buckets acquisitions failed passes idle_clients spinlock_waits
+		  lock_changes type reason holders exclusive hold_ns ceiling saturates_at alone_per_second move_ns summary)
 	],
-	[qw(usable_cpus name first other text function share label wait_events spin_share spin_site untraced workers 10)],
-	[qw(workers samples lock_share events)],
+	[
+		qw(usable_cpus name first other text function share label wait_events spin_share spin_site untraced workers 10
+		  what moved_to locks counting uncounted)
+	],
+	[qw(workers samples lock_share events name reason ceiling saturates_at passes)],
 	[qw(type event share)]);
 
 sub odd_json

@@ -245,6 +245,19 @@ like(
 	qr/^changed 0A000 .*do not call s_lock/s,
 	'a swap without effect is found out');
 
+# Likewise for counting, with a copy that misses the acquisitions.
+write_file($astray,
+	read_file($cluster->{installation}->build . '/spinstress_swap.so') =~
+	  s/\0LWLockAcquire\0/\0dacosh\0\0\0\0\0\0\0\0/gr);
+$cluster->configure('spinstress_swap.count' => 'on');
+with_preloaded('spinstress', $astray);
+like(
+	$cluster->session->submit(
+		<<"END")->answer->{messages}, qr/locks cannot be counted.*may have been inlined/, 'and so is counting');
+CREATE FUNCTION pg_temp.spinstress_coverage() RETURNS record AS '$astray' LANGUAGE C;
+SELECT pg_temp.spinstress_coverage()
+END
+
 is(clusters(), '', 'no cluster is left');
 
 done_testing();

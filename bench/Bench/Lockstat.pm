@@ -31,6 +31,24 @@ sub _locks
 		  @{ from_json(spinstress(qw(lockstat --json), @arguments) =~ s/^[^{]*//r)->{locks} } };
 }
 
+# Time one of so many repetitions that a call makes, in a server that counts nothing.
+sub _ns_each
+{
+	my ($call, $times) = @_;
+	my $query = sub { $session->query(sprintf "SELECT $call", $times) };
+
+	return median(map { seconds_for($query) * 1e9 / $times } 1 .. 9);
+}
+
+# What a planted hold adds to a loop is a little more than was asked for.
+sub _true_hold
+{
+	my ($ns) = @_;
+	my ($with, $without) = map { _ns_each("planted_exclusive('True', 1, 0, %d, $_)", 1e8 / $ns) } $ns, 0;
+
+	return $with - $without;
+}
+
 sub holds
 {
 	my @holds = (1000, 10_000, 300_000);
@@ -40,27 +58,25 @@ sub holds
 		q{SELECT planted_exclusive('Mixed', 1, 0, 1, 1000 + :rare * 400000), planted_spinlock(37);},
 		q{SELECT planted_nest('Nest', 2, 0, 200);});
 
+	ProbeLibrary::create_functions($server->{cluster}, $session, @ProbeLibrary::PLANTED);
 	for my $clients (2, 16)
 	{
 		my $lock = _locks(@load, '--workers', $clients);
 
 		show("$clients clients: count of an LWLock", $lock->{Hold1000}{exclusive} / 3, 0.99, 1.01);
 		show('  of a spinlock', $lock->{planted_spinlock}{exclusive} / 37, 0.99, 1.01);
-		show("  hold of $_ ns", $lock->{"Hold$_"}{hold_ns} / $_, 0.95, 1.05) for @holds;
+		show(
+			"  hold of $_ ns",
+			$lock->{"Hold$_"}{hold_ns} / _true_hold($_),
+			0.95, 1.05, sprintf '%.0f ns',
+			_true_hold($_)) for @holds;
 		show('  1 us, but 401 us once in 100', $lock->{Mixed}{hold_ns} / 5000);
-		show('  200 other locks within it', $lock->{Nest}{hold_ns} / _nest_ns(), 0.95, 1.05) if $clients == 2;
+		show(
+			'  200 other locks within it',
+			$lock->{Nest}{hold_ns} / (200 * _ns_each(q{planted_nest('Nest', 2, 0, %d)}, 2e6)),
+			0.95, 1.05);
 	}
 	return;
-}
-
-# Time the nested acquisitions in a server that counts nothing.
-sub _nest_ns
-{
-	ProbeLibrary::create_functions($server->{cluster}, $session, @ProbeLibrary::PLANTED);
-	return median(
-		map {
-			seconds_for(sub { $session->query(q{SELECT planted_nest('Nest', 2, 0, 2000000)}) }) * 1e9 / 10_000
-		} 1 .. 9);
 }
 
 # A lock really saturates at the most that plain pgbench makes with any number of clients.
@@ -101,6 +117,7 @@ sub _ledger_kb
 	return max map { /^Rss: +(\d+)/m } grep { /^VmFlags:.* nr/m } @mappings;
 }
 
+# New ledgers take more samples, so a run has about the length that lockstat gives it.
 sub cost
 {
 	my @counted = map { ('--set', "B:$_") } 'shared_preload_libraries=spinstress_swap', 'spinstress_swap.count=on';
@@ -108,7 +125,7 @@ sub cost
 	for my $load (qw(select-only tpcb-like))
 	{
 		my ($verdict) = pgbench_verdicts('builds', ($installation->{pg_config}) x 2,
-			@counted, qw(--pgbench-only --workers 2 --time-limit 3min --builtin), $load);
+			@counted, qw(--pgbench-only --workers 2 --time 6 --rounds 12 --builtin), $load);
 
 		show("$load, counted / not", $verdict->{speedup}, 0.97, undef, interval($verdict));
 	}

@@ -25,7 +25,7 @@
  * its locks.  A site that is seldom called has more: with this many, its period grows by one.
  */
 #define HELD_PER_SAMPLE 30000
-#define CALLS_PER_STEP 512
+#define CALLS_PER_STEP 256
 
 /* The kernel gives CPU time in microseconds, so a shorter hold cannot be shown to have lost any. */
 #define SHORTEST_CHECKED (4 * NS_PER_USEC)
@@ -75,7 +75,7 @@ ResumeHolds(void)
 {
 	errno = SavedErrno;
 	Paused = false;
-	PausedFor += (double) (NowNs() - PausedAt) + TheCensus->clock_cost;
+	PausedFor += (double) (NowNs() - PausedAt) + TheCensus->pause_cost;
 }
 
 int64

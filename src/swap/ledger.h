@@ -83,7 +83,7 @@ typedef struct Ledger
 typedef struct Census
 {
 	pg_atomic_uint32 turn; /* goes up when all are to count anew */
-	double clock_cost;	   /* what a reading of the clock adds to a hold */
+	double pause_cost;	   /* what a pause of the clock for a sample still adds to a hold */
 	double call_cost;	   /* what counting one call adds to it */
 	Ledger ledgers[FLEXIBLE_ARRAY_MEMBER];
 } Census;

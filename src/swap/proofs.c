@@ -17,7 +17,6 @@
 #include "utils/timeout.h"
 
 #include "port/clock.h"
-#include "shared/delay_times.h"
 #include "shared/median.h"
 #include "swap/board.h"
 #include "swap/ledger.h"
@@ -26,7 +25,8 @@
 #define PROOF_MS 2
 
 #define TIMINGS 15
-#define PAIRS_PER_TIMING 2000
+#define EMPTY_HOLDS 200
+#define NESTED_HOLDS 20000
 
 static ConditionVariable Bait;
 
@@ -87,31 +87,58 @@ SpinlocksAreCounted(void)
 	return CallsIn(GetRedoRecPtr, ACCESS_SPIN) == 1;
 }
 
+/* Return what a hold with nothing in it is taken to last.  The first of a turn are all timed. */
 static double
-TimePair(const LockFunctions *functions)
+TimeEmptyHold(LWLock *lock)
 {
-	LWLock lock;
-	int64 began;
-
-	LWLockInitialize(&lock, LWTRANCHE_LOCK_MANAGER);
-	began = NowNs() - TimePaused();
-	for (int i = 0; i < PAIRS_PER_TIMING; i++)
+	(void) pg_atomic_fetch_add_u32(&TheCensus->turn, 1);
+	for (int i = 0; i < EMPTY_HOLDS; i++)
 	{
-		functions->acquire(&lock, LW_EXCLUSIVE);
-		functions->release(&lock);
+		LWLockAcquire(lock, LW_EXCLUSIVE);
+		LWLockRelease(lock);
 	}
-	return (double) (NowNs() - TimePaused() - began) / PAIRS_PER_TIMING;
+	return MyLedger->sites[0].held / MyLedger->sites[0].weight;
 }
 
-/* Measure what the clock and the counting add to a hold. */
+/* Return the time of one call of these functions, within a hold that is being timed. */
+static double
+TimeNestedCall(const LockFunctions *functions, LWLock *outer, LWLock *inner)
+{
+	int64 elapsed;
+
+	LWLockAcquire(outer, LW_EXCLUSIVE);
+	elapsed = TimePaused() - NowNs();
+	for (int i = 0; i < NESTED_HOLDS; i++)
+	{
+		functions->acquire(inner, LW_EXCLUSIVE);
+		functions->release(inner);
+	}
+	elapsed += NowNs() - TimePaused();
+	LWLockRelease(outer);
+	return (double) elapsed / (2 * NESTED_HOLDS);
+}
+
+/* Measure what our own work adds to a hold. */
 void
 TimeOwnCosts(void)
 {
 	const LockFunctions counted = {.acquire = LWLockAcquire, .release = LWLockRelease};
+	LWLock outer, inner;
 	double costs[TIMINGS];
 
-	TheCensus->clock_cost = TimeClock();
+	LWLockInitialize(&outer, LWTRANCHE_LOCK_MANAGER);
+	LWLockInitialize(&inner, LWTRANCHE_LOCK_MANAGER);
+
+	TheCensus->pause_cost = TheCensus->call_cost = 0;
 	for (int i = 0; i < TIMINGS; i++)
-		costs[i] = (TimePair(&counted) - TimePair(&Uncounted)) / 2;
+		costs[i] = TimeEmptyHold(&outer);
+	TheCensus->pause_cost = Median(costs, TIMINGS);
+
+	for (int i = 0; i < TIMINGS; i++)
+		costs[i] =
+			TimeNestedCall(&counted, &outer, &inner) - TimeNestedCall(&Uncounted, &outer, &inner);
 	TheCensus->call_cost = fmax(Median(costs, TIMINGS), 0);
+
+	/* The empty hold had one call in it, which was its release. */
+	TheCensus->pause_cost -= TheCensus->call_cost;
 }

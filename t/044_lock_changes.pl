@@ -1,0 +1,126 @@
+# "builds --pgbench" lists the locks whose use has changed, and none that it could not count.
+
+use strict;
+use warnings;
+
+use POSIX qw(uname);
+use Test::More;
+
+use ProbeLibrary;
+use Spinstress::Lockstat::Ceilings;
+use Spinstress::Results::LockChanges;
+use Spinstress::Server::Installation;
+use Spinstress::System qw(run write_file);
+use TestCommand qw(spinstress clusters record saved flowed $SCRATCH);
+
+# Make a side of locks such as "name exclusive shared key=value".  A name in lower case is a spinlock's.
+sub side
+{
+	my (@locks) = @_;
+	return {
+		counting => { passes => 10_000 },
+		uncounted => [ map { /^no (.*)/ ? { name => $1 } : () } @locks ],
+		locks => [
+			map {
+				my ($name, $exclusive, $shared, %rest) = split /[ =]/;
+				+{
+					name => $name,
+					type => $name =~ /^[a-z]/ ? 'spinlock' : 'LWLock',
+					exclusive => $exclusive,
+					shared => $shared,
+					%rest
+				}
+			} grep { !/^no / } @locks
+		]
+	};
+}
+
+for my $case (
+	[
+		'the greatest is first',
+		[ 'A 5 0', 'B 600 2' ],
+		[ 'A 0 1', 'B 3 0' ],
+		'B acquisitions 602 3; A acquisitions 5 1'
+	],
+	[ 'one that has gone, and one that has come', ['A 2 0'], ['B 1 0'], 'A acquisitions 2 0; B acquisitions 0 1' ],
+	[ 'a change of mode', ['A 4 0'], ['A 0 4'], 'A exclusive 4 0' ],
+	[ 'a split', ['A 4 0 busiest_share=1'], ['A 4 0 busiest_share=0.125'], 'A busiest_share 1 0.125' ],
+	[ 'a spinlock that has moved', [ 'f 6 0', 'g 1 0' ], ['g 7 0'], 'f acquisitions 6 0 g' ],
+	[ 'no small change', [ 'A 100 0', 'B 0.01 0' ], [ 'A 95 0', 'B 0.09 0' ], '' ],
+	[ 'none within the error', ['A 60 0 standard_error=5'], ['A 40 0 standard_error=5'], '' ],
+	[ 'none from batching', ['A 1 0 batched=1'], ['A 0.7 0 batched=1'], '' ],
+	[ 'none that was not counted', [ 'A 9 0', 'f 3 0' ], [ 'no A', 'no spinlocks' ], '' ])
+{
+	my ($name, $first, $other, $expected) = @$case;
+	my $changes = Spinstress::Results::LockChanges::between(side(@$first), side(@$other));
+
+	is(join('; ', map { join ' ', @$_{qw(name what first other)}, $_->{moved_to} // () } @$changes), $expected, $name);
+}
+is_deeply([ Spinstress::Results::LockChanges::between(side('A 1 0'), {}) ], [], 'a side without a census has no list');
+
+{
+	my @sites =
+	  map { +{ type => 'LWLock', name => $_->[0], access => $_->[1], calls => $_->[2] } } [qw(Whole shared 3)],
+	  [qw(Whole release 3)], [qw(Part exclusive 1)], [qw(Part release 2)];
+	my $uncounted = Spinstress::Lockstat::Ceilings::uncounted(\@sites, {}, 1000);
+
+	is(join(', ', map { $_->{name} } @$uncounted), 'Part, buffer headers', 'more releases than acquisitions are said');
+}
+
+my $installation = Spinstress::Server::Installation->new;
+my @builds = (
+	'builds',
+	($installation->{pg_config}) x 2,
+	qw(--pgbench-only --scale 1 --workers 2 --rounds 1 --init init.sql --script load.sql));
+
+# Nothing else reads this setting.
+write_file("$SCRATCH/init.sql", ProbeLibrary::declarations($installation, $SCRATCH, @ProbeLibrary::PLANTED));
+write_file("$SCRATCH/load.sql",
+	"SELECT planted_exclusive('Planted', 1, 0, current_setting('geqo_generations')::int, 0), planted_shared('Same', 1, 0, 5);\n"
+);
+
+{
+	my $result = spinstress(@builds, qw(--set A:geqo_generations=602 --set B:geqo_generations=3 -o changed));
+	my @counts = map {
+		map { $_->{exclusive} }
+		  grep { $_->{name} eq 'Planted' }
+		  @{ $_->{locks} }
+	} @{ record('changed')->{comparison}{sides} };
+	my $listed = qr/changed from A to B:\nPlanted: 602 a pass, now 3\nNot compared/;
+
+	is("@counts", '602 3', 'each side has its locks') or diag $result->{stderr};
+	like(saved('changed/brief.txt'), $listed, 'the brief lists the one that has changed');
+	like(saved('changed/report.txt'), qr/The first locks of B\n.*Same +0 +5 /s, q{the report has each side's table});
+	like(spinstress(qw(report --from changed --brief -o again))->{stdout}, $listed, 'also from the saved results');
+}
+
+# Without optimisation, the first try for a spinlock is a call.
+SKIP:
+{
+	skip 'spinlocks are counted on x86-64', 2 if (uname())[4] ne 'x86_64';
+	write_file("$SCRATCH/plain.c", <<'END');
+#include "postgres.h"
+#include "fmgr.h"
+#include "storage/spin.h"
+PG_MODULE_MAGIC;
+PG_FUNCTION_INFO_V1(plain);
+static slock_t lock;
+Datum plain(PG_FUNCTION_ARGS) { SpinLockAcquire(&lock); SpinLockRelease(&lock); return 0; }
+END
+	run([
+		qw(cc -O0 -shared -fPIC -D_GNU_SOURCE), "-I$installation->{'includedir-server'}",
+		'-o', "$SCRATCH/plain.so",
+		"$SCRATCH/plain.c"
+	]);
+	chmod 0755, "$SCRATCH/plain.so";
+	write_file("$SCRATCH/init.sql", "CREATE FUNCTION plain() RETURNS int AS '$SCRATCH/plain.so' LANGUAGE C;\n");
+	write_file("$SCRATCH/load.sql", "SELECT plain();\n");
+
+	my $text = flowed(spinstress(@builds, qw(-o plain))->{stdout});
+	like($text, qr/No lock that was counted shows a change .* not counted: .*spinlocks/, 'equal sides have no change');
+	like($text, qr/spinlocks \(only those in plain.so/, 'spinlocks that cannot be counted are said');
+}
+
+is(clusters(), '', 'no cluster is left');
+
+done_testing();
