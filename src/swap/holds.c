@@ -22,10 +22,12 @@
 
 /*
  * A sample costs under a microsecond.  A site has one for each so many nanoseconds that it holds
- * its locks.  A site that is seldom called has more: with this many, its period grows by one.
+ * its locks exclusively, and at least one in so many calls.  So that a site which is seldom
+ * called has enough too, its period begins at one, and grows by one with each so many calls.
  */
-#define HELD_PER_SAMPLE 30000
-#define CALLS_PER_STEP 256
+#define HELD_PER_SAMPLE 30000.0
+#define LONGEST_PERIOD 1000
+#define CALLS_PER_STEP 64
 
 /* The kernel gives CPU time in microseconds, so a shorter hold cannot be shown to have lost any. */
 #define SHORTEST_CHECKED (4 * NS_PER_USEC)
@@ -196,10 +198,11 @@ static void
 ScheduleSample(CallSite *site)
 {
 	static Prng prng;
+	double hold = site->access == ACCESS_SHARED ? 0 : MeanHold(site);
+	int32 steady = (int32) Min(HELD_PER_SAMPLE / Max(hold, 1), LONGEST_PERIOD);
 
 	prng += MyProcPid;
-	site->period =
-		1 + Min(site->count / CALLS_PER_STEP, (int64) (HELD_PER_SAMPLE / Max(MeanHold(site), 30)));
+	site->period = 1 + (int32) Min(site->count / CALLS_PER_STEP, steady);
 	site->next_sample = site->count + 1 + RandomBelow(&prng, 2 * site->period - 1);
 }
 

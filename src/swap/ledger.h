@@ -44,13 +44,13 @@ typedef struct CallSite
 	int32 tranche;
 	Access access;
 	int64 count;
-	int64 next_sample; /* the count at which it is due */
-	int64 period;	   /* the weight that it will have */
+	int64 next_sample; /* the count at which that is due */
 	double weight;	   /* of all samples */
 	double held;	   /* the sum of their holds, each times its weight */
 	int64 longest;
+	int32 period; /* the weight of the next sample */
 	bool sleeps; /* a holder has been seen to give up its CPU */
-} CallSite;
+} pg_attribute_aligned(64) CallSite;
 
 typedef struct SiteNames
 {

@@ -25,7 +25,7 @@
 #define PROOF_MS 2
 
 #define TIMINGS 15
-#define EMPTY_HOLDS 200
+#define EMPTY_HOLDS 60
 #define NESTED_HOLDS 20000
 
 static ConditionVariable Bait;
