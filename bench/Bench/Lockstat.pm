@@ -125,7 +125,7 @@ sub cost
 	for my $load (qw(select-only tpcb-like))
 	{
 		my ($verdict) = pgbench_verdicts('builds', ($installation->{pg_config}) x 2,
-			@counted, qw(--pgbench-only --workers 2 --time 6 --rounds 12 --builtin), $load);
+			@counted, qw(--pgbench-only --workers 2 --time 12 --rounds 10 --builtin), $load);
 
 		show("$load, counted / not", $verdict->{speedup}, 0.97, undef, interval($verdict));
 	}

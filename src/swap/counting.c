@@ -91,33 +91,42 @@ MakeSite(const void *caller, int tranche, Access access, const char *func)
 	return *bucket;
 }
 
-/* Count a call.  A process without a PGPROC has no ledger, and our own calls are left out. */
-static pg_always_inline void
-Count(const volatile void *lock, const void *caller, int tranche, Access access, const char *func)
+/*
+ * Count a call, and return its site.  That is NULL in a process without a
+ * PGPROC, which has no ledger, and for the calls that we make ourselves.
+ */
+static pg_always_inline CallSite *
+Count(const void *caller, int tranche, Access access, const char *func)
 {
 	int16 number;
 	CallSite *site;
 
 	if (unlikely(MyProc == NULL || Paused))
-		return;
+		return NULL;
 	if (unlikely(pg_atomic_read_u32(&TheCensus->turn) != MyTurn))
 		OpenLedger();
-
-	CountedCalls++;
-	if (unlikely(TimedHolds > 0) && access != ACCESS_SPIN)
-		EndHold((const LWLock *) lock, access == ACCESS_RELEASE);
 
 	number = *FindBucket(caller, tranche, access);
 	site =
 		&MyLedger->sites[(likely(number) ? number : MakeSite(caller, tranche, access, func)) - 1];
-	if (unlikely(++site->count >= site->next_sample) && access != ACCESS_RELEASE)
+	site->count++;
+	return site;
+}
+
+static pg_always_inline void
+SampleIfDue(CallSite *site, const volatile void *lock)
+{
+	if (unlikely(TimedHolds > 0))
+		NoteCall(lock, false);
+	if (site && unlikely(site->count >= site->next_sample))
 		BeginSample(site, lock);
 }
 
 static pg_always_inline void
 CountAcquisition(LWLock *lock, LWLockMode mode, Access if_exclusive, const void *caller)
 {
-	Count(lock, caller, lock->tranche, mode == LW_SHARED ? ACCESS_SHARED : if_exclusive, NULL);
+	SampleIfDue(
+		Count(caller, lock->tranche, mode == LW_SHARED ? ACCESS_SHARED : if_exclusive, NULL), lock);
 }
 
 /* The original returns false if it has slept. */
@@ -126,7 +135,8 @@ CountedAcquire(LWLock *lock, LWLockMode mode)
 {
 	bool at_once = Uncounted.acquire(lock, mode);
 
-	LockWaits += !at_once;
+	if (unlikely(!at_once))
+		LockWaits++;
 	CountAcquisition(lock, mode, ACCESS_EXCLUSIVE, __builtin_return_address(0));
 	return at_once;
 }
@@ -146,17 +156,23 @@ CountedAcquireOrWait(LWLock *lock, LWLockMode mode)
 {
 	bool acquired = Uncounted.acquire_or_wait(lock, mode);
 
-	LockWaits += !acquired;
 	if (acquired)
 		CountAcquisition(lock, mode, ACCESS_OR_WAIT, __builtin_return_address(0));
+	else
+		LockWaits++;
 	return acquired;
 }
 
+/* An atomic operation waits for all that comes before it, so we count afterwards. */
 static void
 CountedRelease(LWLock *lock)
 {
-	Count(lock, NULL, lock->tranche, ACCESS_RELEASE, NULL);
+	int tranche = lock->tranche;
+
+	if (unlikely(TimedHolds > 0))
+		NoteCall(lock, true);
 	Uncounted.release(lock);
+	(void) Count(NULL, tranche, ACCESS_RELEASE, NULL);
 }
 
 /* Only now is the number of PGPROCs known.  A ledger takes no memory until it is written. */
@@ -200,7 +216,7 @@ CountLWLocks(void)
 static int
 CountedSLock(volatile slock_t *lock, const char *file, int line, const char *func)
 {
-	Count(lock, __builtin_return_address(0), NO_TRANCHE, ACCESS_SPIN, func);
+	SampleIfDue(Count(__builtin_return_address(0), NO_TRANCHE, ACCESS_SPIN, func), lock);
 	return SERVER_TAS(lock) ? Uncounted.s_lock(lock, file, line, func) : 0;
 }
 

@@ -11,7 +11,7 @@
  */
 #include "postgres.h"
 
-#include <sys/resource.h>
+#include <math.h>
 
 #include "common/hashfn.h"
 
@@ -21,13 +21,13 @@
 #include "swap/ledger.h"
 
 /*
- * A sample costs under a microsecond.  A site has one for each so many nanoseconds that it holds
- * its locks exclusively, and at least one in so many calls.  So that a site which is seldom
- * called has enough too, its period begins at one, and grows by one with each so many calls.
+ * A sample costs about a microsecond.  A site that is seldom called needs some too, so its period
+ * begins at one, and grows by one with each so many calls.  Long and uneven holds matter most,
+ * so where the root mean square of exclusive ones is over SHORT_HOLD, it is shorter in proportion.
  */
-#define HELD_PER_SAMPLE 30000.0
-#define LONGEST_PERIOD 1000
 #define CALLS_PER_STEP 64
+#define LONGEST_PERIOD 1000
+#define SHORT_HOLD 120.0
 
 /* The kernel gives CPU time in microseconds, so a shorter hold cannot be shown to have lost any. */
 #define SHORTEST_CHECKED (4 * NS_PER_USEC)
@@ -54,12 +54,12 @@ typedef struct Hold
 	Usage usage;
 } Hold;
 
-int64 CountedCalls;
 int64 LockWaits;
 int TimedHolds;
 bool Paused;
 
 static Hold Holds[MAX_HOLDS];
+static int64 CountedCalls;
 static int64 PausedAt;
 static double PausedFor;
 static int SavedErrno;
@@ -182,6 +182,7 @@ BookSample(CallSite *site, const volatile void *lock, int64 weight, double lengt
 
 	site->weight += (double) weight;
 	site->held += (double) weight * length;
+	site->squares += (double) weight * length * length;
 	site->longest = Max(site->longest, (int64) length);
 	if (MyClient() == 0)
 		return;
@@ -198,11 +199,11 @@ static void
 ScheduleSample(CallSite *site)
 {
 	static Prng prng;
-	double hold = site->access == ACCESS_SHARED ? 0 : MeanHold(site);
-	int32 steady = (int32) Min(HELD_PER_SAMPLE / Max(hold, 1), LONGEST_PERIOD);
+	double hold = site->access == ACCESS_SHARED ? 0 : sqrt(site->squares / Max(site->weight, 1));
+	int64 steps = Min(site->count / CALLS_PER_STEP, LONGEST_PERIOD);
 
 	prng += MyProcPid;
-	site->period = 1 + (int32) Min(site->count / CALLS_PER_STEP, steady);
+	site->period = 1 + (int32) ((double) steps * SHORT_HOLD / Max(hold, SHORT_HOLD));
 	site->next_sample = site->count + 1 + RandomBelow(&prng, 2 * site->period - 1);
 }
 
@@ -224,12 +225,16 @@ BeginSample(CallSite *site, const volatile void *lock)
 	ResumeHolds();
 }
 
-/* Stop timing any hold of a lock.  If that is being acquired again, we have missed its release. */
+/*
+ * Take note of a call while some hold is timed, and stop timing any hold of its
+ * lock.  If that is being acquired again, we have missed its release.
+ */
 void
-EndHold(const LWLock *lock, bool released)
+NoteCall(const volatile void *lock, bool released)
 {
 	Hold *hold = Holds + TimedHolds - 1;
 
+	CountedCalls += !Paused;
 	while (hold > Holds && hold->lock != lock)
 		hold--;
 	if (hold->lock != lock)

@@ -47,9 +47,10 @@ typedef struct CallSite
 	int64 next_sample; /* the count at which that is due */
 	double weight;	   /* of all samples */
 	double held;	   /* the sum of their holds, each times its weight */
+	double squares;	   /* likewise of their squares */
 	int64 longest;
 	int32 period; /* the weight of the next sample */
-	bool sleeps; /* a holder has been seen to give up its CPU */
+	bool sleeps;  /* a holder has been seen to give up its CPU */
 } pg_attribute_aligned(64) CallSite;
 
 typedef struct SiteNames
@@ -106,7 +107,6 @@ extern const char *CountLWLocks(void);
 extern const char *CountSpinlocks(void);
 
 /* holds.c */
-extern int64 CountedCalls;
 extern int64 LockWaits;
 extern int TimedHolds;
 extern bool Paused;
@@ -114,7 +114,7 @@ extern void PauseHolds(void);
 extern void ResumeHolds(void);
 extern int64 TimePaused(void);
 extern void BeginSample(CallSite *site, const volatile void *lock);
-extern void EndHold(const LWLock *lock, bool released);
+extern void NoteCall(const volatile void *lock, bool released);
 
 /* identity.c */
 extern uint64 IdentifyLock(const volatile void *lock);
