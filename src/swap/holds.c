@@ -29,6 +29,10 @@
 #define LONGEST_PERIOD 1000
 #define SHORT_HOLD 120.0
 
+/* A process may take a sample in each such time.  With so many more, its periods have doubled. */
+#define NS_PER_SAMPLE 250000.0
+#define OVERDRAFT_TO_DOUBLE 200
+
 /* The kernel gives CPU time in microseconds, so a shorter hold cannot be shown to have lost any. */
 #define SHORTEST_CHECKED (4 * NS_PER_USEC)
 
@@ -38,7 +42,6 @@
 /* What this process has had of its CPU so far.  Times are in nanoseconds. */
 typedef struct Usage
 {
-	int64 now;
 	int64 running;
 	int64 queued; /* ready to run; -1 if that was not read */
 	int64 sleeps;
@@ -102,25 +105,25 @@ ReadUsage(bool with_queue)
 	if (with_queue && queue_file < 0)
 		queue_file = OpenQueueTime();
 	getrusage(RUSAGE_SELF, &usage);
-	return (Usage){PausedAt, CpuTime(&usage), with_queue ? ReadQueueTime(queue_file) : -1,
-				   usage.ru_nvcsw, LockWaits};
+	return (Usage){CpuTime(&usage), with_queue ? ReadQueueTime(queue_file) : -1, usage.ru_nvcsw,
+				   LockWaits};
 }
 
 /*
- * Return the time since a hold began that is not the lock's cost: that for which the holder
- * was preempted, or the hypervisor had its CPU, or it waited for another LWLock.  A sleep of
- * the holder's own, as for I/O, is a cost, though not its wait for a CPU afterwards.
+ * Return what is left of a hold without the time that is not the lock's cost: that for which the
+ * holder was preempted, or the hypervisor had its CPU, or it waited for another LWLock.  A sleep
+ * of the holder's own, as for I/O, is a cost, though not its wait for a CPU afterwards.
  */
-static int64
-TimeLost(const Hold *hold)
+static double
+TimeUsed(const Hold *hold, double whole)
 {
 	const Usage *then = &hold->usage;
 	Usage now = ReadUsage(then->queued >= 0);
 
 	if (now.sleeps - then->sleeps <= now.lock_waits - then->lock_waits)
-		return (now.now - then->now) - (now.running - then->running);
+		return (double) (now.running - then->running);
 	hold->site->sleeps = true;
-	return now.queued - then->queued;
+	return whole - (double) (now.queued - then->queued);
 }
 
 static double
@@ -137,9 +140,9 @@ static double
 HoldLength(const Hold *hold)
 {
 	double whole = HoldClock() - hold->began;
-	double lost = whole < SHORTEST_CHECKED ? 0 : (double) TimeLost(hold);
+	double used = whole < SHORTEST_CHECKED ? whole : TimeUsed(hold, whole);
 
-	return Min(Max(MeanHold(hold->site), whole - lost), whole);
+	return Min(Max(MeanHold(hold->site), used), whole);
 }
 
 /* Return the pid of the backend for whose client this process works; 0 if there is none. */
@@ -194,6 +197,18 @@ BookSample(CallSite *site, const volatile void *lock, int64 weight, double lengt
 	entry->variance += (double) (weight * (weight - 1)) * deviation * deviation;
 }
 
+/* Charge a sample to this process's budget.  Returns how many times longer periods must be. */
+static double
+Thrift(void)
+{
+	static int64 last_sample;
+	static double overdraft;
+
+	overdraft = Max(overdraft + 1 - (double) (PausedAt - last_sample) / NS_PER_SAMPLE, 0);
+	last_sample = PausedAt;
+	return 1 + overdraft / OVERDRAFT_TO_DOUBLE;
+}
+
 /* The gap is random, lest it fall into step with the load. */
 static void
 ScheduleSample(CallSite *site)
@@ -203,7 +218,7 @@ ScheduleSample(CallSite *site)
 	int64 steps = Min(site->count / CALLS_PER_STEP, LONGEST_PERIOD);
 
 	prng += MyProcPid;
-	site->period = 1 + (int32) ((double) steps * SHORT_HOLD / Max(hold, SHORT_HOLD));
+	site->period = 1 + (int32) (Thrift() * (double) steps * SHORT_HOLD / Max(hold, SHORT_HOLD));
 	site->next_sample = site->count + 1 + RandomBelow(&prng, 2 * site->period - 1);
 }
 
