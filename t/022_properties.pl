@@ -113,7 +113,7 @@ my @KEYS = (
 	[
 		qw(m1 lock1 lock2 name value label first other inspected same_binary code_known facts headers diffs functions listings outweighing telling
 		  sides workers cpus share margin per_second sites candidate mode buckets acquisitions failed passes idle_clients spinlock_waits
-		  lock_changes type reason holders exclusive hold_ns ceiling saturates_at alone_per_second move_ns summary)
+		  lock_changes type reason holders busiest_holder exclusive hold_ns ceiling saturates_at alone_per_second move_ns summary)
 	],
 	[
 		qw(usable_cpus name first other text function share label wait_events spin_share spin_site untraced workers 10

@@ -61,6 +61,7 @@ for my $case (
 	[ [qw(--builtin x)], 2, 'takes one of' ],
 	[ [qw(-d x)], 2, 'unknown option' ],
 	[ [qw(--force)], 2, 'needs --output' ],
+	[ [ '--script', "caf\xe9.sql" ], 2, 'in UTF-8' ],
 	[ [qw(--set no_such=1 --time-limit 1h)], 1, 'unrecognized configuration' ],
 	[ [qw(--script bad.sql --scale 1 --time-limit 1h)], 1, 'no_such_column' ],
 	[ [ script(slow => 'pg_sleep(0.5)'), @quick ], 1, 'needs a --time-limit of' ])
@@ -73,6 +74,7 @@ for my $case (
 		planted => '\set any random(0, 3)',
 		q{planted_exclusive('Hot', 1, 0, 3, 20000), planted_shared('Hot', 1, 0, 9)},
 		q{planted_exclusive('Quarters', 4, :any, 1, 40000), planted_exclusive('Own', 2, :client_id, 2, 50000)},
+		q{planted_exclusive('Apart', 3, :client_id, 1, 20000), planted_shared('Apart', 3, 2, 1)},
 		q{planted_shared('Read', 1, 0, 50), planted_private(11), planted_spinlock(37), planted_flag()});
 	my ($json, $lock) = census(counting(@script, qw(-o out)));
 	my ($hot, $counting) = ($lock->{Hot}, $json->{counting});
@@ -99,6 +101,7 @@ for my $case (
 	is( join(' ', map { $_->{function} =~ s/^probe.so.* under planted_shared/TryToShare/r } @{ $hot->{holders} }),
 		'planted_exclusive TryToShare',
 		'its holders are named');
+	like($lock->{Apart}{busiest_holder}, qr/TryToShare|under planted_shared/, 'as is that of the busiest lock');
 	near(sum0(map { $_->{share} } @{ $hot->{holders} }), 1, 0.001, 'with their shares');
 	like($hot->{workload}, qr/^hold=@{[ sprintf '%.0f', $hot->{hold_ns} ]}ns think=\d+ns reads=75\z/,
 		'and its pattern');
@@ -119,7 +122,7 @@ for my $case (
 	is_deeply(files_in('out'), [qw(lockstat.html lockstat.json lockstat.txt)], 'the files are saved');
 	is_deeply(decode_json(saved('out/lockstat.json')), $json, 'with the same JSON');
 	like(flowed($text),
-		qr/^Of the locks counted, Hot gives way first, mostly in planted_exclusive: .* at most [\d.]+k? passes/,
+		qr/^Of the locks counted, Hot gives way first, above all in planted_exclusive: .* at most [\d.]+k? passes/,
 		'the headline');
 	like(
 		flowed($text),

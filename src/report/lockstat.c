@@ -47,7 +47,9 @@ LockName(const Json *lock)
 char *
 PerPassText(double count)
 {
-	return count >= 0.001 && count < 999.5 ? psprintf("%.3g", count) : NumberText(count);
+	if (count > 0 && count < 0.001)
+		return "<0.001";
+	return count > 0 && count < 999.5 ? psprintf("%.3g", count) : NumberText(count);
 }
 
 /* Write a member as a number, or as a question mark if the record lacks it. */
@@ -68,16 +70,14 @@ LockstatHeadline(const Json *census)
 {
 	List *locks = ListLocks(census, 1);
 	const Json *lock = locks ? linitial(locks) : NULL;
-	List *holders = ItemsOf(lock, "holders");
-	const char *function = holders ? TextOf(linitial(holders), "function") : NULL;
+	const char *function = TextOf(lock, "busiest_holder");
 
 	if (!(NumberOf(lock, "ceiling") > 0))
 		return "Of the locks counted, none sets a ceiling, since the clients share none.";
 	return psprintf(
 		"Of the locks counted, %s gives way first%s: on any machine it allows at most %s passes a second, which about %s busy %s would reach.",
 		psprintf(IsSpinlock(lock) ? "the spinlock in %s" : "%s", TextOf(lock, "name")),
-		TextIf(function && !IsSpinlock(lock), ", %s in %s",
-			   NumberOf(linitial(holders), "share") > 0.5 ? "mostly" : "partly", function),
+		TextIf(function && !IsSpinlock(lock), ", above all in %s", function),
 		Figure(lock, "ceiling", NumberText), Figure(lock, "saturates_at", ClientsText),
 		NumberOf(lock, "saturates_at") <= 1.05 ? "client" : "clients");
 }

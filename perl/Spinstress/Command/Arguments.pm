@@ -178,6 +178,10 @@ sub _check_load
 	refuse("--$_ is for the hammer, so it cannot go with --pgbench-only")
 	  for grep { $option->{$_} && $option->{'pgbench-only'} } 'workload', $command eq 'builds' ? 'strategy' : ();
 	refuse("--$_ must be at least 1") for grep { ($option->{$_} // 1) < 1 } qw(scale time);
+	refuse("--$_ goes into the report, so it must be written in UTF-8")
+	  for grep {
+		!defined count_characters(join ' ', map { ref ? @$_ : $_ } $option->{$_} // ())
+	  } qw(script init set);
 	refuse('give --builtin or --script, not both') if defined $option->{builtin} && defined $option->{script};
 	_check_choice($option, builtin => @Spinstress::Server::Pgbench::BUILTINS);
 	_check_choice($option, protocol => qw(simple extended prepared));

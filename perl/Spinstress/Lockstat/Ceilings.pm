@@ -105,6 +105,7 @@ sub _lock
 	my @exclusive = grep { $_->{access} ne 'shared' } @$sites;
 	my $hold = _mean_hold(@exclusive);
 	my $move = $counting->{move_ns};
+	my $holders = _holders($move, @$sites);
 	my $whole = _use(grep { !$_->{batched} } @$sites);
 	my $busiest = $whole->{calls} ? _busiest($name, $whole, $coverage->{partitions}{$name}, $move, @$uses) : undef;
 
@@ -117,8 +118,9 @@ sub _lock
 		longest_hold_ns => defined $hold ? max(map { $_->{longest} } @exclusive) : undef,
 		batched => 2 * _calls(grep { $_->{batched} } @$sites) > _calls(@$sites),
 		busiest_share => $busiest && min(_load($busiest, $move) / _load($whole, $move), 1),
+		busiest_holder => $busiest && ($busiest->{function} // $holders->[0]{function}),
 		_bounds($busiest, $counting),
-		holders => _holders($move, @$sites),
+		holders => $holders,
 		workload =>
 		  _workload($busiest // _use(@$sites), $hold // _mean_hold(@shared) // 0, $counting->{alone_per_second})
 	};

@@ -48,10 +48,10 @@ END
 my $BUSIEST = <<"END";
 WITH parts AS (
     SELECT *, held + :move * calls AS load FROM (
-        SELECT type, name, e.lock, client, s.calls * e.weight / s.weight AS calls, access = 'shared' AS reads,
+        SELECT type, name, function, e.lock, client, s.calls * e.weight / s.weight AS calls, access = 'shared' AS reads,
             CASE access WHEN 'shared' THEN 0 ELSE s.calls * greatest(e.held, 0) / s.weight END AS held,
             CASE access WHEN 'shared' THEN 0 ELSE (s.calls / s.weight) ^ 2 * variance END AS hold_variance,
-            greatest(1 - e.weight / s.weight, 0) * (1 / samples - 1 / e.weight) AS share_variance
+            greatest(1 - e.weight / s.weight, 0) / samples AS share_variance
         FROM pg_temp.spinstress_entries() e JOIN ($SITES) s USING (site)
         WHERE NOT batched AND s.weight > 0 AND e.weight > 0) p),
 locks AS (
@@ -62,9 +62,10 @@ locks AS (
               sum(hold_variance + load ^ 2 * share_variance) AS variance
           FROM parts GROUP BY lock, client) c
     GROUP BY lock)
-SELECT DISTINCT ON (type, name) type, name, common * l.calls AS calls, common * l.reads AS reads, common * l.held AS held
-FROM parts JOIN locks l USING (lock)
-ORDER BY type, name, common * l.load DESC
+SELECT DISTINCT ON (type, name) type, name, common * l.calls AS calls, common * l.reads AS reads, common * l.held AS held,
+    function
+FROM parts p JOIN locks l USING (lock)
+ORDER BY type, name, common * l.load DESC, sum(p.load) OVER (PARTITION BY lock, function) DESC
 END
 
 # A lock is a client's own if that has this share of its load, or more where it makes most of the passes anyway.
@@ -132,7 +133,7 @@ sub calls_by_name
 }
 
 # Takes the nanoseconds of a move, and the passes of each client.  Returns for each name the calls, the
-# reads and the time held that the clients have in common on its busiest lock, in a pass.
+# reads and the time held that the clients have in common on its busiest lock, in a pass, and its main function.
 # Processes that work for no client do not grow with the load, and have no part in them.
 sub busiest
 {

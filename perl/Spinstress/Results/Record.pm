@@ -57,6 +57,7 @@ my %CENSUS = (
 			type => 'text',
 			batched => 'flag',
 			busiest_share => 'share',
+			busiest_holder => 'text',
 			holders => [ { function => 'text', share => 'share' } ],
 			workload => 'text',
 			map { ($_ => 'amount') }
