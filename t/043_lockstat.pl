@@ -75,7 +75,8 @@ for my $case (
 		q{planted_exclusive('Hot', 1, 0, 3, 20000), planted_shared('Hot', 1, 0, 9)},
 		q{planted_exclusive('Quarters', 4, :any, 1, 40000), planted_exclusive('Own', 2, :client_id, 2, 50000)},
 		q{planted_exclusive('Apart', 3, :client_id, 1, 20000), planted_shared('Apart', 3, 2, 1)},
-		q{planted_shared('Read', 1, 0, 50), planted_private(11), planted_spinlock(37), planted_flag()});
+		q{planted_shared('Read', 1, 0, 50), planted_private(11), planted_spinlock(37), planted_flag(), planted_nameless()}
+	);
 	my ($json, $lock) = census(counting(@script, qw(-o out)));
 	my ($hot, $counting) = ($lock->{Hot}, $json->{counting});
 	my @ceilings = map { $_->{ceiling} // 'Inf' } @{ $json->{locks} };
@@ -86,6 +87,7 @@ for my $case (
 		[ 3, 9, 1, 0, 2, 0, 0, 50, 11, 0 ],
 		'each acquisition is counted');
 	is_deeply([ @{ $lock->{Read} }{qw(type hold_ns)} ], [ 'LWLock', undef ], 'a lock that is only read has no hold');
+	is(sum0(map { $lock->{$_}{exclusive} } grep { /^other locks|unassigned/ } keys %$lock), 1, 'also without a name');
 	cmp_ok($hot->{hold_ns}, '>', 10_000, 'a hold is timed');
 	cmp_ok($hot->{longest_hold_ns}, '>=', int $hot->{hold_ns}, 'and the longest is no shorter');
 	near($hot->{ceiling}, 1e9 / (3 * $hot->{hold_ns} + 12 * $move), 0.5, 'a ceiling comes from the holds');

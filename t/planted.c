@@ -25,6 +25,7 @@ PG_FUNCTION_INFO_V1(planted_shared);
 PG_FUNCTION_INFO_V1(planted_nest);
 PG_FUNCTION_INFO_V1(planted_private);
 PG_FUNCTION_INFO_V1(planted_tranches);
+PG_FUNCTION_INFO_V1(planted_nameless);
 PG_FUNCTION_INFO_V1(planted_spinlock);
 PG_FUNCTION_INFO_V1(planted_flag);
 
@@ -191,6 +192,15 @@ planted_tranches(PG_FUNCTION_ARGS)
 		LWLockAcquire(&lock, LW_EXCLUSIVE);
 		LWLockRelease(&lock);
 	}
+	PG_RETURN_INT32(0);
+}
+
+/* planted_nameless() takes the lock that LWLOCK_STATS uses, for which a server may have no name. */
+Datum
+planted_nameless(PG_FUNCTION_ARGS)
+{
+	LWLockAcquire(&MainLWLockArray[0].lock, LW_EXCLUSIVE);
+	LWLockRelease(&MainLWLockArray[0].lock);
 	PG_RETURN_INT32(0);
 }
 

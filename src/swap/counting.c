@@ -45,12 +45,12 @@ static pg_noinline int16
 AddSite(const void *caller, int tranche, Access access, const char *func)
 {
 	SiteNames *names = &MyLedger->names[MyLedger->site_count];
+	const char *name;
 
-	/* We name the lock now, since no other process may know its tranche. */
+	/* We name the lock now, since no other process may know its tranche.  It may have no name. */
 	PauseHolds();
-	strlcpy(names->lock,
-			tranche == NO_TRANCHE ? "other locks" : GetLWLockIdentifier(PG_WAIT_LWLOCK, tranche),
-			NAMEDATALEN);
+	name = tranche == NO_TRANCHE ? NULL : GetLWLockIdentifier(PG_WAIT_LWLOCK, tranche);
+	strlcpy(names->lock, name ? name : "other locks", NAMEDATALEN);
 	NameCaller(names->function, caller, func);
 	AddExportedCaller(names->function, caller);
 	MyLedger->sites[MyLedger->site_count] =
