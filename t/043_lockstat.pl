@@ -60,7 +60,6 @@ for my $case (
 	[ [qw(--time-limit 20)], 2, 'needs a unit' ],
 	[ [qw(--builtin x)], 2, 'takes one of' ],
 	[ [qw(-d x)], 2, 'unknown option' ],
-	[ [qw(--force)], 2, 'needs --output' ],
 	[ [ '--script', "caf\xe9.sql" ], 2, 'in UTF-8' ],
 	[ [qw(--set no_such=1 --time-limit 1h)], 1, 'unrecognized configuration' ],
 	[ [qw(--script bad.sql --scale 1 --time-limit 1h)], 1, 'no_such_column' ],

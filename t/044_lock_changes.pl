@@ -67,6 +67,12 @@ is_deeply([ Spinstress::Results::LockChanges::between(side('A 1 0'), {}) ], [], 
 	is(join(', ', map { $_->{name} } @$uncounted), 'Part, buffer headers', 'more releases than acquisitions are said');
 }
 
+{
+	my @waits = { type => 'spinlock', name => 'f', function => 'f', access => 'spin', calls => 0.01 };
+	is_deeply(Spinstress::Lockstat::Ceilings::locks(\@waits, [], { no_spinlocks => 'a reason' }, {}),
+		[], q{a spinlock's waits do not pass for its acquisitions});
+}
+
 my $installation = Spinstress::Server::Installation->new;
 my @builds = (
 	'builds',

@@ -178,10 +178,9 @@ sub _check_load
 	refuse("--$_ is for the hammer, so it cannot go with --pgbench-only")
 	  for grep { $option->{$_} && $option->{'pgbench-only'} } 'workload', $command eq 'builds' ? 'strategy' : ();
 	refuse("--$_ must be at least 1") for grep { ($option->{$_} // 1) < 1 } qw(scale time);
-	refuse("--$_ goes into the report, so it must be written in UTF-8")
-	  for grep {
-		!defined count_characters(join ' ', map { ref ? @$_ : $_ } $option->{$_} // ())
-	  } qw(script init set);
+	refuse('--script, --init and --set go into the report, so they must be written in UTF-8')
+	  if any { !defined count_characters($_) } @{ $option->{script} // [] }, $option->{init} // (),
+	  @{ $option->{set} // [] };
 	refuse('give --builtin or --script, not both') if defined $option->{builtin} && defined $option->{script};
 	_check_choice($option, builtin => @Spinstress::Server::Pgbench::BUILTINS);
 	_check_choice($option, protocol => qw(simple extended prepared));
@@ -229,7 +228,6 @@ sub _check_lockstat
 
 	refuse("lockstat takes one number for --workers, from 1 to $MAX_CLIENTS")
 	  if @clients > 1 || $clients[0] < 1 || $clients[0] > $MAX_CLIENTS;
-	refuse('--force needs --output') if $option->{force} && !defined $option->{output};
 	$option->{seconds} = _seconds('time-limit', $option->{'time-limit'} // '20s');
 	return;
 }

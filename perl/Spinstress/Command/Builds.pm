@@ -97,7 +97,7 @@ sub _trace
 }
 
 # Add to the sides of a record how each has waited under pgbench.  Unless the runs ended in an
-# error, each is traced with the most clients.  After Ctrl-C in a trace, the runs are still reported, and it is returned.
+# error, each is traced with the most clients.  Returns that error, or a Ctrl-C in a trace, which spares the report.
 sub _add_waits
 {
 	my ($records, $turns, $error, @sides) = @_;

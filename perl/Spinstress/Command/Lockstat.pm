@@ -58,10 +58,9 @@ sub _document
 		%$record,
 		repeat => scalar Spinstress::Results::Repetition::text($record),
 		@next ? (next => scalar Spinstress::Results::Repetition::text({ command => \@next })) : ());
+	my $call = $server->call(_spinstress_render_locks => jsonb => to_json(\%told));
 
-	return (
-		$server->session->rows('SELECT * FROM ' . $server->call(_spinstress_render_locks => jsonb => to_json(\%told))))
-	  [0];
+	return ($server->session->rows("SELECT * FROM $call"))[0];
 }
 
 sub run

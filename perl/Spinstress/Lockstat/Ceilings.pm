@@ -138,8 +138,11 @@ sub _by_name
 # Return the list "locks", given the sites, the busiest locks, the coverage, and the record's "counting".
 sub locks
 {
-	my ($sites, $busiest, @facts) = @_;
-	my $sites_of = _by_name(grep { $_->{access} ne 'release' && $_->{calls} > 0 } @$sites);
+	my ($sites, $busiest, $coverage, $counting) = @_;
+
+	# Where spinlocks keep their first try, only their waits reach us.
+	my %left_out = (release => 1, spin => $coverage->{no_spinlocks});
+	my $sites_of = _by_name(grep { !$left_out{ $_->{access} } && $_->{calls} > 0 } @$sites);
 	my $uses_of = _by_name(@$busiest);
 
 	return [
@@ -148,7 +151,7 @@ sub locks
 			  || ($a->{ceiling} // 0) <=> ($b->{ceiling} // 0)
 			  || $b->{exclusive} + $b->{shared} <=> $a->{exclusive} + $a->{shared}
 			  || $a->{name} cmp $b->{name}
-		} map { _lock($sites_of->{$_}, $uses_of->{$_} // [], @facts) } keys %$sites_of
+		} map { _lock($sites_of->{$_}, $uses_of->{$_} // [], $coverage, $counting) } keys %$sites_of
 	];
 }
 
