@@ -149,7 +149,7 @@ static void **
 FindImport(const Image *image, const void *function)
 {
 	for (void **word = (void **) MAXALIGN(image->data.start);
-		 Contains(image->data, (uint8 *) word, sizeof(*word)); word++)
+		 word && Contains(image->data, (uint8 *) word, sizeof(*word)); word++)
 		if (*word == function)
 			return word;
 	return NULL;

@@ -141,8 +141,9 @@ sub typed
 sub typed_census
 {
 	my ($census) = @_;
-	return Spinstress::Results::Shape::typed({ %SHAPE, %CENSUS, load => 'text' },
-		{ %$census, format_version => $FORMAT_VERSION });
+	my %shape = (%SHAPE, %CENSUS, load => 'text');
+
+	return Spinstress::Results::Shape::typed(\%shape, { %$census, format_version => $FORMAT_VERSION });
 }
 
 # Return the text of results.json, with the verdicts and the recommendation of the report, if
