@@ -185,6 +185,13 @@ END
 }
 
 {
+	my ($json) = census(counting(script(long => 'pg_sleep(0.15)'), qw(--time-limit 8s)));
+	my $alone = $json->{counting}{alone_per_second};
+
+	ok($alone > 0 && $alone <= 1 / 0.15, 'passes that outlast a slice have their speed');
+}
+
+{
 	my @scripts = (script(one => q{planted_exclusive('One', 1, 0, 1, 0)}), script(never => 'planted_private(1)'));
 	my ($json, $lock) = census(counting(map { s/never.sql/never.sql\@0/r } @scripts, qw(--protocol simple)));
 

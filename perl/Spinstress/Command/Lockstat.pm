@@ -32,7 +32,7 @@ my %RIVALS = (LWLock => [qw(--strategy lwlock --strategy rw_add)], spinlock => [
 # Reading the ledgers and removing the cluster take about so many seconds.  The runs get at least this share of the limit.
 my ($ENDING, $LEAST_SHARE) = (1, 0.4);
 
-# The load is started several times, and each slice of it has two passes or more.
+# The load is started several times, and each start needs some passes.
 my $PASSES_NEEDED = 16;
 
 # Look at the load, and return how to run it.  This is where a bad script fails.

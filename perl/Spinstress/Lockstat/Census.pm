@@ -82,14 +82,16 @@ sub _run
 	return $tally;
 }
 
-# Return the passes a second of so many clients, and how many of them work.
+# Return the passes a second of so many clients, and how many of them work.  All
+# passes count, since one that is longer than a window never begins within it.
 sub _speed
 {
 	my ($self, $clients) = @_;
 	my $seconds = $SPEED_SHARE * $self->{seconds};
 	my $tally = $self->_start($clients, $seconds) && $self->_run($seconds) or return;
+	my @rates = map { 1e9 * $_->{all_passes} / $_->{all_time} } grep { $_->{all_time} } @{ $tally->{clients} };
 
-	return ($tally->rate, $clients - $tally->idlers);
+	return @rates ? (sum0(@rates), scalar @rates) : ();
 }
 
 # Where some clients only idle, the one that would run alone might be one of them.

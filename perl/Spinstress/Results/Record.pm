@@ -106,7 +106,6 @@ my %SHAPE = (
 		settings => ['text'],
 		sides => [
 			{
-				%CENSUS,
 				label => 'text',
 				pg_config => 'text',
 				binary => 'text',
@@ -122,7 +121,8 @@ my %SHAPE = (
 				],
 				untraced => 'text',
 				spin_share => 'share',
-				spin_site => 'text'
+				spin_site => 'text',
+				%CENSUS
 			}
 		]
 	});
