@@ -63,7 +63,7 @@ for my $case (
 	[ [ '--script', "caf\xe9.sql" ], 2, 'in UTF-8' ],
 	[ [qw(--set no_such=1 --time-limit 1h)], 1, 'unrecognized configuration' ],
 	[ [qw(--script bad.sql --scale 1 --time-limit 1h)], 1, 'no_such_column' ],
-	[ [ script(slow => 'pg_sleep(0.5)'), @quick ], 1, 'needs a --time-limit of' ])
+	[ [ script(slow => 'pg_sleep(1.1)'), @quick ], 1, 'needs a --time-limit of' ])
 {
 	fails(spinstress('lockstat', @{ $case->[0] }), @$case[ 1, 2 ], "refused: @{ $case->[0] }");
 }
@@ -185,7 +185,7 @@ END
 }
 
 {
-	my ($json) = census(counting(script(long => 'pg_sleep(0.15)'), qw(--time-limit 8s)));
+	my ($json) = census(counting(script(long => 'pg_sleep(0.15)'), qw(--time-limit 2s)));
 	my $alone = $json->{counting}{alone_per_second};
 
 	ok($alone > 0 && $alone <= 1 / 0.15, 'passes that outlast a slice have their speed');

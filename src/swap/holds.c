@@ -133,16 +133,22 @@ MeanHold(const CallSite *site)
 }
 
 /*
- * Return the length of a hold that ends now.  Where time was lost, the undisturbed length lies
- * between the whole and what is left, and we take the one nearest to the site's mean.
+ * Return the length of a hold that ends now.  Where time was lost, the true length lies between
+ * the whole and what is left, and we take the one nearest to the mean of the site's calm holds.
  */
 static double
 HoldLength(const Hold *hold)
 {
+	CallSite *site = hold->site;
 	double whole = HoldClock() - hold->began;
 	double used = whole < SHORTEST_CHECKED ? whole : TimeUsed(hold, whole);
 
-	return Min(Max(MeanHold(hold->site), used), whole);
+	if (whole - used < SHORTEST_CHECKED && !site->sleeps)
+	{
+		site->calm_holds++;
+		site->calm_time += whole;
+	}
+	return Min(Max(site->calm_time / (double) Max(site->calm_holds, 1), used), whole);
 }
 
 /* Return the pid of the backend for whose client this process works; 0 if there is none. */

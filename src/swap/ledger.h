@@ -49,8 +49,10 @@ typedef struct CallSite
 	double held;	   /* the sum of their holds, each times its weight */
 	double squares;	   /* likewise of their squares */
 	int64 longest;
-	int32 period; /* the weight of the next sample */
-	bool sleeps;  /* a holder has been seen to give up its CPU */
+	int64 calm_holds; /* that have neither slept nor lost time */
+	double calm_time; /* their sum */
+	int32 period;	  /* the weight of the next sample */
+	bool sleeps;	  /* a holder has been seen to give up its CPU */
 } pg_attribute_aligned(64) CallSite;
 
 typedef struct SiteNames

@@ -32,7 +32,7 @@ my %RIVALS = (LWLock => [qw(--strategy lwlock --strategy rw_add)], spinlock => [
 # Reading the ledgers and removing the cluster take about so many seconds.  The runs get at least this share of the limit.
 my ($ENDING, $LEAST_SHARE) = (1, 0.4);
 
-# The load is started several times, and each start needs some passes.
+# The load is started several times, and each start needs some passes.  Those of up to a second may overrun the limit.
 my $PASSES_NEEDED = 16;
 
 # Look at the load, and return how to run it.  This is where a bad script fails.
@@ -44,7 +44,7 @@ sub _plan
 
 	die sprintf "this load cannot be measured in %s: a pass takes %s, so it needs a --time-limit of %s or more\n",
 	  seconds($limit), ($look ? '' : 'over ') . seconds($pass), seconds($PASSES_NEEDED * $pass)
-	  if $PASSES_NEEDED * $pass > max($limit, $PASSES_NEEDED / 4);
+	  if $PASSES_NEEDED * $pass > max($limit, $PASSES_NEEDED);
 	return { %$look, slice => max(5 * $pass, $limit / 200) };
 }
 
