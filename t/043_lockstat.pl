@@ -142,11 +142,13 @@ for my $case (
 	my @script = script(
 		crowded => q{planted_exclusive('Run', 6, :client_id, 1, 3000000)},
 		q{planted_exclusive('Sleep', 6, :client_id, 1, -2000000)});
+	my $began = time;
 	my ($json, $lock) = census(
 		start(
 			[ qw(lockstat --json --init init.sql --workers 6 --scale 1 --time-limit 8s --force -o out), @script ],
 			through => [ qw(taskset -c), $cpu ]));
 
+	cmp_ok(time - $began, '>=', 6, 'the runs use the time that they are given');
 	cmp_ok($lock->{Run}{hold_ns}, '<', 3.6e6, 'a hold leaves out the time without a CPU');
 	cmp_ok($lock->{Sleep}{hold_ns}, '>', 1.8e6, 'but not a sleep of its own');
 	is_deeply([ @{ $json->{counting} }{qw(workers move_measured)} ], [ 6, JSON::PP::false ], 'one CPU moves no line');

@@ -73,6 +73,20 @@ is_deeply([ Spinstress::Results::LockChanges::between(side('A 1 0'), {}) ], [], 
 		[], q{a spinlock's waits do not pass for its acquisitions});
 }
 
+# Each name has 16 acquisitions a pass, of which the clients have been seen to share so many on one lock.
+for my $case ([ LockManager => 1, 1 / 8 ], [ LockManager => 8, 1 / 2 ], [ WALInsert => 8, 1 / 8 ])
+{
+	my ($name, $seen, $share) = @$case;
+	my %lock = (type => 'LWLock', name => $name, function => 'f');
+	my $locks = Spinstress::Lockstat::Ceilings::locks(
+		[ +{ %lock, access => 'shared', calls => 16 } ],
+		[ +{ %lock, calls => $seen, reads => $seen, held => 0 } ],
+		{ partitions => { $name => 8 } },
+		{ map { ($_ => 1) } qw(move_ns socket_move_ns passes_per_second alone_per_second) });
+
+	is($locks->[0]{busiest_share}, $share, "the busiest of 8 partitions of $name, with $seen seen");
+}
+
 my $installation = Spinstress::Server::Installation->new;
 my @builds = (
 	'builds',
