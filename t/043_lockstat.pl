@@ -171,21 +171,26 @@ END
 	ok($lock->{Worked}{ceiling}, 'and with one client, a second shows that they are shared');
 }
 
-# A ledger has room neither for so many locks, nor for so many names.  From 19 on, a tranche must be registered.
+# A ledger has no room for so many locks.
 {
 	my @script = script(
 		many =>
 		  q{sum(planted_exclusive('Many', 200000, (random() * 199999)::int, 1, 30000)) FROM generate_series(1, 100)},
-		q{planted_exclusive('Many', 200000, 7, 100, 30000)},
-		$major < 19 ? 'planted_tranches()' : ());
-	my (undef, $lock) = census(counting(@script, qw(--time-limit 6s)));
+		q{planted_exclusive('Many', 200000, 7, 100, 30000)});
+	my (undef, $lock) = census(counting(@script, qw(--time-limit 8s)));
 
 	is($lock->{Many}{exclusive}, 200, 'the overflow is kept under its name');
-	near($lock->{Many}{busiest_share}, 0.5, 0.5, 'and the busiest lock is found among it');
+	near($lock->{Many}{busiest_share}, 0.5, 0.3, 'and the busiest lock is found among it');
+}
 
-	# Some of the server's own locks may find no room either, and join ours.
-	is(int(sum0(map { $lock->{$_}{exclusive} } 'extension', 'other locks') / 700 + 1e-9), 1, 'or under no name')
-	  if $major < 19;
+# Nor has it room for so many names, which some of the server's own may then join.
+SKIP:
+{
+	skip 'from 19 on, a tranche must be registered', 1 if $major >= 19;
+	my (undef, $lock) = census(counting(script(names => 'planted_tranches()')));
+	my $count = sum0 map { $lock->{$_}{exclusive} } 'extension', 'other locks';
+
+	ok($count > 699.9 && $count < 2 * 700, 'the overflow of names is counted once') or diag $count;
 }
 
 {

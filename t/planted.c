@@ -15,7 +15,6 @@
 #include "storage/dsm.h"
 #include "storage/shmem.h"
 #include "utils/builtins.h"
-#include "utils/memutils.h"
 
 #include "port/clock.h"
 #include "port/compat.h"
@@ -181,17 +180,17 @@ planted_nest(PG_FUNCTION_ARGS)
 	PG_RETURN_INT32(0);
 }
 
-/* planted_tranches() takes a new lock of each of more tranches than a ledger has room for. */
+/* planted_tranches() takes one lock of each of more tranches than a ledger has room for. */
 Datum
 planted_tranches(PG_FUNCTION_ARGS)
 {
-	LWLock *locks = MemoryContextAlloc(TopMemoryContext, MANY_TRANCHES * sizeof(LWLock));
+	LWLock lock;
 
 	for (int i = 0; i < MANY_TRANCHES; i++)
 	{
-		LWLockInitialize(&locks[i], LWTRANCHE_FIRST_USER_DEFINED + 100 + i);
-		LWLockAcquire(&locks[i], LW_EXCLUSIVE);
-		LWLockRelease(&locks[i]);
+		LWLockInitialize(&lock, LWTRANCHE_FIRST_USER_DEFINED + 100 + i);
+		LWLockAcquire(&lock, LW_EXCLUSIVE);
+		LWLockRelease(&lock);
 	}
 	PG_RETURN_INT32(0);
 }
