@@ -236,19 +236,26 @@ $cluster->mark('spinstress_throwaway');
 like(with_preloaded('spinstress'), qr/^intact 0A000 /, 'nor is a marked one by the extension, or by LOAD');
 like(with_preloaded(qw(spinstress spinstress_swap)), qr/^changed 00000 /, 'but by its own library');
 
-# This copy overwrites some other function, so the server's waits pass it by.
-my $astray = "$cluster->{directory}/astray.so";
-write_file($astray, read_file($cluster->{installation}->build . '/spinstress_swap.so') =~ s/\0s_lock\0/\0dacosh\0/gr);
-chmod 0755, $astray;
+# Return a copy of the library that overwrites some other function in place of this one.
+# Each has its own file, since a server that still runs may have mapped another.
+sub astray
+{
+	my ($function) = @_;
+	my $path = "$cluster->{directory}/astray_$function.so";
+	my $other = pack 'a' . length $function, 'dacosh';
+
+	write_file($path,
+		read_file($cluster->{installation}->build . '/spinstress_swap.so') =~ s/\0$function\0/\0$other\0/gr);
+	chmod 0755, $path;
+	return $path;
+}
+
 like(
-	with_preloaded('spinstress', $astray),
+	with_preloaded('spinstress', astray('s_lock')),
 	qr/^changed 0A000 .*do not call s_lock/s,
 	'a swap without effect is found out');
 
-# Likewise for counting, with a copy that misses the acquisitions.
-write_file($astray,
-	read_file($cluster->{installation}->build . '/spinstress_swap.so') =~
-	  s/\0LWLockAcquire\0/\0dacosh\0\0\0\0\0\0\0\0/gr);
+my $astray = astray('LWLockAcquire');
 $cluster->configure('spinstress_swap.count' => 'on');
 with_preloaded('spinstress', $astray);
 like(
