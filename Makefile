@@ -85,7 +85,7 @@ src/user/%.o: override CFLAGS += $(USER_LOCK_FLAGS) -Wno-error -Werror=implicit-
 	-Werror=incompatible-pointer-types -Wno-declaration-after-statement
 endif
 
-t/crowd.o t/wfe.o src/swap/waiting.o: $(SOURCES)
+t/crowd.o t/wfe.o src/swap/spinlock_waits.o: $(SOURCES)
 
 # The second library.  PGXS links a module from the one object of its name, so the others go in as flags.
 spinstress_swap.o: src/swap/library.c

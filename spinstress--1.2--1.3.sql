@@ -124,6 +124,15 @@ AS 'MODULE_PATHNAME', 'spinstress_add_batch' LANGUAGE C;
 COMMENT ON FUNCTION _spinstress_add_batch(text[], text, interval)
 IS 'internal: add strategies under a workload to the experiment';
 
+COMMENT ON FUNCTION _spinstress_ways(text[], boolean)
+IS 'internal: strategies as ways for a server to wait';
+
+CREATE FUNCTION _spinstress_default_ways(kinds text[], search boolean)
+RETURNS text[]
+AS 'MODULE_PATHNAME', 'spinstress_default_ways' LANGUAGE C;
+COMMENT ON FUNCTION _spinstress_default_ways(text[], boolean)
+IS 'internal: the strategies to try in a server that waits for these kinds of lock';
+
 CREATE FUNCTION _spinstress_add_sliced_batch(
     strategies text[], workload text, duration interval, preparation interval, crowding interval)
 RETURNS void
@@ -142,11 +151,10 @@ AS 'MODULE_PATHNAME', 'spinstress_render_locks' LANGUAGE C STRICT;
 COMMENT ON FUNCTION _spinstress_render_locks(jsonb)
 IS 'internal: the report on the locks that a load takes';
 
-CREATE FUNCTION _spinstress_describe_waits(waits jsonb)
-RETURNS text
+CREATE FUNCTION _spinstress_describe_waits(waits jsonb, kind text, OUT sentence text, OUT negligible boolean)
 AS 'MODULE_PATHNAME', 'spinstress_describe_waits' LANGUAGE C STRICT;
-COMMENT ON FUNCTION _spinstress_describe_waits(jsonb)
-IS 'internal: how much a load waits for spinlocks, in words';
+COMMENT ON FUNCTION _spinstress_describe_waits(jsonb, text)
+IS 'internal: how much a load waits for a kind of lock, in words';
 
 CREATE FUNCTION _spinstress_next_step(
     cost float8, acquisitions float8, fairness float8, wait_max float8, lost_updates boolean)

@@ -137,7 +137,7 @@ sub value
 	return from_json($self->session->query('SELECT json_build_array(' . $self->call(@call) . ')'))->[0];
 }
 
-# Return the rows of _spinstress_ways() for some strategies, or for undef the default ones.
+# Return the rows of _spinstress_ways() for some strategies.
 sub ways
 {
 	my ($self, $strategies, $search) = @_;

@@ -14,6 +14,7 @@
 #include "options/grid.h"
 #include "options/strategy.h"
 #include "shared/delay.h"
+#include "shared/texts.h"
 
 /*
  * The second is like the server's own use of spinlocks, and needs many CPUs to
@@ -111,12 +112,8 @@ DefaultCandidates(void)
 	return AppendIfAvailable(candidates, "handoff");
 }
 
-/*
- * The ways of waiting to compare in a server, or for a search to try there.  A slice takes
- * far longer than a run of the hammer, so these are fewer.
- */
-List *
-DefaultWays(bool search)
+static List *
+SpinlockWays(bool search)
 {
 	static const char *const grids[] = {
 		"ttas count=4|16|64", "backoff count=1|16 backoff=128|1024", "backoff backoff=4096",
@@ -130,4 +127,27 @@ DefaultWays(bool search)
 		if (!DelayUnavailable(delay))
 			ways = lappend(ways, pstrdup(DelayNames[delay]));
 	return ways;
+}
+
+static List *
+LWLockWays(bool search)
+{
+	static const char *const grids[] = {"lwlock spins=30|1000", "lwlock_adaptive spins=8|100",
+										"lwlock_adaptive count=50ns|1us"};
+	List *ways = list_make2("lwlock spins=100", "lwlock_adaptive");
+
+	for (size_t i = 0; search && i < lengthof(grids); i++)
+		ways = list_concat(ways, ExpandGrid(grids[i]));
+	return ways;
+}
+
+/*
+ * List the ways of waiting to compare in a server, or for a search to try there, given the kinds of
+ * lock that it waits for.  A slice takes far longer than a run of the hammer, so these are fewer.
+ */
+List *
+DefaultWays(const List *kinds, bool search)
+{
+	return list_concat(HasText(kinds, "spinlock") ? SpinlockWays(search) : list_make1("lwlock"),
+					   HasText(kinds, "lwlock") ? LWLockWays(search) : NIL);
 }

@@ -18,6 +18,7 @@
 #include "leader/memory.h"
 #include "options/grid.h"
 #include "options/strategy.h"
+#include "options/waiting.h"
 #include "port/cpus.h"
 #include "shared/texts.h"
 
@@ -32,11 +33,27 @@ NewDesign(Goal goal, List *counts, int seed)
 					.alpha = DEFAULT_ALPHA};
 }
 
+/* Are all of these LWLocks, and some of them not the server's own? */
+static bool
+VaryLWLock(const List *strategies)
+{
+	bool varied = false;
+
+	foreach_ptr (const char, strategy, strategies)
+	{
+		if (!WaitsForLWLock(strategy))
+			return false;
+		varied |= strcmp(strategy, "lwlock") != 0;
+	}
+	return varied;
+}
+
 /* List a search's candidates: the server's own lock, and each strategy once. */
 List *
 CandidatesToTune(const List *strategies)
 {
-	List *candidates = list_make1(ServerStrategy());
+	char *baseline = VaryLWLock(strategies) ? pstrdup("lwlock") : ServerStrategy();
+	List *candidates = list_make1(baseline);
 
 	foreach_ptr (const char, strategy, strategies)
 		candidates = AppendNewText(candidates, strategy);
@@ -44,7 +61,7 @@ CandidatesToTune(const List *strategies)
 	if (list_length(candidates) == 1 || list_length(candidates) > 1 + MAX_GRID)
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("there are %d candidates besides \"%s\"", list_length(candidates) - 1, ServerStrategy()),
+				errmsg("there are %d candidates besides \"%s\"", list_length(candidates) - 1, baseline),
 				errhint("Give 1 to %d, or leave the strategies out for the standard search.", MAX_GRID));
 	return candidates;
 }
@@ -60,15 +77,17 @@ FollowQuota(Batch *batch, const char *root)
 		batch->cpus = Max((int) quota, 1);
 }
 
-/* List the hammer's default strategies, with those under pgbench for comparison. */
+/* List the hammer's default strategies, with those under pgbench for comparison.  If those are all
+ * LWLocks, it has just them. */
 static List *
 DefaultStrategiesIn(const Design *design)
 {
-	List *strategies = DefaultStrategies();
+	const Batch *first = design->batches ? linitial(design->batches) : NULL;
+	List *ways = first && first->sliced ? first->strategies : NIL;
+	List *strategies = VaryLWLock(ways) ? NIL : DefaultStrategies();
 
-	foreach_ptr (const Batch, batch, design->batches)
-		foreach_ptr (const char, strategy, batch->sliced ? batch->strategies : NIL)
-			strategies = AppendNewText(strategies, strategy);
+	foreach_ptr (const char, strategy, ways)
+		strategies = AppendNewText(strategies, strategy);
 	return strategies;
 }
 

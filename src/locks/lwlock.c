@@ -1,9 +1,9 @@
 /*-------------------------------------------------------------------------
  *
  * lwlock.c
- *	  The server's LWLock.
+ *	  The server's LWLock, whose waiter may spin before it sleeps.
  *
- * A wait cannot be interrupted.  At the stop the holder cuts its work short,
+ * A sleep cannot be interrupted.  At the stop the holder cuts its work short,
  * and the lock passes quickly from each waiter to the next.
  *
  * LWLockAcquire() tells only afterwards whether it had to wait, which is too late to
@@ -20,12 +20,27 @@
 #include "storage/proc.h"
 #include "utils/wait_event.h"
 
-#include "shared/lock.h"
+#include "locks/lwlock_spin.h"
 #include "shared/server_memory.h"
 
 #define DOZE_STEP_US 10000L
 
+static const Option LWLockOptionTable[] = {
+	{"spins", offsetof(LWLockOptions, spinning.spins), OPTION_NUMBER, WORDS("off"),
+	 .max = 1000000000,
+	 .description =
+		 "Looks at the lock before the waiter queues and sleeps; off is the server's way"},
+	PAUSING_OPTIONS,
+	{"adapt", offsetof(LWLockOptions, adapt), OPTION_WORD, WORDS("off", "on"),
+	 .description = "Spin only briefly, or not at all, where spinning has lately failed"},
+	{"only", offsetof(LWLockOptions, only), OPTION_NAME, WORDS("all"),
+	 .description = "In a server, spin only for the LWLocks that have this wait event"},
+	{NULL},
+};
+
 StaticAssertDecl(sizeof(LWLock) <= LOCK_STATE_BYTES, "LWLock is too large");
+
+static SpinDebts Debts;
 
 /*
  * Tranche ids are never freed, so take one for the life of the server.  Only
@@ -47,6 +62,13 @@ LightweightInit(void *state, const LockSet *set, int number)
 	LWLockInitialize(state, set->resource);
 }
 
+static void
+LightweightPrepare(Waiter *me)
+{
+	FindWriterBit();
+	Debts = (SpinDebts){0};
+}
+
 static pg_always_inline bool
 LightweightTry(Waiter *me, void *state)
 {
@@ -54,10 +76,17 @@ LightweightTry(Waiter *me, void *state)
 }
 
 static pg_always_inline bool
+SpinThenSleep(Waiter *me, LWLock *lock, LWLockMode mode)
+{
+	if (!(SpinsWith(OptionsOf(me)) && SpinForLWLock(me, lock, mode, &Debts)))
+		LWLockAcquire(lock, mode);
+	return true;
+}
+
+static pg_always_inline bool
 LightweightWait(Waiter *me, void *state)
 {
-	LWLockAcquire(state, LW_EXCLUSIVE);
-	return true;
+	return SpinThenSleep(me, state, LW_EXCLUSIVE);
 }
 
 static pg_always_inline bool
@@ -69,8 +98,7 @@ LightweightReadTry(Waiter *me, void *state)
 static pg_always_inline bool
 LightweightReadWait(Waiter *me, void *state)
 {
-	LWLockAcquire(state, LW_SHARED);
-	return true;
+	return SpinThenSleep(me, state, LW_SHARED);
 }
 
 static pg_always_inline void
@@ -128,10 +156,13 @@ LightweightRescue(void *state)
 const LockType MyLock = {
 	.protocol = {LightweightTry, LightweightWait, LightweightRelease},
 	.read_protocol = {LightweightReadTry, LightweightReadWait, LightweightRelease},
+	.options = LWLockOptionTable,
 	.size = sizeof(LWLock),
 	.has_shared_mode = true,
 	.create = OurTranche,
 	.init = LightweightInit,
+	.prepare = LightweightPrepare,
+	.counts_spins_with = SpinsWith,
 	.may_panic = LightweightMayPanic,
 	.rescue = LightweightRescue,
 };

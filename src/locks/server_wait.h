@@ -10,6 +10,22 @@
 
 #include "shared/lock.h"
 
+/* Count a failed try, and do what the server does after one. */
+static pg_always_inline void
+DelayAsServer(Waiter *me, SpinDelayStatus *status)
+{
+	me->spins++;
+	WAIT_GOES_ON(me, false);
+	perform_spin_delay(status);
+
+	/* The server would PANIC once it had counted 1,000 sleeps, so we take over the count. */
+	if (unlikely(status->delays > 0))
+	{
+		me->sleeps += status->delays;
+		status->delays = 0;
+	}
+}
+
 /* Try until it works.  Unless "adaptive", spins_per_delay stays as it is. */
 static pg_always_inline bool
 WaitAsServer(Waiter *me, void *state, AcquireFunction retry, bool adaptive)
@@ -21,16 +37,7 @@ WaitAsServer(Waiter *me, void *state, AcquireFunction retry, bool adaptive)
 	{
 		if (MustStop(me))
 			return false;
-		me->spins++;
-		WAIT_GOES_ON(me, false);
-		perform_spin_delay(&status);
-
-		/* The server would PANIC once it had counted 1,000 sleeps, so we take over the count. */
-		if (unlikely(status.delays > 0))
-		{
-			me->sleeps += status.delays;
-			status.delays = 0;
-		}
+		DelayAsServer(me, &status);
 	}
 
 	if (adaptive)

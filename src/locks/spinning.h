@@ -35,14 +35,16 @@ typedef struct SpinOptions
 } SpinOptions;
 
 /* clang-format off */
-#define SPINNING_OPTIONS \
+#define PAUSING_OPTIONS \
 	DELAY_OPTION(offsetof(SpinOptions, delay)), \
 	{"count", offsetof(SpinOptions, count), \
 	 OPTION_DELAYS, .min = 1, .max = 65536, .initial = 1, \
 	 .description = "Delay instructions after each failed try; with a unit, as many as take that long"}, \
 	{"backoff", offsetof(SpinOptions, backoff), \
 	 OPTION_NUMBER, WORDS("off"), .max = 65536, \
-	 .description = "Double the count after each failed try, with random jitter, up to this"}, \
+	 .description = "Double the count after each failed try, with random jitter, up to this"}
+#define SPINNING_OPTIONS \
+	PAUSING_OPTIONS, \
 	{"spins", offsetof(SpinOptions, spins), \
 	 OPTION_NUMBER, WORDS("adaptive"), .min = 1, .max = 1000000000, \
 	 .description = "Failed tries before parking; adaptive follows the server's rule"}, \
@@ -101,54 +103,100 @@ BusyWord(void *state, uint32 blocking)
 	return word & blocking ? word : blocking;
 }
 
-/* A lock's wait, given the function that tries again.  It uses me->scratch. */
+/*
+ * Pause between two tries, for about *count delays, which a backoff then doubles.  "word" and
+ * "busy" are as for ExecuteDelay().  Returns false if the run has stopped.
+ */
 static pg_always_inline bool
-SpinUntil(Waiter *me, void *state, AcquireFunction retry, uint32 blocking, Delay delay)
+Pause(Waiter *me, uint32 *count, const volatile void *word, uint32 busy, Delay delay)
+{
+	const SpinOptions *options = OptionsOf(me);
+	uint32 delays = *count;
+
+	if (options->backoff)
+	{
+		*count = Min(*count, (uint32) options->backoff);
+		delays = *count - RandomBelow(&me->prng, *count / 2 + 1);
+		*count *= 2;
+	}
+	if (delays != 1)
+		return RepeatDelay(me, delay, word, busy, delays);
+
+	/* A single delay is inline, as it is in the server. */
+	ExecuteDelay(delay, word, busy);
+	return !MustStop(me);
+}
+
+/* How far one wait has come. */
+typedef struct Pace
+{
+	int adaptive; /* the limit of spins=adaptive, which me->scratch keeps between two waits */
+	int spins;
+	int spins_left;
+	uint32 count;
+	uint32 sleep_us; /* 0 until it has parked */
+} Pace;
+
+static pg_always_inline Pace
+BeginPace(const Waiter *me)
 {
 	const SpinOptions *options = OptionsOf(me);
 	int adaptive = me->scratch ? (int) me->scratch : DEFAULT_SPINS_PER_DELAY;
 	int spins = options->spins ? options->spins : adaptive;
-	int spins_left = spins;
-	uint32 count = options->count.number;
-	uint32 sleep_us = 0;
+
+	return (Pace){adaptive, spins, spins, options->count.number};
+}
+
+/* Do what follows a failed try, as perform_spin_delay() does.  Returns false if the run has
+ * stopped. */
+static pg_always_inline bool
+PauseOrPark(Waiter *me, Pace *pace, const volatile void *word, uint32 busy, Delay delay)
+{
+	const SpinOptions *options = OptionsOf(me);
+
+	WAIT_GOES_ON(me, false);
+	if (!Pause(me, &pace->count, word, busy, delay))
+		return false;
+
+	if (options->park != PARK_NEVER && --pace->spins_left == 0)
+	{
+		pace->sleep_us =
+			ParkWaiter(me, pace->sleep_us ? pace->sleep_us : options->first_sleep / NS_PER_USEC);
+		pace->spins_left = pace->spins;
+	}
+	return true;
+}
+
+static pg_always_inline void
+EndPace(Waiter *me, const Pace *pace)
+{
+	me->scratch = AdaptSpins(pace->adaptive, pace->sleep_us > 0);
+}
+
+/* A lock's wait, given the function that tries again. */
+static pg_always_inline bool
+SpinUntil(Waiter *me, void *state, AcquireFunction retry, uint32 blocking, Delay delay)
+{
+	const SpinOptions *options = OptionsOf(me);
+	Pace pace = BeginPace(me);
 
 	/*
 	 * After its first try has failed, the server makes the second without a
 	 * delay, and that shows in the figures.  We do the same, unless the point
 	 * of the options is to back off or to park after every failed try.
 	 */
-	bool try_now = options->backoff == 0 && spins > 1;
+	bool try_now = options->backoff == 0 && pace.spins > 1;
 
 	while (!(try_now && retry(me, state)))
 	{
-		uint32 delays = count;
-		uint32 busy = delay == DELAY_WFE ? BusyWord(state, blocking) : 0;
-
 		me->spins += try_now;
 		try_now = true;
-		WAIT_GOES_ON(me, false);
-
-		if (options->backoff)
-		{
-			count = Min(count, (uint32) options->backoff);
-			delays = count - RandomBelow(&me->prng, count / 2 + 1);
-			count *= 2;
-		}
-
-		/* A single delay is inline, as it is in the server. */
-		if (delays == 1)
-			ExecuteDelay(delay, state, busy);
-		if (delays == 1 ? MustStop(me) : !RepeatDelay(me, delay, state, busy, delays))
+		if (!PauseOrPark(me, &pace, state, delay == DELAY_WFE ? BusyWord(state, blocking) : 0,
+						 delay))
 			return false;
-
-		if (options->park != PARK_NEVER && --spins_left == 0)
-		{
-			sleep_us = ParkWaiter(me, sleep_us ? sleep_us : options->first_sleep / NS_PER_USEC);
-			spins_left = spins;
-		}
 	}
 
-	me->scratch = AdaptSpins(adaptive, sleep_us > 0);
+	EndPace(me, &pace);
 	return true;
 }
 

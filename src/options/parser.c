@@ -288,10 +288,28 @@ AcceptPerWorker(const char **cursor, const Option *option, PerWorker *list)
 }
 
 static bool
+AcceptName(const char **cursor, const Option *option, char *name)
+{
+	size_t length = strspn(*cursor, DIGITS "abcdefghijklmnopqrstuvwxyz_");
+	int place;
+
+	memset(name, 0, NAMEDATALEN);
+	if (AcceptOptionWord(cursor, option, &place))
+		return true;
+	if (length == 0 || length >= NAMEDATALEN)
+		return false;
+	memcpy(name, *cursor, length);
+	*cursor += length;
+	return true;
+}
+
+static bool
 AcceptValue(const char **cursor, const Option *option, void *field)
 {
 	if (option->type == OPTION_CPUS)
 		return AcceptCpuList(cursor, option, field);
+	if (option->type == OPTION_NAME)
+		return AcceptName(cursor, option, field);
 	if (option->type == OPTION_DELAYS)
 		return AcceptDelayCount(cursor, option, field);
 	return option->per_worker ? AcceptPerWorker(cursor, option, field) :

@@ -90,6 +90,8 @@ OptionValueText(const Option *option, const void *settings)
 
 		return count->ns > 0 ? TimeText(count->ns) : QuantityText(option, count->number);
 	}
+	if (option->type == OPTION_NAME)
+		return pstrdup(*(const char *) field ? field : option->words[0]);
 	if (option->per_worker)
 		return PerWorkerText(option, field);
 
@@ -110,6 +112,8 @@ OptionRangeText(const Option *option)
 		AppendListItem(&buf, option->words[i]);
 	if (option->type == OPTION_CPUS)
 		AppendListItem(&buf, "a list such as 0,2-5");
+	else if (option->type == OPTION_NAME)
+		AppendListItem(&buf, "a name such as WALInsert");
 	else if (option->type != OPTION_WORD)
 		AppendListItem(&buf, psprintf("%s to %s", QuantityText(option, option->min),
 									  QuantityText(option, option->max)));

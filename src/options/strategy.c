@@ -148,6 +148,13 @@ PresetNamed(const char *name)
 	return NULL;
 }
 
+/* Return the preset that a strategy begins with; NULL if it is none of ours. */
+const Preset *
+PresetOf(const char *strategy)
+{
+	return PresetNamed(pnstrdup(strategy, strcspn(strategy, " ")));
+}
+
 const Preset *
 FindPreset(const char *name)
 {

@@ -21,6 +21,7 @@ typedef struct Spelling
 extern const Option CommonOptions[];
 
 extern const Preset *PresetNamed(const char *name);
+extern const Preset *PresetOf(const char *strategy);
 extern const Preset *FindPreset(const char *name);
 extern const char *WhoseOption(const char *name);
 extern const char *PresetUnavailable(const Preset *preset);

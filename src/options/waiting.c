@@ -5,7 +5,7 @@
  *
  * A server has its lock word, its first try and its release inlined in every caller.
  * So only a strategy that keeps that word and that release can be swapped into it, or
- * become a patch to s_lock().
+ * become a patch to s_lock().  An LWLock is taken by a function, so all of its strategies can.
  *
  *-------------------------------------------------------------------------
  */
@@ -16,14 +16,25 @@
 #include "options/strategy.h"
 #include "options/waiting.h"
 #include "options/workload.h"
+#include "shared/texts.h"
 
-/* The preset's lock, if it is one of the two that can be; otherwise NULL. */
+/* The preset's lock, if it is one of those that can be; otherwise NULL. */
 const char *
 WaitingLock(const Preset *preset)
 {
-	if (preset->lock == FindPreset("ttas")->lock)
-		return "ttas";
-	return preset->lock == FindPreset("postgres")->lock ? "postgres" : NULL;
+	static const char *const locks[] = {"postgres", "ttas", "lwlock"};
+
+	for (size_t i = 0; preset && i < lengthof(locks); i++)
+		if (preset->lock == FindPreset(locks[i])->lock)
+			return locks[i];
+	return NULL;
+}
+
+/* Is this canonical spelling a way to wait for an LWLock? */
+bool
+WaitsForLWLock(const char *strategy)
+{
+	return SameText(WaitingLock(PresetOf(strategy)), "lwlock");
 }
 
 static const char *
@@ -56,9 +67,9 @@ ParseWaiting(const char *text, Strategy *strategy)
 	if (objection)
 		ereport(ERROR,
 				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("strategy \"%s\" cannot be a server's way of waiting for a spinlock", spelling),
+				errmsg("strategy \"%s\" cannot be a server's way of waiting", spelling),
 				errdetail("%s", objection),
-				errhint("Those that can are \"postgres\" and the family of \"ttas\". For any other, change the server by hand, and compare it with \"spinstress builds --pgbench\"."));
+				errhint("Those that can are \"postgres\" and the families of \"ttas\" and \"lwlock\". For any other, change the server by hand, and compare it with \"spinstress builds --pgbench\"."));
 	*strategy = request.strategy;
 	return spelling;
 }

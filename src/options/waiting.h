@@ -11,6 +11,7 @@
 #include "worker/presets.h"
 
 extern const char *WaitingLock(const Preset *preset);
+extern bool WaitsForLWLock(const char *strategy);
 extern char *ParseWaiting(const char *text, Strategy *strategy);
 
 #endif /* SPINSTRESS_WAITING_H */

@@ -124,6 +124,22 @@ AddSpeedups(Document *document, const Findings *findings)
 	return cells;
 }
 
+/* Add the table of a finalist's checks, and return its cells. */
+static List *
+AddChecks(Document *document, const Candidate *finalist)
+{
+	List *cells = list_truncate(list_copy(finalist->checks), MAX_ROWS);
+
+	if (cells == NIL)
+		return NIL;
+	AddTable(document, CellTable(cells, TABLE_VERDICTS | TABLE_CHECKS, 0,
+								 (Differences(cells) & BY_MACHINE) | BY_BATCH | BY_WORKERS));
+	AddLine(document,
+			psprintf("These are the checks of %s on ordinary loads, each with %g%% confidence.",
+					 finalist->name, CONFIDENCE));
+	return cells;
+}
+
 /* Add a command after its purpose, on the same line if it fits. */
 void
 AddCommand(Document *document, const char *purpose, const char *command)
@@ -149,11 +165,15 @@ AddBrief(Document *document, const Findings *findings)
 	char *command = NULL;
 	char *advice = NextAdvice(findings, &command);
 	List *cautions = ListCautions(findings);
+	List *shown;
 	WarningSet doubts = 0;
 
 	AddParagraph(document, Headline(findings));
 	AddOpeningPlot(document, findings);
-	foreach_ptr (Cell, cell, findings->lead ? JudgedCells(AddSpeedups(document, findings)) : NIL)
+	shown = findings->lead ? AddSpeedups(document, findings) : NIL;
+	foreach_ptr (Cell, cell,
+				 shown ? JudgedCells(list_concat_copy(shown, AddChecks(document, findings->lead))) :
+						 NIL)
 		doubts |= cell->doubts;
 	if (doubts)
 		AddLine(document,

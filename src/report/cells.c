@@ -72,13 +72,14 @@ JudgedCells(const List *cells)
 	return judged;
 }
 
+/* List those under pgbench, less any checks. */
 List *
 RealLoadCells(const List *cells)
 {
 	List *real = NIL;
 
 	foreach_ptr (Cell, cell, cells)
-		if (cell->batch->real_load)
+		if (cell->batch->real_load && !cell->own.first.is_check)
 			real = lappend(real, cell);
 	return real;
 }

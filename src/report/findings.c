@@ -40,6 +40,7 @@ CompareForReport(const void *one, const void *other, int by)
 
 	ORDER_BY(BY_MACHINE, a->machine->number - b->machine->number);
 	ORDER_BY(BY_MACHINE, CompareTrials(x, y, KEY_HOST));
+	ORDER_BY(BY_BATCH, x->is_check - y->is_check);
 	ORDER_BY(BY_BATCH, (x->kind == TRIAL_HAMMER) - (y->kind == TRIAL_HAMMER));
 	ORDER_BY(BY_BATCH, (int) strlen(x->workload) - (int) strlen(y->workload));
 	ORDER_BY(BY_WORKERS, CompareTrials(x, y, KEYS_OF_CASE));
@@ -126,12 +127,14 @@ LinkCase(Findings *findings, const List *cells)
 		cell->batch = batch;
 		cell->candidate = FindCandidate(findings, &cell->own.first, list_member_ptr(twins, cell));
 		cell->base = cell->own.is_baseline ? cell : base;
-		if (cell->base != cell)
+		if (cell->base != cell && batch->run->is_check)
+			cell->candidate->checks = lappend(cell->candidate->checks, cell);
+		else if (cell->base != cell)
 			cell->candidate->cells = lappend(cell->candidate->cells, cell);
 	}
 	batch->cells = list_concat(batch->cells, cells);
 	batch->baseline = base ? base->candidate : batch->baseline;
-	findings->cases += base != NULL;
+	findings->cases += base != NULL && !batch->run->is_check;
 }
 
 /* Mark the finalists that no case shows to be faster or slower than the recommended one. */
@@ -178,7 +181,7 @@ GatherFindings(Trials trials, const Json *record, bool tuning)
 	GiveNames(findings);
 	WeighVerdicts(findings);
 	ReadFigures(findings, all);
-	findings->hardly_waits = HardlyWaits(findings);
+	findings->hardly_waits_for = HardlyWaitsFor(findings);
 	RankCandidates(findings);
 	if (findings->recommended)
 		FindTies(findings, trials);

@@ -11,6 +11,7 @@
 #ifndef SPINSTRESS_FINDINGS_H
 #define SPINSTRESS_FINDINGS_H
 
+#include "options/strategy.h"
 #include "report/record.h"
 #include "stats/summary.h"
 
@@ -44,16 +45,18 @@ typedef struct Candidate
 {
 	int number;
 	char *name;
-	const char *key;	 /* the label as the trials have it, which may not be printable */
-	int ordinal;		 /* their "candidate", if a case has the label twice; otherwise 0 */
-	const char *phrase;	 /* what it is; may be NULL */
-	List *cells;		 /* those in which it is not the baseline */
+	const char *key;	/* the label as the trials have it, which may not be printable */
+	int ordinal;		/* their "candidate", if a case has the label twice; otherwise 0 */
+	const char *phrase; /* what it is; may be NULL */
+	List *cells;		/* those in which it is not the baseline, less its checks */
+	List *checks;
 	List *decisive;		 /* see DecisiveCells() */
 	bool in_server;		 /* those are slices of a server's load */
 	Standings standings; /* of the decisive cells */
 	bool broken;		 /* it lost updates somewhere */
 
 	/* See ranking.c. */
+	bool singled_out; /* for the checks, or for a mail */
 	int rank;
 	int merit;
 	int net_wins;		   /* a search goes by the gain alone */
@@ -117,12 +120,12 @@ typedef struct Findings
 	List *candidates; /* the best first */
 	List *cells;	  /* by machine, batch and worker count, and the baseline first */
 	List *decisive;
-	int cases;		 /* that have a baseline */
+	int cases;		 /* that have a baseline, and are no checks */
 	Candidate *lead; /* the one that the headline is about; NULL if none has a verdict */
 
-	bool hardly_waits;		/* for a spinlock, so that no strategy can matter */
-	bool tuning;			/* the runs are those of a search */
-	Candidate *recommended; /* NULL to keep the baseline */
+	const char *hardly_waits_for; /* the kind of lock, if no strategy can matter; otherwise NULL */
+	bool tuning;				  /* the runs are those of a search */
+	Candidate *recommended;		  /* NULL to keep the baseline */
 } Findings;
 
 /* What to tell cells apart by, in the order of sorting. */
@@ -157,7 +160,6 @@ extern Standings CountVerdicts(const List *cells);
 /* names.c */
 extern const char *const VerdictNames[]; /* as in SQL */
 extern void GiveNames(Findings *findings);
-extern const Preset *PresetOf(const char *strategy);
 extern char *WithoutOption(const char *workload, const char *option);
 extern char *BatchTitle(const PooledBatch *batch);
 extern char *BatchHeading(const Findings *findings, const Cell *cell);
@@ -172,6 +174,7 @@ extern const char *WhyNoVerdict(const Summary *cell);
 extern void WeighVerdicts(Findings *findings);
 
 /* ranking.c */
+extern Cell *WeakestCell(const List *cells);
 extern void RankCandidates(Findings *findings);
 extern Candidate *ChosenCandidate(const Findings *findings);
 

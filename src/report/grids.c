@@ -10,7 +10,6 @@
 #include "postgres.h"
 
 #include "report/report.h"
-#include "stats/evidence.h"
 
 /* A table has an entry for each row and column, even if most are empty, so wider ones are split. */
 #define COUNTS_PER_GRID 6
@@ -18,12 +17,11 @@
 
 static const char *const Marks[] = {"", "+", "-", "=", "?"};
 
-/* Say how sure a report's intervals are.  Rows do not tell whether they stopped early, so allow for
- * it. */
+/* Say how sure a report's intervals are. */
 char *
 ConfidenceText(const Findings *findings)
 {
-	return psprintf("%g%% joint confidence%s", 100 * (1 - (1 + EARLY_SHARE) * DEFAULT_ALPHA),
+	return psprintf("%g%% joint confidence%s", CONFIDENCE,
 					list_length(findings->machines) > 1 ? " for each machine" : "");
 }
 
@@ -73,8 +71,10 @@ AddGrids(Document *document, const Findings *findings)
 	AddParagraph(
 		document,
 		psprintf(
-			"Speedups over %s, with %s. The verdicts are + faster, - slower, = within %g%%, ? open, and ~ a few cycles, which is no finding. ! marks a warning.",
-			BaselineName(findings), ConfidenceText(findings), 100 * DEFAULT_MARGIN));
+			"Speedups over %s, with %s%s. The verdicts are + faster, - slower, = within %g%%, ? open, and ~ a few cycles, which is no finding. ! marks a warning.",
+			BaselineName(findings), ConfidenceText(findings),
+			TextIf(findings->lead->checks, ", or in a check for each verdict alone"),
+			100 * DEFAULT_MARGIN));
 
 	foreach_ptr (
 		List, cells,

@@ -12,6 +12,7 @@
 
 #include <math.h>
 
+#include "facts/machine.h"
 #include "stats/tolerance.h"
 #include "report/report.h"
 
@@ -177,6 +178,33 @@ PlainLeadText(const Findings *findings, const List *cells, bool ahead)
 					RatioText(high));
 }
 
+/* Say under which loads, and on what machine, a candidate has been measured. */
+static char *
+ScopeText(const Candidate *candidate)
+{
+	const Cell *first = linitial(candidate->decisive);
+	const char *model = FactOr(first->machine->facts, "cpu_model", NULL);
+
+	return psprintf("under %s on %s",
+					candidate->in_server ? BatchTitle(first->batch) : "the hammer",
+					model ? psprintf("%s with %s", model, Counted(first->machine->cpus, "CPU")) :
+							"this machine");
+}
+
+/* End a sentence with the most that the recommended one may lose. */
+static char *
+LossesText(const Candidate *candidate)
+{
+	const Cell *check = WeakestCell(candidate->checks);
+	double bound = candidate->weakest->test.low;
+
+	return psprintf(
+		"%s%s", TextIf(bound < 1, ", and loses at most %s in any", Percent(bound, true)),
+		TextIf(check, "; on select-only and tpcb-like it loses %s",
+			   check->test.low < 1 ? psprintf("at most %s", Percent(check->test.low, true)) :
+									 "nothing"));
+}
+
 static char *
 AdviceText(const Findings *findings, const Standings *all, const List *own)
 {
@@ -184,17 +212,17 @@ AdviceText(const Findings *findings, const Standings *all, const List *own)
 	const char *where = lead && lead->in_server ? " under pgbench" : "";
 	char *keep = psprintf("Keep the server's settings (%s)", BaselineName(findings));
 
-	if (findings->hardly_waits && all->best == NULL)
-		return psprintf("%s: this pgbench load hardly waits for a spinlock.", keep);
+	if (findings->hardly_waits_for && all->best == NULL)
+		return psprintf("%s: this pgbench load hardly waits for %s.", keep,
+						findings->hardly_waits_for);
 	if (lead == NULL)
 		return psprintf("%s: no finalist has a verdict.", keep);
 	if (findings->recommended)
 	{
 		Subject subject = SubjectOf(findings, own);
-		double bound = lead->weakest->test.low;
 
-		return psprintf("Use %s:%s it is %s%s.", lead->name, where, GainText(&subject),
-						TextIf(bound < 1, ", and loses at most %s in any", Percent(bound, true)));
+		return psprintf("Use %s: %s, it is %s%s.", lead->name, ScopeText(lead), GainText(&subject),
+						LossesText(lead));
 	}
 	if (lead->standings.best)
 		return psprintf("%s:%s %s is faster by up to %s, but %s.", keep, where, lead->name,
@@ -245,8 +273,9 @@ Headline(const Findings *findings)
 		return AdviceText(findings, &all, findings->lead ? findings->lead->decisive : NIL);
 
 	/* Any difference that was shown outranks this, lest the headline contradict its table. */
-	if (findings->hardly_waits && all.best == NULL && all.worst == NULL)
-		return "This pgbench load hardly waits for a spinlock, so no strategy can matter to it.";
+	if (findings->hardly_waits_for && all.best == NULL && all.worst == NULL)
+		return psprintf("This pgbench load hardly waits for %s, so no strategy can matter to it.",
+						findings->hardly_waits_for);
 	if (findings->lead)
 		return psprintf("%s.", ComparisonText(findings, &all));
 	return all.unjudged > 0 ? NoVerdictText(findings) :

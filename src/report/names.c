@@ -18,13 +18,6 @@
 
 const char *const VerdictNames[] = {NULL, "faster", "slower", "equivalent", "inconclusive"};
 
-/* Return the preset that a strategy begins with; NULL if it is none of ours. */
-const Preset *
-PresetOf(const char *strategy)
-{
-	return PresetNamed(pnstrdup(strategy, strcspn(strategy, " ")));
-}
-
 /* Take a name, with its owner's number added if another has it. */
 static char *
 DistinctName(List **taken, char *name, int number)
@@ -66,7 +59,11 @@ TimeIn(const char *workload, const char *option)
 static void
 NameWorkload(PooledBatch *batch)
 {
-	batch->name = batch->real_load ? pstrdup("pgbench") : Essentials(batch->workload);
+	const char *check = batch->run->is_check ? batch->run->workload + strlen(CHECK_PREFIX) : NULL;
+
+	batch->name = check			   ? Printable(pnstrdup(check, strcspn(check, ",")), false) :
+				  batch->real_load ? pstrdup("pgbench") :
+									 Essentials(batch->workload);
 	for (const StandardWorkload *standard = StandardWorkloads; standard->name; standard++)
 		if (strcmp(batch->name, Essentials(standard->text)) == 0)
 		{

@@ -66,7 +66,7 @@ HowToDecide(const Findings *findings)
 	const Cell *open = CountVerdicts(findings->cells).riskiest;
 	double seconds = SecondsToDecide(findings);
 
-	if (open == NULL || findings->hardly_waits)
+	if (open == NULL || findings->hardly_waits_for)
 		return NULL;
 	if (isnan(open->test.low) && !open->batch->real_load)
 		return "To get verdicts, repeat it with more rounds.";
@@ -117,6 +117,21 @@ HowToConfirm(const Findings *findings, const Candidate *winner, char **command)
 					"The hammer does not predict a server. To search in one:";
 }
 
+/* Say what to do about a finalist that has not passed its checks. */
+static char *
+HowToPass(const Candidate *finalist)
+{
+	const Cell *weakest = WeakestCell(finalist->checks);
+	char *way = QuotedWay(finalist);
+
+	if (weakest->test.verdict == VERDICT_SLOWER)
+		return WaitsForLWLock(finalist->key) ?
+				   "To spin for just the lock that gains, add only=NAME to the strategy." :
+				   NULL;
+	return psprintf("To narrow the checks, repeat it with a longer --time-limit%s.",
+					TextIf(way, ", and --strategy %s", way));
+}
+
 /* Say what to do next.  If that takes a command, the text is its purpose, and *command is set. */
 char *
 NextAdvice(const Findings *findings, char **command)
@@ -126,13 +141,22 @@ NextAdvice(const Findings *findings, char **command)
 	const Candidate *winner = findings->tuning ? findings->recommended : gains;
 	bool open = CountVerdicts(findings->decisive).riskiest != NULL;
 
-	if (findings->hardly_waits)
+	/* A mail's reader has the patch already. */
+	if (lead && Member(findings->record, "subject"))
+		return lead->in_server ? NULL : "The hammer does not predict a server.";
+	if (findings->hardly_waits_for && MuchWaitedFor(findings))
+		return psprintf(
+			"It does wait for %s. To try the strategies for that, leave out --strategy.",
+			MuchWaitedFor(findings));
+	if (findings->hardly_waits_for)
 	{
 		*command = "  spinstress trace";
 		return "To see what your own server waits for:";
 	}
 	if (lead == NULL)
 		return NULL;
+	if (findings->tuning && lead->checks && winner == NULL)
+		return HowToPass(lead);
 	if (lead->in_server && winner && QuotedWay(winner) &&
 		(findings->tuning || winner->standings.worst == NULL))
 	{

@@ -5,7 +5,7 @@
  *
  * A finalist is recommended only for what its runs show: a gain somewhere, and
  * in every case an interval that rules out more than a small loss.  An open
- * verdict rules out only what its interval does.
+ * verdict rules out only what its interval does.  One from a server must also pass the checks.
  *
  *-------------------------------------------------------------------------
  */
@@ -27,6 +27,9 @@ typedef enum Merit
 	MERIT_LOSES /* in a search, for any reason that rules it out */
 } Merit;
 
+/* A finalist is checked on two loads, each with two numbers of clients. */
+#define CHECKS 4
+
 /* Say what rules a finalist out in one case, or NULL. */
 static const char *
 ObjectionIn(const Findings *findings, const Cell *cell)
@@ -35,7 +38,7 @@ ObjectionIn(const Findings *findings, const Cell *cell)
 
 	if (preset && preset->lock->is_control)
 		return "it is not a lock";
-	if (cell->test.high < 1 - TOLERATED_LOSS)
+	if (cell->test.high < 1 - (cell->own.first.is_check ? TOLERATED_IN_CHECK : TOLERATED_LOSS))
 		return psprintf("it falls to %sx (%s)", RatioText(cell->test.speedup),
 						CaseName(findings, cell));
 	if (PayingMode(cell))
@@ -52,13 +55,47 @@ LowerBound(const Cell *cell)
 	return cell->test.verdict == VERDICT_NONE ? 0 : fmax(cell->test.low, 0);
 }
 
+/* Return the cell that leaves the greatest loss possible; NULL if there are none. */
+Cell *
+WeakestCell(const List *cells)
+{
+	Cell *weakest = NULL;
+
+	foreach_ptr (Cell, cell, cells)
+		if (weakest == NULL || LowerBound(cell) < LowerBound(weakest))
+			weakest = cell;
+	return weakest;
+}
+
+static char *
+UnprovenText(const Findings *findings, const Cell *cell, double tolerated)
+{
+	return psprintf("a loss of over %.0f%% is not yet ruled out (%s)", 100 * tolerated,
+					CaseName(findings, cell));
+}
+
+/* Say why a finalist has not passed its checks, or NULL if it has. */
+static const char *
+ObjectionInChecks(const Findings *findings, const Candidate *finalist)
+{
+	const Cell *weakest = WeakestCell(finalist->checks);
+
+	foreach_ptr (Cell, cell, finalist->checks)
+		if (ObjectionIn(findings, cell))
+			return ObjectionIn(findings, cell);
+	if (weakest && LowerBound(weakest) < 1 - TOLERATED_IN_CHECK)
+		return UnprovenText(findings, weakest, TOLERATED_IN_CHECK);
+	return list_length(finalist->checks) < CHECKS ?
+			   "it has not been checked on select-only and tpcb-like" :
+			   NULL;
+}
+
 /* Return a finalist's merit, and set its objection and its weakest cell. */
 static Merit
 MeritInSearch(const Findings *findings, Candidate *finalist)
 {
 	const Standings *s = &finalist->standings;
 	List *cells = list_copy(finalist->cells);
-	Cell *weakest = NULL;
 	int cases = 0;
 
 	/* Its greatest loss is the best reason, if it is one. */
@@ -74,20 +111,18 @@ MeritInSearch(const Findings *findings, Candidate *finalist)
 		return s->judged > 0 ? MERIT_DRAWS : MERIT_UNJUDGED;
 
 	foreach_ptr (Cell, cell, finalist->cells)
-	{
 		cases += cell->base != NULL;
-		if (weakest == NULL || LowerBound(cell) < LowerBound(weakest))
-			weakest = cell;
-	}
 
-	finalist->weakest = weakest;
-	if (LowerBound(weakest) < 1 - TOLERATED_LOSS)
-		finalist->objection = psprintf("a loss of over %.0f%% is not yet ruled out (%s)",
-									   100 * TOLERATED_LOSS, CaseName(findings, weakest));
+	finalist->weakest = WeakestCell(finalist->cells);
+	if (LowerBound(finalist->weakest) < 1 - TOLERATED_LOSS)
+		finalist->objection = UnprovenText(findings, finalist->weakest, TOLERATED_LOSS);
 	else if (cases < findings->cases)
 		finalist->objection = "it was not run in every case";
-	if (findings->hardly_waits)
-		finalist->objection = "that may be chance, since the load hardly waits for a spinlock";
+	else if (finalist->in_server && !Member(findings->record, "before_checks"))
+		finalist->objection = ObjectionInChecks(findings, finalist);
+	if (findings->hardly_waits_for)
+		finalist->objection = psprintf("that may be chance, since the load hardly waits for %s",
+									   findings->hardly_waits_for);
 	return finalist->objection ? MERIT_TRADES : MERIT_GAINS;
 }
 
@@ -105,6 +140,8 @@ CompareCandidates(const ListCell *a, const ListCell *b)
 	const Candidate *one = lfirst(a);
 	const Candidate *other = lfirst(b);
 
+	if (one->singled_out != other->singled_out)
+		return other->singled_out - one->singled_out;
 	if (one->in_server != other->in_server)
 		return other->in_server - one->in_server;
 	if (one->merit != other->merit)
@@ -124,17 +161,22 @@ ChosenCandidate(const Findings *findings)
 }
 
 /*
- * Put the candidates in order, and find the lead: the best that gains anywhere, or else the
- * best that has a verdict.  If a server has judged some candidates, it is one of those.
+ * Put the candidates in order, and find the lead: one that is singled out, or the best that gains
+ * anywhere, or else the best that has a verdict.  If a server has judged some candidates, it is one
+ * of those.
  */
 void
 RankCandidates(Findings *findings)
 {
+	const char *subject = TextOf(findings->record, "subject");
+
 	foreach_ptr (Candidate, candidate, findings->candidates)
 	{
 		const Standings *s = &candidate->standings;
 
 		CHECK_FOR_INTERRUPTS();
+		candidate->singled_out =
+			subject ? strcmp(candidate->key, subject) == 0 : candidate->checks != NIL;
 		candidate->merit =
 			(int) (findings->tuning ? MeritInSearch(findings, candidate) : MeritOf(s));
 		candidate->net_wins =
@@ -153,7 +195,7 @@ RankCandidates(Findings *findings)
 		candidate->rank = foreach_current_index(candidate);
 		if (lead == NULL ? candidate->standings.judged > 0 :
 						   candidate->standings.best && !lead->standings.best &&
-							   candidate->in_server == lead->in_server)
+							   !lead->singled_out && candidate->in_server == lead->in_server)
 			findings->lead = candidate;
 	}
 

@@ -8,6 +8,8 @@
  *
  * repeat         the commands that repeat the runs
  * reported_runs  how many of the trials make whole rounds, if not all do
+ * before_checks  a search is to choose the finalist that the checks are for
+ * subject        the label that a mail is about
  * places         the order of the machines
  * own_locks      the strategies that came from --lock
  * lock_share     in each item of a side's wait_events, the share of those for locks

@@ -13,6 +13,7 @@
 #include "report/document.h"
 #include "report/findings.h"
 #include "report/words.h"
+#include "stats/evidence.h"
 
 typedef struct Report
 {
@@ -32,6 +33,10 @@ typedef struct Report
 #define TABLE_FAILURES 0x040
 #define TABLE_HAMMER_BRIEF 0x080
 #define TABLE_LOAD_BRIEF 0x100
+#define TABLE_CHECKS 0x200
+
+/* In percent.  Rows do not tell whether they stopped early, so this allows for it. */
+#define CONFIDENCE (100 * (1 - (1 + EARLY_SHARE) * DEFAULT_ALPHA))
 
 /* brief.c */
 extern void AddCommand(Document *document, const char *purpose, const char *command);
@@ -108,8 +113,10 @@ extern List *CellTable(const List *cells, int tables, int heading_by, int row_by
 extern void AddTables(Document *document, const Findings *findings);
 
 /* waits.c */
-extern bool HardlyWaits(const Findings *findings);
-extern char *SpinlockWaitsText(const Json *waits);
+extern bool IsNegligible(const Json *waits, bool surely);
+extern const char *HardlyWaitsFor(const Findings *findings);
+extern const char *MuchWaitedFor(const Findings *findings);
+extern char *WaitsText(const Json *waits, bool for_lwlocks);
 extern List *ListWaitCautions(const Findings *findings);
 extern void AddWaits(Document *document, const Findings *findings);
 

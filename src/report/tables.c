@@ -67,7 +67,7 @@ static const struct
 	{"mean", TABLE_COSTS, FIGURE(own.mean, NanosecondsText)},
 	{"+/- sd", TABLE_COSTS, FIGURE(own.stddev, NanosecondsText)},
 	{"median", TABLE_COSTS, FIGURE(own.median, NanosecondsText)},
-	{"pairs", TABLE_BOUNDS, PairsText},
+	{"pairs", TABLE_BOUNDS | TABLE_CHECKS, PairsText},
 	{"speedup", TABLE_VERDICTS, FIGURE(test.speedup, RatioText)},
 	{"interval", TABLE_VERDICTS, IntervalText},
 	{"verdict", TABLE_VERDICTS, VerdictText},
@@ -181,7 +181,7 @@ void
 AddTables(Document *document, const Findings *findings)
 {
 	static const char *const keys[] = {
-		"A pass is one run of the script by one client. Speedup is that of all passes over all time. A pass that failed is not in passes/s, nor in the mean latency and its 99th percentile, which are as the client saw them. CPU/pass is the time of all the server's processes. Fairness is 1 if all clients are equally fast, and longest is the longest wait for a spinlock; both are the median run's.",
+		"A pass is one run of the script by one client. Speedup is that of all passes over all time. A pass that failed is not in passes/s, nor in the mean latency and its 99th percentile, which are as the client saw them. CPU/pass is the time of all the server's processes. Fairness is 1 if all clients are equally fast, and longest is the longest wait for the kind of lock that is tried; both are the median run's.",
 		"Mean, sd and median are of the elapsed time per operation, over n runs. Speedup is the median over paired rounds. Fairness is 1 if even; p99.9 and longest are the median run's waits for the lock. Readers' and writers' figures are over all runs, and have no interval. A difference of a few cycles comes from the CPU's pipeline, and not from the lock. With more workers than CPUs, a run measures the scheduler too.",
 	};
 

@@ -3,8 +3,8 @@
  * waits.c
  *	  How much pgbench's clients waited for locks, and so whether a change to those can matter.
  *
- * A swapped server has counted its waits for spinlocks.  Builds have had their wait events
- * sampled, and perhaps their spinning traced.
+ * A swapped server has counted its waits for spinlocks and LWLocks.  Builds have had their wait
+ *events sampled, and perhaps their spinning traced.
  *
  *-------------------------------------------------------------------------
  */
@@ -12,7 +12,9 @@
 
 #include <math.h>
 
+#include "options/waiting.h"
 #include "report/report.h"
+#include "shared/texts.h"
 
 /*
  * Both are for each CPU that the clients can use.  A strategy can save several times what the
@@ -24,8 +26,20 @@
 /* For builds: of the clients' time for wait events, and of the server's CPU time for spinning. */
 #define NEGLIGIBLE_EVENTS 0.01
 
-/* Is an item of spinlock_waits too little to matter, if need be even with its margin? */
-static bool
+/* A kind of lock, and the key under which a source has the baseline's waits for it. */
+typedef struct WaitKind
+{
+	const char *key;
+	const char *noun;
+	const char *preposition; /* before a site */
+	const char *site;		 /* the key of its name */
+} WaitKind;
+
+static const WaitKind Spinlocks = {"spinlock_waits", "a spinlock", "in", "function"};
+static const WaitKind LWLocks = {"lwlock_waits", "an LWLock", "for", "name"};
+
+/* Is an item of such waits too little to matter, if need be even with its margin? */
+bool
 IsNegligible(const Json *waits, bool surely)
 {
 	double workers = NumberOf(waits, "workers");
@@ -38,44 +52,81 @@ IsNegligible(const Json *waits, bool surely)
 
 /* Does that hold for a source at every number of clients? */
 static bool
-AllAreNegligible(const Json *source, bool surely)
+AllAreNegligible(const Json *source, const WaitKind *kind, bool surely)
 {
-	foreach_ptr (Json, waits, ItemsOf(source, "spinlock_waits"))
+	foreach_ptr (Json, waits, ItemsOf(source, kind->key))
 		if (!IsNegligible(waits, surely))
 			return false;
-	return ItemsOf(source, "spinlock_waits") != NIL;
+	return ItemsOf(source, kind->key) != NIL;
 }
 
-bool
-HardlyWaits(const Findings *findings)
+/* List the kinds of lock whose waiting has been changed in a server. */
+static List *
+ListChangedKinds(const Findings *findings)
 {
-	foreach_ptr (Json, source, findings->sources)
-		if (!AllAreNegligible(source, true))
-			return false;
-	return true;
+	List *kinds = NIL;
+
+	foreach_ptr (Cell, cell, RealLoadCells(findings->cells))
+		if (cell->base != cell)
+			kinds = list_append_unique_ptr(
+				kinds,
+				unconstify(WaitKind *,
+						   WaitsForLWLock(cell->own.first.strategy) ? &LWLocks : &Spinlocks));
+	return kinds ? kinds : list_make1(unconstify(WaitKind *, &Spinlocks));
 }
 
-/* Put an item of spinlock_waits into a sentence.  Results of version 1.2 have no margin. */
+/* If the load hardly waits for any of those, name them; otherwise NULL. */
+const char *
+HardlyWaitsFor(const Findings *findings)
+{
+	List *nouns = NIL;
+
+	foreach_ptr (const WaitKind, kind, ListChangedKinds(findings))
+	{
+		foreach_ptr (Json, source, findings->sources)
+			if (!AllAreNegligible(source, kind, true))
+				return NULL;
+		nouns = AppendNewText(nouns, kind->noun);
+	}
+	return Joined(nouns, " or ");
+}
+
+/* Name a kind of lock that the load does wait for; NULL if none is known. */
+const char *
+MuchWaitedFor(const Findings *findings)
+{
+	const WaitKind *const kinds[] = {&LWLocks, &Spinlocks};
+
+	for (size_t i = 0; i < lengthof(kinds); i++)
+		foreach_ptr (Json, source, findings->sources)
+			if (ItemsOf(source, kinds[i]->key) && !AllAreNegligible(source, kinds[i], false))
+				return kinds[i]->noun;
+	return NULL;
+}
+
+/* Put an item of waits into a sentence.  Results of version 1.2 have no margin. */
 char *
-SpinlockWaitsText(const Json *waits)
+WaitsText(const Json *waits, bool for_lwlocks)
 {
+	const WaitKind *kind = for_lwlocks ? &LWLocks : &Spinlocks;
 	List *sites = ItemsOf(waits, "sites");
-	char *site = sites ? TextOf(linitial(sites), "function") : NULL;
+	char *site = sites ? TextOf(linitial(sites), kind->site) : NULL;
 	double per_second = round(NumberOf(waits, "per_second"));
 	char *rate = per_second < 1000 ? CountText(per_second) : NumberText(per_second);
 	double share = NumberOf(waits, "share");
 	double margin = NumberOf(waits, "margin");
-	char *ending =
-		TextIf(site, ", %s in %s",
-			   2 * NumberOf(linitial(sites), "share") > share ? "mostly" : "partly", site);
+	char *ending = TextIf(site, ", %s %s %s",
+						  2 * NumberOf(linitial(sites), "share") > share ? "mostly" : "partly",
+						  kind->preposition, site);
 
 	if (rate == NULL || ShareText(share) == NULL || !(NumberOf(waits, "workers") > 0))
-		return "The waits for a spinlock are not known.";
+		return psprintf("The waits for %s are not known.", kind->noun);
 	if (IsNegligible(waits, false))
 		ending = psprintf(", which %s too little for a strategy to matter",
 						  IsNegligible(waits, true) ? "is" : "may be");
-	return psprintf("%s waited for a spinlock %s times a second, for %s of the time%s%s.",
-					Counted(NumberOf(waits, "workers"), "client"), rate, ShareText(share),
+	return psprintf("%s waited for %s %s times a second, for %s of the time%s%s.",
+					Counted(NumberOf(waits, "workers"), "client"), kind->noun, rate,
+					ShareText(share),
 					TextIf(margin >= 0, " (%s to %s)", ShareText(fmax(share - margin, 0)),
 						   ShareText(fmin(share + margin, 1))),
 					ending);
@@ -116,11 +167,12 @@ ListWaitCautions(const Findings *findings)
 {
 	List *cautions = NoContentionText(findings) ? list_make1(NoContentionText(findings)) : NIL;
 
-	foreach_ptr (Json, source, findings->sources)
-		if (AllAreNegligible(source, false))
-			AddText(cautions, "%s%s",
-					TextIf(TextOf(source, "name"), "%s: ", TextOf(source, "name")),
-					SpinlockWaitsText(llast(ItemsOf(source, "spinlock_waits"))));
+	foreach_ptr (const WaitKind, kind, ListChangedKinds(findings))
+		foreach_ptr (Json, source, findings->sources)
+			if (AllAreNegligible(source, kind, false))
+				AddText(cautions, "%s%s",
+						TextIf(TextOf(source, "name"), "%s: ", TextOf(source, "name")),
+						WaitsText(llast(ItemsOf(source, kind->key)), kind == &LWLocks));
 	return cautions;
 }
 
@@ -133,27 +185,33 @@ ClientsHeading(const char *name, const Json *count)
 }
 
 static void
-AddSpinlockWaits(Document *document, const Findings *findings)
+AddSwappedWaits(Document *document, const Findings *findings, const WaitKind *kind)
 {
 	List *table = list_make1(NewRow(list_make4("", "share of time", "margin", "waits/s")));
+	bool misses_loops = false;
 
 	foreach_ptr (Json, source, findings->sources)
-		foreach_ptr (Json, waits, ItemsOf(source, "spinlock_waits"))
+		foreach_ptr (Json, waits, ItemsOf(source, kind->key))
 		{
+			misses_loops |= kind == &Spinlocks && !(NumberOf(waits, "covers_loops") > 0);
 			AddRow(table, ClientsHeading(TextOf(source, "name"), waits));
 			AddRow(table, list_make4("all", ShareText(NumberOf(waits, "share")),
 									 ShareText(NumberOf(waits, "margin")),
 									 NumberText(NumberOf(waits, "per_second"))));
 			foreach_ptr (Json, site, ItemsOf(waits, "sites"))
-				AddRow(table, list_make4(TextOf(site, "function"),
+				AddRow(table, list_make4(TextOf(site, kind->site),
 										 ShareText(NumberOf(site, "share")), "", ""));
 		}
 	if (list_length(table) == 1)
 		return;
-	BeginSection(document, "Waits for a spinlock");
+	BeginSection(document, psprintf("Waits for %s", kind->noun));
 	AddParagraph(
 		document,
-		"These are the baseline's. The strategies took turns in place of s_lock(), in a server that was restarted for each round. Buffer headers and LWLocks spin outside s_lock(), and were left alone.");
+		psprintf(
+			"These are the baseline's.%s",
+			TextIf(
+				misses_loops,
+				" In this server, the loops of buffer headers and of LWLocks' wait lists were out of reach.")));
 	AddTable(document, table);
 }
 
@@ -199,6 +257,7 @@ AddWaitEvents(Document *document, const Findings *findings)
 void
 AddWaits(Document *document, const Findings *findings)
 {
-	AddSpinlockWaits(document, findings);
+	AddSwappedWaits(document, findings, &Spinlocks);
+	AddSwappedWaits(document, findings, &LWLocks);
 	AddWaitEvents(document, findings);
 }

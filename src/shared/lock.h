@@ -106,7 +106,7 @@ BeginWait(Waiter *me)
 		me->wait_start = NowNs();
 }
 
-/* After each failed try, and before parking.  Only swap/waiting.c has anything to do then. */
+/* After each failed try, and before parking.  Only a swapped server has anything to do then. */
 #ifndef WAIT_GOES_ON
 #define WAIT_GOES_ON(me, parking) ((void) 0)
 #endif
@@ -185,6 +185,9 @@ typedef struct LockType
 	 */
 	const LockProtocol *variants;
 	int (*choose_variant)(const void *options);
+
+	/* In place of counts_spins, for a lock that spins only with some options. */
+	bool (*counts_spins_with)(const void *options);
 } LockType;
 
 extern const LockType MyLock;

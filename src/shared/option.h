@@ -19,7 +19,8 @@ typedef enum OptionType
 	OPTION_TIME,	/* an int, in nanoseconds */
 	OPTION_PERCENT, /* an int, in millionths of the whole */
 	OPTION_DELAYS,	/* a DelayCount; min and max limit its number */
-	OPTION_CPUS		/* a CpuList */
+	OPTION_CPUS,	/* a CpuList */
+	OPTION_NAME		/* NAMEDATALEN bytes, in lower case; empty for the first of "words" */
 } OptionType;
 
 #define WHOLE_SHARE 1000000
@@ -55,7 +56,7 @@ typedef struct Option
 /* Room for the structure in which a lock keeps its options. */
 typedef struct LockOptions
 {
-	int fields[16];
+	int fields[32];
 } LockOptions;
 
 #define ASSERT_OPTIONS_FIT(type) \

@@ -234,9 +234,15 @@ spinstress_render_locks(PG_FUNCTION_ARGS)
 	return SingleRow(fcinfo, &row);
 }
 
-/* _spinstress_describe_waits(waits) words an item of spinlock_waits, before there is a report. */
+/* _spinstress_describe_waits(waits, kind) words and weighs an item of waits, before there is a
+ * report. */
 Datum
 spinstress_describe_waits(PG_FUNCTION_ARGS)
 {
-	return CStringGetTextDatum(SpinlockWaitsText(JsonOf(PG_GETARG_JSONB_P(0))));
+	const Json *waits = JsonOf(PG_GETARG_JSONB_P(0));
+	StressRow row = {0};
+
+	PutText(&row, WaitsText(waits, strcmp(TextArg(fcinfo, 1, "kind"), "lwlock") == 0));
+	PutDatum(&row, BoolGetDatum(IsNegligible(waits, false)), true);
+	return SingleRow(fcinfo, &row);
 }

@@ -32,8 +32,11 @@ static void
 PutCounts(StressRow *row, const StressResult *result, const Tally *tally)
 {
 	const LockType *type = LockTypeOf(&result->request.strategy);
+	bool counts_spins = type->counts_spins_with ?
+							type->counts_spins_with(&result->request.strategy.options) :
+							type->counts_spins;
 
-	PutCount(row, tally->spins, type->counts_spins && !type->hides_waits);
+	PutCount(row, tally->spins, counts_spins && !type->hides_waits);
 	PutCount(row, tally->sleeps, type->counts_sleeps && !type->hides_waits);
 	PutContention(row, result, BothModes(tally));
 }

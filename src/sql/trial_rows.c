@@ -264,6 +264,7 @@ CompleteTrial(Trial *trial, NullableDatum cost)
 		trial->kind = TRIAL_BUILD;
 	else if (strncmp(trial->workload, "pgbench ", strlen("pgbench ")) == 0)
 		trial->kind = TRIAL_WAY;
+	trial->is_check = strncmp(trial->workload, CHECK_PREFIX, strlen(CHECK_PREFIX)) == 0;
 	trial->thinks = Thinks(trial->strategy) || Thinks(trial->workload);
 	trial->has_readers = strstr(trial->workload, "reads=") != NULL;
 }

@@ -14,12 +14,14 @@
 
 #include "experiment/defaults.h"
 #include "experiment/design.h"
+#include "options/spelling.h"
 #include "options/waiting.h"
 #include "report/words.h"
 #include "sql/arguments.h"
 #include "shared/rows.h"
 
 PG_FUNCTION_INFO_V1(spinstress_ways);
+PG_FUNCTION_INFO_V1(spinstress_default_ways);
 
 /* A JSON object with each option's word, or its number of tries, delays or nanoseconds. */
 static char *
@@ -33,8 +35,9 @@ OptionsJson(const Strategy *strategy)
 		int value = option->type == OPTION_DELAYS ? ((const DelayCount *) field)->number :
 													*(const int *) field;
 
-		if (option->type == OPTION_WORD)
-			AddText(members, "\"%s\":\"%s\"", option->name, option->words[value]);
+		if (option->type == OPTION_WORD || option->type == OPTION_NAME)
+			AddText(members, "\"%s\":\"%s\"", option->name,
+					OptionValueText(option, &strategy->options));
 		else
 			AddText(members, "\"%s\":%d", option->name, value);
 	}
@@ -42,14 +45,14 @@ OptionsJson(const Strategy *strategy)
 }
 
 /*
- * _spinstress_ways(strategies, search) returns a row for each: its spelling, its lock,
- * and that lock's options, both as they lie in memory and as JSON.
+ * _spinstress_ways(strategies, search) returns a row for each: its spelling, its lock, and that
+ * lock's options, both as they lie in memory and as JSON.
  */
 Datum
 spinstress_ways(PG_FUNCTION_ARGS)
 {
 	bool search = FlagArg(fcinfo, 1);
-	List *texts = PG_ARGISNULL(0) ? DefaultWays(search) : StrategiesArg(fcinfo, 0);
+	List *texts = StrategiesArg(fcinfo, 0);
 	StressRow row = {0};
 
 	BeginRows(fcinfo);
@@ -68,4 +71,11 @@ spinstress_ways(PG_FUNCTION_ARGS)
 		EmitRow(fcinfo, &row);
 	}
 	return (Datum) 0;
+}
+
+/* _spinstress_default_ways(kinds, search) */
+Datum
+spinstress_default_ways(PG_FUNCTION_ARGS)
+{
+	return TextsDatum(DefaultWays(TextsArg(fcinfo, 0, "kinds"), FlagArg(fcinfo, 1)));
 }

@@ -110,7 +110,11 @@ ShareObstacle(const List *cells)
 		cell->obstacle = obstacle;
 }
 
-/* Describe and judge cells whose verdicts share alpha.  What that allocates is soon freed. */
+/*
+ * Describe and judge cells whose verdicts share alpha.  What that allocates is soon freed.  A
+ * finalist has to pass all of its checks, so more of them only lower the risk, and each has the
+ * whole of alpha.
+ */
 static void
 JudgeCells(const List *cells, const List *kinds, double margin, double alpha)
 {
@@ -120,11 +124,11 @@ JudgeCells(const List *cells, const List *kinds, double margin, double alpha)
 	int verdicts = 0;
 
 	foreach_ptr (Summary, cell, cells)
-		verdicts += HasPairs(cell);
+		verdicts += HasPairs(cell) && !cell->first.is_check;
 	foreach_ptr (Summary, cell, cells)
 	{
 		DescribeRuns(cell, kinds);
-		cell->risk = alpha / Max(verdicts, 1);
+		cell->risk = alpha / (cell->first.is_check ? 1 : Max(verdicts, 1));
 		if (HasPairs(cell) && cell->obstacle == NULL)
 			(cell->first.kind == TRIAL_HAMMER ? JudgeHammer : JudgeLoad)(cell, margin);
 		cell->waits_longer = cell->test.verdict == VERDICT_FASTER && WaitsLonger(cell);

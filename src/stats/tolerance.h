@@ -16,6 +16,9 @@
 /* No case may have a speedup under 1 minus this. */
 #define TOLERATED_LOSS 0.05
 
+/* The same for the checks on ordinary loads, which have nothing to gain. */
+#define TOLERATED_IN_CHECK 0.02
+
 /*
  * Is a typical run clearly worse than a bad one of the baseline?  This and the next are false if
  * either figure is NaN.

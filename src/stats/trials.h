@@ -22,6 +22,9 @@ typedef enum TrialKind
 	TRIAL_BUILD /* pgbench, on a build as it is */
 } TrialKind;
 
+/* The workload of a check begins with this. */
+#define CHECK_PREFIX "pgbench check: "
+
 /* A bit for each of some kinds of warning. */
 typedef uint64 WarningSet;
 
@@ -44,7 +47,8 @@ typedef struct Trial
 
 	/* What its texts say. */
 	TrialKind kind;
-	bool thinks; /* for at least 10 ns between two acquisitions */
+	bool is_check; /* of a search's finalist, on an ordinary load */
+	bool thinks;   /* for at least 10 ns between two acquisitions */
 	bool has_readers;
 	WarningSet warnings;
 	const char *obstacle; /* why its load could not be measured, or NULL */

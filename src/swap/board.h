@@ -12,33 +12,51 @@
 #ifndef SPINSTRESS_BOARD_H
 #define SPINSTRESS_BOARD_H
 
+#include "lib/stringinfo.h"
+
 #include "shared/lock.h"
 #include "shared/request.h"
 
 #define MAX_SLOTS (2 * MAX_WORKERS)
 #define MAX_SITES 16
 
-/* A caller of s_lock(). */
+/* A function that waits for a spinlock, or a tranche of LWLocks. */
 typedef struct Site
 {
-	const void *address; /* NULL if the entry is free */
-	int64 waited;		 /* ns */
+	uintptr_t key; /* 0 if the entry is free */
+	int64 waited;  /* ns */
 	char name[NAMEDATALEN];
 } Site;
 
-typedef struct Slot
+typedef enum LockKind
+{
+	KIND_SPINLOCK,
+	KIND_LWLOCK
+} LockKind;
+
+#define LOCK_KINDS (KIND_LWLOCK + 1)
+
+/* One process's waits for one kind of lock. */
+typedef struct Waits
 {
 	Waiter waiter; /* it counts the spins and the sleeps */
-	pg_atomic_flag taken;
-	int64 waits;
-	int64 longest_wait;
+	int64 count;
+	int64 longest;
 	Site sites[MAX_SITES];
+} Waits;
+
+typedef struct Slot
+{
+	Waits waits[LOCK_KINDS];
+	pg_atomic_flag taken;
 } pg_attribute_aligned(PG_CACHE_LINE_SIZE) Slot;
 
 /* A lock of the hammer's, with its options.  Zeroes are the server's own way. */
 typedef struct Way
 {
-	bool ttas; /* otherwise it is postgres */
+	LockKind kind; /* the other keeps the server's way */
+	bool ttas;	   /* otherwise a spinlock is postgres */
+	uint32 candidate;
 	LockOptions options;
 } Way;
 
@@ -46,19 +64,36 @@ typedef struct Board
 {
 	pg_atomic_uint32 turn; /* goes up by two with each way, and is odd while that is written */
 	Way way;
+	bool missed_sleep; /* one for an LWLock has not come through PGSemaphoreLock() */
 	Slot slots[MAX_SLOTS];
 } Board;
 
-/* waiting.c */
+/* board.c */
 extern Board *TheBoard;
 extern Slot *MySlot;
-extern const char *SwapWaits(void);
+extern uint32 SeenTurns[LOCK_KINDS];
+extern void MapBoard(void);
+extern Way FollowBoard(LockKind kind);
+extern Site *ChargeWait(LockKind kind, uintptr_t key, int64 length, int64 weight);
 
 /* counts.c */
 extern void BeginTurn(const Way *way);
-extern char *DescribeWaits(void);
+extern void AppendWaits(StringInfo json, LockKind kind);
+
+/* lwlock_waits.c */
+extern const char *SwapLWLockWaits(void);
+
+/* spinlock_waits.c */
+extern const char *SwapSpinlockWaits(void);
 
 /* warm_up.c */
 extern void WarmUpRelation(Oid relation, bool log_pages);
+
+/* Has the way changed since this process last followed the board for a kind of lock? */
+static inline bool
+TurnHasChanged(LockKind kind)
+{
+	return unlikely(pg_atomic_read_u32(&TheBoard->turn) != SeenTurns[kind]);
+}
 
 #endif /* SPINSTRESS_BOARD_H */

@@ -25,7 +25,17 @@ typedef struct Instruction
 	int32 distance; /* from its end to that operand, or to its target */
 } Instruction;
 
-/* callers.c */
+/* A function of the server, ours for it, and the variable that is to keep a way of calling the old
+ * one. */
+typedef struct Redirection
+{
+	void *function;
+	void *replacement;
+	void *original;
+} Redirection;
+
+/* names.c */
+extern const char *TrancheName(int tranche);
 extern void NameCaller(char name[MAXPGPATH], const void *address, const char *func);
 extern void AddExportedCaller(char name[MAXPGPATH], const void *address);
 
@@ -38,7 +48,7 @@ extern const char *FileWithFirstTries(void);
 
 /* jump.c */
 extern const char *OverwriteCode(void *code, const void *bytes, size_t length);
-extern const char *Redirect(void *function, void *replacement, void **original);
+extern const char *RedirectAll(const Redirection *functions, int count);
 extern const char *RedirectSLock(void *replacement, void **original);
 
 #endif /* SPINSTRESS_CODE_H */

@@ -12,7 +12,6 @@
 #include <sys/mman.h>
 
 #include "storage/ipc.h"
-#include "utils/wait_event.h"
 
 #include "swap/code.h"
 #include "swap/ledger.h"
@@ -45,12 +44,10 @@ static pg_noinline int16
 AddSite(const void *caller, int tranche, Access access, const char *func)
 {
 	SiteNames *names = &MyLedger->names[MyLedger->site_count];
-	const char *name;
 
-	/* We name the lock now, since no other process may know its tranche.  It may have no name. */
+	/* We name the lock now, since no other process may know its tranche. */
 	PauseHolds();
-	name = tranche == NO_TRANCHE ? NULL : GetLWLockIdentifier(PG_WAIT_LWLOCK, tranche);
-	strlcpy(names->lock, name ? name : "other locks", NAMEDATALEN);
+	strlcpy(names->lock, tranche == NO_TRANCHE ? "other locks" : TrancheName(tranche), NAMEDATALEN);
 	NameCaller(names->function, caller, func);
 	AddExportedCaller(names->function, caller);
 	MyLedger->sites[MyLedger->site_count] =
@@ -198,18 +195,15 @@ MapLedgers(void)
 const char *
 CountLWLocks(void)
 {
-	void *const functions[][3] = {
+	const Redirection functions[] = {
 		{LWLockAcquire, CountedAcquire, &Uncounted.acquire},
 		{LWLockConditionalAcquire, CountedTry, &Uncounted.try_acquire},
 		{LWLockAcquireOrWait, CountedAcquireOrWait, &Uncounted.acquire_or_wait},
 		{LWLockRelease, CountedRelease, &Uncounted.release}};
-	const char *obstacle = NULL;
 
 	NextStartupHook = shmem_startup_hook;
 	shmem_startup_hook = MapLedgers;
-	for (size_t i = 0; i < lengthof(functions) && obstacle == NULL; i++)
-		obstacle = Redirect(functions[i][0], functions[i][1], functions[i][2]);
-	return obstacle;
+	return RedirectAll(functions, lengthof(functions));
 }
 
 /* Every acquisition comes here, since its own first try has been removed. */

@@ -7,7 +7,6 @@
  */
 #include "postgres.h"
 
-#include "lib/stringinfo.h"
 #include "utils/json.h"
 
 #include "swap/board.h"
@@ -29,12 +28,13 @@ void
 BeginTurn(const Way *way)
 {
 	foreach_ptr (Slot, slot, ListClients())
-	{
-		slot->waits = slot->longest_wait = 0;
-		slot->waiter.spins = slot->waiter.sleeps = 0;
-		for (int i = 0; i < MAX_SITES; i++)
-			slot->sites[i].waited = 0;
-	}
+		for (Waits *waits = slot->waits; waits < slot->waits + LOCK_KINDS; waits++)
+		{
+			waits->count = waits->longest = 0;
+			waits->waiter.spins = waits->waiter.sleeps = 0;
+			for (int i = 0; i < MAX_SITES; i++)
+				waits->sites[i].waited = 0;
+		}
 
 	(void) pg_atomic_fetch_add_u32(&TheBoard->turn, 1);
 	TheBoard->way = *way;
@@ -42,34 +42,36 @@ BeginTurn(const Way *way)
 }
 
 /*
- * Returns a JSON object with the clients' counts in this turn, and their longest wait.  Its
- * "sites" are pairs of a name, which may recur, and the nanoseconds waited there.
+ * Append the members of a JSON object with the clients' counts in this turn, and their longest
+ * wait.  Its "sites" are pairs of a name, which may recur, and the nanoseconds waited there.
  */
-char *
-DescribeWaits(void)
+void
+AppendWaits(StringInfo json, LockKind kind)
 {
-	long long waits = 0;
+	long long count = 0;
 	long long spins = 0;
 	long long sleeps = 0;
 	long long longest = 0;
-	StringInfoData sites;
+	const char *separator = "";
 
-	initStringInfo(&sites);
+	appendStringInfoString(json, "\"sites\":[");
 	foreach_ptr (const Slot, slot, ListClients())
 	{
-		waits += slot->waits;
-		spins += (long long) slot->waiter.spins;
-		sleeps += (long long) slot->waiter.sleeps;
-		longest = Max(longest, slot->longest_wait);
-		for (const Site *site = slot->sites; site < slot->sites + MAX_SITES; site++)
+		const Waits *waits = &slot->waits[kind];
+
+		count += waits->count;
+		spins += (long long) waits->waiter.spins;
+		sleeps += (long long) waits->waiter.sleeps;
+		longest = Max(longest, waits->longest);
+		for (const Site *site = waits->sites; site < waits->sites + MAX_SITES; site++)
 			if (site->waited > 0)
 			{
-				appendStringInfoString(&sites, sites.len > 0 ? ",[" : "[");
-				escape_json(&sites, site->name);
-				appendStringInfo(&sites, ",%lld]", (long long) site->waited);
+				appendStringInfo(json, "%s[", separator);
+				escape_json(json, site->name);
+				appendStringInfo(json, ",%lld]", (long long) site->waited);
+				separator = ",";
 			}
 	}
-	return psprintf(
-		"{\"contended\":%lld,\"spins\":%lld,\"sleeps\":%lld,\"longest\":%lld,\"sites\":[%s]}",
-		waits, spins, sleeps, longest, sites.data);
+	appendStringInfo(json, "],\"contended\":%lld,\"spins\":%lld,\"sleeps\":%lld,\"longest\":%lld",
+					 count, spins, sleeps, longest);
 }

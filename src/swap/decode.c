@@ -40,6 +40,7 @@ static const Form Forms[] = {
 	{0x84, 0x85, true},				  /* test */
 	{0x88, 0x8b, true},				  /* mov */
 	{0x8d, 0x8d, true},				  /* lea */
+	{0x90, 0x90},					  /* nop, pause */
 	{0xb8, 0xbf, false, 4},			  /* mov */
 	{0xc0, 0xc1, true, 1},			  /* shifts */
 	{0xc6, 0xc6, true, 1},			  /* mov */

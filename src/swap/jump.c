@@ -65,6 +65,32 @@ MoveInstruction(uint8 *buffer, const uint8 *from, const uint8 *to)
 	return instruction.branches ? 0 : instruction.length;
 }
 
+/* If this is a plain jump, return its target; otherwise NULL. */
+static const uint8 *
+JumpTarget(const uint8 *code)
+{
+	Instruction instruction = DecodeInstruction(code);
+
+	return instruction.opcode == 0xe9 || instruction.opcode == 0xeb ?
+			   code + instruction.length + instruction.distance :
+			   NULL;
+}
+
+/* Does a loop at a function's start lead back into the middle of the jump that we would write? */
+static bool
+LoopsIntoJump(const uint8 *entry)
+{
+	for (int start = SHORT_JUMP_BYTES; start < PG_INT8_MAX; start++)
+	{
+		Instruction instruction = DecodeInstruction(entry + start);
+		int64 target = (int64) start + instruction.length + instruction.distance;
+
+		if (instruction.branches && target > 0 && target < SHORT_JUMP_BYTES)
+			return true;
+	}
+	return false;
+}
+
 #elif defined(__AARCH64EL__)
 
 #define SHORT_JUMP_BYTES 4
@@ -99,6 +125,10 @@ MoveInstruction(uint8 *buffer, const uint8 *from, const uint8 *to)
 	memcpy(buffer, &word, sizeof(word));
 	return branches || is_adr || loads_literal ? 0 : (int) sizeof(word);
 }
+
+/* Only one instruction gives way here, and no lock function begins with a jump. */
+#define JumpTarget(code) NULL
+#define LoopsIntoJump(entry) false
 
 #endif
 
@@ -145,7 +175,7 @@ KeepOriginal(Bridge *contents, const Bridge *place, const uint8 *entry)
 {
 	int moved = 0;
 
-	while (moved < SHORT_JUMP_BYTES)
+	while (moved < SHORT_JUMP_BYTES && JumpTarget(entry + moved) == NULL)
 	{
 		int length =
 			MoveInstruction(contents->original + moved, entry + moved, place->original + moved);
@@ -154,14 +184,15 @@ KeepOriginal(Bridge *contents, const Bridge *place, const uint8 *entry)
 			return false;
 		moved += length;
 	}
-	WriteShortJump(contents->original + moved, place->original + moved, entry + moved);
-	return true;
+	WriteShortJump(contents->original + moved, place->original + moved,
+				   moved < SHORT_JUMP_BYTES ? JumpTarget(entry + moved) : entry + moved);
+	return !LoopsIntoJump(entry);
 }
 
 #endif
 
 /* Replace a function.  Unless "original" is NULL, it is set to a way of calling the old one. */
-const char *
+static const char *
 Redirect(void *function, void *replacement, void **original)
 {
 #if defined(EXEC_BACKEND)
@@ -192,6 +223,17 @@ Redirect(void *function, void *replacement, void **original)
 	obstacle = OverwriteCode(bridge, &contents, sizeof(contents));
 	return obstacle ? obstacle : OverwriteCode(entry, jump, sizeof(jump));
 #endif
+}
+
+/* Replace functions in their order, as far as the first obstacle. */
+const char *
+RedirectAll(const Redirection *functions, int count)
+{
+	const char *obstacle = NULL;
+
+	for (int i = 0; i < count && obstacle == NULL; i++)
+		obstacle = Redirect(functions[i].function, functions[i].replacement, functions[i].original);
+	return obstacle;
 }
 
 const char *

@@ -5,7 +5,7 @@
  *
  * This is a library of its own, and no part of the extension.  It acts only in a cluster that
  * the command has marked as one to throw away, and changes the server's code only if it is
- * preloaded there.  Strategies can then take turns in place of s_lock().  With the setting
+ * preloaded there.  Strategies can then take turns as its way of waiting.  With the setting
  * spinstress_swap.count, every lock is counted instead.  Builds that take turns keep their code,
  * and load it just to warm up.  The command's modules declare the functions.
  *
@@ -28,6 +28,7 @@ PG_MODULE_MAGIC;
 
 PG_FUNCTION_INFO_V1(spinstress_wait_by);
 PG_FUNCTION_INFO_V1(spinstress_waits);
+PG_FUNCTION_INFO_V1(spinstress_has_lwlock);
 PG_FUNCTION_INFO_V1(spinstress_coverage);
 PG_FUNCTION_INFO_V1(spinstress_count_anew);
 PG_FUNCTION_INFO_V1(spinstress_sites);
@@ -45,11 +46,12 @@ static bool IsThrowaway;
 static bool Counts;
 
 /* Why this server cannot wait in another way, or have those locks counted; NULL if it can. */
-static const char *Obstacle = NOT_PRELOADED;
+static const char *Obstacles[LOCK_KINDS] = {NOT_PRELOADED, NOT_PRELOADED};
 static const char *LWLockObstacle = NOT_PRELOADED;
 static const char *SpinlockObstacle = NOT_PRELOADED;
 
-static bool Unproven; /* s_lock() is to be ours, but no wait has shown that it is */
+static bool Unproven;	 /* the waiting is to be ours, but nothing has shown that it is */
+static bool CoversLoops; /* so is that of buffer headers */
 
 void
 _PG_init(void)
@@ -70,45 +72,87 @@ _PG_init(void)
 	else if (process_shared_preload_libraries_in_progress)
 	{
 		Unproven = true;
-		Obstacle = SwapWaits();
+		MapBoard();
+		Obstacles[KIND_SPINLOCK] = SwapSpinlockWaits();
+		Obstacles[KIND_LWLOCK] = SwapLWLockWaits();
 	}
 }
 
-static void
-RequireSwap(void)
+/* Say why a kind of lock cannot wait in another way, or NULL.  The first call of a connection
+ * proves the swap. */
+static const char *
+SwapObstacle(LockKind kind)
 {
-	if (Obstacle == NULL && Unproven && !WaitsAreSwapped())
-		Obstacle = "its waits for a spinlock do not call s_lock(), which may have been inlined";
-	if (Obstacle)
-		ereport(ERROR,
-				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("this server cannot be measured in slices, because %s", Obstacle),
-				!Unproven ? 0 : errhint("Build a server with \"spinstress patch\", and compare it with \"spinstress builds --pgbench\"."));
-	Unproven = false;
+	if (Unproven)
+	{
+		if (Obstacles[KIND_SPINLOCK] == NULL && !SpinningIsSwapped(false))
+			Obstacles[KIND_SPINLOCK] =
+				"its waits for a spinlock do not call s_lock(), which may have been inlined";
+		if (Obstacles[KIND_LWLOCK] == NULL && !LWLocksAreSwapped())
+			Obstacles[KIND_LWLOCK] =
+				"it does not call LWLockAcquire(), which may have been inlined";
+		CoversLoops = Obstacles[KIND_SPINLOCK] == NULL && SpinningIsSwapped(true);
+		Unproven = false;
+	}
+	if (kind == KIND_LWLOCK && Obstacles[kind] == NULL && TheBoard->missed_sleep)
+		return "its waits for an LWLock do not call PGSemaphoreLock(), which may have been inlined";
+	return Obstacles[kind];
 }
 
-/*
- * spinstress_wait_by(lock, fields) takes two columns of _spinstress_ways().  The first
- * call of a connection proves the swap.
- */
+/* spinstress_wait_by(lock, fields, candidate) takes two columns of _spinstress_ways(), and a number
+ * for that way. */
 Datum
 spinstress_wait_by(PG_FUNCTION_ARGS)
 {
-	Way way = {.ttas = strcmp(text_to_cstring(PG_GETARG_TEXT_PP(0)), "ttas") == 0};
+	const char *lock = text_to_cstring(PG_GETARG_TEXT_PP(0));
 	const bytea *fields = PG_GETARG_BYTEA_PP(1);
+	Way way = {strcmp(lock, "lwlock") == 0 ? KIND_LWLOCK : KIND_SPINLOCK, strcmp(lock, "ttas") == 0,
+			   PG_GETARG_INT32(2)};
 
-	RequireSwap();
+	if (SwapObstacle(way.kind))
+		ereport(ERROR,
+				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("this server cannot be measured in slices, because %s", SwapObstacle(way.kind)),
+				TheBoard == NULL ? 0 : errhint("Build a server with \"spinstress patch\", and compare it with \"spinstress builds --pgbench\"."));
 	memcpy(&way.options, VARDATA_ANY(fields), Min(VARSIZE_ANY_EXHDR(fields), sizeof(LockOptions)));
 	BeginTurn(&way);
 	PG_RETURN_VOID();
 }
 
-/* spinstress_waits() tells how the clients have waited since then. */
+/* spinstress_waits() tells how the clients have waited since then, for each kind of lock that is
+ * swapped. */
 Datum
 spinstress_waits(PG_FUNCTION_ARGS)
 {
-	RequireSwap();
-	return CStringGetTextDatum(DescribeWaits());
+	StringInfoData json;
+
+	initStringInfo(&json);
+	for (LockKind kind = 0; kind < LOCK_KINDS; kind++)
+	{
+		if (SwapObstacle(kind))
+			continue;
+		appendStringInfoString(&json, json.len > 0 ? "," : "");
+		if (kind == KIND_LWLOCK)
+			appendStringInfoString(&json, "\"lwlock\":{");
+		else
+			appendStringInfo(&json, "\"spinlock\":{\"covers_loops\":%d,", CoversLoops);
+		AppendWaits(&json, kind);
+		appendStringInfoChar(&json, '}');
+	}
+	return CStringGetTextDatum(psprintf("{%s}", json.data));
+}
+
+/* spinstress_has_lwlock(name) tells whether the server itself has such a tranche, whatever the
+ * case. */
+Datum
+spinstress_has_lwlock(PG_FUNCTION_ARGS)
+{
+	const char *wanted = text_to_cstring(PG_GETARG_TEXT_PP(0));
+
+	for (int tranche = 0; tranche < LWTRANCHE_FIRST_USER_DEFINED; tranche++)
+		if (pg_strcasecmp(TrancheName(tranche), wanted) == 0)
+			PG_RETURN_BOOL(true);
+	PG_RETURN_BOOL(false);
 }
 
 static void

@@ -13,6 +13,7 @@
 #include <math.h>
 
 #include "access/xlog.h"
+#include "storage/buf_internals.h"
 #include "storage/condition_variable.h"
 #include "utils/timeout.h"
 
@@ -28,32 +29,52 @@
 #define EMPTY_HOLDS 60
 #define NESTED_HOLDS 20000
 
-static ConditionVariable Bait;
+static struct
+{
+	ConditionVariable variable;
+	BufferDesc buffer;
+} Bait;
 
 static void
 ReleaseBait(void)
 {
-	SpinLockInit(&Bait.mutex);
+	SpinLockInit(&Bait.variable.mutex);
+	memset(&Bait.buffer, 0, sizeof(Bait.buffer));
 }
 
 /*
- * Have the server wait for a spinlock, which a timer releases.  We try again with a
- * longer timer, in case it went off before the wait began.
+ * Have the server wait for a spinlock or a buffer header, which a timer releases.  We try
+ * again with a longer timer, in case it went off before the wait began.
  */
 bool
-WaitsAreSwapped(void)
+SpinningIsSwapped(bool for_buffer)
 {
 	TimeoutId timer = RegisterTimeout(USER_TIMEOUT, ReleaseBait);
-	int64 before = MySlot->waits;
+	const int64 *count = &MySlot->waits[KIND_SPINLOCK].count;
+	int64 before = *count;
 
-	for (int ms = PROOF_MS; ms < 1000 && MySlot->waits == before; ms *= 4)
+	for (int ms = PROOF_MS; ms < 1000 && *count == before; ms *= 4)
 	{
-		ConditionVariableInit(&Bait);
-		SpinLockAcquire(&Bait.mutex);
+		ConditionVariableInit(&Bait.variable);
+		ReleaseBait();
+		SpinLockAcquire(&Bait.variable.mutex);
+		(void) LockBufHdr(&Bait.buffer);
 		enable_timeout_after(timer, ms);
-		ConditionVariableSignal(&Bait);
+		if (for_buffer)
+			(void) LockBufHdr(&Bait.buffer);
+		else
+			ConditionVariableSignal(&Bait.variable);
 	}
-	return MySlot->waits > before;
+	return *count > before;
+}
+
+/* Have the server take some LWLocks.  If the calls reach us, they see that the turn has changed. */
+bool
+LWLocksAreSwapped(void)
+{
+	SeenTurns[KIND_LWLOCK]--;
+	(void) GetLastImportantRecPtr();
+	return !TurnHasChanged(KIND_LWLOCK);
 }
 
 /* Return how many calls of one kind are counted while a function of the server runs. */

@@ -8,7 +8,8 @@
 #ifndef SPINSTRESS_PROOFS_H
 #define SPINSTRESS_PROOFS_H
 
-extern bool WaitsAreSwapped(void);
+extern bool SpinningIsSwapped(bool for_buffer);
+extern bool LWLocksAreSwapped(void);
 extern int CountWalInsertLocks(void);
 extern bool SpinlocksAreCounted(void);
 extern void TimeOwnCosts(void);

@@ -20,7 +20,7 @@ my %SPECIFICATIONS = (
 	builds => [ @RUNS, @LOAD, @FILES, qw(rounds=i label=s@) ],
 	lockstat =>
 	  [qw(builtin=s script=s@ init=s scale=i protocol=s set=s@ workers=s@ time-limit=s json output|o=s force)],
-	patch => [qw(source=s)],
+	patch => [qw(source=s from=s@)],
 	trace => [qw(dbname|d=s pid=i duration=s json literals)]);
 
 # These say what is measured, and so belong in the command that repeats it.  A

@@ -8,6 +8,8 @@ use warnings;
 use List::Util qw(max uniq);
 
 use Spinstress::Progress;
+use Spinstress::Results::Document;
+use Spinstress::Results::Scripts;
 use Spinstress::Server::Session qw(literal);
 use Spinstress::System qw(on_interrupt);
 
@@ -15,23 +17,35 @@ my $FIXED_DURATION = '50ms';
 my $QUICK_DURATION = '20ms';
 
 # Begin an experiment, whose schedule the server keeps.  Beside the user's options, %design may have tune, usual_time
-# (the time limit if the user gives none), few_counts (those of --quick), and between_laps (code to call before each
+# (the time limit if the user gives none), share (the part of the limit that it may take), few_counts (those of --quick), and between_laps (code to call before each
 # lap but the first).
 sub new
 {
 	my ($class, $server, $results, %design) = @_;
-	my $self = bless { server => $server, results => $results, design => \%design, batches => [] }, $class;
+	my $self = bless { server => $server, results => $results, design => \%design, batches => [], sequels => [] },
+	  $class;
 
+	$self->{scripts} = Spinstress::Results::Scripts->new(\%design);
 	$self->{seed} = $server->value(
 		'_spinstress_begin_design',
 		boolean => $design{tune} ? 1 : 0,
 		'int[]' => $design{workers},
 		boolean => $design{quick} || $design{tune} || $design{few_counts} ? 1 : 0,
 		int => $design{rounds},
-		interval => $design{'time-limit'} // $design{usual_time},
+		interval => $design{share} ? $design{share} * $self->time_limit . ' s' : $design{'time-limit'}
+		  // $design{usual_time},
 		boolean => defined $design{'time-limit'} || $design{tune} && !$design{pgbench} ? 0 : 1,
 		int => $design{seed});
 	return $self;
+}
+
+# Begin a further experiment, whose runs are saved and reported with those of this one.
+sub sequel
+{
+	my ($self, $server, %design) = @_;
+
+	push @{ $self->{sequels} }, (ref $self)->new($server, $self->{results}, %design);
+	return $self->{sequels}[-1];
 }
 
 sub seconds_in
@@ -185,7 +199,8 @@ sub carry_out
 sub _settings
 {
 	my ($self) = @_;
-	my @runs = $self->{results}->runs;
+	my %is_ours = map { ($_->{batch} => 1) } @{ $self->{batches} };
+	my @runs = grep { $is_ours{ $_->{batch} } } $self->{results}->runs;
 
 	# A batch of builds under pgbench has no strategies, but a name in their place.
 	my @own = grep { !$_->{of_builds} } @{ $self->{batches} };
@@ -208,9 +223,13 @@ sub _settings
 sub _passes
 {
 	my ($self) = @_;
-	my ($batch) = grep { $_->{meter} } @{ $self->{batches} } or return;
+	my @items;
 
-	return (passes => [ map { +{ %$_, batch => $batch->{batch} } } $batch->{meter}->passes ]);
+	for my $batch (grep { $_->{meter} } map { @{ $_->{batches} } } $self, @{ $self->{sequels} })
+	{
+		push @items, map { +{ %$_, batch => $batch->{batch} } } $batch->{meter}->passes;
+	}
+	return $self->{meter} ? (passes => \@items) : ();
 }
 
 # Return the record's key "environment", with those of some variables that are set.  "make demo" always sets
@@ -221,6 +240,16 @@ sub environment
 	my %set = map { ($_ => $ENV{$_}) } grep { $ENV{$_} && $ENV{$_} ne 'pg_config' } @names;
 
 	return %set ? (environment => \%set) : ();
+}
+
+# Return the strategy that a search would recommend if it had passed the checks, given what else the record is to say.
+sub finalist
+{
+	my ($self, %about) = @_;
+	my $record = $self->{results}->record(%about, tuning => 1);
+	my $runs = @{ $record->{runs} } or return;
+
+	return Spinstress::Results::Document::make($self->{server}, $record, $runs, before_checks => 1)->{recommended};
 }
 
 # Report on the runs, given the error that ended them, if any, and what else the record is to say.
@@ -236,7 +265,12 @@ sub conclude
 		settings => $self->_settings,
 		complete => !$error);
 
-	$results->conclude($record, server => sub { $self->{server} }, brief => $design->{brief}, error => $error);
+	$results->conclude(
+		$record,
+		server => sub { $self->{server} },
+		brief => $design->{brief},
+		error => $error,
+		scripts => { $self->{scripts}->files($record) });
 	return 0;
 }
 

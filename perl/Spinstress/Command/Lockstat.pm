@@ -16,6 +16,7 @@ use Spinstress::Results::Folder;
 use Spinstress::Results::Page;
 use Spinstress::Results::Record;
 use Spinstress::Results::Repetition;
+use Spinstress::Results::Scripts;
 use Spinstress::Server::Installation;
 use Spinstress::Server::Load;
 use Spinstress::Server::Look;
@@ -75,6 +76,7 @@ sub run
 	my $end = time + $limit - $ENDING;
 
 	Spinstress::Server::Pgbench::choose_load($options, 'tpcb-like');
+	my $scripts = Spinstress::Results::Scripts->new($options);
 	Spinstress::Progress::show('Setting up pgbench');
 	my $server = Spinstress::Server::Pgbench::start_server($installation, $options);
 	my $load = Spinstress::Server::Load->new($options, $server, $installation);
@@ -100,6 +102,7 @@ sub run
 	$folder->attempt(sub { say_all($texts{ $options->{json} ? 'json' : 'txt' }) });
 	$folder->save("lockstat.$_", sub { $texts{$_} }) for qw(json txt);
 	$folder->save('lockstat.html', sub { Spinstress::Results::Page::render($document->{page}) });
+	$folder->save_scripts($scripts->files($record));
 	$folder->say_what_was_saved;
 	$folder->pass_on_errors;
 	return 0;

@@ -6,17 +6,23 @@ use strict;
 use warnings;
 
 use FindBin qw($RealBin);
+use Time::HiRes qw(time);
 
+use Spinstress::Command::Checks;
 use Spinstress::Command::Experiment;
 use Spinstress::Command::UserLock;
 use Spinstress::Results::Directory;
 use Spinstress::Results::Saved;
+use Spinstress::Results::Scripts;
 use Spinstress::Server;
 use Spinstress::Server::Compiler;
 use Spinstress::Server::Installation;
 use Spinstress::Server::Pgbench;
 use Spinstress::Server::Swap;
 use Spinstress::System qw(find_program);
+
+# The checks of a search under pgbench get so many seconds, or else the rest of the time limit, of which the search has this share.
+my ($USUAL_CHECKS, $SEARCH_SHARE) = (120, 0.4);
 
 sub _server_for
 {
@@ -27,6 +33,26 @@ sub _server_for
 	return Spinstress::Server->throwaway(
 		Spinstress::Server::Installation->new($options->{pg_config}, @{ $options->{lock} // [] }),
 		$options->{workers});
+}
+
+# If a search under pgbench has a finalist to recommend, check it.  Returns any error or interrupt.
+sub _check
+{
+	my ($experiment, $options, $swap, $began) = @_;
+	my $baseline = $swap->{strategies}[0];
+	my $seconds =
+	  defined $options->{'time-limit'}
+	  ? $began + $experiment->seconds_in($options->{'time-limit'}) - time
+	  : $USUAL_CHECKS;
+
+	$swap->rest;
+	return eval {
+		my $finalist = $experiment->finalist($swap->findings) // $baseline;
+
+		$finalist eq $baseline
+		  ? undef
+		  : Spinstress::Command::Checks::run($experiment, $options, [ $baseline, $finalist ], $seconds);
+	} // ($@ || undef);
 }
 
 # Make the runs and their report.  %design is as for an experiment.
@@ -42,10 +68,12 @@ sub compare
 
 	Spinstress::Server::Pgbench::choose_load($options, 'spinlock') if $options->{pgbench};
 
+	$design{share} = $SEARCH_SHARE if $design{tune} && $options->{pgbench} && defined $options->{'time-limit'};
+
 	my $experiment = Spinstress::Command::Experiment->new($server, $results, %$options, %design);
-	my $strategies = $options->{strategy}
-	  // (@locks ? [ defined $facts->{tas} ? 'postgres' : 's_lock', @locks ] : undef);
 	my $swap = $options->{pgbench} && Spinstress::Server::Swap->new($options, $experiment, $server, $design{tune});
+	my $strategies = $swap && $options->{strategy} ? $swap->{strategies} : $options->{strategy}
+	  // (@locks ? [ defined $facts->{tas} ? 'postgres' : 's_lock', @locks ] : undef);
 
 	# A search in a server has no use for the hammer, unless the user names a workload.
 	my $hammers = !$options->{'pgbench-only'} && !($swap && $design{tune} && !$options->{workload});
@@ -55,7 +83,9 @@ sub compare
 	$experiment->add_batch($candidate, strategies => $strategies, workload => $_)
 	  for $hammers ? $experiment->workloads : ();
 
+	my $began = time;
 	my $error = $experiment->carry_out;
+	$error //= _check($experiment, $options, $swap, $began) if $swap && $design{tune};
 	$error = Spinstress::Command::UserLock::explain($server, $experiment->failed_step, $error)
 	  if $error && @locks && $experiment->failed_step;
 	return $experiment->conclude(
@@ -82,6 +112,7 @@ sub run
 	$results->conclude(
 		{ %$record, spinstress_version => $options->{version} },
 		server => sub { $server //= _server_for({ %$options, workers => [1] }) },
+		scripts => { @{ $options->{from} } == 1 ? Spinstress::Results::Scripts::saved($options->{from}[0]) : () },
 		brief => $options->{brief});
 	return 0;
 }

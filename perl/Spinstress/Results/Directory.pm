@@ -78,7 +78,7 @@ sub _save_json
 }
 
 # Print the report on a record, or with "brief" its conclusion, and write the
-# files.  "server" is code that gives a server to make the report on.  An
+# files.  "server" is code that gives a server to make the report on, and "scripts" has the files that repeat the runs.  An
 # "error" that ended the runs, or any of ours, is passed on only at the end.
 sub conclude
 {
@@ -113,6 +113,8 @@ sub conclude
 		  unless @{ $self->{runs} };
 		$self->save('report.html', sub { Spinstress::Results::Page::render($document->{page}) });
 	}
+
+	$self->save_scripts(%{ $option{scripts} }) if $document || @{ $self->{runs} };
 
 	my $made = @{ $self->{runs} };
 	$self->say_what_was_saved(

@@ -29,10 +29,10 @@ sub _add_lock_shares
 }
 
 # Return the brief, the report, the page, the verdicts and what a search recommends.  They
-# are on the first so many of the record's runs.
+# are on the first so many of the record's runs, and %more is what else to tell the server.
 sub make
 {
-	my ($server, $record, $reported) = @_;
+	my ($server, $record, $reported, %more) = @_;
 	my %told = %{ Spinstress::Results::Record::typed($record) };
 	my $runs = $record->{runs};
 	my @sources = @{ $record->{sources} // [$record] };
@@ -40,7 +40,7 @@ sub make
 
 	_add_lock_shares($told{comparison} // {});
 	%told = (
-		%told,
+		%told, %more,
 		Spinstress::Results::Differences::compare($record),
 		repeat => scalar Spinstress::Results::Repetition::text(@sources),
 		reported_runs => 0 + $reported,

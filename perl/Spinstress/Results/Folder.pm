@@ -12,6 +12,7 @@ use File::Basename qw(dirname);
 use File::Path qw(make_path);
 use POSIX qw(strftime);
 
+use Spinstress::Results::Scripts;
 use Spinstress::System qw(write_whole inform);
 
 # Check the directory for files of these names, but create nothing until there is something to save.
@@ -19,7 +20,12 @@ sub new
 {
 	my ($class, $directory, $force, @files) = @_;
 
-	my $self = bless { force => $force, files => \@files, errors => [], unnamed => !defined $directory }, $class;
+	my $self = bless {
+		force => $force,
+		files => [ @files, "$Spinstress::Results::Scripts::FOLDER/$Spinstress::Results::Scripts::RUN" ],
+		errors => [],
+		unnamed => !defined $directory
+	}, $class;
 	my $parent = $self->{directory} = $directory // strftime('spinstress-results-%Y%m%d-%H%M%S', localtime);
 
 	$parent = '.' if $self->{unnamed};
@@ -68,6 +74,18 @@ sub save
 {
 	my ($self, $file, $contents) = @_;
 	return $self->attempt(sub { write_whole($self->path($file), $contents->()) });
+}
+
+# Try to save the files that repeat the runs, given their contents by name.
+sub save_scripts
+{
+	my ($self, %files) = @_;
+	my ($folder, $run) = ($Spinstress::Results::Scripts::FOLDER, $Spinstress::Results::Scripts::RUN);
+
+	return unless %files;
+	$self->attempt(sub { mkdir $self->path($folder) });
+	$self->save("$folder/$_", sub { $files{$_} }) for sort keys %files;
+	return $self->attempt(sub { chmod 0777 & ~umask, $self->path("$folder/$run") });
 }
 
 # Name the files, each with any remark that is given for it.

@@ -11,23 +11,22 @@ use Spinstress::Results::Trial;
 
 my $FORMAT_VERSION = 1;
 
+my %WAITS = (
+	workers => 'place',
+	cpus => 'place',
+	strategy => 'text',
+	per_second => 'amount',
+	share => 'share',
+	margin => 'share');
+
 # How the runs were made, and what else only their maker saw.  A record that joins several has these for each of its "sources".
 our %MAKING = (
 	command => ['text'],
 	environment => { '*' => 'text' },
 	existing_server => 'flag',
 	complete => 'flag',
-	spinlock_waits => [
-		{
-			workers => 'place',
-			cpus => 'place',
-			strategy => 'text',
-			per_second => 'amount',
-			share => 'share',
-			margin => 'share',
-			sites => [ { function => 'text', share => 'share' } ]
-		}
-	],
+	spinlock_waits => [ { %WAITS, covers_loops => 'flag', sites => [ { function => 'text', share => 'share' } ] } ],
+	lwlock_waits => [ { %WAITS, sites => [ { name => 'text', share => 'share' } ] } ],
 	server_settings => [ { name => 'text', value => 'text', label => 'text' } ],
 	settings => {
 		workers => ['place'],

@@ -19,6 +19,13 @@ sub _quoted
 	return map { $_ eq q{'} ? q{\\'} : m{^[\w@%+=:,./-]+\z}a ? $_ : "'$_'" } @pieces;
 }
 
+# The same in one piece.
+sub quoted
+{
+	my ($word) = @_;
+	return join '', _quoted($word);
+}
+
 # A command over as many lines as it takes.  An option stays with its value where they fit.
 sub _command_text
 {
@@ -52,8 +59,8 @@ sub _command_text
 	return ' ' . join "\n", @lines;
 }
 
-# The lines that repeat the runs of a record, or of one of its sources.
-sub _repetition
+# Return the assignments to variables that repeat the runs of a record or of one of its sources, and then the command's words.
+sub words
 {
 	my ($making) = @_;
 	my @words = @{ $making->{command} };
@@ -61,7 +68,15 @@ sub _repetition
 	my @variables = map { "$_=" . ($environment->{$_} // '') } sort keys %$environment;
 
 	push @words, '--seed', $seed if defined $seed && !any { $_ eq '--seed' } @words;
-	return join '', @variables ? _command_text('env', @variables) . " \\\n" : (), _command_text(@words),
+	return \@variables, @words;
+}
+
+sub _repetition
+{
+	my ($making) = @_;
+	my ($variables, @words) = words($making);
+
+	return join '', @$variables ? _command_text('env', @$variables) . " \\\n" : (), _command_text(@words),
 	  $making->{existing_server} ? "\n  # Add --dbname for the server that was measured." : ();
 }
 

@@ -16,12 +16,22 @@ use Spinstress::Server;
 use Spinstress::Server::Session qw(literal);
 use Spinstress::System qw(read_file write_file run);
 
-our @BUILTINS = qw(select-only simple-update tpcb-like spinlock);
+# Our own loads do little but take one lock, so two clients already contend, on any server.  A shared
+# advisory lock blocks nobody, but each call takes the LWLock of its partition of the lock table exclusively.
+our %OWN_LOADS = (
+	spinlock => {
+		lock => 'the spinlock of the WAL insert position',
+		script => 'SELECT max(greatest('
+		  . join(', ', ('pg_current_wal_insert_lsn()') x 10)
+		  . ")) FROM generate_series(1, 1000);\n"
+	},
+	lwlock => {
+		lock => 'an LWLock of the lock manager',
+		script =>
+		  "SELECT count(pg_advisory_lock_shared(1)), count(pg_advisory_unlock_shared(1)) FROM generate_series(1, 200);\n"
+	});
 
-# Our own load.  Each call reads the WAL insert position under its spinlock, and
-# does nothing else, so two clients already contend, on any server.
-our $SPINLOCK_SCRIPT =
-  'SELECT max(greatest(' . join(', ', ('pg_current_wal_insert_lsn()') x 10) . ")) FROM generate_series(1, 1000);\n";
+our @BUILTINS = (qw(select-only simple-update tpcb-like), sort keys %OWN_LOADS);
 
 my $MB_PER_SCALE = 16;
 
@@ -81,16 +91,17 @@ sub split_script
 	return !-f $given && $given =~ /^(.+)@(\d{1,9})\z/as ? ($1, 0 + $2) : ($given, 1);
 }
 
-# What the runs of this load have for their workload.  A report knows them by its first word.
+# What the runs of this load have for their workload.  A report knows them by its first word, and a search's checks by its second.
 sub name
 {
 	my ($self) = @_;
-	my $scripts = join ' ', map { basename($_) =~ tr/=/ /r } @{ $self->{script} // [] };
+	my $scripts = join ' ', map { basename($_) =~ tr/=:/  /r } @{ $self->{script} // [] };
 	my $load =
 	  $self->{own}
-	  ? 'contending for the spinlock of the WAL insert position'
+	  ? "contending for $self->{own}{lock}"
 	  : ($self->{builtin} // $scripts) . ", scale $self->{scale}";
 
+	return "pgbench check: $load" if $self->{is_check};
 	return "pgbench $load" . ($self->{protocol} eq 'prepared' ? '' : ", $self->{protocol} protocol");
 }
 
@@ -110,14 +121,15 @@ sub _add_script
 sub new
 {
 	my ($class, $options, $server, $installation) = @_;
-	my $self = bless { %$options{qw(builtin script init scale protocol)}, server => $server, copies => [] }, $class;
+	my $self = bless { %$options{qw(builtin script init scale protocol is_check)}, server => $server, copies => [] },
+	  $class;
 	my $library = $installation->library('spinstress_gate');
 
 	$self->{program} = $installation->program('pgbench');
 	Spinstress::Command::Arguments::refuse("this needs $self->{program}, which is not installed")
 	  unless -x $self->{program};
-	$self->{own} = ($self->{builtin} // '') eq 'spinlock';
-	$self->_add_script($SPINLOCK_SCRIPT, 'spinlock', 1) if $self->{own};
+	$self->{own} = $OWN_LOADS{ $self->{builtin} // '' };
+	$self->_add_script($self->{own}{script}, $self->{builtin}, 1) if $self->{own};
 	for my $given (@{ $self->{script} // [] })
 	{
 		my ($path, $weight) = split_script($given);

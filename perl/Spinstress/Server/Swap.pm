@@ -1,28 +1,43 @@
 package Spinstress::Server::Swap;
 
 # A throwaway server under pgbench, in which strategies take turns as its way of waiting
-# for a spinlock.  src/swap/ is the library that makes this possible.
+# for a spinlock or for an LWLock.  src/swap/ is the library that makes this possible.
 
 use strict;
 use warnings;
 
 use parent 'Spinstress::Server::Turns';
 
-use List::Util qw(max min sum0);
+use List::Util qw(any max uniq);
 
+use Spinstress::Command::Arguments;
 use Spinstress::Json qw(from_json to_json);
 use Spinstress::Progress;
 use Spinstress::Server::Load;
 use Spinstress::Server::Pgbench;
 use Spinstress::Server::Session qw(literal);
 use Spinstress::Server::Settings;
+use Spinstress::Server::Waits;
 use Spinstress::System qw(inform);
-use Spinstress::Trace::Share;
 
 our $DECLARATIONS = <<'END';
-CREATE FUNCTION public.spinstress_wait_by(lock text, fields bytea) RETURNS void AS 'spinstress_swap' LANGUAGE C STRICT;
-CREATE FUNCTION public.spinstress_waits() RETURNS json AS 'spinstress_swap' LANGUAGE C
+CREATE FUNCTION public.spinstress_wait_by(lock text, fields bytea, candidate int) RETURNS void
+AS 'spinstress_swap' LANGUAGE C STRICT;
+CREATE FUNCTION public.spinstress_waits() RETURNS json AS 'spinstress_swap' LANGUAGE C;
+CREATE FUNCTION public.spinstress_has_lwlock(name text) RETURNS boolean AS 'spinstress_swap' LANGUAGE C STRICT
 END
+
+# The server's own way for each kind of lock.  Either leaves the other kind alone too.
+my %SERVERS_WAY = (spinlock => 'postgres', lwlock => 'lwlock');
+
+# By default, a kind of lock gets strategies if it has at least this part of the other's waiting.
+my $LESSER_KIND = 0.1;
+
+sub _kind_of
+{
+	my ($way) = @_;
+	return $way->{lock} eq 'lwlock' ? 'lwlock' : 'spinlock';
+}
 
 # Start the server whose way of waiting is swapped, given the command's options, the experiment, and a throwaway
 # server that stays as it is.
@@ -30,32 +45,87 @@ sub new
 {
 	my ($class, $options, $experiment, $host, $search) = @_;
 	my $installation = $host->{cluster}{installation};
-	my @ways = $host->ways($options->{strategy}, $search);
+	my @ways = $options->{strategy} ? $host->ways($options->{strategy}, $search) : ();
 
+	unshift @ways, $host->ways(['lwlock']) if @ways == 1 && $ways[0]{lock} eq 'lwlock' && $ways[0]{options}{spins};
 	Spinstress::Progress::show('Setting up pgbench');
 	my $server = Spinstress::Server::Pgbench::start_server($installation, $options);
 	$server->restart_with_library;
-
-	# This fails unless the swap has taken effect.
-	$server->session->query("$DECLARATIONS; SELECT public.spinstress_waits()");
+	$server->session->query($DECLARATIONS);
 
 	my $self = $class->SUPER::new(
 		$options, $experiment,
+		host => $host,
 		server => $server,
 		loads => [ Spinstress::Server::Load->new($options, $server, $installation) ],
-		candidates => scalar @ways,
 		duration => $options->{duration},
-		strategies => [ map { $_->{strategy} } @ways ],
-		way_of => { map { ($_->{strategy} => $_) } @ways, $host->ways(['postgres']) },
 		warnings => $host->value('_spinstress_build_warnings'),
 		settings => Spinstress::Server::Settings::noteworthy({ server => $server }));
 
-	# Tell the user at once whether the load waits at all.
+	# The first look is by the baseline, or by the server's way for a kind of lock that can be swapped.
+	my $swapped = $self->_counts;
+	$self->_use_ways(@ways ? @ways : $host->ways([ $swapped->{lwlock} ? 'lwlock' : 'postgres' ]));
 	$self->prepare($options->{workers});
-	inform($host->value(_spinstress_describe_waits => jsonb => to_json($self->_waits($_))), "\n")
-	  for values %{ $self->{seen} };
+
+	my %seen = map { ($_ => $self->_weigh($_)) } keys %$swapped;
+	my @defaults = (_spinstress_default_ways => 'text[]' => [ _kinds_to_try(%seen) ], boolean => $search ? 1 : 0);
+
+	$self->_use_ways($host->ways($host->value(@defaults), $search)) unless @ways;
+	$self->_check_names(map { $_->{name} } @{ $seen{lwlock}{sites} // [] });
+	inform("$seen{$_}{sentence}\n") for grep { $seen{$_}{sentence} } @{ $self->{kinds} };
 	$self->rest;
 	return $self;
+}
+
+# Take these for the candidates.  This fails unless the swap has taken effect for them.
+sub _use_ways
+{
+	my ($self, @ways) = @_;
+	my @changes = grep { $_->{strategy} ne $SERVERS_WAY{ _kind_of($_) } } @ways;
+
+	$self->{candidates} = @ways;
+	$self->{strategies} = [ map { $_->{strategy} } @ways ];
+	$self->{way_of} = { map { ($_->{strategy} => $_) } @ways };
+	$self->{kinds} = [ uniq map { _kind_of($_) } @changes ? @changes : @ways ];
+	$self->_wait_by({ lock => $SERVERS_WAY{$_} }) for @{ $self->{kinds} };
+	return;
+}
+
+# Return the waits for a kind of lock in the first look, with a sentence on them, and whether they are negligible.
+sub _weigh
+{
+	my ($self, $kind) = @_;
+	my ($waits) = $self->_items($kind) or return { negligible => 1, share => 0 };
+
+	return { %$waits,
+		%{ $self->{host}->value(_spinstress_describe_waits => jsonb => to_json($waits), text => $kind) } };
+}
+
+# Choose the kinds of lock that the load waits for.  If there is none, any will show as much.
+sub _kinds_to_try
+{
+	my (%seen) = @_;
+	my @kinds = grep { !$seen{$_}{negligible} } keys %seen;
+	my $most = max map { $seen{$_}{share} } @kinds;
+
+	return $seen{spinlock} ? 'spinlock' : 'lwlock' unless @kinds;
+	return grep { $seen{$_}{share} >= $LESSER_KIND * $most } @kinds;
+}
+
+# A misspelt name would pass for a lock on which spinning has no effect.  Those of extensions are known only from waits.
+sub _check_names
+{
+	my ($self, @waited_for) = @_;
+
+	for my $name (grep { $_ ne 'all' } map { $_->{options}{only} // () } values %{ $self->{way_of} })
+	{
+		next if any { lc eq $name } @waited_for;
+		next if $self->{server}->session->query('SELECT public.spinstress_has_lwlock(' . literal($name) . ')') eq 't';
+		Spinstress::Command::Arguments::refuse(
+			"only=$name: the server has no LWLock of that name, and this load has waited for "
+			  . (join(', ', @waited_for) || 'none'));
+	}
+	return;
 }
 
 sub batch
@@ -105,31 +175,47 @@ sub begin_round
 
 sub _wait_by
 {
-	my ($self, $strategy) = @_;
+	my ($self, $way, $candidate) = @_;
 	return $self->{server}->session->query(
-		sprintf 'SELECT public.spinstress_wait_by(%s::text, %s::bytea)',
-		map { literal($_) } @{ $self->{way_of}{$strategy} }{qw(lock fields)});
+		sprintf 'SELECT public.spinstress_wait_by(%s::text, %s::bytea, %d)',
+		(map { literal($_ // '') } @$way{qw(lock fields)}),
+		$candidate // 0);
+}
+
+sub _counts
+{
+	my ($self) = @_;
+	return from_json($self->{server}->session->query('SELECT public.spinstress_waits()'));
 }
 
 sub settle
 {
 	my ($self, $load, $clients, @arguments) = @_;
 
-	$self->_wait_by('postgres');
+	$self->_wait_by({ lock => $SERVERS_WAY{ $self->{kinds}[0] } });
 	return $load->slice(@arguments);
 }
 
+# A run has the waits for those kinds of lock that any candidate changes, so that all can be compared.
 sub take_turn
 {
 	my ($self, $turn, @arguments) = @_;
 
-	$self->_wait_by($turn->{strategy});
+	$self->_wait_by($self->{way_of}{ $turn->{strategy} }, $turn->{candidate});
 	my $slice = $self->load_of->slice(@arguments) // return;
-	my $waits = from_json($self->{server}->session->query('SELECT public.spinstress_waits()'));
+	my $counts = $self->_counts;
 
-	$slice->{used}{$_} = $waits->{$_} for qw(contended spins sleeps);
-	$turn->{longest_wait} = max($turn->{longest_wait} // 0, $waits->{longest});
-	$self->_note_waits($turn, $slice, $waits) if $turn->{candidate} == 1;
+	for my $waits (map { $_ // () } @$counts{ @{ $self->{kinds} } })
+	{
+		$slice->{used}{$_} += $waits->{$_} for qw(contended spins sleeps);
+		$turn->{longest_wait} = max($turn->{longest_wait} // 0, $waits->{longest});
+	}
+	for my $kind ($turn->{candidate} == 1 ? keys %$counts : ())
+	{
+		($self->{seen}{$kind}{ $turn->{workers} } //=
+			  Spinstress::Server::Waits->new(workers => 0 + $turn->{workers}, cpus => 0 + $self->{cpus}))
+		  ->add($slice, $counts->{$kind});
+	}
 	return $slice;
 }
 
@@ -142,51 +228,23 @@ sub result_of
 	return { %$result, wait_max_ns => $turn->{longest_wait} };
 }
 
-# Add a slice of the baseline's to the earlier ones with so many clients.  Times are kept in milliseconds.
-sub _note_waits
+# List the baseline's waits for a kind of lock, by the number of clients.
+sub _items
 {
-	my ($self, $turn, $slice, $waits) = @_;
-	my @working = grep { $_->{works} } @{ $slice->{clients} } or return;
-	my $seen = $self->{seen}{ $turn->{workers} } //= { %$turn{qw(strategy workers)}, sites => {} };
-	my $ms = sum0(map { $_->{all_time} } @working) / 1e6;
-
-	$seen->{count} += $waits->{contended};
-	$seen->{seconds} += $ms / @working / 1000;
-	$seen->{sites}{ $_->[0] } += $_->[1] / 1e6 for @{ $waits->{sites} };
-	push @{ $seen->{waited} }, sum0(map { $_->[1] } @{ $waits->{sites} }) / 1e6;
-	push @{ $seen->{worked} }, $ms;
-	return;
-}
-
-# Make an item of spinlock_waits.  A wait that sleeps takes a millisecond or more, so with that for a sample, the
-# margin also allows for the few such waits that we may have missed.
-sub _waits
-{
-	my ($self, $seen) = @_;
+	my ($self, $kind) = @_;
 	my $installation = $self->{server}{cluster}{installation};
-	my ($worked, %sites) = sum0 @{ $seen->{worked} };
+	my @naming = $kind eq 'lwlock' ? (name => sub { $_[0] }) : (function => sub { $installation->function_at($_[0]) });
+	my $seen = $self->{seen}{$kind} // {};
 
-	$sites{ $installation->function_at($_) } += $seen->{sites}{$_} for keys %{ $seen->{sites} };
-	return {
-		workers => 0 + $seen->{workers},
-		strategy => $seen->{strategy},
-		cpus => 0 + $self->{cpus},
-		per_second => $seen->{count} / $seen->{seconds},
-		%{ Spinstress::Trace::Share::estimate(@$seen{qw(waited worked)}) }{qw(share margin)},
-		sites => [
-			map { +{ function => $_, share => min($sites{$_} / $worked, 1) } }
-			sort { $sites{$b} <=> $sites{$a} || $a cmp $b } keys %sites
-		]
-	};
+	return map { +{ %$_, strategy => $self->{strategies}[0] } }
+	  map { $seen->{$_}->item(@naming) } sort { $a <=> $b } keys %$seen;
 }
 
 # Return the keys of results.json that say how the baseline's clients have waited, and on what server.
 sub findings
 {
 	my ($self) = @_;
-	return (
-		spinlock_waits => [ map { $self->_waits($self->{seen}{$_}) } sort { $a <=> $b } keys %{ $self->{seen} } ],
-		server_settings => $self->{settings});
+	return ((map { ("${_}_waits" => [ $self->_items($_) ]) } keys %SERVERS_WAY), server_settings => $self->{settings});
 }
 
 1;

@@ -159,7 +159,7 @@ sub prepare
 	my $began = time;
 	$self->restart;
 	$self->begin_round;
-	$self->{preparation} = (time - $began + @{ $self->{loads} } * max($SETTLING, $plan->{slice})) / $self->{candidates};
+	$self->{preparation} = time - $began + @{ $self->{loads} } * max($SETTLING, $plan->{slice});
 	return $self;
 }
 
@@ -173,7 +173,7 @@ sub batch
 	return (
 		workload => $self->{loads}[0]{pgbench}->name,
 		seconds => $self->{asked} || $run > $LONG_SLICE ? max($self->{asked} // 0, $run) : undef,
-		preparation => $self->{preparation},
+		preparation => $self->{preparation} / $self->{candidates},
 		crowding => $CROWDING * @{ $self->{loads} } / $self->{candidates});
 }
 

@@ -1,25 +1,27 @@
 /*
- * A stand-in for the server's file, with the names that "spinstress patch" builds on.  As a
- * program, it waits once for a free lock, and then for one that is never released.  It
- * prints what it has done by the time that it finds the lock stuck.
+ * A stand-in for the server's file.  As a program, it waits for a lock that is never released, in
+ * s_lock() or, given an argument, in a loop like that of a buffer header.  It prints what it has
+ * done by the time that it finds the lock stuck.
+ *
+ * When waiting for a contended spinlock it spins.  How long it spins adapts.
+ *
+ * The first delay is 1 msec.
+ *
+ * A real server is stuck after 2 or so minutes.
  */
-#include <stdint.h>
-#include <stdio.h>
-#include <stdlib.h>
+#include "postgres.h"
 
-#include "../../../include/storage/s_lock.h"
-
-#define Min(a, b) ((a) < (b) ? (a) : (b))
+#define MIN_SPINS_PER_DELAY 10
+#define MAX_SPINS_PER_DELAY 1000
+#define NUM_DELAYS 1000
 #define MIN_DELAY_USEC 1000
-#define SLEEPS_UNTIL_STUCK 100
-#define init_spin_delay(status, ...) (*(status) = (SpinDelayStatus){0})
+#define MAX_DELAY_USEC 1000000
 
-typedef uint32_t uint32;
-typedef uint64_t uint64;
-typedef struct { int spins, delays, cur_delay; } SpinDelayStatus;
+static int spins_per_delay = DEFAULT_SPINS_PER_DELAY;
+static long yields, sleeps, first_sleep;
+static SpinDelayStatus *current;
 
-static int spins_per_delay = 50;
-long reads, atomics, pauses, yields, adaptions, first_sleep;
+void finish_spin_delay(SpinDelayStatus *status);
 
 int
 sched_yield(void)
@@ -27,29 +29,57 @@ sched_yield(void)
 	return yields++ < 0;
 }
 
-void
-perform_spin_delay(SpinDelayStatus *wait)
+static void
+s_lock_stuck(void)
 {
-	SPIN_DELAY();
-	if (++wait->spins < spins_per_delay)
-		return;
-	wait->spins = 0;
-	first_sleep = wait->cur_delay ? wait->cur_delay : MIN_DELAY_USEC;
-	if (++wait->delays < SLEEPS_UNTIL_STUCK)
-		return;
-	printf("reads %ld atomics %ld delays %ld yields %ld adaptions %ld first_sleep %ld\n",
-		   reads, atomics, pauses, yields, adaptions, first_sleep);
+	finish_spin_delay(current);
+	printf("atomics %ld delays %ld yields %ld first_sleep %ld spins %d\n",
+		   atomics, pauses, yields, first_sleep, spins_per_delay);
 	exit(0);
 }
 
-#define finish_spin_delay(status) (adaptions++)
+/* A tenth of the server's sleeps are enough to see. */
+static void
+pg_usleep(long usec)
+{
+	first_sleep = usec;
+	if (++sleeps == NUM_DELAYS / 10)
+		current->delays = NUM_DELAYS;
+}
 
-int
-s_lock(volatile slock_t *lock, const char *a, int b, const char *c)
+void
+perform_spin_delay(SpinDelayStatus *status)
+{
+	SPIN_DELAY();
+	current = status;
+	if (++status->spins >= spins_per_delay)
+	{
+		if (++status->delays > NUM_DELAYS)
+			s_lock_stuck();
+		if (status->cur_delay == 0)
+			status->cur_delay = MIN_DELAY_USEC;
+		pg_usleep(status->cur_delay);
+		if (status->cur_delay > MAX_DELAY_USEC)
+			status->cur_delay = MIN_DELAY_USEC;
+		status->spins = 0;
+	}
+}
+
+void
+finish_spin_delay(SpinDelayStatus *status)
+{
+	if (status->cur_delay == 0)
+		spins_per_delay += 100;
+	else
+		spins_per_delay = Max(spins_per_delay - 1, MIN_SPINS_PER_DELAY);
+}
+
+static int
+s_lock(volatile slock_t *lock, const char *place)
 {
 	SpinDelayStatus wait;
 
-	init_spin_delay(&wait, a, b, c);
+	init_spin_delay(&wait);
 	while (TAS_SPIN(lock))
 	{
 		perform_spin_delay(&wait);
@@ -59,12 +89,12 @@ s_lock(volatile slock_t *lock, const char *a, int b, const char *c)
 }
 
 int
-main(void)
+main(int argc, char **argv)
 {
-	slock_t word = 0;
+	SpinDelayStatus wait;
+	slock_t word = 1;
 
-	s_lock(&word, "", 0, "");
-	reads = atomics = pauses = yields = 0;
-	word = 1;
+	for (init_spin_delay(&wait); argc > 1;)
+		perform_spin_delay(&wait);
 	return 1 + S_LOCK(&word);
 }

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
- * callers.c
- *	  Names the function that has called a lock function.
+ * names.c
+ *	  Names an LWLock, or the function that has called a lock function.
  *
  *-------------------------------------------------------------------------
  */
@@ -13,10 +13,21 @@
 #endif
 
 #include "miscadmin.h"
+#include "storage/lwlock.h"
+#include "utils/wait_event.h"
 
 #include "swap/code.h"
 
 #define MAX_FRAMES 16
+
+/* Return a tranche's wait event.  Some numbers are not in use, and have none. */
+const char *
+TrancheName(int tranche)
+{
+	const char *name = GetLWLockIdentifier(PG_WAIT_LWLOCK, tranche);
+
+	return name ? name : "other locks";
+}
 
 /*
  * Name the caller with this return address, given any name that it has passed to s_lock().  From

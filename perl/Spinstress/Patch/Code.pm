@@ -1,0 +1,54 @@
+package Spinstress::Patch::Code;
+
+# Lays out C as PostgreSQL does.
+
+use strict;
+use warnings;
+
+use Exporter qw(import);
+use List::Util qw(max pairmap);
+use Text::Wrap ();
+
+our @EXPORT_OK = qw(wrapped comment indented block constants);
+
+# Fill lines of up to 78 columns, each behind a prefix.
+sub wrapped
+{
+	my ($prefix, $text, $width) = @_;
+
+	## no critic (ProhibitPackageVars)
+	local ($Text::Wrap::columns, $Text::Wrap::unexpand, $Text::Wrap::huge) = (1 + ($width // 78), 0, 'overflow');
+	return Text::Wrap::wrap($prefix, $prefix, $text) =~ s/ +$//mgr . "\n";
+}
+
+# Write a comment that is to stand at so many tabs, without those.
+sub comment
+{
+	my ($text, $depth) = @_;
+	my $width = 78 - 4 * ($depth // 0);
+
+	return "/* $text */\n" if $depth && length $text <= $width - 6;
+	return "/*\n" . wrapped(' * ', $text, $width) . " */\n";
+}
+
+sub indented
+{
+	my (@code) = @_;
+	return join('', @code) =~ s/^(?=[^#\n])/\t/mgr;
+}
+
+sub block
+{
+	my ($head, @code) = @_;
+	return "$head\n{\n" . indented(@code) . "}\n";
+}
+
+# Define some names with their values, under the comment that explains them.
+sub constants
+{
+	my ($explanation, @pairs) = @_;
+	return join '', comment($explanation),
+	  (pairmap { "#define $a" . "\t" x max(8 - int((8 + length $a) / 4), 1) . "$b\n" } @pairs), "\n";
+}
+
+1;

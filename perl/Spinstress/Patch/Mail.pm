@@ -1,0 +1,114 @@
+package Spinstress::Patch::Mail;
+
+# Makes a mail for "git am" of a diff, what it does, and the saved results that are its evidence.
+
+use strict;
+use warnings;
+
+use Encode qw(decode encode);
+use List::Util qw(any);
+use POSIX qw(strftime);
+use Sys::Hostname qw(hostname);
+
+use Spinstress::Patch::Code qw(wrapped);
+use Spinstress::Results::Document;
+use Spinstress::Results::Saved;
+use Spinstress::Results::Scripts;
+use Spinstress::System qw(capture count_characters find_program inform);
+
+my $WIDTH = 72;
+
+# A script of more bytes than this is better attached.
+my $LONGEST_SCRIPT = 4000;
+
+# Read the results at some paths.
+sub new
+{
+	my ($class, @paths) = @_;
+	return bless [ map { +{ path => $_, record => Spinstress::Results::Saved::load([$_], []) } } @paths ], $class;
+}
+
+# git takes a line that begins with "---" or "diff" for the end of the message, so what we quote is indented.
+sub _quoted
+{
+	my ($text) = @_;
+	return $text =~ s/\r\n?/\n/gr =~ s/\A\xef\xbb\xbf//r =~ s/\s*\z/\n/ar =~ s/^(?=.)/  /mgr;
+}
+
+# Return the brief of some results, with the strategy in its headline.  The other candidates stay, since they widen its intervals.
+sub _evidence
+{
+	my ($server, $strategy, $source) = @_;
+	my $record = $source->{record};
+	my $document = Spinstress::Results::Document::make(
+		$server, $record, scalar @{ $record->{runs} },
+		subject => $strategy,
+		tuning => 0);
+	my $of_builds = $record->{comparison} || any { $_->{strategy} eq 'pgbench' } @{ $record->{runs} };
+	my @verdicts =
+	  grep { defined $_->{verdict} && ($of_builds || $_->{label} eq $strategy) } @{ $document->{verdicts} };
+
+	die qq{$source->{path} has no verdict on "$strategy": measure it with "spinstress report --pgbench"\n}
+	  unless @verdicts;
+	inform("$source->{path} shows no gain under pgbench, and the mail says what it does show.\n")
+	  unless any { $_->{verdict} eq 'faster' && $_->{workload} =~ /^pgbench / } @verdicts;
+	return _quoted($document->{brief});
+}
+
+sub _scripts
+{
+	my ($self) = @_;
+	my (@notes, %seen);
+
+	for my $source (@$self)
+	{
+		my %files = Spinstress::Results::Scripts::saved($source->{path});
+
+		for my $name (grep { $_ ne $Spinstress::Results::Scripts::RUN && !$seen{"$_ $files{$_}"}++ } sort keys %files)
+		{
+			my $fits = length $files{$name} <= $LONGEST_SCRIPT && defined count_characters($files{$name});
+
+			inform("Attach $name, which the results have in $Spinstress::Results::Scripts::FOLDER/.\n") unless $fits;
+			push @notes, "The load's $name:\n\n" . _quoted($files{$name}) . "\n" if $fits;
+		}
+	}
+	return @notes;
+}
+
+# The author is the one that git would take in that tree, or else the user.
+sub _author
+{
+	my ($directory) = @_;
+	my $git = find_program('git');
+	my ($name, $address) =
+	  $git ? (capture([ $git, qw(var GIT_AUTHOR_IDENT) ], cwd => $directory))[1] =~ /^(.+) <(.+)> \d+ /m : ();
+
+	if (!defined $address)
+	{
+		$name = getpwuid($<) // 'unknown';
+		$address = "$name\@" . hostname;
+		inform("git has no user.name and user.email, so the mail is from $address.\n");
+	}
+	$name =
+	  $name =~ /[^ -~]/
+	  ? encode('MIME-Q', decode('UTF-8', $name)) =~ tr/\r//dr
+	  : '"' . $name =~ s/(["\\])/\\$1/gr . '"';
+	return "$name <$address>";
+}
+
+# Write the mail.  %patch has the strategy, the source directory, a subject, sentences and the diff.
+sub text
+{
+	my ($self, $server, %patch) = @_;
+	my @evidence = map { _evidence($server, $patch{strategy}, $_) } @$self;
+	my $opening = qq{This was measured with spinstress, which calls it "$patch{strategy}":};
+
+	POSIX::setlocale(POSIX::LC_TIME, 'C');
+	return join '', 'From ', '0' x 40, " Mon Sep 17 00:00:00 2001\n", 'From: ', _author($patch{source}), "\n",
+	  strftime("Date: %a, %d %b %Y %H:%M:%S %z\n", localtime), "Subject: [PATCH] $patch{subject}\n",
+	  "MIME-Version: 1.0\nContent-Type: text/plain; charset=UTF-8\nContent-Transfer-Encoding: 8bit\n\n",
+	  join("\n", wrapped('', join('  ', @{ $patch{sentences} }), $WIDTH), wrapped('', $opening, $WIDTH), @evidence),
+	  "---\n", $self->_scripts, $patch{diff};
+}
+
+1;

@@ -1,0 +1,193 @@
+package Spinstress::Patch::Pause;
+
+# Writes the C code that pauses between two tries for a lock, with only the parts that the
+# options delay, count and backoff need.  It follows Pause() in src/locks/spinning.h.
+
+use strict;
+use warnings;
+
+use List::Util qw(min);
+
+use Spinstress::Patch::Code qw(comment block constants);
+
+# For each delay other than the server's: its name, what it is, where it can be compiled, and its statements.
+my $ARM64 = 'defined(__aarch64__)';
+my %DELAYS = (
+	isb => [
+		'ISB', 'ISB flushes the pipeline, which takes some tens of cycles.',
+		$ARM64, qq{__asm__ __volatile__("isb");\n}
+	],
+	arm_yield =>
+	  [ 'YIELD', q{YIELD is ARM64's hint that we are in a spin loop.}, $ARM64, qq{__asm__ __volatile__("yield");\n} ],
+	sb => [
+		'SB',
+		'SB, the speculation barrier, is an illegal instruction on older CPUs, so we ask the kernel for it.  Older '
+		  . 'assemblers know it only by its number, and older C libraries do not name HWCAP_SB, which is bit 29.',
+		"$ARM64 && defined(__linux__)",
+		<<'END' ],
+static int	have_sb = -1;
+
+if (unlikely(have_sb < 0))
+	have_sb = (getauxval(AT_HWCAP) & (1UL << 29)) != 0;
+if (have_sb)
+	__asm__ __volatile__(".inst 0xd50330ff");
+else
+	SPIN_DELAY();
+END
+	wfe => [
+		'WFE',
+		'We use up any stale event, and then have WFE wait for the next store to the lock, unless none of the '
+		  . 'bits that keep us out is set any more.  That takes the address of the lock, which may be NULL.',
+		$ARM64,
+		<<'END' ],
+if (word == NULL)
+	SPIN_DELAY();
+else
+	__asm__ __volatile__("sevl; wfe; ldxr w16, [%0]; tst w16, %w1;"
+						 "b.eq 1f; wfe; 1:"
+						 :: "r"(word), "r"(bits) : "x16", "cc", "memory");
+END
+	none => [
+		'multiplication', 'A multiplication passes a few cycles without any hint to the CPU.',
+		'defined(__GNUC__)', <<'END' ]);
+uint64		product;
+
+__asm__ __volatile__("" : "=r"(product));
+product *= product;
+__asm__ __volatile__("" :: "r"(product));
+END
+
+# Takes a strategy's options, and whether the tree has pg_prng.
+sub new
+{
+	my ($class, $options, $has_prng) = @_;
+	my $self = bless { delay => 'cpu', count => 1, backoff => 0, %$options, has_prng => $has_prng }, $class;
+
+	$self->{delay} = 'cpu' if $self->{delay} eq 'pause';
+	$self->{count} = min($self->{count}, $self->{backoff}) if $self->{backoff};
+	return $self;
+}
+
+sub backs_off
+{
+	my ($self) = @_;
+	return $self->{backoff} > 0;
+}
+
+sub needs_word
+{
+	my ($self) = @_;
+	return $self->{delay} eq 'wfe';
+}
+
+# About how many PAUSE instructions would take as long as the longest pause.  One WFE may last until the kernel's next event, 100 us later.
+sub longest
+{
+	my ($self) = @_;
+	return ($self->{backoff} || $self->{count}) * ($self->needs_word ? 5000 : 1);
+}
+
+sub _repeats
+{
+	my ($self) = @_;
+	return $self->{backoff} || $self->{count} > 1;
+}
+
+sub _own_delay
+{
+	my ($self) = @_;
+	return $self->{delay} ne 'none' || $self->_repeats ? $DELAYS{ $self->{delay} } : undef;
+}
+
+# Say in sentences how it differs from the server's single delay instruction.
+sub description
+{
+	my ($self) = @_;
+	my $own = $self->_own_delay;
+
+	return (
+		$self->{backoff}
+		? "The pause between two tries doubles from $self->{count} to $self->{backoff} delay instructions, with random jitter, so that waiters leave the lock's cache line to its holder."
+		: $self->{count} > 1
+		? "The pause between two tries is $self->{count} delay instructions long, so that waiters disturb the holder less often."
+		: $self->{delay} eq 'none' ? 'There is no delay instruction between two tries.'
+		: (),
+		$own ? "The delay instruction is $own->[0] where that is available." =~ s/is (?=m)/is a /r : ());
+}
+
+# The lines that include the system's headers that it needs.
+sub system_includes
+{
+	my ($self) = @_;
+	return $self->{delay} eq 'sb' ? "#if $DELAYS{sb}[2]\n#include <sys/auxv.h>\n#endif\n" : ();
+}
+
+sub needs_prng
+{
+	my ($self) = @_;
+	return $self->{backoff} && $self->{has_prng};
+}
+
+sub _delay_function
+{
+	my ($self) = @_;
+	my (undef, $explanation, $condition, $code) = @{ $self->_own_delay // return };
+	my $parameters = $self->needs_word ? 'volatile void *word, uint32 bits' : 'void';
+
+	return
+		comment("Execute one delay instruction.  $explanation")
+	  . block("static inline void\nwait_delay($parameters)", "#if $condition\n$code#else\nSPIN_DELAY();\n#endif\n")
+	  . "\n";
+}
+
+sub _backoff_function
+{
+	my ($self) = @_;
+	my $random = $self->{has_prng} ? 'pg_prng_uint32(&pg_global_prng_state)' : 'random()';
+
+	return constants(
+		'The bounds of the pause between two tries, in delay instructions.  A longer pause disturbs the holder less, '
+		  . 'but may leave the lock idle for longer once it is released.',
+		MIN_DELAYS_PER_TRY => $self->{count},
+		MAX_DELAYS_PER_TRY => $self->{backoff}),
+	  comment(
+		'Choose the number of delay instructions in the next pause.  *limit is 0 at the start of a wait, and doubles '
+		  . 'with each pause.  We take off up to half at random, lest waiters retry in step.'), <<"END";
+static inline int
+next_pause(int *limit)
+{
+	uint32		jitter = $random;
+
+	*limit = Min(Max(2 * *limit, MIN_DELAYS_PER_TRY), MAX_DELAYS_PER_TRY);
+	return *limit - jitter % (*limit / 2 + 1);
+}
+
+END
+}
+
+# These go before the function that pauses.
+sub definitions
+{
+	my ($self) = @_;
+
+	return
+	  $self->{backoff} ? $self->_backoff_function
+	  : $self->{count} > 1 ? constants(
+		'The pause between two tries, in delay instructions.  A longer one disturbs the holder less, but may leave the lock '
+		  . 'idle for longer once it is released.',
+		DELAYS_PER_TRY => $self->{count})
+	  : (), $self->_delay_function;
+}
+
+# The statement, given the variable for a backoff's limit, and the arguments for WFE.  It may be empty.
+sub statement
+{
+	my ($self, $limit, $word) = @_;
+	my $delay = $self->_own_delay ? 'wait_delay(' . ($self->needs_word ? $word : '') . ");\n" : "SPIN_DELAY();\n";
+	my $count = $self->{backoff} ? "next_pause(&$limit)" : 'DELAYS_PER_TRY';
+
+	return "for (int i = $count; i > 0; i--)\n\t$delay" if $self->_repeats;
+	return $self->{delay} eq 'none' ? '' : $delay;
+}
+
+1;

@@ -1,0 +1,295 @@
+package Spinstress::Patch::Spinlock;
+
+# Changes a tree so that it waits for spinlocks as a strategy does.  It follows SpinUntil() in src/locks/spinning.h.
+#
+# Pausing and parking go into perform_spin_delay(), so that they also serve buffer headers and the wait lists of LWLocks.
+# The server's own code still does the sleeping, with its wait event and its check for a stuck spinlock.
+
+use strict;
+use warnings;
+
+use List::Util qw(max);
+
+use Spinstress::Command::Arguments;
+use Spinstress::Patch::Code qw(comment indented constants);
+use Spinstress::Patch::Stock qw($S_LOCK_C $S_LOCK_H %CPU_BLOCKS);
+
+my $SERVERS_FIRST_SLEEP = 1_000_000;
+
+# The server averages its spins_per_delay in an int, with 16 times its value on the way.
+my $MOST_SPINS = 100_000_000;
+
+# A waiter that never sleeps would never be found stuck.  So it goes over to sleeping after about
+# this many delay instructions, which take seconds with PAUSE.  A yield counts as some of them.
+my ($DELAYS_WITHOUT_SLEEP, $DELAYS_PER_YIELD, $SECONDS_PER_DELAY) = (100_000_000, 50, 20e-9);
+
+my $DELAY_FUNCTION = qr{(?=(?:^/\*\n(?: \*(?!/).*\n)* \*/\n)?^void\nperform_spin_delay\()}m;
+my $OWN_COMMENT = qr{(?:^\t*/\*(?:[^*]|\*(?!/))*\*/\n)?}m;
+
+# Any comment on the test for whether the spins are used up.
+my $PARKING = qr/^perform_spin_delay\((?:.*\n)*?\K$OWN_COMMENT(?=^\tif \(\+\+\(?status->spins)/m;
+my $READ_FIRST = '(*(lock) ? 1 : TAS(lock))';
+
+# Takes a Spinstress::Patch::Tree, a strategy's options, their Spinstress::Patch::Pause, and the CPU's architecture.
+sub new
+{
+	my ($class, $tree, $options, $pause, $cpu) = @_;
+	my %server = (test => 'server', park => 'sleep', first_sleep => $SERVERS_FIRST_SLEEP);
+	my $self = bless { %server, %$options, tree => $tree, pause => $pause, cpu => $cpu, said => [] }, $class;
+
+	$self->{spins} = 0 if $self->{park} eq 'never';
+	Spinstress::Command::Arguments::refuse(
+		"a server takes at most spins=$MOST_SPINS; for no sleeping, write park=never")
+	  if $self->{spins} > $MOST_SPINS;
+	return $self;
+}
+
+# Add a field to SpinDelayStatus, with the statement that clears it.
+sub _add_field
+{
+	my ($self, $declaration, $name, $explanation) = @_;
+	my $zero = $declaration =~ /\*/ ? 'NULL' : 0;
+	my $tabs = "\t" x max(1, 8 - int((4 + length("$declaration$name;" =~ s/^int\t+/' ' x 12/er)) / 4));
+
+	$self->{tree}->replace($S_LOCK_H, qr/^\tint\s+cur_delay;\n\K/m, "\t$declaration$name;$tabs/* $explanation */\n");
+	return $self->{tree}->replace($S_LOCK_H, qr/^\tstatus->cur_delay = 0;\n\K/m, "\tstatus->$name = $zero;\n");
+}
+
+# The tries belong to the CPU, so they change only for the one that has been measured.
+sub _change_tries
+{
+	my ($self) = @_;
+	my ($tree, $test) = @$self{qw(tree test)};
+
+	return if $test eq 'server' || $test eq 'waiting' && !$CPU_BLOCKS{ $self->{cpu} };
+	my $pattern = $CPU_BLOCKS{ $self->{cpu} }
+	  // Spinstress::Command::Arguments::refuse("test=$test becomes a patch only on x86-64 and ARM64");
+	my ($block) = $tree->text($S_LOCK_H) =~ /($pattern)/;
+	my $reads = $block =~ /^#define TAS_SPIN/m;
+
+	return if $test eq ($reads ? 'waiting' : 'never');
+	$block =~ s/$OWN_COMMENT^#define TAS_SPIN\b.*\n\n?//m;
+	if ($test eq 'always')
+	{
+		$block =~ s{^#define TAS\(lock\) tas\(lock\)}
+		  {/* Read the lock before every try, so that a busy lock stays in our cache. */\n#define TAS(lock) (*(lock) ? 1 : tas(lock))}m;
+	}
+	elsif ($test eq 'waiting')
+	{
+		$block =~
+		  s{^#define TAS\(lock\).*\n\K}{\n/* A waiter reads the lock, and tries it only when it looks free. */\n#define TAS_SPIN(lock)\t$READ_FIRST\n}m;
+	}
+	$tree->replace($S_LOCK_H, $pattern, $block);
+
+	my %change = (
+		never => 'never reads the lock before',
+		waiting => 'that is waiting reads the lock before',
+		always => 'always reads the lock before');
+	push @{ $self->{said} }, "On $self->{cpu}, a process $change{$test} it tries the atomic instruction.";
+	return;
+}
+
+# A strategy that backs off, or parks after each try, begins by waiting.
+sub _change_loop
+{
+	my ($self) = @_;
+	my $tree = $self->{tree};
+	my $loop = qr/^\twhile \(TAS_SPIN\(lock\)\)\s*(\{[^}]*\})\n/m;
+	my ($body) = $tree->text($S_LOCK_C) =~ $loop;
+	my ($status) = $body =~ /&(\w+)/;
+
+	$tree->replace($S_LOCK_C, qr/^\tinit_spin_delay\(.*\n\K/m, "\t$status.lock = lock;\n")
+	  if $self->{pause}->needs_word;
+	return if $self->{test} eq 'server' || !$self->{pause}->backs_off && $self->{spins} != 1;
+	return $tree->replace($S_LOCK_C, $loop,
+		"\t/* Our caller's try has only just failed, so wait before the next. */\n\tdo\n\t$body while (TAS_SPIN(lock));\n"
+	);
+}
+
+sub _change_pause
+{
+	my ($self) = @_;
+	my ($tree, $pause) = @$self{qw(tree pause)};
+	my $statement = $pause->statement('status->pause_limit', 'status->lock, PG_UINT32_MAX');
+
+	return if $statement eq "SPIN_DELAY();\n";
+	$self->_add_field("int\t\t\t", pause_limit => 'the bound of the latest pause') if $pause->backs_off;
+	$self->_add_field('volatile void *', lock => 'what we wait for, or NULL') if $pause->needs_word;
+	$tree->include($S_LOCK_C, $pause->system_includes);
+	$tree->replace(
+		$S_LOCK_C,
+		qr/^perform_spin_delay\(.*\n\{\n\K$OWN_COMMENT\tSPIN_DELAY\(\);\n\n?/m,
+		$statement ? indented("/* Pause before the caller's next try */\n$statement\n") : ());
+	return $tree->replace($S_LOCK_C, $DELAY_FUNCTION, $pause->definitions);
+}
+
+# Equal bounds hold spins_per_delay still, and leave every caller of the functions that adapt it as it is.
+sub _fix_spins
+{
+	my ($self) = @_;
+	my ($tree, $spins) = @$self{qw(tree spins)};
+
+	return unless $spins;
+	$tree->replace(
+		$S_LOCK_C,
+		qr/^#define MIN_SPINS_PER_DELAY.*\n#define MAX_SPINS_PER_DELAY.*\n/m,
+		comment('These bounds are equal, so finish_spin_delay() holds spins_per_delay at its default.'),
+		"#define MIN_SPINS_PER_DELAY DEFAULT_SPINS_PER_DELAY\n#define MAX_SPINS_PER_DELAY DEFAULT_SPINS_PER_DELAY\n\n");
+	$tree->replace(
+		$S_LOCK_H,
+		qr/$OWN_COMMENT^#define DEFAULT_SPINS_PER_DELAY.*/m,
+		"/* Failed tries before a waiter gives up the CPU; s_lock.c holds this fixed */\n#define DEFAULT_SPINS_PER_DELAY  $spins"
+	);
+	push @{ $self->{said} },
+	  'The bounds of spins_per_delay are now equal, so finish_spin_delay() no longer changes it.';
+	$tree->reword(
+		$S_LOCK_C,
+		'MIN_SPINS_PER_DELAY should be just 1',
+		sub {
+			$_ = '';
+			push @{ $self->{said} }, 'The note against a limit of 1 was about Alpha, which is no longer supported.';
+		}) if $spins == 1;
+	$tree->reword(
+		$S_LOCK_C,
+		'converge to the minimum value',
+		sub { $_ .= '  As long as those two are equal, it never moves.' });
+	return;
+}
+
+# Define the constant that says how often a waiter does something which takes so many delays, before it sleeps.
+sub _limit_waking
+{
+	my ($self, $name, $verb, $delays) = @_;
+	my $digits = sprintf '%.0f', log(max($DELAYS_WITHOUT_SLEEP / $delays, 10)) / log 10;
+
+	return $self->{tree}->replace(
+		$S_LOCK_C,
+		$DELAY_FUNCTION,
+		constants(
+			"How often a waiter $verb before it goes over to sleeping, which alone can detect a stuck spinlock.  The exact "
+			  . 'number does not matter.  It is to take a second or more, which is far longer than a holder is usually preempted for.',
+			$name => 10**$digits));
+}
+
+sub _add_yielding
+{
+	my ($self) = @_;
+	my $tree = $self->{tree};
+
+	$self->_add_field("int\t\t\t", yields => 'times that we yielded the CPU');
+	$self->_limit_waking(
+		NUM_YIELDS => 'yields',
+		($self->{spins} || 1000) * $self->{pause}->longest + $DELAYS_PER_YIELD);
+	$tree->include($S_LOCK_C, "#ifndef WIN32\n#include <sched.h>\n#endif\n");
+	$tree->replace($S_LOCK_C, $PARKING, "\t/* Give up the CPU every spins_per_delay tries */\n");
+	$tree->replace(
+		$S_LOCK_C,
+		qr/^perform_spin_delay\((?:.*\n)*?\K(?=^\t\tif \(\+\+\(?status->delays)/m,
+		indented(indented(<<'END')));
+/* Let a preempted holder run, without the cost of a whole sleep */
+if (status->yields < NUM_YIELDS)
+{
+#ifdef WIN32
+	SwitchToThread();
+#else
+	sched_yield();
+#endif
+	status->yields++;
+	status->spins = 0;
+	return;
+}
+
+END
+	return if $self->{spins};
+	return $tree->replace(
+		$S_LOCK_C,
+		qr/^finish_spin_delay\(.*\n\{\n\tif \(status->cur_delay == 0\K/m,
+		' && status->yields == 0');
+}
+
+sub _put_off_sleeping
+{
+	my ($self) = @_;
+
+	$self->_add_field("int\t\t\t", tries => 'failed tries, up to a limit');
+	$self->_limit_waking(TRIES_WITHOUT_SLEEP => 'tries', $self->{pause}->longest);
+	return $self->{tree}->replace($S_LOCK_C, $PARKING, indented(<<'END'));
+/* Keep the CPU, unless the lock may be stuck */
+if (status->tries < TRIES_WITHOUT_SLEEP)
+{
+	status->tries++;
+	return;
+}
+
+/* From then on, sleep every spins_per_delay tries */
+END
+}
+
+# Sleeps grow by 1.47 times on average, and those from the first to a second add up to about 2.4 s.
+sub _change_sleeps
+{
+	my ($self) = @_;
+	my $usec = $self->{park} eq 'sleep' ? int $self->{first_sleep} / 1000 : 1000;
+	my $sleep = $usec % 1000 ? "$usec usec" : $usec / 1000 . ' msec';
+	my $seconds_per_sleep = $usec == 1e6 ? 1 : 2.4 / max(log(1e6 / $usec) / log(1.47), 2.4);
+	my $minutes = sprintf '%.0f', sprintf '%.1g',
+	  1000 * ($seconds_per_sleep + ($self->{spins} || 1000) * $self->{pause}->longest * $SECONDS_PER_DELAY) / 60;
+
+	$self->{tree}->reword($S_LOCK_C, '2 or so minutes', sub { s/2 or so minutes/$minutes or so minutes/ })
+	  if $minutes != 2;
+	return if $usec == 1000;
+	$self->{tree}->replace($S_LOCK_C, qr/^#define MIN_DELAY_USEC\s+\K\d+/m, $usec);
+	$self->{tree}
+	  ->reword($S_LOCK_C, 'The first delay is', sub { s/1 msec/$sleep/g; s/a 1-msec sleep/the shortest sleep/ });
+	push @{ $self->{said} }, "A waiter's first sleep lasts $sleep.";
+	return;
+}
+
+# Say how a waiter pauses and parks, where that is new.
+sub _waiting
+{
+	my ($self) = @_;
+	my $when =
+	  $self->{spins} == 1
+	  ? 'after each failed try'
+	  : 'after every ' . ($self->{spins} || 'spins_per_delay') . ' failed tries';
+	my %parking = (
+		sleep => $self->{spins} ? ["A waiter sleeps $when."] : [],
+		yield => ["A waiter yields the CPU $when, and sleeps only once that has gone on for a second or so."],
+		never => ['A waiter keeps its CPU for a second or so before it first sleeps.']);
+
+	return $self->{pause}->description, @{ $parking{ $self->{park} } },
+	  $self->{spins} ? 'That number of tries is fixed, and does not adapt to the machine.' : ();
+}
+
+# Make the changes.  Returns a subject, and the sentences that describe them.
+sub apply
+{
+	my ($self) = @_;
+	my @waiting = $self->_waiting;
+
+	$self->$_ for qw(_change_tries _change_loop _change_pause _fix_spins _change_sleeps);
+	$self->_add_yielding if $self->{park} eq 'yield';
+	$self->_put_off_sleeping if $self->{park} eq 'never';
+	$self->{tree}->reword(
+		$S_LOCK_C,
+		'When waiting for a contended spinlock',
+		sub {
+			my $adapts = !$self->{spins} && $self->{park} ne 'never';
+			my $how = $adapts ? 'for awhile before we give up the CPU' : 'until we get it';
+
+			$_ = join '  ', "When waiting for a contended spinlock we retry $how.", @waiting, $adapts ? /\.  (.*)/ : ();
+		}) if @waiting;
+
+	my $subject =
+		$self->{park} eq 'yield' ? 'Yield the CPU while waiting for a spinlock'
+	  : $self->{pause}->backs_off ? 'Back off exponentially while waiting for a spinlock'
+	  : 'Change how a process waits for a spinlock';
+	return $subject, @waiting,
+	  @waiting
+	  ? 'This is done in perform_spin_delay(), so it also holds for buffer headers and the wait lists of LWLocks.'
+	  : (),
+	  @{ $self->{said} };
+}
+
+1;
