@@ -32,7 +32,8 @@ SELECT pg_temp.refusal(format('run(1, 1, %L)', strategy)) FROM (VALUES
     ('ttas count=99999999999999999999999'), ('ttas count=2 count=2'), ('ttas count==2'),
     ('ttas test=sometimes'), ('ttas width=2'), ('ttas spins=0'), ('ttas first_sleep=10'),
     ('ttas count=0ns'), ('ttas count=2ms'), ('ttas stall=1ms'), ('postgres spins=0'), ('sysv wait=no'),
-    ('lwlock stride=16'), ('ttas count=1|2'), ('postgres delay=none'), ('ticket spins=5'),
+    ('lwlock stride=16'), ('lwlock only=a-b'), ('lwlock only=' || repeat('a', 64)), ('lwlock park=yield'),
+    ('ttas count=1|2'), ('postgres delay=none'), ('ticket spins=5'),
     ('sysv semaphores=0'), ('ttas extra=11ms'), ('ttäs')) t(strategy);
 
 SELECT pg_temp.refusal(format('run(1, 1, workload => %L)', workload)) FROM (VALUES

@@ -128,7 +128,35 @@ TABLE brief;
 -- After a search, a case of the hammer's that the user has added can still object.
 TABLE advice;
 DELETE FROM cell WHERE workload = '';
+SELECT pg_temp.advice(array_agg(t), '{"tuning": true, "before_checks": true}') FROM trial t;
+
+-- It is recommended only once all four checks rule out a loss of over 2%, and then for its load and its machine.
 TABLE advice;
+SAVEPOINT unchecked;
+INSERT INTO cell (candidate, strategy, workers, costs, workload)
+SELECT candidate, (ARRAY['postgres', 'backoff'])[candidate], workers, CASE candidate WHEN 1 THEN '{1e5}' ELSE '{1e5,1.01e5}'::float8[] END,
+       'pgbench check: ' || load || ', scale 10'
+FROM generate_series(1, 2) candidate, unnest('{2,16}'::int[]) workers, unnest('{select-only,tpcb-like}'::text[]) load;
+SELECT brief, recommended
+FROM _spinstress_render(ARRAY(SELECT json_populate_record(NULL::spinstress_trial, to_json(t)) FROM trial t),
+                        '{"tuning": true, "machines": {"": {"cpu_model": "Imaginary 3000", "usable_cpus": "2"}}}');
+UPDATE cell SET costs = '{0.95e5,1.05e5}' WHERE (candidate, workers) = (2, 16) AND workload ~ 'tpcb';
+TABLE advice;
+UPDATE cell SET costs = '{1.03e5}' WHERE (candidate, workers) = (2, 16) AND workload ~ 'tpcb';
+TABLE advice;
+DELETE FROM cell WHERE workers = 16 AND workload ~ 'tpcb';
+TABLE advice;
+ROLLBACK TO unchecked;
+
+-- Strategies for one kind of lock cannot matter to a load that waits only for the other.
+\set waits '{"spinlock_waits": [{"workers": 2, "cpus": 2, "per_second": 10, "share": 0.0001}], "lwlock_waits": [{"workers": 2, "cpus": 2, "per_second": 1e5, "share": 0.3}]}'
+UPDATE cell SET costs = '{1e5}';
+SELECT pg_temp.advice(array_agg(t), :'waits') FROM trial t;
+SELECT 'a swap that is not known to cover all loops says so: ' || (report ~ 'buffer\s+headers')
+FROM _spinstress_render(ARRAY(SELECT json_populate_record(NULL::spinstress_trial, to_json(t)) FROM trial t), :'waits');
+UPDATE cell SET strategy = 'lwlock spins=' || candidate;
+SELECT pg_temp.advice(array_agg(t), :'waits') FROM trial t;
+ROLLBACK TO unchecked;
 
 -- Where the load hardly waits, a gain is not recommended, and a draw has its reason.
 \set idle '"spinlock_waits": [{"workers": 2, "cpus": 2, "per_second": 10, "share": 0.0001}]'

@@ -39,6 +39,7 @@ CREATE FUNCTION pg_temp.options(which text, taker text) RETURNS text LANGUAGE sq
                 WHEN valid_values ~ 's$' AND valid_values ~ ' to '
                     THEN round((1 + random() * 9)::numeric, 3) || pg_temp.pick('{us," US",ms}')
                 WHEN valid_values ~ ' to ' THEN (1 + floor(random() * 64))::text
+                WHEN name = 'only' THEN pg_temp.pick('{all,WALInsert,pg_stat_statements}')
                 ELSE pg_temp.pick(string_to_array(valid_values, ', ')) END,
         pg_temp.pick(ARRAY[' ', ',', ' , ', E'\t']) ORDER BY random()), '')
     FROM spinstress_options()

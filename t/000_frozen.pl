@@ -33,7 +33,7 @@ for my $case (@cases)
 	kill 'INT', $server->{caller}{pid};
 	$server->fails_with('57014', qr/user request/, "$name: showered, then cancelled behind a frozen holder");
 	ok(wait_until('only the holder is left', sub { $server->workers == 1 }), "$name: waiters leave without it")
-	  unless $strategy eq 'lwlock';
+	  unless $strategy =~ /^lwlock/;
 	thaw($holder->{pid});
 	$server->unharmed("$name: frozen holder and a cancel");
 

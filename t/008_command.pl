@@ -68,7 +68,7 @@ is_deeply(files_in('.'), ['tmp'], 'none of these leaves a file');
 			\@arguments, env => { PGSERVICE => 'none', PGDATABASE => 'none', PGOPTIONS => '-c none=1', GNUTERM => 'qt' }
 		));
 	is($result->{status}, 0, 'report') or diag $result->{stderr};
-	is_deeply([ grep { !-s "$SCRATCH/$directory/$_" } @FILES ], [], 'writes five files');
+	is_deeply([ grep { !-s "$SCRATCH/$directory/$_" } @FILES ], [], 'writes its files');
 	is($result->{stdout}, saved("$directory/report.txt"), 'and prints the text');
 	is(index($result->{stdout}, saved("$directory/brief.txt")), 0, 'which opens with the brief');
 	like(
@@ -222,7 +222,8 @@ my @here = ('-d', $server->conninfo);
 	is($result->{status}, 0, 'an existing server') or diag $result->{stderr};
 	like($result->{stderr}, qr/Install gnuplot/, 'without gnuplot, it says what to install');
 	is_deeply(files_in('existing'), \@FILES, 'and still writes the rest');
-	is_deeply([ grep { saved("existing/$_") =~ /secret/ } @FILES ], [], 'none of which has the password');
+	is_deeply([ grep { saved("existing/$_") =~ /secret/ } map { s{^repeat}{repeat/run.sh}r } @FILES ],
+		[], 'none of which has the password');
 }
 
 {

@@ -45,8 +45,8 @@ sub stepped
 # One worker waits while the other stalls.
 sub behind_stall
 {
-	my ($columns, $strategy) = @_;
-	return run($columns, "2, 2, '$strategy', 'stall=60ms stall_every=1'");
+	my ($columns, $strategy, $expected) = @_;
+	return run($columns, "2, 2, '$strategy', 'stall=60ms stall_every=1'", $expected);
 }
 
 my $SPIN = q{park=never};
@@ -109,6 +109,23 @@ my %tests = (
 			q{sleeps > 0 AND clock_timestamp() - now() >= sleeps * interval '100ms'},
 			q{'ttas spins=1 first_sleep=100ms', steps => 1500})
 	],
+
+	# Behind a stall, the first try fails, and then every look.  A worker that has failed twice makes a quarter of the looks.
+	'spins lwlock' => [
+		behind_stall('spins IS NULL', 'lwlock'),
+		map { behind_stall("spins BETWEEN 1 + $_ AND (1 + $_) * contended", "lwlock spins=$_") } 3, 500
+	],
+	'adapt lwlock' => [
+		map {
+			run("spins $_->[1] 101 * contended + 2 * 3 * 300",
+				"2, 20, 'lwlock spins=400 adapt=$_->[0]', 'stall=20ms stall_every=1 think=2ms'")
+		} [ off => '>' ],
+		[ on => '<=' ]
+	],
+
+	# The hammer's lock stands in for the one that is named.  t/045_lwlock_waits.pl has the effect in a server.
+	'only lwlock' =>
+	  [ behind_stall('strategy, spins > 0', 'lwlock spins=5 only=WALInsert', 'lwlock spins=5 only=walinsert|t') ],
 	'spins futex' => [ map { behind_stall("spins BETWEEN $_ AND ($_ + 10) * contended", "futex spins=$_") } 0, 3000 ],
 
 	# The locks of one semaphore exclude each other, and others do not.

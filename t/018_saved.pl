@@ -160,7 +160,7 @@ file_with($clean, 'old.csv');
 		flowed($alone->{stdout}),
 		qr/^backoff is faster than postgres in 1 of 2 cases, by 5\.34x, .*usable_cpus 2/,
 		q{1.0's results.json, with its facts});
-	is_deeply(files_in('alone'), \@FILES, 'gives all files');
+	is_deeply(files_in('alone'), [ grep { $_ ne 'repeat' } @FILES ], 'gives all files');
 	is(saved('alone/results.csv'), $clean, q{and 1.0's results.csv again, byte for byte});
 
 	my $twice = report('twice', 'old.csv', 'old.json');

@@ -6,6 +6,7 @@ use warnings;
 use List::Util qw(all any sum0 uniq);
 use Test::More;
 
+use ProbeLibrary;
 use Spinstress::System qw(read_file write_file capture);
 use TestCommand
   qw(start finish spinstress fails clusters files_in saved record start_of first_round_seconds flowed $SCRATCH);
@@ -14,13 +15,15 @@ use TestServer;
 my $server = TestServer->new;
 my $cluster = $server->{cluster};
 
-$server->load_probe('probe_held_lock(int) RETURNS void');
-write_file("$SCRATCH/init.sql",
-	"CREATE FUNCTION probe_held_lock(int) RETURNS void AS '$cluster->{directory}/probe.so' LANGUAGE C;\n");
-write_file("$SCRATCH/held.sql", "SELECT probe_held_lock(5000);\n");
+write_file(
+	"$SCRATCH/init.sql",
+	ProbeLibrary::declarations(
+		@$cluster{qw(installation directory)},
+		map { "probe_held_$_(int) RETURNS void" } qw(lock header)));
+write_file("$SCRATCH/$_.sql", "SELECT probe_held_$_(5000);\n") for qw(lock header);
 write_file("$SCRATCH/idle.sql", "SELECT 1;\n");
 
-my @held = qw(--init init.sql --script held.sql --scale 1 --workers 1);
+my @held = qw(--init init.sql --scale 1 --workers 1);
 my @idle = qw(--script idle.sql --scale 1);
 
 sub strategies
@@ -46,8 +49,10 @@ for my $case (
 	fails(spinstress(@{ $case->[0] }), 2, $case->[1], "refused: @{ $case->[0] }");
 }
 
-# Each transaction of this load has one wait, for a lock that is held for 5 ms.
+# Each transaction of this load has one wait, for a lock that is held for 5 ms.  A buffer header has a loop of its own.
+for my $case ([ lock => 'probe_held_lock' ], [ header => 'LockBufHdr' ])
 {
+	my ($load, $function) = @$case;
 	my %tests = (
 		'postgres spins=7' => sub { abs($_[0]{spins} / $_[0]{sleeps} - 7) < 2 },
 		'postgres spins=1000000000' => sub { $_[0]{sleeps} == 0 && $_[0]{spins} > 0 },
@@ -57,12 +62,14 @@ for my $case (
 			  && $_[0]{spins} <= 1000 * ($_[0]{sleeps} + $_[0]{contended} + 3);
 		},
 		'tas park=never' => sub { $_[0]{sleeps} == 0 && $_[0]{spins} > 0 },
-		yield => sub { abs($_[0]{sleeps} - $_[0]{spins} - $_[0]{contended}) < 0.1 * $_[0]{sleeps} + 6 },
+		yield =>
+		  sub { abs($_[0]{sleeps} - $_[0]{spins} - ($load eq 'lock' ? $_[0]{contended} : 0)) < 0.1 * $_[0]{sleeps} + 6 }
+		,
 		'ttas spins=1 first_sleep=40ms' => sub { abs($_[0]{sleeps} - $_[0]{contended}) <= 3 && $_[0]{longest} >= 40e6 }
 	);
 	my @order = ('postgres', sort grep { $_ ne 'postgres' } keys %tests);
-	my $result =
-	  spinstress(qw(report --pgbench-only --rounds 3 --seed 1 --duration 150ms -o held), @held, strategies(@order));
+	my $result = spinstress(qw(report --pgbench-only --rounds 3 --seed 1 --duration 150ms --force -o held),
+		"--script=$load.sql", @held, strategies(@order));
 	my $record = record('held');
 
 	is($result->{status}, 0, 'a report from slices alone') or diag $result->{stderr};
@@ -93,17 +100,17 @@ for my $case (
 	  or diag explain $waits;
 	like(
 		$result->{stderr},
-		qr/1 client waited for a spinlock .* of the time \(<?[\d.]+% to [\d.]+%\), mostly in probe_held_lock\./,
+		qr/1 client waited for a spinlock .* of the time \(<?[\d.]+% to [\d.]+%\), mostly in $function\./,
 		'with their margin and their place');
-	like($result->{stdout}, qr/^  probe_held_lock +[\d.]+%$/m, 'which the report has too');
+	like($result->{stdout}, qr/^  $function +[\d.]+%$/m, 'which the report has too');
 	like(flowed($result->{stdout}), qr{ longest 1 client.* postgres (?:\S+ ){4}[\d.]+ms }, 'and the longest');
-	like(flowed($result->{stdout}), qr/Buffer headers/, 'the report says what is not covered');
-	is(spinstress(qw(report --brief --from held -o again))->{stdout},
+	unlike(flowed($result->{stdout}), qr/were not seen/, 'with no caveat');
+	is(spinstress(qw(report --brief --from held --force -o again))->{stdout},
 		saved('held/brief.txt'), 'saved results say the same');
 }
 
 {
-	spinstress(qw(report --pgbench-only --rounds 5 --seed 1 --duration 50ms -o after),
+	spinstress(qw(report --pgbench-only --rounds 5 --seed 1 --duration 50ms --script lock.sql -o after),
 		@held, strategies('postgres', 'postgres spins=1000000000'));
 	my @runs = @{ record('after')->{runs} };
 	my @following = grep { $_->{candidate} == 1 } @runs[ grep { $_ % 2 } 0 .. $#runs ];
@@ -220,12 +227,14 @@ sub with_preloaded
 	$cluster->start;
 
 	my $session = $cluster->session;
+	my $library = $libraries[1] // 'spinstress_swap';
 	my $answer = $session->submit(<<"END")->answer;
 LOAD 'spinstress';
-CREATE FUNCTION pg_temp.spinstress_waits() RETURNS json AS '@{[ $libraries[1] // 'spinstress_swap' ]}' LANGUAGE C;
-SELECT pg_temp.spinstress_waits()
+CREATE FUNCTION pg_temp.spinstress_wait_by(text, bytea, int) RETURNS void AS '$library' LANGUAGE C;
+CREATE FUNCTION pg_temp.spinstress_waits() RETURNS json AS '$library' LANGUAGE C;
+SELECT pg_temp.spinstress_waits(), pg_temp.spinstress_wait_by('postgres', '', 1), pg_temp.spinstress_wait_by('lwlock', '', 1)
 END
-	return code_is_changed($session) . " $answer->{sqlstate} $answer->{messages}";
+	return code_is_changed($session) . " $answer->{sqlstate} $answer->{messages}$answer->{output}";
 }
 
 like(
@@ -234,7 +243,7 @@ like(
 	'no other cluster is changed');
 $cluster->mark('spinstress_throwaway');
 like(with_preloaded('spinstress'), qr/^intact 0A000 /, 'nor is a marked one by the extension, or by LOAD');
-like(with_preloaded(qw(spinstress spinstress_swap)), qr/^changed 00000 /, 'but by its own library');
+like(with_preloaded(qw(spinstress spinstress_swap)), qr/^changed 00000 .*"covers_loops":1/, 'but by its own library');
 
 # Return a copy of the library that overwrites some other function in place of this one.
 # Each has its own file, since a server that still runs may have mapped another.
@@ -256,6 +265,7 @@ like(
 	'a swap without effect is found out');
 
 my $astray = astray('LWLockAcquire');
+like(with_preloaded('spinstress', $astray), qr/^changed 0A000 .*does not call LWLockAcquire/s, 'or LWLocks');
 $cluster->configure('spinstress_swap.count' => 'on');
 with_preloaded('spinstress', $astray);
 like(

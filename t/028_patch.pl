@@ -1,5 +1,5 @@
-# "spinstress patch".  Its diffs are applied to the stand-in tree of t/data/tree, which
-# then says what a waiter did until it found its lock stuck.
+# "spinstress patch".  Its diffs are applied to the stand-in tree of t/data/tree, whose
+# programs then say what a waiter did.
 
 use strict;
 use warnings;
@@ -8,17 +8,17 @@ use List::Util qw(max);
 use POSIX qw(uname);
 use Test::More;
 
-use Spinstress::Patch::Loop;
+use Spinstress::Command::Patch;
+use Spinstress::Patch::Stock qw($S_LOCK_C $S_LOCK_H $LWLOCK_C);
 use Spinstress::Patch::Tree;
 use Spinstress::Server;
 use Spinstress::Server::Installation;
 use Spinstress::System qw(read_file write_file run);
-use TestCommand qw(spinstress fails clusters $SCRATCH);
+use TestCommand qw(start finish spinstress fails clusters flowed $SCRATCH);
 
-my $SOURCE = 'src/backend/storage/lmgr/s_lock.c';
 my $TREE = "$SCRATCH/-a tree";
 my $server = Spinstress::Server->throwaway(Spinstress::Server::Installation->new, [1]);
-my $x86 = (uname())[4] eq 'x86_64';
+my $cpu = (uname())[4];
 
 sub fresh_tree
 {
@@ -38,62 +38,125 @@ sub apply
 
 sub diff_for
 {
-	my ($strategy, %traits) = @_;
+	my ($strategy, $other_cpu) = @_;
 	my $tree = do { fresh_tree(); Spinstress::Patch::Tree->new($TREE) };
 
-	return $tree->diff(Spinstress::Patch::Loop->new($server->ways([$strategy]), $tree->traits, x86 => 1, %traits));
+	Spinstress::Command::Patch::change($tree, $server->ways([$strategy]), $other_cpu // $cpu);
+	return $tree->diff;
 }
 
-# The counts of the patched program, which ends with 0 only if it finds the lock stuck.
-sub behaviour
+# Build a patched program, and return code that runs it.
+sub program
 {
-	my ($strategy) = @_;
+	my ($strategy, $source) = @_;
 
 	apply(diff_for($strategy));
-	run([ qw(cc -O2 -Wall -Werror -Wdeclaration-after-statement -Wshadow -o waiter), $SOURCE ], cwd => $TREE);
-	return split ' ', run([ 'timeout', 60, "$TREE/waiter" ]);
+	run([ qw(cc -O2 -Wall -Werror -Wdeclaration-after-statement -Wshadow -Isrc/include -o waiter), $source ],
+		cwd => $TREE);
+	return sub { split ' ', run([ 'timeout', 60, "$TREE/waiter", @_ ]) };
 }
 
-# The stand-in has 50 for spins_per_delay, and is stuck at its 100th sleep.  Its
-# perform_spin_delay() makes a delay of its own.
-my %SERVERS = (reads => 5000, atomics => 1, delays => 5000, yields => 0, adaptions => 1, first_sleep => 1000);
+# The stand-in is stuck when it would sleep for the 101st time.  "spins" is its spins_per_delay after that wait.
+my %SERVERS = (atomics => 1, delays => 10_100, yields => 0, first_sleep => 1000, spins => 99);
 for my $case (
 	[ postgres => () ],
-	[ tas => (reads => 0, atomics => 5001) ],
-	[ ttas_always => (reads => 5001, atomics => 0) ],
-	[ none => (delays => 100) ],
-	[ 'ttas count=7' => (delays => 35_000) ],
-	[ 'ttas count=7 delay=none' => (delays => 100) ],
-	[ 'ttas first_sleep=3ms' => (delays => 5100, first_sleep => 3000) ],
-	[ 'postgres spins=3' => (reads => 300, delays => 400, adaptions => 0) ],
-	[ sleep => (reads => 99, delays => 200, adaptions => 0) ],
-	[ pg80 => (reads => 10_001, atomics => 0, delays => 10_100, adaptions => 0, first_sleep => 10_000) ],
-	[ yield => (reads => 9_004_999, delays => 9_010_000, yields => 9_005_000, adaptions => 0) ],
-	[ 'ttas count=100 park=yield' => (reads => 1_005_000, delays => 100_505_000, yields => 20_100) ],
-	[ 'ttas count=100 park=never' => (reads => 1_005_000, delays => 100_505_000, adaptions => 0) ])
+	[ tas => (atomics => 10_101) ],
+	[ ttas_always => (atomics => 0) ],
+	[ none => (delays => 0) ],
+	[ 'ttas count=7' => (delays => 70_700) ],
+	[ 'ttas count=7 delay=none' => (delays => 0) ],
+	[ 'ttas first_sleep=3ms' => (first_sleep => 3000) ],
+	[ 'postgres spins=3' => (delays => 303, spins => 3) ],
+	[ sleep => (delays => 101, spins => 1) ],
+	[ 'tas spins=1' => (atomics => 101, delays => 101, spins => 1) ],
+	[ pg80 => (atomics => 0, first_sleep => 10_000, spins => 100) ],
+	[ yield => (delays => 1_000_101, yields => 1_000_000, spins => 1) ],
+	[ 'ttas count=100 park=yield' => (delays => 11_010_000, yields => 1000) ],
+	[ 'ttas count=100 park=never' => (delays => 101_010_000) ])
 {
 	my ($strategy, %differences) = @$case;
-	is_deeply({ behaviour($strategy) }, { %SERVERS, %differences }, "$strategy waits as it says, and gets stuck");
+	my $waiter = program($strategy, $S_LOCK_C);
+
+	is_deeply({ $waiter->() }, { %SERVERS, %differences }, "$strategy waits as it says, and gets stuck");
+	is_deeply({ $waiter->('header') }, { %SERVERS, %differences, atomics => 0 }, q{and so does a buffer header's loop});
 }
 
 {
-	my %did = behaviour('backoff');
-	my $mean = $did{delays} / 3200;
+	my %did = program('backoff', $S_LOCK_C)->();
 
-	ok($did{reads} == 3199 && abs($mean / (0.75 * 1024) - 1) < 0.02, "backoff's delays are 50 to 100% of the limit");
-	%did = behaviour('ttas count=4 backoff=65536 spins=1');
+	cmp_ok(abs($did{delays} / (101 * 32) / (0.75 * 1024) - 1),
+		'<', 0.02, "backoff's delays are 50 to 100% of the limit");
+	%did = program('ttas count=4 backoff=65536 spins=1', $S_LOCK_C)->();
 	cmp_ok($did{delays}, '<', 0.75 * 65_536 * 93, 'which they reach by doubling');
 }
 
-for my $strategy ('backoff', 'backoff park=yield', 'backoff first_sleep=2ms spins=adaptive')
+# lwlock.c says what these waits are, and what is printed of each.
+for my $case (
+	[ lwlock => 'x0 x5 o5', '0,true 0,queued 0,queued' ],
+	[ 'lwlock spins=10' => 'x0 x5 s5 o5 x11 s11 o11', '0,true 5 5 5,true 10,queued 10,queued 10,queued' ],
+	[ 'lwlock spins=10 count=3' => 'x5 x99', '6 30,queued' ],
+	[ 'lwlock spins=3 count=9 backoff=1' => 'x99', '3,queued' ],
+	[ 'lwlock spins=10 only=WALInsert' => 'x5 p5', '5 0,queued' ],
+	[ 'lwlock spins=10 only=ProcArray' => 'x5 p5', '0,queued 5' ],
+	[ 'lwlock spins=8 adapt=on' => 'x9 x9 x9 x2 x5 p5', '8,queued 8,queued 2,queued 2 2,queued 5' ])
 {
-	my @lines = split /\n/, diff_for($strategy, has_prng => 1);
-
-	cmp_ok(scalar @lines, '<=', 60, "$strategy is short");
-	cmp_ok(max(map { length(s/\t/    /gr) - 1 } grep { /^\+\s/ } @lines), '<=', 79, q{and has the server's width});
+	my ($strategy, $waits, $expected) = @$case;
+	is(join(' ', program($strategy, $LWLOCK_C)->(split ' ', $waits)), $expected, "$strategy waits as it says");
 }
-unlike(diff_for('ttas count=7'), qr/^[-+].*(?:spins\b|tries\+|limit|sched)/m, 'a patch has only what its options need');
-like(diff_for('ttas', x86 => 0), qr/^\+\twhile \(\*\(lock\) \|\| TAS/m, 'off x86, reading first is spelt out');
+is(join(' ', (program('lwlock spins=8 adapt=on', $LWLOCK_C)->(qw(x9 x9), ('x5') x 1000))[ -2, -1 ]),
+	'2,queued 5', 'a debt is paid off');
+like(
+	(program('lwlock spins=9 backoff=64', $LWLOCK_C)->('x999'))[0],
+	qr/^(?:1[3-9]|2[0-5])\d,queued/,
+	'and a backoff grows');
+
+# What a committer would object to.
+for my $strategy (
+	'yield',
+	'backoff park=never',
+	'backoff first_sleep=2ms spins=adaptive',
+	'pg80', 'none count=3', 'lwlock_adaptive backoff=99')
+{
+	my $diff = diff_for($strategy);
+	my @added = $diff =~ /^\+(?!\+\+)(.*)/mg;
+
+	cmp_ok(max(map { length s/\t/    /gr } @added), '<=', 80, "$strategy has the server's width");
+	unlike(
+		$diff,
+		qr/spinstress|^\+.*[ \t]$|^-.*finish_spin_delay\(&/mi,
+		'no word of ours, no trailing space, and no call that is dropped');
+	unlike($diff, qr{^.(?!.*\*/$|#define).*\n\+#define}m, 'and a comment on each constant');
+}
+like(
+	diff_for('yield'),
+	qr/^\+#ifndef WIN32\n\+#include <sched.h>.*^\+#ifdef WIN32\n\+\s*SwitchToThread/ms,
+	'yielding is portable');
+like(
+	flowed(diff_for('yield') =~ s/^\+ \*//mgr),
+	qr/until we get it\. A waiter yields the CPU after each failed try/,
+	q{the file's header says what it does});
+like(
+	diff_for('ttas first_sleep=100ms'),
+	qr/^\+ \* The first delay is 100 msec\.\n.*^\+ .* after [5-9] or so minutes/ms,
+	'and how long it sleeps');
+unlike(
+	diff_for('ttas count=7'),
+	qr/^[-+].*(?:spins_per|tries\+|limit|sched)/m,
+	'a patch has only what its options need');
+like(
+	diff_for('tas', 'x86_64'),
+	qr{^-/\* This comment is about reading first.*\n-#define TAS_SPIN.*\n(?:[^-].*\n)*\z}m,
+	'the tries change for one CPU');
+
+{
+	fresh_tree();
+	write_file("$TREE/$S_LOCK_H", read_file("$TREE/$S_LOCK_H") =~ s/S_UNLOCK.*\n\K#define TAS_SPIN.*\n//r);
+	my $tree = Spinstress::Patch::Tree->new($TREE);
+
+	Spinstress::Patch::Stock::require_spinlocks($tree);
+	Spinstress::Command::Patch::change($tree, $server->ways(['ttas']), 'arm64');
+	like($tree->diff, qr/^\+#define TAS_SPIN\(lock\)\t\(\*\(lock\) \? 1 : TAS/m, 'an older ARM64 learns to read first');
+}
 
 fresh_tree();
 my @source = ('--source', '-a tree');
@@ -104,28 +167,101 @@ ok($result->{status} == 0 && $result->{stdout} =~ /^\+#define DELAYS_PER_TRY\t+\
 is(run([ qw(diff -r t/data/tree), $TREE ]), '', 'and leaves the tree alone');
 like(spinstress('patch', 'pg80', @source)->{stderr}, qr/first try.*builds/, 'it says what slices cannot have measured');
 is_deeply(
-	[ @{ spinstress('patch', 'postgres', @source) }{qw(status stdout stderr)} ],
-	[ 0, '', qq{"postgres" is already how this server waits, so there is nothing to change.\n} ],
-	'or that there is nothing to do');
+	[ @{ spinstress('patch', $_, @source) }{qw(status stdout stderr)} ],
+	[ 0, '', qq{"$_" is already how this server waits, so there is nothing to change.\n} ],
+	'or that there is nothing to do') for qw(postgres lwlock);
 
 fails(spinstress('patch', $_, @source), 2, 'another lock word.*builds', "$_ is refused")
-  for 'handoff', $x86 ? 'ttas width=4' : 'ttas width=1';
+  for 'handoff', $cpu eq 'x86_64' ? 'ttas width=4' : 'ttas width=1';
 fails(spinstress('patch', 'ttas count=1|2', @source), 2, 'one strategy', 'so is a grid');
+fails(spinstress('patch', 'ttas spins=200000000', @source), 2, 'at most spins=', 'a limit that would overflow');
+fails(spinstress('patch', 'lwlock spins=9 only=Nonsense', @source), 2, 'no LWLock of that name', 'an unknown lock');
 fails(spinstress(qw(patch tas)), 2, 'needs --source', 'and a missing tree');
 fails(spinstress(qw(patch tas --source tmp)), 1, 'has no src/', 'or another directory');
 
-apply($result->{stdout});
-fails(spinstress('patch', 'tas', @source), 1, 's_lock\.c is not recognised', 'a tree that is patched already');
-for my $change (
-	[ $SOURCE => 'static int spins_per_delay' ],
-	[ 'src/include/storage/s_lock.h' => '#define TAS_SPIN' ],
-	[ 'src/include/storage/s_lock.h' => '#define S_LOCK' ])
+for my $strategy (qw(yield backoff sleep ttas_always none), 'ttas first_sleep=2ms', 'lwlock spins=5')
 {
-	my ($file, $text) = @$change;
+	apply(diff_for($strategy));
+	fails(
+		spinstress('patch', $strategy =~ /lwlock/ ? 'lwlock' : 'postgres', @source),
+		1,
+		'is not recognised',
+		"a tree that has $strategy already");
+}
+for my $change (
+	[ $S_LOCK_C, '>= spins_per_delay', '>= 2 * spins_per_delay', 'perform_spin_delay' ],
+	[ $S_LOCK_C, "\tSPIN_DELAY();", "\tSPIN_DELAY(); SPIN_DELAY();", 'perform_spin_delay' ],
+	[ $S_LOCK_H, '#define TAS_SPIN(lock) (*(lock) ? 1 : TAS(lock))', '', 'x86-64' ],
+	[ $S_LOCK_H, 'rep nop', 'lfence', 'x86-64' ],
+	[ $S_LOCK_H, '// isb', '// sb', 'ARM64' ],
+	[ $S_LOCK_H, '(TAS(word) ? s_lock', '(TAS_SPIN(word) ? s_lock', 'S_LOCK' ])
+{
+	my ($file, $old, $new, $part) = @$change;
 
 	fresh_tree();
-	write_file("$TREE/$file", read_file("$TREE/$file") =~ s/\Q$text\E/${text}_2/r);
-	fails(spinstress('patch', 'pg80', @source), 1, "$file is not recognised", "or lacks $text");
+	write_file("$TREE/$file", read_file("$TREE/$file") =~ s/\Q$old\E/$new/r);
+	fails(spinstress('patch', 'postgres', @source), 1, "$file is not recognised \\($part", "or a change to $part");
+}
+
+# The evidence has a better candidate than the patch's, and a script that looks like the start of a diff.
+{
+	my %speedups = (postgres => 1, backoff => 2, yield => 1.5, tas => 0.5);
+	my @strategies = qw(postgres backoff yield tas);
+	my @rows = map {
+		my $round = $_;
+		map {
+			my $ns = 1e6 / $speedups{ $strategies[$_] } + 100 * ($round * $_ % 3);
+			join(',', $strategies[$_], 'pgbench mine.sql', 2, $round, $_ + 1, $ns, 100, $ns / 1e4) . "\n"
+		} 0 .. 3
+	} 1 .. 12;
+	my %env = (
+		GIT_AUTHOR_NAME => "Zo\xc3\xab Tester",
+		GIT_AUTHOR_EMAIL => 'tester@spinstress.example',
+		GIT_COMMITTER_NAME => 'tester',
+		GIT_COMMITTER_EMAIL => 'tester@spinstress.example');
+	my $git = sub {
+		run([ 'git', @_ ],
+			cwd => $TREE,
+			env => { %ENV, %env, GIT_AUTHOR_NAME => 'another', GIT_CONFIG_GLOBAL => '/dev/null' });
+	};
+
+	mkdir $_ for "$SCRATCH/saved", "$SCRATCH/saved/repeat";
+	write_file("$SCRATCH/saved/results.csv", join '',
+		"strategy,workload,workers,round,candidate,ns_per_op,acquisitions,elapsed_ms\n", @rows);
+	write_file("$SCRATCH/saved/repeat/run.sh", qq{spinstress report --script "\$here"/mine.sql\n});
+	write_file("$SCRATCH/saved/repeat/mine.sql", "\xef\xbb\xbf--- a/x\r\ndiff -u\r\nFrom here\r\nSELECT 1;");
+	write_file("$SCRATCH/saved/repeat/stale.sql", "SELECT 'stale';\n");
+	fresh_tree();
+	$git->(@$_) for [qw(init -q)], [qw(add .)], [qw(commit -qm stock)];
+
+	my $mail = finish(start([ qw(patch yield --from saved), @source ], env => \%env));
+	write_file("$SCRATCH/mail", $mail->{stdout});
+	$git->(qw(am -q --whitespace=error), "$SCRATCH/mail");
+
+	like(
+		$git->(qw(log -1), '--format=%an <%ae> %s'),
+		qr/^$env{GIT_AUTHOR_NAME} <tester@\S+> Yield the CPU/,
+		'git takes the mail, from its user');
+	like(
+		flowed($git->(qw(log -1 --format=%b))),
+		qr/yields the CPU after each failed try.*finish_spin_delay\(\) no longer.* yield is faster than postgres in the one case, by 1\.50x.* backoff 2\.00 .* 12 pairs/,
+		'whose message has the change, and all the evidence');
+	unlike($mail->{stdout}, qr/To make it a patch|stale/, 'and nothing else');
+	like($mail->{stdout}, qr/^---\nThe load's mine\.sql:\n\n  --- a.*^  SELECT 1;$/ms, 'its notes have the script');
+	like(read_file("$TREE/$S_LOCK_C"), qr/NUM_YIELDS/, 'and its diff is applied');
+
+	fresh_tree();
+	fails(
+		spinstress(qw(patch sleep --from saved), @source),
+		1,
+		'has no verdict on "sleep"',
+		'evidence for something else is refused');
+	fails(spinstress(qw(patch sleep --from nowhere), @source), 1, 'could not read nowhere', 'and so is none');
+	$mail = finish(start([ qw(patch tas --from saved), @source ], env => { GIT_AUTHOR_NAME => '' }));
+	like(
+		$mail->{stderr} . flowed($mail->{stdout}),
+		qr/shows no gain.*no user\.name.*From: .*@.* tas is slower than postgres/s,
+		'a loss stays a loss');
 }
 is(clusters(), '', 'no cluster is left');
 

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * planted.c
- *	  Locks that are taken a known number of times, and held for a known time, for lockstat.
+ *	  Locks that are taken a known number of times, and held for a known time.
  *
  * This is part of the library of probe.c, which each backend loads only when it is first called.
  *
@@ -21,6 +21,7 @@
 #include "shared/delay_times.h"
 
 PG_FUNCTION_INFO_V1(planted_exclusive);
+PG_FUNCTION_INFO_V1(planted_or_wait);
 PG_FUNCTION_INFO_V1(planted_shared);
 PG_FUNCTION_INFO_V1(planted_nest);
 PG_FUNCTION_INFO_V1(planted_private);
@@ -129,6 +130,19 @@ planted_exclusive(PG_FUNCTION_ARGS)
 		PassTime(PG_GETARG_INT32(4));
 		LWLockRelease(lock);
 	}
+	PG_RETURN_INT32(0);
+}
+
+/* planted_or_wait(name, locks, place, hold) takes its lock as a flush of the WAL does. */
+Datum
+planted_or_wait(PG_FUNCTION_ARGS)
+{
+	LWLock *lock = LockArg(fcinfo);
+
+	while (!LWLockAcquireOrWait(lock, LW_EXCLUSIVE))
+		pg_compiler_barrier();
+	PassTime(PG_GETARG_INT32(3));
+	LWLockRelease(lock);
 	PG_RETURN_INT32(0);
 }
 

@@ -106,8 +106,10 @@ FindCandidate(Findings *findings, const Trial *run, bool twin)
 	foreach_ptr (Candidate, candidate, findings->candidates)
 		if (candidate->ordinal == new.ordinal && strcmp(candidate->key, new.key) == 0)
 			return candidate;
-	if (strcmp(run->label, run->strategy) == 0 && PresetOf(run->label))
-		new.phrase = PresetOf(run->label)->phrase;
+
+	/* Options may undo what a preset's phrase says. */
+	if (strcmp(run->label, run->strategy) == 0 && PresetNamed(run->label))
+		new.phrase = PresetNamed(run->label)->phrase;
 	return AddCopy(&findings->candidates, &new, sizeof(new), MAX_NAMES, "labels");
 }
 

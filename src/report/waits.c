@@ -211,7 +211,7 @@ AddSwappedWaits(Document *document, const Findings *findings, const WaitKind *ki
 			"These are the baseline's.%s",
 			TextIf(
 				misses_loops,
-				" In this server, the loops of buffer headers and of LWLocks' wait lists were out of reach.")));
+				" In this server, the loops of buffer headers and of LWLocks' wait lists were not seen, and may have kept the server's way.")));
 	AddTable(document, table);
 }
 

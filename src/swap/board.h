@@ -68,6 +68,15 @@ typedef struct Board
 	Slot slots[MAX_SLOTS];
 } Board;
 
+/* Where a process has last waited for a spinlock, as far as we have seen. */
+typedef enum Spinning
+{
+	SPUN_NOWHERE,
+	SPUN_IN_S_LOCK,
+	SPINS_IN_LOOP, /* one of the server's own */
+	SPUN_IN_LOOP
+} Spinning;
+
 /* board.c */
 extern Board *TheBoard;
 extern Slot *MySlot;
@@ -84,6 +93,7 @@ extern void AppendWaits(StringInfo json, LockKind kind);
 extern const char *SwapLWLockWaits(void);
 
 /* spinlock_waits.c */
+extern Spinning LastSpinning;
 extern const char *SwapSpinlockWaits(void);
 
 /* warm_up.c */

@@ -50,10 +50,9 @@ bool
 SpinningIsSwapped(bool for_buffer)
 {
 	TimeoutId timer = RegisterTimeout(USER_TIMEOUT, ReleaseBait);
-	const int64 *count = &MySlot->waits[KIND_SPINLOCK].count;
-	int64 before = *count;
 
-	for (int ms = PROOF_MS; ms < 1000 && *count == before; ms *= 4)
+	LastSpinning = SPUN_NOWHERE;
+	for (int ms = PROOF_MS; ms < 1000 && LastSpinning == SPUN_NOWHERE; ms *= 4)
 	{
 		ConditionVariableInit(&Bait.variable);
 		ReleaseBait();
@@ -65,7 +64,7 @@ SpinningIsSwapped(bool for_buffer)
 		else
 			ConditionVariableSignal(&Bait.variable);
 	}
-	return *count > before;
+	return LastSpinning == (for_buffer ? SPUN_IN_LOOP : SPUN_IN_S_LOCK);
 }
 
 /* Have the server take some LWLocks.  If the calls reach us, they see that the turn has changed. */

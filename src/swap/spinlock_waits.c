@@ -63,8 +63,9 @@ static int64 SampledSince;
 static int64 LongSince;
 static int UntilSample = WAITS_PER_SAMPLE;
 
-/* The wait that is under way in one of the server's own loops; NULL if none is. */
-static const SpinDelayStatus *LoopStatus;
+Spinning LastSpinning;
+
+/* Of the wait that is under way in one of the server's own loops. */
 static Pace LoopPace;
 
 /* A patch would sleep as the server does, so here we do without the exact sleep of port/sleep.c. */
@@ -109,17 +110,19 @@ BeginLongWait(void)
 		LongSince = NowNs();
 }
 
+/* If a compiler has inlined finish_spin_delay(), the last wait may never have ended, and goes
+ * untimed. */
 static pg_always_inline Waiter *
-BeginSpinning(void)
+BeginSpinning(Spinning where)
 {
 	Waits *waits = &MySlot->waits[KIND_SPINLOCK];
 	Waiter *me = &waits->waiter;
 
 	if (TurnHasChanged(KIND_SPINLOCK))
 		ChangeWay(me);
-	if (unlikely(FixedSpins > 0))
-		PostgresPrepare(me);
 
+	LastSpinning = where;
+	SampledSince = LongSince = 0;
 	waits->count++;
 	LongFromSpin = me->spins + MyLongTries;
 	if (unlikely(--UntilSample == 0))
@@ -141,7 +144,6 @@ EndTimedWait(const void *caller, const char *func)
 							WAITS_PER_SAMPLE * first + rest);
 	char name[MAXPGPATH];
 
-	SampledSince = LongSince = 0;
 	if (*site->name)
 		return;
 	NameCaller(name, caller, func);
@@ -149,60 +151,82 @@ EndTimedWait(const void *caller, const char *func)
 			NAMEDATALEN);
 }
 
+static pg_always_inline void
+EndSpinning(const void *caller, const char *func)
+{
+	if (unlikely(SampledSince != 0 || LongSince != 0))
+		EndTimedWait(caller, func);
+}
+
 /* "postgres spins=N" must not retune the next candidate's waits, or those of later backends. */
 static pg_always_inline void
-EndSpinning(const Waiter *me, const void *caller, const char *func)
+RestoreSpins(const Waiter *me)
 {
 	if (unlikely(FixedSpins > 0))
 		set_spins_per_delay((int) me->scratch);
-	if (unlikely(SampledSince != 0 || LongSince != 0))
-		EndTimedWait(caller, func);
 }
 
 /* The server's would return the number of sleeps, which nobody uses. */
 static int
 SwappedSLock(volatile slock_t *lock, const char *file, int line, const char *func)
 {
-	Waiter *me = BeginSpinning();
+	Waiter *me = BeginSpinning(SPUN_IN_S_LOCK);
 
-	(void) (TtasWait ? TtasWait(me, (void *) lock) : PostgresWait(me, (void *) lock));
-	EndSpinning(me, __builtin_return_address(0), func);
+	if (TtasWait)
+		(void) TtasWait(me, (void *) lock);
+	else
+	{
+		PostgresPrepare(me);
+		(void) PostgresWait(me, (void *) lock);
+		RestoreSpins(me);
+	}
+	EndSpinning(__builtin_return_address(0), func);
 	return 0;
+}
+
+static bool
+HasWaited(const SpinDelayStatus *status)
+{
+	return status->spins != 0 || status->cur_delay != 0;
 }
 
 /* The loop does not tell us its lock word, without which WFE could not wait for a change. */
 static void
 SwappedDelay(SpinDelayStatus *status)
 {
-	Waiter *me = status == LoopStatus ? &MySlot->waits[KIND_SPINLOCK].waiter : BeginSpinning();
+	Waiter *me =
+		HasWaited(status) ? &MySlot->waits[KIND_SPINLOCK].waiter : BeginSpinning(SPINS_IN_LOOP);
 	Delay delay = ((const SpinOptions *) OptionsOf(me))->delay;
 
-	if (status != LoopStatus)
-		LoopPace = BeginPace(me);
-	LoopStatus = status;
 	if (TtasWait == NULL)
 	{
+		PostgresPrepare(me);
 		DelayAsServer(me, status);
+		RestoreSpins(me);
 		return;
 	}
+	if (!HasWaited(status))
+		LoopPace = BeginPace(me);
+	status->spins = 1;
 	me->spins++;
 	(void) PauseOrPark(me, &LoopPace, NULL, 0, delay == DELAY_WFE ? DELAY_CPU : delay);
 }
 
-/* Before version 19, a buffer header's loop comes here even if its first try has succeeded. */
+/* In older versions, a buffer header's loop comes here even if its first try has succeeded. */
 static void
 SwappedFinish(SpinDelayStatus *status)
 {
 	Waiter *me = &MySlot->waits[KIND_SPINLOCK].waiter;
-	bool waited = status == LoopStatus;
+	bool waited = HasWaited(status) && LastSpinning == SPINS_IN_LOOP;
 
-	LoopStatus = NULL;
 	if (TtasWait)
 		me->scratch = AdaptSpins((int) me->scratch, waited && LoopPace.sleep_us > 0);
-	else
+	else if (FixedSpins == 0)
 		ServerFinish(status);
-	if (waited)
-		EndSpinning(me, __builtin_return_address(0), status->func);
+	if (!waited)
+		return;
+	LastSpinning = SPUN_IN_LOOP;
+	EndSpinning(__builtin_return_address(0), status->func);
 }
 
 /* Call it in the postmaster, after MapBoard().  Returns any obstacle. */

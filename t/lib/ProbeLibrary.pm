@@ -9,7 +9,8 @@ use File::Copy qw(cp);
 
 # The functions of t/planted.c.
 our @PLANTED = map { "planted_$_ RETURNS int" } 'exclusive(text, int, int, int, int)', 'shared(text, int, int, int)',
-  'nest(text, int, int, int)', 'private(int)', 'tranches()', 'nameless()', 'spinlock(int)', 'flag()';
+  'or_wait(text, int, int, int)', 'nest(text, int, int, int)', 'private(int)', 'tranches()', 'nameless()',
+  'spinlock(int)', 'flag()';
 
 # Put t/probe.so into a directory that servers can read, and return the SQL that makes some of its functions.
 sub declarations

@@ -20,7 +20,7 @@ our @EXPORT_OK =
 
 our $COMMAND = getcwd() . '/bin/spinstress';
 our $SCRATCH = tempdir('a b XXXX', TMPDIR => 1, CLEANUP => 1);
-our @FILES = qw(brief.txt report.html report.txt results.csv results.json);
+our @FILES = qw(brief.txt repeat report.html report.txt results.csv results.json);
 
 # The command's clusters go here, where the server's user must be able to follow.
 mkdir "$SCRATCH/tmp";

@@ -249,7 +249,7 @@ sub wait_for_backends
 # The strategies whose readers do not exclude each other.
 sub shared_locks
 {
-	return qw(lwlock rwlock rw_cas rw_add);
+	return qw(lwlock lwlock_adaptive rwlock rw_cas rw_add);
 }
 
 sub load_probe

@@ -61,13 +61,13 @@ sub _spin_function
 	my ($self) = @_;
 	my $pause = $self->{pause};
 	my $variables =
-	  join '', "uint32\t\tconflicts = mode == LW_SHARED ? LW_VAL_EXCLUSIVE : LW_LOCK_MASK;\n",
+	  join '', "uint32\t\tbusy = mode == LW_SHARED ? LW_VAL_EXCLUSIVE : LW_LOCK_MASK;\n",
 	  $self->{adapt}
 	  ? "int16\t   *debt = &spin_debts[lock->tranche % lengthof(spin_debts)];\nbool\t\tbrief = *debt > LW_FAILED_SPIN_DEBT;\n"
 	  : (),
 	  "int\t\t\tspins = LW_MAX_SPINS;\n", $pause->backs_off ? "int\t\t\tpause_limit = 0;\n" : ();
-	my $loop = block('while (spins-- > 0)', $pause->statement('pause_limit', '&lock->state, conflicts'), <<'END');
-if ((pg_atomic_read_u32(&lock->state) & conflicts) == 0 &&
+	my $loop = block('while (spins-- > 0)', $pause->statement('pause_limit', '&lock->state, busy'), <<'END');
+if ((pg_atomic_read_u32(&lock->state) & busy) == 0 &&
 	!LWLockAttemptLock(lock, mode))
 	return true;
 END

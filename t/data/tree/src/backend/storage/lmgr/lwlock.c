@@ -10,12 +10,15 @@
 #define LW_VAL_EXCLUSIVE 16
 #define LW_LOCK_MASK 31
 #define HOLD_INTERRUPTS()
-#define LWLockDequeueSelf(lock)
+#define LWLockDequeueSelf(lock) ((void) 0)
+#define proclist_is_empty(list) (*(list) == 0)
+#define lengthof(array) (sizeof(array) / sizeof((array)[0]))
 
+typedef int16_t int16;
 typedef enum { LW_EXCLUSIVE, LW_SHARED, LW_WAIT_UNTIL_FREE } LWLockMode;
 typedef struct { int tranche; uint32 state; int waiters; } LWLock;
 
-enum { LWTRANCHE_PROC_ARRAY, LWTRANCHE_WAL_INSERT, LWTRANCHE_FIRST_USER_DEFINED };
+enum { LWTRANCHE_PROC_ARRAY, LWTRANCHE_WAL_INSERT };
 const char *const names[] = {[LWTRANCHE_WAL_INSERT] = "WALInsert"};
 
 static LWLock locks[] = {{LWTRANCHE_PROC_ARRAY}, {LWTRANCHE_WAL_INSERT}};
@@ -34,9 +37,10 @@ LWLockAttemptLock(LWLock *lock, LWLockMode mode)
 {
 	uint32 state = pg_atomic_read_u32(&lock->state);
 
-	while (state & LW_LOCK_MASK)
-		break;
-	return pg_atomic_compare_exchange_u32(state) && state;
+	while (pauses < held_until)
+		if (pg_atomic_compare_exchange_u32(state))
+			break;
+	return state != 0;
 }
 
 /*

@@ -69,7 +69,7 @@ void
 finish_spin_delay(SpinDelayStatus *status)
 {
 	if (status->cur_delay == 0)
-		spins_per_delay += 100;
+		spins_per_delay = Min(spins_per_delay + 100, MAX_SPINS_PER_DELAY);
 	else
 		spins_per_delay = Max(spins_per_delay - 1, MIN_SPINS_PER_DELAY);
 }
