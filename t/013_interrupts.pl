@@ -135,7 +135,7 @@ sub free_again
 	like($printed, qr/^Tables$/m, 'but the report is printed');
 	like(
 		$result->{stderr},
-		qr/Saved in full: brief\.txt, .*results\.csv \(\d+ of \d+ runs\)\n.*could not write/s,
+		qr/Saved in full: brief\.txt, .*results\.csv \(\d+ of \d+ runs\).*could not write/s,
 		'and it says what was saved');
 	like(saved('full/results.csv'), qr/build \w+"\n\z/, 'which ends with a whole row');
 	is_deeply([ grep { /partial|json/ } @{ files_in('full') } ], [], 'and what did not fit is not there');

@@ -120,7 +120,7 @@ for my $case (
 	my $text = saved('out/lockstat.txt');
 	my @next = flowed($text) =~ /large machine: spinstress (report .* --workload) '(.*)' \z/;
 
-	is_deeply(files_in('out'), [qw(lockstat.html lockstat.json lockstat.txt)], 'the files are saved');
+	is_deeply(files_in('out'), [qw(lockstat.html lockstat.json lockstat.txt repeat)], 'the files are saved');
 	is_deeply(decode_json(saved('out/lockstat.json')), $json, 'with the same JSON');
 	like(flowed($text),
 		qr/^Of the locks counted, Hot gives way first, above all in planted_exclusive: .* at most [\d.]+k? passes/,

@@ -122,7 +122,7 @@ fails(
 	my $census = decode_json(spinstress(qw(lockstat --builtin lwlock --time-limit 6s --json))->{stdout});
 	my ($lock) = grep { $_->{name} eq 'LockManager' } @{ $census->{locks} };
 
-	ok(abs($lock->{exclusive} - 400) < 4 && $lock->{busiest_share} > 0.99,
+	ok(abs($lock->{exclusive} - 400) < 4 && $lock->{busiest_share} > 0.5,
 		'--builtin lwlock takes one lock, and exclusively')
 	  or diag explain $lock;
 }

@@ -8,8 +8,6 @@ use warnings;
 use List::Util qw(all max);
 
 use Bench::Common qw(:all);
-use Spinstress::Server::Pgbench;
-use Spinstress::Server::Swap;
 use Spinstress::System qw(write_file);
 
 my @SWAP = qw(report --pgbench-only --strategy postgres --strategy postgres --workers 2);
@@ -98,14 +96,14 @@ sub false_verdicts
 	return;
 }
 
-# The command of "make demo".
-sub demo
+# A quick report on the default load.
+sub quick
 {
 	my @runs = map { [ pgbench_verdicts(qw(report --quick --pgbench)) ] } 1 .. 10;
 	my @open = map { _count(qr/inconclusive/, @$_) } @runs;
 
-	show('demos that decide all under pgbench, of 10', scalar(grep { !$_ } @open), 9, undef, "open, of 6: @open");
-	show('demos that decide the best strategy', scalar grep { _decides_best(@$_) } @runs);
+	show('reports that decide all under pgbench, of 10', scalar(grep { !$_ } @open), 9, undef, "open, of 6: @open");
+	show('reports that decide the best strategy', scalar grep { _decides_best(@$_) } @runs);
 	return;
 }
 
@@ -117,35 +115,16 @@ sub _decides_best
 	return all { $_->{verdict} ne 'inconclusive' } grep { $_->{label} eq $best->{label} } @verdicts;
 }
 
-# A start has its own luck, and so has a copy of the executable.  So one server is started
-# again and again, with and without the library.  pgbench itself counts.
+# One build is on both sides, and the second has the library, with the server's way of waiting.
 sub cost
 {
-	my $rate_with = sub {
-		my ($library) = @_;
+	for my $load (qw(spinlock lwlock select-only))
+	{
+		my ($verdict) =
+		  pgbench_verdicts(@BUILDS, @MINUTE, qw(--set B:shared_preload_libraries=spinstress_swap --builtin), $load);
 
-		$server->{cluster}->configure(shared_preload_libraries => $library);
-		$server->restart;
-		return (pgbench(qw(-n -M prepared -c 2 -j 2 -t 300 -f), "$scratch/hot.sql") =~ /^tps = ([\d.]+)/m)[0];
-	};
-
-	write_file("$scratch/hot.sql", $Spinstress::Server::Pgbench::SPINLOCK_SCRIPT);
-	$server->{cluster}->mark('spinstress_throwaway');
-
-	# This call fails unless the swap is in effect.
-	$rate_with->('spinstress_swap');
-	$server->session->query("$Spinstress::Server::Swap::DECLARATIONS; SELECT public.spinstress_waits()");
-
-	my @ratios = map {
-		my %rate = map { ($_ => $rate_with->($_)) } $_ % 2 ? ('', 'spinstress_swap') : ('spinstress_swap', '');
-		$rate{spinstress_swap} / $rate{''}
-	} 1 .. 600;
-	my ($verdict) = $server->session->rows(
-		sprintf q{SELECT * FROM public.spinstress_verdict('{%s}', array_fill(1::float8, '{%d}'))},
-		join(',', @ratios),
-		scalar @ratios);
-
-	show('swapped postgres / an untouched server', $verdict->{speedup}, 0.99, undef, interval($verdict));
+		show("$load, swapped / untouched", $verdict->{speedup}, 0.99, undef, interval($verdict));
+	}
 	return;
 }
 

@@ -76,16 +76,21 @@ JumpTarget(const uint8 *code)
 			   NULL;
 }
 
-/* Does a loop at a function's start lead back into the middle of the jump that we would write? */
+/*
+ * Does a loop at a function's start lead back into the middle of the jump that we would write?  We
+ * read as far as the first instruction that we do not know, which at the latest is a return.
+ */
 static bool
 LoopsIntoJump(const uint8 *entry)
 {
-	for (int start = SHORT_JUMP_BYTES; start < PG_INT8_MAX; start++)
-	{
-		Instruction instruction = DecodeInstruction(entry + start);
-		int64 target = (int64) start + instruction.length + instruction.distance;
+	Instruction next;
 
-		if (instruction.branches && target > 0 && target < SHORT_JUMP_BYTES)
+	for (const uint8 *code = entry; (next = DecodeInstruction(code)).length > 0;
+		 code += next.length)
+	{
+		int64 target = code - entry + next.length + next.distance;
+
+		if (next.branches && target > 0 && target < SHORT_JUMP_BYTES)
 			return true;
 	}
 	return false;

@@ -20,7 +20,7 @@ use Spinstress::Server::Settings;
 use Spinstress::Server::Waits;
 use Spinstress::System qw(inform);
 
-our $DECLARATIONS = <<'END';
+my $DECLARATIONS = <<'END';
 CREATE FUNCTION public.spinstress_wait_by(lock text, fields bytea, candidate int) RETURNS void
 AS 'spinstress_swap' LANGUAGE C STRICT;
 CREATE FUNCTION public.spinstress_waits() RETURNS json AS 'spinstress_swap' LANGUAGE C;
