@@ -39,7 +39,7 @@ END
 		'We use up any stale event, and then have WFE wait for the next store to the lock, unless none of the '
 		  . 'bits that keep us out is set any more.  That takes the address of the lock, which may be NULL.',
 		$ARM64,
-		<<'END' ],
+		<<'END' ]);
 if (word == NULL)
 	SPIN_DELAY();
 else
@@ -47,14 +47,29 @@ else
 						 "b.eq 1f; wfe; 1:"
 						 :: "r"(word), "r"(bits) : "x16", "cc", "memory");
 END
-	none => [
-		'multiplication', 'A multiplication passes a few cycles without any hint to the CPU.',
-		'defined(__GNUC__)', <<'END' ]);
-uint64		product;
 
-__asm__ __volatile__("" : "=r"(product));
-product *= product;
-__asm__ __volatile__("" :: "r"(product));
+# With no delay instruction, each of several delays is a multiplication, as in RepeatDelay().
+my $MULTIPLYING = <<'END';
+/*
+ * Pass a few cycles for each delay, without any hint to the CPU.  Each
+ * multiplication depends on the one before it, so that they cannot overlap.
+ */
+static inline void
+multiply(int delays)
+{
+	uint32		product = delays;
+
+	while (delays-- > 0)
+	{
+		product *= product;
+#ifdef __GNUC__
+		__asm__ __volatile__("" : "+r"(product));
+#else
+		SPIN_DELAY();
+#endif
+	}
+}
+
 END
 
 # Takes a strategy's options, and whether the tree has pg_prng.
@@ -93,17 +108,17 @@ sub _repeats
 	return $self->{backoff} || $self->{count} > 1;
 }
 
-sub _own_delay
+sub _multiplies
 {
 	my ($self) = @_;
-	return $self->{delay} ne 'none' || $self->_repeats ? $DELAYS{ $self->{delay} } : undef;
+	return $self->{delay} eq 'none' && $self->_repeats;
 }
 
 # Say in sentences how it differs from the server's single delay instruction.
 sub description
 {
 	my ($self) = @_;
-	my $own = $self->_own_delay;
+	my $own = $DELAYS{ $self->{delay} };
 
 	return (
 		$self->{backoff}
@@ -112,7 +127,8 @@ sub description
 		? "The pause between two tries is $self->{count} delay instructions long, so that waiters disturb the holder less often."
 		: $self->{delay} eq 'none' ? 'There is no delay instruction between two tries.'
 		: (),
-		$own ? "The delay instruction is $own->[0] where that is available." =~ s/is (?=m)/is a /r : ());
+		$own ? "The delay instruction is $own->[0] where that is available." : (),
+		$self->_multiplies ? 'The delay instruction is a multiplication.' : ());
 }
 
 # The lines that include the system's headers that it needs.
@@ -131,7 +147,7 @@ sub needs_prng
 sub _delay_function
 {
 	my ($self) = @_;
-	my (undef, $explanation, $condition, $code) = @{ $self->_own_delay // return };
+	my (undef, $explanation, $condition, $code) = @{ $DELAYS{ $self->{delay} } // return };
 	my $parameters = $self->needs_word ? 'volatile void *word, uint32 bits' : 'void';
 
 	return
@@ -176,16 +192,18 @@ sub definitions
 		'The pause between two tries, in delay instructions.  A longer one disturbs the holder less, but may leave the lock '
 		  . 'idle for longer once it is released.',
 		DELAYS_PER_TRY => $self->{count})
-	  : (), $self->_delay_function;
+	  : (), $self->_multiplies ? $MULTIPLYING : $self->_delay_function;
 }
 
 # The statement, given the variable for a backoff's limit, and the arguments for WFE.  It may be empty.
 sub statement
 {
 	my ($self, $limit, $word) = @_;
-	my $delay = $self->_own_delay ? 'wait_delay(' . ($self->needs_word ? $word : '') . ");\n" : "SPIN_DELAY();\n";
+	my $delay =
+	  $DELAYS{ $self->{delay} } ? 'wait_delay(' . ($self->needs_word ? $word : '') . ");\n" : "SPIN_DELAY();\n";
 	my $count = $self->{backoff} ? "next_pause(&$limit)" : 'DELAYS_PER_TRY';
 
+	return "multiply($count);\n" if $self->_multiplies;
 	return "for (int i = $count; i > 0; i--)\n\t$delay" if $self->_repeats;
 	return $self->{delay} eq 'none' ? '' : $delay;
 }
