@@ -7,13 +7,22 @@
  * which queues and sleeps.  The server's own way goes to the original at once, since even
  * one try more would be a little spinning.  Its waits show when it sleeps on its semaphore.
  *
+ * A process may sleep 250,000 times a second, and then every nanosecond on that path counts: to
+ * time each sleep costs a seventh of the throughput.  So the common paths end in tail calls, and
+ * frequent sleeps are sampled.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
 #include "storage/pg_sema.h"
+#include "utils/wait_event.h"
 
-/* A wait is timed from its first sleep, or from when it has spun for about so many delays. */
+/* We time about one sleep in this gap, and at least one of so many. */
+#define TIMING_GAP (500 * NS_PER_USEC)
+#define LONGEST_PERIOD 128
+
+/* Spinning is timed once it has taken about so many delays. */
 #define LONG_WAIT_DELAYS 1000
 
 static uint64 LongFromSpin; /* the count of spins at which this wait gets there */
@@ -37,21 +46,27 @@ static void (*ServerSleep)(PGSemaphore semaphore);
 static bool Spins;
 static int MyLongTries;
 
-/* A candidate keeps its own debts from one slice to the next, as it would in a long run. */
-static SpinDebts Debts[MAX_WORKERS];
-static SpinDebts *MyDebts;
+/* What this process keeps for a candidate from one slice to the next, as it would in a long run. */
+typedef struct History
+{
+	int until_timed; /* sleeps */
+	int period;
+	SpinDebts debts;
+} History;
 
-/* Of the current wait.  The time is 0 until it is a long one. */
-static int64 LongSince;
-static int Sleeps;
+static History Histories[MAX_WORKERS];
+static History *MyHistory = Histories;
+
+static bool Waiting;	/* the latest acquisition has been counted as a wait */
+static int64 LongSince; /* when that wait was first timed; 0 if it has not been */
+static bool SleepsAreSeen;
 
 static pg_noinline void
 ChangeWay(void)
 {
-	Waiter *me = &MySlot->waits[KIND_LWLOCK].waiter;
-	const SpinOptions *options = OptionsOf(me);
+	const SpinOptions *options = OptionsOf(&MySlot->waits[KIND_LWLOCK].waiter);
 
-	MyDebts = &Debts[FollowBoard(KIND_LWLOCK).candidate % lengthof(Debts)];
+	MyHistory = &Histories[FollowBoard(KIND_LWLOCK).candidate % lengthof(Histories)];
 	Spins = SpinsWith(options);
 	if (!Spins)
 		return;
@@ -59,34 +74,63 @@ ChangeWay(void)
 	MyLongTries = LONG_WAIT_DELAYS / Max(options->count.number, options->backoff);
 }
 
+static pg_always_inline void
+CountWait(void)
+{
+	MySlot->waits[KIND_LWLOCK].count++;
+	Waiting = true;
+	LongSince = 0;
+}
+
 static pg_noinline void
 BeginLongWait(void)
 {
-	if (LongSince == 0)
-		LongSince = NowNs();
+	LongSince = NowNs();
 }
 
+/* Charge a part of the current wait, which ends now and stands for so many. */
 static void
-SwappedSleep(PGSemaphore semaphore)
+ChargePart(int tranche, int64 began, int weight)
 {
-	BeginLongWait();
-	Sleeps++;
-	ServerSleep(semaphore);
+	int64 now = NowNs();
+	Site *site;
+
+	LongSince = LongSince ? LongSince : began;
+	site = ChargeWait(KIND_LWLOCK, tranche + 1, now - LongSince, weight * (now - began));
+	if (*site->name == '\0')
+		strlcpy(site->name, TrancheName(tranche), NAMEDATALEN);
 }
 
 static pg_noinline void
-EndWait(const LWLock *lock, bool slept)
+SleepTimed(PGSemaphore semaphore, int tranche)
 {
-	Waits *waits = &MySlot->waits[KIND_LWLOCK];
-	int64 length = LongSince ? NowNs() - LongSince : 0;
-	Site *site = length > 0 ? ChargeWait(KIND_LWLOCK, lock->tranche + 1, length, length) : NULL;
+	static int64 last_timed;
+	int period = Max(MyHistory->period, 1);
+	int64 began = NowNs();
 
-	waits->count++;
-	waits->waiter.sleeps += Sleeps;
-	if (slept && Sleeps == 0)
-		TheBoard->missed_sleep = true;
-	if (site && *site->name == '\0')
-		strlcpy(site->name, TrancheName(lock->tranche), NAMEDATALEN);
+	ServerSleep(semaphore);
+	ChargePart(tranche, began, period);
+	MyHistory->period =
+		began - last_timed < TIMING_GAP ? Min(2 * period, LONGEST_PERIOD) : period / 2;
+	MyHistory->until_timed = MyHistory->period;
+	last_timed = began;
+	SleepsAreSeen = true;
+}
+
+/* The wait event tells a sleep for an LWLock from others, and has its tranche. */
+static void
+SwappedSleep(PGSemaphore semaphore)
+{
+	uint32 event = *my_wait_event_info;
+	bool for_lwlock = WaitClass(event) == PG_WAIT_LWLOCK;
+
+	if (for_lwlock && !Waiting)
+		CountWait();
+	MySlot->waits[KIND_LWLOCK].waiter.sleeps += for_lwlock;
+	if (for_lwlock && --MyHistory->until_timed <= 0)
+		SleepTimed(semaphore, (uint16) event);
+	else
+		ServerSleep(semaphore);
 }
 
 /* After a failed first try, spin if this is a lock to spin for, and then wait as the server does.
@@ -96,37 +140,42 @@ SpinThenSleep(LWLock *lock, LWLockMode mode, LWLockFunction original)
 {
 	Waiter *me = &MySlot->waits[KIND_LWLOCK].waiter;
 	const char *only = ((const LWLockOptions *) OptionsOf(me))->only;
-	bool awake;
+	bool acquired;
 
+	if (*only != '\0' && pg_strcasecmp(only, TrancheName(lock->tranche)) != 0)
+		return original(lock, mode);
+
+	CountWait();
 	LongFromSpin = me->spins + MyLongTries;
-	if ((*only == '\0' || pg_strcasecmp(only, TrancheName(lock->tranche)) == 0) &&
-		SpinForLWLock(me, lock, mode, MyDebts))
-	{
-		/* LWLockAcquire() reports the wait, so that a WAL inserter still moves on to another lock.
-		 */
-		EndWait(lock, false);
-		return original == ServerAcquireOrWait;
-	}
-	awake = original(lock, mode);
-	EndWait(lock, !awake);
+	acquired = SpinForLWLock(me, lock, mode, &MyHistory->debts);
+	if (LongSince != 0)
+		ChargePart(lock->tranche, LongSince, 1);
+
+	/* LWLockAcquire() reports any wait, so that a WAL inserter still moves on to another lock. */
+	return acquired ? original == ServerAcquireOrWait : original(lock, mode);
+}
+
+/* Both originals return false if they have slept, which shows whether their sleeps reach us. */
+static pg_noinline bool
+AcquireAndCheck(LWLock *lock, LWLockMode mode, LWLockFunction original)
+{
+	bool awake = original(lock, mode);
+
+	if (!awake && !SleepsAreSeen)
+		TheBoard->missed_sleep = true;
 	return awake;
 }
 
-/* Both originals return false if they have slept. */
 static pg_always_inline bool
 Acquire(LWLock *lock, LWLockMode mode, LWLockFunction original)
 {
 	if (TurnHasChanged(KIND_LWLOCK))
 		ChangeWay();
 
-	/* Other waits than ours use the semaphore too. */
-	LongSince = Sleeps = 0;
+	Waiting = false;
 	if (Spins)
 		return LWLockConditionalAcquire(lock, mode) || SpinThenSleep(lock, mode, original);
-	if (likely(original(lock, mode)))
-		return true;
-	EndWait(lock, true);
-	return false;
+	return SleepsAreSeen ? original(lock, mode) : AcquireAndCheck(lock, mode, original);
 }
 
 static bool
