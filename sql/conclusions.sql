@@ -148,6 +148,13 @@ DELETE FROM cell WHERE workers = 16 AND workload ~ 'tpcb';
 TABLE advice;
 ROLLBACK TO unchecked;
 
+-- Where the longest wait is not known, a much later answer is a price, and rules a finalist out.
+UPDATE cell SET wait_max_ns = NULL WHERE candidate = 1;
+SELECT pg_temp.advice(array_agg(t), jsonb_build_object('tuning', true, 'before_checks', true, 'passes', (
+    SELECT jsonb_agg(jsonb_build_object('workers', 2, 'candidate', candidate, 'latency_p99_ns', 1e6 * candidate)) FROM cell)))
+FROM trial t;
+ROLLBACK TO unchecked;
+
 -- Strategies for one kind of lock cannot matter to a load that waits only for the other.
 \set waits '{"spinlock_waits": [{"workers": 2, "cpus": 2, "per_second": 10, "share": 0.0001}], "lwlock_waits": [{"workers": 2, "cpus": 2, "per_second": 1e5, "share": 0.3}]}'
 UPDATE cell SET costs = '{1e5}';

@@ -110,14 +110,14 @@ my %tests = (
 			q{'ttas spins=1 first_sleep=100ms', steps => 1500})
 	],
 
-	# Behind a stall, the first try fails, and then every look.  A worker that has failed twice makes a quarter of the looks.
+	# Behind a stall, the first try fails, and then every look.  A worker that has failed twice makes an eighth of the looks.
 	'spins lwlock' => [
 		behind_stall('spins IS NULL', 'lwlock'),
 		map { behind_stall("spins BETWEEN 1 + $_ AND (1 + $_) * contended", "lwlock spins=$_") } 3, 500
 	],
 	'adapt lwlock' => [
 		map {
-			run("spins $_->[1] 101 * contended + 2 * 3 * 300",
+			run("spins $_->[1] 51 * contended + 2 * 3 * 350",
 				"2, 20, 'lwlock spins=400 adapt=$_->[0]', 'stall=20ms stall_every=1 think=2ms'")
 		} [ off => '>' ],
 		[ on => '<=' ]

@@ -98,12 +98,12 @@ for my $case (
 	[ 'lwlock spins=3 count=9 backoff=1' => 'x99', '3,queued' ],
 	[ 'lwlock spins=10 only=WALInsert' => 'x5 p5', '5 0,queued' ],
 	[ 'lwlock spins=10 only=ProcArray' => 'x5 p5', '0,queued 5' ],
-	[ 'lwlock spins=8 adapt=on' => 'x9 x9 x9 x2 x5 p5', '8,queued 8,queued 2,queued 2 2,queued 5' ])
+	[ 'lwlock spins=16 adapt=on' => 'x99 x99 x99 x2 x5 p5', '16,queued 16,queued 2,queued 2 2,queued 5' ])
 {
 	my ($strategy, $waits, $expected) = @$case;
 	is(join(' ', program($strategy, $LWLOCK_C)->(split ' ', $waits)), $expected, "$strategy waits as it says");
 }
-is(join(' ', (program('lwlock spins=8 adapt=on', $LWLOCK_C)->(qw(x9 x9), ('x5') x 1000))[ -2, -1 ]),
+is(join(' ', (program('lwlock spins=16 adapt=on', $LWLOCK_C)->(qw(x99 x99), ('x5') x 1000))[ -2, -1 ]),
 	'2,queued 5', 'a debt is paid off');
 like(
 	(program('lwlock spins=9 backoff=64', $LWLOCK_C)->('x999'))[0],

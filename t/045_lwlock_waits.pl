@@ -62,7 +62,7 @@ sub never_sleeps
 		"$ENDLESS only=planted" => \&never_sleeps,
 		"$ENDLESS only=oidgen" => \&sleeps_at_once,
 		'lwlock spins=40' => sub { abs($_[0]{spins} / $_[0]{contended} - 40) < 5 && $_[0]{sleeps} > 0 },
-		'lwlock spins=40 adapt=on' => sub { $_[0]{spins} <= 10 * $_[0]{contended} + 3 * 2 * 3 * 40 && $_[0]{spins} > 0 }
+		'lwlock spins=40 adapt=on' => sub { $_[0]{spins} <= 5 * $_[0]{contended} + 3 * 2 * 3 * 40 && $_[0]{spins} > 0 }
 	);
 	my $result =
 	  spinstress(qw(report --rounds 3 --duration 300ms -o held), @held, map { ('--strategy', $_) } sort keys %tests);

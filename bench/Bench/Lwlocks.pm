@@ -11,7 +11,7 @@ use Bench::Common qw(:all);
 use Spinstress::System qw(write_file);
 
 # The second is the third without its adapting.
-my @STRATEGIES = ('lwlock', 'lwlock spins=24 count=300ns', 'lwlock_adaptive');
+my @STRATEGIES = ('lwlock', 'lwlock spins=56 count=300ns', 'lwlock_adaptive');
 
 # A transaction with over 64 subtransactions stays open, so readers look up the parent of each
 # newer row's transaction.  Those take more pages of pg_subtrans than its cache had before version 17.
@@ -22,7 +22,7 @@ CREATE FUNCTION load(target regclass, rows int) RETURNS void LANGUAGE plpgsql AS
 DECLARE
     id int;
 BEGIN
-    FOR id IN SELECT generate_series(1, rows) ORDER BY random() LOOP
+    FOR id IN SELECT g FROM generate_series(1, rows) g ORDER BY random() LOOP
         BEGIN
             EXECUTE format('INSERT INTO %s VALUES ($1)', target) USING id;
         EXCEPTION WHEN unique_violation THEN NULL;
@@ -118,7 +118,7 @@ sub prices
 {
 	for my $case (
 		[ 2, 'reads=0/100 hold=1us think=100ns' ],
-		[ 8, 'reads=0/100 hold=1us think=100ns' ],
+		[ 8, 'reads=0/100 hold=1us think=2us' ],
 		[ 2, 'hold=20us think=20us' ],
 		[ 8, 'hold=20us think=20us' ])
 	{

@@ -132,7 +132,7 @@ SpinlockWays(bool search)
 static List *
 LWLockWays(bool search)
 {
-	static const char *const grids[] = {"lwlock spins=30|1000", "lwlock_adaptive spins=8|100",
+	static const char *const grids[] = {"lwlock spins=30|1000", "lwlock_adaptive spins=16|200",
 										"lwlock_adaptive count=50ns|1us"};
 	List *ways = list_make2("lwlock spins=100", "lwlock_adaptive");
 

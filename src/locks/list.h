@@ -42,7 +42,7 @@ STRATEGY("futex", futex, "", "spins, then sleeps until woken",
 STRATEGY("pthread", pthread, "", "the C library's mutex", "The C library's process-shared mutex")
 STRATEGY("sysv", sysv, "", "a System V semaphore", "A System V semaphore")
 STRATEGY("lwlock", lwlock, "", "the server's LWLock", "The server's LWLock")
-STRATEGY("lwlock_adaptive", lwlock, "spins=24 count=300ns adapt=on",
+STRATEGY("lwlock_adaptive", lwlock, "spins=56 count=300ns adapt=on",
 		 "an LWLock that spins where that pays",
 		 "An LWLock whose waiter spins before it sleeps, but less where that has lately failed")
 STRATEGY("ticket", ticket, "", "first come, first served",

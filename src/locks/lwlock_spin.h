@@ -24,7 +24,7 @@
 
 /* perl/Spinstress/Patch/Lwlock.pm has these too. */
 #define FAILED_SPIN_DEBT 1000
-#define BRIEF_SPIN_DIVISOR 4
+#define BRIEF_SPIN_DIVISOR 8
 #define DEBT_SLOTS 256
 
 typedef struct LWLockOptions

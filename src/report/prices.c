@@ -50,6 +50,14 @@ WaitsTooLong(const Cell *cell)
 	return WaitsClearlyLonger(cell->own.longest_wait, cell->base->own.longest_wait_q3);
 }
 
+/* Where a longest wait is not known, the clients' latency has to tell. */
+static bool
+AnswersTooLate(const Cell *cell)
+{
+	return isnan(cell->own.longest_wait - cell->base->own.longest_wait) &&
+		   WaitsClearlyLonger(cell->latency_p99, cell->base->latency_p99);
+}
+
 /*
  * Is its typical run clearly worse for some worker than even the worse quarter of the
  * baseline's?
@@ -59,7 +67,7 @@ Starves(const Cell *cell)
 {
 	return HasBaseline(cell) &&
 		   (IsClearlyLessFair(cell->own.fairness, cell->base->own.fairness_q1) ||
-			WaitsTooLong(cell));
+			WaitsTooLong(cell) || AnswersTooLate(cell));
 }
 
 /* Name the readers or the writers if they lose where the sum shows no loss; otherwise NULL. */
@@ -80,7 +88,7 @@ NotePrice(Price *price, const Cell *cell, double figure, double baseline, double
 }
 
 static void
-NoteWinnersPrices(Price *fairness, Price *wait, const Cell *cell)
+NoteWinnersPrices(Price *fairness, Price *wait, Price *latency, const Cell *cell)
 {
 	const Cell *base = cell->base;
 
@@ -97,6 +105,9 @@ NoteWinnersPrices(Price *fairness, Price *wait, const Cell *cell)
 		(cell->own.waits_longer || WaitsTooLong(cell)))
 		NotePrice(wait, cell, cell->own.longest_wait, base->own.longest_wait,
 				  cell->own.longest_wait - base->own.longest_wait);
+	if (AnswersTooLate(cell))
+		NotePrice(latency, cell, cell->latency_p99, base->latency_p99,
+				  cell->latency_p99 - base->latency_p99);
 }
 
 static void
@@ -128,6 +139,7 @@ ListPrices(const Findings *findings, const Candidate *candidate, const List *cel
 		{"writers get", RateText},	{"writers wait up to", NanosecondsText},
 		{"readers get", RateText},	{"readers wait up to", NanosecondsText},
 		{"fairness", FairnessText}, {"longest wait", NanosecondsText},
+		{"p99", NanosecondsText},
 	};
 	List *rows = NIL;
 
@@ -140,7 +152,7 @@ ListPrices(const Findings *findings, const Candidate *candidate, const List *cel
 			NoteModePrices(&prices[2], &prices[3], cell, MODE_READ);
 		}
 		if (HasBaseline(cell) && candidate->standings.best && cell->workers > 1)
-			NoteWinnersPrices(&prices[4], &prices[5], cell);
+			NoteWinnersPrices(&prices[4], &prices[5], &prices[6], cell);
 	}
 
 	for (const Price *price = prices; price < prices + lengthof(prices); price++)

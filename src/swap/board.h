@@ -42,6 +42,7 @@ typedef struct Waits
 	Waiter waiter; /* it counts the spins and the sleeps */
 	int64 count;
 	int64 longest;
+	bool sampled; /* so the longest may have been missed */
 	Site sites[MAX_SITES];
 } Waits;
 

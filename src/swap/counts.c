@@ -31,6 +31,7 @@ BeginTurn(const Way *way)
 		for (Waits *waits = slot->waits; waits < slot->waits + LOCK_KINDS; waits++)
 		{
 			waits->count = waits->longest = 0;
+			waits->sampled = false;
 			waits->waiter.spins = waits->waiter.sleeps = 0;
 			for (int i = 0; i < MAX_SITES; i++)
 				waits->sites[i].waited = 0;
@@ -52,6 +53,7 @@ AppendWaits(StringInfo json, LockKind kind)
 	long long spins = 0;
 	long long sleeps = 0;
 	long long longest = 0;
+	bool sampled = false;
 	const char *separator = "";
 
 	appendStringInfoString(json, "\"sites\":[");
@@ -62,6 +64,7 @@ AppendWaits(StringInfo json, LockKind kind)
 		count += waits->count;
 		spins += (long long) waits->waiter.spins;
 		sleeps += (long long) waits->waiter.sleeps;
+		sampled |= waits->sampled;
 		longest = Max(longest, waits->longest);
 		for (const Site *site = waits->sites; site < waits->sites + MAX_SITES; site++)
 			if (site->waited > 0)
@@ -72,6 +75,7 @@ AppendWaits(StringInfo json, LockKind kind)
 				separator = ",";
 			}
 	}
-	appendStringInfo(json, "],\"contended\":%lld,\"spins\":%lld,\"sleeps\":%lld,\"longest\":%lld",
-					 count, spins, sleeps, longest);
+	appendStringInfo(
+		json, "],\"contended\":%lld,\"spins\":%lld,\"sleeps\":%lld,\"longest\":%lld,\"sampled\":%d",
+		count, spins, sleeps, longest, sampled);
 }

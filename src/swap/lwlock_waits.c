@@ -18,12 +18,13 @@
 #include "storage/pg_sema.h"
 #include "utils/wait_event.h"
 
-/* We time about one sleep in this gap, and at least one of so many. */
-#define TIMING_GAP (500 * NS_PER_USEC)
+/* We time about one sleep in this gap, at least one of so many, and all of a short burst. */
+#define TIMING_GAP (200 * NS_PER_USEC)
 #define LONGEST_PERIOD 128
+#define TOLERATED_BURST 32
 
 /* Spinning is timed once it has taken about so many delays. */
-#define LONG_WAIT_DELAYS 1000
+#define LONG_WAIT_DELAYS 200
 
 static uint64 LongFromSpin; /* the count of spins at which this wait gets there */
 static void BeginLongWait(void);
@@ -50,7 +51,7 @@ static int MyLongTries;
 typedef struct History
 {
 	int until_timed; /* sleeps */
-	int period;
+	int haste;		 /* goes up when two timed sleeps are close, and down when they are not */
 	SpinDebts debts;
 } History;
 
@@ -101,18 +102,26 @@ ChargePart(int tranche, int64 began, int weight)
 		strlcpy(site->name, TrancheName(tranche), NAMEDATALEN);
 }
 
+/* Return for how many sleeps one that is timed stands. */
+static int
+Period(void)
+{
+	return Max(MyHistory->haste - TOLERATED_BURST, 1);
+}
+
 static pg_noinline void
 SleepTimed(PGSemaphore semaphore, int tranche)
 {
 	static int64 last_timed;
-	int period = Max(MyHistory->period, 1);
+	int period = Period();
 	int64 began = NowNs();
 
 	ServerSleep(semaphore);
 	ChargePart(tranche, began, period);
-	MyHistory->period =
-		began - last_timed < TIMING_GAP ? Min(2 * period, LONGEST_PERIOD) : period / 2;
-	MyHistory->until_timed = MyHistory->period;
+	MyHistory->haste +=
+		began - last_timed < TIMING_GAP ? period < LONGEST_PERIOD : -(MyHistory->haste > 0);
+	MyHistory->until_timed = Period();
+	MySlot->waits[KIND_LWLOCK].sampled |= period > 1;
 	last_timed = began;
 	SleepsAreSeen = true;
 }

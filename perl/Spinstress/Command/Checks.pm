@@ -5,7 +5,7 @@ package Spinstress::Command::Checks;
 use strict;
 use warnings;
 
-use List::Util qw(max min);
+use List::Util qw(max min sum0);
 use Time::HiRes qw(time);
 
 use Spinstress::Command::Experiment;
@@ -13,8 +13,9 @@ use Spinstress::Server;
 use Spinstress::Server::Swap;
 use Spinstress::System qw(inform);
 
-my @LOADS = qw(select-only tpcb-like);
-my ($CLIENTS_PER_CPU, $MAX_CLIENTS) = (8, 1000);
+# Each has a load, the clients for each CPU, and its part of the time.  Clients that share a CPU take longer to measure.
+my @CHECKS = map { ([ $_, 1, 1 ], [ $_, 8, 4 ]) } qw(select-only tpcb-like);
+my $MAX_CLIENTS = 1000;
 
 # With many CPUs, tpcb-like needs more branches, or it would only wait for their rows.
 my ($LEAST_SCALE, $GREATEST_SCALE) = (10, 100);
@@ -32,21 +33,25 @@ sub run
 		is_check => 1,
 		protocol => 'prepared',
 		scale => min(max($cpus, $LEAST_SCALE), $GREATEST_SCALE),
-		strategy => $strategies,
-		workers => [ $cpus, min($CLIENTS_PER_CPU * $cpus, $MAX_CLIENTS) ]);
+		strategy => $strategies);
+	my @left = @CHECKS;
 
-	# The search's own server may have no room for a schedule with so many clients.
-	my $host = Spinstress::Server->throwaway($server->{cluster}{installation}, $check{workers});
-
-	for my $place (0 .. $#LOADS)
+	while (my $next = shift @left)
 	{
-		my $limit = sprintf '%.1f s', max(($end - time) / (@LOADS - $place), 1);
-		my $experiment = $search->sequel($host, %check, 'time-limit' => $limit);
+		my ($load, $per_cpu, $part) = @$next;
+		my %case = (%check, builtin => $load, workers => [ min($per_cpu * $cpus, $MAX_CLIENTS) ]);
+		my $limit = sprintf '%.0f s', max(($end - time) * $part / sum0($part, map { $_->[2] } @left), 1);
 
-		inform("Checking that $strategies->[1] does no harm on $LOADS[$place], for at most $limit.\n");
-		$experiment->add_sliced_batch(sub { +{ server => $server } },
-			Spinstress::Server::Swap->new({ %check, builtin => $LOADS[$place] }, $experiment, $host));
+		# The search's own server may have no room for a schedule with so many clients.
+		my $host = Spinstress::Server->throwaway($server->{cluster}{installation}, $case{workers});
+		my $experiment = $search->sequel($host, %case, 'time-limit' => $limit);
+
+		inform("Checking $strategies->[1] on $load with --workers $case{workers}[0], for at most $limit.\n");
+		my $meter = Spinstress::Server::Swap->new(\%case, $experiment, $host);
+		$experiment->add_sliced_batch(sub { +{ server => $server } }, $meter);
 		my $error = $experiment->carry_out;
+
+		$meter->rest;
 		return $error if $error;
 	}
 	return;

@@ -22,7 +22,7 @@ use Spinstress::Server::Swap;
 use Spinstress::System qw(find_program);
 
 # The checks of a search under pgbench get so many seconds, or else the rest of the time limit, of which the search has this share.
-my ($USUAL_CHECKS, $SEARCH_SHARE) = (120, 0.4);
+my ($USUAL_CHECKS, $SEARCH_SHARE) = (180, 0.4);
 
 sub _server_for
 {

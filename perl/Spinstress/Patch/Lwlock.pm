@@ -9,7 +9,7 @@ use Spinstress::Command::Arguments;
 use Spinstress::Patch::Code qw(comment indented block constants);
 use Spinstress::Patch::Stock qw($LWLOCK_C);
 
-my ($FAILED_SPIN_DEBT, $BRIEF_SPIN_DIVISOR, $DEBT_SLOTS) = (1000, 4, 256);
+my ($FAILED_SPIN_DEBT, $BRIEF_SPIN_DIVISOR, $DEBT_SLOTS) = (1000, 8, 256);
 
 # The files that name the server's locks, of which each version has some.
 my @NAME_FILES = ($LWLOCK_C, qw(src/include/storage/lwlocklist.h src/backend/storage/lmgr/lwlocknames.txt));

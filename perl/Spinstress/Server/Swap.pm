@@ -72,7 +72,7 @@ sub new
 
 	$self->_use_ways($host->ways($host->value(@defaults), $search)) unless @ways;
 	$self->_check_names(map { $_->{name} } @{ $seen{lwlock}{sites} // [] });
-	inform("$seen{$_}{sentence}\n") for grep { $seen{$_}{sentence} } @{ $self->{kinds} };
+	inform("$seen{$_}{sentence}\n") for grep { $seen{$_}{sentence} && !$options->{is_check} } @{ $self->{kinds} };
 	$self->rest;
 	return $self;
 }
@@ -209,6 +209,7 @@ sub take_turn
 	{
 		$slice->{used}{$_} += $waits->{$_} for qw(contended spins sleeps);
 		$turn->{longest_wait} = max($turn->{longest_wait} // 0, $waits->{longest});
+		$turn->{sampled} ||= $waits->{sampled};
 	}
 	for my $kind ($turn->{candidate} == 1 ? keys %$counts : ())
 	{
@@ -225,7 +226,10 @@ sub result_of
 	my $result = $self->SUPER::result_of($turn);
 
 	unshift @{ $result->{warnings} }, @{ $self->{warnings} };
-	return { %$result, wait_max_ns => $turn->{longest_wait} };
+
+	# The longest wait is unknown if only a sample was timed, or if all were too short for that.
+	my $is_known = !$turn->{sampled} && ($turn->{longest_wait} || !$result->{contended});
+	return { %$result, wait_max_ns => $is_known ? $turn->{longest_wait} : undef };
 }
 
 # List the baseline's waits for a kind of lock, by the number of clients.
