@@ -58,6 +58,23 @@ for my $case (
 }
 is_deeply([ Spinstress::Results::LockChanges::between(side('A 1 0'), {}) ], [], 'a side without a census has no list');
 
+# A lone client's hold is shorter, by what a few cache misses take or by more.
+{
+	my $sites = sub {
+		[ map { +{ type => 'LWLock', name => $_, access => 'exclusive', calls => 2, hold => shift } }
+			  qw(Near Far Longer) ]
+	};
+	my @busiest = map { +{ type => 'LWLock', name => $_, held => 1000 } } qw(Near Far Longer Unseen);
+
+	is_deeply(
+		[
+			map { $_->{held} }
+			  Spinstress::Lockstat::Ceilings::undisturbed(\@busiest, $sites->(200, 2000, 200), $sites->(100, 100, 400))
+		],
+		[ 500, 750, 1000, 1000 ],
+		'a ceiling does without the time in which a holder fetches its data');
+}
+
 {
 	my @sites =
 	  map { +{ type => 'LWLock', name => $_->[0], access => $_->[1], calls => $_->[2] } } [qw(Whole shared 3)],

@@ -12,6 +12,9 @@ use List::Util qw(any max min sum0);
 # The hammer's limits.
 my ($LONGEST_HOLD, $LONGEST_THINK) = (1e7, 1e9);
 
+# A few moves of cache lines take up to so long.  A hold that grows by more has another reason.
+my $MOST_DISTURBANCE = 500;
+
 # Releases may outnumber acquisitions by this share, and by so many that were under way when counting began.
 my ($UNMATCHED_SHARE, $UNMATCHED_COUNT) = (0.01, 20);
 
@@ -133,6 +136,24 @@ sub _by_name
 
 	push @{ $groups{"$_->{type} $_->{name}"} }, $_ for @rows;
 	return \%groups;
+}
+
+# A hold is longer if its data must first come from another CPU.  A better way of waiting can keep that data in one place,
+# so a bound must do without.  Shorten the holds of the busiest locks to those of a lone client, given the sites of both counts.
+sub undisturbed
+{
+	my ($busiest, @counts) = @_;
+	my @holds = map {
+		_by_name(grep { $_->{access} !~ /shared|release/ && $_->{calls} > 0 } @$_)
+	} @counts;
+
+	return map {
+		my $name = "$_->{type} $_->{name}";
+		my ($hold, $alone) = map { scalar _mean_hold(@{ $_->{$name} // [] }) } @holds;
+		my $saved = $hold && defined $alone ? min(max($hold - $alone, 0), $MOST_DISTURBANCE) / $hold : 0;
+
+		+{ %$_, held => $_->{held} * (1 - $saved) }
+	} @$busiest;
 }
 
 # Return the list "locks", given the sites, the busiest locks, the coverage, and the record's "counting".

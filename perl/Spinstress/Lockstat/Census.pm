@@ -158,21 +158,25 @@ sub take
 	my $ledgers = Spinstress::Lockstat::Ledgers->new($load->{server});
 	$load->warm_up;
 
-	# One client cannot show which locks are shared, so for that it gets a second.
-	my @clients = $how{clients} > 1 ? $how{clients} : (1, 2);
-	my $seconds = max($self->{end} - time, $LEAST_COUNTING_SHARE * $how{seconds}) / @clients;
-	my @counts = map { $self->_count($ledgers, $_, $seconds, $counting{move_ns}) } @clients;
+	# It takes several clients to show which locks are shared, and a lone one to show holds that no other disturbs.
+	my $seconds = max($self->{end} - time, $LEAST_COUNTING_SHARE * $how{seconds});
+	my $lone_share = $how{clients} == 1 ? 0.5 : $how{plan}{idle_pass} ? 0 : $SPEED_SHARE;
+	my $lone = $lone_share && $self->_count($ledgers, 1, $lone_share * $seconds, $counting{move_ns});
+	my $several = $self->_count($ledgers, max($how{clients}, 2), (1 - $lone_share) * $seconds, $counting{move_ns});
+	my $count = $how{clients} == 1 ? $lone : $several;
 	my $coverage = $ledgers->coverage;
 
 	$load->stop;
 	Spinstress::Progress::finish();
-	%counting = (%counting, %{ $counts[0] }{qw(passes failed)});
+	%counting = (%counting, %$count{qw(passes failed)});
 
-	my $locks = Spinstress::Lockstat::Ceilings::locks($counts[0]{sites}, $counts[-1]{busiest}, $coverage, \%counting);
+	my @busiest =
+	  Spinstress::Lockstat::Ceilings::undisturbed($several->{busiest}, $several->{sites}, $lone ? $lone->{sites} : []);
+	my $locks = Spinstress::Lockstat::Ceilings::locks($count->{sites}, \@busiest, $coverage, \%counting);
 	return (
 		counting => \%counting,
-		locks => [ map { +{ %$_, standard_error => $counts[0]{errors}{"$_->{type} $_->{name}"} } } @$locks ],
-		uncounted => Spinstress::Lockstat::Ceilings::uncounted($counts[0]{sites}, $coverage, $counting{passes}));
+		locks => [ map { +{ %$_, standard_error => $count->{errors}{"$_->{type} $_->{name}"} } } @$locks ],
+		uncounted => Spinstress::Lockstat::Ceilings::uncounted($count->{sites}, $coverage, $counting{passes}));
 }
 
 1;
