@@ -142,8 +142,7 @@ SwappedSleep(PGSemaphore semaphore)
 		ServerSleep(semaphore);
 }
 
-/* After a failed first try, spin if this is a lock to spin for, and then wait as the server does.
- */
+/* After a failed first try, spin if this is a lock to spin for, and then let the server wait. */
 static pg_noinline bool
 SpinThenSleep(LWLock *lock, LWLockMode mode, LWLockFunction original)
 {
