@@ -25,8 +25,8 @@ our %MAKING = (
 	environment => { '*' => 'text' },
 	existing_server => 'flag',
 	complete => 'flag',
-	spinlock_waits => [ { %WAITS, covers_loops => 'flag', sites => [ { function => 'text', share => 'share' } ] } ],
-	lwlock_waits => [ { %WAITS, sites => [ { name => 'text', share => 'share' } ] } ],
+	spinlock_waits => [ +{ %WAITS, covers_loops => 'flag', sites => [ { function => 'text', share => 'share' } ] } ],
+	lwlock_waits => [ +{ %WAITS, sites => [ { name => 'text', share => 'share' } ] } ],
 	server_settings => [ { name => 'text', value => 'text', label => 'text' } ],
 	settings => {
 		workers => ['place'],
