@@ -21,7 +21,7 @@ PGFILEDESC = "spinstress - stress and compare spinlock strategies"
 PG_CPPFLAGS = -I$(TOP)src
 REGRESS = $(basename $(notdir $(call in_source,sql/*.sql)))
 REGRESS_OPTS = --load-extension=spinstress --encoding=UTF8 --no-locale
-PROBE_OBJS = t/probe.o t/crowd.o t/held.o t/made_up.o t/planted.o t/stepper.o t/wfe.o
+PROBE_OBJS = t/probe.o t/crowd.o t/decoder.o t/held.o t/made_up.o t/planted.o t/stepper.o t/wfe.o
 EXTRA_CLEAN = $(SWAP_OBJS) $(GATE_OBJS) $(PROBE_OBJS) t/probe$(DLSUFFIX) build
 
 # Bitcode would need the very clang that built the server, and JIT has no use
@@ -85,7 +85,7 @@ src/user/%.o: override CFLAGS += $(USER_LOCK_FLAGS) -Wno-error -Werror=implicit-
 	-Werror=incompatible-pointer-types -Wno-declaration-after-statement
 endif
 
-t/crowd.o t/wfe.o src/swap/spinlock_waits.o: $(SOURCES)
+t/crowd.o t/decoder.o t/wfe.o src/swap/spinlock_waits.o: $(SOURCES)
 
 # The second library.  PGXS links a module from the one object of its name, so the others go in as flags.
 spinstress_swap.o: src/swap/library.c

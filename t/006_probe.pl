@@ -18,6 +18,7 @@ $server->load_probe(
 	'probe_memory(text, int, text) RETURNS void',
 	'probe_cpus(text, text, int) RETURNS text',
 	'probe_wfe(adds bool, reads bool, word bigint) RETURNS bool',
+	'probe_decode(hex text) RETURNS int',
 	'probe_bucket(bigint, OUT low bigint, OUT high bigint)',
 	'probe_hammer(iters int, nest bool = false, nesting_check bool = false, extra int = 0, stall_every int = 0, '
 	  . 'latency int = 0, OUT nested bool, OUT kind int, OUT samples bigint, OUT stalled_samples bigint)');
@@ -344,6 +345,19 @@ for my $adds (qw(false true))
 SELECT string_agg(left(probe_wfe($adds, reads, word)::text, 1), '' ORDER BY word)
 FROM unnest('{t,f}'::bool[]) reads, unnest('{0,2,2147483648,2147483649}'::bigint[]) word GROUP BY reads ORDER BY NOT reads
 END
+}
+
+# Compilers begin functions with the first five.  A patched s_lock() clears a register for its SpinDelayStatus.
+for my $case (
+	[ push => '41 54', 2 ],
+	[ pxor => '66 0f ef c0', 4 ],
+	[ xorps => '0f 57 c0', 3 ],
+	[ punpcklqdq => '66 0f 6c c1', 4 ],
+	[ movq => '48 c7 04 24 00 00 00 00', 8 ],
+	[ ret => 'c3', 0 ])
+{
+	my ($name, $bytes, $length) = @$case;
+	is($server->query("SELECT probe_decode('$bytes')"), $length, "the swap can move $length bytes of $name");
 }
 
 done_testing();

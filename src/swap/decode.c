@@ -52,11 +52,13 @@ static const Form Forms[] = {
 	{0x0f10, 0x0f11, true},			  /* vector moves */
 	{0x0f1e, 0x0f1f, true},			  /* endbr64, nop */
 	{0x0f28, 0x0f29, true},			  /* vector moves */
-	{0x0f6e, 0x0f6f, true},			  /* vector moves */
+	{0x0f57, 0x0f57, true},			  /* xorps */
+	{0x0f6c, 0x0f6f, true},			  /* vector moves */
 	{0x0f7e, 0x0f7f, true},			  /* vector moves */
 	{0x0f80, 0x0f8f, false, 4, true}, /* jcc */
 	{0x0fb6, 0x0fb7, true},			  /* movzx */
 	{0x0fd6, 0x0fd6, true},			  /* vector moves */
+	{0x0fef, 0x0fef, true},			  /* pxor */
 };
 
 static const Form *
