@@ -175,7 +175,7 @@ sub apply
 	  "A process that finds $which busy has so far queued and slept at once, which takes system calls on both sides.",
 	  "Now it first looks at the lock up to $self->{spins} times, and takes it if it comes free.",
 	  $self->{pause}->description,
-	  $self->{adapt} ? 'Where that has lately failed for a tranche, it spins only briefly, or not at all.' : (),
+	  $self->{adapt} ? 'Where spinning has lately failed for a tranche, it spins only briefly, or not at all.' : (),
 	  'A process that spins shows no wait event, and may overtake those that are asleep.';
 }
 
