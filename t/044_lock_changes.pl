@@ -5,6 +5,7 @@ use warnings;
 
 use POSIX qw(uname);
 use Test::More;
+use Text::ParseWords qw(shellwords);
 
 use ProbeLibrary;
 use Spinstress::Lockstat::Ceilings;
@@ -61,18 +62,33 @@ is_deeply([ Spinstress::Results::LockChanges::between(side('A 1 0'), {}) ], [], 
 # A lone client's hold is shorter, by what a few cache misses take or by more.
 {
 	my $sites = sub {
-		[ map { +{ type => 'LWLock', name => $_, access => 'exclusive', calls => 2, hold => shift } }
-			  qw(Near Far Longer) ]
-	};
-	my @busiest = map { +{ type => 'LWLock', name => $_, held => 1000 } } qw(Near Far Longer Unseen);
-
-	is_deeply(
 		[
-			map { $_->{held} }
-			  Spinstress::Lockstat::Ceilings::undisturbed(\@busiest, $sites->(200, 2000, 200), $sites->(100, 100, 400))
-		],
-		[ 500, 750, 1000, 1000 ],
+			map {
+				+{
+					type => 'LWLock',
+					name => $_,
+					function => 'f',
+					access => 'exclusive',
+					calls => 2,
+					hold => shift,
+					longest => 1
+				}
+			} qw(Near Far Longer)
+		]
+	};
+	my %held = (Near => 400, Far => 4000, Longer => 400);
+	my @busiest = map { +{ type => 'LWLock', name => $_, calls => 2, reads => 0, held => $held{$_} } } keys %held;
+	my $count = Spinstress::Lockstat::Ceilings::undisturbed({ sites => $sites->(200, 2000, 200), busiest => \@busiest },
+		$sites->(100, 100, 400));
+	my $locks = Spinstress::Lockstat::Ceilings::locks(@$count{qw(sites busiest)},
+		{}, { move_ns => 0, socket_move_ns => 0, passes_per_second => 1, alone_per_second => 1 });
+
+	is( join(' ', map { sprintf '%s %.0f', $_->{name}, 1e9 / $_->{ceiling} } @$locks),
+		'Far 3000 Longer 400 Near 200',
 		'a ceiling does without the time in which a holder fetches its data');
+	is( join(' ', map { "$_->{hold_ns} $_->{busiest_share}" } @$locks),
+		'2000 1 200 1 200 1',
+		q{which changes neither a hold, nor the share of a name's only lock});
 }
 
 {
@@ -144,10 +160,13 @@ PG_FUNCTION_INFO_V1(plain);
 static slock_t lock;
 Datum plain(PG_FUNCTION_ARGS) { SpinLockAcquire(&lock); SpinLockRelease(&lock); return 0; }
 END
+
+	# A server from conda has its own compiler, beside its programs.
+	local $ENV{PATH} = "$ENV{PATH}:$installation->{bindir}";
 	run([
-		qw(cc -O0 -shared -fPIC -D_GNU_SOURCE), "-I$installation->{'includedir-server'}",
-		'-o', "$SCRATCH/plain.so",
-		"$SCRATCH/plain.c"
+		shellwords($installation->{cc}), qw(-O0 -shared -fPIC -D_GNU_SOURCE),
+		"-I$installation->{'includedir-server'}", '-o',
+		"$SCRATCH/plain.so", "$SCRATCH/plain.c"
 	]);
 	chmod 0755, "$SCRATCH/plain.so";
 	write_file("$SCRATCH/init.sql", "CREATE FUNCTION plain() RETURNS int AS '$SCRATCH/plain.so' LANGUAGE C;\n");

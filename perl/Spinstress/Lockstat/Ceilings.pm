@@ -58,7 +58,8 @@ sub _use
 	return {
 		calls => _calls(@sites),
 		reads => _calls(grep { $_->{access} eq 'shared' } @sites),
-		held => sum0 map { $_->{calls} * ($_->{hold} // 0) } grep { $_->{access} ne 'shared' } @sites
+		held => sum0 map { $_->{calls} * ($_->{hold} // 0) * ($_->{kept} // 1) }
+		  grep { $_->{access} ne 'shared' } @sites
 	};
 }
 
@@ -138,22 +139,31 @@ sub _by_name
 	return \%groups;
 }
 
-# A hold is longer if its data must first come from another CPU.  A better way of waiting can keep that data in one place,
-# so a bound must do without.  Shorten the holds of the busiest locks to those of a lone client, given the sites of both counts.
-sub undisturbed
+# Return the part of a name's holds that is not the fetching of data, given its sites with several clients and with one.
+sub _kept
 {
-	my ($busiest, @counts) = @_;
-	my @holds = map {
-		_by_name(grep { $_->{access} !~ /shared|release/ && $_->{calls} > 0 } @$_)
+	my (@counts) = @_;
+	my ($hold, $alone) = map {
+		scalar _mean_hold(grep { $_->{access} !~ /shared|release/ && $_->{calls} > 0 } @{ $_ // [] })
 	} @counts;
 
-	return map {
-		my $name = "$_->{type} $_->{name}";
-		my ($hold, $alone) = map { scalar _mean_hold(@{ $_->{$name} // [] }) } @holds;
-		my $saved = $hold && defined $alone ? min(max($hold - $alone, 0), $MOST_DISTURBANCE) / $hold : 0;
+	return $hold && defined $alone ? 1 - min(max($hold - $alone, 0), $MOST_DISTURBANCE) / $hold : 1;
+}
 
-		+{ %$_, held => $_->{held} * (1 - $saved) }
-	} @$busiest;
+# A hold is longer if its data must first come from another CPU.  A better way of waiting can keep that data in one place,
+# so a bound must do without.  Return a count in which the loads have a lone client's holds, given that client's sites.
+sub undisturbed
+{
+	my ($count, $lone) = @_;
+	my ($sites_of, $lone_of) = map { _by_name(@$_) } $count->{sites}, $lone;
+	my %kept = map { ($_ => _kept($sites_of->{$_}, $lone_of->{$_})) } keys %$sites_of;
+	my $kept = sub { $kept{"$_->{type} $_->{name}"} // 1 };
+
+	return {
+		%$count,
+		sites => [ map { +{ %$_, kept => $kept->() } } @{ $count->{sites} } ],
+		busiest => [ map { +{ %$_, held => $_->{held} * $kept->() } } @{ $count->{busiest} } ]
+	};
 }
 
 # Return the list "locks", given the sites, the busiest locks, the coverage, and the record's "counting".

@@ -162,7 +162,9 @@ sub take
 	my $seconds = max($self->{end} - time, $LEAST_COUNTING_SHARE * $how{seconds});
 	my $lone_share = $how{clients} == 1 ? 0.5 : $how{plan}{idle_pass} ? 0 : $SPEED_SHARE;
 	my $lone = $lone_share && $self->_count($ledgers, 1, $lone_share * $seconds, $counting{move_ns});
-	my $several = $self->_count($ledgers, max($how{clients}, 2), (1 - $lone_share) * $seconds, $counting{move_ns});
+	my $several = Spinstress::Lockstat::Ceilings::undisturbed(
+		$self->_count($ledgers, max($how{clients}, 2), (1 - $lone_share) * $seconds, $counting{move_ns}),
+		$lone ? $lone->{sites} : []);
 	my $count = $how{clients} == 1 ? $lone : $several;
 	my $coverage = $ledgers->coverage;
 
@@ -170,9 +172,7 @@ sub take
 	Spinstress::Progress::finish();
 	%counting = (%counting, %$count{qw(passes failed)});
 
-	my @busiest =
-	  Spinstress::Lockstat::Ceilings::undisturbed($several->{busiest}, $several->{sites}, $lone ? $lone->{sites} : []);
-	my $locks = Spinstress::Lockstat::Ceilings::locks($count->{sites}, \@busiest, $coverage, \%counting);
+	my $locks = Spinstress::Lockstat::Ceilings::locks($count->{sites}, $several->{busiest}, $coverage, \%counting);
 	return (
 		counting => \%counting,
 		locks => [ map { +{ %$_, standard_error => $count->{errors}{"$_->{type} $_->{name}"} } } @$locks ],
