@@ -123,7 +123,7 @@ my @sessions = map { $cluster->session } 0 .. 5;
 
 # Three statements of one shape outnumber two that are the same.
 $sessions[0]->query('SELECT pg_advisory_lock(7)');
-$sessions[$_]->submit($_ <= 3 ? "SELECT pg_advisory_lock(7), \$\$Z$_\$\$ AS a -- Z$_" : 'SELECT pg_advisory_lock(7)')
+$sessions[$_]->submit($_ <= 3 ? "SELECT pg_advisory_lock(7), \$\$Z$_\$\$ AS a /* Z$_ */" : 'SELECT pg_advisory_lock(7)')
   for 1 .. 5;
 wait_until('five wait', sub { $server->query('SELECT count(*) FROM pg_locks WHERE NOT granted') == 5 });
 
@@ -133,7 +133,7 @@ is( traced(start([ @trace, '--json' ], @env))->{waits}[0]{query},
 like(flowed(finish(start(\@trace, @env))->{stdout}), qr/pg_advisory_lock\(\?\), \? AS a/, 'and so is the text');
 like(
 	traced(start([ @trace, qw(--json --literals) ], @env))->{waits}[0]{query},
-	qr/\(7\), \$\$Z\d\$\$ AS a -- Z/,
+	qr/\(7\), \$\$Z\d\$\$ AS a \/\* Z/,
 	'but for --literals');
 
 my $uri = 'postgresql://monitor:ZZ%20%27Z%40@/postgres?port=5432&host=' . $cluster->{data} =~ s/ /%20/gr;
