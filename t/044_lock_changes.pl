@@ -161,20 +161,29 @@ static slock_t lock;
 Datum plain(PG_FUNCTION_ARGS) { SpinLockAcquire(&lock); SpinLockRelease(&lock); return 0; }
 END
 
+	# This one has a byte that looks like a call, and leads to a real one.  It is loaded last, and so would be named.
+	write_file("$SCRATCH/stray.c", <<'END');
+#include "postgres.h"
+#include "fmgr.h"
+PG_MODULE_MAGIC;
+__asm__(".text; lock xchg %al,(%rdi); test %al,%al; jne 1f; ret; .byte 0xe8,0,0,0,0; 1: mov %rax,%rsi; call s_lock@PLT; .fill 32");
+END
+
 	# A server from conda has its own compiler, beside its programs.
 	local $ENV{PATH} = "$ENV{PATH}:$installation->{bindir}";
-	run([
-		shellwords($installation->{cc}), qw(-O0 -shared -fPIC -D_GNU_SOURCE),
-		"-I$installation->{'includedir-server'}", '-o',
-		"$SCRATCH/plain.so", "$SCRATCH/plain.c"
-	]);
-	chmod 0755, "$SCRATCH/plain.so";
+	my @compiler = (shellwords($installation->{cc}), qw(-O0 -shared -fPIC -D_GNU_SOURCE));
+
+	for my $name (qw(plain stray))
+	{
+		run([ @compiler, "-I$installation->{'includedir-server'}", '-o', "$SCRATCH/$name.so", "$SCRATCH/$name.c" ]);
+		chmod 0755, "$SCRATCH/$name.so";
+	}
 	write_file("$SCRATCH/init.sql", "CREATE FUNCTION plain() RETURNS int AS '$SCRATCH/plain.so' LANGUAGE C;\n");
-	write_file("$SCRATCH/load.sql", "SELECT plain();\n");
+	write_file("$SCRATCH/load.sql", "SELECT plain();\nLOAD '$SCRATCH/stray.so';\n");
 
 	my $text = flowed(spinstress(@builds, qw(-o plain))->{stdout});
 	like($text, qr/No lock that was counted shows a change .* not counted: .*spinlocks/, 'equal sides have no change');
-	like($text, qr/spinlocks \(only those in plain.so/, 'spinlocks that cannot be counted are said');
+	like($text, qr/spinlocks \(only those in plain.so/, 'spinlocks that cannot be counted are said, and no others');
 }
 
 is(clusters(), '', 'no cluster is left');

@@ -31,6 +31,7 @@ static char *PartlyChanged;
 #define XCHG_BYTE 0x86
 #define TEST_BYTE 0x84
 #define NOP 0x90
+#define ENDBR 0x0f1e
 
 /* This prefix makes a nop longer.  The decoder does not know it, so no path leads through one. */
 #define PADDING 0x3e
@@ -89,18 +90,24 @@ FindImage(const void *function)
 
 /*
  * Does this code test a value, and go straight to s_lock() if that is not zero?
- * If that has been decided already, it must go there without a test.
+ *
+ * What we take for a call must get there at once, or through a library's stub.  It may be a stray
+ * byte within another instruction, whose target is by chance on the way to a real call.
  */
 static bool
-LeadsToSLock(const Image *image, const uint8 *code, bool decided)
+LeadsToSLock(const Image *image, const uint8 *code, bool is_call)
 {
 	bool tested = false;
+	bool decided = is_call;
 
 	for (int step = 0; step < MAX_STEPS && Contains(image->code, code, LONGEST_INSTRUCTION); step++)
 	{
 		Instruction next = DecodeInstruction(code);
 		const uint8 *target = code + next.length + next.distance;
 		int opcode = next.opcode >= 0x0f80 && next.branches ? next.opcode - 0x0f10 : next.opcode;
+
+		if (is_call && step > 0 && opcode != ENDBR && !(opcode == 0xff && next.extension == 4))
+			return false;
 
 		code += next.length;
 		if (opcode == TEST_BYTE || opcode == TEST_BYTE + 1)
