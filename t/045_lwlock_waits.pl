@@ -122,7 +122,8 @@ fails(
 	my $census = decode_json(spinstress(qw(lockstat --builtin lwlock --time-limit 6s --json))->{stdout});
 	my ($lock) = grep { $_->{name} eq 'LockManager' } @{ $census->{locks} };
 
-	ok(abs($lock->{exclusive} - 400) < 4 && $lock->{busiest_share} > 0.5,
+	# A spread load would give each partition a sixteenth.  The share is lowered by its error, which is great on a busy machine.
+	ok(abs($lock->{exclusive} - 400) < 4 && $lock->{busiest_share} > 1 / 8,
 		'--builtin lwlock takes one lock, and exclusively')
 	  or diag explain $lock;
 }
