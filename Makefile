@@ -106,7 +106,7 @@ t/probe$(DLSUFFIX): $(PROBE_OBJS) $(filter src/%,$(OBJS))
 	$(CC) $(CFLAGS) $^ $(LDFLAGS) $(LDFLAGS_SL) -shared -o $@
 
 PERL_DIR = $(DESTDIR)$(datadir)/spinstress
-PERL_FILES = $(patsubst perl/%,%,$(call in_source,perl/*/*.pm perl/*/*/*.pm))
+PERL_FILES = $(patsubst perl/%,%,$(call in_source,perl/*/*.pm perl/*/*/*.pm perl/*/*/*/*.pm perl/*/*/*/*/*.pm))
 
 # The command compiles the source for "builds" and "--lock", so it gets a copy.
 COPIED_SOURCE = Makefile spinstress.control $(DATA) $(SOURCES) $(HEADER_FILES)

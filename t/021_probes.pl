@@ -8,12 +8,12 @@ use Test::More;
 use Time::HiRes qw(sleep);
 
 use Spinstress::System qw(read_file proc_file write_file find_program run spawn reap);
-use Spinstress::Trace::Obstacle;
-use Spinstress::Trace::Probes;
+use Spinstress::Trace::Probe::Prerequisites;
+use Spinstress::Trace::Probe::Run;
 use TestCommand qw(start finish spinstress fails flowed traced with_bpftrace $SCRATCH);
 use TestServer qw(wait_until is_alive);
 
-if (my $obstacle = Spinstress::Trace::Obstacle::to_probes())
+if (my $obstacle = Spinstress::Trace::Probe::Prerequisites::missing())
 {
 	SKIP: { skip $obstacle =~ s/\n//r, 1 }
 	done_testing();
@@ -185,7 +185,7 @@ for my $layout ([qw(-DSPLIT)], [qw(-DBY_SELECT)], [qw(-DBY_POLL)])
 			first { (readlink "/proc/$_/exe") =~ /stuck\z/ } split ' ', read_file("/proc/$pid/task/$pid/children");
 		});
 	my $is_known = "@$layout" ne '-DBY_POLL';
-	my $trace = Spinstress::Trace::Probes::trace($stuck, $is_known ? 1.5 : 0.5);
+	my $trace = Spinstress::Trace::Probe::Run::trace($stuck, $is_known ? 1.5 : 0.5);
 
 	kill 'TERM', $pid;
 	reap($pid);

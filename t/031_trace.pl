@@ -6,7 +6,7 @@ use warnings;
 use Test::More;
 
 use Spinstress::System qw(read_file);
-use Spinstress::Trace::Postmaster;
+use Spinstress::Trace::Sample::Postmaster;
 use TestCommand qw(start finish fails flowed without_probes traced);
 use TestServer qw(wait_until);
 
@@ -116,7 +116,7 @@ $server->while_looping(
 	my $session = $cluster->session;
 	$session->query('DO $$ BEGIN FOR i IN 1 .. 1e7 LOOP END LOOP; END $$') for 1 .. 5;
 
-	my $meter = Spinstress::Trace::Postmaster::cpu_meter($server->{postmaster});
+	my $meter = Spinstress::Trace::Sample::Postmaster::cpu_meter($server->{postmaster});
 	my $life = (split ' ', read_file("/proc/$session->{pid}/schedstat"))[0] / 1e9;
 
 	# While the postmaster is stopped, the backend remains as a zombie.
@@ -124,7 +124,7 @@ $server->while_looping(
 	kill 'TERM', $session->{pid};
 	wait_until('it has exited', sub { !TestServer::is_alive($session->{pid}) });
 
-	my $later_meter = Spinstress::Trace::Postmaster::cpu_meter($server->{postmaster});
+	my $later_meter = Spinstress::Trace::Sample::Postmaster::cpu_meter($server->{postmaster});
 	TestServer::thaw($server->{postmaster});
 	wait_until('it is reaped', sub { !-e "/proc/$session->{pid}" });
 	sleep 1;

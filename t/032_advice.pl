@@ -8,11 +8,11 @@ use Test::More;
 
 use SimulatedLooks;
 use Spinstress::System qw(read_file);
-use Spinstress::Trace::Advice;
-use Spinstress::Trace::Headline;
-use Spinstress::Trace::Report;
-use Spinstress::Trace::Share;
-use Spinstress::Trace::WaitEvents;
+use Spinstress::Trace::Output::Advice;
+use Spinstress::Trace::Output::Headline;
+use Spinstress::Trace::Output::Text;
+use Spinstress::Trace::Interval;
+use Spinstress::Trace::Analyze::Shares;
 
 my %advice = (
 	'pgss_store pg_stat_statements.c 1' => 'counters of one entry',
@@ -32,7 +32,7 @@ for my $place (sort keys %advice)
 {
 	my %site;
 	@site{qw(function file line)} = split ' ', $place;
-	like(Spinstress::Trace::Advice::for_site(\%site), qr/\Q$advice{$place}/, "advice on $place");
+	like(Spinstress::Trace::Output::Advice::for_site(\%site), qr/\Q$advice{$place}/, "advice on $place");
 }
 
 %advice = (
@@ -53,10 +53,10 @@ for my $name (sort keys %advice)
 {
 	my %wait;
 	@wait{qw(type event)} = split /:/, $name;
-	like(Spinstress::Trace::Advice::for_wait(\%wait), qr/^\Q$name\E .*\Q$advice{$name}/, "advice on $name");
+	like(Spinstress::Trace::Output::Advice::for_wait(\%wait), qr/^\Q$name\E .*\Q$advice{$name}/, "advice on $name");
 }
 
-my @names = Spinstress::Trace::Advice::names();
+my @names = Spinstress::Trace::Output::Advice::names();
 is(scalar(uniq map { lc } @names), scalar @names, 'no name has two rows');
 
 # Advice that can do harm, and what has to go with it.
@@ -70,8 +70,8 @@ my %preconditions = (
 	'huge_pages' => 'does not start');
 my @texts = map {
 	/(.*):(.*)/
-	  ? Spinstress::Trace::Advice::for_wait({ type => $1, event => $2 })
-	  : Spinstress::Trace::Advice::for_site({ function => $_, file => '', line => 1 })
+	  ? Spinstress::Trace::Output::Advice::for_wait({ type => $1, event => $2 })
+	  : Spinstress::Trace::Output::Advice::for_site({ function => $_, file => '', line => 1 })
 } @names;
 for my $remedy (sort keys %preconditions)
 {
@@ -86,13 +86,13 @@ for my $name (qw(IPC:ProcArrayGroupUpdate IPC:ProcarrayGroupUpdate IPC:XactGroup
 	my %wait;
 	@wait{qw(type event)} = split /:/, $name;
 
-	ok(Spinstress::Trace::WaitEvents::is_lock(\%wait), "$name counts as a wait for a lock");
+	ok(Spinstress::Trace::Analyze::Shares::is_lock(\%wait), "$name counts as a wait for a lock");
 	like(headline($name, 0.5, 0.01, 0), qr/^The greatest wait is for $name/, 'and a trace blames it');
 }
 
 my ($in_c) = read_file('src/facts/profile.c') =~ /RestingEvents\[\] = \{(.*?)\}/s;
 is_deeply(
-	[ $Spinstress::Trace::WaitEvents::ACTIVE =~ s/.*NOT IN//sr =~ /'([a-z]+)'/g ],
+	[ $Spinstress::Trace::Analyze::Shares::ACTIVE =~ s/.*NOT IN//sr =~ /'([a-z]+)'/g ],
 	[ map { lc } $in_c =~ /"(\w+)"/g ],
 	'a trace and a profile take the same events for rest');
 
@@ -122,7 +122,7 @@ sub trace
 		active_sessions => 4,
 		cpu => cpu(3, 0),
 		waits => \@waits,
-		locks => around(grep({ Spinstress::Trace::WaitEvents::is_lock($_) } @waits) ? $share : 0, $margin),
+		locks => around(grep({ Spinstress::Trace::Analyze::Shares::is_lock($_) } @waits) ? $share : 0, $margin),
 		running => around(1 - $share, $margin),
 		waiters => [],
 		culprits => [],
@@ -140,7 +140,7 @@ sub cpu
 sub headline
 {
 	my (@arguments) = @_;
-	return (Spinstress::Trace::Headline::conclude(trace(@arguments)))[0];
+	return (Spinstress::Trace::Output::Headline::conclude(trace(@arguments)))[0];
 }
 
 my @calm = ('-', 0, 0.01);
@@ -185,7 +185,7 @@ my @cases = (
 );
 like(headline(@$_[ 1 .. $#$_ ]), $_->[0], "the headline $_->[0]") for @cases;
 
-my ($spinning, $hardly) = map { Spinstress::Trace::Report::text(trace('LWLock:X', 0.4, 0.03, $_), 'It') } 0.02, 0.0001;
+my ($spinning, $hardly) = map { Spinstress::Trace::Output::Text::text(trace('LWLock:X', 0.4, 0.03, $_), 'It') } 0.02, 0.0001;
 like($spinning, qr/100%  f \(f\.c:1\).*The lock in f/s, 'where there is spinning, its place is shown and explained');
 unlike($hardly, qr/f\.c|lock in f/, 'and where there is next to none, it is not');
 
@@ -212,7 +212,7 @@ ok(@unseen && !grep({ headline(@calm, 0, locks => $_) =~ /not the problem/ } @un
 	'a trace that misses the stalls does not clear the locks');
 
 # For independent trials, Clopper and Pearson's interval is from 3.76% to 20.51%.
-my $estimate = Spinstress::Trace::Share::estimate([ (1, (0) x 9) x 6 ], [ (1) x 60 ]);
+my $estimate = Spinstress::Trace::Interval::estimate([ (1, (0) x 9) x 6 ], [ (1) x 60 ]);
 cmp_ok(abs($estimate->{low} - 0.0376) + abs($estimate->{high} - 0.2051),
 	'<', 0.002, '6 hits in 60 looks at one session');
 

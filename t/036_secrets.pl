@@ -8,8 +8,8 @@ use Test::More;
 use SimulatedLooks;
 use Spinstress::Server::Conninfo;
 use Spinstress::System qw(read_file write_file find_program spawn reap as_user);
-use Spinstress::Trace::Query;
-use Spinstress::Trace::WaitEvents;
+use Spinstress::Trace::Sample::Query;
+use Spinstress::Trace::Analyze::Shares;
 use TestCommand qw(start finish spinstress traced flowed $SCRATCH $COMMAND);
 use TestServer qw(wait_until);
 
@@ -38,22 +38,22 @@ my @queries = (
 for my $case (@queries)
 {
 	my ($query, $masked) = @$case;
-	my @cuts = map { Spinstress::Trace::Query::masked(substr $query, 0, $_) } 1 .. length $query;
+	my @cuts = map { Spinstress::Trace::Sample::Query::masked(substr $query, 0, $_) } 1 .. length $query;
 
 	is(join("\0", $cuts[-1], grep { /[Z7]/ } @cuts), $masked, 'masked, wherever it is cut: ' . $query =~ s/[^ -~]/ /gr);
 }
 
-my @shapes = map { Spinstress::Trace::Query::shape($_) } q{SELECT f(a) WHERE b IN (1, -2) /* x */},
+my @shapes = map { Spinstress::Trace::Sample::Query::shape($_) } q{SELECT f(a) WHERE b IN (1, -2) /* x */},
   qq{-- y\nSELECT  f(a) WHERE b IN (\$\$z\$\$)}, q{SELECT f(a) WHERE b IN ('p', 'q', 'cut of},
   q{SELECT f(c) WHERE b IN (1)};
 is_deeply([ map { $_ eq $shapes[0] ? 1 : 0 } @shapes ], [ 1, 1, 1, 0 ], 'literals and comments are no part of a shape');
 
-my ($one, $other) = map { Spinstress::Trace::Query::shape(substr "SELECT '$_'" . ', name' x 200, 0, 1023) } 'a',
+my ($one, $other) = map { Spinstress::Trace::Sample::Query::shape(substr "SELECT '$_'" . ', name' x 200, 0, 1023) } 'a',
   'b' x 99;
 is($one, $other, 'nor is the place at which it is cut off');
 
 srand 1;
-my $events = Spinstress::Trace::WaitEvents->new('true');
+my $events = Spinstress::Trace::Analyze::Shares->new('true');
 my @texts = ((map { "UPDATE t SET a = $_" } 1 .. 300), map { "SELECT c$_" } 1 .. 200);
 
 $events->add(

@@ -9,9 +9,9 @@ use Time::HiRes qw(time);
 
 use Spinstress::Server::Conninfo;
 use Spinstress::Server::Session;
-use Spinstress::Trace::Horizon;
-use Spinstress::Trace::Readings;
-use Spinstress::Trace::Target;
+use Spinstress::Trace::Analyze::Horizon;
+use Spinstress::Trace::Sample::Statistics;
+use Spinstress::Trace::Sample::Target;
 use TestCommand qw(start finish flowed without_probes traced);
 use TestServer qw(wait_until freeze thaw);
 
@@ -250,7 +250,7 @@ $server->while_looping(
 # Waits for subtransactions take more CPUs than a test may count on, so these read what a trace would read for them.
 {
 	my $target =
-	  Spinstress::Trace::Target->new(dbname => Spinstress::Server::Conninfo->new($server->conninfo . ' user=monitor'));
+	  Spinstress::Trace::Sample::Target->new(dbname => Spinstress::Server::Conninfo->new($server->conninfo . ' user=monitor'));
 	my %look = (
 		database => 'postgres',
 		version => $server->query('SHOW server_version_num'),
@@ -263,7 +263,7 @@ $server->while_looping(
 	$admin->query(q{DO $$ BEGIN FOR i IN 1 .. 1000 LOOP PERFORM txid_current(); COMMIT; END LOOP; END $$});
 	$nested->query('BEGIN; ' . 'SAVEPOINT s; INSERT INTO u VALUES (1); ' x 70);
 
-	my $readings = Spinstress::Trace::Readings->new($target, \%look, $DATABASE);
+	my $readings = Spinstress::Trace::Sample::Statistics->new($target, \%look, $DATABASE);
 
 	$readings->count(0, map { "LWLock:$_" } qw(SubtransSLRU WALWrite BufferContent LockManager pg_stat_statements));
 	$readings->collect(time + $TestServer::TIMEOUT);
@@ -290,12 +290,12 @@ $server->while_looping(
 	is_deeply(
 		[
 			map { @{ $_->{session} }{qw(pid application)} }
-			  Spinstress::Trace::Horizon::holders($counters->{horizon}, sub { 0 })
+			  Spinstress::Trace::Analyze::Horizon::holders($counters->{horizon}, sub { 0 })
 		],
 		[ $forgotten->{pid}, 'report' ],
 		'and so is the forgotten transaction');
 
-	$readings = Spinstress::Trace::Readings->new($target, { %look, started => 1 }, $DATABASE);
+	$readings = Spinstress::Trace::Sample::Statistics->new($target, { %look, started => 1 }, $DATABASE);
 	$readings->count(0, 'LWLock:WALWrite');
 	$readings->close_counters(0);
 	%read = $readings->finish(time + $TestServer::TIMEOUT);

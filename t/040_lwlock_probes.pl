@@ -6,12 +6,12 @@ use warnings;
 use Test::More;
 
 use Spinstress::System qw(read_file run);
-use Spinstress::Trace::Obstacle;
-use Spinstress::Trace::Probes;
+use Spinstress::Trace::Probe::Prerequisites;
+use Spinstress::Trace::Probe::Run;
 use TestCommand qw(start traced);
 use TestServer qw(wait_until freeze thaw);
 
-if (my $obstacle = Spinstress::Trace::Obstacle::to_probes())
+if (my $obstacle = Spinstress::Trace::Probe::Prerequisites::missing())
 {
 	SKIP: { skip $obstacle =~ s/\n//r, 1 }
 	done_testing();
@@ -173,12 +173,12 @@ for my $how (qw(s r))
 }
 
 {
-	local $Spinstress::Trace::Lwlocks::WAKE_UPS_PER_SECOND = 1;
+	local $Spinstress::Trace::Probe::Lwlocks::WAKE_UPS_PER_SECOND = 1;
 
 	$server->while_looping(
 		[ (q{PERFORM probe_hog(false, 's', 1000, 1000)}) x 3 ],
 		sub {
-			my $trace = Spinstress::Trace::Probes::trace($server->{postmaster}, 60);
+			my $trace = Spinstress::Trace::Probe::Run::trace($server->{postmaster}, 60);
 			ok( $trace->{lwlocks}{is_spent} && $trace->{seconds} < 60,
 				'the probes end when they have spent their budget');
 		});

@@ -6,14 +6,14 @@ use warnings;
 use List::Util qw(shuffle);
 use Test::More;
 
-use Spinstress::Trace::Accusation;
-use Spinstress::Trace::Culprits;
-use Spinstress::Trace::Horizon;
-use Spinstress::Trace::LwlockCode;
-use Spinstress::Trace::Queues;
-use Spinstress::Trace::Roster;
-use Spinstress::Trace::Spells;
-use Spinstress::Trace::WaitEvents;
+use Spinstress::Trace::Output::RootBlocker;
+use Spinstress::Trace::Analyze::RootBlockers;
+use Spinstress::Trace::Analyze::Horizon;
+use Spinstress::Trace::Probe::Code::Lwlocks;
+use Spinstress::Trace::Analyze::Charges;
+use Spinstress::Trace::Analyze::Sessions;
+use Spinstress::Trace::Sample::WaitDurations;
+use Spinstress::Trace::Analyze::Shares;
 
 my ($LOOKS, $SECONDS) = (60, 10);
 
@@ -22,7 +22,7 @@ sub culprits
 {
 	my ($sessions_at, %more) = @_;
 	my ($events, $queues, $roster) =
-	  (Spinstress::Trace::WaitEvents->new('true'), Spinstress::Trace::Queues->new, Spinstress::Trace::Roster->new);
+	  (Spinstress::Trace::Analyze::Shares->new('true'), Spinstress::Trace::Analyze::Charges->new, Spinstress::Trace::Analyze::Sessions->new);
 
 	for my $time (map { 1000 + $_ * $SECONDS / $LOOKS } 1 .. $LOOKS)
 	{
@@ -37,7 +37,7 @@ sub culprits
 
 		$_->add($look) for $queues, $roster;
 	}
-	return Spinstress::Trace::Culprits::find(
+	return Spinstress::Trace::Analyze::RootBlockers::find(
 		seconds => $SECONDS,
 		events => $events,
 		roster => $roster,
@@ -92,7 +92,7 @@ is_deeply([ map { @$_{qw(pid share)} } @found ], [ 1, 1 ], 'one whose short tran
 is(scalar @found, 0, 'but not one whose commit waits for the disk');
 
 @found = culprits(sub { return ([ 1, '', 'UPDATE t', 1000 ], $_[0] < 1003 ? $victims->(1000, 'Lock:tuple', 1) : ()) });
-my $over = Spinstress::Trace::Accusation::of($found[0], sub { $_[0] });
+my $over = Spinstress::Trace::Output::RootBlocker::of($found[0], sub { $_[0] });
 ok($over->{reason} =~ /has since let go/ && !$over->{statement}, 'one that has let go is not to be ended');
 
 @found = culprits(
@@ -143,7 +143,7 @@ for my $name (sort keys %cases)
 sub accusation
 {
 	my (%culprit) = @_;
-	return Spinstress::Trace::Accusation::of({ %hog, session => {}, %culprit }, sub { $_[0] });
+	return Spinstress::Trace::Output::RootBlocker::of({ %hog, session => {}, %culprit }, sub { $_[0] });
 }
 
 is(accusation(kind => 'lwlock', session => { type => 'checkpointer' })->{statement},
@@ -173,7 +173,7 @@ for my $case (@horizons)
 	  @rows;
 	my %before = map { ($_->[0] => $_->[3] ? { xid => 1 } : $after{ $_->[0] }) } @rows;
 	my @holders =
-	  Spinstress::Trace::Horizon::holders({ before => \%before, after => \%after }, sub { $_[0] eq 'victim' });
+	  Spinstress::Trace::Analyze::Horizon::holders({ before => \%before, after => \%after }, sub { $_[0] eq 'victim' });
 
 	is(join(' ', map { $_->{key} } @holders), $expected, "the horizon, with @{[ map { $_->[0] } @rows ]}");
 }
@@ -185,7 +185,7 @@ like(
 	join(
 		' ',
 		map {
-			@{ Spinstress::Trace::Accusation::of($_, sub { $_[0] }) }{qw(who share remedy)}
+			@{ Spinstress::Trace::Output::RootBlocker::of($_, sub { $_[0] }) }{qw(who share remedy)}
 		} @found),
 	qr/^the replication slot s 1 .*gone for good/,
 	'what holds it back is to blame for waits for subtransactions');
@@ -193,7 +193,7 @@ like(
 sub stuck
 {
 	my ($waits_at, $wake_ups, $event) = @_;
-	my $spells = Spinstress::Trace::Spells->new;
+	my $spells = Spinstress::Trace::Sample::WaitDurations->new;
 
 	$spells->count_wake_ups_by($wake_ups);
 	$spells->add($_ / 6, map { +{ pid => $_, event => $event // 'LWLock:X' } } $waits_at->($_)) for 1 .. $LOOKS;
@@ -228,9 +228,9 @@ my %listings = (
 		"add\tx1, x1, #0x10"
 	]);
 is_deeply(
-	[ Spinstress::Trace::LwlockCode::held_list(@{ $listings{$_} }) ],
+	[ Spinstress::Trace::Probe::Code::Lwlocks::held_list(@{ $listings{$_} }) ],
 	[ 0x404cc0, 0x404040 ],
 	"the list of held locks: $_") for sort keys %listings;
-is_deeply([ Spinstress::Trace::LwlockCode::held_list('ret') ], [], 'or none');
+is_deeply([ Spinstress::Trace::Probe::Code::Lwlocks::held_list('ret') ], [], 'or none');
 
 done_testing();

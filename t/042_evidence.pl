@@ -5,8 +5,8 @@ use warnings;
 
 use Test::More;
 
-use Spinstress::Trace::Advice;
-use Spinstress::Trace::Report;
+use Spinstress::Trace::Output::Advice;
+use Spinstress::Trace::Output::Text;
 
 # Make counters that have grown from zero in two seconds, by these rates.  A key that begins with "=" stays as it is.
 sub counters
@@ -116,27 +116,27 @@ for my $case (@cases)
 	my $version = delete $rates{version} // 150_000;
 
 	like(
-		Spinstress::Trace::Advice::for_wait(\%wait, { version => $version, counters => counters(%rates) }),
+		Spinstress::Trace::Output::Advice::for_wait(\%wait, { version => $version, counters => counters(%rates) }),
 		qr/^(?!.*(?:$unwanted)).*$wanted/,
 		"$event: $wanted");
 }
 
 like(
-	Spinstress::Trace::Advice::for_wait(
+	Spinstress::Trace::Output::Advice::for_wait(
 		{ type => 'LWLock', event => 'LockManager' },
 		{ version => 150_000, counters => { fast_path => { before => {}, after => {} } } }),
 	qr/^(?!.*prune).*Advisory locks/,
 	'LockManager, where no table is locked at all');
 
 like(
-	Spinstress::Trace::Advice::for_wait(
+	Spinstress::Trace::Output::Advice::for_wait(
 		{ type => 'LWLock', event => 'MultiXactGen' },
 		{ culprits => [ { name => 'LWLock:MultiXactGen', kind => 'horizon', remedy => 'End it.' } ] }),
 	qr/part of this finding\. End it\.\z/,
 	q{a culprit's remedy replaces the others});
 
 my %share = (low => 0.3, high => 0.5, share => 0.4);
-my $text = Spinstress::Trace::Report::text(
+my $text = Spinstress::Trace::Output::Text::text(
 	{
 		seconds => 10,
 		looks => 60,

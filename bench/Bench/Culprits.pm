@@ -12,7 +12,7 @@ use Time::HiRes qw(sleep);
 use Bench::Common qw(:all);
 use ProbeLibrary;
 use Spinstress::System qw(spawn reap);
-use Spinstress::Trace::Obstacle;
+use Spinstress::Trace::Probe::Prerequisites;
 
 my $TRACES = 10;
 
@@ -76,7 +76,7 @@ sub planted
 		1,
 		[ script('SELECT pg_advisory_xact_lock_shared(1);') ],
 		'PERFORM pg_advisory_xact_lock(1), pg_sleep(0.02); COMMIT; PERFORM pg_sleep(0.04)');
-	return if Spinstress::Trace::Obstacle::to_probes();
+	return if Spinstress::Trace::Probe::Prerequisites::missing();
 
 	_plant('ProcArrayLock for 2 ms in 6, asleep', 1, ['-S'], q{PERFORM probe_hog(true, 's', 2000, 4000)});
 	_plant('The same, running', 1, ['-S'], q{PERFORM probe_hog(true, 'r', 2000, 4000)});

@@ -12,8 +12,8 @@ use Time::HiRes qw(sleep time);
 use Bench::Common qw(:all);
 use SimulatedLooks;
 use Spinstress::System qw(read_file proc_file spawn reap);
-use Spinstress::Trace::Obstacle;
-use Spinstress::Trace::Probes;
+use Spinstress::Trace::Probe::Prerequisites;
+use Spinstress::Trace::Probe::Run;
 
 # Transactions finished in each millisecond, from pgbench's logs.
 sub transactions_by_ms
@@ -165,11 +165,11 @@ sub cost_of_probes
 {
 	my (@load) = @_;
 	my ($seconds, $span) = (180, 0.3);
-	my $symbols = Spinstress::Trace::Symbols->new($server->{cluster}->postmaster);
-	my $program = Spinstress::Trace::Program::text(
-		Spinstress::Trace::Code::of($symbols),
-		Spinstress::Trace::Probes::rate(),
-		Spinstress::Trace::LwlockProgram::parts(Spinstress::Trace::LwlockCode::of($symbols), 1e9),
+	my $symbols = Spinstress::Trace::Probe::Code::Symbols->new($server->{cluster}->postmaster);
+	my $program = Spinstress::Trace::Probe::Program::text(
+		Spinstress::Trace::Probe::Code::Spinlocks::of($symbols),
+		Spinstress::Trace::Probe::Run::rate(),
+		Spinstress::Trace::Probe::LwlockProgram::parts(Spinstress::Trace::Probe::Code::Lwlocks::of($symbols), 1e9),
 		least => $span + 0.1,
 		most => $span + 0.1,
 		deadline => 0);
@@ -186,7 +186,7 @@ sub cost_of_probes
 				my $has_passed;
 
 				$pass->(0) if $pair % 2;
-				Spinstress::Trace::Bpftrace::run($program, sub { $_[0] && !$has_passed++ ? $pass->(1) : sleep 0.01 });
+				Spinstress::Trace::Probe::Bpftrace::run($program, sub { $_[0] && !$has_passed++ ? $pass->(1) : sleep 0.01 });
 				$pass->(0) unless $pair % 2;
 			}
 		},
@@ -221,7 +221,7 @@ sub trace
 		my $with_probes = { %$env, PATH => "$installation->{bindir}:$ENV{PATH}" };
 
 		show("$name, traced / not, no probes", exp $mean, 0.99, undef, sprintf '+/-%.3f', $margin);
-		next if Spinstress::Trace::Obstacle::to_probes();
+		next if Spinstress::Trace::Probe::Prerequisites::missing();
 
 		my @costs = ([ cost_of_command($with_probes, @load) ], [ cost_of_probes(@load) ]);
 		show(

@@ -5,7 +5,7 @@ package SimulatedLooks;
 use strict;
 use warnings;
 
-use Spinstress::Trace::WaitEvents;
+use Spinstress::Trace::Analyze::Shares;
 
 my $LOOKS = 60;
 
@@ -43,7 +43,7 @@ sub row
 sub trace
 {
 	my ($name) = @_;
-	my $events = Spinstress::Trace::WaitEvents->new('true');
+	my $events = Spinstress::Trace::Analyze::Shares->new('true');
 
 	for (1 .. $LOOKS)
 	{

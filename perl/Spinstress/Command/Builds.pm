@@ -20,8 +20,8 @@ use Spinstress::Server::Pgbench;
 use Spinstress::Server::Settings;
 use Spinstress::Server::Sides;
 use Spinstress::System;
-use Spinstress::Trace::Obstacle;
-use Spinstress::Trace::Probes;
+use Spinstress::Trace::Probe::Prerequisites;
+use Spinstress::Trace::Probe::Run;
 
 my $TRACE_SECONDS = 2;
 
@@ -82,10 +82,10 @@ sub _add_microbenchmarks
 sub _trace
 {
 	my ($turns, $number, $side, $clients, $error) = @_;
-	my $obstacle = Spinstress::Trace::Obstacle::to_probes();
+	my $obstacle = Spinstress::Trace::Probe::Prerequisites::missing();
 	my $trace = $obstacle ? undef : eval {
 		$turns->while_running($number, $clients,
-			sub { Spinstress::Trace::Probes::trace($side->{server}{cluster}->postmaster, $TRACE_SECONDS, pause => @_) }
+			sub { Spinstress::Trace::Probe::Run::trace($side->{server}{cluster}->postmaster, $TRACE_SECONDS, pause => @_) }
 		);
 	};
 

@@ -9,8 +9,8 @@ use List::Util qw(all);
 
 use Spinstress::Progress;
 use Spinstress::System qw(printable say_all);
-use Spinstress::Trace::Target;
-use Spinstress::Trace::Watch;
+use Spinstress::Trace::Sample::Target;
+use Spinstress::Trace::Run;
 
 # Did the trace fail?  A server that turns us away is a failure, but one that does not answer is a finding.
 sub _saw_nothing
@@ -23,9 +23,9 @@ sub run
 {
 	my ($options) = @_;
 	my $seconds = $options->{seconds};
-	my $target = Spinstress::Trace::Target->new(%$options{qw(pid dbname)});
+	my $target = Spinstress::Trace::Sample::Target->new(%$options{qw(pid dbname)});
 	my $tick = sub { Spinstress::Progress::show(sprintf('tracing, %.0f s left', $_[0]), 1 - $_[0] / $seconds) };
-	my $trace = Spinstress::Trace::Watch::watch($target, $tick, %$options{qw(seconds literals)});
+	my $trace = Spinstress::Trace::Run::watch($target, $tick, %$options{qw(seconds literals)});
 
 	Spinstress::Progress::finish();
 	die $trace->{unconnected} if $trace->{unconnected} && !$trace->{postmaster};
@@ -33,15 +33,15 @@ sub run
 	# Loading these any sooner would put off the first look.
 	if ($options->{json} && !_saw_nothing($trace))
 	{
-		require Spinstress::Trace::Json;
-		return say_all(Spinstress::Trace::Json::text($trace));
+		require Spinstress::Trace::Output::Json;
+		return say_all(Spinstress::Trace::Output::Json::text($trace));
 	}
-	require Spinstress::Trace::Report;
-	die Spinstress::Trace::Report::failure($trace) if _saw_nothing($trace);
+	require Spinstress::Trace::Output::Text;
+	die Spinstress::Trace::Output::Text::failure($trace) if _saw_nothing($trace);
 
 	my $directory = $trace->{postmaster} && readlink "/proc/$trace->{postmaster}/cwd";
 	return say_all(
-		printable(Spinstress::Trace::Report::text($trace, $directory ? "The cluster in $directory" : 'The server')));
+		printable(Spinstress::Trace::Output::Text::text($trace, $directory ? "The cluster in $directory" : 'The server')));
 }
 
 1;

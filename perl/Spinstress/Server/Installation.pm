@@ -12,7 +12,7 @@ use File::Path qw(make_path);
 
 use Spinstress::Server::Compiler;
 use Spinstress::System qw(read_file write_file find_program run);
-use Spinstress::Trace::Binary;
+use Spinstress::Trace::Probe::Code::Binary;
 
 # initdb and pg_ctl put their own paths into shell commands, within double quotes.
 # No other character may be replaced: a server looks for its files by the names
@@ -103,7 +103,7 @@ sub function_at
 	my ($file, $offset) = $place =~ /^(.+)\+0x(\w+)(?: under \w+)?\z/ or return $place;
 	my ($path) = grep { -f } $file =~ m{^/} ? $file : map { "$_/$file" } @$self{qw(bindir pkglibdir)};
 	my $binary =
-	  $path && find_program('objdump') && ($self->{binaries}{$path} //= Spinstress::Trace::Binary->new($path));
+	  $path && find_program('objdump') && ($self->{binaries}{$path} //= Spinstress::Trace::Probe::Code::Binary->new($path));
 
 	return $binary && $binary->name_at(hex($offset) - 1) || basename($place);
 }

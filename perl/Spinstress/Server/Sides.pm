@@ -15,7 +15,7 @@ use Spinstress::Progress;
 use Spinstress::Server;
 use Spinstress::Server::Load;
 use Spinstress::System qw(read_file);
-use Spinstress::Trace::WaitEvents;
+use Spinstress::Trace::Analyze::Shares;
 
 # While a load settles, we look at its wait events so many times, from this part of the slice on.
 my ($LOOKS_PER_ROUND, $FIRST_LOOK) = (12, 0.4);
@@ -106,7 +106,7 @@ sub settle
 {
 	my ($self, $load, $clients, $seconds, @options) = @_;
 	my $events = $load->{wait_events}{$clients} //=
-	  Spinstress::Trace::WaitEvents->new($Spinstress::Trace::WaitEvents::CLIENTS);
+	  Spinstress::Trace::Analyze::Shares->new($Spinstress::Trace::Analyze::Shares::CLIENTS);
 	my $look = sub {
 		my ($gate) = @_;
 		my $end = time + $seconds;

@@ -7,7 +7,7 @@ use warnings;
 
 use List::Util qw(min sum0);
 
-use Spinstress::Trace::Share;
+use Spinstress::Trace::Interval;
 
 # Takes what an item of its waits is to say of itself.
 sub new
@@ -44,7 +44,7 @@ sub item
 	return {
 		%{ $self->{about} },
 		per_second => $self->{count} / $self->{seconds},
-		%{ Spinstress::Trace::Share::estimate(@$self{qw(waited worked)}) }{qw(share margin)},
+		%{ Spinstress::Trace::Interval::estimate(@$self{qw(waited worked)}) }{qw(share margin)},
 		sites => [
 			map { +{ $key => $_, share => min($sites{$_} / $worked, 1) } }
 			sort { $sites{$b} <=> $sites{$a} || $a cmp $b } keys %sites

@@ -1,0 +1,96 @@
+package Spinstress::Trace::Probe::Bpftrace;
+
+# Runs a bpftrace program so that it cannot outlive us.
+#
+# Probes last only as long as bpftrace does, and a Spinstress::Cleanup kills that
+# however we end.  Should that be killed too, the kernel does.
+
+use strict;
+use warnings;
+
+use List::Util qw(any);
+use POSIX qw(WNOHANG);
+
+use Spinstress::Cleanup qw(temp_file);
+use Spinstress::Json qw(from_json);
+use Spinstress::System qw(read_file write_file find_program spawn reap);
+use Spinstress::Tether;
+
+my $MAX_KEYS = 65_536;
+
+# bpftrace spends most of its start-up on the kernel's type information, which
+# our programs do not use, and on a saturated machine the server pays for that.
+# This is a BTF file with no types.  Without a PATH, it does not start a C
+# compiler to look for headers either.
+my $NO_TYPES = pack('S C C L5', 0xeB9F, 1, 0, 24, 0, 0, 0, 1) . "\0";
+
+my $NEEDS_TRACEFS = 'From version 0.25 on, it needs tracefs: mount -t tracefs nodev /sys/kernel/tracing.';
+my $NEEDS_KERNEL = 'It needs Linux 5.3 or later with BPF, perf events and uprobes (CONFIG_BPF_SYSCALL, '
+  . 'CONFIG_BPF_EVENTS, CONFIG_UPROBE_EVENTS) that is not locked down, and in a container, CAP_BPF and CAP_PERFMON.';
+
+sub _run_guarded
+{
+	my ($program, $env, $pause) = @_;
+	my %files = (stdout => temp_file(), stderr => temp_file());
+	my $guard = Spinstress::Cleanup->new(sub { kill 'KILL', -$$ });
+	my $tether = Spinstress::Tether->new;
+	my $pid = spawn(
+		[ find_program('bpftrace'), qw(--no-warnings -f json -e), $program ], %files,
+		env => { %ENV, %$env },
+		inherit => $tether->end,
+		group => $guard->{group});
+
+	$tether->tie_to($pid, 'KILL');
+	if (!eval {
+			my $attached;
+
+			$pause->($attached ||= read_file($files{stdout}->filename) =~ /"printf"/) while waitpid($pid, WNOHANG) == 0;
+			1;
+		})
+	{
+		my $error = $@;
+		undef $guard;
+		reap($pid);
+		die $error;
+	}
+	return map { read_file($files{$_}->filename) } qw(stdout stderr);
+}
+
+# Returns the program's maps by name, without their "@".  The program must print something as it
+# begins, and set @ended: bpftrace complains of harmless things, so that is how we tell that it worked.
+# $pause is called to pass the time meanwhile, and is told whether the program has begun.
+sub run
+{
+	my ($program, $pause) = @_;
+	my $types = temp_file();
+	my $complaints;
+
+	write_file($types->filename, $NO_TYPES);
+
+	# Some versions may insist on the real type information.  And new ones warn that while loops
+	# may go.  A loop that is unrolled does as well, but doubles the time that a program takes to compile.
+	for my $env ({ BPFTRACE_BTF => $types->filename, PATH => '/nonexistent' }, {})
+	{
+		(my $output, $complaints) =
+		  _run_guarded($program, { %$env, map { ($_ => $MAX_KEYS) } qw(BPFTRACE_MAP_KEYS_MAX BPFTRACE_MAX_MAP_KEYS) },
+			$pause);
+
+		my %maps = map { %{ $_->{data} } } grep { $_->{type} eq 'map' } map {
+			eval { from_json($_) }
+			  // ()
+		} $output =~ /^(\{.*)/mg;
+
+		die "too many processes waited for all to be counted. Trace for a shorter time\n"
+		  if any { ref && keys %$_ >= $MAX_KEYS } values %maps;
+		return { map { (substr($_, 1) => $maps{$_}) } keys %maps } if $maps{'@ended'};
+		$program =~ s/while \(\$\w+ < (\d+)\)/unroll($1)/g;
+	}
+
+	$complaints = join('', grep { !/RLIMIT_MEMLOCK/ } $complaints =~ /^(.*ERROR.*\n)/mg) || $complaints;
+	die "bpftrace could not attach. "
+	  . ($complaints =~ m{tracefs|/tracing/} ? $NEEDS_TRACEFS : $NEEDS_KERNEL)
+	  . " It said:\n"
+	  . ($complaints || "nothing\n");
+}
+
+1;
