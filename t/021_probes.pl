@@ -15,7 +15,7 @@ use TestServer qw(wait_until is_alive);
 
 if (my $obstacle = Spinstress::Trace::Probe::Prerequisites::missing())
 {
-	SKIP: { skip $obstacle =~ s/\n//r, 1 }
+	SKIP: { skip $obstacle->{message}, 1 }
 	done_testing();
 	exit;
 }
@@ -86,8 +86,13 @@ $busy->while_looping(
 	my $child = start([ qw(trace --duration 10min), @busy ]);
 	my $bpftrace = wait_until('the probes are attached', sub { bpftrace_of($child->{pid}) });
 
+	$busy->query('SELECT probe_held_lock(100000) FROM generate_series(1, 10)');
 	kill 'INT', $child->{pid};
-	is_deeply([ finish($child)->{status}, !!is_alive($bpftrace) ], [ 130, '' ], 'an interrupt ends the probes first');
+
+	my $result = finish($child);
+
+	is_deeply([ $result->{status}, !!is_alive($bpftrace) ], [ 130, '' ], 'an interrupt ends the probes first');
+	like($result->{stdout}, qr/probe_held_lock/, 'and what they have found is printed');
 }
 
 $busy->while_looping(
@@ -129,6 +134,16 @@ $busy->while_looping(
 		[ map { @$_{qw(pid function query)} } @{ $trace->{waiters} } ],
 		[ $waiter->{pid}, 'probe_held_lock', 'SELECT probe_held_lock(?) ;' ],
 		'with who waits, and where');
+
+	like($trace->{headline}, qr/will PANIC/, 'nobody else is at work who could be taking it');
+	$busy->while_looping(
+		[''],
+		sub {
+			like(
+				traced('3s', @busy)->{headline},
+				qr/^(?!.*PANIC).*starves its waiters, or is stuck/,
+				'or else that may be so');
+		});
 
 	SKIP:
 	{

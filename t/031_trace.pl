@@ -66,7 +66,7 @@ $server->while_looping(
 				map { sprintf '%s:%s %.3f', @$_{qw(type event)}, $trace->{active_sessions} * $_->{share} }
 				grep { $_->{event} =~ /advisory|PgSleep/ } @{ $trace->{waits} }),
 			'Lock:advisory 2.000 Timeout:PgSleep 1.000',
-			'each look sees the planted waits');
+			'each sample sees the planted waits');
 		ok($first->{low} < $first->{share} && $first->{high} > $first->{share} && $trace->{active_sessions} > 3,
 			'with an interval, and the running session counts too');
 		like($first->{query}, qr{pg_advisory_lock\(1\) /\* \[2J \x{e9} \*/}, 'the query is text, and nothing else');

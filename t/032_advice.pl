@@ -6,13 +6,22 @@ use warnings;
 use List::Util qw(max min sum0 uniq);
 use Test::More;
 
-use SimulatedLooks;
+use SimulatedSamples;
 use Spinstress::System qw(read_file);
+use Spinstress::Trace::Analyze::Causes;
+use Spinstress::Trace::Analyze::Shares;
+use Spinstress::Trace::Analyze::Verdict;
+use Spinstress::Trace::Error qw(error);
+use Spinstress::Trace::Interval;
 use Spinstress::Trace::Output::Advice;
+use Spinstress::Trace::Output::Figures;
 use Spinstress::Trace::Output::Headline;
 use Spinstress::Trace::Output::Text;
-use Spinstress::Trace::Interval;
-use Spinstress::Trace::Analyze::Shares;
+use Spinstress::Trace::Sample::Counters;
+use Spinstress::Trace::SpinlockSites;
+use Spinstress::Trace::WaitEvents qw(is_lock);
+
+my %NEWEST = (version => 190_000);
 
 my %advice = (
 	'pgss_store pg_stat_statements.c 1' => 'counters of one entry',
@@ -26,13 +35,13 @@ my %advice = (
 	'XLogSendLogical walsender.c 1' => 'one WAL sender',
 	'XLogWalRcvFlush postgres' => 'the WAL receiver',
 	'PhysicalConfirmReceivedLocation walsender.c 1' => 'one replication slot',
-	'LockBufHdr bufmgr.c 1' => 'From version 19',
+	'LockBufHdr bufmgr.c 1' => 'waits of the type Buffer',
 	'XLogMine mine.c 1' => 'not one of the well-known');
 for my $place (sort keys %advice)
 {
 	my %site;
 	@site{qw(function file line)} = split ' ', $place;
-	like(Spinstress::Trace::Output::Advice::for_site(\%site), qr/\Q$advice{$place}/, "advice on $place");
+	like(Spinstress::Trace::Output::Advice::for_site(\%site, \%NEWEST), qr/\Q$advice{$place}/, "advice on $place");
 }
 
 %advice = (
@@ -40,7 +49,7 @@ for my $place (sort keys %advice)
 	'LWLock:BufferContent' => 'contents of one page',
 	'Buffer:BufferExclusive' => 'contents of one page',
 	'LWLock:Mine' => 'not one of the well-known',
-	'LWLock:LockManager' => 'default in 18 gives 64',
+	'LWLock:LockManager' => 'Raise max_locks_per_transaction',
 	'LWLock:OidGen' => 'TOAST',
 	'LWLock:ControlFile' => 'pg_control',
 	'LWLock:ReplicationSlotControl' => 'list of replication slots',
@@ -51,13 +60,54 @@ for my $place (sort keys %advice)
 	'IO:WalSync' => 'not for a lock');
 for my $name (sort keys %advice)
 {
-	my %wait;
-	@wait{qw(type event)} = split /:/, $name;
-	like(Spinstress::Trace::Output::Advice::for_wait(\%wait), qr/^\Q$name\E .*\Q$advice{$name}/, "advice on $name");
+	like(
+		Spinstress::Trace::Output::Advice::for_wait({ name => $name }, \%NEWEST),
+		qr/^\Q$name\E .*\Q$advice{$name}/,
+		"advice on $name");
 }
 
-my @names = Spinstress::Trace::Output::Advice::names();
-is(scalar(uniq map { lc } @names), scalar @names, 'no name has two rows');
+my @event_rows = @Spinstress::Trace::WaitEvents::ROWS;
+my @rows = (@event_rows, grep { !$_->{like} } @Spinstress::Trace::SpinlockSites::ROWS);
+my @events = map { @{ $_->{events} } } @event_rows;
+my @sites = map { @{ $_->{sites} // [] } } @Spinstress::Trace::SpinlockSites::ROWS;
+my @remedies = map { @{ $_->{remedies} // [] } } @rows;
+
+is(scalar(uniq map { lc } @events, @sites), @events + @sites, 'no name has two rows');
+is_deeply(
+	[
+		(   grep {
+				!$Spinstress::Trace::Analyze::Causes::TEST{$_} || !$Spinstress::Trace::Output::Figures::SENTENCES{$_}
+			} map { $_->{when} // $_->{unless_ruled_out} // () } @remedies),
+		(grep { !$Spinstress::Trace::WaitEvents::PRECONDITIONS{$_} } map { @{ $_->{needs} // [] } } @remedies),
+		(   grep { !Spinstress::Trace::Sample::Counters::counter($_, 140_000) }
+			map { @{ $_->{counters} // [] } } @event_rows)
+	],
+	[],
+	'every cause, precondition and counter that a row names exists');
+
+my @texts;
+for my $version (map { 10_000 * $_ } 14 .. 20)
+{
+	my @without = grep { !@{ Spinstress::Trace::Analyze::Remedies::choose($_, { version => $version })->{remedies} } }
+	  grep { ($_->{class} // '') ne 'rest' } @rows;
+	my @advice = (
+		(map { Spinstress::Trace::Output::Advice::for_wait({ name => $_ }, { version => $version }) } @events),
+		map {
+			Spinstress::Trace::Output::Advice::for_site({ function => $_, file => '', line => 1 },
+				{ version => $version })
+		} @sites);
+
+	is_deeply([ map { $_->{is} } @without ], [], "on $version, each event and site has a remedy");
+	is_deeply([ grep { /\b(?:up to|before|from|in) version|(?:from|in) 1\d\b/i } @advice ],
+		[], 'and none is for another version');
+	push @texts, @advice;
+}
+
+# Most remedies for a cause are given only when that is shown.
+push @texts, map {
+	join ' ', @{ $_->{raise} // [] }, $_->{text} // (),
+	  @Spinstress::Trace::WaitEvents::PRECONDITIONS{ @{ $_->{needs} // [] } }
+} @remedies;
 
 # Advice that can do harm, and what has to go with it.
 my %preconditions = (
@@ -68,11 +118,6 @@ my %preconditions = (
 	'track_commit_timestamp' => 'discards',
 	'Drop a slot' => 'gone for good',
 	'huge_pages' => 'does not start');
-my @texts = map {
-	/(.*):(.*)/
-	  ? Spinstress::Trace::Output::Advice::for_wait({ type => $1, event => $2 })
-	  : Spinstress::Trace::Output::Advice::for_site({ function => $_, file => '', line => 1 })
-} @names;
 for my $remedy (sort keys %preconditions)
 {
 	my @giving = grep { /$remedy/ } @texts;
@@ -83,17 +128,17 @@ is_deeply([ grep { /max_wal_senders|tables unlogged/ } @texts ],
 
 for my $name (qw(IPC:ProcArrayGroupUpdate IPC:ProcarrayGroupUpdate IPC:XactGroupUpdate Timeout:VacuumTruncate))
 {
-	my %wait;
-	@wait{qw(type event)} = split /:/, $name;
-
-	ok(Spinstress::Trace::Analyze::Shares::is_lock(\%wait), "$name counts as a wait for a lock");
+	ok(is_lock($name), "$name counts as a wait for a lock");
 	like(headline($name, 0.5, 0.01, 0), qr/^The greatest wait is for $name/, 'and a trace blames it');
 }
 
 my ($in_c) = read_file('src/facts/profile.c') =~ /RestingEvents\[\] = \{(.*?)\}/s;
+my ($types_in_c) = read_file('src/facts/profile.c') =~ /^IsResting.*?\{(.*?)return true/ms;
+my @resting = Spinstress::Trace::WaitEvents::names_where(sub { $_[0]{class} eq 'rest' });
+
 is_deeply(
-	[ $Spinstress::Trace::Analyze::Shares::ACTIVE =~ s/.*NOT IN//sr =~ /'([a-z]+)'/g ],
-	[ map { lc } $in_c =~ /"(\w+)"/g ],
+	[ sort map { lc s/.*:(?=.)//r } @resting ],
+	[ sort map { lc } $in_c =~ /"(\w+)"/g, map { "$_:" } $types_in_c =~ /PG_WAIT_(\w+)/g ],
 	'a trace and a profile take the same events for rest');
 
 sub around
@@ -106,8 +151,7 @@ sub around
 sub trace
 {
 	my ($name, $share, $margin, $spinning, %more) = @_;
-	my ($type, $event) = split /:/, $name;
-	my @waits = $event ? { type => $type, event => $event, %{ around($share, $margin) } } : ();
+	my @waits = $name ne '-' ? { Spinstress::Trace::Analyze::Shares::named($name), %{ around($share, $margin) } } : ();
 	my %probes = (
 		spinning => around($spinning // 0, 0.002),
 		sleeping => around(0, 0.001),
@@ -115,19 +159,20 @@ sub trace
 		sites => [ { function => 'f', file => 'f.c', line => 1, share => 1 } ]);
 
 	return {
+		started_at => 0,
 		seconds => 10,
-		looks => 60,
+		samples => 60,
 		gaps => [],
 		version => 150_000,
 		active_sessions => 4,
 		cpu => cpu(3, 0),
 		waits => \@waits,
-		locks => around(grep({ Spinstress::Trace::Analyze::Shares::is_lock($_) } @waits) ? $share : 0, $margin),
+		locks => around(grep({ is_lock($_->{name}) } @waits) ? $share : 0, $margin),
 		running => around(1 - $share, $margin),
 		waiters => [],
-		culprits => [],
+		root_blockers => [],
 		groups => [],
-		defined $spinning ? %probes : (unprobed => 'no root'), %more
+		defined $spinning ? %probes : (unprobed => error(needs_root => 'no root')), %more
 	};
 }
 
@@ -140,7 +185,9 @@ sub cpu
 sub headline
 {
 	my (@arguments) = @_;
-	return (Spinstress::Trace::Output::Headline::conclude(trace(@arguments)))[0];
+	my $trace = trace(@arguments);
+
+	return Spinstress::Trace::Output::Headline::text($trace, Spinstress::Trace::Analyze::Verdict::of($trace));
 }
 
 my @calm = ('-', 0, 0.01);
@@ -160,14 +207,14 @@ my @cases = (
 	],
 	[ qr/^The greatest wait is for the spinlock in f \(f.c:1\).*CPU time\.\z/, 'LWLock:X', 0.1, 0.03, 0.3 ],
 	[ qr/^The greatest wait is IO:X.* Among locks, the greatest is for the spinlock/, 'IO:X', 0.5, 0.01, 0.1 ],
-	[ qr/1\.1% \(0\.\d to 1\.\d\).* is still open/, @calm, 0.011 ],
-	[ qr/6% \(0 to 56\).* is still open/, 'LWLock:X', 0.06, 0.495, 0 ],
+	[ qr/1\.1% \(0\.\d to 1\.\d\).* is inconclusive/, @calm, 0.011 ],
+	[ qr/6% \(0 to 56\).* is inconclusive/, 'LWLock:X', 0.06, 0.495, 0 ],
 	[ qr/^No lock was seen to matter\. But a short stall.* --duration 60s/, '-', 0, 0.5, 0 ],
 	[ qr/^No lock was seen to matter\. But a short stall/, '-', 0, 0.5, 0, @idle ],
 	[ qr/few samples/, @calm, 0, spinning => around(0, 0.1) ],
 	[ qr/^The server was idle[^%]*\z/, @calm, 0, @idle ],
-	[ qr/^The server was idle/, @calm, 0, @idle, cpu => cpu(0.08, 0), seconds => 1, looks => 50 ],
-	[ qr/^Locks are not the problem/, @calm, 0, @idle, cpu => cpu(0.08, 0), seconds => 10, looks => 60 ],
+	[ qr/^The server was idle/, @calm, 0, @idle, cpu => cpu(0.08, 0), seconds => 1, samples => 50 ],
+	[ qr/^Locks are not the problem/, @calm, 0, @idle, cpu => cpu(0.08, 0), seconds => 10, samples => 60 ],
 	[ qr/^The server was idle.* Other programs.* 7\.0 of the 8 CPUs/, @calm, 0, @idle, cpu => cpu(0, 7) ],
 	[ qr/^No lock was seen.* a stuck spinlock looks like that/, @calm, undef, cpu => cpu(0.01, 0) ],
 	[ qr/^No lock was seen.* a stuck spinlock looks like that/, @calm, undef, cpu => undef ],
@@ -185,24 +232,41 @@ my @cases = (
 );
 like(headline(@$_[ 1 .. $#$_ ]), $_->[0], "the headline $_->[0]") for @cases;
 
-my ($spinning, $hardly) = map { Spinstress::Trace::Output::Text::text(trace('LWLock:X', 0.4, 0.03, $_), 'It') } 0.02, 0.0001;
+my ($spinning, $hardly) = map { Spinstress::Trace::Output::Text::text(trace('LWLock:X', 0.4, 0.03, $_), 'It') } 0.02,
+  0.0001;
 like($spinning, qr/100%  f \(f\.c:1\).*The lock in f/s, 'where there is spinning, its place is shown and explained');
 unlike($hardly, qr/f\.c|lock in f/, 'and where there is next to none, it is not');
+
+my @many = map { +{ Spinstress::Trace::Analyze::Shares::named($_), %{ around(0.02, 0.01) } } }
+  qw(LWLock:XidGen IO:DataFileRead LWLock:OidGen IPC:CheckpointDone Lock:extend Client:ClientWrite);
+my @places =
+  map { +{ function => $_, file => 'f.c', line => 1, share => 0.2 } } qw(InitProcess LockBufHdr get_hash_entry f g);
+my $text =
+  Spinstress::Trace::Output::Text::text(trace('LWLock:X', 0.4, 0.03, 0.02, waits => \@many, sites => \@places), 'it')
+  =~ s/\s+/ /gr;
+
+is_deeply(
+	[
+		grep { $text !~ / \Q$_\E (?:is|guards) |goes for \Q$_\E\./ } (map { $_->{name} } @many),
+		map { $_->{function} } @places
+	],
+	[],
+	'each event and each site that has a row has its advice');
 
 # With 200 traces, a coverage of 95% comes out as 91% or more.  The figures are the widest that the intervals may be.
 my %widest = (
 	'200 that stall for 2% of the time' => 0.85,
 	'8 that wait each on its own' => 0.15,
 	'8 that wait together' => 0.3,
-	'8 that wait in spells of 3 looks' => 0.45);
+	'8 that wait in stalls of 3 samples' => 0.45);
 my %traces;
 
 srand 1;
 for my $name (sort keys %widest)
 {
-	my @traces = @{ $traces{$name} = [ map { SimulatedLooks::trace($name) } 1 .. 200 ] };
+	my @traces = @{ $traces{$name} = [ map { SimulatedSamples::trace($name) } 1 .. 200 ] };
 
-	cmp_ok(SimulatedLooks::coverage($name, @traces), '>=', 0.91, "$name: the intervals hold the truth");
+	cmp_ok(SimulatedSamples::coverage($name, @traces), '>=', 0.91, "$name: the intervals hold the truth");
 	cmp_ok(sum0(map { $_->{high} - $_->{low} } @traces) / @traces, '<', $widest{$name}, 'and say something');
 	is_deeply([ grep { $_->{low} < 0 || $_->{high} > 1 } @traces ], [], 'that is possible');
 }
@@ -214,6 +278,6 @@ ok(@unseen && !grep({ headline(@calm, 0, locks => $_) =~ /not the problem/ } @un
 # For independent trials, Clopper and Pearson's interval is from 3.76% to 20.51%.
 my $estimate = Spinstress::Trace::Interval::estimate([ (1, (0) x 9) x 6 ], [ (1) x 60 ]);
 cmp_ok(abs($estimate->{low} - 0.0376) + abs($estimate->{high} - 0.2051),
-	'<', 0.002, '6 hits in 60 looks at one session');
+	'<', 0.002, '6 hits in 60 samples at one session');
 
 done_testing();

@@ -27,18 +27,18 @@ sub start_trace
 		env => { PATH => $PATH });
 }
 
-# Start a trace, and wait until it has looked.
-sub start_looking
+# Start a trace, and wait until it has sampled.
+sub start_sampling
 {
 	my (@arguments) = @_;
 	my $began = $server->query('SELECT now()');
 	my $child = start_trace(@arguments);
 
 	wait_until(
-		'it has looked',
+		'it has sampled',
 		sub {
 			$server->query(
-				"SELECT 1 FROM pg_stat_activity WHERE state = 'idle' AND query ~ 'wanted' AND query_start > '$began'");
+				"SELECT 1 FROM pg_stat_activity WHERE state = 'idle' AND query ~ 'counted' AND query_start > '$began'");
 		});
 	return $child;
 }
@@ -74,16 +74,16 @@ sub queue
 
 {
 	my $holder = $cluster->session;
-	my $child = start_looking('5s');
+	my $child = start_sampling('5s');
 
-	# The lock may be taken between two looks, or in the middle of one.
+	# The lock may be taken between two samples, or in the middle of one.
 	$holder->query('SELECT probe_hold_lwlock(true, 2000000)');
 	has_gap(
 		traced($child),
 		'held|slow' => 1,
 		qr/did not answer for [\d.]+ of 5 s.* ProcArrayLock/, 'ProcArrayLock is held a while');
 
-	$child = start_looking('3s');
+	$child = start_sampling('3s');
 	$holder->submit('SELECT probe_hold_lwlock(true, 600000000)');
 	$server->wait_for_sleep($holder);
 	has_gap(traced($child), silent => 0.5, qr/did not answer.* ProcArrayLock/, 'or beyond the end');
@@ -92,33 +92,36 @@ sub queue
 	$holder->answer;
 }
 
-# A look reads the name of a role only when it first finds a session of that role at work.
+# A sample reads the name of a role only when it first finds a session of that role at work.
 {
 	$server->query('CREATE ROLE other LOGIN SUPERUSER');
 
 	my $other = Spinstress::Server::Session->new([ "$PATH/psql", $server->conninfo . ' user=other' ], \%ENV);
 	my $holder = $cluster->session;
-	my $child = start_looking('5s');
+	my $child = start_sampling('5s');
 
 	$holder->query('BEGIN; LOCK pg_authid');
 	$other->submit('SELECT pg_sleep(2)');
 	$holder->query('SELECT pg_sleep(2); COMMIT');
-	has_gap(traced($child), slow => 0.5, qr/^(?!.*pooler).*had begun the query/, 'a look is held up halfway');
+	has_gap(traced($child), slow => 0.5, qr/^(?!.*pooler).*had begun the query/, 'a sample is held up halfway');
 }
 
 $server->while_looping(
 	['PERFORM probe_hold_lwlock(true, 60000); PERFORM pg_sleep(0.02)'],
 	sub {
-		has_gap(traced(start_trace('2s')), held => 0, qr/looks waiting.* ProcArrayLock/, 'or briefly, again and again');
+		has_gap(
+			traced(start_trace('2s')),
+			held => 0,
+			qr/samples waiting.* ProcArrayLock/, 'or briefly, again and again');
 	});
 
 {
-	my $child = start_looking('5s');
+	my $child = start_sampling('5s');
 	my $ours = q{FROM pg_stat_activity WHERE application_name = 'spinstress'};
 
 	# A backend that is ended in the middle of a query does not always get to tell its client why.
 	freeze($child->{pid});
-	wait_until('its look is answered', sub { !$server->query("SELECT 1 $ours AND state <> 'idle'") });
+	wait_until('its sample is answered', sub { !$server->query("SELECT 1 $ours AND state <> 'idle'") });
 	$server->query("SELECT pg_terminate_backend(pid) $ours");
 	thaw($child->{pid});
 
@@ -133,7 +136,7 @@ $server->while_looping(
 }
 
 {
-	my $child = start_looking('5s');
+	my $child = start_sampling('5s');
 
 	$cluster->stop('immediate');
 	sleep 1;
@@ -143,7 +146,7 @@ $server->while_looping(
 }
 
 {
-	my $child = start_looking('3s');
+	my $child = start_sampling('3s');
 
 	freeze($child->{pid});
 	sleep 1.5;
@@ -188,7 +191,7 @@ END
 	$queue[0]->query('COMMIT');
 	$_->answer for @queue[ 1 .. 3 ];
 
-	my $child = start_looking('4s', 'port=6432');
+	my $child = start_sampling('4s', 'port=6432');
 
 	$_->query('BEGIN') for @queue;
 	sleep 1.5;

@@ -5,7 +5,7 @@ use warnings;
 
 use Test::More;
 
-use SimulatedLooks;
+use SimulatedSamples;
 use Spinstress::Server::Conninfo;
 use Spinstress::System qw(read_file write_file find_program spawn reap as_user);
 use Spinstress::Trace::Sample::Query;
@@ -53,14 +53,16 @@ my ($one, $other) = map { Spinstress::Trace::Sample::Query::shape(substr "SELECT
 is($one, $other, 'nor is the place at which it is cut off');
 
 srand 1;
-my $events = Spinstress::Trace::Analyze::Shares->new('true');
+my $events = Spinstress::Trace::Analyze::Shares->new;
 my @texts = ((map { "UPDATE t SET a = $_" } 1 .. 300), map { "SELECT c$_" } 1 .. 200);
 
 $events->add(
-	join "\n", '0|0|1|180000',
-	SimulatedLooks::row(100, 'Lock:X', 'COMMIT'),
-	map { SimulatedLooks::row(1, 'Lock:X', $_) } @texts) for 1 .. 10;
-is(($events->events)[0]{query}, 'UPDATE t SET a = ?', 'the usual shape is found among hundreds of texts');
+	SimulatedSamples::sample(
+		SimulatedSamples::row(100, 'Lock:X', 'COMMIT'),
+		map { SimulatedSamples::row(1, 'Lock:X', $_) } @texts)) for 1 .. 10;
+is( Spinstress::Trace::Sample::Query::masked(($events->events)[0]{query}),
+	'UPDATE t SET a = ?',
+	'the usual shape is found among hundreds of texts');
 
 my @conninfos = (
 	[ 'mine', 'mine', undef ],
@@ -77,6 +79,16 @@ for my $case (@conninfos)
 		[ $conninfo->argument, { $conninfo->env }->{PGPASSWORD} ],
 		[ "--dbname=$case->[1]", $case->[2] ],
 		$case->[0]);
+}
+
+for my $case (
+	[ 'mine', q{dbname='a \'b\''} ],
+	[ 'host=h dbname=d password=ZZ', q{host=h dbname=d dbname='a \'b\''} ],
+	[ 'postgres://h/d', 'postgres://h/d?dbname=%61%20%27%62%27' ],
+	[ 'postgres://h/d?port=1', 'postgres://h/d?port=1&dbname=%61%20%27%62%27' ])
+{
+	is(Spinstress::Server::Conninfo->new($case->[0])->argument(q{a 'b'}),
+		"--dbname=$case->[1]", "another database of $case->[0]");
 }
 
 for my $arguments (

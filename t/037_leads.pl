@@ -32,6 +32,6 @@ thaw(map { $_->{pid} } @idlers[ 0, 1 ]);
 kill 'TERM', map { $_->{pid} } @idlers[ 0, 1 ];
 
 $_->submit('SELECT \watch 0.02') for @idlers[ 2 .. $#idlers ];
-like(headline(), qr/a short stall of many sessions/, 'connections that work between the looks could hide one');
+like(headline(), qr/a short stall of many sessions/, 'connections that work between the samples could hide one');
 
 done_testing();

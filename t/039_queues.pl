@@ -1,19 +1,20 @@
-# With neither root nor bpftrace, a trace names the head of a queue, and what holds back the horizon.
+# With neither root nor bpftrace, a trace names the root of a queue, and what holds back the horizon.
 
 use strict;
 use warnings;
 
-use List::Util qw(sum0);
+use List::Util qw(sum0 uniq);
 use Test::More;
 use Time::HiRes qw(time);
 
 use Spinstress::Server::Conninfo;
-use Spinstress::Server::Session;
 use Spinstress::Trace::Analyze::Horizon;
+use Spinstress::Trace::Sample::Sampler;
 use Spinstress::Trace::Sample::Statistics;
 use Spinstress::Trace::Sample::Target;
-use TestCommand qw(start finish flowed without_probes traced);
+use TestCommand qw(finish flowed without_probes traced);
 use TestServer qw(wait_until freeze thaw);
+use TestTrace qw(end roots);
 
 my $server = TestServer->new(max_connections => 60, max_prepared_transactions => 5);
 my $cluster = $server->{cluster};
@@ -31,56 +32,26 @@ $server->load_probe(
 
 sub session
 {
-	my ($application, $sql) = @_;
-	my $session = Spinstress::Server::Session->new([ "$PATH/psql", $server->conninfo("'$DATABASE'") ],
-		{ %ENV, PGAPPNAME => $application });
-
-	$session->query($sql) if $sql;
-	return $session;
+	my ($application, $sql, $conninfo) = @_;
+	return TestTrace::session($server, $application, $sql, "dbname='$DATABASE' " . ($conninfo // ''));
 }
 
-# Start so many sessions on a statement, and wait until they are all blocked.
 sub blocked
 {
-	my ($count, $sql) = @_;
-	my @sessions = map { session('victim')->submit($sql) } 1 .. $count;
-	my $pids = join ', ', map { $_->{pid} } @sessions;
-
-	wait_until('they wait',
-		sub { $server->query("SELECT count(*) FROM pg_locks WHERE NOT granted AND pid IN ($pids)") == $count });
-	return @sessions;
-}
-
-sub end
-{
-	my (@sessions) = @_;
-
-	kill 'TERM', map { $_->{pid} } @sessions;
-	wait_until(
-		'they are gone',
-		sub {
-			!grep { TestServer::is_alive($_->{pid}) } @sessions;
-		});
-	return;
+	my ($count, $sql, $conninfo) = @_;
+	return TestTrace::blocked($server, $count, $sql, "dbname='$DATABASE' " . ($conninfo // ''));
 }
 
 sub start_trace
 {
-	my ($duration, @arguments) = @_;
-	return start([ 'trace', '-d', $server->conninfo . ' user=monitor', '--duration', $duration, @arguments ],
-		env => { PATH => $PATH });
+	my (@arguments) = @_;
+	return TestTrace::start_trace($server, @arguments);
 }
 
 sub trace
 {
-	my ($duration) = @_;
-	return traced(start_trace($duration // '2s', '--json'));
-}
-
-sub culprits
-{
-	my ($trace, @keys) = @_;
-	return [ map { [ @$_{@keys} ] } @{ $trace->{culprits} } ];
+	my ($duration, @arguments) = @_;
+	return traced(start_trace($duration // '2s', '--json', @arguments));
 }
 
 my $admin =
@@ -95,15 +66,13 @@ my $admin =
 	my $text = finish($child)->{stdout};
 
 	is_deeply(
-		culprits($trace, qw(pid user database application state query type event function object statement)),
+		roots($trace, qw(pid user database application state query type event function object)),
 		[
 			[
-				$reader->{pid}, 'postgres',
-				$DATABASE, 'report',
-				'idle in transaction', 'SELECT count(*) FROM t WHERE v = ? ;',
-				'Lock', 'relation',
-				undef, 'table public.t',
-				"SELECT pg_terminate_backend($reader->{pid});"
+				$reader->{pid}, 'postgres', $DATABASE, 'report',
+				'idle in transaction',
+				'SELECT count(*) FROM t WHERE v = ? ;',
+				'Lock', 'relation', undef, 'table public.t'
 			]
 		],
 		'an idle reader blocks VACUUM FULL, which blocks 16 writers');
@@ -119,10 +88,10 @@ my $admin =
 	like(
 		flowed($text),
 		qr/% process $reader->{pid}, user postgres, database \Q$DATABASE\E SELECT/,
-		'under a row for the culprit');
+		'under a row for the root blocker');
 	like(
 		$text,
-		qr/^(?!.*secret).*\n  SELECT pg_terminate_backend\($reader->{pid}\);\n\z/s,
+		qr/^(?!.*secret).*\n  SELECT pg_cancel_backend\($vacuum->{pid}\) [^\n]*;\n\z/s,
 		'it is masked, and ends in the statement');
 	is($reader->query('SELECT 1'), 1, 'which has not been run');
 
@@ -139,10 +108,10 @@ my $admin =
 	my $migration = session('migration', 'BEGIN; ALTER TABLE t ADD c int');
 	my $locker = session('cron', 'SELECT pg_advisory_lock(-5, 6)');
 	my @victims = (blocked(6, 'SELECT * FROM t'), blocked(2, 'SELECT pg_advisory_lock(-5, 6)'));
-	my $trace = trace();
+	my $trace = trace('2s', '--literals');
 
 	is_deeply(
-		culprits($trace, qw(pid state object)),
+		roots($trace, qw(pid state object)),
 		[
 			[ $migration->{pid}, 'idle in transaction', 'table public.t' ],
 			[ $locker->{pid}, 'idle', 'the advisory lock (-5,6)' ]
@@ -162,11 +131,20 @@ my $admin =
 	my $trace = trace();
 
 	is_deeply(
-		culprits($trace, qw(pid state database object)),
+		roots($trace, qw(pid state database object)),
 		[ [ undef, 'prepared', $DATABASE, 'a row of table public.t' ] ],
 		'of two prepared transactions, the one that has the row');
-	$admin->query($trace->{culprits}[0]{statement});
-	is($admin->query('SELECT gid FROM pg_prepared_xacts'), 'harmless', 'its statement can be pasted');
+	is_deeply(
+		[
+			$trace->{next},
+			$trace->{headline} =~ /with the ID (\d+) /,
+			JSON::PP::encode_json($trace) =~ /(it\W+(?:x27)?s )/
+		],
+		[ undef, $admin->query(q{SELECT transaction FROM pg_prepared_xacts WHERE gid <> 'harmless'}) ],
+		'its identifier is masked, and it gets no statement');
+	$admin->query(
+		'ROLLBACK PREPARED ' . trace('2s', '--literals')->{culprits}[0]{who} =~ s/^the prepared transaction //r);
+	is($admin->query('SELECT gid FROM pg_prepared_xacts'), 'harmless', 'with --literals, it can be pasted');
 	$admin->query(q{ROLLBACK PREPARED 'harmless'});
 	end(@victims);
 }
@@ -181,7 +159,7 @@ my $admin =
 	cmp_ok(sum0(map { $_->{share} } grep { $_->{type} eq 'Lock' } @{ $trace->{waits} }),
 		'<', 0.05, 'one waiter among many sessions');
 	is_deeply(
-		[ culprits($trace, 'pid'), $trace->{longest_wait}{pid} ],
+		[ roots($trace, 'pid'), $trace->{longest_wait}{pid} ],
 		[ [ [ $holder->{pid} ] ], $victim->{pid} ],
 		'matters since it waits long');
 	is_deeply(
@@ -197,7 +175,7 @@ $server->while_looping(
 	sub {
 		my $trace = trace();
 
-		is_deeply($trace->{culprits}, [], 'sessions that take turns have no culprit');
+		is_deeply($trace->{culprits}, [], 'sessions that take turns have no root blocker');
 		like(
 			$trace->{headline},
 			qr/Lock:advisory.* No one session is shown to be the cause/,
@@ -234,7 +212,8 @@ $server->while_looping(
 	my $child = start_trace('4s', '--json');
 
 	$reader->query('SELECT count(*) FROM pg_lock_status()');
-	wait_until('the trace has asked', sub { $sessions->(q{application_name = 'spinstress' AND query ~ '^ROLLBACK'}) });
+	wait_until('the trace has read the lock table',
+		sub { $sessions->(q{application_name = 'spinstress' AND query ~ 'MATERIALIZED'}) });
 	freeze($child->{pid});
 	wait_until('it is answered', sub { !$sessions->(q{application_name = 'spinstress' AND state <> 'idle'}) });
 	$sessions->(q{wait_event = 'LockManager'});
@@ -243,41 +222,129 @@ $server->while_looping(
 	wait_until('the lock table is jammed', sub { $sessions->(q{wait_event = 'LockManager'}) });
 	thaw($child->{pid});
 	is_deeply([ grep { $_->{cause} eq 'silent' } @{ traced($child)->{gaps} } ],
-		[], 'a look keeps out of a jammed lock table');
+		[], 'a sample keeps out of a jammed lock table');
 	end($jammer, $reader, $victim, $locker);
 }
 
-# Waits for subtransactions take more CPUs than a test may count on, so these read what a trace would read for them.
 {
-	my $target =
-	  Spinstress::Trace::Sample::Target->new(dbname => Spinstress::Server::Conninfo->new($server->conninfo . ' user=monitor'));
-	my %look = (
-		database => 'postgres',
-		version => $server->query('SHOW server_version_num'),
-		started => $server->query(q{SELECT date_part('epoch', pg_postmaster_start_time())}));
-	my $forgotten = session('report', 'BEGIN; SELECT txid_current()');
-	my $nested = session('nested');
+	$admin->query('INSERT INTO t SELECT generate_series(101, 126)');
+
+	my @chain = map { session('link', "BEGIN; UPDATE t SET v = '' WHERE id = $_") } 101 .. 126;
+
+	$chain[$_]->submit("UPDATE t SET v = '' WHERE id = 100 + $_") for 1 .. 25;
+	$server->wait_for_events(25, 'transactionid');
+
+	my $trace = trace();
+
+	is_deeply(
+		[ roots($trace, qw(pid share)), scalar @{ $trace->{culprits}[0]{queue} } ],
+		[ [ [ $chain[0]{pid}, 1 ] ], 25 ],
+		'a chain of 25 waiters has one root, which is to blame for all of it');
+	end(@chain);
+}
+
+{
+	$admin->query('CREATE ROLE plain LOGIN; GRANT ALL ON t TO plain');
+
+	my $holder = session('report', 'BEGIN; SELECT * FROM t');
+	my ($alter, @readers) = (blocked(1, 'ALTER TABLE t ADD c int'), blocked(2, 'SELECT * FROM t', 'user=plain'));
+	my $trace = trace('2s', \'user=plain');
+
+	is_deeply(
+		[ $trace->{culprits}, $trace->{next} ],
+		[ [], undef ],
+		'a role that cannot see whether the holder waits blames nobody');
+	is_deeply(
+		[ map { [ @$_{qw(pid blocker_pid)} ] } @{ $trace->{links} }[ 0, 1 ] ],
+		[ [ $alter->{pid}, $holder->{pid} ], [ $trace->{links}[1]{pid}, $alter->{pid} ] ],
+		'but shows the links');
+	like($trace->{headline}, qr/leads to process $holder->{pid}/, 'and where they lead');
+	end($alter, @readers, $holder);
+
+	$holder = session('report', 'BEGIN; SELECT * FROM t', 'user=plain');
+	($alter, @readers) = (blocked(1, 'ALTER TABLE t ADD c int'), blocked(2, 'SELECT * FROM t', 'user=plain'));
+	is_deeply(
+		roots(trace('2s', \'user=plain'), 'pid'),
+		[ [ $holder->{pid} ] ],
+		'a holder of its own is blamed, and not the hidden waiter');
+	end($alter, @readers, $holder);
+}
+
+{
+	my $slow = TestServer->new_with_slow_disk;
+
+	$slow->query('CREATE ROLE monitor LOGIN IN ROLE pg_monitor; CREATE TABLE t AS SELECT 1 AS v');
+
+	my @sessions = map { $slow->{cluster}->session } 1 .. 5;
+
+	$slow->{cluster}->mark('slow_disk');
+	$sessions[0]->submit('INSERT INTO t VALUES (2) \; NOTIFY a');
+	$slow->wait_for_events(1, qw(WALSync WalSync));
+	$sessions[1]->submit('INSERT INTO t VALUES (3)');
+	$_->submit('BEGIN; NOTIFY a; COMMIT') for @sessions[ 2 .. 4 ];
+	$slow->wait_for_events(3, 'object');
+
+	my $trace = TestTrace::trace($slow);
+
+	is_deeply(
+		[ roots($trace, qw(kind pid)), $trace->{next} ],
+		[ [ [ 'disk', undef ] ], undef ],
+		'a slow flush under an LWLock: the disk is to blame');
+	unlike($trace->{flowed}, qr/immediate|_backend/, 'and nothing is to be ended');
+	like($trace->{headline}, qr/NOTIFY/, q{the lock on a NOTIFY's commit is named in the headline});
+	unlink "$slow->{cluster}{data}/slow_disk";
+	$_->output for @sessions;
+}
+
+# Most of these waits take more CPUs than a test may count on, so this reads what a trace would read for them.
+sub read_counters
+{
+	my ($meanwhile, $names, %change) = @_;
+	my $target = Spinstress::Trace::Sample::Target->new(
+		dbname => Spinstress::Server::Conninfo->new($server->conninfo . ' user=monitor'));
+	my $sampler = Spinstress::Trace::Sample::Sampler->new($target, $TestServer::TIMEOUT);
+	my $statistics = Spinstress::Trace::Sample::Statistics->new($target, $sampler);
+	my $waiter = {
+		database => $DATABASE,
+		database_oid => $admin->query('SELECT oid FROM pg_database WHERE datname = current_database()')
+	};
 
 	local $ENV{PATH} = $PATH;
+	for my $reading (1, 2)
+	{
+		$sampler->need_lock_table;
+
+		my $sample = wait_until('it has a sample',
+			sub { my $next = $sampler->advance(time + 1); $next && $next->{locks} && { %$next, %change } });
+
+		$statistics->read_counters($sample, names => $names, waiter => $waiter);
+		$statistics->send_queued($sample);
+		$statistics->collect(time + $TestServer::TIMEOUT);
+		wait_until('the queries are answered', sub { $sampler->advance(time + 1) });
+		$meanwhile->();
+		sleep 1 if $reading == 1;
+	}
+	return $statistics->finish(time);
+}
+
+{
+	my $forgotten = session('report', 'BEGIN; SELECT txid_current()');
+	my $nested = session('nested');
+	my @names = uniq map { @{ $_->{counters} // [] } } @Spinstress::Trace::WaitEvents::ROWS;
+
 	$admin->query('CREATE SEQUENCE s; CREATE TABLE wide (a int); ' . 'CREATE INDEX ON wide (a); ' x 7);
 	$admin->query(q{DO $$ BEGIN FOR i IN 1 .. 1000 LOOP PERFORM txid_current(); COMMIT; END LOOP; END $$});
 	$nested->query('BEGIN; ' . 'SAVEPOINT s; INSERT INTO u VALUES (1); ' x 70);
 
-	my $readings = Spinstress::Trace::Sample::Statistics->new($target, \%look, $DATABASE);
-
-	$readings->count(0, map { "LWLock:$_" } qw(SubtransSLRU WALWrite BufferContent LockManager pg_stat_statements));
-	$readings->collect(time + $TestServer::TIMEOUT);
-	$admin->query('SELECT txid_current()') for 1 .. 5;
-	$readings->close_counters(0);
-
-	my %read = $readings->finish(time + $TestServer::TIMEOUT);
+	my %read = read_counters(sub { $admin->query('SELECT txid_current()') for 1 .. 5 }, \@names);
 	my $counters = $read{counters};
 
 	is_deeply(
 		[ $read{unread}, sort keys %$counters ],
-		[ undef, qw(caches fast_path horizon overflowed sequences tables traffic wal) ],
+		[ {}, sort grep { !/^statements/ } @names, 'settings' ],
 		'all counters can be read, but those of an extension that is not there');
-	cmp_ok($counters->{traffic}{after}{''}{xids} - $counters->{traffic}{before}{''}{xids}, '>=', 5, 'they move');
+	cmp_ok($counters->{transactions}{after}{''}{xids} - $counters->{transactions}{before}{''}{xids},
+		'>=', 5, 'they move');
 	is_deeply(
 		[ $counters->{tables}{after}{'public.wide'}{indexes}, keys %{ $counters->{sequences}{after} } ],
 		[ 7, 'public.s' ],
@@ -286,21 +353,58 @@ $server->while_looping(
 		[ keys %{ $counters->{overflowed}{after} } ],
 		[ $nested->{pid} ],
 		'a session with many subtransactions is found');
-
 	is_deeply(
 		[
 			map { @{ $_->{session} }{qw(pid application)} }
-			  Spinstress::Trace::Analyze::Horizon::holders($counters->{horizon}, sub { 0 })
+			  Spinstress::Trace::Analyze::Horizon::holders($counters, {}, sub { 0 })
 		],
 		[ $forgotten->{pid}, 'report' ],
 		'and so is the forgotten transaction');
+	end($forgotten, $nested);
 
-	$readings = Spinstress::Trace::Sample::Statistics->new($target, { %look, started => 1 }, $DATABASE);
-	$readings->count(0, 'LWLock:WALWrite');
-	$readings->close_counters(0);
-	%read = $readings->finish(time + $TestServer::TIMEOUT);
-	is_deeply([ $read{counters}, $read{unread} =~ /another server/ ], [ {}, 1 ],
+	%read = read_counters(sub { }, ['tables'], started => 1);
+	is_deeply(
+		[ $read{counters}{tables}, $read{unread}{tables} =~ /another server/ ],
+		[ undef, 1 ],
 		'nothing is taken from another server');
+
+	$server->query('REVOKE EXECUTE ON FUNCTION pg_current_wal_insert_lsn, pg_get_replication_slots FROM PUBLIC');
+	%read = read_counters(sub { }, \@names);
+	is_deeply(
+		[ [ sort keys %{ $read{unread} } ], scalar keys %{ $read{counters} } ],
+		[ [qw(slots wal_position)], keys(%$counters) - 2 ],
+		'a counter that is refused loses only itself');
+}
+
+{
+	$admin->query("CREATE TABLE p$_ ()") for 1 .. 300;
+
+	my $sharer = session('batch', 'BEGIN; LOCK u IN SHARE MODE');
+	my $reader = session('app', 'BEGIN; SELECT * FROM u; SELECT pg_advisory_xact_lock(1)');
+	my $most = sub {
+		my %read = read_counters(sub { }, ['fast_path']);
+		[ map { $_->{beyond} > 0 ? $_->{key} : () } values %{ $read{counters}{fast_path}{after} } ];
+	};
+
+	is_deeply($most->(), [], 'a strong lock keeps others off the fast path, though they would fit');
+	$reader->query("SELECT FROM p$_") for 1 .. 300;
+	is_deeply($most->(), [ $reader->{pid} ], 'and those of many tables do not');
+	end($sharer, $reader);
+}
+
+{
+	my $holder = session('report', 'BEGIN; SELECT * FROM t FOR UPDATE');
+	my @victims = blocked(2, 'DELETE FROM t');
+
+	$server->query('REVOKE EXECUTE ON FUNCTION pg_lock_status FROM PUBLIC');
+
+	my $trace = trace();
+
+	like(
+		"$trace->{headline} @{ $trace->{missing} }",
+		qr/wait is for Lock:.* no queue could be followed.* pg_locks could not be read/,
+		'without the lock table, the wait events remain');
+	end(@victims, $holder);
 }
 
 done_testing();

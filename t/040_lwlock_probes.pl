@@ -13,7 +13,7 @@ use TestServer qw(wait_until freeze thaw);
 
 if (my $obstacle = Spinstress::Trace::Probe::Prerequisites::missing())
 {
-	SKIP: { skip $obstacle =~ s/\n//r, 1 }
+	SKIP: { skip $obstacle->{message}, 1 }
 	done_testing();
 	exit;
 }
@@ -142,7 +142,7 @@ $server->while_looping(
 		is($trace->{next}, 'spinstress report --pgbench', 'and the next command for a spinlock');
 	});
 
-# The looks get no answer here, so all comes from the processes' memory.
+# The samples get no answer here, so all comes from the processes' memory.
 for my $how (qw(s r))
 {
 	my ($holder, $waiter) = map { $cluster->session } 1, 2;
@@ -158,18 +158,46 @@ for my $how (qw(s r))
 			1,
 			[ [ $holder->{pid}, qw(probe_hog ProcArray), $why{$how} ] ],
 			qw(postgres postgres),
-			'SELECT probe_hog(?, ?, ?, ?) ;',
-			"kill -TERM $holder->{pid}"
+			'SELECT probe_hog(?, ?, ?, ?) ;', undef
 		],
 		"a holder that is $why{$how}, and never lets go");
-	if ($how eq 'r')
-	{
-		freeze($holder->{pid});
-		is(traced('2s', @pid)->{next}, "kill -CONT $holder->{pid}", 'or that has been stopped');
-		thaw($holder->{pid});
-	}
 	kill 'TERM', $holder->{pid};
 	$_->answer for $holder, $waiter;
+}
+
+{
+	my ($holder, $waiter) = map { $cluster->session } 1, 2;
+
+	$server->wait_for_sleep($holder->submit(q{SELECT probe_hog(true, 's', 2000000, 0)}));
+	freeze($holder->{pid});
+	$waiter->submit('SELECT 1');
+
+	my $statement = traced('3s', @pid)->{next};
+
+	is($statement, "kill -CONT $holder->{pid}", 'a holder that has been stopped');
+	run([ 'sh', '-c', $statement ]);
+	is_deeply(
+		[ map { $_->answer->{sqlstate} } $holder, $waiter ],
+		[ ('00000') x 2 ],
+		'goes on after that, and so does its waiter');
+	thaw($holder->{pid});
+}
+
+{
+	my $slow = TestServer->new_with_slow_disk;
+	my @sessions = map { $slow->{cluster}->session } 1 .. 3;
+
+	$slow->{cluster}->mark('slow_disk');
+	$_->submit(q{SELECT pg_logical_emit_message(true, 'a', 'b')}) for @sessions;
+	$slow->wait_for_events(1, qw(WALSync WalSync));
+
+	my $trace = traced('3s', '--pid', $slow->{postmaster});
+
+	is_deeply(
+		[ (map { @$_{qw(kind pid)} } @{ $trace->{culprits} }), $trace->{next} ],
+		[ 'disk', undef, undef ],
+		'a holder that waits for the disk is not to blame');
+	unlink "$slow->{cluster}{data}/slow_disk";
 }
 
 {

@@ -1,50 +1,55 @@
-# Who is blamed, and who is not, given made-up looks and probes.
+# Who is blamed, and who is not, given made-up samples and probes.
 
 use strict;
 use warnings;
 
-use List::Util qw(shuffle);
+use List::Util qw(sum0);
 use Test::More;
 
-use Spinstress::Trace::Output::RootBlocker;
-use Spinstress::Trace::Analyze::RootBlockers;
 use Spinstress::Trace::Analyze::Horizon;
+use Spinstress::Trace::Analyze::Observations;
+use Spinstress::Trace::Analyze::ProcessKind;
+use Spinstress::Trace::Analyze::Standbys;
+use Spinstress::Trace::Analyze::WaitGraph;
+use Spinstress::Trace::Output::RootBlocker;
 use Spinstress::Trace::Probe::Code::Lwlocks;
-use Spinstress::Trace::Analyze::Charges;
-use Spinstress::Trace::Analyze::Sessions;
+use Spinstress::Trace::Sample::Activity;
 use Spinstress::Trace::Sample::WaitDurations;
-use Spinstress::Trace::Analyze::Shares;
 
-my ($LOOKS, $SECONDS) = (60, 10);
+my ($SAMPLES, $SECONDS) = (60, 10);
 
-# Takes code that returns the sessions of a look, each as pid, event, query, the start of its transaction, and its blocker.
-sub culprits
+# Write a sample's rows for a session, which is a pid, an event, a query, the start of its transaction, and its blocker.
+sub rows
+{
+	my ($pid, $event, $query, $began, $blocker) = @_;
+	my $details = unpack 'H*', join "\x01", $event, 'active', 'client backend', qw(app me db), $query;
+
+	return "$pid,$began,$began,,,,5|counted|$details" unless $blocker;
+	return "$pid,$began,$began,,,,5|counted|$details",
+	  "$blocker,1/1,Exclusive,1, $pid,2/2,Share,0,$began|lock|" . $event =~ s/.*://r . ',5,16384,,,,,0,1,1';
+}
+
+# Takes code that returns the sessions of a sample at a time, and what else a trace has found.  Returns the findings.
+sub findings
 {
 	my ($sessions_at, %more) = @_;
-	my ($events, $queues, $roster) =
-	  (Spinstress::Trace::Analyze::Shares->new('true'), Spinstress::Trace::Analyze::Charges->new, Spinstress::Trace::Analyze::Sessions->new);
+	my $observations = Spinstress::Trace::Analyze::Observations->new;
 
-	for my $time (map { 1000 + $_ * $SECONDS / $LOOKS } 1 .. $LOOKS)
+	for my $time (map { 1000 + $_ * $SECONDS / $SAMPLES } 1 .. $SAMPLES)
 	{
-		my @sessions = $sessions_at->($time);
-		my @waiters = shuffle grep { $_->[4] } @sessions;
-		my $details = sub { unpack 'H*', join "\x01", $_[0][1], 'active', 'client backend', qw(app me db), $_[0][2] };
-		my $look = $events->add(
-			join "\n", "0|$time|1|180000",
-			(map { "$_->[0],$_->[3],$_->[3]|wanted|" . $details->($_) } @sessions),
-			map { "$_->[0]|chain|$_->[4]" } splice @waiters,
-			0, 12);
-
-		$_->add($look) for $queues, $roster;
+		my @rows = ("0|$time|1|180000", '|lock_rows|1', map { rows(@$_) } $sessions_at->($time));
+		$observations->add(Spinstress::Trace::Sample::Activity::parse(join "\n", @rows));
 	}
-	return Spinstress::Trace::Analyze::RootBlockers::find(
-		seconds => $SECONDS,
-		events => $events,
-		roster => $roster,
-		heads => [ $queues->heads ],
-		held => {},
-		counters => {},
-		%more);
+	return { $observations->findings(seconds => $SECONDS, counters => {}, %more) };
+}
+
+# Returns the root blockers, as they are described.
+sub blamed
+{
+	my (@arguments) = @_;
+	my $trace = findings(@arguments);
+
+	return map { Spinstress::Trace::Output::RootBlocker::describe($_, $trace) } @{ $trace->{root_blockers} };
 }
 
 # Sessions that each want one row for this share of the time, and get it in a random order, for about so many seconds.
@@ -74,7 +79,7 @@ for my $count (2, 3, 8, 32)
 		for my $hold ((0.001, 0.1, 0.4) x 3)
 		{
 			push @accused, "$count $wanting $hold"
-			  if culprits(hot_row($count, $wanting, $hold, sub { 'UPDATE t SET v = ' . int rand 1000 }));
+			  if blamed(hot_row($count, $wanting, $hold, sub { 'UPDATE t SET v = ' . int rand 1000 }));
 		}
 	}
 }
@@ -85,29 +90,28 @@ my $victims = sub {
 	map { [ $_, $event, "SELECT $_", $time, $blocker ] } 2 .. 9;
 };
 my @found =
-  culprits(sub { return ([ 1, '', 'UPDATE t', $_[0] ], $victims->($_[0], rand() < 0.3 ? ('Lock:tuple', 1) : '')) });
+  blamed(sub { return ([ 1, '', 'UPDATE t', $_[0] ], $victims->($_[0], rand() < 0.3 ? ('Lock:tuple', 1) : '')) });
 is_deeply([ map { @$_{qw(pid share)} } @found ], [ 1, 1 ], 'one whose short transactions block all others is');
 
-@found = culprits(sub { return ([ 1, 'IO:WalSync', 'COMMIT', 1000 ], $victims->(1000, 'Lock:tuple', 1)) });
-is(scalar @found, 0, 'but not one whose commit waits for the disk');
+@found = blamed(sub { return ([ 1, 'IO:WalSync', 'COMMIT', 1000 ], $victims->(1000, 'Lock:tuple', 1)) });
+is(scalar(grep { $_->{pid} } @found), 0, 'but not one whose commit waits for the disk');
 
-@found = culprits(sub { return ([ 1, '', 'UPDATE t', 1000 ], $_[0] < 1003 ? $victims->(1000, 'Lock:tuple', 1) : ()) });
-my $over = Spinstress::Trace::Output::RootBlocker::of($found[0], sub { $_[0] });
-ok($over->{reason} =~ /has since let go/ && !$over->{statement}, 'one that has let go is not to be ended');
+@found = blamed(sub { return ([ 1, '', 'UPDATE t', 1000 ], $_[0] < 1003 ? $victims->(1000, 'Lock:tuple', 1) : ()) });
+ok($found[0]{reason} =~ /was over by the end/ && !$found[0]{statement}, 'one that has let go is not to be ended');
 
-@found = culprits(
+@found = blamed(
 	sub { return ([ 1, rand() < 0.5 ? 'IO:WalWrite' : '', 'VACUUM FULL', 1000 ], $victims->(1000, 'Lock:relation', 1)) }
 );
 cmp_ok($found[0]{share}, '>', 0.9, 'one that writes WAL as it works is to blame for all that time');
 
-@found = culprits(
+@found = blamed(
 	sub {
 		return (
 			[ 1, '', 'SELECT work()', $_[0] ],
 			[ 2, 'Lock:advisory', 'SELECT', 1000, 1 ],
 			map { [ $_, '', 'SELECT', 1 ] } 3 .. 99);
 	});
-ok(@found && $found[0]{is_long}, 'an advisory lock is held across transactions');
+like($found[0]{reason}, qr/has 1 session waiting/, 'an advisory lock is held across transactions');
 
 # Each case changes a holder that is to blame.
 my %hog = (
@@ -128,6 +132,7 @@ my %cases = (
 	'that runs the same query as its waiters' => [ 0, query => 'SELECT 2' ],
 	'or the same kind, and is a little ahead' => [ 0, query => 'SELECT 99', suffered => 0.2 ],
 	'or far ahead' => [ 1, query => 'SELECT 99' ],
+	'that waits for the disk' => [ 0, why => 'waiting for the disk' ],
 	'that writes the WAL for all' => [ 0, name => 'LWLock:WALWrite' ],
 	'and never finishes' => [ 1, name => 'LWLock:WALWrite', longest => 3, goes_on => 3 ]);
 for my $name (sort keys %cases)
@@ -135,69 +140,172 @@ for my $name (sort keys %cases)
 	my ($count, %change) = @{ $cases{$name} };
 	my $holder = { %hog, session => { application => 'app', user => 'me' }, %change };
 
-	@found = culprits(sub { $victims->($_[0], $holder->{name}) },
-		lwlocks => { waiting => $holder->{caused}, holders => [$holder] });
-	is(scalar @found, $count, "$name: $count");
+	@found = blamed(
+		sub { $victims->($_[0], $holder->{name}) },
+		probed => { lwlocks => { waiting => $holder->{caused}, names => [], holders => [$holder], locks => [$holder] } }
+	);
+	is_deeply([ map { $_->{statement} } grep { $_->{pid} } @found ], [ (undef) x $count ], "$name: $count");
 }
 
-sub accusation
+# A holder that waits for something else.  Each case has its event, and what is to blame in its place.
+for my $case (
+	[ 'IPC:SyncRep', 'standby' ],
+	[ 'IO:WalSync', 'disk' ],
+	['LWLock:X'], ['Extension:Extension'], ['IPC:CheckpointDone'])
 {
-	my (%culprit) = @_;
-	return Spinstress::Trace::Output::RootBlocker::of({ %hog, session => {}, %culprit }, sub { $_[0] });
+	my ($event, @kind) = @$case;
+
+	for my $from (1000, 1004)
+	{
+		my $trace = findings(
+			sub { return ([ 1, $_[0] > $from ? $event : '', 'UPDATE t', 1000 ], $victims->(1000, 'Lock:tuple', 1)) });
+
+		is_deeply(
+			[ (map { ($_->{kind}, @{ $_->{steps} }) } @{ $trace->{root_blockers} }), !!$trace->{unexplained} ],
+			[ @kind, !@kind ],
+			"a holder in $event from $from on is no root");
+	}
 }
 
-is(accusation(kind => 'lwlock', session => { type => 'checkpointer' })->{statement},
-	undef, q{the server's own processes are not to be ended});
-for my $query ('REINDEX TABLE t', 'REINDEX TABLE CONCURRENTLY t')
+@found =
+  blamed(sub { return ([ 1, $_[0] > 1009.6 ? 'IPC:SyncRep' : '', 'COMMIT', 1000 ], $victims->(1000, 'Lock:tuple', 1)) }
+  );
+is_deeply(
+	[ map { ($_->{statement}, $_->{reason} =~ /(waiting itself)/) } @found ],
+	[ undef, 'waiting itself' ],
+	'one that has only just committed is not to be ended');
+
+@found = blamed(
+	sub {
+		my $time = $_[0];
+		map { [ $_, 'IPC:SyncRep', 'COMMIT', $time ] } 1 .. 9;
+	});
+is(scalar @found, 0, 'a standby that confirms every commit is not to blame');
+
+my $circle = findings(sub { return ([ 1, 'Lock:tuple', 'UPDATE t', 1000, 2 ], $victims->(1000, 'Lock:tuple', 1)) });
+is_deeply(
+	[ $circle->{root_blockers}, $circle->{unexplained}{kind} ],
+	[ [], 'deadlock' ],
+	'nor is anybody in a deadlock');
+
+# In any graph, all waiting reaches an end, and all waiters go on once the ends are gone.
+srand 2;
+my @wrong;
+for my $round (1 .. 200)
 {
-	my @path = map { +{ pid => $_, event => 'Lock:relation', query => $query } } 2, 3;
-	is( accusation(kind => 'queue', behind => 2, path => \@path)->{remedy} =~ /lock_timeout/ ? 'yes' : 'no',
-		$query =~ /CONC/ ? 'no' : 'yes',
-		"lock_timeout for $query");
+	my $graph = Spinstress::Trace::Analyze::WaitGraph->new;
+	my @nodes = map { $graph->add_node($_, waiting => { X => 1 }) } 1 .. 2 + rand 12;
+
+	$graph->add_link((map { $nodes[ rand @nodes ] } 1, 2), weight => 0.1 + rand) for 1 .. rand 2 * @nodes;
+
+	my $charges = $graph->charges;
+	my @ends = map { $graph->node($_) } keys %$charges;
+
+	push @wrong, $round
+	  if abs(@nodes - sum0 map { $_->{X} } values %$charges) > 1e-9
+	  || grep({ !$graph->is_end($_) } @ends)
+	  || $graph->freed_without(@ends) != grep { !$graph->is_end($_) } @nodes;
+}
+is("@wrong", '', 'a wait graph loses no waiting, and charges only its ends');
+
+for my $case (
+	[ running => 'REINDEX TABLE t' ],
+	[ running => q{SELECT 'create index concurrently' /* reindex concurrently */} ],
+	[ running => 'REFRESH MATERIALIZED VIEW CONCURRENTLY m' ],
+	[ running => 'BEGIN; SELECT work(); COMMIT' ],
+	[ concurrent_index => "/* x */ create unique index\nconcurrently ON t (a)" ],
+	[ concurrent_index => 'REINDEX (CONCURRENTLY) TABLE t' ],
+	[ concurrent_index => 'DROP INDEX CONCURRENTLY i' ],
+	[ concurrent_detach => 'ALTER TABLE t DETACH PARTITION p CONCURRENTLY' ],
+	[ backup => 'COPY public.t (a) TO stdout;' ],
+	[ committing => 'COMMIT;' ],
+	[ committing => q{PREPARE TRANSACTION 'a;b'} ],
+	[ idle => 'CREATE INDEX CONCURRENTLY ON t (a)', state => 'idle' ],
+	[ unknown => '', state => 'disabled' ],
+	[ server_process => '', type => 'checkpointer' ],
+	[ autovacuum => 'autovacuum: VACUUM public.t', type => 'autovacuum worker' ])
+{
+	my ($kind, $query, %more) = @$case;
+	my %session = (type => 'client backend', state => 'active', time => 10, changed => 1, query => $query, %more);
+
+	is(Spinstress::Trace::Analyze::ProcessKind::of(\%session), $kind, "$kind: " . $query =~ s/\n/ /r);
 }
 
-# Each has who is to be found, and rows of a name, an age by ID, an age by snapshot, and whether it has moved.
+# Each has the setting, the standbys that stream, whether some are missing, and the names.
+for my $case (
+	[ 'a', '', 1, 'a' ],
+	[ 'A, "b c"', 'a', 0, 'a' ],
+	[ 'FIRST 2 (a, "b"",c")', 'a x', 1, 'b",c' ],
+	[ 'any 1(a,b)', 'x', 1, 'a', 'b' ],
+	[ '2 (*)', 'x', 1 ],
+	[ '*', 'x', 0, 'x' ])
+{
+	my ($setting, $streaming, $are_missing, @names) = @$case;
+	my @senders =
+	  ({ name => 'b', state => 'catchup' }, map { +{ name => $_, state => 'streaming' } } split ' ', $streaming);
+
+	is_deeply(
+		Spinstress::Trace::Analyze::Standbys::of({ names => $setting, senders => \@senders }),
+		{ are_missing => $are_missing, names => \@names },
+		"the standbys of $setting");
+}
+
+# Each has who is to be found, and rows of a name, an age by ID, an age by snapshot, and whether it has moved or is in another database.
 my @horizons = (
 	[ 'a', [ a => 9000 ], [ b => 100, 9000 ], [ s => undef, 50_000 ] ],
 	[ 'a b', [ a => 9000 ], [ b => 8000 ], [ c => 100 ] ],
 	[ '', map { [ $_ => 9000 ] } 'a' .. 'h' ],
 	[ '', [ a => 9000, undef, 'moved' ], [ b => 100 ] ],
 	[ '', [ a => 10 ] ],
+	[ '', [ s => undef, 50_000, 'elsewhere' ] ],
+	[ 'a', [ a => 9000, undef, 'elsewhere' ] ],
 	[ '', [ victim => 9000 ] ],
 	[ 's', [ s => undef, 50_000 ], [ a => 20, 30 ], [ b => 10, 30 ] ]);
 for my $case (@horizons)
 {
 	my ($expected, @rows) = @$case;
-	my %after =
-	  map { ($_->[0] => { key => $_->[0], xid => $_->[1], xid_age => $_->[1], xmin => $_->[2], xmin_age => $_->[2] }) }
-	  @rows;
-	my %before = map { ($_->[0] => $_->[3] ? { xid => 1 } : $after{ $_->[0] }) } @rows;
-	my @holders =
-	  Spinstress::Trace::Analyze::Horizon::holders({ before => \%before, after => \%after }, sub { $_[0] eq 'victim' });
+	my (%before, %after);
 
-	is(join(' ', map { $_->{key} } @holders), $expected, "the horizon, with @{[ map { $_->[0] } @rows ]}");
+	for my $row (@rows)
+	{
+		my ($key, $xid, $xmin, $note) = (@$row, (undef) x 2);
+
+		$after{$key} = {
+			key => $key,
+			xid => $xid,
+			xid_age => $xid,
+			xmin => $xmin,
+			xmin_age => $xmin,
+			session => { type => 'client backend' }
+		};
+		$after{$key}{database_oid} = ($note // '') eq 'elsewhere' ? 6 : 5;
+		$before{$key} = ($note // '') eq 'moved' ? { xid => 1 } : $after{$key};
+	}
+
+	my %counters = (snapshots => { before => \%before, after => \%after, seconds => 1 });
+	my @holders = Spinstress::Trace::Analyze::Horizon::holders(\%counters, { 5 => 1 }, sub { $_[0] eq 'victim' });
+
+	is(join(' ', map { $_->{pid} } @holders), $expected, "the horizon, with @{[ map { $_->[0] } @rows ]}");
 }
 
-my %slot = (s => { key => 's', xmin => 5, xmin_age => 50_000, slot => 's' });
-@found = culprits(sub { $victims->($_[0], 'LWLock:SubtransSLRU') },
-	counters => { horizon => { before => \%slot, after => \%slot } });
+my %slot = (s => { key => 's', xmin => 5, xmin_age => 50_000 });
+my %horizon =
+  (snapshots => { before => {}, after => {} }, slots => { before => \%slot, after => \%slot, seconds => 1 });
+
+@found = blamed(sub { $victims->($_[0], 'LWLock:SubtransSLRU') }, counters => \%horizon);
 like(
-	join(
-		' ',
-		map {
-			@{ Spinstress::Trace::Output::RootBlocker::of($_, sub { $_[0] }) }{qw(who share remedy)}
-		} @found),
+	join(' ', map { @$_{qw(who share remedy)} } @found),
 	qr/^the replication slot s 1 .*gone for good/,
 	'what holds it back is to blame for waits for subtransactions');
 
 sub stuck
 {
 	my ($waits_at, $wake_ups, $event) = @_;
-	my $spells = Spinstress::Trace::Sample::WaitDurations->new;
+	my $durations = Spinstress::Trace::Sample::WaitDurations->new;
 
-	$spells->count_wake_ups_by($wake_ups);
-	$spells->add($_ / 6, map { +{ pid => $_, event => $event // 'LWLock:X' } } $waits_at->($_)) for 1 .. $LOOKS;
-	return join ' ', map { $_->{pid} } $spells->stuck;
+	$durations->count_wake_ups_by($wake_ups);
+	$durations->add($_ / 6, map { +{ pid => $_, event => $event // 'LWLock:X' } } $waits_at->($_)) for 1 .. $SAMPLES;
+	return join ' ', map { $_->{pid} } $durations->stuck;
 }
 
 my $wake_ups = 0;

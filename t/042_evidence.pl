@@ -32,15 +32,15 @@ sub wal
 	my ($bytes, $records, $images) = map { 1000 * ($_ // 0) } @each[ 0 .. 2 ];
 
 	return (
-		'traffic//xids' => 1000,
-		'traffic//wal' => $bytes,
+		'transactions//xids' => 1000,
+		'wal_position//bytes' => $bytes,
 		'wal//bytes' => $bytes,
 		'wal//records' => $records,
 		'wal//images' => $images,
 		'wal//full' => 0);
 }
 
-my @quiet = ('traffic//connections' => 0, 'traffic//=backends' => 9, 'traffic//xids' => 0);
+my @quiet = ('databases//connections' => 0, 'databases//=backends' => 9, 'transactions//xids' => 0);
 my @indexed = ('tables/t/rows' => 1000, 'tables/t/=indexes' => 25);
 my @fast_path = ('fast_path/1/=locks' => 301, 'fast_path/1/=beyond' => 285);
 
@@ -68,14 +68,29 @@ my @cases = (
 		'sequences/s/calls' => 5000,
 		query => 'INSERT INTO t'
 	],
-	[ ProcArray => '300 new connections a second. Keep', 'fewer', @quiet, 'traffic//connections' => 300 ],
-	[ ProcArray => '900 sessions. Have fewer', 'Keep', @quiet, 'traffic//=backends' => 900 ],
+	[ ProcArray => '300 new connections a second. Keep', 'fewer', @quiet, 'databases//connections' => 300 ],
+	[ ProcArray => '900 sessions. Have fewer', 'Keep', @quiet, 'databases//=backends' => 900 ],
 	[ ProcArray => 'holds the lock for long', 'fewer|Keep', @quiet ],
 	[ LockManager => '285 of them did not fit.*prune', 'max_locks', @fast_path ],
 	[
 		LockManager => '285 of them did not fit.*max_locks_per_transaction.*standby',
 		'Advisory', @fast_path, version => 180_000
 	],
+	[
+		LockManager => 'max_locks_per_transaction from 128 to 512',
+		'version', @fast_path,
+		'settings/max_locks_per_transaction/=value' => 128,
+		version => 190_000
+	],
+	[
+		WALBufMapping => 'wal_buffers from 4MB to 16MB',
+		'less WAL', wal(512, 7),
+		'wal//full' => 500,
+		'settings/wal_buffers/=value' => '4MB'
+	],
+	[ WALBufMapping => 'wal_buffers from 512MB to 1GB', 'less WAL', 'settings/wal_buffers/=value' => '512MB' ],
+	[ WALBufMapping => 'wal_buffers, which is 1GB', 'less WAL', 'settings/wal_buffers/=value' => '1GB' ],
+	[ WALWrite => '2.0 kB of WAL each, in 28 records', 'disk for', wal(2048, 28), 'wal_position//bytes' => 0 ],
 	[ LockManager => 'Advisory locks', 'prune|max_locks', @fast_path, 'fast_path/1/=beyond' => 0 ],
 	[
 		SubtransSLRU => '400 missed the cache. Raise subtransaction_buffers',
@@ -85,7 +100,7 @@ my @cases = (
 		version => 170_000
 	],
 	[
-		SubtransSLRU => 'fixed before version 17. Have long',
+		SubtransSLRU => 'no setting for its size. Leave out',
 		'Raise',
 		'caches/Subtrans/hits' => 600,
 		'caches/Subtrans/reads' => 400
@@ -102,17 +117,17 @@ my @cases = (
 	[
 		BufferMapping => '9000 pages a second.*shared_buffers',
 		'same few',
-		'traffic//reads' => 9000,
-		'traffic//hits' => 1
+		'databases//reads' => 9000,
+		'databases//hits' => 1
 	],
-	[ BufferMapping => 'same few pages', 'raise', 'traffic//reads' => 0, 'traffic//hits' => 9000 ],
+	[ BufferMapping => 'same few pages', '[Rr]aise', 'databases//reads' => 0, 'databases//hits' => 9000 ],
 	[ pg_stat_statements => '40.0 times a second. Raise', 'reset', 'statements//evictions' => 40 ],
 	[ pg_stat_statements => 'reset that view', 'Raise', 'statements//evictions' => 0 ],
 	[ pg_stat_statements => 'Raise', 'a second', 'statements//evictions' => -5 ]);
 for my $case (@cases)
 {
 	my ($event, $wanted, $unwanted, %rates) = @$case;
-	my %wait = (type => 'LWLock', event => $event, query => delete $rates{query});
+	my %wait = (name => "LWLock:$event", query => delete $rates{query});
 	my $version = delete $rates{version} // 150_000;
 
 	like(
@@ -123,29 +138,44 @@ for my $case (@cases)
 
 like(
 	Spinstress::Trace::Output::Advice::for_wait(
-		{ type => 'LWLock', event => 'LockManager' },
+		{ name => 'LWLock:LockManager' },
 		{ version => 150_000, counters => { fast_path => { before => {}, after => {} } } }),
 	qr/^(?!.*prune).*Advisory locks/,
 	'LockManager, where no table is locked at all');
 
 like(
 	Spinstress::Trace::Output::Advice::for_wait(
-		{ type => 'LWLock', event => 'MultiXactGen' },
-		{ culprits => [ { name => 'LWLock:MultiXactGen', kind => 'horizon', remedy => 'End it.' } ] }),
-	qr/part of this finding\. End it\.\z/,
-	q{a culprit's remedy replaces the others});
+		{ name => 'LWLock:MultiXactGen' },
+		{
+			root_blockers => [
+				{
+					kind => 'slot',
+					slot => 's',
+					name => 'LWLock:MultiXactGen',
+					explains => { 'LWLock:MultiXactGen' => 1 },
+					steps => [],
+					horizon => { age => 9000, event => 'LWLock:MultiXactGen' }
+				}
+			]
+		}),
+	qr/fewer sessions refer to the same row.* part of this finding\..* slot s\. Have the consumer/,
+	q{what holds back the horizon adds its remedy to the others});
 
 my %share = (low => 0.3, high => 0.5, share => 0.4);
 my $text = Spinstress::Trace::Output::Text::text(
 	{
+		started_at => 0,
 		seconds => 10,
-		looks => 60,
+		samples => 60,
 		version => 150_000,
 		active_sessions => 9,
 		locks => \%share,
 		running => \%share,
-		(map { ($_ => []) } qw(gaps waiters culprits groups)),
-		waits => [ map { +{ %share, type => 'LWLock', event => $_ } } qw(MultiXactOffsetSLRU BufferContent) ]
+		(map { ($_ => []) } qw(gaps waiters root_blockers groups)),
+		waits => [
+			map { +{ %share, name => "LWLock:$_", type => 'LWLock', event => $_ } }
+			  qw(MultiXactOffsetSLRU BufferContent)
+		]
 	},
 	'It') =~ s/\s+/ /gr;
 

@@ -21,6 +21,8 @@
 #include "storage/lock.h"
 #include "storage/lwlock.h"
 #include "storage/shmem.h"
+#include "utils/builtins.h"
+#include "utils/wait_event.h"
 
 #include "port/clock.h"
 #include "port/compat.h"
@@ -34,6 +36,7 @@ PG_FUNCTION_INFO_V1(probe_hog_page);
 PG_FUNCTION_INFO_V1(probe_faulting_lock);
 PG_FUNCTION_INFO_V1(probe_jam_lock_table);
 PG_FUNCTION_INFO_V1(probe_hog_to_the_end);
+PG_FUNCTION_INFO_V1(probe_report_wait);
 
 static slock_t HeldLock;
 static BufferDesc HeldHeader;
@@ -178,6 +181,27 @@ probe_jam_lock_table(PG_FUNCTION_ARGS)
 	PassTime('s', PG_INT32_MAX);
 	LWLockRelease(lock);
 	PG_RETURN_VOID();
+}
+
+/* probe_report_wait(name, microseconds) shows the wait event of one of the server's LWLocks. */
+Datum
+probe_report_wait(PG_FUNCTION_ARGS)
+{
+	char *name = text_to_cstring(PG_GETARG_TEXT_PP(0));
+
+	for (uint32 event = PG_WAIT_LWLOCK; event < PG_WAIT_LWLOCK + LWTRANCHE_FIRST_USER_DEFINED;
+		 event++)
+	{
+		const char *candidate = pgstat_get_wait_event(event);
+
+		if (candidate == NULL || strcmp(candidate, name) != 0)
+			continue;
+		pgstat_report_wait_start(event);
+		PassTime('s', PG_GETARG_INT32(1));
+		pgstat_report_wait_end();
+		PG_RETURN_VOID();
+	}
+	elog(ERROR, "there is no LWLock \"%s\"", name);
 }
 
 /* probe_take_lwlock(exclusive, times) takes and releases OidGenLock. */

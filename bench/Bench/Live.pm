@@ -10,7 +10,7 @@ use List::Util qw(sum0);
 use Time::HiRes qw(sleep time);
 
 use Bench::Common qw(:all);
-use SimulatedLooks;
+use SimulatedSamples;
 use Spinstress::System qw(read_file proc_file spawn reap);
 use Spinstress::Trace::Probe::Prerequisites;
 use Spinstress::Trace::Probe::Run;
@@ -186,7 +186,8 @@ sub cost_of_probes
 				my $has_passed;
 
 				$pass->(0) if $pair % 2;
-				Spinstress::Trace::Probe::Bpftrace::run($program, sub { $_[0] && !$has_passed++ ? $pass->(1) : sleep 0.01 });
+				Spinstress::Trace::Probe::Bpftrace::run($program,
+					sub { $_[0] && !$has_passed++ ? $pass->(1) : sleep 0.01 });
 				$pass->(0) unless $pair % 2;
 			}
 		},
@@ -238,10 +239,10 @@ sub trace
 sub coverage
 {
 	srand 1;
-	for my $name (sort keys %SimulatedLooks::LOADS)
+	for my $name (sort keys %SimulatedSamples::LOADS)
 	{
-		my @traces = map { SimulatedLooks::trace($name) } 1 .. 4000;
-		show($name, SimulatedLooks::coverage($name, @traces), 0.95);
+		my @traces = map { SimulatedSamples::trace($name) } 1 .. 4000;
+		show($name, SimulatedSamples::coverage($name, @traces), 0.95);
 	}
 	return;
 }

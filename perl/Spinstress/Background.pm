@@ -27,6 +27,12 @@ sub new
 	return bless { owner => $$, pid => $pid, from => $from, tether => $tether }, $class;
 }
 
+sub signal
+{
+	my ($self, $signal) = @_;
+	return $self->{pid} && kill $signal, $self->{pid};
+}
+
 # Wait for the code's value, or die of its error.
 sub value
 {

@@ -117,7 +117,8 @@ sub traced
 	my ($child, @arguments) = @_;
 	my $result = finish(ref $child ? $child : start([ qw(trace --json --duration), $child, @arguments ]));
 
-	return $result->{status} == 0 ? decode_json($result->{stdout}) : die $result->{stderr};
+	die $result->{stderr} if $result->{status} != 0 || $result->{stderr} =~ /\.pm line \d+/;
+	return decode_json($result->{stdout});
 }
 
 # When a run began, in seconds since the epoch.

@@ -9,6 +9,7 @@ use warnings;
 use Exporter qw(import);
 use File::Basename qw(dirname);
 use File::Path qw(make_path);
+use File::Temp ();
 use POSIX qw(uname);
 use Test::More;
 use Time::HiRes qw(sleep time);
@@ -118,6 +119,38 @@ sub new_resting
 	kill 'TERM', $session->{pid};
 	$session->answer;
 	return $self;
+}
+
+# Return a standby of this server, with an application name and settings.  It is a copy that is made while this one is down.
+sub new_standby
+{
+	my ($self, $name, %settings) = @_;
+	my $cluster = $self->{cluster};
+
+	$cluster->stop('fast') or die "could not stop the server\n";
+	$cluster->mark('standby.signal');
+
+	local $ENV{SPINSTRESS_TEMPLATE} = $cluster->{data};
+	my $standby = TestServer->new(%settings, primary_conninfo => $self->conninfo . " application_name=$name");
+
+	unlink "$cluster->{data}/standby.signal";
+	$self->restart;
+	$self->after_start;
+	wait_until('it streams', sub { $self->query(q{SELECT 1 FROM pg_stat_replication WHERE state = 'streaming'}) });
+	return $standby;
+}
+
+# A server whose flushes of WAL do not end while its cluster has the mark "slow_disk".
+sub new_with_slow_disk
+{
+	my ($class) = @_;
+	my $directory = File::Temp::tempdir(DIR => '/tmp', CLEANUP => 1);
+
+	run([ qw(cc -shared -fPIC -o), "$directory/slow_disk.so", 't/slow_disk.c' ]);
+	chmod 0755, $directory, "$directory/slow_disk.so";
+
+	local $ENV{SPINSTRESS_WRAPPER} = "env LD_PRELOAD=$directory/slow_disk.so";
+	return $class->new(fsync => 'on', wal_sync_method => 'fdatasync');
 }
 
 # Start a server that was told to stop.  That fails while any old process is left.
@@ -241,7 +274,7 @@ sub wait_for_backends
 	wait_until(
 		'other backends are gone',
 		sub {
-			!grep { !$ours{ $_->{pid} } } $self->_processes('\S+ \S+ \[local\]');
+			!grep { !$ours{ $_->{pid} } } $self->_processes('(?!walsender)\S+ \S+ \[local\]');
 		});
 	return;
 }

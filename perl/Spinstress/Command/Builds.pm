@@ -84,13 +84,15 @@ sub _trace
 	my ($turns, $number, $side, $clients, $error) = @_;
 	my $obstacle = Spinstress::Trace::Probe::Prerequisites::missing();
 	my $trace = $obstacle ? undef : eval {
-		$turns->while_running($number, $clients,
-			sub { Spinstress::Trace::Probe::Run::trace($side->{server}{cluster}->postmaster, $TRACE_SECONDS, pause => @_) }
-		);
+		$turns->while_running(
+			$number, $clients,
+			sub {
+				Spinstress::Trace::Probe::Run::trace($side->{server}{cluster}->postmaster, $TRACE_SECONDS, pause => @_);
+			});
 	};
 
 	$$error = $@ if !$obstacle && $@ eq $Spinstress::System::INTERRUPTED;
-	return (untraced => ($obstacle // $@) =~ s/[.\s]*\n.*//sr) unless $trace;
+	return (untraced => $obstacle ? $obstacle->{message} : $@ =~ s/[.\s]*\n.*//sr) unless $trace;
 	return (
 		spin_share => $trace->{spinning}{share},
 		spin_site => @{ $trace->{sites} } ? $trace->{sites}[0]{function} : undef);

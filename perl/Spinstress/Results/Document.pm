@@ -13,7 +13,7 @@ use Spinstress::Results::Record;
 use Spinstress::Results::Repetition;
 use Spinstress::Results::Trial;
 use Spinstress::Server::Session qw(literal);
-use Spinstress::Trace::Analyze::Shares;
+use Spinstress::Trace::WaitEvents qw(is_lock);
 
 sub _add_lock_shares
 {
@@ -22,7 +22,7 @@ sub _add_lock_shares
 	for my $count (map { @{ $_->{wait_events} // [] } } @{ $comparison->{sides} // [] })
 	{
 		$count->{lock_share} = sum0 map { $_->{share} // 0 }
-		  grep { defined $_->{type} && defined $_->{event} && Spinstress::Trace::Analyze::Shares::is_lock($_) }
+		  grep { defined $_->{type} && defined $_->{event} && is_lock("$_->{type}:$_->{event}") }
 		  @{ $count->{events} // [] };
 	}
 	return;

@@ -13,25 +13,26 @@ my %IS_SECRET = map { ($_ => 1) } qw(password sslpassword oauth_client_secret sc
 # In text of any kind, a secret may follow these.  The second is the start of a URI, up to its user's name.
 my $BEFORE_SECRET = qr{(?:passw(?:or)?d|pwd|secret|_key)\s*=|://[^/:]*:(?=[^?]*\@)}i;
 
+my $URI = qr{^postgres(?:ql)?://};
 my $PAIR = qr/\s*([a-z_]+)\s*=\s*('(?:[^'\\]|\\.)*'|(?!')(?:[^\s\\]|\\.?)*+)\s*/as;
 my $ESCAPE_IT = 'in a URI, write @, /, ?, & and % within a name or a password as %40, %2F, %3F, %26 and %25';
 
-# Each of the next two returns the string without its secrets, and then those by name.
+# Each of the next two returns the string without its secrets, and then all its values by name.
 sub _split_pairs
 {
 	my ($text) = @_;
-	my (@public, %secrets);
+	my (@public, %values);
 
 	while ($text =~ /\G$PAIR/gc)
 	{
 		my ($name, $value) = ($1, $2);
 
-		if ($IS_SECRET{$name}) { $secrets{$name} = $value =~ s/^'(.*)'\z/$1/sr =~ s/\\(.?)/$1/gsr }
-		else { push @public, "$name=" . (length $value ? $value : q{''}) }
+		$values{$name} = $value =~ s/^'(.*)'\z/$1/sr =~ s/\\(.?)/$1/gsr;
+		push @public, "$name=" . (length $value ? $value : q{''}) unless $IS_SECRET{$name};
 	}
 	die "expected name=value, with names in lower case, and single quotes around a value that has a space\n"
 	  if (pos $text // 0) < length $text;
-	return ("@public", %secrets);
+	return ("@public", %values);
 }
 
 sub _unescaped
@@ -47,8 +48,9 @@ sub _split_uri
 	my ($text) = @_;
 	my ($scheme, $user, $password, $place, $query) =
 	  $text =~ m{^(\w+://)(?:([^/:\@]*)(?::([^/\@]*))?\@)?([^?]*)\??(.*)}s;
-	my ($hosts) = $place =~ s/\[.*?\]//gr =~ m{^([^/]*)};
-	my %secrets = length $password ? (password => _unescaped($password)) : ();
+	my ($hosts, $database) = $place =~ s/\[.*?\]//gr =~ m{^([^/]*)/?(.*)}s;
+	my %escaped = (user => $user, password => $password, dbname => $database);
+	my %values = map { ($_ => _unescaped($escaped{$_})) } grep { length $escaped{$_} } keys %escaped;
 	my @public;
 
 	die "$ESCAPE_IT\n" if $hosts =~ /\@|:\d*[^\d,]/;
@@ -56,18 +58,19 @@ sub _split_uri
 	{
 		my ($name, $value) = map { _unescaped($_) } $parameter =~ /^([^=]*)=([^=]*)\z/ or die "$ESCAPE_IT\n";
 
-		if ($IS_SECRET{$name}) { $secrets{$name} = $value }
-		else { push @public, $parameter }
+		$values{$name} = $value;
+		push @public, $parameter unless $IS_SECRET{$name};
 	}
-	return ($scheme . (defined $user ? "$user\@" : '') . $place . (@public ? '?' . join '&', @public : ''), %secrets);
+	return ($scheme . (defined $user ? "$user\@" : '') . $place . (@public ? '?' . join '&', @public : ''), %values);
 }
 
 # Takes a URI, names with values, or the name of a database, as psql does.
 sub new
 {
 	my ($class, $text) = @_;
-	my ($public, %secrets) =
-	  $text =~ m{^postgres(?:ql)?://} ? _split_uri($text) : $text =~ /=/ ? _split_pairs($text) : $text;
+	my ($public, %values) =
+	  $text =~ $URI ? _split_uri($text) : $text =~ /=/ ? _split_pairs($text) : ($text, dbname => $text);
+	my %secrets = delete %values{ grep { $IS_SECRET{$_} } keys %values };
 	my $password = delete $secrets{password};
 
 	die "it seems to have a password where libpq would not find one. Separate names and values by spaces, "
@@ -75,13 +78,26 @@ sub new
 	  if $public =~ $BEFORE_SECRET;
 	die 'beside a service, ' . join(' and ', sort keys %secrets) . " must be in its file\n"
 	  if %secrets && ($ENV{PGSERVICE} || $public =~ /\bservice=/);
-	return bless { public => $public, password => $password, others => \%secrets }, $class;
+	return bless { public => $public, values => \%values, password => $password, others => \%secrets }, $class;
 }
 
+# Return a value that is no secret, such as that of "user", or undef.
+sub value
+{
+	my ($self, $name) = @_;
+	return $self->{values}{$name};
+}
+
+# Return psql's argument, which may be for another database.  libpq takes the last of several values with one name.
 sub argument
 {
-	my ($self) = @_;
-	return "--dbname=$self->{public}";
+	my ($self, $database) = @_;
+	my $public = $self->{public};
+
+	return "--dbname=$public" unless defined $database;
+	return "--dbname=$public" . ($public =~ /\?/ ? '&' : '?') . 'dbname=' . unpack('H*', $database) =~ s/(..)/%$1/gr
+	  if $public =~ $URI;
+	return '--dbname=' . ($public =~ /=/ ? "$public " : '') . q{dbname='} . $database =~ s/(['\\])/\\$1/gr . q{'};
 }
 
 # The secrets other than the password have no variable, so they go into a private service file.

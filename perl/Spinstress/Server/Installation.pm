@@ -103,7 +103,9 @@ sub function_at
 	my ($file, $offset) = $place =~ /^(.+)\+0x(\w+)(?: under \w+)?\z/ or return $place;
 	my ($path) = grep { -f } $file =~ m{^/} ? $file : map { "$_/$file" } @$self{qw(bindir pkglibdir)};
 	my $binary =
-	  $path && find_program('objdump') && ($self->{binaries}{$path} //= Spinstress::Trace::Probe::Code::Binary->new($path));
+		 $path
+	  && find_program('objdump')
+	  && ($self->{binaries}{$path} //= Spinstress::Trace::Probe::Code::Binary->new($path));
 
 	return $binary && $binary->name_at(hex($offset) - 1) || basename($place);
 }

@@ -69,6 +69,16 @@ sub submit
 	return $self;
 }
 
+# Say that there are no further statements, so that psql disconnects once it has run those.
+sub end_input
+{
+	my ($self) = @_;
+
+	local $SIG{PIPE} = 'IGNORE';
+	close delete $self->{input};
+	return;
+}
+
 # Read what psql has printed, waiting up to so many seconds for it.  Returns whether anything came.
 sub _receive
 {

@@ -16,6 +16,7 @@ use Spinstress::Server;
 use Spinstress::Server::Load;
 use Spinstress::System qw(read_file);
 use Spinstress::Trace::Analyze::Shares;
+use Spinstress::Trace::Sample::Activity;
 
 # While a load settles, we look at its wait events so many times, from this part of the slice on.
 my ($LOOKS_PER_ROUND, $FIRST_LOOK) = (12, 0.4);
@@ -105,8 +106,8 @@ sub take_turn
 sub settle
 {
 	my ($self, $load, $clients, $seconds, @options) = @_;
-	my $events = $load->{wait_events}{$clients} //=
-	  Spinstress::Trace::Analyze::Shares->new($Spinstress::Trace::Analyze::Shares::CLIENTS);
+	my $events = $load->{wait_events}{$clients} //= Spinstress::Trace::Analyze::Shares->new;
+	my $sql = Spinstress::Trace::Sample::Activity::sql(whom => $Spinstress::Trace::Sample::Activity::CLIENTS);
 	my $look = sub {
 		my ($gate) = @_;
 		my $end = time + $seconds;
@@ -115,7 +116,7 @@ sub settle
 		for (1 .. $LOOKS_PER_ROUND)
 		{
 			last if $gate->closes_within(rand $seconds / $LOOKS_PER_ROUND) || time > $end;
-			$events->add($load->{server}->session->query($events->sql));
+			$events->add(Spinstress::Trace::Sample::Activity::parse($load->{server}->session->query($sql)));
 		}
 	};
 
@@ -132,7 +133,7 @@ sub wait_events
 	for my $clients (sort { $a <=> $b } keys %$seen)
 	{
 		my @events = map { +{ %$_{qw(type event share)} } } $seen->{$clients}->events;
-		push @counts, { workers => $clients, samples => $seen->{$clients}->samples, events => \@events };
+		push @counts, { workers => $clients, samples => $seen->{$clients}->observations, events => \@events };
 	}
 	return \@counts;
 }

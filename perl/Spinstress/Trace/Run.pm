@@ -13,38 +13,50 @@ use POSIX ();
 use Time::HiRes qw(time);
 
 use Spinstress::Priority;
-use Spinstress::System;
+use Spinstress::System qw(on_interrupt);
 use Spinstress::Trace::Analyze::Observations;
+use Spinstress::Trace::Error qw(error);
+use Spinstress::Trace::Interval;
 use Spinstress::Trace::Probe::Prerequisites;
 use Spinstress::Trace::Sample::Postmaster;
 use Spinstress::Trace::Sample::Sampler;
-use Spinstress::Trace::Interval;
-use Spinstress::Trace::Analyze::Shares;
 
-# In seconds: how often to show progress, and how long our session may keep a raised priority.
-my ($TICK, $HEAD_START) = (0.25, 1);
+# In seconds: how often to show progress, how long our session may keep a raised priority, and how long the last
+# answers may take.
+my ($TICK, $HEAD_START, $LAST_ANSWERS) = (0.25, 1, 0.4);
+
+# Start the probes.  SIGUSR1 ends them early, and they inherit its handler so that it cannot come too soon.
+sub _start_probes
+{
+	my ($postmaster, $seconds, $end) = @_;
+	my $is_over;
+
+	local $SIG{USR1} = sub { $is_over = 1 };
+	require Spinstress::Background;
+	return Spinstress::Background->new(
+		sub {
+			# In a session of their own, they can keep a raised priority, and get no Ctrl-C.
+			POSIX::setsid();
+			local @SIG{qw(INT TERM HUP)} = on_interrupt(sub { die $Spinstress::System::INTERRUPTED });
+			Spinstress::Priority::raise();
+			require Spinstress::Trace::Probe::Run;
+			Spinstress::Trace::Probe::Run::trace($postmaster, $seconds, end => $end, is_over => sub { $is_over });
+		});
+}
 
 # Start what needs the server's processes: the meter of their CPU time, and the probes.
 sub _join
 {
 	my ($self, $postmaster) = @_;
-	my ($seconds, $end) = ($self->{seconds}, min($self->{sampler}->end, time + $self->{seconds}));
+	my $seconds = $self->{sampler}->seconds;
 
 	$self->{postmaster} = $postmaster;
 	$self->{unprobed} = Spinstress::Trace::Probe::Prerequisites::missing();
 	$self->{meter} = Spinstress::Trace::Sample::Postmaster::cpu_meter($postmaster);
-	$self->{case}->is_on_this_machine if Spinstress::Trace::Sample::Postmaster::inner_pid($postmaster) == $postmaster;
-	return if $self->{unprobed};
-
-	require Spinstress::Background;
-	$self->{probes} = Spinstress::Background->new(
-		sub {
-			# In a session of their own, they can keep a raised priority.
-			POSIX::setsid();
-			Spinstress::Priority::raise();
-			require Spinstress::Trace::Probe::Run;
-			Spinstress::Trace::Probe::Run::trace($postmaster, $seconds, end => $end);
-		});
+	$self->{observations}->is_on_this_machine
+	  if Spinstress::Trace::Sample::Postmaster::inner_pid($postmaster) == $postmaster;
+	$self->{probes} = _start_probes($postmaster, $seconds, min($self->{sampler}->end, time + $seconds))
+	  unless $self->{unprobed};
 	return;
 }
 
@@ -53,36 +65,27 @@ sub _sample
 	my ($self, $tick) = @_;
 	my ($sampler, $began) = ($self->{sampler}, time);
 
-	while (time < $sampler->end && (!$sampler->refusal || $self->{probes}))
+	while (!$self->{is_interrupted} && time < $sampler->end && (!$sampler->refusal || $self->{probes}))
 	{
-		$tick->(min($sampler->end - time, $self->{seconds}));
-		my $look = $sampler->advance(min(time + $TICK, $sampler->end));
+		$tick->(min($sampler->end - time, $sampler->seconds));
+		my $sample = $sampler->advance(min(time + $TICK, $sampler->end));
 
-		Spinstress::Priority::lower_session() if $look || time > $began + $HEAD_START;
-		next unless $look;
-		$self->{case}->add($look);
+		Spinstress::Priority::lower_session() if $sample || time > $began + $HEAD_START;
+		$self->{observations}->collect;
+		next unless $sample;
+		$self->{observations}->add($sample);
 		next if $self->{version};
-		$self->{version} = $look->{version};
+		$self->{version} = $sample->{version};
 		next if $self->{postmaster};
-		$self->{unprobed} = "that needs root on the server's own host, outside any container\n";
-		$self->_join($_) for Spinstress::Trace::Sample::Postmaster::of_backend($look->{pid}) // ();
+		$self->{unprobed} = error(needs_root => q{that needs root on the server's own host, outside any container});
+		$self->_join($_) for Spinstress::Trace::Sample::Postmaster::of_backend($sample->{pid}) // ();
 	}
 	return;
 }
 
-sub _from_events
-{
-	my ($events) = @_;
-
-	return (
-		waits => [ $events->events ],
-		active_sessions => $events->samples / $events->looks,
-		map { ($_ => $events->$_) } qw(running locks hidden));
-}
-
 # How many processes sleep for a spinlock on average, and what share of the active ones that is.
 # Those include all that run or sleep, even if they are not in pg_stat_activity.  The sleeps are
-# measured and not sampled, so we let each millisecond stand for a sample.
+# measured and not sampled, so we let each millisecond stand for an observation.
 sub _sleeping
 {
 	my ($probed, $active_sessions) = @_;
@@ -92,50 +95,79 @@ sub _sleeping
 
 	return (
 		sleepers => $sleepers,
-		sleeping => Spinstress::Trace::Interval::estimate(\@slept, [ map { 1000 * $active * $_ } @{ $probed->{lengths} } ])
-	);
+		sleeping =>
+		  Spinstress::Trace::Interval::estimate(\@slept, [ map { 1000 * $active * $_ } @{ $probed->{lengths} } ]));
 }
 
-# Takes a Spinstress::Trace::Sample::Target, code to call now and then with the seconds that are left, and the
-# options "seconds" and "literals".  Returns the trace, in which "unconnected" and "unprobed" say what has failed.
-sub watch
+# Return what the probes have found, or undef.
+sub _finish_probes
 {
-	my ($target, $tick, %option) = @_;
-	my $events = Spinstress::Trace::Analyze::Shares->new($Spinstress::Trace::Analyze::Shares::ACTIVE, %option{literals});
-	my $sampler = Spinstress::Trace::Sample::Sampler->new($target, $events, $option{seconds});
-	my $case = Spinstress::Trace::Analyze::Observations->new($target, $events);
-	my $self = bless { %option{seconds}, sampler => $sampler, case => $case }, __PACKAGE__;
+	my ($self) = @_;
+	my $probes = $self->{probes} // return;
 
-	$self->{unprobed} = "that needs root on the server's own host, and --pid while it does not answer\n";
-	$sampler->advance(time);
-	$self->_join($target->{postmaster}) if $target->{postmaster};
-	$self->_sample($tick);
+	$probes->signal('USR1') if $self->{is_interrupted};
 
-	my $cpu = $self->{meter} && $self->{meter}->();
+	my $probed = eval { $probes->value };
 
-	$case->ask_last_questions;
+	die $@ if $@ eq $Spinstress::System::INTERRUPTED;
+	$self->{unprobed} = error(failed => $@) unless $probed;
+	return $probed;
+}
 
+sub _finish
+{
+	my ($self) = @_;
+	my ($sampler, $observations) = @$self{qw(sampler observations)};
+	my ($cpu, $answers_due) = (scalar($self->{meter} && $self->{meter}->()), time + $LAST_ANSWERS);
 	my @gaps = $sampler->finish;
-	my $probed = $self->{probes} && eval { $self->{probes}->value };
-
-	die $@ if $self->{probes} && $@ eq $Spinstress::System::INTERRUPTED;
-	$self->{unprobed} = $@ if $self->{probes} && !$probed;
-
+	my %read = $observations->last_answers($answers_due);
+	my $probed = $self->_finish_probes;
 	my %trace = (
-		%$self{qw(postmaster seconds version unprobed)},
+		%$self{qw(postmaster version unprobed is_interrupted)},
+		%read,
+		started_at => $sampler->began,
+		seconds => $sampler->seconds,
 		unconnected => $sampler->refusal,
+		lock_table_error => $sampler->lock_table_error,
 		cpu => $cpu,
 		gaps => \@gaps,
-		looks => $events->looks,
-		$case->findings($option{seconds}, $probed || {}, $sampler->is_down),
-		$events->looks ? _from_events($events) : ());
+		$observations->findings(
+			%read{counters},
+			seconds => $sampler->seconds,
+			probed => $probed,
+			is_down => $sampler->is_down));
 
 	return \%trace unless $probed;
 	return {
-		%trace, %$probed{qw(samples spinning sites no_lwlocks)},
+		%trace, %$probed{qw(timer_samples spinning sites lwlocks no_lwlocks)},
 		probed_seconds => $probed->{seconds},
 		_sleeping($probed, $trace{active_sessions})
 	};
+}
+
+# Takes a Spinstress::Trace::Sample::Target, the length of the trace, and code to call now and then with the seconds that
+# are left.  Returns the trace, in which "unconnected" and "unprobed" are each a Spinstress::Trace::Error or undef.  Its
+# queries are not masked.  The first Ctrl-C or SIGTERM ends it early, so that it "is_interrupted", and a second gives it up.
+sub trace
+{
+	my ($target, $seconds, $tick) = @_;
+	my $sampler = Spinstress::Trace::Sample::Sampler->new($target, $seconds);
+	my $observations = Spinstress::Trace::Analyze::Observations->new($target, $sampler);
+	my $self = bless { sampler => $sampler, observations => $observations }, __PACKAGE__;
+
+	local @SIG{qw(INT TERM HUP)} = on_interrupt(
+		sub {
+			die $Spinstress::System::INTERRUPTED if $self->{is_interrupted} && time > $self->{is_interrupted} + $TICK;
+			$self->{is_interrupted} //= time;
+			$sampler->cut_short;
+		});
+
+	$self->{unprobed} =
+	  error(needs_root => q{that needs root on the server's own host, and --pid while it does not answer});
+	$sampler->advance(time);
+	$self->_join($target->{postmaster}) if $target->{postmaster};
+	$self->_sample($tick);
+	return $self->_finish;
 }
 
 1;

@@ -1,6 +1,6 @@
 package Spinstress::Trace::Analyze::Causes;
 
-# What the server's counters say for or against each cause that the advice knows.
+# What the server's counters say for or against each cause that a remedy in Spinstress::Trace::WaitEvents is for.
 #
 # A session adds to most counters only between its statements.  So one that has not moved at all proves nothing.
 
@@ -9,34 +9,34 @@ use warnings;
 
 use List::Util qw(reduce sum0);
 
-use Spinstress::Words qw(enumerated percent);
+use Spinstress::Trace::Sample::Query;
+use Spinstress::Trace::WaitEvents qw(event_row);
 
 # So many of these a second are enough to cause waits.
-my %MANY =
-  (misses => 100, reads => 100, connections => 20, commits => 500, full => 100, calls => 1000, evictions => 0.1);
+my %MANY = (misses => 100, reads => 100, connections => 20, xids => 500, full => 100, calls => 1000, evictions => 0.1);
 my $MANY_BACKENDS = 200;
 
 # A transaction that changes a few rows writes less WAL than this.  A full-page image has about so many bytes.
 my ($SMALL_BYTES, $SMALL_RECORDS, $BULK_BYTES, $IMAGE_BYTES) = (1500, 15, 16_384, 6000);
 
-# The caches' names differ between versions.
-my %CACHE = (
-	Xact => qr/^(?:Xact|transaction)\z/,
-	Subtrans => qr/^subtrans/i,
-	MultiXact => qr/^multixact/i,
-	CommitTs => qr/^commit/i);
-
-my ($FIRST_WITH_CACHE_SETTINGS, $FIRST_WITH_MORE_SLOTS) = (170_000, 180_000);
-
 # How much a figure has grown in a second, in the rows with these keys, or undef.
 sub _rate
 {
 	my ($counter, $figure, @keys) = @_;
-	my @both = grep { defined $_->[0]{$figure} && defined $_->[1]{$figure} }
-	  map { [ $counter->{before}{$_} // {}, $counter->{after}{$_} // {} ] } $counter ? @keys : ();
-	my $growth = sum0 map { $_->[1]{$figure} - $_->[0]{$figure} } @both;
+	return if !$counter || !$counter->{seconds};
+
+	my @both = grep { defined $_->[0] && defined $_->[1] }
+	  map { [ ($counter->{before}{$_} // {})->{$figure}, ($counter->{after}{$_} // {})->{$figure} ] } @keys;
+	my $growth = sum0 map { $_->[1] - $_->[0] } @both;
 
 	return @both && $growth >= 0 ? $growth / $counter->{seconds} : undef;
+}
+
+# The same for a counter that has only one row.
+sub _rate_of
+{
+	my ($trace, $name, $figure) = @_;
+	return scalar _rate($trace->{counters}{$name}, $figure, '');
 }
 
 # The key whose figure has grown most, when multiplied by another, and that growth.
@@ -50,51 +50,42 @@ sub _busiest
 	return @$best;
 }
 
+# Test whether the rate of a counter's figure is great enough.
+sub _many
+{
+	my ($trace, $name, $figure) = @_;
+	my $rate = _rate_of($trace, $name, $figure) // return;
+
+	return { is_shown => $rate >= $MANY{$figure}, rate => $rate };
+}
+
 sub _misses
 {
 	my ($trace, $wait) = @_;
-	my ($cache) = $wait->{event} =~ /^(Xact|Subtrans|MultiXact|CommitTs)/ or return;
+	my $cache = event_row($wait->{name})->{cache} // return;
 	my $counter = $trace->{counters}{caches} // return;
-	my @keys = grep { $_ =~ $CACHE{$cache} } keys %{ $counter->{after} };
+	my @keys = grep { $_ =~ $cache } keys %{ $counter->{after} };
 	my ($hits, $misses) = map { _rate($counter, $_, @keys) // return } qw(hits reads);
 
 	return if !$hits && !$misses;
-
-	my $figure = sprintf 'Of %.0f lookups a second, %.0f missed the cache.', $hits + $misses, $misses;
-	return (1, $figure) if $misses >= $MANY{misses} && $trace->{version} >= $FIRST_WITH_CACHE_SETTINGS;
-	return (0,
-		$figure
-		  . ($misses < $MANY{misses} ? ' So its size is not the cause.' : ' Its size is fixed before version 17.'));
+	return { is_shown => $misses >= $MANY{misses}, lookups => $hits + $misses, misses => $misses };
 }
 
-sub _traffic
-{
-	my ($trace, $figure) = @_;
-	return _rate($trace->{counters}{traffic}, $figure, '');
-}
-
-# The bytes of WAL for each transaction that writes, its records if those are known, and a sentence with both.
+# The transactions a second that write, the bytes of WAL for each, its records if those are known, and whether that "is_small".
 sub _wal
 {
 	my ($trace) = @_;
-	my ($commits, $wal) = map { _traffic($trace, $_) || return } qw(xids wal);
-	my ($records, $bytes) = map { _rate($trace->{counters}{wal}, $_, '') } qw(records bytes);
-	my %each = (bytes => $wal / $commits, records => $bytes ? $records / $bytes * $wal / $commits : undef);
+	my $transactions = _rate_of($trace, transactions => 'xids') || return;
+	my ($records, $counted) = map { _rate_of($trace, wal => $_) } qw(records bytes);
+	my $bytes = (_rate_of($trace, wal_position => 'bytes') || $counted || return) / $transactions;
 
+	$records = $counted ? $records / $counted * $bytes : undef;
 	return {
-		%each,
-		figure => sprintf(
-			'%.0f transactions a second wrote %.1f kB of WAL each%s.',
-			$commits,
-			$each{bytes} / 1024,
-			$each{records} ? sprintf(', in %.0f records', $each{records}) : '')
+		transactions => $transactions,
+		bytes => $bytes,
+		records => $records,
+		is_small => $records ? $records < $SMALL_RECORDS : $bytes < $SMALL_BYTES
 	};
-}
-
-sub _is_small
-{
-	my ($wal) = @_;
-	return $wal->{records} ? $wal->{records} < $SMALL_RECORDS : $wal->{bytes} < $SMALL_BYTES;
 }
 
 sub _indexes
@@ -102,34 +93,38 @@ sub _indexes
 	my ($trace) = @_;
 	my $wal = _wal($trace) // return;
 	my ($table, $entries) = _busiest($trace->{counters}{tables}, qw(rows indexes));
-	my $records = _rate($trace->{counters}{wal}, records => '');
+	my $records = _rate_of($trace, wal => 'records');
 
 	return if !$records || $entries < $records / 2;
-	return (1, sprintf '%s Most are for the %d indexes of %s.',
-		$wal->{figure}, $trace->{counters}{tables}{after}{$table}{indexes}, $table);
+	return {
+		is_shown => 1,
+		wal => $wal,
+		table => $table,
+		indexes => $trace->{counters}{tables}{after}{$table}{indexes}
+	};
 }
 
 sub _images
 {
 	my ($trace) = @_;
 	my $wal = _wal($trace) // return;
-	my ($images, $bytes) = map { _rate($trace->{counters}{wal}, $_, '') || return } qw(images bytes);
+	my ($images, $bytes) = map { _rate_of($trace, wal => $_) || return } qw(images bytes);
 
 	return if $wal->{bytes} < $BULK_BYTES || $images * $IMAGE_BYTES < $bytes / 2;
-	return (1, sprintf '%s Much of that is full-page images, %.0f a second.', $wal->{figure}, $images);
+	return { is_shown => 1, wal => $wal, rate => $images };
 }
 
 sub _sequence
 {
 	my ($trace, $wait) = @_;
-	my ($sequence, $calls) = _busiest($trace->{counters}{sequences}, 'calls');
-	my $query = $wait->{query} // '';
+	my $counter = $trace->{counters}{sequences} // return;
+	my ($sequence, $calls) = _busiest($counter, 'calls');
+	my $query = Spinstress::Trace::Sample::Query::masked($wait->{query} // '');
 
-	return (1, sprintf 'The sequence %s, which has no cache, gave %.0f values a second.', $sequence, $calls)
+	return { is_shown => 1, sequence => $sequence, rate => $calls }
 	  if $calls >= $MANY{calls} && $query =~ /\b(?:insert|copy|nextval)\b/i;
-	return $query =~ /\bnextval\b/i && %{ ($trace->{counters}{sequences} // {})->{after} // {} }
-	  ? (1, 'The waiting query calls nextval(), and there is a sequence with no cache.')
-	  : ();
+	return { is_shown => 1 } if $query =~ /\bnextval\b/i && %{ $counter->{after} };
+	return;
 }
 
 sub _fast_path
@@ -139,81 +134,78 @@ sub _fast_path
 	my $most = reduce { $b->{beyond} > $a->{beyond} ? $b : $a } +{ beyond => 0 },
 	  map { values %$_ } @$counter{qw(before after)};
 
-	return (0, 'No session was found with more locks than its fast path takes.') unless $most->{beyond};
-	return (1, "One session had $most->{locks} such locks, and $most->{beyond} of them did not fit.");
+	return { is_shown => $most->{beyond} > 0, %$most{qw(locks beyond)} };
 }
 
-# The share of the waits for MultiXacts, if that is enough to explain others.
-sub multixact_share
+sub _multixacts
 {
 	my ($trace) = @_;
-	my $share = sum0 map { $_->{share} } grep { $_->{event} =~ /^MultiXact/ } @{ $trace->{waits} // [] };
+	my @waits = grep { (event_row($_->{name})->{lookups} // '') eq 'multixacts' } @{ $trace->{waits} // [] };
+	my $share = sum0 map { $_->{share} } @waits;
 
-	return $share >= 0.01 ? $share : 0;
+	return $share >= 0.01 ? { is_shown => 1, share => $share } : ();
 }
 
-# Test whether some rate is great enough, and write it into a sentence.
-sub _many
+sub _overflowed
 {
-	my ($name, $rate, $sentence) = @_;
-	return defined $rate ? ($rate >= $MANY{$name}, sprintf $sentence, $rate) : ();
+	my ($trace) = @_;
+	my $counter = $trace->{counters}{overflowed} // return;
+	my %rows = map { %$_ } @$counter{qw(before after)};
+
+	return %rows ? { is_shown => 1, pids => [ sort { $a <=> $b } keys %rows ] } : ();
 }
 
-my %TEST = (
-	misses => \&_misses,
-	indexes => \&_indexes,
-	images => \&_images,
-	sequence => \&_sequence,
+sub _notify
+{
+	my ($trace) = @_;
+	my $waits = $trace->{object_waits} // return;
+
+	return unless $waits->{all};
+	return { is_shown => $waits->{notify} > $waits->{all} / 2, share => $waits->{notify} / $waits->{all} };
+}
+
+sub _many_sessions
+{
+	my ($trace) = @_;
+	my $backends = ($trace->{counters}{databases} // return)->{after}{''}{backends};
+
+	return { is_shown => $backends >= $MANY_BACKENDS, sessions => $backends };
+}
+
+sub _replacing
+{
+	my ($trace) = @_;
+
+	return unless _rate_of($trace, databases => 'hits') || _rate_of($trace, databases => 'reads');
+	return _many($trace, databases => 'reads');
+}
+
+our %TEST = (
+	connections => sub { _many($_[0], databases => 'connections') },
+	evictions => sub { _many($_[0], statements => 'evictions') // _many($_[0], statements_here => 'evictions') },
 	fast_path => \&_fast_path,
-	slots => sub { ($_[0]{version} // return) >= $FIRST_WITH_MORE_SLOTS ? _fast_path(@_) : 0 },
-	connections =>
-	  sub { _many(connections => _traffic($_[0], 'connections'), 'There were %.0f new connections a second.') },
-	writers => sub { _many(commits => _traffic($_[0], 'xids'), '%.0f transactions a second wrote.') },
-	crowd => sub {
-		my $backends = ($_[0]{counters}{traffic} // return)->{after}{''}{backends};
-		return ($backends >= $MANY_BACKENDS, "There were $backends sessions.");
-	},
-	replacing => sub {
-		return unless _traffic($_[0], 'hits') || _traffic($_[0], 'reads');
-		return _many(reads => _traffic($_[0], 'reads'), '%.0f pages a second were read into shared buffers.');
-	},
-	wal_buffers => sub {
-		return unless _rate($_[0]{counters}{wal}, records => '');
-		return _many(full => _rate($_[0]{counters}{wal}, full => ''), 'The WAL buffers were full %.0f times a second.');
-	},
-	small => sub { my $wal = _wal($_[0]) // return; return _is_small($wal) ? (1, $wal->{figure}) : (0) },
-	much => sub { my $wal = _wal($_[0]) // return; return _is_small($wal) ? (0) : (1, $wal->{figure}) },
-	evictions => sub {
-		_many(
-			evictions => _rate($_[0]{counters}{statements}, evictions => ''),
-			'It evicted statements %.1f times a second.');
-	},
-	multixacts => sub {
-		my $share = multixact_share($_[0]) || return;
-		return (1,
-				'Waits for MultiXacts took another '
-			  . percent($share)
-			  . q{ of the sessions' time, and the two are one finding.});
-	},
-	overflowed => sub {
-		my $counter = $_[0]{counters}{overflowed} // return;
-		my %pids = map { %$_ } @$counter{qw(before after)};
-		my @pids = sort { $a <=> $b } keys %pids or return;
+	images => \&_images,
+	indexes => \&_indexes,
+	large_transactions => sub { my $wal = _wal($_[0]) // return; +{ is_shown => !$wal->{is_small}, wal => $wal } },
+	many_sessions => \&_many_sessions,
+	misses => \&_misses,
+	multixacts => \&_multixacts,
+	notify => \&_notify,
+	overflowed => \&_overflowed,
+	replacing => \&_replacing,
+	sequence => \&_sequence,
+	small_transactions => sub { my $wal = _wal($_[0]) // return; +{ is_shown => $wal->{is_small}, wal => $wal } },
+	wal_buffers => sub { _rate_of($_[0], wal => 'records') ? _many($_[0], wal => 'full') : () },
+	writers => sub { _many($_[0], transactions => 'xids') });
 
-		splice @pids, 3, @pids, (@pids - 3) . ' more' if @pids > 4;
-		return (1,
-				'Over 64 subtransactions were found in '
-			  . (@pids > 1 ? 'the processes ' : 'process ')
-			  . enumerated(@pids)
-			  . '.');
-	});
-
-# Takes the name of a cause, a trace and one of its waits.  Returns whether that
-# is a cause, and perhaps a sentence with the figure.  If there is no telling, it returns nothing.
+# Takes the name of a cause, a trace and one of its waits.  Returns the "cause", whether that "is_shown" or is ruled
+# out, and the figures that say so.  If there is no telling, it returns undef.
 sub test
 {
 	my ($cause, $trace, $wait) = @_;
-	return $TEST{$cause}->($trace, $wait);
+	my $finding = $TEST{$cause}->($trace, $wait);
+
+	return $finding && { %$finding, cause => $cause };
 }
 
 1;

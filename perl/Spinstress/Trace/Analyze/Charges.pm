@@ -1,172 +1,172 @@
 package Spinstress::Trace::Analyze::Charges;
 
-# Charges the waits for heavyweight locks to the heads of their queues.  A head
-# blocks a waiter, perhaps by way of other waiters, and waits for no such lock itself.
+# Adds up, over the samples, how much waiting leads to each end of their wait graphs, and for how long it does so.
+#
+# This has to be done sample by sample: among sessions that take turns, the holder in one is a waiter in the next.
 
 use strict;
 use warnings;
 
-use List::Util qw(any max reduce sum0 uniq);
+use List::Util qw(any max min reduce sum0);
 
 use Spinstress::Trace::Ranking qw(greatest);
 
-# A look follows the chains of so many waiters, which stand for the rest.  The longest waiters are always among them.
-my ($CHAINS, $LONGEST) = (12, 3);
+my $MAX_ENDS = 10_000;
 
-# A head that is found only flushing WAL is committing, and waits for the disk like anybody else.
-my $COMMITTING = qr/^(?:IO:WAL|LWLock:WALWrite\z)/i;
-
-my $MAX_HEADS = 10_000;
-
-# In seconds.
-my $A_WHILE = 0.25;
+# The queue behind an end is kept once it has lasted so many seconds, for so many ends of a sample.
+my ($A_WHILE, $MAX_QUEUES) = (0.25, 10);
 
 sub new
 {
 	my ($class) = @_;
-	return bless { heads => {}, follow => [], looks => 0, waiters => 0 }, $class;
+	return bless { ends => {}, graphs => 0, followed => {} }, $class;
 }
 
-sub _is_waiting
+# A lock is held until its transaction ends, so that identifies a hold.  A thing has no such identity.
+sub _hold_of
 {
-	my ($session) = @_;
-	return $session && $session->{event} =~ /^Lock:/;
+	my ($node) = @_;
+
+	return $node->{key} if $node->{kind} eq 'prepared';
+	return $node->{kind} eq 'process' && ($node->{session}{began} || $node->{session}{changed}) || '';
 }
 
-# Return the options for the next look, given the spells that go on, the longest first.
-sub to_follow
+# Has an earlier sample found this process at work or idle, with the hold that it has now?
+sub has_worked
 {
-	my ($self, @spells) = @_;
-	my @pids = map { $_->{pid} } grep { _is_waiting($_) } @spells;
+	my ($self, $node) = @_;
+	my $end = $self->{ends}{ $node->{key} };
 
-	$self->{any} ||= @pids;
-	splice @pids, $LONGEST if @pids > $LONGEST;
-	$self->{follow} = \@pids;
-	return $self->{any} ? (chains => $CHAINS, follow => \@pids) : ();
+	return $end && $end->{hold} eq _hold_of($node);
 }
 
-# Return the whole chains of a look.  Each has its path, its heads, and the number of waiters that it stands for.
-sub _chains
+# Return, by key, for how many seconds somebody has been found waiting for each node without a break.
+sub _lasted
 {
-	my ($self, $look, $waiters) = @_;
-	my %is_chosen = map { ($_ => 1) } @{ $self->{follow} };
-	my %whole =
-	  map { ($_->{path}[0] => $_) } sort { @{ $a->{path} } <=> @{ $b->{path} } } @{ $look->{chains} };
-	my $chosen = grep { $is_chosen{$_} } keys %whole;
+	my ($graph) = @_;
+	my %lasted;
 
-	return map {
-		+{
-			path => $whole{$_}{path},
-			heads => [ grep { !_is_waiting($look->{sessions}{$_}) } uniq @{ $whole{$_}{blockers} } ],
-			weight => $is_chosen{$_} ? 1 : ($waiters - $chosen) / (keys(%whole) - $chosen)
-		}
-	} sort keys %whole;
+	for my $node ($graph->waiters_first)
+	{
+		my $behind = $lasted{ $node->{key} } // 0;
+		my $seconds = $node->{waiting} ? $node->{seconds} : min($behind, $node->{seconds} // $behind);
+
+		$lasted{ $_->{blocker}{key} } = max($lasted{ $_->{blocker}{key} } // 0, $seconds) for $graph->links_from($node);
+	}
+	return \%lasted;
 }
 
-# A lock lasts for its transaction.  An advisory one may outlast that, as shows if a waiter's statement stays blocked.
-sub _holds_on
+# Note since when an end has had its present hold.  An advisory lock may outlast a transaction, and a thing has none.
+# Those have held for as long as every sample has found them, and one waiter has stayed blocked.
+sub _follow_hold
 {
-	my ($self, $head, $hold, @advisory) = @_;
-	return
-		 $head
-	  && $head->{last_look} == $self->{looks} - 1
-	  && ($head->{hold} eq $hold || any { $head->{advisory}{$_} } @advisory);
-}
+	my ($self, $end, $node, $lasted, @links) = @_;
+	my ($hold, $time) = (_hold_of($node), $self->{time});
+	my $may_outlast = $hold eq '' || any { $_->{lock} && $_->{lock}{locktype} eq 'advisory' } @links;
 
-# Note that a look has found these chains behind a head.
-sub _charge
-{
-	my ($self, $look, $pid, @chains) = @_;
-	my $session = $pid ? $look->{sessions}{$pid} // return : {};
-	my $hold = $session->{began} || $session->{changed} || '';
-	my @advisory = map { "@$_{qw(pid changed)}" }
-	  grep { $_->{event} eq 'Lock:advisory' } map { $look->{sessions}{ $_->{path}[-1] } } @chains;
-	my $holds_on = $self->_holds_on($self->{heads}{$pid}, $hold, @advisory);
+	if ($hold eq '' || $hold ne $end->{hold})
+	{
+		my $holds_on = $may_outlast && $lasted && $end->{last_graph} == $self->{graphs} - 1;
 
-	return if !$holds_on && ($session->{event} // '') =~ $COMMITTING;
-
-	my $head = $self->{heads}{$pid} //= { pid => $pid, longest => 0 };
-	my $deepest = reduce { @{ $b->{path} } > @{ $a->{path} } ? $b : $a } @chains;
-
-	@$head{qw(hold since first_look)} = ($hold, $look->{time}, $self->{looks}) unless $holds_on;
-	$head->{advisory} = { map { ($_ => 1) } @advisory };
-	$head->{events}{ $look->{sessions}{ $_->{path}[0] }{event} } += $_->{weight} / @{ $_->{heads} } for @chains;
-	$head->{looks}++;
-	$head->{last_look} = $self->{looks};
-	$head->{seconds} = $look->{time} - $head->{since};
-	return if $head->{seconds} < $head->{longest} && $head->{longest} >= 1;
-
-	# What is shown of a head is its latest hold, unless it has had a longer one of a second or more.
-	$head->{longest} = max(@$head{qw(longest seconds)});
-	@$head{qw(session shown_look)} = ($session, $self->{looks});
-	$head->{behind} = sum0 map { $_->{weight} } @chains;
-	$head->{path} = [ map { $look->{sessions}{$_} } reverse @{ $deepest->{path} } ];
+		$end->{since} = $holds_on ? max($end->{since}, $time - $lasted) : $time;
+	}
+	$end->{hold} = $hold;
+	$end->{seconds} = $time - $end->{since};
 	return;
 }
 
+# Return the link of the waiter that has waited longest for a lock, or else any.
+sub _first_link
+{
+	my (@links) = @_;
+	return reduce { ($b->{since} // 'Inf') < ($a->{since} // 'Inf') ? $b : $a } @links;
+}
+
+# Takes a graph of Spinstress::Trace::Analyze::SampleGraph, and the time of its sample.
 sub add
 {
-	my ($self, $look) = @_;
-	my $waiters = grep { _is_waiting($_) } values %{ $look->{sessions} };
-	my ($heads, %behind) = ($self->{heads});
+	my ($self, $graph, $time) = @_;
+	my ($ends, $charges) = ($self->{ends}, $graph->charges);
+	my $lasted = %$charges && _lasted($graph);
+	my $queues = 0;
 
-	return if $waiters && !@{ $look->{chains} };
-	$self->{looks}++;
-	delete @$heads{ grep { $heads->{$_}{looks} < 3 } keys %$heads } if keys %$heads > $MAX_HEADS;
-	$self->{waiters} += $waiters;
-	for my $chain ($self->_chains($look, $waiters))
+	@$self{qw(graph time)} = ($graph, $time);
+	$self->{first_time} //= $time;
+	$self->{graphs}++;
+	delete @$ends{ grep { $ends->{$_}{samples} < 3 } keys %$ends } if keys %$ends > $MAX_ENDS;
+	for my $key (greatest({ map { ($_ => sum0 values %{ $charges->{$_} }) } keys %$charges }))
 	{
-		push @{ $behind{$_} }, $chain for @{ $chain->{heads} };
+		my ($node, $amounts) = ($graph->node($key), $charges->{$key});
+		my $end = $ends->{$key} //= { key => $key, hold => '', longest => 0, last_graph => -1 };
+		my @links = $graph->links_to($node);
+
+		$self->_follow_hold($end, $node, $lasted->{$key}, @links);
+		for my $event (keys %$amounts)
+		{
+			$_->{$event} += $amounts->{$event} for $end->{amounts} //= {}, $self->{followed};
+		}
+		$end->{samples}++;
+		$end->{last_graph} = $self->{graphs};
+
+		# What is shown of an end is its latest hold, unless it has had a longer one of a second or more.
+		next if $end->{seconds} < $end->{longest} && $end->{longest} >= 1;
+		$end->{longest} = max(@$end{qw(longest seconds)});
+		@$end{qw(node link shown_time)} = ($node, _first_link(@links), $time);
+		$end->{queue} =
+		  $end->{seconds} >= $A_WHILE && $queues++ < $MAX_QUEUES ? [ $graph->queue_behind($node) ] : \@links;
 	}
-	$self->_charge($look, $_, @{ $behind{$_} }) for keys %behind;
 	return;
 }
 
-# How many waits have been followed to their heads.
+# The last graph, or undef.
+sub graph
+{
+	my ($self) = @_;
+	return $self->{graph};
+}
+
+# How many waits have been followed to their ends, by event.
 sub followed
 {
 	my ($self) = @_;
-	return $self->{waiters};
+	return $self->{followed};
 }
 
-# The heads, with those that have kept most waiting first.  Each has:
-#   pid, which is 0 for prepared transactions;
-#   part, of all waiting for heavyweight locks, and the event that most of its waiters had;
-#   holds, the number of looks that found it, and longest, the seconds of its longest hold;
-#   session, how many sessions were "behind" it, and the "path" from it to one of those, all as of one hold;
-#   goes_on, if the last look still found that hold, and is_throughout, if all did but the first, which follows no chain.
-sub heads
+# Return the ends.  Each has:
+#   key, and parts, which has its part of the waiting in each event;
+#   samples, the number that found it, and longest, the seconds of its longest hold;
+#   node, the "link" of its first waiter, the "queue" of links behind it, and shown_time, all as of one hold;
+#   goes_on, if the last sample still found that hold, and is_throughout, if the first did too;
+#   now_waits, if it still has that hold, but the last sample found it waiting itself.
+sub ends
 {
 	my ($self) = @_;
-	my @heads = map {
-		my $events = $_->{events};
+	my @ends;
 
-		+{
-			%$_{qw(pid longest session behind path)},
-			holds => $_->{looks},
-			is_throughout => $_->{first_look} == 1 && $_->{shown_look} == $self->{looks},
-			goes_on => $_->{shown_look} == $self->{looks},
-			part => sum0(values %$events) / $self->{waiters},
-			event => (greatest($events))[0]
-		}
-	} values %{ $self->{heads} };
+	for my $end (values %{ $self->{ends} })
+	{
+		my $goes_on = $end->{shown_time} == $self->{time};
+		my $now = $self->{graph}->node($end->{key});
 
-	@heads = sort { $b->{part} <=> $a->{part} || $a->{pid} <=> $b->{pid} } @heads;
-	return @heads;
+		push @ends,
+		  {
+			%$end{qw(key samples longest node link queue shown_time)},
+			parts => { map { ($_ => $end->{amounts}{$_} / $self->{followed}{$_}) } keys %{ $end->{amounts} } },
+			goes_on => $goes_on,
+			now_waits => $now && !$self->{graph}->is_end($now) && _hold_of($now) eq _hold_of($end->{node}),
+			is_throughout => $goes_on && $end->{since} <= $self->{first_time} + $A_WHILE
+		  };
+	}
+	return @ends;
 }
 
-# The heads that the last look found, and that have held on for a while, or are found again and again.
-# Returns pairs of a pid and a name for its hold, which is empty for the second kind.
+# Return the ends that the last sample found, and that have held on for a while, or are found again and again.
 sub persistent
 {
 	my ($self) = @_;
-	my @heads = grep { $_->{last_look} == $self->{looks} && $_->{looks} >= 3 } values %{ $self->{heads} };
+	my @ends = grep { $_->{last_graph} == $self->{graphs} && $_->{samples} >= 2 } values %{ $self->{ends} };
 
-	return map {
-			$_->{seconds} >= $A_WHILE ? ($_->{pid} => $_->{hold})
-		  : $_->{longest} < $A_WHILE && $_->{looks} >= $self->{looks} / 10 ? ($_->{pid} => '')
-		  : ()
-	} @heads;
+	return grep { $_->{seconds} >= $A_WHILE || $_->{samples} >= max(3, $self->{graphs} / 10) } @ends;
 }
 
 1;

@@ -2,8 +2,9 @@ package Spinstress::Trace::Analyze::Horizon;
 
 # Finds what holds back the horizon, and so causes waits without holding a lock.
 #
-# Snapshots reach back to the oldest running transaction, and readers look up the subtransactions and the row
-# locks of all that time.  An old snapshot or a slot does less harm: it keeps dead rows for them to look at.
+# Every snapshot, in any database, reaches back to the oldest running transaction that has an ID, and readers look up
+# the subtransactions and the row locks of all that time.  An old snapshot does less harm: it keeps dead rows for readers
+# to step over, and only in its own database.  That of a query on a standby, and a slot's, keep them in all.
 
 use strict;
 use warnings;
@@ -16,30 +17,75 @@ my ($MOST, $TIMES_OLDER) = (5, 5);
 # The least age that matters, in transaction IDs.  A transaction's own 64 subtransactions can be enough.
 my %LEAST_AGE = (xid => 64, xmin => 1000);
 
-sub _oldest
-{
-	my ($counter, $is_victim, $what) = @_;
-	my $age = "${what}_age";
-	my @rows = sort { $b->{$age} <=> $a->{$age} || $a->{key} cmp $b->{key} }
-	  grep { defined $_->{$what} } values %{ $counter->{after} };
-	my $count = first { $rows[ $_ - 1 ]{$age} >= $TIMES_OLDER * ($rows[$_] ? $rows[$_]{$age} : 0) }
-	  grep { $_ <= @rows } 1 .. $MOST;
+# Each returns a row of the counter of that name as a node of the wait graph.  A slot that is in use has the feedback
+# of its standby, and so has a WAL sender without one.
+my %NODE_OF = (
+	snapshots => sub {
+		my ($row) = @_;
+		my %session = (%{ $row->{session} }, query => pack 'H*', $row->{session}{query} // '');
 
-	return map { +{ %$_, age => $_->{$age}, is_running => $what eq 'xid' } } grep {
-			 $_->{$age} >= $LEAST_AGE{$what}
-		  && (($counter->{before}{ $_->{key} } // {})->{$what} // '') eq $_->{$what}
-		  && !$is_victim->($_->{key})
-	} @rows[ 0 .. ($count // 0) - 1 ];
+		return { kind => 'standby_query', standby => $session{application} } if ($session{type} // '') eq 'walsender';
+		return { kind => defined $session{type} ? 'process' : 'hidden', pid => $row->{key}, session => \%session };
+	},
+	prepared => sub { +{ kind => 'prepared', xids => [ $_[0]{xid} ] } },
+	slots => sub { +{ kind => $_[0]{active} ? 'standby_query' : 'slot', slot => $_[0]{key}, %{ $_[0] }{standby} } });
+
+# Return a node for each row that has an "xid", or an "xmin".  It has its age, and "stays" if that has not moved.
+sub _candidates
+{
+	my ($counters, $what, $databases) = @_;
+	my @nodes;
+
+	for my $name (grep { $counters->{$_} } sort keys %NODE_OF)
+	{
+		my $counter = $counters->{$name};
+
+		for my $row (grep { defined $_->{$what} } values %{ $counter->{after} })
+		{
+			my $before = $counter->{before}{ $row->{key} } // {};
+
+			next if $what eq 'xmin' && $row->{database_oid} && !$databases->{ $row->{database_oid} };
+			push @nodes,
+			  {
+				%{ $NODE_OF{$name}->($row) },
+				key => "horizon $name $row->{key}",
+				age => $row->{"${what}_age"},
+				has_xid => $what eq 'xid',
+				stays => $counter->{seconds} > 0 && ($before->{$what} // '') eq $row->{$what}
+			  };
+		}
+	}
+	return @nodes;
 }
 
-# Takes the two readings of the horizon, and code that tells whether a pid is one of the waiters.  Returns the rows of those
-# that stand out, and have not moved between the readings.  Each has its age, and whether it "is_running" with an ID.
+sub _oldest
+{
+	my ($least_age, $is_victim, @candidates) = @_;
+	my @nodes = sort { $b->{age} <=> $a->{age} || $a->{key} cmp $b->{key} } @candidates;
+	my $count = first { $nodes[ $_ - 1 ]{age} >= $TIMES_OLDER * ($nodes[$_] ? $nodes[$_]{age} : 0) }
+	  grep { $_ <= @nodes } 1 .. $MOST;
+
+	return
+	  grep { $_->{age} >= $least_age && $_->{stays} && !($_->{pid} && $is_victim->($_->{pid})) }
+	  @nodes[ 0 .. ($count // 0) - 1 ];
+}
+
+# Takes the counters, a set of the OIDs of the waiters' databases, and code that tells whether a pid is one of the waiters.
+# Returns a node for each that stands out, and has not moved between the readings.  Beside those of
+# Spinstress::Trace::Analyze::SampleGraph, its kind may be "standby_query" or "slot".  Each has its "age", and
+# whether it "has_xid".
 sub holders
 {
-	my ($counter, $is_victim) = @_;
-	my @running = _oldest($counter, $is_victim, 'xid');
+	my ($counters, $databases, $is_victim) = @_;
 
-	return @running ? @running : _oldest($counter, $is_victim, 'xmin');
+	# Nothing can be said to stand out from the sessions if those could not be read.
+	return unless $counters->{snapshots};
+	for my $what (qw(xid xmin))
+	{
+		my @nodes = _oldest($LEAST_AGE{$what}, $is_victim, _candidates($counters, $what, $databases));
+		return @nodes if @nodes;
+	}
+	return;
 }
 
 1;

@@ -1,190 +1,307 @@
 package Spinstress::Trace::Analyze::Observations;
 
-# Gathers the evidence on who waits for whom.  Each look goes to those who keep track of that, and decides
-# what to ask next.  The modules that are needed only where something waits are loaded only then.
+# Gathers what a trace sees.  Each sample goes to those who keep track of shares, sessions, durations and the wait graph,
+# and decides what to ask the server next.  The modules that are needed only where something waits are loaded only then.
 
 use strict;
 use warnings;
 
-use List::Util qw(any max);
-use Time::HiRes qw(time);
+use List::Util qw(any first max uniq);
 
-use Spinstress::Trace::Sample::Postmaster;
 use Spinstress::Trace::Analyze::Charges;
-use Spinstress::Trace::Ranking qw(greatest);
+use Spinstress::Trace::Analyze::SampleGraph;
 use Spinstress::Trace::Analyze::Sessions;
-use Spinstress::Trace::Sample::WaitDurations;
 use Spinstress::Trace::Analyze::Shares;
+use Spinstress::Trace::Ranking qw(greatest);
+use Spinstress::Trace::Sample::LockTable;
+use Spinstress::Trace::Sample::Postmaster;
+use Spinstress::Trace::Sample::WaitDurations;
+use Spinstress::Trace::WaitEvents qw(event_row is_lock);
 
-# Counters are read for an event that has so many samples, and this share of them.
-my ($SAMPLES_TO_ASK, $SHARE_TO_ASK) = (3, 0.01);
+# Counters are read for an event that has so many observations, and this share of them.
+my ($OBSERVATIONS_TO_ASK, $SHARE_TO_ASK) = (3, 0.01);
 
-# In seconds: how long the last answers may take, and the least that is a long wait.
-my ($LAST_ANSWERS, $LONG_WAIT) = (0.4, 1);
-my $LOOKS_OF_LONG_WAIT = 5;
+# A wait is long after so many seconds and samples.
+my ($LONG_WAIT, $SAMPLES_OF_LONG_WAIT) = (1, 5);
 
-# Takes a Spinstress::Trace::Sample::Target, and the Spinstress::Trace::Analyze::Shares that makes the looks.
+# Takes a Spinstress::Trace::Sample::Target, and the Spinstress::Trace::Sample::Sampler that samples it.
 sub new
 {
-	my ($class, $target, $events) = @_;
-	my %parts = (queues => Spinstress::Trace::Analyze::Charges->new, roster => Spinstress::Trace::Analyze::Sessions->new, spells => Spinstress::Trace::Sample::WaitDurations->new);
+	my ($class, $target, $sampler) = @_;
 
-	return bless { %parts, target => $target, events => $events }, $class;
+	return bless {
+		target => $target,
+		sampler => $sampler,
+		shares => Spinstress::Trace::Analyze::Shares->new,
+		sessions => Spinstress::Trace::Analyze::Sessions->new,
+		charges => Spinstress::Trace::Analyze::Charges->new,
+		durations => Spinstress::Trace::Sample::WaitDurations->new,
+		databases => {}
+	}, $class;
 }
 
-# Note that the pids of the looks are those of this machine.
+# Note that the pids of the samples are those of this machine.
 sub is_on_this_machine
 {
 	my ($self) = @_;
-	return $self->{spells}->count_wake_ups_by(\&Spinstress::Trace::Sample::Postmaster::wake_ups);
+
+	$self->{is_stopped} = \&Spinstress::Trace::Sample::Postmaster::is_stopped;
+	return $self->{durations}->count_wake_ups_by(\&Spinstress::Trace::Sample::Postmaster::wake_ups);
 }
 
-sub _is_lock_table_jammed
+sub _statistics
 {
 	my ($self) = @_;
-	return
-	  any { $_->{event} =~ /^LWLock:Lock(?:Manager|FastPath)\z/ && $_->{looks} > 3 && $_->{seconds} > 0.5 }
-	  $self->{spells}->current;
+
+	require Spinstress::Trace::Sample::Statistics;
+	return $self->{statistics} //= Spinstress::Trace::Sample::Statistics->new(@$self{qw(target sampler)});
 }
 
-sub _ask
+# Read the counters that bear on the waits of some groups of sessions, if those have been seen often enough.
+sub _read_counters
 {
-	my ($self, $look, @waiters) = @_;
-	my ($totals, $samples) = ($self->{events}->totals, $self->{events}->samples);
-	my @events = grep {
-		$totals->{$_} >= max($SAMPLES_TO_ASK, $SHARE_TO_ASK * $samples)
-		  && Spinstress::Trace::Analyze::Shares::names_lock($_)
-	} keys %$totals;
-	my @heads = @{ $look->{chains} } ? $self->{queues}->persistent : ();
+	my ($self, $sample, @groups) = @_;
+	my $totals = $self->{shares}->totals;
+	my $enough = max($OBSERVATIONS_TO_ASK, $SHARE_TO_ASK * $self->{shares}->observations);
+	my (%waiters, %in_database, @names);
 
-	return if !@events && !@heads;
-	if (!$self->{readings})
+	for my $group (grep { $totals->{ $_->[0]{event} } >= $enough } @groups)
 	{
-		my %databases;
+		my $session = $group->[0];
 
-		$databases{ $_->{database} }++ for grep { length $_->{database} } @waiters;
-		require Spinstress::Trace::Sample::Statistics;
-		$self->{readings} = Spinstress::Trace::Sample::Statistics->new($self->{target}, $look, greatest(\%databases, 1));
+		push @names, @{ event_row($session->{event})->{counters} // [] };
+		$waiters{ $session->{database} } += @$group;
+		$in_database{ $session->{database} } = $session;
 	}
-	$self->{readings}->count(scalar $self->_is_lock_table_jammed, @events);
-	$self->{readings}->name_locks(@heads);
+	return unless %waiters;
+
+	# A background process is in no database.
+	my ($database) = grep { length } greatest(\%waiters);
+
+	return $self->_statistics->read_counters(
+		$sample,
+		names => [ uniq @names ],
+		waiter => defined $database ? $in_database{$database} : undef,
+		is_jammed => scalar $self->{durations}->is_lock_table_jammed);
+}
+
+# Find out what the persistent ends of the wait graph are, and what they hold.
+sub _name_ends
+{
+	my ($self, $sample) = @_;
+
+	for my $end ($self->{charges}->persistent)
+	{
+		$self->_statistics->read_counters($sample, names => ['prepared']) if $end->{node}{kind} eq 'prepared';
+
+		# Behind a thing, the first lock is some way down the queue.  Replay is in no database, but those behind it are.
+		my $link = (first { $_->{lock} } $end->{link}, @{ $end->{queue} }) // next;
+		my @same = grep { $_->{lock} && $_->{lock} == $link->{lock} } @{ $end->{queue} };
+		my $session = first { length $_->{database} } map { $_->{waiter}{session} } @same;
+
+		$session //= $end->{node}{session} // next;
+		$self->_statistics->name_object($sample, $link->{row} // $link->{lock}, $session);
+	}
+	return;
+}
+
+# Count those who wait for a lock on an object, and those among them who wait to commit a NOTIFY.
+sub _count_object_waits
+{
+	my ($self, @locks) = @_;
+
+	for my $lock (grep { $_->{locktype} eq 'object' } @locks)
+	{
+		my $waiters = grep { !$_->{is_granted} } @{ $lock->{requests} };
+
+		$self->{object_waits}{all} += $waiters;
+		$self->{object_waits}{notify} += Spinstress::Trace::Sample::LockTable::is_for_notify($lock) ? $waiters : 0;
+	}
 	return;
 }
 
 sub add
 {
-	my ($self, $look) = @_;
-	my @waiters = map { @$_ } grep { Spinstress::Trace::Analyze::Shares::names_lock($_->[0]{event}) } @{ $look->{groups} };
+	my ($self, $sample) = @_;
+	my $charges = $self->{charges};
+	my @waiting = grep { event_row($_->[0]{event})->{waits_for} || is_lock($_->[0]{event}) } @{ $sample->{groups} };
 
-	$self->{looked} = time;
-	$self->{$_}->add($look) for qw(roster queues);
-	$self->{spells}->add($look->{time}, @waiters);
-	$self->{events}->follow($self->{queues}->to_follow($self->{spells}->current));
-	$self->_ask($look, @waiters) if @waiters;
-	$self->{readings}->collect if $self->{readings};
+	$self->{$_}->add($sample) for qw(shares sessions);
+	$self->{durations}->add($sample->{time}, map { @$_ } @waiting);
+	$self->{databases}{ $_->[0]{event} }{ $_->[0]{database_oid} } = 1 for @waiting;
+	$self->_count_object_waits(@{ $sample->{locks} // [] });
+	$self->{last_sample} = $sample;
+
+	my $graph =
+	  Spinstress::Trace::Analyze::SampleGraph::of($sample, $self->{durations}, sub { $charges->has_worked(@_) });
+
+	$charges->add($graph, $sample->{time}) if $graph;
+	return unless $self->{sampler};
+
+	$self->{sampler}->follow_waits
+	  if any { Spinstress::Trace::Analyze::SampleGraph::needs_whole_sample($_->[0]{event}) } @waiting;
+	$self->_read_counters($sample, @waiting);
+	$self->_name_ends($sample) if $graph;
+	$self->{statistics}->send_queued($sample) if $self->{statistics};
 	return;
 }
 
-sub ask_last_questions
+# Take in what a second connection has answered meanwhile.
+sub collect
 {
 	my ($self) = @_;
 
-	$self->{answers_due} = time + $LAST_ANSWERS;
-	$self->{readings}->close_counters(scalar $self->_is_lock_table_jammed) if $self->{readings};
+	$self->{statistics}->collect if $self->{statistics};
 	return;
 }
 
-# The probes know an event by its number, and have no name for an extension's lock, or for a buffer's.  The looks have.
+# The probes know an event by its number, and have no name for an extension's lock, or for a buffer's.  The samples have.
 sub _name_events
 {
 	my ($self, $lwlocks) = @_;
 	my %is_built_in = map { ("LWLock:$_" => 1) } @{ $lwlocks->{names} };
-	my @seen = grep { !$is_built_in{$_} } greatest($self->{events}->totals);
+	my @seen = grep { !$is_built_in{$_} } greatest($self->{shares}->totals);
 	my @extensions = grep { /^LWLock:/ } @seen;
 	my %unnamed = (
 		LWLock => @extensions == 1 ? $extensions[0] : 'LWLock:extension',
-		Buffer => (grep { $_ =~ $Spinstress::Trace::Analyze::Shares::PAGE } @seen)[0] // 'Buffer:BufferExclusive');
+		Buffer => (first { event_row($_)->{is_page} } @seen) // $Spinstress::Trace::WaitEvents::PAGE_LOCK);
 
-	$_->{name} = $_->{event} ? "$_->{type}:$_->{event}" : $unnamed{ $_->{type} }
-	  for map { @{ $lwlocks->{$_} } } qw(holders functions stuck);
+	$_->{name} //= $_->{event} ? "$_->{type}:$_->{event}" : $unnamed{ $_->{type} }
+	  for map { @{ $lwlocks->{$_} // [] } } qw(holders functions locks stuck);
 	return;
 }
 
-sub _shown
+# Return the functions that have held LWLocks, each with its share of the waiting for those.
+sub _functions
+{
+	my ($lwlocks) = @_;
+	my @functions;
+
+	for my $function (@{ $lwlocks->{functions} // [] })
+	{
+		my %named = Spinstress::Trace::Analyze::Shares::named($function->{name});
+
+		push @functions,
+		  { %{ $function->{place} }, %named, %$function{why}, share => $function->{caused} / $lwlocks->{waiting} };
+	}
+	return \@functions;
+}
+
+sub _with_query
 {
 	my ($self, $waiter) = @_;
-	my $query = $waiter->{query} // ($self->{roster}->of($waiter->{pid})->{latest} // {})->{query};
+	my $query = $waiter->{query} // ($self->{sessions}->of($waiter->{pid})->{latest} // {})->{query};
 
 	return {
-		%$waiter{qw(pid seconds function file line name)}, Spinstress::Trace::Analyze::Shares::named($waiter->{name}),
-		query => $self->{events}->as_text($query)
+		%$waiter{qw(pid seconds function file line)}, Spinstress::Trace::Analyze::Shares::named($waiter->{name}),
+		query => $query
 	};
 }
 
-# Return the processes that wait for a stuck lock.  The probes know a waiter's place.  The looks stand for any other,
+# Return the processes that wait for a stuck lock.  The probes know a waiter's place.  The samples stand for any other,
 # unless the probes have seen it get a lock: one that sleeps again and again can look as if it never woke.
 sub _stuck
 {
 	my ($self, $probed, $is_down) = @_;
-	my %waiters = map { ($_->{pid} => { %$_, name => $_->{event} }) } $is_down ? () : $self->{spells}->stuck;
+	my %waiters = map { ($_->{pid} => { %$_, name => $_->{event} }) } $is_down ? () : $self->{durations}->stuck;
+	my @served =
+	  grep { $waiters{$_} && event_row($waiters{$_}{name})->{class} eq 'spinlock' } @{ $probed->{served} // [] };
 
-	delete @waiters{ grep { $waiters{$_} && $waiters{$_}{name} =~ /SpinDelay/ } @{ $probed->{served} // [] } };
-	$waiters{ $_->{pid} } = { %$_, name => 'Timeout:SpinDelay' } for @{ $probed->{waiters} // [] };
+	delete @waiters{@served};
+	$waiters{ $_->{pid} } = { %$_, name => $Spinstress::Trace::WaitEvents::SPINLOCK } for @{ $probed->{waiters} // [] };
 	$waiters{ $_->{pid} } //= $_ for $probed->{lwlocks} ? @{ $probed->{lwlocks}{stuck} } : ();
-	return
-	  map { $self->_shown($_) } sort { $b->{seconds} <=> $a->{seconds} || $a->{pid} <=> $b->{pid} } values %waiters;
+	return map { $self->_with_query($_) }
+	  sort { $b->{seconds} <=> $a->{seconds} || $a->{pid} <=> $b->{pid} } values %waiters;
 }
 
-# The lock table was read some time ago.  Add that time to what has gone on since.
-sub _bring_up_to_date
+# Could a process be taking a spinlock again and again, and so be starving these waiters?  Nothing shows that
+# directly.  It is ruled out only if every other process is known to rest, to wait for a lock, or to be stopped.
+sub _may_starve
 {
-	my ($self, @locks) = @_;
-	my %waited = map { ($_->{pid} => $_->{seconds}) } $self->{spells}->current;
+	my ($self, $probed, @waiters) = @_;
+	my %is_waiter = map { ($_->{pid} => 1) } @waiters;
+	my $sample = $self->{last_sample};
+	my @at_work;
 
-	for my $lock (@locks)
+	if ($probed->{lwlocks}) { @at_work = @{ $probed->{lwlocks}{at_work} // [] } }
+	elsif (!$sample || $self->{shares}->hidden) { return 1 }
+	else
 	{
-		my $since = max($self->{looked} - $lock->{read}, 0);
-
-		$lock->{seconds} += $since if ($waited{ $lock->{waiter} } // 0) >= $since;
-		$lock->{prepared}{seconds} += $since if $lock->{prepared};
+		@at_work = map { $_->{pid} } map { @$_ } @{ $sample->{groups} };
 	}
-	return;
+
+	return any
+	{
+		my $session = $sample && $sample->{sessions}{$_};
+
+		!$is_waiter{$_}
+		  && !($session && is_lock($session->{event}))
+		  && !($self->{is_stopped} && $self->{is_stopped}->($_))
+	} @at_work;
 }
 
-sub _culprits
+sub _root_blockers
 {
-	my ($self, %case) = @_;
-	return if !@{ $case{heads} } && !$case{counters}{horizon} && !($case{lwlocks} && @{ $case{lwlocks}{holders} });
+	my ($self, %seen) = @_;
+	my $is_anything_followed =
+	  %{ $self->{charges}->followed } || $seen{counters}{snapshots} || $seen{lwlocks} && @{ $seen{lwlocks}{holders} };
 
-	require Spinstress::Trace::Output::RootBlocker;
+	return (root_blockers => [], leads_to => {}) unless $is_anything_followed;
 	require Spinstress::Trace::Analyze::RootBlockers;
-	return map {
-		Spinstress::Trace::Output::RootBlocker::of($_, sub { $self->{events}->as_text(@_) })
-	} Spinstress::Trace::Analyze::RootBlockers::find(%case, %$self{qw(events roster)});
+	return Spinstress::Trace::Analyze::RootBlockers::find(%seen,
+		%$self{qw(shares sessions charges databases is_stopped)});
 }
 
-# Takes the trace's seconds, what the probes have found, and whether the connection is broken.  Returns:
-#   culprits, as Spinstress::Trace::Output::RootBlocker has them, and the waiters for a stuck lock;
-#   longest_wait, if there was a long one, and the groups of Spinstress::Trace::Analyze::Sessions;
-#   heads, how many there were at the heads of queues, or undef if no queue could be followed;
-#   counters and unread, from Spinstress::Trace::Sample::Statistics, and lwlocks, from the probes.
+sub _shares
+{
+	my ($self) = @_;
+	my $shares = $self->{shares};
+
+	return unless $shares->samples;
+	return (
+		waits => [ $shares->events ],
+		active_sessions => $shares->observations / $shares->samples,
+		map { ($_ => $shares->$_) } qw(running locks hidden));
+}
+
+# Wait until this time at most for the last answers.  Returns what Spinstress::Trace::Sample::Statistics has read.
+sub last_answers
+{
+	my ($self, $until) = @_;
+	return $self->{statistics} ? $self->{statistics}->finish($until) : (counters => {}, names => {}, unread => {});
+}
+
+# Takes the trace's "seconds", its "counters", what the probes have found as "probed", and whether the connection "is_down".
+# Returns, beside what Spinstress::Trace::Analyze::RootBlockers finds:
+#   samples, and unless that is 0, the waits, running, locks and hidden of Spinstress::Trace::Analyze::Shares;
+#   active_sessions, on average, and the groups of Spinstress::Trace::Analyze::Sessions;
+#   waiters, for a stuck lock, and whether a spinlock "may_starve" them instead;
+#   longest_wait, if there was a long one, and with probes the functions that have held LWLocks;
+#   followed, the events whose waits could be followed, and object_waits, with a count of "all" and of those for "notify".
 sub findings
 {
-	my ($self, $seconds, $probed, $is_down) = @_;
-	my %read = $self->{readings} ? $self->{readings}->finish($self->{answers_due}) : (counters => {}, held => {});
-	my ($longest, @heads) = (scalar $self->{spells}->longest, $self->{queues}->heads);
-	my $is_long = $longest && $longest->{seconds} >= $LONG_WAIT && $longest->{looks} >= $LOOKS_OF_LONG_WAIT;
+	my ($self, %trace) = @_;
+	my $probed = $trace{probed} || {};
+	my $longest = $self->{durations}->longest;
+	my $is_long = $longest && $longest->{seconds} >= $LONG_WAIT && $longest->{samples} >= $SAMPLES_OF_LONG_WAIT;
 
-	$self->_bring_up_to_date(map { @$_ } values %{ $read{held} });
 	$self->_name_events($probed->{lwlocks}) if $probed->{lwlocks};
+
+	my @waiters = $self->_stuck($probed, $trace{is_down});
+
 	return (
-		%read{qw(counters unread)},
-		%$probed{lwlocks},
-		culprits => [ $self->_culprits(%read, %$probed{lwlocks}, seconds => $seconds, heads => \@heads) ],
-		waiters => [ $self->_stuck($probed, $is_down) ],
-		longest_wait => $is_long ? $self->_shown({ %$longest, name => $longest->{event} }) : undef,
-		groups => [ $self->{roster}->groups($self->{events}->looks) ],
-		heads => $self->{queues}->followed ? scalar @heads : undef);
+		$self->_shares,
+		$self->_root_blockers(
+			%trace{qw(seconds counters)}, %$probed{lwlocks},
+			last => $trace{is_down} ? undef : $self->{charges}->graph),
+		samples => $self->{shares}->samples,
+		groups => [ $self->{sessions}->groups($self->{shares}->samples) ],
+		waiters => \@waiters,
+		may_starve => @waiters && $self->_may_starve($probed, @waiters),
+		longest_wait => $is_long ? $self->_with_query({ %$longest, name => $longest->{event} }) : undef,
+		functions => $probed->{lwlocks} && _functions($probed->{lwlocks}),
+		followed => $self->{charges}->followed,
+		%$self{object_waits});
 }
 
 1;

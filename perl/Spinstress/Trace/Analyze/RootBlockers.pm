@@ -1,51 +1,44 @@
 package Spinstress::Trace::Analyze::RootBlockers;
 
-# Decides who is to blame.  Somebody holds every lock that others wait for, so holding one is not enough:
-# a culprit stands out from the sessions that it keeps waiting.  In doubt, there is none.
+# Decides who or what is to blame.
+#
+# Only a root of the wait graph can be, which is an end that is known to wait for nothing else.  But somebody holds every
+# lock that others wait for, so that is not enough: a root blocker also stands out from the sessions that it keeps waiting.
+# In doubt, there is none.
 
 use strict;
 use warnings;
 
-use List::Util qw(any max min sum0);
+use List::Util qw(any first max min sum0);
 
-use Spinstress::Trace::Analyze::Horizon;
-use Spinstress::Trace::Sample::Query;
+use Spinstress::Trace::Analyze::ProcessKind;
+use Spinstress::Trace::Analyze::SampleGraph;
+use Spinstress::Trace::Analyze::Steps;
+use Spinstress::Trace::Analyze::TraceGraph;
 use Spinstress::Trace::Ranking qw(greatest);
+use Spinstress::Trace::Sample::Query;
 use Spinstress::Trace::Sample::WaitDurations;
-use Spinstress::Trace::Analyze::Shares;
+use Spinstress::Trace::WaitEvents qw(event_row is_lock);
 
 # In seconds: a hold that counts by itself, and one that is to blame whoever has it.
 my ($LONG_HOLD, $FORGOTTEN) = (1, 5);
 
 # Shorter holds count if they cause this share of all waiting for locks, and of the active sessions' time,
-# and if so many looks have found them, or the probes have measured so many times the longest of them.
-my ($OF_WAITING, $OF_TIME, $LOOKS, $HOLDS) = (0.1, 0.025, 6, 3);
+# and if so many samples have found them, or the probes have measured so many times the longest of them.
+my ($OF_WAITING, $OF_TIME, $SAMPLES, $HOLDS) = (0.1, 0.025, 6, 3);
 
-# A culprit causes so many times as much waiting as it suffers.  Locks are not fair, so one of many
+# A root blocker causes so many times as much waiting as it suffers.  Locks are not fair, so one of many
 # sessions that run the same kind of query may well get ahead of the others, and has to exceed the second figure.
 my ($RATIO, $RATIO_AMONG_EQUALS) = (4, 25);
 
-# The waits that the probes see as sleeps on a semaphore.
-my $LIGHTWEIGHT = qr/$Spinstress::Trace::Analyze::Shares::LWLOCK|GroupUpdate/;
-
-# The holder of this lock writes the WAL of all who wait for it.
-my $FOR_ALL = 'LWLock:WALWrite';
-
-sub _waiting_in
-{
-	my ($case, $pattern) = @_;
-	my $totals = $case->{events}->totals;
-
-	return sum0(@$totals{ grep { $_ =~ $pattern && Spinstress::Trace::Analyze::Shares::names_lock($_) } keys %$totals }) /
-	  $case->{looks};
-}
+my %IS_NO_ROOT = map { ($_ => 1) } qw(hidden unseen deadlock);
 
 # Compare a holder's queries with that of the usual waiter: 0 if it does something else, 1 for the same kind, 2 for the same.
 sub _likeness
 {
-	my ($case, $holder) = @_;
-	my $waiter = $case->{events}->usual_session($holder->{name}) // return 0;
-	my $entry = $case->{roster}->of($holder->{pid});
+	my ($seen, $holder) = @_;
+	my $waiter = $seen->{shares}->usual_session($holder->{name}) // return 0;
+	my $entry = $seen->{sessions}->of($holder->{pid});
 	my @queries = (values %{ $entry->{queries} }, $holder->{query} // ());
 	my $shape = Spinstress::Trace::Sample::Query::shape($waiter->{query});
 
@@ -56,124 +49,185 @@ sub _likeness
 
 sub _stands_out
 {
-	my ($case, $holder) = @_;
+	my ($seen, $holder) = @_;
 
-	return 1 if $holder->{is_forgotten};
-	return 0
-	  if !$holder->{is_long}
-	  && !($holder->{is_repeated}
-		&& $holder->{share} >= $OF_WAITING
-		&& $holder->{caused} >= $OF_TIME * $case->{active});
+	return 1 if $holder->{horizon} || $holder->{is_forgotten};
+	return $holder->{is_long} if $holder->{kind} ne 'process';
 
-	my $likeness = _likeness($case, $holder);
+	my $is_heavy = $holder->{caused} >= max($OF_WAITING * $seen->{waiting}, $OF_TIME * $seen->{active});
+
+	return 0 if !$holder->{is_long} && !($holder->{is_repeated} && $is_heavy);
+
+	my $likeness = _likeness($seen, $holder);
+
 	return 0 if $likeness == 2 && !$holder->{is_long};
 	return $holder->{caused} >= ($likeness ? $RATIO_AMONG_EQUALS : $RATIO) * $holder->{suffered};
 }
 
-# A head of a queue, once for each prepared transaction that it stands for.
-sub _heads
+# Each of the next two returns what is known of a node's holds, from one kind of evidence.
+sub _queued_holds
 {
-	my ($case, $head) = @_;
-	my @locks = @{ $case->{held}{ $head->{pid} } // [] };
-	my $waited = $head->{goes_on} ? max(0, map { $_->{seconds} // 0 } @locks) : 0;
-	my $caused = $head->{part} * _waiting_in($case, qr/^Lock:/);
-	my $is_long = $head->{holds} >= 3 && max($head->{longest}, $head->{is_throughout} ? $waited : 0) >= $LONG_HOLD
-	  || $head->{is_throughout} && $head->{longest} >= $case->{seconds} / 2;
+	my ($seen, $node) = @_;
+	my $end = $node->{queued};
+	my $goes_on = $end->{goes_on} && $seen->{last};
 
-	return map {
-		+{
-			%$head,
-			kind => 'queue',
-			name => $head->{event},
-			lock => $_,
-			prepared => $_ && $_->{prepared},
-			caused => $caused / max(1, scalar @locks),
-			share => $caused / max(1, scalar @locks) / $case->{waiting},
-			suffered => ($case->{roster}->of($head->{pid})->{waits} + 1) / $case->{looks},
-			is_long => $is_long,
-			is_repeated => $head->{holds} >= $LOOKS,
-			is_forgotten => $is_long && $head->{goes_on} && ($head->{is_throughout} || $head->{longest} >= $FORGOTTEN)
-		}
-	} @locks ? @locks : undef;
+	# The lock table tells since when the first waiter has waited, which may be long before the trace.
+	my $since = max($end->{link}{since} // $end->{shown_time}, $node->{session} && $node->{session}{began} || 0);
+	my $longest = max($end->{longest}, $end->{is_throughout} ? $end->{shown_time} - $since : 0);
+	my $is_long = $end->{samples} >= 3 && $longest >= $LONG_HOLD
+	  || $end->{is_throughout} && $end->{longest} >= $seen->{seconds} / 2;
+
+	return (
+		%$end{qw(link queue shown_time now_waits)},
+		longest => $longest,
+		goes_on => $goes_on,
+		is_long => $is_long,
+		is_repeated => $end->{samples} >= $SAMPLES,
+		is_forgotten => $is_long && $goes_on && ($end->{is_throughout} || $end->{longest} >= $FORGOTTEN),
+		$node->{pid} ? (suffered => ($seen->{sessions}->of($node->{pid})->{waits} + 1) / $seen->{shares}->samples) : ()
+	);
 }
 
-sub _holder
+# The holder of some LWLocks does the work of all who wait for it, and is to blame only if it never finishes.
+sub _lwlock_holds
 {
-	my ($case, $holder) = @_;
+	my ($seen, $node) = @_;
+	my $holder = $node->{holder};
 	my $is_stuck = ($holder->{goes_on} // 0) >= $Spinstress::Trace::Sample::WaitDurations::STUCK_SECONDS;
+	my $counts = $is_stuck || !event_row($holder->{name})->{works_for_waiters};
+	my $is_idle = $holder->{goes_on} && $holder->{session}{state} && $holder->{session}{state} ne 'active';
 
-	return if $holder->{name} eq $FOR_ALL && !$is_stuck;
+	return (
+		%$holder{qw(name caused suffered longest goes_on query)},
+		session => !$is_idle && $seen->{sessions}->of($holder->{pid})->{latest} || $holder->{session},
+		is_long => $counts && $holder->{longest} >= $LONG_HOLD,
+		is_repeated => $counts && ($holder->{holds} // 0) >= $HOLDS,
+		is_forgotten => $is_stuck);
+}
+
+# Return a node with the waiting that it is charged with, by event and as a sum, and with what is known of its holds.
+sub _described
+{
+	my ($seen, $node, $charged) = @_;
+	my ($greatest) = greatest($charged);
+
 	return {
-		%$holder,
-		kind => 'lwlock',
-		session => $holder->{goes_on} && $holder->{session}{state} && $holder->{session}{state} ne 'active'
-		? $holder->{session}
-		: $case->{roster}->of($holder->{pid})->{latest} // $holder->{session},
-		share => $holder->{caused} / $case->{lwlocks}{waiting} * $case->{light} / $case->{waiting},
-		is_long => $holder->{longest} >= $LONG_HOLD,
-		is_repeated => ($holder->{holds} // 0) >= $HOLDS,
-		is_forgotten => $is_stuck
+		%$node,
+		charged => $charged,
+		amount => sum0(values %$charged),
+		caused => sum0(values %$charged),
+		name => $node->{horizon} ? $node->{horizon}{event} : $greatest,
+		$node->{queued} ? _queued_holds($seen, $node) : $node->{holder} ? _lwlock_holds($seen, $node) : ()
 	};
 }
 
-# Waits for a page's contents belong with those for MultiXacts, since a row's lockers are looked up under its page's lock.
-sub _horizon
+# The disk is to blame if a sample shows that, or in place of an LWLock's holder that would be if it did not wait for it.
+sub _is_to_blame
 {
-	my ($case) = @_;
-	my $lookups = qr/^LWLock:(?:Subtrans|MultiXact)/;
-	my $caused = _waiting_in($case, $lookups);
-	my ($name) = grep { $_ =~ $lookups } greatest($case->{events}->totals);
+	my ($seen, $graph, $root) = @_;
 
-	return if !$case->{counters}{horizon} || $caused < $OF_TIME * $case->{active};
-	$caused += _waiting_in($case, $Spinstress::Trace::Analyze::Shares::PAGE) if $name =~ /MultiXact/;
+	return 1 if _stands_out($seen, $root);
+	return 0 if $root->{kind} ne 'disk';
 
-	my @holders = Spinstress::Trace::Analyze::Horizon::holders($case->{counters}{horizon},
-		sub { $case->{roster}->of($_[0])->{waits} >= $case->{looks} / 10 });
+	my @holders = map { _described($seen, $_->{waiter}, {}) } grep { $_->{waiter}{holder} } $graph->links_to($root);
 
-	return map {
-		+{
-			%$_{qw(age is_running prepared slot)},
-			kind => 'horizon',
-			name => $name,
-			pid => $_->{session} && $_->{session}{pid},
-			session => $_->{session} ? { %{ $_->{session} }, query => pack 'H*', $_->{session}{query} // '' } : {},
-			share => $caused / @holders / $case->{waiting}
-		}
-	} @holders;
+	($root->{by_way_of}) = sort { $b->{caused} <=> $a->{caused} } grep { _stands_out($seen, $_) } @holders;
+	return defined $root->{by_way_of};
 }
 
-# Takes what a trace has gathered: its "seconds", the "events", the "roster", the "heads" of queues, what those have
-# "held", the "counters", and the report on "lwlocks" or undef.  Returns the culprits, with the greatest share first.
-# Each has the keys of its kind, which is queue, lwlock or horizon, and also:
-#   name, of the wait event that it causes, and share, of all waiting for locks;
-#   pid and session, which are empty for a prepared transaction or a slot.
+# Return each root once, under its greatest charge.  A process may be to blame in several ways.
+sub _merged
+{
+	my (@roots) = @_;
+	my (%first, @merged);
+
+	for my $root (sort { $b->{amount} <=> $a->{amount} || $a->{key} cmp $b->{key} } @roots)
+	{
+		my $first = $first{ $root->{pid} // $root->{key} } //= $root;
+
+		if ($first == $root) { push @merged, $root; next }
+		$first->{amount} += $root->{amount};
+		$first->{charged}{$_} += $root->{charged}{$_} for keys %{ $root->{charged} };
+	}
+	@merged = sort { $b->{amount} <=> $a->{amount} || $a->{key} cmp $b->{key} } @merged;
+	return @merged;
+}
+
+# Return the greatest lasting queue for heavyweight locks, or of replay, whose end cannot be seen.
+sub _unexplained
+{
+	my (@ends) = @_;
+	my @queues = grep { $IS_NO_ROOT{ $_->{kind} } && $_->{is_long} && $_->{goes_on} } @ends;
+
+	return first {
+		any { Spinstress::Trace::Analyze::SampleGraph::needs_whole_sample($_) }
+		  keys %{ $_->{charged} }
+	} sort { $b->{amount} <=> $a->{amount} } @queues;
+}
+
+# Return, by event, the end that most of its waiting leads to, if that is no process.
+sub _leads_to
+{
+	my ($waiting, @ends) = @_;
+	my %leads_to;
+
+	for my $end (grep { $_->{kind} ne 'process' } @ends)
+	{
+		$leads_to{$_} = $end for grep { $end->{charged}{$_} > $waiting->{$_} / 2 } keys %{ $end->{charged} };
+	}
+	return \%leads_to;
+}
+
+# Takes what a trace has seen: its "seconds", the "shares", the "sessions", the "charges", the "last" graph unless that is
+# out of date, the waiters' "databases" by event, the "counters", the report on "lwlocks" or undef, and code that tells
+# whether a process "is_stopped".  Returns:
+#   root_blockers, with the greatest first.  Each is a node of Spinstress::Trace::Analyze::TraceGraph.  It has the "name" of the
+#     wait event that it mostly causes, its "share" of the waiting, the events that it "explains" most of, and its "steps".
+#     A process has its "process_kind";
+#   unexplained, an end with a lasting queue behind it that is no root, or undef;
+#   leads_to, which has an end for some events, and holders, the number of processes that held heavyweight locks.
 sub find
 {
-	my (%case) = @_;
-	my %by_pid;
+	my (%seen) = @_;
+	my ($totals, $samples) = ($seen{shares}->totals, $seen{shares}->samples);
 
-	# The looks miss some waits for ProcArrayLock, which the probes see.  Amounts of waiting are averages of waiters.
-	$case{looks} = $case{events}->looks || 1;
-	my $seen = _waiting_in(\%case, $LIGHTWEIGHT);
+	$seen{averages} = { map { ($_ => $totals->{$_} / $samples) } keys %$totals };
 
-	$case{light} = max($seen, $case{lwlocks} ? $case{lwlocks}{waiting} : 0);
-	$case{waiting} = _waiting_in(\%case, qr/:/) - $seen + $case{light} or return;
-	$case{active} = max($case{events}->samples / $case{looks} - $seen + $case{light}, 1);
+	my $graph = Spinstress::Trace::Analyze::TraceGraph::of(\%seen);
+	my $charges = $graph->charges;
+	my @ends = map { _described(\%seen, $graph->node($_), $charges->{$_}) } keys %$charges;
+	my %waiting;
 
-	my @holders = (
-		(map { _heads(\%case, $_) } @{ $case{heads} }),
-		map { _holder(\%case, $_) } $case{lwlocks} ? @{ $case{lwlocks}{holders} } : ());
-	my @culprits = sort { $b->{share} <=> $a->{share} } _horizon(\%case), grep { _stands_out(\%case, $_) } @holders;
+	for my $charged (values %$charges) { $waiting{$_} += $charged->{$_} for keys %$charged }
+	$seen{waiting} = sum0 @waiting{ grep { is_lock($_) } keys %waiting };
+	$seen{active} = max($seen{waiting} + sum0(@{ $seen{averages} }{ grep { !is_lock($_) } keys %$totals }), 1);
 
-	# A process that is to blame in several ways is listed once, under the greatest.
-	for my $culprit (grep { $_->{pid} } @culprits)
+	my $leads_to = _leads_to(\%waiting, @ends);
+	my @roots = _merged(grep { !$IS_NO_ROOT{ $_->{kind} } && _is_to_blame(\%seen, $graph, $_) } @ends);
+
+	# A wait for a standby or of replay is for no lock, and counts only as far as somebody is to blame for it.
+	my $all = $seen{waiting};
+
+	for my $charged (map { $_->{charged} } @roots)
 	{
-		my $first = $by_pid{ $culprit->{pid} } //= $culprit;
-		$first->{share} += $culprit->{share} if $first != $culprit;
+		$all += sum0 @$charged{ grep { !is_lock($_) } keys %$charged };
 	}
-	$_->{share} = min($_->{share}, 1) for @culprits;
-	@culprits = sort { $b->{share} <=> $a->{share} } grep { !$_->{pid} || $by_pid{ $_->{pid} } == $_ } @culprits;
-	return @culprits;
+	for my $root (@roots)
+	{
+		$root->{share} = min($root->{amount} / $all, 1);
+		$root->{explains} = { map { ($_ => $root->{charged}{$_} >= $waiting{$_} / 2) } keys %{ $root->{charged} } };
+		next unless $root->{pid};
+
+		my $is_stopped = $seen{is_stopped} && $seen{is_stopped}->($root->{pid});
+
+		$root->{process_kind} = Spinstress::Trace::Analyze::ProcessKind::of($root->{session}, $is_stopped);
+	}
+	$_->{steps} = [ Spinstress::Trace::Analyze::Steps::for_root($_, $seen{last}, @roots) ] for @roots;
+	return (
+		root_blockers => \@roots,
+		unexplained => scalar _unexplained(@ends),
+		leads_to => $leads_to,
+		holders => scalar grep { $_->{queued} && $_->{pid} } @ends);
 }
 
 1;

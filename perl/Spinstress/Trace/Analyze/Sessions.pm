@@ -1,6 +1,6 @@
 package Spinstress::Trace::Analyze::Sessions;
 
-# Who the looks have seen: each session by itself, and the groups that have one application, user and database.
+# Who the samples have seen: each session by itself, and the groups that have one application, user and database.
 
 use strict;
 use warnings;
@@ -8,7 +8,7 @@ use warnings;
 use List::Util qw(sum0);
 
 use Spinstress::Trace::Ranking qw(greatest);
-use Spinstress::Trace::Analyze::Shares;
+use Spinstress::Trace::WaitEvents qw(is_lock);
 
 # Clients that connect again and again must not fill our memory.  Further groups are counted as one.
 my ($MAX_SESSIONS, $MAX_GROUPS) = (20_000, 1000);
@@ -33,18 +33,18 @@ sub _forget_old
 
 sub add
 {
-	my ($self, $look) = @_;
+	my ($self, $sample) = @_;
 	my $groups = $self->{groups};
 
-	for my $members (@{ $look->{groups} })
+	for my $members (@{ $sample->{groups} })
 	{
-		my $waits = Spinstress::Trace::Analyze::Shares::names_lock($members->[0]{event});
+		my $waits = is_lock($members->[0]{event});
 		my $key = join "\0", @{ $members->[0] }{@NAMES};
 		my $group = $groups->{$key} || keys %$groups < $MAX_GROUPS
 		  ? $groups->{$key} //= { %{ $members->[0] }{@NAMES} }
 		  : ($groups->{''} //= { map { ($_ => '(others)') } @NAMES });
 
-		$group->{samples} += @$members;
+		$group->{observations} += @$members;
 		$group->{waits} += $waits * @$members;
 		$group->{events}{ $members->[0]{event} } += @$members if $waits;
 		for my $session (@$members)
@@ -61,7 +61,7 @@ sub add
 }
 
 # Returns a process's "latest" description, its last "queries" by wait event, and how many
-# looks found that it "waits" for a lock.  Those are undefined or empty if it was never seen at work.
+# samples found that it "waits" for a lock.  Those are undefined or empty if it was never seen at work.
 sub of
 {
 	my ($self, $pid) = @_;
@@ -72,7 +72,7 @@ sub of
 # share of all the waiting for locks, and the share of its own time that is "waiting", and the name of its greatest such "event".
 sub groups
 {
-	my ($self, $looks) = @_;
+	my ($self, $samples) = @_;
 	my @groups = @{ $self->{groups} }{ sort keys %{ $self->{groups} } };
 	my $waits = sum0(map { $_->{waits} } @groups) || 1;
 
@@ -80,11 +80,11 @@ sub groups
 		+{
 			%$_{@NAMES},
 			event => (greatest($_->{events} // {}))[0] // '',
-			active_sessions => $_->{samples} / $looks,
+			active_sessions => $_->{observations} / $samples,
 			share => $_->{waits} / $waits,
-			waiting => $_->{waits} / $_->{samples}
+			waiting => $_->{waits} / $_->{observations}
 		}
-	} sort { $b->{waits} <=> $a->{waits} || $b->{samples} <=> $a->{samples} } @groups;
+	} sort { $b->{waits} <=> $a->{waits} || $b->{observations} <=> $a->{observations} } @groups;
 }
 
 1;

@@ -1,257 +1,311 @@
 package Spinstress::Trace::Output::RootBlocker;
 
-# Says who a culprit is, what it has done, and what to do about it.
+# Says what a root blocker is, what it has done, and what to do about it.
 
 use strict;
 use warnings;
 
-use List::Util qw(max);
+use List::Util qw(any first max);
 
-use Spinstress::Trace::Sample::Query;
 use Spinstress::Trace::Analyze::Shares;
+use Spinstress::Trace::Output::Nodes;
+use Spinstress::Trace::Output::Phrases qw(shown_name shown_query);
+use Spinstress::Trace::Output::Steps;
+use Spinstress::Trace::WaitEvents qw(event_row);
 use Spinstress::Words qw(counted duration percent);
+
+my $LET_FINISH = 'Let it finish if you can, and run such work in shorter transactions or at a quieter time.';
+
+# What to do about a root, by the kind of its process or else of its node.
+my %REMEDY = (
+	running => $LET_FINISH,
+	in_transaction => $LET_FINISH,
+	idle_in_transaction =>
+	  'Have its client commit or roll back. idle_in_transaction_session_timeout ends a transaction that has been forgotten.',
+	idle => 'Have its client release that lock, which it has taken for the whole session.',
+	waiting_for_client => 'It waits for its client to send or to read data, so look at that client and at the network.',
+	backup =>
+	  'It is a backup or an export, so let it finish. Ending it leaves an incomplete file, and it has to begin again.',
+	wraparound_vacuum =>
+	  'This autovacuum prevents transaction ID wraparound, so it does not give way to a waiter. Let it finish. '
+	  . 'Ending it leaves the table as near to wraparound as it was, and it is soon back.',
+	autovacuum =>
+	  'A session that waits for such an autovacuum cancels it after deadlock_timeout, so look at that setting.',
+	concurrent_index =>
+	  'It works on an index CONCURRENTLY, so let it finish. Ending it leaves an invalid index behind, which has to be dropped.',
+	concurrent_detach =>
+	  'It detaches a partition CONCURRENTLY, so let it finish. Ending it leaves the partition half detached.',
+	committing =>
+	  'It is committing, so let it finish. If it were ended, its client would not learn whether it had committed.',
+	stopped =>
+	  'It has been stopped by a signal, and acts on nothing until it gets SIGCONT. Find out who has stopped it.',
+	server_process => q{It is one of the server's own processes, and is not to be ended. Look at what it is doing.},
+	unknown => 'The server does not show what it is doing, so ask whoever runs it.',
+	prepared =>
+	  'Have the transaction manager finish it. pg_prepared_xacts has its identifier. To finish it by hand is safe only '
+	  . 'if that manager is gone, and you know whether the other databases in the transaction have committed.',
+	standby =>
+	  'Get that standby to stream and confirm again. End no session: those that wait for it have committed here, so '
+	  . 'ending one publishes a change that no standby has, and a client that tries again applies it twice. Taking the '
+	  . 'standby out of synchronous_standby_names frees all of them, but a failover can then lose their commits.',
+	disk => 'Look at the latency of the disk, at what else writes to it, and at swapping. '
+	  . 'Ending a session or restarting the server does not make it faster.',
+	primary => 'Trace the primary. If that transaction has ended there, this standby is behind or cut off: '
+	  . 'compare pg_last_wal_replay_lsn() and pg_last_wal_receive_lsn() with the WAL position of the primary.',
+	pause => 'Find out who has paused replay, and why. The lock is released only once replay has been resumed.',
+	delay =>
+	  'Replay releases the lock only when it applies the commit, which that setting puts off. Wait, or read from another server.',
+	slot => 'Have the consumer of that slot connect and catch up. Give the slot up only if that is gone for good.',
+	standby_query =>
+	  'Trace that standby, or find its oldest backend_xmin in pg_stat_activity, and have that query finish '
+	  . 'sooner. With hot_standby_feedback off there it would hold nothing back, but replay could cancel it.');
+
+# A process of these kinds gets the remedy above, whatever it holds.
+my %IS_SPECIAL = map { ($_ => 1) } qw(backup wraparound_vacuum concurrent_index concurrent_detach server_process);
 
 # What to do about a holder of an LWLock, by what it mostly does while others wait.
 my %LWLOCK_REMEDY = (
-	'' => q{Run the culprit's query less often, or have its code hold the lock for less time.},
+	'' => 'Run its query less often, or have its code hold the lock for less time.',
 	asleep => 'No code should sleep while it holds an LWLock: report that to its author, and stop running the query.',
-	running => 'The culprit does too much under the lock: run its query less often, and tell the author of that code.',
+	running => 'It does too much under the lock: run its query less often, and tell the author of that code.',
 	'waiting for a CPU' =>
-	  'The culprit gets too little CPU time: take away any low priority or limit that it has, or run fewer sessions at once.',
-	'waiting for the disk' => 'Look at the latency of the disk, and at swapping.',
+	  'It gets too little CPU time: take away any low priority or limit that it has, or run fewer sessions at once.',
 	'taking page faults' =>
-	  'The culprit touches new memory under the lock. If that is shared memory, huge pages make the faults '
+	  'It touches new memory under the lock. If that is shared memory, huge pages make the faults '
 	  . 'rare: reserve them in the kernel, and restart.',
-	stopped => 'The culprit has been stopped, by a signal or a debugger.');
+	stopped => 'It has been stopped, by a signal or a debugger, and has to be let go on.');
 
-my $FINISH_PREPARED = 'Have the transaction manager finish the prepared transaction. Roll it back by hand only if '
-  . 'that manager is gone, and the other databases in the transaction have not committed.';
-
-my $CANNOT_END =
-	'A process does not act on a request to end while it holds an LWLock. If it never lets go, '
-  . 'only pg_ctl restart -m immediate helps, which ends all sessions.';
-
-# Write bytes as an SQL constant that can be pasted, whatever they are.
-sub _constant
-{
-	my ($bytes) = @_;
-
-	return q{'} . $bytes =~ s/'/''/gr . q{'} if $bytes !~ /[^ -~]|\\/;
-	return q{E'} . $bytes =~ s/([^ -~]|['\\])/sprintf '\\x%02x', ord $1/ger . q{'};
-}
-
-sub _gid
-{
-	my ($culprit) = @_;
-	return _constant(pack 'H*', $culprit->{prepared}{gid});
-}
-
-sub _name
-{
-	my ($text) = @_;
-	return scalar Spinstress::Trace::Sample::Query::line($text // '');
-}
-
-# Name a culprit, and its application if that is given.
-sub _who
-{
-	my ($culprit, $application) = @_;
-	my $session = $culprit->{session};
-	my $type = ($session->{type} // '') eq 'client backend' ? undef : _name($session->{type});
-	my $label = join ', ', $type // (), map { qq{application "$_"} } _name($application) // ();
-
-	return "process $culprit->{pid}" . ($label && " ($label)") if $culprit->{pid};
-	return "the replication slot $culprit->{slot}" if $culprit->{slot};
-	return $culprit->{prepared} ? 'the prepared transaction ' . _gid($culprit) : 'a prepared transaction';
-}
+my $CANNOT_END = 'It cannot be cancelled or ended while it holds an LWLock, and SIGKILL would restart the server '
+  . 'and empty all unlogged tables. Find out what that function is waiting for or working on.';
 
 # Say what a session is doing, and for how long it has.
 sub _doing
 {
-	my ($session) = @_;
-	my ($state, $began) = ($session->{state} || return, $session->{began});
+	my ($root) = @_;
+	my $session = $root->{session};
+	my ($state, $changed, $began, $event) = (@$session{qw(state changed began)}, shown_name($session->{event}));
 	my $age = sub { duration(max($session->{time} - $_[0], 0)) };
+
+	return if !$state || $state eq 'disabled' || $root->{holder} && $root->{is_forgotten} && $state eq 'active';
+
 	my $doing = $state eq 'active' ? 'running its query' : $state;
 
-	return $doing if !$session->{changed};
-	return
-		"$doing for "
-	  . $age->($session->{changed})
-	  . ($began && $session->{changed} - $began >= 1 ? ', in a transaction that began ' . $age->($began) . ' ago' : '');
+	$doing .= ' for ' . $age->($changed) if $changed;
+	$doing .= ', in a transaction that began ' . $age->($began) . ' ago'
+	  if $changed && $began && $changed - $began >= 1;
+	$doing .= ", and was seen in $event" if $event;
+	return (_is_over($root) ? 'It had been' : 'It has been') . " $doing.";
 }
 
-sub _is_doing
+sub _is_over
 {
-	my ($culprit) = @_;
-	my $doing = _doing($culprit->{session});
-	my $event = _name($culprit->{session}{event});
-
-	return 'It was prepared ' . duration($culprit->{prepared}{seconds}) . ' ago.' if $culprit->{prepared};
-	return if !$doing || $culprit->{kind} eq 'lwlock' && $culprit->{is_forgotten} && $doing =~ /^running/;
-	return
-		($culprit->{is_over} ? 'It had been' : 'It has been')
-	  . " $doing"
-	  . ($event ? ", and was seen in $event." : '.');
+	my ($root) = @_;
+	return $root->{queued} && $root->{is_long} && !$root->{goes_on};
 }
 
-sub _object
+sub _how_it_ended
 {
-	my ($culprit) = @_;
-	my ($type, $name) = $culprit->{lock} ? @{ $culprit->{lock} }{qw(type name)} : $culprit->{name} =~ /:(.*)/;
-
-	$name = _name($name);
-	return $name ? "a row of $name" : 'a row or a unique key' if $type =~ /^(?:transactionid|tuple|spectoken)\z/;
-	return $name ? "the advisory lock $name" : 'an advisory lock' if $type eq 'advisory';
-	return 'the lock on its own transaction' if $type eq 'virtualxid';
-	return $name // 'a table or index' if $type eq 'relation';
-	return $name ? "the $type lock of $name" : "a lock of the type $type";
+	my ($root) = @_;
+	return $root->{now_waits}
+	  ? 'At the end of the trace it was waiting itself.'
+	  : 'That was over by the end of the trace.';
 }
 
-sub _queue_reason
+sub _is_replay
 {
-	my ($culprit) = @_;
-	my $lock = $culprit->{lock} // {};
-	my $object = _object($culprit) . (($lock->{type} // '') eq 'relation' ? " ($lock->{mode})" : '');
-	my $behind = counted($culprit->{behind}, 'session');
-	my $waited = duration(max($culprit->{longest}, $lock->{seconds} // 0));
+	my ($node) = @_;
+	return $node->{session} && ($node->{session}{type} // '') eq 'startup';
+}
+
+# Say how many sessions wait behind a root, and for how long, as the end of a sentence.
+sub _waiters
+{
+	my ($root) = @_;
+	my $count = grep { $_->{waiter}{pid} && !_is_replay($_->{waiter}) } @{ $root->{queue} };
+	my $has_replay = any { _is_replay($_->{waiter}) } @{ $root->{queue} };
+	my $waiters = join ' and ', $has_replay ? 'replay (the startup process)' : (),
+	  $count ? counted($count, 'session') : ();
 
 	return
-		"It holds $object again and again, with "
-	  . sprintf('%.1f', $culprit->{caused})
-	  . ' sessions waiting on average.'
-	  unless $culprit->{is_long};
-	return "It held $object for $waited or more with $behind waiting, and has since let go." if $culprit->{is_over};
-	return
-		"It holds $object, and has $behind waiting, "
-	  . ($culprit->{behind} < 1.5 ? '' : 'the first ')
-	  . "for $waited or more.";
+		"$waiters waiting, "
+	  . ($count + $has_replay > 1 ? 'the first ' : '') . 'for '
+	  . duration($root->{longest})
+	  . ' or more';
 }
 
-sub _queue_remedy
+# Say when replay will have waited long enough.
+sub _replay_limit
 {
-	my ($culprit) = @_;
-	my $state = $culprit->{session}{state} // '';
-	my ($first, $second) = @{ $culprit->{path} };
-
-	return 'The culprit replays a lock that was taken on the primary: end that transaction there.'
-	  if ($culprit->{session}{type} // '') eq 'startup';
-
-	my $remedy =
-	   !$culprit->{pid} ? $FINISH_PREPARED
-	  : $state =~ /^idle in/ ? q{Have the culprit's client commit or roll back sooner. }
-	  . 'idle_in_transaction_session_timeout ends a transaction that has been forgotten.'
-	  : $state eq 'idle' ? q{Have the culprit's client release that lock, which it has taken for the whole session.}
-	  : $culprit->{is_long}
-	  ? 'Let the culprit finish, or end it, and run such work in shorter transactions or at a quieter time.'
-	  : 'Have the culprit take that lock less often, or commit sooner once it has.';
-
-	return $remedy if !$second || $first->{event} ne 'Lock:relation' || $culprit->{is_over};
-	return
-	  "$remedy The others wait only because process $first->{pid} is ahead of them, and go on if that is cancelled."
-	  . ($first->{query} =~ /\bconcurrently\b/i ? '' : ' A lock_timeout for its statement would do that next time.');
-}
-
-sub _lwlock_reason
-{
-	my ($culprit) = @_;
-	my $place = $culprit->{place} ? " in $culprit->{place}{function}" : '';
-	my $why = $culprit->{why} ? ", mostly $culprit->{why}" : '';
-
-	return "It has held $culprit->{name}$place for " . duration($culprit->{goes_on}) . " or more$why."
-	  if $culprit->{goes_on} && $culprit->{is_long};
-	return "It held $culprit->{name}$place for up to " . duration($culprit->{longest}) . " at a time$why."
-	  if $culprit->{is_long};
-	return "It holds $culprit->{name}$place with others waiting for " . percent($culprit->{held}) . " of the time$why.";
-}
-
-sub _lwlock_remedy
-{
-	my ($culprit) = @_;
-	my $why = $culprit->{why} // '';
-
-	return $culprit->{is_forgotten} && $why ne 'stopped' ? $CANNOT_END : $LWLOCK_REMEDY{$why} // $LWLOCK_REMEDY{''};
-}
-
-sub _horizon_reason
-{
-	my ($culprit) = @_;
+	my ($root, $trace) = @_;
+	my $settings = $trace->{counters}{settings} // return;
+	my $limit = $settings->{after}{max_standby_streaming_delay}{value};
 
 	return
-		"It blocks nobody, but is $culprit->{age} transaction IDs old, and readers have to look up "
-	  . ($culprit->{name} =~ /Subtrans/ ? 'the subtransactions' : 'the row locks')
-	  . ' of all that time.'
-	  if $culprit->{is_running};
-	return "It blocks nobody, but holds back the horizon by $culprit->{age} transaction IDs, "
-	  . 'which keeps dead rows for readers to look up.';
+	  if !$root->{goes_on}
+	  || !any { _is_replay($_->{waiter}) && $_->{blocker}{key} eq $root->{key} } @{ $root->{queue} };
+	return $limit eq '-1'
+	  ? 'Replay waits for it without a limit, since max_standby_streaming_delay is -1.'
+	  : "Replay cancels it once it is max_standby_streaming_delay behind, which is $limit.";
 }
 
-sub _horizon_remedy
+# Say what a process or a prepared transaction holds, and who waits for that.
+sub _holding
 {
-	my ($culprit) = @_;
+	my ($root, $trace) = @_;
+	my $link = $root->{link};
+	my $object = Spinstress::Trace::Output::Nodes::object($link, $trace)
+	  // 'a snapshot whose rows replay has to remove';
 
-	return 'Have the consumer of that slot catch up. Drop the slot only if that is gone for good.' if $culprit->{slot};
-	return $FINISH_PREPARED if $culprit->{prepared};
+	$object .= " ($link->{held}Lock)" if $link->{held} && $link->{lock}{locktype} eq 'relation';
+	return sprintf 'It holds %s again and again, with %.1f sessions waiting on average.', $object, $root->{caused}
+	  unless $root->{is_long};
+	return "It held $object with " . _waiters($root) . '.', _how_it_ended($root) if _is_over($root);
+	return "It holds $object, and has " . _waiters($root) . '.',
+	  $link->{younger} ? 'Replay may have to wait for ' . counted($link->{younger}, 'younger snapshot') . ' next.' : ();
+}
+
+sub _holding_lwlock
+{
+	my ($root, $subject) = @_;
+	my $holder = $root->{holder};
+	my $lock = shown_name($holder->{name}) . ($holder->{place} ? " in $holder->{place}{function}" : '');
+	my $why = $holder->{why} ? ", mostly $holder->{why}" : '';
+
+	return "$subject has held $lock for " . duration($holder->{goes_on}) . " or more$why."
+	  if $holder->{goes_on} && $root->{is_long};
+	return "$subject held $lock for up to " . duration($holder->{longest}) . " at a time$why." if $root->{is_long};
+	return "$subject holds $lock with others waiting for " . percent($holder->{held}) . " of the time$why.";
+}
+
+sub _holding_horizon
+{
+	my ($root) = @_;
+	my $horizon = $root->{horizon};
+	my $lookups = event_row($horizon->{event})->{lookups} eq 'subtransactions' ? 'subtransactions' : 'row locks';
+
 	return
-	  'End the long query on its standby, or turn hot_standby_feedback off there, after which queries may be cancelled.'
-	  if ($culprit->{session}{type} // '') eq 'walsender';
-	return 'End that transaction, and have such transactions finish sooner.'
-	  . ($culprit->{name} =~ /Subtrans/ ? ' Leaving out savepoints and EXCEPTION blocks helps less.' : '');
-}
-
-# Return what would end a culprit, and words to introduce that.  The server's own processes are not to be ended.
-sub _ending
-{
-	my ($culprit) = @_;
-
-	return ("kill -CONT $culprit->{host_pid}", 'To let it go on, run') if ($culprit->{why} // '') eq 'stopped';
-	return if $culprit->{is_over};
-	return ("SELECT pg_drop_replication_slot('$culprit->{slot}');", 'To drop that slot for good, run')
-	  if $culprit->{slot};
-	return ('ROLLBACK PREPARED ' . _gid($culprit) . ';',
-		'To roll it back, connect to the database ' . _name($culprit->{prepared}{database}) . ' and run')
-	  if $culprit->{prepared};
-	return ('SELECT * FROM pg_prepared_xacts;', 'To find it, run') if !$culprit->{pid};
+	  "It blocks nobody, but is $horizon->{age} transaction IDs old, and readers have to look up the $lookups of all that time."
+	  if $horizon->{has_xid};
 	return
-	  if ($culprit->{session}{type} || 'client backend') !~ /^(?:client backend|autovacuum worker|parallel worker)\z/;
-
-	# That function would need the stuck lock.
-	return ("kill -TERM $culprit->{host_pid}", 'To ask that session to end, run')
-	  if $culprit->{is_forgotten} && $culprit->{name} eq 'LWLock:ProcArray';
-	return ("SELECT pg_terminate_backend($culprit->{pid});", 'To end that session, and roll back its transaction, run');
+		"It blocks nobody, but holds back the horizon by $horizon->{age} transaction IDs, which keeps dead rows for "
+	  . 'readers to step over. The trace cannot tell how many of the waits would remain without it.';
 }
 
-my %WORDS = (
-	queue => [ \&_queue_reason, \&_queue_remedy ],
-	lwlock => [ \&_lwlock_reason, \&_lwlock_remedy ],
-	horizon => [ \&_horizon_reason, \&_horizon_remedy ]);
-
-# Takes a culprit of Spinstress::Trace::Analyze::RootBlockers, and code that makes a query fit to show.  Returns it with the keys
-# that the JSON has, with "short_who", which leaves out the application, and with the words that introduce its statement.
-sub of
+# Say what a thing is waited for by.
+sub _awaited
 {
-	my ($found, $as_text) = @_;
-	my $culprit = { %$found, is_over => $found->{kind} eq 'queue' && $found->{is_long} && !$found->{goes_on} };
-	my ($reason, $remedy) = map { $_->($culprit) } @{ $WORDS{ $culprit->{kind} } };
-	my ($statement, $introduction) = _ending($culprit);
+	my ($root, $trace) = @_;
+	my $had = _is_over($root) ? 'had' : 'has';
+	my @sentences = "It $had " . _waiters($root) . '.';
+	my $link = first { $_->{lock} && $_->{blocker}{pid} } @{ $root->{queue} };
+
+	if ($root->{kind} eq 'standby')
+	{
+		my $standbys = Spinstress::Trace::Output::Nodes::standbys($trace);
+
+		unshift @sentences, $standbys->{are_missing}
+		  ? 'It is missing: it is not connected, or is still catching up.'
+		  : 'It is connected, but does not confirm commits.'
+		  if $standbys && $root->{goes_on};
+	}
+	elsif ($root->{kind} eq 'disk')
+	{
+		my $first = $root->{link}{waiter};
+
+		push @sentences, "Process $first->{pid} was found in " . shown_name($first->{session}{event}) . ' meanwhile.';
+	}
+	if ($link)
+	{
+		my $object = Spinstress::Trace::Output::Nodes::object($link, $trace);
+
+		push @sentences,
+		  _is_replay($link->{blocker})
+		  ? "Replay holds $object until it gets to the end of the transaction that locked it on the primary."
+		  : "While it waits, process $link->{blocker}{pid} holds $object.";
+	}
+	push @sentences, _how_it_ended($root) if _is_over($root);
+	return @sentences;
+}
+
+sub _reason
+{
+	my ($root, $trace) = @_;
+	my $prepared = $root->{kind} eq 'prepared' && Spinstress::Trace::Output::Nodes::prepared_row($root, $trace);
+	my @sentences = $root->{pid} ? _doing($root) : ();
+
+	push @sentences, 'It was prepared ' . duration(max($root->{shown_time} - $prepared->{prepared}, 0)) . ' ago.'
+	  if $prepared && $root->{shown_time};
+	return (@sentences, _holding_horizon($root)) if $root->{horizon};
+	return (@sentences, _holding_lwlock($root, 'It')) if $root->{holder};
+	return _holding_lwlock($root->{by_way_of}, "Process $root->{by_way_of}{pid}") if $root->{by_way_of};
+	return (@sentences, _holding($root, $trace)) if $root->{pid} || $root->{kind} eq 'prepared';
+	return _awaited($root, $trace);
+}
+
+sub _remedy
+{
+	my ($root, $trace) = @_;
+	my $kind = $root->{process_kind} // $root->{kind};
+
+	if ($root->{holder})
+	{
+		my $why = $root->{holder}{why} // '';
+
+		return $root->{is_forgotten} && $why ne 'stopped' ? $CANNOT_END : $LWLOCK_REMEDY{$why} // $LWLOCK_REMEDY{''};
+	}
+	return $REMEDY{$kind} if !$root->{pid} || $IS_SPECIAL{$kind} && !$root->{queued};
+	return 'Have that transaction finish, and keep such transactions shorter.' if $root->{horizon};
+	return 'Have it take that lock less often, or commit sooner once it has.'
+	  if !$root->{is_long} && !$IS_SPECIAL{$kind};
+	return ($REMEDY{$kind}, _replay_limit($root, $trace));
+}
+
+# Return the waiters on the longest way from a root, the nearest first.
+sub _longest_chain
+{
+	my ($root) = @_;
+	my %link_of = map { ($_->{waiter}{key} => $_) } @{ $root->{queue} // [] };
+	my @chain;
+
+	for (
+		my $link = $root->{is_long} && $root->{queue} && $root->{queue}[-1];
+		$link;
+		$link = $link_of{ $link->{blocker}{key} })
+	{
+		unshift @chain, $link->{waiter};
+	}
+	return @chain;
+}
+
+# Takes a root blocker of Spinstress::Trace::Analyze::RootBlockers, and the trace.  Returns its description with the keys
+# that the JSON has, and with "short_who", which leaves out the application.
+sub describe
+{
+	my ($root, $trace) = @_;
+	my $prepared = $root->{kind} eq 'prepared' && Spinstress::Trace::Output::Nodes::prepared_row($root, $trace);
 	my %session =
-	  (%{ $culprit->{session} }, $culprit->{prepared} ? (%{ $culprit->{prepared} }, state => 'prepared') : ());
-	my @path = $culprit->{is_long} ? @{ $culprit->{path} // [] } : ();
+	  $root->{kind} eq 'prepared' ? (%{ $prepared || {} }, state => 'prepared') : %{ $root->{session} // {} };
+	my @steps = map { Spinstress::Trace::Output::Steps::describe($_) } @{ $root->{steps} };
+	my $holder = $root->{holder} // ($root->{by_way_of} // {})->{holder};
+	my $link = $root->{queued} && first { $_->{lock} } $root->{link}, $root->{pid} ? () : @{ $root->{queue} };
 
 	return {
-		%$culprit{qw(kind name share behind)},
-		Spinstress::Trace::Analyze::Shares::named($culprit->{name}),
-		(map { ($_ => _name($session{$_})) } qw(user database application state)),
-		pid => $culprit->{pid} || undef,
-		who => _who($culprit, $session{application}),
-		short_who => _who($culprit),
-		query => $as_text->($culprit->{query} || $session{query}),
-		function => $culprit->{place} && $culprit->{place}{function},
-		object => $culprit->{kind} eq 'queue' ? _object($culprit) : undef,
-		queue => [ map { +{ pid => $_->{pid}, query => $as_text->($_->{query}) } } @path ],
-		reason => join(' ', _is_doing($culprit), $reason),
-		remedy => $remedy,
-		statement => $statement,
-		introduction => $introduction
+		%$root{qw(kind pid share)},
+		Spinstress::Trace::Analyze::Shares::named($root->{name}),
+		(map { ($_ => shown_name($session{$_})) } qw(user database application state)),
+		who => Spinstress::Trace::Output::Nodes::name($root, $trace),
+		short_who => Spinstress::Trace::Output::Nodes::name($root, $trace, 1),
+		query => shown_query($trace, $root->{query} || $session{query}),
+		function => $holder && $holder->{place} && $holder->{place}{function},
+		object => $link ? Spinstress::Trace::Output::Nodes::object($link, $trace) : undef,
+		queue => [
+			map { +{ pid => $_->{pid}, query => shown_query($trace, ($_->{session} // {})->{query}) } }
+			  _longest_chain($root)
+		],
+		reason => join(' ', _reason($root, $trace)),
+		remedy => join(' ', _remedy($root, $trace)),
+		steps => \@steps,
+		statement => @steps ? $steps[0]{statement} : undef
 	};
 }
 

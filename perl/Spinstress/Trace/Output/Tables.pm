@@ -10,15 +10,14 @@ use List::Util qw(max min uniq);
 use Text::Wrap qw(wrap);
 
 use Spinstress::Trace::Analyze::Sessions;
-use Spinstress::Trace::Analyze::Suspects qw(with_interval place);
+use Spinstress::Trace::Output::Nodes;
+use Spinstress::Trace::Output::Phrases qw(shown_name shown_query with_interval place);
+use Spinstress::Trace::Sample::Query;
 use Spinstress::Words qw(counted percent);
 
 our @EXPORT_OK = qw(paragraph top);
 
 my ($MAX_ROWS, $QUERY_CHARACTERS) = (6, 160);
-
-# Less than this gets no row.
-our $SHOWN_SHARE = 0.01;
 
 # Groups of sessions differ if the shares of their time that they wait are this far apart.  Fewer sessions do not count.
 my ($DIFFERENCE, $FEW_SESSIONS) = (0.2, 0.2);
@@ -31,11 +30,11 @@ sub paragraph
 	return wrap(($indent // '') x 2, $text) . "\n";
 }
 
-# Return those with at least this share, and no more than so many.
+# Return those with at least this share, as far as a table has room for them.
 sub top
 {
-	my ($count, $share, @items) = @_;
-	return grep { $_ && $_->{share} >= $share } @items[ 0 .. $count - 1 ];
+	my ($share, @items) = @_;
+	return grep { $_ && $_->{share} >= $share } @items[ 0 .. $MAX_ROWS - 1 ];
 }
 
 sub _row
@@ -55,97 +54,126 @@ sub _table
 	return @rows ? join '', map { _row(@$_) } $heads, @rows : ();
 }
 
-sub culprits
+# Takes root blockers, as Spinstress::Trace::Output::RootBlocker describes them.
+sub root_blockers
 {
-	my ($trace) = @_;
+	my (@roots) = @_;
+	my @rows;
 
-	return _table(
-		[ 'to blame for' => 'culprit, and its last query' ],
-		map {
-			[
-				percent($_->{share}),
-				join(', ',
-					$_->{short_who},
-					map { "$_->[0] $_->[1]" } grep { $_->[1] } [ user => $_->{user} ],
-					[ database => $_->{database} ]),
-				$_->{query}
-			]
-		} @{ $trace->{culprits} });
+	for my $root (@roots)
+	{
+		my @names = map { "$_ $root->{$_}" } grep { defined $root->{$_} } qw(user database);
+
+		push @rows, [ percent($root->{share}), join(', ', $root->{short_who}, @names), $root->{query} ];
+	}
+	return _table([ 'to blame for' => 'root blocker, and its last query' ], @rows);
 }
 
-# The chain from the first culprit to one of those that wait behind it.
+# The queue behind an end of the wait graph, the nearest first.  Those who wait for the same
+# blocker with the same kind of query share a row, unless others wait for them.
 sub queue
 {
-	my ($trace) = @_;
-	my $culprit = $trace->{culprits}[0] // return;
-	my @queue = @{ $culprit->{queue} } or return;
-	my $last = pop @queue;
-	my $rest = $culprit->{behind} - @queue;
-	my @ahead = map { $_->{pid} ? "process $_->{pid}" : 'that transaction' } $culprit, @queue;
+	my ($trace, $end) = @_;
+	my %is_blocker = map { ($_->{blocker}{key} => 1) } @{ $end->{queue} };
+	my (%members, @order, @rows);
 
-	return _table(
-		[ 'in the queue' => 'waiting for, and its query' ],
-		(map { [ "process $queue[$_]{pid}", $ahead[$_], $queue[$_]{query} ] } 0 .. $#queue),
-		[ $rest < 1.5 ? "process $last->{pid}" : counted($rest, 'session'), $ahead[-1], $last->{query} ]);
+	for my $link (@{ $end->{queue} })
+	{
+		my ($waiter, $session) = ($link->{waiter}, $link->{waiter}{session} // {});
+		my $kind =
+			$is_blocker{ $waiter->{key} }
+		  ? $waiter->{key}
+		  : Spinstress::Trace::Sample::Query::shape($session->{query} // '');
+		my $key = "$link->{blocker}{key} $kind";
+
+		push @order, $key unless $members{$key};
+		push @{ $members{$key} }, $link;
+	}
+	for my $links (@members{@order})
+	{
+		my ($waiter, $blocker) = @{ $links->[0] }{qw(waiter blocker)};
+		my $who =
+		  @$links > 1 ? counted(scalar @$links, 'session') : $waiter->{pid} ? "process $waiter->{pid}" : 'prepared';
+		my $session = $waiter->{session} // {};
+
+		push @rows,
+		  [
+			$who,
+			Spinstress::Trace::Output::Nodes::name($blocker, $trace, 1),
+			shown_query($trace, $session->{query})
+			  // (length $session->{type} ? '(' . shown_name($session->{type}) . ')' : undef)
+		  ];
+	}
+	return _table([ 'in the queue' => 'waiting for, and its query' ], @rows);
 }
 
 sub waiters
 {
 	my ($trace) = @_;
-	return _table([ pid => 'stuck for, and its query' ],
-		map { [ $_->{pid}, sprintf('%.1f s or more', $_->{seconds}), $_->{query} ] } @{ $trace->{waiters} });
+	return _table(
+		[ pid => 'stuck for, and its query' ],
+		map { [ $_->{pid}, sprintf('%.1f s or more', $_->{seconds}), shown_query($trace, $_->{query}) ] }
+		  @{ $trace->{waiters} });
 }
 
+# Takes a trace, the waits to show, and whether to show the time without a wait.
 sub waits
 {
-	my ($trace) = @_;
-	my @waits = map { +{ %$_, name => "$_->{type}:$_->{event}" } } @{ $trace->{waits} // return };
-	my @shown = (
-		top($MAX_ROWS, $SHOWN_SHARE, @waits),
-		top(1, $SHOWN_SHARE, { %{ $trace->{running} }, name => 'None: running, spinning or waiting for a CPU' }));
+	my ($trace, $waits, $shows_running) = @_;
+	my @rows = map { [ with_interval($_), "$_->{type}:$_->{event}", shown_query($trace, $_->{query}) ] } @$waits;
 
-	return _table(
-		[ 'session time' => 'wait event, and its usual query' ],
-		map { [ with_interval($_), @$_{qw(name query)} ] } @shown);
+	push @rows,
+	  [
+		with_interval($trace->{running}),
+		'None: running, spinning or waiting for a CPU',
+		shown_query($trace, $trace->{running}{query})
+	  ]
+	  if $shows_running;
+	return _table([ 'session time' => 'wait event, and its usual query' ], @rows);
 }
 
-# The groups of sessions, by those of their names that differ, if some wait much more than others, or for another lock.
-sub groups
+# Return the groups of sessions that are worth a table: some wait much more than others, or for another lock.
+sub differing_groups
 {
-	my (@all) = @_;
-	my @groups = grep { $_->{active_sessions} >= $FEW_SESSIONS } @all or return;
+	my ($trace) = @_;
+	my @groups = grep { $_->{active_sessions} >= $FEW_SESSIONS } @{ $trace->{groups} } or return;
 	my @waiting = map { $_->{waiting} } @groups;
 	my @events = uniq map { $_->{event} } grep { $_->{waiting} >= $DIFFERENCE } @groups;
+
+	return max(@waiting) - min(@waiting) >= $DIFFERENCE || @events > 1 ? @groups : ();
+}
+
+# Those groups, by the names in which they differ.
+sub groups
+{
+	my (@groups) = @_;
 	my @names = grep {
 		my $name = $_;
 		uniq(map { $_->{$name} // '' } @groups) > 1
 	} @Spinstress::Trace::Analyze::Sessions::NAMES;
+	my @rows;
 
-	return if max(@waiting) - min(@waiting) < $DIFFERENCE && @events < 2;
-	return _table(
-		[ 'waits for locks' => join(', ', @names) . ' (active sessions), and main wait' ],
-		map {
-			[
-				sprintf('%.0f%%', 100 * $_->{waiting}),
-				join(', ', map { $_ // '-' } @$_{@names})
-				  . sprintf(' (%.1f)  %s', $_->{active_sessions}, $_->{event} // '') =~ s/ +\z//r
-			]
-		} @groups);
+	for my $group (@groups)
+	{
+		my $who = sprintf '%s (%.1f)', join(', ', map { shown_name($_) // '-' } @$group{@names}),
+		  $group->{active_sessions};
+
+		push @rows, [ sprintf('%.0f%%', 100 * $group->{waiting}), join '  ', $who, shown_name($group->{event}) // () ];
+	}
+	return _table([ 'waits for locks' => join(', ', @names) . ' (active sessions), and main wait' ], @rows);
 }
 
 sub holders
 {
 	my (@holders) = @_;
-
 	return _table([ 'LWLock waiting' => 'lock, and the function that held it' ],
-		map { [ percent($_->{share}), "$_->{name} in " . place($_) ] } top($MAX_ROWS, 5 * $SHOWN_SHARE, @holders));
+		map { [ percent($_->{share}), "$_->{type}:$_->{event} in " . place($_) ] } @holders);
 }
 
 sub sites
 {
 	my (@sites) = @_;
-	return _table([ 'spinlock time' => 'place' ],
-		map { [ percent($_->{share}), place($_) ] } top($MAX_ROWS, $SHOWN_SHARE, @sites));
+	return _table([ 'spinlock time' => 'place' ], map { [ percent($_->{share}), place($_) ] } @sites);
 }
 
 1;

@@ -5,36 +5,47 @@ package Spinstress::Trace::Output::Text;
 use strict;
 use warnings;
 
-use List::Util qw(any first);
+use List::Util qw(any first uniq);
 
-use Spinstress::Trace::Output::Advice;
 use Spinstress::Trace::Analyze::Causes;
-use Spinstress::Trace::Output::Missing qw(missing lock_waits holders groups next_command);
+use Spinstress::Trace::Analyze::Suspects qw(is_idle);
+use Spinstress::Trace::Analyze::Verdict;
+use Spinstress::Trace::Output::Advice;
 use Spinstress::Trace::Output::Gaps;
 use Spinstress::Trace::Output::Headline;
-use Spinstress::Trace::Analyze::Suspects qw(with_interval is_idle);
+use Spinstress::Trace::Output::Missing;
+use Spinstress::Trace::Output::NextCommand;
+use Spinstress::Trace::Output::Phrases qw(shown_name with_interval timestamp);
+use Spinstress::Trace::Output::RootBlocker;
 use Spinstress::Trace::Output::Tables qw(paragraph top);
-use Spinstress::Trace::Analyze::Shares;
+use Spinstress::Trace::SpinlockSites;
+use Spinstress::Trace::WaitEvents qw(event_row);
+use Spinstress::Words qw(enumerated);
 
-# So many waits and sites get advice, if they have these shares.  The greatest wait always does.
-my ($MAX_EXPLAINED, $EXPLAINED_WAIT_SHARE, $EXPLAINED_SITE_SHARE) = (3, 0.05, 0.1);
+# Less than this gets no row in a table.  Whatever has a row has its advice too.
+my ($SHOWN_WAIT, $SHOWN_PLACE) = (0.01, 0.05);
 
 # Write the error message for a trace that has seen nothing at all.
 sub failure
 {
 	my ($trace) = @_;
-	return
-	  join("\n", 'there is nothing to report.', Spinstress::Trace::Output::Gaps::sentences($trace), missing($trace)) . "\n";
+
+	return join '',
+	  map { "$_\n" } 'there is nothing to report of the trace that began at ' . timestamp($trace->{started_at}) . '.',
+	  Spinstress::Trace::Output::Gaps::sentences($trace), Spinstress::Trace::Output::Missing::sentences($trace);
 }
 
 sub _activity
 {
-	my ($trace, $subject, $suspect) = @_;
-	my (@facts, @sentences);
+	my ($trace, $subject, $verdict) = @_;
+	my @facts;
+	my @sentences = sprintf 'The trace began at %s, and %s %s s.', timestamp($trace->{started_at}),
+	  $trace->{is_interrupted} ? 'was interrupted after' : 'took', $trace->{seconds};
 
-	push @facts, sprintf 'had %.1f active sessions in %d looks', @$trace{qw(active_sessions looks)} if $trace->{waits};
+	push @facts, sprintf 'had %.1f active sessions in %d samples', @$trace{qw(active_sessions samples)}
+	  if $trace->{waits};
 	push @facts, sprintf 'kept %.1f CPUs busy', $trace->{cpu}{busy} if $trace->{cpu};
-	push @sentences, "Over $trace->{seconds} s, " . lcfirst("$subject ") . join(' and ', @facts) . '.' if @facts;
+	push @sentences, "On average, $subject " . join(' and ', @facts) . '.' if @facts;
 	return "@sentences" if @{ $trace->{waiters} } || is_idle($trace);
 
 	push @sentences, 'Wait events for locks took ' . with_interval($trace->{locks}) . q{ of the sessions' time.}
@@ -43,80 +54,150 @@ sub _activity
 	  with_interval($trace->{spinning}),
 	  $trace->{lwlocks} ? ', and taking and releasing LWLocks ' . with_interval($trace->{lwlocks}{cost}) : ''
 	  if $trace->{spinning};
-	push @sentences, Spinstress::Trace::Output::Headline::long_wait($trace) if $suspect && !@{ $trace->{culprits} };
+	push @sentences, Spinstress::Trace::Output::Headline::long_wait($trace)
+	  if $verdict->{suspect} && !@{ $trace->{root_blockers} };
 	return "@sentences";
 }
 
-# Return the places of spinning, if that matters.  Any busy server spins a little.
-sub _sites
+# Choose the waits, groups of sessions, holders of LWLocks and places of spinning that get a row.
+sub _choose_rows
 {
-	my ($trace) = @_;
-	my ($lock) = lock_waits($trace);
+	my ($trace, $verdict) = @_;
+	my $class = event_row($verdict->{name} // '')->{class};
+	my $blames_lock = $verdict->{kind} eq 'suspect' || $verdict->{kind} eq 'blocker';
 
-	return if !Spinstress::Trace::Analyze::Suspects::spinlocks_show($trace) && !($lock && $lock->{event} eq 'SpinDelay');
-	return @{ $trace->{sites} // [] };
+	return map { ($_ => []) } qw(waits groups holders sites) if $verdict->{kind} eq 'stuck';
+	return (
+		waits => [ top($SHOWN_WAIT, @{ $trace->{waits} // [] }) ],
+		groups => [ $blames_lock ? Spinstress::Trace::Output::Tables::differing_groups($trace) : () ],
+		holders =>
+		  [ $class eq 'lwlock' || $class eq 'group_update' ? top($SHOWN_PLACE, @{ $trace->{functions} // [] }) : () ],
+		sites => [
+			  Spinstress::Trace::Analyze::Suspects::spinlocks_show($trace)
+			? top($SHOWN_PLACE, @{ $trace->{sites} // [] })
+			: ()
+		]);
 }
 
-# Return the waits to explain.  A culprit's is the only one, unless a greater wait has none.
-sub _explained
+# Gather some items by a key, in the order in which they come.
+sub _gathered
 {
-	my ($trace) = @_;
-	my ($culprit, ($greatest, @lesser)) = ($trace->{culprits}[0], lock_waits($trace));
+	my ($key_of, @items) = @_;
+	my %members;
 
-	return $culprit, $greatest && $culprit->{share} < 1 / 2 ? $greatest : () if $culprit;
-
-	my @waits = (
-		top(1, $Spinstress::Trace::Output::Tables::SHOWN_SHARE, $greatest),
-		top($MAX_EXPLAINED - 1, $EXPLAINED_WAIT_SHARE, @lesser));
-	my $is_one_finding = Spinstress::Trace::Analyze::Causes::multixact_share($trace)
-	  && any { "$_->{type}:$_->{event}" =~ $Spinstress::Trace::Analyze::Shares::PAGE } @waits;
-
-	return $is_one_finding ? grep { $_->{event} !~ /^MultiXact/ } @waits : @waits;
+	push @{ $members{ $key_of->($_) } }, $_ for @items;
+	return @members{ uniq map { $key_of->($_) } @items };
 }
 
-sub _advice_for_wait
+sub _the_same_for
 {
-	my ($trace, $wait) = @_;
-	my $holder = first { $_->{name} eq "$wait->{type}:$wait->{event}" && $_->{why} } holders($trace);
-
-	return Spinstress::Trace::Output::Advice::for_wait($wait, $trace)
-	  . ($holder && !$wait->{kind} ? " While others waited, its holders were mostly $holder->{why}." : '');
+	my (@names) = @_;
+	return @names ? ' The same goes for ' . enumerated(@names) . '.' : '';
 }
 
-# Collect the advice.  Several names may have the same, which is given once.
+# Events that have one row of the table get one paragraph.  So do waits for a page and for MultiXacts, if they are one finding.
+sub _advice_for_waits
+{
+	my ($trace, @all) = @_;
+	my %is_seen;
+	my @waits = grep { length $_->{name} && !$is_seen{ $_->{name} }++ } @all;
+	my $page =
+	  Spinstress::Trace::Analyze::Causes::test(multixacts => $trace) && first { event_row($_->{name})->{is_page} }
+	  @waits;
+	my $is_absorbed = sub { $page && (event_row($_[0]{name})->{lookups} // '') eq 'multixacts' };
+	my @paragraphs;
+
+	for my $same (_gathered(sub { event_row($is_absorbed->($_[0]) ? $page->{name} : $_[0]{name}) }, @waits))
+	{
+		my $wait = first { !$is_absorbed->($_) } @$same;
+		my $holder = first { $_->{name} eq $wait->{name} && $_->{why} } @{ $trace->{functions} // [] };
+		my $has_root = any { $_->{explains}{ $wait->{name} } } @{ $trace->{root_blockers} };
+
+		push @paragraphs,
+			Spinstress::Trace::Output::Advice::for_wait($wait, $trace, refers => 1)
+		  . ($holder && !$has_root ? " While others waited, its holders were mostly $holder->{why}." : '')
+		  . _the_same_for(map { shown_name($_->{name}) } grep { $_ != $wait } @$same);
+	}
+	return @paragraphs;
+}
+
+sub _advice_for_sites
+{
+	my ($trace, @sites) = @_;
+	my @paragraphs;
+
+	for my $same (_gathered(sub { Spinstress::Trace::SpinlockSites::row($_[0]) }, @sites))
+	{
+		my ($first, @others) = uniq map { $_->{function} } @$same;
+
+		push @paragraphs, Spinstress::Trace::Output::Advice::for_site($same->[0], $trace) . _the_same_for(@others);
+	}
+	return @paragraphs;
+}
+
 sub _advice
 {
-	my ($trace, $suspect) = @_;
-	my %told;
+	my ($trace, $verdict, $rows, @roots) = @_;
+	my $suspect = $verdict->{suspect} // {};
+	my @stuck_places = grep { $_->{function} } @{ $trace->{waiters} };
+	my @named = grep { $_->{name} } $suspect->{wait} // $suspect, grep { !$_->{function} } @{ $trace->{waiters} };
+	my @waits = _advice_for_waits(
+		$trace,
+		@{ $rows->{waits} },
+		@{ $rows->{holders} },
+		@named, map { +{ name => $_->{event} } } @{ $rows->{groups} });
+	my @sites = _advice_for_sites($trace, @{ $rows->{sites} }, @stuck_places);
 
-	return Spinstress::Trace::Output::Advice::for_cost() if $suspect->{is_cost} && !@{ $trace->{culprits} };
-	return
-	  grep { !$told{s/^(?:The lock in )?\S+|\. .*//gr}++ } (map { _advice_for_wait($trace, $_) } _explained($trace)),
-	  map { Spinstress::Trace::Output::Advice::for_site($_) }
-	  @{ $trace->{culprits} } ? () : top($MAX_EXPLAINED, $EXPLAINED_SITE_SHARE, _sites($trace));
+	return (
+		($suspect->{kind} // '') eq 'lwlock_cost' ? Spinstress::Trace::Output::Advice::for_cost() : (),
+		$suspect->{is_spinlock} ? (@sites, @waits) : (@waits, @sites),
+		map {
+				'Remedy for '
+			  . enumerated(map { $_->{short_who} } @$_)
+			  . ": $_->[0]{remedy}"
+		} _gathered(sub { $_[0]{remedy} }, top(0, @roots)));
+}
+
+# The least harmful step is explained first.  Its statement is the report's last line, so the others' come in between.
+sub _steps
+{
+	my ($trace) = @_;
+	my ($first, @others) = Spinstress::Trace::Output::NextCommand::steps($trace) or return;
+	my $which =
+	   !@others ? 'If the waiters must not wait for that, the step to take'
+	  : $first->{is_complete} ? 'The least harmful step that frees all the waiters'
+	  : 'The least harmful step';
+
+	return unless $first->{is_sql};
+	return paragraph("$which is to $first->{action}. $first->{effect}"),
+	  map { paragraph("Another way is to $_->{action}. $_->{effect} For that, run:") . "  $_->{statement}\n" } @others;
 }
 
 # Return the report.  $subject names the server.
 sub text
 {
 	my ($trace, $subject) = @_;
-	my ($headline, $suspect) = Spinstress::Trace::Output::Headline::conclude($trace);
-	my $is_stuck = @{ $trace->{waiters} };
-	my ($command, $introduction) = next_command($trace, $suspect);
-	my @tables = (
-		Spinstress::Trace::Output::Tables::culprits($trace),
-		Spinstress::Trace::Output::Tables::queue($trace),
-		$is_stuck ? Spinstress::Trace::Output::Tables::waiters($trace)
-		: ( Spinstress::Trace::Output::Tables::waits($trace),
-			$suspect ? Spinstress::Trace::Output::Tables::groups(groups($trace)) : (),
-			$suspect && ($suspect->{name} // '') =~ /^(?:LWLock|Buffer|IPC):/
-			? Spinstress::Trace::Output::Tables::holders(holders($trace))
-			: (),
-			Spinstress::Trace::Output::Tables::sites(_sites($trace))));
-	my @advice = $suspect && (!$is_stuck || @{ $trace->{culprits} }) ? _advice($trace, $suspect) : ();
+	my $verdict = Spinstress::Trace::Analyze::Verdict::of($trace);
+	my %rows = _choose_rows($trace, $verdict);
+	my @roots = map { Spinstress::Trace::Output::RootBlocker::describe($_, $trace) } @{ $trace->{root_blockers} };
+	my ($greatest) = @{ $trace->{root_blockers} };
+	my @queued = grep { $_ && $_->{is_long} && $_->{queue} } $greatest, $trace->{unexplained};
+	my $shows_running = $verdict->{kind} ne 'stuck' && $trace->{waits} && $trace->{running}{share} >= $SHOWN_WAIT;
+	my ($command, $introduction) = Spinstress::Trace::Output::NextCommand::of($trace, $verdict);
 
-	return join "\n", (map { paragraph($_) } grep { length } $headline, _activity($trace, $subject, $suspect)), @tables,
-	  (map { paragraph($_) } @advice, missing($trace)), $command ? paragraph("$introduction:") . "  $command\n" : ();
+	return join "\n",
+	  ( map { paragraph($_) } grep { length } Spinstress::Trace::Output::Headline::text($trace, $verdict),
+		_activity($trace, $subject, $verdict)),
+	  Spinstress::Trace::Output::Tables::root_blockers(@roots),
+	  (map { Spinstress::Trace::Output::Tables::queue($trace, $_) } @queued),
+	  Spinstress::Trace::Output::Tables::waiters($trace),
+	  Spinstress::Trace::Output::Tables::waits($trace, $rows{waits}, $shows_running),
+	  Spinstress::Trace::Output::Tables::groups(@{ $rows{groups} }),
+	  Spinstress::Trace::Output::Tables::holders(@{ $rows{holders} }),
+	  Spinstress::Trace::Output::Tables::sites(@{ $rows{sites} }),
+	  ( map { paragraph($_) } Spinstress::Trace::Output::Missing::sentences($trace),
+		_advice($trace, $verdict, \%rows, @roots)),
+	  _steps($trace), $command ? paragraph("$introduction:") . "  $command\n" : ();
 }
 
 1;

@@ -30,7 +30,7 @@ my $NEEDS_KERNEL = 'It needs Linux 5.3 or later with BPF, perf events and uprobe
 
 sub _run_guarded
 {
-	my ($program, $env, $pause) = @_;
+	my ($program, $env, $pause, $is_over) = @_;
 	my %files = (stdout => temp_file(), stderr => temp_file());
 	my $guard = Spinstress::Cleanup->new(sub { kill 'KILL', -$$ });
 	my $tether = Spinstress::Tether->new;
@@ -44,7 +44,13 @@ sub _run_guarded
 	if (!eval {
 			my $attached;
 
-			$pause->($attached ||= read_file($files{stdout}->filename) =~ /"printf"/) while waitpid($pid, WNOHANG) == 0;
+			# On SIGINT it prints its maps and ends.  Old versions can miss one, so it is sent again and again.
+			while (waitpid($pid, WNOHANG) == 0)
+			{
+				$attached ||= read_file($files{stdout}->filename) =~ /"printf"/;
+				$pause->($attached);
+				kill 'INT', $pid if $attached && $is_over->();
+			}
 			1;
 		})
 	{
@@ -58,10 +64,11 @@ sub _run_guarded
 
 # Returns the program's maps by name, without their "@".  The program must print something as it
 # begins, and set @ended: bpftrace complains of harmless things, so that is how we tell that it worked.
-# $pause is called to pass the time meanwhile, and is told whether the program has begun.
+# $pause is called to pass the time meanwhile, and is told whether the program has begun.  Once the
+# optional code $is_over returns true, the program is ended early.
 sub run
 {
-	my ($program, $pause) = @_;
+	my ($program, $pause, $is_over) = @_;
 	my $types = temp_file();
 	my $complaints;
 
@@ -73,7 +80,7 @@ sub run
 	{
 		(my $output, $complaints) =
 		  _run_guarded($program, { %$env, map { ($_ => $MAX_KEYS) } qw(BPFTRACE_MAP_KEYS_MAX BPFTRACE_MAX_MAP_KEYS) },
-			$pause);
+			$pause, $is_over // sub { 0 });
 
 		my %maps = map { %{ $_->{data} } } grep { $_->{type} eq 'map' } map {
 			eval { from_json($_) }

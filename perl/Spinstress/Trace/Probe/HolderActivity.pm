@@ -21,8 +21,11 @@ my $LONGEST_FAULT = 20e-6;
 
 my $MOSTLY = 0.4;
 
+# A holder of which this is said is no root blocker.
+our $DISK = 'waiting for the disk';
+
 # By the states of ps.
-my %ASLEEP = (S => 'asleep', D => 'waiting for the disk', T => 'stopped', t => 'stopped');
+my %ASLEEP = (S => 'asleep', D => $DISK, T => 'stopped', t => 'stopped');
 
 sub _on_cpu
 {
@@ -49,7 +52,8 @@ sub of
 	}
 
 	my ($user, $kernel, $faults) = map { _on_cpu($_, @holders) } @Spinstress::Trace::Probe::LwlockProgram::KINDS;
-	my $faulting = min($kernel / $rate, $faults * $Spinstress::Trace::Probe::LwlockProgram::FAULT_PERIOD * $LONGEST_FAULT);
+	my $faulting =
+	  min($kernel / $rate, $faults * $Spinstress::Trace::Probe::LwlockProgram::FAULT_PERIOD * $LONGEST_FAULT);
 	my %time = (running => ($user + $kernel) / $rate - $faulting, 'taking page faults' => $faulting);
 	my $found = sum0 values %states;
 	my $knows_sleep = $found >= $FOUND || $held * $samples >= $MEMORY_SAMPLES;

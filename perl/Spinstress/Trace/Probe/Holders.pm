@@ -25,8 +25,9 @@ my ($PAUSE, $PAUSE_PER_COST, $MAX_PAUSE) = (0.05, 100, 0.2);
 # A hold of this many seconds is charged here, as well as by the probes if they see its end.
 my $LONG_HOLD = 0.5;
 
-# The classes of the wait events Activity and Client.
+# The classes of the wait events Activity and Client, and that of IO.
 my %AT_REST = (5 => 1, 6 => 1);
+my $IO = 10;
 
 my ($MAX_OPEN, $MAX_HELD, $MAX_HOLDERS, $MAX_QUERIES) = (256, 200, 10_000, 20);
 
@@ -37,12 +38,21 @@ my $NEARBY = 2**24;
 sub new
 {
 	my ($class, $postmaster, $code) = @_;
-	my $spells = Spinstress::Trace::Sample::WaitDurations->new;
-	my %self = (postmaster => $postmaster, code => $code, shared => Spinstress::Trace::Probe::Code::Memory->new($postmaster));
+	my $durations = Spinstress::Trace::Sample::WaitDurations->new;
+	my %self =
+	  (postmaster => $postmaster, code => $code, shared => Spinstress::Trace::Probe::Code::Memory->new($postmaster));
 
 	die "this kernel does not list a process's children\n" unless -e "/proc/$postmaster/task/$postmaster/children";
-	$spells->count_wake_ups_by(\&Spinstress::Trace::Sample::Postmaster::wake_ups);
-	return bless { %self, spells => $spells, processes => {}, holders => {}, holds => {}, time => time, began => time },
+	$durations->count_wake_ups_by(\&Spinstress::Trace::Sample::Postmaster::wake_ups);
+	return bless {
+		%self,
+		durations => $durations,
+		processes => {},
+		holders => {},
+		holds => {},
+		time => time,
+		began => time
+	  },
 	  $class;
 }
 
@@ -72,6 +82,7 @@ sub _processes
 
 		$process->{waits} = ($event & 0xff000000) == $Spinstress::Trace::Probe::LwlockProgram::LWLOCK ? $event : 0;
 		$process->{is_at_work} = !$process->{waits} && !$AT_REST{ $event >> 24 };
+		$process->{is_in_io} = $event >> 24 == $IO;
 	}
 	return @processes;
 }
@@ -124,6 +135,8 @@ sub _note_holder
 	my $holder = $holders->{"$pid $hold->{event}"} //= { pid => $pid, event => $hold->{event}, queries => {} };
 	my $shape = Spinstress::Trace::Sample::Query::shape($query);
 
+	# On some file systems, such as those over a network, a wait for the disk is an ordinary sleep.
+	$state = 'D' if $state eq 'S' && $hold->{process}{is_in_io};
 	$holder->{states}{$state}++;
 	($holder->{queries}{$shape} //= { text => $query })->{count}++
 	  if $holder->{queries}{$shape} || keys %{ $holder->{queries} } < $MAX_QUERIES;
@@ -136,7 +149,7 @@ sub _follow_holds
 	my ($self, $now, @holds) = @_;
 	my (%slept, %going_on);
 
-	$slept{ $_->{number} } //= $_->{seconds} for $self->{spells}->current;
+	$slept{ $_->{number} } //= $_->{seconds} for $self->{durations}->current;
 	for my $hold (grep { $_->{waiters} } @holds)
 	{
 		my $key = "$hold->{process}{pid} $hold->{lock}";
@@ -165,7 +178,8 @@ sub _find_holds
 	my @holds = map { $self->_holds($_) } grep { $_->{is_at_work} } @processes;
 	my %is_found = map { ($_->{event} => 1) } @holds;
 
-	return @holds unless any { !$is_found{ $_->{number} } && $_->{seconds} >= $LONG_HOLD / 2 } $self->{spells}->current;
+	return @holds
+	  unless any { !$is_found{ $_->{number} } && $_->{seconds} >= $LONG_HOLD / 2 } $self->{durations}->current;
 	return @holds, map { $self->_holds($_) } grep { !$_->{is_at_work} } @processes;
 }
 
@@ -177,7 +191,7 @@ sub _sample
 	my @waiters = grep { $_->{waits} } @processes;
 	my (%by_event, %waiting);
 
-	$self->{spells}
+	$self->{durations}
 	  ->add($now, map { +{ pid => $_->{pid}, event => "LWLock:$_->{waits}", number => $_->{waits} } } @waiters);
 
 	my @holds = @waiters ? $self->_find_holds(@processes) : ();
@@ -234,6 +248,12 @@ sub pids
 	return keys %{ $self->{processes} };
 }
 
+sub at_work
+{
+	my ($self) = @_;
+	return grep { $self->{processes}{$_}{is_at_work} } $self->pids;
+}
+
 # For how many seconds we have sampled, and how many samples that was.
 sub extent
 {
@@ -245,10 +265,10 @@ sub extent
 sub stuck
 {
 	my ($self) = @_;
-	return map { +{ %$_{qw(pid number seconds)} } } $self->{spells}->stuck;
+	return map { +{ %$_{qw(pid number seconds)} } } $self->{durations}->stuck;
 }
 
-# What a process's memory and title tell of it, for want of a look.
+# What a process's memory and title tell of it, for want of a connection.
 sub describe
 {
 	my ($self, $pid) = @_;

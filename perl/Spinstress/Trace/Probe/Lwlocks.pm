@@ -130,6 +130,7 @@ sub _describe
 		$self->_named($holder->{number}),
 		pid => Spinstress::Trace::Sample::Postmaster::inner_pid($pid),
 		host_pid => $pid,
+		is_stopped => Spinstress::Trace::Sample::Postmaster::is_stopped($pid),
 		suffered => ($maps->{woken}{$pid} // [ 0, 0 ])->[1] / $maps->{elapsed},
 		place => $place,
 		why => scalar Spinstress::Trace::Probe::HolderActivity::of($self->{sampling}, $holder),
@@ -172,6 +173,11 @@ sub _blame
 	}
 	return (
 		holders => [ map { $self->_describe($maps, $_, $places) } @top ],
+		locks => [
+			map {
+				+{ $self->_named($_), caused => sum0(map { $_->{caused} } @{ $by_event{$_} }) }
+			} keys %by_event
+		],
 		functions => [ sort { $b->{caused} <=> $a->{caused} } values %by_function ]);
 }
 
@@ -205,22 +211,21 @@ sub _stuck
 	};
 }
 
-# Go on sampling until the trace's end, should the probes have spent their budget.  Takes their maps, their timer's rate,
-# and code that makes a share of the CPU time from seconds by stretch.  Waiting is given as an average of waiters.  Returns:
+# Takes the maps of the probes, their timer's rate, and code that makes a share of the CPU time from seconds by stretch.
+# Waiting is given as an average of waiters.  Returns:
 #   waiting, in all, and is_spent, if the probes have ended early;
+#   locks, each with type, event, and the waiting that it has caused;
 #   holders, which have caused most of it.  Each has pid, type, event, query and a description of its session; the
 #     waiting that it has caused and suffered; its longest hold, and how many such holds its time makes; the seconds
-#     of one that goes_on; its place, and why it held so long;
+#     of one that goes_on; its place, why it held so long, and whether it "is_stopped" by a signal;
 #   functions, each with type, event, place, what it has caused, and why that lock was held so long;
 #   stuck, the processes that wait for a stuck lock, each with pid, type, event, seconds and query;
+#   at_work, the pids of the processes that neither wait for an LWLock nor rest;
 #   cost, a share of the CPU time;
 #   names, of the server's own LWLocks.  The event of any other is undef.
 sub report
 {
-	my ($self, $maps, $rate, $of_cpu_time, $end) = @_;
-
-	$self->sample_until($end // 0);
-
+	my ($self, $maps, $rate, $of_cpu_time) = @_;
 	my $holders = $self->_merge($maps, $rate);
 	my $waiting = sum0 map { $_->{caused} } values %$holders;
 	my $is_slight = $waiting < $FEW_WAITERS && all { $_->{longest} < 1 } values %$holders;
@@ -228,8 +233,9 @@ sub report
 	return {
 		waiting => $waiting,
 		is_spent => $maps->{spent},
-		$is_slight ? (holders => [], functions => []) : $self->_blame($maps, $holders),
+		$is_slight ? (holders => [], functions => [], locks => []) : $self->_blame($maps, $holders),
 		stuck => [ map { $self->_stuck($_) } $self->{holders}->stuck ],
+		at_work => [ map { Spinstress::Trace::Sample::Postmaster::inner_pid($_) } $self->{holders}->at_work ],
 		cost => $self->_cost($maps, $rate, $of_cpu_time),
 		names => $self->{names} // []
 	};

@@ -1,6 +1,6 @@
 package Spinstress::Trace::Probe::Prerequisites;
 
-# What is missing for the probes, as far as can be told without loading their modules.
+# What the probes need, as far as can be told without loading their modules.
 
 use strict;
 use warnings;
@@ -8,17 +8,20 @@ use warnings;
 use POSIX qw(uname);
 
 use Spinstress::System qw(find_program);
+use Spinstress::Trace::Error qw(error);
 
-sub to_probes
+# Return the first thing that is missing, as a Spinstress::Trace::Error, or nothing.
+sub missing
 {
 	my $machine = (uname())[4];
 
-	return "that needs Linux\n" if $^O ne 'linux';
-	return "that needs x86-64 or ARM64, not $machine\n" if $machine !~ /^(?:x86_64|aarch64)\z/;
-	return "that needs bpftrace, and root: install it (on Debian, apt-get install bpftrace)\n"
+	return error(unsupported => 'that needs Linux') if $^O ne 'linux';
+	return error(unsupported => "that needs x86-64 or ARM64, not $machine") if $machine !~ /^(?:x86_64|aarch64)\z/;
+	return error(needs_program => 'that needs bpftrace, and root: install it (on Debian, apt-get install bpftrace)')
 	  unless find_program('bpftrace');
-	return "that needs objdump: install it (on Debian, apt-get install binutils)\n" unless find_program('objdump');
-	return "that needs root: use sudo\n" if $> != 0;
+	return error(needs_program => 'that needs objdump: install it (on Debian, apt-get install binutils)')
+	  unless find_program('objdump');
+	return error(needs_root => 'that needs root: use sudo') if $> != 0;
 	return;
 }
 

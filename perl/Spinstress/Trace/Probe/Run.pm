@@ -51,7 +51,8 @@ sub _entries
 
 		@entry{ @fields, 'site' } = split /,\s*/, $key, @fields + 1;
 		push @entries, \%entry
-		  unless $is_stranger{ $entry{pid} } //= Spinstress::Trace::Sample::Postmaster::is_stranger($postmaster, $entry{pid});
+		  unless $is_stranger{ $entry{pid} } //=
+		  Spinstress::Trace::Sample::Postmaster::is_stranger($postmaster, $entry{pid});
 	}
 	return @entries;
 }
@@ -103,17 +104,19 @@ sub _attach
 			$meter //= Spinstress::Trace::Sample::Postmaster::cpu_meter($postmaster) if $attached;
 			die "the machine was too busy for them to start in time: trace for longer\n"
 			  if !$attached && $option{end} && time > $option{end} + $LAST_CALL;
+			die "the trace was interrupted before they had started\n" if !$attached && $option{is_over}->();
 			$option{pause} ? $option{pause}->() : sleep $POLL;
-		});
+		},
+		$option{is_over});
 
 	die "the machine was too busy for them to be followed: trace for longer\n" unless $meter;
 	return ($maps, $meter->() // die "the server stopped during the trace\n");
 }
 
-# Watch a cluster for so many seconds, or until the option "end".  The option "pause" is code to pass the time.
-# Without that, the time is spent on the holders of LWLocks.  Returns:
+# Watch a cluster for so many seconds, until the option "end", or until the code "is_over" returns true.  The
+# option "pause" is code to pass the time.  Without that, the time is spent on the holders of LWLocks.  Returns:
 #   seconds, for which the probes were attached, and busy_cpus in that time;
-#   samples, and spinning, which is their share of the CPU time;
+#   timer_samples, and spinning, which is their share of the CPU time;
 #   slept, the seconds that processes have slept for a spinlock in each stretch of the trace, and the
 #     stretches' lengths.  The first is undef if the sleeps could not be probed;
 #   sites, each with its share of all the spinning and sleeping, the greatest first, and its page faults a second;
@@ -132,12 +135,16 @@ sub trace
 		most => $seconds,
 		deadline => Spinstress::Trace::Sample::Postmaster::uptime() + max(($option{end} // 0) - time, 0));
 
+	$option{is_over} //= sub { 0 };
 	die $no_lwlocks if ($no_lwlocks // '') eq $Spinstress::System::INTERRUPTED;
 	$option{pause} = sub { $lwlocks->sample_until(time + $POLL) }
 	  if $lwlocks;
 
 	my $program = Spinstress::Trace::Probe::Program::text($code, $rate, $lwlocks ? $lwlocks->program : {}, %time);
 	my ($maps, $cpu) = _attach($postmaster, $program, %option);
+
+	# The probes may have spent their budget early, but the samples of memory go on.
+	$option{pause}->() while $lwlocks && time + $POLL < ($option{end} // 0) && !$option{is_over}->();
 
 	my ($elapsed, $stretch) = ($maps->{elapsed} / 1e9, $seconds / $Spinstress::Trace::Interval::STRETCHES);
 	my @lengths = map { min($stretch, $elapsed - $_ * $stretch) } 0 .. ceil($elapsed / $stretch) - 1;
@@ -153,14 +160,14 @@ sub trace
 	return {
 		seconds => $elapsed,
 		busy_cpus => $cpu->{busy},
-		samples => sum0(map { $_->{value} } @spun),
+		timer_samples => sum0(map { $_->{value} } @spun),
 		spinning => $of_cpu_time->(@spun),
 		slept => $code->{sleep_file} ? _by_stretch(\@lengths, @slept) : undef,
 		lengths => \@lengths,
 		sites => [ Spinstress::Trace::Probe::Sites::ranked($sites, @spun, @slept) ],
 		waiters => [ _stuck($maps, $sites, _entries($postmaster, $maps->{until}, 'pid')) ],
 		served => [ map { $_->{pid} } grep { $_->{value} } _entries($postmaster, $maps->{freed}, 'pid') ],
-		lwlocks => $lwlocks ? $lwlocks->report($maps, $rate, $of_cpu_time, $option{end}) : undef,
+		lwlocks => $lwlocks ? $lwlocks->report($maps, $rate, $of_cpu_time) : undef,
 		no_lwlocks => $no_lwlocks
 	};
 }

@@ -1,15 +1,18 @@
 package Spinstress::Trace::Sample::Activity;
 
-# One look at a server: the query that reads what its processes are doing, and the meaning of the answer.
+# One sample of a server: the query that reads what its processes are doing, and the meaning of the answer.
 
 use strict;
 use warnings;
 
 use List::Util qw(pairkeys pairvalues);
 
-# A look says this much about each session that it describes.  The functions use the catalog caches, and lock no table.
+use Spinstress::Trace::Sample::LockTable;
+use Spinstress::Trace::WaitEvents;
+
+# A sample says this much about each session that it describes.  The functions use the catalog caches, and lock no table.
 my @DETAILS = (
-	event => q{CASE WHEN wait_event <> 'ClientRead' THEN wait_event_type || ':' || wait_event END},
+	event => q{wait_event_type || ':' || wait_event},
 	state => 'state',
 	type => 'backend_type',
 	application => 'application_name',
@@ -21,109 +24,156 @@ my @DETAILS = (
 my $DETAILS = sprintf 'substr(textsend(concat(%s)), 1, 1400)', join q{, E'\001', }, pairvalues @DETAILS;
 my $QUERY_BYTES = 1024;
 
-# Follow some of the waiters for heavyweight locks, from one blocker to the next, up to those that do not wait.
-# pg_blocking_pids() takes all partitions of the lock table for a moment, and keeps those that it has while it
-# waits for the next.  So it is left alone while anybody waits for one.
-my $CHAINS = <<'END';
-waiting AS (SELECT pid FROM activity WHERE wait_event_type = 'Lock'),
-chains(path, blockers) AS (
-    SELECT ARRAY[pid], pg_blocking_pids(pid)
-    FROM (SELECT pid FROM waiting ORDER BY pid <> ALL ('{%s}'), random() LIMIT %d) drawn
-    WHERE NOT EXISTS (SELECT FROM activity WHERE wait_event IN ('LockManager', 'LockFastPath'))
-    UNION ALL
-    SELECT path || blockers[1], pg_blocking_pids(blockers[1]) FROM chains
-    WHERE blockers <@ ARRAY(TABLE waiting) AND blockers[1] <> ALL (path) AND cardinality(path) < 10)
+# Sessions with the same details share a row, in which each has these figures of its own.  The times are exact, since a
+# printed statement uses them to tell whether the session has moved on.
+my @FIGURES = (
+	pid => 'pid',
+	changed => 'extract(epoch FROM state_change)',
+	began => 'extract(epoch FROM xact_start)',
+	leader => 'leader_pid',
+	xid => 'backend_xid',
+	xmin => 'backend_xmin',
+	database_oid => 'datid');
+my $FIGURES = sprintf 'concat(%s)', join q{, ',', }, pairvalues @FIGURES;
+
+# Write a condition that a process is in one of the events of the rows that some code accepts.
+sub _is_in
+{
+	my ($accepts) = @_;
+	my @names = map { lc } Spinstress::Trace::WaitEvents::names_where($accepts);
+	my @types = map { /(.*):\z/ } @names;
+	my @events = map { /:(.+)/ } @names;
+
+	return sprintf q{(lower(wait_event_type) = ANY ('{%s}') OR lower(wait_event) = ANY ('{%s}'))}, join(',', @types),
+	  join(',', @events);
+}
+
+# Whom to count.  An extension's background worker waits in its main loop with an event of the type Extension.
+our $CLIENTS = q{backend_type = 'client backend'};
+our $ACTIVE = sprintf <<'END', _is_in(sub { $_[0]{class} eq 'rest' });
+CASE WHEN wait_event IS NULL THEN backend_type = 'client backend' OR state IS DISTINCT FROM 'idle'
+     WHEN wait_event_type = 'Extension' THEN backend_type IN ('client backend', 'parallel worker')
+     ELSE NOT %s END
 END
 
+# The function behind pg_stat_activity, unlike the view, locks no table.
 my $ACTIVITY = <<'END';
-SELECT pid, state_change, xact_start, wait_event_type, wait_event, query, state, backend_type, application_name, usesysid, datid,
-       CASE WHEN backend_type IS NULL THEN 'hidden' WHEN %s THEN 'wanted'
+SELECT pid, state_change, xact_start, leader_pid, backend_xid, backend_xmin, wait_event_type, wait_event, query, state,
+       backend_type, application_name, usesysid, datid,
+       CASE WHEN backend_type IS NULL THEN 'hidden' WHEN %s THEN 'counted'
             WHEN state = 'disabled' OR state_change > to_timestamp(%s) THEN 'lately' END AS kind
 FROM pg_stat_get_activity(NULL) WHERE pid <> pg_backend_pid() OFFSET 0
 END
 
-# The first row tells how long the server took to get a snapshot.  The function behind pg_stat_activity,
-# unlike the view, locks no table.
-my $ROWS = <<'END';
+# Reading the lock table takes all its partitions for a moment, and keeps those that it has while it waits for the
+# next.  So it is left alone while anybody waits for one.
+my $MAY_READ_LOCKS = sprintf 'NOT EXISTS (SELECT FROM activity WHERE %s)', _is_in(sub { $_[0]{guards_lock_table} });
+my %READS_LOCKS = (
+	never => 'false',
+	always => $MAY_READ_LOCKS,
+	if_waiting => sprintf(
+		'EXISTS (SELECT FROM activity WHERE %s) AND %s',
+		_is_in(sub { $_[0]{class} eq 'heavyweight' }),
+		$MAY_READ_LOCKS));
+
+# The first row tells how long the server took to get a snapshot.
+my $FIRST_ROW = <<'END';
 SELECT concat_ws('|', date_part('epoch', clock_timestamp() - now()), date_part('epoch', now()), pg_backend_pid(),
                  :SERVER_VERSION_NUM, encode(namesend(current_database()), 'hex'),
-                 date_part('epoch', pg_postmaster_start_time()))
-UNION ALL
-SELECT concat(string_agg(concat(pid, ',', date_part('epoch', state_change), ',', date_part('epoch', xact_start)), ' '),
-              '|', kind, '|', encode(details, 'hex'))
-FROM (SELECT pid, state_change, xact_start, kind, CASE WHEN kind = 'wanted' OR %s THEN %s END AS details FROM %s) described
+                 extract(epoch FROM pg_postmaster_start_time()))
+END
+
+my $SESSIONS = <<'END';
+SELECT concat(string_agg(figures, ' '), '|', kind, '|', encode(details, 'hex'))
+FROM (SELECT kind, CASE WHEN is_described THEN %s ELSE pid::text END AS figures, CASE WHEN is_described THEN %s END AS details
+      FROM (SELECT *, kind = 'counted' OR %s AS is_described FROM %s) chosen) described
 GROUP BY kind, details
 END
 
-# The last row tells how long the whole look took in the server, which needs ProcArrayLock again for each process.
-my $TOOK = q{UNION ALL SELECT concat('|took|', date_part('epoch', clock_timestamp() - now()))};
+# Any of these may be in another's way.
+my $MAY_BLOCK = q{state IS DISTINCT FROM 'idle' OR pid IN (SELECT unnest(pids) FROM locks)};
+my $OWN_XMIN = q{SELECT concat('|xmin|', pg_snapshot_xmin(pg_current_snapshot()))};
 
-# The settings are local, for the sake of a pooler.
-my $SETTINGS = q{SET LOCAL search_path = pg_catalog \; SET LOCAL client_encoding = 'SQL_ASCII' \; };
+# The last row tells how long the whole sample took in the server, which needs ProcArrayLock again for each process.
+my $LAST_ROW = q{SELECT concat('|took|', date_part('epoch', clock_timestamp() - now()))};
 
-# Write the statements of a look.  It describes the processes that meet the condition "whom", and counts those that
-# have done something "since" a time of the server's.  It follows so many "chains", and first those of the pids to "follow".
+# The settings are local, for the sake of a pooler.  A backend that waits for a locked catalog does not notice
+# that its client has gone, so without the timeout it could outlast the trace for good.
+my $SETTINGS = q{SET LOCAL search_path = pg_catalog \; SET LOCAL client_encoding = 'SQL_ASCII' \; }
+  . q{SET LOCAL lock_timeout = '3s' \; };
+
+# Write the statements of a sample.  It describes the processes that meet the condition "whom", and counts those that
+# have done something "since" a time of the server's.  With the option "lock_table", it also describes all that may be
+# in another's way, and reads that table "always", "never", or "if_waiting" for a heavyweight lock.
 sub sql
 {
 	my (%ask) = @_;
 	my $activity = sprintf $ACTIVITY, $ask{whom}, $ask{since} // 'NULL';
 
-	return $SETTINGS . sprintf($ROWS, 'false', $DETAILS, "($activity) activity") . $TOOK unless $ask{chains};
-	return join "\n", $SETTINGS, "SET LOCAL jit = off \\; WITH RECURSIVE activity AS MATERIALIZED ($activity),",
-	  sprintf($CHAINS, join(',', @{ $ask{follow} }), $ask{chains}),
-	  sprintf($ROWS, 'pid IN (SELECT unnest(blockers) FROM chains)', $DETAILS, 'activity'),
-	  q{UNION ALL SELECT concat(array_to_string(path, ' '), '|chain|', array_to_string(blockers, ' ')) FROM chains},
-	  $TOOK;
+	if (!$ask{lock_table})
+	{
+		my $sessions = sprintf $SESSIONS, $FIGURES, $DETAILS, 'false', "($activity) activity";
+		return $SETTINGS . join ' UNION ALL ', $FIRST_ROW, $sessions, $LAST_ROW;
+	}
+
+	my $locks = Spinstress::Trace::Sample::LockTable::query($READS_LOCKS{ $ask{lock_table} });
+	my $sessions = sprintf $SESSIONS, $FIGURES, $DETAILS, $MAY_BLOCK, 'activity';
+
+	return "$SETTINGS SET LOCAL jit = off \\; WITH activity AS MATERIALIZED ($activity), $locks\n" . join ' UNION ALL ',
+	  $FIRST_ROW, $sessions, $OWN_XMIN, @Spinstress::Trace::Sample::LockTable::ROWS, $LAST_ROW;
+}
+
+sub _add_sessions
+{
+	my ($sample, $kind, $members, $hex) = @_;
+	my @members = split ' ', $members;
+	my (%details, @group);
+
+	$sample->{counts}{$kind} += @members;
+	return if $hex eq '';
+
+	@details{ pairkeys @DETAILS } = split /\x01/, pack('H*', $hex), @DETAILS / 2;
+	$details{query} = substr $details{query}, 0, $QUERY_BYTES;
+	@details{qw(event reads_from_client)} = ('', 1) if $details{event} eq $Spinstress::Trace::WaitEvents::CLIENT_READ;
+	for my $member (@members)
+	{
+		my %session = (%details, time => $sample->{time});
+
+		@session{ pairkeys @FIGURES } = split /,/, $member, -1;
+		push @group, $sample->{sessions}{ $session{pid} } = \%session;
+	}
+	push @{ $sample->{groups} }, \@group if $kind eq 'counted';
+	return;
 }
 
 # Read the output of those statements.  Returns:
 #   pid, version and database of the backend that answered, and when its server was "started";
-#   began, by the server's clock, held, the seconds that the look was then held up, and time, when it looked;
+#   began, by the server's clock, held, the seconds that the sample was then held up, and time, when it was taken;
 #   took, the seconds from when it began to when it ended;
 #   counts, of the processes of each kind;
-#   sessions, by pid.  Each has the details, the look's time, and when its state "changed" and its
-#     transaction "began".  The event is named as "type:event", and is empty if there is no wait;
-#   groups, which are lists of the wanted sessions that have the same details;
-#   chains, each with a path of waiters, and the blockers of the last of them.  A prepared transaction has the pid 0.
+#   sessions, by pid.  Each has the details, the figures and the sample's time.  The event is named as "type:event",
+#     and is empty if there is no wait.  The type is empty if our role may not see what the session does;
+#   groups, which are lists of the counted sessions that have the same details.
+# With the option "lock_table" there is also the "xmin" of a new snapshot.  If that table was read, there are its
+# "locks", as Spinstress::Trace::Sample::LockTable has them, and the number of all its "lock_rows".
 sub parse
 {
 	my ($output) = @_;
 	my ($first, @rows) = split /\n/, $output;
-	my %look = (counts => {}, sessions => {}, groups => [], chains => []);
+	my %sample = (counts => {}, sessions => {}, groups => []);
 
-	@look{qw(held began pid version database started)} = split /\|/, $first;
-	@look{qw(time database)} = ($look{began} + $look{held}, pack 'H*', $look{database} // '');
+	@sample{qw(held began pid version database started)} = split /\|/, $first;
+	@sample{qw(time database)} = ($sample{began} + $sample{held}, pack 'H*', $sample{database} // '');
 	for my $row (@rows)
 	{
 		my ($members, $kind, $rest) = split /\|/, $row, 3;
-		my @members = split ' ', $members;
 
-		if ($kind eq 'took')
-		{
-			$look{took} = $rest;
-			next;
-		}
-		if ($kind eq 'chain')
-		{
-			push @{ $look{chains} }, { path => \@members, blockers => [ split ' ', $rest ] };
-			next;
-		}
-		$look{counts}{$kind} += @members;
-		next if $rest eq '';
-
-		my (%details, @group);
-		@details{ pairkeys @DETAILS } = split /\x01/, pack('H*', $rest), @DETAILS / 2;
-		$details{query} = substr $details{query}, 0, $QUERY_BYTES;
-		for my $member (@members)
-		{
-			my %session = (%details, time => $look{time});
-
-			@session{qw(pid changed began)} = split /,/, $member, -1;
-			push @group, $look{sessions}{ $session{pid} } = \%session;
-		}
-		push @{ $look{groups} }, \@group if $kind eq 'wanted';
+		if ($kind eq 'lock') { push @{ $sample{locks} }, Spinstress::Trace::Sample::LockTable::parse($rest, $members) }
+		elsif ($members eq '') { $sample{$kind} = $rest }
+		else { _add_sessions(\%sample, $kind, $members, $rest) }
 	}
-	return \%look;
+	$sample{locks} //= [] if $sample{lock_rows};
+	return \%sample;
 }
 
 1;

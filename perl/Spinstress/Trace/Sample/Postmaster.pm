@@ -65,7 +65,7 @@ sub owner
 }
 
 # A backend's whole CPU time passes to the postmaster when it is reaped.  Until then it counts,
-# even as a zombie.  Should it pass while we look, it is counted twice or not at all, so look again.
+# even as a zombie.  Should it pass while we read, it is counted twice or not at all, so read again.
 sub _cpu_seconds
 {
 	my ($pid) = @_;
@@ -118,6 +118,15 @@ sub is_stranger
 	my $status = status($pid);
 
 	return $status && $pid != $postmaster && $status->{parent} != $postmaster ? 1 : 0;
+}
+
+# Has a signal stopped this process?  One that a debugger has stopped is in another state, and ignores SIGCONT.
+sub is_stopped
+{
+	my ($pid) = @_;
+	my $status = status($pid);
+
+	return $status && $status->{state} eq 'T' ? 1 : 0;
 }
 
 # How often a process has been given a CPU, or undef.

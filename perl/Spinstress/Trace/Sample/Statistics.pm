@@ -1,101 +1,161 @@
 package Spinstress::Trace::Sample::Statistics;
 
-# Decides when to put which question to the server, and keeps the answers.  A server that waits for no lock gets none.
+# Decides when to read which counter or name, and keeps the answers.  A server on which nothing waits is asked for none.
+#
+# Most queries go over the sampler's connection, between two samples.  Those for another database wait for a
+# sample that has read the lock table, which tells whether a connection to that database would get in.
 
 use strict;
 use warnings;
 
-use List::Util qw(any first min uniq);
+use List::Util qw(max min);
 use Time::HiRes qw(time);
 
-use Spinstress::Trace::Sample::StatisticsConnection;
+use Spinstress::Json qw(from_json);
 use Spinstress::Trace::Sample::Counters;
+use Spinstress::Trace::Sample::LockTable;
 
-# The pause between two readings of the lock table doubles, from the first of these seconds to the second.
-my ($SHORTEST_PAUSE, $LONGEST_PAUSE) = (0.1, 10);
+# A counter is read again while its waits go on, so that an interrupted trace has its rates too.  The pauses begin at so
+# many seconds, and each is so many times the last.
+my ($FIRST_PAUSE, $GROWTH) = (1, 3);
 
-# Takes a Spinstress::Trace::Sample::Target, a look, and the database that most of the waiters are in.
+# The last reading is due so many seconds before the end, or this share of a short trace.
+my ($LEAD, $LEAD_SHARE) = (1, 0.3);
+
+# Further objects get no name.
+my $MAX_NAMES = 100;
+
+# Takes a Spinstress::Trace::Sample::Target, and the Spinstress::Trace::Sample::Sampler that samples it.
 sub new
 {
-	my ($class, $target, $look, $database) = @_;
-	my %self =
-	  (target => $target, home => $look->{database}, %$look{qw(version started)}, pause => $SHORTEST_PAUSE, due => 0);
+	my ($class, $target, $sampler) = @_;
+	my %parts = map { ($_ => {}) } qw(due pauses counters names errors queued closed);
 
-	return bless { %self, database => length $database ? $database : $self{home}, counters => {}, held => {} }, $class;
+	return bless { %parts, target => $target, sampler => $sampler }, $class;
 }
 
-sub _inquiry
+# Have a query run in the database of a session, or else in our own.  $what names it in an error.
+sub _ask
 {
-	my ($self, $database) = @_;
-	return $self->{inquiries}{$database} //=
-	  Spinstress::Trace::Sample::StatisticsConnection->new(@$self{qw(target started)}, $database eq $self->{home} ? undef : $database);
-}
+	my ($self, $sample, $session, %query) = @_;
+	my ($errors, $closed, $database) = ($self->{errors}, $self->{closed}, $session && $session->{database});
+	my $answer = sub {
+		my ($result) = @_;
 
-# pg_stat_statements is often installed only in the database from which a server is monitored.
-sub _read
-{
-	my ($self, $jammed, $name, $rows) = @_;
-	return if $jammed && $rows =~ /pg_lock_status/;
+		# Another try at a database that has refused us could lock the role out.
+		$closed->{$database} = 1 if $result->{sqlstate} eq 'lost' && length $database;
+		$errors->{ $query{what} } = $result->{messages};
+		return if $result->{sqlstate} ne '00000';
+		delete $errors->{ $query{what} };
+		$query{keep}->(from_json($result->{output})) if length $result->{output};
+	};
 
-	my $readings = $self->{counters}{$name} //= [];
-
-	$self->{rows}{$name} = $rows;
-	$self->_inquiry($_)->ask(Spinstress::Trace::Sample::Counters::reading($name, $rows), sub { push @$readings, @_ })
-	  for uniq $self->{database}, $name eq 'statements' ? $self->{home} : ();
-	return;
-}
-
-# Begin to read the counters that bear on these events.  While waiters for the lock table do not move on, "jammed" is
-# true.  A reader of that table would then join them, and hold its other partitions meanwhile.
-sub count
-{
-	my ($self, $jammed, @events) = @_;
-
-	for my $counter (@Spinstress::Trace::Sample::Counters::COUNTERS)
+	$errors->{ $query{what} } //= 'the server did not answer in time' if $query{is_first};
+	if (!length $database || $database eq $sample->{database})
 	{
-		my ($name, $pattern, $rows, $version) = @$counter;
-
-		next if $self->{counters}{$name} || $self->{version} < ($version // 0);
-		$self->_read($jammed, $name, $rows) if any { $_ =~ $pattern } @events;
+		$self->{sampler}->ask(Spinstress::Trace::Sample::Counters::transaction($query{sql}), $answer);
+	}
+	elsif (!$closed->{$database})
+	{
+		$self->{queued}{$database}{oid} = $session->{database_oid};
+		$self->{queued}{$database}{queries}{ $query{sql} } = { %query{qw(what sql)}, answer => $answer };
 	}
 	return;
 }
 
-# Find out what some heads hold, unless that is known.  Takes pairs of a pid and a name for its hold.
-sub name_locks
+sub _is_due
 {
-	my ($self, %holds) = @_;
-	my ($held, @pids) = ($self->{held}, keys %holds);
+	my ($self, $counter) = @_;
+	my ($name, $sampler) = ($counter->{name}, $self->{sampler});
+	my $last_call = $sampler->end - min($LEAD, $LEAD_SHARE * $sampler->seconds);
 
-	delete @$held{ grep { $held->{$_} && $held->{$_}[0]{hold} ne $holds{$_} } @pids };
-	return if time < $self->{due} || !any { !$held->{$_} } @pids;
-	$self->{pause} = min(2 * $self->{pause}, $LONGEST_PAUSE);
-	$self->{due} = time + $self->{pause};
-	$self->_inquiry($self->{database})->ask(
-		Spinstress::Trace::Sample::Counters::held_by(@pids),
-		sub {
-			my %locks;
+	return 0 if time < ($self->{due}{$name} // 0);
 
-			push @{ $locks{ $_->{pid} } }, { %$_, hold => $holds{ $_->{pid} }, read => time } for @{ $_[0] };
-			@$held{ keys %locks } = values %locks;
-		});
+	my $pause = $self->{pauses}{$name} = $self->{pauses}{$name} ? $GROWTH * $self->{pauses}{$name} : $FIRST_PAUSE;
+
+	$self->{due}{$name} = $counter->{once} || time >= $last_call ? 'Inf' : min(time + $pause, $last_call);
+	return 1;
+}
+
+# Read those of some counters that are due.  Takes the last sample, and:
+#   names, of the counters;
+#   waiter, a session in the database that has most of the waits;
+#   is_jammed, if the waiters for the lock table do not move on.  A reader would join them, and hold its other parts.
+sub read_counters
+{
+	my ($self, $sample, %wanted) = @_;
+
+	for my $name ('settings', @{ $wanted{names} })
+	{
+		my $counter = Spinstress::Trace::Sample::Counters::counter($name, $sample->{version});
+
+		next if $wanted{is_jammed} && $counter->{reads_lock_table} || !$self->_is_due($counter);
+
+		# Two readings must be of one database.
+		my $session = $counter->{per_database} ? $self->{waiter} //= $wanted{waiter} : undef;
+		my $readings = $self->{counters}{$name} //= {};
+
+		$self->_ask(
+			$sample, $session,
+			what => $name,
+			is_first => !%$readings,
+			sql => Spinstress::Trace::Sample::Counters::reading($counter),
+			keep => sub { $readings->{first} //= $_[0]; $readings->{last} = $_[0] });
+	}
 	return;
 }
 
-# Take in the answers that have come, or come by this time.
+# Find the name of what a lock is on, unless that is known.  Takes the last sample, the lock, and one of its waiters.
+sub name_object
+{
+	my ($self, $sample, $lock, $waiter) = @_;
+	my ($database, @object) = Spinstress::Trace::Sample::LockTable::object($lock) or return;
+	my ($names, $key) = ($self->{names}, "$database @object");
+
+	return if exists $names->{$key} || keys %$names >= $MAX_NAMES || $database && !length $waiter->{database};
+	$names->{$key} = undef;
+	return $self->_ask(
+		$sample, $database ? $waiter : undef,
+		what => 'names',
+		is_first => 1,
+		sql => Spinstress::Trace::Sample::Counters::name_of(@object),
+		keep => sub { $names->{$key} = $_[0][0] });
+}
+
+# Take in the answers from another database that have come, or come by this time.
 sub collect
 {
 	my ($self, $until) = @_;
-	$_->collect($until) for values %{ $self->{inquiries} };
+
+	delete $self->{connection} if $self->{connection} && $self->{connection}->collect($until);
 	return;
 }
 
-# Ask for the last readings.
-sub close_counters
+# Connect to a database that has queries waiting, if this sample shows that it would let us in.
+sub send_queued
 {
-	my ($self, $jammed) = @_;
+	my ($self, $sample) = @_;
+	my $queued = $self->{queued};
 
-	$self->_read($jammed, $_, $self->{rows}{$_}) for sort keys %{ $self->{counters} };
+	delete @$queued{ keys %{ $self->{closed} } };
+	return if !%$queued || $self->{connection};
+	return $self->{sampler}->need_lock_table unless $sample->{locks};
+	for my $database (sort keys %$queued)
+	{
+		my @queries = values %{ $queued->{$database}{queries} };
+
+		if (Spinstress::Trace::Sample::LockTable::blocks_login($sample->{locks}, $queued->{$database}{oid}))
+		{
+			$self->{errors}{ $_->{what} } = q{the waiters' database, or one of its catalogs, was locked} for @queries;
+			next;
+		}
+		require Spinstress::Trace::Sample::StatisticsConnection;
+		delete $queued->{$database};
+		$self->{connection} =
+		  Spinstress::Trace::Sample::StatisticsConnection->new($self->{target}, $sample->{started}, $database,
+			@queries);
+		last;
+	}
 	return;
 }
 
@@ -106,27 +166,25 @@ sub _by_key
 }
 
 # Wait until this time at most, and disconnect.  Returns:
-#   counters, by name, each with its rows by key "before" and "after", and the seconds between;
-#   held, the locks of the heads by pid.  Each has the answer's columns, and the time at which it was "read";
-#   unread, which says why something could not be read.
+#   counters, by name, each with its rows by key "before" and "after", and the "seconds" between, which may be 0;
+#   names, of objects, by the OIDs of Spinstress::Trace::Sample::LockTable::object() with spaces between;
+#   unread, which has a message by the name of each counter that could not be read, or by "names".
 sub finish
 {
 	my ($self, $until) = @_;
 	my %counters;
 
 	$self->collect($until);
+	delete $self->{connection};
 	for my $name (keys %{ $self->{counters} })
 	{
-		my ($first, $last) = (sort { $a->{time} <=> $b->{time} } @{ $self->{counters}{$name} })[ 0, -1 ];
+		my ($first, $last) = @{ $self->{counters}{$name} }{qw(first last)};
 
+		next unless $first;
 		$counters{$name} =
-		  { before => _by_key($first), after => _by_key($last), seconds => $last->{time} - $first->{time} }
-		  if $first && $last->{time} > $first->{time};
+		  { before => _by_key($first), after => _by_key($last), seconds => max($last->{time} - $first->{time}, 0) };
 	}
-	return (
-		counters => \%counters,
-		held => $self->{held},
-		unread => first { defined } map { $_->error } values %{ delete $self->{inquiries} // {} });
+	return (counters => \%counters, names => $self->{names}, unread => $self->{errors});
 }
 
 1;

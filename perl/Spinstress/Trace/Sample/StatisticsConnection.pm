@@ -1,7 +1,9 @@
 package Spinstress::Trace::Sample::StatisticsConnection;
 
-# A further connection, for the questions that a trace has once it has seen waits.  It is made to the waiters' database,
-# since only that knows their tables.  Nothing waits for its answers, so a slow one leaves no gap in the looks.
+# A short connection to the waiters' database, for what only that knows: the names and the counters of its tables.
+#
+# While anybody is connected to a database, it cannot be dropped, renamed or copied.  So this connection gets all its
+# queries at once, and psql leaves as soon as it has the answers, even if the trace is stopped meanwhile.
 
 use strict;
 use warnings;
@@ -9,94 +11,45 @@ use warnings;
 use List::Util qw(max);
 use Time::HiRes qw(time);
 
-use Spinstress::Json qw(from_json);
+use Spinstress::Trace::Sample::Counters;
 
-# These questions read catalogs, and must not join a queue for one.
-my $TRANSACTION = <<'END';
-BEGIN READ ONLY \; SET LOCAL search_path = pg_catalog \; SET LOCAL jit = off \;
-SET LOCAL lock_timeout = '100ms' \; SET LOCAL statement_timeout = '2s';
-%s
-;
-ROLLBACK
-END
+my $STARTED = q{SELECT extract(epoch FROM pg_postmaster_start_time())};
 
-# Takes a Spinstress::Trace::Sample::Target, when its server was started, and a database if that is not the target's own.
+# Takes a Spinstress::Trace::Sample::Target, when its server was started, a database, and queries.  Each of those has
+# its "sql", and code that is called with the "answer" of Spinstress::Server::Session.
 sub new
 {
-	my ($class, $target, $started, $database) = @_;
-	my $self = bless { target => $target, session => $target->start_session, pending => [] }, $class;
+	my ($class, $target, $started, $database, @queries) = @_;
+	my $session = $target->start_session($database);
 
-	# psql would read much into a name, but not into a URI in which every byte is escaped.
-	if (defined $database)
-	{
-		$self->{session}
-		  ->submit('\connect -reuse-previous=on postgresql:///' . unpack('H*', $database) =~ s/(..)/%$1/gr);
-		$self->{is_switching} = 1;
-	}
-
-	# One address may stand for several servers.
-	my $is_same = \$self->{is_same};
-	$self->ask(q{SELECT json_build_array(date_part('epoch', pg_postmaster_start_time()))},
-		sub { $$is_same = $_[0][0] == $started });
-	return $self;
+	$session->submit(Spinstress::Trace::Sample::Counters::transaction($_)) for $STARTED, map { $_->{sql} } @queries;
+	$session->end_input;
+	return bless { session => $session, started => $started, pending => \@queries }, $class;
 }
 
-# Send a query whose result is JSON.  When that comes, the code is called with it.
-sub ask
+sub _fail
 {
-	my ($self, $sql, $code) = @_;
+	my ($self, $message) = @_;
 
-	push @{ $self->{pending} }, [ $sql, $code ];
-	$self->{session}->submit(sprintf $TRANSACTION, $sql) if $self->{session};
+	$_->{answer}->({ sqlstate => 'lost', messages => $message }) for splice @{ $self->{pending} };
 	return;
 }
 
-# The waiters' database has turned us away.  Most questions can be asked in the target's own.
-sub _stay
-{
-	my ($self) = @_;
-
-	$self->{session} = $self->{target}->start_session;
-	$self->ask(@$_) for splice @{ $self->{pending} };
-	return;
-}
-
-# Hand on the answers that have come, or come by this time.
+# Hand on the answers that have come, or come by this time.  Returns whether all have.
 sub collect
 {
 	my ($self, $until) = @_;
 
-	while ($self->{session} && @{ $self->{pending} })
+	while (@{ $self->{pending} })
 	{
 		my $answer = $self->{session}->answer(max(($until // 0) - time, 0)) // last;
-		my $is_lost = $answer->{sqlstate} eq 'lost';
 
-		if (delete $self->{is_switching})
-		{
-			$self->_stay if $is_lost;
-			next;
-		}
-		$self->{error} //= $answer->{messages} if $answer->{sqlstate} ne '00000';
-		if ($is_lost)
-		{
-			delete $self->{session};
-			last;
-		}
-
-		my (undef, $code) = @{ shift @{ $self->{pending} } };
-		$code->(from_json($answer->{output})) if $answer->{sqlstate} eq '00000' && length $answer->{output};
-		next if $self->{is_same};
-		$self->{error} //= 'a second connection has reached another server';
-		delete $self->{session};
+		# One address may stand for several servers, so the first answer has to show that this is the right one.
+		if ($self->{is_checked}++) { shift(@{ $self->{pending} })->{answer}->($answer) }
+		elsif ($answer->{sqlstate} ne '00000') { $self->_fail($answer->{messages}) }
+		elsif ($answer->{output} ne $self->{started}) { $self->_fail('a second connection has reached another server') }
 	}
-	return;
-}
-
-# Why a question has had no answer, or undef.
-sub error
-{
-	my ($self) = @_;
-	return $self->{error} // (@{ $self->{pending} } ? 'the server did not answer in time' : undef);
+	return !@{ $self->{pending} };
 }
 
 1;

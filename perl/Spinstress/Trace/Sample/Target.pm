@@ -8,8 +8,9 @@ use warnings;
 use List::Util qw(any);
 use POSIX qw(ECHO TCSANOW);
 
+use Spinstress::Server::Conninfo;
 use Spinstress::Server::Session;
-use Spinstress::System qw(read_file find_program as_user);
+use Spinstress::System qw(read_file find_program as_user on_interrupt);
 use Spinstress::Trace::Sample::Postmaster;
 
 # Connect through a cluster's socket as its owner, whom it usually trusts.  The owner can read
@@ -28,13 +29,14 @@ sub _as_owner
 	$sockets = "/proc/$postmaster/root$sockets"
 	  if readlink("/proc/$postmaster/ns/mnt") ne readlink('/proc/self/ns/mnt');
 	delete @env{qw(PGHOSTADDR PGSERVICE)};
-	return { arguments => [ "--host=$sockets", "--port=$port" ], env => \%env, as => [ user => $owner, cwd => '/' ] };
+	return { arguments => [ "--host=$sockets", "--port=$port" ], env => \%env, owner => $owner, is_local => 1 };
 }
 
 sub _choose
 {
 	my ($pid, @running) = @_;
-	my $list = join '', map { "  --pid $_  " . Spinstress::Trace::Sample::Postmaster::data_directory($_) . "\n" } @running;
+	my $list = join '',
+	  map { "  --pid $_  " . Spinstress::Trace::Sample::Postmaster::data_directory($_) . "\n" } @running;
 
 	die "process $pid is not a postmaster" . (@running ? "; these are:\n$list" : "\n")
 	  if defined $pid && !any { $_ == $pid } @running;
@@ -56,24 +58,53 @@ sub new
 	}
 	return bless { postmaster => _choose($option{pid}, @running) }, $class if @running || defined $option{pid};
 
-	my @conninfo = $option{dbname} // ();
-	return
-	  bless { psql => { arguments => [ map { $_->argument } @conninfo ], env => { %ENV, map { $_->env } @conninfo } } },
-	  $class;
+	my $conninfo = $option{dbname};
+	return bless { psql => { conninfo => $conninfo, env => { %ENV, $conninfo ? $conninfo->env : () } } }, $class;
 }
 
-# Start a session, which has yet to connect.  It gets no connect_timeout from us: each try
-# that we gave up would leave a backend waiting, and those would use up the server's slots.
+# Start a session, which has yet to connect, perhaps to another database.  It gets no connect_timeout from us: each
+# try that we gave up would leave a backend waiting, and those would use up the server's slots.
 sub start_session
 {
-	my ($self) = @_;
+	my ($self, $database) = @_;
 	my $program = find_program('psql') // die "could not find psql\n";
 	my $psql = $self->{psql} //= _as_owner($self->{postmaster});
+	my $conninfo = $psql->{conninfo} // (defined $database ? Spinstress::Server::Conninfo->new('') : undef);
 
+	# LANGUAGE goes before any locale, and keeps the messages of libpq in English.
 	return Spinstress::Server::Session->start(
-		[ $program, '--no-password', @{ $psql->{arguments} } ],
-		{ PGAPPNAME => 'spinstress', %{ $psql->{env} } },
-		@{ $psql->{as} // [] });
+		[ $program, '--no-password', @{ $psql->{arguments} // [] }, $conninfo ? $conninfo->argument($database) : () ],
+		{ PGAPPNAME => 'spinstress', %{ $psql->{env} }, LANGUAGE => 'C' },
+		$psql->{is_local} ? (user => $psql->{owner}, cwd => '/') : ());
+}
+
+# Return the login that psql tries, as Spinstress::Trace::Sample::LoginFailure takes it.  We do not read a service's file.
+sub _login
+{
+	my ($self) = @_;
+	my ($conninfo, $env, $owner) = @{ $self->{psql} }{qw(conninfo env owner)};
+	my $given = sub { $conninfo && $conninfo->value($_[0]) || $env->{ $_[1] } };
+
+	return {} if $conninfo && $conninfo->value('service') || $ENV{PGSERVICE} && $env->{PGSERVICE};
+
+	my $user = $given->(user => 'PGUSER') || getpwuid($owner ? $owner->[0] : $>);
+	my @modes = map { $given->($_ => "PG\U$_") // () } qw(sslmode gssencmode sslrootcert);
+
+	return {
+		user => $user,
+		database => $given->(dbname => 'PGDATABASE') || $user,
+		must_encrypt => scalar(any { /^(?:require|verify-ca|verify-full|system)\z/ } @modes),
+		as => $owner
+	};
+}
+
+# psql could not connect, and has printed this.  Returns a Spinstress::Trace::Error.
+sub login_failure
+{
+	my ($self, $message) = @_;
+
+	require Spinstress::Trace::Sample::LoginFailure;
+	return $self->{failures}{$message} //= Spinstress::Trace::Sample::LoginFailure::classify($message, $self->_login);
 }
 
 # psql would ask again for each connection, and with the trace's clock running.
@@ -82,6 +113,7 @@ sub _ask_for_password
 	open my $terminal, '+<', '/dev/tty' or return;    ## no critic (RequireBriefOpen)
 	my $modes = POSIX::Termios->new;
 
+	local @SIG{qw(INT TERM HUP)} = on_interrupt(sub { die $Spinstress::System::INTERRUPTED });
 	$modes->getattr(fileno $terminal);
 	my $usual = $modes->getlflag;
 	my $set = sub { $modes->setlflag($_[0]); $modes->setattr(fileno $terminal, TCSANOW) };
@@ -93,16 +125,17 @@ sub _ask_for_password
 	return ($line // '') =~ s/\n\z//r;
 }
 
-# The first connection has failed with this message.  Returns whether we now know better.
+# The first connection has failed with this Spinstress::Trace::Error.  Returns whether we now know better.
 sub mend
 {
-	my ($self, $message) = @_;
+	my ($self, $error) = @_;
 	my $psql = $self->{psql} // return 0;
 	my $env = $psql->{env};
 
-	return $env->{PGUSER} = 'postgres' if $psql->{as} && !$env->{PGUSER} && $message =~ /role ".*" does not exist/;
+	# The owner of a cluster need not have a role of that name.
+	return $env->{PGUSER} = 'postgres' if $psql->{is_local} && !$env->{PGUSER} && $error->{kind} eq 'no_role';
 	return length($env->{PGPASSWORD} = _ask_for_password() // '')
-	  if !$psql->{as} && !length $env->{PGPASSWORD} && $message =~ /no password supplied/;
+	  if !$psql->{is_local} && !length $env->{PGPASSWORD} && $error->{kind} eq 'needs_password';
 	return 0;
 }
 

@@ -1,28 +1,30 @@
 package Spinstress::Trace::Sample::WaitDurations;
 
-# How long processes wait for locks.  A spell is a run of looks that all find a process in one wait of one statement.
+# How long processes have been in their waits.  A wait goes on while sample after sample finds a process in one event,
+# within one statement and one transaction.
 
 use strict;
 use warnings;
 
-use List::Util qw(max reduce);
+use List::Util qw(any max reduce);
 
-use Spinstress::Trace::Analyze::Shares;
+use Spinstress::Trace::WaitEvents qw(event_row is_lock);
 
-# A lock is stuck if a spell has gone on for this many seconds and looks.  One that is merely busy can be
-# taken at look after look too, so the spell must also be so many times as long as any of its kind that has ended.
+# A lock is stuck if a wait has gone on for this many seconds and samples.  One that is merely busy can be found taken
+# in sample after sample too, so the wait must also be so many times as long as any in that event that has ended.
 our $STUCK_SECONDS = 1.5;
-my ($STUCK_LOOKS, $OUTLASTING) = (5, 3);
+my ($STUCK_SAMPLES, $OUTLASTING) = (5, 3);
+
+# The lock table may be jammed after a wait of so many seconds.
+my $JAMMED_SECONDS = 0.5;
 
 # A waiter for an LWLock sleeps until that is released.  Signals may wake it, but hardly this often.
 my $WAKE_UPS = 3;
 
-my $SPIN_DELAY = 'Timeout:SpinDelay';
-
 sub new
 {
 	my ($class) = @_;
-	return bless { current => {}, sorted => [], ended => {} }, $class;
+	return bless { current => {}, ended => {} }, $class;
 }
 
 # Takes code that tells how often a process has been given a CPU so far, or undef.
@@ -33,16 +35,30 @@ sub count_wake_ups_by
 	return;
 }
 
-sub _was_woken
+sub _class
 {
-	my ($self, $spell) = @_;
-	return 0 if !$self->{wake_ups} || $spell->{event} !~ $Spinstress::Trace::Analyze::Shares::LWLOCK;
-
-	my $count = $self->{wake_ups}->($spell->{pid}) // return 0;
-	return $count - ($spell->{wake_ups} //= $count) >= $WAKE_UPS;
+	my ($wait) = @_;
+	return event_row($wait->{event})->{class};
 }
 
-# Takes the time of a look, and the sessions that it found waiting for locks.
+sub _goes_on
+{
+	my ($self, $wait, $waiter) = @_;
+
+	return 0 if any { ($wait->{$_} // '') ne ($waiter->{$_} // '') } qw(event changed began);
+	return 1 if !$self->{wake_ups} || _class($wait) ne 'lwlock';
+
+	my $count = $self->{wake_ups}->($wait->{pid}) // return 1;
+	return $count - ($wait->{wake_ups} //= $count) < $WAKE_UPS;
+}
+
+sub _longest
+{
+	my (@waits) = @_;
+	return reduce { $b->{seconds} > $a->{seconds} ? $b : $a } @waits;
+}
+
+# Takes the time of a sample, and the sessions that it found waiting.
 sub add
 {
 	my ($self, $time, @waiters) = @_;
@@ -50,55 +66,72 @@ sub add
 
 	for my $waiter (@waiters)
 	{
-		my $key = join ' ', map { $_ // '' } @$waiter{qw(pid changed event)};
-		my $goes_on = $before->{$key} && !$self->_was_woken($before->{$key});
-		my $spell = $current{$key} = $goes_on ? delete $before->{$key} : { %$waiter, since => $time };
+		my $pid = $waiter->{pid};
+		my $goes_on = $before->{$pid} && $self->_goes_on($before->{$pid}, $waiter);
+		my $wait = $current{$pid} = $goes_on ? delete $before->{$pid} : { %$waiter, since => $time };
 
-		$spell->{looks}++;
-		$spell->{seconds} = $time - $spell->{since};
+		$wait->{samples}++;
+		$wait->{seconds} = $time - $wait->{since};
 	}
-	$self->{ended}{ $_->{event} } = _longest($_, $self->{ended}{ $_->{event} } // ()) for values %$before;
-	$self->{spinlock_served} = $time if grep { $_->{event} eq $SPIN_DELAY } values %$before;
+	for my $wait (values %$before)
+	{
+		$self->{ended}{ $wait->{event} } = _longest($wait, $self->{ended}{ $wait->{event} } // ());
+		$self->{spinlock_served} = $time if _class($wait) eq 'spinlock';
+	}
 	$self->{current} = \%current;
-	$self->{sorted} = [ sort { $b->{seconds} <=> $a->{seconds} || $a->{pid} <=> $b->{pid} } values %current ];
 	return;
 }
 
-sub _longest
+# For how many seconds a process has been found in its wait, or undef if it is in none.
+sub seconds_of
 {
-	my (@spells) = @_;
-	return reduce { $b->{seconds} > $a->{seconds} ? $b : $a } @spells;
+	my ($self, $pid) = @_;
+	return $self->{current}{$pid} && $self->{current}{$pid}{seconds};
 }
 
-# The spells that go on, the longest first.  Each is its session, with seconds and looks.
+# The waits that go on, the longest first.  Each is its session, with seconds and samples.
 sub current
 {
 	my ($self) = @_;
-	return @{ $self->{sorted} };
+	my @waits = sort { $b->{seconds} <=> $a->{seconds} || $a->{pid} <=> $b->{pid} } values %{ $self->{current} };
+
+	return @waits;
 }
 
-# The longest spell of all, or undef.
+# The longest wait for a lock of all, or undef.
 sub longest
 {
 	my ($self) = @_;
-	return _longest($self->current, values %{ $self->{ended} });
+	return _longest(grep { is_lock($_->{event}) } $self->current, values %{ $self->{ended} });
 }
 
-# The spells that wait for a spinlock or an LWLock that is stuck.  A spinlock has no queue, and may starve
+sub _outlasts
+{
+	my ($self, $wait, $least) = @_;
+	my $ended = $self->{ended}{ $wait->{event} };
+
+	return $wait->{seconds} >= max($least, $ended ? $OUTLASTING * $ended->{seconds} : 0);
+}
+
+# Might those who wait for the lock table not be moving on?  They might as long as no such wait has been seen to end.
+sub is_lock_table_jammed
+{
+	my ($self) = @_;
+	my @waits = grep { event_row($_->{event})->{guards_lock_table} } values %{ $self->{current} };
+
+	return any { !$self->{ended}{ $_->{event} } || $self->_outlasts($_, $JAMMED_SECONDS) } @waits;
+}
+
+# The waits for a spinlock or an LWLock that is stuck.  A spinlock has no queue, and may starve
 # one sleeper while it serves others, so none of those must have got theirs meanwhile.
 sub stuck
 {
 	my ($self) = @_;
+	my @waits = grep { $_->{samples} >= $STUCK_SAMPLES && $self->_outlasts($_, $STUCK_SECONDS) } $self->current;
 
-	return grep {
-		my $ended = $self->{ended}{ $_->{event} } // { seconds => 0 };
-
-		(     $_->{event} eq $SPIN_DELAY
-			? $_->{since} >= ($self->{spinlock_served} // 0)
-			: $_->{event} =~ $Spinstress::Trace::Analyze::Shares::LWLOCK)
-		  && $_->{looks} >= $STUCK_LOOKS
-		  && $_->{seconds} >= max($STUCK_SECONDS, $OUTLASTING * $ended->{seconds})
-	} $self->current;
+	return
+	  grep { _class($_) eq 'lwlock' || _class($_) eq 'spinlock' && $_->{since} >= ($self->{spinlock_served} // 0) }
+	  @waits;
 }
 
 1;

@@ -47,7 +47,8 @@ sub of_returns
 	{
 		my @pids = uniq @{ $pids->{$address} };
 		my $target = first { defined }
-		  map { scalar _called(Spinstress::Trace::Probe::Code::Memory->new($_), $address) } $symbols->{postmaster}, $pids[0] // ();
+		  map { scalar _called(Spinstress::Trace::Probe::Code::Memory->new($_), $address) } $symbols->{postmaster},
+		  $pids[0] // ();
 		my ($start, undef, $name) = $target ? $symbols->extent_around($target, @pids) : ();
 
 		$stands_for{$address} = $name && $start == $target && $name !~ $LOCK_FUNCTION ? $target + 1 : $address;

@@ -1,4 +1,4 @@
-package Bench::Culprits;
+package Bench::Blockers;
 
 # Whether a trace finds a planted holder, and accuses nobody on a healthy server.
 
