@@ -8,7 +8,7 @@ package Spinstress::Trace::Probe::Bpftrace;
 use strict;
 use warnings;
 
-use List::Util qw(any);
+use List::Util qw(any max min);
 use POSIX qw(WNOHANG);
 
 use Spinstress::Cleanup qw(temp_file);
@@ -16,7 +16,8 @@ use Spinstress::Json qw(from_json);
 use Spinstress::System qw(read_file write_file find_program spawn reap);
 use Spinstress::Tether;
 
-my $MAX_KEYS = 65_536;
+# The kernel clears the memory for all keys of all maps at the start.  For the most, that takes it a tenth of a second.
+my ($LEAST_KEYS, $MOST_KEYS) = (16_384, 65_536);
 
 # bpftrace spends most of its start-up on the kernel's type information, which
 # our programs do not use, and on a saturated machine the server pays for that.
@@ -64,11 +65,12 @@ sub _run_guarded
 
 # Returns the program's maps by name, without their "@".  The program must print something as it
 # begins, and set @ended: bpftrace complains of harmless things, so that is how we tell that it worked.
-# $pause is called to pass the time meanwhile, and is told whether the program has begun.  Once the
-# optional code $is_over returns true, the program is ended early.
+# $pause is called to pass the time meanwhile, and is told whether the program has begun.  The option "keys" says
+# how many a map may need.  Once the optional code "is_over" returns true, the program is ended early.
 sub run
 {
-	my ($program, $pause, $is_over) = @_;
+	my ($program, $pause, %option) = @_;
+	my $keys = int min(max($option{keys} // 0, $LEAST_KEYS), $MOST_KEYS);
 	my $types = temp_file();
 	my $complaints;
 
@@ -79,8 +81,8 @@ sub run
 	for my $env ({ BPFTRACE_BTF => $types->filename, PATH => '/nonexistent' }, {})
 	{
 		(my $output, $complaints) =
-		  _run_guarded($program, { %$env, map { ($_ => $MAX_KEYS) } qw(BPFTRACE_MAP_KEYS_MAX BPFTRACE_MAX_MAP_KEYS) },
-			$pause, $is_over // sub { 0 });
+		  _run_guarded($program, { %$env, map { ($_ => $keys) } qw(BPFTRACE_MAP_KEYS_MAX BPFTRACE_MAX_MAP_KEYS) },
+			$pause, $option{is_over} // sub { 0 });
 
 		my %maps = map { %{ $_->{data} } } grep { $_->{type} eq 'map' } map {
 			eval { from_json($_) }
@@ -88,7 +90,7 @@ sub run
 		} $output =~ /^(\{.*)/mg;
 
 		die "too many processes waited for all to be counted. Trace for a shorter time\n"
-		  if any { ref && keys %$_ >= $MAX_KEYS } values %maps;
+		  if any { ref && keys %$_ >= $keys } values %maps;
 		return { map { (substr($_, 1) => $maps{$_}) } keys %maps } if $maps{'@ended'};
 		$program =~ s/while \(\$\w+ < (\d+)\)/unroll($1)/g;
 	}

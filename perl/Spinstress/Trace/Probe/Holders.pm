@@ -71,7 +71,7 @@ sub _processes
 {
 	my ($self) = @_;
 	my ($postmaster, $variable) = ($self->{postmaster}, $self->{code}{my_wait_event_info});
-	my @pids = split ' ', proc_file($postmaster, "task/$postmaster/children");
+	my @pids = Spinstress::Trace::Sample::Postmaster::children($postmaster);
 	my @processes = map { $self->{processes}{$_} // { pid => $_ } } @pids;
 
 	$self->{processes} = { map { ($_->{pid} => $_) } @processes };

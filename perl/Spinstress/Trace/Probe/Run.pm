@@ -10,7 +10,7 @@ use List::Util qw(any max min sum0);
 use POSIX qw(ceil);
 use Time::HiRes qw(sleep time);
 
-use Spinstress::System qw(run);
+use Spinstress::System;
 use Spinstress::Trace::Probe::Bpftrace;
 use Spinstress::Trace::Probe::Code::Spinlocks;
 use Spinstress::Trace::Probe::Lwlocks;
@@ -32,10 +32,12 @@ my ($STUCK, $SURELY_STUCK) = (1e9, 10e9);
 my ($LEAST_TIME, $LAST_CALL) = (2, 1);
 my $POLL = 0.1;
 
+my ($KEYS_PER_PROCESS, $KEYS_PER_CPU_SECOND) = (64, 800);
+
 # The timer's samples a second on each CPU.
 sub rate
 {
-	return max(int($SAMPLES / run([qw(getconf _NPROCESSORS_ONLN)])) - 1 | 1, $MIN_RATE);
+	return max(int($SAMPLES / Spinstress::Trace::Sample::Postmaster::cpus()) - 1 | 1, $MIN_RATE);
 }
 
 # The entries of a map whose keys begin with these fields, and end in a site's.  Where addresses
@@ -91,6 +93,15 @@ sub _by_stretch
 	return \@sums;
 }
 
+# A map has a few keys for each stretch of each process, and more for those that connect during the trace.
+sub _keys_needed
+{
+	my ($postmaster, $seconds) = @_;
+	my @processes = Spinstress::Trace::Sample::Postmaster::children($postmaster);
+
+	return max($KEYS_PER_PROCESS * @processes, $KEYS_PER_CPU_SECOND * Spinstress::Trace::Sample::Postmaster::cpus() * $seconds);
+}
+
 # Run the program.  Returns its maps, and what the cluster has used of the CPUs meanwhile.
 sub _attach
 {
@@ -107,7 +118,7 @@ sub _attach
 			die "the trace was interrupted before they had started\n" if !$attached && $option{is_over}->();
 			$option{pause} ? $option{pause}->() : sleep $POLL;
 		},
-		$option{is_over});
+		%option{qw(keys is_over)});
 
 	die "the machine was too busy for them to be followed: trace for longer\n" unless $meter;
 	return ($maps, $meter->() // die "the server stopped during the trace\n");
@@ -141,7 +152,7 @@ sub trace
 	  if $lwlocks;
 
 	my $program = Spinstress::Trace::Probe::Program::text($code, $rate, $lwlocks ? $lwlocks->program : {}, %time);
-	my ($maps, $cpu) = _attach($postmaster, $program, %option);
+	my ($maps, $cpu) = _attach($postmaster, $program, %option, keys => _keys_needed($postmaster, $seconds));
 
 	# The probes may have spent their budget early, but the samples of memory go on.
 	$option{pause}->() while $lwlocks && time + $POLL < ($option{end} // 0) && !$option{is_over}->();

@@ -94,6 +94,18 @@ sub _machine
 	};
 }
 
+sub cpus
+{
+	return _machine()->{cpus};
+}
+
+# The pids of a postmaster's processes, if the kernel lists those.
+sub children
+{
+	my ($pid) = @_;
+	return split ' ', proc_file($pid, "task/$pid/children");
+}
+
 # Returns code that tells how many of the machine's "cpus" the cluster has kept "busy" since now, how many
 # "others" have, and the machine's "forks" a second.  It returns nothing if that postmaster has gone.
 sub cpu_meter

@@ -16,7 +16,7 @@ my $SYMBOL = qr/([[:xdigit:]]+) .{6}([FO]) \.\S+\t([[:xdigit:]]+) (?:.* )?/;
 my $BLOCKS = 3;
 
 # In bytes.
-my $NEIGHBOURS = 4096;
+my $NEIGHBOURS = 8192;
 
 # A stripped file has only the symbols that it exports.
 sub new
@@ -67,7 +67,9 @@ sub instructions
 {
 	my ($self, $start, $length) = @_;
 	my $first = sprintf '%x', $start;
-	my ($listing) = $self->_listing_around($start, $start + $length) =~ /^( *$first:\t.*\n(?:.+\n)*)/m or return;
+
+	# A pattern that began at the start of a line would search for the address again from every line.
+	my ($listing) = $self->_listing_around($start, $start + $length) =~ /(?<!\w)($first:\t.*\n(?:.+\n)*)/ or return;
 
 	return grep { $_->{address} < $start + $length }
 	  map { /^ *([[:xdigit:]]+):\s+(.*)/ ? { address => hex $1, text => $2 } : () } split /\n/, $listing;
