@@ -13,9 +13,9 @@ use Spinstress::Trace::Probe::Run;
 use TestCommand qw(start finish spinstress fails flowed traced with_bpftrace $SCRATCH);
 use TestServer qw(wait_until is_alive);
 
-if (my $obstacle = Spinstress::Trace::Probe::Prerequisites::missing())
+if (my $missing = Spinstress::Trace::Probe::Prerequisites::missing())
 {
-	SKIP: { skip $obstacle->{message}, 1 }
+	SKIP: { skip $missing->{message}, 1 }
 	done_testing();
 	exit;
 }

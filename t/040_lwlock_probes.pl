@@ -11,9 +11,9 @@ use Spinstress::Trace::Probe::Run;
 use TestCommand qw(start traced);
 use TestServer qw(wait_until freeze thaw);
 
-if (my $obstacle = Spinstress::Trace::Probe::Prerequisites::missing())
+if (my $missing = Spinstress::Trace::Probe::Prerequisites::missing())
 {
-	SKIP: { skip $obstacle->{message}, 1 }
+	SKIP: { skip $missing->{message}, 1 }
 	done_testing();
 	exit;
 }
@@ -46,7 +46,7 @@ sub trace_of
 	return (traced($child), map { $_->{pid} } @sessions);
 }
 
-sub culprits
+sub blamed
 {
 	my ($trace) = @_;
 	return [ map { [ @$_{qw(pid function)}, $_->{event} =~ s/^Buffer.*/Buffer/r, $_->{reason} =~ /mostly (.*)\./ ] }
@@ -59,7 +59,7 @@ for my $how (sort keys %why)
 	my ($trace, $pid) = trace_of("probe_hog(true, '$how', 5000, 5000)", ('1') x 4);
 
 	is_deeply(
-		culprits($trace),
+		blamed($trace),
 		[ [ $pid, qw(probe_hog ProcArray), $why{$how} ] ],
 		"a holder of ProcArrayLock that is $why{$how}") or diag explain $trace;
 	next if $how ne 's';
@@ -80,7 +80,7 @@ for my $how (sort keys %why)
 	my ($trace) = trace_of(('probe_take_lwlock(true, 1)') x 2);
 
 	is_deeply(
-		culprits($trace),
+		blamed($trace),
 		[ [ $holder->{pid}, qw(probe_hog OidGen), 'waiting for a CPU' ] ],
 		'a holder that shares its CPU');
 	kill 'TERM', map { $_->{pid} } @sessions;
@@ -96,7 +96,7 @@ for my $how (sort keys %why)
 	my ($first, $second) = map { $_->{share} } @{ $trace->{culprits} };
 
 	is_deeply(
-		[ map { @$_[ 0, 1 ] } @{ culprits($trace) } ],
+		[ map { @$_[ 0, 1 ] } @{ blamed($trace) } ],
 		[ $pids[0], 'probe_hog', $pids[1], 'HoldToTheEnd' ],
 		'of two holders, the longer comes first, and a function that jumps to its release is named too'
 	) or diag explain $trace;
@@ -107,7 +107,7 @@ for my $how (sort keys %why)
 	my ($trace, $pid) = trace_of("probe_hog_page('t', 5000, 5000)", ('v FROM t') x 3);
 
 	is_deeply(
-		[ map { @$_[ 0 .. 2 ] } @{ culprits($trace) } ],
+		[ map { @$_[ 0 .. 2 ] } @{ blamed($trace) } ],
 		[ $pid, qw(probe_hog_page Buffer) ],
 		q{the holder of a page's lock});
 	like($trace->{culprits}[0]{reason}, qr/of the time(?:, mostly asleep)?\.\z/, 'has the right reason, or none');
@@ -119,7 +119,7 @@ for my $how (sort keys %why)
 	is_deeply(
 		[ $trace->{culprits}, @{ $trace->{holders}[0] }{qw(event function why)} ],
 		[ [], qw(OidGen probe_hog asleep) ],
-		'among equal sessions there is no culprit, but the function is named');
+		'among equal sessions there is no root blocker, but the function is named');
 	like($trace->{headline}, qr/No one session is shown/, 'as the headline says');
 }
 
@@ -153,7 +153,7 @@ for my $how (qw(s r))
 	my $trace = traced('2s', @pid);
 
 	is_deeply(
-		[ !!$trace->{stuck}, culprits($trace), @{ $trace->{culprits}[0] }{qw(user database query statement)} ],
+		[ !!$trace->{stuck}, blamed($trace), @{ $trace->{culprits}[0] }{qw(user database query statement)} ],
 		[
 			1,
 			[ [ $holder->{pid}, qw(probe_hog ProcArray), $why{$how} ] ],

@@ -119,7 +119,7 @@ sub is_connected
 	kill 'TERM', split ' ', Spinstress::System::proc_file($holder->{client}, "task/$holder->{client}/children");
 }
 
-for my $case ([ idle => undef ], [ running => 'SELECT pg_sleep(3600)' ])
+for my $case ([ idle => undef ], [ running => 'SELECT pg_sleep(3600)' ], [ busy => 'SELECT pg_sleep(0.05) \watch 0.05' ])
 {
 	my $holder = session($server, 'cron', 'UPDATE t SET v = v + 1 WHERE id = 8; SELECT pg_advisory_lock(7777777)');
 
@@ -132,6 +132,15 @@ for my $case ([ idle => undef ], [ running => 'SELECT pg_sleep(3600)' ])
 		qr/7777777/, "$case->[0]: an advisory key is masked");
 	frees($server, $trace, \@waiters, 'a lock for the session is released');
 	is(value(8), $before, 'and what the session has committed stays');
+}
+
+{
+	my $worker = session($server, 'worker', 'SELECT pg_advisory_lock(1)');
+	my @waiters = blocked($server, 1, 'SELECT pg_advisory_xact_lock(1)');
+	my $statement = trace($server)->{next};
+
+	$worker->query('SELECT pg_advisory_unlock(1), pg_advisory_lock(2)');
+	is_deeply([ $statement =~ /terminate/, $server->query($statement), is_connected($worker) ], [ 1, '', 1 ], 'a worker that has gone on to another key is spared');
 }
 
 {
@@ -257,6 +266,8 @@ END
 {
 	$server->query(<<'END');
 ALTER TABLE t SET (autovacuum_freeze_max_age = 100000, autovacuum_vacuum_cost_delay = 100, autovacuum_vacuum_cost_limit = 1);
+INSERT INTO t SELECT g, 0 FROM generate_series(100001, 200000) g;
+DELETE FROM t WHERE id > 100000 AND id % 100 = 0;
 DO $$ BEGIN FOR i IN 1 .. 100100 LOOP PERFORM txid_current(); COMMIT; END LOOP; END $$;
 ALTER SYSTEM SET autovacuum = on;
 ALTER SYSTEM SET autovacuum_naptime = 1;

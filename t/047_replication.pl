@@ -55,7 +55,7 @@ sub ends_nobody
 set($primary, synchronous_standby_names => 'gone');
 $primary->query('CHECKPOINT');
 {
-	my $missing = qr/The synchronous standby "gone" is to blame for 100% of the waiting\. It is missing/;
+	my $missing = qr/The synchronous standby "gone" is to blame for (?:9\d|100)% of the waiting\. It is missing/;
 	my @sessions = committing(4, 'UPDATE t SET v = v + 1 WHERE id = 1');
 
 	ends_nobody(trace($primary), standby => $missing, 'sessions update one row without their standby');

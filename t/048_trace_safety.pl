@@ -10,6 +10,7 @@ use Time::HiRes qw(time);
 use Time::Local qw(timegm);
 
 use Spinstress::System qw(write_file capture run as_user);
+use Spinstress::Trace::Sample::LoginFailure;
 use TestCommand qw(start finish flowed without_probes traced);
 use TestServer qw(wait_until);
 use TestTrace qw(session blocked end start_trace roots);
@@ -219,6 +220,16 @@ for my $case ([ 0, 'user=guarded password=changed' ], [ 2, '' ], [ 2, 'user=guar
 		$case->[1],
 		sub { end(splice @sessions) },
 		"and for one of a server with $case->[0] reserved slots free: $case->[1]");
+}
+
+{
+	my @sessions = crowd(0);
+	my %login = (user => 'guarded', database => 'postgres');
+	my $reason = qq{FATAL:  Passwort f\xc3\xbcr \xc2\xbbguarded\xc2\xab falsch\n};
+	my @messages = map { "psql: error: $_$reason" } qq{connection to server on socket "$cluster->{data}/.s.PGSQL.5432" failed: }, '';
+
+	is_deeply([ map { Spinstress::Trace::Sample::LoginFailure::classify($_, \%login)->{kind} } @messages ], [ ('refused') x 2 ],
+		'a refused password stays so, if the server is full a moment later');
 }
 
 done_testing();

@@ -130,7 +130,7 @@ sub healthy
 				map { $_->{reason} } @{ $trace->{culprits} });
 		}
 	}
-	show('Traces with a culprit, or a stuck lock', $accused, undef, 0, 'of ' . @loads);
+	show('Traces with a root blocker, or a stuck lock', $accused, undef, 0, 'of ' . @loads);
 	return;
 }
 

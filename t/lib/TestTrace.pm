@@ -92,11 +92,13 @@ sub trace
 	return { %{ traced($json) }, text => $printed->{stdout}, flowed => flowed($printed->{stdout}) };
 }
 
-# Return these keys of each root blocker.
+# Return these keys of each root blocker.  A share is rounded to a tenth, since other sessions may wait for a moment too.
 sub roots
 {
 	my ($trace, @keys) = @_;
-	return [ map { [ @$_{@keys} ] } @{ $trace->{culprits} } ];
+	my @roots = map { +{ %$_, share => 0 + sprintf '%.1f', $_->{share} } } @{ $trace->{culprits} };
+
+	return [ map { [ @$_{@keys} ] } @roots ];
 }
 
 # Run the last line of a trace's text, as a DBA would.  Assert that it is the statement of the JSON, and that

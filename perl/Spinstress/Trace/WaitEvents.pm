@@ -27,6 +27,7 @@ package Spinstress::Trace::WaitEvents;
 #   lookups              Which lookups get more with an old horizon: subtransactions or multixacts.
 #   cache                A pattern for the SLRU's names in pg_stat_slru.
 #   is_page              It is a wait for the contents of a page.
+#   is_for_client        It is a wait for the client, during which a cancel is put off.
 #   guards_lock_table    Reading pg_locks needs this LWLock.
 #   is_needed_to_sample  Every query needs this LWLock, the trace's own too.
 #   works_for_waiters    The holder does the work of all who wait for it.
@@ -692,6 +693,7 @@ our @ROWS = (
 	{
 		events => ['Client:'],
 		class => 'other',
+		is_for_client => 1,
 		is => 'is a wait for the client or the network, and not for a lock.',
 		remedies => [ { text => 'Have the query return fewer rows, or the client read them faster.' } ]
 	},

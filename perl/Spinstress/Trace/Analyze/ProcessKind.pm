@@ -6,6 +6,7 @@ use strict;
 use warnings;
 
 use Spinstress::Trace::Sample::Query;
+use Spinstress::Trace::WaitEvents qw(event_row);
 
 # A statement that has not run for so many seconds will be over before anybody can cancel it.
 my $LONG_STATEMENT = 1;
@@ -54,7 +55,7 @@ sub of
 
 	# Several statements may come in one message, which then stays the session's query until all are done.
 	return 'committing' if $query =~ $COMMIT && $query !~ /;\s*\S/;
-	return 'waiting_for_client' if $session->{reads_from_client} || ($session->{event} // '') =~ /^Client:/;
+	return 'waiting_for_client' if $session->{reads_from_client} || event_row($session->{event} // '')->{is_for_client};
 	return $session->{time} - $session->{changed} >= $LONG_STATEMENT ? 'running' : 'in_transaction';
 }
 

@@ -135,13 +135,14 @@ sub _is_to_blame
 	return defined $root->{by_way_of};
 }
 
-# Return each root once, under its greatest charge.  A process may be to blame in several ways.
+# Return each root once, under its greatest charge.  A process may be to blame in several ways, and
+# a lock that it holds then goes before the horizon.
 sub _merged
 {
 	my (@roots) = @_;
 	my (%first, @merged);
 
-	for my $root (sort { $b->{amount} <=> $a->{amount} || $a->{key} cmp $b->{key} } @roots)
+	for my $root (sort { !$b->{horizon} <=> !$a->{horizon} || $b->{amount} <=> $a->{amount} } @roots)
 	{
 		my $first = $first{ $root->{pid} // $root->{key} } //= $root;
 

@@ -8,7 +8,7 @@ package Spinstress::Trace::Analyze::Steps;
 use strict;
 use warnings;
 
-use List::Util qw(any);
+use List::Util qw(any first);
 
 use Spinstress::Trace::Analyze::ProcessKind;
 use Spinstress::Trace::Sample::LockTable;
@@ -29,13 +29,6 @@ my %KINDS = (
 # Where the waiters need more sessions than this ended, that is no job for one pasted line.
 my $MAX_PROCESSES = 10;
 
-# Might a root keep its lock after its transaction?
-sub _holds_advisory_lock
-{
-	my ($graph, $node) = @_;
-	return any { $_->{lock} && $_->{lock}{locktype} eq 'advisory' } $graph->links_to($node);
-}
-
 # Return what may be done to a root, each as a target of a step.  A cancel does not release an advisory lock
 # that was taken for the session, and no view tells whether it was.
 sub _targets
@@ -43,10 +36,10 @@ sub _targets
 	my ($graph, $root) = @_;
 	my $node = $root->{goes_on} && $root->{is_long} && $root->{queued} && $graph->node($root->{key}) or return;
 	my $kind = $KINDS{ $root->{process_kind} // '' } or return;
-	my $is_advisory = _holds_advisory_lock($graph, $node);
+	my $advisory = first { $_->{lock} && $_->{lock}{locktype} eq 'advisory' } $graph->links_to($node);
 
-	return map { +{ action => $_, node => $node, is_advisory => $is_advisory } }
-	  grep { $_ eq 'terminate' || !$is_advisory } @{ $kind->{actions} };
+	return map { +{ action => $_, node => $node, advisory_waiter => $advisory && $advisory->{waiter} } }
+	  grep { $_ eq 'terminate' || !$advisory } @{ $kind->{actions} };
 }
 
 # Return the links of the waiters in a queue that ask for a strong lock, and can be cancelled without leaving anything behind.
@@ -130,7 +123,7 @@ sub _steps_on_roots
 # Takes a root blocker, the last sample's graph or undef, and all root blockers.  Returns the steps, of which one is to be
 # taken.  Those that free all its waiters come first, and among those the least harmful.  A step has "targets", each with
 # an "action", which is cancel, terminate or continue, and the "node" of a process.  A target says whether it "is_waiter",
-# whether it "is_advisory" lock's holder, and whether it "loses_changes".  A step on a root has the pids of the
+# and whether it "loses_changes".  One that holds an advisory lock has an "advisory_waiter".  A step on a root has the pids of the
 # strong requests, each of which then "runs_first".
 sub for_root
 {

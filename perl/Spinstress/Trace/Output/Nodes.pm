@@ -5,12 +5,22 @@ package Spinstress::Trace::Output::Nodes;
 use strict;
 use warnings;
 
+use Exporter qw(import);
 use List::Util qw(first);
 
 use Spinstress::Trace::Analyze::Standbys;
 use Spinstress::Trace::Output::Phrases qw(shown_name);
 use Spinstress::Trace::Sample::LockTable;
 use Spinstress::Words qw(enumerated);
+
+our @EXPORT_OK = qw(is_replay);
+
+# Is this the startup process?
+sub is_replay
+{
+	my ($node) = @_;
+	return $node->{session} && ($node->{session}{type} // '') eq 'startup';
+}
 
 # Return the row of the counter "prepared" for a prepared transaction's node, or undef.
 sub prepared_row

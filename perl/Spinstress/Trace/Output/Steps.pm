@@ -18,6 +18,9 @@ use Spinstress::Words qw(counted);
 my ($COMMITTED) =
   map { s/.*://r } Spinstress::Trace::WaitEvents::names_where(sub { ($_[0]{waits_for} // '') eq 'standby' });
 
+# In seconds.
+my $SHORT_TRANSACTION = 1;
+
 # Write seconds since the epoch as a constant.  They come as text, since a double has too few digits.
 sub _timestamp
 {
@@ -36,8 +39,10 @@ sub _conditions
 	my $uncommitted = "wait_event IS DISTINCT FROM '$COMMITTED'";
 
 	return ($same_statement, q{wait_event_type = 'Lock'}) if $target->{is_waiter};
-	return (q{pid IN (SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND granted)}, $uncommitted)
-	  if $target->{is_advisory};
+
+	# An advisory lock may be held across short transactions.  The same session may soon have another, for other work.
+	return ("pid = ANY (pg_blocking_pids($target->{advisory_waiter}{pid}))", $uncommitted)
+	  if $target->{advisory_waiter} && $session->{time} - ($session->{began} || $session->{changed}) < $SHORT_TRANSACTION;
 	return ($same_statement, $uncommitted) if $target->{action} eq 'cancel' || !$session->{began};
 	return ('xact_start = ' . _timestamp($session->{began}), $uncommitted);
 }
@@ -87,7 +92,7 @@ sub _losses
 	push @sentences, 'With pg_terminate_backend(), the client loses its connection, and an open transaction rolls back.'
 	  if any { $_->{action} eq 'terminate' } @targets;
 	push @sentences, 'Its advisory locks are released too, so whatever they guard is open to others, finished or not.'
-	  if any { $_->{is_advisory} } @targets;
+	  if any { $_->{advisory_waiter} } @targets;
 	push @sentences,
 	  'That loses the changes that ' . _pids(@losing) . (@losing > 1 ? ' have' : ' has') . ' not committed.'
 	  if @losing;

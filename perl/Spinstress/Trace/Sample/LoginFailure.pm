@@ -23,13 +23,12 @@ my $PROTOCOL_3_0 = 196_608;
 # In seconds, for each step of our own attempt.
 my $TIMEOUT = 0.25;
 
-my %KIND_OF_ANSWER = ('53300' => 'full', '57P03' => 'unavailable', no_role => 'no_role');
-my $INVALID_AUTHORIZATION = '28000';
+my %KIND_OF_SQLSTATE = ('53300' => 'full', '57P03' => 'unavailable', '28000' => 'no_role');
 
 # psql runs with the messages of libpq in English.  Those of the server follow a severity, a colon and two spaces.
 my $ATTEMPT =
   qr/connection to server (?:on socket "(?<socket>.*?)"|at "(?<host>.*?)"(?: \((?<address>.*?)\))?, port (?<port>\d+)) failed: (?<reason>.*)/;
-my $FROM_SERVER = qr/^[^:]+:  /;
+my $FROM_SERVER = qr/\S:  /;
 
 # Poolers and proxies do not translate their messages, and need not name the role in them.
 my $UNTRANSLATED_FULL = qr/too many (?:clients|connections)|connection slots are reserved|no more connections allowed/;
@@ -49,8 +48,8 @@ sub _read
 	return $bytes;
 }
 
-# Begin to log in.  Returns "password" if one is wanted, "no_role" if the role was trusted and then not let in,
-# any other SQLSTATE, which is "00000" if we got in, or nothing.
+# Begin to log in.  Returns pairs that say how far that got: whether the server "wants_password", whether the role
+# "is_trusted" without one, and the "sqlstate" of an error.
 sub _answer_to_startup
 {
 	my ($place, $login) = @_;
@@ -62,7 +61,7 @@ sub _answer_to_startup
 		PeerPort => $place->{port},
 		Timeout => $TIMEOUT);
 	my $packet = pack 'N (Z*)*', $PROTOCOL_3_0, %$login{qw(user database)}, application_name => 'spinstress', '';
-	my $is_trusted;
+	my %answer;
 
 	return unless $socket && syswrite $socket, pack('N', 4 + length $packet) . $packet;
 	while (my $header = _read($socket, 5))
@@ -70,20 +69,19 @@ sub _answer_to_startup
 		my ($type, $length) = unpack 'a N', $header;
 		my $body = $length < 2**16 ? _read($socket, $length - 4) // return : return;
 
-		if ($type eq 'E')
-		{
-			my ($sqlstate) = $body =~ /(?:^|\0)C(\w{5})\0/ or return;
-			return $is_trusted && $sqlstate eq $INVALID_AUTHORIZATION ? 'no_role' : $sqlstate;
-		}
-		return 'password' if $type eq 'R' && unpack 'N', $body;
-		$is_trusted = 1;
+		return (%answer, sqlstate => $body =~ /(?:^|\0)C(\w{5})\0/ ? $1 : '') if $type eq 'E';
+		return (wants_password => 1) if $type eq 'R' && unpack 'N', $body;
+		$answer{is_trusted} = 1 if $type eq 'R';
 		next if $type ne 'Z';
+
+		# We have got in, so say goodbye.
 		syswrite $socket, pack 'a N', 'X', 4;
-		return '00000';
+		last;
 	}
-	return;
+	return %answer;
 }
 
+# Takes the place that the server has answered at, or undef, its messages, and the login.
 sub _kind_of_server_error
 {
 	my ($place, $reasons, $login) = @_;
@@ -95,14 +93,17 @@ sub _kind_of_server_error
 	return 'unavailable' if $reasons =~ $UNTRANSLATED_UNAVAILABLE;
 	return 'refused' unless defined $login->{user};
 
-	my ($answer) = $login->{must_encrypt} ? () : _answer_to_startup($place, $login);
+	my %answer = $place && !$login->{must_encrypt} ? _answer_to_startup($place, $login) : ();
+	my $kind = $KIND_OF_SQLSTATE{ $answer{sqlstate} // '' };
 
-	$answer //= '';
-	return $KIND_OF_ANSWER{$answer} if $KIND_OF_ANSWER{$answer};
+	# Our own attempt may fail sooner than psql's did, if the server has become full meanwhile.  So
+	# where a message has the role's name, the SQLSTATE counts only if there is no password to refuse.
+	return $kind // 'refused' if $names_us && $answer{is_trusted};
 	return 'refused' if $names_us;
+	return $kind if $kind && $kind ne 'no_role';
 
-	# The server looks at its reserved slots only after the password.  Nothing else that it does there names nobody.
-	return $answer eq 'password' ? 'full' : 'unavailable';
+	# The server counts its reserved slots only after the password.  Its other errors at that point all name something.
+	return $answer{wants_password} ? 'full' : 'unavailable';
 }
 
 # Takes what psql has printed, and a login with its "user" and "database" if those are known, whether the user has said
@@ -128,6 +129,9 @@ sub classify
 		push @reasons, $attempt{reason};
 	}
 	return error(_kind_of_server_error($place, "@reasons", $login), $message) if $place;
+
+	# Before version 14, psql does not say where it has tried.
+	return error(_kind_of_server_error(undef, $message, $login), $message) if $message =~ $FROM_SERVER;
 	return error(needs_password => $message) if $message =~ /no password supplied/;
 	return error(unavailable => $message) if $message =~ $UNTRANSLATED_UNAVAILABLE;
 	return error($message =~ $UNTRANSLATED_REFUSAL ? 'refused' : 'unreachable', $message);
