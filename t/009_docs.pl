@@ -66,12 +66,17 @@ while (my $folder = shift @folders)
 }
 
 my @trace_folders = $pages{'docs/architecture.md'} =~ s/.*## A trace//sr =~ m{^\| `(\w+)/` \|}mg;
-is(join(' ', sort @trace_folders), join(' ', map { s{.*/}{}r } grep { -d } glob 'perl/Spinstress/Trace/*'), 'and every folder of Trace/');
+is( join(' ', sort @trace_folders),
+	join(' ', map { s{.*/}{}r } grep { -d } glob 'perl/Spinstress/Trace/*'),
+	'and every folder of Trace/');
 while (my $folder = shift @trace_folders)
 {
 	my $later = join '|', @trace_folders, 'Run';
-	is(join(' ', grep { read_file($_) =~ /^\s*(?:use|require) Spinstress::Trace::(?:$later)\b/m } glob "perl/Spinstress/Trace/$folder/{,*/}*.pm"),
-		'', "$folder/ uses none of those below it");
+	is( join(' ',
+			grep { read_file($_) =~ /^\s*(?:use|require) Spinstress::Trace::(?:$later)\b/m }
+			  glob "perl/Spinstress/Trace/$folder/{,*/}*.pm"),
+		'',
+		"$folder/ uses none of those below it");
 }
 
 # Every call is shortened, by functions that stand in front of the real ones.

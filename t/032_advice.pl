@@ -247,7 +247,7 @@ my $text =
 
 is_deeply(
 	[
-		grep { $text !~ / \Q$_\E (?:is|guards) |goes for \Q$_\E\./ } (map { $_->{name} } @many),
+		grep { $text !~ / \Q$_\E (?:is|guards) |holds for \Q$_\E too/ } (map { $_->{name} } @many),
 		map { $_->{function} } @places
 	],
 	[],

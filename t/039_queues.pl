@@ -166,7 +166,10 @@ my $admin =
 		[ map { [ @$_{qw(application waiting)} ] } grep { $_->{share} > 0.9 } @{ $trace->{groups} } ],
 		[ [ 'victim', 1 ] ],
 		'its application has all the waiting');
-	like(flowed(finish($child)->{stdout}), qr/waits for locks application.* 100% victim.* 0% busy/, 'as a table shows');
+	like(
+		flowed(finish($child)->{stdout}),
+		qr/own time in locks application.* 100% victim.* 0% busy/,
+		'as a table shows');
 	end($victim, $holder, @busy);
 }
 

@@ -204,7 +204,7 @@ for my $round (1 .. 200)
 	push @wrong, $round
 	  if abs(@nodes - sum0 map { $_->{X} } values %$charges) > 1e-9
 	  || grep({ !$graph->is_end($_) } @ends)
-	  || $graph->freed_without(@ends) != grep { !$graph->is_end($_) } @nodes;
+	  || $graph->freed_without(\@ends) != grep { !$graph->is_end($_) } @nodes;
 }
 is("@wrong", '', 'a wait graph loses no waiting, and charges only its ends');
 
@@ -218,6 +218,7 @@ for my $case (
 	[ concurrent_index => 'DROP INDEX CONCURRENTLY i' ],
 	[ concurrent_detach => 'ALTER TABLE t DETACH PARTITION p CONCURRENTLY' ],
 	[ backup => 'COPY public.t (a) TO stdout;' ],
+	[ running => 'COPY public.t (a) TO stdout;', xid => 7 ],
 	[ committing => 'COMMIT;' ],
 	[ committing => q{PREPARE TRANSACTION 'a;b'} ],
 	[ idle => 'CREATE INDEX CONCURRENTLY ON t (a)', state => 'idle' ],

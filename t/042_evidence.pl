@@ -77,7 +77,7 @@ my @cases = (
 		'Advisory', @fast_path, version => 180_000
 	],
 	[
-		LockManager => 'max_locks_per_transaction from 128 to 512',
+		LockManager => 'max_locks_per_transaction from 128 to 1024',
 		'version', @fast_path,
 		'settings/max_locks_per_transaction/=value' => 128,
 		version => 190_000

@@ -81,10 +81,53 @@ sub is_connected
 	$trace = trace($server);
 	like(
 		$trace->{flowed},
-		qr/After a savepoint, though, it keeps its locks/,
+		qr/comes after a savepoint, the locks from before that stay/,
 		'the text says when a cancel is not enough');
 	$server->query($trace->{culprits}[0]{steps}[1]{statement});
 	is_deeply([ $waiters[0]->answer->{sqlstate}, value(5) ], [ '00000', 1 ], 'and then the other step is');
+}
+
+{
+	my $holder = session($server, 'batch',
+		'BEGIN; UPDATE t SET v = 100 WHERE id = 12; SAVEPOINT s; UPDATE t SET v = 100 WHERE id = 13');
+
+	running($server, $holder, 'SELECT pg_sleep(3600)');
+
+	my @waiters = blocked($server, 1, 'UPDATE t SET v = v + 1 WHERE id = 12');
+
+	frees($server, trace($server), \@waiters, 'where the savepoint can be seen, no cancel is offered');
+}
+
+{
+	my $holder = session($server, 'app', 'BEGIN; SELECT count(*) FROM t');
+	my @waiters = blocked($server, 1, 'ALTER TABLE t ADD e int');
+	my $statement = trace($server)->{next};
+
+	end(@waiters);
+	is_deeply(
+		[ $statement =~ /terminate/, $server->query($statement) ],
+		[ 1, '' ],
+		'a session that no longer blocks anybody is spared');
+	$holder->query('UPDATE t SET v = 1 WHERE id = 14');
+	@waiters = blocked($server, 1, 'ALTER TABLE t ADD e int');
+	is($server->query($statement), '', 'and so is one that has written since it was said to have no changes');
+	end(@waiters, $holder);
+}
+
+for my $case (
+	[ 'SELECT FROM t WHERE id = 15 FOR SHARE', 'DELETE FROM t WHERE id = 15' ],
+	[ 'INSERT INTO t VALUES (-pg_backend_pid())', 'CREATE INDEX CONCURRENTLY j ON t (v)' ])
+{
+	my @holders = map { session($server, 'app', "BEGIN; $case->[0]") } 1, 2;
+	my @waiters = blocked($server, 1, $case->[1]);
+	my $trace = trace($server);
+
+	is_deeply(
+		[ $trace->{next}, sort $trace->{culprits}[0]{pid}, $trace->{headline} =~ /wait for process (\d+) next/ ],
+		[ undef, sort map { $_->{pid} } @holders ],
+		"$case->[1] waits for one session after another, so to end one is not known to help");
+	end(@holders);
+	$waiters[0]->output;
 }
 
 {
@@ -119,7 +162,8 @@ sub is_connected
 	kill 'TERM', split ' ', Spinstress::System::proc_file($holder->{client}, "task/$holder->{client}/children");
 }
 
-for my $case ([ idle => undef ], [ running => 'SELECT pg_sleep(3600)' ], [ busy => 'SELECT pg_sleep(0.05) \watch 0.05' ])
+for
+  my $case ([ idle => undef ], [ running => 'SELECT pg_sleep(3600)' ], [ busy => 'SELECT pg_sleep(0.05) \watch 0.05' ])
 {
 	my $holder = session($server, 'cron', 'UPDATE t SET v = v + 1 WHERE id = 8; SELECT pg_advisory_lock(7777777)');
 
@@ -140,7 +184,10 @@ for my $case ([ idle => undef ], [ running => 'SELECT pg_sleep(3600)' ], [ busy 
 	my $statement = trace($server)->{next};
 
 	$worker->query('SELECT pg_advisory_unlock(1), pg_advisory_lock(2)');
-	is_deeply([ $statement =~ /terminate/, $server->query($statement), is_connected($worker) ], [ 1, '', 1 ], 'a worker that has gone on to another key is spared');
+	is_deeply(
+		[ $statement =~ /terminate/, $server->query($statement), is_connected($worker) ],
+		[ 1, '', 1 ],
+		'a worker that has gone on to another key is spared');
 }
 
 {
@@ -190,6 +237,23 @@ for my $case ([ idle => undef ], [ running => 'SELECT pg_sleep(3600)' ], [ busy 
 	is_deeply([ has_column('c'), $server->query(q{SELECT to_regclass('made')}) ], [ 1, 'made' ], 'and it commits');
 }
 
+{
+	my $reader = session($server, 'report', 'CREATE TABLE u (v int); BEGIN; SELECT count(*) FROM t');
+	my @waiters = (
+		blocked($server, 1, 'INSERT INTO u VALUES (1) \; ALTER TABLE t ADD f int'),
+		blocked($server, 1, 'SELECT count(*) FROM t'));
+
+	frees($server, trace($server), \@waiters, 'and so is one that has written just before its DDL');
+	is($server->query('TABLE u'), 1, 'whose row is there');
+
+	$reader = session($server, 'report', 'BEGIN; SELECT count(*) FROM t');
+	@waiters = (
+		blocked($server, 1, 'SELECT pg_advisory_lock(7); ALTER TABLE t ADD g int; SELECT pg_advisory_unlock(7)'),
+		blocked($server, 1, 'SELECT pg_advisory_xact_lock(7)'),
+		blocked($server, 1, 'SELECT count(*) FROM t'));
+	frees($server, trace($server), \@waiters, 'or that would keep an advisory lock which another waits for');
+}
+
 # Takes the pid of a root that must finish, and what the text must say of it.
 sub is_spared
 {
@@ -227,7 +291,10 @@ sub is_spared
 
 	$server->query(trace($server)->{next});
 	is($alter->answer->{sqlstate}, '57014', 'with nobody behind it, the ALTER is still the one to go');
-	is_deeply([ scalar(grep { /^\d+\t/ } <$from>), reap($dump) ], [ 100_000, 0 ], 'and the backup is whole');
+	is_deeply(
+		[ scalar(grep { /^\d+\t/ } <$from>), reap($dump) ],
+		[ $server->query('SELECT count(*) FROM t'), 0 ],
+		'and the backup is whole');
 }
 
 {

@@ -97,7 +97,8 @@ my $standby = $primary->new_standby(
 
 sub caught_up
 {
-	my $position = $primary->query('SELECT txid_current(); SELECT pg_current_wal_flush_lsn()') =~ s/.*\n//r;
+	my $position =
+	  $primary->query(q{SELECT pg_logical_emit_message(true, '', ''); SELECT pg_current_wal_flush_lsn()}) =~ s/.*\n//r;
 	return wait_until('replay has caught up',
 		sub { $standby->query("SELECT pg_last_wal_replay_lsn() >= '$position'") eq 't' });
 }
@@ -169,6 +170,24 @@ for my $is_running (0, 1)
 		'an old snapshot stalls replay, which holds a lock');
 	like($trace->{next}, $is_running ? qr/cancel/ : qr/terminate/, 'it is cancelled if it can be');
 	frees($standby, $trace, \@waiters, 'which frees the readers');
+}
+
+{
+	caught_up();
+
+	my $oldest = session($standby, 'report', $SNAPSHOT);
+
+	caught_up();
+
+	my $younger = session($standby, 'report', $SNAPSHOT);
+	my @waiters = stall_replay();
+	my $trace = trace($standby);
+
+	is_deeply(
+		[ roots($trace, qw(pid statement)), $trace->{headline} =~ /wait for process (\d+) next/ ],
+		[ [ [ $oldest->{pid}, undef ] ], $younger->{pid} ],
+		'with a younger snapshot too, to end the oldest is not known to help');
+	end($oldest, $younger, @waiters);
 }
 
 {

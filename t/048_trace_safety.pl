@@ -226,9 +226,12 @@ for my $case ([ 0, 'user=guarded password=changed' ], [ 2, '' ], [ 2, 'user=guar
 	my @sessions = crowd(0);
 	my %login = (user => 'guarded', database => 'postgres');
 	my $reason = qq{FATAL:  Passwort f\xc3\xbcr \xc2\xbbguarded\xc2\xab falsch\n};
-	my @messages = map { "psql: error: $_$reason" } qq{connection to server on socket "$cluster->{data}/.s.PGSQL.5432" failed: }, '';
+	my @messages =
+	  map { "psql: error: $_$reason" } qq{connection to server on socket "$cluster->{data}/.s.PGSQL.5432" failed: }, '';
 
-	is_deeply([ map { Spinstress::Trace::Sample::LoginFailure::classify($_, \%login)->{kind} } @messages ], [ ('refused') x 2 ],
+	is_deeply(
+		[ map { Spinstress::Trace::Sample::LoginFailure::classify($_, \%login)->{kind} } @messages ],
+		[ ('refused') x 2 ],
 		'a refused password stays so, if the server is full a moment later');
 }
 

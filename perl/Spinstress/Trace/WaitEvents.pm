@@ -176,7 +176,8 @@ our @ROWS = (
 				unless_ruled_out => 'fast_path',
 				since => 18,
 				raise => ['max_locks_per_transaction'],
-				text => 'That gives each session as many slots. Pruning partitions needs fewer of them.',
+				text =>
+				  'Each session then has that many fast-path slots. A query whose partitions are pruned needs fewer.',
 				needs => [qw(standbys_first memory)]
 			},
 			{
@@ -370,15 +371,15 @@ our @ROWS = (
 		counters => [qw(caches overflowed snapshots prepared slots)],
 		remedies => [
 			{
-				when => 'overflowed',
-				text => 'Leave out the savepoints and EXCEPTION blocks that are not needed there.'
-			},
-			{
 				when => 'misses',
 				since => 17,
 				raise => ['subtransaction_buffers'],
 				text => 'Fewer savepoints and EXCEPTION blocks spare the lookups altogether.',
 				needs => ['memory']
+			},
+			{
+				when => 'overflowed',
+				text => 'Leave out the savepoints and EXCEPTION blocks that are not needed there.'
 			},
 			{
 				text => 'Leave out the savepoints and EXCEPTION blocks that are not needed, '

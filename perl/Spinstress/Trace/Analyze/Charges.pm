@@ -118,13 +118,6 @@ sub add
 	return;
 }
 
-# The last graph, or undef.
-sub graph
-{
-	my ($self) = @_;
-	return $self->{graph};
-}
-
 # How many waits have been followed to their ends, by event.
 sub followed
 {

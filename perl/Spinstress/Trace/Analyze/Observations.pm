@@ -136,6 +136,7 @@ sub add
 	  Spinstress::Trace::Analyze::SampleGraph::of($sample, $self->{durations}, sub { $charges->has_worked(@_) });
 
 	$charges->add($graph, $sample->{time}) if $graph;
+	$self->{last_graphed} = { sample => $sample, graph => $graph } if $graph;
 	return unless $self->{sampler};
 
 	$self->{sampler}->follow_waits
@@ -292,8 +293,8 @@ sub findings
 	return (
 		$self->_shares,
 		$self->_root_blockers(
-			%trace{qw(seconds counters)}, %$probed{lwlocks},
-			last => $trace{is_down} ? undef : $self->{charges}->graph),
+			%trace{qw(seconds counters)},
+			%$probed{lwlocks}, last => $trace{is_down} ? undef : $self->{last_graphed}),
 		samples => $self->{shares}->samples,
 		groups => [ $self->{sessions}->groups($self->{shares}->samples) ],
 		waiters => \@waiters,

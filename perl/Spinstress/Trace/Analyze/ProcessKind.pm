@@ -26,7 +26,7 @@ my $WRAPAROUND = qr/\(to prevent wraparound\)\z/;
 #   wraparound_vacuum    An autovacuum that no waiter can cancel, and that is soon back if it is ended.
 #   autovacuum           Any other.
 #   server_process       Any other process that serves no client.
-#   backup               pg_dump, or an export like its own.
+#   backup               pg_dump, or an export like its own that has changed nothing.
 #   concurrent_index     It leaves an invalid index if it fails.
 #   concurrent_detach    It leaves a partition half detached if it fails.
 #   committing           Its client would not learn whether it had committed.
@@ -46,7 +46,7 @@ sub of
 	return ($session->{query} // '') =~ $WRAPAROUND ? 'wraparound_vacuum' : 'autovacuum'
 	  if $type eq 'autovacuum worker';
 	return 'server_process' if $type ne 'client backend';
-	return 'backup' if $application eq 'pg_dump' || $query =~ $EXPORT;
+	return 'backup' if $application eq 'pg_dump' || $query =~ $EXPORT && !$session->{xid};
 	return 'concurrent_index' if $query =~ $CONCURRENT_INDEX;
 	return 'concurrent_detach' if $query =~ $CONCURRENT_DETACH;
 	return 'idle' if $state eq 'idle';

@@ -11,6 +11,7 @@ use warnings;
 
 use List::Util qw(any first max min sum0);
 
+use Spinstress::Trace::Analyze::NextBlockers;
 use Spinstress::Trace::Analyze::ProcessKind;
 use Spinstress::Trace::Analyze::SampleGraph;
 use Spinstress::Trace::Analyze::Steps;
@@ -154,6 +155,18 @@ sub _merged
 	return @merged;
 }
 
+sub _describe_process
+{
+	my ($seen, $root) = @_;
+	my $is_stopped = $seen->{is_stopped} && $seen->{is_stopped}->($root->{pid});
+	my ($sample, $graph) = @{ $seen->{last} // {} }{qw(sample graph)};
+	my $node = $root->{queued} && $root->{goes_on} && $graph->node($root->{key});
+
+	$root->{process_kind} = Spinstress::Trace::Analyze::ProcessKind::of($root->{session}, $is_stopped);
+	$root->{next_blockers} = [ $node ? Spinstress::Trace::Analyze::NextBlockers::of($sample, $graph, $node) : () ];
+	return;
+}
+
 # Return the greatest lasting queue for heavyweight locks, or of replay, whose end cannot be seen.
 sub _unexplained
 {
@@ -179,12 +192,12 @@ sub _leads_to
 	return \%leads_to;
 }
 
-# Takes what a trace has seen: its "seconds", the "shares", the "sessions", the "charges", the "last" graph unless that is
+# Takes what a trace has seen: its "seconds", the "shares", the "sessions", the "charges", the "last" sample and graph unless those are
 # out of date, the waiters' "databases" by event, the "counters", the report on "lwlocks" or undef, and code that tells
 # whether a process "is_stopped".  Returns:
 #   root_blockers, with the greatest first.  Each is a node of Spinstress::Trace::Analyze::TraceGraph.  It has the "name" of the
 #     wait event that it mostly causes, its "share" of the waiting, the events that it "explains" most of, and its "steps".
-#     A process has its "process_kind";
+#     A process has its "process_kind", and the pids of its waiters' possible "next_blockers";
 #   unexplained, an end with a lasting queue behind it that is no root, or undef;
 #   leads_to, which has an end for some events, and holders, the number of processes that held heavyweight locks.
 sub find
@@ -217,11 +230,7 @@ sub find
 	{
 		$root->{share} = min($root->{amount} / $all, 1);
 		$root->{explains} = { map { ($_ => $root->{charged}{$_} >= $waiting{$_} / 2) } keys %{ $root->{charged} } };
-		next unless $root->{pid};
-
-		my $is_stopped = $seen{is_stopped} && $seen{is_stopped}->($root->{pid});
-
-		$root->{process_kind} = Spinstress::Trace::Analyze::ProcessKind::of($root->{session}, $is_stopped);
+		_describe_process(\%seen, $root) if $root->{pid};
 	}
 	$_->{steps} = [ Spinstress::Trace::Analyze::Steps::for_root($_, $seen{last}, @roots) ] for @roots;
 	return (

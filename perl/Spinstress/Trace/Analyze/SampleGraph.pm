@@ -165,6 +165,7 @@ sub _snapshot_age
 
 # Replay waits for all snapshots in one database that are older than some transaction, and no view shows either.  Those
 # are older than a new snapshot too.  So if all such are in one database, the oldest is certain to be among them.
+# Its link has the sessions with "younger" snapshots, which may be too.
 sub _link_snapshots
 {
 	my ($self, $startup) = @_;
@@ -172,6 +173,7 @@ sub _link_snapshots
 	  values %{ $self->{sample}{sessions} };
 	my $oldest = max map { $self->_snapshot_age($_) } @old;
 	my @certain = grep { $self->_snapshot_age($_) == $oldest } @old;
+	my @younger = grep { $self->_snapshot_age($_) < $oldest } @old;
 
 	if (uniq(map { $_->{database_oid} } @old) != 1)
 	{
@@ -180,8 +182,7 @@ sub _link_snapshots
 		$unseen->{candidates} = [ sort { $a->{pid} <=> $b->{pid} } @old ];
 		return $self->{graph}->add_link($startup, $unseen);
 	}
-	$self->{graph}->add_link($startup, $self->_process($_->{pid}), is_snapshot => 1, younger => @old - @certain)
-	  for @certain;
+	$self->{graph}->add_link($startup, $self->_process($_->{pid}), younger => \@younger) for @certain;
 	return;
 }
 

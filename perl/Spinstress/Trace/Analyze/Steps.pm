@@ -8,13 +8,13 @@ package Spinstress::Trace::Analyze::Steps;
 use strict;
 use warnings;
 
-use List::Util qw(any first);
+use List::Util qw(any);
 
 use Spinstress::Trace::Analyze::ProcessKind;
 use Spinstress::Trace::Sample::LockTable;
 
-# The "actions" are what may be done to the root, the least harmful first.  Whatever the root is, a waiter for a strong lock
-# may be cancelled for the sake of those who queue behind it.  If the root "must_finish", it may be even with nobody there yet.
+# The "actions" are what may be done to the root, the least harmful first.  For any root here, DDL that waits behind it may be
+# cancelled for the sake of those who queue behind that.  If the root "must_finish", it may be even with nobody there yet.
 my %KINDS = (
 	running => { actions => [qw(cancel terminate)] },
 	in_transaction => { actions => ['terminate'] },
@@ -29,49 +29,113 @@ my %KINDS = (
 # Where the waiters need more sessions than this ended, that is no job for one pasted line.
 my $MAX_PROCESSES = 10;
 
-# Return what may be done to a root, each as a target of a step.  A cancel does not release an advisory lock
-# that was taken for the session, and no view tells whether it was.
-sub _targets
-{
-	my ($graph, $root) = @_;
-	my $node = $root->{goes_on} && $root->{is_long} && $root->{queued} && $graph->node($root->{key}) or return;
-	my $kind = $KINDS{ $root->{process_kind} // '' } or return;
-	my $advisory = first { $_->{lock} && $_->{lock}{locktype} eq 'advisory' } $graph->links_to($node);
+# A transaction that began so many seconds before its present statement has done other work.
+my $OTHER_WORK = 1;
 
-	return map { +{ action => $_, node => $node, advisory_waiter => $advisory && $advisory->{waiter} } }
-	  grep { $_ eq 'terminate' || !$advisory } @{ $kind->{actions} };
+sub _holdings
+{
+	my ($last, $node) = @_;
+	return Spinstress::Trace::Sample::LockTable::holdings($last->{sample}, $node->{pid});
 }
 
-# Return the links of the waiters in a queue that ask for a strong lock, and can be cancelled without leaving anything behind.
-sub _strong_requests
+# Would a cancel leave this link's blocker with its lock?  It does not release an advisory lock that was taken for the
+# session, and no view tells whether it was.  Nor does it release one from before a savepoint.  A savepoint shows only if
+# something has been written since, by a second lock on a transaction ID.
+sub _outlasts_cancel
+{
+	my ($last, $link) = @_;
+
+	return 0 if $link->{lock} && !$link->{held};
+	return $link->{lock} && $link->{lock}{locktype} eq 'advisory' || _holdings($last, $link->{blocker})->{xids} > 1;
+}
+
+# Return what may be done to a root, each as a target of a step.
+sub _root_targets
+{
+	my ($last, $root) = @_;
+	my $graph = $last->{graph};
+	my $node = $root->{goes_on} && $root->{is_long} && $root->{queued} && $graph->node($root->{key}) or return;
+	my $kind = $KINDS{ $root->{process_kind} // '' } or return;
+	my @links = $graph->links_to($node);
+	my $cannot_cancel = any { _outlasts_cancel($last, $_) } @links;
+
+	return map { +{ action => $_, node => $node, links => \@links, loses_changes => !!$node->{session}{xid} } }
+	  grep { $_ ne 'cancel' || !$cannot_cancel } @{ $kind->{actions} };
+}
+
+# To ask for the strongest lock gives a transaction an ID, so for a waiter that alone is no sign of changes.
+sub _waiter_target
+{
+	my ($last, $node) = @_;
+	my $session = $node->{session};
+	my $has_worked = %{ _holdings($last, $node)->{tables} }
+	  || $session->{began} && $session->{changed} - $session->{began} >= $OTHER_WORK;
+
+	return {
+		action => 'cancel',
+		is_waiter => 1,
+		node => $node,
+		links => [ $last->{graph}->links_to($node) ],
+		loses_changes => $session->{xid} && $has_worked
+	};
+}
+
+# Return the waiters in a queue whose requests hold up ordinary queries.
+sub _waiting_ddl
 {
 	my (@queue) = @_;
 
-	return grep {
-			 $_->{lock}
-		  && Spinstress::Trace::Sample::LockTable::is_strong($_->{lock}, $_->{wanted})
-		  && $_->{waiter}{kind} eq 'process'
-		  && Spinstress::Trace::Analyze::ProcessKind::of($_->{waiter}{session}) eq 'running'
-	} @queue;
+	return map { $_->{waiter} }
+	  grep { $_->{lock} && Spinstress::Trace::Sample::LockTable::holds_up_queries($_->{lock}, $_->{wanted}) } @queue;
 }
 
-# Return a step with these targets, or nothing if they are too many.  It knows how many of the queue's waiters it "frees",
-# and whether it "is_complete": then none of them is left waiting.
+# Return a step with these targets, or nothing if there are none or too many.
 sub _step
 {
-	my ($graph, $queue, @targets) = @_;
-	my @gone = map { $_->{node} } @targets;
-	my %is_freed = map { ($_->{key} => 1) } $graph->freed_without(@gone);
-	my %is_gone = map { ($_->{key} => 1) } @gone;
-	my @waiters = grep { !$is_gone{ $_->{key} } } map { $_->{waiter} } @$queue;
+	my ($last, $queue, @targets) = @_;
+	my %action_on = map { ($_->{node}{key} => $_->{action}) } @targets;
+	my $stays = sub { $action_on{ $_[0]{blocker}{key} } eq 'cancel' && _outlasts_cancel($last, $_[0]) };
+	my %is_freed = map { ($_->{key} => 1) } $last->{graph}->freed_without([ map { $_->{node} } @targets ], $stays);
+	my @waiters = grep { !$action_on{ $_->{key} } } map { $_->{waiter} } @$queue;
 	my @freed = grep { $is_freed{ $_->{key} } } @waiters;
 
 	return if !@targets || @targets > $MAX_PROCESSES;
 	return { targets => \@targets, frees => scalar @freed, is_complete => @freed == @waiters };
 }
 
-# A transaction that began so many seconds before its present statement has done other work.
-my $OTHER_WORK = 1;
+# Only DDL that leaves nothing behind is cancelled.
+sub _steps_on_waiters
+{
+	my ($last, $queue, $root, $kind) = @_;
+	my @ddl =
+	  grep { $_->{kind} eq 'process' && Spinstress::Trace::Analyze::ProcessKind::of($_->{session}) eq 'running' }
+	  _waiting_ddl(@$queue);
+	my $step = _step($last, $queue, map { _waiter_target($last, $_) } @ddl) or return;
+
+	# Behind the DDL, a writer may want a row that the root has.
+	$step->{rows_stay_with} = $root->{pid}
+	  if $root->{pid} && %{ _holdings($last, $root)->{tables} } && any { ($_->{wanted} // '') =~ /^Row/ } @$queue;
+	return $step->{frees} || $kind->{must_finish} ? $step : ();
+}
+
+# A waiter may have several roots in its way, and then goes on only if all are gone.
+sub _steps_on_roots
+{
+	my ($last, $queue, $root, @roots) = @_;
+	my @own = _root_targets($last, $root) or return;
+	my %ends = $last->{graph}->ends_behind(map { $_->{waiter} } @$queue);
+	my @others = map { (_root_targets($last, $_))[0] } grep { $ends{ $_->{key} } && $_ != $root } @roots;
+	my @steps = @others ? grep { $_->{is_complete} } _step($last, $queue, $own[0], @others) : ();
+
+	@steps = grep { $_->{frees} } map { _step($last, $queue, $_) } @own unless @steps;
+	$_->{runs_first} = [ map { $_->{pid} } _waiting_ddl(@$queue) ] for @steps;
+
+	# It is not known to help if the waiters may only go on to wait for another.
+	return grep {
+		my %is_target = map { ($_->{node}{pid} => 1) } @{ $_->{targets} };
+		!any { !$is_target{$_} } @{ $root->{next_blockers} };
+	} @steps;
+}
 
 # Return a step's harm as a number.  To lose changes is worse than to lose a connection, which is worse than a failed statement.
 sub _harm
@@ -82,64 +146,25 @@ sub _harm
 	return 2 * (any { $_->{loses_changes} } @targets) + (any { $_->{action} eq 'terminate' } @targets);
 }
 
-# To ask for the strongest lock gives a transaction an ID, so for a waiter that alone is no sign of changes.
-sub _note_losses
-{
-	my ($target) = @_;
-	my $session = $target->{node}{session};
-	my $has_worked = $session->{began} && $session->{changed} - $session->{began} >= $OTHER_WORK;
-
-	$target->{loses_changes} = $session->{xid} && (!$target->{is_waiter} || $has_worked) ? 1 : 0;
-	return $target;
-}
-
-sub _steps_on_waiters
-{
-	my ($graph, $queue, $kind) = @_;
-	my @links = grep { $kind->{must_finish} || Spinstress::Trace::Sample::LockTable::blocks_weak($_->{wanted}) }
-	  _strong_requests(@$queue);
-	my @targets = map { _note_losses({ action => 'cancel', is_waiter => 1, node => $_->{waiter} }) } @links;
-
-	return grep { $_->{frees} || $kind->{must_finish} && $_->{is_complete} } _step($graph, $queue, @targets);
-}
-
-# A waiter may have several roots in its way, and then goes on only if all are gone.
-sub _steps_on_roots
-{
-	my ($graph, $queue, $root, @roots) = @_;
-	my @own = map { _note_losses($_) } _targets($graph, $root) or return;
-	my %ends = $graph->ends_behind(map { $_->{waiter} } @$queue);
-	my @others =
-	  map { _note_losses($_) } map { (_targets($graph, $_))[0] } grep { $ends{ $_->{key} } && $_ != $root } @roots;
-
-	# Where replay waits for a snapshot, it may wait for younger ones next.
-	return if any { $_->{younger} } @$queue;
-
-	my @together = @others ? grep { $_->{is_complete} } _step($graph, $queue, $own[0], @others) : ();
-
-	return @together ? @together : grep { $_->{frees} } map { _step($graph, $queue, $_) } @own;
-}
-
-# Takes a root blocker, the last sample's graph or undef, and all root blockers.  Returns the steps, of which one is to be
-# taken.  Those that free all its waiters come first, and among those the least harmful.  A step has "targets", each with
-# an "action", which is cancel, terminate or continue, and the "node" of a process.  A target says whether it "is_waiter",
-# and whether it "loses_changes".  One that holds an advisory lock has an "advisory_waiter".  A step on a root has the pids of the
-# strong requests, each of which then "runs_first".
+# Takes a root blocker, the last "sample" with its "graph" or undef, and all root blockers.  Returns the steps, of which one
+# is to be taken.  Those that free all its waiters come first, and among those the least harmful.  A step has:
+#   targets, each with an "action", which is cancel, terminate or continue, the "node" of a process, and the "links" to that.
+#     A target says whether it "is_waiter", and whether it "loses_changes";
+#   frees, the number of waiters that go on, and is_complete, if those are all;
+#   runs_first, the pids of the DDL that then gets its lock, or else perhaps the pid that some "rows_stay_with".
 sub for_root
 {
-	my ($root, $graph, @roots) = @_;
+	my ($root, $last, @roots) = @_;
 
 	# A process does not act on a cancel or on SIGTERM while it holds an LWLock.
 	return { targets => [ { action => 'continue', node => $root } ] }
 	  if $root->{holder} && $root->{holder}{is_stopped} && $root->{goes_on};
-	return if !$graph || !$root->{queued} || !$root->{goes_on} || !$root->{is_long};
+	return if !$last || !$root->{queued} || !$root->{goes_on} || !$root->{is_long};
 
 	my $kind = $KINDS{ $root->{process_kind} // $root->{kind} } // return;
-	my @queue = $graph->queue_behind($graph->node($root->{key}));
-	my @on_roots = _steps_on_roots($graph, \@queue, $root, @roots);
-	my @steps = (_steps_on_waiters($graph, \@queue, $kind), @on_roots);
+	my @queue = $last->{graph}->queue_behind($last->{graph}->node($root->{key}));
+	my @steps = (_steps_on_waiters($last, \@queue, $root, $kind), _steps_on_roots($last, \@queue, $root, @roots));
 
-	$_->{runs_first} = [ map { $_->{waiter}{pid} } _strong_requests(@queue) ] for @on_roots;
 	@steps = sort { $b->{is_complete} <=> $a->{is_complete} || _harm($a) <=> _harm($b) } @steps;
 	return @steps;
 }

@@ -60,12 +60,12 @@ sub _add_samples
 sub _link_if_waiting
 {
 	my ($graph, $last, $node, $key) = @_;
-	my $now = $last && $last->node($key) or return;
+	my $now = $last && $last->{graph}->node($key) or return;
 
-	return if $last->is_end($now);
+	return if $last->{graph}->is_end($now);
 	return if $now->{pid} && ($now->{seconds} // 0) < $Spinstress::Trace::Analyze::SampleGraph::LASTING;
 
-	my %ends = $last->ends_behind($now);
+	my %ends = $last->{graph}->ends_behind($now);
 
 	$graph->add_link($node, $graph->node($_), weight => $ends{$_}) for grep { $graph->node($_) } keys %ends;
 	return;

@@ -158,18 +158,23 @@ sub queue_behind
 	return @queue;
 }
 
-# Return the waiters that would go on if these nodes were gone: all their blockers are gone, or go on too.
+# Return the waiters that would go on if some nodes were gone: all their blockers are gone, or go on too.  The
+# optional code tells whether a link to one of those nodes stays all the same.
 sub freed_without
 {
-	my ($self, @gone) = @_;
-	my %is_out_of_the_way = map { ($_->{key} => 1) } @gone;
-	my @freed;
+	my ($self, $gone, $stays) = @_;
+	my %is_gone = map { ($_->{key} => 1) } @$gone;
+	my (%is_freed, @freed);
+	my $is_cut = sub {
+		my $key = $_[0]{blocker}{key};
+		$is_freed{$key} || $is_gone{$key} && !($stays && $stays->($_[0]));
+	};
 
 	for my $node (reverse $self->waiters_first)
 	{
-		next if $is_out_of_the_way{ $node->{key} } || $self->is_end($node);
-		next unless all { $is_out_of_the_way{$_} } keys %{ $self->{from}{ $node->{key} } };
-		$is_out_of_the_way{ $node->{key} } = 1;
+		next if $is_gone{ $node->{key} } || $self->is_end($node);
+		next unless all { $is_cut->($_) } $self->links_from($node);
+		$is_freed{ $node->{key} } = 1;
 		push @freed, $node;
 	}
 	return @freed;

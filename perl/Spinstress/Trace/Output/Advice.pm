@@ -70,7 +70,9 @@ sub for_wait
 	push @sentences,
 	  q{They are looked up under the lock of the row's page, so any waits for that are part of this finding.}
 	  if $root->{horizon} && ($row->{lookups} // '') eq 'multixacts';
-	return "@sentences These waits lead to $described->{short_who}." . ($option{refers} ? '' : " $described->{remedy}");
+	push @sentences,
+	  ($root->{horizon} ? 'These waits may be made worse by' : 'These waits lead to') . " $described->{short_who}.";
+	return "@sentences" . ($option{refers} ? '' : " $described->{remedy}");
 }
 
 sub for_cost

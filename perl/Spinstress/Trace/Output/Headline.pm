@@ -69,7 +69,7 @@ sub _blame
 	my $described = Spinstress::Trace::Output::RootBlocker::describe($first, $trace);
 	my ($share, $more) = map { percent($_) } $first->{share}, sum0 map { $_->{share} } @others;
 	my $is_all_locks = !any { !is_lock($_) } map { keys %{ $_->{charged} } } $first, @others;
-	my $blamed = $first->{horizon} && !$first->{horizon}{has_xid} ? 'may be behind up to' : 'is to blame for';
+	my $blamed = $described->{is_doubtful} ? 'may be the cause of up to' : 'is to blame for';
 
 	return ucfirst("$described->{who} $blamed $share of the waiting") . ($is_all_locks ? ' for locks.' : '.'),
 	  $described->{reason},
@@ -111,7 +111,8 @@ sub _nobody
 	  && ( $end->{kind} eq 'disk'
 		|| $end->{kind} eq 'standby'
 		|| $is_heavyweight && $end->{kind} eq 'unseen' && $end->{event} && $end->{event} ne $name);
-	return "No one session is shown to be the cause: $trace->{holders} took turns holding such locks."
+	return
+	  "No one session is shown to be the cause: the samples found $trace->{holders} different sessions holding such locks."
 	  if $is_heavyweight && ($trace->{holders} // 0) > 1;
 	return 'No session is shown to be the cause, and only probes can see who holds that lock.'
 	  if Spinstress::Trace::Analyze::Verdict::needs_probes($trace, $name);
@@ -247,7 +248,8 @@ sub _cpu_use
 		  . int($forks)
 		  . ' processes a second: look for clients that connect again and again.',
 		short_queries => "$outside That is usual with very many short ones, whose round trips cost more than they do.",
-		running => "On average $running sessions were running or waiting for a CPU, so look at their query"
+		running =>
+		  "On average $running sessions were running or waiting for a CPU, so look at their query in the table below"
 		  . ($trace->{cpu} ? '.' : ", and at the server's use of its CPUs.$spinlock"));
 
 	return @sentences{ Spinstress::Trace::Analyze::CpuUse::findings($trace) };

@@ -51,7 +51,7 @@ sub of
 
 		return ($step->{statement}, "To $step->{action}, run this on the server's host") unless $step->{is_sql};
 		return ($step->{statement},
-			"To $step->{action}, run this as a superuser. It returns no row, and does nothing, if the session has moved on"
+			"To $step->{action}, run this as a superuser. It does nothing, and returns no row, if the session is no longer as the trace saw it"
 		);
 	}
 	return ('sudo spinstress trace', q{To name the holder, run this on the server's host})

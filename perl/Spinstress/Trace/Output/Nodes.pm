@@ -134,12 +134,15 @@ sub object
 	my $is_row = $type eq 'transactionid' || $type eq 'tuple' || $type eq 'spectoken';
 	my $name = _object_name($is_row && $link->{row} || $lock, $link->{waiter}, $trace);
 
-	return $name ? "a row of $name" : 'a row or a unique key' if $is_row;
+	return "a row of $name" if $is_row && $name;
+
+	# Who waits for a unique key has written, and so has an ID.
+	return 'a row or a unique key' if $is_row && $link->{waiter}{session}{xid};
+	return 'an open transaction, whose end is waited for' if $is_row || $type eq 'virtualxid';
 	return $trace->{literals}
 	  ? 'the advisory lock ' . Spinstress::Trace::Sample::LockTable::advisory_key($lock)
 	  : 'an advisory lock'
 	  if $type eq 'advisory';
-	return 'the lock on its own transaction' if $type eq 'virtualxid';
 	return 'the lock for committing a NOTIFY' if Spinstress::Trace::Sample::LockTable::is_for_notify($lock);
 	return $name if $type eq 'relation' || $type eq 'object' && $name;
 	return $name ? "the $type lock of $name" : "a lock of the type $type";

@@ -9,7 +9,7 @@ use List::Util qw(any first max);
 
 use Spinstress::Trace::Analyze::Shares;
 use Spinstress::Trace::Output::Nodes qw(is_replay);
-use Spinstress::Trace::Output::Phrases qw(shown_name shown_query);
+use Spinstress::Trace::Output::Phrases qw(shown_name shown_query processes);
 use Spinstress::Trace::Output::RootRemedy;
 use Spinstress::Trace::Output::Steps;
 use Spinstress::Trace::WaitEvents qw(event_row);
@@ -54,11 +54,13 @@ sub _waiters
 	my ($root) = @_;
 	my $count = grep { $_->{waiter}{pid} && !is_replay($_->{waiter}) } @{ $root->{queue} };
 	my $has_replay = any { is_replay($_->{waiter}) } @{ $root->{queue} };
-	my $waiters = join ' and ', $has_replay ? 'replay (the startup process)' : (),
-	  $count ? counted($count, 'session') : ();
+	my $waiters = join ' and ', $has_replay ? 'the replay of WAL' : (), $count ? counted($count, 'session') : ();
 	my $first = $count + $has_replay > 1 ? 'the first ' : '';
 
-	return "$waiters waiting, ${first}for " . duration($root->{longest}) . ' or more';
+	# Waiters that give up and try again have each waited for less than the hold has lasted.
+	my $seconds = $root->{link}{since} ? max($root->{shown_time} - $root->{link}{since}, 0) : $root->{longest};
+
+	return "$waiters waiting, ${first}for " . duration($seconds) . ' or more';
 }
 
 # Say what a process or a prepared transaction holds, and who waits for that.
@@ -68,13 +70,14 @@ sub _holding
 	my $link = $root->{link};
 	my $object = Spinstress::Trace::Output::Nodes::object($link, $trace)
 	  // 'a snapshot whose rows replay has to remove';
+	my @next = @{ $root->{next_blockers} // [] };
 
 	$object .= " ($link->{held}Lock)" if $link->{held} && $link->{lock}{locktype} eq 'relation';
 	return sprintf 'It holds %s again and again, with %.1f sessions waiting on average.', $object, $root->{caused}
 	  unless $root->{is_long};
 	return "It held $object with " . _waiters($root) . '.', _how_it_ended($root) if _is_over($root);
 	return "It holds $object, and has " . _waiters($root) . '.',
-	  $link->{younger} ? 'Replay may have to wait for ' . counted($link->{younger}, 'younger snapshot') . ' next.' : ();
+	  @next ? 'Once it is gone, the waiters may have to wait for ' . processes(@next) . ' next.' : ();
 }
 
 sub _holding_lwlock
@@ -97,10 +100,9 @@ sub _holding_horizon
 	my $lookups = event_row($horizon->{event})->{lookups} eq 'subtransactions' ? 'subtransactions' : 'row locks';
 
 	return
-	  "It blocks nobody, but is $horizon->{age} transaction IDs old, and readers have to look up the $lookups of all that time."
+	  "It blocks nobody, but $horizon->{age} transaction IDs have been assigned since its own, and while it is open, readers have to look up the $lookups among all of those."
 	  if $horizon->{has_xid};
-	return
-		"It blocks nobody, but holds back the horizon by $horizon->{age} transaction IDs, which keeps dead rows for "
+	return "It blocks nobody, but its xmin is $horizon->{age} transaction IDs old, which keeps dead rows for "
 	  . 'readers to step over. The trace cannot tell how many of the waits would remain without it.';
 }
 
@@ -134,7 +136,7 @@ sub _awaited
 		push @sentences,
 		  is_replay($link->{blocker})
 		  ? "Replay holds $object until it gets to the end of the transaction that locked it on the primary."
-		  : "While it waits, process $link->{blocker}{pid} holds $object.";
+		  : "Process $link->{blocker}{pid} holds $object while it waits.";
 	}
 	push @sentences, _how_it_ended($root) if _is_over($root);
 	return @sentences;
@@ -172,7 +174,7 @@ sub _longest_chain
 }
 
 # Takes a root blocker of Spinstress::Trace::Analyze::RootBlockers, and the trace.  Returns its description with the keys
-# that the JSON has, and with "short_who", which leaves out the application.
+# that the JSON has, with "short_who", which leaves out the application, and "is_doubtful" if its share is only the most that it may cause.
 sub describe
 {
 	my ($root, $trace) = @_;
@@ -198,6 +200,7 @@ sub describe
 		],
 		reason => join(' ', _reason($root, $trace)),
 		remedy => join(' ', Spinstress::Trace::Output::RootRemedy::sentences($root, $trace)),
+		is_doubtful => $root->{horizon} && !$root->{horizon}{has_xid},
 		steps => \@steps,
 		statement => @steps ? $steps[0]{statement} : undef
 	};

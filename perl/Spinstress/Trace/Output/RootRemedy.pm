@@ -40,9 +40,10 @@ my %REMEDY = (
 	  'Have the transaction manager finish it. pg_prepared_xacts has its identifier. To finish it by hand is safe only '
 	  . 'if that manager is gone, and you know whether the other databases in the transaction have committed.',
 	standby =>
-	  'Get that standby to stream and confirm again. End no session: those that wait for it have committed here, so '
-	  . 'ending one publishes a change that no standby has, and a client that tries again applies it twice. Taking the '
-	  . 'standby out of synchronous_standby_names frees all of them, but a failover can then lose their commits.',
+	  'If that standby is missing, bring it back. If it is connected, trace it, since with remote_apply a commit also '
+	  . 'waits for its replay. End no session here: those that wait for it have committed, so ending one publishes a change '
+	  . 'that the standby may not have, and a client that tries again applies it twice. Taking the standby out of '
+	  . 'synchronous_standby_names frees all of them, but a failover can then lose their commits.',
 	disk => 'Look at the latency of the disk, at what else writes to it, and at swapping. '
 	  . 'Ending a session or restarting the server does not make it faster.',
 	primary => 'Trace the primary. If that transaction has ended there, this standby is behind or cut off: '

@@ -2,15 +2,16 @@ package Spinstress::Trace::Output::Steps;
 
 # Writes a step of Spinstress::Trace::Analyze::Steps as a statement, and says what that does.
 #
-# A statement is run some time after the trace.  By then its session may be in another transaction, or may have committed
-# and be waiting for a standby, and what we said would no longer be true.  So each has conditions under which it does nothing.
+# A statement is run some time after the trace.  By then its session may be in another transaction, may have written, may block
+# nobody, or may have committed and be waiting for a standby, and what we said would no longer be true.  So each has conditions under which it does nothing.
 
 use strict;
 use warnings;
 
-use List::Util qw(any);
+use List::Util qw(any first);
 use POSIX qw(strftime);
 
+use Spinstress::Trace::Output::Nodes qw(is_replay);
 use Spinstress::Trace::Output::Phrases qw(processes);
 use Spinstress::Trace::WaitEvents;
 use Spinstress::Words qw(counted);
@@ -30,21 +31,48 @@ sub _timestamp
 	return strftime(q{'%Y-%m-%d %H:%M:%S}, gmtime $seconds) . ($fraction // '') . q{+00'};
 }
 
+sub _advisory_link
+{
+	my ($target) = @_;
+	return !$target->{is_waiter} && first { $_->{lock} && $_->{lock}{locktype} eq 'advisory' }
+	  @{ $target->{links} // [] };
+}
+
+# Write the condition that a root's session is still at the same work.  An advisory lock may be held across short
+# transactions, and then all that we can ask is whether the same waiter still waits for it.
+sub _same_work
+{
+	my ($target) = @_;
+	my ($session, $advisory) = ($target->{node}{session}, _advisory_link($target));
+
+	return "pid = ANY (pg_blocking_pids($advisory->{waiter}{pid}))"
+	  if $advisory && $session->{time} - ($session->{began} || $session->{changed}) < $SHORT_TRANSACTION;
+	return 'state_change = ' . _timestamp($session->{changed}) if $target->{action} eq 'cancel' || !$session->{began};
+	return 'xact_start = ' . _timestamp($session->{began});
+}
+
+# Write the condition that somebody still waits for a root.  pg_blocking_pids() does not know what replay waits for.
+sub _still_blocks
+{
+	my ($target) = @_;
+	my $replay = first { is_replay($_) } map { $_->{waiter} } @{ $target->{links} };
+
+	return "EXISTS (SELECT FROM pg_locks WHERE NOT granted AND $target->{node}{pid} = ANY (pg_blocking_pids(pid)))"
+	  unless $replay;
+	return "EXISTS (SELECT FROM pg_stat_get_activity($replay->{pid}) WHERE wait_event = '"
+	  . $replay->{session}{event} =~ s/.*://r . q{')};
+}
+
 # Write the conditions under which a target is as the trace has seen it.
 sub _conditions
 {
 	my ($target) = @_;
-	my $session = $target->{node}{session};
-	my $same_statement = 'state_change = ' . _timestamp($session->{changed});
-	my $uncommitted = "wait_event IS DISTINCT FROM '$COMMITTED'";
 
-	return ($same_statement, q{wait_event_type = 'Lock'}) if $target->{is_waiter};
-
-	# An advisory lock may be held across short transactions.  The same session may soon have another, for other work.
-	return ("pid = ANY (pg_blocking_pids($target->{advisory_waiter}{pid}))", $uncommitted)
-	  if $target->{advisory_waiter} && $session->{time} - ($session->{began} || $session->{changed}) < $SHORT_TRANSACTION;
-	return ($same_statement, $uncommitted) if $target->{action} eq 'cancel' || !$session->{began};
-	return ('xact_start = ' . _timestamp($session->{began}), $uncommitted);
+	return ('state_change = ' . _timestamp($target->{node}{session}{changed}), q{wait_event_type = 'Lock'})
+	  if $target->{is_waiter};
+	return (_same_work($target),
+		$target->{loses_changes} ? "wait_event IS DISTINCT FROM '$COMMITTED'" : 'backend_xid IS NULL',
+		_still_blocks($target));
 }
 
 sub _statement
@@ -85,20 +113,19 @@ sub _losses
 	my @losing = grep { $_->{loses_changes} } @targets;
 	my @sentences;
 
-	return if $targets[0]{action} eq 'continue';
 	push @sentences,
 	  'With pg_cancel_backend(), a statement fails and its transaction rolls back, but the session stays.'
 	  if any { $_->{action} eq 'cancel' } @targets;
 	push @sentences, 'With pg_terminate_backend(), the client loses its connection, and an open transaction rolls back.'
 	  if any { $_->{action} eq 'terminate' } @targets;
 	push @sentences, 'Its advisory locks are released too, so whatever they guard is open to others, finished or not.'
-	  if any { $_->{advisory_waiter} } @targets;
+	  if any { _advisory_link($_) } @targets;
 	push @sentences,
 	  'That loses the changes that ' . _pids(@losing) . (@losing > 1 ? ' have' : ' has') . ' not committed.'
 	  if @losing;
-	return (@sentences, 'Run that work again later, with a lock_timeout, so that it gives up before others pile up.')
+	push @sentences, 'No uncommitted change was seen there.' if !@losing && !$targets[0]{is_waiter};
+	push @sentences, 'Run that work again later, with a lock_timeout, so that it gives up before others pile up.'
 	  if $targets[0]{is_waiter};
-	push @sentences, 'No uncommitted change was seen there.' unless @losing;
 	return @sentences;
 }
 
@@ -106,20 +133,32 @@ sub _losses
 sub _gain
 {
 	my ($step) = @_;
-	my @first = @{ $step->{runs_first} // [] };
+	my ($count, @first) = ($step->{frees}, @{ $step->{runs_first} // [] });
+	my $other = $step->{targets}[0]{is_waiter} ? 'other ' : '';
 
-	return unless defined $step->{frees};
-	return 'Nobody can then queue behind it.' unless $step->{frees};
-	return 'The ' . ($step->{frees} == 1 ? 'other waiter then goes' : "other $step->{frees} waiters then go") . ' on.'
-	  if $step->{is_complete} && $step->{targets}[0]{is_waiter};
-	return 'That frees ' . counted($step->{frees}, 'waiter') . ', and the others go on waiting.'
-	  unless $step->{is_complete};
-	return
-		'The waiters then go on, though '
-	  . processes(@first)
-	  . ' will run first, and the others wait until that is done.'
-	  if @first && $step->{frees} > @first;
-	return $step->{frees} == 1 ? 'The waiter then goes on.' : 'The waiters then go on.';
+	return 'Nobody can then queue behind it.' unless $count;
+	return 'That frees ' . counted($count, 'waiter') . ', and the others go on waiting.' unless $step->{is_complete};
+	return 'Then ' . processes(@first) . ' will run first, and the other waiters go on once that is done.'
+	  if @first && $count > @first;
+	return $count == 1 ? "The ${other}waiter then goes on." : "The $other$count waiters then go on.";
+}
+
+# Say what the wait graph cannot rule out.
+sub _doubts
+{
+	my ($step) = @_;
+	my @holding = grep {
+		$_->{action} eq 'cancel' && any { $_->{held} || !$_->{lock} }
+		  @{ $_->{links} }
+	} @{ $step->{targets} };
+
+	return (
+		@holding
+		? 'But if the cancelled statement comes after a savepoint, the locks from before that stay until its client rolls back.'
+		: (),
+		$step->{rows_stay_with}
+		? "One that wants a row which process $step->{rows_stay_with} has changed or locked will then wait for that."
+		: ());
 }
 
 # Returns a step's "action", which completes a sentence that begins with "to", its "effect", and its "statement".
@@ -127,16 +166,15 @@ sub describe
 {
 	my ($step) = @_;
 	my @targets = @{ $step->{targets} };
-	my $is_running_root = any { $_->{action} eq 'cancel' && !$_->{is_waiter} } @targets;
+	my $is_sql = $targets[0]{action} ne 'continue';
 
 	return {
 		action => _action(@targets),
-		effect => join(' ',
-			_losses(@targets), _gain($step),
-			$is_running_root ? 'After a savepoint, though, it keeps its locks until its client rolls back.' : ()),
+		effect => $is_sql
+		? join(' ', _losses(@targets), _gain($step), _doubts($step))
+		: 'It goes on from where it was stopped.',
 		statement => join(' ', map { _statement($_) } @targets),
-		is_sql => $targets[0]{action} ne 'continue',
-		is_complete => $step->{is_complete}
+		is_sql => $is_sql
 	};
 }
 

@@ -64,7 +64,12 @@ sub root_blockers
 	{
 		my @names = map { "$_ $root->{$_}" } grep { defined $root->{$_} } qw(user database);
 
-		push @rows, [ percent($root->{share}), join(', ', $root->{short_who}, @names), $root->{query} ];
+		push @rows,
+		  [
+			($root->{is_doubtful} ? 'up to ' : '') . percent($root->{share}),
+			join(', ', $root->{short_who}, @names),
+			$root->{query}
+		  ];
 	}
 	return _table([ 'to blame for' => 'root blocker, and its last query' ], @rows);
 }
@@ -155,12 +160,15 @@ sub groups
 
 	for my $group (@groups)
 	{
-		my $who = sprintf '%s (%.1f)', join(', ', map { shown_name($_) // '-' } @$group{@names}),
-		  $group->{active_sessions};
+		my $label =
+		  length $group->{user}
+		  ? join ', ', map { shown_name($_) // '-' } @$group{@names}
+		  : 'background processes';
+		my $who = sprintf '%s (%.1f)', $label, $group->{active_sessions};
 
 		push @rows, [ sprintf('%.0f%%', 100 * $group->{waiting}), join '  ', $who, shown_name($group->{event}) // () ];
 	}
-	return _table([ 'waits for locks' => join(', ', @names) . ' (active sessions), and main wait' ], @rows);
+	return _table([ 'own time in locks' => join(', ', @names) . ' (active sessions), and main wait' ], @rows);
 }
 
 sub holders

@@ -5,7 +5,7 @@ package Spinstress::Trace::Output::Text;
 use strict;
 use warnings;
 
-use List::Util qw(any first uniq);
+use List::Util qw(all any first uniq);
 
 use Spinstress::Trace::Analyze::Causes;
 use Spinstress::Trace::Analyze::Suspects qw(is_idle);
@@ -15,7 +15,7 @@ use Spinstress::Trace::Output::Gaps;
 use Spinstress::Trace::Output::Headline;
 use Spinstress::Trace::Output::Missing;
 use Spinstress::Trace::Output::NextCommand;
-use Spinstress::Trace::Output::Phrases qw(shown_name with_interval timestamp);
+use Spinstress::Trace::Output::Phrases qw(shown_name with_interval processes timestamp);
 use Spinstress::Trace::Output::RootBlocker;
 use Spinstress::Trace::Output::Tables qw(paragraph top);
 use Spinstress::Trace::SpinlockSites;
@@ -48,7 +48,10 @@ sub _activity
 	push @sentences, "On average, $subject " . join(' and ', @facts) . '.' if @facts;
 	return "@sentences" if @{ $trace->{waiters} } || is_idle($trace);
 
-	push @sentences, 'Wait events for locks took ' . with_interval($trace->{locks}) . q{ of the sessions' time.}
+	push @sentences,
+		'Wait events for locks took '
+	  . with_interval($trace->{locks})
+	  . q{ of the sessions' time, where the range is a 95% confidence interval.}
 	  if $trace->{waits} && !$trace->{hidden};
 	push @sentences, sprintf 'In %.1f s with probes, spinning took %s of the CPU time%s.', $trace->{probed_seconds},
 	  with_interval($trace->{spinning}),
@@ -92,7 +95,7 @@ sub _gathered
 sub _the_same_for
 {
 	my (@names) = @_;
-	return @names ? ' The same goes for ' . enumerated(@names) . '.' : '';
+	return @names ? ' All that holds for ' . enumerated(@names) . ' too.' : '';
 }
 
 # Events that have one row of the table get one paragraph.  So do waits for a page and for MultiXacts, if they are one finding.
@@ -135,6 +138,16 @@ sub _advice_for_sites
 	return @paragraphs;
 }
 
+# Takes root blockers that have the same remedy.
+sub _remedy
+{
+	my (@roots) = @_;
+	my $who = @roots > 1
+	  && (all { $_->{pid} } @roots) ? processes(map { $_->{pid} } @roots) : enumerated(map { $_->{short_who} } @roots);
+
+	return "Remedy for $who: $roots[0]{remedy}";
+}
+
 sub _advice
 {
 	my ($trace, $verdict, $rows, @roots) = @_;
@@ -151,11 +164,7 @@ sub _advice
 	return (
 		($suspect->{kind} // '') eq 'lwlock_cost' ? Spinstress::Trace::Output::Advice::for_cost() : (),
 		$suspect->{is_spinlock} ? (@sites, @waits) : (@waits, @sites),
-		map {
-				'Remedy for '
-			  . enumerated(map { $_->{short_who} } @$_)
-			  . ": $_->[0]{remedy}"
-		} _gathered(sub { $_[0]{remedy} }, top(0, @roots)));
+		map { _remedy(@$_) } _gathered(sub { $_[0]{remedy} }, @roots));
 }
 
 # The least harmful step is explained first.  Its statement is the report's last line, so the others' come in between.
@@ -163,13 +172,12 @@ sub _steps
 {
 	my ($trace) = @_;
 	my ($first, @others) = Spinstress::Trace::Output::NextCommand::steps($trace) or return;
-	my $which =
-	   !@others ? 'If the waiters must not wait for that, the step to take'
-	  : $first->{is_complete} ? 'The least harmful step that frees all the waiters'
-	  : 'The least harmful step';
+	my $which = @others ? 'The step to try first' : 'If the waiters cannot wait for that, the step to take';
+	my $afterwards =
+	  @{ $trace->{root_blockers} } > 1 ? ' Trace again afterwards, for any root blocker that remains.' : '';
 
 	return unless $first->{is_sql};
-	return paragraph("$which is to $first->{action}. $first->{effect}"),
+	return paragraph("$which is to $first->{action}. $first->{effect}$afterwards"),
 	  map { paragraph("Another way is to $_->{action}. $_->{effect} For that, run:") . "  $_->{statement}\n" } @others;
 }
 

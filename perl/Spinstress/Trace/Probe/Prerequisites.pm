@@ -17,7 +17,8 @@ sub missing
 
 	return error(unsupported => 'that needs Linux') if $^O ne 'linux';
 	return error(unsupported => "that needs x86-64 or ARM64, not $machine") if $machine !~ /^(?:x86_64|aarch64)\z/;
-	return error(needs_program => 'that needs bpftrace, and root: install it (on Debian, apt-get install bpftrace)')
+	return error(
+		needs_program => 'that needs bpftrace: install it (on Debian, apt-get install bpftrace), and trace as root')
 	  unless find_program('bpftrace');
 	return error(needs_program => 'that needs objdump: install it (on Debian, apt-get install binutils)')
 	  unless find_program('objdump');

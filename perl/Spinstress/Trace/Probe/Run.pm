@@ -99,7 +99,8 @@ sub _keys_needed
 	my ($postmaster, $seconds) = @_;
 	my @processes = Spinstress::Trace::Sample::Postmaster::children($postmaster);
 
-	return max($KEYS_PER_PROCESS * @processes, $KEYS_PER_CPU_SECOND * Spinstress::Trace::Sample::Postmaster::cpus() * $seconds);
+	return max($KEYS_PER_PROCESS * @processes,
+		$KEYS_PER_CPU_SECOND * Spinstress::Trace::Sample::Postmaster::cpus() * $seconds);
 }
 
 # Run the program.  Returns its maps, and what the cluster has used of the CPUs meanwhile.

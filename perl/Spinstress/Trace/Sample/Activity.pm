@@ -155,7 +155,7 @@ sub _add_sessions
 #     and is empty if there is no wait.  The type is empty if our role may not see what the session does;
 #   groups, which are lists of the counted sessions that have the same details.
 # With the option "lock_table" there is also the "xmin" of a new snapshot.  If that table was read, there are its
-# "locks", as Spinstress::Trace::Sample::LockTable has them, and the number of all its "lock_rows".
+# "locks" and "holdings", as Spinstress::Trace::Sample::LockTable reads them, and the number of all its "lock_rows".
 sub parse
 {
 	my ($output) = @_;
@@ -169,6 +169,7 @@ sub parse
 		my ($members, $kind, $rest) = split /\|/, $row, 3;
 
 		if ($kind eq 'lock') { push @{ $sample{locks} }, Spinstress::Trace::Sample::LockTable::parse($rest, $members) }
+		elsif ($kind eq 'holdings') { $sample{holdings}{$members} = $rest }
 		elsif ($members eq '') { $sample{$kind} = $rest }
 		else { _add_sessions(\%sample, $kind, $members, $rest) }
 	}

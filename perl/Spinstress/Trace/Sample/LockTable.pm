@@ -49,9 +49,19 @@ tags AS MATERIALIZED (
 locks AS (SELECT * FROM tags WHERE is_wanted)
 END
 
+# What each process holds that tells of its changes: its transaction IDs, and its locks on tables other than a reader's.
+my $HOLDINGS = <<"END";
+SELECT concat(pid, '|holdings|', string_agg(concat(relation, ',', left(mode, -4)), ' ')) FROM reading
+WHERE granted AND pid IS NOT NULL
+  AND (locktype = 'transactionid' AND mode = 'ExclusiveLock'
+       OR locktype = 'relation' AND relation >= $FIRST_USER_OID AND mode NOT IN ('AccessShareLock', 'SIReadLock'))
+GROUP BY pid
+END
+
 # Our own transaction has a lock, so a table that was read has at least one row.
-our @ROWS =
-  (q{SELECT concat(requests, '|lock|', tag) FROM locks}, q{SELECT concat('|lock_rows|', count(*)) FROM reading});
+our @ROWS = (
+	q{SELECT concat(requests, '|lock|', tag) FROM locks},
+	$HOLDINGS, q{SELECT concat('|lock_rows|', count(*)) FROM reading});
 
 # Write the common table expressions that @ROWS need.  The table is read only if a condition holds.
 sub query
@@ -84,18 +94,27 @@ sub conflicting_modes
 	return @{ $CONFLICTS{$mode} };
 }
 
-# Is this a lock on a table, in a mode that only DDL, maintenance and LOCK TABLE ask for?
-sub is_strong
+# Return what a sample shows a process to hold: the number of its "xids", and the modes of its "tables" by their OIDs.
+sub holdings
 {
-	my ($lock, $mode) = @_;
-	return $lock->{locktype} eq 'relation' && !$IS_WEAK{$mode};
+	my ($sample, $pid) = @_;
+	my %holdings = (xids => 0, tables => {});
+
+	for my $holding (split ' ', $sample->{holdings}{$pid} // '')
+	{
+		my ($table, $mode) = split /,/, $holding;
+
+		if ($table) { $holdings{tables}{$table}{$mode} = 1 }
+		else { $holdings{xids}++ }
+	}
+	return \%holdings;
 }
 
-# Does a request in this mode hold up queries, or changes of rows, that come after it?
-sub blocks_weak
+# Is this a request for a table by DDL or the like, which holds up the queries or the changes of rows that come after it?
+sub holds_up_queries
 {
-	my ($mode) = @_;
-	return any { $IS_WEAK{$_} } conflicting_modes($mode);
+	my ($lock, $mode) = @_;
+	return $lock->{locktype} eq 'relation' && any { $IS_WEAK{$_} } conflicting_modes($mode);
 }
 
 # Is this the lock that a transaction takes to commit, if it has sent a NOTIFY?
