@@ -261,8 +261,9 @@ sub with_lookups
 	set($standby, wal_receiver_status_interval => '1s');
 
 	my $query = running($standby, session($standby, 'report'), 'SELECT pg_sleep(3600)');
+	my $xmin = $standby->query("SELECT backend_xmin FROM pg_stat_activity WHERE pid = $query->{pid}");
 
-	wait_until('the feedback has come', sub { $primary->query('SELECT xmin FROM pg_replication_slots') });
+	wait_until('the feedback has come', sub { $primary->query('SELECT xmin FROM pg_replication_slots') eq $xmin });
 	ends_nobody(
 		with_lookups(),
 		standby_query => qr/A query on the standby "replica" \(slot live\)/,

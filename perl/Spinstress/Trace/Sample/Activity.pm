@@ -69,7 +69,6 @@ END
 # next.  So it is left alone while anybody waits for one.
 my $MAY_READ_LOCKS = sprintf 'NOT EXISTS (SELECT FROM activity WHERE %s)', _is_in(sub { $_[0]{guards_lock_table} });
 my %READS_LOCKS = (
-	never => 'false',
 	always => $MAY_READ_LOCKS,
 	if_waiting => sprintf(
 		'EXISTS (SELECT FROM activity WHERE %s) AND %s',
@@ -104,7 +103,7 @@ my $SETTINGS = q{SET LOCAL search_path = pg_catalog \; SET LOCAL client_encoding
 
 # Write the statements of a sample.  It describes the processes that meet the condition "whom", and counts those that
 # have done something "since" a time of the server's.  With the option "lock_table", it also describes all that may be
-# in another's way, and reads that table "always", "never", or "if_waiting" for a heavyweight lock.
+# in another's way, and reads that table "always", or "if_waiting" for a heavyweight lock.
 sub sql
 {
 	my (%ask) = @_;

@@ -21,8 +21,9 @@ my $SAMPLES_WANTED = 60;
 my ($MIN_PAUSE, $MAX_PAUSE, $PAUSE_PER_PROCESS) = (0.02, 1 / 6, 0.0005);
 my ($FIRST_RETRY, $SLOWEST_RETRY) = (0.1, 1);
 
-# A large lock table is left out of some samples, but is read at least so many times in a trace.
-my ($PAUSE_PER_LOCK, $LEAST_READINGS) = (0.0002, 5);
+# A lock table that is large, or has long queues, is left out of some samples.  Long queues may be a short stall,
+# so their pause has a limit, and the table is read at least so many times in any trace.
+my ($PAUSE_PER_LOCK, $PAUSE_PER_REQUEST, $MAX_PAUSE_FOR_QUEUES, $LEAST_READINGS) = (0.0002, 0.01, 0.35, 5);
 
 # The trace begins once there is a connection, or after this long without one.
 my $TIME_TO_CONNECT = 1;
@@ -122,14 +123,13 @@ sub _account
 sub _sample_sql
 {
 	my ($self, $step) = @_;
-	my $is_whole = ($self->{follows} || $step eq 'first_sample') && !$self->{lock_table_error};
-	my $lock_table = time < $self->{lock_table_due} ? 'never' : $self->{needs_lock_table} ? 'always' : 'if_waiting';
+	my $is_due = $step eq 'first_sample' || $self->{follows} && time >= $self->{lock_table_due};
 
-	$self->{is_whole} = $is_whole;
+	$self->{is_whole} = $is_due && !$self->{lock_table_error};
 	return Spinstress::Trace::Sample::Activity::sql(
 		whom => $Spinstress::Trace::Sample::Activity::ACTIVE,
 		since => $self->{since},
-		$is_whole ? (lock_table => $lock_table) : ());
+		$self->{is_whole} ? (lock_table => $self->{needs_lock_table} ? 'always' : 'if_waiting') : ());
 }
 
 sub _take_step
@@ -199,6 +199,17 @@ sub _note_query
 	return;
 }
 
+sub _note_lock_table
+{
+	my ($self, $sample) = @_;
+	my $requests = sum0 map { scalar @{ $_->{requests} } } @{ $sample->{locks} };
+	my $pause = max($PAUSE_PER_LOCK * $sample->{lock_rows}, min($PAUSE_PER_REQUEST * $requests, $MAX_PAUSE_FOR_QUEUES));
+
+	$self->{lock_table_due} = time + min($pause, $self->{seconds} / $LEAST_READINGS);
+	delete $self->{needs_lock_table};
+	return;
+}
+
 sub _note_sample
 {
 	my ($self, $output) = @_;
@@ -219,12 +230,7 @@ sub _note_sample
 	delete @$self{qw(step failure)};
 	$self->{samples}++;
 	$self->{since} = $sample->{began};
-	if ($sample->{locks})
-	{
-		$self->{lock_table_due} =
-		  time + min($PAUSE_PER_LOCK * $sample->{lock_rows}, $self->{seconds} / $LEAST_READINGS);
-		delete $self->{needs_lock_table};
-	}
+	$self->_note_lock_table($sample) if $sample->{locks};
 
 	# With a fixed pause, we could fall into step with something that the server does.
 	$self->{due} = time + (0.5 + rand) * max($pause, $PAUSE_PER_PROCESS * sum0 values %{ $sample->{counts} });
