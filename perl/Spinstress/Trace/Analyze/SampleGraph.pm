@@ -30,7 +30,7 @@ our $LASTING = 1;
 my %MAY_BE_WORK = (disk => 1, unseen => 1);
 
 # These waits count as waiting, though they are not for a lock.
-my %IS_FOLLOWED = (lock_table => 1, standby => 1, snapshot => 1);
+my %IS_FOLLOWED = (standby => 1, snapshot => 1);
 
 # A waiter is linked to so many of those who are ahead of it in one mode, which all wait for the same holders.
 my $AHEAD = 4;
@@ -53,18 +53,6 @@ sub _process
 		push @{ $self->{unexplored} }, $node if $kind eq 'process';
 		$node;
 	};
-}
-
-sub _thing
-{
-	my ($self, $kind) = @_;
-	return $self->{graph}->add_node($kind, kind => $kind);
-}
-
-sub _unseen
-{
-	my ($self, $event) = @_;
-	return $self->{graph}->add_node("unseen $event", kind => 'unseen', event => $event);
 }
 
 # Let a process's wait count.
@@ -177,7 +165,7 @@ sub _link_snapshots
 
 	if (uniq(map { $_->{database_oid} } @old) != 1)
 	{
-		my $unseen = $self->_unseen($startup->{session}{event});
+		my $unseen = $self->{graph}->add_unseen($startup->{session}{event});
 
 		$unseen->{candidates} = [ sort { $a->{pid} <=> $b->{pid} } @old ];
 		return $self->{graph}->add_link($startup, $unseen);
@@ -198,7 +186,7 @@ sub _flusher
 	return $node unless $self->{graph}->is_end($node);
 
 	$node = $self->{graph}->add_node("flush of $node->{key}", %$node{qw(kind pid session seconds)});
-	$self->{graph}->add_link($node, $self->_thing('disk'));
+	$self->{graph}->add_link($node, $self->{graph}->add_thing('disk'));
 	return $node;
 }
 
@@ -220,9 +208,9 @@ sub _explore
 	return $self->_link_snapshots($node) if $target eq 'snapshot';
 
 	# A wait for a heavyweight lock that is not in the lock table has ended between the two readings.
-	return $graph->add_link($node, $self->_flusher($row) // $self->_unseen($session->{event}))
+	return $graph->add_link($node, $self->_flusher($row) // $graph->add_unseen($session->{event}))
 	  if $target eq 'unseen' || $target eq 'lock_table';
-	return $graph->add_link($node, $self->_thing($target));
+	return $graph->add_link($node, $graph->add_thing($target));
 }
 
 # Does a wait in this event need a sample that describes all who may be in another's way?
@@ -252,7 +240,7 @@ sub of
 
 		return if $target eq 'lock_table' && !$sample->{locks} || $target eq 'snapshot' && !$sample->{xmin};
 		$self->{in_event}{ lc $group->[0]{event} } = $group->[0];
-		push @waiters, @$group if $target ne 'lock_table' && ($IS_FOLLOWED{$target} || $row->{holder_in});
+		push @waiters, @$group if $IS_FOLLOWED{$target} || $row->{holder_in};
 	}
 	$self->_link_lock_table;
 	$self->_process($_->{pid}) for @waiters;

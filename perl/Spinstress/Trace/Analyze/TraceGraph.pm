@@ -25,12 +25,6 @@ use Spinstress::Trace::WaitEvents qw(event_row is_lock);
 # The horizon matters once lookups take this share of the active sessions' time.
 my $LOOKUPS_MATTER = 0.025;
 
-sub _unseen
-{
-	my ($graph, $event) = @_;
-	return $graph->add_node("unseen $event", kind => 'unseen', event => $event);
-}
-
 # Return the name under which the holders of the LWLock behind an event are gathered.  The probes cannot tell one wait
 # for a page from another.
 sub _lwlock_of
@@ -52,7 +46,8 @@ sub _add_samples
 
 		$graph->add_node($end->{key}, %{ $end->{node} }, queued => $end, waiting => \%waiting);
 	}
-	_unseen($graph, $_)->{waiting}{$_} = $averages->{$_} for grep { is_lock($_) && !$followed->{$_} } keys %$averages;
+	$graph->add_unseen($_)->{waiting}{$_} = $averages->{$_}
+	  for grep { is_lock($_) && !$followed->{$_} } keys %$averages;
 	return;
 }
 
@@ -90,7 +85,7 @@ sub _link_horizon
 	{
 		my $node = $graph->add_node($holder->{key}, %$holder, horizon => { %$holder, event => $greatest });
 
-		$graph->add_link(_unseen($graph, $_), $node) for @events;
+		$graph->add_link($graph->add_unseen($_), $node) for @events;
 		_link_if_waiting($graph, $seen->{last}, $node, "process $node->{pid}") if $node->{pid};
 	}
 	return;
@@ -109,7 +104,7 @@ sub _link_holders
 		my $node = $graph->add_node("holder $holder->{pid} $holder->{name}", %node);
 
 		$graph->add_link($lock, $node, weight => $holder->{caused});
-		$graph->add_link($node, $graph->add_node('disk', kind => 'disk'))
+		$graph->add_link($node, $graph->add_thing('disk'))
 		  if ($holder->{why} // '') eq $Spinstress::Trace::Probe::HolderActivity::DISK;
 	}
 	return;
@@ -135,7 +130,7 @@ sub _link_lwlocks
 
 		# The samples miss some waits, above all those for the lock that they need themselves.
 		$lock->{waiting}{ $named{$name} } = $probed{$name} - $sampled if $probed{$name} > $sampled;
-		$graph->add_link($_, $lock) for grep { $graph->is_end($_) } map { _unseen($graph, $_) } @events;
+		$graph->add_link($_, $lock) for grep { $graph->is_end($_) } map { $graph->add_unseen($_) } @events;
 		_link_holders($graph, $lock, $probed{$name}, @{ $holders{$name} // [] });
 	}
 	return;

@@ -23,6 +23,20 @@ sub add_node
 	return $self->{nodes}{$key} //= { %attributes, key => $key };
 }
 
+# Return the one node of a kind of thing, such as the disk.
+sub add_thing
+{
+	my ($self, $kind) = @_;
+	return $self->add_node($kind, kind => $kind);
+}
+
+# Return the node for whatever ends a wait event, where that cannot be seen.
+sub add_unseen
+{
+	my ($self, $event) = @_;
+	return $self->add_node("unseen $event", kind => 'unseen', event => $event);
+}
+
 sub node
 {
 	my ($self, $key) = @_;
@@ -99,7 +113,7 @@ sub waiters_first
 	return @{ $self->{nodes} }{@$order} unless @$rest;
 
 	my (undef, $circle) = _peel(@$self{qw(from to)}, @$rest);
-	my $deadlock = $self->add_node('deadlock', kind => 'deadlock');
+	my $deadlock = $self->add_thing('deadlock');
 
 	for my $key (@$circle)
 	{
