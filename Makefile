@@ -21,8 +21,8 @@ PGFILEDESC = "spinstress - stress and compare spinlock strategies"
 PG_CPPFLAGS = -I$(TOP)src
 REGRESS = $(basename $(notdir $(call in_source,sql/*.sql)))
 REGRESS_OPTS = --load-extension=spinstress --encoding=UTF8 --no-locale
-PROBE_OBJS = t/probe.o t/crowd.o t/decoder.o t/held.o t/made_up.o t/planted.o t/stepper.o t/wfe.o
-EXTRA_CLEAN = $(SWAP_OBJS) $(GATE_OBJS) $(PROBE_OBJS) t/probe$(DLSUFFIX) build
+PROBE_OBJS = $(addprefix t/modules/,probe.o crowd.o decoder.o held.o made_up.o planted.o stepper.o wfe.o)
+EXTRA_CLEAN = $(SWAP_OBJS) $(GATE_OBJS) $(PROBE_OBJS) t/modules/probe$(DLSUFFIX) build
 
 # Bitcode would need the very clang that built the server, and JIT has no use
 # for these functions.
@@ -49,7 +49,7 @@ S_LOCK_H = $(wildcard $(includedir_server)/storage/s_lock.h)
 SPIN_H = $(includedir_server)/storage/spin.h
 checksum = $(firstword $(shell cat /dev/null $(1) | cksum))
 
-OBJECT_DIRS = $(sort $(dir $(filter src/%,$(SOURCES)))) t/
+OBJECT_DIRS = $(sort $(dir $(filter src/%,$(SOURCES)))) t/modules/
 
 $(OBJS) $(SWAP_OBJS) $(GATE_OBJS) $(MODULES:=.o) $(PROBE_OBJS): $(HEADER_FILES) $(S_LOCK_H) $(SPIN_H) | object-dirs
 object-dirs:
@@ -85,7 +85,7 @@ src/user/%.o: override CFLAGS += $(USER_LOCK_FLAGS) -Wno-error -Werror=implicit-
 	-Werror=incompatible-pointer-types -Wno-declaration-after-statement
 endif
 
-t/crowd.o t/decoder.o t/wfe.o src/swap/spinlock_waits.o: $(SOURCES)
+t/modules/crowd.o t/modules/decoder.o t/modules/wfe.o src/swap/spinlock_waits.o: $(SOURCES)
 
 # The second library.  PGXS links a module from the one object of its name, so the others go in as flags.
 spinstress_swap.o: src/swap/library.c
@@ -102,7 +102,7 @@ spinstress_gate$(DLSUFFIX): $(GATE_LINKED)
 spinstress_gate$(DLSUFFIX): override LDFLAGS += $(GATE_LINKED) -pthread $(filter -ldl,$(LIBS))
 
 # The tests' way into what SQL cannot reach.  It is never installed.
-t/probe$(DLSUFFIX): $(PROBE_OBJS) $(filter src/%,$(OBJS))
+t/modules/probe$(DLSUFFIX): $(PROBE_OBJS) $(filter src/%,$(OBJS))
 	$(CC) $(CFLAGS) $^ $(LDFLAGS) $(LDFLAGS_SL) -shared -o $@
 
 PERL_DIR = $(DESTDIR)$(datadir)/spinstress

@@ -16,7 +16,7 @@ use Spinstress::Trace::Probe::Prerequisites;
 
 my $TRACES = 10;
 
-# Make the functions of t/held.c that hold an LWLock.
+# Make the functions of t/modules/held.c that hold an LWLock.
 sub _load_holders
 {
 	my @signatures = map { "$_ RETURNS void" } 'probe_hog(bool, "char", int, int)', 'probe_take_lwlock(bool, int)';

@@ -10,7 +10,7 @@ use Spinstress::Server::Session qw(literal);
 # The seconds that each command has for its runs.
 our %LIMITS = ('report' => 45, 'report --quick' => 22, 'tune' => 60);
 
-# Gives a TestServer probe_schedule() of t/made_up.c.
+# Gives a TestServer probe_schedule() of t/modules/made_up.c.
 sub new
 {
 	my ($class, $server) = @_;

@@ -7,18 +7,18 @@ use warnings;
 
 use File::Copy qw(cp);
 
-# The functions of t/planted.c.
+# The functions of t/modules/planted.c.
 our @PLANTED = map { "planted_$_ RETURNS int" } 'exclusive(text, int, int, int, int)', 'shared(text, int, int, int)',
   'or_wait(text, int, int, int)', 'nest(text, int, int, int)', 'private(int)', 'tranches()', 'nameless()',
   'spinlock(int)', 'flag()';
 
-# Put t/probe.so into a directory that servers can read, and return the SQL that makes some of its functions.
+# Put t/modules/probe.so into a directory that servers can read, and return the SQL that makes some of its functions.
 sub declarations
 {
 	my ($installation, $directory, @signatures) = @_;
 	my $library = "$directory/probe.so";
 
-	-e $library or cp($installation->build('t/probe.so') . '/t/probe.so', $library) or die "$!\n";
+	-e $library or cp($installation->build('t/modules/probe.so') . '/t/modules/probe.so', $library) or die "$!\n";
 	chmod 0755, $library;
 	return join '', map { "CREATE FUNCTION $_ AS '$library' LANGUAGE C;\n" } @signatures;
 }

@@ -146,7 +146,7 @@ sub new_with_slow_disk
 	my ($class) = @_;
 	my $directory = File::Temp::tempdir(DIR => '/tmp', CLEANUP => 1);
 
-	run([ qw(cc -shared -fPIC -o), "$directory/slow_disk.so", 't/slow_disk.c' ]);
+	run([ qw(cc -shared -fPIC -o), "$directory/slow_disk.so", 't/modules/slow_disk.c' ]);
 	chmod 0755, $directory, "$directory/slow_disk.so";
 
 	local $ENV{SPINSTRESS_WRAPPER} = "env LD_PRELOAD=$directory/slow_disk.so";
@@ -291,7 +291,7 @@ sub load_probe
 	return ProbeLibrary::create_functions(@$self{qw(cluster bystander)}, @signatures);
 }
 
-# Make probe_wait() of t/stepper.c.  Returns whether this CPU has it.
+# Make probe_wait() of t/modules/stepper.c.  Returns whether this CPU has it.
 sub load_stepper
 {
 	my ($self) = @_;

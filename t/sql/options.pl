@@ -14,7 +14,7 @@ use TestServer;
 my $shy = tempdir(CLEANUP => 1) . '/shy.c';
 write_file($shy, read_file('examples/lock.c') =~ s/\.counts_spins/.hides_waits/r);
 
-my $server = TestServer->new(installation => Spinstress::Server::Installation->new(undef, 't/locks/spy.c', $shy));
+my $server = TestServer->new(installation => Spinstress::Server::Installation->new(undef, 't/modules/locks/spy.c', $shy));
 my ($cpu) = read_file('/proc/self/status') =~ /^Cpus_allowed_list:.*?(\d+)$/m;
 
 $server->load_probe('probe_count(text) RETURNS int');
@@ -123,7 +123,7 @@ my %tests = (
 		[ on => '<=' ]
 	],
 
-	# The hammer's lock stands in for the one that is named.  t/045_lwlock_waits.pl has the effect in a server.
+	# The hammer's lock stands in for the one that is named.  t/pgbench/lwlock_waits.pl has the effect in a server.
 	'only lwlock' =>
 	  [ behind_stall('strategy, spins > 0', 'lwlock spins=5 only=WALInsert', 'lwlock spins=5 only=walinsert|t') ],
 	'spins futex' => [ map { behind_stall("spins BETWEEN $_ AND ($_ + 10) * contended", "futex spins=$_") } 0, 3000 ],

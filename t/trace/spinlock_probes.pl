@@ -191,7 +191,7 @@ END
 
 for my $layout ([qw(-DSPLIT)], [qw(-DBY_SELECT)], [qw(-DBY_POLL)])
 {
-	run([ qw(cc -O2 -s -rdynamic -o), "$SCRATCH/stuck", @$layout, 't/stuck.c' ]);
+	run([ qw(cc -O2 -s -rdynamic -o), "$SCRATCH/stuck", @$layout, 't/modules/stuck.c' ]);
 
 	my $pid = spawn([ qw(timeout 60), "$SCRATCH/stuck" ]);
 	my $stuck = wait_until(
