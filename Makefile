@@ -7,14 +7,14 @@ PG_CONFIG ?= pg_config
 TOP := $(dir $(firstword $(MAKEFILE_LIST)))
 in_source = $(patsubst $(TOP)%,%,$(sort $(wildcard $(addprefix $(TOP),$(1)))))
 
-SOURCES := spinstress.c $(call in_source,src/*/*.c)
-HEADER_FILES := $(filter-out src/user/%,$(call in_source,src/*/*.h))
+SOURCES := spinstress.c $(call in_source,src/*/*.c src/*/*/*.c)
+HEADER_FILES := $(filter-out src/user/%,$(call in_source,src/*/*.h src/*/*/*.h))
 
 EXTENSION = spinstress
 MODULE_big = spinstress
-OBJS = $(filter-out src/worker/loop.o src/swap/% src/gate/%,$(SOURCES:.c=.o))
+OBJS = $(filter-out src/worker/loop.o src/swap/% src/profile/% src/preload/% src/gate/%,$(SOURCES:.c=.o))
 MODULES = spinstress_swap spinstress_gate
-SWAP_OBJS = $(filter-out src/swap/library.o,$(filter src/swap/%,$(SOURCES:.c=.o)))
+SWAP_OBJS = $(filter src/swap/% src/profile/%,$(SOURCES:.c=.o))
 GATE_OBJS = src/gate/gate.o
 DATA = $(call in_source,spinstress--*.sql)
 PGFILEDESC = "spinstress - stress and compare spinlock strategies"
@@ -88,7 +88,7 @@ endif
 t/modules/crowd.o t/modules/decoder.o t/modules/wfe.o src/swap/spinlock_waits.o: $(SOURCES)
 
 # The second library.  PGXS links a module from the one object of its name, so the others go in as flags.
-spinstress_swap.o: src/swap/library.c
+spinstress_swap.o: src/preload/library.c
 	$(COMPILE.c) -o $@ $<
 SWAP_LINKED = $(SWAP_OBJS) src/port/cpus.o $(addprefix src/shared/,delay.o delay_times.o rows.o)
 spinstress_swap$(DLSUFFIX): $(SWAP_LINKED)

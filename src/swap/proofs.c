@@ -20,7 +20,7 @@
 #include "port/clock.h"
 #include "shared/median.h"
 #include "swap/board.h"
-#include "swap/ledger.h"
+#include "profile/ledger.h"
 #include "swap/proofs.h"
 
 #define PROOF_MS 2

@@ -66,8 +66,8 @@ ok(scalar $library->symbol($_), "an out-of-tree build has $_") for qw(spinstress
 my $shared = "$scratch/root$installation->{sharedir}";
 is_deeply([ map { basename($_) } glob "$shared/extension/*.sql" ], [ glob '*.sql' ], 'make install ships every script');
 is_deeply(
-	[ map { substr $_, length "$shared/spinstress/source/" } glob "$shared/spinstress/source/src/*/*" ],
-	[ glob 'src/*/*.[ch]' ],
+	[ map { substr $_, length "$shared/spinstress/source/" } glob "$shared/spinstress/source/src/*/{,*/}*.[ch]" ],
+	[ glob 'src/*/{,*/}*.[ch]' ],
 	'and the source, for the command to compile');
 
 done_testing();

@@ -1,7 +1,7 @@
 package Spinstress::Lockstat::Ledgers;
 
 # A throwaway server in which every lock is counted, and the sums of its processes' ledgers.
-# src/swap/ledger.h says what those hold.
+# src/profile/ledger.h says what those hold.
 
 use strict;
 use warnings;

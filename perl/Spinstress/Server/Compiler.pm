@@ -38,7 +38,7 @@ sub source
 sub _sources
 {
 	my $top = source();
-	my $pattern = quotemeta($top) . '/{Makefile,spinstress.c,spinstress.control,*.sql,t/modules/*.c,src/*/*.[ch]}';
+	my $pattern = quotemeta($top) . '/{Makefile,spinstress.c,spinstress.control,*.sql,t/modules/*.c,src/*/*.[ch],src/*/*/*.[ch]}';
 	return grep { -f "$top/$_" } map { substr $_, length "$top/" } bsd_glob($pattern);
 }
 

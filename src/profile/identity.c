@@ -14,7 +14,7 @@
 #include "storage/shmem.h"
 
 #include "port/clock.h"
-#include "swap/ledger.h"
+#include "profile/ledger.h"
 
 /* Reading the list of mappings is slow, so we remember a few.  Segments come and go, though. */
 #define KNOWN_MAPPINGS 16

@@ -21,7 +21,7 @@
 #include "shared/rows.h"
 #include "swap/board.h"
 #include "swap/code.h"
-#include "swap/ledger.h"
+#include "profile/ledger.h"
 #include "swap/proofs.h"
 
 PG_MODULE_MAGIC;

@@ -8,7 +8,7 @@
 #include "postgres.h"
 
 #include "shared/rows.h"
-#include "swap/ledger.h"
+#include "profile/ledger.h"
 
 static const char *const AccessNames[] = {
 	[ACCESS_EXCLUSIVE] = "exclusive", [ACCESS_SHARED] = "shared", [ACCESS_TRIED] = "tried",

@@ -18,7 +18,7 @@
 #include "port/clock.h"
 #include "port/cpus.h"
 #include "shared/prng.h"
-#include "swap/ledger.h"
+#include "profile/ledger.h"
 
 /*
  * A sample costs about a microsecond.  A site that is seldom called needs some too, so its period

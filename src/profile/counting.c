@@ -14,7 +14,7 @@
 #include "storage/ipc.h"
 
 #include "swap/code.h"
-#include "swap/ledger.h"
+#include "profile/ledger.h"
 
 /* A ledger with so many sites takes no new callers, and with so many, no new tranches either. */
 #define SITES_WITH_CALLERS (LEDGER_SITES * 3 / 4)
