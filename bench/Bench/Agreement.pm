@@ -12,7 +12,7 @@ use Time::HiRes qw(sleep);
 use Bench::Common qw(:all);
 use Spinstress::Cleanup qw(temp_file);
 use Spinstress::Json qw(from_json);
-use Spinstress::Server::Pgbench;
+use Spinstress::Pgbench::Program;
 use Spinstress::System qw(read_file write_file run spawn);
 
 # In seconds: the time for the report to set up, for each of its turns, for its last slice to end, and for a plain run.
@@ -78,7 +78,7 @@ sub _interleave
 sub _plain_side
 {
 	my ($clients, $load, %settings) = @_;
-	my $plain = Spinstress::Server::Pgbench::start_server($installation,
+	my $plain = Spinstress::Pgbench::Program::start_server($installation,
 		{ pgbench => 1, scale => 10, workers => [$clients], settings => { '' => \%settings } });
 	my $pgbench = sub { run([ $installation->program('pgbench'), @_ ], env => $plain->{cluster}->env) };
 	my $rate = sub {

@@ -10,7 +10,7 @@ use List::Util qw(first max);
 use Bench::Common qw(:all);
 use ProbeLibrary;
 use Spinstress::Json qw(from_json);
-use Spinstress::Lockstat::Ledgers;
+use Spinstress::Lockstat::Counters;
 use Spinstress::System qw(read_file write_file);
 
 # Return the options of a load with the planted functions and these lines.
@@ -131,7 +131,7 @@ sub cost
 	}
 
 	$server->{cluster}->configure(shared_buffers => '1GB');
-	Spinstress::Lockstat::Ledgers->new($server);
+	Spinstress::Lockstat::Counters->new($server);
 	$session = $server->session;
 	$session->query('RESET search_path; SET client_min_messages = warning');
 

@@ -6,14 +6,14 @@ use strict;
 use warnings;
 
 use Spinstress::Json qw(from_json to_json);
+use Spinstress::ParentDeathSignal;
 use Spinstress::System qw(reap);
-use Spinstress::Tether;
 
 # The code has to return something that JSON can hold.
 sub new
 {
 	my ($class, $code) = @_;
-	my $tether = Spinstress::Tether->new;
+	my $tether = Spinstress::ParentDeathSignal->new;
 
 	pipe my $from, my $to or die "could not create a pipe: $!\n";
 	my $pid = fork // die "could not fork: $!\n";

@@ -8,7 +8,7 @@
  * a client comes to the gate, where it waits unless a slice is on.  So no pass is ever
  * interrupted, and a client that waits is in no transaction.
  *
- * perl/Spinstress/Server/Gate.pm starts it, and asks for the slices.
+ * perl/Spinstress/Pgbench/Gate.pm starts it, and asks for the slices.
  *
  *-------------------------------------------------------------------------
  */

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * ledger_rows.c
- *	  The ledgers as rows, which perl/Spinstress/Lockstat/Census.pm adds up.
+ *	  The ledgers as rows, which perl/Spinstress/Lockstat/Profile.pm adds up.
  *
  *-------------------------------------------------------------------------
  */

@@ -8,10 +8,10 @@ use File::Path qw(make_path);
 use JSON::PP qw(encode_json);
 use Test::More;
 
+use Spinstress::Server::Binary;
 use Spinstress::Server::Installation;
 use Spinstress::Server::MachineCode;
 use Spinstress::System qw(read_file write_file find_program run);
-use Spinstress::Trace::Probe::Code::Binary;
 use TestCommand qw(spinstress fails clusters saved record flowed $SCRATCH);
 use TestServer;
 
@@ -92,7 +92,7 @@ my $code_differs = $movable
   && (Spinstress::Server::MachineCode::disassemble($stock->program('postgres'))->{perform_spin_delay} // '') =~ /pause/;
 if ($code_differs)
 {
-	my $elf = Spinstress::Trace::Probe::Code::Binary->new($stock->program('postgres'));
+	my $elf = Spinstress::Server::Binary->new($stock->program('postgres'));
 	my ($address, $length) = $elf->symbol('perform_spin_delay');
 
 	patch("$moved{bindir}/postgres",

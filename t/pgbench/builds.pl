@@ -7,9 +7,9 @@ use List::Util qw(all any sum0 uniq);
 use Test::More;
 
 use Spinstress::Command::Experiment;
+use Spinstress::Comparison::Builds;
+use Spinstress::Pgbench::Program;
 use Spinstress::Server::Installation;
-use Spinstress::Server::Pgbench;
-use Spinstress::Server::Sides;
 use Spinstress::System qw(read_file write_file);
 use TestCommand qw(start finish spinstress fails clusters files_in saved record first_round_seconds flowed $SCRATCH);
 use TestServer qw(wait_until);
@@ -102,15 +102,15 @@ sub states
 {
 	my %options = (pgbench => 1, workers => [1], rounds => 1, time => 1, scale => 1, seed => 1);
 
-	Spinstress::Server::Pgbench::choose_load(\%options, 'spinlock');
-	my ($host, @servers) = map { Spinstress::Server::Pgbench::start_server($stock, \%options) } 0 .. 3;
+	Spinstress::Pgbench::Program::choose_load(\%options, 'spinlock');
+	my ($host, @servers) = map { Spinstress::Pgbench::Program::start_server($stock, \%options) } 0 .. 3;
 	my $experiment = Spinstress::Command::Experiment->new($host, undef, %options);
-	my $turns = Spinstress::Server::Sides->new(\%options, $experiment, @servers);
-	my $take_turn = \&Spinstress::Server::Sides::take_turn;
+	my $turns = Spinstress::Comparison::Builds->new(\%options, $experiment, @servers);
+	my $take_turn = \&Spinstress::Comparison::Builds::take_turn;
 	my @order;
 
 	no warnings 'redefine';    ## no critic (ProhibitNoWarnings)
-	local *Spinstress::Server::Sides::take_turn = sub {
+	local *Spinstress::Comparison::Builds::take_turn = sub {
 		push @order, $_[1]{candidate};
 		for my $other (@servers[ grep { $_ != $order[-1] - 1 } 0 .. $#servers ])
 		{
@@ -121,7 +121,7 @@ sub states
 	};
 
 	# The host seems to take all the time of the second slice, and none of any other.
-	local *Spinstress::Server::Turns::_stolen = sub { (@order >= 2 ? 1e6 : 0, 0.01) }; ## no critic (ProtectPrivateVars)
+	local *Spinstress::Comparison::Turns::_stolen = sub { (@order >= 2 ? 1e6 : 0, 0.01) }; ## no critic (ProtectPrivateVars)
 	$turns->{plans}{1}{slice} = $turns->{plans}{1}{run} = 0.3;
 	$experiment->add_sliced_batch(undef, $turns);
 

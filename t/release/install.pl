@@ -9,9 +9,9 @@ use File::Temp qw(tempdir);
 use JSON::PP qw(decode_json);
 use Test::More;
 
+use Spinstress::Server::Binary;
 use Spinstress::Server::Installation;
 use Spinstress::System qw(read_file write_file run);
-use Spinstress::Trace::Probe::Code::Binary;
 use TestServer;
 
 my $meta = decode_json(read_file('META.json'));
@@ -41,7 +41,7 @@ run([
 	cwd => "$scratch/build",
 	env => \%env);
 
-my $library = Spinstress::Trace::Probe::Code::Binary->new("$scratch/root$installation->{pkglibdir}/spinstress.so");
+my $library = Spinstress::Server::Binary->new("$scratch/root$installation->{pkglibdir}/spinstress.so");
 ok(scalar $library->symbol($_), "an out-of-tree build has $_") for qw(spinstress_run spinstress_worker_main);
 
 # That library was compiled with -O0.

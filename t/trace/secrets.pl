@@ -8,8 +8,8 @@ use Test::More;
 use SimulatedSamples;
 use Spinstress::Server::Conninfo;
 use Spinstress::System qw(read_file write_file find_program spawn reap as_user);
-use Spinstress::Trace::Sample::Query;
 use Spinstress::Trace::Analyze::Shares;
+use Spinstress::Trace::Sample::Query;
 use TestCommand qw(start finish spinstress traced flowed $SCRATCH $COMMAND);
 use TestServer qw(wait_until);
 

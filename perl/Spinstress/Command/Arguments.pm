@@ -10,6 +10,7 @@ use List::Util qw(any first max none uniq);
 
 use Spinstress::Server::Conninfo;
 use Spinstress::System qw(read_file capture count_characters);
+use Spinstress::Usage qw(refuse);
 
 my @RUNS = qw(quick workers=s@ workload=s@ strategy=s@ time-limit=s duration=s seed=i);
 my @LOAD = qw(pgbench pgbench-only builtin=s script=s@ init=s scale=i protocol=s time=i set=s@);
@@ -33,14 +34,6 @@ my %IS_FLAG = (quick => 1, pgbench => 1, 'pgbench-only' => 1);
 my $OUR_SETTINGS = qr/^(?:port|listen_addresses|unix_socket_\w+|data_directory|\w+_file|include\w*)\z/i;
 my %SECONDS = (ms => 0.001, s => 1, min => 60, h => 3600);
 my $MAX_CLIENTS = 1024;
-
-# The caller tells this error from others by its class.  The message may quote a misplaced connection string.
-sub refuse
-{
-	my ($message) = @_;
-	chomp $message;
-	die bless { message => Spinstress::Server::Conninfo::redacted($message) }, __PACKAGE__;
-}
 
 sub _check_labels
 {
@@ -130,7 +123,7 @@ sub _check_settings
 sub _check_open_files
 {
 	my ($clients) = @_;
-	my @raise = Spinstress::Server::Pgbench::with_files_for($clients) or return;
+	my @raise = Spinstress::Pgbench::Program::with_files_for($clients) or return;
 
 	refuse("pgbench needs an open file for each of $clients clients, and some more: raise the hard limit (ulimit -Hn)")
 	  if (capture([ @raise, 'true' ]))[0];
@@ -148,7 +141,7 @@ sub _check_text
 sub _check_scripts
 {
 	my (@given) = @_;
-	my @scripts = map { [ Spinstress::Server::Pgbench::split_script($_) ] } @given;
+	my @scripts = map { [ Spinstress::Pgbench::Program::split_script($_) ] } @given;
 
 	_check_files(script => map { $_->[0] } @scripts);
 	_check_text(script => $_->[0]) for @scripts;
@@ -168,7 +161,7 @@ sub _check_load
 	return unless $flag;
 
 	# A trace has to start quickly on a busy machine, so it does not load this.
-	require Spinstress::Server::Pgbench;
+	require Spinstress::Pgbench::Program;
 
 	refuse("$flag needs Linux") if $^O ne 'linux';
 	refuse("$flag changes the code of its server, so it runs only on a throwaway cluster, and not with --dbname")
@@ -182,7 +175,7 @@ sub _check_load
 	  if any { !defined count_characters($_) } @{ $option->{script} // [] }, $option->{init} // (),
 	  @{ $option->{set} // [] };
 	refuse('give --builtin or --script, not both') if defined $option->{builtin} && defined $option->{script};
-	_check_choice($option, builtin => @Spinstress::Server::Pgbench::BUILTINS);
+	_check_choice($option, builtin => @Spinstress::Pgbench::Program::BUILTINS);
 	_check_choice($option, protocol => qw(simple extended prepared));
 	_check_scripts(@{ $option->{script} }) if $option->{script};
 	_check_files(init => $option->{init});

@@ -11,14 +11,14 @@ use warnings;
 use List::Util qw(max min uniq);
 
 use Spinstress::Command::Experiment;
-use Spinstress::Lockstat::Census;
+use Spinstress::Comparison::Builds;
+use Spinstress::Lockstat::Profile;
+use Spinstress::Pgbench::Program;
 use Spinstress::Results::Directory;
 use Spinstress::Server;
 use Spinstress::Server::Inspection;
 use Spinstress::Server::Installation;
-use Spinstress::Server::Pgbench;
 use Spinstress::Server::Settings;
-use Spinstress::Server::Sides;
 use Spinstress::System;
 use Spinstress::Trace::Probe::Prerequisites;
 use Spinstress::Trace::Probe::Run;
@@ -31,7 +31,7 @@ my ($CENSUS_SHARE, $SHORTEST_CENSUS, $LONGEST_CENSUS) = (0.07, 1, 20);
 sub _start
 {
 	my ($label, $installation, $options) = @_;
-	my $server = eval { Spinstress::Server::Pgbench::start_server($installation, $options, $label) };
+	my $server = eval { Spinstress::Pgbench::Program::start_server($installation, $options, $label) };
 
 	die $@ eq $Spinstress::System::INTERRUPTED ? $@ : "build $label: $@" unless $server;
 	return { label => $label, server => $server };
@@ -124,7 +124,7 @@ sub _add_locks
 	for my $number (1 .. @$records)
 	{
 		my %census = eval {
-			$how{moves} //= { Spinstress::Lockstat::Census::moves($scheduler) };
+			$how{moves} //= { Spinstress::Lockstat::Profile::moves($scheduler) };
 			$turns->census($number, %how);
 		};
 		my $error = $@;
@@ -142,7 +142,7 @@ sub run
 {
 	my ($options, @pg_configs) = @_;
 
-	Spinstress::Server::Pgbench::choose_load($options, 'select-only');
+	Spinstress::Pgbench::Program::choose_load($options, 'select-only');
 
 	my $results = Spinstress::Results::Directory->new(@$options{qw(output force)});
 	my @labels = @{ $options->{labels} };
@@ -163,7 +163,7 @@ sub run
 
 	# pgbench comes last in a lap, so that the restart clears away what work it leaves.
 	_add_microbenchmarks($experiment, $options, @sides) unless $options->{'pgbench-only'};
-	$turns = Spinstress::Server::Sides->new($options, $experiment, @servers) if $options->{pgbench};
+	$turns = Spinstress::Comparison::Builds->new($options, $experiment, @servers) if $options->{pgbench};
 	$experiment->add_sliced_batch(sub { $sides[ $_[0] - 1 ] }, $turns) if $turns;
 
 	my @examined = Spinstress::Server::Inspection::examine(@installations);

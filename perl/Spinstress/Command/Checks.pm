@@ -9,8 +9,8 @@ use List::Util qw(max min sum0);
 use Time::HiRes qw(time);
 
 use Spinstress::Command::Experiment;
+use Spinstress::Comparison::Strategies;
 use Spinstress::Server;
-use Spinstress::Server::Swap;
 use Spinstress::System qw(inform);
 
 # Each has a load, the clients for each CPU, and its part of the time.  Clients that share a CPU take longer to measure.
@@ -47,7 +47,7 @@ sub run
 		my $experiment = $search->sequel($host, %case, 'time-limit' => $limit);
 
 		inform("Checking $strategies->[1] on $load with --workers $case{workers}[0], for at most $limit.\n");
-		my $meter = Spinstress::Server::Swap->new(\%case, $experiment, $host);
+		my $meter = Spinstress::Comparison::Strategies->new(\%case, $experiment, $host);
 		$experiment->add_sliced_batch(sub { +{ server => $server } }, $meter);
 		my $error = $experiment->carry_out;
 

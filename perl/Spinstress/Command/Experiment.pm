@@ -90,7 +90,7 @@ sub add_batch
 	return;
 }
 
-# Add a batch of runs under pgbench.  The meter that makes them is a Spinstress::Server::Turns.
+# Add a batch of runs under pgbench.  The meter that makes them is a Spinstress::Comparison::Turns.
 sub add_sliced_batch
 {
 	my ($self, $candidate, $meter) = @_;

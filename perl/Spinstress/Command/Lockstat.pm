@@ -10,7 +10,10 @@ use Time::HiRes qw(time);
 
 use Spinstress::Command::Experiment;
 use Spinstress::Json qw(to_json);
-use Spinstress::Lockstat::Census;
+use Spinstress::Lockstat::Profile;
+use Spinstress::Pgbench::Calibration;
+use Spinstress::Pgbench::Load;
+use Spinstress::Pgbench::Program;
 use Spinstress::Progress;
 use Spinstress::Results::Folder;
 use Spinstress::Results::Page;
@@ -18,9 +21,6 @@ use Spinstress::Results::Record;
 use Spinstress::Results::Repetition;
 use Spinstress::Results::Scripts;
 use Spinstress::Server::Installation;
-use Spinstress::Server::Load;
-use Spinstress::Server::Look;
-use Spinstress::Server::Pgbench;
 use Spinstress::Server::Settings;
 use Spinstress::System qw(say_all);
 use Spinstress::Words qw(seconds);
@@ -40,7 +40,7 @@ my $PASSES_NEEDED = 16;
 sub _plan
 {
 	my ($load, $clients, $limit) = @_;
-	my $look = Spinstress::Server::Look::at($load, $clients, $limit, sub { $load->slice($_[0], patience => $limit) });
+	my $look = Spinstress::Pgbench::Calibration::at($load, $clients, $limit, sub { $load->slice($_[0], patience => $limit) });
 	my $pass = $look ? $look->{slow_pass} : $limit;
 
 	die sprintf "this load cannot be measured in %s: a pass takes %s, so it needs a --time-limit of %s or more\n",
@@ -75,16 +75,16 @@ sub run
 	$installation->library('spinstress_swap');
 	my $end = time + $limit - $ENDING;
 
-	Spinstress::Server::Pgbench::choose_load($options, 'tpcb-like');
+	Spinstress::Pgbench::Program::choose_load($options, 'tpcb-like');
 	my $scripts = Spinstress::Results::Scripts->new($options);
 	Spinstress::Progress::show('Setting up pgbench');
-	my $server = Spinstress::Server::Pgbench::start_server($installation, $options);
-	my $load = Spinstress::Server::Load->new($options, $server, $installation);
+	my $server = Spinstress::Pgbench::Program::start_server($installation, $options);
+	my $load = Spinstress::Pgbench::Load->new($options, $server, $installation);
 	my %how = (
 		clients => $clients,
 		patience => $limit,
 		plan => _plan($load, $clients, $limit),
-		moves => { Spinstress::Lockstat::Census::moves($server) });
+		moves => { Spinstress::Lockstat::Profile::moves($server) });
 	my %about = (
 		Spinstress::Command::Experiment::environment(qw(PG_CONFIG COPT)),
 		spinstress_version => $options->{version},
@@ -92,7 +92,7 @@ sub run
 		load => $load->{pgbench}->name,
 		machine => $server->facts,
 		server_settings => Spinstress::Server::Settings::noteworthy({ server => $server }));
-	my %census = Spinstress::Lockstat::Census::take($load, %how, seconds => max($end - time, $LEAST_SHARE * $limit));
+	my %census = Spinstress::Lockstat::Profile::take($load, %how, seconds => max($end - time, $LEAST_SHARE * $limit));
 	my $record = Spinstress::Results::Record::typed_census({ %about, %census });
 	my $document = _document($server, $record);
 	my %texts = (txt => "$document->{text}\n", json => to_json($record, 1));

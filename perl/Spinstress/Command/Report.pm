@@ -11,14 +11,14 @@ use Time::HiRes qw(time);
 use Spinstress::Command::Checks;
 use Spinstress::Command::Experiment;
 use Spinstress::Command::UserLock;
+use Spinstress::Comparison::Strategies;
+use Spinstress::Pgbench::Program;
 use Spinstress::Results::Directory;
 use Spinstress::Results::Saved;
 use Spinstress::Results::Scripts;
 use Spinstress::Server;
 use Spinstress::Server::Compiler;
 use Spinstress::Server::Installation;
-use Spinstress::Server::Pgbench;
-use Spinstress::Server::Swap;
 use Spinstress::System qw(find_program);
 
 # The checks of a search under pgbench get so many seconds, or else the rest of the time limit, of which the search has this share.
@@ -66,12 +66,12 @@ sub compare
 
 	Spinstress::Command::UserLock::try_out($server, $_) for @locks;
 
-	Spinstress::Server::Pgbench::choose_load($options, 'spinlock') if $options->{pgbench};
+	Spinstress::Pgbench::Program::choose_load($options, 'spinlock') if $options->{pgbench};
 
 	$design{share} = $SEARCH_SHARE if $design{tune} && $options->{pgbench} && defined $options->{'time-limit'};
 
 	my $experiment = Spinstress::Command::Experiment->new($server, $results, %$options, %design);
-	my $swap = $options->{pgbench} && Spinstress::Server::Swap->new($options, $experiment, $server, $design{tune});
+	my $swap = $options->{pgbench} && Spinstress::Comparison::Strategies->new($options, $experiment, $server, $design{tune});
 	my $strategies = $swap && $options->{strategy} ? $swap->{strategies} : $options->{strategy}
 	  // (@locks ? [ defined $facts->{tas} ? 'postgres' : 's_lock', @locks ] : undef);
 

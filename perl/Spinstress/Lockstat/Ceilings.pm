@@ -1,6 +1,6 @@
 package Spinstress::Lockstat::Ceilings;
 
-# Works out each lock's row, and its ceiling, from the sums of Spinstress::Lockstat::Ledgers.
+# Works out each lock's row, and its ceiling, from the sums of Spinstress::Lockstat::Counters.
 # Counts are for each pass, and times are in nanoseconds.
 
 use strict;

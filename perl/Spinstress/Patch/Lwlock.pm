@@ -5,9 +5,9 @@ package Spinstress::Patch::Lwlock;
 use strict;
 use warnings;
 
-use Spinstress::Command::Arguments;
 use Spinstress::Patch::Code qw(comment indented block constants);
 use Spinstress::Patch::Stock qw($LWLOCK_C);
+use Spinstress::Usage qw(refuse);
 
 my ($FAILED_SPIN_DEBT, $BRIEF_SPIN_DIVISOR, $DEBT_SLOTS) = (1000, 8, 256);
 
@@ -36,7 +36,7 @@ sub _find_lock
 	return ($1, "lock != $1Lock") if $names =~ /^(?|PG_LWLOCK\(\d+, ($name)\)|($name)Lock\s+\d+$)/mi;
 	return ($2, "lock->tranche != LWTRANCHE_$1")
 	  if $names =~ m{(?|LWTRANCHE_(\w+)(?:\]\s*=|:\s\*/)\s*"($name)"|^PG_LWLOCKTRANCHE\((\w+),\s($name)\))}mix;
-	return Spinstress::Command::Arguments::refuse(
+	return refuse(
 		"only=$name: this tree has no LWLock of that name, and cannot know those of extensions");
 }
 

@@ -10,9 +10,9 @@ use warnings;
 
 use List::Util qw(max);
 
-use Spinstress::Command::Arguments;
 use Spinstress::Patch::Code qw(comment indented constants);
 use Spinstress::Patch::Stock qw($S_LOCK_C $S_LOCK_H %CPU_BLOCKS);
+use Spinstress::Usage qw(refuse);
 
 my $SERVERS_FIRST_SLEEP = 1_000_000;
 
@@ -38,7 +38,7 @@ sub new
 	my $self = bless { %server, %$options, tree => $tree, pause => $pause, cpu => $cpu, said => [] }, $class;
 
 	$self->{spins} = 0 if $self->{park} eq 'never';
-	Spinstress::Command::Arguments::refuse(
+	refuse(
 		"a server takes at most spins=$MOST_SPINS; for no sleeping, write park=never")
 	  if $self->{spins} > $MOST_SPINS;
 	return $self;
@@ -63,7 +63,7 @@ sub _change_tries
 
 	return if $test eq 'server' || $test eq 'waiting' && !$CPU_BLOCKS{ $self->{cpu} };
 	my $pattern = $CPU_BLOCKS{ $self->{cpu} }
-	  // Spinstress::Command::Arguments::refuse("test=$test becomes a patch only on x86-64 and ARM64");
+	  // refuse("test=$test becomes a patch only on x86-64 and ARM64");
 	my ($block) = $tree->text($S_LOCK_H) =~ /($pattern)/;
 	my $reads = $block =~ /^#define TAS_SPIN/m;
 

@@ -12,6 +12,7 @@ use List::Util qw(all any first);
 
 use Spinstress::Results::Trial;
 use Spinstress::System qw(inform);
+use Spinstress::Types;
 
 my $MAX_TITLE_LINES = 100;
 my $MAX_ROW = 50_000;    # bytes
@@ -187,7 +188,7 @@ sub _number_in
 	my %readings = map { defined ? (0 + $_ => $_) : () } map { scalar _number($digits, $_) } $mark // ('.', ',');
 	my @readings = values %readings;
 
-	@readings = grep { $_ == int } @readings if @readings > 1 && $Spinstress::Results::Trial::RANGE{$type}[2];
+	@readings = grep { $_ == int } @readings if @readings > 1 && $Spinstress::Types::RANGE{$type}[2];
 	die "a number that can be read only one way; write it without thousands separators\n" if @readings > 1;
 	die "a number with the decimal mark \"$mark\", like the file's others\n"
 	  if !@readings && $mark && defined _number($digits, $OTHER_MARK{$mark});
@@ -210,12 +211,12 @@ sub _value
 {
 	my ($cell, $type, $mark) = @_;
 
-	return Spinstress::Results::Trial::checked($type, Spinstress::Results::Trial::without_formula_guard(_trim($cell)))
+	return Spinstress::Types::checked($type, Spinstress::Results::Trial::without_formula_guard(_trim($cell)))
 	  if $type eq 'text';
 	$cell = _trim($cell) if $cell =~ /\s/;
 	return if $cell =~ $MISSING;
-	return Spinstress::Results::Trial::checked($type,
-		  $Spinstress::Results::Trial::RANGE{$type} ? _number_in($cell, $type, $mark)
+	return Spinstress::Types::checked($type,
+		  $Spinstress::Types::RANGE{$type} ? _number_in($cell, $type, $mark)
 		: $type eq 'texts' ? _texts_in($cell)
 		: $cell =~ tr/,/./r);
 }
@@ -283,7 +284,7 @@ sub parse
 	die "$path, line $line, column $_: the header has it twice\n" for grep { $seen{$_}++ } @$names[@known];
 
 	my @numeric =
-	  grep { $Spinstress::Results::Trial::RANGE{ $Spinstress::Results::Trial::TYPE{ $names->[$_] } } } @known;
+	  grep { $Spinstress::Types::RANGE{ $Spinstress::Results::Trial::TYPE{ $names->[$_] } } } @known;
 	my $body = substr $text, $offset;
 	my %file = (
 		path => $path,

@@ -6,8 +6,8 @@ use strict;
 use warnings;
 
 use Spinstress::Json qw(json_reader to_json);
-use Spinstress::Results::Shape;
 use Spinstress::Results::Trial;
+use Spinstress::Shape;
 
 my $FORMAT_VERSION = 1;
 
@@ -133,7 +133,7 @@ sub typed
 	my %copy = (%$record, format_version => $FORMAT_VERSION);
 
 	delete $copy{runs};
-	return Spinstress::Results::Shape::typed(\%SHAPE, \%copy);
+	return Spinstress::Shape::typed(\%SHAPE, \%copy);
 }
 
 # Return a copy of the contents of lockstat.json, for JSON.
@@ -142,7 +142,7 @@ sub typed_census
 	my ($census) = @_;
 	my %shape = (%SHAPE, %CENSUS, load => 'text');
 
-	return Spinstress::Results::Shape::typed(\%shape, { %$census, format_version => $FORMAT_VERSION });
+	return Spinstress::Shape::typed(\%shape, { %$census, format_version => $FORMAT_VERSION });
 }
 
 # Return the text of results.json, with the verdicts and the recommendation of the report, if
@@ -161,7 +161,7 @@ sub _checked_runs
 	my ($path, $runs) = @_;
 	my ($where, %checkers);
 	my $read =
-	  sub { Spinstress::Results::Shape::checked($Spinstress::Results::Trial::TYPE{ $_[0] }, $_[1], "$where, $_[0]") };
+	  sub { Spinstress::Shape::checked($Spinstress::Results::Trial::TYPE{ $_[0] }, $_[1], "$where, $_[0]") };
 
 	die "$path, runs: expected a list\n" if ref $runs ne 'ARRAY';
 	for my $number (1 .. @$runs)
@@ -206,10 +206,10 @@ sub parse
 
 	die "$path is no results.json: it lacks format_version or runs\n"
 	  unless ref $record eq 'HASH' && defined $record->{format_version} && defined $record->{runs};
-	$refuse_version->(Spinstress::Results::Shape::checked('place', $record->{format_version}, "$path, format_version"));
+	$refuse_version->(Spinstress::Shape::checked('place', $record->{format_version}, "$path, format_version"));
 
 	return {
-		%{ Spinstress::Results::Shape::checked(\%SHAPE, $record, $path) },
+		%{ Spinstress::Shape::checked(\%SHAPE, $record, $path) },
 		runs => _checked_runs($path, $record->{runs})
 	};
 }

@@ -7,8 +7,8 @@ use warnings;
 
 use File::Basename qw(basename dirname);
 
+use Spinstress::Pgbench::Program;
 use Spinstress::Results::Repetition;
-use Spinstress::Server::Pgbench;
 use Spinstress::System qw(read_file);
 
 our ($FOLDER, $RUN) = qw(repeat run.sh);
@@ -18,10 +18,10 @@ sub new
 {
 	my ($class, $options) = @_;
 	my $self = bless { files => { $RUN => undef }, words => {} }, $class;
-	my $own = $Spinstress::Server::Pgbench::OWN_LOADS{ $options->{builtin} // '' };
+	my $own = $Spinstress::Pgbench::Program::OWN_LOADS{ $options->{builtin} // '' };
 
 	$self->_copy("--lock $_", $_) for @{ $options->{lock} // [] };
-	$self->_copy("--script $_", Spinstress::Server::Pgbench::split_script($_)) for @{ $options->{script} // [] };
+	$self->_copy("--script $_", Spinstress::Pgbench::Program::split_script($_)) for @{ $options->{script} // [] };
 	$self->_copy("--init $_", $_) for $options->{init} // ();
 	$self->{files}{ $self->{builtin} = "$options->{builtin}.sql" } = $own->{script} if $own && $options->{pgbench};
 	return $self;

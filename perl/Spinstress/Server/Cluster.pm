@@ -20,9 +20,9 @@ use POSIX qw(WNOHANG);
 use Time::HiRes qw(sleep);
 
 use Spinstress::Cleanup;
+use Spinstress::ParentDeathSignal;
 use Spinstress::Server::Session;
 use Spinstress::System qw(write_file spawn reap capture run as_user);
-use Spinstress::Tether;
 
 # A socket's whole path must fit into about 100 bytes, and pg_ctl's shell must
 # find nothing to expand in it.
@@ -41,7 +41,7 @@ sub new
 	my ($class, $installation, %settings) = @_;
 	my $tmpdir = File::Spec->tmpdir =~ $SAFE_TMPDIR ? File::Spec->tmpdir : '/tmp';
 	my $self =
-	  bless { installation => $installation, user => scalar _server_user(), tether => Spinstress::Tether->new }, $class;
+	  bless { installation => $installation, user => scalar _server_user(), tether => Spinstress::ParentDeathSignal->new }, $class;
 
 	# A TMPDIR of root's own is closed to the server's user.
 	$tmpdir = '/tmp' if $self->{user} && (capture([ 'test', '-x', $tmpdir ], user => $self->{user}))[0];

@@ -10,9 +10,9 @@ use File::Basename qw(basename dirname);
 use File::Copy qw(cp);
 use File::Path qw(make_path);
 
+use Spinstress::Server::Binary;
 use Spinstress::Server::Compiler;
 use Spinstress::System qw(read_file write_file find_program run);
-use Spinstress::Trace::Probe::Code::Binary;
 
 # initdb and pg_ctl put their own paths into shell commands, within double quotes.
 # No other character may be replaced: a server looks for its files by the names
@@ -105,7 +105,7 @@ sub function_at
 	my $binary =
 		 $path
 	  && find_program('objdump')
-	  && ($self->{binaries}{$path} //= Spinstress::Trace::Probe::Code::Binary->new($path));
+	  && ($self->{binaries}{$path} //= Spinstress::Server::Binary->new($path));
 
 	return $binary && $binary->name_at(hex($offset) - 1) || basename($place);
 }

@@ -6,7 +6,7 @@ use strict;
 use warnings;
 
 use Spinstress::Json qw(to_json);
-use Spinstress::Results::Shape;
+use Spinstress::Shape;
 use Spinstress::Trace::Analyze::Sessions;
 use Spinstress::Trace::Analyze::Verdict;
 use Spinstress::Trace::Output::Advice;
@@ -126,7 +126,7 @@ sub text
 		groups => [ map { _with_names_shown($_) } @{ $trace->{groups} } ],
 		next => scalar((Spinstress::Trace::Output::NextCommand::of($trace, $verdict))[0]));
 
-	return to_json(Spinstress::Results::Shape::typed(\%SHAPE, _trimmed(\%SHAPE, \%json)), 1);
+	return to_json(Spinstress::Shape::typed(\%SHAPE, _trimmed(\%SHAPE, \%json)), 1);
 }
 
 1;

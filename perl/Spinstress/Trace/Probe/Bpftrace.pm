@@ -13,8 +13,8 @@ use POSIX qw(WNOHANG);
 
 use Spinstress::Cleanup qw(temp_file);
 use Spinstress::Json qw(from_json);
+use Spinstress::ParentDeathSignal;
 use Spinstress::System qw(read_file write_file find_program spawn reap);
-use Spinstress::Tether;
 
 # The kernel clears the memory for all keys of all maps at the start.  For the most, that takes it a tenth of a second.
 my ($LEAST_KEYS, $MOST_KEYS) = (16_384, 65_536);
@@ -34,7 +34,7 @@ sub _run_guarded
 	my ($program, $env, $pause, $is_over) = @_;
 	my %files = (stdout => temp_file(), stderr => temp_file());
 	my $guard = Spinstress::Cleanup->new(sub { kill 'KILL', -$$ });
-	my $tether = Spinstress::Tether->new;
+	my $tether = Spinstress::ParentDeathSignal->new;
 	my $pid = spawn(
 		[ find_program('bpftrace'), qw(--no-warnings -f json -e), $program ], %files,
 		env => { %ENV, %$env },

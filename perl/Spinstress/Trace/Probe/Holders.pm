@@ -12,8 +12,8 @@ use List::Util qw(any max min sum0);
 use Time::HiRes qw(sleep time);
 
 use Spinstress::System qw(proc_file);
-use Spinstress::Trace::Probe::LwlockProgram;
 use Spinstress::Trace::Probe::Code::Memory;
+use Spinstress::Trace::Probe::LwlockProgram;
 use Spinstress::Trace::Sample::Postmaster;
 use Spinstress::Trace::Sample::Query;
 use Spinstress::Trace::Sample::WaitDurations;

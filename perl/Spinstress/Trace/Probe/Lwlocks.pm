@@ -8,12 +8,12 @@ use warnings;
 use List::Util qw(all max sum0);
 
 use Spinstress::Trace::Probe::Code::Callers;
-use Spinstress::Trace::Probe::Holders;
 use Spinstress::Trace::Probe::Code::Lwlocks;
-use Spinstress::Trace::Probe::LwlockProgram;
-use Spinstress::Trace::Sample::Postmaster;
-use Spinstress::Trace::Ranking qw(greatest);
 use Spinstress::Trace::Probe::HolderActivity;
+use Spinstress::Trace::Probe::Holders;
+use Spinstress::Trace::Probe::LwlockProgram;
+use Spinstress::Trace::Ranking qw(greatest);
+use Spinstress::Trace::Sample::Postmaster;
 
 # The probes end once a CPU has made so many wake-ups for each second of the trace, or of the least that counts.
 our $WAKE_UPS_PER_SECOND = 1500;

@@ -12,8 +12,8 @@ use warnings;
 
 use POSIX qw(uname);
 
-use Spinstress::Trace::Probe::Code::Frames;
 use Spinstress::Trace::Interval;
+use Spinstress::Trace::Probe::Code::Frames;
 
 # A sleep may end this many nanoseconds late.
 our $LATE = 0.25e9;

@@ -11,14 +11,14 @@ use POSIX qw(ceil);
 use Time::HiRes qw(sleep time);
 
 use Spinstress::System;
+use Spinstress::Trace::Interval;
 use Spinstress::Trace::Probe::Bpftrace;
 use Spinstress::Trace::Probe::Code::Spinlocks;
-use Spinstress::Trace::Probe::Lwlocks;
-use Spinstress::Trace::Sample::Postmaster;
-use Spinstress::Trace::Probe::Program;
-use Spinstress::Trace::Interval;
-use Spinstress::Trace::Probe::Sites;
 use Spinstress::Trace::Probe::Code::Symbols;
+use Spinstress::Trace::Probe::Lwlocks;
+use Spinstress::Trace::Probe::Program;
+use Spinstress::Trace::Probe::Sites;
+use Spinstress::Trace::Sample::Postmaster;
 
 # Samples a second, over all CPUs.  Odd rates do not fall into step with timers.
 my $SAMPLES = 1000;

@@ -8,8 +8,8 @@ use warnings;
 use List::Util qw(any first uniq);
 use POSIX qw(uname);
 
+use Spinstress::Server::Binary;
 use Spinstress::System qw(proc_file);
-use Spinstress::Trace::Probe::Code::Binary;
 use Spinstress::Trace::Probe::Code::Memory;
 
 my $LOCK_FUNCTION = qr/^(?:LWLock|PGSemaphore|BufferLock|(?:Conditional|Un)?[lL]ock(?:Release)?Buffer)/;
@@ -67,7 +67,7 @@ sub of_hold
 	my @sleeping_at = proc_file($pid, 'syscall') =~ /0x(\w+) 0x(\w+)$/;
 	my ($stack, $instruction) =
 	  @sleeping_at
-	  ? map { Spinstress::Trace::Probe::Code::Binary::address($_) } @sleeping_at
+	  ? map { Spinstress::Server::Binary::address($_) } @sleeping_at
 	  : reverse @{ $running_at // return };
 	my $memory = Spinstress::Trace::Probe::Code::Memory->new($pid);
 	my %tried;

@@ -8,8 +8,8 @@ use warnings;
 use File::Basename qw(basename);
 use List::Util qw(first);
 
+use Spinstress::Server::Binary;
 use Spinstress::System qw(capture);
-use Spinstress::Trace::Probe::Code::Binary;
 
 # The object has the executable's "path", a way to open that "binary", its "elf", and the "bias" of its addresses.
 sub new
@@ -17,7 +17,7 @@ sub new
 	my ($class, $postmaster) = @_;
 	my $binary = "/proc/$postmaster/exe";
 	my $path = readlink($binary) // die "could not read $binary: $!\n";
-	my $elf = Spinstress::Trace::Probe::Code::Binary->new($binary);
+	my $elf = Spinstress::Server::Binary->new($binary);
 	my $self = bless { postmaster => $postmaster, binary => $binary, path => $path, elf => $elf }, $class;
 	my $own = (first { $_->{path} eq $path } $self->mappings($postmaster))
 	  // die "could not find the server's code in /proc/$postmaster/maps\n";
@@ -31,7 +31,7 @@ sub new
 sub mappings
 {
 	my ($self, $pid) = @_;
-	return @{ $self->{mappings}{$pid} //= [ Spinstress::Trace::Probe::Code::Binary::code_mappings($pid) ] };
+	return @{ $self->{mappings}{$pid} //= [ Spinstress::Server::Binary::code_mappings($pid) ] };
 }
 
 # The address of one of the executable's functions or variables, and its length.
@@ -52,7 +52,7 @@ sub file_at
 	{
 		my $mapping = (first { $address > $_->{start} && $address <= $_->{end} } $self->mappings($pid)) // next;
 		my $elf = $self->{files}{ $mapping->{path} } //=
-		  eval { Spinstress::Trace::Probe::Code::Binary->new("/proc/$self->{postmaster}/root$mapping->{path}") } // 0;
+		  eval { Spinstress::Server::Binary->new("/proc/$self->{postmaster}/root$mapping->{path}") } // 0;
 
 		return {
 			name => basename($mapping->{path}) =~ s/ \(deleted\)\z//r,

@@ -9,7 +9,7 @@ use warnings;
 
 use List::Util qw(first);
 
-use Spinstress::Trace::Probe::Code::Binary;
+use Spinstress::Server::Binary;
 use Spinstress::Trace::Probe::Code::Memory;
 
 # Up to version 16 there are two tables, and the second begins with this number.
@@ -52,7 +52,7 @@ sub names
 	# Older linkers put the strings beside the code, in the first mapping.
 	my @image = map { +{ %$_, bytes => $memory->bytes($_->{start}, $_->{end} - $_->{start}) } }
 	  grep { $_->{path} eq $symbols->{path} && (!$_->{is_code} || $_->{offset} == 0) }
-	  Spinstress::Trace::Probe::Code::Binary::mappings($symbols->{postmaster});
+	  Spinstress::Server::Binary::mappings($symbols->{postmaster});
 	my @names = (('') x 2, _table($memory, \@image, qw(OidGen XidGen)));
 
 	splice @names, $SECOND_TABLE, @names, _table($memory, \@image, qw(XactBuffer CommitTsBuffer))

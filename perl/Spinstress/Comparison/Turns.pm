@@ -1,6 +1,6 @@
-package Spinstress::Server::Turns;
+package Spinstress::Comparison::Turns;
 
-# Candidates that take turns under pgbench: the base class of Spinstress::Server::Swap and ::Sides.
+# Candidates that take turns under pgbench: the base class of Spinstress::Comparison::Strategies and ::Builds.
 #
 # Short slices cancel the machine's drift, but not the luck that a server has had in its
 # start.  So all of a candidate's slices in a round make just one run.
@@ -18,11 +18,11 @@ use List::Util qw(all any max min);
 use POSIX qw(sysconf _SC_CLK_TCK);
 use Time::HiRes qw(time);
 
-use Spinstress::Words qw(seconds);
-use Spinstress::Server::Load;
-use Spinstress::Server::Look;
-use Spinstress::Server::Tally;
+use Spinstress::Pgbench::Calibration;
+use Spinstress::Pgbench::Load;
+use Spinstress::Pgbench::Tally;
 use Spinstress::System qw(read_file);
+use Spinstress::Words qw(seconds);
 
 # All times are in seconds.  The shorter the slices, the more of the machine's noise they cancel.  But one has
 # to hold some of the load's slow passes, and unless the clients are pinned, the scheduler has to place them.
@@ -101,7 +101,7 @@ sub _make_plan
 		my $turn_of = sub { $self->take_turn({ %$turn, workers => $clients }, $_[0], patience => $self->{patience}) };
 
 		push @looks,
-		  Spinstress::Server::Look::at($self->load_of($turn), $clients, $self->{patience}, $turn_of)
+		  Spinstress::Pgbench::Calibration::at($self->load_of($turn), $clients, $self->{patience}, $turn_of)
 		  // return { obstacle => $self->_pass_too_slow };
 	}
 
@@ -190,7 +190,7 @@ sub _keep
 	my ($self, $turn, $slice) = @_;
 
 	$turn->{tally}->add($slice);
-	($self->{tallies}{ $turn->{workers} }{ $turn->{candidate} } //= Spinstress::Server::Tally->new)->add($slice)
+	($self->{tallies}{ $turn->{workers} }{ $turn->{candidate} } //= Spinstress::Pgbench::Tally->new)->add($slice)
 	  unless $turn->{screening};
 	return;
 }
@@ -248,7 +248,7 @@ sub measure
 
 	if (!$step->{same_crew})
 	{
-		my @turns = map { +{ %$step, %$_, tally => Spinstress::Server::Tally->new } } $self->{experiment}->round;
+		my @turns = map { +{ %$step, %$_, tally => Spinstress::Pgbench::Tally->new } } $self->{experiment}->round;
 		my $obstacle = $self->_make_round($step->{workers}, $self->{experiment}->seconds_in($step->{duration}), @turns);
 
 		$self->stop_load;

@@ -1,4 +1,4 @@
-package Spinstress::Server::Gate;
+package Spinstress::Pgbench::Gate;
 
 # A running pgbench, whose clients make passes only in the slices that we ask for.
 # src/gate/ is the library that holds them back in between.  It ends when the object goes.
@@ -13,8 +13,8 @@ use Socket qw(AF_UNIX SOCK_STREAM PF_UNSPEC);
 use Time::HiRes qw(time);
 
 use Spinstress::Cleanup qw(scratch_group temp_file);
+use Spinstress::ParentDeathSignal;
 use Spinstress::System qw(read_file spawn reap);
-use Spinstress::Tether;
 
 # The lead-in takes this part of the window's time.
 my $LEAD_IN_SHARE = 0.2;
@@ -25,11 +25,11 @@ my $LOG_PREFIX = '/spinstress-gate';
 # What the library tells of each client.  Times are in nanoseconds.
 my @CLIENT_FIELDS = qw(backend works passes failed elapsed latency all_passes all_time all_squares);
 
-# Takes a Spinstress::Server::Pgbench, and what src/gate/hooks.c is told: clients, idle_pass in seconds, pin and warm_up.
+# Takes a Spinstress::Pgbench::Program, and what src/gate/hooks.c is told: clients, idle_pass in seconds, pin and warm_up.
 sub new
 {
 	my ($class, $pgbench, %how) = @_;
-	my $self = bless { pgbench => $pgbench, owner => $$, log => temp_file(), tether => Spinstress::Tether->new },
+	my $self = bless { pgbench => $pgbench, owner => $$, log => temp_file(), tether => Spinstress::ParentDeathSignal->new },
 	  $class;
 	my $cluster = $pgbench->{server}{cluster};
 

@@ -1,4 +1,4 @@
-package Spinstress::Server::Look;
+package Spinstress::Pgbench::Calibration;
 
 # A first look at a load, which tells how it has to be measured.
 
@@ -7,8 +7,8 @@ use warnings;
 
 use List::Util qw(max);
 
+use Spinstress::Pgbench::Tally;
 use Spinstress::Server::Session qw(literal);
-use Spinstress::Server::Tally;
 
 # All times are in seconds.
 my ($LOOK, $SLICES_PER_LOOK) = (0.5, 10);
@@ -47,7 +47,7 @@ sub _ages
 	my ($load, $tally, $slice) = @_;
 	my $next_xid = sub { $load->{server}->session->query('SELECT pg_snapshot_xmax(pg_current_snapshot())') };
 	my $began_at = $next_xid->();
-	my $rate_over = sub { Spinstress::Server::Tally->new->add($slice->($_[0]) // return 0)->rate };
+	my $rate_over = sub { Spinstress::Pgbench::Tally->new->add($slice->($_[0]) // return 0)->rate };
 
 	return 0 unless _count_backends($load, 'coalesce(backend_xid, backend_xmin) IS NOT NULL', $tally->idlers);
 	$rate_over->($LOOK);
@@ -56,13 +56,13 @@ sub _ages
 	return $rate_over->($LOOK) < $KEPT_SHARE * $tally->rate;
 }
 
-# Run so many clients of a Spinstress::Server::Load, by code that makes a slice of so many seconds.  Returns
+# Run so many clients of a Spinstress::Pgbench::Load, by code that makes a slice of so many seconds.  Returns
 # nothing if a pass outlasts the patience.  Otherwise it tells the slow_pass, whether to pin the
 # clients, and whether the load ages.  If some clients only idle, idle_pass tells them from the others.
 sub at
 {
 	my ($load, $clients, $patience, $slice) = @_;
-	my $tally = Spinstress::Server::Tally->new;
+	my $tally = Spinstress::Pgbench::Tally->new;
 
 	# If each CPU is kept busy by one client and its backend, pinning them only takes away
 	# the scheduler's lapses.  Any other load would behave differently.

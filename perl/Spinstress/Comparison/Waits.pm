@@ -1,4 +1,4 @@
-package Spinstress::Server::Waits;
+package Spinstress::Comparison::Waits;
 
 # Adds up how the clients of a swapped server have waited for one kind of lock, at one number of clients.
 

@@ -1,4 +1,4 @@
-package Spinstress::Server::Pgbench;
+package Spinstress::Pgbench::Program;
 
 # pgbench on a throwaway server.
 
@@ -11,10 +11,10 @@ use List::Util qw(min);
 use POSIX ();
 
 use Spinstress::Cleanup qw(temp_file);
-use Spinstress::Command::Arguments;
 use Spinstress::Server;
 use Spinstress::Server::Session qw(literal);
 use Spinstress::System qw(read_file write_file run);
+use Spinstress::Usage qw(refuse);
 
 # Our own loads do little but take one lock, so two clients already contend, on any server.  A shared
 # advisory lock blocks nobody, but each call takes the LWLock of its partition of the lock table exclusively.
@@ -126,7 +126,7 @@ sub new
 	my $library = $installation->library('spinstress_gate');
 
 	$self->{program} = $installation->program('pgbench');
-	Spinstress::Command::Arguments::refuse("this needs $self->{program}, which is not installed")
+	refuse("this needs $self->{program}, which is not installed")
 	  unless -x $self->{program};
 	$self->{own} = $OWN_LOADS{ $self->{builtin} // '' };
 	$self->_add_script($self->{own}{script}, $self->{builtin}, 1) if $self->{own};

@@ -1,19 +1,19 @@
-package Spinstress::Server::Sides;
+package Spinstress::Comparison::Builds;
 
 # Several servers, each with its own pgbench, that take turns at the machine.
 
 use strict;
 use warnings;
 
-use parent 'Spinstress::Server::Turns';
+use parent 'Spinstress::Comparison::Turns';
 
 use List::Util qw(first);
 use Time::HiRes qw(time);
 
-use Spinstress::Lockstat::Census;
+use Spinstress::Lockstat::Profile;
+use Spinstress::Pgbench::Load;
 use Spinstress::Progress;
 use Spinstress::Server;
-use Spinstress::Server::Load;
 use Spinstress::System qw(read_file);
 use Spinstress::Trace::Analyze::Shares;
 use Spinstress::Trace::Sample::Activity;
@@ -31,7 +31,7 @@ sub new
 	Spinstress::Progress::show('Setting up pgbench');
 	return $class->SUPER::new(
 		$options, $experiment,
-		loads => [ map { Spinstress::Server::Load->new($options, $_, $servers[0]{cluster}{installation}) } @servers ],
+		loads => [ map { Spinstress::Pgbench::Load->new($options, $_, $servers[0]{cluster}{installation}) } @servers ],
 		candidates => scalar @servers,
 		duration => $options->{'pgbench-only'} && $options->{duration})->prepare($options->{workers});
 }
@@ -67,7 +67,7 @@ sub restart
 sub begin_round
 {
 	my ($self) = @_;
-	Spinstress::Server::Load::warm_up(@{ $self->{loads} }) unless $self->{warm}++;
+	Spinstress::Pgbench::Load::warm_up(@{ $self->{loads} }) unless $self->{warm}++;
 	return;
 }
 
@@ -162,7 +162,7 @@ sub census
 	my @counts = sort { $a <=> $b } grep { !$self->{plans}{$_}{obstacle} } keys %{ $self->{plans} };
 	my $clients = (first { $_ > 1 } @counts) // $counts[0];
 
-	return Spinstress::Lockstat::Census::take(
+	return Spinstress::Lockstat::Profile::take(
 		$self->{loads}[ $number - 1 ], %how,
 		clients => $clients,
 		plan => $self->{plans}{$clients},

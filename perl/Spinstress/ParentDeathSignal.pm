@@ -1,4 +1,4 @@
-package Spinstress::Tether;
+package Spinstress::ParentDeathSignal;
 
 # Has the kernel signal another process when this object goes, or we do, however that ends.
 #

@@ -1,4 +1,4 @@
-package Spinstress::Server::Tally;
+package Spinstress::Pgbench::Tally;
 
 # Adds up slices of pgbench: those of one run, or all that a candidate has had in one case.
 
@@ -16,7 +16,7 @@ sub new
 	return bless { clients => [], latencies => {}, used => {}, elapsed => 0 }, $class;
 }
 
-# Takes a slice of a Spinstress::Server::Gate.  Its "used" may have counts of what its
+# Takes a slice of a Spinstress::Pgbench::Gate.  Its "used" may have counts of what its
 # passes took, measured or not, by the names of a trial's columns.
 sub add
 {

@@ -1,4 +1,4 @@
-package Spinstress::Server::Swap;
+package Spinstress::Comparison::Strategies;
 
 # A throwaway server under pgbench, in which strategies take turns as its way of waiting
 # for a spinlock or for an LWLock.  src/swap/ is the library that makes this possible.
@@ -6,19 +6,19 @@ package Spinstress::Server::Swap;
 use strict;
 use warnings;
 
-use parent 'Spinstress::Server::Turns';
+use parent 'Spinstress::Comparison::Turns';
 
 use List::Util qw(any max uniq);
 
-use Spinstress::Command::Arguments;
+use Spinstress::Comparison::Waits;
 use Spinstress::Json qw(from_json to_json);
+use Spinstress::Pgbench::Load;
+use Spinstress::Pgbench::Program;
 use Spinstress::Progress;
-use Spinstress::Server::Load;
-use Spinstress::Server::Pgbench;
 use Spinstress::Server::Session qw(literal);
 use Spinstress::Server::Settings;
-use Spinstress::Server::Waits;
 use Spinstress::System qw(inform);
+use Spinstress::Usage qw(refuse);
 
 my $DECLARATIONS = <<'END';
 CREATE FUNCTION public.spinstress_wait_by(lock text, fields bytea, candidate int) RETURNS void
@@ -49,7 +49,7 @@ sub new
 
 	unshift @ways, $host->ways(['lwlock']) if @ways == 1 && $ways[0]{lock} eq 'lwlock' && $ways[0]{options}{spins};
 	Spinstress::Progress::show('Setting up pgbench');
-	my $server = Spinstress::Server::Pgbench::start_server($installation, $options);
+	my $server = Spinstress::Pgbench::Program::start_server($installation, $options);
 	$server->restart_with_library;
 	$server->session->query($DECLARATIONS);
 
@@ -57,7 +57,7 @@ sub new
 		$options, $experiment,
 		host => $host,
 		server => $server,
-		loads => [ Spinstress::Server::Load->new($options, $server, $installation) ],
+		loads => [ Spinstress::Pgbench::Load->new($options, $server, $installation) ],
 		duration => $options->{duration},
 		warnings => $host->value('_spinstress_build_warnings'),
 		settings => Spinstress::Server::Settings::noteworthy({ server => $server }));
@@ -121,7 +121,7 @@ sub _check_names
 	{
 		next if any { lc eq $name } @waited_for;
 		next if $self->{server}->session->query('SELECT public.spinstress_has_lwlock(' . literal($name) . ')') eq 't';
-		Spinstress::Command::Arguments::refuse(
+		refuse(
 			"only=$name: the server has no LWLock of that name, and this load has waited for "
 			  . (join(', ', @waited_for) || 'none'));
 	}
@@ -214,7 +214,7 @@ sub take_turn
 	for my $kind ($turn->{candidate} == 1 ? keys %$counts : ())
 	{
 		($self->{seen}{$kind}{ $turn->{workers} } //=
-			  Spinstress::Server::Waits->new(workers => 0 + $turn->{workers}, cpus => 0 + $self->{cpus}))
+			  Spinstress::Comparison::Waits->new(workers => 0 + $turn->{workers}, cpus => 0 + $self->{cpus}))
 		  ->add($slice, $counts->{$kind});
 	}
 	return $slice;

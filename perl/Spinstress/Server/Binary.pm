@@ -1,4 +1,4 @@
-package Spinstress::Trace::Probe::Code::Binary;
+package Spinstress::Server::Binary;
 
 # The functions of an executable or a library, and where a process has it in memory.
 

@@ -1,4 +1,4 @@
-package Spinstress::Lockstat::Ledgers;
+package Spinstress::Lockstat::Counters;
 
 # A throwaway server in which every lock is counted, and the sums of its processes' ledgers.
 # src/profile/ledger.h says what those hold.

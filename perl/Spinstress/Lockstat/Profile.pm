@@ -1,4 +1,4 @@
-package Spinstress::Lockstat::Census;
+package Spinstress::Lockstat::Profile;
 
 # Runs a load on its throwaway server, first as that is, and then with every lock counted.
 
@@ -9,9 +9,9 @@ use List::Util qw(max min sum0);
 use Time::HiRes qw(time);
 
 use Spinstress::Lockstat::Ceilings;
-use Spinstress::Lockstat::Ledgers;
+use Spinstress::Lockstat::Counters;
+use Spinstress::Pgbench::Tally;
 use Spinstress::Progress;
-use Spinstress::Server::Tally;
 
 # All times are in seconds.  A run has at least so many slices, whose differences show how exact its counts are.
 my ($LONGEST_SLICE, $FEWEST_SLICES) = (0.5, 8);
@@ -69,7 +69,7 @@ sub _start
 sub _run
 {
 	my ($self, $seconds, $after_slice) = @_;
-	my ($tally, $end) = (Spinstress::Server::Tally->new, time + $seconds);
+	my ($tally, $end) = (Spinstress::Pgbench::Tally->new, time + $seconds);
 
 	do
 	{
@@ -145,7 +145,7 @@ sub _count
 	};
 }
 
-# Take the census of a Spinstress::Server::Load.  %how has the clients, their plan as Spinstress::Server::Turns makes
+# Take the census of a Spinstress::Pgbench::Load.  %how has the clients, their plan as Spinstress::Comparison::Turns makes
 # it, the patience for one pass, the seconds for all, and the moves.  Returns "locks", "uncounted" and "counting",
 # as the JSON has them.  The server's code stays changed.
 sub take
@@ -155,7 +155,7 @@ sub take
 	my %counting = (%{ $how{moves} }, workers => $how{clients}, $self->_speeds);
 
 	$load->stop;
-	my $ledgers = Spinstress::Lockstat::Ledgers->new($load->{server});
+	my $ledgers = Spinstress::Lockstat::Counters->new($load->{server});
 	$load->warm_up;
 
 	# It takes several clients to show which locks are shared, and a lone one to show holds that no other disturbs.

@@ -1,4 +1,4 @@
-package Spinstress::Server::Load;
+package Spinstress::Pgbench::Load;
 
 # A throwaway server and its pgbench, which is run in slices.
 
@@ -9,8 +9,8 @@ use List::Util qw(sum0);
 use POSIX qw(sysconf _SC_CLK_TCK);
 use Time::HiRes qw(time);
 
-use Spinstress::Server::Gate;
-use Spinstress::Server::Pgbench;
+use Spinstress::Pgbench::Gate;
+use Spinstress::Pgbench::Program;
 use Spinstress::Server::Session qw(literal);
 use Spinstress::System qw(read_file);
 
@@ -47,7 +47,7 @@ sub new
 	my ($class, $options, $server, $installation) = @_;
 	my $self = bless { server => $server }, $class;
 
-	$self->{pgbench} = Spinstress::Server::Pgbench->new($options, $server, $installation)->set_up;
+	$self->{pgbench} = Spinstress::Pgbench::Program->new($options, $server, $installation)->set_up;
 	$server->{cluster}->mark('spinstress_throwaway');
 	$server->session->query("$DECLARATION; SELECT pg_stat_reset()");
 	return $self;
@@ -84,13 +84,13 @@ sub forget_relations
 	return;
 }
 
-# Start pgbench with its clients at the gate.  %how is as for a Spinstress::Server::Gate.
+# Start pgbench with its clients at the gate.  %how is as for a Spinstress::Pgbench::Gate.
 sub start
 {
 	my ($self, %how) = @_;
 
 	$self->stop;
-	$self->{gate} = Spinstress::Server::Gate->new($self->{pgbench}, %how, warm_up => $self->_warming(0));
+	$self->{gate} = Spinstress::Pgbench::Gate->new($self->{pgbench}, %how, warm_up => $self->_warming(0));
 	return;
 }
 
@@ -155,7 +155,7 @@ sub cpu_seconds
 	return $self->{cpu_ms} / 1000 + sum0((_numbers_in($self->{gate}{pid}, 'stat'))[ 11, 12 ]) / sysconf(_SC_CLK_TCK);
 }
 
-# Run a slice with a window of so many seconds, and return it as a Spinstress::Server::Tally takes it.
+# Run a slice with a window of so many seconds, and return it as a Spinstress::Pgbench::Tally takes it.
 # Returns nothing if a pass outlasts the "patience", in seconds.  "meanwhile" is code to call with the gate.
 sub slice
 {

@@ -1,12 +1,12 @@
-package Spinstress::Results::Shape;
+package Spinstress::Shape;
 
-# The shape of some JSON is a type of Spinstress::Results::Trial, a list of one shape, or
+# The shape of some JSON is a type of Spinstress::Types, a list of one shape, or
 # an object of shapes, in which "*" stands for any key.
 
 use strict;
 use warnings;
 
-use Spinstress::Results::Trial;
+use Spinstress::Types;
 
 # Return a value from a file, with only the keys that the shape has.  $where is for the error.
 sub checked
@@ -15,7 +15,7 @@ sub checked
 
 	if (!ref $shape)
 	{
-		my $checked = eval { Spinstress::Results::Trial::checked($shape, $value // '') };
+		my $checked = eval { Spinstress::Types::checked($shape, $value // '') };
 		return $checked // die "$where: expected $@";
 	}
 	die "$where: expected " . (ref $shape eq 'ARRAY' ? 'a list' : 'an object') . "\n" if ref $value ne ref $shape;
@@ -48,7 +48,7 @@ sub typed
 	  }
 	  if ref $shape;
 	return $value ? \1 : \0 if $shape eq 'flag';
-	return $Spinstress::Results::Trial::RANGE{$shape} ? 0 + $value : "$value";
+	return $Spinstress::Types::RANGE{$shape} ? 0 + $value : "$value";
 }
 
 1;
