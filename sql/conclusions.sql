@@ -116,7 +116,7 @@ SELECT spinstress_brief(ARRAY(SELECT t FROM (
            'Intel(R) Xeon(R) Platinum 8488C, 192 CPUs, Linux 6.8.0-45-generic, PostgreSQL 18.1 build 1a2b3c' AS machine
     FROM generate_series(1, 3) c, generate_series(1, 12) round) t));
 
--- A server outranks the hammer: backoff leads, and the hammer's cases are left to the report.
+-- A server outranks the microbenchmark: backoff leads, and the microbenchmark's cases are left to the report.
 BEGIN;
 TRUNCATE cell;
 INSERT INTO cell (candidate, strategy, workers, costs, wait_max_ns, workload) VALUES
@@ -125,7 +125,7 @@ INSERT INTO cell (candidate, strategy, workers, costs, wait_max_ns, workload) VA
     (2, 'tas', 2, '{1.1e5}', 2e6, 'pgbench mine.sql'), (3, 'backoff', 2, '{8e4}', 3e4, 'pgbench mine.sql');
 TABLE brief;
 
--- After a search, a case of the hammer's that the user has added can still object.
+-- After a search, a case of the microbenchmark's that the user has added can still object.
 TABLE advice;
 DELETE FROM cell WHERE workload = '';
 SELECT pg_temp.advice(array_agg(t), '{"tuning": true, "before_checks": true}') FROM trial t;

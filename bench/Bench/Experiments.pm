@@ -29,7 +29,7 @@ sub _share_and_gap
 	return ($measured / $ms, ($ms - $measured) / $count);
 }
 
-sub crew
+sub pool
 {
 	for my $workload ('', 'hold=200ns think=200ns cachelines=2 latency=on')
 	{
@@ -196,7 +196,7 @@ sub machines
 				"$command on $cpus made-up CPUs (s)",
 				$outcome->{seconds}, undef,
 				$MadeUp::LIMITS{$command},
-				"workers $outcome->{counts}; $outcome->{fewest_rounds} rounds or more; $outcome->{crews} crews");
+				"workers $outcome->{counts}; $outcome->{fewest_rounds} rounds or more; $outcome->{pools} pools");
 		}
 	}
 	return;

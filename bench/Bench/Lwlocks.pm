@@ -99,7 +99,7 @@ sub loads
 	return;
 }
 
-# Return the acquisitions a second and the longest wait of one mode, in a run of the hammer.
+# Return the acquisitions a second and the longest wait of one mode, in a run of the microbenchmark.
 sub _mode
 {
 	my ($mode, $workers, $strategy, $workload) = @_;

@@ -40,7 +40,7 @@
 #define CYCLES_NEEDED 10
 #define LONGEST_FOR_CYCLES NS_PER_SEC
 
-/* From the end of one run to the start of the next, with the same crew. */
+/* From the end of one run to the start of the next, with the same pool. */
 #define GAP NS_PER_MSEC
 #define GAP_PER_WORKER (50 * NS_PER_USEC)
 
@@ -60,7 +60,7 @@
 #define SHARE_WANTED 0.6
 #define SHARE_NEEDED 0.8
 
-/* Guess what launching a crew and ending it take. */
+/* Guess what launching a pool and ending it take. */
 int64
 LaunchTime(int workers)
 {

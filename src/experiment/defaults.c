@@ -10,7 +10,7 @@
 #include "optimizer/cost.h"
 
 #include "experiment/defaults.h"
-#include "leader/crew.h"
+#include "leader/pool.h"
 #include "options/grid.h"
 #include "options/strategy.h"
 #include "shared/delay.h"
@@ -143,7 +143,8 @@ LWLockWays(bool search)
 
 /*
  * List the ways of waiting to compare in a server, or for a search to try there, given the kinds of
- * lock that it waits for.  A slice takes far longer than a run of the hammer, so these are fewer.
+ * lock that it waits for.  A slice takes far longer than a run of the microbenchmark, so these are
+ * fewer.
  */
 List *
 DefaultWays(const List *kinds, bool search)

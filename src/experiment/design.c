@@ -14,7 +14,7 @@
 #include "experiment/defaults.h"
 #include "experiment/design.h"
 #include "facts/cgroup.h"
-#include "leader/crew.h"
+#include "leader/pool.h"
 #include "leader/memory.h"
 #include "options/grid.h"
 #include "options/strategy.h"
@@ -77,8 +77,8 @@ FollowQuota(Batch *batch, const char *root)
 		batch->cpus = Max((int) quota, 1);
 }
 
-/* List the hammer's default strategies, with those under pgbench for comparison.  If those are all
- * LWLocks, it has just them. */
+/* List the microbenchmark's default strategies, with those under pgbench for comparison.  If those
+ * are all LWLocks, it has just them. */
 static List *
 DefaultStrategiesIn(const Design *design)
 {
@@ -92,7 +92,8 @@ DefaultStrategiesIn(const Design *design)
 }
 
 /*
- * Add a batch for the hammer.  Strategies are in canonical spelling, or NIL for the default ones.
+ * Add a batch for the microbenchmark.  Strategies are in canonical spelling, or NIL for the default
+ * ones.
  */
 void
 AddBatch(Design *design, List *strategies, const char *workload, int64 duration)

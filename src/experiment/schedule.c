@@ -334,7 +334,7 @@ ScreensFirst(const Schedule *schedule, const StressCase *a_case)
 
 /*
  * Fill the agenda.  All cases get the rounds that a verdict needs at the least.  From then
- * on, the hammer's time goes to those that promise the most.  Cases under pgbench are
+ * on, the microbenchmark's time goes to those that promise the most.  Cases under pgbench are
  * never skipped, since their figures are wanted as precise as the time allows, whatever the
  * verdict.
  */
@@ -458,7 +458,7 @@ AdvanceRound(Schedule *schedule, int64 now)
 	}
 }
 
-/* Charge the time of the last step to its case, or to the crew if it launched workers. */
+/* Charge the time of the last step to its case, or to the pool if it launched workers. */
 static void
 ChargeStep(Schedule *schedule, int64 now)
 {

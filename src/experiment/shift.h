@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * shift.h
- *	  Decides when a new crew takes over.
+ *	  Decides when a new pool takes over.
  *
  *-------------------------------------------------------------------------
  */
@@ -10,7 +10,7 @@
 
 #include "experiment/design.h"
 
-/* The time of one crew.  Starts as zeroes. */
+/* The time of one pool.  Starts as zeroes. */
 typedef struct Shift
 {
 	int64 began;

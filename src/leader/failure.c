@@ -11,32 +11,32 @@
 
 /* "worker 3 (PID 1234)", numbered as in the process title. */
 static char *
-WorkerName(const Crew *crew, int worker)
+WorkerName(const WorkerPool *pool, int worker)
 {
-	pid_t pid = crew->run->slots[worker].pid;
+	pid_t pid = pool->run->slots[worker].pid;
 
-	if (pid == 0 && GetBackgroundWorkerPid(crew->handles[worker], &pid) != BGWH_STARTED)
+	if (pid == 0 && GetBackgroundWorkerPid(pool->handles[worker], &pid) != BGWH_STARTED)
 		return psprintf("worker %d", worker + 1);
 	return psprintf("worker %d (PID %d)", worker + 1, (int) pid);
 }
 
 /*
- * DismissCrew() has sent SIGTERM to all.  Those that are merely waiting behind
+ * DismissPool() has sent SIGTERM to all.  Those that are merely waiting behind
  * a frozen worker have handled it, so look for one that has not.
  */
 static int
-FindFrozenWorker(const Crew *crew)
+FindFrozenWorker(const WorkerPool *pool)
 {
-	for (int worker = 0; worker < crew->size; worker++)
-		if (!crew->run->slots[worker].answered && !WorkerHasExited(crew, worker))
+	for (int worker = 0; worker < pool->size; worker++)
+		if (!pool->run->slots[worker].answered && !WorkerHasExited(pool, worker))
 			return worker;
 	return NO_WORKER;
 }
 
 void
-ReportNoProgress(const Crew *crew)
+ReportNoProgress(const WorkerPool *pool)
 {
-	int frozen = FindFrozenWorker(crew);
+	int frozen = FindFrozenWorker(pool);
 
 	if (frozen == NO_WORKER)
 		ereport(ERROR,
@@ -46,60 +46,60 @@ ReportNoProgress(const Crew *crew)
 
 	ereport(ERROR,
 			errcode(ERRCODE_OPERATOR_INTERVENTION),
-			errmsg("spinstress %s is not responding", WorkerName(crew, frozen)),
+			errmsg("spinstress %s is not responding", WorkerName(pool, frozen)),
 			errdetail("It will exit as soon as it runs again."),
 			errhint("Check whether it or the postmaster is stopped by a signal or a debugger. Do not use SIGKILL, which restarts the server."));
 }
 
 static void
-ReportExit(const Crew *crew, int worker)
+ReportExit(const WorkerPool *pool, int worker)
 {
-	if (crew->run->foreign_build)
+	if (pool->run->foreign_build)
 		ereport(ERROR,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("spinstress %s loaded a different build of the library",
-					   WorkerName(crew, worker)),
+					   WorkerName(pool, worker)),
 				errhint("The library was replaced after this connection loaded it. Reconnect."));
 
 	ereport(ERROR,
 			errcode(ERRCODE_INSUFFICIENT_RESOURCES),
-			errmsg(crew->run->slots[worker].ready ?
+			errmsg(pool->run->slots[worker].ready ?
 					   "spinstress %s exited before it had finished" :
 					   "spinstress %s could not be started, or exited before it was ready",
-				   WorkerName(crew, worker)),
+				   WorkerName(pool, worker)),
 			errhint("The server log has the reason."));
 }
 
-/* Raise the error for a failed run, after DismissCrew(). */
+/* Raise the error for a failed run, after DismissPool(). */
 void
-ReportFailure(const Crew *crew)
+ReportFailure(const WorkerPool *pool)
 {
 	int worker;
 
-	switch (RunFailure(crew->run, &worker))
+	switch (RunFailure(pool->run, &worker))
 	{
 		case FAILURE_TERMINATED:
 			ereport(ERROR,
 					errcode(ERRCODE_OPERATOR_INTERVENTION),
-					errmsg("spinstress %s was terminated", WorkerName(crew, worker)),
+					errmsg("spinstress %s was terminated", WorkerName(pool, worker)),
 					errhint("It received SIGTERM, so the run has no result. Run it again."));
 			break;
 		case FAILURE_EXITED:
-			ReportExit(crew, worker);
+			ReportExit(pool, worker);
 			break;
 		case FAILURE_STRAY_SIGNAL:
 			ereport(ERROR,
 					errcode(ERRCODE_OPERATOR_INTERVENTION),
-					errmsg("spinstress %s received a stray SIGALRM", WorkerName(crew, worker)),
+					errmsg("spinstress %s received a stray SIGALRM", WorkerName(pool, worker)),
 					errhint("Signals cut sleeps short, so the run has no result. Run it again."));
 			break;
 		case FAILURE_NO_PROGRESS:
-			ReportNoProgress(crew);
+			ReportNoProgress(pool);
 			break;
 		case FAILURE_STARVED:
 			ereport(ERROR,
 					errcode(ERRCODE_LOCK_NOT_AVAILABLE),
-					errmsg("spinstress %s starved for 20 seconds", WorkerName(crew, worker)),
+					errmsg("spinstress %s starved for 20 seconds", WorkerName(pool, worker)),
 					errdetail("The run was stopped before the server could take that for a stuck spinlock and restart."),
 					errhint("Use a shorter duration, or the strategy \"postgres\", which can wait for ever."));
 			break;
@@ -112,12 +112,12 @@ ReportFailure(const Crew *crew)
 		case FAILURE_NESTED:
 			ereport(ERROR,
 					errcode(ERRCODE_INTERNAL_ERROR),
-					errmsg("spinstress %s acquired a lock while holding one", WorkerName(crew, worker)));
+					errmsg("spinstress %s acquired a lock while holding one", WorkerName(pool, worker)));
 			break;
 		case FAILURE_LOCK_LOST:
 			ereport(ERROR,
 					errcode(ERRCODE_SYSTEM_ERROR),
-					errmsg("spinstress %s could not wait for its lock", WorkerName(crew, worker)),
+					errmsg("spinstress %s could not wait for its lock", WorkerName(pool, worker)),
 					errhint("Something may have removed the semaphore set. Run it again."));
 			break;
 		case FAILURE_NONE:

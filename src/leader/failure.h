@@ -8,9 +8,9 @@
 #ifndef SPINSTRESS_FAILURE_H
 #define SPINSTRESS_FAILURE_H
 
-#include "leader/crew.h"
+#include "leader/pool.h"
 
-extern void ReportNoProgress(const Crew *crew);
-extern void ReportFailure(const Crew *crew);
+extern void ReportNoProgress(const WorkerPool *pool);
+extern void ReportFailure(const WorkerPool *pool);
 
 #endif /* SPINSTRESS_FAILURE_H */

@@ -70,11 +70,11 @@ CheckClient(void)
 }
 
 static void
-CheckWorkers(const Crew *crew)
+CheckWorkers(const WorkerPool *pool)
 {
-	for (int worker = 0; worker < crew->size; worker++)
-		if (WorkerHasExited(crew, worker))
-			FailRun(crew->run, FAILURE_EXITED, worker);
+	for (int worker = 0; worker < pool->size; worker++)
+		if (WorkerHasExited(pool, worker))
+			FailRun(pool->run, FAILURE_EXITED, worker);
 }
 
 /* A number that changes as long as anything happens. */
@@ -97,9 +97,9 @@ Patience(const Request *request)
 
 /* Wait until all workers are done, or the run has failed. */
 static void
-Supervise(const Crew *crew)
+Supervise(const WorkerPool *pool)
 {
-	Run *run = crew->run;
+	Run *run = pool->run;
 	uint64 progress = 0;
 	int64 progress_seen = NowNs();
 	bool stopped = false;
@@ -125,31 +125,31 @@ Supervise(const Crew *crew)
 				FailRun(run, FAILURE_NO_PROGRESS, NO_WORKER);
 		}
 
-		CheckWorkers(crew);
+		CheckWorkers(pool);
 		CheckClient();
 		if (!RunIsDone(run))
 			Nap(POLL_MS);
 	}
 }
 
-/* Returns false if the crew, having idled for long, left just as we came to need it. */
+/* Returns false if the pool, having idled for long, left just as we came to need it. */
 static bool
-TryRun(Crew *crew, const Request *request, const char *library, bool in_sweep)
+TryRun(WorkerPool *pool, const Request *request, const char *library, bool in_sweep)
 {
-	PostRun(crew->run, request);
-	CreateLockResource(crew);
-	WarnOfCrawl(crew->run);
+	PostRun(pool->run, request);
+	CreateLockResource(pool);
+	WarnOfCrawl(pool->run);
 
-	if (!RunFailure(crew->run, NULL))
+	if (!RunFailure(pool->run, NULL))
 	{
-		SummonWorkers(crew->run);
-		LaunchCrew(crew, library, in_sweep);
-		Supervise(crew);
+		SummonWorkers(pool->run);
+		LaunchPool(pool, library, in_sweep);
+		Supervise(pool);
 	}
 
-	CheckCrew(crew);
-	ReleaseLockResource(crew);
-	return RunIsDone(crew->run);
+	CheckPool(pool);
+	ReleaseLockResource(pool);
+	return RunIsDone(pool->run);
 }
 
 static const StressResult *
@@ -158,7 +158,7 @@ MakeRun(const Request *request, Spelling spelling, const char *library, bool in_
 {
 	static KernelCounters counters;
 	StressResult *result;
-	Crew *crew;
+	WorkerPool *pool;
 
 	if (!IsUnderPostmaster)
 		ereport(ERROR,
@@ -168,13 +168,13 @@ MakeRun(const Request *request, Spelling spelling, const char *library, bool in_
 
 	do
 	{
-		crew = ProvideCrew(request, same_crew);
+		pool = ProvidePool(request, same_crew);
 		ForgetResult();
 		if (NowNs() - counters.read_at > COUNTERS_SHELF_LIFE)
 			ReadKernelCounters("", &counters);
-	} while (!TryRun(crew, request, library, in_sweep));
+	} while (!TryRun(pool, request, library, in_sweep));
 
-	result = CollectResult(crew->run, &counters, ResultContext);
+	result = CollectResult(pool->run, &counters, ResultContext);
 	result->spelling.strategy = MemoryContextStrdup(ResultContext, spelling.strategy);
 	result->spelling.workload = MemoryContextStrdup(ResultContext, spelling.workload);
 
@@ -195,16 +195,16 @@ LeadRun(const Request *request, Spelling spelling, const char *library)
 	const StressResult *result;
 
 	ClaimServer();
-	EndCrew();
+	EndPool();
 	result = MakeRun(request, spelling, library, false, false);
-	EndCrew();
+	EndPool();
 	ReleaseServer();
 	return result;
 }
 
 /*
- * Make one run of many, with the last run's crew or a new one.  The caller must have
- * claimed the server, and call EndCrew() or KeepCrew() before its statement ends.
+ * Make one run of many, with the last run's pool or a new one.  The caller must have
+ * claimed the server, and call EndPool() or KeepPool() before its statement ends.
  */
 const StressResult *
 LeadSweepRun(const Request *request, Spelling spelling, const char *library, bool same_crew)

@@ -1,10 +1,10 @@
 /*-------------------------------------------------------------------------
  *
  * roster.c
- *	  This backend's crew: when it is formed, kept, replaced and ended.
+ *	  This backend's pool: when it is formed, kept, replaced and ended.
  *
- * A backend has at most one crew.  Its segment belongs to the current statement, so
- * any error ends the crew, during a run or between two.  Only KeepCrew() lets it
+ * A backend has at most one pool.  Its segment belongs to the current statement, so
+ * any error ends the pool, during a run or between two.  Only KeepPool() lets it
  * outlive the statement.
  *
  *-------------------------------------------------------------------------
@@ -19,30 +19,30 @@
 #include "port/pages.h"
 #include "worker/presets.h"
 
-/* A worker that takes longer than this to make way for a new crew is taken for frozen. */
+/* A worker that takes longer than this to make way for a new pool is taken for frozen. */
 #define RELIEF_PATIENCE (5 * NS_PER_SEC)
 
-/* Holds the Crew, which must outlive a failed query. */
-static MemoryContext CrewContext = NULL;
-static Crew *MyCrew = NULL;
+/* Holds the WorkerPool, which must outlive a failed query. */
+static MemoryContext PoolContext = NULL;
+static WorkerPool *MyPool = NULL;
 
 /* For the run that has just been posted. */
 void
-CreateLockResource(Crew *crew)
+CreateLockResource(WorkerPool *pool)
 {
-	LockSet set = RunLockSet(crew->run);
+	LockSet set = RunLockSet(pool->run);
 
-	crew->lock_in_use = LockTypeOf(&crew->run->request.strategy);
-	if (crew->lock_in_use->create)
-		crew->run->lock_resource = crew->lock_in_use->create(&set);
+	pool->lock_in_use = LockTypeOf(&pool->run->request.strategy);
+	if (pool->lock_in_use->create)
+		pool->run->lock_resource = pool->lock_in_use->create(&set);
 }
 
 void
-ReleaseLockResource(Crew *crew)
+ReleaseLockResource(WorkerPool *pool)
 {
-	if (crew->lock_in_use && crew->lock_in_use->cleanup)
-		crew->lock_in_use->cleanup();
-	crew->lock_in_use = NULL;
+	if (pool->lock_in_use && pool->lock_in_use->cleanup)
+		pool->lock_in_use->cleanup();
+	pool->lock_in_use = NULL;
 }
 
 /*
@@ -52,20 +52,20 @@ ReleaseLockResource(Crew *crew)
  * claim, and cannot be removing the semaphores of some later run.
  */
 static void
-ForgetCrew(dsm_segment *segment, Datum arg)
+ForgetPool(dsm_segment *segment, Datum arg)
 {
-	Crew *crew = MyCrew;
+	WorkerPool *pool = MyPool;
 
-	MyCrew = NULL;
-	DismissCrew(crew);
-	ReleaseLockResource(crew);
+	MyPool = NULL;
+	DismissPool(pool);
+	ReleaseLockResource(pool);
 }
 
 /* It has no workers yet.  Each run launches those that it lacks. */
 static void
-FormCrew(RunLayout layout)
+FormPool(RunLayout layout)
 {
-	Crew *crew;
+	WorkerPool *pool;
 
 	CheckMemory("", layout);
 
@@ -74,58 +74,58 @@ FormCrew(RunLayout layout)
 		if (preset->lock->cleanup)
 			preset->lock->cleanup();
 
-	if (CrewContext == NULL)
-		CrewContext =
-			AllocSetContextCreate(TopMemoryContext, "spinstress crew", ALLOCSET_DEFAULT_SIZES);
-	MemoryContextReset(CrewContext);
+	if (PoolContext == NULL)
+		PoolContext =
+			AllocSetContextCreate(TopMemoryContext, "spinstress pool", ALLOCSET_DEFAULT_SIZES);
+	MemoryContextReset(PoolContext);
 
-	crew = MemoryContextAllocZero(CrewContext, sizeof(Crew));
-	crew->segment = CreateSegment(layout);
-	crew->run = dsm_segment_address(crew->segment);
-	on_dsm_detach(crew->segment, ForgetCrew, 0);
-	MyCrew = crew;
+	pool = MemoryContextAllocZero(PoolContext, sizeof(WorkerPool));
+	pool->segment = CreateSegment(layout);
+	pool->run = dsm_segment_address(pool->segment);
+	on_dsm_detach(pool->segment, ForgetPool, 0);
+	MyPool = pool;
 }
 
-/* Let the crew outlive this statement, for a client that makes one run in each. */
+/* Let the pool outlive this statement, for a client that makes one run in each. */
 void
-KeepCrew(void)
+KeepPool(void)
 {
-	dsm_pin_mapping(MyCrew->segment);
-	MyCrew->kept = true;
+	dsm_pin_mapping(MyPool->segment);
+	MyPool->kept = true;
 }
 
 static void
-TakeCrewBack(void)
+TakePoolBack(void)
 {
-	if (MyCrew && MyCrew->kept)
+	if (MyPool && MyPool->kept)
 	{
-		dsm_unpin_mapping(MyCrew->segment);
-		MyCrew->kept = false;
+		dsm_unpin_mapping(MyPool->segment);
+		MyPool->kept = false;
 	}
 }
 
-/* End the crew, if there is one.  A worker that is frozen now spoils no result. */
+/* End the pool, if there is one.  A worker that is frozen now spoils no result. */
 void
-EndCrew(void)
+EndPool(void)
 {
-	TakeCrewBack();
-	if (MyCrew == NULL)
+	TakePoolBack();
+	if (MyPool == NULL)
 		return;
-	(void) RetireCrew(MyCrew, EXIT_PATIENCE);
-	dsm_detach(MyCrew->segment);
+	(void) RetirePool(MyPool, EXIT_PATIENCE);
+	dsm_detach(MyPool->segment);
 }
 
-/* Raise an error if the crew has ended, other than by idling. */
+/* Raise an error if the pool has ended, other than by idling. */
 void
-CheckCrew(Crew *crew)
+CheckPool(WorkerPool *pool)
 {
-	Failure failure = RunFailure(crew->run, NULL);
+	Failure failure = RunFailure(pool->run, NULL);
 
 	if (failure == FAILURE_NONE || failure == FAILURE_IDLE)
 		return;
-	DismissCrew(crew);
+	DismissPool(pool);
 	CHECK_FOR_INTERRUPTS();
-	ReportFailure(crew);
+	ReportFailure(pool);
 }
 
 /*
@@ -143,28 +143,28 @@ SegmentSuits(const Run *run, const Request *request, RunLayout layout)
 }
 
 static void
-RelieveCrew(Crew *crew)
+RelievePool(WorkerPool *pool)
 {
-	CheckCrew(crew);
-	if (!RetireCrew(crew, RELIEF_PATIENCE))
+	CheckPool(pool);
+	if (!RetirePool(pool, RELIEF_PATIENCE))
 	{
-		DismissCrew(crew);
-		ReportNoProgress(crew);
+		DismissPool(pool);
+		ReportNoProgress(pool);
 	}
-	dsm_detach(crew->segment);
+	dsm_detach(pool->segment);
 }
 
-/* A crew for this run.  A new one gets at least the room of the old, so that all runs soon fit. */
-Crew *
-ProvideCrew(const Request *request, bool same_crew)
+/* A pool for this run.  A new one gets at least the room of the old, so that all runs soon fit. */
+WorkerPool *
+ProvidePool(const Request *request, bool same_crew)
 {
-	RunLayout layout = LayOutRun(request, MyCrew ? MyCrew->run->layout : (RunLayout){0});
+	RunLayout layout = LayOutRun(request, MyPool ? MyPool->run->layout : (RunLayout){0});
 
-	TakeCrewBack();
-	if (MyCrew && (!same_crew || RunFailure(MyCrew->run, NULL) ||
-				   !SegmentSuits(MyCrew->run, request, layout)))
-		RelieveCrew(MyCrew);
-	if (MyCrew == NULL)
-		FormCrew(layout);
-	return MyCrew;
+	TakePoolBack();
+	if (MyPool && (!same_crew || RunFailure(MyPool->run, NULL) ||
+				   !SegmentSuits(MyPool->run, request, layout)))
+		RelievePool(MyPool);
+	if (MyPool == NULL)
+		FormPool(layout);
+	return MyPool;
 }

@@ -1,20 +1,20 @@
 /*-------------------------------------------------------------------------
  *
  * roster.h
- *	  This backend's crew: when it is formed, kept, replaced and ended.
+ *	  This backend's pool: when it is formed, kept, replaced and ended.
  *
  *-------------------------------------------------------------------------
  */
 #ifndef SPINSTRESS_ROSTER_H
 #define SPINSTRESS_ROSTER_H
 
-#include "leader/crew.h"
+#include "leader/pool.h"
 
-extern Crew *ProvideCrew(const Request *request, bool same_crew);
-extern void CheckCrew(Crew *crew);
-extern void CreateLockResource(Crew *crew);
-extern void ReleaseLockResource(Crew *crew);
-extern void KeepCrew(void);
-extern void EndCrew(void);
+extern WorkerPool *ProvidePool(const Request *request, bool same_crew);
+extern void CheckPool(WorkerPool *pool);
+extern void CreateLockResource(WorkerPool *pool);
+extern void ReleaseLockResource(WorkerPool *pool);
+extern void KeepPool(void);
+extern void EndPool(void);
 
 #endif /* SPINSTRESS_ROSTER_H */

@@ -195,7 +195,7 @@ SpunForLong(const StressResult *result)
 
 /*
  * Warn if there were few waits, unless somebody was always in one.  That is so for a lock that
- * gives long turns on the bare hammer, if a worker starves, or if the few waits are long.
+ * gives long turns with no workload, if a worker starves, or if the few waits are long.
  */
 static char *
 BarelyContended(const StressResult *result)

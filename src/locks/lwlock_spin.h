@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * lwlock_spin.h
- *	  How a waiter spins for an LWLock before it sleeps, in the hammer and in a server.
+ *	  How a waiter spins for an LWLock before it sleeps, in the microbenchmark and in a server.
  *
  * The waiter only reads the lock's state, and tries again whenever that looks free.  The
  * reading is a mere hint, since it is the server's own function that takes the lock.

@@ -53,7 +53,8 @@ Objection(const Request *request)
 		return "It needs another lock word, first try or release, and those are inlined all over the server.";
 	if (strategy->nesting_check || strategy->extra)
 		return "nesting_check and extra add to every acquisition, and not only to a wait.";
-	return *WorkloadText(&request->workload) ? "It has options of the hammer's workload." : NULL;
+	return *WorkloadText(&request->workload) ? "It has options of the microbenchmark's workload." :
+											   NULL;
 }
 
 /* Fill in such a strategy and return its canonical spelling, or raise an error. */

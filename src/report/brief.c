@@ -98,8 +98,8 @@ AddSpeedups(Document *document, const Findings *findings)
 	List *cells = findings->decisive;
 	List *judged = JudgedCells(cells);
 	int differences = Differences(cells) & (BY_MACHINE | BY_BATCH);
-	int tables =
-		TABLE_VERDICTS | (findings->lead->in_server ? TABLE_LOAD_BRIEF : TABLE_HAMMER_BRIEF);
+	int tables = TABLE_VERDICTS |
+				 (findings->lead->in_server ? TABLE_LOAD_BRIEF : TABLE_MICROBENCHMARK_BRIEF);
 	List *table;
 
 	foreach_ptr (Cell, cell, cells)

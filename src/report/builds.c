@@ -70,7 +70,7 @@ ListBuildCautions(const Findings *findings)
 		if (pair->same_binary && headers)
 			AddText(
 				cautions,
-				"The server binaries of %s and %s are identical, although %s is not: %s was not rebuilt, and only the hammer has its header.",
+				"The server binaries of %s and %s are identical, although %s is not: %s was not rebuilt, and only the microbenchmark has its header.",
 				pair->first, pair->other, headers, pair->other);
 		else if (pair->same_binary && !(NumberOf(pair->json, "settings_differ") > 0))
 			AddText(

@@ -131,7 +131,7 @@ LimitOfVerdict(const Cell *cell)
 	if (run->kind == TRIAL_BUILD && (cell->test.low > 1 || cell->test.high < 1) &&
 		fabs(log(cell->test.speedup)) < log(LAYOUT_EFFECT))
 		return "Between two binaries, a difference near 1% may come from the linker.";
-	if (run->kind == TRIAL_HAMMER && cell->base && cell->candidate->standings.best &&
+	if (run->kind == TRIAL_MICROBENCHMARK && cell->base && cell->candidate->standings.best &&
 		cell->workers > 1 && isnan(cell->own.longest_wait - cell->base->own.longest_wait))
 		return "Waits that were not timed may hide a price; latency=on times them.";
 	return NULL;

@@ -84,8 +84,8 @@ RealLoadCells(const List *cells)
 	return real;
 }
 
-/* List the cells under pgbench if any has a verdict, or else all.  The hammer does not predict a
- * server. */
+/* List the cells under pgbench if any has a verdict, or else all.  The microbenchmark does not
+ * predict a server. */
 List *
 DecisiveCells(List *cells)
 {

@@ -41,7 +41,7 @@ CompareForReport(const void *one, const void *other, int by)
 	ORDER_BY(BY_MACHINE, a->machine->number - b->machine->number);
 	ORDER_BY(BY_MACHINE, CompareTrials(x, y, KEY_HOST));
 	ORDER_BY(BY_BATCH, x->is_check - y->is_check);
-	ORDER_BY(BY_BATCH, (x->kind == TRIAL_HAMMER) - (y->kind == TRIAL_HAMMER));
+	ORDER_BY(BY_BATCH, (x->kind == TRIAL_MICROBENCHMARK) - (y->kind == TRIAL_MICROBENCHMARK));
 	ORDER_BY(BY_BATCH, (int) strlen(x->workload) - (int) strlen(y->workload));
 	ORDER_BY(BY_WORKERS, CompareTrials(x, y, KEYS_OF_CASE));
 	ORDER_BY(BY_CANDIDATE, b->own.is_baseline - a->own.is_baseline);
@@ -84,7 +84,7 @@ FindBatch(Findings *findings, const Trial *run)
 {
 	PooledBatch new = {list_length(findings->batches) + 1,
 					   .workload = Printable(run->workload, false), .run = run,
-					   .real_load = run->kind != TRIAL_HAMMER};
+					   .real_load = run->kind != TRIAL_MICROBENCHMARK};
 
 	if (list_length(findings->machines) > 1)
 		new.workload = WithoutOption(new.workload, "loops_per_us=");

@@ -76,7 +76,7 @@ typedef struct PooledBatch
 	Candidate *baseline; /* may be NULL */
 	char *lock;			 /* the strategy, where the labels name builds; otherwise NULL */
 	char *work;			 /* in and out of the lock, if the name does not tell */
-	bool real_load;		 /* it is pgbench, and not the hammer */
+	bool real_load;		 /* it is pgbench, and not the microbenchmark */
 	const char *worker;	 /* the word for one */
 	List *cells;
 } PooledBatch;

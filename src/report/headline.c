@@ -186,7 +186,7 @@ ScopeText(const Candidate *candidate)
 	const char *model = FactOr(first->machine->facts, "cpu_model", NULL);
 
 	return psprintf("under %s on %s",
-					candidate->in_server ? BatchTitle(first->batch) : "the hammer",
+					candidate->in_server ? BatchTitle(first->batch) : "the microbenchmark",
 					model ? psprintf("%s with %s", model, Counted(first->machine->cpus, "CPU")) :
 							"this machine");
 }

@@ -137,7 +137,7 @@ AddLockTable(Document *document, const Json *census)
 		psprintf(
 			"A ceiling is an upper bound on passes a second, which so many clients would reach, and no forecast. It takes %s to move a cache line, %s; \"sockets\" assumes %s, for a machine with several. Spinlocks' holds are not timed.",
 			Figure(counting, "move_ns", NanosecondsText),
-			NumberOf(counting, "move_measured") > 0 ? "as the hammer measured here" :
+			NumberOf(counting, "move_measured") > 0 ? "as the microbenchmark measured here" :
 													  "which could not be measured here",
 			Figure(counting, "socket_move_ns", NanosecondsText)));
 }
@@ -201,7 +201,8 @@ WriteLockstat(const Json *census)
 	if (LinesOf(census, "repeat"))
 		AddCommand(document, "To repeat:", LinesOf(census, "repeat"));
 	if (LinesOf(census, "next"))
-		AddCommand(document, "To hammer the first lock's pattern on a large machine:",
+		AddCommand(document,
+				   "To run the microbenchmark with the first lock's pattern on a large machine:",
 				   LinesOf(census, "next"));
 	return (Report){FinishText(document), document->page.buf.data};
 }

@@ -101,20 +101,20 @@ QuotedWay(const Candidate *candidate)
 	return psprintf("'%s'", Joined(WrappedLines(text, STRATEGY_WIDTH), "\n    "));
 }
 
-/* Say how to have a real server judge what the hammer has found. */
+/* Say how to have a real server judge what the microbenchmark has found. */
 static char *
 HowToConfirm(const Findings *findings, const Candidate *winner, char **command)
 {
 	char *way = QuotedWay(winner);
 
 	if (Member(findings->record, "comparison"))
-		return "The hammer does not predict a server. To ask one, add --pgbench.";
+		return "The microbenchmark does not predict a server. To ask one, add --pgbench.";
 	if (winner && way == NULL)
 		*command = "  spinstress builds STOCK/pg_config PATCHED/pg_config --pgbench";
 	else
 		*command = psprintf("  spinstress tune --pgbench%s", TextIf(way, " --strategy %s", way));
-	return winner ? "The hammer does not predict a server. To confirm this in one:" :
-					"The hammer does not predict a server. To search in one:";
+	return winner ? "The microbenchmark does not predict a server. To confirm this in one:" :
+					"The microbenchmark does not predict a server. To search in one:";
 }
 
 /* Say what to do about a finalist that has not passed its checks. */
@@ -143,7 +143,7 @@ NextAdvice(const Findings *findings, char **command)
 
 	/* A mail's reader has the patch already. */
 	if (lead && Member(findings->record, "subject"))
-		return lead->in_server ? NULL : "The hammer does not predict a server.";
+		return lead->in_server ? NULL : "The microbenchmark does not predict a server.";
 	if (findings->hardly_waits_for && MuchWaitedFor(findings))
 		return psprintf(
 			"It does wait for %s. To try the strategies for that, leave out --strategy.",

@@ -76,17 +76,17 @@ static const struct
 	{"passes/s", TABLE_PASSES | TABLE_LOAD_BRIEF, FIGURE(own.ops_per_s, NumberText)},
 	{"latency", TABLE_PASSES, FIGURE(latency, NanosecondsText)},
 	{"p99", TABLE_PASSES | TABLE_LOAD_BRIEF, FIGURE(latency_p99, NanosecondsText)},
-	{"ops/s", TABLE_BEHAVIOUR | TABLE_HAMMER_BRIEF, FIGURE(own.ops_per_s, NumberText)},
+	{"ops/s", TABLE_BEHAVIOUR | TABLE_MICROBENCHMARK_BRIEF, FIGURE(own.ops_per_s, NumberText)},
 	{"spin/op", TABLE_BEHAVIOUR, FIGURE(own.spins, NumberText)},
 	{"sleep/op", TABLE_BEHAVIOUR, FIGURE(own.sleeps, NumberText)},
 	{"switch/s", TABLE_BEHAVIOUR, FIGURE(own.switches, NumberText)},
 	{"fair", TABLE_BEHAVIOUR, FIGURE(own.fairness, FairnessText)},
 	{"p99.9", TABLE_BEHAVIOUR, FIGURE(own.wait_p999, NanosecondsText)},
 	{"longest", TABLE_BEHAVIOUR, FIGURE(own.longest_wait, NanosecondsText)},
-	{"longest wait", TABLE_HAMMER_BRIEF | TABLE_LOAD_BRIEF,
+	{"longest wait", TABLE_MICROBENCHMARK_BRIEF | TABLE_LOAD_BRIEF,
 	 FIGURE(own.longest_wait, NanosecondsText)},
 	{"CPU/pass", TABLE_PASSES | TABLE_LOAD_BRIEF, FIGURE(cpu, NanosecondsText)},
-	{"fairness", TABLE_HAMMER_BRIEF | TABLE_LOAD_BRIEF, FIGURE(own.fairness, FairnessText)},
+	{"fairness", TABLE_MICROBENCHMARK_BRIEF | TABLE_LOAD_BRIEF, FIGURE(own.fairness, FairnessText)},
 	{"reads/s", TABLE_MODES, FIGURE(modes[MODE_READ].ops_per_s, NumberText)},
 	{"speedup", TABLE_MODES, FIGURE(modes[MODE_READ].speedup, RatioText)},
 	{"longest", TABLE_MODES, FIGURE(modes[MODE_READ].wait_max, NanosecondsText)},
@@ -176,7 +176,7 @@ AddFigures(Document *document, const Findings *findings, const List *cells, int 
 	AddTable(document, table);
 }
 
-/* Add every figure of every cell: those under pgbench, and then the hammer's. */
+/* Add every figure of every cell: those under pgbench, and then the microbenchmark's. */
 void
 AddTables(Document *document, const Findings *findings)
 {
@@ -185,23 +185,23 @@ AddTables(Document *document, const Findings *findings)
 		"Mean, sd and median are of the elapsed time per operation, over n runs. Speedup is the median over paired rounds. Fairness is 1 if even; p99.9 and longest are the median run's waits for the lock. Readers' and writers' figures are over all runs, and have no interval. A difference of a few cycles comes from the CPU's pipeline, and not from the lock. With more workers than CPUs, a run measures the scheduler too.",
 	};
 
-	for (int hammer = 0; hammer <= 1; hammer++)
+	for (int microbenchmark = 0; microbenchmark <= 1; microbenchmark++)
 	{
-		const char *key = keys[hammer];
+		const char *key = keys[microbenchmark];
 
-		BeginSection(document, hammer ? "Tables" : "Under a real load");
+		BeginSection(document, microbenchmark ? "Tables" : "Under a real load");
 		foreach_ptr (List, cells, GroupCells(findings->cells, BY_MACHINE | BY_BATCH))
 		{
 			const Cell *first = linitial(cells);
 
-			if (first->batch->real_load == hammer)
+			if (first->batch->real_load == microbenchmark)
 				continue;
 			AddParagraph(document, key);
 			key = NULL;
 			AddHeading(document, BatchHeading(findings, first));
 			AddFigures(document, findings, cells,
-					   TABLE_VERDICTS | (hammer ? TABLE_COSTS : TABLE_BOUNDS));
-			AddFigures(document, findings, cells, hammer ? TABLE_MODES : TABLE_PASSES);
+					   TABLE_VERDICTS | (microbenchmark ? TABLE_COSTS : TABLE_BOUNDS));
+			AddFigures(document, findings, cells, microbenchmark ? TABLE_MODES : TABLE_PASSES);
 			AddFigures(document, findings, cells, TABLE_BEHAVIOUR);
 		}
 	}

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * segment.c
- *	  The shared memory of a crew's runs, and the changes of state that anyone may make.
+ *	  The shared memory of a pool's runs, and the changes of state that anyone may make.
  *
  *-------------------------------------------------------------------------
  */
@@ -51,7 +51,7 @@ CreateSegment(RunLayout layout)
 	Assert((uintptr_t) run % PG_CACHE_LINE_SIZE == 0);
 	memset(run, 0, layout.locks);
 
-	/* No two crews of a server are formed in the same nanosecond. */
+	/* No two pools of a server are formed in the same nanosecond. */
 	run->nonce = NowNs();
 	run->leader_latch = MyLatch;
 	run->layout = layout;
@@ -60,7 +60,7 @@ CreateSegment(RunLayout layout)
 }
 
 /*
- * Write a request that fits the segment, while the crew is idle, and clear the part
+ * Write a request that fits the segment, while the pool is idle, and clear the part
  * before the locks.  The workers clear the rest.
  *
  * A signal may make an idle worker call FailRun() meanwhile, and we may undo what
@@ -107,7 +107,7 @@ WakeWorker(StressSlot *slot)
 void
 SummonWorkers(Run *run)
 {
-	run->crew_size = Max(run->crew_size, run->request.workers);
+	run->pool_size = Max(run->pool_size, run->request.workers);
 	pg_write_barrier();
 	for (int i = 0; i < run->request.workers; i++)
 	{
@@ -162,7 +162,7 @@ ExpireRun(Run *run, int64 now)
 }
 
 /*
- * Leave any run without a result, and make the crew exit.  The first cause is the
+ * Leave any run without a result, and make the pool exit.  The first cause is the
  * one reported.  A later caller repeats the remaining steps unless they are seen to
  * be done, because the first may have been frozen in the middle.
  */
@@ -178,12 +178,12 @@ FailRun(Run *run, Failure failure, int worker)
 
 	StopRun(run, NowNs());
 	SetLatch(run->leader_latch);
-	for (int i = 0; i < run->crew_size; i++)
+	for (int i = 0; i < run->pool_size; i++)
 		WakeWorker(&run->slots[i]);
 	OpenGate(run, GATE_LEAVE);
 }
 
-/* Why the crew has ended, if it has.  "worker" may be NULL. */
+/* Why the pool has ended, if it has.  "worker" may be NULL. */
 Failure
 RunFailure(Run *run, int *worker)
 {

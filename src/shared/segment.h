@@ -1,9 +1,9 @@
 /*-------------------------------------------------------------------------
  *
  * segment.h
- *	  The shared memory of a crew's runs, and the changes of state that anyone may make.
+ *	  The shared memory of a pool's runs, and the changes of state that anyone may make.
  *
- * The "leader" is the backend that called us, and its "crew" are the background
+ * The "leader" is the backend that called us, and its "pool" are the background
  * workers that share this segment.  They make one run after another in it, and
  * those that a run does not need sleep on their latches.  The "gate" is a word on
  * which a run's workers sleep until the bit that they wait for is set.  The "phase"
@@ -27,7 +27,7 @@
  *
  * From any state, any process can call FailRun(), which records the cause and
  * sets both PHASE_STOPPED and GATE_LEAVE.  A run that is under way then has no
- * result, and the whole crew exits.  That is also how a crew ends when all is well.
+ * result, and the whole pool exits.  That is also how a pool ends when all is well.
  *
  * Control state is atomics alone, so that no process can keep another waiting
  * by dying or freezing at a bad moment, and so that signal handlers can use it.
@@ -50,7 +50,7 @@
 #define GATE_START 0x2
 #define GATE_LEAVE 0x4
 
-/* Why a crew has ended. */
+/* Why a pool has ended. */
 typedef enum Failure
 {
 	FAILURE_NONE,
@@ -111,7 +111,7 @@ typedef struct Run
 	volatile bool foreign_build;
 
 	Latch *leader_latch;	  /* in the server's memory, which all map alike */
-	volatile int crew_size;	  /* the slots in use */
+	volatile int pool_size;	  /* the slots in use */
 	pg_atomic_uint32 failure; /* the first one, and its worker */
 
 	/* The rest starts anew with each run. */

@@ -6,7 +6,7 @@
  * The command makes the runs itself, so that it can save each at once, and
  * spread them over several servers.  It begins a design, adds its batches, and
  * then asks for one step after another.  The state lasts for the connection, and
- * the crew from one statement to the next.
+ * the pool from one statement to the next.
  *
  *-------------------------------------------------------------------------
  */
@@ -191,7 +191,7 @@ spinstress_next_step(PG_FUNCTION_ARGS)
 		EmitRow(fcinfo, &row);
 	}
 	else
-		EndCrew();
+		EndPool();
 	return (Datum) 0;
 }
 
@@ -229,7 +229,7 @@ spinstress_make_step(PG_FUNCTION_ARGS)
 	RequireRightToRun(fcinfo);
 	ClaimServer();
 	PutResult(&row, MakeStep(&step, LibraryOf(fcinfo)));
-	KeepCrew();
+	KeepPool();
 	ReleaseServer();
 	return SingleRow(fcinfo, &row);
 }

@@ -138,7 +138,7 @@ RunSweep(FunctionCallInfo fcinfo, const Design *design)
 		MemoryContextSwitchTo(caller_context);
 		MemoryContextReset(run_context);
 	}
-	EndCrew();
+	EndPool();
 	error_context_stack = pointer.previous;
 
 	ReleaseServer();

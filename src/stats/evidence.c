@@ -3,7 +3,7 @@
  * evidence.c
  *	  When a comparison may stop early.
  *
- * The hammer's verdict is a sign test, made on however many rounds there
+ * The microbenchmark's verdict is a sign test, made on however many rounds there
  * turn out to be.  Making that test after every round, and stopping when it
  * passes, would find a difference sooner or later where there is none.  So we
  * stop only on much stronger evidence, of a kind that holds however often one

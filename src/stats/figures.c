@@ -96,7 +96,7 @@ RateOf(Rate rate, double scale)
 double
 TimeInPasses(const Trial *trial)
 {
-	if (trial->kind == TRIAL_HAMMER || (isnan(trial->cost) && trial->acquisitions != 0))
+	if (trial->kind == TRIAL_MICROBENCHMARK || (isnan(trial->cost) && trial->acquisitions != 0))
 		return NAN;
 	return trial->elapsed_ms >= 1e-6 && trial->elapsed_ms <= 1e12 ? trial->elapsed_ms :
 																	!isnan(trial->cost);

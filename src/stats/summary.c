@@ -3,7 +3,7 @@
  * summary.c
  *	  Sorts trials into cells, and judges each against its baseline.
  *
- * The hammer's runs are judged by their median, and those of pgbench by their totals.
+ * The microbenchmark's runs are judged by their median, and those of pgbench by their totals.
  *
  *-------------------------------------------------------------------------
  */
@@ -27,9 +27,9 @@
 static bool
 IsPaired(const Trial *run)
 {
-	return run->partner &&
-		   !isnan(run->kind == TRIAL_HAMMER ? run->cost + run->partner->cost :
-											  TimeInPasses(run) + TimeInPasses(run->partner));
+	return run->partner && !isnan(run->kind == TRIAL_MICROBENCHMARK ?
+									  run->cost + run->partner->cost :
+									  TimeInPasses(run) + TimeInPasses(run->partner));
 }
 
 static bool
@@ -60,7 +60,7 @@ JudgeLoad(Summary *cell, double margin)
 }
 
 static void
-JudgeHammer(Summary *cell, double margin)
+JudgeMicrobenchmark(Summary *cell, double margin)
 {
 	double *ratios = palloc(list_length(cell->runs) * sizeof(double));
 	double *steps = palloc(list_length(cell->runs) * sizeof(double));
@@ -130,7 +130,8 @@ JudgeCells(const List *cells, const List *kinds, double margin, double alpha)
 		DescribeRuns(cell, kinds);
 		cell->risk = alpha / (cell->first.is_check ? 1 : Max(verdicts, 1));
 		if (HasPairs(cell) && cell->obstacle == NULL)
-			(cell->first.kind == TRIAL_HAMMER ? JudgeHammer : JudgeLoad)(cell, margin);
+			(cell->first.kind == TRIAL_MICROBENCHMARK ? JudgeMicrobenchmark : JudgeLoad)(cell,
+																						 margin);
 		cell->waits_longer = cell->test.verdict == VERDICT_FASTER && WaitsLonger(cell);
 		MemoryContextReset(cell_context);
 	}

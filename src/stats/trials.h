@@ -17,7 +17,7 @@
 
 typedef enum TrialKind
 {
-	TRIAL_HAMMER,
+	TRIAL_MICROBENCHMARK,
 	TRIAL_WAY,	/* pgbench, on a server that waits by the strategy */
 	TRIAL_BUILD /* pgbench, on a build as it is */
 } TrialKind;

@@ -1,7 +1,8 @@
 /*-------------------------------------------------------------------------
  *
  * verdict.c
- *	  The rule that makes a verdict of an interval, and the sign test that gives the hammer's.
+ *	  The rule that makes a verdict of an interval, and the sign test that gives the
+ *microbenchmark's.
  *
  * "margin" is the difference that is too small to care about, and "risk" is one
  * verdict's share of alpha.

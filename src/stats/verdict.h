@@ -1,7 +1,8 @@
 /*-------------------------------------------------------------------------
  *
  * verdict.h
- *	  The rule that makes a verdict of an interval, and the sign test that gives the hammer's.
+ *	  The rule that makes a verdict of an interval, and the sign test that gives the
+ *microbenchmark's.
  *
  *-------------------------------------------------------------------------
  */

@@ -52,7 +52,7 @@ typedef struct Slot
 	pg_atomic_flag taken;
 } pg_attribute_aligned(PG_CACHE_LINE_SIZE) Slot;
 
-/* A lock of the hammer's, with its options.  Zeroes are the server's own way. */
+/* A lock of the microbenchmark's, with its options.  Zeroes are the server's own way. */
 typedef struct Way
 {
 	LockKind kind; /* the other keeps the server's way */

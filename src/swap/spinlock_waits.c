@@ -4,7 +4,7 @@
  *	  What a swapped server runs in place of s_lock() and perform_spin_delay().
  *
  * The first try and the release are inlined all over the server, and stay as they are.
- * Only a failed first try comes here, and goes on to the wait of one of the hammer's locks.
+ * Only a failed first try comes here, and goes on to the wait of one of the microbenchmark's locks.
  *
  * Buffer headers and the wait lists of LWLocks have loops of their own, which call
  * perform_spin_delay() after each failed try, and finish_spin_delay() at the end.  They keep

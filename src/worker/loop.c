@@ -11,7 +11,7 @@
  */
 #include "postgres.h"
 
-#include "worker/hammer.h"
+#include "worker/measured_loop.h"
 
 #ifndef EACH_VARIANT
 #define EACH_VARIANT(macro) macro(0)
@@ -32,13 +32,13 @@
 
 EACH_VARIANT(DEFINE_COPY)
 
-extern uint64 MyLoop(Hammer *hammer, uint64 iters);
+extern uint64 MyLoop(LoopState *loop, uint64 iters);
 
 uint64
-MyLoop(Hammer *hammer, uint64 iters)
+MyLoop(LoopState *loop, uint64 iters)
 {
-	static const HammerFunction copies[] = {EACH_VARIANT(LIST_COPY)};
-	int variant = MyLock.variants ? MyLock.choose_variant(OptionsOf(&hammer->waiter)) : 0;
+	static const LoopFunction copies[] = {EACH_VARIANT(LIST_COPY)};
+	int variant = MyLock.variants ? MyLock.choose_variant(OptionsOf(&loop->waiter)) : 0;
 
-	return copies[variant](hammer, iters);
+	return copies[variant](loop, iters);
 }

@@ -12,7 +12,7 @@
 /* loop.c tells where these names come from. */
 #define STRATEGY(name, file, options, phrase, description) \
 	extern const LockType Lock_##file; \
-	extern uint64 Lock_##file##_loop(struct Hammer *hammer, uint64 iters);
+	extern uint64 Lock_##file##_loop(struct LoopState *loop, uint64 iters);
 #include "locks/list.h"
 #undef STRATEGY
 

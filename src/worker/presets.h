@@ -11,15 +11,15 @@
 #include "shared/lock.h"
 #include "shared/request.h"
 
-struct Hammer;
-typedef uint64 (*HammerFunction)(struct Hammer *hammer, uint64 iters);
+struct LoopState;
+typedef uint64 (*LoopFunction)(struct LoopState *loop, uint64 iters);
 
 /* A name in locks/list.h: a lock, and options that replace its defaults. */
 typedef struct Preset
 {
 	const char *name;
 	const LockType *lock;
-	HammerFunction loop;
+	LoopFunction loop;
 	const char *options;
 	const char *phrase; /* a few words, for the reader of a report */
 	const char *description;

@@ -54,7 +54,7 @@
 
 static Run *MyRun;
 static int MyIndex;
-static Hammer *volatile MyHammer; /* NULL outside the timed section */
+static LoopState *volatile MyLoop; /* NULL outside the timed section */
 
 /* Set before a run's first alarm, and used by the handler alone from then on. */
 static int64 deadline;
@@ -98,7 +98,7 @@ ScheduleAlarm(void)
 static void
 Watch(const LockType *type, int64 now)
 {
-	uint32 heartbeat = *MyHammer->waiter.heartbeat;
+	uint32 heartbeat = *MyLoop->waiter.heartbeat;
 
 	strikes = heartbeat == watched_heartbeat && type->may_panic() ? strikes + 1 : 0;
 	if (strikes >= WATCH_STRIKES)
@@ -120,7 +120,7 @@ WarmUp(int64 now)
 	{
 		warm_due = PG_INT64_MAX;
 		short_slices = 0;
-		BeginUsage(&MyHammer->waiter);
+		BeginUsage(&MyLoop->waiter);
 		EndWarmUp(MyRun, NowNs());
 	}
 	return now;
@@ -149,7 +149,7 @@ InterruptTimedSection(int signal)
 		 * a single step.  So stop the timer, and set it again afterwards.
 		 */
 		SetTimer(0);
-		type->rescue(MyHammer->lock->state);
+		type->rescue(MyLoop->lock->state);
 	}
 	ScheduleAlarm();
 }
@@ -165,7 +165,7 @@ HandleSignal(int signal)
 		FailRun(MyRun, FAILURE_TERMINATED, MyIndex);
 		nudge = FIRST_NUDGE;
 	}
-	if (MyHammer)
+	if (MyLoop)
 		InterruptTimedSection(signal);
 	errno = saved_errno;
 }
@@ -201,7 +201,7 @@ TakeOverSignals(Run *run, int worker)
 
 /* Call once the run has its start time, just before the timed section. */
 void
-StartAlarm(Hammer *hammer)
+StartAlarm(LoopState *loop)
 {
 	bool watch = LockTypeOf(&MyRun->request.strategy)->may_panic != NULL;
 	bool warms_up = MyRun->request.warm_up > 0;
@@ -212,16 +212,16 @@ StartAlarm(Hammer *hammer)
 	watch_due = watch ? NowNs() + WATCH_INTERVAL : PG_INT64_MAX;
 	nudge = FIRST_NUDGE;
 	strikes = 0;
-	watched_heartbeat = *hammer->waiter.heartbeat;
+	watched_heartbeat = *loop->waiter.heartbeat;
 	pg_compiler_barrier();
-	MyHammer = hammer;
+	MyLoop = loop;
 	ScheduleAlarm();
 }
 
 void
 StopAlarm(void)
 {
-	MyHammer = NULL;
+	MyLoop = NULL;
 	SetTimer(0);
 }
 

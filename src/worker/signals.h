@@ -9,10 +9,10 @@
 #define SPINSTRESS_SIGNALS_H
 
 #include "shared/segment.h"
-#include "worker/hammer.h"
+#include "worker/measured_loop.h"
 
 extern void TakeOverSignals(Run *run, int worker);
-extern void StartAlarm(Hammer *hammer);
+extern void StartAlarm(LoopState *loop);
 extern void StopAlarm(void);
 extern void BlockSignals(void);
 

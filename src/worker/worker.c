@@ -30,7 +30,7 @@
 /* How long those past the gate spin for the others, who may be frozen. */
 #define LINE_UP_LIMIT (20 * NS_PER_MSEC)
 
-/* A crew whose leader is frozen, or waits for its client, gives up its slots after this. */
+/* A pool whose leader is frozen, or waits for its client, gives up its slots after this. */
 #define IDLE_LIMIT_MS 2000
 
 /* Memory is prepared in pieces of this size, to notice a failure of the run. */
@@ -65,7 +65,7 @@ AttachToRun(dsm_handle handle, const Invitation *invitation)
 }
 
 /*
- * Sleep until a run needs us, and return true, or until the crew has ended.  Only
+ * Sleep until a run needs us, and return true, or until the pool has ended.  Only
  * worker 1, which is in every run, has a timeout, so that no other ever takes a CPU
  * from a run that it has no part in.
  */
@@ -154,14 +154,14 @@ LoopsFor(const Run *run, int ns)
 }
 
 static void
-InitHammer(Run *run, int worker, Hammer *hammer)
+InitLoop(Run *run, int worker, LoopState *loop)
 {
 	const Request *request = &run->request;
 	const Workload *workload = &request->workload;
 	bool own = workload->pick == PICK_OWN;
 	int first = own ? worker % workload->locks : 0;
 
-	*hammer = (Hammer){
+	*loop = (LoopState){
 		.waiter.phase = &run->phase,
 		.waiter.nodes = (CacheLine *) ((char *) run + run->layout.nodes),
 		.waiter.index = worker,
@@ -182,15 +182,15 @@ InitHammer(Run *run, int worker, Hammer *hammer)
 	};
 
 	for (AccessMode mode = 0; mode < ACCESS_MODES; mode++)
-		if ((hammer->histograms[mode] = RunHistogram(run, worker, mode)) != NULL)
-			memset(hammer->histograms[mode], 0, sizeof(Histogram));
+		if ((loop->histograms[mode] = RunHistogram(run, worker, mode)) != NULL)
+			memset(loop->histograms[mode], 0, sizeof(Histogram));
 	if (workload->fault_every > 0)
-		hammer->fresh_pages = MapFreshPages();
+		loop->fresh_pages = MapFreshPages();
 }
 
 /* Do all that would otherwise be timed, such as taking page faults. */
 static void
-Prepare(Run *run, int worker, Hammer *hammer)
+Prepare(Run *run, int worker, LoopState *loop)
 {
 	const Workload *workload = &run->request.workload;
 	const LockType *type = LockTypeOf(&run->request.strategy);
@@ -205,15 +205,15 @@ Prepare(Run *run, int worker, Hammer *hammer)
 	AwaitGate(run, worker, GATE_LOCKS_READY);
 	ForPages(run, worker, run->layout.nodes, run->layout.lines_end, TouchPages);
 
-	InitHammer(run, worker, hammer);
+	InitLoop(run, worker, loop);
 	tally->hold = TimeBusyWork(LoopsFor(run, ValueFor(&workload->hold, worker)));
-	tally->think = TimeBusyWork(hammer->think_loops);
+	tally->think = TimeBusyWork(loop->think_loops);
 
 	/* Every run starts from the same values, whatever the server or this process has learnt. */
 	set_spins_per_delay(DEFAULT_SPINS_PER_DELAY);
 	ForgetSleeps();
 	if (type->prepare)
-		type->prepare(&hammer->waiter);
+		type->prepare(&loop->waiter);
 }
 
 /* Waking takes a while.  If there is a CPU for each, spin until all are up. */
@@ -233,7 +233,7 @@ LineUp(Run *run)
 
 /* The timed section. */
 static void
-Work(Run *run, Hammer *hammer, Tally *tally)
+Work(Run *run, LoopState *loop, Tally *tally)
 {
 	const Request *request = &run->request;
 	uint64 unset = 0;
@@ -241,38 +241,38 @@ Work(Run *run, Hammer *hammer, Tally *tally)
 
 	LineUp(run);
 	pg_atomic_compare_exchange_u64(&run->start, &unset, NowNs());
-	BeginUsage(&hammer->waiter);
-	StartAlarm(hammer);
+	BeginUsage(&loop->waiter);
+	StartAlarm(loop);
 
 	start = NowNs();
-	RunHammer(hammer, &Presets[request->strategy.preset],
-			  request->iters ? request->iters : PG_INT64_MAX);
+	RunLoop(loop, &Presets[request->strategy.preset],
+			request->iters ? request->iters : PG_INT64_MAX);
 	pg_atomic_fetch_or_u32(&run->phase, PHASE_FIRST_FINISHED);
 	tally->end = NowNs();
 
-	EndUsage(&hammer->waiter, tally);
+	EndUsage(&loop->waiter, tally);
 	StopAlarm();
 	tally->start = start;
 }
 
 static void
-Report(Run *run, int worker, const Hammer *hammer)
+Report(Run *run, int worker, const LoopState *loop)
 {
 	Tally *tally = &run->slots[worker].tally;
 
-	memcpy(tally->modes, hammer->modes, sizeof(tally->modes));
-	tally->share = (int64) hammer->share;
-	tally->warm_up_writes = hammer->warm_up_writes;
-	tally->torn_reads = (int64) hammer->torn_reads;
-	tally->wait_start = hammer->waiter.wait_start;
-	tally->wait_mode = hammer->wait_mode;
-	tally->hold_left = TimeBusyWork(hammer->hold_loops_left);
-	tally->stall_end = hammer->stall_end;
-	tally->think_left = TimeBusyWork(hammer->think_loops_left);
+	memcpy(tally->modes, loop->modes, sizeof(tally->modes));
+	tally->share = (int64) loop->share;
+	tally->warm_up_writes = loop->warm_up_writes;
+	tally->torn_reads = (int64) loop->torn_reads;
+	tally->wait_start = loop->waiter.wait_start;
+	tally->wait_mode = loop->wait_mode;
+	tally->hold_left = TimeBusyWork(loop->hold_loops_left);
+	tally->stall_end = loop->stall_end;
+	tally->think_left = TimeBusyWork(loop->think_loops_left);
 
-	if (hammer->nested)
+	if (loop->nested)
 		FailRun(run, FAILURE_NESTED, worker);
-	if (hammer->lock_lost)
+	if (loop->lock_lost)
 		FailRun(run, FAILURE_LOCK_LOST, worker);
 }
 
@@ -281,18 +281,18 @@ TakePart(Run *run, int worker)
 {
 	StressSlot *slot = &run->slots[worker];
 	uint32 workers = run->request.workers;
-	Hammer hammer;
+	LoopState loop;
 
-	Prepare(run, worker, &hammer);
+	Prepare(run, worker, &loop);
 	slot->ready = true;
 	if (pg_atomic_add_fetch_u32(&run->ready, 1) == workers)
 		OpenGate(run, GATE_START);
 	AwaitGate(run, worker, GATE_START);
 
 	set_ps_display("running");
-	Work(run, &hammer, &slot->tally);
-	Report(run, worker, &hammer);
-	UnmapFreshPages(&hammer.fresh_pages);
+	Work(run, &loop, &slot->tally);
+	Report(run, worker, &loop);
+	UnmapFreshPages(&loop.fresh_pages);
 
 	/* Once all are counted as done, the leader may overwrite the request. */
 	set_ps_display("idle");

@@ -230,7 +230,7 @@ my @short = qw(--workers 1 --duration 10ms --workload hold=1us);
 	like($result->{stdout}, qr/^hold=1us, with lwlock /m, '--strategy chooses the lock') or diag $result->{stderr};
 	is( join(' ', map { $_->{strategy} } @{ record('pgbench')->{runs} }),
 		join(' ', (qw(lwlock lwlock pgbench pgbench)) x 2),
-		'pgbench ends each lap, so that the work it leaves cannot disturb the hammer');
+		'pgbench ends each lap, so that the work it leaves cannot disturb the microbenchmark');
 }
 
 fails(

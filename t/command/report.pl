@@ -46,7 +46,7 @@ for my $case (
 	[ [qw(builds a b --label x --label y --set B:jit=on)], 'no build is labelled "B"; the labels are: x y' ],
 	[ [qw(builds a b --set B:port=1)], 'cannot change port' ],
 	[ [qw(report --pgbench --set A:jit=on)], 'a label only in builds' ],
-	[ [qw(builds a b --pgbench-only --strategy lwlock)], '--strategy is for the hammer' ],
+	[ [qw(builds a b --pgbench-only --strategy lwlock)], '--strategy is for the microbenchmark' ],
 	[ [qw(builds a b --pgbench --builtin x)], 'takes one of' ],
 	[ [qw(builds a b --pgbench --script none)], 'could not read' ],
 	[ [qw(trace --duration 10)], 'needs a unit' ],
@@ -73,7 +73,7 @@ is_deeply(files_in('.'), ['tmp'], 'none of these leaves a file');
 	is(index($result->{stdout}, saved("$directory/brief.txt")), 0, 'which opens with the brief');
 	like(
 		flowed(saved("$directory/brief.txt")),
-		qr/spinstress report --strategy postgres --strategy 'TTAS count=2' --workers 1,2 --rounds 7 --duration 5ms --seed ${\ record($directory)->{settings}{seed} } (?:To|The hammer) /,
+		qr/spinstress report --strategy postgres --strategy 'TTAS count=2' --workers 1,2 --rounds 7 --duration 5ms --seed ${\ record($directory)->{settings}{seed} } (?:To|The microbenchmark) /,
 		'and that ends in the command, with the seed, and in how to go on');
 	unlike($result->{stderr}, qr/[\r\e]/, 'with no progress bar off a terminal');
 

@@ -22,7 +22,7 @@ probe_schedule(
     first_is_sliced bool = false)
 RETURNS TABLE (
     strategy text, workload text, workers int, round int, candidate int, ns_per_op float8, fairness float8,
-    elapsed_ms float8, duration interval, clock interval, crew int)
+    elapsed_ms float8, duration interval, clock interval, pool int)
 END
 	return bless { server => $server }, $class;
 }
@@ -38,15 +38,15 @@ sub experiment
 	  $command eq 'report' ? 'f' : 't', $tune ? 'f' : 't', $change{slowness} // 1, $change{root} // '/none';
 	my $answer = $self->{server}{bystander}->submit(<<"END")->answer;
 SET client_min_messages = notice;
-SELECT extract(epoch FROM max(clock)), array_to_string(array_agg(DISTINCT workers), ','), min(rounds), max(crew)
-FROM (SELECT workers, max(round) AS rounds, max(clock) AS clock, max(crew) AS crew
+SELECT extract(epoch FROM max(clock)), array_to_string(array_agg(DISTINCT workers), ','), min(rounds), max(pool)
+FROM (SELECT workers, max(round) AS rounds, max(clock) AS clock, max(pool) AS pool
       FROM probe_schedule($arguments) GROUP BY workload, workers) each_case;
 SET client_min_messages = error
 END
 	my %outcome = (messages => $answer->{messages});
 
 	die $answer->{messages} if $answer->{sqlstate} ne '00000';
-	@outcome{qw(seconds counts fewest_rounds crews)} = split /\|/, $answer->{output};
+	@outcome{qw(seconds counts fewest_rounds pools)} = split /\|/, $answer->{output};
 	return \%outcome;
 }
 

@@ -105,8 +105,8 @@ probe_schedule(PG_FUNCTION_ARGS)
 	StressStep step;
 	double drift = 1;
 	int64 now = 0;
-	int crews = 0;
-	int crew_size = 0;
+	int pools = 0;
+	int pool_size = 0;
 
 	BeginRows(fcinfo);
 	while (NextStep(schedule, now, &step))
@@ -119,10 +119,10 @@ probe_schedule(PG_FUNCTION_ARGS)
 		RecordOutcome(schedule, outcome);
 		drift *= 0.996 + 0.01 * Uniform(&prng);
 
-		crews += !step.same_crew;
-		crew_size = step.same_crew ? crew_size : 0;
-		overhead += step.workers > crew_size ? LaunchTime(step.workers - crew_size) : 0;
-		crew_size = Max(crew_size, step.workers);
+		pools += !step.same_crew;
+		pool_size = step.same_crew ? pool_size : 0;
+		overhead += step.workers > pool_size ? LaunchTime(step.workers - pool_size) : 0;
+		pool_size = Max(pool_size, step.workers);
 		now += step.duration + length.warm_up + (int64) (PG_GETARG_FLOAT8(11) * (double) overhead);
 		if (step.screening)
 			continue;
@@ -137,7 +137,7 @@ probe_schedule(PG_FUNCTION_ARGS)
 		PutFloat(&row, (double) step.duration / NS_PER_MSEC);
 		PutDuration(&row, step.duration);
 		PutDuration(&row, now);
-		PutInt(&row, crews);
+		PutInt(&row, pools);
 		EmitRow(fcinfo, &row);
 	}
 	return (Datum) 0;

@@ -24,7 +24,7 @@
 #include "port/sysfile.h"
 #include "sql/arguments.h"
 #include "shared/rows.h"
-#include "worker/hammer.h"
+#include "worker/measured_loop.h"
 
 PG_MODULE_MAGIC;
 
@@ -35,7 +35,7 @@ PG_FUNCTION_INFO_V1(probe_optimises);
 PG_FUNCTION_INFO_V1(probe_memory);
 PG_FUNCTION_INFO_V1(probe_cpus);
 PG_FUNCTION_INFO_V1(probe_bucket);
-PG_FUNCTION_INFO_V1(probe_hammer);
+PG_FUNCTION_INFO_V1(probe_loop);
 PG_FUNCTION_INFO_V1(probe_count);
 
 /* The facts of the machine whose /proc and /sys lie under a directory. */
@@ -143,7 +143,7 @@ probe_bucket(PG_FUNCTION_ARGS)
 	return SingleRow(fcinfo, &row);
 }
 
-static uint64 ProbeHammer(Hammer *hammer, uint64 iters);
+static uint64 ProbeLoop(LoopState *loop, uint64 iters);
 
 static bool nest_once;
 static int64 stalled_samples;
@@ -152,9 +152,9 @@ static int64 stalled_samples;
 static bool
 ProbeTry(Waiter *me, void *state)
 {
-	Hammer *hammer = (Hammer *) me;
+	LoopState *loop = (LoopState *) me;
 
-	stalled_samples += hammer->sampling && hammer->stalling;
+	stalled_samples += loop->sampling && loop->stalling;
 	return true;
 }
 
@@ -164,26 +164,26 @@ ProbeRelease(Waiter *me, void *state)
 	if (nest_once)
 	{
 		nest_once = false;
-		ProbeHammer((Hammer *) me, 1);
+		ProbeLoop((LoopState *) me, 1);
 	}
 }
 
-DEFINE_LOOP(ProbeHammer, ProbeTry, ProbeTry, ProbeRelease, ProbeTry, ProbeTry, ProbeRelease,
+DEFINE_LOOP(ProbeLoop, ProbeTry, ProbeTry, ProbeRelease, ProbeTry, ProbeTry, ProbeRelease,
 			INCREMENT_PLAIN);
 
 /*
- * probe_hammer(iters, nest, nesting_check, extra_loops, stall_every, Latency), with a
+ * probe_loop(iters, nest, nesting_check, extra_loops, stall_every, Latency), with a
  * lock that hides its waits
  */
 Datum
-probe_hammer(PG_FUNCTION_ARGS)
+probe_loop(PG_FUNCTION_ARGS)
 {
 	static CacheLine lock;
 	uint32 heartbeat = 0;
 	pg_atomic_uint32 phase;
 	Workload workload = {
 		.locks = 1, .stall_every = PG_GETARG_INT32(4), .latency = PG_GETARG_INT32(5)};
-	Hammer hammer = {
+	LoopState loop = {
 		.waiter.phase = &phase,
 		.waiter.heartbeat = &heartbeat,
 		.nesting_check = PG_GETARG_BOOL(2),
@@ -196,17 +196,17 @@ probe_hammer(PG_FUNCTION_ARGS)
 	StressRow row = {0};
 
 	if (workload.latency != LATENCY_OFF)
-		hammer.histograms[MODE_WRITE] = palloc0(sizeof(Histogram));
+		loop.histograms[MODE_WRITE] = palloc0(sizeof(Histogram));
 	pg_atomic_init_u32(&phase, 0);
 	nest_once = PG_GETARG_BOOL(1);
 	stalled_samples = 0;
 
-	RunHammer(&hammer, &(Preset){.lock = &(LockType){.hides_waits = true}, .loop = ProbeHammer},
-			  PG_GETARG_INT32(0));
+	RunLoop(&loop, &(Preset){.lock = &(LockType){.hides_waits = true}, .loop = ProbeLoop},
+			PG_GETARG_INT32(0));
 
-	PutDatum(&row, BoolGetDatum(hammer.nested), true);
-	PutInt(&row, hammer.kind);
-	PutCount(&row, hammer.modes[MODE_WRITE].samples, true);
+	PutDatum(&row, BoolGetDatum(loop.nested), true);
+	PutInt(&row, loop.kind);
+	PutCount(&row, loop.modes[MODE_WRITE].samples, true);
 	PutCount(&row, stalled_samples, true);
 	return SingleRow(fcinfo, &row);
 }

@@ -15,7 +15,7 @@
 #include "port/futex_calls.h"
 #include "sql/arguments.h"
 #include "shared/rows.h"
-#include "worker/hammer.h"
+#include "worker/measured_loop.h"
 
 #if defined(__x86_64__) && defined(__linux__)
 
@@ -102,7 +102,7 @@ probe_wait(PG_FUNCTION_ARGS)
 	StressLock *lock = palloc0(sizeof(CacheLine));
 	Request request = {0};
 	uint32 heartbeat = 0;
-	Hammer hammer = {
+	LoopState loop = {
 		.waiter.phase = &WaitPhase,
 		.locks = lock,
 		.stride = sizeof(CacheLine),
@@ -112,7 +112,7 @@ probe_wait(PG_FUNCTION_ARGS)
 	uint64 acquired;
 
 	(void) ParseRequest(TextArg(fcinfo, 0, "strategy"), "", &request);
-	hammer.waiter.options = request.strategy.options;
+	loop.waiter.options = request.strategy.options;
 	memcpy(lock->state, VARDATA(state), VARSIZE(state) - VARHDRSZ);
 	pg_atomic_init_u32(&WaitPhase, 0);
 	StepsLeft = PG_GETARG_INT32(2);
@@ -123,14 +123,14 @@ probe_wait(PG_FUNCTION_ARGS)
 
 	sigaction(SIGTRAP, &action, NULL);
 	raise(SIGTRAP);
-	acquired = Presets[request.strategy.preset].loop(&hammer, 1);
+	acquired = Presets[request.strategy.preset].loop(&loop, 1);
 	StepsLeft = 0;
 
 	memcpy(VARDATA(state), lock->state, VARSIZE(state) - VARHDRSZ);
 	PutInt(&row, (int) acquired);
 	PutInt(&row, Pauses);
-	PutInt(&row, (int) hammer.waiter.spins);
-	PutInt(&row, (int) hammer.waiter.sleeps);
+	PutInt(&row, (int) loop.waiter.spins);
+	PutInt(&row, (int) loop.waiter.sleeps);
 	PutInt(&row, Wakes);
 	PutDatum(&row, PointerGetDatum(state), true);
 	return SingleRow(fcinfo, &row);

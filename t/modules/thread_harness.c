@@ -14,7 +14,7 @@
 
 #include <pthread.h>
 
-#include "worker/hammer.h"
+#include "worker/measured_loop.h"
 
 #undef printf
 
@@ -50,10 +50,10 @@ OptionsWith(int width)
 }
 
 static void *
-RunThread(void *hammer)
+RunThread(void *loop)
 {
 	pthread_barrier_wait(&Start);
-	RunHammer(hammer, Current, Current->lock->first_come_first_served ? ITERS / 10 : ITERS);
+	RunLoop(loop, Current, Current->lock->first_come_first_served ? ITERS / 10 : ITERS);
 	return NULL;
 }
 
@@ -67,7 +67,7 @@ RunCase(LockOptions options, int read_share)
 	CacheLine nodes[THREADS] = {0};
 	uint32 heartbeats[THREADS] = {0};
 	pthread_t threads[THREADS];
-	Hammer hammers[THREADS];
+	LoopState loops[THREADS];
 	pg_atomic_uint32 phase;
 	int64 wrong = 0;
 
@@ -77,7 +77,7 @@ RunCase(LockOptions options, int read_share)
 	pg_atomic_init_u32(&phase, 0);
 	for (int i = 0; i < THREADS; i++)
 	{
-		hammers[i] = (Hammer){
+		loops[i] = (LoopState){
 			.waiter = {.phase = &phase,
 					   .nodes = nodes,
 					   .index = i,
@@ -94,13 +94,13 @@ RunCase(LockOptions options, int read_share)
 			.hold_loops = HOLD_LOOPS,
 			.think_loops = THINK_LOOPS,
 		};
-		pthread_create(&threads[i], NULL, RunThread, &hammers[i]);
+		pthread_create(&threads[i], NULL, RunThread, &loops[i]);
 	}
 
 	for (int i = 0; i < THREADS; i++)
 	{
 		pthread_join(threads[i], NULL);
-		wrong += hammers[i].modes[MODE_WRITE].acquisitions + (int64) hammers[i].torn_reads;
+		wrong += loops[i].modes[MODE_WRITE].acquisitions + (int64) loops[i].torn_reads;
 	}
 	return wrong > 0 && wrong == (int64) *CounterOf((StressLock *) &lock, sizeof(lock));
 }

@@ -83,7 +83,7 @@ END
 	ok($share{advisory} > 0 && $share{PgSleep} > 0 && $both < 1.001, 'are those that were planted')
 	  or diag explain $count;
 	is(spinstress(qw(report --from queue -o again))->{stdout}, $result->{stdout}, 'all of that is saved');
-	is_deeply([ @{ record('queue')->{settings} }{qw(strategies workloads)} ], [ [], [] ], 'and nothing of the hammer');
+	is_deeply([ @{ record('queue')->{settings} }{qw(strategies workloads)} ], [ [], [] ], 'and nothing of the microbenchmark');
 }
 
 # The states of those of a server's processes whose titles match.
@@ -181,7 +181,7 @@ sub states
 	my $result = $under->('75:200');
 	is(join(' ', $result->{status}, map { $_->{workers} } runs_of(many => 'B')), '0 80', 'a soft limit is raised')
 	  or diag $result->{stderr};
-	is(record('many')->{settings}{pgbench}{time}, 0.7, 'without the hammer, --duration is the length of a run');
+	is(record('many')->{settings}{pgbench}{time}, 0.7, 'without the microbenchmark, --duration is the length of a run');
 }
 
 fails(

@@ -36,7 +36,7 @@ for my $case (
 	[ [qw(report --pgbench -d x)], 'not with --dbname' ],
 	[ [qw(tune --pgbench-only -d x)], 'not with --dbname' ],
 	[ [qw(report --pgbench --lock idle.sql)], 'builds --pgbench' ],
-	[ [qw(report --pgbench-only --workload hold=1us)], 'is for the hammer' ],
+	[ [qw(report --pgbench-only --workload hold=1us)], 'is for the microbenchmark' ],
 	[ [qw(report --pgbench --protocol x)], 'takes one of' ],
 	[ [qw(tune --set work_mem=1MB)], 'needs --pgbench' ],
 	[ [qw(report --from x --pgbench)], 'makes no runs' ],
@@ -44,7 +44,7 @@ for my $case (
 	[ [qw(tune --pgbench --strategy atomic)], 'no lock' ],
 	[ [qw(report --pgbench --strategy s_lock)], 'would be replaced' ],
 	[ [ qw(report --pgbench --strategy), 'tas extra=1us' ], 'every acquisition' ],
-	[ [ qw(report --pgbench --strategy), 'tas hold=1us' ], q{hammer's workload} ])
+	[ [ qw(report --pgbench --strategy), 'tas hold=1us' ], q{microbenchmark's workload} ])
 {
 	fails(spinstress(@{ $case->[0] }), 2, $case->[1], "refused: @{ $case->[0] }");
 }
@@ -138,7 +138,7 @@ END
 		qw(--set plpgsql.check_asserts=off));
 	my @seen = map { [ split /,/ ] } @{ files_in('seen') };
 	my @slices = grep { $_->{workload} =~ /^pgbench noted\.sql/ } @{ record('both')->{runs} };
-	my @hammered = grep { $_->{workload} eq 'hold=1us' } @{ record('both')->{runs} };
+	my @microbenchmark = grep { $_->{workload} eq 'hold=1us' } @{ record('both')->{runs} };
 	my $during = sub {
 		my ($run) = @_;
 		my $start = start_of($run);
@@ -147,21 +147,21 @@ END
 	};
 	my %rounds_of;
 
-	is($result->{status}, 0, 'a report from slices and the hammer') or diag $result->{stderr};
+	is($result->{status}, 0, 'a report from slices and the microbenchmark') or diag $result->{stderr};
 	is_deeply([ uniq map { "@$_[2..6]" } @seen ], ['7MB 2 t 0 off'], 'the load has its settings, scale and protocol');
 	is( join(' ', sort { $a cmp $b } uniq map { $_->{strategy} } @slices),
 		'backoff postgres tas yield',
 		'the default strategies');
-	ok((any { $_->{strategy} eq 'yield' } @hammered) && (any { $_->{strategy} eq 'ticket' } @hammered),
-		'which the hammer runs beside its own');
-	ok((all { $_->{workers} > 1 } @slices) && (any { $_->{workers} == 1 } @hammered), 'by default no client is alone');
+	ok((any { $_->{strategy} eq 'yield' } @microbenchmark) && (any { $_->{strategy} eq 'ticket' } @microbenchmark),
+		'which the microbenchmark runs beside its own');
+	ok((all { $_->{workers} > 1 } @slices) && (any { $_->{workers} == 1 } @microbenchmark), 'by default no client is alone');
 
 	for my $slice (@slices)
 	{
 		$rounds_of{ $_->[1] }{"@$slice{qw(workers round)}"} = 1 for $during->($slice);
 	}
 	ok(keys %rounds_of >= 3 && (all { keys %$_ == 1 } values %rounds_of), 'each round has its own start of the server');
-	is(scalar(map { $during->($_) } @hammered), 0, 'and pgbench is off while the hammer runs');
+	is(scalar(map { $during->($_) } @microbenchmark), 0, 'and pgbench is off while the microbenchmark runs');
 	like(
 		flowed(saved('both/brief.txt')),
 		qr/^Under pgbench(?!.*hold=1us,).* under pgbench noted\.sql/,

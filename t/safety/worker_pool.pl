@@ -29,7 +29,7 @@ sub ask
 	return $server->caller_session->query($sql);
 }
 
-# End the crew that the caller keeps, and check for harm.
+# End the pool that the caller keeps, and check for harm.
 sub unharmed
 {
 	my ($name) = @_;
@@ -79,7 +79,7 @@ is(scalar $server->workers, 0, 'which are gone when it ends');
 $server->query('ALTER SYSTEM RESET log_min_messages; SELECT pg_reload_conf()');
 $server->after_exits;
 
-is(ask(<<'END'), 't|t|f', 'a run takes the first workers of the crew, unless it is to have a new one');
+is(ask(<<'END'), 't|t|f', 'a run takes the first workers of the pool, unless it is to have a new one');
 SELECT b = a[:1], c[:2] = a, d && c FROM (SELECT (step(3)).pids[:2] AS a, (step(1)).pids AS b, (step(3)).pids AS c, (step(3, same_crew => false)).pids AS d) s
 END
 
@@ -130,7 +130,7 @@ SELECT min(extract(epoch FROM (r).started_at - began)) >= 0.014, bool_and((r).ac
        min((r).cpu_ms - (r).elapsed_ms) < 5
 FROM (SELECT clock_timestamp() AS began, (step(7, 'atomic', 'think=10us cpus=$cpu', '2ms', warm_up => true)).r FROM generate_series(1, 10) OFFSET 0) s
 END
-unharmed('many runs of one crew');
+unharmed('many runs of one pool');
 
 my %faults = (
 	'cancelled' => sub { kill 'INT', $server->{caller}{pid}; $server->fails_with('57014', qr/user request/, @_) },
@@ -170,12 +170,12 @@ for my $fault (sort keys %faults)
 	$server->unharmed('a sleeper terminated');
 }
 
-# Hold the crew between two runs.  Worker 1 is frozen, so that it cannot send the others home.
-sub hold_crew
+# Hold the pool between two runs.  Worker 1 is frozen, so that it cannot send the others home.
+sub hold_pool
 {
 	return @{
 		wait_until(
-			'a crew is held',
+			'a pool is held',
 			sub {
 				my @pids = ask('SELECT (step(3)).pids') =~ /\d+/g;
 
@@ -188,7 +188,7 @@ sub hold_crew
 }
 
 {
-	my @pids = hold_crew();
+	my @pids = hold_pool();
 
 	terminate($pids[2]);
 	thaw($pids[0]);
@@ -199,7 +199,7 @@ sub hold_crew
 
 for my $same_crew (qw(true false))
 {
-	my ($frozen) = hold_crew();
+	my ($frozen) = hold_pool();
 
 	$server->{caller}->submit("SELECT step(3, same_crew => $same_crew)");
 	$server->fails_with(
@@ -211,11 +211,11 @@ for my $same_crew (qw(true false))
 }
 
 {
-	my ($frozen) = hold_crew();
+	my ($frozen) = hold_pool();
 
 	kill 'TERM', $server->{caller}{pid};
 	ok( wait_until('the others are gone', sub { $server->workers == 1 }),
-		'an idle caller that is terminated takes its crew along');
+		'an idle caller that is terminated takes its pool along');
 	$server->drop_caller;
 	thaw($frozen);
 	$server->unharmed('an idle caller terminated');
@@ -226,7 +226,7 @@ for my $same_crew (qw(true false))
 	$server->wait_for_workers(3, qr/idle|running/);
 	my $leader = freeze($server->{caller}{pid});
 
-	ok(wait_until('no worker is left', sub { !$server->workers }), 'the crew of a frozen caller gives up its slots');
+	ok(wait_until('no worker is left', sub { !$server->workers }), 'the pool of a frozen caller gives up its slots');
 	thaw($leader);
 	is($server->answer->{output}, 100, 'and the sweep goes on with another');
 	$server->unharmed('a frozen caller');

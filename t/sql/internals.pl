@@ -20,25 +20,25 @@ $server->load_probe(
 	'probe_wfe(adds bool, reads bool, word bigint) RETURNS bool',
 	'probe_decode(hex text) RETURNS int',
 	'probe_bucket(bigint, OUT low bigint, OUT high bigint)',
-	'probe_hammer(iters int, nest bool = false, nesting_check bool = false, extra int = 0, stall_every int = 0, '
+	'probe_loop(iters int, nest bool = false, nesting_check bool = false, extra int = 0, stall_every int = 0, '
 	  . 'latency int = 0, OUT nested bool, OUT kind int, OUT samples bigint, OUT stalled_samples bigint)');
 
-sub hammer
+sub run_loop
 {
 	my ($columns, $arguments) = @_;
-	return $server->query("SELECT $columns FROM probe_hammer($arguments)");
+	return $server->query("SELECT $columns FROM probe_loop($arguments)");
 }
 
-is(hammer('nested', '100, nest => true, nesting_check => true'), 't', 'the nesting check fires on a nested acquire');
-is(hammer('nested', '100, nest => true, nesting_check => true, extra => 5'), 't', 'with extra work too');
-is(hammer('nested', '100, nesting_check => true'), 'f', 'but not without one');
-is(hammer('nested', '100, nest => true'), 'f', 'nor when it is off');
+is(run_loop('nested', '100, nest => true, nesting_check => true'), 't', 'the nesting check fires on a nested acquire');
+is(run_loop('nested', '100, nest => true, nesting_check => true, extra => 5'), 't', 'with extra work too');
+is(run_loop('nested', '100, nesting_check => true'), 'f', 'but not without one');
+is(run_loop('nested', '100, nest => true'), 'f', 'nor when it is off');
 
-is(hammer('kind', '100, nesting_check => true'), 0, 'the nesting check stays in the bare loop');
-is(hammer('kind', '100, extra => 5'), 1, 'extra work has a loop without the workload');
+is(run_loop('kind', '100, nesting_check => true'), 0, 'the nesting check stays in the bare loop');
+is(run_loop('kind', '100, extra => 5'), 1, 'extra work has a loop without the workload');
 
 # The mean gap is 1024, so a fixed gap would sample every stall or none.
-is( hammer(
+is( run_loop(
 		'samples BETWEEN 3800 AND 4200, stalled_samples BETWEEN 30 AND 100',
 		'4096000, stall_every => 64, latency => 1'),
 	't|t',

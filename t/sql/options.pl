@@ -123,7 +123,7 @@ my %tests = (
 		[ on => '<=' ]
 	],
 
-	# The hammer's lock stands in for the one that is named.  t/pgbench/lwlock_waits.pl has the effect in a server.
+	# The microbenchmark's lock stands in for the one that is named.  t/pgbench/lwlock_waits.pl has the effect in a server.
 	'only lwlock' =>
 	  [ behind_stall('strategy, spins > 0', 'lwlock spins=5 only=WALInsert', 'lwlock spins=5 only=walinsert|t') ],
 	'spins futex' => [ map { behind_stall("spins BETWEEN $_ AND ($_ + 10) * contended", "futex spins=$_") } 0, 3000 ],

@@ -77,9 +77,9 @@ SELECT sum(near) > 2 * sum(far) FROM generate_series(1, 20) seed, LATERAL (
     WHERE round > 7 AND clock <= near_done) rounds
 END
 
-is($server->query(<<'END'), 't|t|t', 'crews are replaced between rounds, often, but at little cost');
+is($server->query(<<'END'), 't|t|t', 'pools are replaced between rounds, often, but at little cost');
 SELECT max(last) > 20, max(last) < count(*) / 3, bool_and(first = last)
-FROM (SELECT min(crew) AS first, max(crew) AS last FROM probe_schedule(false, '{2}', '{a 1 1, b 1 1}', '10s', 1, margin => 0) GROUP BY round) r
+FROM (SELECT min(pool) AS first, max(pool) AS last FROM probe_schedule(false, '{2}', '{a 1 1, b 1 1}', '10s', 1, margin => 0) GROUP BY round) r
 END
 
 # The lead of 3% is about as great as the noise of one pair.

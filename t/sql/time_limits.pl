@@ -23,7 +23,7 @@ for my $cpus (2, 96, 384)
 
 		cmp_ok($usual->{seconds}, '<=', $MadeUp::LIMITS{$command}, "$name keeps its limit");
 		cmp_ok(2**$usual->{fewest_rounds}, '>=', 2 * $verdicts / 0.05, "$name has enough rounds for every verdict");
-		cmp_ok($usual->{crews}, '>', 1, "$name has several crews");
+		cmp_ok($usual->{pools}, '>', 1, "$name has several pools");
 		like($usual->{counts}, qr/^1,(?:.*,)?$cpus\b/, "$name has one worker, and one on each CPU");
 		like(
 			$usual->{messages},
@@ -35,7 +35,7 @@ for my $cpus (2, 96, 384)
 			$slow->{seconds}, '<=',
 			1.05 * $MadeUp::LIMITS{$command},
 			"$name keeps it where launches take ten times as long");
-		note "$name: @$usual{qw(counts seconds fewest_rounds crews)}; slow @$slow{qw(seconds fewest_rounds)}";
+		note "$name: @$usual{qw(counts seconds fewest_rounds pools)}; slow @$slow{qw(seconds fewest_rounds)}";
 	}
 }
 
@@ -56,7 +56,7 @@ SELECT max(clock) FILTER (WHERE round_began) < '1s' FROM (
     FROM probe_schedule(false, '{64,128,256}', '{a 1 1, b 1 1}', '1s', 1, workloads => 10)) r
 END
 
-is($server->query(<<'END'), 't|t', 'slices are dear, but get their rounds beside the hammer, and keep the limit');
+is($server->query(<<'END'), 't|t', 'slices are dear, but get their rounds beside the microbenchmark, and keep the limit');
 SELECT max(round) FILTER (WHERE workload = 'pgbench') >= 0.9 * max(round), max(clock) < '45.5s'
 FROM probe_schedule(false, '{2}', '{a 1 1, b 1 1}', '45s', 1, margin => 0, workloads => 3, first_is_sliced => true)
 END

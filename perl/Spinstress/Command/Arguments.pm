@@ -168,7 +168,7 @@ sub _check_load
 	  if defined $option->{dbname};
 	refuse('your own lock cannot be swapped into a server: build it into one, and use "spinstress builds --pgbench"')
 	  if $option->{lock};
-	refuse("--$_ is for the hammer, so it cannot go with --pgbench-only")
+	refuse("--$_ is for the microbenchmark, so it cannot go with --pgbench-only")
 	  for grep { $option->{$_} && $option->{'pgbench-only'} } 'workload', $command eq 'builds' ? 'strategy' : ();
 	refuse("--$_ must be at least 1") for grep { ($option->{$_} // 1) < 1 } qw(scale time);
 	refuse('--script, --init and --set go into the report, so they must be written in UTF-8')

@@ -53,7 +53,7 @@ sub _checked
 	return $step->{workload};
 }
 
-# Add the hammer's batches, in which each strategy is compared with itself across the builds.
+# Add the microbenchmark's batches, in which each strategy is compared with itself across the builds.
 sub _add_microbenchmarks
 {
 	my ($experiment, $options, @sides) = @_;

@@ -132,7 +132,7 @@ sub _make_run
 	my $batch = $self->{batches}[ $step->{batch} - 1 ];
 	my $candidate = $batch->{candidate}->($step->{candidate});
 
-	# The hammer needs the CPUs to itself.
+	# The microbenchmark needs the CPUs to itself.
 	$self->{meter}->rest if $self->{meter} && !$batch->{meter};
 	$self->{current} = $step;
 	my ($result, $modes) = ($batch->{meter} // $candidate->{server})->measure($step);

@@ -27,7 +27,7 @@ use Spinstress::Words qw(seconds);
 
 my @FILES = qw(lockstat.txt lockstat.json lockstat.html);
 
-# The hammer sets a lock against others of its kind.  Those of a spinlock are the default.
+# The microbenchmark sets a lock against others of its kind.  Those of a spinlock are the default.
 my %RIVALS = (LWLock => [qw(--strategy lwlock --strategy rw_add)], spinlock => []);
 
 # Reading the ledgers and removing the cluster take about so many seconds.  The runs get at least this share of the limit.
@@ -49,7 +49,7 @@ sub _plan
 	return { %$look, slice => max(5 * $pass, $limit / 200) };
 }
 
-# Have the server write the text and the page.  The last line gives the hammer the first lock's pattern.
+# Have the server write the text and the page.  The last line gives the microbenchmark the first lock's pattern.
 sub _document
 {
 	my ($server, $record) = @_;

@@ -75,13 +75,13 @@ sub compare
 	my $strategies = $swap && $options->{strategy} ? $swap->{strategies} : $options->{strategy}
 	  // (@locks ? [ defined $facts->{tas} ? 'postgres' : 's_lock', @locks ] : undef);
 
-	# A search in a server has no use for the hammer, unless the user names a workload.
-	my $hammers = !$options->{'pgbench-only'} && !($swap && $design{tune} && !$options->{workload});
+	# A search in a server has no use for the microbenchmark, unless the user names a workload.
+	my $with_microbenchmark = !$options->{'pgbench-only'} && !($swap && $design{tune} && !$options->{workload});
 	my $candidate = sub { +{ server => $server } };
 
 	$experiment->add_sliced_batch($candidate, $swap) if $swap;
 	$experiment->add_batch($candidate, strategies => $strategies, workload => $_)
-	  for $hammers ? $experiment->workloads : ();
+	  for $with_microbenchmark ? $experiment->workloads : ();
 
 	my $began = time;
 	my $error = $experiment->carry_out;

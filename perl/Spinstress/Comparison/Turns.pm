@@ -52,7 +52,7 @@ sub new
 {
 	my ($class, $options, $experiment, %self) = @_;
 
-	# Where the hammer runs too, --duration is in builds for that alone.
+	# Where the microbenchmark runs too, --duration is in builds for that alone.
 	my $asked = defined $options->{time} ? "$options->{time} s" : $self{duration};
 
 	return bless {

@@ -9,7 +9,7 @@ use warnings;
 use File::Basename qw(basename);
 use List::Util qw(any max min sum0);
 
-# The hammer's limits.
+# The microbenchmark's limits.
 my ($LONGEST_HOLD, $LONGEST_THINK) = (1e7, 1e9);
 
 # A few moves of cache lines take up to so long.  A hold that grows by more has another reason.
@@ -76,7 +76,7 @@ sub _busiest
 	return (sort { _load($b, $move) <=> _load($a, $move) } @uses)[0];
 }
 
-# Write the hammer's workload for a client that takes a lock so often, and holds it for so long.
+# Write the microbenchmark's workload for a client that takes a lock so often, and holds it for so long.
 sub _workload
 {
 	my ($use, $hold, $alone) = @_;

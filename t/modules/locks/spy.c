@@ -7,7 +7,7 @@
  */
 #include "postgres.h"
 
-#include "worker/hammer.h"
+#include "worker/measured_loop.h"
 
 typedef enum Sight
 {
@@ -31,7 +31,7 @@ static const Option SpyOptions[] = {
 #define LINES_LOOKED_AT 8
 
 /* The measured loop, as src/worker/loop.c names it for this file. */
-extern uint64 Lock_spy_loop(Hammer *hammer, uint64 iters);
+extern uint64 Lock_spy_loop(LoopState *loop, uint64 iters);
 
 static void
 SpyInit(void *state, const LockSet *set, int number)
@@ -56,30 +56,30 @@ SpyTry(Waiter *me, void *state)
 static void
 SpyRelease(Waiter *me, void *state)
 {
-	Hammer *hammer = (Hammer *) me;
+	LoopState *loop = (LoopState *) me;
 	Sight sight = *(const Sight *) OptionsOf(me);
 	int number = *(int *) state;
 
 	if (sight == SEE_LOCKS)
 		me->sleeps |= UINT64CONST(1) << number;
 	else if (sight == SEE_STRIDE && number > 0)
-		me->sleeps = ((char *) state - hammer->locks->state) / number;
+		me->sleeps = ((char *) state - loop->locks->state) / number;
 	else if (sight == SEE_LINES)
 	{
 		me->sleeps = 0;
 		for (int i = 0; i < LINES_LOOKED_AT; i++)
-			me->sleeps += hammer->lines[i].word == *CounterOf(hammer->locks, hammer->stride) - 1;
+			me->sleeps += loop->lines[i].word == *CounterOf(loop->locks, loop->stride) - 1;
 	}
 	else if (sight == SEE_COUNTER)
-		me->sleeps = (volatile char *) CounterOf(hammer->lock, hammer->stride) - (char *) state;
+		me->sleeps = (volatile char *) CounterOf(loop->lock, loop->stride) - (char *) state;
 	else if (sight == SEE_BUSY_WORK)
 		me->sleeps = (uintptr_t) MultiplyChain % 64;
 	else if (sight == SEE_STALLS)
-		me->sleeps += hammer->stalling;
+		me->sleeps += loop->stalling;
 	else if (sight == SEE_RUNS)
 		me->sleeps = Runs;
 	else if (sight == SEE_NESTING && me->scratch++ == 0)
-		(void) Lock_spy_loop(hammer, 1);
+		(void) Lock_spy_loop(loop, 1);
 }
 
 const LockType MyLock = {

@@ -1,18 +1,18 @@
 /*-------------------------------------------------------------------------
  *
- * hammer.h
+ * measured_loop.h
  *	  The measured loop.
  *
  * It is written once.  loop.c makes copies of it for each lock, in which
  * the lock's functions and the kind of loop are constants, so that a copy
  * holds no test for a feature that it does not have.  Rare events, such as a
- * stall, are left to RunHammer(), which calls for a burst of ordinary
+ * stall, are left to RunLoop(), which calls for a burst of ordinary
  * acquisitions and then for one special one.
  *
  *-------------------------------------------------------------------------
  */
-#ifndef SPINSTRESS_HAMMER_H
-#define SPINSTRESS_HAMMER_H
+#ifndef SPINSTRESS_MEASURED_LOOP_H
+#define SPINSTRESS_MEASURED_LOOP_H
 
 #include "port/pages.h"
 #include "shared/busy.h"
@@ -42,7 +42,7 @@ typedef enum LoopKind
 } LoopKind;
 
 /* A worker's private state during the timed section. */
-typedef struct Hammer
+typedef struct LoopState
 {
 	Waiter waiter; /* first, so that a lock's Waiter leads back here */
 
@@ -94,7 +94,7 @@ typedef struct Hammer
 	uint64 hold_loops_left;
 	uint64 think_loops_left;
 	int64 stall_end;
-} Hammer;
+} LoopState;
 
 /* What one lock guards. */
 typedef struct Guarded
@@ -103,30 +103,30 @@ typedef struct Guarded
 	CacheLine *lines;
 } Guarded;
 
-typedef bool (*ContendFunction)(Hammer *hammer, StressLock *lock);
+typedef bool (*ContendFunction)(LoopState *loop, StressLock *lock);
 
-extern void RunHammer(Hammer *hammer, const Preset *preset, uint64 iters);
-extern uint64 LongBusyWork(Hammer *hammer, uint64 value, uint64 loops, uint64 *left);
-extern void Stall(Hammer *hammer);
+extern void RunLoop(LoopState *loop, const Preset *preset, uint64 iters);
+extern uint64 LongBusyWork(LoopState *loop, uint64 value, uint64 loops, uint64 *left);
+extern void Stall(LoopState *loop);
 
 /* Do so many loops of work.  If the stop cuts it short, *left is the number not done. */
 static pg_always_inline uint64
-BusyWork(Hammer *hammer, uint64 value, uint64 loops, uint64 *left)
+BusyWork(LoopState *loop, uint64 value, uint64 loops, uint64 *left)
 {
 	if (unlikely(loops > WORK_PIECE_LOOPS))
-		return LongBusyWork(hammer, value, loops, left);
+		return LongBusyWork(loop, value, loops, left);
 	return loops > 0 ? MultiplyChain(value, loops) : value;
 }
 
 /* Stop the clock on a timed wait, and record it. */
 static inline void
-FinishWait(Hammer *hammer, AccessMode mode)
+FinishWait(LoopState *loop, AccessMode mode)
 {
-	ModeTally *tally = &hammer->modes[mode];
-	int64 waited = NowNs() - hammer->waiter.wait_start;
+	ModeTally *tally = &loop->modes[mode];
+	int64 waited = NowNs() - loop->waiter.wait_start;
 
-	hammer->waiter.wait_start = 0;
-	hammer->histograms[mode]->counts[BucketOf(waited)]++;
+	loop->waiter.wait_start = 0;
+	loop->histograms[mode]->counts[BucketOf(waited)]++;
 	tally->wait_max = Max(tally->wait_max, waited);
 	tally->samples++;
 }
@@ -136,24 +136,24 @@ FinishWait(Hammer *hammer, AccessMode mode)
  * if the run has stopped: a lock won after the stop does not count.
  */
 static pg_always_inline bool
-Contend(Hammer *hammer, StressLock *lock, AccessMode mode, AcquireFunction wait,
+Contend(LoopState *loop, StressLock *lock, AccessMode mode, AcquireFunction wait,
 		ReleaseFunction release)
 {
-	Waiter *me = &hammer->waiter;
+	Waiter *me = &loop->waiter;
 	uint32 phase;
 
 	me->spins++;
-	hammer->wait_mode = mode;
+	loop->wait_mode = mode;
 	BeginWait(me);
 
 	if (!wait(me, lock->state))
 	{
-		hammer->lock_lost = !MustStop(me);
+		loop->lock_lost = !MustStop(me);
 		return false;
 	}
 
 	phase = pg_atomic_read_u32(me->phase);
-	if (unlikely((phase | hammer->phase) != 0))
+	if (unlikely((phase | loop->phase) != 0))
 	{
 		if (phase & PHASE_STOPPED)
 		{
@@ -165,21 +165,21 @@ Contend(Hammer *hammer, StressLock *lock, AccessMode mode, AcquireFunction wait,
 			me->wait_start = 0;
 			return true;
 		}
-		hammer->late = phase != hammer->phase;
+		loop->late = phase != loop->phase;
 	}
 
-	hammer->modes[mode].contended++;
-	if (hammer->waiter.wait_start != 0)
-		FinishWait(hammer, mode);
+	loop->modes[mode].contended++;
+	if (loop->waiter.wait_start != 0)
+		FinishWait(loop, mode);
 	return true;
 }
 
 static pg_always_inline void
-CheckNesting(Hammer *hammer, bool acquiring)
+CheckNesting(LoopState *loop, bool acquiring)
 {
-	if (unlikely(hammer->holding == acquiring))
-		hammer->nested = true;
-	hammer->holding = acquiring;
+	if (unlikely(loop->holding == acquiring))
+		loop->nested = true;
+	loop->holding = acquiring;
 }
 
 /*
@@ -188,15 +188,14 @@ CheckNesting(Hammer *hammer, bool acquiring)
  * cache line is on its way.
  */
 static pg_always_inline void
-Hold(Hammer *hammer, uint64 value, LoopKind kind)
+Hold(LoopState *loop, uint64 value, LoopKind kind)
 {
 	if (kind & DOES_HOLD)
-		hammer->work =
-			BusyWork(hammer, hammer->work ^ value, hammer->hold_loops, &hammer->hold_loops_left);
-	if ((kind & DOES_SPECIALS) && hammer->fault)
-		*hammer->fault = 1;
-	if ((kind & DOES_SPECIALS) && hammer->stalling)
-		Stall(hammer);
+		loop->work = BusyWork(loop, loop->work ^ value, loop->hold_loops, &loop->hold_loops_left);
+	if ((kind & DOES_SPECIALS) && loop->fault)
+		*loop->fault = 1;
+	if ((kind & DOES_SPECIALS) && loop->stalling)
+		Stall(loop);
 }
 
 /*
@@ -204,7 +203,7 @@ Hold(Hammer *hammer, uint64 value, LoopKind kind)
  * writers lose an update whenever they overlap.
  */
 static pg_always_inline void
-WriteGuarded(Hammer *hammer, Guarded data, LoopKind kind, Increment increment)
+WriteGuarded(LoopState *loop, Guarded data, LoopKind kind, Increment increment)
 {
 	uint64 count = increment == INCREMENT_FETCH_ADD ?
 					   __atomic_fetch_add(data.counter, 1, __ATOMIC_RELAXED) :
@@ -214,10 +213,10 @@ WriteGuarded(Hammer *hammer, Guarded data, LoopKind kind, Increment increment)
 	while (increment == INCREMENT_CAS &&
 		   !__atomic_compare_exchange_n(data.counter, &count, count + 1, false, __ATOMIC_RELAXED,
 										__ATOMIC_RELAXED))
-		hammer->waiter.spins++;
+		loop->waiter.spins++;
 
-	Hold(hammer, count, kind);
-	for (uint32 i = 0; (kind & DOES_WORKLOAD) && i < hammer->cachelines; i++)
+	Hold(loop, count, kind);
+	for (uint32 i = 0; (kind & DOES_WORKLOAD) && i < loop->cachelines; i++)
 		data.lines[i].word = count;
 
 	if (increment == INCREMENT_PLAIN)
@@ -225,11 +224,11 @@ WriteGuarded(Hammer *hammer, Guarded data, LoopKind kind, Increment increment)
 }
 
 static pg_always_inline uint64
-SumGuarded(const Hammer *hammer, Guarded data, LoopKind kind)
+SumGuarded(const LoopState *loop, Guarded data, LoopKind kind)
 {
 	uint64 sum = *data.counter;
 
-	for (uint32 i = 0; (kind & DOES_WORKLOAD) && i < hammer->cachelines; i++)
+	for (uint32 i = 0; (kind & DOES_WORKLOAD) && i < loop->cachelines; i++)
 		sum += data.lines[i].word;
 	return sum;
 }
@@ -239,89 +238,88 @@ SumGuarded(const Hammer *hammer, Guarded data, LoopKind kind)
  * atomic controls promise nothing else, so they are excused.
  */
 static pg_always_inline void
-ReadGuarded(Hammer *hammer, Guarded data, LoopKind kind, Increment increment)
+ReadGuarded(LoopState *loop, Guarded data, LoopKind kind, Increment increment)
 {
-	uint64 before = SumGuarded(hammer, data, kind);
+	uint64 before = SumGuarded(loop, data, kind);
 
-	Hold(hammer, before, kind);
-	if (increment == INCREMENT_PLAIN && unlikely(SumGuarded(hammer, data, kind) != before))
-		hammer->torn_reads++;
-	hammer->modes[MODE_READ].acquisitions++;
+	Hold(loop, before, kind);
+	if (increment == INCREMENT_PLAIN && unlikely(SumGuarded(loop, data, kind) != before))
+		loop->torn_reads++;
+	loop->modes[MODE_READ].acquisitions++;
 }
 
 /* Make one acquisition, from the first try to the release.  False if the wait was given up. */
 static pg_always_inline bool
-TakeTurn(Hammer *hammer, StressLock *lock, Guarded data, AccessMode mode, AcquireFunction try,
+TakeTurn(LoopState *loop, StressLock *lock, Guarded data, AccessMode mode, AcquireFunction try,
 		 ContendFunction contend, ReleaseFunction release, Increment increment, LoopKind kind,
 		 bool nesting_check)
 {
-	Waiter *me = &hammer->waiter;
-	bool sampling = (kind & DOES_SPECIALS) && hammer->sampling;
+	Waiter *me = &loop->waiter;
+	bool sampling = (kind & DOES_SPECIALS) && loop->sampling;
 
 	if (nesting_check)
-		CheckNesting(hammer, true);
+		CheckNesting(loop, true);
 	if (sampling)
-		hammer->waiter.wait_start = NowNs();
-	if (unlikely(!try(me, lock->state)) && !contend(hammer, lock))
+		loop->waiter.wait_start = NowNs();
+	if (unlikely(!try(me, lock->state)) && !contend(loop, lock))
 		return false;
-	if (sampling && hammer->waiter.wait_start != 0)
-		FinishWait(hammer, mode);
+	if (sampling && loop->waiter.wait_start != 0)
+		FinishWait(loop, mode);
 
 	if (mode == MODE_READ)
-		ReadGuarded(hammer, data, kind, increment);
+		ReadGuarded(loop, data, kind, increment);
 	else
-		WriteGuarded(hammer, data, kind, increment);
+		WriteGuarded(loop, data, kind, increment);
 
 	release(me, lock->state);
 	if (nesting_check)
-		CheckNesting(hammer, false);
+		CheckNesting(loop, false);
 	return true;
 }
 
 static pg_always_inline bool
-NextIsRead(Hammer *hammer)
+NextIsRead(LoopState *loop)
 {
-	return hammer->read_share == WHOLE_SHARE ||
-		   (hammer->read_share > 0 &&
-			RandomBelow(&hammer->waiter.prng, WHOLE_SHARE) < hammer->read_share);
+	return loop->read_share == WHOLE_SHARE ||
+		   (loop->read_share > 0 &&
+			RandomBelow(&loop->waiter.prng, WHOLE_SHARE) < loop->read_share);
 }
 
 /* Make iters acquisitions, or fewer if the phase changes; returns how many. */
 static pg_always_inline uint64
-Loop(Hammer *hammer, uint64 iters, AcquireFunction try, ContendFunction contend,
+Loop(LoopState *loop, uint64 iters, AcquireFunction try, ContendFunction contend,
 	 ReleaseFunction release, AcquireFunction read_try, ContendFunction read_contend,
 	 ReleaseFunction read_release, Increment increment, LoopKind kind, bool nesting_check)
 {
-	pg_atomic_uint32 *run_phase = hammer->waiter.phase;
-	uint32 phase = hammer->phase;
-	StressLock *lock = hammer->locks;
-	Guarded data = {CounterOf(lock, hammer->stride), hammer->lines};
+	pg_atomic_uint32 *run_phase = loop->waiter.phase;
+	uint32 phase = loop->phase;
+	StressLock *lock = loop->locks;
+	Guarded data = {CounterOf(lock, loop->stride), loop->lines};
 	uint64 left = iters;
 
 	do
 	{
-		if ((kind & DOES_WORKLOAD) && hammer->nlocks > 1)
+		if ((kind & DOES_WORKLOAD) && loop->nlocks > 1)
 		{
-			size_t number = RandomBelow(&hammer->waiter.prng, hammer->nlocks);
+			size_t number = RandomBelow(&loop->waiter.prng, loop->nlocks);
 
-			hammer->lock = lock = (StressLock *) ((char *) hammer->locks + number * hammer->stride);
-			data = (Guarded){CounterOf(lock, hammer->stride),
-							 hammer->lines + number * hammer->cachelines};
+			loop->lock = lock = (StressLock *) ((char *) loop->locks + number * loop->stride);
+			data =
+				(Guarded){CounterOf(lock, loop->stride), loop->lines + number * loop->cachelines};
 		}
 
-		if ((kind & DOES_READS) && NextIsRead(hammer))
+		if ((kind & DOES_READS) && NextIsRead(loop))
 		{
-			if (!TakeTurn(hammer, lock, data, MODE_READ, read_try, read_contend, read_release,
+			if (!TakeTurn(loop, lock, data, MODE_READ, read_try, read_contend, read_release,
 						  increment, kind, nesting_check))
 				break;
 		}
-		else if (!TakeTurn(hammer, lock, data, MODE_WRITE, try, contend, release, increment, kind,
+		else if (!TakeTurn(loop, lock, data, MODE_WRITE, try, contend, release, increment, kind,
 						   nesting_check))
 			break;
 
 		if (kind & DOES_WORKLOAD)
-			hammer->work =
-				BusyWork(hammer, hammer->work, hammer->think_loops, &hammer->think_loops_left);
+			loop->work = BusyWork(loop, loop->work, loop->think_loops, &loop->think_loops_left);
 	} while (--left > 0 && likely(pg_atomic_read_u32(run_phase) == phase));
 
 	return iters - left;
@@ -329,8 +327,8 @@ Loop(Hammer *hammer, uint64 iters, AcquireFunction try, ContendFunction contend,
 
 #define LOOP_CASE(constant, ...) \
 	case constant: \
-		return hammer->nesting_check ? Loop(hammer, iters, __VA_ARGS__, constant, true) : \
-									   Loop(hammer, iters, __VA_ARGS__, constant, false)
+		return loop->nesting_check ? Loop(loop, iters, __VA_ARGS__, constant, true) : \
+									 Loop(loop, iters, __VA_ARGS__, constant, false)
 
 #define LOOP_CASES(...) \
 	LOOP_CASE(LOOP_BARE, __VA_ARGS__); \
@@ -341,17 +339,17 @@ Loop(Hammer *hammer, uint64 iters, AcquireFunction try, ContendFunction contend,
 	LOOP_CASE(LOOP_SPECIAL, __VA_ARGS__)
 
 #define DEFINE_LOOP(name, try, wait, release, read_try, read_wait, read_release, increment) \
-	static pg_noinline bool name##Contend(Hammer *hammer, StressLock *lock) \
+	static pg_noinline bool name##Contend(LoopState *loop, StressLock *lock) \
 	{ \
-		return Contend(hammer, lock, MODE_WRITE, wait, release); \
+		return Contend(loop, lock, MODE_WRITE, wait, release); \
 	} \
-	static pg_noinline bool name##ContendToRead(Hammer *hammer, StressLock *lock) \
+	static pg_noinline bool name##ContendToRead(LoopState *loop, StressLock *lock) \
 	{ \
-		return Contend(hammer, lock, MODE_READ, read_wait, read_release); \
+		return Contend(loop, lock, MODE_READ, read_wait, read_release); \
 	} \
-	static uint64 name(Hammer *hammer, uint64 iters) \
+	static uint64 name(LoopState *loop, uint64 iters) \
 	{ \
-		switch (hammer->kind) \
+		switch (loop->kind) \
 		{ \
 			LOOP_CASES(try, name##Contend, release, read_try, name##ContendToRead, read_release, \
 					   increment); \
@@ -360,4 +358,4 @@ Loop(Hammer *hammer, uint64 iters, AcquireFunction try, ContendFunction contend,
 	} \
 	extern int no_such_variable
 
-#endif /* SPINSTRESS_HAMMER_H */
+#endif /* SPINSTRESS_MEASURED_LOOP_H */

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
- * crew.c
- *	  Launching the workers of a crew, and making sure that they exit.
+ * pool.c
+ *	  Launching the workers of a pool, and making sure that they exit.
  *
  *-------------------------------------------------------------------------
  */
@@ -13,12 +13,12 @@
 #include "utils/memutils.h"
 #include "utils/wait_event.h"
 
-#include "leader/crew.h"
+#include "leader/pool.h"
 #include "shared/server_memory.h"
 
 /*
- * An earlier crew's slots are free only once the postmaster has got round to
- * them.  It competes for a CPU with that crew's workers as they exit, and may
+ * An earlier pool's slots are free only once the postmaster has got round to
+ * them.  It competes for a CPU with that pool's workers as they exit, and may
  * have this one's to fork first.  Either can fill every slot there is.
  */
 #define SLOT_PATIENCE (200 * NS_PER_MSEC)
@@ -44,7 +44,7 @@ Nap(long milliseconds)
 
 /*
  * Count the free worker slots, without taking any.  A slot whose worker is
- * not running cannot be seen, so LaunchCrew() has the last word.
+ * not running cannot be seen, so LaunchPool() has the last word.
  */
 int
 EstimateFreeSlots(void)
@@ -75,24 +75,24 @@ ReportTooFewSlots(int wanted, int available)
 					max_worker_processes + wanted - available));
 }
 
-/* Its handle has to last as long as the crew. */
+/* Its handle has to last as long as the pool. */
 static bool
-RegisterWorker(Crew *crew, BackgroundWorker *worker)
+RegisterWorker(WorkerPool *pool, BackgroundWorker *worker)
 {
-	MemoryContext caller_context = MemoryContextSwitchTo(GetMemoryChunkContext(crew));
-	bool registered = RegisterDynamicBackgroundWorker(worker, &crew->handles[crew->size]);
+	MemoryContext caller_context = MemoryContextSwitchTo(GetMemoryChunkContext(pool));
+	bool registered = RegisterDynamicBackgroundWorker(worker, &pool->handles[pool->size]);
 
 	MemoryContextSwitchTo(caller_context);
-	crew->size += registered;
+	pool->size += registered;
 	return registered;
 }
 
 /* Register the workers that the run still lacks, or raise an error: fewer would be another run. */
 void
-LaunchCrew(Crew *crew, const char *library, bool in_sweep)
+LaunchPool(WorkerPool *pool, const char *library, bool in_sweep)
 {
-	int wanted = crew->run->request.workers;
-	Invitation invitation = {.nonce = crew->run->nonce, .exit_turn = &GetServerMemory()->exit_turn};
+	int wanted = pool->run->request.workers;
+	Invitation invitation = {.nonce = pool->run->nonce, .exit_turn = &GetServerMemory()->exit_turn};
 	int64 patience = SLOT_PATIENCE + Min(max_worker_processes, MAX_WORKERS) * PATIENCE_PER_SLOT;
 	int64 give_up = NowNs() + patience;
 	bool waiting = false;
@@ -102,43 +102,43 @@ LaunchCrew(Crew *crew, const char *library, bool in_sweep)
 		.bgw_start_time = BgWorkerStart_ConsistentState, /* on a standby too */
 		.bgw_restart_time = BGW_NEVER_RESTART,
 		.bgw_function_name = "spinstress_worker_main",
-		.bgw_main_arg = UInt32GetDatum(dsm_segment_handle(crew->segment)),
+		.bgw_main_arg = UInt32GetDatum(dsm_segment_handle(pool->segment)),
 		.bgw_notify_pid = MyProcPid,
 	};
 
 	strlcpy(worker.bgw_library_name, library, sizeof(worker.bgw_library_name));
 	memcpy(invitation.build, BuildId, BUILD_ID_BYTES);
 
-	while (crew->size < wanted)
+	while (pool->size < wanted)
 	{
-		invitation.worker = crew->size;
+		invitation.worker = pool->size;
 		memcpy(worker.bgw_extra, &invitation, sizeof(invitation));
-		snprintf(worker.bgw_name, BGW_MAXLEN, "spinstress worker %d for PID %d", crew->size + 1,
+		snprintf(worker.bgw_name, BGW_MAXLEN, "spinstress worker %d for PID %d", pool->size + 1,
 				 MyProcPid);
 
-		if (RegisterWorker(crew, &worker))
+		if (RegisterWorker(pool, &worker))
 			give_up = NowNs() + patience;
 		else if (NowNs() < give_up)
 			Nap(1);
 		else if (in_sweep && NowNs() < give_up + SWEEP_SLOT_PATIENCE)
 		{
 			if (!waiting)
-				ereport(NOTICE, errmsg("waiting up to a minute for %d more worker slots", wanted - crew->size));
+				ereport(NOTICE, errmsg("waiting up to a minute for %d more worker slots", wanted - pool->size));
 			waiting = true;
 			Nap(SWEEP_SLOT_POLL_MS);
 		}
 		else
-			ReportTooFewSlots(wanted, crew->size);
+			ReportTooFewSlots(wanted, pool->size);
 	}
 }
 
 /* Also true of a worker that could not be forked. */
 bool
-WorkerHasExited(const Crew *crew, int worker)
+WorkerHasExited(const WorkerPool *pool, int worker)
 {
 	pid_t pid;
 
-	return GetBackgroundWorkerPid(crew->handles[worker], &pid) == BGWH_STOPPED;
+	return GetBackgroundWorkerPid(pool->handles[worker], &pid) == BGWH_STOPPED;
 }
 
 /* Like Nap(), but safe in clean-up.  Returns false if the postmaster is dead. */
@@ -154,14 +154,14 @@ NapUninterrupted(long milliseconds)
 
 /* Tell idle workers to leave, and wait so long for each.  Returns whether all have left. */
 bool
-RetireCrew(const Crew *crew, int64 patience)
+RetirePool(const WorkerPool *pool, int64 patience)
 {
-	FailRun(crew->run, FAILURE_ABANDONED, NO_WORKER);
-	for (int worker = 0; worker < crew->size; worker++)
+	FailRun(pool->run, FAILURE_ABANDONED, NO_WORKER);
+	for (int worker = 0; worker < pool->size; worker++)
 	{
 		int64 give_up = NowNs() + patience;
 
-		while (!WorkerHasExited(crew, worker))
+		while (!WorkerHasExited(pool, worker))
 		{
 			if (NowNs() >= give_up)
 				return false;
@@ -177,21 +177,21 @@ RetireCrew(const Crew *crew, int64 patience)
  * it runs again.
  */
 void
-DismissCrew(Crew *crew)
+DismissPool(WorkerPool *pool)
 {
 	int64 give_up = NowNs() + EXIT_PATIENCE;
 
-	if (crew->dismissed)
+	if (pool->dismissed)
 		return;
-	crew->dismissed = true;
+	pool->dismissed = true;
 
-	FailRun(crew->run, FAILURE_ABANDONED, NO_WORKER);
-	for (int worker = 0; worker < crew->size; worker++)
-		if (!WorkerHasExited(crew, worker))
-			TerminateBackgroundWorker(crew->handles[worker]);
+	FailRun(pool->run, FAILURE_ABANDONED, NO_WORKER);
+	for (int worker = 0; worker < pool->size; worker++)
+		if (!WorkerHasExited(pool, worker))
+			TerminateBackgroundWorker(pool->handles[worker]);
 
-	for (int worker = 0; worker < crew->size; worker++)
-		while (!WorkerHasExited(crew, worker) && NowNs() < give_up &&
+	for (int worker = 0; worker < pool->size; worker++)
+		while (!WorkerHasExited(pool, worker) && NowNs() < give_up &&
 			   NapUninterrupted(EXIT_POLL_MS))
 			continue;
 

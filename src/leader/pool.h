@@ -1,12 +1,12 @@
 /*-------------------------------------------------------------------------
  *
- * crew.h
- *	  Launching the workers of a crew, and making sure that they exit.
+ * pool.h
+ *	  Launching the workers of a pool, and making sure that they exit.
  *
  *-------------------------------------------------------------------------
  */
-#ifndef SPINSTRESS_CREW_H
-#define SPINSTRESS_CREW_H
+#ifndef SPINSTRESS_POOL_H
+#define SPINSTRESS_POOL_H
 
 #include "postmaster/bgworker.h"
 
@@ -15,7 +15,7 @@
 /* How long to wait for workers to exit.  Even so, a cancel is answered within a second. */
 #define EXIT_PATIENCE (800 * NS_PER_MSEC)
 
-typedef struct Crew
+typedef struct WorkerPool
 {
 	dsm_segment *segment;
 	Run *run;
@@ -24,14 +24,14 @@ typedef struct Crew
 	bool dismissed;
 	const LockType *lock_in_use; /* whatever it has obtained from the system is still ours */
 	BackgroundWorkerHandle *handles[MAX_WORKERS];
-} Crew;
+} WorkerPool;
 
 extern int EstimateFreeSlots(void);
 extern void ReportTooFewSlots(int wanted, int available);
-extern void LaunchCrew(Crew *crew, const char *library, bool in_sweep);
-extern bool WorkerHasExited(const Crew *crew, int worker);
-extern bool RetireCrew(const Crew *crew, int64 patience);
-extern void DismissCrew(Crew *crew);
+extern void LaunchPool(WorkerPool *pool, const char *library, bool in_sweep);
+extern bool WorkerHasExited(const WorkerPool *pool, int worker);
+extern bool RetirePool(const WorkerPool *pool, int64 patience);
+extern void DismissPool(WorkerPool *pool);
 extern void Nap(long milliseconds);
 
-#endif /* SPINSTRESS_CREW_H */
+#endif /* SPINSTRESS_POOL_H */
