@@ -41,7 +41,7 @@ ROLLBACK;
 BEGIN;
 UPDATE cell SET fairness = 0.994;
 INSERT INTO cell VALUES (2, 'tas', 2, '{50}', 0.986), (3, 'cas', 2, '{50}', 0.984);
-SELECT substring(text FROM '(?:Price|The gain of).*') FROM brief;
+SELECT substring(text FROM '(?:Costs of|The report shows).*') FROM brief;
 ROLLBACK;
 
 -- A lock that lost updates wins nothing, even under the workload in which it did not.

@@ -37,7 +37,7 @@ SELECT pg_temp.answer(array_agg(t)) FROM kept t WHERE candidate IN (1, 3);
 -- Longest waits are compared only if their order holds from run to run.
 CREATE TEMP TABLE wins AS SELECT * FROM kept WHERE candidate < 3 AND workers = 2;
 UPDATE wins SET wait_max_ns = 1e6 * (1 + (round + candidate) % 2 * candidate * 9);
-SELECT substring(spinstress_brief(array_agg(t)) FROM 'Price.*?\.\n') FROM wins t;
+SELECT substring(spinstress_brief(array_agg(t)) FROM 'Costs.*?\.\n') FROM wins t;
 
 -- A few cycles with one worker are no finding, unless they survive some think time.
 CREATE TEMP TABLE alone AS SELECT * FROM kept WHERE candidate < 3 AND workers = 1;

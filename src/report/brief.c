@@ -74,18 +74,20 @@ AddKey(Document *document, const Findings *findings, const List *shown, int judg
 		work = AppendNewText(work, cell->batch->work);
 	}
 
-	AddLine(document,
-			psprintf("Speedup over %s%s%s, from %s%s%s.", baseline, TextIf(what, " (%s)", what),
-					 TextIf(!(Differences(shown) & BY_BATCH), " under %s",
-							Shortened(BatchTitle(batch), 2 * REPORT_WIDTH)),
-					 TextIf(fewest < most, "%d to ", fewest), Counted(most, "pair"),
-					 TextIf(has_interval, ", with %s", ConfidenceText(findings))));
+	AddLine(document, psprintf("Speedup over %s%s%s, from %s%s of runs%s.", baseline,
+							   TextIf(what, " (%s)", what),
+							   TextIf(!(Differences(shown) & BY_BATCH), " under %s%s",
+									  batch->real_load ? "" : "the workload ",
+									  Shortened(BatchTitle(batch), 2 * REPORT_WIDTH)),
+							   TextIf(fewest < most, "%d to ", fewest), Counted(most, "pair"),
+							   TextIf(has_interval, ", with %s", ConfidenceText(findings))));
 	if (list_length(JudgedCells(shown)) < judged)
 		AddLine(document,
 				psprintf("These are the best and worst cases. The report has all %d verdicts.",
 						 judged));
 	if (list_length(work) > 1)
-		AddLine(document, psprintf("Work in/out of the lock: %s.", Joined(work, ", ")));
+		AddLine(document, psprintf("The workloads' work inside/outside the lock is: %s.",
+								   Joined(work, ", ")));
 }
 
 /*
@@ -176,8 +178,8 @@ AddBrief(Document *document, const Findings *findings)
 						 NIL)
 		doubts |= cell->doubts;
 	if (doubts)
-		AddLine(document,
-				psprintf("! marks a warning: %s.", Enumerated(NameWarnings(findings, doubts), 3)));
+		AddLine(document, psprintf("! marks a verdict whose runs had a warning: %s.",
+								   Enumerated(NameWarnings(findings, doubts), 3)));
 
 	AddLockChanges(document, findings);
 	AddLines(document, cautions, MAX_CAUTIONS);

@@ -81,8 +81,8 @@ ListBuildCautions(const Findings *findings)
 			AddText(cautions, "%s differs, but %s does not: the binary of %s may be stale.",
 					headers, pair->code, pair->other);
 		foreach_ptr (char, fact, TextsOf(pair->json, "outweighing"))
-			AddText(cautions, "%s and %s differ in %s, which outweighs most patches.", pair->first,
-					pair->other, fact);
+			AddText(cautions, "%s and %s differ in %s, which has more effect than most patches.",
+					pair->first, pair->other, fact);
 	}
 	return cautions;
 }
@@ -100,7 +100,8 @@ ListBuildRemarks(const Findings *findings)
 		if (pair->functions)
 			AddText(parts, "the machine code of %s", Enumerated(pair->functions, NAMES_IN_BRIEF));
 		if (pair->same_binary && NumberOf(pair->json, "settings_differ") > 0)
-			AddText(remarks, "%s and %s are one build.", pair->first, pair->other);
+			AddText(remarks, "%s and %s are the same build, with different settings.", pair->first,
+					pair->other);
 		else if (pair->inspected && !pair->same_binary && parts)
 			AddText(remarks, "%s differs from %s in %s.", pair->other, pair->first,
 					Enumerated(parts, 10));

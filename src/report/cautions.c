@@ -39,7 +39,7 @@ ListFaults(const Findings *findings)
 	}
 
 	if (broken)
-		AddText(faults, "%s lost updates, as no working lock does.", Enumerated(broken, 3));
+		AddText(faults, "%s lost updates, so it does not work as a lock.", Enumerated(broken, 3));
 	if (NumberOf(findings->record, "complete") == 0)
 		AddText(faults, "Runs were stopped early.");
 	faults = list_concat(faults, ListBuildCautions(findings));
@@ -98,7 +98,7 @@ AgreementText(const Findings *findings, bool even_if_they_agree)
 	}
 
 	if (disputed > 0)
-		return psprintf("The machines disagree in %d of the %s decided on more than one: "
+		return psprintf("The machines disagree in %d of the %s decided on more than one machine: "
 						"%s (%s) is %sx on %s, but %sx on %s.",
 						disputed, Counted(shared, "case"), high->candidate->name,
 						CellName(high, BY_BATCH | BY_LOAD), RatioText(high->test.speedup),
@@ -107,7 +107,7 @@ AgreementText(const Findings *findings, bool even_if_they_agree)
 		return NULL;
 	if (shared == 0)
 		return "No case is decided on more than one machine.";
-	return psprintf("The machines agree in the %s decided on more than one.",
+	return psprintf("The machines agree in the %s decided on more than one machine.",
 					Counted(shared, "case"));
 }
 
@@ -127,13 +127,13 @@ LimitOfVerdict(const Cell *cell)
 	const Trial *run = &cell->own.first;
 
 	if (run->kind == TRIAL_WAY && AlwaysReadsFirst(run->strategy))
-		return "Under pgbench the first try stays the server's, so a strategy with test=always read the lock first only while waiting.";
+		return "Under pgbench the fast path is still the server's own, so test=always applied only to the attempts made while waiting.";
 	if (run->kind == TRIAL_BUILD && (cell->test.low > 1 || cell->test.high < 1) &&
 		fabs(log(cell->test.speedup)) < log(LAYOUT_EFFECT))
-		return "Between two binaries, a difference near 1% may come from the linker.";
+		return "Between two binaries, a difference of about 1% may come from where the linker placed the code.";
 	if (run->kind == TRIAL_MICROBENCHMARK && cell->base && cell->candidate->standings.best &&
 		cell->workers > 1 && isnan(cell->own.longest_wait - cell->base->own.longest_wait))
-		return "Waits that were not timed may hide a price; latency=on times them.";
+		return "Waits were not timed, so the gain may come with longer waits. To time them, add latency=on to the workload.";
 	return NULL;
 }
 
@@ -167,11 +167,12 @@ ListNotes(const Findings *findings)
 			candidate->standings.judged > 0)
 			AddText(tied, "\"%s\"", candidate->name);
 	if (tied)
-		AddText(notes, "Finalists that cannot be told from it: %s.", Enumerated(tied, 4));
+		AddText(notes, "These finalists were not shown to differ from it: %s.",
+				Enumerated(tied, 4));
 	foreach_ptr (Cell, cell, JudgedCells(findings->cells))
 		if (cell->own.first.has_readers)
 			notes = AppendNewText(
 				notes,
-				"Verdicts are on readers and writers together; the command's report and spinstress_last_modes() have each.");
+				"The verdicts are on readers and writers together. The command's report and spinstress_last_modes() show them separately.");
 	return notes;
 }

@@ -165,6 +165,7 @@ extern char *BatchTitle(const PooledBatch *batch);
 extern char *BatchHeading(const Findings *findings, const Cell *cell);
 extern char *CellName(const Cell *cell, int by);
 extern char *CaseName(const Findings *findings, const Cell *cell);
+extern char *CasePhrase(const Findings *findings, const Cell *cell);
 extern const char *BaselineName(const Findings *findings);
 extern List *NameWarnings(const Findings *findings, WarningSet warnings);
 

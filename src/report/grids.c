@@ -71,9 +71,10 @@ AddGrids(Document *document, const Findings *findings)
 	AddParagraph(
 		document,
 		psprintf(
-			"Speedups over %s, with %s%s. The verdicts are + faster, - slower, = within %g%%, ? open, and ~ a few cycles, which is no finding. ! marks a warning.",
+			"Speedups over %s, with %s%s. The verdicts are + for faster, - for slower, = for within %g%%, ? for inconclusive, and ~ for negligible. ! marks a verdict whose runs had a warning.",
 			BaselineName(findings), ConfidenceText(findings),
-			TextIf(findings->lead->checks, ", or in a check for each verdict alone"),
+			TextIf(findings->lead->checks,
+				   " (in the checks, that confidence is for each verdict alone)"),
 			100 * DEFAULT_MARGIN));
 
 	foreach_ptr (

@@ -27,6 +27,7 @@ typedef struct Subject
 	Standings s;
 	int cases;
 	const char *baseline;
+	const Cell *first; /* with a verdict */
 } Subject;
 
 static Subject
@@ -34,33 +35,60 @@ SubjectOf(const Findings *findings, const List *cells)
 {
 	Standings s = CountVerdicts(cells);
 
-	return (Subject){findings, s, s.judged + s.unjudged, BaselineName(findings)};
+	return (Subject){findings, s, s.judged + s.unjudged, BaselineName(findings),
+					 linitial(JudgedCells(cells))};
 }
 
+/* Say in how many of the cases something holds.  If there is only one, name it. */
 static char *
 CasesText(const Subject *subject, int count)
 {
+	if (subject->cases == 1)
+		return CasePhrase(subject->findings, subject->first);
 	if (count < subject->cases)
-		return psprintf("%d of %d cases", count, subject->cases);
-	return count > 2 ? psprintf("all %d cases", count) : count == 1 ? "the one case" : "both cases";
+		return psprintf("in %d of %d cases", count, subject->cases);
+	return count > 2 ? psprintf("in all %d cases", count) : "in both cases";
 }
 
-/* Give a cell's speedup, with any warning that bears on it. */
+/* Name the first warning that weakens a verdict; NULL if there is none. */
 static char *
-SpeedupText(const Findings *findings, const Cell *cell)
+WarningText(const Findings *findings, const Cell *cell)
 {
-	return psprintf("%sx%s", RatioText(cell->test.speedup),
-					TextIf(cell->doubts, " (warning: %s)",
-						   (char *) linitial(NameWarnings(findings, cell->doubts))));
+	if (!cell->doubts)
+		return NULL;
+	return psprintf("warning: %s", (char *) linitial(NameWarnings(findings, cell->doubts)));
 }
 
-/* Qualify a sentence that denies a difference, if there is one that is the pipeline's. */
+/* Write "2.00x as fast as postgres with 2 workers", and any warning. */
+static char *
+AsFastText(const Findings *findings, const Cell *cell)
+{
+	char *warning = WarningText(findings, cell);
+
+	return psprintf("%sx as fast as %s %s%s", RatioText(cell->test.speedup), BaselineName(findings),
+					CasePhrase(findings, cell), TextIf(warning, " (%s)", warning));
+}
+
+/* Give a speedup in parentheses, with its case if there are several, and any warning. */
+static char *
+SpeedupText(const Subject *subject, const char *opening, const Cell *cell)
+{
+	char *warning = WarningText(subject->findings, cell);
+
+	return psprintf("(%s%sx%s%s)", opening, RatioText(cell->test.speedup),
+					TextIf(subject->cases > 1, " %s", CasePhrase(subject->findings, cell)),
+					TextIf(warning, "; %s", warning));
+}
+
+/* Qualify a sentence that denies a difference, if there is a negligible one. */
 static const char *
 BeyondCycles(const Standings *s)
 {
-	if (s->pipeline && s->pipeline->test.speedup < 1 - TOLERATED_LOSS)
-		return psprintf(" beyond a few cycles (%sx)", RatioText(s->pipeline->test.speedup));
-	return s->pipeline ? " beyond a few cycles" : "";
+	if (s->pipeline == NULL)
+		return "";
+	return psprintf(", apart from a negligible difference with 1 worker%s",
+					TextIf(s->pipeline->test.speedup < 1 - TOLERATED_LOSS, " (%sx)",
+						   RatioText(s->pipeline->test.speedup)));
 }
 
 /* End a sentence with the cases that are not decided. */
@@ -72,8 +100,8 @@ UndecidedText(const Standings *s, const char *conjunction)
 	List *parts = NIL;
 
 	if (open > 0)
-		AddText(parts, "%s %s still open%s", Counted(open, "verdict"), open == 1 ? "is" : "are",
-				TextIf(s->riskiest->test.speedup < feared, ", as low as about %sx",
+		AddText(parts, "%s %s inconclusive%s", Counted(open, "case"), open == 1 ? "is" : "are",
+				TextIf(s->riskiest->test.speedup < feared, " (as low as about %sx)",
 					   RatioText(s->riskiest->test.speedup)));
 	if (s->unjudged > 0)
 		AddText(parts, "%s %s no verdict", Counted(s->unjudged, "case"),
@@ -86,8 +114,10 @@ GainText(const Subject *subject)
 {
 	int wins = subject->s.counts[VERDICT_FASTER];
 
-	return psprintf("faster than %s in %s, by %s%s", subject->baseline, CasesText(subject, wins),
-					wins > 1 ? "up to " : "", SpeedupText(subject->findings, subject->s.best));
+	if (subject->cases == 1)
+		return AsFastText(subject->findings, subject->s.best);
+	return psprintf("faster than %s %s %s", subject->baseline, CasesText(subject, wins),
+					SpeedupText(subject, wins > 1 ? "up to " : "", subject->s.best));
 }
 
 /* Return what follows the name of one candidate. */
@@ -97,21 +127,22 @@ CandidateText(const Subject *subject)
 	const Standings *s = &subject->s;
 	int losses = s->counts[VERDICT_SLOWER];
 	const char *undecided = UndecidedText(s, s->best && s->worst ? "and" : "but");
+	const char *loss =
+		s->worst ? SpeedupText(subject, losses > 1 ? "down to " : "", s->worst) : NULL;
 
 	if (s->best && s->worst)
-		return psprintf("is a trade: %s, but slower in %d, down to %s%s", GainText(subject), losses,
-						SpeedupText(subject->findings, s->worst), undecided);
+		return psprintf("is a trade-off: %s, but slower in %d %s%s", GainText(subject), losses,
+						loss, undecided);
 	if (s->best && !*undecided && s->counts[VERDICT_FASTER] < subject->cases)
 		return psprintf("is %s, and slower in none%s", GainText(subject), BeyondCycles(s));
 	if (s->best)
 		return psprintf("is %s%s", GainText(subject), undecided);
 	if (s->worst)
 		return psprintf(
-			"is slower than %s in %s, down to %s%s", subject->baseline, CasesText(subject, losses),
-			SpeedupText(subject->findings, s->worst),
+			"is slower than %s %s %s%s", subject->baseline, CasesText(subject, losses), loss,
 			TextIf(losses < subject->cases, ", and no gain was shown%s", BeyondCycles(s)));
 	if (s->counts[VERDICT_EQUIVALENT] == subject->cases)
-		return psprintf("is within %g%% of %s in %s", 100 * DEFAULT_MARGIN, subject->baseline,
+		return psprintf("is within %g%% of %s %s", 100 * DEFAULT_MARGIN, subject->baseline,
 						CasesText(subject, subject->cases));
 	return psprintf("was not shown to differ from %s%s%s", subject->baseline, BeyondCycles(s),
 					undecided);
@@ -172,10 +203,11 @@ PlainLeadText(const Findings *findings, const List *cells, bool ahead)
 	}
 	if (pairs < PLAIN_PAIRS || (double) agreeing < PLAIN_SHARE * (double) pairs || !isfinite(high))
 		return NULL;
-	return psprintf("is %s %s in %lld of %lld pairs, at about %s%sx, but that is not yet a verdict",
-					ahead ? "ahead of" : "behind", BaselineName(findings), agreeing, pairs,
-					TextIf(strcmp(RatioText(low), RatioText(high)) != 0, "%sx to ", RatioText(low)),
-					RatioText(high));
+	return psprintf(
+		"is %s %s in %lld of %lld pairs of runs, at about %s%sx, but that is not yet a verdict",
+		ahead ? "ahead of" : "behind", BaselineName(findings), agreeing, pairs,
+		TextIf(strcmp(RatioText(low), RatioText(high)) != 0, "%sx to ", RatioText(low)),
+		RatioText(high));
 }
 
 /* Say under which loads, and on what machine, a candidate has been measured. */
@@ -199,7 +231,7 @@ LossesText(const Candidate *candidate)
 	double bound = candidate->weakest->test.low;
 
 	return psprintf(
-		"%s%s", TextIf(bound < 1, ", and loses at most %s in any", Percent(bound, true)),
+		"%s%s", TextIf(bound < 1, ", and loses at most %s in any case", Percent(bound, true)),
 		TextIf(check, "; on select-only and tpcb-like it loses %s",
 			   check->test.low < 1 ? psprintf("at most %s", Percent(check->test.low, true)) :
 									 "nothing"));
@@ -225,13 +257,13 @@ AdviceText(const Findings *findings, const Standings *all, const List *own)
 						LossesText(lead));
 	}
 	if (lead->standings.best)
-		return psprintf("%s:%s %s is faster by up to %s, but %s.", keep, where, lead->name,
-						SpeedupText(findings, lead->standings.best), lead->objection);
+		return psprintf("%s:%s %s is %s, but %s.", keep, where, lead->name,
+						AsFastText(findings, lead->standings.best), lead->objection);
 	if (PlainLeadText(findings, own, true))
 		return psprintf("%s for now:%s %s %s.", keep, where, lead->name,
 						PlainLeadText(findings, own, true));
 	if (all->counts[VERDICT_OPEN] == all->judged)
-		return psprintf("%s: nothing was decided%s in the time.", keep, where);
+		return psprintf("%s: every comparison%s was inconclusive in the time given.", keep, where);
 	return psprintf("%s: no finalist was shown to beat them%s%s.", keep, where, BeyondCycles(all));
 }
 
@@ -256,7 +288,7 @@ ComparisonText(const Findings *findings, const Standings *all)
 						BoundsText(lead->decisive));
 	if (said == NULL && all_open)
 		return Capitalized(psprintf(
-			"%snothing is decided: these runs show neither a gain over %s, nor that there is none",
+			"%sthe result is inconclusive: these runs show neither a gain over %s, nor that there is none",
 			opening, subject.baseline));
 	if (said == NULL && all->best == NULL && several)
 		return Capitalized(psprintf("%sno candidate %s", opening, NoGainText(&subject)));

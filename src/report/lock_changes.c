@@ -28,11 +28,11 @@ ChangeText(const Json *change)
 	if (TextOf(change, "name") == NULL || first == NULL || other == NULL)
 		return NULL;
 	if (TextOf(change, "moved_to"))
-		return psprintf("%s: %s a pass, now in %s", LockName(change), first,
+		return psprintf("%s: %s per transaction, now in %s", LockName(change), first,
 						TextOf(change, "moved_to"));
 	if (split)
 		return psprintf("%s: %s on its busiest lock, now %s", LockName(change), first, other);
-	return psprintf("%s: %s %sa pass, now %s", LockName(change), first,
+	return psprintf("%s: %s %sper transaction, now %s", LockName(change), first,
 					exclusive ? "exclusive " : "", other);
 }
 
@@ -70,8 +70,8 @@ AddLockChanges(Document *document, const Findings *findings)
 					   AppendNewText(gaps, TextOf(item, "name")) :
 					   gaps;
 	if (gaps)
-		AddLine(document,
-				psprintf("Not compared, as not counted: %s.", Enumerated(gaps, CHANGES_IN_BRIEF)));
+		AddLine(document, psprintf("Not compared, because they were not counted: %s.",
+								   Enumerated(gaps, CHANGES_IN_BRIEF)));
 }
 
 /* Add all the changes, and each side's table. */
@@ -86,7 +86,7 @@ AddLocksOfSides(Document *document, const Findings *findings)
 											UncountedText(side)));
 		else if (TextOf(side, "label") && Member(side, "locks"))
 		{
-			AddHeading(document, psprintf("The first locks of %s", TextOf(side, "label")));
+			AddHeading(document, psprintf("The busiest locks of %s", TextOf(side, "label")));
 			AddLockTable(document, side);
 		}
 }

@@ -73,11 +73,11 @@ LockstatHeadline(const Json *census)
 	const char *function = TextOf(lock, "busiest_holder");
 
 	if (!(NumberOf(lock, "ceiling") > 0))
-		return "Of the locks counted, none sets a ceiling, since the clients share none.";
+		return "None of the locks that were counted is a bottleneck, since the clients share none of them.";
 	return psprintf(
-		"Of the locks counted, %s gives way first%s: on any machine it allows at most %s passes a second, which about %s busy %s would reach.",
+		"The first bottleneck is %s%s. Of the locks that were counted, it has the lowest ceiling: on any machine it allows at most %s tps, which about %s busy %s would reach.",
 		psprintf(IsSpinlock(lock) ? "the spinlock in %s" : "%s", TextOf(lock, "name")),
-		TextIf(function && !IsSpinlock(lock), ", above all in %s", function),
+		TextIf(function && !IsSpinlock(lock), ", mostly in %s", function),
 		Figure(lock, "ceiling", NumberText), Figure(lock, "saturates_at", ClientsText),
 		NumberOf(lock, "saturates_at") <= 1.05 ? "client" : "clients");
 }
@@ -94,19 +94,50 @@ UncountedText(const Json *census)
 	return items ? Enumerated(items, MAX_UNCOUNTED) : NULL;
 }
 
+/* Say what the columns of the table of locks mean. */
+static void
+ExplainColumns(Document *document, const Json *counting, bool without_ceiling)
+{
+	bool measured = NumberOf(counting, "move_measured") > 0;
+
+	AddLine(document, "excl., shared: acquisitions per transaction, in each mode.");
+	AddLine(
+		document,
+		"hold, longest: the mean exclusive hold, and the longest one that was timed. Spinlocks' holds are not timed.");
+	AddLine(
+		document,
+		psprintf(
+			"ceiling: an upper bound in tps, not a forecast. It allows %s to move the lock's cache line between CPUs, %s.",
+			Figure(counting, "move_ns", NanosecondsText),
+			measured ? "as the microbenchmark measured here" : "which could not be measured here"));
+	if (without_ceiling)
+		AddLine(
+			document,
+			"A lock has no ceiling if it is private (the clients do not share it) or batched (one acquisition serves many clients).");
+	AddLine(document, "clients: how many busy clients would reach that ceiling.");
+	AddLine(
+		document,
+		psprintf(
+			"multi-socket: the ceiling across CPU sockets, in tps, assuming that a cache line takes %s to move between them.",
+			Figure(counting, "socket_move_ns", NanosecondsText)));
+}
+
 /* Add the table of the first locks, and say what it rests on and what it lacks. */
 void
 AddLockTable(Document *document, const Json *census)
 {
 	const Json *counting = Member(census, "counting");
-	List *table =
-		list_make1(NewRow(list_concat(list_make4("", "excl.", "shared", "hold"),
-									  list_make4("longest", "ceiling", "clients", "sockets"))));
+	List *table = list_make1(
+		NewRow(list_concat(list_make4("", "excl.", "shared", "hold"),
+						   list_make4("longest", "ceiling", "clients", "multi-socket"))));
+	bool without_ceiling = false;
 
 	foreach_ptr (Json, lock, ListLocks(census, LOCKS_IN_TABLE))
 	{
 		char *ceiling = NumberText(NumberOf(lock, "ceiling"));
 		char *instead = NumberOf(lock, "batched") > 0 ? "batched" : "private";
+
+		without_ceiling |= ceiling == NULL;
 
 		AddRow(table,
 			   list_concat(list_make4(LockName(lock), PerPassText(NumberOf(lock, "exclusive")),
@@ -118,35 +149,30 @@ AddLockTable(Document *document, const Json *census)
 									  NumberText(NumberOf(lock, "ceiling_across_sockets")))));
 	}
 	if (list_length(table) > 1)
+	{
 		AddTable(document, table);
+		ExplainColumns(document, counting, without_ceiling);
+	}
 
 	if (UncountedText(census))
 		AddLine(document, psprintf("Not counted: %s.", UncountedText(census)));
-	AddLine(
-		document,
-		psprintf(
-			"Acquisitions are for each pass, from %s passes by %s. One client alone makes %s a second.",
-			Figure(counting, "passes", CountText),
-			Counted(fmax(NumberOf(counting, "workers"), 0), "client"),
-			Figure(counting, "alone_per_second", NumberText)));
+	AddLine(document,
+			psprintf("The counts are from %s transactions by %s. One client alone runs at %s tps.",
+					 Figure(counting, "passes", CountText),
+					 Counted(fmax(NumberOf(counting, "workers"), 0), "client"),
+					 Figure(counting, "alone_per_second", NumberText)));
 	if (NumberOf(counting, "failed") > 0)
-		AddLine(document, psprintf("At least %s of those passes failed, and count like the others.",
-								   Figure(counting, "failed", CountText)));
-	AddLine(
-		document,
-		psprintf(
-			"A ceiling is an upper bound on passes a second, which so many clients would reach, and no forecast. It takes %s to move a cache line, %s; \"sockets\" assumes %s, for a machine with several. Spinlocks' holds are not timed.",
-			Figure(counting, "move_ns", NanosecondsText),
-			NumberOf(counting, "move_measured") > 0 ? "as the microbenchmark measured here" :
-													  "which could not be measured here",
-			Figure(counting, "socket_move_ns", NanosecondsText)));
+		AddLine(
+			document,
+			psprintf("At least %s of those transactions failed, and they count like the others.",
+					 Figure(counting, "failed", CountText)));
 }
 
 /* Add the functions that take each LWLock of the table.  A spinlock is named by its own. */
 static void
 AddHolders(Document *document, const Json *census)
 {
-	List *table = list_make1(NewRow(list_make2("", "share of its load")));
+	List *table = list_make1(NewRow(list_make2("", "share of the lock's busy time")));
 
 	foreach_ptr (Json, lock, ListLocks(census, LOCKS_IN_TABLE))
 	{
@@ -180,8 +206,7 @@ AddCeilingsPlot(Document *document, const Json *census)
 	if (points)
 		AddMarkers(document, markers, names);
 	AddFigure(document, "Throughput under each ceiling",
-			  "Passes a second, if each client keeps the speed that it has alone.", "ceilings",
-			  points);
+			  "In tps, if each client keeps the speed that it has alone.", "ceilings", points);
 }
 
 Report
@@ -201,8 +226,9 @@ WriteLockstat(const Json *census)
 	if (LinesOf(census, "repeat"))
 		AddCommand(document, "To repeat:", LinesOf(census, "repeat"));
 	if (LinesOf(census, "next"))
-		AddCommand(document,
-				   "To run the microbenchmark with the first lock's pattern on a large machine:",
-				   LinesOf(census, "next"));
+		AddCommand(
+			document,
+			"To run the microbenchmark with the first lock's pattern of use on a large machine:",
+			LinesOf(census, "next"));
 	return (Report){FinishText(document), document->page.buf.data};
 }

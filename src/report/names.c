@@ -175,6 +175,20 @@ CaseName(const Findings *findings, const Cell *cell)
 							  (list_length(findings->batches) > 1 ? BY_BATCH : 0) | BY_LOAD);
 }
 
+/* The same as a part of a sentence, as in "with 2 workers under heavy". */
+char *
+CasePhrase(const Findings *findings, const Cell *cell)
+{
+	/* A sentence about a user's pgbench load says "under pgbench" anyway. */
+	bool name_batch = cell->batch->real_load && !cell->batch->run->is_check ?
+						  (Differences(RealLoadCells(findings->cells)) & BY_BATCH) != 0 :
+						  list_length(findings->batches) > 1;
+
+	return psprintf("with %s%s%s", CellName(cell, BY_WORKERS),
+					TextIf(name_batch, " under %s", cell->batch->name),
+					TextIf(list_length(findings->machines) > 1, " on %s", cell->machine->name));
+}
+
 const char *
 BaselineName(const Findings *findings)
 {

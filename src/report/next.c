@@ -74,10 +74,10 @@ HowToDecide(const Findings *findings)
 	/* A search, or several machines, have no one time limit that decides their verdicts. */
 	if (findings->tuning || list_length(findings->machines) > 1 ||
 		!(seconds > 0 && isfinite(seconds)))
-		return "To decide more of the open verdicts, give it more time.";
+		return "To decide more of the inconclusive cases, give it more time.";
 	if (seconds > (double) MAX_DURATION / NS_PER_SEC)
-		return "To decide most of the open verdicts would take over an hour.";
-	return psprintf("To decide most of the open verdicts, give it %s %.0f%s.",
+		return "Deciding most of the inconclusive cases would take over an hour.";
+	return psprintf("To decide most of the inconclusive cases, give it %s %.0f%s.",
 					Member(findings->record, "places") ? "--time-limit" : "a time limit of",
 					seconds > 90 ? ceil(seconds / 60) :
 					seconds > 10 ? 10 * ceil(seconds / 10) :
@@ -108,7 +108,7 @@ HowToConfirm(const Findings *findings, const Candidate *winner, char **command)
 	char *way = QuotedWay(winner);
 
 	if (Member(findings->record, "comparison"))
-		return "The microbenchmark does not predict a server. To ask one, add --pgbench.";
+		return "The microbenchmark does not predict a server. To measure one, add --pgbench.";
 	if (winner && way == NULL)
 		*command = "  spinstress builds STOCK/pg_config PATCHED/pg_config --pgbench";
 	else
@@ -128,7 +128,7 @@ HowToPass(const Candidate *finalist)
 		return WaitsForLWLock(finalist->key) ?
 				   "To spin for just the lock that gains, add only=NAME to the strategy." :
 				   NULL;
-	return psprintf("To narrow the checks, repeat it with a longer --time-limit%s.",
+	return psprintf("To narrow the checks' intervals, repeat it with a longer --time-limit%s.",
 					TextIf(way, ", and --strategy %s", way));
 }
 
@@ -169,5 +169,5 @@ NextAdvice(const Findings *findings, char **command)
 		return HowToDecide(findings);
 	return findings->tuning || Member(findings->record, "comparison") ?
 			   NULL :
-			   "To search among more ways of waiting, write tune in place of report.";
+			   "To search among more strategies, write tune in place of report.";
 }

@@ -95,8 +95,8 @@ RaiseNotices(const List *summaries, const List *kinds, double alpha)
 		NoticeWarning(summaries, kind);
 	if (pipeline)
 		ereport(NOTICE,
-				errmsg("with one worker, %s differs from the baseline by only a few cycles", LabelsText(pipeline)),
-				errhint("In a back-to-back loop that comes from the CPU's pipeline, not from the lock. Believe it only if it survives think=20ns."));
+				errmsg("with one worker, %s differs from the baseline by only a few CPU cycles, which is negligible", LabelsText(pipeline)),
+				errhint("When a loop takes the lock back to back, such a difference comes from the CPU's pipeline and not from the lock. Believe it only if it remains with think=20ns."));
 	if (!isnan(shortest))
 		ereport(NOTICE,
 				errmsg("runs of different durations are pooled: from %.15g ms to %.15g ms", shortest, longest),

@@ -142,14 +142,14 @@ AddBatchPlots(Document *document, const List *cells)
 	AddLegend(document, cells, BY_CANDIDATE);
 	AddToPage(document, "<div class=\"plots\">");
 	AddFigure(document, "Throughput",
-			  psprintf("%s a second: median, and the middle half of the runs.",
-					   first->batch->real_load ? "Passes" : "Acquisitions"),
+			  psprintf("%s per second: the median, and the middle half of the runs.",
+					   first->batch->real_load ? "Transactions" : "Acquisitions"),
 			  psprintf("throughput %s", axis), rates);
 	AddFigure(document, "Speedup", "With its interval. Anything under 1/8 is drawn at 1/8.",
 			  psprintf("speedup %s", axis), speedups);
 	AddWaitsFigure(document, focus, MODE_READ, "Readers' waits");
 	AddWaitsFigure(document, focus, MODE_WRITE, has_readers ? "Writers' waits" : "Waits");
-	AddFigure(document, "Context switches", "A second. None is drawn as 1.",
+	AddFigure(document, "Context switches", "Per second. Zero is drawn as 1.",
 			  psprintf("switches %s", axis), switches);
 	AddToPage(document, "</div>\n");
 }

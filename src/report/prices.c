@@ -136,10 +136,10 @@ static List *
 ListPrices(const Findings *findings, const Candidate *candidate, const List *cells)
 {
 	Price prices[] = {
-		{"writers get", RateText},	{"writers wait up to", NanosecondsText},
-		{"readers get", RateText},	{"readers wait up to", NanosecondsText},
-		{"fairness", FairnessText}, {"longest wait", NanosecondsText},
-		{"p99", NanosecondsText},
+		{"writers get", RateText},		  {"writers wait up to", NanosecondsText},
+		{"readers get", RateText},		  {"readers wait up to", NanosecondsText},
+		{"fairness", FairnessText},		  {"longest wait", NanosecondsText},
+		{"p99 latency", NanosecondsText},
 	};
 	List *rows = NIL;
 
@@ -177,23 +177,22 @@ PricesText(const Findings *findings)
 									RealLoadCells(candidate->cells) :
 									candidate->cells))
 			if (candidate == findings->lead)
-				AddText(own, "%s %s, not %s (%s)", EntryOf(row, 0), EntryOf(row, 1),
+				AddText(own, "%s %s instead of %s (%s)", EntryOf(row, 0), EntryOf(row, 1),
 						EntryOf(row, 2), EntryOf(row, 3));
 			else
 				others = list_append_unique_ptr(others, candidate->name);
 	if (own == NIL && others == NIL)
 		return NULL;
-	return psprintf(
-		"%s%s%s", TextIf(own, "Price of %s: %s.", findings->lead->name, Joined(own, "; ")),
-		own && others ? " " : "",
-		TextIf(others, "The gain of %s has a price in fairness or waits; see the report.",
-			   Enumerated(others, 3)));
+	return psprintf("%s%s%s",
+					TextIf(own, "Costs of %s: %s.", findings->lead->name, Joined(own, "; ")),
+					own && others ? " " : "",
+					TextIf(others, "The report shows the costs of %s.", Enumerated(others, 3)));
 }
 
 void
 AddPrices(Document *document, const Findings *findings)
 {
-	List *table = list_make1(NewRow(list_make4("", "its own", "baseline's", "worst case")));
+	List *table = list_make1(NewRow(list_make4("", "candidate", "baseline", "worst case")));
 
 	foreach_ptr (Candidate, candidate, findings->candidates)
 	{
@@ -202,7 +201,7 @@ AddPrices(Document *document, const Findings *findings)
 		table =
 			rows ? list_concat(lappend(table, NewRow(list_make1(candidate->name))), rows) : table;
 	}
-	BeginSection(document, "Prices");
+	BeginSection(document, "Costs");
 	if (list_length(table) > 1)
 		AddTable(document, table);
 }

@@ -39,10 +39,10 @@ ObjectionIn(const Findings *findings, const Cell *cell)
 	if (preset && preset->lock->is_control)
 		return "it is not a lock";
 	if (cell->test.high < 1 - (cell->own.first.is_check ? TOLERATED_IN_CHECK : TOLERATED_LOSS))
-		return psprintf("it falls to %sx (%s)", RatioText(cell->test.speedup),
-						CaseName(findings, cell));
+		return psprintf("it is only %sx as fast %s", RatioText(cell->test.speedup),
+						CasePhrase(findings, cell));
 	if (PayingMode(cell))
-		return psprintf("its %s lose (%s)", PayingMode(cell), CaseName(findings, cell));
+		return psprintf("its %s lose throughput (%s)", PayingMode(cell), CaseName(findings, cell));
 	if (Starves(cell))
 		return psprintf("it starves some workers (%s)", CaseName(findings, cell));
 	return NULL;

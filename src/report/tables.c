@@ -25,11 +25,11 @@ static char *
 VerdictText(const Cell *cell)
 {
 	char *words[] = {"none", "faster", "slower", psprintf("within %g%%", 100 * DEFAULT_MARGIN),
-					 "open"};
+					 "inconclusive"};
 
 	if (cell->base == cell)
 		return "baseline";
-	return psprintf("%s%s", cell->own.pipeline ? "few cycles" : words[cell->test.verdict],
+	return psprintf("%s%s", cell->own.pipeline ? "negligible" : words[cell->test.verdict],
 					cell->doubts && cell->test.verdict != VERDICT_NONE ? "!" : "");
 }
 
@@ -73,19 +73,19 @@ static const struct
 	{"verdict", TABLE_VERDICTS, VerdictText},
 	{"possible gain", TABLE_BOUNDS, BoundsText},
 	{"failed", TABLE_PASSES | TABLE_FAILURES, FIGURE(failed, ShareText)},
-	{"passes/s", TABLE_PASSES | TABLE_LOAD_BRIEF, FIGURE(own.ops_per_s, NumberText)},
+	{"tps", TABLE_PASSES | TABLE_LOAD_BRIEF, FIGURE(own.ops_per_s, NumberText)},
 	{"latency", TABLE_PASSES, FIGURE(latency, NanosecondsText)},
 	{"p99", TABLE_PASSES | TABLE_LOAD_BRIEF, FIGURE(latency_p99, NanosecondsText)},
 	{"ops/s", TABLE_BEHAVIOUR | TABLE_MICROBENCHMARK_BRIEF, FIGURE(own.ops_per_s, NumberText)},
-	{"spin/op", TABLE_BEHAVIOUR, FIGURE(own.spins, NumberText)},
-	{"sleep/op", TABLE_BEHAVIOUR, FIGURE(own.sleeps, NumberText)},
-	{"switch/s", TABLE_BEHAVIOUR, FIGURE(own.switches, NumberText)},
-	{"fair", TABLE_BEHAVIOUR, FIGURE(own.fairness, FairnessText)},
+	{"spins/op", TABLE_BEHAVIOUR, FIGURE(own.spins, NumberText)},
+	{"sleeps/op", TABLE_BEHAVIOUR, FIGURE(own.sleeps, NumberText)},
+	{"switches/s", TABLE_BEHAVIOUR, FIGURE(own.switches, NumberText)},
+	{"fairness", TABLE_BEHAVIOUR, FIGURE(own.fairness, FairnessText)},
 	{"p99.9", TABLE_BEHAVIOUR, FIGURE(own.wait_p999, NanosecondsText)},
 	{"longest", TABLE_BEHAVIOUR, FIGURE(own.longest_wait, NanosecondsText)},
 	{"longest wait", TABLE_MICROBENCHMARK_BRIEF | TABLE_LOAD_BRIEF,
 	 FIGURE(own.longest_wait, NanosecondsText)},
-	{"CPU/pass", TABLE_PASSES | TABLE_LOAD_BRIEF, FIGURE(cpu, NanosecondsText)},
+	{"CPU/txn", TABLE_PASSES | TABLE_LOAD_BRIEF, FIGURE(cpu, NanosecondsText)},
 	{"fairness", TABLE_MICROBENCHMARK_BRIEF | TABLE_LOAD_BRIEF, FIGURE(own.fairness, FairnessText)},
 	{"reads/s", TABLE_MODES, FIGURE(modes[MODE_READ].ops_per_s, NumberText)},
 	{"speedup", TABLE_MODES, FIGURE(modes[MODE_READ].speedup, RatioText)},
@@ -107,7 +107,8 @@ EntryText(const Cell *cell, int column)
 static char *
 CaseHeading(const Cell *cell, int by)
 {
-	return psprintf("%s%s%s%s", CellName(cell, by), cell->crowded ? ", more than CPUs" : "",
+	return psprintf("%s%s%s%s", CellName(cell, by),
+					cell->crowded ? ", more than there are CPUs" : "",
 					cell->pinned > 0 ? ", each pinned to a CPU with its backend" : "",
 					TextIf(cell->idle_clients > 0 && cell->idle_clients <= cell->workers,
 						   ", of which %.0f only idled", cell->idle_clients));
@@ -181,15 +182,15 @@ void
 AddTables(Document *document, const Findings *findings)
 {
 	static const char *const keys[] = {
-		"A pass is one run of the script by one client. Speedup is that of all passes over all time. A pass that failed is not in passes/s, nor in the mean latency and its 99th percentile, which are as the client saw them. CPU/pass is the time of all the server's processes. Fairness is 1 if all clients are equally fast, and longest is the longest wait for the kind of lock that is tried; both are the median run's.",
-		"Mean, sd and median are of the elapsed time per operation, over n runs. Speedup is the median over paired rounds. Fairness is 1 if even; p99.9 and longest are the median run's waits for the lock. Readers' and writers' figures are over all runs, and have no interval. A difference of a few cycles comes from the CPU's pipeline, and not from the lock. With more workers than CPUs, a run measures the scheduler too.",
+		"Speedup is the ratio of the tps over all runs. A transaction that failed is not in tps, nor in the mean latency and its 99th percentile, which are as the client saw them. CPU/txn is the CPU time of all the server's processes. Fairness is 1 if all clients are equally fast, and longest is the longest wait for the kind of lock that is tried; both are the median run's.",
+		"Mean, sd and median are of the elapsed time per operation, over n runs. Speedup is the median over paired rounds. Fairness is 1 if even; p99.9 and longest are the median run's waits for the lock. Readers' and writers' figures are over all runs, and have no interval. A negligible difference is one of a few cycles, which comes from the CPU's pipeline, and not from the lock. With more workers than CPUs, a run measures the scheduler too.",
 	};
 
 	for (int microbenchmark = 0; microbenchmark <= 1; microbenchmark++)
 	{
 		const char *key = keys[microbenchmark];
 
-		BeginSection(document, microbenchmark ? "Tables" : "Under a real load");
+		BeginSection(document, microbenchmark ? "Tables" : "Under pgbench");
 		foreach_ptr (List, cells, GroupCells(findings->cells, BY_MACHINE | BY_BATCH))
 		{
 			const Cell *first = linitial(cells);

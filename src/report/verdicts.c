@@ -34,8 +34,8 @@ WhyNoVerdict(const Summary *cell)
 		return "its batch has no baseline";
 	if (cell->obstacle)
 		return cell->obstacle;
-	return cell->n == 0 ? "none of its runs has a cost" :
-						  "the baseline has no cost in any of its rounds";
+	return cell->n == 0 ? "none of its runs has a time per operation" :
+						  "the baseline has no time per operation in any of its rounds";
 }
 
 /* Set each worker count against the CPUs of its machine. */

@@ -187,7 +187,7 @@ ClientsHeading(const char *name, const Json *count)
 static void
 AddSwappedWaits(Document *document, const Findings *findings, const WaitKind *kind)
 {
-	List *table = list_make1(NewRow(list_make4("", "share of time", "margin", "waits/s")));
+	List *table = list_make1(NewRow(list_make4("", "share of time", "+/-", "waits/s")));
 	bool misses_loops = false;
 
 	foreach_ptr (Json, source, findings->sources)
@@ -208,10 +208,10 @@ AddSwappedWaits(Document *document, const Findings *findings, const WaitKind *ki
 	AddParagraph(
 		document,
 		psprintf(
-			"These are the baseline's.%s",
+			"These are the baseline's waits, as a share of the clients' time, with its margin of error.%s",
 			TextIf(
 				misses_loops,
-				" In this server, the loops of buffer headers and of LWLocks' wait lists were not seen, and may have kept the server's way.")));
+				" In this server, the loops of buffer headers and of LWLocks' wait lists were not seen, and may have kept the server's own strategy.")));
 	AddTable(document, table);
 }
 
@@ -238,7 +238,7 @@ AddWaitEvents(Document *document, const Findings *findings)
 											 ShareText(NumberOf(event, "share")), ""));
 		}
 		if (NumberOf(side, "spin_share") >= 0)
-			AddRow(table, list_make3(psprintf("spinning%s", TextIf(site, ", most in %s", site)),
+			AddRow(table, list_make3(psprintf("spinning%s", TextIf(site, ", mostly in %s", site)),
 									 ShareText(NumberOf(side, "spin_share")), ""));
 		untraced = untraced ? untraced : TextOf(side, "untraced");
 	}
@@ -249,7 +249,7 @@ AddWaitEvents(Document *document, const Findings *findings)
 		document,
 		psprintf(
 			"Each is a share of the clients' time, sampled before each run. ClientRead is left out. %s.",
-			untraced ? psprintf("Whether pgbench spins was not traced: %s", untraced) :
+			untraced ? psprintf("Spinning was not traced: %s", untraced) :
 					   "Spinning is a share of the server's CPU time"));
 	AddTable(document, table);
 }

@@ -256,7 +256,7 @@ CompleteTrial(Trial *trial, NullableDatum cost)
 	if (!cost.isnull && !(trial->cost > 0))
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("costs must be positive and finite, but a run of \"%s\" has ns_per_op = %s",
+				errmsg("ns_per_op must be positive and finite, but a run of \"%s\" has %s",
 					   trial->label, float8out_internal(DatumGetFloat8(cost.value))),
 				errhint("Leave the run out, or set its ns_per_op to NULL."));
 

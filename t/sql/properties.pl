@@ -172,7 +172,8 @@ cmp_ok($answered{spinstress_report} // 0, '>=', int($CASES / 4), 'many of them g
 # What a headline says, as a test of the report's cells: those of the lock that it names, or else all.
 # A test gets the cells, and what the pattern has captured.
 my $NAME = qr/lock\d+(?: #\d+)?/;
-my $SHARE = qr/(the one case|both cases|all \d+ cases|\d+ of \d+ cases)/;
+my $SHARE = qr/(with \d+ workers?|in both cases|in all \d+ cases|in \d+ of \d+ cases)/;
+my $GAIN = qr/(?|is ([\d.]+)x as fast as|faster than [^(]* cases \((?:up to )?([\d.]+)x)/;
 
 sub having
 {
@@ -184,7 +185,7 @@ sub having
 sub is_share
 {
 	my ($verdict, $cells, $share) = @_;
-	my ($count, $total) = $share =~ s/the one/1/r =~ s/both/2/r =~ /(\d+)(?: of (\d+))?/;
+	my ($count, $total) = $share =~ s/^with.*/1/r =~ s/both/2/r =~ /(\d+)(?: of (\d+))?/;
 	return having($verdict, $cells) == $count && @$cells == ($total // $count);
 }
 
@@ -196,31 +197,35 @@ sub is_extreme
 }
 
 my @CLAIMS = (
-	[ qr/faster than .*? in $SHARE/, sub { is_share('faster', @_) } ],
-	[ qr/is slower than .*? in $SHARE/, sub { is_share('slower', @_) } ],
+	[ qr/faster than (?:$NAME|the baseline) $SHARE/, sub { is_share('faster', @_) } ],
+	[ qr/is slower than (?:$NAME|the baseline) $SHARE/, sub { is_share('slower', @_) } ],
 	[
-		qr/is within 2% of .*? in $SHARE/,
+		qr/is within 2% of (?:$NAME|the baseline) $SHARE/,
 		sub {
 			is_share('equivalent', @_) && all { abs($_->{speedup} - 1) <= 0.0201 } @{ $_[0] };
 		}
 	],
-	[ qr/by (?:up to )?([\d.]+)x/, sub { is_extreme('faster', @_) } ],
-	[ qr/down to ([\d.]+)x/, sub { is_extreme('slower', @_) } ],
+	[ qr/^$NAME is [\d.]+x as fast as/, sub { is_share('faster', $_[0], 1) } ],
+	[ $GAIN, sub { is_extreme('faster', @_) } ],
+	[ qr/slower (?:than|in \d)[^(]*\((?:down to )?([\d.]+)x/, sub { is_extreme('slower', @_) } ],
 	[ qr/as low as about ([\d.]+)x/, sub { is_extreme('inconclusive', @_) } ],
 	[ qr/but slower in (\d+)/, sub { having('slower', $_[0]) == $_[1] } ],
-	[ qr/(\d+) verdicts? (?:is|are) still open/, sub { having('inconclusive', $_[0]) == $_[1] } ],
+	[ qr/(\d+) cases? (?:is|are) inconclusive/, sub { having('inconclusive', $_[0]) == $_[1] } ],
 	[ qr/(\d+) cases? ha(?:s|ve) no verdict/, sub { having('none', $_[0]) == $_[1] } ],
 	[ qr/^$NAME is faster/, sub { !having('slower', $_[0]) } ],
 	[ qr/and slower in none\./, sub { !having('slower|inconclusive|pipeline|none', $_[0]) } ],
 	[
-		qr/(?:no gain was shown|(?:to be|^No.* is) faster than \S+(?: #\d+)?|to beat them)[.,]/,
+		qr/(?:no gain was shown|(?:to be|^No.* is) faster than \S+(?: #\d+)?|to beat them)(?:\.|,(?! apart))/,
 		sub { !having('faster|pipeline', $_[0]) }
 	],
 	[ qr/^No.* is faster/, sub { !having('faster|inconclusive|none', $_[0]) } ],
-	[ qr/not shown to differ from \S+(?: #\d+)?[.,]/, sub { !having('faster|slower|pipeline', $_[0]) } ],
-	[ qr/not shown to differ.* beyond a few cycles/, sub { !having('faster|slower', $_[0]) } ],
+	[ qr/not shown to differ from \S+(?: #\d+)?(?:\.|,(?! apart))/, sub { !having('faster|slower|pipeline', $_[0]) } ],
+	[ qr/not shown to differ.*, apart from a negligible/, sub { !having('faster|slower', $_[0]) } ],
 	[ qr/differs from .* by over 2%|is within 2% of/, sub { having('equivalent', $_[0]) == @{ $_[0] } } ],
-	[ qr/[Nn]othing (?:is|was) decided/, sub { !having('faster|slower|equivalent|pipeline', $_[0]) } ],
+	[
+		qr/result is inconclusive|every comparison was inconclusive/,
+		sub { !having('faster|slower|equivalent|pipeline', $_[0]) }
+	],
 	[ qr/but that is not yet a verdict/, sub { having('inconclusive', $_[0]) == @{ $_[0] } } ],
 	[
 		qr/is ahead of .* at about ([\d.]+)x/,
@@ -236,7 +241,7 @@ my @CLAIMS = (
 		}
 	]);
 
-my %VERDICTS = ('within 2%' => 'equivalent', open => 'inconclusive', 'few cycles' => 'pipeline');
+my %VERDICTS = ('within 2%' => 'equivalent', negligible => 'pipeline');
 
 # The cells in the rows of a page's tables that have a verdict column, less the baseline's.
 sub cells_of
@@ -247,7 +252,8 @@ sub cells_of
 	for my $row ($page =~ m{<tr>(<td>.*?)</tr>}gs)
 	{
 		my @entries = $row =~ m{<td>(.*?)</td>}g;
-		my ($place) = grep { $entries[$_] =~ /^(?:faster|slower|within 2%|open|few cycles|none)!?\z/ } 1 .. $#entries
+		my ($place) =
+		  grep { $entries[$_] =~ /^(?:faster|slower|within 2%|inconclusive|negligible|none)!?\z/ } 1 .. $#entries
 		  or next;
 		my ($speedup) = grep { /^[\d.]+\z/ } @entries[ $place - 1, $place - 2 ];
 
@@ -291,7 +297,7 @@ holds(
 		push @faults, "more than a sentence in\n$brief" if $headline =~ /\. /;
 		push @faults, "a broken lock in\n$brief"
 		  if any { $broken{s/ #.*//r} } $subject // (), map { $_->{name} } having('(?!none).*', \@all);
-		my ($best) = $headline =~ /by (?:up to )?([\d.]+)x/;
+		my ($best) = $headline =~ $GAIN;
 		push @faults, "its gain is not in the table of\n$brief"
 		  if $best && !any { $_->{speedup} && $_->{speedup} == $best } cells_of($page =~ s{<h2>.*}{}sr);
 		return @faults, layout_faults($brief, 1);
