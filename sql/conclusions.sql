@@ -130,6 +130,12 @@ TABLE advice;
 DELETE FROM cell WHERE workload = '';
 SELECT pg_temp.advice(array_agg(t), '{"tuning": true, "before_checks": true}') FROM trial t;
 
+-- A mail is told whether its subject gains under pgbench.
+SELECT subject, recommended
+FROM unnest('{backoff,tas}'::text[]) subject,
+     _spinstress_render(ARRAY(SELECT json_populate_record(NULL::spinstress_trial, to_json(t)) FROM trial t),
+                        jsonb_build_object('subject', subject));
+
 -- It is recommended only once all four checks rule out a loss of over 2%, and then for its load and its machine.
 TABLE advice;
 SAVEPOINT unchecked;

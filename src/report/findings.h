@@ -178,5 +178,6 @@ extern void WeighVerdicts(Findings *findings);
 extern Cell *WeakestCell(const List *cells);
 extern void RankCandidates(Findings *findings);
 extern Candidate *ChosenCandidate(const Findings *findings);
+extern Candidate *ProvenSubject(const Findings *findings);
 
 #endif /* SPINSTRESS_FINDINGS_H */

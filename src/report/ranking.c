@@ -160,6 +160,17 @@ ChosenCandidate(const Findings *findings)
 								   ((PooledBatch *) linitial(findings->batches))->baseline;
 }
 
+/* Return the candidate that a mail is about, if it is faster under pgbench; otherwise NULL. */
+Candidate *
+ProvenSubject(const Findings *findings)
+{
+	Candidate *lead = findings->lead;
+
+	if (lead == NULL || !Member(findings->record, "subject"))
+		return NULL;
+	return lead->in_server && lead->standings.best ? lead : NULL;
+}
+
 /*
  * Put the candidates in order, and find the lead: one that is singled out, or the best that gains
  * anywhere, or else the best that has a verdict.  If a server has judged some candidates, it is one

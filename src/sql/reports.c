@@ -193,7 +193,8 @@ spinstress_report(PG_FUNCTION_ARGS)
 
 /*
  * _spinstress_render(trials, record) returns the brief, the report, the page, the rows of the
- * summary, and what a search has chosen.  report/record.h says what the record may hold.
+ * summary, and what a search has chosen, or for a mail, what gains under pgbench.  report/record.h
+ * says what the record may hold.
  */
 Datum
 spinstress_render(PG_FUNCTION_ARGS)
@@ -201,7 +202,8 @@ spinstress_render(PG_FUNCTION_ARGS)
 	const Json *record = PG_ARGISNULL(1) ? NULL : JsonOf(PG_GETARG_JSONB_P(1));
 	const Findings *findings =
 		GatherFindings(TrialsArg(fcinfo, 0), record, NumberOf(record, "tuning") > 0);
-	const Candidate *chosen = findings->tuning ? ChosenCandidate(findings) : NULL;
+	const Candidate *chosen =
+		findings->tuning ? ChosenCandidate(findings) : ProvenSubject(findings);
 	Report report = WriteReport(findings);
 	StressRow row = {0};
 	Oid type = get_element_type(TupleDescAttr(ResultColumns(fcinfo), 3)->atttypid);
