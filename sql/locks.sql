@@ -1,4 +1,4 @@
--- Every lock that this machine has is a lock, whatever the workload.
+-- Every lock that this machine has gives mutual exclusion, whatever the workload.
 SET client_min_messages = warning;
 
 CREATE TEMP TABLE runs AS
@@ -41,14 +41,14 @@ SELECT strategy, spins > 0 AS spun, sleeps > 0 AS parked, spins - sleeps BETWEEN
 FROM unnest('{postgres,ttas,"ttas park=never",sleep,yield,ticket}'::text[]) s,
      spinstress_run(2, 5, s, 'stall=100ms stall_every=1');
 
--- The check for lost updates catches the lock that is none, even on one CPU.
+-- The check for lost updates catches "nolock", even on one CPU.
 SELECT lost_updates > 0 AS caught, warnings[1]
 FROM spinstress_run(2, 5, 'nolock', 'stall=100ms stall_every=1');
 SELECT acquisitions, lost_updates FROM spinstress_run(2, 5, 'atomic', 'stall=10ms stall_every=1');
 SELECT acquisitions, lost_updates FROM spinstress_run(2, 5, 'cas_add', 'stall=10ms stall_every=1 reads=0/100');
 
 -- It catches a reader beside a writer too, although no write is lost.  With
--- equal turns the two could keep in step, and each write fall between two reads.
+-- equal timing the two could keep in step, and each write fall between two reads.
 SELECT lost_updates > 0 AS caught
 FROM spinstress_run(2, 5, 'nolock', 'stall=100ms stall_every=1 hold=0/10ms reads=0/100');
 

@@ -56,10 +56,10 @@ FROM spinstress_run(1, workload => 'think=1s loops_per_us=100000', duration => '
 SELECT ns_per_op, pg_temp.has(r, 'too few acquisitions') AS warned
 FROM spinstress_run(2, workload => 'hold=10ms loops_per_us=100000', duration => '50ms') r;
 
--- A stall that the stop cuts short is paid for in full.
+-- A stall that the stop cuts short counts in full towards the cost.
 SELECT ns_per_op >= 1e8 AS whole_stalls FROM spinstress_run(1, workload => 'stall=100ms stall_every=1', duration => '250ms');
 
--- Contention is missed only where there could have been some.
+-- A lack of contention is warned of only where there could have been some.
 SELECT workload, pg_temp.has(r, 'barely contended') = (expected AND m.value::int > 1) AS as_expected
 FROM (VALUES ('think=100us', 'tas', true), ('think=100us locks=2 pick=own', 'tas', false),
              ('think=100us reads=100', 'rw_add', false), ('stall=20ms stall_every=1', 'ticket', false)) t(w, s, expected),

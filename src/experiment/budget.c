@@ -1,12 +1,14 @@
 /*-------------------------------------------------------------------------
  *
  * budget.c
- *	  How long runs are, and how many cases a time limit pays for.
+ *	  Chooses the length of runs, and how many cases fit into a time limit.
  *
- * Many short pairs resolve more than a few long ones, so a run is only as long as it
- * must be to give the speedup that long runs give.  "make bench" checks that.
+ * Many short pairs of runs can detect a smaller difference than a few long ones.  So a
+ * run is only as long as it must be to show the same speedup as a long run.  "make
+ * bench" checks that.
  *
- * Below, "candidates" is how many of each batch's will get a verdict, at most.
+ * In this file, the argument "candidates" is the most candidates of a batch that will
+ * get a verdict.
  *
  *-------------------------------------------------------------------------
  */
@@ -22,14 +24,14 @@
 #include "port/compat.h"
 #include "shared/request.h"
 
-/* With more workers than CPUs, these are for each worker that shares a CPU. */
-#define CROWDED_TIME (12 * NS_PER_MSEC)
+/* With more workers than CPUs, a run and its warm-up take this long per worker on a CPU. */
+#define OVERSUBSCRIBED_TIME (12 * NS_PER_MSEC)
 #define WARM_UP_TIME (2 * NS_PER_MSEC)
 
 /* A quota stops all workers for the rest of a period, which is usually this long. */
 #define QUOTA_PERIOD (100 * NS_PER_MSEC)
 
-/* What a run should have, and what will do if time is short. */
+/* A run should have the WANTED amounts.  If time is short, the NEEDED ones will do. */
 #define ACQUISITIONS_WANTED 500
 #define ACQUISITIONS_NEEDED 20
 #define TIME_PER_WORKER_WANTED (100 * NS_PER_USEC)
@@ -40,27 +42,31 @@
 #define CYCLES_NEEDED 10
 #define LONGEST_FOR_CYCLES NS_PER_SEC
 
-/* From the end of one run to the start of the next, with the same pool. */
+/* The time from the end of one run to the start of the next, with the same worker pool. */
 #define GAP NS_PER_MSEC
 #define GAP_PER_WORKER (50 * NS_PER_USEC)
 
-/* A run under pgbench is at least so long, and within a bound, so long for each client of a CPU. */
+/*
+ * A run under pgbench lasts at least the first of these times.  It also lasts the
+ * second for each client that shares a CPU, up to the third.
+ */
 #define SHORTEST_LOAD (60 * NS_PER_MSEC)
-#define LOAD_PER_TURN (40 * NS_PER_MSEC)
-#define LONGEST_FOR_TURNS NS_PER_SEC
+#define LOAD_PER_CLIENT (40 * NS_PER_MSEC)
+#define LONGEST_FOR_CLIENTS NS_PER_SEC
 
-/* A slice has a lead-in, and its last passes run to their end. */
+/* A slice takes longer than it measures, as it warms up and lets its last transactions finish. */
 #define SLICE_FACTOR 1.3
 
 /*
- * With just the fewest rounds that can decide, one unlucky run costs a verdict.  So
- * they should take no more than this part of the time, and must not take more than
- * the second part of a limit that is only a default.
+ * If there is time only for the fewest rounds that can give a verdict, one unlucky run
+ * makes it inconclusive.  So those rounds should take at most SHARE_WANTED of the
+ * time.  A default time limit is extended if they would take more than SHARE_NEEDED of
+ * it.
  */
 #define SHARE_WANTED 0.6
 #define SHARE_NEEDED 0.8
 
-/* Guess what launching a pool and ending it take. */
+/* Estimate the time that it takes to launch a worker pool and to end it. */
 int64
 LaunchTime(int workers)
 {
@@ -69,7 +75,7 @@ LaunchTime(int workers)
 
 /* Count the workers that share a CPU. */
 static int
-Turns(int workers, int cpus)
+WorkersPerCpu(int workers, int cpus)
 {
 	return (workers + cpus - 1) / cpus;
 }
@@ -78,7 +84,7 @@ Turns(int workers, int cpus)
 int64
 WarmUpTime(int workers, int cpus)
 {
-	return Turns(workers, cpus) * WARM_UP_TIME;
+	return WorkersPerCpu(workers, cpus) * WARM_UP_TIME;
 }
 
 static double
@@ -94,16 +100,16 @@ Between(double wanted, double needed, double shortening)
 RunLength
 ChooseLength(const Batch *batch, int workers, double shortening)
 {
-	int turns = Turns(workers, batch->cpus);
+	int per_cpu = WorkersPerCpu(workers, batch->cpus);
 	RunLength length = {.duration = batch->duration};
 
-	/* Where a start is dear, longer runs make better use of it. */
+	/* If preparing a run takes long, make the run longer too, so that less time is wasted. */
 	if (batch->sliced)
 	{
-		int64 preparation = batch->preparation + (turns > 1 ? batch->crowding : 0);
+		int64 preparation = batch->preparation + (per_cpu > 1 ? batch->crowding : 0);
 
 		if (length.duration == 0)
-			length.duration = Max(Min(turns * LOAD_PER_TURN, LONGEST_FOR_TURNS),
+			length.duration = Max(Min(per_cpu * LOAD_PER_CLIENT, LONGEST_FOR_CLIENTS),
 								  Max(SHORTEST_LOAD, preparation / 2));
 		length.total = (int64) (SLICE_FACTOR * (double) length.duration) + preparation;
 		return length;
@@ -114,13 +120,13 @@ ChooseLength(const Batch *batch, int workers, double shortening)
 		double acquisitions = Between(ACQUISITIONS_WANTED, ACQUISITIONS_NEEDED, shortening);
 		double ns = (double) ShortestRun(workers);
 
-		if (turns > 1)
+		if (per_cpu > 1)
 		{
 			length.warm_up = WarmUpTime(workers, batch->cpus);
-			ns = (double) Max(turns * CROWDED_TIME, batch->quota ? QUOTA_PERIOD : 0);
+			ns = (double) Max(per_cpu * OVERSUBSCRIBED_TIME, batch->quota ? QUOTA_PERIOD : 0);
 		}
 		ns = Max(ns, workers * Between(TIME_PER_WORKER_WANTED, TIME_PER_WORKER_NEEDED, shortening));
-		ns = Max(ns, acquisitions * turns * (double) batch->work);
+		ns = Max(ns, acquisitions * per_cpu * (double) batch->work);
 		ns = Max(ns, Min(CYCLES_NEEDED * (double) batch->cycle, LONGEST_FOR_CYCLES));
 		length.duration = (int64) (Min(ns, MAX_DURATION) / NS_PER_MSEC + 0.5) * NS_PER_MSEC;
 	}
@@ -145,13 +151,13 @@ VerdictRisk(const Design *design, int candidates)
 static double
 LeastTime(const Design *design, int candidates, double shortening)
 {
-	double lap = 0;
+	double full_round = 0;
 
 	foreach_ptr (const Batch, batch, design->batches)
 		foreach_int (workers, CountsOf(design, batch))
-			lap += (double) ChooseLength(batch, workers, shortening).total *
-				   Min(list_length(batch->strategies), candidates);
-	return lap * FewestRounds(VerdictRisk(design, candidates));
+			full_round += (double) ChooseLength(batch, workers, shortening).total *
+						  Min(list_length(batch->strategies), candidates);
+	return full_round * FewestRounds(VerdictRisk(design, candidates));
 }
 
 double
@@ -165,9 +171,10 @@ ChooseShortening(const Design *design, int candidates, double available)
 }
 
 /*
- * Pick the default count that tells the least; 0 if none can be spared.  Those past twice the
- * CPUs go first, then those below the CPUs, so that the rest stay evenly spread, and last the one
- * past the CPUs.  One worker, and a worker on each CPU, always stay.
+ * Choose the least informative of the default worker counts, or return 0 if none can
+ * be dropped.  Counts above twice the number of CPUs go first.  Next go those below
+ * the number of CPUs, chosen so that the rest stay evenly spread.  The count above the
+ * number of CPUs goes last.  We always keep one worker, and one worker per CPU.
  */
 static int
 SpareCount(const List *counts, int cpus)
@@ -201,6 +208,7 @@ CountsText(const List *counts)
 	return buf.data;
 }
 
+/* Drop default worker counts until the design fits its time limit, and tell the user. */
 static void
 DropCounts(Design *design, int candidates, double share)
 {
@@ -221,12 +229,13 @@ DropCounts(Design *design, int candidates, double share)
 	if (dropped)
 		ereport(NOTICE,
 				errmsg("to keep the time limit, the worker counts are %s, and not also %s", CountsText(design->counts), CountsText(dropped)),
-				errhint("All of them take a time limit of at least %.0f s.", ceil(all / NS_PER_SEC)));
+				errhint("Running all of them needs a time limit of at least %.0f s.", ceil(all / NS_PER_SEC)));
 }
 
 /*
- * Make the design fit its time limit, of which the verdicts get this share, or say
- * that it does not.  Afterwards, may_overrun is set only if the limit had to give way.
+ * Make the design fit its time limit, or tell the user that it does not.  "share" is
+ * the part of the limit that is available for verdicts.  On return, may_overrun is set
+ * only if the limit had to be extended.
  */
 void
 FitIntoLimit(Design *design, int candidates, double share)

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * budget.h
- *	  How long runs are, and how many cases a time limit pays for.
+ *	  Chooses the length of runs, and how many cases fit into a time limit.
  *
  *-------------------------------------------------------------------------
  */

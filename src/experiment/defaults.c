@@ -17,9 +17,10 @@
 #include "shared/texts.h"
 
 /*
- * The second is like the server's own use of spinlocks, and needs many CPUs to
- * contend.  The third contends from two workers up.  With half its times it
- * would not where the CPUs are far apart, because a waiter could never get in.
+ * "light" resembles the server's own use of spinlocks, and needs many CPUs to cause
+ * contention.  "heavy" causes contention with two workers or more.  With half its
+ * times it would not do so on CPUs that are far apart, because a waiter would never
+ * find the lock free.
  */
 const StandardWorkload StandardWorkloads[] = {
 	{"bare", "latency=on"},
@@ -37,9 +38,10 @@ NextCount(int count, int cpus, bool few)
 }
 
 /*
- * The powers of two below the CPU count, then it, twice it and four times it.
- * A few of them are one, the CPU count and twice that.  Room is left for a
- * parallel query, which would otherwise find no workers, or hold up a run.
+ * List the default worker counts: the powers of two below the number of CPUs, and then
+ * that number, twice it and four times it.  With "few", they are only 1, the number of
+ * CPUs and twice that.  We leave some slots for a parallel query, which would
+ * otherwise get no workers, or delay a run.
  */
 List *
 DefaultWorkerCounts(int cpus, int slots, bool few)
@@ -74,14 +76,14 @@ AppendIfAvailable(List *strategies, const char *name)
 	return PresetUnavailable(FindPreset(name)) ? strategies : lappend(strategies, pstrdup(name));
 }
 
-/* The baseline, which is the server's own lock. */
+/* Return the default baseline, which is the server's own spinlock. */
 char *
 ServerStrategy(void)
 {
 	return pstrdup(PresetUnavailable(FindPreset("postgres")) ? "s_lock" : "postgres");
 }
 
-/* The server's lock, and one candidate of each sort that this system has. */
+/* List the server's spinlock, and one candidate of each kind that is available here. */
 List *
 DefaultStrategies(void)
 {
@@ -93,7 +95,7 @@ DefaultStrategies(void)
 	return strategies;
 }
 
-/* What a search for the best setting tries. */
+/* List the candidates that a search for the best setting tries by default. */
 List *
 DefaultCandidates(void)
 {
@@ -113,42 +115,43 @@ DefaultCandidates(void)
 }
 
 static List *
-SpinlockWays(bool search)
+SpinlockStrategies(bool search)
 {
 	static const char *const grids[] = {
 		"ttas count=4|16|64", "backoff count=1|16 backoff=128|1024", "backoff backoff=4096",
 		"backoff park=yield", "ttas spins=10|100 park=yield",		 "postgres spins=10|100|10000",
 	};
-	List *ways = list_make4("postgres", "tas", "backoff", "yield");
+	List *strategies = list_make4("postgres", "tas", "backoff", "yield");
 
 	for (size_t i = 0; search && i < lengthof(grids); i++)
-		ways = list_concat(ways, ExpandGrid(grids[i]));
+		strategies = list_concat(strategies, ExpandGrid(grids[i]));
 	for (Delay delay = DELAY_ISB; search && delay < DELAY_KINDS; delay++)
 		if (!DelayUnavailable(delay))
-			ways = lappend(ways, pstrdup(DelayNames[delay]));
-	return ways;
+			strategies = lappend(strategies, pstrdup(DelayNames[delay]));
+	return strategies;
 }
 
 static List *
-LWLockWays(bool search)
+LWLockStrategies(bool search)
 {
 	static const char *const grids[] = {"lwlock spins=30|1000", "lwlock_adaptive spins=16|200",
 										"lwlock_adaptive count=50ns|1us"};
-	List *ways = list_make2("lwlock spins=100", "lwlock_adaptive");
+	List *strategies = list_make2("lwlock spins=100", "lwlock_adaptive");
 
 	for (size_t i = 0; search && i < lengthof(grids); i++)
-		ways = list_concat(ways, ExpandGrid(grids[i]));
-	return ways;
+		strategies = list_concat(strategies, ExpandGrid(grids[i]));
+	return strategies;
 }
 
 /*
- * List the ways of waiting to compare in a server, or for a search to try there, given the kinds of
- * lock that it waits for.  A slice takes far longer than a run of the microbenchmark, so these are
- * fewer.
+ * List the default strategies to compare in a real server, or to search among, given
+ * the kinds of lock that its load waits for.  There are fewer than for the
+ * microbenchmark, because a slice takes far longer than one of its runs.
  */
 List *
-DefaultWays(const List *kinds, bool search)
+DefaultServerStrategies(const List *kinds, bool search)
 {
-	return list_concat(HasText(kinds, "spinlock") ? SpinlockWays(search) : list_make1("lwlock"),
-					   HasText(kinds, "lwlock") ? LWLockWays(search) : NIL);
+	return list_concat(HasText(kinds, "spinlock") ? SpinlockStrategies(search) :
+													list_make1("lwlock"),
+					   HasText(kinds, "lwlock") ? LWLockStrategies(search) : NIL);
 }

@@ -22,6 +22,6 @@ extern List *DefaultWorkerCounts(int cpus, int slots, bool few);
 extern char *ServerStrategy(void);
 extern List *DefaultStrategies(void);
 extern List *DefaultCandidates(void);
-extern List *DefaultWays(const List *kinds, bool search);
+extern List *DefaultServerStrategies(const List *kinds, bool search);
 
 #endif /* SPINSTRESS_DEFAULTS_H */

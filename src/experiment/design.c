@@ -77,16 +77,19 @@ FollowQuota(Batch *batch, const char *root)
 		batch->cpus = Max((int) quota, 1);
 }
 
-/* List the microbenchmark's default strategies, with those under pgbench for comparison.  If those
- * are all LWLocks, it has just them. */
+/*
+ * List the microbenchmark's default strategies.  If the design begins with a batch
+ * under pgbench, its strategies are added for comparison.  If those are all LWLock
+ * strategies, they are the only ones.
+ */
 static List *
 DefaultStrategiesIn(const Design *design)
 {
 	const Batch *first = design->batches ? linitial(design->batches) : NULL;
-	List *ways = first && first->sliced ? first->strategies : NIL;
-	List *strategies = VaryLWLock(ways) ? NIL : DefaultStrategies();
+	List *under_pgbench = first && first->sliced ? first->strategies : NIL;
+	List *strategies = VaryLWLock(under_pgbench) ? NIL : DefaultStrategies();
 
-	foreach_ptr (const char, strategy, ways)
+	foreach_ptr (const char, strategy, under_pgbench)
 		strategies = AppendNewText(strategies, strategy);
 	return strategies;
 }
@@ -132,8 +135,9 @@ AddBatch(Design *design, List *strategies, const char *workload, int64 duration)
 }
 
 /*
- * Add a batch under pgbench, whose runs the client makes.  It restarts the server for each round,
- * so that the effects of memory layout are independent.
+ * Add a batch under pgbench, whose runs are made by the command.  That restarts the
+ * server for each round, so that the effects of memory layout are independent between
+ * rounds.
  */
 void
 AddSlicedBatch(Design *design, List *strategies, const char *workload, int64 duration,
@@ -152,7 +156,7 @@ AddSlicedBatch(Design *design, List *strategies, const char *workload, int64 dur
 	design->batches = lappend(design->batches, batch);
 }
 
-/* List a batch's worker counts.  By default pgbench has no lone client, which would never wait. */
+/* List a batch's worker counts.  By default pgbench skips one client, which would never wait. */
 List *
 CountsOf(const Design *design, const Batch *batch)
 {

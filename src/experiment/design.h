@@ -33,15 +33,15 @@ typedef struct Batch
 	char *workload;
 	int64 duration; /* of a run; 0 to have it chosen */
 
-	/* What that choice goes by. */
-	int cpus;	 /* no more than a quota pays for */
+	/* The choice of a duration depends on these. */
+	int cpus;	 /* limited by the cgroup's CPU quota */
 	bool quota;	 /* it is the quota that limits them */
 	int64 work;	 /* for one acquisition */
 	int64 cycle; /* from one stall or page fault to the next */
 
 	bool sliced;	   /* see AddSlicedBatch() */
 	int64 preparation; /* for each of its runs */
-	int64 crowding;	   /* what that takes longer with more clients than CPUs */
+	int64 crowding;	   /* additional preparation with more clients than CPUs */
 } Batch;
 
 typedef struct Design
@@ -50,10 +50,10 @@ typedef struct Design
 	List *batches;
 	List *counts; /* of workers; NIL for the default ones */
 	bool few_counts;
-	bool default_counts; /* some may go, for the sake of the time limit */
+	bool default_counts; /* counts may be dropped to keep the time limit */
 	int rounds;			 /* for GOAL_ROUNDS */
 	int64 time_limit;	 /* for the others */
-	bool may_overrun;	 /* the limit is a default, and gives way if no verdict would fit */
+	bool may_overrun;	 /* the limit is a default, and may be extended */
 	int seed;
 	double margin;
 	double alpha;

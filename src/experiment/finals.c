@@ -3,9 +3,10 @@
  * finals.c
  *	  Decides which finalists of a search, and which cases, get more rounds.
  *
- * A recommendation takes a win somewhere, and proof in every case that any loss
- * is small.  So once a finalist has its win, the time goes to the cases that
- * still lack that proof.  A finalist that can no longer be recommended gets none.
+ * To be recommended, a finalist must be faster in some case, and must be shown to lose
+ * little or nothing in every case.  So once a finalist is faster somewhere, the time
+ * goes to the cases in which a large loss has not yet been ruled out.  A finalist that
+ * can no longer be recommended gets no more rounds.
  *
  *-------------------------------------------------------------------------
  */

@@ -3,13 +3,15 @@
  * schedule.c
  *	  Decides which run comes next.
  *
- * This is the only place that does.  It makes no run and reads no clock: its
- * caller, be it an SQL function, the command or a test with made-up costs, asks
- * for a step and reports the outcome.  design.h defines the words used here.
+ * No other code makes that decision.  This file makes no runs and reads no clock.  Its
+ * caller asks for a step, makes the run, and reports the outcome.  The caller may be
+ * an SQL function, the command, or a test with simulated costs.  design.h defines the
+ * words used here.
  *
- * Work goes in "laps", each a round of some or all of the cases in random
- * order.  The runs of a round, which will be compared with each other, stay
- * together, so that drift in the machine's speed has little time to come between.
+ * The work proceeds in full rounds.  A full round consists of one round of every case
+ * that is not skipped, in random order.  The runs of one round will be compared with
+ * each other, so they are made back to back, which leaves little time for the
+ * machine's speed to drift between them.
  *
  *-------------------------------------------------------------------------
  */
@@ -21,7 +23,7 @@
 #include "experiment/finals.h"
 #include "experiment/schedule.h"
 #include "experiment/screening.h"
-#include "experiment/shift.h"
+#include "experiment/pool_reuse.h"
 #include "port/clock.h"
 #include "port/compat.h"
 #include "shared/prng.h"
@@ -32,14 +34,14 @@
 /* Skip a case while another should decide this many times as many verdicts a second. */
 #define PROMISE_FACTOR 3
 
-/* A real load may have rare slow passes, so it is measured for this long before it stops early. */
+/* A real load may have rare slow transactions, so we measure this long before stopping early. */
 #define LEAST_MEASURED_TIME (15 * NS_PER_SEC)
 
-/* A default time limit gives way by this part of itself for verdicts on a real load. */
+/* A default time limit may be exceeded by this fraction to reach a verdict on a real load. */
 #define OVERTIME_SHARE (1.0 / 3)
 
-/* A verdict that seems to need this many times the overtime still has a fair chance in it. */
-#define OVERTIME_HOPE 2
+/* The time that a verdict needs is only an estimate, so we try if it is within this factor. */
+#define OVERTIME_FACTOR 2
 
 typedef struct StressCase
 {
@@ -50,7 +52,7 @@ typedef struct StressCase
 	int timed;	 /* how many those were */
 	int rounds;
 	int candidates;
-	int open; /* verdicts */
+	int undecided; /* verdicts */
 
 	/* For each candidate. */
 	Evidence *evidence;
@@ -60,7 +62,7 @@ typedef struct StressCase
 
 struct Schedule
 {
-	Design design; /* with batches of its own, which the screening cuts down */
+	Design design; /* a copy, since the screening removes candidates from its batches */
 	MemoryContext context;
 	int64 began;
 	int64 deadline;
@@ -74,17 +76,17 @@ struct Schedule
 	int fewest_rounds;
 	Prng *prngs; /* one for each batch, so that a seed gives each the order it would have alone */
 
-	/* A search has first the one, and then the other. */
+	/* A search has a screening first, and finals afterwards. */
 	Screening *screening;
 	Finals *finals;
 
-	int lap;
-	List *agenda; /* the cases that this lap has yet to come to */
+	int full_round;
+	List *agenda; /* the cases that remain in this full round */
 	StressCase *current;
 	List *order; /* the candidates of its round */
 	int made;	 /* how many of them have had their step */
 	int64 step_began;
-	Shift shift;
+	PoolUsage pool;
 };
 
 static Batch *
@@ -136,7 +138,7 @@ RoundTime(const Schedule *schedule, const StressCase *a_case)
 	return (int64) (runs * RunTime(a_case));
 }
 
-/* Make the cases.  So many candidates of each are to get a verdict, within the time available. */
+/* Create the cases.  "judged" candidates of each must get a verdict in the time available. */
 static void
 MakeCases(Schedule *schedule, int judged, double available)
 {
@@ -159,7 +161,7 @@ MakeCases(Schedule *schedule, int judged, double available)
 				.workers = workers,
 				.length = ChooseLength(batch, workers, shortening),
 				.candidates = candidates,
-				.open = candidates - 1,
+				.undecided = candidates - 1,
 				.evidence = palloc0(candidates * sizeof(Evidence)),
 				.decided = palloc0(candidates * sizeof(bool)),
 				.outcomes = palloc0(candidates * sizeof(Outcome)),
@@ -214,7 +216,7 @@ ScreeningDeadline(const Schedule *schedule)
 
 /* Drop the worst candidates, and if only the finalists are left, start afresh with them. */
 static void
-EndScreeningLap(Schedule *schedule, int64 now)
+EndScreeningRound(Schedule *schedule, int64 now)
 {
 	double each = 0;
 	List *survivors;
@@ -242,7 +244,7 @@ EndScreeningLap(Schedule *schedule, int64 now)
 static bool
 IsUnfinished(const Schedule *schedule, const StressCase *a_case)
 {
-	/* Even where there is no verdict to wait for, there is to be something to show. */
+	/* Make the minimum number of rounds even if no verdict needs them, to have figures to show. */
 	if (a_case->rounds < schedule->fewest_rounds)
 		return true;
 	if (schedule->finals && !BatchOf(schedule, a_case)->sliced)
@@ -254,9 +256,10 @@ IsUnfinished(const Schedule *schedule, const StressCase *a_case)
 }
 
 /*
- * Return when a case's time is up.  Slices go into overtime while that may decide one of their
- * verdicts.  That includes one that would pass the final test now, or we would keep every result
- * that is ahead by luck, and give the others a second try.
+ * Return the deadline of a case.  A case under pgbench gets overtime as long as that
+ * may decide one of its verdicts.  This includes a verdict that would pass the final
+ * test now.  Otherwise we would keep every result that is ahead by luck, and give only
+ * the others a second chance.
  */
 static int64
 DeadlineOf(const Schedule *schedule, const StressCase *a_case)
@@ -270,21 +273,22 @@ DeadlineOf(const Schedule *schedule, const StressCase *a_case)
 
 		if (TakesPart(schedule, a_case, i) && !TotalsAreDecided(evidence, margin, schedule->risk) &&
 			rounds * (double) RoundTime(schedule, a_case) <=
-				OVERTIME_HOPE * (double) schedule->overtime)
+				OVERTIME_FACTOR * (double) schedule->overtime)
 			return schedule->deadline + schedule->overtime;
 	}
 	return schedule->deadline;
 }
 
 /*
- * May this case have another round?  The first is made whatever the limit, so that
- * there is something to show, and a limit that has given way does so until there can be
- * a verdict.  Otherwise a round must be likely to fit, with the launch that it may need.
+ * May this case have another round?  The first round is made whatever the time limit,
+ * so that there is something to show.  If the limit has been extended, so are all the
+ * rounds that a verdict needs.  Any other round must be likely to fit, including the
+ * launch of workers that it may need.
  */
 static bool
 WantsRound(const Schedule *schedule, const StressCase *a_case, int64 now)
 {
-	int64 launch = Max(LaunchTime(a_case->workers), schedule->shift.cost);
+	int64 launch = Max(LaunchTime(a_case->workers), schedule->pool.cost);
 
 	if (schedule->design.goal == GOAL_ROUNDS)
 		return a_case->rounds < schedule->design.rounds;
@@ -294,7 +298,7 @@ WantsRound(const Schedule *schedule, const StressCase *a_case, int64 now)
 	if (schedule->design.may_overrun && a_case->rounds < schedule->fewest_rounds)
 		return true;
 
-	/* A case with no runs at all would pass unnoticed beside verdicts on the others. */
+	/* A case with no runs at all could go unnoticed among the verdicts on the others. */
 	if (a_case->rounds == 0 && (now < schedule->deadline || schedule->judged_runs == 0))
 		return true;
 	return IsUnfinished(schedule, a_case) && a_case->rounds < MAX_ROUNDS &&
@@ -303,10 +307,11 @@ WantsRound(const Schedule *schedule, const StressCase *a_case, int64 now)
 }
 
 /*
- * Estimate how many verdicts further rounds of a case would decide in a given time.  The better a
- * verdict's evidence, the more it promises, up to the moment when it is decided early.  If we
- * left it alone as soon as it would pass the final test, we would keep every result that is ahead
- * by luck.  A search shares the time evenly among the cases that need evidence.
+ * Estimate how many verdicts per unit of time further rounds of a case would decide.
+ * The stronger the evidence for a verdict, the higher the estimate, until the verdict
+ * is decided early.  We must not stop as soon as it would pass the final test, or we
+ * would keep every result that is ahead by luck.  A search instead shares the time
+ * evenly among the cases that need evidence.
  */
 static double
 Promise(const Schedule *schedule, const StressCase *a_case)
@@ -333,13 +338,13 @@ ScreensFirst(const Schedule *schedule, const StressCase *a_case)
 }
 
 /*
- * Fill the agenda.  All cases get the rounds that a verdict needs at the least.  From then
- * on, the microbenchmark's time goes to those that promise the most.  Cases under pgbench are
- * never skipped, since their figures are wanted as precise as the time allows, whatever the
- * verdict.
+ * Choose the cases of the next full round.  Every case gets the minimum number of
+ * rounds for a verdict.  After that, the microbenchmark's time goes to the cases that
+ * are likely to decide the most verdicts.  Cases under pgbench are never skipped,
+ * since their figures should be as precise as the time allows, whatever the verdict.
  */
 static void
-PlanLap(Schedule *schedule, int64 now)
+PlanFullRound(Schedule *schedule, int64 now)
 {
 	bool all = schedule->design.goal == GOAL_ROUNDS || schedule->screening;
 	StressCase *first = schedule->cases;
@@ -369,7 +374,7 @@ PlanLap(Schedule *schedule, int64 now)
 		first += counts;
 		pfree(order);
 	}
-	schedule->lap++;
+	schedule->full_round++;
 }
 
 static void
@@ -419,7 +424,7 @@ EndRound(Schedule *schedule)
 			if (!a_case->decided[i] && MayStopEarly(schedule, a_case, &a_case->evidence[i]))
 			{
 				a_case->decided[i] = true;
-				a_case->open--;
+				a_case->undecided--;
 			}
 		}
 	}
@@ -451,8 +456,8 @@ AdvanceRound(Schedule *schedule, int64 now)
 		}
 
 		if (schedule->screening && schedule->runs > 0)
-			EndScreeningLap(schedule, now);
-		PlanLap(schedule, now);
+			EndScreeningRound(schedule, now);
+		PlanFullRound(schedule, now);
 		if (schedule->agenda == NIL && schedule->screening == NULL)
 			return false;
 	}
@@ -465,8 +470,8 @@ ChargeStep(Schedule *schedule, int64 now)
 	StressCase *a_case = schedule->current;
 	int64 took = now - schedule->step_began;
 
-	if (schedule->shift.launching)
-		schedule->shift.cost += Max(took - a_case->length.warm_up - a_case->length.duration, 0);
+	if (schedule->pool.launching)
+		schedule->pool.cost += Max(took - a_case->length.warm_up - a_case->length.duration, 0);
 	else
 	{
 		a_case->spent += took;
@@ -493,7 +498,7 @@ NextStep(Schedule *schedule, int64 now, StressStep *step)
 		int candidate = list_nth_int(schedule->order, schedule->made++);
 
 		*step = (StressStep){
-			.lap = schedule->lap,
+			.full_round = schedule->full_round,
 			.batch = a_case->batch + 1,
 			.round = a_case->rounds,
 			.workers = a_case->workers,
@@ -502,7 +507,7 @@ NextStep(Schedule *schedule, int64 now, StressStep *step)
 			.workload = BatchOf(schedule, a_case)->workload,
 			.duration = a_case->length.duration,
 			.warm_up = a_case->length.warm_up > 0,
-			.same_crew = CanReuseWorkers(&schedule->shift, BatchOf(schedule, a_case),
+			.same_crew = CanReuseWorkers(&schedule->pool, BatchOf(schedule, a_case),
 										 a_case->workers, schedule->made == 1, now),
 			.screening = schedule->screening != NULL,
 		};
@@ -547,7 +552,7 @@ DescribeProgress(const Schedule *schedule, int64 now, double *share)
 	int64 runs = 0;
 	double time = 0;
 	int verdicts = 0;
-	int open = 0;
+	int undecided = 0;
 
 	for (int i = 0; i < schedule->ncases; i++)
 	{
@@ -556,7 +561,7 @@ DescribeProgress(const Schedule *schedule, int64 now, double *share)
 		runs += (int64) a_case->candidates * schedule->design.rounds;
 		time += (double) a_case->candidates * schedule->design.rounds * RunTime(a_case);
 		verdicts += a_case->candidates - 1;
-		open += a_case->open;
+		undecided += a_case->undecided;
 	}
 
 	if (schedule->design.goal == GOAL_ROUNDS)
@@ -570,6 +575,6 @@ DescribeProgress(const Schedule *schedule, int64 now, double *share)
 	if (schedule->screening)
 		return psprintf("%d candidates still in, at most %.0f s left",
 						list_length(ListSurvivors(schedule->screening)), left);
-	return psprintf("%d of %d verdicts decided early, %s", verdicts - open, verdicts,
+	return psprintf("%d of %d verdicts decided early, %s", verdicts - undecided, verdicts,
 					left > 0 ? psprintf("at most %.0f s left", left) : "making the last rounds");
 }

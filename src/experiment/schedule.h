@@ -14,7 +14,7 @@
 /* One run.  Everything is numbered from 1. */
 typedef struct StressStep
 {
-	int lap;
+	int full_round; /* a round of every case; see schedule.c */
 	int batch;
 	int round;
 	int workers;

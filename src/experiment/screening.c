@@ -3,10 +3,10 @@
  * screening.c
  *	  Narrows many candidates down to a few finalists.
  *
- * After a round in every case the worst are dropped, so that the others get more
- * of the time.  None of this is evidence.  The runs that picked a winner flatter
- * it, so the finalists are measured afresh, and a mistake here can cost us a
- * good candidate but never makes a false recommendation.
+ * After a round of every case, the worst candidates are dropped, so that the others
+ * get more of the time.  These runs are not used for any verdict.  They are biased in
+ * favor of the candidates that they selected, so the finalists are measured afresh.  A
+ * mistake here can lose a good candidate, but cannot cause a false recommendation.
  *
  *-------------------------------------------------------------------------
  */
@@ -19,8 +19,9 @@
 #include "shared/median.h"
 
 /*
- * A candidate is judged by so many of its latest rounds in each case.  A small lead
- * is lost in fewer, so nobody is dropped before it has them, unless time is short.
+ * A candidate is judged by this many of its latest rounds in each case.  With fewer,
+ * noise would hide a small lead, so no candidate is dropped before it has them, unless
+ * time is short.
  */
 #define KEPT_ROUNDS 15
 #define KEPT_SHARE 0.75
@@ -57,7 +58,7 @@ struct Screening
 {
 	int cases;
 	int candidates; /* with the baseline, which is number 0 */
-	int laps;
+	int full_rounds;
 	int survivors; /* without the baseline */
 	bool *dropped;
 	Score *scores;		  /* of the survivors, the best first */
@@ -146,8 +147,9 @@ CompareScores(const void *a, const void *b)
 }
 
 /*
- * End a lap.  The time left would pay for so many more candidates to make one
- * more.  Returns whether only the finalists remain.
+ * Drop the worst candidates after a round of every case.  "affordable" is the number
+ * of candidates for which the remaining time would allow one more such round.  Returns
+ * whether only the finalists remain.
  */
 bool
 DropCandidates(Screening *screening, double affordable)
@@ -168,8 +170,11 @@ DropCandidates(Screening *screening, double affordable)
 	}
 	qsort(screening->scores, screening->survivors, sizeof(Score), CompareScores);
 
-	/* Spend a third of what is left on each lap, so that there is always some for the next. */
-	if (++screening->laps >= KEPT_ROUNDS)
+	/*
+	 * Spend at most a third of the remaining time on each full round, to leave some
+	 * for the next.
+	 */
+	if (++screening->full_rounds >= KEPT_ROUNDS)
 		keep = (int) (keep * KEPT_SHARE);
 	keep = (int) Max(Min(keep, affordable / 3), FINALISTS);
 

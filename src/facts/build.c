@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * build.c
- *	  Facts about the server and its build, and the line that sums all facts up.
+ *	  Facts about the server and its build, and a one-line summary of all facts.
  *
  *-------------------------------------------------------------------------
  */
@@ -80,8 +80,10 @@ BinaryChecksum(void)
 }
 
 /*
- * List the facts of the build.  The macros are as this library saw them, for they differ even by
- * packager.  The checksums, from the Makefile, also cover the functions that they call.
+ * List the facts about the build.  The macros are shown as this library saw them when
+ * it was compiled, since they can differ even between packagers.  The headers'
+ * checksums, which come from the Makefile, also cover the inline functions that those
+ * macros call.
  */
 static List *
 ListBuildFacts(void)

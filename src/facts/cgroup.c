@@ -19,7 +19,7 @@
 
 #define CGROUP_MOUNT "/sys/fs/cgroup"
 
-/* Our cgroup's directory for a controller.  One of version 1 outranks version 2. */
+/* Return our cgroup's directory for a controller.  Version 1 takes precedence over version 2. */
 static char *
 FindCgroup(const char *root, const char *controller)
 {
@@ -49,8 +49,8 @@ FindCgroup(const char *root, const char *controller)
 }
 
 /*
- * The directories of our cgroup and its ancestors.  Going up also finds a
- * container's cgroup, which is mounted as the top one.
+ * List the directories of our cgroup and its ancestors.  Going up also finds a
+ * container's cgroup, which is mounted as the root.
  */
 static List *
 ListCgroups(const char *root, const char *controller)
@@ -63,7 +63,7 @@ ListCgroups(const char *root, const char *controller)
 	return directories;
 }
 
-/* The least that our cgroup and its ancestors allow; NaN if none of them tells. */
+/* Return the lowest limit of our cgroup and its ancestors, or NaN if none is known. */
 static double
 TightestLimit(const char *root, const char *controller, double (*limit_of)(const char *cgroup))
 {
@@ -77,7 +77,7 @@ TightestLimit(const char *root, const char *controller, double (*limit_of)(const
 	return tightest;
 }
 
-/* One cgroup's own quota in CPUs: infinite if it sets none, NaN if unknown. */
+/* Return one cgroup's quota in CPUs.  It is infinite if there is none, and NaN if unknown. */
 static double
 QuotaOf(const char *cgroup)
 {
@@ -96,14 +96,17 @@ QuotaOf(const char *cgroup)
 	return NumberIn(quota) > 0 ? NumberIn(quota) / NumberIn(period) : INFINITY;
 }
 
-/* The tightest quota in CPUs: infinite if there is none, NaN if unknown. */
+/* Return the lowest quota in CPUs.  It is infinite if there is none, and NaN if unknown. */
 double
 CpuQuota(const char *root)
 {
 	return TightestLimit(root, "cpu", QuotaOf);
 }
 
-/* A looser quota throttles us too, if other cgroups below it use it up. */
+/*
+ * Count how often our cgroup or any ancestor has been throttled.  An ancestor with a
+ * higher quota throttles us too, if its other children use that quota up.
+ */
 int64
 CountThrottlings(const char *root)
 {
@@ -132,7 +135,7 @@ MemoryStat(const char *stat, const char *name)
 	return fmax(NumberIn(value ? value : FindField(stat, name)), 0);
 }
 
-/* What one cgroup's limit leaves; NaN if it has none. */
+/* Return the bytes left under one cgroup's memory limit, or NaN if it has none. */
 static double
 MemoryLeftIn(const char *cgroup)
 {
@@ -151,7 +154,7 @@ MemoryLeftIn(const char *cgroup)
 	return limit - fmax(used - cache, 0);
 }
 
-/* The bytes that the tightest limit leaves; NaN if there is none. */
+/* Return the bytes left under the tightest memory limit, or NaN if there is none. */
 double
 CgroupMemoryLeft(const char *root)
 {

@@ -56,7 +56,7 @@ ArmModel(const char *implementer, const char *part)
 	return psprintf("ARM implementer %s part %s", implementer, part);
 }
 
-/* The model in one paragraph of /proc/cpuinfo, or NULL if it names none. */
+/* Return the model in one paragraph of /proc/cpuinfo, or NULL if it names none. */
 static const char *
 ModelIn(const char *paragraph)
 {
@@ -76,7 +76,7 @@ ModelIn(const char *paragraph)
 	return name && FindField(paragraph, "revision") ? pnstrdup(name, strcspn(name, ",")) : NULL;
 }
 
-/* Each model with its number of CPUs, or just the name if all are alike. */
+/* List each model with its number of CPUs, or return just the name if all are the same. */
 static const char *
 ListModels(const char *cpuinfo)
 {

@@ -37,8 +37,9 @@ ReadKernelCounters(const char *root, KernelCounters *counters)
 }
 
 /*
- * This also brings the counters up to date.  Steal is judged CPU by CPU, since one
- * holder that is kept waiting holds up all.
+ * Return the interference on these CPUs since the counters were read, and update the
+ * counters.  Steal time is judged for each CPU separately, since delaying one lock
+ * holder delays all workers.
  */
 Interference
 InterferenceSince(const char *root, KernelCounters *counters, const Bitmapset *cpus)

@@ -31,7 +31,10 @@ CountText(int count)
 	return count > 0 ? psprintf("%d", count) : NULL;
 }
 
-/* Without these, an ARM64 atomic is a loop of load-exclusive and store-exclusive. */
+/*
+ * Does this ARM64 CPU have LSE atomics?  Without them, an atomic operation is a loop
+ * of load-exclusive and store-exclusive.
+ */
 static const char *
 LseAtomics(const char *cpuinfo)
 {
@@ -88,7 +91,7 @@ Hypervisor(const char *root, const char *cpuinfo)
 	return vendor ? vendor : "unidentified";
 }
 
-/* The choice that the kernel marks in a list such as "always [madvise] never". */
+/* Return the choice that the kernel marks in a list such as "always [madvise] never". */
 static const char *
 MarkedChoice(const char *choices)
 {
@@ -97,7 +100,7 @@ MarkedChoice(const char *choices)
 	return mark ? pnstrdup(mark + 1, strcspn(mark + 1, "])")) : NULL;
 }
 
-/* The mode that a kernel was configured to start in, if its configuration is there. */
+/* Return the preemption mode in the kernel's configuration file, or NULL if that is missing. */
 static const char *
 ConfiguredPreemption(const char *root, const char *release)
 {
@@ -116,7 +119,7 @@ ConfiguredPreemption(const char *root, const char *release)
 	return NULL;
 }
 
-/* From 6.13 on, a kernel that calls itself PREEMPT may be either. */
+/* From Linux 6.13 on, a kernel that calls itself PREEMPT may use full or lazy preemption. */
 static bool
 MayBeLazy(const char *release)
 {
@@ -127,7 +130,10 @@ MayBeLazy(const char *release)
 		   (major == 6 && *end == '.' && strtol(end + 1, NULL, 10) >= 13);
 }
 
-/* The mode in force is usually root's secret; how the kernel was built and booted is not. */
+/*
+ * Return the kernel's preemption mode.  Usually only root can read the current one, so
+ * we fall back on how the kernel was built and booted.
+ */
 static const char *
 Preemption(const char *root, const char *release)
 {
@@ -162,7 +168,7 @@ Preemption(const char *root, const char *release)
 	return MayBeLazy(release) ? "full or lazy" : "full";
 }
 
-/* A list of Facts. */
+/* List the Facts about the machine. */
 List *
 ListMachineFacts(const char *root)
 {

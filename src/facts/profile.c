@@ -20,17 +20,18 @@
 #include "shared/prng.h"
 
 /*
- * Each wake-up takes a CPU from a backend, and that is nearly all of the cost.
- * So a profile makes about this many sweeps, within the limits on their gap.
+ * Nearly all of the cost is in our wake-ups, each of which takes a CPU from a backend.
+ * So we scan all processes about this many times, within the limits on the gap between
+ * two scans.
  */
-#define SWEEPS_WANTED 1000
+#define SCANS_WANTED 1000
 #define MIN_GAP_US 1000
 #define MAX_GAP_US 100000
 
 /*
- * The waits of a process that has nothing to do, or that pauses to spare the others.  They
- * go by name, because their constants differ between versions.  "spinstress trace" leaves
- * out the same ones.
+ * These are the waits of a process that is idle, or that is throttling itself.  We
+ * match them by name, because their constants differ between versions.  "spinstress
+ * trace" leaves out the same ones.
  */
 static const char *const RestingEvents[] = {
 	"BaseBackupThrottle", "CheckpointWriteDelay", "ClientRead",
@@ -84,14 +85,14 @@ FindCount(Profile *profile, uint32 wait_event_info)
 }
 
 static void
-Sweep(Profile *profile)
+ScanProcesses(Profile *profile)
 {
 	for (uint32 i = 0; i < ProcGlobal->allProcCount; i++)
 	{
 		volatile PGPROC *proc = &ProcGlobal->allProcs[i];
 		uint32 wait_event_info = proc->wait_event_info;
 
-		/* A process that has exited leaves its last wait behind, but not its latch. */
+		/* An exited process's PGPROC keeps its last wait event, but its latch has no owner. */
 		if (proc == MyProc || proc->procLatch.owner_pid == 0 || IsResting(proc, wait_event_info))
 			continue;
 
@@ -114,13 +115,13 @@ Profile
 SampleWaits(int64 duration)
 {
 	int64 end = NowNs() + duration;
-	uint32 gap = (uint32) Min(Max(duration / NS_PER_USEC / SWEEPS_WANTED, MIN_GAP_US), MAX_GAP_US);
+	uint32 gap = (uint32) Min(Max(duration / NS_PER_USEC / SCANS_WANTED, MIN_GAP_US), MAX_GAP_US);
 	Prng prng = end;
 	Profile profile = {0};
 
 	do
 	{
-		Sweep(&profile);
+		ScanProcesses(&profile);
 
 		/* With a fixed gap, we could fall into step with something that the server does. */
 		pg_usleep(gap / 2 + RandomBelow(&prng, gap));

@@ -18,7 +18,7 @@ typedef struct WaitCount
 
 typedef struct Profile
 {
-	int64 sweeps;  /* looks at all processes */
+	int64 sweeps;  /* scans of all processes */
 	int64 samples; /* processes that were not idle in them */
 	List *counts;  /* of WaitCount, the most frequent first */
 } Profile;

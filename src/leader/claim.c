@@ -1,12 +1,14 @@
 /*-------------------------------------------------------------------------
  *
  * claim.c
- *	  The claim that keeps all other callers from making runs.
+ *	  The lock that allows only one session at a time to make runs.
  *
- * Two runs at once would measure each other, and one that slipped in between
- * two runs of a sweep would end the sweep.  The claim is an advisory lock that
- * belongs to no database, so it covers them all, and no SQL function can take
- * it.  One caller may take it several times over.
+ * Two runs at once would disturb each other's timings.  If another session started a
+ * run between two runs of a sweep, the sweep would fail.  So a session first claims
+ * the server, by taking an advisory lock.
+ *
+ * The lock belongs to no database, so it covers all of them, and no SQL function can
+ * take it.  A session may take it more than once.
  *
  *-------------------------------------------------------------------------
  */
@@ -37,7 +39,7 @@ Claim(bool for_connection)
 				errhint("Two runs would disturb each other. Wait for the other to end; pg_locks shows it as an advisory lock in database 0."));
 }
 
-/* Until ReleaseServer(), or an error. */
+/* Claim the server until ReleaseServer() is called, or an error is raised. */
 void
 ClaimServer(void)
 {
@@ -52,7 +54,7 @@ ReleaseServer(void)
 	LockRelease(&tag, ExclusiveLock, false);
 }
 
-/* For a client that makes the runs of a sweep one statement at a time. */
+/* Claim the server at session level, for a client that makes one run in each statement. */
 void
 ClaimServerForConnection(void)
 {

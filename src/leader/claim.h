@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * claim.h
- *	  The claim that keeps all other callers from making runs.
+ *	  The lock that allows only one session at a time to make runs.
  *
  *-------------------------------------------------------------------------
  */

@@ -9,7 +9,7 @@
 
 #include "leader/failure.h"
 
-/* "worker 3 (PID 1234)", numbered as in the process title. */
+/* Return a name such as "worker 3 (PID 1234)", numbered as in the process title. */
 static char *
 WorkerName(const WorkerPool *pool, int worker)
 {
@@ -21,8 +21,9 @@ WorkerName(const WorkerPool *pool, int worker)
 }
 
 /*
- * DismissPool() has sent SIGTERM to all.  Those that are merely waiting behind
- * a frozen worker have handled it, so look for one that has not.
+ * Find a worker that is frozen, or return NO_WORKER.  TerminatePool() has sent SIGTERM
+ * to all of them.  Workers that are only waiting behind a frozen one have handled the
+ * signal, so we look for one that has not.
  */
 static int
 FindFrozenWorker(const WorkerPool *pool)
@@ -33,6 +34,7 @@ FindFrozenWorker(const WorkerPool *pool)
 	return NO_WORKER;
 }
 
+/* Raise the error for a run that is stuck, and name the frozen worker if there is one. */
 void
 ReportNoProgress(const WorkerPool *pool)
 {
@@ -51,6 +53,7 @@ ReportNoProgress(const WorkerPool *pool)
 			errhint("Check whether it or the postmaster is stopped by a signal or a debugger. Do not use SIGKILL, which restarts the server."));
 }
 
+/* Raise the error for a worker that exited too early. */
 static void
 ReportExit(const WorkerPool *pool, int worker)
 {
@@ -70,7 +73,7 @@ ReportExit(const WorkerPool *pool, int worker)
 			errhint("The server log has the reason."));
 }
 
-/* Raise the error for a failed run, after DismissPool(). */
+/* Raise the error for a failed run, after TerminatePool(). */
 void
 ReportFailure(const WorkerPool *pool)
 {
@@ -100,8 +103,8 @@ ReportFailure(const WorkerPool *pool)
 			ereport(ERROR,
 					errcode(ERRCODE_LOCK_NOT_AVAILABLE),
 					errmsg("spinstress %s starved for 20 seconds", WorkerName(pool, worker)),
-					errdetail("The run was stopped before the server could take that for a stuck spinlock and restart."),
-					errhint("Use a shorter duration, or the strategy \"postgres\", which can wait for ever."));
+					errdetail("The run was stopped before the server could mistake the wait for a stuck spinlock and restart."),
+					errhint("Use a shorter duration, or the strategy \"postgres\", which can safely wait for any length of time."));
 			break;
 		case FAILURE_TIME_LIMIT:
 			ereport(ERROR,

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * leader.c
- *	  Runs, as the calling backend sees them.
+ *	  Starts a run, waits for it, and collects its result, in the calling backend.
  *
  *-------------------------------------------------------------------------
  */
@@ -14,16 +14,19 @@
 #include "leader/leader.h"
 #include "leader/roster.h"
 
-/* The leader's wake-ups take a CPU from a worker, so they are few. */
+/* The leader wakes up rarely, because each time it may take a CPU from a worker. */
 #define POLL_MS 250
 
-/* How long the run, or its workers after the stop, may show no sign of life. */
-#define PROGRESS_PATIENCE (5 * NS_PER_SEC)
+/*
+ * A run fails if no worker makes progress for this long, plus a time slice for each
+ * worker.  Once the run has been stopped, the shorter timeout applies.
+ */
+#define PROGRESS_TIMEOUT (5 * NS_PER_SEC)
 #define TIME_SLICE (10 * NS_PER_MSEC)
-#define STOP_PATIENCE NS_PER_SEC
+#define STOP_TIMEOUT NS_PER_SEC
 
-/* The kernel's counters from the end of one run serve for the next, if that follows at once. */
-#define COUNTERS_SHELF_LIFE NS_PER_MSEC
+/* The kernel's counters from the end of one run are reused if the next starts within this time. */
+#define MAX_COUNTERS_AGE NS_PER_MSEC
 
 /* Holds the last StressResult. */
 static MemoryContext ResultContext = NULL;
@@ -39,9 +42,12 @@ ForgetResult(void)
 	MemoryContextReset(ResultContext);
 }
 
-/* Once in a statement, since a sweep makes hundreds of runs. */
+/*
+ * Give a notice if a queue lock is to run with more workers than CPUs.  It is given
+ * once per statement, since a sweep makes hundreds of runs.
+ */
 static void
-WarnOfCrawl(const Run *run)
+WarnOfSlowQueue(const Run *run)
 {
 	static TimestampTz warned = 0;
 	const Request *request = &run->request;
@@ -52,12 +58,12 @@ WarnOfCrawl(const Run *run)
 
 	warned = GetCurrentStatementStartTimestamp();
 	ereport(NOTICE,
-			errmsg("\"%s\" is first come, first served, and may crawl with more workers than CPUs",
+			errmsg("\"%s\" is first come, first served, and may be very slow with more workers than CPUs",
 				   Presets[request->strategy.preset].name),
 			request->duration ? 0 : errhint("Give a duration to limit the run."));
 }
 
-/* Nobody would read the result, and the run might last an hour. */
+/* End the session if the client has disconnected, since the run could last an hour. */
 static void
 CheckClient(void)
 {
@@ -69,6 +75,7 @@ CheckClient(void)
 	CHECK_FOR_INTERRUPTS();
 }
 
+/* Fail the run if any worker has exited. */
 static void
 CheckWorkers(const WorkerPool *pool)
 {
@@ -77,7 +84,7 @@ CheckWorkers(const WorkerPool *pool)
 			FailRun(pool->run, FAILURE_EXITED, worker);
 }
 
-/* A number that changes as long as anything happens. */
+/* Return a number that keeps changing as long as any worker makes progress. */
 static uint64
 Progress(Run *run)
 {
@@ -88,11 +95,14 @@ Progress(Run *run)
 	return sum;
 }
 
-/* At worst, all share one CPU, and the holder has to wait for each of them. */
+/*
+ * Return how long a run may go without progress.  In the worst case all workers share
+ * one CPU, and the lock's holder has to wait for a time slice of each of the others.
+ */
 static int64
-Patience(const Request *request)
+ProgressTimeout(const Request *request)
 {
-	return PROGRESS_PATIENCE + request->workers * TIME_SLICE;
+	return PROGRESS_TIMEOUT + request->workers * TIME_SLICE;
 }
 
 /* Wait until all workers are done, or the run has failed. */
@@ -108,13 +118,13 @@ Supervise(const WorkerPool *pool)
 	{
 		int64 now = NowNs();
 
-		/* The workers stop themselves, unless all are frozen. */
+		/* The workers normally stop the run themselves, but they may all be frozen. */
 		if (now >= RunDeadline(run))
 			ExpireRun(run, now);
 
 		/* Reading a heartbeat takes its cache line from the worker, so do it rarely. */
 		if (stopped != RunStopped(run) ||
-			now - progress_seen > (stopped ? STOP_PATIENCE : Patience(&run->request)))
+			now - progress_seen > (stopped ? STOP_TIMEOUT : ProgressTimeout(&run->request)))
 		{
 			uint64 earlier = progress;
 
@@ -128,21 +138,27 @@ Supervise(const WorkerPool *pool)
 		CheckWorkers(pool);
 		CheckClient();
 		if (!RunIsDone(run))
-			Nap(POLL_MS);
+			WaitForLatch(POLL_MS);
 	}
 }
 
-/* Returns false if the pool, having idled for long, left just as we came to need it. */
+/*
+ * Make a run with this pool, or raise an error if it fails.
+ *
+ * There is a race with the idle timeout: the workers may decide to exit just as we
+ * post the request.  That is not an error.  We return false, and the caller tries
+ * again with a new pool.
+ */
 static bool
 TryRun(WorkerPool *pool, const Request *request, const char *library, bool in_sweep)
 {
 	PostRun(pool->run, request);
 	CreateLockResource(pool);
-	WarnOfCrawl(pool->run);
+	WarnOfSlowQueue(pool->run);
 
 	if (!RunFailure(pool->run, NULL))
 	{
-		SummonWorkers(pool->run);
+		WakeWorkersForRun(pool->run);
 		LaunchPool(pool, library, in_sweep);
 		Supervise(pool);
 	}
@@ -152,9 +168,10 @@ TryRun(WorkerPool *pool, const Request *request, const char *library, bool in_sw
 	return RunIsDone(pool->run);
 }
 
+/* Make a run, and keep its result for LastResult(). */
 static const StressResult *
 MakeRun(const Request *request, Spelling spelling, const char *library, bool in_sweep,
-		bool same_crew)
+		bool reuse_workers)
 {
 	static KernelCounters counters;
 	StressResult *result;
@@ -168,9 +185,9 @@ MakeRun(const Request *request, Spelling spelling, const char *library, bool in_
 
 	do
 	{
-		pool = ProvidePool(request, same_crew);
+		pool = GetPoolForRun(request, reuse_workers);
 		ForgetResult();
-		if (NowNs() - counters.read_at > COUNTERS_SHELF_LIFE)
+		if (NowNs() - counters.read_at > MAX_COUNTERS_AGE)
 			ReadKernelCounters("", &counters);
 	} while (!TryRun(pool, request, library, in_sweep));
 
@@ -188,7 +205,10 @@ MakeRun(const Request *request, Spelling spelling, const char *library, bool in_
 	return result;
 }
 
-/* Make one run, with workers of its own.  "library" is the name under which they find this code. */
+/*
+ * Make one run with newly launched workers, which exit afterwards.  "library" is the
+ * name under which they load this code.
+ */
 const StressResult *
 LeadRun(const Request *request, Spelling spelling, const char *library)
 {
@@ -203,16 +223,17 @@ LeadRun(const Request *request, Spelling spelling, const char *library)
 }
 
 /*
- * Make one run of many, with the last run's pool or a new one.  The caller must have
- * claimed the server, and call EndPool() or KeepPool() before its statement ends.
+ * Make one run of a sweep, with the previous run's worker pool or a new one.  The
+ * caller must have claimed the server, and must call EndPool() or KeepPool() before
+ * its statement ends.
  */
 const StressResult *
-LeadSweepRun(const Request *request, Spelling spelling, const char *library, bool same_crew)
+LeadSweepRun(const Request *request, Spelling spelling, const char *library, bool reuse_workers)
 {
-	return MakeRun(request, spelling, library, true, same_crew);
+	return MakeRun(request, spelling, library, true, reuse_workers);
 }
 
-/* This connection's last run; NULL if there is none, or if it failed. */
+/* Return the result of this connection's last run, or NULL if there was none or it failed. */
 const StressResult *
 LastResult(void)
 {

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * leader.h
- *	  Runs, as the calling backend sees them.
+ *	  Starts a run, waits for it, and collects its result, in the calling backend.
  *
  *-------------------------------------------------------------------------
  */
@@ -12,7 +12,7 @@
 
 extern const StressResult *LeadRun(const Request *request, Spelling spelling, const char *library);
 extern const StressResult *LeadSweepRun(const Request *request, Spelling spelling,
-										const char *library, bool same_crew);
+										const char *library, bool reuse_workers);
 extern const StressResult *LastResult(void);
 
 #endif /* SPINSTRESS_LEADER_H */

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * memory.c
- *	  Refuses a run that could make the kernel kill the server.
+ *	  Refuses a run that needs so much memory that the kernel might kill the server.
  *
  *-------------------------------------------------------------------------
  */
@@ -30,8 +30,9 @@ Refuse(double needed, const char *share, double of, const char *what)
 }
 
 /*
- * The server's other processes need room too, and its shared buffers may not
- * all be in use yet, so a run may take only half of what is left.
+ * Raise an error if a run with this layout needs too much memory.  The server's other
+ * processes need memory too, and its shared buffers may not all have been touched yet,
+ * so a run may take only half of what is left.
  */
 void
 CheckMemory(const char *root, RunLayout layout)
@@ -46,7 +47,7 @@ CheckMemory(const char *root, RunLayout layout)
 		1024 * NumberIn(FindField(ReadSystemFile(root, "/proc/meminfo"), "MemAvailable"));
 	double allowed = CgroupMemoryLeft(root);
 
-	/* What is unknown is NaN, and fails no comparison. */
+	/* An unknown amount is NaN, for which every comparison is false. */
 	if (needed > allowed / 2 && !(available < allowed))
 		Refuse(needed, "half", allowed, "that the server's cgroup has left");
 	if (needed > available / 2)

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * memory.h
- *	  Refuses a run that could make the kernel kill the server.
+ *	  Refuses a run that needs so much memory that the kernel might kill the server.
  *
  *-------------------------------------------------------------------------
  */

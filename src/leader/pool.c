@@ -17,24 +17,26 @@
 #include "shared/server_memory.h"
 
 /*
- * An earlier pool's slots are free only once the postmaster has got round to
- * them.  It competes for a CPU with that pool's workers as they exit, and may
- * have this one's to fork first.  Either can fill every slot there is.
+ * A worker's slot becomes free only when the postmaster has processed its exit.  So
+ * registration can fail for a short while after an earlier pool has ended, although
+ * there are enough slots.  The postmaster competes for a CPU with the exiting workers,
+ * and may have to fork our new ones first.  We therefore retry for a time that grows
+ * with the number of slots.
  */
-#define SLOT_PATIENCE (200 * NS_PER_MSEC)
-#define PATIENCE_PER_SLOT (8 * NS_PER_MSEC)
+#define SLOT_TIMEOUT (200 * NS_PER_MSEC)
+#define TIMEOUT_PER_SLOT (8 * NS_PER_MSEC)
 
-/* Parallel queries borrow slots too, and a sweep has much to lose. */
-#define SWEEP_SLOT_PATIENCE (60 * NS_PER_SEC)
+/* Parallel queries use slots too.  A sweep waits longer for them, since failing would end it. */
+#define SWEEP_SLOT_TIMEOUT (60 * NS_PER_SEC)
 #define SWEEP_SLOT_POLL_MS 20
 
 #define EXIT_POLL_MS 10
 
-StaticAssertDecl(sizeof(Invitation) <= BGW_EXTRALEN, "Invitation is too large");
+StaticAssertDecl(sizeof(WorkerArguments) <= BGW_EXTRALEN, "WorkerArguments is too large");
 
-/* Wait for the latch or the timeout, and answer interrupts. */
+/* Wait until the latch is set or the time has passed, and process interrupts. */
 void
-Nap(long milliseconds)
+WaitForLatch(long milliseconds)
 {
 	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, milliseconds,
 					 PG_WAIT_EXTENSION);
@@ -43,8 +45,8 @@ Nap(long milliseconds)
 }
 
 /*
- * Count the free worker slots, without taking any.  A slot whose worker is
- * not running cannot be seen, so LaunchPool() has the last word.
+ * Estimate the free worker slots, without taking any.  We cannot see a slot whose
+ * worker is not running, so LaunchPool() may still find too few.
  */
 int
 EstimateFreeSlots(void)
@@ -59,7 +61,7 @@ EstimateFreeSlots(void)
 			available--;
 	}
 
-	/* On a standby, the logical replication launcher is such a worker. */
+	/* On a standby, the logical replication launcher has a slot but does not run. */
 	if (RecoveryInProgress() && max_logical_replication_workers > 0)
 		available--;
 	return Max(available, 0);
@@ -75,7 +77,7 @@ ReportTooFewSlots(int wanted, int available)
 					max_worker_processes + wanted - available));
 }
 
-/* Its handle has to last as long as the pool. */
+/* Register one worker.  Its handle is allocated so that it lasts as long as the pool. */
 static bool
 RegisterWorker(WorkerPool *pool, BackgroundWorker *worker)
 {
@@ -87,14 +89,18 @@ RegisterWorker(WorkerPool *pool, BackgroundWorker *worker)
 	return registered;
 }
 
-/* Register the workers that the run still lacks, or raise an error: fewer would be another run. */
+/*
+ * Register as many more workers as the run needs.  If there are too few slots we raise
+ * an error, since a run with fewer workers is not what the user asked for.
+ */
 void
 LaunchPool(WorkerPool *pool, const char *library, bool in_sweep)
 {
 	int wanted = pool->run->request.workers;
-	Invitation invitation = {.nonce = pool->run->nonce, .exit_turn = &GetServerMemory()->exit_turn};
-	int64 patience = SLOT_PATIENCE + Min(max_worker_processes, MAX_WORKERS) * PATIENCE_PER_SLOT;
-	int64 give_up = NowNs() + patience;
+	WorkerArguments arguments = {.nonce = pool->run->nonce,
+								 .exit_lock = &GetServerMemory()->exit_lock};
+	int64 timeout = SLOT_TIMEOUT + Min(max_worker_processes, MAX_WORKERS) * TIMEOUT_PER_SLOT;
+	int64 give_up = NowNs() + timeout;
 	bool waiting = false;
 	BackgroundWorker worker = {
 		.bgw_type = "spinstress worker",
@@ -107,32 +113,32 @@ LaunchPool(WorkerPool *pool, const char *library, bool in_sweep)
 	};
 
 	strlcpy(worker.bgw_library_name, library, sizeof(worker.bgw_library_name));
-	memcpy(invitation.build, BuildId, BUILD_ID_BYTES);
+	memcpy(arguments.build, BuildId, BUILD_ID_BYTES);
 
 	while (pool->size < wanted)
 	{
-		invitation.worker = pool->size;
-		memcpy(worker.bgw_extra, &invitation, sizeof(invitation));
+		arguments.worker = pool->size;
+		memcpy(worker.bgw_extra, &arguments, sizeof(arguments));
 		snprintf(worker.bgw_name, BGW_MAXLEN, "spinstress worker %d for PID %d", pool->size + 1,
 				 MyProcPid);
 
 		if (RegisterWorker(pool, &worker))
-			give_up = NowNs() + patience;
+			give_up = NowNs() + timeout;
 		else if (NowNs() < give_up)
-			Nap(1);
-		else if (in_sweep && NowNs() < give_up + SWEEP_SLOT_PATIENCE)
+			WaitForLatch(1);
+		else if (in_sweep && NowNs() < give_up + SWEEP_SLOT_TIMEOUT)
 		{
 			if (!waiting)
 				ereport(NOTICE, errmsg("waiting up to a minute for %d more worker slots", wanted - pool->size));
 			waiting = true;
-			Nap(SWEEP_SLOT_POLL_MS);
+			WaitForLatch(SWEEP_SLOT_POLL_MS);
 		}
 		else
 			ReportTooFewSlots(wanted, pool->size);
 	}
 }
 
-/* Also true of a worker that could not be forked. */
+/* Has this worker exited?  This is also true of a worker that could not be forked. */
 bool
 WorkerHasExited(const WorkerPool *pool, int worker)
 {
@@ -141,9 +147,9 @@ WorkerHasExited(const WorkerPool *pool, int worker)
 	return GetBackgroundWorkerPid(pool->handles[worker], &pid) == BGWH_STOPPED;
 }
 
-/* Like Nap(), but safe in clean-up.  Returns false if the postmaster is dead. */
+/* Like WaitForLatch(), but processes no interrupts.  Returns false if the postmaster has died. */
 static bool
-NapUninterrupted(long milliseconds)
+WaitForLatchInCleanup(long milliseconds)
 {
 	int events = WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_POSTMASTER_DEATH, milliseconds,
 						   PG_WAIT_EXTENSION);
@@ -152,38 +158,38 @@ NapUninterrupted(long milliseconds)
 	return !(events & WL_POSTMASTER_DEATH);
 }
 
-/* Tell idle workers to leave, and wait so long for each.  Returns whether all have left. */
+/* Tell idle workers to exit, and wait up to the timeout for each.  Returns whether all did. */
 bool
-RetirePool(const WorkerPool *pool, int64 patience)
+StopIdlePool(const WorkerPool *pool, int64 timeout)
 {
 	FailRun(pool->run, FAILURE_ABANDONED, NO_WORKER);
 	for (int worker = 0; worker < pool->size; worker++)
 	{
-		int64 give_up = NowNs() + patience;
+		int64 give_up = NowNs() + timeout;
 
 		while (!WorkerHasExited(pool, worker))
 		{
 			if (NowNs() >= give_up)
 				return false;
-			Nap(EXIT_POLL_MS);
+			WaitForLatch(EXIT_POLL_MS);
 		}
 	}
 	return true;
 }
 
 /*
- * Make any remaining workers leave.  Raises no error.  It never resorts to
- * SIGKILL, which would restart the server: a worker that is frozen exits when
- * it runs again.
+ * Send SIGTERM to the remaining workers, and wait briefly for them to exit.  This
+ * raises no error, so it is safe during error cleanup.  We never send SIGKILL, which
+ * would make the server restart.  A frozen worker exits when it runs again.
  */
 void
-DismissPool(WorkerPool *pool)
+TerminatePool(WorkerPool *pool)
 {
-	int64 give_up = NowNs() + EXIT_PATIENCE;
+	int64 give_up = NowNs() + EXIT_TIMEOUT;
 
-	if (pool->dismissed)
+	if (pool->terminated)
 		return;
-	pool->dismissed = true;
+	pool->terminated = true;
 
 	FailRun(pool->run, FAILURE_ABANDONED, NO_WORKER);
 	for (int worker = 0; worker < pool->size; worker++)
@@ -192,9 +198,9 @@ DismissPool(WorkerPool *pool)
 
 	for (int worker = 0; worker < pool->size; worker++)
 		while (!WorkerHasExited(pool, worker) && NowNs() < give_up &&
-			   NapUninterrupted(EXIT_POLL_MS))
+			   WaitForLatchInCleanup(EXIT_POLL_MS))
 			continue;
 
-	/* We may have swallowed a wake-up that was meant for our caller. */
+	/* We may have reset the latch after it was set for our caller, so set it again. */
 	SetLatch(MyLatch);
 }

@@ -12,8 +12,8 @@
 
 #include "shared/segment.h"
 
-/* How long to wait for workers to exit.  Even so, a cancel is answered within a second. */
-#define EXIT_PATIENCE (800 * NS_PER_MSEC)
+/* How long to wait for workers to exit.  It is short enough to answer a cancel within a second. */
+#define EXIT_TIMEOUT (800 * NS_PER_MSEC)
 
 typedef struct WorkerPool
 {
@@ -21,8 +21,8 @@ typedef struct WorkerPool
 	Run *run;
 	int size;  /* workers registered so far */
 	bool kept; /* its segment is pinned, to outlive a statement */
-	bool dismissed;
-	const LockType *lock_in_use; /* whatever it has obtained from the system is still ours */
+	bool terminated;
+	const LockType *lock_in_use; /* its cleanup() has yet to be called */
 	BackgroundWorkerHandle *handles[MAX_WORKERS];
 } WorkerPool;
 
@@ -30,8 +30,8 @@ extern int EstimateFreeSlots(void);
 extern void ReportTooFewSlots(int wanted, int available);
 extern void LaunchPool(WorkerPool *pool, const char *library, bool in_sweep);
 extern bool WorkerHasExited(const WorkerPool *pool, int worker);
-extern bool RetirePool(const WorkerPool *pool, int64 patience);
-extern void DismissPool(WorkerPool *pool);
-extern void Nap(long milliseconds);
+extern bool StopIdlePool(const WorkerPool *pool, int64 timeout);
+extern void TerminatePool(WorkerPool *pool);
+extern void WaitForLatch(long milliseconds);
 
 #endif /* SPINSTRESS_POOL_H */

@@ -14,7 +14,7 @@
 #include "leader/result.h"
 #include "port/cpus.h"
 
-/* With more than this share of its time unfinished, a run has no cost. */
+/* If more than this share of a run's time is unfinished work, we report no cost. */
 #define MAX_UNFINISHED_SHARE 0.1
 #define MAX_UNFINISHED_SHARE_ALONE 0.5
 
@@ -36,7 +36,7 @@ AddTally(Tally *total, const Tally *tally)
 	total->think += tally->think;
 }
 
-/* Find the start, the end and the overlap, and cut off the warm-up and all after the stop. */
+/* Compute the run's start, length and overlap, without the warm-up or time after the stop. */
 static void
 CollectTimes(StressResult *result, int64 warm, int64 stop)
 {
@@ -63,7 +63,11 @@ CollectTimes(StressResult *result, int64 warm, int64 stop)
 		result->overlap = (double) (result->first_end - last_start) / (double) result->elapsed;
 }
 
-/* Find the longest wait.  One that the stop cut short counts, and so does never getting a CPU. */
+/*
+ * Complete a worker's longest wait.  A wait that was still in progress at the stop
+ * counts too.  A worker that never got a CPU is taken to have waited for the whole
+ * run.
+ */
 static void
 CollectLongestWait(StressResult *result, int worker, int64 stop)
 {
@@ -83,7 +87,10 @@ CollectLongestWait(StressResult *result, int worker, int64 stop)
 		tally->modes[mode].wait_max = Min(tally->modes[mode].wait_max, result->elapsed);
 }
 
-/* Add up the workers' histograms.  The acquisitions that they lack waited for nothing. */
+/*
+ * Add a worker's histograms to the run's.  Its uncontended acquisitions were not
+ * timed, so we add them here as waits of zero.
+ */
 static void
 CollectHistograms(StressResult *result, Run *run, int worker)
 {
@@ -100,8 +107,9 @@ CollectHistograms(StressResult *result, Run *run, int worker)
 }
 
 /*
- * Estimate what the stop left of a worker's hold.  It may learn of the stop long after it, so the
- * rest of a stall counts from the stop.
+ * Estimate how much longer a worker would have held the lock if the run had not
+ * stopped.  The worker may notice the stop much later, so the rest of a stall is
+ * counted from the stop itself.
  */
 static double
 HoldLeft(const Tally *tally, const Workload *workload)
@@ -110,10 +118,13 @@ HoldLeft(const Tally *tally, const Workload *workload)
 }
 
 /*
- * Work out the cost of an acquisition.  One counts once the lock is won, so the work that the
- * stop cut short has to be paid for too.  Holders finish theirs side by side, and the thinking is
- * shared among the CPUs.  With several workers that is only an estimate, so if there is much of
- * it, the cost is unknown.
+ * Compute the time per acquisition.
+ *
+ * An acquisition is counted as soon as the worker has the lock, so we must add the
+ * time for any work that was unfinished at the stop.  We assume that holders would
+ * finish in parallel, and that the think time would be spread over the CPUs.  With
+ * several workers that is only an estimate, so if much work was unfinished, we report
+ * no cost.
  */
 static void
 CollectCost(StressResult *result)
@@ -144,7 +155,7 @@ SumCounters(Run *run)
 	return (int64) sum;
 }
 
-/* Note what was going on around the run. */
+/* Record what else affected the workers' CPUs during the run. */
 static void
 CollectSurroundings(StressResult *result, KernelCounters *counters)
 {
@@ -174,8 +185,8 @@ Fairness(const StressResult *result)
 }
 
 /*
- * Make the result, once all workers are done.  The counters are from before the run, and are
- * brought up to date.
+ * Build the result, once all workers are done.  "counters" were read before the run,
+ * and are updated here.
  */
 StressResult *
 CollectResult(Run *run, KernelCounters *counters, MemoryContext context)
@@ -185,7 +196,7 @@ CollectResult(Run *run, KernelCounters *counters, MemoryContext context)
 		MemoryContextAllocZero(context, offsetof(StressResult, tallies) + workers * sizeof(Tally));
 	int64 stop;
 
-	/* Pairs with the workers' increments of run->done. */
+	/* This pairs with the workers' increments of run->done, so that we see their tallies. */
 	pg_read_barrier();
 	stop = run->stop;
 

@@ -26,7 +26,7 @@ typedef struct StressResult
 	int64 start;
 	int64 elapsed;
 	int64 first_end;   /* the stop, or when the first worker finished */
-	double unfinished; /* how much longer the work that the stop cut short would take */
+	double unfinished; /* the time needed for work left over at the stop */
 	double cost;	   /* of one acquisition */
 	int64 lost_updates;
 	double fairness;

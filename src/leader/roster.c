@@ -1,11 +1,11 @@
 /*-------------------------------------------------------------------------
  *
  * roster.c
- *	  This backend's pool: when it is formed, kept, replaced and ended.
+ *	  Creates, reuses and ends this backend's worker pool.
  *
- * A backend has at most one pool.  Its segment belongs to the current statement, so
- * any error ends the pool, during a run or between two.  Only KeepPool() lets it
- * outlive the statement.
+ * A backend has at most one worker pool.  Its segment belongs to the current
+ * statement's resource owner, so any error ends the pool, whether it comes during a
+ * run or between two.  The pool outlives the statement only if KeepPool() is called.
  *
  *-------------------------------------------------------------------------
  */
@@ -19,14 +19,14 @@
 #include "port/pages.h"
 #include "worker/presets.h"
 
-/* A worker that takes longer than this to make way for a new pool is taken for frozen. */
-#define RELIEF_PATIENCE (5 * NS_PER_SEC)
+/* When a pool is replaced, a worker that takes longer than this to exit is reported as frozen. */
+#define REPLACE_TIMEOUT (5 * NS_PER_SEC)
 
 /* Holds the WorkerPool, which must outlive a failed query. */
 static MemoryContext PoolContext = NULL;
 static WorkerPool *MyPool = NULL;
 
-/* For the run that has just been posted. */
+/* Obtain any system resources that the lock needs for the run that has just been posted. */
 void
 CreateLockResource(WorkerPool *pool)
 {
@@ -46,24 +46,27 @@ ReleaseLockResource(WorkerPool *pool)
 }
 
 /*
- * Runs however we come to leave the segment: after a result, an error, or a
- * FATAL that no PG_TRY would see.  The server releases a statement's locks only
- * after it has detached its segments, so if a run is under way we still hold the
- * claim, and cannot be removing the semaphores of some later run.
+ * This callback ends the workers whenever we detach from the segment: after a result,
+ * after an ERROR, or after a FATAL, which PG_TRY would not catch.
+ *
+ * It also removes the lock's semaphores, and must not remove those of another
+ * session's run.  That cannot happen, because the server releases a statement's locks
+ * only after detaching its segments.  So if a run is in progress, we still hold the
+ * advisory lock of claim.c.
  */
 static void
-ForgetPool(dsm_segment *segment, Datum arg)
+CleanUpPool(dsm_segment *segment, Datum arg)
 {
 	WorkerPool *pool = MyPool;
 
 	MyPool = NULL;
-	DismissPool(pool);
+	TerminatePool(pool);
 	ReleaseLockResource(pool);
 }
 
-/* It has no workers yet.  Each run launches those that it lacks. */
+/* Create a pool with no workers.  Each run launches as many more as it needs. */
 static void
-FormPool(RunLayout layout)
+CreatePool(RunLayout layout)
 {
 	WorkerPool *pool;
 
@@ -82,7 +85,7 @@ FormPool(RunLayout layout)
 	pool = MemoryContextAllocZero(PoolContext, sizeof(WorkerPool));
 	pool->segment = CreateSegment(layout);
 	pool->run = dsm_segment_address(pool->segment);
-	on_dsm_detach(pool->segment, ForgetPool, 0);
+	on_dsm_detach(pool->segment, CleanUpPool, 0);
 	MyPool = pool;
 }
 
@@ -94,8 +97,9 @@ KeepPool(void)
 	MyPool->kept = true;
 }
 
+/* Undo KeepPool(), so that an error in this statement ends the pool. */
 static void
-TakePoolBack(void)
+UnpinPool(void)
 {
 	if (MyPool && MyPool->kept)
 	{
@@ -104,18 +108,18 @@ TakePoolBack(void)
 	}
 }
 
-/* End the pool, if there is one.  A worker that is frozen now spoils no result. */
+/* End the pool, if there is one.  Its runs are complete, so a frozen worker is no error now. */
 void
 EndPool(void)
 {
-	TakePoolBack();
+	UnpinPool();
 	if (MyPool == NULL)
 		return;
-	(void) RetirePool(MyPool, EXIT_PATIENCE);
+	(void) StopIdlePool(MyPool, EXIT_TIMEOUT);
 	dsm_detach(MyPool->segment);
 }
 
-/* Raise an error if the pool has ended, other than by idling. */
+/* Raise an error if the pool has ended for any reason but the idle timeout. */
 void
 CheckPool(WorkerPool *pool)
 {
@@ -123,15 +127,15 @@ CheckPool(WorkerPool *pool)
 
 	if (failure == FAILURE_NONE || failure == FAILURE_IDLE)
 		return;
-	DismissPool(pool);
+	TerminatePool(pool);
 	CHECK_FOR_INTERRUPTS();
 	ReportFailure(pool);
 }
 
 /*
- * Can a segment serve for a run with this layout?  The pages of its locks stay on the
- * NUMA node where worker 1 first touched them.  So they must keep their place, and if
- * there are several nodes, worker 1 its CPU.
+ * Can this segment be reused for a run with this layout?  The pages of the locks stay
+ * on the NUMA node where worker 1 first touched them.  So the locks must be at the
+ * same offset, and on a machine with several nodes, worker 1 must be on the same CPU.
  */
 static bool
 SegmentSuits(const Run *run, const Request *request, RunLayout layout)
@@ -142,29 +146,33 @@ SegmentSuits(const Run *run, const Request *request, RunLayout layout)
 			!HasSeveralNodes());
 }
 
+/* End a pool that is to be replaced.  A frozen worker is an error, since it keeps its slot. */
 static void
-RelievePool(WorkerPool *pool)
+DiscardPool(WorkerPool *pool)
 {
 	CheckPool(pool);
-	if (!RetirePool(pool, RELIEF_PATIENCE))
+	if (!StopIdlePool(pool, REPLACE_TIMEOUT))
 	{
-		DismissPool(pool);
+		TerminatePool(pool);
 		ReportNoProgress(pool);
 	}
 	dsm_detach(pool->segment);
 }
 
-/* A pool for this run.  A new one gets at least the room of the old, so that all runs soon fit. */
+/*
+ * Return a worker pool for this run, which is the current one if possible.  A new
+ * segment is at least as large as the old one, so that soon all runs of a sweep fit.
+ */
 WorkerPool *
-ProvidePool(const Request *request, bool same_crew)
+GetPoolForRun(const Request *request, bool reuse_workers)
 {
 	RunLayout layout = LayOutRun(request, MyPool ? MyPool->run->layout : (RunLayout){0});
 
-	TakePoolBack();
-	if (MyPool && (!same_crew || RunFailure(MyPool->run, NULL) ||
+	UnpinPool();
+	if (MyPool && (!reuse_workers || RunFailure(MyPool->run, NULL) ||
 				   !SegmentSuits(MyPool->run, request, layout)))
-		RelievePool(MyPool);
+		DiscardPool(MyPool);
 	if (MyPool == NULL)
-		FormPool(layout);
+		CreatePool(layout);
 	return MyPool;
 }

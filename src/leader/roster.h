@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * roster.h
- *	  This backend's pool: when it is formed, kept, replaced and ended.
+ *	  Creates, reuses and ends this backend's worker pool.
  *
  *-------------------------------------------------------------------------
  */
@@ -10,7 +10,7 @@
 
 #include "leader/pool.h"
 
-extern WorkerPool *ProvidePool(const Request *request, bool same_crew);
+extern WorkerPool *GetPoolForRun(const Request *request, bool reuse_workers);
 extern void CheckPool(WorkerPool *pool);
 extern void CreateLockResource(WorkerPool *pool);
 extern void ReleaseLockResource(WorkerPool *pool);

@@ -3,8 +3,9 @@
  * warnings.c
  *	  The reasons why a run's figures may mislead.
  *
- * Each check returns "what happened; remedy", or NULL.  A trial has room for
- * text alone, so it stores that behind the name of its kind and a colon.
+ * Each check returns a text of the form "what happened; remedy", or NULL.  A trial
+ * stores its warnings as plain text, so each is stored as the name of its kind, a
+ * colon, and that text.
  *
  *-------------------------------------------------------------------------
  */
@@ -29,8 +30,8 @@
 #define MIN_SPINNING_SHARE 0.25 /* of the CPU time */
 
 /*
- * Generous costs of an uncontended acquisition, of a spin that backs off, and of
- * waking an idle CPU.
+ * These are upper estimates of the time for an uncontended acquisition, for one spin
+ * with backoff, and for waking an idle CPU.
  */
 #define ACQUISITION_ALLOWANCE (2 * NS_PER_USEC)
 #define SPIN_ALLOWANCE (10 * NS_PER_USEC)
@@ -55,7 +56,7 @@ Unfinished(const StressResult *result)
 	if (!isnan(result->cost))
 		return NULL;
 	return psprintf(
-		"the stop came after %lld, with %.3g ms of their work still to do, so there is no cost; use a longer duration, or iters",
+		"the run stopped after %lld acquisitions with %.3g ms of their work still to do, so the time per acquisition is unknown; use a longer duration, or iters",
 		(long long) BothModes(&result->total).acquisitions, result->unfinished / NS_PER_MSEC);
 }
 
@@ -85,9 +86,10 @@ WorkIsEven(const Request *request)
 }
 
 /*
- * Return the least that a worker's longest wait can have been.  Where waits are not timed, the
- * time that nothing else accounts for is shared evenly among them.  That time may also have been
- * stolen, so it counts only if a try has failed.
+ * Return a lower bound on a worker's longest wait.  If waits were not timed, we take
+ * the time that nothing else accounts for, and divide it evenly among the waits.  A
+ * hypervisor may also have taken that time, so we count it only if an attempt to get
+ * the lock has failed.
  */
 static double
 LongestWaitAtLeast(const StressResult *result, const Tally *tally)
@@ -114,7 +116,7 @@ LongWait(const StressResult *result)
 
 		if (share > STARVED_WAIT)
 			return psprintf(
-				"worker %d spent at least %.0f%% of the run in one wait, which flatters throughput; judge by the waits too, with latency=on",
+				"worker %d spent at least %.0f%% of the run in one wait, so the others met less contention; compare the wait times too, with latency=on",
 				i + 1, floor(100 * share));
 	}
 	return NULL;
@@ -129,7 +131,7 @@ Starved(const StressResult *result)
 	if (!WorkIsEven(&result->request))
 		return LongWait(result);
 
-	/* One that began after another had finished is a matter of overlap. */
+	/* A worker that started after another had finished is left to LowOverlap(). */
 	for (int i = 0; i < workers; i++)
 		if (result->tallies[i].start <= result->first_end &&
 			(double) result->tallies[i].share <
@@ -139,11 +141,11 @@ Starved(const StressResult *result)
 	if (starved == 0)
 		return NULL;
 	return psprintf(
-		"%d of %d got under a tenth of an even share, which flatters throughput; judge by fairness and wait_max_ns too, or add think time",
+		"%d of %d workers got under a tenth of an even share of the acquisitions, so the others met less contention; compare fairness and wait_max_ns too, or add think time",
 		starved, workers);
 }
 
-/* Is there a lock that two workers on different CPUs could meet at? */
+/* Could two workers on different CPUs have contended for the same lock? */
 static bool
 CouldContend(const StressResult *result)
 {
@@ -156,9 +158,10 @@ CouldContend(const StressResult *result)
 }
 
 /*
- * Say why few acquisitions waited, with the remedy.  Either the workers seldom meet, or a waiter
- * cannot get in and goes to sleep.  That happens when the lock's cache line takes longer to
- * travel than the holder thinks.
+ * Explain why few acquisitions had to wait, and give the remedy.  Either the workers
+ * seldom want the lock at the same time, or a waiter never finds it free and goes to
+ * sleep.  The latter happens when moving the lock's cache line between CPUs takes
+ * longer than the holder's think time.
  */
 static const char *
 WhyFewWaited(const StressResult *result)
@@ -166,10 +169,10 @@ WhyFewWaited(const StressResult *result)
 	double available = (double) result->elapsed * Min(result->request.workers, result->cpus);
 
 	if (result->total.sleeps > 0 && (double) result->total.cpu_time < MIN_CPU_SHARE * available)
-		return "and those slept while the others had the lock to themselves; think for longer, so that a waiter can get in";
+		return "and those slept while the others had the lock to themselves; use a longer think time, so that a waiter can find the lock free";
 	if (result->request.workload.locks > 1)
-		return "so this says little about waiting; use fewer locks, and think about as long as you hold";
-	return "so this says little about waiting; think about as long as you hold, as in hold=200ns think=200ns";
+		return "so this says little about waiting; use fewer locks, and a think time about as long as the hold time";
+	return "so this says little about waiting; use a think time about as long as the hold time, as in hold=200ns think=200ns";
 }
 
 /*
@@ -194,8 +197,10 @@ SpunForLong(const StressResult *result)
 }
 
 /*
- * Warn if there were few waits, unless somebody was always in one.  That is so for a lock that
- * gives long turns with no workload, if a worker starves, or if the few waits are long.
+ * Warn if few acquisitions had to wait, unless some worker was waiting for most of the
+ * time.  That is the case if a worker starved, or if the few waits were long.  With no
+ * busy work the threshold is lower, since one worker may then take the lock thousands
+ * of times in a row while the others wait.
  */
 static char *
 BarelyContended(const StressResult *result)
@@ -212,19 +217,19 @@ BarelyContended(const StressResult *result)
 }
 
 static char *
-Crowded(const StressResult *result)
+Oversubscribed(const StressResult *result)
 {
 	if (result->request.workers <= result->cpus)
 		return NULL;
 	return psprintf(
-		"%d on %d, so this measures the scheduler too; use at most %d to measure the lock alone",
-		result->request.workers, result->cpus, result->cpus);
+		"%d workers ran on %d CPU%s, so this measures the kernel's scheduler too; use at most %d to measure the lock alone",
+		result->request.workers, result->cpus, result->cpus == 1 ? "" : "s", result->cpus);
 }
 
 static char *
 Siblings(const StressResult *result)
 {
-	/* With cpus=siblings, that is the experiment. */
+	/* With cpus=siblings, the user has asked for workers to share cores. */
 	if (result->shared_core.first == 0 || result->request.workload.cpus.order == CPUS_SIBLINGS)
 		return NULL;
 	return psprintf(
@@ -233,14 +238,15 @@ Siblings(const StressResult *result)
 }
 
 /*
- * Warn if a worker queued for a CPU, although there was one for each, for longer than its wake-
- * ups take.  Where the kernel does not tell the time in its queue, we can still judge a worker
- * that never chose to sleep.
+ * Warn if a worker waited for a CPU for longer than its wake-ups explain, although
+ * there was a CPU for each worker.  If the kernel does not report the time in its run
+ * queue, we can still judge a worker that never slept, by its CPU time.
  */
 static char *
 BusyMachine(const StressResult *result)
 {
-	for (int i = 0; i < result->request.workers && !Crowded(result) && !TooShort(result); i++)
+	for (int i = 0; i < result->request.workers && !Oversubscribed(result) && !TooShort(result);
+		 i++)
 	{
 		const Tally *tally = &result->tallies[i];
 		double active = (double) (tally->end - tally->start);
@@ -249,7 +255,7 @@ BusyMachine(const StressResult *result)
 		if (tally->voluntary_switches == 0 && (double) tally->cpu_time < MIN_CPU_SHARE * active)
 			missed = Max(missed, active - (double) tally->cpu_time);
 
-		/* One that started late, when all were woken together, was queueing until then. */
+		/* All workers were woken together, so one that started late was waiting for a CPU. */
 		missed = Max(missed, 0) + (double) (tally->start - result->start);
 		if (missed > MAX_QUEUE_SHARE * (double) result->elapsed)
 			return psprintf(
@@ -303,7 +309,7 @@ FewSamples(const StressResult *result)
 
 	if (result->request.workload.latency == LATENCY_OFF || samples >= MIN_SAMPLES)
 		return NULL;
-	return psprintf("the percentiles rest on %lld acquisitions; use a longer run",
+	return psprintf("the percentiles are based on only %lld acquisitions; use a longer run",
 					(long long) samples);
 }
 
@@ -331,7 +337,8 @@ static char *
 AssertionBuild(const StressResult *result)
 {
 #ifdef USE_ASSERT_CHECKING
-	return pstrdup("the server's checks distort its locks' cost; build without --enable-cassert");
+	return pstrdup(
+		"the server's assertions distort the cost of its locks; build without --enable-cassert");
 #else
 	return NULL;
 #endif
@@ -346,7 +353,10 @@ UnoptimisedBuild(const StressResult *result)
 		"the server or spinstress was compiled with -O0 or no -O flag, which can reverse a ranking; build both with -O2, under meson with -Dc_args=-O2");
 }
 
-/* Saved trials hold these names, so none may change.  The command gives those without a check. */
+/*
+ * Saved trials contain these names, so none of them may change.  A kind without a
+ * check function is raised by the command.
+ */
 static const struct
 {
 	const char *name;
@@ -359,7 +369,7 @@ static const struct
 	{"low overlap", LowOverlap, EFFECT_WEAKENS},
 	{"starved worker", Starved, EFFECT_WEAKENS},
 	{"barely contended", BarelyContended, EFFECT_WEAKENS},
-	{"more workers than CPUs", Crowded, EFFECT_CROWDED},
+	{"more workers than CPUs", Oversubscribed, EFFECT_CROWDED},
 	{"shared core", Siblings, EFFECT_WEAKENS},
 	{"busy machine", BusyMachine, EFFECT_DISTURBED},
 	{"throttled", Throttled, EFFECT_DISTURBED},
@@ -395,7 +405,7 @@ ListWarnings(const StressResult *result)
 	return ApplyChecks(result, false);
 }
 
-/* List those that every run on this server has, and so a run of pgbench too. */
+/* List the warnings about the build, which apply to every run on this server, even pgbench's. */
 List *
 ListBuildWarnings(void)
 {

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * atomic.c
- *	  A control: one fetch-add, which is the least that any lock must pay.
+ *	  A control that uses one fetch-add and no lock, as a lower bound on a lock's cost.
  *
  *-------------------------------------------------------------------------
  */

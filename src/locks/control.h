@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * control.h
- *	  A control lets everybody in.  Controls differ in how they add to the counter.
+ *	  The controls, which exclude nobody, and differ in how they increment the counter.
  *
  *-------------------------------------------------------------------------
  */

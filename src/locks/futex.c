@@ -3,12 +3,13 @@
  * futex.c
  *	  Spin, then wait in the kernel: the mutex of Drepper's "Futexes Are Tricky".
  *
- * The word says whether anyone may be asleep, so that a release without
- * sleepers makes no system call.  A waiter that has been in the kernel cannot
- * know if others still are, and takes the lock as if they were.
+ * The lock word is FREE, HELD or HELD_WITH_SLEEPERS.  A waiter first spins for a
+ * while.  Then it sets the word to HELD_WITH_SLEEPERS and sleeps on it.  A release
+ * makes a system call only if it finds that value.  A waiter that has slept cannot
+ * know whether others are still asleep, so it takes the lock as HELD_WITH_SLEEPERS.
  *
- * Ordering: whatever takes the word from FREE is an acquire, and the exchange
- * back to FREE a release.
+ * Ordering: any operation that changes the word from FREE is an acquire, and the
+ * exchange back to FREE is a release.
  *
  *-------------------------------------------------------------------------
  */
@@ -28,7 +29,7 @@ typedef struct FutexOptions
 
 static const Option FutexOptionTable[] = {
 	{"spins", offsetof(FutexOptions, spins), OPTION_NUMBER, .max = 1000000000, .initial = 100,
-	 .description = "Further tries before waiting in the kernel"},
+	 .description = "Further attempts before waiting in the kernel"},
 	{NULL},
 };
 
@@ -56,8 +57,8 @@ FutexLockWait(Waiter *me, void *state)
 	}
 
 	/*
-	 * There is no timeout, which would hide a lost wake-up.  At the stop, our
-	 * alarm signal ends the sleep.
+	 * We use no timeout, because that would hide a lost wake-up.  When the run stops,
+	 * our SIGALRM ends the sleep.
 	 */
 	while (__atomic_exchange_n(word, HELD_WITH_SLEEPERS, __ATOMIC_ACQUIRE) != FREE)
 	{

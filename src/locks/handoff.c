@@ -1,34 +1,42 @@
 /*-------------------------------------------------------------------------
  *
  * handoff.c
- *	  A spinlock that sleeps until woken, and hands over to a waiter that is overdue.
+ *	  A spinlock whose waiters can sleep, and can ask to be handed the lock.
  *
- * It is taken by one compare-and-swap and released by plain stores, so that it
- * costs what the server's spinlock does when nobody waits.  A newcomer takes it
- * if it is free, whoever else is waiting.  Each release counts a turn, and a
- * waiter decides what to do from how that count moves between its looks:
+ * The lock is taken by one compare-and-swap and released by plain stores, so without
+ * contention it costs the same as the server's spinlock.  A new arrival takes the lock
+ * if it is FREE, even if others are waiting.  Each release increments a counter.  A
+ * waiter polls the lock, and decides what to do from how that counter has changed
+ * since its last poll:
  *
- * - While turns go by faster than it looks, someone is taking the lock again
- *   and again, and each look would only take the cache line from them.  The
- *   waiter looks less and less often, up to "backoff".
- * - Once it has waited for "patience", it becomes the heir, and looks as often as
- *   it can.  The next release then leaves the lock HANDED and not FREE, and only a
- *   waiter that was overdue by then takes that.
- * - There is one heir, or a crowd of overdue waiters would fight over the cache line
- *   as they do with a plain spinlock.  The others look less and less often.  So that
- *   they do not starve, one that has waited far longer than the heir takes its place.
- *   Any of them may take a lock that it happens to find HANDED, since the heir may
- *   have lost its CPU.
- * - If no turn has gone by for "doze", the holder is stalled or has long work,
- *   and the waiter sleeps on a futex.  If instead it finds the lock HANDED for
- *   long, whoever asked for it is not running, and it takes the lock.  So,
- *   unlike a queue lock, this one never waits long for a descheduled process.
+ * - If there were several releases between two polls, another process is taking the
+ *   lock again and again, and each poll only takes the cache line away from it.  The
+ *   waiter then polls less and less often, up to the interval "backoff".
  *
- * Ordering: the swap that takes the word is an acquire, and the store that gives
- * it up a release.  Everything else is a hint.  Nothing orders that store before
- * the load of the sleepers' flag, so a release may miss a waiter that is just
- * going to sleep.  The waiter has then to reach the kernel before the store is
- * visible, which is rare, and its sleep has a timeout for that case.
+ * - A waiter that has waited longer than "patience" is overdue.  It requests a
+ *   hand-over, and polls as often as it can.  The next release then sets the word to
+ *   HANDED instead of FREE, and only a waiter that was overdue before that release may
+ *   take it.
+ *
+ * - Only one waiter is the requester at a time, since many overdue waiters would
+ *   otherwise fight over the cache line as with a plain spinlock.  The others poll
+ *   less and less often.  So that they do not starve, one that has waited far longer
+ *   than the requester replaces it.  Any of them may take a lock that it finds HANDED,
+ *   since the requester may have been preempted.
+ *
+ * - If there has been no release for the time "doze", the holder has been preempted or
+ *   has much to do, so the waiter sleeps on a futex.  If instead the lock stays HANDED
+ *   for long, the requester is not running, and the waiter takes the lock.  So, unlike
+ *   a queue lock, this one never waits long for a preempted waiter.
+ *
+ * Ordering: the compare-and-swap that takes the lock is an acquire, and the store that
+ * releases it is a release.  All other fields are only hints.
+ *
+ * There is a race between a release and a waiter that is about to sleep.  Nothing
+ * orders the release's store to the word before its load of "sleepers", so it may miss
+ * the waiter's flag.  If the waiter also reaches the kernel before that store becomes
+ * visible, it sleeps on a free lock.  This is rare, and the sleep has a timeout to
+ * recover from it.
  *
  *-------------------------------------------------------------------------
  */
@@ -45,16 +53,16 @@
 
 #define MISSED_WAKEUP_TIMEOUT (10 * NS_PER_MSEC)
 
-/* With this many turns in the shortest gap, the lock is being taken back to back. */
-#define BUSY_TURNS 2
+/* With this many releases per shortest gap, the lock is being taken back to back. */
+#define BUSY_RELEASES 2
 
-/* Waiters behind the heir have gaps from "backoff" up to this many times that. */
-#define CROWD_BACKOFF 16
+/* Overdue waiters other than the requester poll at gaps of up to this many times "backoff". */
+#define MAX_OVERDUE_BACKOFF 16
 
-/* Waking a sleeper that was handed the lock may take several times "doze". */
-#define COLLECTION_DOZES 8
+/* A HANDED lock counts as abandoned after this many times "doze", which allows for a wake-up. */
+#define ABANDONED_FACTOR 8
 
-/* Each that is woken wakes the next ones, and with one at a time, CPUs would stand idle. */
+/* A release wakes this many sleepers.  With only one at a time, CPUs would be left idle. */
 #define WOKEN_AT_ONCE 2
 
 #define PEEK(field) __atomic_load_n(&(field), __ATOMIC_RELAXED)
@@ -63,9 +71,9 @@
 typedef struct Handoff
 {
 	uint32 word;
-	uint16 turns;
-	uint8 heir;	   /* its seniority; 0 if there is none */
-	bool sleepers; /* there may be some, and none has been woken */
+	uint16 releases;
+	uint8 requester; /* the requester's seniority, or 0 if there is none */
+	bool sleepers;	 /* there may be some, and none has been woken */
 } Handoff;
 
 typedef struct HandoffOptions
@@ -83,16 +91,17 @@ static const Option HandoffOptionTable[] = {
 	DELAY_OPTION(offsetof(HandoffOptions, delay)),
 	{"count", offsetof(HandoffOptions, count), OPTION_DELAYS, .min = 1, .max = 65536,
 	 .initial_ns = 50,
-	 .description = "Shortest gap between two looks at the lock, in delays or as a time"},
+	 .description =
+		 "Shortest gap between two polls of the lock, as a number of delays or as a time"},
 	{"backoff", offsetof(HandoffOptions, backoff), OPTION_DELAYS, .min = 1, .max = 65536,
 	 .initial_ns = 4000,
-	 .description = "Longest gap between two looks at a lock that is taken again and again"},
+	 .description = "Longest gap between two polls of a lock that is taken again and again"},
 	{"patience", offsetof(HandoffOptions, patience), OPTION_DELAYS, .min = 1, .max = 65536,
 	 .initial_ns = 10000,
 	 .description = "How long a waiter spins before it asks to be handed the lock"},
 	{"doze", offsetof(HandoffOptions, doze), OPTION_DELAYS, .min = 1, .max = 65536,
 	 .initial_ns = 15000,
-	 .description = "How long the lock must stand still before a waiter sleeps"},
+	 .description = "How long the lock must go without a release before a waiter sleeps"},
 	{NULL},
 };
 
@@ -110,37 +119,39 @@ HandoffTry(Waiter *me, void *state)
 }
 
 /*
- * Be the heir, unless another has as good a right.  "claim" is what the last call
- * returned: the seniority under which we are the heir, or 0 if we are not.
+ * Become the requester, unless another waiter has at least our seniority, which is the
+ * logarithm of the time waited.  Returns our seniority if we are now the requester,
+ * and otherwise 0.  "claim" is what the previous call returned.
  */
 static uint8
-ClaimLock(Handoff *lock, uint8 claim, int64 waited)
+RequestHandOver(Handoff *lock, uint8 claim, int64 waited)
 {
 	uint8 seniority = 1 + pg_leftmost_one_pos64(waited | 1);
-	uint8 heir = PEEK(lock->heir);
+	uint8 requester = PEEK(lock->requester);
 
-	if (heir >= seniority)
-		return heir == claim ? claim : 0;
-	POKE(lock->heir, seniority);
+	if (requester >= seniority)
+		return requester == claim ? claim : 0;
+	POKE(lock->requester, seniority);
 	return seniority;
 }
 
 /*
- * Sleep until a release.  A waiter that is asleep cannot take the lock soon,
- * so before its first sleep it withdraws the request for it.  If it is then woken
- * only to find the lock taken again, the request stands.
+ * Sleep until a release.  A sleeping waiter cannot take the lock quickly, so before
+ * its first sleep it withdraws any request for a hand-over.  If it is woken and finds
+ * that the lock has been taken again, it leaves a request in place during its later
+ * sleeps.
  */
 static void
-Doze(Waiter *me, Handoff *lock, bool first)
+SleepUntilRelease(Waiter *me, Handoff *lock, bool first)
 {
 	struct timespec timeout = NsTimespec(MISSED_WAKEUP_TIMEOUT);
 
-	POKE(lock->heir, first ? 0 : Max(PEEK(lock->heir), 1));
+	POKE(lock->requester, first ? 0 : Max(PEEK(lock->requester), 1));
 	__atomic_store_n(&lock->sleepers, true, __ATOMIC_SEQ_CST);
 	me->sleeps += FutexWait(&lock->word, HELD, &timeout);
 }
 
-/* me->scratch carries the gap between looks from one wait to the next. */
+/* Wait for the lock.  me->scratch keeps the gap between polls from one wait to the next. */
 static pg_noinline bool
 HandoffWait(Waiter *me, void *state)
 {
@@ -149,11 +160,11 @@ HandoffWait(Waiter *me, void *state)
 	uint32 shortest = options->count.number;
 	uint32 longest = Max((uint32) options->backoff.number, shortest);
 	uint32 gap = Max(me->scratch, shortest);
-	uint32 crowd_gap = longest;
-	uint16 seen = PEEK(lock->turns);
+	uint32 overdue_gap = longest;
+	uint16 seen = PEEK(lock->releases);
 	uint32 word = HELD;
-	int64 waited = 0; /* these two are in delays */
-	int64 still = 0;
+	int64 waited = 0; /* this and the next are counted in delays */
+	int64 since_release = 0;
 	uint8 claim = 0;
 	bool slept = false;
 	bool entitled = false; /* we were overdue before the latest release */
@@ -162,29 +173,29 @@ HandoffWait(Waiter *me, void *state)
 	{
 		bool overdue = waited >= options->patience.number || slept;
 		uint32 delays = overdue ? shortest : gap;
-		uint16 turns;
+		uint16 releases;
 		bool stuck;
 		bool abandoned;
 
-		if (overdue && (claim = ClaimLock(lock, claim, waited)) == 0)
+		if (overdue && (claim = RequestHandOver(lock, claim, waited)) == 0)
 		{
-			/* Of waiters that kept in step, only one would get its turn each time. */
-			delays = crowd_gap - RandomBelow(&me->prng, crowd_gap / 2 + 1);
-			crowd_gap = Min(2 * crowd_gap, CROWD_BACKOFF * longest);
+			/* Add jitter, or waiters that poll in step would always lose to the same one. */
+			delays = overdue_gap - RandomBelow(&me->prng, overdue_gap / 2 + 1);
+			overdue_gap = Min(2 * overdue_gap, MAX_OVERDUE_BACKOFF * longest);
 		}
 		if (!RepeatDelay(me, options->delay, &lock->word, word, delays))
 			return false;
 
-		turns = PEEK(lock->turns) - seen;
-		seen += turns;
-		entitled |= overdue && turns > 0;
+		releases = PEEK(lock->releases) - seen;
+		seen += releases;
+		entitled |= overdue && releases > 0;
 		waited += delays;
-		still = turns > 0 ? 0 : still + delays;
-		stuck = still >= options->doze.number;
-		abandoned = still >= COLLECTION_DOZES * (int64) options->doze.number;
+		since_release = releases > 0 ? 0 : since_release + delays;
+		stuck = since_release >= options->doze.number;
+		abandoned = since_release >= ABANDONED_FACTOR * (int64) options->doze.number;
 		if (!overdue)
-			gap = turns >= BUSY_TURNS * (gap / shortest) ? Min(4 * gap, longest) :
-														   Max(gap / 4, shortest);
+			gap = releases >= BUSY_RELEASES * (gap / shortest) ? Min(4 * gap, longest) :
+																 Max(gap / 4, shortest);
 
 		word = PEEK(lock->word);
 		if ((word == FREE || (word == HANDED && (entitled || abandoned))) && TakeFrom(lock, word))
@@ -193,16 +204,16 @@ HandoffWait(Waiter *me, void *state)
 
 		if (stuck && word == HELD)
 		{
-			Doze(me, lock, !slept);
+			SleepUntilRelease(me, lock, !slept);
 			slept = true;
-			crowd_gap = shortest;
-			still = 0;
+			overdue_gap = shortest;
+			since_release = 0;
 		}
 	}
 
-	/* The place is free for whichever overdue waiter looks next. */
+	/* Clear the request, so that the next overdue waiter to poll can make its own. */
 	if (word == HANDED || waited >= options->patience.number)
-		POKE(lock->heir, 0);
+		POKE(lock->requester, 0);
 
 	/* Whoever woke us cleared the flag, but others may still be asleep. */
 	if (slept)
@@ -224,8 +235,9 @@ HandoffRelease(Waiter *me, void *state)
 {
 	Handoff *lock = state;
 
-	POKE(lock->turns, PEEK(lock->turns) + 1);
-	__atomic_store_n(&lock->word, unlikely(PEEK(lock->heir)) ? HANDED : FREE, __ATOMIC_RELEASE);
+	POKE(lock->releases, PEEK(lock->releases) + 1);
+	__atomic_store_n(&lock->word, unlikely(PEEK(lock->requester)) ? HANDED : FREE,
+					 __ATOMIC_RELEASE);
 	pg_compiler_barrier();
 	if (unlikely(PEEK(lock->sleepers)))
 		WakeSleepers(lock);

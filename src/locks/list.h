@@ -20,21 +20,21 @@ STRATEGY("tas", ttas, "test=never", "test-and-set that never reads first",
 		 "Test and set, never reading the lock first, as in PostgreSQL 8.1")
 STRATEGY("ttas_always", ttas, "test=always", "test-and-set that always reads first",
 		 "Test and set, always reading the lock first")
-STRATEGY("none", ttas, "delay=none", "spins with no delay instruction", "No delay between tries")
+STRATEGY("none", ttas, "delay=none", "spins with no delay instruction", "No delay between attempts")
 STRATEGY("pause", ttas, "delay=pause", "spins with PAUSE",
-		 "The x86 PAUSE instruction between tries")
-STRATEGY("isb", ttas, "delay=isb", "spins with ISB", "The ARM64 ISB instruction between tries")
-STRATEGY("sb", ttas, "delay=sb", "spins with SB", "The ARM64 SB instruction between tries")
+		 "The x86 PAUSE instruction between attempts")
+STRATEGY("isb", ttas, "delay=isb", "spins with ISB", "The ARM64 ISB instruction between attempts")
+STRATEGY("sb", ttas, "delay=sb", "spins with SB", "The ARM64 SB instruction between attempts")
 STRATEGY("arm_yield", ttas, "delay=arm_yield", "spins with YIELD",
-		 "The ARM64 YIELD instruction between tries")
+		 "The ARM64 YIELD instruction between attempts")
 STRATEGY("wfe", ttas, "delay=wfe", "waits with WFE",
 		 "The ARM64 WFE instruction, until the lock is written")
-STRATEGY("backoff", ttas, "count=128 backoff=1024 spins=32", "pauses ever longer between tries",
+STRATEGY("backoff", ttas, "count=128 backoff=1024 spins=32", "spins with exponential backoff",
 		 "A delay that grows exponentially, with random jitter")
-STRATEGY("yield", ttas, "spins=1 park=yield", "yields the CPU after each try",
-		 "sched_yield() after every failed try")
-STRATEGY("sleep", ttas, "spins=1", "sleeps after each try",
-		 "A growing sleep after every failed try")
+STRATEGY("yield", ttas, "spins=1 park=yield", "yields the CPU after each attempt",
+		 "sched_yield() after every failed attempt")
+STRATEGY("sleep", ttas, "spins=1", "sleeps after each attempt",
+		 "A growing sleep after every failed attempt")
 STRATEGY("pg80", ttas, "test=always spins=100 first_sleep=10ms", "PostgreSQL 8.0's spinlock",
 		 "PostgreSQL 8.0 on x86-64")
 STRATEGY("futex", futex, "", "spins, then sleeps until woken",
@@ -43,12 +43,12 @@ STRATEGY("pthread", pthread, "", "the C library's mutex", "The C library's proce
 STRATEGY("sysv", sysv, "", "a System V semaphore", "A System V semaphore")
 STRATEGY("lwlock", lwlock, "", "the server's LWLock", "The server's LWLock")
 STRATEGY("lwlock_adaptive", lwlock, "spins=56 count=300ns adapt=on",
-		 "an LWLock that spins where that pays",
+		 "an LWLock that spins while that succeeds",
 		 "An LWLock whose waiter spins before it sleeps, but less where that has lately failed")
 STRATEGY("ticket", ticket, "", "first come, first served",
-		 "First come, first served, all waiters watching one word")
+		 "A ticket lock: first come, first served, and all waiters poll one word")
 STRATEGY("mcs", mcs, "", "a queue lock",
-		 "First come, first served, each waiter watching its own word")
+		 "An MCS queue lock: first come, first served, and each waiter polls its own word")
 STRATEGY("atomic", atomic, "", "no lock, just a fetch-add",
 		 "Control: one atomic fetch-add and no lock")
 STRATEGY("nolock", nolock, "", "no lock at all", "Control: no lock at all, which loses updates")
@@ -61,7 +61,7 @@ STRATEGY("rw_add", rw_add, "", "read-write spinlock, readers enter by fetch-add"
 STRATEGY("rwlock", rwlock, "", "the C library's read-write lock",
 		 "The C library's process-shared reader-writer lock")
 STRATEGY("handoff", handoff, "", "sleeps until woken, hands over to long waiters",
-		 "Spin, sleep until woken, and hand over to a waiter that is overdue")
+		 "Spin, sleep until woken, and hand the lock to a waiter that has waited too long")
 STRATEGY("cas_add", cas_add, "", "no lock, just a CAS loop",
 		 "Control: one compare-and-swap loop and no lock")
 

@@ -3,12 +3,12 @@
  * lwlock.c
  *	  The server's LWLock, whose waiter may spin before it sleeps.
  *
- * A sleep cannot be interrupted.  At the stop the holder cuts its work short,
- * and the lock passes quickly from each waiter to the next.
+ * A sleep on an LWLock cannot be interrupted.  When the run stops, the holder cuts its
+ * work short, and the lock then passes quickly from each waiter to the next.
  *
- * LWLockAcquire() tells only afterwards whether it had to wait, which is too late to
- * time that.  So we try LWLockConditionalAcquire() first, and a contended acquisition
- * makes one compare-and-swap more than it would in the server.
+ * LWLockAcquire() reports only afterwards whether it had to wait, which is too late to
+ * start timing the wait.  So we call LWLockConditionalAcquire() first.  A contended
+ * acquisition therefore makes one more compare-and-swap than it would in the server.
  *
  * Ordering: the server's functions are full barriers.
  *
@@ -23,13 +23,13 @@
 #include "locks/lwlock_spin.h"
 #include "shared/server_memory.h"
 
-#define DOZE_STEP_US 10000L
+#define RESCUE_SLEEP_US 10000L
 
 static const Option LWLockOptionTable[] = {
 	{"spins", offsetof(LWLockOptions, spinning.spins), OPTION_NUMBER, WORDS("off"),
 	 .max = 1000000000,
 	 .description =
-		 "Looks at the lock before the waiter queues and sleeps; off is the server's way"},
+		 "Polls of the lock before the waiter queues and sleeps; off is what the server does"},
 	PAUSING_OPTIONS,
 	{"adapt", offsetof(LWLockOptions, adapt), OPTION_WORD, WORDS("off", "on"),
 	 .description = "Spin only briefly, or not at all, where spinning has lately failed"},
@@ -43,8 +43,8 @@ StaticAssertDecl(sizeof(LWLock) <= LOCK_STATE_BYTES, "LWLock is too large");
 static SpinDebts Debts;
 
 /*
- * Tranche ids are never freed, so take one for the life of the server.  Only
- * one leader can be here at a time.
+ * Return our tranche ID.  IDs are never freed, so we allocate one for the life of the
+ * server.  No lock is needed, because only one leader can be here at a time.
  */
 static int
 OurTranche(const LockSet *set)
@@ -108,11 +108,13 @@ LightweightRelease(Waiter *me, void *state)
 }
 
 /*
- * Sleeping on the lock is harmless however long it lasts.  But the list of
- * sleepers is guarded by a bit that the server spins on, with the same PANIC
- * as for a spinlock, and a worker can be frozen while it holds that bit.  We
- * may be spinning there whenever we are in an acquire or a release, during
- * which the server holds off interrupts, and are not asleep on the lock.
+ * Could we be in a wait that ends in the server's PANIC?
+ *
+ * Sleeping on an LWLock is harmless, however long it lasts.  But its wait list is
+ * protected by a bit on which the server spins, with the same PANIC as for a spinlock,
+ * and another worker can be frozen while it holds that bit.  We may be spinning there
+ * if we are inside an acquire or a release, during which the server holds off
+ * interrupts, and are not asleep on the lock.
  */
 static bool
 LightweightMayPanic(void)
@@ -124,16 +126,16 @@ LightweightMayPanic(void)
 /*
  * Keep a worker that spins on the wait list's bit from reaching the PANIC.
  *
- * We cannot clear the bit as s_lock.c releases its lock, because the list runs
- * through the server's PGPROCs, and two processes in it would corrupt them.
- * So we stay in the signal handler, where the server does not count our
- * sleeps, until the lock's state changes.
+ * We cannot simply clear the bit, as s_lock.c does with its spinlock.  The list runs
+ * through the server's PGPROCs, and two processes changing it at once would corrupt
+ * them.  Instead we sleep here in the signal handler, where the server does not count
+ * our sleeps, until the lock's state changes.
  *
- * However, the handler cannot tell whether it interrupted a spinner or the
- * very process that must change the state, so it has to return now and then.
- * Each return lets a spinner add a few sleeps to its count before the next
- * alarm.  While the state stays the same, each stay is four times as long as
- * the one before, so the count would take years to reach 1,000.
+ * However, the handler cannot tell whether it interrupted a spinning process or the
+ * very one that holds the bit, so it has to return now and then.  After each return, a
+ * spinning process adds a few sleeps to its count before the next alarm.  As long as
+ * the state stays the same, each call sleeps four times as long as the one before, so
+ * the count would take years to reach 1,000.
  */
 static void
 LightweightRescue(void *state)
@@ -143,13 +145,13 @@ LightweightRescue(void *state)
 	LWLock *lock = state;
 	uint32 now = pg_atomic_read_u32(&lock->state);
 
-	/* Something has moved since the last doze, so the way may be clear. */
+	/* If the state has changed since the last call, the bit may have been released. */
 	if (now != stuck)
 		steps = 0;
 	stuck = now;
 
 	for (uint64 i = 0; i < steps && pg_atomic_read_u32(&lock->state) == stuck; i++)
-		pg_usleep(DOZE_STEP_US);
+		pg_usleep(RESCUE_SLEEP_US);
 	steps = Min(4 * steps + 1, PG_UINT32_MAX);
 }
 

@@ -1,16 +1,20 @@
 /*-------------------------------------------------------------------------
  *
  * lwlock_spin.h
- *	  How a waiter spins for an LWLock before it sleeps, in the microbenchmark and in a server.
+ *	  Spinning for an LWLock before sleeping, in the microbenchmark and in a server.
  *
- * The waiter only reads the lock's state, and tries again whenever that looks free.  The
- * reading is a mere hint, since it is the server's own function that takes the lock.
+ * The waiter polls the lock's state, and calls LWLockConditionalAcquire() whenever the
+ * lock looks free.  The poll is only a hint, so it needs no memory ordering.
  *
- * Spinning pays only while the holder runs, and no other process wants our CPU.  A spin that
- * fails shows that either the holds are long or holders get preempted, and in the second case
- * even those that succeed take CPU time from others.  So with adapt=on, a failure weighs far more
- * than a success: it adds a debt to the lock's tranche, of which each later wait pays off 1.
- * A process that owes more than one failure spins only briefly, and not at all behind sleepers.
+ * Spinning helps only while the holder is running and no other process needs our CPU.
+ * If a waiter spins without getting the lock, either the lock is held for long or its
+ * holders get preempted.  In the second case, even successful spins take CPU time from
+ * other processes.  So with adapt=on, a failure counts far more than a success.
+ *
+ * Each process keeps a number for each tranche, called its debt.  A failed spin adds
+ * FAILED_SPIN_DEBT to it, and every later wait subtracts 1.  While the debt is greater
+ * than that of one failure, the process spins only briefly, and not at all if others
+ * are already asleep on the lock.
  *
  *-------------------------------------------------------------------------
  */
@@ -29,14 +33,14 @@
 
 typedef struct LWLockOptions
 {
-	SpinOptions spinning; /* its "spins" is 0 for the server's way, and it does not park */
+	SpinOptions spinning; /* spins=0 means no spinning; "park" is not used */
 	int adapt;
 	char only[NAMEDATALEN];
 } LWLockOptions;
 
 ASSERT_OPTIONS_FIT(LWLockOptions);
 
-/* What one process owes for each tranche.  Beyond this many tranches, some share a debt. */
+/* One process's debt for each tranche.  If there are more tranches than slots, some share one. */
 typedef struct SpinDebts
 {
 	int16 of_tranche[DEBT_SLOTS];
@@ -45,7 +49,7 @@ typedef struct SpinDebts
 /* The bit of a lock's state that shows a writer.  Readers are counted in the bits below it. */
 static uint32 WriterBit;
 
-/* The bit is private to lwlock.c and differs between versions, so we take a lock to see it. */
+/* Find that bit, by taking a lock.  It is private to lwlock.c, and differs between versions. */
 static void
 FindWriterBit(void)
 {
@@ -64,15 +68,15 @@ SpinsWith(const void *options)
 	return ((const SpinOptions *) options)->spins > 0;
 }
 
-/* Look at a lock up to so many times, each after a pause.  Returns whether we have got it. */
+/* Poll a lock up to this many times, with a delay before each.  Returns whether we got it. */
 static pg_always_inline bool
-WatchLWLock(Waiter *me, LWLock *lock, LWLockMode mode, int looks, Delay delay)
+PollLWLock(Waiter *me, LWLock *lock, LWLockMode mode, int polls, Delay delay)
 {
 	const SpinOptions *options = OptionsOf(me);
 	uint32 blocking = mode == LW_SHARED ? WriterBit : 2 * WriterBit - 1;
 	uint32 count = options->count.number;
 
-	for (; looks > 0; looks--)
+	for (; polls > 0; polls--)
 	{
 		WAIT_GOES_ON(me, false);
 		if (!Pause(me, &count, &lock->state,
@@ -85,20 +89,20 @@ WatchLWLock(Waiter *me, LWLock *lock, LWLockMode mode, int looks, Delay delay)
 	return false;
 }
 
-/* Spin after a failed first try.  Returns whether that has got the lock. */
+/* Spin after the first attempt has failed.  Returns whether we got the lock. */
 static pg_noinline bool
 SpinForLWLock(Waiter *me, LWLock *lock, LWLockMode mode, SpinDebts *debts)
 {
 	const LWLockOptions *options = OptionsOf(me);
 	int16 *debt = &debts->of_tranche[lock->tranche % DEBT_SLOTS];
 	bool brief = *debt > FAILED_SPIN_DEBT;
-	int looks = options->spinning.spins;
+	int polls = options->spinning.spins;
 
 	if (*debt > 0)
 		(*debt)--;
 	if (brief)
-		looks = proclist_is_empty(&lock->waiters) ? looks / BRIEF_SPIN_DIVISOR : 0;
-	if (CALL_WITH_DELAY(options->spinning.delay, WatchLWLock, me, lock, mode, looks))
+		polls = proclist_is_empty(&lock->waiters) ? polls / BRIEF_SPIN_DIVISOR : 0;
+	if (CALL_WITH_DELAY(options->spinning.delay, PollLWLock, me, lock, mode, polls))
 		return true;
 	if (options->adapt && !brief)
 		*debt += FAILED_SPIN_DEBT;

@@ -3,15 +3,24 @@
  * mcs.c
  *	  The queue lock of Mellor-Crummey and Scott.
  *
- * The lock word names the last in the queue.  A newcomer puts itself there,
- * links itself behind its predecessor, and watches its own node until the
- * predecessor hands over.  Nodes are named by index + 1, and 0 is nobody.
+ * Each worker has a queue node in a cache line of its own.  A node is identified by
+ * its worker's index plus 1, so that 0 can mean none.  The lock word holds the tail of
+ * the queue, whose head is the holder.
  *
- * Ordering: the exchange on the tail is an acquire, for when the queue was
- * empty, and a release, so that our node is reset before a successor writes to
- * it.  Linking is a release and reading the link an acquire, so that "waiting"
- * is set before it is cleared.  Handing over, or emptying the queue, is a
- * release, and the load that sees the hand-over an acquire.
+ * To acquire the lock, a worker exchanges its own node into the tail.  If the queue
+ * was empty, it has the lock.  Otherwise it stores its node in its predecessor's
+ * "next", and polls its own "waiting" flag.  To release the lock, the holder clears
+ * its successor's flag, or resets the tail to 0 if there is no successor.
+ *
+ * There is a window between a successor's exchange and its store to "next".  A holder
+ * that releases the lock in that window finds no link, but also fails to reset the
+ * tail.  It must then wait for the link to appear.
+ *
+ * Ordering: the exchange on the tail is an acquire, in case the queue was empty.  It
+ * is also a release, so that our node is reset before a successor writes to it.
+ * Storing the link is a release and reading it is an acquire, so that "waiting" is set
+ * before it is cleared.  Clearing the flag or resetting the tail is a release, and the
+ * load that sees the cleared flag is an acquire.
  *
  *-------------------------------------------------------------------------
  */
@@ -73,11 +82,11 @@ McsWait(Waiter *me, void *tail)
 						   &NodeNamed(me, me->index + 1)->waiting, true, &me->spins);
 }
 
-/* A successor has joined the queue, but has yet to say who it is. */
+/* Wait for a successor that has exchanged the tail, but has not yet stored its link. */
 static pg_noinline bool
 McsAwaitLink(Waiter *me, McsNode *node)
 {
-	uint64 uncounted = 0; /* these are not tries for the lock */
+	uint64 uncounted = 0; /* these are not attempts to get the lock */
 
 	return CALL_WITH_DELAY(*(const Delay *) OptionsOf(me), AwaitChange, me, &node->next, 0,
 						   &uncounted);

@@ -3,8 +3,9 @@
  * postgres.c
  *	  The server's spinlock, in a loop that counts and can be stopped.
  *
- * Every step is the server's own.  Only the loop around them is ours, because
- * s_lock() tells nobody how often it spun and has no way out.
+ * Every step uses the server's own code: TAS, TAS_SPIN, perform_spin_delay() and
+ * finish_spin_delay().  Only the loop around them is ours, because s_lock() does not
+ * report how often it spun, and cannot be made to give up.
  *
  *-------------------------------------------------------------------------
  */
@@ -21,7 +22,7 @@ typedef struct PostgresOptions
 static const Option PostgresOptionTable[] = {
 	{"spins", offsetof(PostgresOptions, spins), OPTION_NUMBER, WORDS("adaptive"), .min = 1,
 	 .max = 1000000000,
-	 .description = "Hold the server's spins_per_delay at this; adaptive lets the server move it"},
+	 .description = "Fixed value for spins_per_delay; adaptive lets the server adjust it as usual"},
 	{NULL},
 };
 

@@ -41,7 +41,7 @@ PthreadWait(Waiter *me, void *state)
 {
 	while (!MustStop(me))
 	{
-		struct timespec until = EndOfSlice();
+		struct timespec until = NextTimeout();
 
 		if (pthread_mutex_timedlock(state, &until) == 0)
 			return true;

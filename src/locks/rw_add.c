@@ -3,10 +3,11 @@
  * rw_add.c
  *	  A reader-writer spinlock whose readers enter by fetch-add.
  *
- * A reader adds one to the count, which cannot fail, and takes it back if a
- * writer was in.
+ * A reader increments the count of readers, which never has to be retried.  If the old
+ * value shows that a writer holds the lock, the reader decrements the count again and
+ * waits.
  *
- * Ordering: the addition is an acquire.  Taking it back needs none.
+ * Ordering: the increment is an acquire.  Undoing it needs no ordering.
  *
  *-------------------------------------------------------------------------
  */

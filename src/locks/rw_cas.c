@@ -3,10 +3,10 @@
  * rw_cas.c
  *	  A reader-writer spinlock whose readers enter by compare-and-swap.
  *
- * A reader swaps in a count that is one higher, and starts again if another
- * reader got there first.
+ * A reader increments the count of readers with a compare-and-swap, and retries if
+ * another reader has changed the count meanwhile.
  *
- * Ordering: the swap that gets in is an acquire.
+ * Ordering: the successful compare-and-swap is an acquire.
  *
  *-------------------------------------------------------------------------
  */
@@ -14,7 +14,7 @@
 
 #include "locks/rw_spin.h"
 
-/* A swap that only another reader has spoilt is a spin, but not a wait. */
+/* A failure that was caused by another reader counts as a spin, but not as a wait. */
 static pg_always_inline bool
 CasReaderTry(Waiter *me, void *state)
 {

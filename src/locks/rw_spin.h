@@ -1,18 +1,19 @@
 /*-------------------------------------------------------------------------
  *
  * rw_spin.h
- *	  What the two reader-writer spinlocks share: all but the readers' way in.
+ *	  The code that the two reader-writer spinlocks have in common.
  *
- * The word holds the number of readers, and a bit for a writer.  A writer swaps
- * the bit in when the word is zero, so as with an LWLock, a steady stream of
- * readers keeps it out.
+ * The lock word holds the number of readers, and a bit for a writer.  A writer sets
+ * the bit with a compare-and-swap when the word is zero.  So, as with an LWLock, a
+ * steady stream of readers can starve it.
  *
- * A reader of rw_add may be passing through at any time, so a writer has to
- * leave by subtracting its bit.  It does so in rw_cas too, to leave the readers'
- * way in as the only difference.
+ * In rw_add, a reader may briefly increment the count even while a writer holds the
+ * lock.  So a writer cannot release by storing zero, and subtracts its bit instead.
+ * It does the same in rw_cas, so that the two locks differ only in how a reader
+ * acquires.
  *
- * Ordering: the swap that gets in is an acquire, and the subtraction that leaves
- * a release.
+ * Ordering: the writer's compare-and-swap is an acquire, and the subtraction by which
+ * a reader or a writer leaves is a release.
  *
  *-------------------------------------------------------------------------
  */

@@ -35,11 +35,11 @@ RwlockInit(void *state, const LockSet *set, int number)
 }
 
 static pg_always_inline bool
-WaitInSlices(Waiter *me, void *state, bool reading)
+WaitWithTimeouts(Waiter *me, void *state, bool reading)
 {
 	while (!MustStop(me))
 	{
-		struct timespec until = EndOfSlice();
+		struct timespec until = NextTimeout();
 
 		if ((reading ? pthread_rwlock_timedrdlock(state, &until) :
 					   pthread_rwlock_timedwrlock(state, &until)) == 0)
@@ -57,7 +57,7 @@ RwlockTry(Waiter *me, void *state)
 static pg_always_inline bool
 RwlockWait(Waiter *me, void *state)
 {
-	return WaitInSlices(me, state, false);
+	return WaitWithTimeouts(me, state, false);
 }
 
 static pg_always_inline bool
@@ -69,7 +69,7 @@ RwlockReadTry(Waiter *me, void *state)
 static pg_always_inline bool
 RwlockReadWait(Waiter *me, void *state)
 {
-	return WaitInSlices(me, state, true);
+	return WaitWithTimeouts(me, state, true);
 }
 
 static pg_always_inline void

@@ -3,15 +3,15 @@
  * s_lock.c
  *	  SpinLockAcquire() and SpinLockRelease() as they are, for a patched server.
  *
- * To tell a contended acquisition from a free one, we rename s_lock() before
- * the server's headers are read.  SpinLockAcquire() is then compiled unchanged,
- * be it a macro or an inline function, but reaches the real s_lock() by way of
- * a function of ours.  A patch may do its waiting without s_lock().  The
- * Makefile tests for that, and defines SPIN_H_HIDES_WAITS.
+ * To tell a contended acquisition from an uncontended one, we rename s_lock() with a
+ * macro before including the server's headers.  SpinLockAcquire() is then compiled
+ * unchanged, whether it is a macro or an inline function, but calls the real s_lock()
+ * through ObservedSLock().  A patched server may wait without calling s_lock().  The
+ * Makefile tests for that, and then defines SPIN_H_HIDES_WAITS.
  *
- * The wait cannot be stopped, and answers its 1,001st sleep with a PANIC.  But
- * the lock guards nothing of value, so a waiter that is in danger fails the run
- * and releases the lock itself, from the handler in worker/signals.c.
+ * A wait in s_lock() cannot be stopped, and ends in a PANIC after 1,000 sleeps.  But
+ * this lock protects nothing of value.  So a waiter that has been stuck for long fails
+ * the run and releases the lock itself, from the signal handler in worker/signals.c.
  *
  *-------------------------------------------------------------------------
  */
@@ -39,7 +39,7 @@ ServerPrepare(Waiter *me)
 	Waited = false;
 }
 
-/* This always ends with the lock held.  It fails only so that the wait is counted. */
+/* This always acquires the lock.  It returns false after a wait, so that the loop counts it. */
 static pg_always_inline bool
 ServerTry(Waiter *me, void *state)
 {

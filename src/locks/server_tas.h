@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * server_tas.h
- *	  A first try and a release made of the server's private macros.
+ *	  A first attempt and a release that use the server's private macros.
  *
  * Ordering: the server's TAS is an acquire, and its S_UNLOCK a release.
  *

@@ -10,7 +10,7 @@
 
 #include "shared/lock.h"
 
-/* Count a failed try, and do what the server does after one. */
+/* Count a failed attempt, and then delay or sleep as the server does. */
 static pg_always_inline void
 DelayAsServer(Waiter *me, SpinDelayStatus *status)
 {
@@ -18,7 +18,7 @@ DelayAsServer(Waiter *me, SpinDelayStatus *status)
 	WAIT_GOES_ON(me, false);
 	perform_spin_delay(status);
 
-	/* The server would PANIC once it had counted 1,000 sleeps, so we take over the count. */
+	/* The server would PANIC after 1,000 sleeps, so move them to our own counter. */
 	if (unlikely(status->delays > 0))
 	{
 		me->sleeps += status->delays;
@@ -26,7 +26,7 @@ DelayAsServer(Waiter *me, SpinDelayStatus *status)
 	}
 }
 
-/* Try until it works.  Unless "adaptive", spins_per_delay stays as it is. */
+/* Retry until we have the lock or the run stops.  Only "adaptive" adjusts spins_per_delay. */
 static pg_always_inline bool
 WaitAsServer(Waiter *me, void *state, AcquireFunction retry, bool adaptive)
 {

@@ -1,10 +1,12 @@
 /*-------------------------------------------------------------------------
  *
  * spinning.h
- *	  How our own spinlocks wait, so that they differ in their protocol alone.
+ *	  The waiting policy that our own spinlocks share.
  *
- * After each failed try a waiter delays, and after "spins" of them it parks,
- * which is to sleep or to yield.  The defaults follow the server's rules.
+ * After each failed attempt, a waiter executes one or more delay instructions.  After
+ * "spins" failed attempts it parks, which means that it gives up the CPU by sleeping
+ * or yielding.  Then it starts to spin again.  The defaults follow the server's rules.
+ * Since the locks share this code, they differ only in their protocols.
  *
  *-------------------------------------------------------------------------
  */
@@ -39,15 +41,15 @@ typedef struct SpinOptions
 	DELAY_OPTION(offsetof(SpinOptions, delay)), \
 	{"count", offsetof(SpinOptions, count), \
 	 OPTION_DELAYS, .min = 1, .max = 65536, .initial = 1, \
-	 .description = "Delay instructions after each failed try; with a unit, as many as take that long"}, \
+	 .description = "Delay instructions after each failed attempt; with a unit, as many as take that long"}, \
 	{"backoff", offsetof(SpinOptions, backoff), \
 	 OPTION_NUMBER, WORDS("off"), .max = 65536, \
-	 .description = "Double the count after each failed try, with random jitter, up to this"}
+	 .description = "Double the count after each failed attempt, with random jitter, up to this"}
 #define SPINNING_OPTIONS \
 	PAUSING_OPTIONS, \
 	{"spins", offsetof(SpinOptions, spins), \
 	 OPTION_NUMBER, WORDS("adaptive"), .min = 1, .max = 1000000000, \
-	 .description = "Failed tries before parking; adaptive follows the server's rule"}, \
+	 .description = "Failed attempts before the waiter sleeps or yields; adaptive follows the server's rule"}, \
 	{"park", offsetof(SpinOptions, park), \
 	 OPTION_WORD, WORDS("sleep", "yield", "never"), \
 	 .description = "How a waiter gives up the CPU when its spins are used up"}, \
@@ -83,7 +85,7 @@ ParkWaiter(Waiter *me, uint32 sleep_us)
 	return sleep_us > MAX_SLEEP_US ? options->first_sleep / NS_PER_USEC : sleep_us;
 }
 
-/* A wait that spinning ended raises the limit by much; one that parked lowers it by 1. */
+/* Adjust the limit after a wait: up by 100 if spinning sufficed, and down by 1 if we parked. */
 static inline int
 AdaptSpins(int spins, bool parked)
 {
@@ -92,8 +94,9 @@ AdaptSpins(int spins, bool parked)
 }
 
 /*
- * WFE waits for the lock word to change from a given value.  That is the word as it is
- * now, if it has any of the bits that keep us out, and otherwise one that it is not.
+ * Return the value to pass to WFE, which waits as long as the lock word has that
+ * value.  If the word has any of the bits that block us, this is its current value.
+ * Otherwise it is a different value, so that WFE does not wait.
  */
 static pg_always_inline uint32
 BusyWord(void *state, uint32 blocking)
@@ -104,8 +107,9 @@ BusyWord(void *state, uint32 blocking)
 }
 
 /*
- * Pause between two tries, for about *count delays, which a backoff then doubles.  "word" and
- * "busy" are as for ExecuteDelay().  Returns false if the run has stopped.
+ * Execute *count delays between two attempts.  With backoff, the number has random
+ * jitter, and *count is doubled for the next call.  "word" and "busy" are passed to
+ * ExecuteDelay().  Returns false if the run has stopped.
  */
 static pg_always_inline bool
 Pause(Waiter *me, uint32 *count, const volatile void *word, uint32 busy, Delay delay)
@@ -127,10 +131,10 @@ Pause(Waiter *me, uint32 *count, const volatile void *word, uint32 busy, Delay d
 	return !MustStop(me);
 }
 
-/* How far one wait has come. */
+/* The state of one wait, like the server's SpinDelayStatus. */
 typedef struct Pace
 {
-	int adaptive; /* the limit of spins=adaptive, which me->scratch keeps between two waits */
+	int adaptive; /* the limit for spins=adaptive, kept in me->scratch between waits */
 	int spins;
 	int spins_left;
 	uint32 count;
@@ -147,8 +151,10 @@ BeginPace(const Waiter *me)
 	return (Pace){adaptive, spins, spins, options->count.number};
 }
 
-/* Do what follows a failed try, as perform_spin_delay() does.  Returns false if the run has
- * stopped. */
+/*
+ * Delay after a failed attempt, and park if it is time to, as perform_spin_delay()
+ * does.  Returns false if the run has stopped.
+ */
 static pg_always_inline bool
 PauseOrPark(Waiter *me, Pace *pace, const volatile void *word, uint32 busy, Delay delay)
 {
@@ -167,13 +173,14 @@ PauseOrPark(Waiter *me, Pace *pace, const volatile void *word, uint32 busy, Dela
 	return true;
 }
 
+/* Finish a successful wait, as finish_spin_delay() does. */
 static pg_always_inline void
 EndPace(Waiter *me, const Pace *pace)
 {
 	me->scratch = AdaptSpins(pace->adaptive, pace->sleep_us > 0);
 }
 
-/* A lock's wait, given the function that tries again. */
+/* Wait for a lock by calling "retry" until it succeeds.  Returns false if the run stops. */
 static pg_always_inline bool
 SpinUntil(Waiter *me, void *state, AcquireFunction retry, uint32 blocking, Delay delay)
 {
@@ -181,9 +188,9 @@ SpinUntil(Waiter *me, void *state, AcquireFunction retry, uint32 blocking, Delay
 	Pace pace = BeginPace(me);
 
 	/*
-	 * After its first try has failed, the server makes the second without a
-	 * delay, and that shows in the figures.  We do the same, unless the point
-	 * of the options is to back off or to park after every failed try.
+	 * After the first attempt has failed, the server makes the second one without a
+	 * delay, which affects the results.  We do the same, unless the options ask to
+	 * back off or to park after every failed attempt.
 	 */
 	bool try_now = options->backoff == 0 && pace.spins > 1;
 
@@ -201,8 +208,9 @@ SpinUntil(Waiter *me, void *state, AcquireFunction retry, uint32 blocking, Delay
 }
 
 /*
- * Define a lock's wait, with a copy of the loop for each delay instruction.  Any bit of the
- * lock word keeps a waiter out, unless "blocking" says which do.
+ * Define a lock's wait function, with a copy of the loop for each delay instruction.
+ * "blocking" has the bits of the lock word that keep this waiter out, which by default
+ * is all of them.
  */
 #define DEFINE_SPINNING_WAIT(name, retry) DEFINE_WAIT_BEHIND(name, retry, PG_UINT32_MAX)
 #define DEFINE_WAIT_BEHIND(name, retry, blocking) \

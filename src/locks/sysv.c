@@ -3,11 +3,13 @@
  * sysv.c
  *	  System V semaphores, as the server once used in place of spinlocks.
  *
- * Up to version 7.1 a waiter blocked in the semaphore.  The emulated spinlocks
- * that came later only ever tried it, from within s_lock(), as wait=poll does.
+ * Up to version 7.1, a waiter blocked in the semaphore, as with wait=block.  The
+ * emulated spinlocks of later versions polled it from within s_lock(), as with
+ * wait=poll.
  *
- * The set outlives a crash, so its key is one that the next run can find.
- * Only one run goes on at a time, so any set under that key is a leftover.
+ * A semaphore set survives a crash, so we derive its key from the data directory, and
+ * the next run can find it.  Only one run is in progress at a time, so any existing
+ * set with that key is left over, and can be removed.
  *
  * Ordering: semop() is a full barrier.
  *
@@ -63,7 +65,7 @@ typedef union SemctlArgument
 	struct semid_ds *status;
 } SemctlArgument;
 
-/* A key for this data directory, even among containers that share their IPC. */
+/* Return a key that is unique to this data directory, even among containers that share IPC. */
 static key_t
 SetKey(void)
 {
@@ -97,7 +99,7 @@ CountSemaphores(const LockSet *locks)
 	return Min(options->semaphores ? options->semaphores : MAX_SEMAPHORES, locks->count);
 }
 
-/* A set of free semaphores. */
+/* Create the semaphore set, with every semaphore unlocked, and return its ID. */
 static int
 SysvCreate(const LockSet *locks)
 {
@@ -136,7 +138,7 @@ SysvTry(Waiter *me, void *state)
 	return AddToSemaphore(state, -1, IPC_NOWAIT);
 }
 
-/* If the set is gone, end the wait, and say so in me->scratch. */
+/* Try the semaphore once.  If the set has been removed, set me->scratch and end the wait. */
 static pg_always_inline bool
 SysvPoll(Waiter *me, void *state)
 {

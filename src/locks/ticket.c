@@ -3,11 +3,16 @@
  * ticket.c
  *	  The ticket lock: draw a number, and wait until it is served.
  *
- * A waiter that gives up leaves a number that is never passed on.  That only
- * happens after the stop, when everyone behind it gives up too.
+ * To acquire the lock, a worker draws a ticket by incrementing "next", and polls
+ * "serving" until that equals its ticket.  To release the lock, it stores the
+ * following number in "serving".  The ticket is kept in me->scratch meanwhile.
  *
- * Ordering: the load that sees our number served is an acquire, and the store
- * that serves the next a release.  Drawing a number needs none.
+ * A waiter that gives up never passes the lock on, so nobody behind it can get the
+ * lock.  That is harmless, since it happens only after the run has stopped, when all
+ * other waiters give up too.
+ *
+ * Ordering: the load that sees our ticket in "serving" is an acquire, and the store of
+ * the next number is a release.  Drawing a ticket needs no ordering.
  *
  *-------------------------------------------------------------------------
  */

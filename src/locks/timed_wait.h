@@ -1,10 +1,10 @@
 /*-------------------------------------------------------------------------
  *
  * timed_wait.h
- *	  How the C library's locks are kept stoppable.
+ *	  Timeouts that let a wait for one of the C library's locks be stopped.
  *
- * Signals do not end a wait for one of them, so the wait is cut into slices,
- * and we look for the stop after each.
+ * A signal does not interrupt a wait for these locks.  So we wait with a timeout, and
+ * check after each timeout whether the run has stopped.
  *
  *-------------------------------------------------------------------------
  */
@@ -22,15 +22,15 @@
 #define HAVE_TIMED_WAITS 0
 #endif
 
-#define SLICE_NS (250 * NS_PER_MSEC)
+#define WAIT_TIMEOUT_NS (250 * NS_PER_MSEC)
 
 static inline struct timespec
-EndOfSlice(void)
+NextTimeout(void)
 {
 	struct timespec now;
 
 	clock_gettime(CLOCK_REALTIME, &now);
-	return NsTimespec(TimespecNs(now) + SLICE_NS);
+	return NsTimespec(TimespecNs(now) + WAIT_TIMEOUT_NS);
 }
 
 static inline const char *

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * ttas.c
- *	  The slock_t family: a test-and-set lock with every choice left open.
+ *	  A test-and-set lock like the server's slock_t, with an option for every choice.
  *
  * Ordering: the exchange that wins is an acquire, and the store of zero a
  * release.  A read before the exchange is only a hint, and needs none.
@@ -90,7 +90,7 @@ ReleaseWord(void *state, Width width)
 		ServerTasRelease(NULL, state);
 }
 
-/* For one width, a first try that reads the lock and one that does not. */
+/* Define the functions for one width of lock word, with and without a read before the attempt. */
 #define DEFINE_WIDTH(name, width) \
 	static pg_always_inline bool name##Try(Waiter *me, void *state) \
 	{ \

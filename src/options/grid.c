@@ -17,7 +17,7 @@
 #include "options/strategy.h"
 #include "shared/texts.h"
 
-/* Where the name of the next option begins, or else the end of the text. */
+/* Return where the name of the next option begins, or else the end of the text. */
 static const char *
 NextOption(const char *text)
 {
@@ -32,7 +32,7 @@ NextOption(const char *text)
 	return start;
 }
 
-/* Continue each of the texts with the prefix and each alternative from start to end. */
+/* Return each text combined with the prefix and each alternative between start and end. */
 static List *
 Multiply(const List *texts, const char *prefix, const char *start, const char *end)
 {
@@ -60,7 +60,7 @@ Multiply(const List *texts, const char *prefix, const char *start, const char *e
 	return products;
 }
 
-/* Every combination once, in canonical spelling.  The last option changes fastest. */
+/* List each combination once, in canonical spelling.  The last option varies fastest. */
 List *
 ExpandGrid(const char *text)
 {

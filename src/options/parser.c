@@ -21,7 +21,7 @@
 #define SEPARATORS " ,"
 #define DIGITS "0123456789"
 
-/* Unicode's white space, and the invisible marks that pasted text brings. */
+/* Is this white space in Unicode, or an invisible mark that pasted text may contain? */
 static bool
 IsSpace(pg_wchar c)
 {
@@ -30,7 +30,7 @@ IsSpace(pg_wchar c)
 		   c == 0x205F || c == 0x3000 || c == 0xFEFF;
 }
 
-/* The micro sign, and the Greek letter mu in both cases. */
+/* Is this the micro sign, or the Greek letter mu in either case? */
 static bool
 IsMicro(pg_wchar c)
 {
@@ -145,7 +145,7 @@ AcceptUnit(const char **cursor)
 									  AcceptWord(cursor, "ns");
 }
 
-/* Round to a whole number.  What was asked for must not silently become nothing. */
+/* Round to a whole number.  Returns false if that turns a nonzero amount into zero. */
 static bool
 RoundAmount(double *value)
 {
@@ -178,7 +178,7 @@ AcceptPercentage(const char **cursor, double *share)
 	return RoundAmount(share);
 }
 
-/* With a unit this is a time, and without one a whole number. */
+/* Consume a DelayCount, which is a time if it has a unit, and otherwise a whole number. */
 static bool
 AcceptDelayCount(const char **cursor, const Option *option, DelayCount *count)
 {
@@ -200,7 +200,7 @@ AcceptDelayCount(const char **cursor, const Option *option, DelayCount *count)
 	return true;
 }
 
-/* Consume one of an option's words, and give its place among them. */
+/* Consume one of an option's keywords, and set *place to its index. */
 static bool
 AcceptOptionWord(const char **cursor, const Option *option, int *place)
 {
@@ -280,7 +280,7 @@ AcceptPerWorker(const char **cursor, const Option *option, PerWorker *list)
 			return false;
 	} while (Accept(cursor, '/'));
 
-	/* The last value serves all further workers, so repeating it says nothing. */
+	/* The last value applies to all further workers, so drop any repetitions of it. */
 	while (count > 1 && list->values[count - 1] == list->values[count - 2])
 		count--;
 	list->last = count - 1;
@@ -330,10 +330,10 @@ ReadValue(const char **cursor, const Option *option, void *settings)
 				   (int) (*cursor - start + strcspn(*cursor, SEPARATORS)), start),
 			errhint("Valid values: %s.%s%s", OptionRangeText(option),
 					option->type == OPTION_TIME ? " Units are ns, us, ms and s." : "",
-					option->per_worker ? " For a value for each worker, put / between up to " CppAsString2(MAX_WORKER_VALUES) " of them." : ""));
+					option->per_worker ? " To give each worker its own value, separate up to " CppAsString2(MAX_WORKER_VALUES) " values with /." : ""));
 }
 
-/* A row of a table, or NULL. */
+/* Return the option with this name in a table, or NULL. */
 const Option *
 OptionNamed(const Option *options, const char *name)
 {

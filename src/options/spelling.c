@@ -16,7 +16,7 @@ AppendListItem(StringInfo buf, const char *item)
 	appendStringInfo(buf, "%s%s", buf->len > 0 ? ", " : "", item);
 }
 
-/* A time in the largest unit that leaves it whole. */
+/* Format a time in the largest unit in which it is a whole number. */
 static char *
 TimeText(int ns)
 {
@@ -51,7 +51,7 @@ PerWorkerText(const Option *option, const PerWorker *list)
 	return buf.data;
 }
 
-/* The numbers of a list, whatever word it was given by. */
+/* Format a list of CPUs as numbers, even if it was given as a keyword. */
 char *
 CpuListText(const CpuList *list)
 {
@@ -71,7 +71,7 @@ CpuListText(const CpuList *list)
 	return buf.data;
 }
 
-/* The canonical spelling of an option's value. */
+/* Return the canonical spelling of an option's value. */
 char *
 OptionValueText(const Option *option, const void *settings)
 {
@@ -101,7 +101,7 @@ OptionValueText(const Option *option, const void *settings)
 	return QuantityText(option, value);
 }
 
-/* The values that an option takes, in words. */
+/* Describe the values that an option accepts. */
 char *
 OptionRangeText(const Option *option)
 {

@@ -16,9 +16,9 @@
 
 const Option CommonOptions[] = {
 	{"nesting_check", offsetof(Strategy, nesting_check), OPTION_WORD, WORDS("off", "on"),
-	 .description = "Check a process-local flag against nested acquires"},
+	 .description = "Check a process-local flag on each acquire, to detect nested acquires"},
 	{"extra", offsetof(Strategy, extra), OPTION_TIME, .max = 10 * NS_PER_MSEC,
-	 .description = "Known extra busy work under the lock"},
+	 .description = "Additional busy work under the lock, to simulate a known overhead"},
 	{NULL},
 };
 
@@ -47,7 +47,7 @@ ReadStrategyOptions(const char *cursor, Strategy *strategy, Workload *workload)
 	return targets[2].given;
 }
 
-/* The strategy that a name stands for on its own. */
+/* Return the strategy that a name stands for when no options follow it. */
 static Strategy
 PresetStrategy(const Preset *preset)
 {
@@ -58,7 +58,7 @@ PresetStrategy(const Preset *preset)
 	return strategy;
 }
 
-/* The delay instruction of a strategy; DELAY_CPU if its lock has no choice. */
+/* Return a strategy's delay instruction, or DELAY_CPU if its lock has no such option. */
 static Delay
 DelayOf(const Strategy *strategy)
 {
@@ -69,7 +69,7 @@ DelayOf(const Strategy *strategy)
 	return *(const Delay *) ((const char *) &strategy->options + option->offset);
 }
 
-/* Why a strategy cannot run here, or NULL if it can. */
+/* Return why a strategy cannot run here, or NULL if it can. */
 static const char *
 StrategyUnavailable(const Strategy *strategy)
 {
@@ -87,7 +87,7 @@ PresetUnavailable(const Preset *preset)
 	return StrategyUnavailable(&strategy);
 }
 
-/* The canonical spelling, without any workload options. */
+/* Return a strategy's canonical spelling, without any workload options. */
 static char *
 StrategyText(const Strategy *strategy)
 {
@@ -102,7 +102,7 @@ StrategyText(const Strategy *strategy)
 	return buf.data;
 }
 
-/* A preset in terms of the first name for its lock; NULL for that name. */
+/* Spell a preset as the first name of its lock plus options.  Returns NULL for that first name. */
 char *
 PresetExpansion(const Preset *preset)
 {
@@ -138,7 +138,7 @@ AvailableDelays(void)
 	return buf.data;
 }
 
-/* NULL if there is none. */
+/* Return the preset with this name, or NULL if there is none. */
 const Preset *
 PresetNamed(const char *name)
 {
@@ -181,7 +181,10 @@ CountDelays(Strategy *strategy)
 	}
 }
 
-/* A canonical spelling has units that the user may have left out, and must read back. */
+/*
+ * Check that a canonical spelling can be parsed again.  It includes units that the
+ * user may have omitted, so it can exceed the length limit although the input did not.
+ */
 static char *
 CheckSpelling(char *text, const char *what)
 {
@@ -189,7 +192,10 @@ CheckSpelling(char *text, const char *what)
 	return text;
 }
 
-/* Read a strategy that can run here over a workload.  Returns its canonical spelling. */
+/*
+ * Parse a strategy, and check that it can run here.  Any workload options in it are
+ * applied to *workload.  Returns its canonical spelling.
+ */
 static char *
 ReadStrategy(const char *text, Strategy *strategy, Workload *workload)
 {

@@ -1,11 +1,12 @@
 /*-------------------------------------------------------------------------
  *
  * waiting.c
- *	  The strategies that can be a server's way of waiting.
+ *	  Decides which strategies a real server can use to wait for its locks.
  *
- * A server has its lock word, its first try and its release inlined in every caller.
- * So only a strategy that keeps that word and that release can be swapped into it, or
- * become a patch to s_lock().  An LWLock is taken by a function, so all of its strategies can.
+ * A spinlock's lock word, fast path and release are inlined in every caller in the
+ * server.  So a strategy can be swapped into a server, or become a patch to s_lock(),
+ * only if it keeps that word and that release.  An LWLock is acquired by calling a
+ * function, so all LWLock strategies qualify.
  *
  *-------------------------------------------------------------------------
  */
@@ -18,7 +19,7 @@
 #include "options/workload.h"
 #include "shared/texts.h"
 
-/* The preset's lock, if it is one of those that can be; otherwise NULL. */
+/* Return the name of a preset's lock if a server can use it, and otherwise NULL. */
 const char *
 WaitingLock(const Preset *preset)
 {
@@ -30,15 +31,16 @@ WaitingLock(const Preset *preset)
 	return NULL;
 }
 
-/* Is this canonical spelling a way to wait for an LWLock? */
+/* Is this strategy, given in canonical spelling, one for LWLocks? */
 bool
 WaitsForLWLock(const char *strategy)
 {
 	return SameText(WaitingLock(PresetOf(strategy)), "lwlock");
 }
 
+/* Return the reason why a server cannot use a request's strategy, or NULL if it can. */
 static const char *
-Objection(const Request *request)
+ReasonAgainstServerUse(const Request *request)
 {
 	const Strategy *strategy = &request->strategy;
 	const Preset *preset = &Presets[strategy->preset];
@@ -46,31 +48,31 @@ Objection(const Request *request)
 	long bytes = width ? strtol(OptionValueText(width, &strategy->options), NULL, 10) : 0;
 
 	if (preset == FindPreset("s_lock"))
-		return "It is the code that would be replaced; \"postgres\" is the same way of waiting.";
+		return "It is the code that would be replaced; \"postgres\" waits in the same way.";
 	if (preset->lock->is_control)
-		return "It is no lock.";
+		return "It is a control, and takes no lock.";
 	if (WaitingLock(preset) == NULL || (bytes != 0 && bytes != sizeof(slock_t)))
-		return "It needs another lock word, first try or release, and those are inlined all over the server.";
+		return "It needs another lock word, fast path or release, and those are inlined all over the server.";
 	if (strategy->nesting_check || strategy->extra)
 		return "nesting_check and extra add to every acquisition, and not only to a wait.";
 	return *WorkloadText(&request->workload) ? "It has options of the microbenchmark's workload." :
 											   NULL;
 }
 
-/* Fill in such a strategy and return its canonical spelling, or raise an error. */
+/* Parse a strategy for a server, and return its canonical spelling, or raise an error. */
 char *
 ParseWaiting(const char *text, Strategy *strategy)
 {
 	Request request = {.workers = 1};
 	char *spelling = ParseRequest(text, "", &request).strategy;
-	const char *objection = Objection(&request);
+	const char *objection = ReasonAgainstServerUse(&request);
 
 	if (objection)
 		ereport(ERROR,
 				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("strategy \"%s\" cannot be a server's way of waiting", spelling),
+				errmsg("strategy \"%s\" cannot be used in a real server", spelling),
 				errdetail("%s", objection),
-				errhint("Those that can are \"postgres\" and the families of \"ttas\" and \"lwlock\". For any other, change the server by hand, and compare it with \"spinstress builds --pgbench\"."));
+				errhint("A server can use \"postgres\" and the variants of \"ttas\" and \"lwlock\". For any other strategy, change the server by hand, and compare it with \"spinstress builds --pgbench\"."));
 	*strategy = request.strategy;
 	return spelling;
 }

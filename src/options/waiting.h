@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * waiting.h
- *	  The strategies that can be a server's way of waiting.
+ *	  Decides which strategies a real server can use to wait for its locks.
  *
  *-------------------------------------------------------------------------
  */

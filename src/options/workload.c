@@ -35,7 +35,7 @@ const Option WorkloadOptions[] = {
 	 .description = "Further shared cache lines written under each lock"},
 	{"cpus", offsetof(Workload, cpus), OPTION_CPUS,
 	 WORDS("unpinned", "all", "cores", "siblings", "nodes"),
-	 .description = "CPUs that the workers are pinned to, in turn"},
+	 .description = "CPUs that the workers are pinned to, round-robin"},
 	{"stall", offsetof(Workload, stall), OPTION_TIME, WORDS("off"), .max = 100 * NS_PER_MSEC,
 	 .description = "How long the holder sleeps, as if preempted"},
 	{"stall_every", offsetof(Workload, stall_every), OPTION_NUMBER, WORDS("off"), .min = 1,
@@ -46,7 +46,7 @@ const Option WorkloadOptions[] = {
 		 "A worker takes a page fault under the lock once in this many of its acquisitions"},
 	{"latency", offsetof(Workload, latency), OPTION_WORD, WORDS("off", "on", "all"),
 	 .description =
-		 "Time the waits; all differs only for a lock that hides them, which on samples"},
+		 "Time the waits; for a lock that hides them, on times a sample of acquisitions, and all times each one"},
 	{NULL},
 };
 
@@ -148,7 +148,7 @@ CheckWorkload(Workload *workload, const LockType *type)
 		ResolveCpuList(&workload->cpus);
 }
 
-/* The canonical spelling. */
+/* Return a workload's canonical spelling. */
 char *
 WorkloadText(const Workload *workload)
 {

@@ -26,7 +26,7 @@
 #error "spinstress needs PostgreSQL 14 or later"
 #endif
 
-/* Emulated spinlocks are the server's own semaphores: not ours to abuse. */
+/* Emulated spinlocks use the server's own semaphores, which we must not contend for. */
 #if (PG_VERSION_NUM < 180000 && !defined(HAVE_SPINLOCKS)) || defined(PG_HAVE_ATOMIC_U32_SIMULATION)
 #error "spinstress needs a server built with native spinlocks and atomics"
 #endif
@@ -50,7 +50,7 @@
 /* NOLINTEND(bugprone-macro-parentheses) */
 #endif
 
-/* PGDLLEXPORT, which means this only from version 16 on. */
+/* This is the same as PGDLLEXPORT from version 16 on.  Before that, PGDLLEXPORT is empty. */
 #define ENTRY_POINT __attribute__((visibility("default")))
 
 /*
@@ -144,7 +144,7 @@ WaitClass(uint32 wait_event_info)
 /* From libpq/libpq.h, which needs the Kerberos and OpenSSL headers to compile. */
 extern bool pq_check_connection(void);
 
-/* Has the client closed its connection?  False where there is no telling. */
+/* Has the client closed its connection?  Returns false if this system cannot tell. */
 static inline bool
 ClientIsGone(void)
 {

@@ -16,7 +16,7 @@
 
 #include "port/cpus.h"
 
-/* The CPUs that workers inherit from the postmaster; NULL if unknown. */
+/* Return the CPUs that workers may use, which are the postmaster's, or NULL if unknown. */
 Bitmapset *
 AllowedCpus(void)
 {
@@ -40,7 +40,7 @@ CountAllowedCpus(void)
 	return allowed ? bms_num_members(allowed) : (int) sysconf(_SC_NPROCESSORS_ONLN);
 }
 
-/* How many CPUs this many workers can spread over, when pinned to a list. */
+/* Return how many different CPUs this many workers use when they are pinned to a list. */
 int
 CountUsableCpus(const CpuList *list, int workers)
 {
@@ -51,7 +51,7 @@ CountUsableCpus(const CpuList *list, int workers)
 	return used ? bms_num_members(used) : CountAllowedCpus();
 }
 
-/* With NO_CPU, go back to the CPUs that this process started with. */
+/* Pin this process to a CPU.  With NO_CPU, restore the affinity that it started with. */
 void
 PinToCpu(int cpu)
 {
@@ -73,7 +73,7 @@ PinToCpu(int cpu)
 #endif
 }
 
-/* The CPU that we are on, or -1 if there is no telling. */
+/* Return the CPU that we are running on, or -1 if that is unknown. */
 int
 CurrentCpu(void)
 {
@@ -84,14 +84,14 @@ CurrentCpu(void)
 #endif
 }
 
-/* A worker opens this in advance, and keeps it until it exits.  -1 if there is none. */
+/* Open the file for ReadQueueTime(), or return -1.  A worker keeps it open until it exits. */
 int
 OpenQueueTime(void)
 {
 	return BasicOpenFile("/proc/self/schedstat", O_RDONLY);
 }
 
-/* The nanoseconds for which this process has been ready to run without a CPU. */
+/* Return the nanoseconds that this process has spent waiting for a CPU, or 0 if unknown. */
 int64
 ReadQueueTime(int file)
 {

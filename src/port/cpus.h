@@ -24,7 +24,7 @@ typedef enum CpuOrder
 	CPUS_LISTED
 } CpuOrder;
 
-/* The CPUs that the workers take in turn. */
+/* The CPUs to which the workers are assigned, round-robin. */
 typedef struct CpuList
 {
 	CpuOrder order;

@@ -19,7 +19,7 @@
 
 #include "port/clock.h"
 
-/* For a lock that is nothing without futexes. */
+/* This is the unavailable() function of a lock that needs futexes. */
 static inline const char *
 FutexUnavailable(const void *options)
 {

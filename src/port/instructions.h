@@ -50,7 +50,7 @@ HaveSb(void)
 #endif
 }
 
-/* Why this CPU cannot execute a delay, or NULL if it can. */
+/* Return why this CPU cannot execute a delay, or NULL if it can. */
 static inline const char *
 DelayUnavailable(Delay delay)
 {

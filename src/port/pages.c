@@ -15,7 +15,7 @@
 
 #include "port/pages.h"
 
-/* Enough that giving them back costs little for each. */
+/* We release this many pages with one system call, so that it costs little per page. */
 #define FRESH_PAGES 64
 
 /*
@@ -33,7 +33,7 @@ TouchPages(void *start, size_t size)
 	{
 		char zero = 0;
 
-		/* Hide the value, or a compiler may make a load of this. */
+		/* Hide the value, or the compiler may turn the addition into a load. */
 		__asm__ __volatile__("" : "+r"(zero));
 		__atomic_fetch_add(byte, zero, __ATOMIC_RELAXED);
 	}
@@ -69,7 +69,7 @@ MovePagesHere(void *start, size_t size)
 #endif
 }
 
-/* Elsewhere, MADV_DONTNEED is only advice. */
+/* Can we force page faults?  Only Linux promises that MADV_DONTNEED discards a page. */
 bool
 CanFaultOnPurpose(void)
 {
@@ -98,7 +98,7 @@ MapFreshPages(void)
 	return (FreshPages){.base = base};
 }
 
-/* The pages may also be zeroes, for none. */
+/* Unmap the pages.  This does nothing if the struct is zeroed. */
 void
 UnmapFreshPages(FreshPages *pages)
 {

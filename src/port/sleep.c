@@ -19,7 +19,7 @@
 #include "port/clock.h"
 #include "port/sleep.h"
 
-/* A wake-up that is later than this was held up by other work. */
+/* We wake up early by at most this much.  Any longer delay was caused by other processes. */
 #define MAX_LEAD (50 * NS_PER_USEC)
 #define MIN_SLEEP NS_PER_USEC
 
@@ -39,7 +39,7 @@ SetTimerSlack(bool usual)
 #endif
 }
 
-/* A signal ends the sleep early. */
+/* Sleep for this many nanoseconds, or until a signal arrives. */
 void
 SleepFor(int64 ns)
 {

@@ -22,7 +22,7 @@
 #define MAX_FILE_BYTES (4 * 1024 * 1024)
 #define MAX_LISTED_NUMBER 65535
 
-/* A file, in ASCII and without its final line break. */
+/* Return a file's contents, reduced to ASCII and without trailing white space. */
 char *
 ReadSystemFile(const char *root, const char *path)
 {
@@ -46,7 +46,7 @@ ReadSystemFile(const char *root, const char *path)
 	return text.len > 0 ? text.data : NULL;
 }
 
-/* The number that a text starts with; NaN if it does not. */
+/* Return the number that a text starts with, or NaN if there is none. */
 double
 NumberIn(const char *text)
 {
@@ -63,7 +63,7 @@ HasWord(const char *text, const char *word)
 	return text && strstr(psprintf(" %s ", text), psprintf(" %s ", word));
 }
 
-/* The value of the first line that reads "name value" or "name : value". */
+/* Return the value in the first line of the form "name value" or "name : value". */
 char *
 FindField(const char *text, const char *name)
 {
@@ -81,7 +81,7 @@ FindField(const char *text, const char *name)
 	return NULL;
 }
 
-/* The numbers in the kernel's list format, as in "0-3,8". */
+/* Parse a list in the kernel's format, such as "0-3,8". */
 Bitmapset *
 ParseNumberList(const char *text)
 {

@@ -14,7 +14,7 @@
 #include "port/sysfile.h"
 #include "port/topology.h"
 
-/* The allowed CPUs that are online.  Our affinity may also name some that are not. */
+/* Return the allowed CPUs that are online.  The affinity mask may include offline ones. */
 static Bitmapset *
 UsableCpus(const char *root, const Bitmapset *allowed)
 {
@@ -33,7 +33,7 @@ ListMembers(const Bitmapset *set)
 	return members;
 }
 
-/* A list of cores, each a list of those of its threads that are among these CPUs. */
+/* Group these CPUs by core.  Returns a list with a list of CPUs for each core. */
 static List *
 ListCores(const char *root, const Bitmapset *cpus)
 {
@@ -51,7 +51,7 @@ ListCores(const char *root, const Bitmapset *cpus)
 	return cores;
 }
 
-/* The first of each list, then the second of each, and so on. */
+/* Return the first element of each list, then the second of each, and so on. */
 static List *
 Interleave(const List *lists)
 {
@@ -68,7 +68,7 @@ Interleave(const List *lists)
 	return all;
 }
 
-/* A list of nodes, each a list of its CPUs with all cores before any sibling. */
+/* Group these CPUs by NUMA node.  In each node, one thread of every core comes first. */
 static List *
 ListNodes(const char *root, const Bitmapset *cpus)
 {
@@ -87,7 +87,7 @@ ListNodes(const char *root, const Bitmapset *cpus)
 	return lappend(nodes, Interleave(ListCores(root, left)));
 }
 
-/* The CPUs that a word of the option "cpus" stands for, as a list of integers. */
+/* Return the list of CPUs that a keyword of the option "cpus" stands for. */
 List *
 OrderCpus(const char *root, const Bitmapset *allowed, CpuOrder order)
 {
@@ -109,7 +109,11 @@ OrderCpus(const char *root, const Bitmapset *allowed, CpuOrder order)
 	return ordered;
 }
 
-/* Workers on the very same CPU are left to the warning about too few CPUs. */
+/*
+ * Find two workers that are pinned to different threads of one core while another core
+ * is unused.  Workers on the same CPU do not count, since the warning about too few
+ * CPUs covers them.
+ */
 SharedCore
 FindSharedCore(const char *root, const Bitmapset *allowed, const CpuList *pinning, int workers)
 {

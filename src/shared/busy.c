@@ -12,20 +12,21 @@
 #include "shared/busy.h"
 #include "shared/median.h"
 
-/* Some tens of microseconds: far above the clock's cost, yet rarely preempted. */
+/* This takes tens of microseconds, which dwarfs a clock reading but is rarely preempted. */
 #define CALIBRATION_LOOPS 32768
 #define CALIBRATION_SAMPLES 401
 
-/* The check comes before every run, so it is shorter, and the clock adds up to 1% to it. */
+/* TimeBusyWork() runs before every run, so it uses shorter samples, and may be 1% too high. */
 #define CHECK_LOOPS 4096
 #define CHECK_SAMPLES 7
 
 /*
- * A chain of multiplications, each waiting for the one before, so that its
- * speed is the multiplier's latency.  That fails on some CPUs if the loop
- * straddles two cache lines, where it takes half as long again.  An inlined copy
- * could land there and make one lock look slow, so there is only this one, and
- * it begins a line.
+ * Do busy work, as a chain of multiplications in which each depends on the one before.
+ * Its speed then depends only on the latency of the multiplier.
+ *
+ * On some CPUs the loop takes 50% longer if its code straddles two cache lines.  An
+ * inlined copy could be placed like that by chance, and make one lock look slow.  So
+ * this function is never inlined, and is aligned to a cache line.
  */
 pg_noinline uint64
 MultiplyChain(uint64 value, uint64 loops)
@@ -35,7 +36,7 @@ MultiplyChain(uint64 value, uint64 loops)
 	return value;
 }
 
-/* Median time of a loop, when the work of a sample comes in pieces of this many. */
+/* Return the median time of one multiplication, when each call does "piece" of them. */
 static double
 NsPerLoop(uint64 piece, uint64 sample_loops, int nsamples)
 {
@@ -54,7 +55,10 @@ NsPerLoop(uint64 piece, uint64 sample_loops, int nsamples)
 	return Median(samples, nsamples);
 }
 
-/* Measured once in a connection, so that all its runs do the same work. */
+/*
+ * Return the loops of busy work per microsecond.  This is measured once per
+ * connection, so that all its runs do the same work.
+ */
 int
 CalibratedLoopsPerUs(void)
 {
@@ -69,7 +73,7 @@ CalibratedLoopsPerUs(void)
 	return loops_per_us;
 }
 
-/* The nanoseconds that this much busy work takes on this CPU, now. */
+/* Return the nanoseconds that this much busy work now takes on this CPU. */
 double
 TimeBusyWork(uint64 loops)
 {

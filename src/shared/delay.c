@@ -19,7 +19,7 @@ RepeatConstantDelay(const Waiter *me, const volatile void *word, uint32 busy, ui
 {
 	for (; count > 0; count--)
 	{
-		/* The multiplication gives delay=none a length that alignment cannot change. */
+		/* An empty loop's speed would depend on its alignment, so delay=none multiplies. */
 		if (delay == DELAY_NONE)
 			busy = (uint32) MultiplyOnce(busy);
 		ExecuteDelay(delay, word, busy);
@@ -30,9 +30,10 @@ RepeatConstantDelay(const Waiter *me, const volatile void *word, uint32 busy, ui
 }
 
 /*
- * Execute so many delays, as in ExecuteDelay().  Returns false if the run
- * stops first.  There is one copy of this loop, so that the code which is
- * timed to turn count=1us into a number is the code that a waiter then runs.
+ * Call ExecuteDelay() "count" times.  Returns false if the run stops first.
+ *
+ * This function must not be inlined.  An option such as count=1us is converted to a
+ * number by timing it, so waiters have to run the very same code.
  */
 pg_noinline bool
 RepeatDelay(const Waiter *me, Delay delay, const volatile void *word, uint32 busy, uint32 count)

@@ -10,13 +10,13 @@
 
 #include "shared/lock.h"
 
-extern const char *const DelayNames[]; /* by Delay, and then NULL */
+extern const char *const DelayNames[]; /* indexed by Delay; ends with NULL */
 
-/* The row for a field of type Delay. */
+/* The entry in a table of options for a field of type Delay. */
 #define DELAY_OPTION(offset) \
 	{ \
 		"delay", offset, OPTION_WORD, DelayNames, \
-			.description = "Instruction executed between tries; cpu is the server's own" \
+			.description = "Instruction executed between attempts; cpu is the server's own" \
 	}
 
 extern bool RepeatDelay(const Waiter *me, Delay delay, const volatile void *word, uint32 busy,

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * delay_times.c
- *	  What the ways of waiting really cost on this machine, in nanoseconds.
+ *	  Measures how long delay instructions, yields and sleeps take on this machine.
  *
  *-------------------------------------------------------------------------
  */
@@ -64,15 +64,18 @@ TimeRepeats(RepeatFunction function, int repeats, Delay delay)
 	return NowNs() - start;
 }
 
-/* Time a delay, as the median over bursts that are long enough to hide the clock's own cost. */
+/*
+ * Return the nanoseconds that one repetition takes.  This is the median over several
+ * bursts, each long enough for the cost of reading the clock not to matter.
+ */
 static double
 TimeOne(RepeatFunction function, Delay delay)
 {
 	double samples[SAMPLES];
 	int repeats = 1;
 
-	/* Twice, or one preemption would pass for a long enough burst. */
-	for (int pass = 0; pass < 2; pass++)
+	/* Search twice, since a preemption can make one short burst look long enough. */
+	for (int search = 0; search < 2; search++)
 		while (repeats < MAX_REPEATS && TimeRepeats(function, repeats, delay) < MIN_SAMPLE)
 			repeats *= 2;
 
@@ -87,7 +90,7 @@ TimeDelay(Delay delay)
 	return TimeOne(RepeatInstruction, delay);
 }
 
-/* Count the delays that take this long.  Each is timed once in a connection. */
+/* Return how many delays take "ns" nanoseconds.  Each kind is timed once per connection. */
 int
 DelaysIn(int ns, Delay delay)
 {

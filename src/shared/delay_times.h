@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * delay_times.h
- *	  What the ways of waiting really cost on this machine, in nanoseconds.
+ *	  Measures how long delay instructions, yields and sleeps take on this machine.
  *
  *-------------------------------------------------------------------------
  */

@@ -11,7 +11,7 @@
 
 #include "shared/histogram.h"
 
-/* The shortest wait in a bucket, which is also the end of the one before. */
+/* Return the shortest wait in a bucket, which is also where the previous bucket ends. */
 int64
 BucketStart(int bucket)
 {
@@ -43,7 +43,7 @@ MergeHistogram(Histogram *into, const Histogram *from)
 		into->counts[i] += from->counts[i];
 }
 
-/* The middle of the bucket that holds a percentile; NaN without samples. */
+/* Return the middle of the bucket that holds a percentile, or NaN if there are no samples. */
 double
 HistogramPercentile(const Histogram *histogram, int per_mille)
 {

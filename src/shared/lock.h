@@ -1,27 +1,28 @@
 /*-------------------------------------------------------------------------
  *
  * lock.h
- *	  What a lock implements, and what it may use.
+ *	  The interface that a lock implements, and the helpers that it may use.
  *
- * A lock is a file that defines "const LockType MyLock".  Its protocol is three
- * functions, which worker/loop.c builds into a copy of the measured loop:
+ * A lock is a file that defines "const LockType MyLock".  Its protocol consists of
+ * three functions, which worker/loop.c compiles into a copy of the measured loop:
  *
- * try      The first attempt, inline.  Returns whether it got the lock.  A try
- *          that fails may already have joined a queue, by drawing a ticket for
- *          instance, so the loop always follows it with a wait and never with
- *          another try.
- * wait     Counts further failed tries and sleeps, and returns true with the
- *          lock, or false once MustStop().  To return false any earlier fails
- *          the run.  A waiter that has given up need not leave its queue, since
- *          nobody uses the lock after the stop.
- * release  Inline.
+ * try      Makes the first attempt, inline, and returns whether it got the lock.
+ *          A failed attempt may already have joined a queue, for instance by
+ *          drawing a ticket.  So the loop always follows it with a call of wait,
+ *          and never with another call of try.
+ * wait     Waits for the lock, and counts its failed attempts in me->spins and
+ *          its sleeps in me->sleeps.  Returns true once it has the lock, or false
+ *          once MustStop() is true.  Returning false any earlier fails the run.
+ *          A waiter that gives up need not leave its queue, since nobody uses
+ *          the lock after the run has stopped.
+ * release  Releases the lock, inline.
  *
- * A lock with a shared mode has the same three for its readers.  Readers take
- * any other lock as writers do.
+ * A lock with a shared mode has another three such functions for its readers.  With
+ * any other lock, readers use the same functions as writers.
  *
- * None of them may raise an error.  Locks use the compiler's __atomic
- * built-ins where they need acquire or release ordering alone, because the
- * server's atomics are all full barriers, which would change what is measured.
+ * None of these functions may raise an error.  Where a lock needs only acquire or
+ * release ordering, it uses the compiler's __atomic built-ins.  The server's atomic
+ * operations are all full barriers, which would change what is measured.
  *
  *-------------------------------------------------------------------------
  */
@@ -33,7 +34,7 @@
 #include "shared/option.h"
 #include "shared/prng.h"
 
-/* A lock and the counter it guards share one line of even the smallest cache. */
+/* This leaves room for a lock's counter in the same 64-byte cache line. */
 #define LOCK_STATE_BYTES 56
 
 typedef struct StressLock
@@ -42,9 +43,10 @@ typedef struct StressLock
 } StressLock;
 
 /*
- * Find a lock's counter.  It follows the state, unless the next lock begins sooner, in which case
- * it takes the last bytes before that.  It is kept that far from the lock's word because right
- * beside it, each acquisition takes a tenth longer on some CPUs.
+ * Return the counter that a lock protects.  It follows the lock's state.  If the
+ * stride is too small for that, it takes the last bytes before the next lock.  We keep
+ * it as far from the lock word as we can, because on some CPUs each acquisition takes
+ * 10% longer when the two are adjacent.
  */
 static inline volatile uint64 *
 CounterOf(StressLock *lock, size_t stride)
@@ -68,14 +70,14 @@ typedef struct Waiter
 {
 	pg_atomic_uint32 *phase;
 	CacheLine *nodes; /* one for each worker, for queue locks */
-	uint32 index;	  /* which of them is ours */
+	uint32 index;	  /* the index of our own node */
 	uint32 scratch;	  /* for the lock's own use; starts as zero */
 	uint64 spins;
 	uint64 sleeps;
 	Prng prng;
 	LockOptions options;
 
-	/* These are not the lock's to use. */
+	/* A lock must not use these fields. */
 	volatile uint32 *heartbeat; /* see StressSlot */
 	bool times_waits;
 	int64 wait_start; /* 0 if no timed wait is under way */
@@ -95,8 +97,8 @@ MustStop(const Waiter *me)
 }
 
 /*
- * Note that a wait begins, unless it already has.  The loop does this after a
- * failed try; only a lock that waits within its try has to call it itself.
+ * Record that a wait has begun.  The loop calls this after a failed first attempt, so
+ * only a lock that waits inside its try function has to call it.
  */
 static inline void
 BeginWait(Waiter *me)
@@ -106,7 +108,11 @@ BeginWait(Waiter *me)
 		me->wait_start = NowNs();
 }
 
-/* After each failed try, and before parking.  Only a swapped server has anything to do then. */
+/*
+ * This hook is called after each failed attempt, and before a waiter sleeps or yields.
+ * It does nothing in the microbenchmark.  The code in src/swap/ defines it, to use the
+ * same wait loops in a real server.
+ */
 #ifndef WAIT_GOES_ON
 #define WAIT_GOES_ON(me, parking) ((void) 0)
 #endif
@@ -137,23 +143,24 @@ typedef enum Increment
 	INCREMENT_CAS
 } Increment;
 
-/* Only "protocol" is required.  New fields go at the end, for the sake of users' files. */
+/* Only "protocol" is required.  Add new fields at the end, so that users' locks still compile. */
 typedef struct LockType
 {
 	const Option *options;
 	int size; /* of its state; by default LOCK_STATE_BYTES */
 	bool has_shared_mode;
-	bool is_control; /* it is no lock, and nobody ever waits */
+	bool is_control; /* it is a control for experiments, and excludes nobody */
 	bool counts_spins;
 	bool counts_sleeps;
 	bool first_come_first_served;
 	bool hides_waits; /* try does the waiting, and so never fails */
 
 	/*
-	 * These run in the leader.  unavailable() says why the lock cannot run
-	 * here with these options, or returns NULL.  create() obtains whatever the
-	 * locks need from the system, or raises an error.  cleanup() gives that
-	 * back; it is also called before workers are launched, for what a crash left behind.
+	 * These functions run in the leader.  unavailable() returns the reason why the
+	 * lock cannot run here with these options, or NULL if it can.  create() obtains
+	 * any resources that the locks need from the operating system, or raises an error.
+	 * cleanup() releases them.  It is also called before workers are launched, to
+	 * remove anything that a crash left behind.
 	 */
 	const char *(*unavailable)(const void *options);
 	int (*create)(const LockSet *set);
@@ -167,9 +174,10 @@ typedef struct LockType
 	void (*prepare)(Waiter *me);
 
 	/*
-	 * For a lock that waits in server code, where a long wait is a PANIC.
-	 * Both run in a waiter's signal handler: may_panic tells whether it can
-	 * be in such a wait now, and rescue keeps it from harm in a failed run.
+	 * These are for a lock that waits in the server's own code, where a long wait ends
+	 * in the "stuck spinlock" PANIC.  Both run in a waiter's signal handler.
+	 * may_panic() returns whether the worker could be in such a wait now.  rescue() is
+	 * called once the run has failed, and must keep that wait from reaching the PANIC.
 	 */
 	bool (*may_panic)(void);
 	void (*rescue)(void *state);
@@ -186,7 +194,7 @@ typedef struct LockType
 	const LockProtocol *variants;
 	int (*choose_variant)(const void *options);
 
-	/* In place of counts_spins, for a lock that spins only with some options. */
+	/* This replaces counts_spins for a lock that spins only with some options. */
 	bool (*counts_spins_with)(const void *options);
 } LockType;
 

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * median.h
- *	  The median of a few timings, which shrugs off the one that was preempted.
+ *	  The median of a few timings, which ignores the odd one that was preempted.
  *
  *-------------------------------------------------------------------------
  */
@@ -15,7 +15,7 @@ CompareDoubles(const void *a, const void *b)
 		   (*(const double *) a < *(const double *) b);
 }
 
-/* This sorts the samples. */
+/* Return the median.  This sorts the samples in place. */
 static inline double
 Median(double *samples, int count)
 {

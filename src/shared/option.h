@@ -3,8 +3,8 @@
  * option.h
  *	  How an option is declared.
  *
- * An option is a field in a structure, and a row in a table that describes that
- * field.  Whoever uses the field declares both.  The parser in src/options/
+ * An option is a field in a structure, and an entry in a table that describes that
+ * field.  The code that uses the field declares both.  The parser in src/options/
  * works from the tables alone.
  *
  *-------------------------------------------------------------------------
@@ -14,7 +14,7 @@
 
 typedef enum OptionType
 {
-	OPTION_WORD,	/* an int or an enum: the word's place in "words" */
+	OPTION_WORD,	/* an int or an enum: the word's index in "words" */
 	OPTION_NUMBER,	/* an int */
 	OPTION_TIME,	/* an int, in nanoseconds */
 	OPTION_PERCENT, /* an int, in millionths of the whole */
@@ -27,8 +27,8 @@ typedef enum OptionType
 #define MAX_DELAY_TIME 1000000 /* ns */
 
 /*
- * So many delay instructions, or as many as take so long.  For a time, the
- * number is filled in before the run, so a lock need look at nothing else.
+ * A number of delay instructions, which the user gives either directly or as a time.
+ * A time is converted before the run, so a lock only needs to read "number".
  */
 typedef struct DelayCount
 {

@@ -13,7 +13,7 @@
 
 typedef uint64 Prng;
 
-/* A number from 0 to limit - 1. */
+/* Return a random number from 0 to limit - 1. */
 static inline uint32
 RandomBelow(Prng *prng, uint32 limit)
 {

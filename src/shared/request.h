@@ -33,7 +33,7 @@ typedef enum Latency
 
 typedef struct Strategy
 {
-	int preset; /* its name's place in locks/list.h */
+	int preset; /* the index of its name in locks/list.h */
 	LockOptions options;
 
 	/* The options that every strategy takes. */
@@ -54,7 +54,7 @@ ValueFor(const PerWorker *list, int worker)
 	return list->values[Min(worker, list->last)];
 }
 
-/* The greatest value that any of so many workers has. */
+/* Return the greatest value among the first "workers" workers. */
 static inline int
 GreatestValue(const PerWorker *list, int workers)
 {
@@ -99,8 +99,9 @@ typedef struct Request
 } Request;
 
 /*
- * Shorter runs give other speedups than long ones do.  One worker is in its steady
- * state at once.  With several, a run must hold many of the server's sleeps of 1 ms.
+ * Return the shortest run that gives the same speedups as a long one.  A single worker
+ * reaches its steady state at once.  With several workers, a run must be long enough
+ * for many of the server's 1 ms sleeps.
  */
 static inline int64
 ShortestRun(int workers)
@@ -114,7 +115,7 @@ HasReaders(const Request *request)
 	return GreatestValue(&request->workload.reads, request->workers) > 0;
 }
 
-/* The most busy work that any worker has to do for one acquisition. */
+/* Return an upper bound on the busy work that a worker does for one acquisition. */
 static inline int64
 LongestWork(const Request *request)
 {

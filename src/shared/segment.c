@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * segment.c
- *	  The shared memory of a pool's runs, and the changes of state that anyone may make.
+ *	  The shared memory of a worker pool, and the states of a run.
  *
  *-------------------------------------------------------------------------
  */
@@ -18,7 +18,11 @@
 /* A checksum of the source, from the Makefile. */
 const char BuildId[BUILD_ID_BYTES] = "spinstress build " CppAsString2(SOURCE_CHECKSUM);
 
-/* No part is smaller than it is in "room", which is zeroes or an earlier layout. */
+/*
+ * Compute the layout of the segment for a request.  "room" is an earlier layout, or
+ * zeroes.  No part of the new layout is smaller than in that one, so that a segment
+ * which fits a large run also serves the smaller ones.
+ */
 RunLayout
 LayOutRun(const Request *request, RunLayout room)
 {
@@ -32,7 +36,7 @@ LayOutRun(const Request *request, RunLayout room)
 	if (workload->latency != LATENCY_OFF)
 		layout.modes = HasReaders(request) ? ACCESS_MODES : 1;
 
-	/* The locks begin a page, so that no page holds both them and the leader's part. */
+	/* The locks start on a new page, so that they can be moved to another NUMA node. */
 	layout.nodes = CACHELINEALIGN(offsetof(Run, slots) + workers * sizeof(StressSlot));
 	layout.locks = TYPEALIGN(PageSize(), layout.nodes + workers * sizeof(CacheLine));
 	layout.lines = layout.locks + CACHELINEALIGN(locks * layout.stride);
@@ -42,6 +46,7 @@ LayOutRun(const Request *request, RunLayout room)
 	return layout;
 }
 
+/* Create the segment for a new worker pool. */
 dsm_segment *
 CreateSegment(RunLayout layout)
 {
@@ -51,7 +56,7 @@ CreateSegment(RunLayout layout)
 	Assert((uintptr_t) run % PG_CACHE_LINE_SIZE == 0);
 	memset(run, 0, layout.locks);
 
-	/* No two pools of a server are formed in the same nanosecond. */
+	/* The time identifies the segment, since no two pools start in the same nanosecond. */
 	run->nonce = NowNs();
 	run->leader_latch = MyLatch;
 	run->layout = layout;
@@ -60,12 +65,14 @@ CreateSegment(RunLayout layout)
 }
 
 /*
- * Write a request that fits the segment, while the pool is idle, and clear the part
- * before the locks.  The workers clear the rest.
+ * Write the next request into the segment, and reset the control state.  The request
+ * must fit, and the workers must be idle.  They clear the locks and the histograms
+ * themselves.
  *
- * A signal may make an idle worker call FailRun() meanwhile, and we may undo what
- * that does to the gate and the phase.  But it records the cause first, so the
- * caller must look for one after this, before it summons anybody.
+ * An idle worker can receive SIGTERM at any moment and call FailRun().  If that
+ * happens now, we may overwrite the bits that it sets in "gate" and "phase".  But
+ * FailRun() first records the cause in "failure", which we do not reset.  So the
+ * caller must check RunFailure() after this function, before it wakes any worker.
  */
 void
 PostRun(Run *run, const Request *request)
@@ -103,9 +110,9 @@ WakeWorker(StressSlot *slot)
 		SetLatch(slot->latch);
 }
 
-/* Set the run's workers going.  Those that are launched later begin by themselves. */
+/* Wake the workers that the run needs.  Any that are launched later start without this. */
 void
-SummonWorkers(Run *run)
+WakeWorkersForRun(Run *run)
 {
 	run->pool_size = Max(run->pool_size, run->request.workers);
 	pg_write_barrier();
@@ -116,7 +123,7 @@ SummonWorkers(Run *run)
 	}
 }
 
-/* When the run's time is up; never, until it has started. */
+/* Return the time at which the run must stop, or PG_INT64_MAX if it has not started. */
 int64
 RunDeadline(Run *run)
 {
@@ -130,6 +137,7 @@ RunDeadline(Run *run)
 
 /* The remaining functions are safe in a signal handler. */
 
+/* Set a bit of the gate, and wake all workers that sleep on it. */
 void
 OpenGate(Run *run, uint32 bit)
 {
@@ -137,6 +145,7 @@ OpenGate(Run *run, uint32 bit)
 	FutexWake(&run->gate, PG_INT32_MAX);
 }
 
+/* End the warm-up.  Every worker calls this, and the first one records the time. */
 void
 EndWarmUp(Run *run, int64 now)
 {
@@ -144,6 +153,7 @@ EndWarmUp(Run *run, int64 now)
 		run->warm = now;
 }
 
+/* Tell the workers to stop.  The first caller records the time. */
 static void
 StopRun(Run *run, int64 now)
 {
@@ -162,9 +172,12 @@ ExpireRun(Run *run, int64 now)
 }
 
 /*
- * Leave any run without a result, and make the pool exit.  The first cause is the
- * one reported.  A later caller repeats the remaining steps unless they are seen to
- * be done, because the first may have been frozen in the middle.
+ * Abort the current run, if there is one, and make all workers exit.
+ *
+ * Several processes may call this at once, and the first one's cause is reported.
+ * That process could be frozen after recording the cause and before waking the others.
+ * So a later caller repeats the remaining steps, unless GATE_LEAVE, which is set last,
+ * shows that they are complete.
  */
 void
 FailRun(Run *run, Failure failure, int worker)
@@ -183,7 +196,7 @@ FailRun(Run *run, Failure failure, int worker)
 	OpenGate(run, GATE_LEAVE);
 }
 
-/* Why the pool has ended, if it has.  "worker" may be NULL. */
+/* Return why the pool has ended, or FAILURE_NONE.  Also sets *worker, unless it is NULL. */
 Failure
 RunFailure(Run *run, int *worker)
 {

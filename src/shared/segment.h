@@ -1,36 +1,40 @@
 /*-------------------------------------------------------------------------
  *
  * segment.h
- *	  The shared memory of a pool's runs, and the changes of state that anyone may make.
+ *	  The shared memory of a worker pool, and the states of a run.
  *
- * The "leader" is the backend that called us, and its "pool" are the background
- * workers that share this segment.  They make one run after another in it, and
- * those that a run does not need sleep on their latches.  The "gate" is a word on
- * which a run's workers sleep until the bit that they wait for is set.  The "phase"
- * is the word that the measured loop reads in every iteration.  A run goes through
- * these states:
+ * The leader is the backend that called the SQL function.  It creates this segment and
+ * launches the background workers that attach to it, which make up its worker pool.  A
+ * pool can make many runs, one after another.  Workers that the current run does not
+ * need sleep on their latches.
  *
- *   idle        The leader reads the last run's tallies, and writes the next request.
+ * Two words control a run.  Before the start, workers sleep on "gate" until the bit
+ * that they are waiting for is set.  After the start, they read "phase" in every
+ * iteration of the measured loop, to learn when to stop.  A run goes through these
+ * states:
+ *
+ *   idle        The leader reads the last run's results, and writes the next request.
  *       |  the leader clears "done" in the slots of the workers that it needs
- *   launching   Workers pin themselves, and worker 1 sets up the locks.
+ *   launching   Workers pin themselves to CPUs, and worker 1 initializes the locks.
  *       |  worker 1 sets GATE_LOCKS_READY
- *   preparing   Each worker touches the shared pages, and counts itself ready.
- *       |  the last to be ready sets GATE_START
- *   warming up  Only if the request asks for it.  The workers work, but nothing counts.
- *       |  an alarm clears PHASE_WARMING_UP
- *   running     The clock runs.  Whoever is first to do all its iterations
- *       |       sets PHASE_FIRST_FINISHED, at which fairness is measured.
- *       |  an alarm sets PHASE_STOPPED at the deadline, or all have finished
- *   reporting   Each worker writes its tally, and counts itself done.
- *       |  the last to be done wakes the leader
+ *   preparing   Each worker touches the shared pages, and increments "ready".
+ *       |  the last worker to be ready sets GATE_START
+ *   warming up  The workers run the loop, but nothing is counted.  This is optional.
+ *       |  a worker's SIGALRM handler clears PHASE_WARMING_UP
+ *   running     The workers are being timed.  The first to finish its iterations
+ *       |       sets PHASE_FIRST_FINISHED, and fairness is measured at that moment.
+ *       |  a SIGALRM handler sets PHASE_STOPPED at the deadline, or all finish
+ *   reporting   Each worker writes its Tally, and increments "done".
+ *       |  the last worker to be done sets the leader's latch
  *   idle
  *
- * From any state, any process can call FailRun(), which records the cause and
- * sets both PHASE_STOPPED and GATE_LEAVE.  A run that is under way then has no
- * result, and the whole pool exits.  That is also how a pool ends when all is well.
+ * In any state, any process can call FailRun(), which records the cause and sets both
+ * PHASE_STOPPED and GATE_LEAVE.  A run that is in progress then has no result, and all
+ * workers exit.  The leader also calls it to end a pool normally.
  *
- * Control state is atomics alone, so that no process can keep another waiting
- * by dying or freezing at a bad moment, and so that signal handlers can use it.
+ * The control state consists of atomic variables, and no lock protects it.  So a
+ * process that dies or is frozen (by SIGSTOP or a debugger) cannot block the others,
+ * and signal handlers can safely change the state.
  *
  *-------------------------------------------------------------------------
  */
@@ -54,8 +58,8 @@
 typedef enum Failure
 {
 	FAILURE_NONE,
-	FAILURE_ABANDONED, /* the leader has no more use for it, or an error of its own */
-	FAILURE_IDLE,	   /* it waited too long for another run */
+	FAILURE_ABANDONED, /* the leader has finished with it, or has raised an error */
+	FAILURE_IDLE,	   /* the workers waited too long for another run */
 	FAILURE_TERMINATED,
 	FAILURE_EXITED,
 	FAILURE_STRAY_SIGNAL,
@@ -68,23 +72,24 @@ typedef enum Failure
 
 #define NO_WORKER (-1)
 
-/* Written by one worker, except that the leader clears its results before a run. */
+/* A worker's slot.  Only that worker writes it, except that the leader resets it before a run. */
 typedef struct StressSlot
 {
 	/*
-	 * This changes as long as the worker gets anywhere, and is the only field
-	 * to be written while the clock runs.  A slot is longer than a cache line,
-	 * so no two workers' heartbeats share one.
+	 * The worker increments this as it makes progress, so that the leader and the
+	 * watchdog can tell a slow worker from a stuck one.  It is the only field that is
+	 * written during the timed section.  A slot is larger than a cache line, so no two
+	 * workers' heartbeats share one.
 	 */
 	volatile uint32 heartbeat;
 
 	volatile bool done;
 	Tally tally;
 
-	/* These last as long as the worker. */
+	/* These fields are not reset between runs. */
 	volatile pid_t pid;
 	Latch *volatile latch;	/* NULL until it has started */
-	volatile bool ready;	/* it has got as far as the start of a run */
+	volatile bool ready;	/* it has reached the start of a run */
 	volatile bool answered; /* it has handled a SIGTERM */
 } StressSlot;
 
@@ -93,7 +98,7 @@ StaticAssertDecl(sizeof(StressSlot) >= PG_CACHE_LINE_SIZE, "heartbeats would sha
 /* Where the arrays that follow the slots begin, in bytes from the start. */
 typedef struct RunLayout
 {
-	int workers; /* that it has room for */
+	int workers; /* the most workers that there is room for */
 	size_t nodes;
 	size_t locks;
 	size_t lines;
@@ -106,18 +111,18 @@ typedef struct RunLayout
 
 typedef struct Run
 {
-	/* These two stay first: a worker from any other build reads them too. */
+	/* These two fields must stay first, because workers of other builds use them too. */
 	uint64 nonce;
 	volatile bool foreign_build;
 
-	Latch *leader_latch;	  /* in the server's memory, which all map alike */
+	Latch *leader_latch;	  /* in main shared memory, so the pointer is valid in workers */
 	volatile int pool_size;	  /* the slots in use */
-	pg_atomic_uint32 failure; /* the first one, and its worker */
+	pg_atomic_uint32 failure; /* the first Failure, and the worker concerned */
 
-	/* The rest starts anew with each run. */
+	/* The remaining fields are reset for each run. */
 	Request request;
 	RunLayout layout;
-	int cpus; /* that the workers can spread over */
+	int cpus; /* how many CPUs the workers can use */
 	int loops_per_us;
 	int lock_resource; /* see LockSet */
 	uint64 seed;
@@ -130,23 +135,24 @@ typedef struct Run
 	int64 warm; /* written by whoever clears PHASE_WARMING_UP */
 	int64 stop; /* written by whoever sets PHASE_STOPPED */
 
-	/* Read in every iteration, so nothing else is written on its line. */
+	/* Workers read this in every iteration, so it has a cache line to itself. */
 	pg_atomic_uint32 phase pg_attribute_aligned(PG_CACHE_LINE_SIZE);
 
 	StressSlot slots[FLEXIBLE_ARRAY_MEMBER] pg_attribute_aligned(PG_CACHE_LINE_SIZE);
 } Run;
 
 /*
- * What a worker is told at launch.  It may be running another build than its
- * leader, so fields can be added at the end, but never moved.
+ * The arguments that a worker gets in bgw_extra.  The library may have been replaced
+ * since the leader loaded it, so the worker may be of another build.  Therefore fields
+ * can be added at the end, but must never be moved.
  */
-typedef struct Invitation
+typedef struct WorkerArguments
 {
 	uint64 nonce;
 	int32 worker;
 	char build[BUILD_ID_BYTES];
-	pg_atomic_uint32 *exit_turn; /* see worker/exit.c; in the server's memory */
-} Invitation;
+	pg_atomic_uint32 *exit_lock; /* in main shared memory; see worker/exit.c */
+} WorkerArguments;
 
 extern const char BuildId[BUILD_ID_BYTES];
 
@@ -156,7 +162,7 @@ RunLock(Run *run, int number)
 	return (StressLock *) ((char *) run + run->layout.locks + number * run->layout.stride);
 }
 
-/* The further cache lines that a lock guards. */
+/* Return the additional cache lines that a lock protects. */
 static inline CacheLine *
 RunLines(Run *run, int number)
 {
@@ -164,7 +170,7 @@ RunLines(Run *run, int number)
 		   (size_t) number * run->request.workload.cachelines;
 }
 
-/* NULL unless waits of this mode are timed. */
+/* Return a worker's histogram, or NULL if waits in this mode are not timed. */
 static inline Histogram *
 RunHistogram(Run *run, int worker, AccessMode mode)
 {
@@ -196,7 +202,7 @@ RunIsDone(Run *run)
 extern RunLayout LayOutRun(const Request *request, RunLayout room);
 extern dsm_segment *CreateSegment(RunLayout layout);
 extern void PostRun(Run *run, const Request *request);
-extern void SummonWorkers(Run *run);
+extern void WakeWorkersForRun(Run *run);
 extern int64 RunDeadline(Run *run);
 extern void OpenGate(Run *run, uint32 bit);
 extern void EndWarmUp(Run *run, int64 now);

@@ -1,9 +1,10 @@
 /*-------------------------------------------------------------------------
  *
  * server_memory.c
- *	  The few bytes that we keep in the server's own shared memory, for its life.
+ *	  The few bytes that we keep in main shared memory until the server stops.
  *
- * The server leaves some room to spare for this, so no preloading is needed.
+ * The server reserves some spare shared memory for small allocations such as this one,
+ * so the library does not have to be preloaded.
  *
  *-------------------------------------------------------------------------
  */
@@ -27,7 +28,7 @@ GetServerMemory(void)
 		memory = ShmemInitStruct("spinstress", sizeof(ServerMemory), &found);
 		if (!found)
 		{
-			pg_atomic_init_u32(&memory->exit_turn, 0);
+			pg_atomic_init_u32(&memory->exit_lock, 0);
 			memory->tranche = 0;
 		}
 		LWLockRelease(AddinShmemInitLock);

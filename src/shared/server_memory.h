@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * server_memory.h
- *	  The few bytes that we keep in the server's own shared memory, for its life.
+ *	  The few bytes that we keep in main shared memory until the server stops.
  *
  *-------------------------------------------------------------------------
  */
@@ -13,7 +13,7 @@
 /* Starts as zeroes. */
 typedef struct ServerMemory
 {
-	pg_atomic_uint32 exit_turn; /* see worker/exit.c */
+	pg_atomic_uint32 exit_lock; /* see worker/exit.c */
 	int tranche;				/* see locks/lwlock.c */
 } ServerMemory;
 

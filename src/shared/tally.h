@@ -25,7 +25,7 @@ typedef struct ModeTally
 	int64 wait_max;
 } ModeTally;
 
-/* Times are in nanoseconds, and moments are from NowNs(). */
+/* Durations are in nanoseconds, and points in time come from NowNs(). */
 typedef struct Tally
 {
 	pid_t pid;
@@ -38,9 +38,9 @@ typedef struct Tally
 	int64 spins;
 	int64 sleeps;
 	int64 torn_reads;	  /* reads that saw a writer at work */
-	int64 warm_up_writes; /* these are in the counters, and in no other figure */
+	int64 warm_up_writes; /* needed only to check the locks' counters */
 
-	/* What the stop cut short. */
+	/* The wait or the work that was in progress when the run stopped. */
 	int64 wait_start; /* 0 if no timed wait was under way */
 	AccessMode wait_mode;
 	double hold_left;

@@ -16,7 +16,7 @@ SameText(const char *a, const char *b)
 	return a && b ? strcmp(a, b) == 0 : a == b;
 }
 
-/* Return the place of a string in a list, from 0; -1 if it is not there. */
+/* Return the index of a string in a list, or -1 if it is not there. */
 static inline int
 PlaceOfText(const List *texts, const char *text)
 {

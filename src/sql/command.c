@@ -64,8 +64,8 @@ spinstress_claim(PG_FUNCTION_ARGS)
 }
 
 /*
- * _spinstress_begin_design(tune, workers, few_counts, rounds, time_limit,
- * may_overrun, seed) returns the seed.  Rounds outrank a time limit.
+ * _spinstress_begin_design(tune, workers, few_counts, rounds, time_limit, may_overrun,
+ * seed) returns the seed.  If rounds is given, the time limit is ignored.
  */
 Datum
 spinstress_begin_design(PG_FUNCTION_ARGS)
@@ -96,7 +96,10 @@ spinstress_begin_design(PG_FUNCTION_ARGS)
 	PG_RETURN_INT32(design.seed);
 }
 
-/* _spinstress_add_batch(strategies, workload, duration) returns the first two, spelt out. */
+/*
+ * _spinstress_add_batch(strategies, workload, duration) returns the canonical
+ * spellings of the strategies and the workload.
+ */
 Datum
 spinstress_add_batch(PG_FUNCTION_ARGS)
 {
@@ -180,7 +183,7 @@ spinstress_next_step(PG_FUNCTION_ARGS)
 	BeginRows(fcinfo);
 	if (NextStep(MySchedule, NowNs(), &step))
 	{
-		PutInt(&row, step.lap);
+		PutInt(&row, step.full_round);
 		PutInt(&row, step.batch);
 		PutStep(&row, &step);
 		PutDatum(&row, BoolGetDatum(step.screening), true);

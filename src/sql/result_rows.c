@@ -27,7 +27,7 @@ PutContention(StressRow *row, const StressResult *result, ModeTally tally)
 	PutCount(row, tally.contended, !LockTypeOf(&result->request.strategy)->hides_waits);
 }
 
-/* spins, sleeps, acquisitions and contended. */
+/* Add the columns spins, sleeps, acquisitions and contended. */
 static void
 PutCounts(StressRow *row, const StressResult *result, const Tally *tally)
 {
@@ -49,7 +49,7 @@ PutCpuUse(StressRow *row, const Tally *tally)
 	PutCount(row, tally->involuntary_switches, true);
 }
 
-/* NaN if waits were not timed, or if there is nothing to go by. */
+/* Return the longest wait, or NaN if waits were not timed or there were no samples. */
 double
 LongestWait(const StressResult *result, ModeTally tally)
 {
@@ -73,7 +73,7 @@ PutWaits(StressRow *row, const StressResult *result, const Histogram *histogram,
 	PutFloat(row, LongestWait(result, tally));
 }
 
-/* The columns of spinstress_result. */
+/* Add the columns of spinstress_result. */
 void
 PutResult(StressRow *row, const StressResult *result)
 {
@@ -92,7 +92,7 @@ PutResult(StressRow *row, const StressResult *result)
 	PutTexts(row, ListWarnings(result));
 }
 
-/* The columns from round to duration, which say what run to make. */
+/* Add the columns from round to duration, which say what run to make. */
 void
 PutStep(StressRow *row, const StressStep *step)
 {
@@ -130,7 +130,7 @@ EmitWorkers(FunctionCallInfo fcinfo, const StressResult *result)
 	}
 }
 
-/* A mode that was asked for has a row even if it starved, for that is what one wants to see. */
+/* Does this mode get a row?  One that a worker was to use does, even if that worker starved. */
 static bool
 ModeWasUsed(const StressResult *result, AccessMode mode)
 {

@@ -3,8 +3,9 @@
  * retired.c
  *	  The entry points that only the SQL of earlier versions names.
  *
- * The released scripts look them up, on the way to the newest version.  Until a
- * database has been updated, calling one says to do that.
+ * The scripts of released versions look these symbols up while they bring a database
+ * to the newest version.  In a database that has not been updated, calling one raises
+ * an error that asks for the update.
  *
  *-------------------------------------------------------------------------
  */

@@ -1,10 +1,10 @@
 /*-------------------------------------------------------------------------
  *
  * ways.c
- *	  Tells the command how a strategy would have a server wait.
+ *	  Tells the command how a server would wait under each strategy.
  *
- * The command hands that on to the library in src/swap/, or writes it as a patch.  So
- * neither of those needs a parser.
+ * The command passes the result to the library in src/swap/, or turns it into a patch,
+ * so neither of those needs a parser.
  *
  *-------------------------------------------------------------------------
  */
@@ -23,7 +23,7 @@
 PG_FUNCTION_INFO_V1(spinstress_ways);
 PG_FUNCTION_INFO_V1(spinstress_default_ways);
 
-/* A JSON object with each option's word, or its number of tries, delays or nanoseconds. */
+/* Return a strategy's options as a JSON object.  Counts and times are plain numbers. */
 static char *
 OptionsJson(const Strategy *strategy)
 {
@@ -73,9 +73,9 @@ spinstress_ways(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
-/* _spinstress_default_ways(kinds, search) */
+/* _spinstress_default_ways(kinds, search) returns the default strategies for a real server. */
 Datum
 spinstress_default_ways(PG_FUNCTION_ARGS)
 {
-	return TextsDatum(DefaultWays(TextsArg(fcinfo, 0, "kinds"), FlagArg(fcinfo, 1)));
+	return TextsDatum(DefaultServerStrategies(TextsArg(fcinfo, 0, "kinds"), FlagArg(fcinfo, 1)));
 }

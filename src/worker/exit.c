@@ -1,19 +1,19 @@
 /*-------------------------------------------------------------------------
  *
  * exit.c
- *	  Leaving without changing the server's spins_per_delay.
+ *	  Lets a worker exit without changing the server's spins_per_delay.
  *
- * An exiting process blends its own spins_per_delay into the server's, from
- * which every later backend starts.  Ours says nothing about the server's
- * locks, so just before that we copy the server's value, and the blend changes
- * nothing.
+ * When a process exits, the server averages that process's spins_per_delay into a
+ * shared value, from which every later backend starts.  A worker's value says nothing
+ * about the server's own locks.  So just before that step, a worker adopts the shared
+ * value, and the average stays the same.
  *
- * But the server blends under a spinlock, and a process that has to wait for
- * that lock raises its own value by 100 first.  Workers that exit together
- * would do that to each other.  Repairing the server's value afterwards could
- * undo some other backend's update, as most versions do not export the lock.
- * So workers take turns through that part of their exit, and we never write the
- * server's value ourselves.
+ * There is a race, however.  The server computes the average under a spinlock, and a
+ * process that has to wait for that spinlock first raises its own value by 100.
+ * Workers that exit at the same time would make each other wait.  We cannot repair the
+ * shared value afterwards, because most versions do not export the spinlock, and
+ * without it we might overwrite another backend's update.  Instead, workers go through
+ * that part of their exit one at a time, under a small lock of our own.
  *
  *-------------------------------------------------------------------------
  */
@@ -26,54 +26,56 @@
 #include "port/futex_calls.h"
 #include "worker/exit.h"
 
-/* A turn takes microseconds.  A worker that keeps one this long may be frozen. */
-#define TURN_PATIENCE (200 * NS_PER_MSEC)
+/* The lock is held for microseconds.  A worker that holds it this long may be frozen. */
+#define EXIT_LOCK_TIMEOUT (200 * NS_PER_MSEC)
 
-/* The pid of the worker whose turn it is, or 0. */
-static pg_atomic_uint32 *Turn;
+/* The lock word holds the PID of the worker that is exiting, or 0 if there is none. */
+static pg_atomic_uint32 *ExitLock;
 
+/* Acquire the exit lock.  If its holder does not release it in time, take it over. */
 static void
-AwaitTurn(void)
+AcquireExitLock(void)
 {
-	struct timespec timeout = NsTimespec(TURN_PATIENCE);
+	struct timespec timeout = NsTimespec(EXIT_LOCK_TIMEOUT);
 	uint32 holder = 0;
 
-	while (!pg_atomic_compare_exchange_u32(Turn, &holder, MyProcPid))
+	while (!pg_atomic_compare_exchange_u32(ExitLock, &holder, MyProcPid))
 	{
-		int64 give_up = NowNs() + TURN_PATIENCE;
+		int64 give_up = NowNs() + EXIT_LOCK_TIMEOUT;
 
-		while (pg_atomic_read_u32(Turn) == holder && holder != 0 && NowNs() < give_up)
-			FutexWait(Turn, holder, &timeout);
+		while (pg_atomic_read_u32(ExitLock) == holder && holder != 0 && NowNs() < give_up)
+			FutexWait(ExitLock, holder, &timeout);
 
-		/* If the same worker still has the turn, the next exchange takes it away. */
+		/* After a timeout, "holder" stays set, so the next exchange takes over the lock. */
 		if (NowNs() < give_up)
 			holder = 0;
 	}
 }
 
-/* This runs just before the server's own callback, which does the blending. */
+/* This callback runs just before the server's own, which computes the average. */
 static void
-BeginTurn(int code, Datum arg)
+AdoptSharedSpinsPerDelay(int code, Datum arg)
 {
-	if (Turn)
-		AwaitTurn();
+	if (ExitLock)
+		AcquireExitLock();
 	set_spins_per_delay(ProcGlobal->spins_per_delay);
 }
 
+/* Release the exit lock, unless another worker has taken it over. */
 static void
-EndTurn(int code, Datum arg)
+ReleaseExitLock(int code, Datum arg)
 {
 	uint32 me = MyProcPid;
 
-	if (Turn && pg_atomic_compare_exchange_u32(Turn, &me, 0))
-		FutexWake(Turn, 1);
+	if (ExitLock && pg_atomic_compare_exchange_u32(ExitLock, &me, 0))
+		FutexWake(ExitLock, 1);
 }
 
-/* exit_turn is NULL if the leader runs an older library. */
+/* Register the exit callbacks.  exit_lock is NULL if the leader runs an older library. */
 void
-ArrangeQuietExit(pg_atomic_uint32 *exit_turn)
+RegisterExitCallbacks(pg_atomic_uint32 *exit_lock)
 {
-	Turn = exit_turn;
-	on_shmem_exit(BeginTurn, 0);
-	on_proc_exit(EndTurn, 0);
+	ExitLock = exit_lock;
+	on_shmem_exit(AdoptSharedSpinsPerDelay, 0);
+	on_proc_exit(ReleaseExitLock, 0);
 }

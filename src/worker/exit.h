@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * exit.h
- *	  Leaving without changing the server's spins_per_delay.
+ *	  Lets a worker exit without changing the server's spins_per_delay.
  *
  *-------------------------------------------------------------------------
  */
@@ -10,6 +10,6 @@
 
 #include "port/atomics.h"
 
-extern void ArrangeQuietExit(pg_atomic_uint32 *exit_turn);
+extern void RegisterExitCallbacks(pg_atomic_uint32 *exit_lock);
 
 #endif /* SPINSTRESS_EXIT_H */

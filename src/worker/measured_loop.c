@@ -13,19 +13,21 @@
 #include "worker/measured_loop.h"
 
 /*
- * The heartbeat changes after each burst.  These limits on its acquisitions
- * and its busy work keep a burst within a few milliseconds of CPU time.
+ * A burst is one call of the measured loop, and the heartbeat is incremented after
+ * each.  These limits on a burst's acquisitions and busy work keep it within a few
+ * milliseconds of CPU time.
  */
 #define MAX_BURST 8192
 #define MAX_BURST_LOOPS (1 << 21)
 
-/* A sample takes two clock readings.  Spread them over this much work. */
+/* A sample costs two clock readings, so we take one for about this much busy work. */
 #define SAMPLE_SPACING_LOOPS 4096
 #define CHEAPEST_ITERATION_LOOPS 4
 #define MIN_SAMPLES 100
 
 #define NEVER PG_UINT64_MAX
 
+/* Do busy work in pieces, and check for the end of the run between them. */
 uint64
 LongBusyWork(LoopState *loop, uint64 value, uint64 loops, uint64 *left)
 {
@@ -41,7 +43,7 @@ LongBusyWork(LoopState *loop, uint64 value, uint64 loops, uint64 *left)
 	return value;
 }
 
-/* Sleep with the lock held.  The title tells an onlooker who is to blame. */
+/* Sleep with the lock held, as if preempted.  The process title shows who holds it. */
 void
 Stall(LoopState *loop)
 {
@@ -55,9 +57,9 @@ Stall(LoopState *loop)
 }
 
 /*
- * Return the mean number of acquisitions from one sample to the next.  It depends on the request
- * alone, for following the waits would bias the sample.  A loop of busy work takes about a
- * nanosecond.
+ * Return the mean number of acquisitions from one sample to the next.  It depends only
+ * on the request, because adapting it to the observed waits would bias the sample.
+ * One loop of busy work takes about a nanosecond.
  */
 static uint32
 MeanSampleGap(const LoopState *loop, uint64 iters)
@@ -72,14 +74,14 @@ MeanSampleGap(const LoopState *loop, uint64 iters)
 	return Max(Min(SAMPLE_SPACING_LOOPS / work, iters / MIN_SAMPLES), 1);
 }
 
-/* Draw a gap at random, so as not to fall into step with stalls or with the lock. */
+/* Draw a random gap, so that samples cannot synchronize with stalls or with the lock. */
 static uint64
 SampleGap(LoopState *loop, uint32 mean)
 {
 	return 1 + RandomBelow(&loop->waiter.prng, 2 * mean - 1);
 }
 
-/* Choose the lightest loop that does the ordinary acquisitions of this worker. */
+/* Choose the copy of the loop with the fewest features that can run this workload. */
 static LoopKind
 OrdinaryKind(const LoopState *loop)
 {
@@ -92,7 +94,7 @@ OrdinaryKind(const LoopState *loop)
 	return loop->hold_loops > 0 ? LOOP_EXTRA : LOOP_BARE;
 }
 
-/* Return the number, from 0, of the first acquisition with an event that comes at every Nth. */
+/* For an event that occurs at every Nth acquisition, return the index of the first one. */
 static uint64
 FirstOfEvery(int every)
 {
@@ -100,10 +102,11 @@ FirstOfEvery(int every)
 }
 
 /*
- * Acquire iters times, or until the run stops or something goes wrong.
+ * Acquire the lock "iters" times, or until the run stops or something goes wrong.
  *
- * Every contended wait is timed, and a successful first try waits for nothing.
- * Only a lock that does not tell the two apart is sampled.
+ * When latency is measured, every contended acquisition is timed, and one whose first
+ * attempt succeeds counts as no wait.  If the lock cannot tell those two apart, we
+ * time a random sample of all acquisitions instead.
  */
 void
 RunLoop(LoopState *loop, const Preset *preset, uint64 iters)

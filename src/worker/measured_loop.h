@@ -3,11 +3,13 @@
  * measured_loop.h
  *	  The measured loop.
  *
- * It is written once.  loop.c makes copies of it for each lock, in which
- * the lock's functions and the kind of loop are constants, so that a copy
- * holds no test for a feature that it does not have.  Rare events, such as a
- * stall, are left to RunLoop(), which calls for a burst of ordinary
- * acquisitions and then for one special one.
+ * The loop is written once, here, and loop.c makes copies of it for each lock.  In
+ * each copy, the lock's functions and the set of features are compile-time constants,
+ * so a copy never tests for a feature that it does not use.
+ *
+ * Rare events, such as a stall, are scheduled by RunLoop().  It calls one copy for a
+ * burst of ordinary acquisitions, and then the LOOP_SPECIAL copy for the single
+ * acquisition that has the event.
  *
  *-------------------------------------------------------------------------
  */
@@ -22,7 +24,7 @@
 #include "shared/tally.h"
 #include "worker/presets.h"
 
-/* Busy work is done in pieces no longer than this, to notice the stop. */
+/* Longer busy work is split into pieces of this size, so that we notice when the run stops. */
 #define WORK_PIECE_LOOPS 16384
 
 /* What a copy of the loop can do, beyond lock, increment and unlock. */
@@ -44,12 +46,12 @@ typedef enum LoopKind
 /* A worker's private state during the timed section. */
 typedef struct LoopState
 {
-	Waiter waiter; /* first, so that a lock's Waiter leads back here */
+	Waiter waiter; /* must be first, so that a Waiter can be cast to a LoopState */
 
 	/* What to do. */
 	const Workload *workload;
 	StressLock *locks; /* the first of those that this worker picks from */
-	CacheLine *lines;  /* and the further cache lines that it guards */
+	CacheLine *lines;  /* the additional cache lines that it protects */
 	uint32 nlocks;
 	uint32 stride;
 	uint32 cachelines;
@@ -64,8 +66,8 @@ typedef struct LoopState
 	bool sampling;
 	bool stalling;
 	volatile char *fault; /* a page to write under the lock, or NULL */
-	uint32 phase;		  /* the burst ends when the run's differs */
-	uint64 work;		  /* carries the chain of busy work along */
+	uint32 phase;		  /* the burst ends when the run's phase differs from this */
+	uint64 work;		  /* the latest result of the busy work */
 
 	/* The nesting check. */
 	bool nesting_check;
@@ -77,19 +79,21 @@ typedef struct LoopState
 	/* What happened. */
 	ModeTally modes[ACCESS_MODES];
 	uint64 torn_reads;
-	bool lock_lost; /* a wait failed before the stop */
+	bool lock_lost; /* a wait failed although the run had not stopped */
 
 	/*
-	 * Fairness compares the workers' acquisitions at the moment when the phase
-	 * first changed, and the warm-up ends at such a moment too.  A worker that was
-	 * waiting then completes one more before it looks at the phase, and "late" says
-	 * that this one belongs to the new phase.
+	 * "share" is this worker's number of acquisitions when the first worker finished
+	 * or the run stopped.  Fairness is computed from it.
+	 *
+	 * A worker that is waiting when the phase changes completes that acquisition
+	 * before the loop sees the change.  It then sets "late", so that RunLoop() counts
+	 * the acquisition in the new phase.  The same applies at the end of the warm-up.
 	 */
 	uint64 share;
 	bool late;
 	int64 warm_up_writes;
 
-	/* What is under way, and after the stop, what was cut short. */
+	/* What is in progress.  After the run has stopped, this is what was left unfinished. */
 	AccessMode wait_mode;
 	uint64 hold_loops_left;
 	uint64 think_loops_left;
@@ -109,7 +113,7 @@ extern void RunLoop(LoopState *loop, const Preset *preset, uint64 iters);
 extern uint64 LongBusyWork(LoopState *loop, uint64 value, uint64 loops, uint64 *left);
 extern void Stall(LoopState *loop);
 
-/* Do so many loops of work.  If the stop cuts it short, *left is the number not done. */
+/* Do busy work.  If the run stops meanwhile, *left is set to the number of loops not done. */
 static pg_always_inline uint64
 BusyWork(LoopState *loop, uint64 value, uint64 loops, uint64 *left)
 {
@@ -132,8 +136,11 @@ FinishWait(LoopState *loop, AccessMode mode)
 }
 
 /*
- * Wait for a lock after a failed first try.  Returns false, holding nothing,
- * if the run has stopped: a lock won after the stop does not count.
+ * Wait for a lock after the first attempt has failed, and count the wait.
+ *
+ * Returns false, without holding the lock, if the run has stopped.  The run may stop
+ * between the wait's last check and its success.  We then release the lock again,
+ * because an acquisition after the stop must not be counted.
  */
 static pg_always_inline bool
 Contend(LoopState *loop, StressLock *lock, AccessMode mode, AcquireFunction wait,
@@ -174,6 +181,7 @@ Contend(LoopState *loop, StressLock *lock, AccessMode mode, AcquireFunction wait
 	return true;
 }
 
+/* Record an acquire or a release, and note if two of the same kind come in a row. */
 static pg_always_inline void
 CheckNesting(LoopState *loop, bool acquiring)
 {
@@ -183,9 +191,9 @@ CheckNesting(LoopState *loop, bool acquiring)
 }
 
 /*
- * Keep the lock for as long as the workload says.  The busy work starts from
- * a value read under the lock, or the CPU would run ahead with it while the
- * cache line is on its way.
+ * Hold the lock for as long as the workload says.  The busy work starts from a value
+ * that was read under the lock.  Otherwise the CPU could execute it speculatively
+ * while it is still waiting for the lock's cache line.
  */
 static pg_always_inline void
 Hold(LoopState *loop, uint64 value, LoopKind kind)
@@ -234,8 +242,9 @@ SumGuarded(const LoopState *loop, Guarded data, LoopKind kind)
 }
 
 /*
- * Do a reader's work under the lock.  If the data changes meanwhile, a writer was inside.  The
- * atomic controls promise nothing else, so they are excused.
+ * Do a reader's work under the lock.  If the data changes meanwhile, the lock let a
+ * writer in.  That is not counted for the atomic controls, which do not exclude
+ * writers.
  */
 static pg_always_inline void
 ReadGuarded(LoopState *loop, Guarded data, LoopKind kind, Increment increment)
@@ -248,11 +257,11 @@ ReadGuarded(LoopState *loop, Guarded data, LoopKind kind, Increment increment)
 	loop->modes[MODE_READ].acquisitions++;
 }
 
-/* Make one acquisition, from the first try to the release.  False if the wait was given up. */
+/* Acquire the lock, do the work, and release it.  Returns false if the wait was given up. */
 static pg_always_inline bool
-TakeTurn(LoopState *loop, StressLock *lock, Guarded data, AccessMode mode, AcquireFunction try,
-		 ContendFunction contend, ReleaseFunction release, Increment increment, LoopKind kind,
-		 bool nesting_check)
+AcquireAndRelease(LoopState *loop, StressLock *lock, Guarded data, AccessMode mode,
+				  AcquireFunction try, ContendFunction contend, ReleaseFunction release,
+				  Increment increment, LoopKind kind, bool nesting_check)
 {
 	Waiter *me = &loop->waiter;
 	bool sampling = (kind & DOES_SPECIALS) && loop->sampling;
@@ -285,7 +294,7 @@ NextIsRead(LoopState *loop)
 			RandomBelow(&loop->waiter.prng, WHOLE_SHARE) < loop->read_share);
 }
 
-/* Make iters acquisitions, or fewer if the phase changes; returns how many. */
+/* Make "iters" acquisitions, or fewer if the phase changes.  Returns how many were made. */
 static pg_always_inline uint64
 Loop(LoopState *loop, uint64 iters, AcquireFunction try, ContendFunction contend,
 	 ReleaseFunction release, AcquireFunction read_try, ContendFunction read_contend,
@@ -310,12 +319,12 @@ Loop(LoopState *loop, uint64 iters, AcquireFunction try, ContendFunction contend
 
 		if ((kind & DOES_READS) && NextIsRead(loop))
 		{
-			if (!TakeTurn(loop, lock, data, MODE_READ, read_try, read_contend, read_release,
-						  increment, kind, nesting_check))
+			if (!AcquireAndRelease(loop, lock, data, MODE_READ, read_try, read_contend,
+								   read_release, increment, kind, nesting_check))
 				break;
 		}
-		else if (!TakeTurn(loop, lock, data, MODE_WRITE, try, contend, release, increment, kind,
-						   nesting_check))
+		else if (!AcquireAndRelease(loop, lock, data, MODE_WRITE, try, contend, release, increment,
+									kind, nesting_check))
 			break;
 
 		if (kind & DOES_WORKLOAD)

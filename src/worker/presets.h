@@ -14,7 +14,7 @@
 struct LoopState;
 typedef uint64 (*LoopFunction)(struct LoopState *loop, uint64 iters);
 
-/* A name in locks/list.h: a lock, and options that replace its defaults. */
+/* An entry of locks/list.h, which names a lock and any options that override its defaults. */
 typedef struct Preset
 {
 	const char *name;

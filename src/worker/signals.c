@@ -1,18 +1,19 @@
 /*-------------------------------------------------------------------------
  *
  * signals.c
- *	  A worker's signals: the warm-up, the deadline, termination, and a watchdog.
+ *	  A worker's signal handling: the warm-up, the deadline, SIGTERM and a watchdog.
  *
- * Every worker sets its own alarm for the run's deadline.  Whichever is on a
- * CPU at that moment stops the run, however many others are queueing for one,
- * and the same alarm wakes those that are asleep.
+ * Every worker sets its own timer for the run's deadline.  The leader could not stop
+ * the run on time, because it may not get a CPU while the workers spin.  Whichever
+ * worker is running at the deadline stops the run from its SIGALRM handler, and the
+ * same signal wakes any worker that is asleep in a wait.
  *
- * No handler exits or raises an error, because it may have interrupted the
- * holder of a lock.  Handlers change the run's state, and the loop notices.
+ * A handler never exits or raises an error, because it may have interrupted the holder
+ * of a lock.  It only changes the run's state, which the loop then notices.
  *
- * A signal cuts a sleep short, and the server counts that sleep towards its
- * stuck-spinlock PANIC all the same.  So alarms are few, and all other signals
- * are blocked.
+ * Any signal cuts a sleep in s_lock() short, and the server still counts that sleep
+ * towards its "stuck spinlock" PANIC.  So we use few alarms, and block all other
+ * signals.
  *
  *-------------------------------------------------------------------------
  */
@@ -32,40 +33,43 @@
 #include "worker/usage.h"
 
 /*
- * A waiter may see that the run goes on, then handle the alarm that stops it,
- * and only then enter a sleep that nobody will end.  So after the stop the
- * alarm is repeated, at intervals that double.
+ * There is a race when the run stops.  A waiter can check that the run is still going,
+ * then handle the SIGALRM that stops it, and only then go to sleep in the kernel,
+ * where nobody would wake it.  So after the stop we repeat the alarm, at intervals
+ * that double from the first of these values to the second.
  */
-#define FIRST_NUDGE (20 * NS_PER_MSEC)
-#define MAX_NUDGE NS_PER_SEC
+#define FIRST_REPEAT_INTERVAL (20 * NS_PER_MSEC)
+#define MAX_REPEAT_INTERVAL NS_PER_SEC
 
 /*
- * With more workers than CPUs, a lock's steady state comes only once workers have
- * lost their CPUs at bad moments: a queue lock runs at full speed until a waiter does,
- * and crawls from then on.  That can take dozens of the kernel's time slices.  So in a
- * warm-up each worker has a few very short ones, at whose end it yields.
+ * With more workers than CPUs, a lock reaches its steady state only after some workers
+ * have been preempted while holding it or queueing for it.  For example, a queue lock
+ * runs at full speed until the first waiter is preempted, and is very slow from then
+ * on.  That can take dozens of the kernel's time slices.  To get there sooner, each
+ * worker yields the CPU several times during the warm-up, at this interval.
  */
 #define SHORT_SLICE (200 * NS_PER_USEC)
 #define SHORT_SLICES 6
 
-/* The watchdog gives up after 20 to 25 s; the PANIC would take about 140. */
+/* The watchdog fails the run after 20 to 25 s.  The server's PANIC would come after about 140 s. */
 #define WATCH_INTERVAL (5 * NS_PER_SEC)
-#define WATCH_STRIKES 4
+#define MAX_STUCK_CHECKS 4
 
 static Run *MyRun;
 static int MyIndex;
 static LoopState *volatile MyLoop; /* NULL outside the timed section */
 
-/* Set before a run's first alarm, and used by the handler alone from then on. */
+/* StartAlarm() initializes these, and from then on only the signal handler uses them. */
 static int64 deadline;
 static int64 alarm_due;
 static int64 warm_due;
-static int short_slices; /* that are left */
+static int short_slices; /* how many are left */
 static int64 watch_due;
-static int64 nudge;
-static int strikes;
+static int64 repeat_interval;
+static int stuck_checks;
 static uint32 watched_heartbeat;
 
+/* Request one SIGALRM after this many nanoseconds, or cancel the request with 0. */
 static void
 SetTimer(int64 ns)
 {
@@ -75,6 +79,7 @@ SetTimer(int64 ns)
 	setitimer(ITIMER_REAL, &timer, NULL);
 }
 
+/* Set the timer for the earliest event that is due. */
 static void
 ScheduleAlarm(void)
 {
@@ -82,8 +87,8 @@ ScheduleAlarm(void)
 
 	if (RunStopped(MyRun))
 	{
-		alarm_due = now + nudge;
-		nudge = Min(2 * nudge, MAX_NUDGE);
+		alarm_due = now + repeat_interval;
+		repeat_interval = Min(2 * repeat_interval, MAX_REPEAT_INTERVAL);
 	}
 	else
 		alarm_due = Min(Min(deadline, watch_due),
@@ -92,22 +97,25 @@ ScheduleAlarm(void)
 }
 
 /*
- * Fail the run if, at several looks in a row, our heartbeat has stood still
- * and we may have been in a wait that ends in the server's PANIC.
+ * Fail the run if several checks in a row find that our heartbeat has not changed, and
+ * that we may be in a wait that would end in the server's PANIC.
  */
 static void
-Watch(const LockType *type, int64 now)
+RunWatchdog(const LockType *type, int64 now)
 {
 	uint32 heartbeat = *MyLoop->waiter.heartbeat;
 
-	strikes = heartbeat == watched_heartbeat && type->may_panic() ? strikes + 1 : 0;
-	if (strikes >= WATCH_STRIKES)
+	stuck_checks = heartbeat == watched_heartbeat && type->may_panic() ? stuck_checks + 1 : 0;
+	if (stuck_checks >= MAX_STUCK_CHECKS)
 		FailRun(MyRun, FAILURE_STARVED, MyIndex);
 	watched_heartbeat = heartbeat;
 	watch_due = now + WATCH_INTERVAL;
 }
 
-/* Returns the time, since we may have been without a CPU for long. */
+/*
+ * Handle an alarm during the warm-up, by yielding or by ending the warm-up.  Returns
+ * the current time, since a yield may have taken long.
+ */
 static int64
 WarmUp(int64 now)
 {
@@ -126,6 +134,7 @@ WarmUp(int64 now)
 	return now;
 }
 
+/* Do whatever is due when a signal arrives during the timed section. */
 static void
 InterruptTimedSection(int signal)
 {
@@ -139,14 +148,14 @@ InterruptTimedSection(int signal)
 	if (now >= deadline)
 		ExpireRun(MyRun, now);
 	if (now >= watch_due)
-		Watch(type, now);
+		RunWatchdog(type, now);
 	if (RunFailure(MyRun, NULL) && type->may_panic && type->may_panic())
 	{
 		/*
-		 * A rescue may sleep for longer than the timer has left.  SIGALRM is
-		 * blocked in this handler, so it would be pending when we return, and
-		 * bring us straight back here, before the interrupted code could take
-		 * a single step.  So stop the timer, and set it again afterwards.
+		 * rescue() may sleep until after the timer expires.  SIGALRM is blocked in
+		 * this handler, so it would be pending when we return, and we would be called
+		 * again before the interrupted code had executed a single instruction.  To
+		 * avoid that, stop the timer now, and set it again afterwards.
 		 */
 		SetTimer(0);
 		type->rescue(MyLoop->lock->state);
@@ -163,18 +172,18 @@ HandleSignal(int signal)
 	{
 		MyRun->slots[MyIndex].answered = true;
 		FailRun(MyRun, FAILURE_TERMINATED, MyIndex);
-		nudge = FIRST_NUDGE;
+		repeat_interval = FIRST_REPEAT_INTERVAL;
 	}
 	if (MyLoop)
 		InterruptTimedSection(signal);
 	errno = saved_errno;
 }
 
-/* Handle SIGTERM and SIGALRM, and leave all else blocked but the fatal ones. */
+/* Install the handler for SIGTERM and SIGALRM.  Other signals stay blocked, unless fatal. */
 void
 TakeOverSignals(Run *run, int worker)
 {
-	/* Not pqsignal(): its SA_RESTART would put a woken waiter back to sleep. */
+	/* We cannot use pqsignal(), whose SA_RESTART would resume an interrupted wait. */
 	struct sigaction action = {.sa_handler = HandleSignal};
 
 	MyRun = run;
@@ -199,7 +208,7 @@ TakeOverSignals(Run *run, int worker)
 	sigprocmask(SIG_UNBLOCK, &action.sa_mask, NULL);
 }
 
-/* Call once the run has its start time, just before the timed section. */
+/* Start the timer.  Call this just before the timed section, once the run has a start time. */
 void
 StartAlarm(LoopState *loop)
 {
@@ -210,8 +219,8 @@ StartAlarm(LoopState *loop)
 	warm_due = warms_up ? deadline - MyRun->request.duration : PG_INT64_MAX;
 	short_slices = warms_up ? SHORT_SLICES : 0;
 	watch_due = watch ? NowNs() + WATCH_INTERVAL : PG_INT64_MAX;
-	nudge = FIRST_NUDGE;
-	strikes = 0;
+	repeat_interval = FIRST_REPEAT_INTERVAL;
+	stuck_checks = 0;
 	watched_heartbeat = *loop->waiter.heartbeat;
 	pg_compiler_barrier();
 	MyLoop = loop;
@@ -225,7 +234,7 @@ StopAlarm(void)
 	SetTimer(0);
 }
 
-/* The handlers use the segment, so this must precede unmapping it. */
+/* Block all signals.  The handler uses the segment, so this must come before it is unmapped. */
 void
 BlockSignals(void)
 {

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * signals.h
- *	  A worker's signals: the deadline, termination, and a watchdog.
+ *	  A worker's signal handling: the warm-up, the deadline, SIGTERM and a watchdog.
  *
  *-------------------------------------------------------------------------
  */

@@ -1,10 +1,11 @@
 /*-------------------------------------------------------------------------
  *
  * usage.c
- *	  What a worker uses up while the clock runs.
+ *	  Measures a worker's CPU time, context switches, spins and sleeps.
  *
- * These figures grow during a wait, and a worker may be in one when the warm-up
- * ends.  So they are running totals, which its alarm handler can read at that moment.
+ * These figures grow during a wait, and a worker may be in the middle of one when the
+ * warm-up ends.  So we keep running totals, which the SIGALRM handler can read at that
+ * moment, and subtract them from the totals at the end.
  *
  *-------------------------------------------------------------------------
  */
@@ -27,7 +28,7 @@ typedef struct Totals
 static int QueueFile = -1;
 static Totals Before;
 
-/* Once in a worker's life. */
+/* Open the file that ReadTotals() needs.  Call this once, when the worker starts. */
 void
 OpenUsage(void)
 {
@@ -44,13 +45,14 @@ ReadTotals(const Waiter *me)
 	return totals;
 }
 
-/* A second call takes the place of the first. */
+/* Start measuring.  A second call, at the end of the warm-up, starts again from zero. */
 void
 BeginUsage(const Waiter *me)
 {
 	Before = ReadTotals(me);
 }
 
+/* Store what has been used since BeginUsage() in a tally. */
 void
 EndUsage(const Waiter *me, Tally *tally)
 {

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * usage.h
- *	  What a worker uses up while the clock runs.
+ *	  Measures a worker's CPU time, context switches, spins and sleeps.
  *
  *-------------------------------------------------------------------------
  */

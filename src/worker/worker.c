@@ -1,13 +1,16 @@
 /*-------------------------------------------------------------------------
  *
  * worker.c
- *	  The life of a worker: attach, and for each run get ready, work and report.
+ *	  The main loop of a background worker.
  *
- * shared/segment.h has the states that it goes through.  Workers have no
- * database connection, and leave with status 0 unless they could not get ready.
+ * A worker attaches to the leader's segment.  For each run, it then prepares, runs the
+ * measured loop, and reports its results.  shared/segment.h describes these states.
+ * Workers have no database connection.  They exit with status 0, unless an error
+ * occurs while they prepare.
  *
- * No run may inherit anything from the one before, so Prepare() sets all that a
- * run can change in a process, whether or not the request mentions it.
+ * A run must not inherit anything from the previous one.  So Prepare() resets
+ * everything that a run can change in this process, whether or not the new request
+ * mentions it.
  *
  *-------------------------------------------------------------------------
  */
@@ -27,13 +30,13 @@
 #include "worker/signals.h"
 #include "worker/usage.h"
 
-/* How long those past the gate spin for the others, who may be frozen. */
-#define LINE_UP_LIMIT (20 * NS_PER_MSEC)
+/* After the start, workers spin for at most this long until the others are awake too. */
+#define WAKE_UP_TIMEOUT (20 * NS_PER_MSEC)
 
-/* A pool whose leader is frozen, or waits for its client, gives up its slots after this. */
+/* Idle workers exit after this long, so that a frozen or idle leader does not keep their slots. */
 #define IDLE_LIMIT_MS 2000
 
-/* Memory is prepared in pieces of this size, to notice a failure of the run. */
+/* We prepare memory in pieces of this size, and check between them whether the run has failed. */
 #define MEMORY_PIECE (1024 * 1024)
 
 ENTRY_POINT void spinstress_worker_main(Datum handle);
@@ -44,19 +47,22 @@ BlockSignalsAtExit(int code, Datum arg)
 	BlockSignals();
 }
 
-/* The segment that we were invited to, or NULL if it is over or not for us. */
+/* Attach to the leader's segment.  Returns NULL if it is gone, or if we cannot use it. */
 static Run *
-AttachToRun(dsm_handle handle, const Invitation *invitation)
+AttachToRun(dsm_handle handle, const WorkerArguments *arguments)
 {
 	dsm_segment *segment = dsm_attach(handle);
 	Run *run = segment ? dsm_segment_address(segment) : NULL;
 
-	/* By now the handle may have gone to some other segment. */
+	/*
+	 * We may have started so late that the leader has already destroyed its segment,
+	 * and the server has reused the handle for another.  The nonce detects that.
+	 */
 	if (run == NULL || dsm_segment_map_length(segment) < sizeof(uint64) ||
-		run->nonce != invitation->nonce)
+		run->nonce != arguments->nonce)
 		return NULL;
 
-	if (strncmp(invitation->build, BuildId, BUILD_ID_BYTES) != 0)
+	if (strncmp(arguments->build, BuildId, BUILD_ID_BYTES) != 0)
 	{
 		run->foreign_build = true;
 		return NULL;
@@ -65,12 +71,14 @@ AttachToRun(dsm_handle handle, const Invitation *invitation)
 }
 
 /*
- * Sleep until a run needs us, and return true, or until the pool has ended.  Only
- * worker 1, which is in every run, has a timeout, so that no other ever takes a CPU
- * from a run that it has no part in.
+ * Sleep until a run needs this worker.  Returns false if the pool has ended instead.
+ *
+ * Only worker 1, which takes part in every run, sleeps with a timeout.  If the others
+ * did, they would wake up during runs in which they have no part, and take CPU time
+ * from them.
  */
 static bool
-AwaitSummons(Run *run, int worker)
+AwaitNextRun(Run *run, int worker)
 {
 	int wanted = WL_LATCH_SET | WL_POSTMASTER_DEATH | (worker == 0 ? WL_TIMEOUT : 0);
 
@@ -91,7 +99,7 @@ AwaitSummons(Run *run, int worker)
 			FailRun(run, FAILURE_IDLE, worker);
 	}
 
-	/* Pairs with the barrier in SummonWorkers(). */
+	/* This pairs with the barrier in WakeWorkersForRun(), so that we see the new request. */
 	pg_read_barrier();
 	return true;
 }
@@ -110,7 +118,7 @@ AwaitGate(Run *run, int worker, uint32 bit)
 		FutexWait(&run->gate, gate, &timeout);
 	}
 
-	/* Pairs with the barrier in OpenGate(). */
+	/* This pairs with the atomic operation in OpenGate(), so that we see the initialized locks. */
 	pg_memory_barrier();
 }
 
@@ -121,7 +129,10 @@ ClearPages(void *start, size_t size)
 	MovePagesHere(start, size);
 }
 
-/* Apply a function to a range of the segment, which may take many seconds. */
+/*
+ * Apply a function to a range of the segment.  That may take many seconds, so we keep
+ * the heartbeat going, and give up if the run fails.
+ */
 static void
 ForPages(Run *run, int worker, size_t from, size_t to, void (*function)(void *start, size_t size))
 {
@@ -133,8 +144,9 @@ ForPages(Run *run, int worker, size_t from, size_t to, void (*function)(void *st
 }
 
 /*
- * Worker 1 does this once it is pinned, and before anyone else touches the
- * locks, so that they are on its NUMA node and not on the leader's.
+ * Initialize the locks.  Worker 1 does this after pinning itself, and before any other
+ * worker touches them, so that their memory is on its NUMA node and not on the
+ * leader's.
  */
 static void
 SetUpLocks(Run *run, const LockType *type)
@@ -147,12 +159,14 @@ SetUpLocks(Run *run, const LockType *type)
 	OpenGate(run, GATE_LOCKS_READY);
 }
 
+/* Convert a time to loops of busy work, rounding up. */
 static uint64
 LoopsFor(const Run *run, int ns)
 {
 	return ((uint64) ns * run->loops_per_us + NS_PER_USEC - 1) / NS_PER_USEC;
 }
 
+/* Set up this worker's private state for the measured loop. */
 static void
 InitLoop(Run *run, int worker, LoopState *loop)
 {
@@ -188,7 +202,7 @@ InitLoop(Run *run, int worker, LoopState *loop)
 		loop->fresh_pages = MapFreshPages();
 }
 
-/* Do all that would otherwise be timed, such as taking page faults. */
+/* Prepare for a run.  This does everything that must not be timed, such as page faults. */
 static void
 Prepare(Run *run, int worker, LoopState *loop)
 {
@@ -209,19 +223,24 @@ Prepare(Run *run, int worker, LoopState *loop)
 	tally->hold = TimeBusyWork(LoopsFor(run, ValueFor(&workload->hold, worker)));
 	tally->think = TimeBusyWork(loop->think_loops);
 
-	/* Every run starts from the same values, whatever the server or this process has learnt. */
+	/* Start every run from the same values, whatever earlier waits have adapted them to. */
 	set_spins_per_delay(DEFAULT_SPINS_PER_DELAY);
 	ForgetSleeps();
 	if (type->prepare)
 		type->prepare(&loop->waiter);
 }
 
-/* Waking takes a while.  If there is a CPU for each, spin until all are up. */
+/*
+ * Spin until all workers are awake, so that they start together although each takes a
+ * while to wake up.  We skip this if they do not have a CPU each, since spinning would
+ * then keep the others from running.  There is a time limit, in case a worker is
+ * frozen.
+ */
 static void
-LineUp(Run *run)
+SpinUntilAllAwake(Run *run)
 {
 	uint32 workers = run->request.workers;
-	int64 limit = NowNs() + LINE_UP_LIMIT;
+	int64 limit = NowNs() + WAKE_UP_TIMEOUT;
 
 	if (run->request.workers > run->cpus)
 		return;
@@ -231,7 +250,7 @@ LineUp(Run *run)
 		SERVER_SPIN_DELAY();
 }
 
-/* The timed section. */
+/* Run the timed section.  The first worker to get here sets the run's start time. */
 static void
 Work(Run *run, LoopState *loop, Tally *tally)
 {
@@ -239,7 +258,7 @@ Work(Run *run, LoopState *loop, Tally *tally)
 	uint64 unset = 0;
 	int64 start;
 
-	LineUp(run);
+	SpinUntilAllAwake(run);
 	pg_atomic_compare_exchange_u64(&run->start, &unset, NowNs());
 	BeginUsage(&loop->waiter);
 	StartAlarm(loop);
@@ -255,6 +274,7 @@ Work(Run *run, LoopState *loop, Tally *tally)
 	tally->start = start;
 }
 
+/* Copy the loop's results to our slot, and fail the run if the loop found a fault. */
 static void
 Report(Run *run, int worker, const LoopState *loop)
 {
@@ -276,6 +296,7 @@ Report(Run *run, int worker, const LoopState *loop)
 		FailRun(run, FAILURE_LOCK_LOST, worker);
 }
 
+/* Take part in one run, from its preparation to its results. */
 static void
 TakePart(Run *run, int worker)
 {
@@ -294,34 +315,38 @@ TakePart(Run *run, int worker)
 	Report(run, worker, &loop);
 	UnmapFreshPages(&loop.fresh_pages);
 
-	/* Once all are counted as done, the leader may overwrite the request. */
+	/*
+	 * As soon as the last worker has incremented run->done, the leader may overwrite
+	 * the request.  So we must not use it after this point.
+	 */
 	set_ps_display("idle");
 	slot->done = true;
 	if (pg_atomic_add_fetch_u32(&run->done, 1) == workers)
 		SetLatch(run->leader_latch);
 }
 
+/* This is the entry point of a background worker.  Its argument is the segment's handle. */
 void
 spinstress_worker_main(Datum handle)
 {
-	Invitation invitation;
+	WorkerArguments arguments;
 	Run *run;
 	int worker;
 
-	memcpy(&invitation, MyBgworkerEntry->bgw_extra, sizeof(invitation));
-	ArrangeQuietExit(invitation.exit_turn);
+	memcpy(&arguments, MyBgworkerEntry->bgw_extra, sizeof(arguments));
+	RegisterExitCallbacks(arguments.exit_lock);
 	before_shmem_exit(BlockSignalsAtExit, 0);
 
-	run = AttachToRun(DatumGetUInt32(handle), &invitation);
+	run = AttachToRun(DatumGetUInt32(handle), &arguments);
 	if (run == NULL)
 		proc_exit(0);
-	worker = invitation.worker;
+	worker = arguments.worker;
 	run->slots[worker].pid = MyProcPid;
 	run->slots[worker].latch = MyLatch;
 
 	TakeOverSignals(run, worker);
 	OpenUsage();
-	while (AwaitSummons(run, worker))
+	while (AwaitNextRun(run, worker))
 		TakePart(run, worker);
 	proc_exit(0);
 }

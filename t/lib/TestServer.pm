@@ -449,7 +449,7 @@ sub _delay_workers
 
 # Start a run, and hold it at the gate by freezing a worker before it is ready.
 # The server delays each worker's start, and we try again with a longer delay if
-# we come too late.  ":patience" in the SQL stands for a little more than that.
+# we come too late.  ":timeout" in the SQL stands for a little more than that.
 sub start_run_at_gate
 {
 	my ($self, $sql) = @_;
@@ -459,7 +459,7 @@ sub start_run_at_gate
 	{
 		$self->caller_session;
 		$self->_delay_workers($seconds);
-		$self->{caller}->submit($sql =~ s/:patience/'@{[ $seconds + 1.5 ]}s'/r);
+		$self->{caller}->submit($sql =~ s/:timeout/'@{[ $seconds + 1.5 ]}s'/r);
 
 		my $launched = $self->_while_running('3 workers are there', sub { $self->workers == 3 });
 		my ($late) = $launched ? $self->workers : ();
@@ -497,7 +497,7 @@ sub start_run_in_launch
 	# One worker may then exit while another starts; see docs/safety.md.
 	$self->{exits} += 3;
 	freeze($self->{postmaster});
-	$self->{caller}->submit($sql =~ s/:patience/'3s'/r);
+	$self->{caller}->submit($sql =~ s/:timeout/'3s'/r);
 	wait_until('the caller waits',
 		sub { $self->query("SELECT wait_event_type FROM pg_stat_activity WHERE pid = $pid") eq 'Extension' });
 	return $self->_note_segment;

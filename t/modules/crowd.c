@@ -1,10 +1,11 @@
 /*-------------------------------------------------------------------------
  *
  * crowd.c
- *	  Runs handoff with many waiters, as if each had a CPU, on a made-up clock.
+ *	  Runs handoff with many waiters, as if each had a CPU, on a simulated clock.
  *
- * Each worker is a coroutine, and time passes only in its delays.  That shows who looks
- * at the lock how often, but not what a look costs.  It is part of the library of probe.c.
+ * Each worker is a coroutine, and time passes only in its delays.  That shows how
+ * often each worker polls the lock, but not what a poll costs.  This file is part of
+ * the library of probe.c.
  *
  *-------------------------------------------------------------------------
  */
@@ -70,8 +71,9 @@ Play(void)
 }
 
 /*
- * probe_crowd(strategy, workers, hold, length) returns the acquisitions, the hand-overs,
- * the looks at the lock, and the longest wait.  All times are in delays.  Nobody may doze.
+ * probe_crowd(strategy, workers, hold, length) returns the acquisitions, the
+ * hand-overs, the polls of the lock, and the longest wait.  All times are in delays.
+ * The strategy must never sleep.
  */
 Datum
 probe_crowd(PG_FUNCTION_ARGS)
@@ -80,7 +82,7 @@ probe_crowd(PG_FUNCTION_ARGS)
 	Player *players = palloc0(workers * sizeof(Player));
 	Request request = {0};
 	StressRow row = {0};
-	int64 looks = 0;
+	int64 polls = 0;
 
 	(void) ParseRequest(TextArg(fcinfo, 0, "strategy"), "", &request);
 	CrowdLock = (Handoff){0};
@@ -108,10 +110,10 @@ probe_crowd(PG_FUNCTION_ARGS)
 	}
 
 	for (int i = 0; i < workers; i++)
-		looks += (int64) players[i].waiter.spins;
+		polls += (int64) players[i].waiter.spins;
 	PutCount(&row, Acquisitions, true);
 	PutCount(&row, HandOvers, true);
-	PutCount(&row, looks, true);
+	PutCount(&row, polls, true);
 	PutCount(&row, LongestWait, true);
 	return SingleRow(fcinfo, &row);
 }

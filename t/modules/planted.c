@@ -194,7 +194,7 @@ planted_nest(PG_FUNCTION_ARGS)
 	PG_RETURN_INT32(0);
 }
 
-/* planted_tranches() takes one lock of each of more tranches than a ledger has room for. */
+/* planted_tranches() takes one lock of each of more tranches than a process can count. */
 Datum
 planted_tranches(PG_FUNCTION_ARGS)
 {

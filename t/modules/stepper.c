@@ -27,8 +27,8 @@ PG_FUNCTION_INFO_V1(probe_wait);
 typedef struct Handoff
 {
 	uint32 word;
-	uint16 turns;
-	uint8 heir;
+	uint16 releases;
+	uint8 requester;
 	bool sleepers;
 } Handoff;
 
@@ -52,10 +52,10 @@ CallsFutex(const greg_t *registers, int operation)
 static void
 PlayHolder(bool slept)
 {
-	State->turns += strcmp(Holder, "racing") == 0 || (slept && *Holder);
+	State->releases += strcmp(Holder, "racing") == 0 || (slept && *Holder);
 	if (slept && strcmp(Holder, "leaving") == 0)
 		State->word = 0;
-	if (slept && strcmp(Holder, "greedy") == 0 && State->heir)
+	if (slept && strcmp(Holder, "greedy") == 0 && State->requester)
 		State->word = 2;
 }
 
@@ -88,9 +88,9 @@ StartStepping(int signal, siginfo_t *info, void *context)
 /*
  * probe_wait(strategy, state, steps, holder, marks) tries for a lock in this
  * state, one instruction at a time, and stops after so many.  With "marks", the
- * first word of the state goes up by one between the first try and the wait.
+ * first word of the state goes up by one between the first attempt and the wait.
  *
- * The holder of handoff is "racing" if it takes turn after turn.  While we
+ * The holder of handoff is "racing" if it takes the lock again and again.  While we
  * sleep, it is "leaving" if it releases the lock, and "greedy" if it takes it
  * again at once, unless it has had to hand it over.
  */

@@ -1,6 +1,6 @@
 /*-------------------------------------------------------------------------
  *
- * harness.c
+ * thread_harness.c
  *	  Runs our own locks in threads, for ThreadSanitizer.
  *
  * The list of locks, the locks and the measured loop are the real ones.  Only
@@ -39,7 +39,7 @@ OptionsWith(int width)
 	{
 		void *field = (char *) &options + option->offset;
 
-		/* Short patience makes waiters take their rarer paths too. */
+		/* Short timeouts make waiters take their rarer paths too. */
 		if (option->type == OPTION_DELAYS)
 			*(DelayCount *) field =
 				(DelayCount){.number = option->initial + option->initial_ns / 1000 + 1};

@@ -18,7 +18,7 @@ PG_FUNCTION_INFO_V1(probe_wfe);
 static pg_atomic_uint32 Phase;
 static bool WouldWait;
 
-/* The instruction waits if the word is "busy".  One look is enough. */
+/* The instruction waits if the word is "busy".  One poll is enough. */
 static void
 NoteDelay(Delay delay, const volatile void *word, uint32 busy)
 {
@@ -39,7 +39,8 @@ extern const LockType AddLock;
 #define MyLock AddLock
 #include "locks/rw_add.c" /* NOLINT(bugprone-suspicious-include) */
 
-/* probe_wfe(adds, reads, word) waits for a lock with this word, and delays before its first try. */
+/* probe_wfe(adds, reads, word) waits for a lock with this word, and delays before its first
+ * attempt. */
 Datum
 probe_wfe(PG_FUNCTION_ARGS)
 {

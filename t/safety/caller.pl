@@ -64,7 +64,7 @@ for my $fault (sort keys %faults)
 {
 	push @early, my $strategy = shift @early;
 	my $sql = $server->run_sql($strategy);
-	$sql = "SET statement_timeout = :patience; $sql; RESET statement_timeout" if $fault eq 'timed out';
+	$sql = "SET statement_timeout = :timeout; $sql; RESET statement_timeout" if $fault eq 'timed out';
 
 	$server->start_run_in_launch($sql);
 	$faults{$fault}->("in launch, $fault");

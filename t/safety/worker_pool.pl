@@ -170,7 +170,7 @@ for my $fault (sort keys %faults)
 	$server->unharmed('a sleeper terminated');
 }
 
-# Hold the pool between two runs.  Worker 1 is frozen, so that it cannot send the others home.
+# Hold the pool between two runs.  Worker 1 is frozen, so that it cannot end the pool by its idle timeout.
 sub hold_pool
 {
 	return @{

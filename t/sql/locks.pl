@@ -1,4 +1,4 @@
-# What needs many workers, chosen CPUs, or a look from outside.
+# The tests of locks that need many workers, particular CPUs, or another process.
 
 use strict;
 use warnings;
@@ -25,7 +25,7 @@ is($server->spins_per_delay, $server->{spins_per_delay}, 'so many exits leave sp
 for my $strategy (grep { $_ ne 'nolock' } $server->strategies)
 {
 	is($server->query(<<"END"), "0|t\n$first", "$strategy on a uniprocessor");
-SELECT lost_updates, warnings::text LIKE '%more workers than CPUs: 3 on 1%'
+SELECT lost_updates, warnings::text LIKE '%more workers than CPUs: 3 workers ran on 1 CPU,%'
 FROM spinstress_run(3, 100000, '$strategy', 'cpus=$first', '30ms');
 SELECT DISTINCT cpu FROM spinstress_last_workers()
 END
@@ -41,7 +41,7 @@ for my $strategy (qw(ticket mcs ttas))
 {
 	my $answer =
 	  $server->caller_session->submit($server->run_sql($strategy, iters => 1, workload => "cpus=$first"))->answer;
-	is(!!($answer->{messages} =~ /NOTICE: .* may crawl/), $strategy ne 'ttas', "$strategy: a notice if it may crawl");
+	is(!!($answer->{messages} =~ /NOTICE: .* may be very slow/), $strategy ne 'ttas', "$strategy: a notice if it may be very slow");
 }
 
 # Without wake-ups these could not finish, or for the C library's locks sleep, so many times:

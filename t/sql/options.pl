@@ -10,7 +10,7 @@ use Spinstress::Server::Installation;
 use Spinstress::System qw(read_file write_file);
 use TestServer;
 
-# "shy" is the example lock, but does its waiting within its try.
+# "shy" is the example lock, but does its waiting within its first attempt.
 my $shy = tempdir(CLEANUP => 1) . '/shy.c';
 write_file($shy, read_file('examples/lock.c') =~ s/\.counts_spins/.hides_waits/r);
 
@@ -62,7 +62,7 @@ my %tests = (
 		5000
 	],
 
-	# The word starts as 5, and a try leaves 1 in it.
+	# The word starts as 5, and an attempt leaves 1 in it.
 	'test ttas' => [
 		map {
 			stepped('after', qq{'ttas width=4 $SPIN test=$_->[0]', '\\x05000000', 500, marks => true},
@@ -110,7 +110,7 @@ my %tests = (
 			q{'ttas spins=1 first_sleep=100ms', steps => 1500})
 	],
 
-	# Behind a stall, the first try fails, and then every look.  A worker that has failed twice makes an eighth of the looks.
+	# Behind a stall, the first attempt fails, and then every poll.  A worker that has failed twice makes an eighth of the polls.
 	'spins lwlock' => [
 		behind_stall('spins IS NULL', 'lwlock'),
 		map { behind_stall("spins BETWEEN 1 + $_ AND (1 + $_) * contended", "lwlock spins=$_") } 3, 500
@@ -208,7 +208,7 @@ my %tests = (
 		[ line => 56 ]
 	],
 
-	# The histogram lies behind the lines, and so the spy can look past them.
+	# The histogram lies behind the lines, and so the spy can read past them.
 	'cachelines postgres' =>
 	  [ map { run('sleeps', "1, 100, 'spy see=lines', 'cachelines=$_ latency=on'", $_) } 0, 3, 8 ],
 	'cpus postgres' => [

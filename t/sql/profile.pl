@@ -66,7 +66,7 @@ is(profile('event', q{type IN ('Activity', 'Client')}), '', 'idle waits are left
 
 	my $answer =
 	  $server->caller_session->submit(q{SELECT samples FROM spinstress_profile('3s') WHERE event = 'PgSleep'})->answer;
-	cmp_ok($answer->{output}, '<', 1100, 'a long profile looks less often');
+	cmp_ok($answer->{output}, '<', 1100, 'a long profile samples less often');
 	is( !!($answer->{messages} =~ /NOTICE: .*invisible.*spinstress trace/s),
 		$server->query('SHOW server_version_num') < 160_000,
 		'a notice where spinlock sleeps cannot be seen');

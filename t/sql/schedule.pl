@@ -36,7 +36,7 @@ my ($false) = share_with(q{'faster', 'slower'}, 10_000, '{a 1 1, b 1 1}', '636ms
 ok($false > 0.03 && $false <= 0.055, "with no true difference, $false of 10,000 experiments have a false verdict");
 
 ($false) = share_with(q{'faster', 'slower'}, 300, '{a 1 1, b 1 1, c 1 1, d 1 1}', '9s', 0);
-cmp_ok($false, '<=', 0.08, 'nor do many looks at several verdicts make it worse');
+cmp_ok($false, '<=', 0.08, 'nor do repeated tests of several verdicts make it worse');
 
 ($false) = share_with(q{'equivalent'}, 300, '{a 1 1, b 1.021 1}', '4500ms', 0.02);
 cmp_ok($false, '<=', 0.055, 'a difference just over the margin is rarely called equivalent');
@@ -49,7 +49,7 @@ cmp_ok((share_with(q{'equivalent'}, 100, '{a 1 1, b 1 1}', '60s', 0.02))[1],
 	'>', 0.9, 'and no difference is a reason to stop too');
 
 is( $server->query(
-		<<'END'), "t|t|t\n5ms 10ms 24ms", 'time goes to the open verdicts, within the limit, in runs that suit the count');
+		<<'END'), "t|t|t\n5ms 10ms 24ms", 'time goes to the undecided verdicts, within the limit, in runs that suit the count');
 CREATE TABLE runs AS SELECT * FROM probe_schedule(false, '{1,2,4}', '{a 1 1, b 2 1, c 1 1}', '60s', 1, margin => 0);
 SELECT max(round) FILTER (WHERE candidate = 2) < 40, min(round) FILTER (WHERE clock > '50s') > 40, max(clock) BETWEEN '59s' AND '60s' FROM runs;
 SELECT string_agg(extract(milliseconds FROM duration)::int || 'ms', ' ' ORDER BY workers) FROM (SELECT DISTINCT workers, duration FROM runs) d
@@ -69,7 +69,7 @@ END
 cmp_ok($false, '<=', 0.05, "sharing the time by promise gives a false verdict in $false of the experiments");
 
 # With 4 workers the candidate is lost in noise, and its runs take no longer than the others.
-is($server->query(<<'END'), 't', 'a verdict that is within reach gets the time before one that is not');
+is($server->query(<<'END'), 't', 'a verdict that is nearly decided gets the time before one that is not');
 SELECT sum(near) > 2 * sum(far) FROM generate_series(1, 20) seed, LATERAL (
     SELECT count(*) FILTER (WHERE workers = 2) AS near, count(*) FILTER (WHERE workers = 4) AS far
     FROM (SELECT *, max(clock) FILTER (WHERE workers = 2) OVER () AS near_done
@@ -89,9 +89,9 @@ SELECT avg(EXISTS (SELECT FROM probe_schedule(true, '{2}', ARRAY(SELECT 'c' || i
 FROM generate_series(1, 100) seed
 END
 
-# The brief of a short experiment says how long it takes to decide most of its open verdicts.
+# The brief of a short experiment says how long it takes to decide most of its inconclusive verdicts.
 my ($enough, $quarter) = split /\|/, $server->query(<<'END');
-CREATE FUNCTION attempt(time_limit interval, seed int, OUT open text[], OUT said interval) LANGUAGE sql AS $$
+CREATE FUNCTION attempt(time_limit interval, seed int, OUT inconclusive text[], OUT said interval) LANGUAGE sql AS $$
     SELECT ARRAY(SELECT (workload, workers, label)::text FROM spinstress_summary(runs) WHERE verdict = 'inconclusive'),
            substring(spinstress_brief(runs) FROM 'time limit of (\d+\w+)')::interval
     FROM (SELECT array_agg(t) AS runs
@@ -99,7 +99,7 @@ CREATE FUNCTION attempt(time_limit interval, seed int, OUT open text[], OUT said
 $$;
 SELECT round(avg(decided) FILTER (WHERE part = 1), 2), round(avg(decided) FILTER (WHERE part < 1), 2)
 FROM generate_series(1, 6) seed, attempt('10s', seed) short, unnest('{1,0.25}'::float8[]) part, attempt(short.said * part, -seed) long,
-     LATERAL (SELECT avg((cell <> ALL (long.open))::int) AS decided FROM unnest(short.open) cell) shares
+     LATERAL (SELECT avg((one <> ALL (long.inconclusive))::int) AS decided FROM unnest(short.inconclusive) one) shares
 END
 ok($enough > 0.5 && $quarter < 0.5, "in that time $enough of them are decided, and in a quarter of it $quarter");
 
@@ -125,10 +125,10 @@ cmp_ok($false, '<=', 0.055, "under pgbench, with overtime, $false of the experim
 my @kept = under_pgbench(q{'faster'}, 200, 0.99, '45s', 'false');
 my @extended = under_pgbench(q{'faster'}, 200, 0.99, '45s', 'true');
 ok( $kept[2] <= 45 && $extended[2] > 45 && $extended[2] <= 60 && $extended[0] > $kept[0],
-	"only a default limit gives way, by a third, and decides more: @kept, and @extended");
+	"only a default limit is extended, by a third, and decides more: @kept, and @extended");
 
 my @clear = under_pgbench(q{'faster'}, 20, 0.2, '10min', 'false');
-ok($clear[1] >= 30 && $clear[2] < 60, "even a clear verdict has 15 s of each side's before it stops early: @clear");
+ok($clear[1] >= 30 && $clear[2] < 60, "even a clear verdict measures each candidate for 15 s before it stops early: @clear");
 
 # How often each strategy is recommended, in 20 searches among these and 45 like the baseline.
 sub recommended
