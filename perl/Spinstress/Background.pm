@@ -1,6 +1,6 @@
 package Spinstress::Background;
 
-# Calls some code in a process of its own, which cannot outlive this object.
+# Runs some code in a child process, which is ended when this object is destroyed or this process dies.
 
 use strict;
 use warnings;
@@ -9,22 +9,22 @@ use Spinstress::Json qw(from_json to_json);
 use Spinstress::ParentDeathSignal;
 use Spinstress::System qw(reap);
 
-# The code has to return something that JSON can hold.
+# Start the code.  Its result is passed back as JSON, so it must be something that JSON can hold.
 sub new
 {
 	my ($class, $code) = @_;
-	my $tether = Spinstress::ParentDeathSignal->new;
+	my $death_signal = Spinstress::ParentDeathSignal->new;
 
 	pipe my $from, my $to or die "could not create a pipe: $!\n";
 	my $pid = fork // die "could not fork: $!\n";
 	if (!$pid)
 	{
-		$tether->let_go;
+		$death_signal->close_parents_end;
 		print {$to} to_json(eval { +{ value => $code->() } } // { error => "$@" });
 		exit 0;
 	}
-	$tether->tie_to($pid, 'KILL');
-	return bless { owner => $$, pid => $pid, from => $from, tether => $tether }, $class;
+	$death_signal->tie_to($pid, 'KILL');
+	return bless { owner => $$, pid => $pid, from => $from, death_signal => $death_signal }, $class;
 }
 
 sub signal
@@ -33,13 +33,13 @@ sub signal
 	return $self->{pid} && kill $signal, $self->{pid};
 }
 
-# Wait for the code's value, or die of its error.
+# Wait for the code to finish and return its result.  If it died, die with the same error.
 sub value
 {
 	my ($self) = @_;
 	my $output = join '', readline $self->{from};
 	my $status = reap(delete $self->{pid});
-	my $result = $status == 0 ? from_json($output) : { error => "a process of ours ended with status $status\n" };
+	my $result = $status == 0 ? from_json($output) : { error => "a child process ended with status $status\n" };
 
 	return $result->{value} // die $result->{error};
 }

@@ -1,10 +1,11 @@
 package Spinstress::Cleanup;
 
-# Runs some code when an object goes, or this process does, however that ends.
+# Runs cleanup code when an object is destroyed or when this process ends, even if it is killed.
 #
-# A child waits for a pipe from us to close, which even SIGKILL does.  It leads a
-# process group of its own, so that a signal to ours spares it.  Programs that
-# must not outlive us can be started in that group, for the code to signal.
+# The code runs in a child process, which waits for a pipe from this process to close.  That happens even after
+# SIGKILL.  The child leads a process group of its own, so that a signal to our group does not reach it.
+# Programs that must not outlive us can be started in the child's group, and the cleanup code can then signal
+# them all.
 
 use strict;
 use warnings;
@@ -22,31 +23,32 @@ sub new
 {
 	my ($class, $code) = @_;
 
-	pipe my $listen, my $lifeline or die "could not create a pipe: $!\n";
+	pipe my $read_end, my $write_end or die "could not create a pipe: $!\n";
 	my $pid = fork // die "could not fork: $!\n";
 	if (!$pid)
 	{
-		close $lifeline;
-		eval { _wait_and_run($listen, $code); 1 } or print {*STDERR} $@;
+		close $write_end;
+		eval { _wait_and_run($read_end, $code); 1 } or print {*STDERR} $@;
 		POSIX::_exit(0);
 	}
 
 	POSIX::setpgid($pid, $pid);
-	return bless { owner => $$, group => $pid, lifeline => $lifeline }, $class;
+	return bless { owner => $$, group => $pid, write_end => $write_end }, $class;
 }
 
 sub _wait_and_run
 {
-	my ($listen, $code) = @_;
+	my ($read_end, $code) = @_;
 
 	local @SIG{qw(INT TERM HUP)} = ('IGNORE') x 3;
 	POSIX::setpgid(0, 0);
 	chdir '/';
 
-	# Let go of every other pipe, lest it keep a psql or another child waiting.
-	# Perl still counts those descriptors as open, so they must stay taken.
-	defined POSIX::close($_) and POSIX::dup2(fileno $listen, $_) for grep { $_ != fileno $listen } 3 .. 255;
-	sysread $listen, my $nothing, 1;
+	# Close all other inherited descriptors, because an open pipe would keep a psql or another child waiting.
+	# Perl still believes that they are open, so each number is filled with a copy of our own pipe, to prevent
+	# its reuse.
+	defined POSIX::close($_) and POSIX::dup2(fileno $read_end, $_) for grep { $_ != fileno $read_end } 3 .. 255;
+	sysread $read_end, my $nothing, 1;
 	return $code->();
 }
 
@@ -56,12 +58,13 @@ sub DESTROY
 	return unless $self->{owner} == $$;
 
 	local ($?, $!) = (0, 0);
-	close $self->{lifeline} if $self->{lifeline};
+	close $self->{write_end} if $self->{write_end};
 	waitpid $self->{group}, 0;
 	return;
 }
 
-# A program that is still at work in a directory may keep it from being removed at the first try.
+# Call the code until it returns true, for up to 5 seconds.  Removing a directory can fail at first, while a
+# program is still writing to it.
 sub keep_trying
 {
 	my ($code) = @_;
@@ -74,7 +77,7 @@ sub keep_trying
 	return;
 }
 
-# Returns whether it is gone.
+# Remove a directory with its contents.  Returns whether it is gone.
 sub remove_directory
 {
 	my ($directory) = @_;
@@ -83,7 +86,7 @@ sub remove_directory
 	return !-e $directory;
 }
 
-# A new directory under $parent, which only we may enter.
+# Create a directory under $parent that only our user may enter, and return its path.
 sub make_directory
 {
 	my ($parent, $template) = @_;
@@ -94,7 +97,7 @@ sub make_directory
 
 my ($scratch, $scratch_cleanup);
 
-# The directory for all temporary files.
+# Return the directory for all temporary files, creating it on first use.
 sub scratch
 {
 	return $scratch if $scratch;
@@ -115,7 +118,8 @@ sub temp_file
 	  // die $scratch ? "could not make a file in $scratch: $!; set TMPDIR to another place\n" : $@;
 }
 
-# The process group for a program that writes there, and has to end before it is removed.
+# Return the process group for programs that write to the temporary directory.  They are ended before it is
+# removed.
 sub scratch_group
 {
 	scratch();

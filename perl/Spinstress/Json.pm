@@ -1,6 +1,6 @@
 package Spinstress::Json;
 
-# JSON, by the fast module where it is installed.  All text is UTF-8 bytes.
+# Reads and writes JSON, with JSON::XS if it is installed and otherwise with JSON::PP.  All text is UTF-8 bytes.
 
 use strict;
 use warnings;
@@ -19,14 +19,16 @@ sub json_reader
 	return $CLASS->new->max_depth($MAX_DEPTH);
 }
 
-# To these modules each byte is a character of its own, which "latin1" writes back as it was.
+# The JSON modules take each byte of our text for one character.  The option "latin1" writes it back as that
+# byte.
 sub to_json
 {
 	my ($value, $pretty) = @_;
 	return $CLASS->new->latin1->canonical->pretty($pretty ? 1 : 0)->encode($value);
 }
 
-# For JSON from a server, which escapes no character beyond ASCII.
+# Parse JSON that comes from a server.  A server never escapes characters beyond ASCII, so the result is UTF-8
+# bytes.
 sub from_json
 {
 	my ($text) = @_;

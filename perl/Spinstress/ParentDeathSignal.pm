@@ -1,10 +1,11 @@
 package Spinstress::ParentDeathSignal;
 
-# Has the kernel signal another process when this object goes, or we do, however that ends.
+# Makes the kernel signal another process when this object is destroyed or this process ends, even if it is
+# killed.
 #
-# Unlike a Spinstress::Cleanup, it needs no process of ours to survive.  The other process
-# holds one end of a pipe, and Linux signals the owner of that end when ours is closed.
-# On other systems it does nothing.
+# Unlike Spinstress::Cleanup, this works even if all of our processes are killed at once.  The other process
+# inherits the read end of a pipe and is made its owner with F_SETOWN.  Linux signals the owner when our write
+# end is closed.  On other systems this does nothing.
 
 use strict;
 use warnings;
@@ -22,22 +23,23 @@ sub new
 	return bless { theirs => $theirs, ours => $ours }, $class;
 }
 
-# The handle that the other process has to inherit.
+# Return the handle that the other process has to inherit.
 sub end
 {
 	my ($self) = @_;
 	return $self->{theirs};
 }
 
-# For the other process to call, if it is a fork of ours and so has our end too.
-sub let_go
+# A child that was forked without exec has inherited our end of the pipe too, and must call this to close it.
+sub close_parents_end
 {
 	my ($self) = @_;
 	close $self->{ours};
 	return;
 }
 
-# The kernel remembers the process and not its number, so no later one with that pid is hit.
+# Choose the process and the signal that it will get.  The kernel remembers the process itself and not its pid,
+# so a later process with the same pid is never signalled.
 sub tie_to
 {
 	my ($self, $pid, $signal) = @_;

@@ -1,10 +1,11 @@
 package Spinstress::Priority;
 
-# Lets root's trace start on a machine with many busy backends, where a fair share of
-# the CPUs would make it take many seconds.  It uses no more CPU time for that.
+# Raises the scheduling priority of a trace that runs as root.  On a machine with many busy backends, it would
+# otherwise take many seconds to start.  It uses no more CPU time than it would at normal priority.
 #
-# Linux may share the CPUs among sessions, before it looks at their processes.  Our
-# session has the user's other programs too, so it must not stay raised for long.
+# With autogroups, Linux divides the CPUs among sessions first, and only then among their processes.  So we
+# raise our session's priority too.  That session also holds the user's other programs, so it must be lowered
+# again soon.
 
 use strict;
 use warnings;
@@ -15,7 +16,7 @@ my $NICE = -15;
 my $SESSION = '/proc/self/autogroup';
 my $raised_by = 0;
 
-# A priority that somebody has chosen is left alone.
+# Raise the priority of this process and its session, unless the user has already changed it.
 sub raise
 {
 	return if $> != 0;

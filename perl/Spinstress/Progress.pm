@@ -1,6 +1,6 @@
 package Spinstress::Progress;
 
-# One line that updates on a terminal, and a plain line now and then elsewhere.
+# Shows progress: on a terminal as one line that is updated, and elsewhere as a plain line every few seconds.
 
 use strict;
 use warnings;
@@ -12,8 +12,9 @@ my $BAR_WIDTH = 10;
 my $SECONDS_PER_LINE = 5;
 my $shown = 0;
 
-# Show a text, and if it is given, how far we are, from 0 to 1.  Any other message takes its place on a
-# terminal.  Wrapping is off meanwhile, or a narrow one would scroll at each update.
+# Show a text, with a progress bar if $share (from 0 to 1) is given.  On a terminal, the next message overwrites
+# it.  Line wrapping is turned off while it is printed, because a narrow terminal would otherwise scroll at each
+# update.
 sub show
 {
 	my ($text, $share) = @_;

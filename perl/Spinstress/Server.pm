@@ -1,6 +1,6 @@
 package Spinstress::Server;
 
-# A server that has the extension: throwaway or the user's own.
+# A server that has the extension.  It is either a throwaway cluster or the user's own server.
 
 use strict;
 use warnings;
@@ -15,7 +15,7 @@ use Spinstress::System qw(run);
 my $MAX_WORKERS = 1024;
 my $SPARE_SLOTS = 8;
 
-# Start a cluster with room for these worker counts, or for the default ones.
+# Start a throwaway cluster with enough worker slots for these worker counts, or for the default counts.
 sub throwaway
 {
 	my ($class, $installation, $counts, %settings) = @_;
@@ -58,7 +58,7 @@ sub stop
 	return;
 }
 
-# Restart any number of servers at once, so that they get other addresses and other pages.
+# Restart any number of servers at once, so that they get new virtual addresses and new physical pages.
 sub restart
 {
 	my (@servers) = @_;
@@ -68,7 +68,8 @@ sub restart
 	return;
 }
 
-# Restart a throwaway server with the library that changes its code, and with any further settings.
+# Restart a throwaway server with spinstress_swap preloaded, which redirects its lock functions, and with any
+# further settings.
 sub restart_with_library
 {
 	my ($self, %settings) = @_;
@@ -112,7 +113,7 @@ sub _find_extension
 	return $session;
 }
 
-# Return the full name of one of the extension's objects.
+# Return the schema-qualified name of one of the extension's objects.
 sub name_of
 {
 	my ($self, $name) = @_;
@@ -121,23 +122,23 @@ sub name_of
 	return "$self->{schema}.$name";
 }
 
-# Write a call of one of the extension's functions, given each argument's type and value.  Others may be able to
-# create functions in its schema.  So that is not on the search path, and the types are exact, which no overload can
-# better.
+# Return the SQL for a call of one of the extension's functions, given each argument's type and value.  Other
+# roles may be able to create functions in the extension's schema.  So that schema is kept off the search path,
+# and every argument is cast to its exact type, which leaves no room for an overload that matches better.
 sub call
 {
 	my ($self, $function, @arguments) = @_;
 	return sprintf '%s(%s)', $self->name_of($function), join ', ', pairmap { literal($b) . "::$a" } @arguments;
 }
 
-# Return the value of such a call.
+# Make a call as call() describes it, and return its result.
 sub value
 {
 	my ($self, @call) = @_;
 	return from_json($self->session->query('SELECT json_build_array(' . $self->call(@call) . ')'))->[0];
 }
 
-# Return the rows of _spinstress_ways() for some strategies.
+# Parse strategies that are to replace a server's own waiting, and return their rows of _spinstress_ways().
 sub ways
 {
 	my ($self, $strategies, $search) = @_;
@@ -160,8 +161,8 @@ sub fact
 	return $self->facts->{$name};
 }
 
-# Return the rows of a query, in which "%s" stands for a call of one of the extension's functions.  It is planned only
-# once in a connection, since there is one between any two runs.
+# Return the rows of a query, in which "%s" stands for a call of one of the extension's functions.  The query is
+# prepared once for each connection, because it is executed between every two runs.
 sub prepared_rows
 {
 	my ($self, $query, $function, @arguments) = @_;
@@ -181,15 +182,15 @@ sub prepared_rows
 	  $session->query("EXECUTE $function(" . join(', ', map { literal($_) } pairvalues @arguments) . ')');
 }
 
-# Make the run of one step.  Returns its result, and for each mode that it used,
-# a row of spinstress_last_modes() with the buckets of its histogram.
+# Make the run that a step of the schedule asks for.  Returns its result and, for each lock mode that it used, a
+# row of spinstress_last_modes() with the buckets of its histogram.
 sub measure
 {
 	my ($self, $step) = @_;
 	my ($histogram, $modes) =
 	  map { $self->name_of($_) =~ s/%/%%/gr } qw(_spinstress_mode_histogram spinstress_last_modes);
 
-	# The modes are read after the run, since they depend on its row.
+	# The subquery refers to the run's row, so that the modes are read after the run.
 	my ($row) = $self->prepared_rows(
 		<<"END", _spinstress_make_step => int => $step->{workers},
 SELECT r AS result, (SELECT json_agg(m) FROM (

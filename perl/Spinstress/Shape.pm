@@ -1,14 +1,16 @@
 package Spinstress::Shape;
 
-# The shape of some JSON is a type of Spinstress::Types, a list of one shape, or
-# an object of shapes, in which "*" stands for any key.
+# Checks and writes JSON according to a description of its structure, which we call its shape.  A shape is the
+# name of a type in Spinstress::Types, an array that holds the shape of its items, or a hash of shapes by key,
+# in which "*" stands for any key.
 
 use strict;
 use warnings;
 
 use Spinstress::Types;
 
-# Return a value from a file, with only the keys that the shape has.  $where is for the error.
+# Check a value that was read from a file, and return it with only the keys that the shape has.  $where names
+# its place in error messages.
 sub checked
 {
 	my ($shape, $value, $where) = @_;
@@ -34,8 +36,9 @@ sub checked
 	return \%shaped;
 }
 
-# Return a copy to write.  The JSON modules tell a number from a string by what Perl last
-# did with it, each in its own way, so every scalar is made anew as one or the other.
+# Return a copy of a value that is ready to be written as JSON.  The JSON modules tell a number from a string by
+# how Perl last used it, and they differ in the details.  So every scalar is created afresh with the type that
+# its shape has.
 sub typed
 {
 	my ($shape, $value) = @_;

@@ -67,15 +67,17 @@ sub append_whole
 	die $error;
 }
 
-# Return the values for @SIG{qw(INT TERM HUP)} that set this handler.  Under nohup, HUP
-# stays ignored.  INT does not, though a script's background jobs start so too.
+# Return the values for @SIG{qw(INT TERM HUP)} that install this handler.  If SIGHUP is ignored, as under nohup,
+# it stays ignored.  SIGINT is always handled, although a shell script starts its background jobs with it
+# ignored.
 sub on_interrupt
 {
 	my ($handler) = @_;
 	return ($handler, $handler, ($SIG{HUP} // '') eq 'IGNORE' ? 'IGNORE' : $handler);
 }
 
-# Return UTF-8 text without anything that a terminal would obey, other than line breaks.
+# Replace the control characters in UTF-8 text with spaces, except for line breaks, so that it is safe to print
+# on a terminal.
 sub printable
 {
 	my ($text) = @_;
@@ -89,7 +91,7 @@ sub count_characters
 	return utf8::decode($text) ? length $text : undef;
 }
 
-# Tell the user something that is no part of the output.
+# Print a message for the user on standard error.
 sub inform
 {
 	my (@text) = @_;
@@ -152,7 +154,7 @@ sub _become
 	return;
 }
 
-# Call some code with the rights of a user as spawn() takes one, or with our own for undef.
+# Call some code with the rights of a user, given as [uid, gid].  If that is undef, keep our own rights.
 sub as_user
 {
 	my ($user, $code) = @_;
@@ -177,7 +179,7 @@ sub capture
 {
 	my ($command, %option) = @_;
 
-	# A file would lose the very message that says that the disk is full.
+	# Use a pipe and not a file, which would lose the message that says that the disk is full.
 	pipe my $from, my $to or die "could not create a pipe: $!\n";
 	my $pid = spawn($command, stdout => $to, stderr => $to, %option);
 	close $to;

@@ -1,11 +1,12 @@
 package Spinstress::Types;
 
-# The types of the values in our files, and what a value from somebody else's file must be like.
+# The types of the values in results files, and the checks that such a value must pass when a file is read.
 
 use strict;
 use warnings;
 
-# For each kind of number: the least, the greatest, whether it is whole, and its name.
+# For each type of number: its minimum, its maximum, whether it must be whole, and its description for error
+# messages.
 our %RANGE = (
 	place => [ 1, 2**31 - 1, 1, 'a whole number from 1' ],
 	count => [ 0, 2**53, 1, 'a count' ],
@@ -27,7 +28,7 @@ my %PATTERN = (
 		'a duration such as 00:00:00.05 or 50ms'
 	]);
 
-# Check a value of a type, and return it as we keep it.  Dies with what was expected.
+# Check a value against a type, and return it in normal form.  Dies with a description of what was expected.
 sub checked
 {
 	my ($type, $value) = @_;

@@ -1,6 +1,6 @@
 package Spinstress::Words;
 
-# Pieces of a trace's sentences, which are made without the extension, and of the command's errors.
+# Formats lists, counts and times for the sentences that the command writes without the extension's help.
 
 use strict;
 use warnings;

@@ -20,7 +20,7 @@ my $stock = Spinstress::Server::Installation->new;
 # conda's programs work only where they were installed, so there only the headers differ.
 my $movable = !-d dirname($stock->{bindir}) . '/conda-meta';
 
-# The second build is under a path that a shell would trip over.
+# The second build's path has characters that a shell would interpret.
 my $odd = "$SCRATCH/a `touch pwned` \$(touch pwned) build";
 my %moved = map { ($_ => "$odd$stock->{$_}") } qw(pkgincludedir includedir-server),
   $movable ? qw(bindir sharedir pkglibdir pgxs) : ();
@@ -198,11 +198,11 @@ my @short = qw(--workers 1 --duration 10ms --workload hold=1us);
 		my ($change) = @_;
 		my $copy = record('patched');
 
-		$_->{code} = { s_lock => ['ret'] } for my @sides = @{ $copy->{comparison}{sides} };
+		$_->{code} = { s_lock => ['ret'] } for my @compared = @{ $copy->{comparison}{sides} };
 		$_->{cflags} = '-O2' for values %{ $copy->{builds} };
 		$_->{assertions} = 'off' for values %{ $copy->{builds} };
-		@{ $sides[1] }{qw(binary changed_functions)} = ('another', []);
-		$change->($sides[1], $copy->{builds}{'=patched'}, $sides[0]);
+		@{ $compared[1] }{qw(binary changed_functions)} = ('another', []);
+		$change->($compared[1], $copy->{builds}{'=patched'}, $compared[0]);
 		write_file("$SCRATCH/changed.json", encode_json($copy));
 		return join ' ',
 		  flowed(
@@ -230,14 +230,14 @@ my @short = qw(--workers 1 --duration 10ms --workload hold=1us);
 	like($result->{stdout}, qr/^hold=1us, with lwlock /m, '--strategy chooses the lock') or diag $result->{stderr};
 	is( join(' ', map { $_->{strategy} } @{ record('pgbench')->{runs} }),
 		join(' ', (qw(lwlock lwlock pgbench pgbench)) x 2),
-		'pgbench ends each lap, so that the work it leaves cannot disturb the microbenchmark');
+		'pgbench ends each round of every case, so that the work it leaves cannot disturb the microbenchmark');
 }
 
 fails(
 	spinstress(@builds, qw(--set work_mem=lots)),
 	1,
 	'build A: .*invalid value for parameter "work_mem"',
-	'so does a bad setting');
+	'a bad setting is an error that names the build');
 fails(
 	spinstress(@builds, qw(--set shared_preload_libraries=plpgsql --set plpgsql.check_assert=on)),
 	1,

@@ -78,10 +78,10 @@ for my $compiler ([qw(cc)], [qw(cc -fno-pie -no-pie)], [qw(clang)], [qw(aarch64-
 		unlink "$SCRATCH/objdump";
 		symlink $objdump, "$SCRATCH/objdump";
 		local $ENV{PATH} = $SCRATCH;
-		my (undef, @sides) = Spinstress::Server::Inspection::examine(@installations);
+		my (undef, @builds) = Spinstress::Server::Inspection::examine(@installations);
 
 		is_deeply(
-			[ map { join ' ', @{ $_->{changed_functions} // ['unknown'] } } @sides ],
+			[ map { join ' ', @{ $_->{changed_functions} // ['unknown'] } } @builds ],
 			[ map { $_->[0] } @cases ],
 			"@$compiler and $objdump: only what has changed is named, the lock code first");
 	}

@@ -124,7 +124,7 @@ for my $strategy (
 	unlike(
 		$diff,
 		qr/spinstress|^\+.*[ \t]$|^-.*finish_spin_delay\(&/mi,
-		'no word of ours, no trailing space, and no call that is dropped');
+		'no mention of spinstress, no trailing space, and no call that is dropped');
 	unlike($diff, qr{^.(?!.*\*/$|#define).*\n\+#define}m, 'and a comment on each constant');
 }
 like(
@@ -133,7 +133,7 @@ like(
 	'yielding is portable');
 like(
 	flowed(diff_for('yield') =~ s/^\+ \*//mgr),
-	qr/until we get it\. A waiter yields the CPU after each failed try/,
+	qr/until we get it\. A waiter yields the CPU after each failed attempt/,
 	q{the file's header says what it does});
 like(
 	diff_for('ttas first_sleep=100ms'),
@@ -141,12 +141,12 @@ like(
 	'and how long it sleeps');
 unlike(
 	diff_for('ttas count=7'),
-	qr/^[-+].*(?:spins_per|tries\+|limit|sched)/m,
+	qr/^[-+].*(?:spins_per|attempts\+|limit|sched)/m,
 	'a patch has only what its options need');
 like(
 	diff_for('tas', 'x86_64'),
 	qr{^-/\* This comment is about reading first.*\n-#define TAS_SPIN.*\n(?:[^-].*\n)*\z}m,
-	'the tries change for one CPU');
+	'the TAS macros change for one CPU architecture only');
 
 {
 	fresh_tree();
@@ -162,10 +162,14 @@ fresh_tree();
 my @source = ('--source', '-a tree');
 my $result = spinstress('patch', 'TTAS count=1us', @source);
 
-ok($result->{status} == 0 && $result->{stdout} =~ /^\+#define DELAYS_PER_TRY\t+\d+$/m, 'the command counts out a time')
+ok($result->{status} == 0 && $result->{stdout} =~ /^\+#define DELAYS_PER_PAUSE\t+\d+$/m,
+	'the command turns a time into a number of delays')
   or diag $result->{stderr};
 is(run([ qw(diff -r t/data/tree), $TREE ]), '', 'and leaves the tree alone');
-like(spinstress('patch', 'pg80', @source)->{stderr}, qr/first try.*builds/, 'it says what slices cannot have measured');
+like(
+	spinstress('patch', 'pg80', @source)->{stderr},
+	qr/fast path.*builds/,
+	'it says what report --pgbench cannot have measured');
 is_deeply(
 	[ @{ spinstress('patch', $_, @source) }{qw(status stdout stderr)} ],
 	[ 0, '', qq{"$_" is already how this server waits, so there is nothing to change.\n} ],
@@ -244,7 +248,7 @@ for my $change (
 		'git takes the mail, from its user');
 	like(
 		flowed($git->(qw(log -1 --format=%b))),
-		qr/yields the CPU after each failed try.*finish_spin_delay\(\) no longer.* yield is faster than postgres in the one case, by 1\.50x.* backoff 2\.00 .* 12 pairs/,
+		qr/yields the CPU after each failed attempt.*finish_spin_delay\(\) no longer.* yield is faster than postgres in the one case, by 1\.50x.* backoff 2\.00 .* 12 pairs/,
 		'whose message has the change, and all the evidence');
 	unlike($mail->{stdout}, qr/To make it a patch|stale/, 'and nothing else');
 	like($mail->{stdout}, qr/^---\nThe load's mine\.sql:\n\n  --- a.*^  SELECT 1;$/ms, 'its notes have the script');

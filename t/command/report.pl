@@ -108,12 +108,15 @@ END
 		$result->{stdout} =~ s/.*^Tables$|^Machine$(?s:.*)//msgr,
 		'results.csv gives the same tables in SQL');
 
-	my $by_cell = sub {
+	my $by_candidate = sub {
 		return { map { ("@$_{qw(workload workers candidate)}" => $_) } @{ $_[0] } };
 	};
 	my $summary = $server->query('SELECT json_agg(s) FROM spinstress_summary(ARRAY(SELECT t FROM loaded t)) s');
-	is(scalar @{ $json->{verdicts} }, 12, 'results.json has a verdict for each cell');
-	is_deeply($by_cell->($json->{verdicts}), $by_cell->(from_json($summary)), 'which are the rows of the summary');
+	is(scalar @{ $json->{verdicts} }, 12, 'results.json has a verdict for each candidate in each case');
+	is_deeply(
+		$by_candidate->($json->{verdicts}),
+		$by_candidate->(from_json($summary)),
+		'which are the rows of the summary');
 
 	# A short row may have filled a gap on an earlier page, so the order of the rows means nothing.
 	my $shapes = sub {

@@ -206,7 +206,7 @@ for my $module (qw(xs pp))
 	like(
 		saved("from $_/brief.txt"),
 		qr{^ +speedup .* passes/s longest wait fairness$}m,
-		"$_: the brief has what is known of the passes") for qw(1.2.json 1.2.csv);
+		"$_: the brief has what is known of the transactions") for qw(1.2.json 1.2.csv);
 }
 is( typed([ @{ record('alone') }{qw(settings complete)} ]),
 	typed([ @{ decode_json($json) }{qw(settings complete)} ]),
@@ -257,8 +257,8 @@ sub variant
 
 # The sum doubles, but in 16 ms the writers make 4,000 acquisitions in place of 16,000, and wait for 50 ms.
 {
-	my $sides = variant(
-		sides => sub {
+	my $modes = variant(
+		modes => sub {
 			my ($record) = @_;
 			my %planted = (
 				'1 read' => [ 16_000, 2e4 ],
@@ -284,20 +284,20 @@ sub variant
 			];
 			$record->{tuning} = 1;
 		});
-	my $text = report('sides', $sides)->{stdout};
+	my $text = report('modes', $modes)->{stdout};
 
 	like(
 		$text,
 		qr/^  postgres +1\.00M +- +20\.0us +1\.00M +- +30\.0us\n  backoff +3\.75M +3\.75 +10\.0us +250k +0\.25 +50\.0ms$/m,
-		q{each side's throughput and longest wait});
+		'the throughput and the longest wait of readers and of writers');
 	like(
-		flowed(saved('sides/brief.txt')),
+		flowed(saved('modes/brief.txt')),
 		qr{Price of backoff: writers get 250k/s, not 1\.00M/s .*; writers wait up to 50\.0ms, not 30\.0us},
-		'the brief names the side that pays');
+		'the brief says that the writers bear the cost');
 	like(flowed($text), qr/^Keep the .* but its writers lose/, 'and a search does not recommend that');
 }
 
-# Another machine with the same description, on which backoff is ten times as dear.
+# Another machine with the same description, on which backoff is ten times as slow.
 my $other = decode_json($json);
 $_->{ns_per_op} *= $_->{candidate} == 2 && $_->{workers} == 2 ? 30 : 3 for @{ $other->{runs} };
 file_with(encode_json($other), 'other.json');
@@ -356,10 +356,10 @@ file_with(encode_json($other), 'other.json');
 
 	my $result = report('hostile', 'hostile.json', 'old.json');
 	like($result->{stdout}, qr/DROP TABLE t.*\xe3\x81\x82/s, q{other people's text is shown});
-	unlike($result->{stdout} . $result->{stderr}, qr/\e|\xe2\x80\xae/, 'but the terminal has nothing to obey');
-	unlike(saved('hostile/report.html'), qr/<b>|&"/, 'nor the browser');
-	unlike(saved('hostile/results.csv'), qr/(?:^|,)"?=/m, 'nor a spreadsheet');
-	ok(!-e "$SCRATCH/pwned", 'nor a shell or gnuplot');
+	unlike($result->{stdout} . $result->{stderr}, qr/\e|\xe2\x80\xae/, 'but no control character reaches the terminal');
+	unlike(saved('hostile/report.html'), qr/<b>|&"/, 'and no markup reaches the browser');
+	unlike(saved('hostile/results.csv'), qr/(?:^|,)"?=/m, 'and no formula reaches a spreadsheet');
+	ok(!-e "$SCRATCH/pwned", 'and no command reaches a shell or gnuplot');
 	cmp_ok(saved('hostile/brief.txt') =~ tr/\n//, '<=', 60, 'and the brief stays brief');
 	like(runs_in(saved('hostile/results.csv'))->[0]{label},
 		qr/^=1\+1 /, 'the guard against formulas is taken off again');

@@ -52,7 +52,7 @@ sub spinstress
 	return finish(start(\@arguments));
 }
 
-# Assert that it printed nothing but this complaint.
+# Assert that the command exited with this status and this message, and printed nothing on standard output.
 sub fails
 {
 	my ($result, $status, $message, $name) = @_;
@@ -132,7 +132,8 @@ sub start_of
 	  ($zone ? 3600 * $zone + ($zone < 0 ? -60 : 60) * $part : 0);
 }
 
-# The seconds from the start of the first round to that of the second, which its runs cannot have beaten.
+# Return the seconds from the start of the first round to the start of the second.  The first round's runs
+# cannot have taken longer.
 sub first_round_seconds
 {
 	my ($directory) = @_;
@@ -144,7 +145,7 @@ sub first_round_seconds
 	return $starts[1] - $starts[0];
 }
 
-# Text with its line breaks undone.
+# Return a text with its line breaks and runs of spaces replaced by single spaces.
 sub flowed
 {
 	my ($text) = @_;

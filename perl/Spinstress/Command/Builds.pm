@@ -1,9 +1,9 @@
 package Spinstress::Command::Builds;
 
-# "spinstress builds": sets builds of the server against the first of them.
+# "spinstress builds": compares builds of the server with the first of them.
 #
-# All servers are restarted after each lap, so that the effects of memory layout are
-# independent from pair to pair.  A further server, which stays up, keeps the schedule.
+# All servers are restarted after each round of every case, so that the effects of memory layout are independent
+# from one pair of runs to the next.  The schedule is kept by an additional server, which stays up.
 
 use strict;
 use warnings;
@@ -25,8 +25,8 @@ use Spinstress::Trace::Probe::Run;
 
 my $TRACE_SECONDS = 2;
 
-# Counting a side's locks takes this share of the time limit, within these bounds in seconds.
-my ($CENSUS_SHARE, $SHORTEST_CENSUS, $LONGEST_CENSUS) = (0.07, 1, 20);
+# Profiling one build's locks takes this share of the time limit, within these bounds in seconds.
+my ($PROFILE_SHARE, $SHORTEST_PROFILE, $LONGEST_PROFILE) = (0.07, 1, 20);
 
 sub _start
 {
@@ -40,15 +40,15 @@ sub _start
 # Have a build check a strategy and a workload, and return the workload's canonical spelling.
 sub _checked
 {
-	my ($side, $strategy, $workload) = @_;
-	my $plan = $side->{server}->call(
+	my ($build, $strategy, $workload) = @_;
+	my $plan = $build->{server}->call(
 		spinstress_plan => 'int[]' => [1],
 		'text[]' => [$strategy],
 		text => $workload,
 		interval => '1ms',
 		int => 1,
 		int => 1);
-	my ($step) = $side->{server}->session->rows("SELECT workload FROM $plan");
+	my ($step) = $build->{server}->session->rows("SELECT workload FROM $plan");
 
 	return $step->{workload};
 }
@@ -56,8 +56,8 @@ sub _checked
 # Add the microbenchmark's batches, in which each strategy is compared with itself across the builds.
 sub _add_microbenchmarks
 {
-	my ($experiment, $options, @sides) = @_;
-	my $server = $sides[0]{server};
+	my ($experiment, $options, @builds) = @_;
+	my $server = $builds[0]{server};
 	my $loops = $server->fact('loops_per_us');
 	my @strategies =
 	  uniq map { @{ $server->value(spinstress_grid => text => $_) } } @{ $options->{strategy} // ['s_lock'] };
@@ -66,64 +66,68 @@ sub _add_microbenchmarks
 	{
 		for my $given ($experiment->workloads)
 		{
-			my ($workload) = map { _checked($_, $strategy, $given) } @sides;
+			my ($workload) = map { _checked($_, $strategy, $given) } @builds;
 
 			# All builds must do the same busy work, whatever each would calibrate.
 			$experiment->add_batch(
-				sub { $sides[ $_[0] - 1 ] },
-				strategies => [ ($strategy) x @sides ],
+				sub { $builds[ $_[0] - 1 ] },
+				strategies => [ ($strategy) x @builds ],
 				workload => $workload =~ s/^(?!.*loops_per_us)/loops_per_us=$loops /r);
 		}
 	}
 	return;
 }
 
-# Say whether a side spins under the load, or why there is no telling.  Ctrl-C sets $$error.
+# Trace a build under the load.  Returns the keys for its record that say how much it spins, or why it could not
+# be traced.  Ctrl-C sets $$error.
 sub _trace
 {
-	my ($turns, $number, $side, $clients, $error) = @_;
-	my $obstacle = Spinstress::Trace::Probe::Prerequisites::missing();
-	my $trace = $obstacle ? undef : eval {
+	my ($turns, $number, $build, $clients, $error) = @_;
+	my $missing = Spinstress::Trace::Probe::Prerequisites::missing();
+	my $trace = $missing ? undef : eval {
 		$turns->while_running(
 			$number, $clients,
 			sub {
-				Spinstress::Trace::Probe::Run::trace($side->{server}{cluster}->postmaster, $TRACE_SECONDS, pause => @_);
+				Spinstress::Trace::Probe::Run::trace($build->{server}{cluster}->postmaster, $TRACE_SECONDS,
+					pause => @_);
 			});
 	};
 
-	$$error = $@ if !$obstacle && $@ eq $Spinstress::System::INTERRUPTED;
-	return (untraced => $obstacle ? $obstacle->{message} : $@ =~ s/[.\s]*\n.*//sr) unless $trace;
+	$$error = $@ if !$missing && $@ eq $Spinstress::System::INTERRUPTED;
+	return (untraced => $missing ? $missing->{message} : $@ =~ s/[.\s]*\n.*//sr) unless $trace;
 	return (
 		spin_share => $trace->{spinning}{share},
 		spin_site => @{ $trace->{sites} } ? $trace->{sites}[0]{function} : undef);
 }
 
-# Add to the sides of a record how each has waited under pgbench.  Unless the runs ended in an
-# error, each is traced with the most clients.  Returns that error, or a Ctrl-C in a trace, which spares the report.
+# Add each build's wait events under pgbench to its record.  Unless the runs ended in an error, also trace each
+# build at the largest client count.  Returns that error, or the interrupt if Ctrl-C ended a trace.  The report
+# is still made in either case.
 sub _add_waits
 {
-	my ($records, $turns, $error, @sides) = @_;
+	my ($records, $turns, $error, @builds) = @_;
 
-	for my $number (1 .. @sides)
+	for my $number (1 .. @builds)
 	{
 		my $events = $turns->wait_events($number);
 		my %trace =
-		  $error || !@$events ? () : _trace($turns, $number, $sides[ $number - 1 ], $events->[-1]{workers}, \$error);
+		  $error || !@$events ? () : _trace($turns, $number, $builds[ $number - 1 ], $events->[-1]{workers}, \$error);
 
 		$records->[ $number - 1 ] = { %{ $records->[ $number - 1 ] }, wait_events => $events, %trace };
 	}
 	return $error;
 }
 
-# Add to the sides of a record the locks that each takes, or why they were not counted.  Ctrl-C leaves out the rest.
+# Add each build's lock profile to its record, or the reason why its locks were not counted.  After Ctrl-C, the
+# remaining builds are left out.
 sub _add_locks
 {
 	my ($records, $turns, $scheduler, $time_limit) = @_;
-	my %how = (seconds => min(max($CENSUS_SHARE * ($time_limit // 0), $SHORTEST_CENSUS), $LONGEST_CENSUS));
+	my %how = (seconds => min(max($PROFILE_SHARE * ($time_limit // 0), $SHORTEST_PROFILE), $LONGEST_PROFILE));
 
 	for my $number (1 .. @$records)
 	{
-		my %census = eval {
+		my %profile = eval {
 			$how{moves} //= { Spinstress::Lockstat::Profile::moves($scheduler) };
 			$turns->census($number, %how);
 		};
@@ -131,9 +135,9 @@ sub _add_locks
 
 		$turns->stop_load;
 		return if $error eq $Spinstress::System::INTERRUPTED;
-		%census = (uncounted => [ { name => 'all locks', reason => $error =~ s/^.*because |[.:\s]*\n.*//gsr } ])
+		%profile = (uncounted => [ { name => 'all locks', reason => $error =~ s/^.*because |[.:\s]*\n.*//gsr } ])
 		  if $error;
-		$records->[ $number - 1 ] = { %{ $records->[ $number - 1 ] }, %census };
+		$records->[ $number - 1 ] = { %{ $records->[ $number - 1 ] }, %profile };
 	}
 	return;
 }
@@ -147,39 +151,40 @@ sub run
 	my $results = Spinstress::Results::Directory->new(@$options{qw(output force)});
 	my @labels = @{ $options->{labels} };
 	my @installations = map { Spinstress::Server::Installation->new($_)->always_build } @pg_configs;
-	my @sides = map { _start($labels[$_], $installations[$_], $options) } 0 .. $#labels;
+	my @builds = map { _start($labels[$_], $installations[$_], $options) } 0 .. $#labels;
 	my $scheduler = Spinstress::Server->throwaway($installations[0], $options->{workers});
 	my $turns;
-	my @servers = map { $_->{server} } @sides;
+	my @servers = map { $_->{server} } @builds;
 	my $restart = sub { $turns ? $turns->restart : Spinstress::Server::restart(@servers) };
 
-	# Setting up pgbench and tracing it take the rest of a minute, which is
-	# enough for narrow intervals only at a few client counts.
+	# The default time limit leaves the rest of a minute for setting up pgbench and tracing it.  That time gives
+	# narrow intervals only if there are few client counts.
 	my $experiment = Spinstress::Command::Experiment->new(
 		$scheduler, $results, %$options,
 		usual_time => $options->{quick} ? '20s' : $options->{pgbench} ? '45s' : '1min',
 		few_counts => $options->{pgbench} && !defined $options->{'time-limit'},
-		between_laps => $restart);
+		between_full_rounds => $restart);
 
-	# pgbench comes last in a lap, so that the restart clears away what work it leaves.
-	_add_microbenchmarks($experiment, $options, @sides) unless $options->{'pgbench-only'};
+	# pgbench comes last in each round of every case, so that the restart clears away any background work that
+	# it leaves.
+	_add_microbenchmarks($experiment, $options, @builds) unless $options->{'pgbench-only'};
 	$turns = Spinstress::Comparison::Builds->new($options, $experiment, @servers) if $options->{pgbench};
-	$experiment->add_sliced_batch(sub { $sides[ $_[0] - 1 ] }, $turns) if $turns;
+	$experiment->add_sliced_batch(sub { $builds[ $_[0] - 1 ] }, $turns) if $turns;
 
 	my @examined = Spinstress::Server::Inspection::examine(@installations);
 	my $common = $options->{settings}{''} // {};
 	my %about = (
 		Spinstress::Command::Experiment::environment('COPT'),
-		machine => $sides[0]{server}->facts,
-		machines => { map { ($_->{server}->fact('summary') => $_->{server}->facts) } @sides },
-		builds => { map { ($_->{label} => $_->{server}->facts) } @sides },
-		server_settings => Spinstress::Server::Settings::noteworthy(@sides),
+		machine => $builds[0]{server}->facts,
+		machines => { map { ($_->{server}->fact('summary') => $_->{server}->facts) } @builds },
+		builds => { map { ($_->{label} => $_->{server}->facts) } @builds },
+		server_settings => Spinstress::Server::Settings::noteworthy(@builds),
 		comparison => {
 			settings => [ map { "$_=$common->{$_}" } sort keys %$common ],
-			sides => [ map { +{ label => $labels[$_], %{ $examined[$_] } } } 0 .. $#sides ]
+			sides => [ map { +{ label => $labels[$_], %{ $examined[$_] } } } 0 .. $#builds ]
 		});
 	my $error = $experiment->carry_out;
-	my $cut_short = !$turns || _add_waits($about{comparison}{sides}, $turns, $error, @sides);
+	my $cut_short = !$turns || _add_waits($about{comparison}{sides}, $turns, $error, @builds);
 
 	_add_locks($about{comparison}{sides}, $turns, $scheduler, scalar $experiment->time_limit) unless $cut_short;
 	return $experiment->conclude($error, %about);

@@ -1,6 +1,7 @@
 package Spinstress::Command::Checks;
 
-# Runs the finalist of a search under pgbench on ordinary loads.  It is recommended only if it does no harm there.
+# Runs the finalist of "tune --pgbench" on ordinary loads.  It is recommended only if it does not slow those
+# down.
 
 use strict;
 use warnings;
@@ -13,11 +14,13 @@ use Spinstress::Comparison::Strategies;
 use Spinstress::Server;
 use Spinstress::System qw(inform);
 
-# Each has a load, the clients for each CPU, and its part of the time.  Clients that share a CPU take longer to measure.
+# Each check has a load, a number of clients per CPU, and a weight for its share of the time.  Clients that
+# share a CPU take longer to measure.
 my @CHECKS = map { ([ $_, 1, 1 ], [ $_, 8, 4 ]) } qw(select-only tpcb-like);
 my $MAX_CLIENTS = 1000;
 
-# With many CPUs, tpcb-like needs more branches, or it would only wait for their rows.
+# The scale follows the number of CPUs, within these bounds.  With too few branches, tpcb-like would only wait
+# for their rows.
 my ($LEAST_SCALE, $GREATEST_SCALE) = (10, 100);
 
 # Add the checks to an experiment, given the command's options, the baseline and the finalist, and the seconds that they
@@ -44,7 +47,7 @@ sub run
 
 		# The search's own server may have no room for a schedule with so many clients.
 		my $host = Spinstress::Server->throwaway($server->{cluster}{installation}, $case{workers});
-		my $experiment = $search->sequel($host, %case, 'time-limit' => $limit);
+		my $experiment = $search->follow_up($host, %case, 'time-limit' => $limit);
 
 		inform("Checking $strategies->[1] on $load with --workers $case{workers}[0], for at most $limit.\n");
 		my $meter = Spinstress::Comparison::Strategies->new(\%case, $experiment, $host);

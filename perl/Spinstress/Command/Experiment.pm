@@ -16,13 +16,17 @@ use Spinstress::System qw(on_interrupt);
 my $FIXED_DURATION = '50ms';
 my $QUICK_DURATION = '20ms';
 
-# Begin an experiment, whose schedule the server keeps.  Beside the user's options, %design may have tune, usual_time
-# (the time limit if the user gives none), share (the part of the limit that it may take), few_counts (those of --quick), and between_laps (code to call before each
-# lap but the first).
+# Begin an experiment, whose schedule the server keeps.  %design has the user's options, and may also have:
+#
+#   tune                 true if this is a search for the best strategy
+#   usual_time           the time limit if the user gives none
+#   share                the share of the time limit that this experiment may take
+#   few_counts           true to use the worker counts of --quick
+#   between_full_rounds  code to call after each round of every case, if another follows
 sub new
 {
 	my ($class, $server, $results, %design) = @_;
-	my $self = bless { server => $server, results => $results, design => \%design, batches => [], sequels => [] },
+	my $self = bless { server => $server, results => $results, design => \%design, batches => [], follow_ups => [] },
 	  $class;
 
 	$self->{scripts} = Spinstress::Results::Scripts->new(\%design);
@@ -40,12 +44,12 @@ sub new
 }
 
 # Begin a further experiment, whose runs are saved and reported with those of this one.
-sub sequel
+sub follow_up
 {
 	my ($self, $server, %design) = @_;
 
-	push @{ $self->{sequels} }, (ref $self)->new($server, $self->{results}, %design);
-	return $self->{sequels}[-1];
+	push @{ $self->{follow_ups} }, (ref $self)->new($server, $self->{results}, %design);
+	return $self->{follow_ups}[-1];
 }
 
 sub seconds_in
@@ -90,7 +94,7 @@ sub add_batch
 	return;
 }
 
-# Add a batch of runs under pgbench.  The meter that makes them is a Spinstress::Comparison::Turns.
+# Add a batch of runs under pgbench.  $meter is the Spinstress::Comparison::Turns that makes them.
 sub add_sliced_batch
 {
 	my ($self, $candidate, $meter) = @_;
@@ -164,7 +168,7 @@ sub failed_step
 sub carry_out
 {
 	my ($self) = @_;
-	my ($lap, $outcome, $interrupted) = (1, {});
+	my ($full_round, $outcome, $interrupted) = (1, {});
 
 	# Between two statements psql cannot be interrupted, so the flag is needed too.
 	local @SIG{qw(INT TERM HUP)} = on_interrupt(sub { $interrupted = 1; Spinstress::Server::Session::interrupt_all() });
@@ -172,16 +176,16 @@ sub carry_out
 		$self->{server}->value('_spinstress_claim');
 		while (!$interrupted && (my $step = $self->_next_step($outcome)))
 		{
-			if ($step->{lap} > $lap)
+			if ($step->{lap} > $full_round)
 			{
-				$self->{results}->end_lap;
-				$self->{design}{between_laps}->() if $self->{design}{between_laps};
+				$self->{results}->end_full_round;
+				$self->{design}{between_full_rounds}->() if $self->{design}{between_full_rounds};
 			}
-			$lap = $step->{lap};
+			$full_round = $step->{lap};
 			Spinstress::Progress::show(@$step{qw(progress share)});
 			$outcome = $self->_make_run($step);
 			next unless $self->{meter} && $self->{meter}->refusal;
-			$self->{results}->end_lap;
+			$self->{results}->end_full_round;
 			die $self->{meter}->refusal;
 		}
 		1;
@@ -190,7 +194,7 @@ sub carry_out
 
 	Spinstress::Progress::finish();
 	$self->{meter}->stop_load if $self->{meter};
-	$self->{results}->end_lap unless $error;
+	$self->{results}->end_full_round unless $error;
 	$self->{server}->disconnect if $error;
 	return $error;
 }
@@ -219,21 +223,21 @@ sub _settings
 	};
 }
 
-# Return the record's key "passes", if pgbench ran.
-sub _passes
+# If pgbench ran, return the record's key "passes", which has the figures on its transactions.
+sub _transactions
 {
 	my ($self) = @_;
 	my @items;
 
-	for my $batch (grep { $_->{meter} } map { @{ $_->{batches} } } $self, @{ $self->{sequels} })
+	for my $batch (grep { $_->{meter} } map { @{ $_->{batches} } } $self, @{ $self->{follow_ups} })
 	{
 		push @items, map { +{ %$_, batch => $batch->{batch} } } $batch->{meter}->passes;
 	}
 	return $self->{meter} ? (passes => \@items) : ();
 }
 
-# Return the record's key "environment", with those of some variables that are set.  "make demo" always sets
-# PG_CONFIG, if only to its default.
+# Return the record's key "environment", with those of the named variables that are set.  PG_CONFIG is left out
+# if it has its default value, because "make demo" always sets it.
 sub environment
 {
 	my (@names) = @_;
@@ -242,7 +246,8 @@ sub environment
 	return %set ? (environment => \%set) : ();
 }
 
-# Return the strategy that a search would recommend if it had passed the checks, given what else the record is to say.
+# Return the strategy that a search will recommend if it passes the checks.  %about has the further keys of the
+# record.
 sub finalist
 {
 	my ($self, %about) = @_;
@@ -252,14 +257,15 @@ sub finalist
 	return Spinstress::Results::Document::make($self->{server}, $record, $runs, before_checks => 1)->{recommended};
 }
 
-# Report on the runs, given the error that ended them, if any, and what else the record is to say.
+# Report on the runs and save the files.  $error is the error that ended them, if any, and %about has the
+# further keys of the record.
 sub conclude
 {
 	my ($self, $error, %about) = @_;
 	my ($results, $design) = @$self{qw(results design)};
 	my $record = $results->record(
 		%about, $design->{tune} ? (tuning => 1) : (),
-		$self->_passes,
+		$self->_transactions,
 		spinstress_version => $design->{version},
 		command => $design->{command},
 		settings => $self->_settings,

@@ -1,6 +1,6 @@
 package Spinstress::Command::Lockstat;
 
-# "spinstress lockstat": counts every lock under a load, and says which gives way first.
+# "spinstress lockstat": counts every lock under a load, and names the first bottleneck.
 
 use strict;
 use warnings;
@@ -27,39 +27,48 @@ use Spinstress::Words qw(seconds);
 
 my @FILES = qw(lockstat.txt lockstat.json lockstat.html);
 
-# The microbenchmark sets a lock against others of its kind.  Those of a spinlock are the default.
-my %RIVALS = (LWLock => [qw(--strategy lwlock --strategy rw_add)], spinlock => []);
+# The strategies to compare in the suggested next command, for each type of lock.  For a spinlock, the default
+# ones will do.
+my %STRATEGIES_TO_COMPARE = (LWLock => [qw(--strategy lwlock --strategy rw_add)], spinlock => []);
 
-# Reading the ledgers and removing the cluster take about so many seconds.  The runs get at least this share of the limit.
+# Reading the per-process counters and removing the cluster take about $ENDING seconds.  However long the setup
+# takes, the runs get at least $LEAST_SHARE of the time limit.
 my ($ENDING, $LEAST_SHARE) = (1, 0.4);
 
-# The load is started several times, and each start needs some passes.  Those of up to a second may overrun the limit.
-my $PASSES_NEEDED = 16;
+# The load is started several times, and needs about this many transactions in a row in all.  If each takes up
+# to a second, we overrun the time limit rather than refuse the load.
+my $TRANSACTIONS_NEEDED = 16;
 
-# Look at the load, and return how to run it.  This is where a bad script fails.
+# Make a calibration run, and return the plan for running the load.  This is where a bad script fails.
 sub _plan
 {
 	my ($load, $clients, $limit) = @_;
-	my $look = Spinstress::Pgbench::Calibration::at($load, $clients, $limit, sub { $load->slice($_[0], patience => $limit) });
-	my $pass = $look ? $look->{slow_pass} : $limit;
+	my $calibration =
+	  Spinstress::Pgbench::Calibration::at($load, $clients, $limit, sub { $load->slice($_[0], patience => $limit) });
+	my $latency = $calibration ? $calibration->{slow_pass} : $limit;
 
-	die sprintf "this load cannot be measured in %s: a pass takes %s, so it needs a --time-limit of %s or more\n",
-	  seconds($limit), ($look ? '' : 'over ') . seconds($pass), seconds($PASSES_NEEDED * $pass)
-	  if $PASSES_NEEDED * $pass > max($limit, $PASSES_NEEDED);
-	return { %$look, slice => max(5 * $pass, $limit / 200) };
+	die sprintf
+	  "this load cannot be measured in %s: a transaction takes %s, so it needs a --time-limit of %s or more\n",
+	  seconds($limit), ($calibration ? '' : 'over ') . seconds($latency), seconds($TRANSACTIONS_NEEDED * $latency)
+	  if $TRANSACTIONS_NEEDED * $latency > max($limit, $TRANSACTIONS_NEEDED);
+	return { %$calibration, slice => max(5 * $latency, $limit / 200) };
 }
 
-# Have the server write the text and the page.  The last line gives the microbenchmark the first lock's pattern.
+# Have the server write the text and the page.  They end with a command that runs the microbenchmark with the
+# first bottleneck's pattern of use.
 sub _document
 {
 	my ($server, $record) = @_;
 	my ($first) = grep { $_->{ceiling} } @{ $record->{locks} };
-	my @next = $first ? (qw(spinstress report), @{ $RIVALS{ $first->{type} } }, '--workload', $first->{workload}) : ();
-	my %told = (
+	my @next =
+	  $first
+	  ? (qw(spinstress report), @{ $STRATEGIES_TO_COMPARE{ $first->{type} } }, '--workload', $first->{workload})
+	  : ();
+	my %for_server = (
 		%$record,
 		repeat => scalar Spinstress::Results::Repetition::text($record),
 		@next ? (next => scalar Spinstress::Results::Repetition::text({ command => \@next })) : ());
-	my $call = $server->call(_spinstress_render_locks => jsonb => to_json(\%told));
+	my $call = $server->call(_spinstress_render_locks => jsonb => to_json(\%for_server));
 
 	return ($server->session->rows("SELECT * FROM $call"))[0];
 }
@@ -92,8 +101,8 @@ sub run
 		load => $load->{pgbench}->name,
 		machine => $server->facts,
 		server_settings => Spinstress::Server::Settings::noteworthy({ server => $server }));
-	my %census = Spinstress::Lockstat::Profile::take($load, %how, seconds => max($end - time, $LEAST_SHARE * $limit));
-	my $record = Spinstress::Results::Record::typed_census({ %about, %census });
+	my %profile = Spinstress::Lockstat::Profile::take($load, %how, seconds => max($end - time, $LEAST_SHARE * $limit));
+	my $record = Spinstress::Results::Record::typed_lock_profile({ %about, %profile });
 	my $document = _document($server, $record);
 	my %texts = (txt => "$document->{text}\n", json => to_json($record, 1));
 

@@ -1,6 +1,6 @@
 package Spinstress::Command::Patch;
 
-# "spinstress patch": prints a diff that makes a strategy a server's way of waiting, or a mail that has it.
+# "spinstress patch": prints a diff that makes a server wait by a strategy, or a mail that contains the diff.
 
 use strict;
 use warnings;
@@ -15,42 +15,48 @@ use Spinstress::Server;
 use Spinstress::Server::Installation;
 use Spinstress::System qw(inform say_all);
 
-# Change a tree to a row of _spinstress_ways(), for a CPU.  Returns a subject, and sentences on the change.
+# Change a tree so that it waits by a strategy, given as a row of _spinstress_ways(), on a CPU architecture.
+# Returns a subject line, and sentences that describe the change.
 sub change
 {
-	my ($tree, $way, $cpu) = @_;
-	my $pause = Spinstress::Patch::Pause->new($way->{options}, scalar $tree->text($S_LOCK_C) =~ /pg_prng\.h/);
-	my $class = $way->{lock} eq 'lwlock' ? 'Spinstress::Patch::Lwlock' : 'Spinstress::Patch::Spinlock';
+	my ($tree, $strategy, $cpu) = @_;
+	my $pause = Spinstress::Patch::Pause->new($strategy->{options}, scalar $tree->text($S_LOCK_C) =~ /pg_prng\.h/);
+	my $class = $strategy->{lock} eq 'lwlock' ? 'Spinstress::Patch::Lwlock' : 'Spinstress::Patch::Spinlock';
 
-	return $class->new($tree, $way->{options}, $pause, { amd64 => 'x86_64', arm64 => 'aarch64' }->{$cpu} // $cpu)
+	return $class->new($tree, $strategy->{options}, $pause, { amd64 => 'x86_64', arm64 => 'aarch64' }->{$cpu} // $cpu)
 	  ->apply;
 }
 
 sub run
 {
-	my ($options, $strategy) = @_;
+	my ($options, $strategy_text) = @_;
 	my $tree = Spinstress::Patch::Tree->new($options->{source});
 
 	Spinstress::Patch::Stock::require_spinlocks($tree);
 	my $mail = $options->{from} && Spinstress::Patch::Mail->new(@{ $options->{from} });
 
-	# The extension has the only parser, and times the delays for a count such as 100ns.
+	# A server is needed because only the extension can parse a strategy, and turn a count such as 100ns into a
+	# number of delays.
 	my $server = Spinstress::Server->throwaway(Spinstress::Server::Installation->new($options->{pg_config}), [1]);
-	my ($way) = $server->ways([$strategy]);
-	my ($subject, @sentences) = change($tree, $way, $server->fact('architecture'));
+	my ($strategy) = $server->ways([$strategy_text]);
+	my ($subject, @sentences) = change($tree, $strategy, $server->fact('architecture'));
 	my $diff = $tree->diff;
 
 	if ($diff eq '')
 	{
-		inform(qq{"$way->{strategy}" is already how this server waits, so there is nothing to change.\n});
+		inform(qq{"$strategy->{strategy}" is already how this server waits, so there is nothing to change.\n});
 		return 0;
 	}
-	inform(qq{This also changes the first try, which "report --pgbench" cannot. Measure it with "builds --pgbench".\n})
-	  if ($way->{options}{test} // '') eq 'always';
+	inform(
+		qq{This also changes the inline fast path, which "report --pgbench" cannot measure. Use "builds --pgbench".\n})
+	  if ($strategy->{options}{test} // '') eq 'always';
 	return say_all($diff) unless $mail;
 
-	my %patch =
-	  (strategy => $way->{strategy}, source => $options->{source}, subject => $subject, sentences => \@sentences);
+	my %patch = (
+		strategy => $strategy->{strategy},
+		source => $options->{source},
+		subject => $subject,
+		sentences => \@sentences);
 	return say_all($mail->text($server, %patch, diff => $diff));
 }
 

@@ -21,7 +21,8 @@ use Spinstress::Server::Compiler;
 use Spinstress::Server::Installation;
 use Spinstress::System qw(find_program);
 
-# The checks of a search under pgbench get so many seconds, or else the rest of the time limit, of which the search has this share.
+# The checks after "tune --pgbench" get $USUAL_CHECKS seconds.  With --time-limit, the search gets $SEARCH_SHARE
+# of the limit, and the checks get the rest.
 my ($USUAL_CHECKS, $SEARCH_SHARE) = (180, 0.4);
 
 sub _server_for
@@ -55,7 +56,7 @@ sub _check
 	} // ($@ || undef);
 }
 
-# Make the runs and their report.  %design is as for an experiment.
+# Make the runs and their report.  Spinstress::Command::Experiment::new() describes %design.
 sub compare
 {
 	my ($options, %design) = @_;
@@ -71,11 +72,12 @@ sub compare
 	$design{share} = $SEARCH_SHARE if $design{tune} && $options->{pgbench} && defined $options->{'time-limit'};
 
 	my $experiment = Spinstress::Command::Experiment->new($server, $results, %$options, %design);
-	my $swap = $options->{pgbench} && Spinstress::Comparison::Strategies->new($options, $experiment, $server, $design{tune});
+	my $swap =
+	  $options->{pgbench} && Spinstress::Comparison::Strategies->new($options, $experiment, $server, $design{tune});
 	my $strategies = $swap && $options->{strategy} ? $swap->{strategies} : $options->{strategy}
 	  // (@locks ? [ defined $facts->{tas} ? 'postgres' : 's_lock', @locks ] : undef);
 
-	# A search in a server has no use for the microbenchmark, unless the user names a workload.
+	# "tune --pgbench" runs the microbenchmark only if the user names a workload.
 	my $with_microbenchmark = !$options->{'pgbench-only'} && !($swap && $design{tune} && !$options->{workload});
 	my $candidate = sub { +{ server => $server } };
 

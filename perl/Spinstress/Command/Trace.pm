@@ -1,6 +1,6 @@
 package Spinstress::Command::Trace;
 
-# "spinstress trace": names the lock that a live server waits for, and who or what is to blame.
+# "spinstress trace": names the lock that a live server waits for, and its root blocker.
 
 use strict;
 use warnings;
@@ -12,14 +12,16 @@ use Spinstress::System qw(printable say_all);
 use Spinstress::Trace::Run;
 use Spinstress::Trace::Sample::Target;
 
-# Did the trace fail?  A server that turns us away is a failure, but one that does not answer is a finding.
+# Did the trace fail?  It did if the server refused or dropped our connections.  A server that does not answer
+# is itself a finding.
 sub _saw_nothing
 {
 	my ($trace) = @_;
 	return !$trace->{waits} && $trace->{unprobed} && all { $_->{cause} =~ /^(?:full|lost)\z/ } @{ $trace->{gaps} };
 }
 
-# The modules for the output are loaded only here, since that would otherwise put off the first sample.
+# Return the report as text or JSON.  The output modules are loaded only here, so that they do not delay the
+# first sample.
 sub _report
 {
 	my ($trace, $options) = @_;

@@ -1,6 +1,6 @@
 package Spinstress::Command::UserLock;
 
-# Looks after runs of a lock from --lock, which may crash or wait for ever.
+# Handles the failures of a lock from --lock, which may crash or wait for ever.
 
 use strict;
 use warnings;
@@ -11,8 +11,8 @@ use Spinstress::System;
 
 my $ITERS = 50;
 
-# Say what a lock did, given the error that ended its run.  The server is
-# started afresh, since it has crashed, or has workers that will never exit.
+# Return a message that says what a lock did wrong, given the error that ended its run.  The server is
+# restarted, because it has either crashed or has workers that will never exit.
 sub explain
 {
 	my ($server, $step, $error) = @_;
@@ -42,7 +42,8 @@ sub explain
 	return $error;
 }
 
-# A lock that is never free again would only look very slow in a timed run.
+# Make two short runs with a fixed number of acquisitions, and die if they do not finish.  In a timed run, a
+# lock that is never released would only seem very slow.
 sub try_out
 {
 	my ($server, $name) = @_;

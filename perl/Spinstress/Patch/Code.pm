@@ -21,7 +21,7 @@ sub wrapped
 	return Text::Wrap::wrap($prefix, $prefix, $text) =~ s/ +$//mgr . "\n";
 }
 
-# Write a comment that is to stand at so many tabs, without those.
+# Return a C comment, wrapped for a place that is indented by $depth tabs.  The caller adds the indentation.
 sub comment
 {
 	my ($text, $depth) = @_;
@@ -43,7 +43,7 @@ sub block
 	return "$head\n{\n" . indented(@code) . "}\n";
 }
 
-# Define some names with their values, under the comment that explains them.
+# Return #define lines for pairs of names and values, under a comment that explains them.
 sub constants
 {
 	my ($explanation, @pairs) = @_;

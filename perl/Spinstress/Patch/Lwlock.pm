@@ -11,7 +11,7 @@ use Spinstress::Usage qw(refuse);
 
 my ($FAILED_SPIN_DEBT, $BRIEF_SPIN_DIVISOR, $DEBT_SLOTS) = (1000, 8, 256);
 
-# The files that name the server's locks, of which each version has some.
+# The files that may name the server's locks.  Each version has only some of them.
 my @NAME_FILES = ($LWLOCK_C, qw(src/include/storage/lwlocklist.h src/backend/storage/lmgr/lwlocknames.txt));
 my $README = 'src/backend/storage/lmgr/README';
 
@@ -26,7 +26,7 @@ sub new
 	return $self;
 }
 
-# Return a lock's name as the tree spells it, and the condition in C under which "lock" is another.
+# Return a lock's name as the tree spells it, and a C condition that is true if "lock" is a different lock.
 sub _find_lock
 {
 	my ($self, $name) = @_;
@@ -36,8 +36,7 @@ sub _find_lock
 	return ($1, "lock != $1Lock") if $names =~ /^(?|PG_LWLOCK\(\d+, ($name)\)|($name)Lock\s+\d+$)/mi;
 	return ($2, "lock->tranche != LWTRANCHE_$1")
 	  if $names =~ m{(?|LWTRANCHE_(\w+)(?:\]\s*=|:\s\*/)\s*"($name)"|^PG_LWLOCKTRANCHE\((\w+),\s($name)\))}mix;
-	return refuse(
-		"only=$name: this tree has no LWLock of that name, and cannot know those of extensions");
+	return refuse("only=$name: this tree has no LWLock of that name, and cannot know those of extensions");
 }
 
 sub _debts
@@ -46,10 +45,10 @@ sub _debts
 
 	return unless $self->{adapt};
 	return constants(
-		'Spinning pays only while the holder runs, and no other process wants our CPU.  A failed spin means that holds are '
+		'Spinning helps only while the holder is running, and no other process wants our CPU.  A failed spin means that holds are '
 		  . 'long or that holders get preempted, and then even successful spins take CPU time from others.  So a failure adds '
-		  . "LW_FAILED_SPIN_DEBT to this backend's debt for the tranche, and every wait pays off 1.  While we owe more than one "
-		  . 'failure, we look only LW_BRIEF_SPINS times, and not at all if others are asleep already.  In the long run, at '
+		  . "LW_FAILED_SPIN_DEBT to this backend's debt for the tranche, and every wait reduces that debt by 1.  While we owe more than one "
+		  . 'failure, we poll only LW_BRIEF_SPINS times, and not at all if others are asleep already.  In the long run, at '
 		  . 'most one wait in LW_FAILED_SPIN_DEBT thus wastes a whole spin.',
 		LW_FAILED_SPIN_DEBT => $FAILED_SPIN_DEBT,
 		LW_BRIEF_SPINS => "(LW_MAX_SPINS / $BRIEF_SPIN_DIVISOR)"),
@@ -85,7 +84,7 @@ if (brief)
 END
 
 	return comment(
-			'Watch a busy lock for a short while, in the hope of saving the system calls that it takes to sleep and to '
+			'Poll a busy lock for a short while, in the hope of saving the system calls that it takes to sleep and to '
 		  . 'be woken.  We try again only when the lock looks free, so as not to take its cache line from the holder.  Returns '
 		  . 'true if we got the lock.'),
 	  block("static bool\nLWLockSpin(LWLock *lock, LWLockMode mode)", join "\n", @paragraphs), "\n";
@@ -103,7 +102,7 @@ sub _change_code
 		$LWLOCK_C,
 		qr/^LWLockAttemptLock\((?:.*\n)*?\}\n\n\K/m,
 		constants(
-			'How often a waiter looks at a busy lock before it queues and sleeps.  With the pauses in between, that should '
+			'How many times a waiter polls a busy lock before it queues and sleeps.  With the pauses in between, that should '
 			  . 'take about as long as to sleep and to be woken.',
 			LW_MAX_SPINS => $self->{spins}),
 		$self->_debts,
@@ -172,8 +171,8 @@ sub apply
 	$self->_change_code;
 	$self->_change_comments($which);
 	return "Spin before sleeping on $which",
-	  "A process that finds $which busy has so far queued and slept at once, which takes system calls on both sides.",
-	  "Now it first looks at the lock up to $self->{spins} times, and takes it if it comes free.",
+	  "A process that finds $which busy has so far queued and slept at once, which costs both it and the holder a system call.",
+	  "Now it first polls the lock up to $self->{spins} times, and takes it if it comes free.",
 	  $self->{pause}->description,
 	  $self->{adapt} ? 'Where spinning has lately failed for a tranche, it spins only briefly, or not at all.' : (),
 	  'A process that spins shows no wait event, and may overtake those that are asleep.';

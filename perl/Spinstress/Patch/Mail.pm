@@ -1,6 +1,6 @@
 package Spinstress::Patch::Mail;
 
-# Makes a mail for "git am" of a diff, what it does, and the saved results that are its evidence.
+# Writes a mail for "git am".  It has a diff, a description of it, and the saved results that are its evidence.
 
 use strict;
 use warnings;
@@ -18,7 +18,7 @@ use Spinstress::System qw(capture count_characters find_program inform);
 
 my $WIDTH = 72;
 
-# A script of more bytes than this is better attached.
+# The user is asked to attach any script that has more bytes than this.
 my $LONGEST_SCRIPT = 4000;
 
 # Read the results at some paths.
@@ -35,7 +35,8 @@ sub _quoted
 	return $text =~ s/\r\n?/\n/gr =~ s/\A\xef\xbb\xbf//r =~ s/\s*\z/\n/ar =~ s/^(?=.)/  /mgr;
 }
 
-# Return the brief of some results, with the strategy in its headline.  The other candidates stay, since they widen its intervals.
+# Return the brief of some results, with a headline about this strategy.  The other candidates are kept, because
+# the confidence intervals are widened for their number.
 sub _evidence
 {
 	my ($server, $strategy, $source) = @_;

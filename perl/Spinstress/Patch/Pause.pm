@@ -1,6 +1,6 @@
 package Spinstress::Patch::Pause;
 
-# Writes the C code that pauses between two tries for a lock, with only the parts that the
+# Writes the C code that pauses between two attempts on a lock, with only the parts that the
 # options delay, count and backoff need.  It follows Pause() in src/locks/spinning.h.
 
 use strict;
@@ -21,7 +21,7 @@ my %DELAYS = (
 	  [ 'YIELD', q{YIELD is ARM64's hint that we are in a spin loop.}, $ARM64, qq{__asm__ __volatile__("yield");\n} ],
 	sb => [
 		'SB',
-		'SB, the speculation barrier, is an illegal instruction on older CPUs, so we ask the kernel for it.  Older '
+		'SB, the speculation barrier, is an illegal instruction on older CPUs, so we ask the kernel whether it is available.  Older '
 		  . 'assemblers know it only by its number, and older C libraries do not name HWCAP_SB, which is bit 29.',
 		"$ARM64 && defined(__linux__)",
 		<<'END' ],
@@ -36,8 +36,8 @@ else
 END
 	wfe => [
 		'WFE',
-		'We use up any stale event, and then have WFE wait for the next store to the lock, unless none of the '
-		  . 'bits that keep us out is set any more.  That takes the address of the lock, which may be NULL.',
+		'We consume any stale event, and then let WFE wait for the next store to the lock, unless the '
+		  . 'bits that block us are already clear.  If the address of the lock is NULL, we use the ordinary delay.',
 		$ARM64,
 		<<'END' ]);
 if (word == NULL)
@@ -51,7 +51,7 @@ END
 # With no delay instruction, each of several delays is a multiplication, as in RepeatDelay().
 my $MULTIPLYING = <<'END';
 /*
- * Pass a few cycles for each delay, without any hint to the CPU.  Each
+ * Spend a few cycles on each delay, without any hint to the CPU.  Each
  * multiplication depends on the one before it, so that they cannot overlap.
  */
 static inline void
@@ -95,7 +95,8 @@ sub needs_word
 	return $self->{delay} eq 'wfe';
 }
 
-# About how many PAUSE instructions would take as long as the longest pause.  One WFE may last until the kernel's next event, 100 us later.
+# Return the length of the longest pause, as a rough number of PAUSE instructions.  One WFE may last until the
+# kernel's next event, up to 100 us later.
 sub longest
 {
 	my ($self) = @_;
@@ -114,7 +115,7 @@ sub _multiplies
 	return $self->{delay} eq 'none' && $self->_repeats;
 }
 
-# Say in sentences how it differs from the server's single delay instruction.
+# Return sentences that say how this pause differs from the server's single delay instruction.
 sub description
 {
 	my ($self) = @_;
@@ -122,16 +123,16 @@ sub description
 
 	return (
 		$self->{backoff}
-		? "The pause between two tries doubles from $self->{count} to $self->{backoff} delay instructions, with random jitter, so that waiters leave the lock's cache line to its holder."
+		? "The pause between two attempts doubles from $self->{count} to $self->{backoff} delay instructions, with random jitter, so that waiters leave the lock's cache line to its holder."
 		: $self->{count} > 1
-		? "The pause between two tries is $self->{count} delay instructions long, so that waiters disturb the holder less often."
-		: $self->{delay} eq 'none' ? 'There is no delay instruction between two tries.'
+		? "The pause between two attempts is $self->{count} delay instructions long, so that waiters disturb the holder less often."
+		: $self->{delay} eq 'none' ? 'There is no delay instruction between two attempts.'
 		: (),
 		$own ? "The delay instruction is $own->[0] where that is available." : (),
 		$self->_multiplies ? 'The delay instruction is a multiplication.' : ());
 }
 
-# The lines that include the system's headers that it needs.
+# Return the #include lines for any system headers that the code needs.
 sub system_includes
 {
 	my ($self) = @_;
@@ -162,26 +163,26 @@ sub _backoff_function
 	my $random = $self->{has_prng} ? 'pg_prng_uint32(&pg_global_prng_state)' : 'random()';
 
 	return constants(
-		'The bounds of the pause between two tries, in delay instructions.  A longer pause disturbs the holder less, '
+		'The bounds of the pause between two attempts, in delay instructions.  A longer pause disturbs the holder less, '
 		  . 'but may leave the lock idle for longer once it is released.',
-		MIN_DELAYS_PER_TRY => $self->{count},
-		MAX_DELAYS_PER_TRY => $self->{backoff}),
+		MIN_DELAYS_PER_PAUSE => $self->{count},
+		MAX_DELAYS_PER_PAUSE => $self->{backoff}),
 	  comment(
 		'Choose the number of delay instructions in the next pause.  *limit is 0 at the start of a wait, and doubles '
-		  . 'with each pause.  We take off up to half at random, lest waiters retry in step.'), <<"END";
+		  . 'with each pause.  We subtract up to half at random, so that waiters do not retry in step.'), <<"END";
 static inline int
 next_pause(int *limit)
 {
 	uint32		jitter = $random;
 
-	*limit = Min(Max(2 * *limit, MIN_DELAYS_PER_TRY), MAX_DELAYS_PER_TRY);
+	*limit = Min(Max(2 * *limit, MIN_DELAYS_PER_PAUSE), MAX_DELAYS_PER_PAUSE);
 	return *limit - jitter % (*limit / 2 + 1);
 }
 
 END
 }
 
-# These go before the function that pauses.
+# Return the constants and functions that must come before the function that pauses.
 sub definitions
 {
 	my ($self) = @_;
@@ -189,19 +190,20 @@ sub definitions
 	return
 	  $self->{backoff} ? $self->_backoff_function
 	  : $self->{count} > 1 ? constants(
-		'The pause between two tries, in delay instructions.  A longer one disturbs the holder less, but may leave the lock '
+		'The pause between two attempts, in delay instructions.  A longer one disturbs the holder less, but may leave the lock '
 		  . 'idle for longer once it is released.',
-		DELAYS_PER_TRY => $self->{count})
+		DELAYS_PER_PAUSE => $self->{count})
 	  : (), $self->_multiplies ? $MULTIPLYING : $self->_delay_function;
 }
 
-# The statement, given the variable for a backoff's limit, and the arguments for WFE.  It may be empty.
+# Return the C statement that pauses, which may be empty.  $limit names the variable for a backoff's limit, and
+# $word has the arguments for WFE.
 sub statement
 {
 	my ($self, $limit, $word) = @_;
 	my $delay =
 	  $DELAYS{ $self->{delay} } ? 'wait_delay(' . ($self->needs_word ? $word : '') . ");\n" : "SPIN_DELAY();\n";
-	my $count = $self->{backoff} ? "next_pause(&$limit)" : 'DELAYS_PER_TRY';
+	my $count = $self->{backoff} ? "next_pause(&$limit)" : 'DELAYS_PER_PAUSE';
 
 	return "multiply($count);\n" if $self->_multiplies;
 	return "for (int i = $count; i > 0; i--)\n\t$delay" if $self->_repeats;

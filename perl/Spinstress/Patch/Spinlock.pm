@@ -16,17 +16,19 @@ use Spinstress::Usage qw(refuse);
 
 my $SERVERS_FIRST_SLEEP = 1_000_000;
 
-# The server averages its spins_per_delay in an int, with 16 times its value on the way.
+# The server computes a moving average of spins_per_delay in an int, with an intermediate value 16 times as
+# large.
 my $MOST_SPINS = 100_000_000;
 
-# A waiter that never sleeps would never be found stuck.  So it goes over to sleeping after about
-# this many delay instructions, which take seconds with PAUSE.  A yield counts as some of them.
+# The server detects a stuck spinlock only by counting sleeps.  So even a waiter that is meant not to sleep
+# begins to after about $DELAYS_WITHOUT_SLEEP delay instructions, which take seconds with PAUSE.  A yield counts
+# as $DELAYS_PER_YIELD of them.
 my ($DELAYS_WITHOUT_SLEEP, $DELAYS_PER_YIELD, $SECONDS_PER_DELAY) = (100_000_000, 50, 20e-9);
 
 my $DELAY_FUNCTION = qr{(?=(?:^/\*\n(?: \*(?!/).*\n)* \*/\n)?^void\nperform_spin_delay\()}m;
 my $OWN_COMMENT = qr{(?:^\t*/\*(?:[^*]|\*(?!/))*\*/\n)?}m;
 
-# Any comment on the test for whether the spins are used up.
+# Matches the place before the test of whether the spins are used up, with any comment on that test.
 my $PARKING = qr/^perform_spin_delay\((?:.*\n)*?\K$OWN_COMMENT(?=^\tif \(\+\+\(?status->spins)/m;
 my $READ_FIRST = '(*(lock) ? 1 : TAS(lock))';
 
@@ -35,11 +37,10 @@ sub new
 {
 	my ($class, $tree, $options, $pause, $cpu) = @_;
 	my %server = (test => 'server', park => 'sleep', first_sleep => $SERVERS_FIRST_SLEEP);
-	my $self = bless { %server, %$options, tree => $tree, pause => $pause, cpu => $cpu, said => [] }, $class;
+	my $self = bless { %server, %$options, tree => $tree, pause => $pause, cpu => $cpu, sentences => [] }, $class;
 
 	$self->{spins} = 0 if $self->{park} eq 'never';
-	refuse(
-		"a server takes at most spins=$MOST_SPINS; for no sleeping, write park=never")
+	refuse("a server takes at most spins=$MOST_SPINS; for no sleeping, write park=never")
 	  if $self->{spins} > $MOST_SPINS;
 	return $self;
 }
@@ -55,15 +56,15 @@ sub _add_field
 	return $self->{tree}->replace($S_LOCK_H, qr/^\tstatus->cur_delay = 0;\n\K/m, "\tstatus->$name = $zero;\n");
 }
 
-# The tries belong to the CPU, so they change only for the one that has been measured.
-sub _change_tries
+# Change whether TAS() and TAS_SPIN() read the lock first.  Each CPU architecture has its own definitions, and
+# only those of the architecture that was measured are changed.
+sub _change_tas_macros
 {
 	my ($self) = @_;
 	my ($tree, $test) = @$self{qw(tree test)};
 
 	return if $test eq 'server' || $test eq 'waiting' && !$CPU_BLOCKS{ $self->{cpu} };
-	my $pattern = $CPU_BLOCKS{ $self->{cpu} }
-	  // refuse("test=$test becomes a patch only on x86-64 and ARM64");
+	my $pattern = $CPU_BLOCKS{ $self->{cpu} } // refuse("test=$test becomes a patch only on x86-64 and ARM64");
 	my ($block) = $tree->text($S_LOCK_H) =~ /($pattern)/;
 	my $reads = $block =~ /^#define TAS_SPIN/m;
 
@@ -72,12 +73,12 @@ sub _change_tries
 	if ($test eq 'always')
 	{
 		$block =~ s{^#define TAS\(lock\) tas\(lock\)}
-		  {/* Read the lock before every try, so that a busy lock stays in our cache. */\n#define TAS(lock) (*(lock) ? 1 : tas(lock))}m;
+		  {/* Read before every attempt, so that a busy lock stays in our cache. */\n#define TAS(lock) (*(lock) ? 1 : tas(lock))}m;
 	}
 	elsif ($test eq 'waiting')
 	{
 		$block =~
-		  s{^#define TAS\(lock\).*\n\K}{\n/* A waiter reads the lock, and tries it only when it looks free. */\n#define TAS_SPIN(lock)\t$READ_FIRST\n}m;
+		  s{^#define TAS\(lock\).*\n\K}{\n/* A waiter reads the lock, and tries to take it only when it looks free. */\n#define TAS_SPIN(lock)\t$READ_FIRST\n}m;
 	}
 	$tree->replace($S_LOCK_H, $pattern, $block);
 
@@ -85,11 +86,12 @@ sub _change_tries
 		never => 'never reads the lock before',
 		waiting => 'that is waiting reads the lock before',
 		always => 'always reads the lock before');
-	push @{ $self->{said} }, "On $self->{cpu}, a process $change{$test} it tries the atomic instruction.";
+	push @{ $self->{sentences} }, "On $self->{cpu}, a process $change{$test} it tries the atomic instruction.";
 	return;
 }
 
-# A strategy that backs off, or parks after each try, begins by waiting.
+# Change the loop in s_lock().  A strategy that backs off, or that parks after each attempt, waits before its
+# first retry.
 sub _change_loop
 {
 	my ($self) = @_;
@@ -102,7 +104,7 @@ sub _change_loop
 	  if $self->{pause}->needs_word;
 	return if $self->{test} eq 'server' || !$self->{pause}->backs_off && $self->{spins} != 1;
 	return $tree->replace($S_LOCK_C, $loop,
-		"\t/* Our caller's try has only just failed, so wait before the next. */\n\tdo\n\t$body while (TAS_SPIN(lock));\n"
+		"\t/* Our caller's attempt has only just failed, so wait before the next. */\n\tdo\n\t$body while (TAS_SPIN(lock));\n"
 	);
 }
 
@@ -119,11 +121,12 @@ sub _change_pause
 	$tree->replace(
 		$S_LOCK_C,
 		qr/^perform_spin_delay\(.*\n\{\n\K$OWN_COMMENT\tSPIN_DELAY\(\);\n\n?/m,
-		$statement ? indented("/* Pause before the caller's next try */\n$statement\n") : ());
+		$statement ? indented("/* Pause before the caller's next attempt */\n$statement\n") : ());
 	return $tree->replace($S_LOCK_C, $DELAY_FUNCTION, $pause->definitions);
 }
 
-# Equal bounds hold spins_per_delay still, and leave every caller of the functions that adapt it as it is.
+# Fix spins_per_delay by making its bounds equal.  That needs no change to the functions that adapt it, or to
+# their callers.
 sub _fix_spins
 {
 	my ($self) = @_;
@@ -138,16 +141,17 @@ sub _fix_spins
 	$tree->replace(
 		$S_LOCK_H,
 		qr/$OWN_COMMENT^#define DEFAULT_SPINS_PER_DELAY.*/m,
-		"/* Failed tries before a waiter gives up the CPU; s_lock.c holds this fixed */\n#define DEFAULT_SPINS_PER_DELAY  $spins"
+		"/* Failed attempts before a waiter gives up the CPU; s_lock.c keeps it fixed */\n#define DEFAULT_SPINS_PER_DELAY  $spins"
 	);
-	push @{ $self->{said} },
+	push @{ $self->{sentences} },
 	  'The bounds of spins_per_delay are now equal, so finish_spin_delay() no longer changes it.';
 	$tree->reword(
 		$S_LOCK_C,
 		'MIN_SPINS_PER_DELAY should be just 1',
 		sub {
 			$_ = '';
-			push @{ $self->{said} }, 'The note against a limit of 1 was about Alpha, which is no longer supported.';
+			push @{ $self->{sentences} },
+			  'The note against a limit of 1 was about Alpha, which is no longer supported.';
 		}) if $spins == 1;
 	$tree->reword(
 		$S_LOCK_C,
@@ -156,7 +160,8 @@ sub _fix_spins
 	return;
 }
 
-# Define the constant that says how often a waiter does something which takes so many delays, before it sleeps.
+# Define the constant that says how many times a waiter yields or retries before it starts to sleep.  $delays is
+# how long one of those takes, in delay instructions.
 sub _limit_waking
 {
 	my ($self, $name, $verb, $delays) = @_;
@@ -166,8 +171,8 @@ sub _limit_waking
 		$S_LOCK_C,
 		$DELAY_FUNCTION,
 		constants(
-			"How often a waiter $verb before it goes over to sleeping, which alone can detect a stuck spinlock.  The exact "
-			  . 'number does not matter.  It is to take a second or more, which is far longer than a holder is usually preempted for.',
+			"How many times a waiter $verb before it starts to sleep, since only sleeping can detect a stuck spinlock.  The exact "
+			  . 'number does not matter.  It should take a second or more, which is far longer than a holder is usually preempted for.',
 			$name => 10**$digits));
 }
 
@@ -181,7 +186,7 @@ sub _add_yielding
 		NUM_YIELDS => 'yields',
 		($self->{spins} || 1000) * $self->{pause}->longest + $DELAYS_PER_YIELD);
 	$tree->include($S_LOCK_C, "#ifndef WIN32\n#include <sched.h>\n#endif\n");
-	$tree->replace($S_LOCK_C, $PARKING, "\t/* Give up the CPU every spins_per_delay tries */\n");
+	$tree->replace($S_LOCK_C, $PARKING, "\t/* Give up the CPU every spins_per_delay attempts */\n");
 	$tree->replace(
 		$S_LOCK_C,
 		qr/^perform_spin_delay\((?:.*\n)*?\K(?=^\t\tif \(\+\+\(?status->delays)/m,
@@ -211,21 +216,23 @@ sub _put_off_sleeping
 {
 	my ($self) = @_;
 
-	$self->_add_field("int\t\t\t", tries => 'failed tries, up to a limit');
-	$self->_limit_waking(TRIES_WITHOUT_SLEEP => 'tries', $self->{pause}->longest);
+	$self->_add_field("int\t\t\t", attempts => 'failed attempts, up to a limit');
+	$self->_limit_waking(ATTEMPTS_WITHOUT_SLEEP => 'retries', $self->{pause}->longest);
 	return $self->{tree}->replace($S_LOCK_C, $PARKING, indented(<<'END'));
 /* Keep the CPU, unless the lock may be stuck */
-if (status->tries < TRIES_WITHOUT_SLEEP)
+if (status->attempts < ATTEMPTS_WITHOUT_SLEEP)
 {
-	status->tries++;
+	status->attempts++;
 	return;
 }
 
-/* From then on, sleep every spins_per_delay tries */
+/* From then on, sleep every spins_per_delay attempts */
 END
 }
 
-# Sleeps grow by 1.47 times on average, and those from the first to a second add up to about 2.4 s.
+# Change the length of the first sleep, and the comment on how long it takes to detect a stuck spinlock.  Each
+# sleep is on average 1.47 times as long as the one before, and a series from the first sleep up to a second
+# takes about 2.4 s.
 sub _change_sleeps
 {
 	my ($self) = @_;
@@ -241,25 +248,25 @@ sub _change_sleeps
 	$self->{tree}->replace($S_LOCK_C, qr/^#define MIN_DELAY_USEC\s+\K\d+/m, $usec);
 	$self->{tree}
 	  ->reword($S_LOCK_C, 'The first delay is', sub { s/1 msec/$sleep/g; s/a 1-msec sleep/the shortest sleep/ });
-	push @{ $self->{said} }, "A waiter's first sleep lasts $sleep.";
+	push @{ $self->{sentences} }, "A waiter's first sleep lasts $sleep.";
 	return;
 }
 
-# Say how a waiter pauses and parks, where that is new.
+# Return sentences on how a waiter pauses and parks, where that differs from the server's behaviour.
 sub _waiting
 {
 	my ($self) = @_;
 	my $when =
 	  $self->{spins} == 1
-	  ? 'after each failed try'
-	  : 'after every ' . ($self->{spins} || 'spins_per_delay') . ' failed tries';
+	  ? 'after each failed attempt'
+	  : 'after every ' . ($self->{spins} || 'spins_per_delay') . ' failed attempts';
 	my %parking = (
 		sleep => $self->{spins} ? ["A waiter sleeps $when."] : [],
 		yield => ["A waiter yields the CPU $when, and sleeps only once that has gone on for a second or so."],
 		never => ['A waiter keeps its CPU for a second or so before it first sleeps.']);
 
 	return $self->{pause}->description, @{ $parking{ $self->{park} } },
-	  $self->{spins} ? 'That number of tries is fixed, and does not adapt to the machine.' : ();
+	  $self->{spins} ? 'That number of attempts is fixed, and does not adapt to the machine.' : ();
 }
 
 # Make the changes.  Returns a subject, and the sentences that describe them.
@@ -268,7 +275,7 @@ sub apply
 	my ($self) = @_;
 	my @waiting = $self->_waiting;
 
-	$self->$_ for qw(_change_tries _change_loop _change_pause _fix_spins _change_sleeps);
+	$self->$_ for qw(_change_tas_macros _change_loop _change_pause _fix_spins _change_sleeps);
 	$self->_add_yielding if $self->{park} eq 'yield';
 	$self->_put_off_sleeping if $self->{park} eq 'never';
 	$self->{tree}->reword(
@@ -289,7 +296,7 @@ sub apply
 	  @waiting
 	  ? 'This is done in perform_spin_delay(), so it also holds for buffer headers and the wait lists of LWLocks.'
 	  : (),
-	  @{ $self->{said} };
+	  @{ $self->{sentences} };
 }
 
 1;

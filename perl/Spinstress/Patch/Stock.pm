@@ -1,6 +1,6 @@
 package Spinstress::Patch::Stock;
 
-# Tells PostgreSQL's own lock code from code that has been patched.
+# Checks that a tree's lock code is PostgreSQL's own, and has not been patched.
 #
 # The text differs from version to version in its comments, names and layout.  So we go by an outline of each part:
 # its branches, loops, calls, constants, numbers and machine instructions, in their order.
@@ -20,7 +20,8 @@ our $LWLOCK_C = 'src/backend/storage/lmgr/lwlock.c';
 my $TO_ITS_END = qr/.*\n(?:.*\n)*?(?:#endif.*\n)+/;
 our %CPU_BLOCKS = (x86_64 => qr/^#ifdef __x86_64__$TO_ITS_END/m, aarch64 => qr/^#if defined\(__arm__\)$TO_ITS_END/m);
 
-# What only checks, reports or picks a random number, and has changed between versions.
+# Code that is left out of an outline: assertions, reporting and the choice of a random number, which differ
+# between versions.
 my $INCIDENTAL =
   qr/\b(?:Assert\w*|elog|fprintf|fflush|\w+_LWDEBUG|TRACE_\w+|pgstat_report_wait_\w+)\s*\(.*?\);|(?<=cur_delay\ \+=).*?;/sx;
 my $TOKEN = qr/\b(?:if|else|for|while|do|goto|return|[A-Z][A-Z\d_]+|spins_per_delay|\d+|[A-Za-z]\w*(?=\())(?!\w)|\?/;

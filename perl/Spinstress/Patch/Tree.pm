@@ -38,7 +38,7 @@ sub refuse
 	  . "start from PostgreSQL 14 or later, with no patch to that code and with Unix line ends\n";
 }
 
-# Put a text in place of the first match of a pattern, which there must be.
+# Replace the first match of a pattern in a file.  If there is none, the tree is refused.
 sub replace
 {
 	my ($self, $path, $pattern, @new) = @_;
@@ -49,8 +49,9 @@ sub replace
 	return;
 }
 
-# Have some code rewrite the paragraph, of a comment or of plain text, that has these words.  It finds that in $_, as one
-# line.  If a later version has no such paragraph, then nothing in it becomes false.
+# Rewrite the paragraph of a comment, or of a plain text file, that contains $words.  The code gets the
+# paragraph in $_, as one line, and changes it there.  A tree without such a paragraph has nothing to correct,
+# so that is no error.
 sub reword
 {
 	my ($self, $path, $words, $code) = @_;
@@ -70,7 +71,7 @@ sub reword
 	return;
 }
 
-# Include some of the system's headers, after any others of those.
+# Add #include lines for system headers, after any that the file already has.
 sub include
 {
 	my ($self, $path, @lines) = @_;

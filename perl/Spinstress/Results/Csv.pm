@@ -18,13 +18,14 @@ my $MAX_TITLE_LINES = 100;
 my $MAX_ROW = 50_000;    # bytes
 my $MAX_ROWS = 1_000_000;
 
-# A spreadsheet rewrites these in its own form, and no figure depends on them.
+# A spreadsheet may reformat these columns.  No figure depends on them, so a value that cannot be read is left
+# out.
 my %DISPENSABLE = (started_at => 'times', duration => 'durations');
 
 my $MISSING = qr/^(?:|null|na|n\/a|none|\\n)\z/i;
 my $TOTAL = qr/^(?:(?:grand |sub)?totals?|sum|average|mean|median)\b/i;
 
-# The first digits of a number, with a mark between their groups.
+# For each thousands separator, a pattern for the whole part of a number that uses it.
 my %GROUPED = map { ($_ => qr/[1-9]\d{0,2}(?:(?:\Q$_\E\d{2})*\Q$_\E\d{3})+/a) } '.', ',';
 my %OTHER_MARK = ('.' => ',', ',' => '.');
 
@@ -153,14 +154,16 @@ sub _number
 	return $cell =~ /\d/a ? $sign . $whole =~ tr/.,//dr . $rest =~ tr/,/./r : undef;
 }
 
-# Take out the spaces and apostrophes between groups of digits, which are never in doubt.
+# Remove spaces and apostrophes between groups of digits, which can only be thousands separators, and any
+# percent sign.
 sub _plain_digits
 {
 	my ($cell) = @_;
 	return _trim($cell) =~ tr/\x{2212}/-/r =~ s/(?<=\d)[\s'\x{2019}_](?=\d{3}\b)//gr =~ s/(?<!\s)\s*%\z//r;
 }
 
-# Return the decimal mark that the file shows it uses, if any cell can be read only one way.
+# Return the file's decimal mark, judging by the cells that are a number with only one of the two marks.
+# Returns undef if there is no such cell.
 sub _decimal_mark
 {
 	my ($file, $numeric) = @_;
@@ -230,7 +233,7 @@ sub _complaint
 	return "$where, column $name: found \"$shown\", but expected $expected";
 }
 
-# Return what a cell means.  A dispensable one that is damaged is left out, with a notice.
+# Return a cell's value.  If it is damaged and its column is dispensable, return undef and print a notice.
 sub _read_cell
 {
 	my ($file, $name, $cell) = @_;
@@ -252,7 +255,7 @@ sub _trial
 	$file->{current} = $line;
 	my $trial = $checker->($cells);
 
-	# If the first run has its place in an experiment, all must.
+	# If the first run has a round or a candidate number, all runs must.
 	$file->{placing} //= [ grep { defined $trial->{$_} } qw(round candidate) ];
 
 	my $lacking = first { !length $trial->{$_} } qw(strategy workers), @{ $file->{placing} };
@@ -263,7 +266,7 @@ sub _trial
 		$cells->[ first { $names->[$_] eq $lacking } 0 .. $#$names ],
 		"what a run has there; if this is a row of totals or a note, remove it\n") if $lacking;
 
-	# An empty label is none, and the strategy stands in for it.
+	# An empty label counts as missing, so that the strategy is used instead.
 	delete $trial->{label} if ($trial->{label} // '') eq '';
 	return $trial;
 }
@@ -299,7 +302,7 @@ sub parse
 	utf8::encode($body);
 	_check_lengths($path, \$body, $line);
 
-	# Between commas, a number that shows nothing else is as we wrote it.
+	# If no number shows the decimal mark and the separator is a comma, assume a point, which is what we write.
 	$file{mark} = _decimal_mark(\%file, \@numeric) // ($separator eq ',' ? '.' : undef);
 
 	my $checker =

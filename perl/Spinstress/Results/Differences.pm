@@ -15,8 +15,11 @@ use Spinstress::System qw(write_file find_program capture);
 my @HEADERS = @Spinstress::Server::Inspection::HEADERS;
 my @FUNCTIONS = @Spinstress::Server::Inspection::FUNCTIONS;
 
-# The first facts change by themselves, or are sums of what is compared anyway.  The second tell no more than the headers.
+# Facts that are never reported as differences, because they vary between starts or summarize what is compared
+# anyway.
 my $NO_DIFFERENCE = qr/^(?:summary|loops_per_us|spins_per_delay|\w+_checksum)\z/;
+
+# Facts that the brief does not name as differences, because they follow from the headers or are reported elsewhere.
 my $IMPLIED = qr/^(?:s_lock|tas|tas_spin|spin_delay|built_for|pg_config|optimisation)\z/;
 
 sub _text
@@ -37,19 +40,20 @@ sub _diff
 	return (capture([ 'diff', '-a', "-U$context", map { $_->filename } @files ]))[1] =~ s/\A.*\n.*\n//r =~ s/\t/  /gr;
 }
 
-# List the facts that differ.  Of the compiler's flags, each side keeps those that the other lacks, and no paths.
+# List the facts that differ between two builds.  Of the compiler flags, only those that the other build lacks
+# are shown, without any that hold a path.
 sub _facts
 {
-	my ($record, @sides) = @_;
-	my @facts = map { +{ %{ $record->{builds}{ $_->{label} } // {} }, %$_{pg_config} } } @sides;
+	my ($record, @builds) = @_;
+	my @facts = map { +{ %{ $record->{builds}{ $_->{label} } // {} }, %$_{pg_config} } } @builds;
 	my @flags = map { [ split ' ', $_->{cflags} // '' ] } @facts;
 
-	for my $side (0, 1)
+	for my $build (0, 1)
 	{
-		my %theirs = map { ($_ => 1) } @{ $flags[ 1 - $side ] };
+		my %theirs = map { ($_ => 1) } @{ $flags[ 1 - $build ] };
 
-		$facts[$side]{optimisation} = (grep { /^-O/ } @{ $flags[$side] })[-1] // '-O0';
-		$facts[$side]{cflags} = join ' ', grep { !$theirs{$_} && !m{/} } @{ $flags[$side] };
+		$facts[$build]{optimisation} = (grep { /^-O/ } @{ $flags[$build] })[-1] // '-O0';
+		$facts[$build]{cflags} = join ' ', grep { !$theirs{$_} && !m{/} } @{ $flags[$build] };
 	}
 	return map { +{ name => $_, first => $facts[0]{$_}, other => $facts[1]{$_} } }
 	  grep { !/$NO_DIFFERENCE/ && ($facts[0]{$_} // '') ne ($facts[1]{$_} // '') }
@@ -58,20 +62,20 @@ sub _facts
 
 sub _compare
 {
-	my ($record, @sides) = @_;
+	my ($record, @builds) = @_;
 	my $both = sub {
 		my ($kind, $name) = @_;
-		map { $_->{$kind}{$name} } @sides;
+		map { $_->{$kind}{$name} } @builds;
 	};
 	my $differs = sub {
 		1 < uniq map { _text($_) } $both->(@_);
 	};
-	my @facts = _facts($record, @sides);
+	my @facts = _facts($record, @builds);
 	my @headers = grep { $differs->(headers => $_) } @HEADERS;
 	my $code_known = all {
 		any { $_ }
 		  values %{ $_->{code} // {} }
-	} @sides;
+	} @builds;
 	my @settings = map {
 		my $label = $_->{label};
 		_text(
@@ -80,24 +84,24 @@ sub _compare
 				map { @$_{qw(name value)} }
 				grep { ($_->{label} // '') eq $label } @{ $record->{server_settings} // [] }
 			]);
-	} @sides;
+	} @builds;
 
 	# Versions before 1.2 compared only the functions whose code they kept.
-	my $changed = $sides[1]{changed_functions} // [ grep { $code_known && $differs->(code => $_) } @FUNCTIONS ];
+	my $changed = $builds[1]{changed_functions} // [ grep { $code_known && $differs->(code => $_) } @FUNCTIONS ];
 	my %changed = map { ($_ => 1) } @$changed;
 	my @listings =
-	  map { +{ name => $_, text => $changed{$_} ? _diff(100, $both->(code => $_)) : _text($sides[0]{code}{$_}) } }
-	  grep { $code_known && $sides[1]{code}{$_} } uniq @FUNCTIONS,
-	  grep { $changed{$_} } sort keys %{ $sides[1]{code} // {} };
+	  map { +{ name => $_, text => $changed{$_} ? _diff(100, $both->(code => $_)) : _text($builds[0]{code}{$_}) } }
+	  grep { $code_known && $builds[1]{code}{$_} } uniq @FUNCTIONS,
+	  grep { $changed{$_} } sort keys %{ $builds[1]{code} // {} };
 
 	return {
-		first => $sides[0]{label},
-		other => $sides[1]{label},
-		inspected => 0 + defined $sides[1]{binary},
-		same_binary => 0 + (defined $sides[0]{binary} && $sides[0]{binary} eq ($sides[1]{binary} // '')),
+		first => $builds[0]{label},
+		other => $builds[1]{label},
+		inspected => 0 + defined $builds[1]{binary},
+		same_binary => 0 + (defined $builds[0]{binary} && $builds[0]{binary} eq ($builds[1]{binary} // '')),
 		settings_differ => 0 + ($settings[0] ne $settings[1]),
 		code_known => 0 + $code_known,
-		all_code => 0 + defined $sides[1]{changed_functions},
+		all_code => 0 + defined $builds[1]{changed_functions},
 		facts => \@facts,
 		telling => [ grep { !/$IMPLIED/ } map { $_->{name} } @facts ],
 		outweighing => [ grep { /^(?:assertions|optimisation)\z/ } map { $_->{name} } @facts ],
@@ -105,11 +109,11 @@ sub _compare
 		diffs => { map { ($_ => _diff(2, $both->(headers => $_))) } @headers },
 		functions => $changed,
 		listings => \@listings,
-		map { (lock_changes => $_) } Spinstress::Results::LockChanges::between(@sides)
+		map { (lock_changes => $_) } Spinstress::Results::LockChanges::between(@builds)
 	};
 }
 
-# Return the keys that tell a report about the builds in a record.
+# Return the keys on the differences between a record's builds, which are added to the record for the report.
 sub compare
 {
 	my ($record) = @_;

@@ -1,6 +1,6 @@
 package Spinstress::Results::Directory;
 
-# The runs made so far, and the directory of files that they end up in.
+# Collects the runs as they are made, and writes the results directory.
 
 use strict;
 use warnings;
@@ -23,7 +23,7 @@ sub new
 	return bless { %{ $class->SUPER::new($directory, $force, @FILES) }, runs => [], waits => {}, whole => 0 }, $class;
 }
 
-# Add a run's waits to its candidate's, whose histograms are kept as one.
+# Add a run's waits to the combined histogram of its candidate.
 sub _add_waits
 {
 	my ($self, $trial, $mode) = @_;
@@ -36,7 +36,7 @@ sub _add_waits
 	return;
 }
 
-# Add one trial to results.csv at once, so that nothing can take it away.
+# Add a trial, and append it to results.csv at once, so that it survives a crash or SIGKILL.
 sub add
 {
 	my ($self, $trial, $modes) = @_;
@@ -50,8 +50,9 @@ sub add
 	return;
 }
 
-# Note that the runs so far make whole rounds.
-sub end_lap
+# Note that every case has finished a round.  If the runs end early, the report covers those up to the last such
+# point.
+sub end_full_round
 {
 	my ($self) = @_;
 	$self->{whole} = @{ $self->{runs} };
@@ -77,9 +78,12 @@ sub _save_json
 	return $self->save('results.json', sub { Spinstress::Results::Record::text($record, $document) });
 }
 
-# Print the report on a record, or with "brief" its conclusion, and write the
-# files.  "server" is code that gives a server to make the report on, and "scripts" has the files that repeat the runs.  An
-# "error" that ended the runs, or any of ours, is passed on only at the end.
+# Print the report on a record, and write the files.  The options are:
+#
+#   server   code that returns a server to make the report on
+#   brief    true to print only the brief
+#   scripts  the files that repeat the runs, by name
+#   error    the error that ended the runs, if any; like an error in saving, it is raised only at the end
 sub conclude
 {
 	my ($self, $record, %option) = @_;

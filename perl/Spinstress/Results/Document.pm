@@ -1,6 +1,7 @@
 package Spinstress::Results::Document;
 
-# Has a server make the report on a record.  src/report/record.h lists what we add to that.
+# Has a server write the report on a record.  src/report/record.h lists the keys that are added to the record
+# for that.
 
 use strict;
 use warnings;
@@ -28,19 +29,19 @@ sub _add_lock_shares
 	return;
 }
 
-# Return the brief, the report, the page, the verdicts and what a search recommends.  They
-# are on the first so many of the record's runs, and %more is what else to tell the server.
+# Return the brief, the report, the page, the verdicts and the recommendation of a search.  They cover the first
+# $reported runs of the record.  %more has further keys for the server.
 sub make
 {
 	my ($server, $record, $reported, %more) = @_;
-	my %told = %{ Spinstress::Results::Record::typed($record) };
+	my %for_server = %{ Spinstress::Results::Record::typed($record) };
 	my $runs = $record->{runs};
 	my @sources = @{ $record->{sources} // [$record] };
 	my $place = 0;
 
-	_add_lock_shares($told{comparison} // {});
-	%told = (
-		%told, %more,
+	_add_lock_shares($for_server{comparison} // {});
+	%for_server = (
+		%for_server, %more,
 		Spinstress::Results::Differences::compare($record),
 		repeat => scalar Spinstress::Results::Repetition::text(@sources),
 		reported_runs => 0 + $reported,
@@ -53,7 +54,7 @@ sub make
 			  q{SELECT to_json(d) FROM %s(ARRAY(SELECT ('(' || t || ')')::%s FROM json_array_elements_text(%s::json) t), %s::jsonb) d},
 			(map { $server->name_of($_) } qw(_spinstress_render spinstress_trial)),
 			map { literal(to_json($_)) } Spinstress::Results::Trial::row_texts($runs),
-			\%told));
+			\%for_server));
 }
 
 1;

@@ -1,6 +1,6 @@
 package Spinstress::Results::Duplicates;
 
-# Runs that are given twice would pass for more evidence, so they count once.
+# Removes runs that are given twice, which would otherwise count as more evidence.
 
 use strict;
 use warnings;
@@ -12,14 +12,14 @@ use Spinstress::System qw(inform);
 # A spreadsheet may have rounded the costs of a copy by this much.
 my $ROUNDING = 0.005;
 
-# Return what makes two rows the same run, or nothing if there is no telling.
+# Return a key that is equal for two copies of one run, or nothing if the run has too few columns to tell.
 sub _identity
 {
 	my ($run) = @_;
 	my @keys = defined $run->{round}
 	  && defined $run->{candidate} ? qw(round candidate) : defined $run->{started_at} ? qw(started_at strategy) : ();
 
-	# An earlier report on several machines has put their names in front.
+	# A report on several machines has put each machine's name before its description.
 	my $machine = ($run->{machine} // '') =~ s/^.*: //sr;
 
 	return @keys ? join "\0", $machine, map { $_ // '' } @$run{ @keys, qw(batch workload workers) } : ();
@@ -32,8 +32,8 @@ sub _same_cost
 	return abs($cost - $other_cost) <= $ROUNDING * $cost;
 }
 
-# Take out of a record the runs that were seen before.  If it is another copy
-# of an earlier record, whatever else it knows goes to that one.
+# Remove the runs that were seen before from a record.  If it is a copy of an earlier record, move its other
+# runs and keys to that one.
 sub _drop_repeats
 {
 	my ($record, $seen) = @_;
@@ -64,7 +64,7 @@ sub _drop_repeats
 	return;
 }
 
-# Take the repeats out of records that know their "path", and return those that have runs left.
+# Remove the repeated runs from records, each of which has its "path".  Returns the records that have runs left.
 sub drop
 {
 	my (@records) = @_;

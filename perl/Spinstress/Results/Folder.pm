@@ -100,7 +100,8 @@ sub say_what_was_saved
 		: "\nNothing could be saved in $self->{directory}.\n");
 }
 
-# Die of the caller's error, if it gives one, or else of our first.  Any others are printed.
+# Die with the caller's error, if it gives one, or else with the first error in saving.  Any other errors are
+# printed.
 sub pass_on_errors
 {
 	my ($self, @earlier) = @_;

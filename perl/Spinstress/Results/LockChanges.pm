@@ -7,11 +7,13 @@ use warnings;
 
 use List::Util qw(any first max min sum0 uniq);
 
-# A count has changed if it differs by this share, by so many acquisitions a pass, and by so many
-# standard errors.  How many of a batched lock's acquisitions are saved depends on the timing.
-my ($SHARE, $BATCHED_SHARE, $PER_PASS, $ERRORS) = (0.1, 0.5, 0.1, 5);
+# A count has changed if the difference exceeds all of these: $SHARE of the larger count, $PER_TRANSACTION
+# acquisitions per transaction, and $ERRORS standard errors.  A lock whose acquisitions are batched needs
+# $BATCHED_SHARE, because the size of its batches depends on timing.
+my ($SHARE, $BATCHED_SHARE, $PER_TRANSACTION, $ERRORS) = (0.1, 0.5, 0.1, 5);
 
-# A name has been split or joined if the share of its busiest lock differs by this factor, and is at least this.
+# The locks of one name count as split or joined if the share of the busiest differs by $SPLIT_FACTOR between
+# the builds, and exceeds $SPLIT_SHARE in one of them.
 my ($SPLIT_FACTOR, $SPLIT_SHARE) = (1.8, 0.1);
 
 sub _total
@@ -20,39 +22,41 @@ sub _total
 	return ($lock->{exclusive} // 0) + ($lock->{shared} // 0);
 }
 
-# Do two counts of these locks differ?  A few slices may agree by chance, so the error is at least that of rare events.
+# Do two counts of a lock differ?  A few slices may agree by chance, so the standard error is taken to be at
+# least that of a Poisson count.
 sub _differ
 {
-	my ($counts, $passes, @locks) = @_;
+	my ($counts, $transactions, @locks) = @_;
 	my $larger = max @$counts;
-	my $error = sqrt max($larger / $passes, sum0 map { ($_->{standard_error} // 0)**2 } @locks);
+	my $error = sqrt max($larger / $transactions, sum0 map { ($_->{standard_error} // 0)**2 } @locks);
 	my $share = (any { $_->{batched} } @locks) ? $BATCHED_SHARE : $SHARE;
 
-	return $larger - min(@$counts) > max($share * $larger, $PER_PASS, $ERRORS * $error);
+	return $larger - min(@$counts) > max($share * $larger, $PER_TRANSACTION, $ERRORS * $error);
 }
 
 sub _is_split
 {
-	my ($passes, @locks) = @_;
+	my ($transactions, @locks) = @_;
 	my @shares = map { $_->{busiest_share} // 0 } @locks;
 
 	return
 		 min(@shares) > 0
 	  && max(@shares) > max($SPLIT_FACTOR * min(@shares), $SPLIT_SHARE)
 	  && $locks[0]{type} eq 'LWLock'
-	  && _differ([ 0, _total($locks[0]) ], $passes, @locks);
+	  && _differ([ 0, _total($locks[0]) ], $transactions, @locks);
 }
 
-# Say in what a lock's use has changed, with its first and its other value.  Returns nothing if it has not.
+# Return which figure of a lock has changed, with its value in the first and in the other build.  Returns
+# nothing if none has.
 sub _change
 {
-	my ($passes, @locks) = @_;
+	my ($transactions, @locks) = @_;
 	my %values = (
 		acquisitions => [ map { _total($_) } @locks ],
 		exclusive => [ map { $_->{exclusive} // 0 } @locks ],
 		busiest_share => [ map { $_->{busiest_share} } @locks ]);
-	my $what = (first { _differ($values{$_}, $passes, @locks) } qw(acquisitions exclusive))
-	  // (_is_split($passes, @locks) ? 'busiest_share' : return);
+	my $what = (first { _differ($values{$_}, $transactions, @locks) } qw(acquisitions exclusive))
+	  // (_is_split($transactions, @locks) ? 'busiest_share' : return);
 	my ($first, $other) = @{ $values{$what} };
 
 	return {
@@ -64,47 +68,48 @@ sub _change
 	};
 }
 
-# A spinlock goes by its function, and one build may have inlined that into another.  So where a
-# function has lost all its acquisitions, and another has gained as many, they have only moved.
+# A spinlock is known by the function that takes it, which one build may have inlined into another function.  So
+# if one function has lost all its acquisitions and another has gained as many, report that as a move.
 sub _join_moves
 {
-	my ($passes, @changes) = @_;
+	my ($transactions, @changes) = @_;
 	my @spinlocks = grep { $_->{type} eq 'spinlock' } @changes;
 
 	for my $gone (grep { $_->{other} == 0 } @spinlocks)
 	{
-		my $heir =
-		  first { !$_->{joined} && $_->{other} > $_->{first} && !_differ([ $gone->{size}, $_->{size} ], $passes) }
+		my $gainer =
+		  first { !$_->{joined} && $_->{other} > $_->{first} && !_differ([ $gone->{size}, $_->{size} ], $transactions) }
 		  @spinlocks
 		  or next;
 
-		@$gone{qw(moved_to size)} = ($heir->{name}, 0);
-		$heir->{joined} = 1;
+		@$gone{qw(moved_to size)} = ($gainer->{name}, 0);
+		$gainer->{joined} = 1;
 	}
 	return grep { !$_->{joined} } @changes;
 }
 
-# Return the changes from one side of a record to another, the greatest first; nothing unless both were counted.
+# Return the changes from one build of a record to another, the greatest first.  Returns nothing unless both
+# have a lock profile.
 sub between
 {
-	my (@sides) = @_;
-	return if any { !$_->{locks} } @sides;
+	my (@builds) = @_;
+	return if any { !$_->{locks} } @builds;
 
-	my $passes = max 1, min map { ($_->{counting} // {})->{passes} // 0 } @sides;
-	my %uncounted = map { (($_->{name} // '') => 1) } map { @{ $_->{uncounted} // [] } } @sides;
+	my $transactions = max 1, min map { ($_->{counting} // {})->{passes} // 0 } @builds;
+	my %uncounted = map { (($_->{name} // '') => 1) } map { @{ $_->{uncounted} // [] } } @builds;
 	my @named = map {
 		+{
 			map { ("$_->{type} $_->{name}" => $_) }
 			  grep { $_->{type} && $_->{name} && !$uncounted{ $_->{type} eq 'spinlock' ? 'spinlocks' : $_->{name} } }
 			  @{ $_->{locks} }
 		}
-	} @sides;
+	} @builds;
 	my @changes = map {
 		my $key = $_;
-		_change($passes, map { $_->{$key} // {} } @named)
+		_change($transactions, map { $_->{$key} // {} } @named)
 	} sort { $a cmp $b } uniq map { keys %$_ } @named;
 
-	return [ sort { $b->{size} <=> $a->{size} } _join_moves($passes, @changes) ];
+	return [ sort { $b->{size} <=> $a->{size} } _join_moves($transactions, @changes) ];
 }
 
 1;

@@ -13,7 +13,7 @@ use Spinstress::System qw(count_characters);
 
 my $MAX_NAME = 16;
 
-# The name of its folder or file, where that is short and tells it from the others.
+# Name each record after its folder or file, if all those names are short and distinct.  Otherwise number them.
 sub _default_names
 {
 	my (@records) = @_;
@@ -26,7 +26,8 @@ sub _default_names
 	return map { "machine $_" } 1 .. @records;
 }
 
-# Runs pool only if their "machine" is the same, so put the name into it.
+# Add a record to the merged one.  Runs are pooled if their "machine" is equal, so the record's name is put into
+# that column.
 sub _add_to_merged
 {
 	my ($merged, $record, $name) = @_;
@@ -88,7 +89,7 @@ sub merge
 	_add_to_merged(\%merged, $records[$_], $names[$_]) for 0 .. $#records;
 	delete $merged{batches};
 
-	# What was said of builds, or of a search, holds for the machine that they were on.
+	# The keys on builds and on a search hold for one machine, so they are kept only if there is one record.
 	$merged{$_} = $records[0]{$_}
 	  for grep { @records == 1 && defined $records[0]{$_} }
 	  qw(machine builds comparison tuning settings server_settings);

@@ -1,6 +1,6 @@
 package Spinstress::Results::Page;
 
-# report.html: the server's HTML, with a head and with its plots drawn, in one file.
+# Makes report.html, a single file, by adding a head and the plots to the HTML that the server has written.
 
 use strict;
 use warnings;
@@ -69,7 +69,7 @@ sub render
 		die $@ if $@ eq $Spinstress::System::INTERRUPTED;
 		inform("report.html lacks its plots. $@");
 		$drawn = $body =~ s{<figure>.*?</figure>|<p class="legend">.*?</p>}{}gsr =~
-		  s{<h2>Plots</h2>\K.*?(?=<h2>)}{<p>They need gnuplot.</p>\n}sr;
+		  s{<h2>Plots</h2>\K.*?(?=<h2>)}{<p>The plots are missing, because gnuplot could not be run.</p>\n}sr;
 	}
 	return $HEAD . $drawn =~ s/<!--marker (\d+)-->/Spinstress::Results::Plots::marker($1)/ger . "</body>\n</html>\n";
 }

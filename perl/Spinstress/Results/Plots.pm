@@ -1,6 +1,6 @@
 package Spinstress::Results::Plots;
 
-# The plots, drawn by gnuplot.  Only numbers reach it, and none of the user's text.
+# Draws the plots with gnuplot.  Only numbers are passed to it, and never the user's text.
 #
 # A point is a list: the number of its marker, its place, its value, and perhaps the ends of a range.
 
@@ -29,10 +29,11 @@ my @MARKERS = (
 	[ 12, 0x25C7 ],
 	[ 10, 0x25BD ]);
 
-# One lock that collapses would otherwise squash all the others.
+# Lower speedups are drawn at this value, because one very slow lock would otherwise squeeze all the others
+# together.
 my $LOWEST_SPEEDUP = 1 / 8;
 
-# In characters.
+# The left margin, in characters.
 my $LEFT_MARGIN = 7.5;
 
 my $PREAMBLE = <<"END";
@@ -57,7 +58,8 @@ sub marker
 	  $MARKERS[ ($number - 1) % @MARKERS ][1];
 }
 
-# Return the SVG of some points, each as its marker and gnuplot's columns.  @layers are "with" clauses.
+# Return the SVG of some points, each given as its marker's number followed by gnuplot's data columns.  @layers
+# are gnuplot's "with" clauses.
 sub _draw
 {
 	my ($settings, $points, @layers) = @_;
@@ -82,7 +84,8 @@ sub _draw
 	return _inline(read_file($output->filename));
 }
 
-# Make an SVG file fit to stand in a page beside others.
+# Prepare an SVG file for inclusion in a page.  Its ids get a prefix, so that they differ from those of other
+# plots.
 sub _inline
 {
 	my ($svg) = @_;
@@ -96,7 +99,7 @@ sub _inline
 	return $svg;
 }
 
-# Plot points against workers.  Candidates stand a little apart, so that all can be seen.
+# Plot points against the number of workers.  Candidates are shifted slightly apart, so that none hides another.
 sub _against_workers
 {
 	my ($settings, $points, $label, $cpus) = @_;
@@ -132,7 +135,8 @@ sub _throughput
 	return _against_workers("set yrange [0:$top]\nset ytics ($tics)\n", $points, @axis);
 }
 
-# Return the settings for speedups on the axis "y" or "x2", which is at the top.  This raises the lowest.
+# Return the settings for speedups on the axis "y", or on "x2", which is at the top.  This also raises any value
+# in $points to $LOWEST_SPEEDUP.
 sub _speedup_axis
 {
 	my ($axis, $points) = @_;
@@ -166,7 +170,8 @@ sub _speedup
 	return _against_workers(_speedup_axis('y', $points), $points, @axis);
 }
 
-# Plot speedups in rows.  A point's place is its row, whose name follows it as HTML, and is put in afterwards.
+# Plot speedups in rows.  A point's place is its row.  Its sixth item is the row's name as HTML, which is put
+# into the SVG after gnuplot has run.
 sub _forest
 {
 	my ($points) = @_;
@@ -257,7 +262,8 @@ sub _waits
 		'using 1:3 with points');
 }
 
-# Plot the throughput that each ceiling leaves.  A point's place is the number of clients that reach it.
+# Plot the throughput that each lock allows, against the number of clients.  A point's place is the number of
+# clients that reach its ceiling.
 sub _ceilings
 {
 	my ($points) = @_;

@@ -19,7 +19,8 @@ my %WAITS = (
 	share => 'share',
 	margin => 'share');
 
-# How the runs were made, and what else only their maker saw.  A record that joins several has these for each of its "sources".
+# The keys that say how the runs were made, and what was observed beside them.  A record that merges several has
+# these in each of its "sources".
 our %MAKING = (
 	command => ['text'],
 	environment => { '*' => 'text' },
@@ -40,8 +41,8 @@ our %MAKING = (
 		batches => [ { batch => 'uuid', seed => 'integer', strategies => ['text'], workload => 'text' } ]
 	});
 
-# What has been counted of a server's locks.  lockstat.json has these keys, and so has each side of builds under pgbench.
-my %CENSUS = (
+# The keys of a lock profile.  lockstat.json has them, and so does each build that ran under pgbench.
+my %LOCK_PROFILE = (
 	counting => {
 		workers => 'place',
 		passes => 'count',
@@ -121,7 +122,7 @@ my %SHAPE = (
 				untraced => 'text',
 				spin_share => 'share',
 				spin_site => 'text',
-				%CENSUS
+				%LOCK_PROFILE
 			}
 		]
 	});
@@ -137,12 +138,12 @@ sub typed
 }
 
 # Return a copy of the contents of lockstat.json, for JSON.
-sub typed_census
+sub typed_lock_profile
 {
-	my ($census) = @_;
-	my %shape = (%SHAPE, %CENSUS, load => 'text');
+	my ($profile) = @_;
+	my %shape = (%SHAPE, %LOCK_PROFILE, load => 'text');
 
-	return Spinstress::Shape::typed(\%shape, { %$census, format_version => $FORMAT_VERSION });
+	return Spinstress::Shape::typed(\%shape, { %$profile, format_version => $FORMAT_VERSION });
 }
 
 # Return the text of results.json, with the verdicts and the recommendation of the report, if
@@ -182,7 +183,8 @@ sub _checked_runs
 	return $runs;
 }
 
-# Return the record in anybody's file.  A number may be given as a string, as version 1.1 sometimes wrote them.
+# Parse and check the text of a results.json, which may come from anybody.  A number may be given as a string,
+# as version 1.1 sometimes wrote them.
 sub parse
 {
 	my ($path, $text) = @_;
@@ -208,10 +210,7 @@ sub parse
 	  unless ref $record eq 'HASH' && defined $record->{format_version} && defined $record->{runs};
 	$refuse_version->(Spinstress::Shape::checked('place', $record->{format_version}, "$path, format_version"));
 
-	return {
-		%{ Spinstress::Shape::checked(\%SHAPE, $record, $path) },
-		runs => _checked_runs($path, $record->{runs})
-	};
+	return { %{ Spinstress::Shape::checked(\%SHAPE, $record, $path) }, runs => _checked_runs($path, $record->{runs}) };
 }
 
 1;

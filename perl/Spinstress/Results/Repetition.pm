@@ -1,6 +1,6 @@
 package Spinstress::Results::Repetition;
 
-# The commands that repeat the runs of a record, as a shell reads them.
+# Writes the shell commands that repeat the runs of a record.
 
 use strict;
 use warnings;
@@ -9,8 +9,9 @@ use List::Util qw(any);
 
 my $WIDTH = 70;
 
-# An argument as a shell reads it, in pieces that each fit on a line, and end with a word if they can.
-# They are measured in bytes, since no character is wider than that, and end with a whole character.
+# Quote an argument for a shell, in pieces that each fit on a line.  A piece ends after a word if it can, and
+# never within a UTF-8 character.  Its width is measured in bytes, which is never less than its width on a
+# terminal.
 sub _quoted
 {
 	my ($word) = @_;
@@ -19,14 +20,14 @@ sub _quoted
 	return map { $_ eq q{'} ? q{\\'} : m{^[\w@%+=:,./-]+\z}a ? $_ : "'$_'" } @pieces;
 }
 
-# The same in one piece.
+# Quote an argument for a shell, in one piece.
 sub quoted
 {
 	my ($word) = @_;
 	return join '', _quoted($word);
 }
 
-# A command over as many lines as it takes.  An option stays with its value where they fit.
+# Lay out a command over as many lines as it needs.  An option and its value stay on one line if they fit.
 sub _command_text
 {
 	my (@words) = @_;
@@ -80,7 +81,8 @@ sub _repetition
 	  $making->{existing_server} ? "\n  # Add --dbname for the server that was measured." : ();
 }
 
-# Each different command once, and if there are several, under the names of its machines.
+# Return the commands that repeat some sources, each distinct command once.  If there are several, each is
+# headed by the names of its machines.
 sub text
 {
 	my (@sources) = @_;

@@ -16,7 +16,7 @@ use Spinstress::System qw(read_file);
 
 my $MAX_BYTES = 1e9;
 
-# Return a file's characters.  What Encode cannot take for UTF-8 is left in $bytes.
+# Read a file and decode it from UTF-8.  decode() leaves any invalid remainder in $bytes.
 sub _characters
 {
 	my ($path) = @_;

@@ -46,7 +46,7 @@ our @REQUIRED = qw(strategy workers ns_per_op);
 my @NUMBERS = grep { $Spinstress::Types::RANGE{ $TYPE{$_} } } @NAMES;
 my %IS_NUMBER = map { ($_ => 1) } @NUMBERS;
 
-# A run's numbers as we write them, with commas between, in forms that cannot be out of range.
+# For each type of number, a pattern for values that are written plainly and cannot be out of range.
 my %PLAIN = (
 	place => '[1-9]\d{0,8}',
 	count => '\d{1,15}',
@@ -59,7 +59,7 @@ my %PLAIN = (
 # A spreadsheet takes a cell that starts so for a formula, unless an apostrophe comes first.
 my $FORMULA = qr/'*[-=+@\t\r]/;
 
-# Make the numbers of some runs anew, which is how the JSON modules tell them from strings.
+# Make every numeric column of some runs a number to Perl, so that the JSON modules do not write it as a string.
 sub renew_numbers
 {
 	my ($runs) = @_;
@@ -71,9 +71,10 @@ sub renew_numbers
 	return $runs;
 }
 
-# Return code that makes a checked run of the values of some columns, of which it ignores any that are not ours.
-# $read takes a column's name and a value, and returns what we keep.  A large file has few values that need it:
-# a text is read once, and with $points, which says that the decimal mark is a point, plain numbers are not read at all.
+# Return code that takes the values of the named columns, checks them, and returns a run.  Unknown columns are
+# ignored.  $read takes a column's name and a value, and returns the checked value.  For speed in large files,
+# it is called only once for each distinct text.  If $points says that the decimal mark is a point, it is not
+# called at all for a row's numbers when all of them are plain.
 sub checker
 {
 	my ($names, $read, $points) = @_;
@@ -125,7 +126,8 @@ sub _csv_field
 	return $text =~ /^\z|[",\r\n]/ ? '"' . $text =~ s/"/""/gr . '"' : $text;
 }
 
-# Write some runs, a text each.  $field takes a type and a text, and quotes that.  Most texts are met many times.
+# Return a comma-separated line for each run.  $field takes a type and a text, and returns the text quoted.  Its
+# results are cached, because most texts occur many times.
 sub _lines
 {
 	my ($runs, $field) = @_;

@@ -1,6 +1,7 @@
 package Spinstress::Server::Binary;
 
-# The functions of an executable or a library, and where a process has it in memory.
+# Finds the symbols and instructions of an executable or a library with objdump, and where a process has mapped
+# it.
 
 use strict;
 use warnings;
@@ -9,13 +10,13 @@ use List::Util qw(first max);
 
 use Spinstress::System qw(proc_file run);
 
-# A line of objdump's has an address, flags, a section, a length, perhaps a version, and a name.
+# A line of objdump's symbol table has an address, flags, a section, a length, perhaps a version, and a name.
 my $SYMBOL = qr/([[:xdigit:]]+) .{6}([FO]) \.\S+\t([[:xdigit:]]+) (?:.* )?/;
 
-# No function is longer than so many blocks of 64 kB.
+# A function is taken to start within this many 64 kB blocks before any address in it.
 my $BLOCKS = 3;
 
-# In bytes.
+# How many bytes before and after a function are disassembled with it.
 my $NEIGHBOURS = 8192;
 
 # A stripped file has only the symbols that it exports.
@@ -28,7 +29,7 @@ sub new
 	return bless { path => $path, listing => $listing, code_shift => hex($address // 0) - hex($offset // 0) }, $class;
 }
 
-# The address of a function or variable in the file's own terms, and its length.
+# Return the address of a function or variable, relative to the file, and its length.
 sub symbol
 {
 	my ($self, $name) = @_;
@@ -42,7 +43,8 @@ sub symbol
 	return;
 }
 
-# Starting objdump takes longer than disassembling a function's neighbours too, which are often wanted next.
+# Return a disassembly that covers a range of addresses.  It includes the neighbouring functions and is cached,
+# because those are often wanted next, and starting objdump takes longer than disassembling them.
 sub _listing_around
 {
 	my ($self, $start, $end) = @_;
@@ -62,7 +64,8 @@ sub _listing_around
 	return $window->{listing};
 }
 
-# The instructions in so many bytes from an address, up to the next symbol.  Each has its address and text.
+# Return the instructions in $length bytes from an address, stopping at the next symbol.  Each has an address
+# and a text.
 sub instructions
 {
 	my ($self, $start, $length) = @_;
@@ -75,7 +78,8 @@ sub instructions
 	  map { /^ *([[:xdigit:]]+):\s+(.*)/ ? { address => hex $1, text => $2 } : () } split /\n/, $listing;
 }
 
-# The name, address and length of the function around an address.  The compiler's copies have names such as "f.part.0".
+# Return the name, address and length of the function that contains an address.  A copy that the compiler has
+# made, such as "f.part.0", is named as its original.
 sub function_at
 {
 	my ($self, $address) = @_;
@@ -95,7 +99,7 @@ sub name_at
 	return ($self->function_at($address))[0];
 }
 
-# What to add to the file's addresses to get those of a process, given a mapping of its code.
+# Return what must be added to the file's addresses to get those in a process, given the mapping of its code.
 sub bias
 {
 	my ($self, $mapping) = @_;
@@ -109,7 +113,7 @@ sub address
 	return unpack 'Q>', pack 'H16', sprintf '%016s', $digits;
 }
 
-# The files that a process has mapped.  Each mapping has start, end, offset, path, and whether it "is_code".
+# Return the file mappings of a process.  Each has start, end, offset, path and is_code.
 sub mappings
 {
 	my ($pid) = @_;

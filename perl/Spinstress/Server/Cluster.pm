@@ -1,8 +1,8 @@
 package Spinstress::Server::Cluster;
 
-# A throwaway cluster, reachable only through a socket in a private directory.
-# It is removed when the object goes, or this process does, however that ends.
-# If the child that sees to that is killed too, the server at least shuts down.
+# A throwaway cluster, reachable only through a socket in a private directory.  It is removed when the object is
+# destroyed or this process ends, even by SIGKILL.  If the child process that removes it is killed too, the
+# server at least shuts down.
 #
 # For root, the server runs as "nobody", an account that is meant to own nothing.
 # It gets only the data directory, which also holds the socket and the log.  Root
@@ -28,8 +28,8 @@ use Spinstress::System qw(write_file spawn reap capture run as_user);
 # find nothing to expand in it.
 my $SAFE_TMPDIR = qr{^/[\w /.+-]{0,60}$}a;
 
-# Seconds.  A worker that is stuck in somebody's own lock never answers a fast shutdown.
-my $SHUTDOWN_PATIENCE = 3;
+# How many seconds to wait for a fast shutdown.  A worker that is stuck in a user's own lock never obeys one.
+my $SHUTDOWN_TIMEOUT = 3;
 my $POLL_SECONDS = 0.002;
 
 # Timeouts that a user sets are meant for the load, and not for our own statements.
@@ -40,10 +40,13 @@ sub new
 {
 	my ($class, $installation, %settings) = @_;
 	my $tmpdir = File::Spec->tmpdir =~ $SAFE_TMPDIR ? File::Spec->tmpdir : '/tmp';
-	my $self =
-	  bless { installation => $installation, user => scalar _server_user(), tether => Spinstress::ParentDeathSignal->new }, $class;
+	my $self = bless {
+		installation => $installation,
+		user => scalar _server_user(),
+		death_signal => Spinstress::ParentDeathSignal->new
+	}, $class;
 
-	# A TMPDIR of root's own is closed to the server's user.
+	# The server's user may be unable to enter root's TMPDIR.
 	$tmpdir = '/tmp' if $self->{user} && (capture([ 'test', '-x', $tmpdir ], user => $self->{user}))[0];
 
 	$self->{directory} = Spinstress::Cleanup::make_directory($tmpdir, 'spinstress-XXXXXX');
@@ -107,7 +110,8 @@ sub _wrap
 	return;
 }
 
-# A copy of the executable is fast or slow by where its pages lie, so make another.  It must be our own.
+# Replace the executable with a new copy, because its speed depends on which physical pages hold it.  This does
+# nothing unless the executable is our private copy.
 sub renew_executable
 {
 	my ($self) = @_;
@@ -119,18 +123,18 @@ sub renew_executable
 	return;
 }
 
-# Returns whether it is gone.
+# Stop the server and remove its files.  Returns whether they are gone.
 sub _remove
 {
 	my ($self) = @_;
 
-	$self->stop('fast', $SHUTDOWN_PATIENCE) or $self->stop('immediate');
+	$self->stop('fast', $SHUTDOWN_TIMEOUT) or $self->stop('immediate');
 	as_user($self->{user}, sub { Spinstress::Cleanup::remove_directory($self->{data}) });
 	rmdir $self->{data};
 	return !-e $self->{data} && Spinstress::Cleanup::remove_directory($self->{directory});
 }
 
-# A file of the data directory; empty if it is not there, or goes while we look.
+# Read a file in the data directory.  The result is empty if the file does not exist.
 sub _read
 {
 	my ($self, $path) = @_;
@@ -150,8 +154,8 @@ sub logged
 	return $self->_read($self->{log});
 }
 
-# The environment for clients.  None of the user's own PG variables is left, so
-# that none can lead to some other server.
+# Return the environment for clients.  The user's own PG* variables are removed, so that none can lead to
+# another server.
 sub env
 {
 	my ($self) = @_;
@@ -168,7 +172,7 @@ sub env
 	};
 }
 
-# The options of spawn() for a program that touches the data directory.
+# Return the options of spawn() for a program that touches the data directory.
 sub as_server
 {
 	my ($self) = @_;
@@ -181,7 +185,7 @@ sub session
 	return Spinstress::Server::Session->new([ $self->{installation}->program('psql'), @arguments ], $self->env);
 }
 
-# A session that has every setting as the server gives it.
+# Open a session in which no setting is overridden, not even the timeouts.
 sub plain_session
 {
 	my ($self) = @_;
@@ -217,8 +221,9 @@ sub _pid_file
 	return $self->_read("$self->{data}/postmaster.pid");
 }
 
-# Start pg_ctl, and return code that waits for it.  That returns pg_ctl's status and output, or success as soon as
-# $done says so.  pg_ctl looks only every 100 ms, which is slow for an experiment with a restart in each round.
+# Start pg_ctl, and return code that waits for it.  That code returns pg_ctl's status and output, or success as
+# soon as $done returns true.  pg_ctl itself polls only every 100 ms, which is slow for an experiment with a
+# restart in each round.
 sub _pg_ctl
 {
 	my ($self, $done, @arguments) = @_;
@@ -226,7 +231,7 @@ sub _pg_ctl
 	pipe my $from, my $to or die "could not create a pipe: $!\n";
 	my $pid = spawn(
 		[ "$self->{bindir}/pg_ctl", '-D', $self->{data}, @arguments ], $self->as_server,
-		inherit => $self->{tether}->end,
+		inherit => $self->{death_signal}->end,
 		stdout => $to,
 		stderr => $to);
 	close $to;
@@ -244,7 +249,8 @@ sub _pg_ctl
 	};
 }
 
-# Returns code that waits until the server is up.  After a crash, the last postmaster's file is still there.
+# Begin to start the server, and return code that waits until it is up.  After a crash, the previous
+# postmaster.pid still exists, so that code waits for the file to change.
 sub begin_start
 {
 	my ($self) = @_;
@@ -257,7 +263,7 @@ sub begin_start
 
 		die "could not start the server:\n" . ($self->logged || $output) if $status;
 		$self->{started} = $self->postmaster;
-		$self->_as_signaller(sub { $self->{tether}->tie_to($self->{started}, 'QUIT') });
+		$self->_as_signaller(sub { $self->{death_signal}->tie_to($self->{started}, 'QUIT') });
 		return;
 	};
 }
@@ -274,7 +280,8 @@ sub postmaster
 	return ($self->_pid_file =~ /^(\d+)/)[0];
 }
 
-# The server says which processes are its own.  Root does not take its word, and signals as its user.
+# Call code that signals the server's processes.  Their pids come from the server, which root must not trust, so
+# the signals are sent with the rights of the server's user.
 sub _as_signaller
 {
 	my ($self, $code) = @_;
@@ -292,7 +299,7 @@ sub signal
 		});
 }
 
-# Returns code that waits, and tells whether the server is down.
+# Begin to stop the server.  Returns code that waits for that, and returns whether the server is down.
 sub begin_stop
 {
 	my ($self, $mode, $seconds) = @_;

@@ -38,7 +38,8 @@ sub source
 sub _sources
 {
 	my $top = source();
-	my $pattern = quotemeta($top) . '/{Makefile,spinstress.c,spinstress.control,*.sql,t/modules/*.c,src/*/*.[ch],src/*/*/*.[ch]}';
+	my $pattern =
+	  quotemeta($top) . '/{Makefile,spinstress.c,spinstress.control,*.sql,t/modules/*.c,src/*/*.[ch],src/*/*/*.[ch]}';
 	return grep { -f "$top/$_" } map { substr $_, length "$top/" } bsd_glob($pattern);
 }
 
@@ -61,7 +62,8 @@ sub build
 	die "the server's headers are missing from $installation->{'includedir-server'}: install its development files\n"
 	  unless -f "$installation->{'includedir-server'}/postgres.h";
 
-	# A patched header must reach the extension even if the server is older.
+	# Rebuild when the source, the server or its lock headers change.  A header may be patched without the
+	# server being rebuilt.
 	my $stamp = md5_hex(
 		(stat $installation->program('postgres'))[ 7, 9 ],
 		map { read_file($_) } (map { "$top/$_" } grep { !/\.sql$/ } _sources()),
@@ -103,7 +105,8 @@ sub _copy_sources
 	return;
 }
 
-# Make a pg_config whose answers are symbolic links with harmless names, since PGXS hands them to a shell unquoted.
+# Write a stand-in for pg_config that answers with symbolic links whose names are harmless.  PGXS passes these
+# paths to a shell without quoting them.
 sub _stand_in_for_pg_config
 {
 	my ($installation, $directory) = @_;
@@ -134,8 +137,9 @@ sub _make
 {
 	my ($installation, $directory, @arguments) = @_;
 
-	# Some installations bring their own compiler.  Debug information on variables
-	# changes no code, and would take a third of the time that the locks do.
+	# The server's bindir goes on the PATH, because some installations bring their own compiler.  -g1 leaves out
+	# the debug information on variables, which changes no code and saves a third of the time that the locks
+	# take to compile.
 	my %env =
 	  (%ENV, COPT => '-g1 ' . ($ENV{COPT} // ''), PATH => "$ENV{PATH}:$installation->{bindir}", TMPDIR => scratch());
 	delete @env{qw(MAKEFLAGS MFLAGS MAKELEVEL)};
@@ -173,7 +177,8 @@ sub _add_locks
 		die "$file uses $1, which version 1.3 no longer has: CHANGELOG.md says how to change the file\n"
 		  if $source =~ /^(DEFINE_\w*HAMMER)\s*\(/m;
 
-		# The compiler is to name the user's own file and line, and to find headers beside it.
+		# Make the compiler's messages name the user's own file and line, and let it find headers beside that
+		# file.
 		my $path = $file =~ s{([^\w ./-])}{sprintf '\\%03o', ord $1}ager;
 		write_file("$directory/src/user/$name.c", qq{#line 1 "$path"\n} . $source =~ s/\A\xef\xbb\xbf//r . "\n");
 		symlink dirname(abs_path($file)), "$directory/src/user/beside_$name";

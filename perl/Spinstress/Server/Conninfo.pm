@@ -2,15 +2,16 @@ package Spinstress::Server::Conninfo;
 
 # A connection string, taken apart so that its secrets do not reach psql's command line.
 #
-# Anybody can read that line, and libpq's errors quote what it cannot parse.  So a string
-# that is malformed is refused here, in words that quote nothing.
+# Any user can read a command line, and libpq's errors quote what it cannot parse.  So a malformed string is
+# refused here, with a message that does not quote it.
 
 use strict;
 use warnings;
 
 my %IS_SECRET = map { ($_ => 1) } qw(password sslpassword oauth_client_secret scram_client_key scram_server_key);
 
-# In text of any kind, a secret may follow these.  The second is the start of a URI, up to its user's name.
+# Matches what may come just before a secret in any text: a parameter's name, or the start of a URI up to the
+# user's name.
 my $BEFORE_SECRET = qr{(?:passw(?:or)?d|pwd|secret|_key)\s*=|://[^/:]*:(?=[^?]*\@)}i;
 
 my $URI = qr{^postgres(?:ql)?://};
@@ -113,7 +114,7 @@ sub _service_file
 	return $file;
 }
 
-# The variables that give psql the secrets.
+# Return the environment variables that give psql the secrets.
 sub env
 {
 	my ($self) = @_;
@@ -124,7 +125,7 @@ sub env
 		$self->{file} ? (PGSERVICE => 'spinstress', PGSERVICEFILE => "$self->{file}") : ());
 }
 
-# A message, cut off where a secret may begin.
+# Return a message, cut off where a secret may begin.
 sub redacted
 {
 	my ($message) = @_;

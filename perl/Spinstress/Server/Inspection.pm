@@ -1,6 +1,6 @@
 package Spinstress::Server::Inspection;
 
-# What builds of the server are made of: their lock headers and their machine code.
+# Collects what is needed to compare builds of the server: their lock headers and their machine code.
 
 use strict;
 use warnings;
@@ -13,11 +13,12 @@ use Spinstress::System qw(read_file);
 
 our @HEADERS = qw(s_lock.h spin.h);
 
-# The code of these is always kept, and that of so many of those that differ.
+# The machine code of @FUNCTIONS is always saved, and so is that of up to $MAX_LISTINGS functions that differ.
 our @FUNCTIONS = qw(s_lock perform_spin_delay LWLockAcquire LWLockRelease);
 my $MAX_LISTINGS = 20;
 
-# List the functions that differ, or that only one has.  Those of the lock code come first.
+# List the functions that differ between two builds, or that only one has.  Those that have to do with locks
+# come first.
 sub _changed
 {
 	my ($old, $new) = @_;
@@ -47,27 +48,27 @@ sub _files
 sub examine
 {
 	my (@installations) = @_;
-	my @sides = map { _files($_) } @installations;
-	my %paths = map { ($sides[$_]{binary} => $installations[$_]->program('postgres')) } 0 .. $#sides;
+	my @builds = map { _files($_) } @installations;
+	my %paths = map { ($builds[$_]{binary} => $installations[$_]->program('postgres')) } 0 .. $#builds;
 
-	# Disassembling takes seconds, and has nothing to find in one binary.
+	# Disassembling takes seconds, so skip it if all builds have the same binary.
 	my %code_of =
 	  map { ($_ => keys %paths > 1 ? Spinstress::Server::MachineCode::disassemble($paths{$_}) : {}) } keys %paths;
 
-	for my $side (@sides[ 1 .. $#sides ])
+	for my $build (@builds[ 1 .. $#builds ])
 	{
-		my ($first, $own) = @code_of{ $sides[0]{binary}, $side->{binary} };
-		$side->{changed_functions} = _changed($first, $own) if keys %paths == 1 || %$first && %$own;
+		my ($first, $own) = @code_of{ $builds[0]{binary}, $build->{binary} };
+		$build->{changed_functions} = _changed($first, $own) if keys %paths == 1 || %$first && %$own;
 	}
 
 	my @kept = grep { defined } @FUNCTIONS,
-	  map { (@{ $_->{changed_functions} // [] })[ 0 .. $MAX_LISTINGS - 1 ] } @sides;
-	for my $side (@sides)
+	  map { (@{ $_->{changed_functions} // [] })[ 0 .. $MAX_LISTINGS - 1 ] } @builds;
+	for my $build (@builds)
 	{
-		my $code = $code_of{ $side->{binary} };
-		$side->{code} = { map { ($_ => $code->{$_} && [ split /\n/, $code->{$_} ]) } @kept };
+		my $code = $code_of{ $build->{binary} };
+		$build->{code} = { map { ($_ => $code->{$_} && [ split /\n/, $code->{$_} ]) } @kept };
 	}
-	return @sides;
+	return @builds;
 }
 
 1;

@@ -28,7 +28,7 @@ sub new
 	my $pg_config = $name =~ m{/} ? $name : find_program($name);
 	my $self = $pg_config && -f $pg_config && -x $pg_config ? _describe($pg_config) : undef;
 
-	# Where tools/setup could not add the headers, it has unpacked a whole server.
+	# If tools/setup could not install the headers, it has unpacked a private server, which we use instead.
 	my $unpacked = ($ENV{SPINSTRESS_SERVERS} || "/var/tmp/spinstress-servers-$>") . '/unpacked';
 	$self = _describe("$unpacked/pg_config")
 	  if $name eq 'pg_config'
@@ -82,7 +82,7 @@ sub _entries
 	return @names;
 }
 
-# Is the library one that we build, and not the installed one?
+# Do we compile the library ourselves, instead of using the installed one?
 sub _builds
 {
 	my ($self) = @_;
@@ -96,7 +96,8 @@ sub library
 	return ($self->_builds ? $self->build : $self->{pkglibdir}) . "/$name.so";
 }
 
-# Name the function at a place such as "postgres+0x1234", which may have a whole path, if objdump can tell.
+# Return the name of the function at a location such as "postgres+0x1234", in which the file may be a full path.
+#  If objdump cannot find it, return the location.
 sub function_at
 {
 	my ($self, $place) = @_;
@@ -157,8 +158,9 @@ sub stage
 	return $self->_relocate($root);
 }
 
-# Point our copy of a conda server at our files.  Conda overwrites the paths within an executable, after which it looks
-# nowhere else, so without this the command could not use such a server.  It leaves room to overwrite them again.
+# Make our copy of a conda server use our copies of its directories.  Conda writes absolute paths into the
+# executable when it installs it, and the server then looks nowhere else.  Those paths are followed by enough
+# padding for us to overwrite them with longer ones.
 sub _relocate
 {
 	my ($self, $root) = @_;

@@ -1,7 +1,7 @@
 package Spinstress::Server::MachineCode;
 
-# The functions of an executable, without what changes whenever code moves: addresses,
-# padding and the line numbers in the source.  The patterns are for x86-64 and ARM64.
+# Disassembles an executable so that two builds can be compared.  Whatever changes when code merely moves is
+# left out: addresses, padding and source line numbers.  The patterns are for x86-64 and ARM64.
 
 use strict;
 use warnings;
@@ -12,7 +12,7 @@ use Spinstress::System qw(find_program spawn reap);
 
 my $HEX = qr/[[:xdigit:]]+/;
 
-# The functions that are told a line number, and in which of their arguments.
+# The functions that take a source line number, and the registers in which it is passed.
 my %LINE_ARGUMENT = (
 	errfinish => 'esi|w1',
 	errsave_finish => 'edx|w2',
@@ -25,9 +25,9 @@ my $TRANSFER = qr/(?:j\w+|callq?|bl?|b\.\w+) [^\n]*/;
 
 # This and the next two work on $_, which has the instructions of a function.
 #
-# A constant is a line number if it is put into the right register, and what comes next is
-# such a call, or a jump within the function, by which compilers share one call among several lines.
-# A wait in a loop of its own has its line in a SpinDelayStatus on the stack.
+# A constant is taken for a line number if it is loaded into the right register and the next branch is either a
+# call of such a function, or a jump within the function.  Compilers use such jumps to share one call among
+# several lines.  A loop that calls perform_spin_delay() has its line number in a SpinDelayStatus on the stack.
 sub _drop_line_numbers
 {
 	for my $callee (uniq m/<($TAKES_A_LINE)>/go)
@@ -72,8 +72,8 @@ sub _drop_pages
 	return;
 }
 
-# The instructions of a piece of objdump's output, one to a line.  The compiler's copies
-# and parts of a function, such as "f.part.0" and "f.cold", count as the function.
+# Return the instructions in a part of objdump's output, one to a line.  Copies and parts that the compiler has
+# made of a function, such as "f.part.0" and "f.cold", count as that function.
 sub _instructions
 {
 	my ($name, $piece, $fixed_addresses) = @_;
@@ -94,8 +94,9 @@ sub _instructions
 	return $_;
 }
 
-# Each function's instructions by its name; empty without objdump.  On macOS each name has a
-# "_" before it.  In a stripped file, a static function is part of the exported one before it.
+# Return each function's instructions by its name, or an empty hash if there is no objdump.  The "_" that macOS
+# puts before each name is removed.  In a stripped file, a static function counts as part of the exported
+# function before it.
 sub disassemble
 {
 	my ($binary) = @_;

@@ -19,7 +19,7 @@ my $END_OF_ANSWER = '--end-of-answer--';
 my $rejection;
 my %clients;    # the pids of all our psql processes
 
-# Text, undef or a reference to a list, as an SQL constant.
+# Return a text, undef or a reference to an array as an SQL constant.
 sub literal
 {
 	my ($value) = @_;
@@ -95,8 +95,8 @@ sub _receive
 	return 1;
 }
 
-# The answer: output, messages, and sqlstate, which is "00000" on success and
-# "lost" if psql has gone.  Nothing, if the optional timeout comes first.
+# Wait for the answer to what was submitted.  It has output, messages and sqlstate, which is "00000" on success
+# and "lost" if psql has exited.  Returns nothing if the optional timeout expires first.
 sub answer
 {
 	my ($self, $timeout) = @_;
@@ -126,7 +126,7 @@ sub answer
 	return \%answer;
 }
 
-# The output of the statements that were submitted, which must succeed.  Notices go to stderr.
+# Return the output of the submitted statements, or die if they failed.  Notices go to standard error.
 sub output
 {
 	my ($self) = @_;
@@ -147,21 +147,21 @@ sub query
 	return $self->submit($sql)->output;
 }
 
-# Is this error a server's objection to a value that it was given?
+# Did this error come from a server that rejected an argument?
 sub rejected_argument
 {
 	my ($error) = @_;
 	return defined $rejection && $error eq $rejection;
 }
 
-# The rows of a query, each as a hash.
+# Return the rows of a query, each as a hash.
 sub rows
 {
 	my ($self, $sql) = @_;
 	return @{ from_json($self->query("SELECT coalesce(json_agg(q), '[]') FROM ($sql) q")) };
 }
 
-# Cancel whatever any session is doing.  psql takes that as its cue to leave.
+# Cancel the current statement of every session.  This also makes each psql exit.
 sub interrupt_all
 {
 	kill 'INT', keys %clients;

@@ -1,6 +1,6 @@
 package Spinstress::Server::Settings;
 
-# The settings of throwaway servers that a reader of their results has to know.
+# Finds the settings of throwaway servers that a reader of their results needs to know.
 
 use strict;
 use warnings;
@@ -8,9 +8,10 @@ use warnings;
 use List::Util qw(any uniq);
 
 # These are the same in every throwaway cluster, or merely follow from its version or its other settings.
-my $UNTOLD = qr/^(?:port|listen_addresses|server_version\w*|shared_memory_size\w*|num_os_semaphores)\z/;
+my $UNINTERESTING = qr/^(?:port|listen_addresses|server_version\w*|shared_memory_size\w*|num_os_semaphores)\z/;
 
-# A new connection has none of the settings that we give to ours.  What initdb has chosen counts as the default.
+# Read a server's settings, through a new connection, which has none of those that we set in our own sessions.
+# A value that initdb has chosen counts as the default.
 sub _read
 {
 	my ($server) = @_;
@@ -26,33 +27,34 @@ END
 	return { map { ($_->{name} => $_) } grep { index($_->{value}, $server->{cluster}{directory}) < 0 } @rows };
 }
 
-# Each side has a server, and a label if there are several.  Returns what results.json has
-# in server_settings: those that we have changed from the default, and all that differ.
+# Return the "server_settings" of results.json: those that we have changed from the default, and all that differ
+# between builds.  Each build is given as a hash with its server, and with a label if there are several.
 sub noteworthy
 {
-	my (@sides) = @_;
-	my @settings = map { _read($_->{server}) } @sides;
+	my (@builds) = @_;
+	my @settings = map { _read($_->{server}) } @builds;
 	my $one_version = 1 == uniq map { int($_->{server_version_num}{value} / 10_000) } @settings;
-	my @told;
+	my @noteworthy;
 
-	for my $name (grep { !/$UNTOLD/ } sort { $a cmp $b } uniq map { keys %$_ } @settings)
+	for my $name (grep { !/$UNINTERESTING/ } sort { $a cmp $b } uniq map { keys %$_ } @settings)
 	{
-		my @having = grep { $settings[$_]{$name} } 0 .. $#sides;
+		my @having = grep { $settings[$_]{$name} } 0 .. $#builds;
 		my @values = map { $settings[$_]{$name}{value} } @having;
 		my $changed = any { $settings[$_]{$name}{changed} } @having;
 
-		# Each major version has dozens of new settings, but one that a patch adds is news.
-		if (uniq(@values) > 1 || @having < @sides && ($one_version || $changed))
+		# A setting that only some builds have is listed if it was changed, or if all builds have one major
+		# version, since a patch must then have added it.  Otherwise a new major version would add dozens.
+		if (uniq(@values) > 1 || @having < @builds && ($one_version || $changed))
 		{
-			push @told,
-			  map { +{ name => $name, value => $values[$_], label => $sides[ $having[$_] ]{label} } } 0 .. $#having;
+			push @noteworthy,
+			  map { +{ name => $name, value => $values[$_], label => $builds[ $having[$_] ]{label} } } 0 .. $#having;
 		}
 		elsif ($changed)
 		{
-			push @told, { name => $name, value => $values[0] };
+			push @noteworthy, { name => $name, value => $values[0] };
 		}
 	}
-	return \@told;
+	return \@noteworthy;
 }
 
 1;
