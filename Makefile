@@ -40,7 +40,7 @@ $(error PostgreSQL's server development files are missing: run tools/setup, or s
 endif
 include $(PGXS)
 
-# Look for sources there, but not for objects, which may be another server's.
+# Look for sources in the source directory, but not for objects, which may have been built for another server.
 srcdir := $(TOP:/=)
 VPATH :=
 $(foreach suffix,c h control,$(eval vpath %.$(suffix) $(srcdir)))
@@ -64,7 +64,7 @@ $(filter-out $(SQL_OBJS),$(OBJS)) $(SWAP_OBJS) $(GATE_OBJS): override CFLAGS += 
 $(filter src/locks/% src/user/%,$(OBJS)): %.o: %.c src/worker/loop.c
 	$(CC) $(CFLAGS) $(CPPFLAGS) -DMyLock=Lock_$(*F) -include $< -c -o $@ $(TOP)src/worker/loop.c
 
-# A worker must run the same code as its leader, and checks by this sum.
+# A worker must run the same code as its leader, and compares this checksum to make sure.
 src/shared/segment.o: $(SOURCES)
 src/shared/segment.o: override CPPFLAGS += -DSOURCE_CHECKSUM=$(call checksum,$(addprefix $(TOP),$(SOURCES) $(HEADER_FILES)))
 src/facts/build.o: override CPPFLAGS += -DS_LOCK_H_CHECKSUM=$(call checksum,$(S_LOCK_H)) \
@@ -101,7 +101,7 @@ GATE_LINKED = $(GATE_OBJS) src/shared/histogram.o
 spinstress_gate$(DLSUFFIX): $(GATE_LINKED)
 spinstress_gate$(DLSUFFIX): override LDFLAGS += $(GATE_LINKED) -pthread $(filter -ldl,$(LIBS))
 
-# The tests' way into what SQL cannot reach.  It is never installed.
+# This library lets the tests call what SQL cannot reach.  It is never installed.
 t/modules/probe$(DLSUFFIX): $(PROBE_OBJS) $(filter src/%,$(OBJS))
 	$(CC) $(CFLAGS) $^ $(LDFLAGS) $(LDFLAGS_SL) -shared -o $@
 
@@ -111,7 +111,7 @@ PERL_FILES = $(patsubst perl/%,%,$(call in_source,perl/*/*.pm perl/*/*/*.pm perl
 # The command compiles the source for "builds" and "--lock", so it gets a copy.
 COPIED_SOURCE = Makefile spinstress.control $(DATA) $(SOURCES) $(HEADER_FILES)
 
-install: install-command
+install: install-command install-manual
 install-command:
 	rm -rf '$(PERL_DIR)'
 	$(MKDIR_P) '$(DESTDIR)$(bindir)' $(foreach directory,$(sort $(dir $(PERL_FILES))),'$(PERL_DIR)/$(directory)') \
@@ -121,11 +121,26 @@ install-command:
 	$(INSTALL_SCRIPT) $(TOP)bin/spinstress '$(DESTDIR)$(bindir)/'
 	for file in $(PERL_FILES); do $(INSTALL_DATA) $(TOP)perl/$$file '$(PERL_DIR)/'$$file || exit; done
 
+# The manual page is written from the command's table of options.  The
+# extension needs no Perl, so a machine without Pod::Man only lacks the page.
+MANUAL_DIR = $(DESTDIR)$(mandir)/man1
+MANUAL = Spinstress::Command::Arguments::Manual
+
+install-manual:
+	@if perl -MPod::Man -e 1 2>/dev/null; then \
+		$(MKDIR_P) '$(MANUAL_DIR)' && \
+		release=$$(perl $(TOP)bin/spinstress --version) && \
+		perl -I$(TOP)perl -M$(MANUAL) -e 'print $(MANUAL)::page(@ARGV)' "$$release" >'$(MANUAL_DIR)/spinstress.1' && \
+		chmod 644 '$(MANUAL_DIR)/spinstress.1'; \
+	else \
+		echo "The manual page is not installed, because it needs Perl with Pod::Man." >&2; \
+	fi
+
 uninstall: uninstall-command
 uninstall-command:
-	rm -rf '$(DESTDIR)$(bindir)/spinstress' '$(PERL_DIR)'
+	rm -rf '$(DESTDIR)$(bindir)/spinstress' '$(PERL_DIR)' '$(MANUAL_DIR)/spinstress.1'
 
-.PHONY: object-dirs install-command uninstall-command
+.PHONY: object-dirs install-command install-manual uninstall-command
 
 endif
 

@@ -14,43 +14,8 @@ use TestServer;
 my $server = TestServer->new;
 my @short = ('--workers=1,2', '--duration=5ms');
 
-like(spinstress(@$_)->{stdout}, qr/^Usage:/m, "@$_") for ['--help'], [qw(report --help)];
-
-for my $case (
-	[ [], 'no command' ],
-	[ ['frobnicate'], 'unknown command' ],
-	[ [qw(report --fast)], 'unknown option' ],
-	[ [qw(report extra)], 'unexpected argument' ],
-	[ [qw(report --workers two)], 'takes numbers' ],
-	[ [qw(report --rounds x)], 'invalid for option' ],
-	[ [qw(report --duration 50)], 'needs a unit' ],
-	[ [qw(builds one)], 'two pg_config' ],
-	[ [qw(builds a b --scale 1)], 'needs --pgbench' ],
-	[ [qw(report --workers 0)], 'out of range' ],
-	[ [qw(report --time-limit 5)], 'needs a unit' ],
-	[ [qw(report --time-limit 5s --rounds 3)], 'not both' ],
-	[ [qw(tune --rounds 3)], 'unknown option' ],
-	[ [qw(report --label a)], 'needs --from' ],
-	[ [qw(report --from a b --label a)], 'once for each path' ],
-	[ [qw(report --from a b --label a --label a)], 'must differ' ],
-	[ [qw(report --from a --quick)], 'makes no runs' ],
-	[ [ qw(report --from a --label), "\xc3\xa9" x 41 ], '1 to 40 characters' ],
-	[ [ qw(report --from a --label), "\xe9" ], 'UTF-8' ],
-	[ [qw(report --lock none.c)], 'could not read none.c' ],
-	[ [qw(report --lock none.c -d x)], 'only on a throwaway' ],
-	[ [qw(builds a b --set port=1)], 'cannot change port' ],
-	[ [qw(builds a b --set work_mem)], 'NAME=VALUE' ],
-	[ [qw(builds a b --set work_mem=1MB --set Work_Mem=2MB)], 'twice; for one build alone, write B:Work_Mem=2MB' ],
-	[ [qw(builds a b --set A:work_mem=1MB --set A:work_mem=2MB)], 'gives work_mem twice' ],
-	[ [qw(report --pgbench --set jit=on --set jit=off)], 'gives jit twice' ],
-	[ [qw(builds a b --label x --label y --set B:jit=on)], 'no build is labelled "B"; the labels are: x y' ],
-	[ [qw(builds a b --set B:port=1)], 'cannot change port' ],
-	[ [qw(report --pgbench --set A:jit=on)], 'a label only in builds' ],
-	[ [qw(builds a b --pgbench-only --strategy lwlock)], '--strategy is for the microbenchmark' ],
-	[ [qw(builds a b --pgbench --builtin x)], 'takes one of' ],
-	[ [qw(builds a b --pgbench --script none)], 'could not read' ],
-	[ [qw(trace --duration 10)], 'needs a unit' ],
-	[ [qw(trace --pid 1 -d x)], 'not both' ],
+# Only the server can refuse these.  arguments.pl has those that the command refuses by itself.
+for my $case ([ [qw(report --workers 0)], 'out of range' ],
 	[ [ qw(report --strategy), q{tas'); DROP TABLE t; --\\! `true` :x} ], 'unknown strategy' ])
 {
 	fails(spinstress(@{ $case->[0] }), 2, $case->[1], "refused: @{ $case->[0] }");

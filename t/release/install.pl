@@ -1,4 +1,4 @@
-# What a release must keep in step, and what it must install.
+# The version numbers that a release must keep equal, and what "make install" and "make uninstall" do.
 
 use strict;
 use warnings;
@@ -28,18 +28,22 @@ my $scratch = tempdir(CLEANUP => 1);
 my $installation = Spinstress::Server::Installation->new;
 my %env = (%ENV, PATH => "$ENV{PATH}:$installation->{bindir}");
 
-# Some servers have -O2 in CPPFLAGS too, and that comes last.
-my $cppflags = run([ $installation->{pg_config}, '--cppflags' ]) =~ s/\s*\z/ -O0/r;
+# Some servers have -O2 in CPPFLAGS too, and that comes last.  Without optimisation and debug information, this compiles sooner.
+my $cppflags = run([ $installation->{pg_config}, '--cppflags' ]) =~ s/\s*\z/ -O0 -g0/r;
 
 delete @env{qw(MAKEFLAGS MFLAGS MAKELEVEL COPT)};
 mkdir "$scratch/build";
 symlink $source, "$scratch/source";
-run([
-		qw(make -s -j2 -f ../source/Makefile install), "CPPFLAGS=$cppflags",
-		"PG_CONFIG=$installation->{pg_config}", "DESTDIR=$scratch/root"
-	],
-	cwd => "$scratch/build",
-	env => \%env);
+
+sub make
+{
+	my ($target) = @_;
+	my @variables = ("CPPFLAGS=$cppflags", "PG_CONFIG=$installation->{pg_config}", "DESTDIR=$scratch/root");
+
+	return run([ qw(make -s -j2 -f ../source/Makefile), $target, @variables ], cwd => "$scratch/build", env => \%env);
+}
+
+make('install');
 
 my $library = Spinstress::Server::Binary->new("$scratch/root$installation->{pkglibdir}/spinstress.so");
 ok(scalar $library->symbol($_), "an out-of-tree build has $_") for qw(spinstress_run spinstress_worker_main);
@@ -58,9 +62,13 @@ ok(scalar $library->symbol($_), "an out-of-tree build has $_") for qw(spinstress
 	);
 	is($server->query(sprintf $warned, 'unoptimised'), 't|t',
 		'and says in each run and brief that it is not optimised');
-	is($server->{cluster}->session->query("SET client_min_messages = error; " . sprintf $warned, 'spinstress_run'),
-		'f|f', 'which another does not')
-	  if $installation->{cflags} =~ /-O[1-3s]/;
+	SKIP:
+	{
+		skip 'needs an optimised server', 1 if $installation->{cflags} !~ /-O[1-3s]/;
+		is( $server->{cluster}->session->query("SET client_min_messages = error; " . sprintf $warned, 'spinstress_run'),
+			'f|f',
+			'which an optimised build does not');
+	}
 }
 
 my $shared = "$scratch/root$installation->{sharedir}";
@@ -69,5 +77,13 @@ is_deeply(
 	[ map { substr $_, length "$shared/spinstress/source/" } glob "$shared/spinstress/source/src/*/{,*/}*.[ch]" ],
 	[ glob 'src/*/{,*/}*.[ch]' ],
 	'and the source, for the command to compile');
+
+like(
+	read_file("$scratch/root$installation->{mandir}/man1/spinstress.1"),
+	qr/^\.TH SPINSTRESS 1 .*"spinstress \Q$meta->{version}\E"/m,
+	'and the manual page');
+
+make('uninstall');
+is(run([ 'find', "$scratch/root", qw(-type f) ]), '', 'make uninstall leaves no file');
 
 done_testing();

@@ -60,7 +60,7 @@ sub _add_microbenchmarks
 	my $server = $builds[0]{server};
 	my $loops = $server->fact('loops_per_us');
 	my @strategies =
-	  uniq map { @{ $server->value(spinstress_grid => text => $_) } } @{ $options->{strategy} // ['s_lock'] };
+	  uniq map { @{ $server->value(spinstress_grid => text => $_) } } @{ $options->{strategy} };
 
 	for my $strategy (@strategies)
 	{
@@ -145,9 +145,6 @@ sub _add_locks
 sub run
 {
 	my ($options, @pg_configs) = @_;
-
-	Spinstress::Pgbench::Program::choose_load($options, 'select-only');
-
 	my $results = Spinstress::Results::Directory->new(@$options{qw(output force)});
 	my @labels = @{ $options->{labels} };
 	my @installations = map { Spinstress::Server::Installation->new($_)->always_build } @pg_configs;

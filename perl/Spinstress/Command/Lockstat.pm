@@ -78,13 +78,12 @@ sub run
 	my ($options) = @_;
 	my $folder = defined $options->{output} && Spinstress::Results::Folder->new(@$options{qw(output force)}, @FILES);
 	my $installation = Spinstress::Server::Installation->new($options->{pg_config});
-	my ($clients, $limit) = (($options->{workers} //= [2])->[0], $options->{seconds});
+	my ($clients, $limit) = ($options->{workers}[0], $options->{'time-limit'});
 
 	# The time limit leaves out any compiling.
 	$installation->library('spinstress_swap');
 	my $end = time + $limit - $ENDING;
 
-	Spinstress::Pgbench::Program::choose_load($options, 'tpcb-like');
 	my $scripts = Spinstress::Results::Scripts->new($options);
 	Spinstress::Progress::show('Setting up pgbench');
 	my $server = Spinstress::Pgbench::Program::start_server($installation, $options);

@@ -12,7 +12,6 @@ use Spinstress::Command::Checks;
 use Spinstress::Command::Experiment;
 use Spinstress::Command::UserLock;
 use Spinstress::Comparison::Strategies;
-use Spinstress::Pgbench::Program;
 use Spinstress::Results::Directory;
 use Spinstress::Results::Saved;
 use Spinstress::Results::Scripts;
@@ -66,8 +65,6 @@ sub compare
 	my $facts = $server->facts;
 
 	Spinstress::Command::UserLock::try_out($server, $_) for @locks;
-
-	Spinstress::Pgbench::Program::choose_load($options, 'spinlock') if $options->{pgbench};
 
 	$design{share} = $SEARCH_SHARE if $design{tune} && $options->{pgbench} && defined $options->{'time-limit'};
 

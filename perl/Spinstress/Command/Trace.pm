@@ -43,7 +43,7 @@ sub _report
 sub run
 {
 	my ($options) = @_;
-	my $seconds = $options->{seconds};
+	my $seconds = $options->{duration};
 	my $target = Spinstress::Trace::Sample::Target->new(%$options{qw(pid dbname)});
 	my $tick = sub { Spinstress::Progress::show(sprintf('tracing, %.0f s left', $_[0]), 1 - $_[0] / $seconds) };
 	my $trace = { %{ Spinstress::Trace::Run::trace($target, $seconds, $tick) }, %$options{literals} };

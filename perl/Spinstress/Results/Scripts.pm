@@ -1,6 +1,7 @@
 package Spinstress::Results::Scripts;
 
-# The folder "repeat" among saved results: copies of the files that the runs were made from, and run.sh, which makes them again.
+# Makes and reads the folder "repeat" of saved results.  It has run.sh, which makes the runs again, and copies
+# of the files that they were made from.
 
 use strict;
 use warnings;
@@ -20,22 +21,25 @@ sub new
 	my $self = bless { files => { $RUN => undef }, words => {} }, $class;
 	my $own = $Spinstress::Pgbench::Program::OWN_LOADS{ $options->{builtin} // '' };
 
-	$self->_copy("--lock $_", $_) for @{ $options->{lock} // [] };
-	$self->_copy("--script $_", Spinstress::Pgbench::Program::split_script($_)) for @{ $options->{script} // [] };
-	$self->_copy("--init $_", $_) for $options->{init} // ();
-	$self->{files}{ $self->{builtin} = "$options->{builtin}.sql" } = $own->{script} if $own && $options->{pgbench};
+	if ($own)
+	{
+		$self->{builtin} = "$options->{builtin}.sql";
+		$self->{files}{ $self->{builtin} } = $own->{script};
+	}
+	$self->_copy($_) for @{ $options->{input_files} // [] };
 	return $self;
 }
 
-# A copy gets a name that a shell takes as it is, and that no other has.
+# Keep a copy of one of the options' "input_files", under a name that is unique and needs no quoting in a shell.
 sub _copy
 {
-	my ($self, $option, $path, $weight) = @_;
-	my $name = basename($path) =~ s/[^\w.+-]/_/agr;
+	my ($self, $file) = @_;
+	my $name = basename($file->{path}) =~ s/[^\w.+-]/_/agr;
+	my $weight = ($file->{weight} // 1) == 1 ? '' : "\@$file->{weight}";
 
 	$name = "_$name" while exists $self->{files}{$name};
-	$self->{files}{$name} = read_file($path);
-	$self->{words}{$option} = qq{"\$here"/$name} . (($weight // 1) == 1 ? '' : "\@$weight");
+	$self->{files}{$name} = read_file($file->{path});
+	$self->{words}{"$file->{option} $file->{text}"} = qq{"\$here"/$name$weight};
 	return;
 }
 
