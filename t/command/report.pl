@@ -5,6 +5,7 @@ use warnings;
 
 use Test::More;
 
+use Spinstress::Command::Psql;
 use Spinstress::Json qw(from_json);
 use Spinstress::System qw(write_file find_program capture);
 use TestCommand
@@ -225,7 +226,43 @@ SKIP:
 	like($progress, qr/\e\[K\r\nSaved in/, 'and is gone at the end');
 }
 
-is(spinstress(qw(psql -XAtc), 'SELECT acquisitions FROM spinstress_run(20, 5)')->{stdout}, "100\n", 'psql');
+my $wide_row = q{SELECT repeat('a', 60) AS first, repeat('b', 60) AS second};
+
+SKIP:
+{
+	skip 'needs script', 1 unless find_program('script');
+
+	local @ENV{qw(PERL COMMAND SQL COLUMNS)} = ($^X, $COMMAND, $wide_row, 80);
+	my $queries =
+	  q{-c "$SQL" -c 'SELECT 1 AS narrow' -c '\pset format csv' -c "$SQL" -c '\pset format unaligned' -c "$SQL"};
+	my (undef, $shown) =
+	  capture([ qw(script -qec), "\$PERL \$COMMAND psql -qX -P pager=off $queries </dev/null", '/dev/null' ]);
+
+	like(
+		$shown =~ tr/\r//dr,
+		qr/^first +\| a+\nsecond \| b+\n.*^ narrow \n.*^first,second\na+,b+\n.*^first\|second\na+\|b+\n/ms,
+		'on a terminal, psql expands a wide row, but only in the aligned format');
+}
+
+for my $case (
+	[ 0, qw(-X -c -t) ],
+	[ 0, qw(-cselect --set x=t -Pborder=2) ],
+	[ 1, qw(-XAtc SELECT) ],
+	[ 1, qw(postgres --tuples) ],
+	[ 1, qw(-qx) ],
+	[ 1, qw(-P expanded) ],
+	[ 1, qw(--pset=tuples_only=on) ])
+{
+	my ($expected, @arguments) = @$case;
+	is(Spinstress::Command::Psql::chooses_layout(@arguments) ? 1 : 0,
+		$expected, "psql @arguments " . ($expected ? 'keeps its own layout' : 'leaves the layout to us'));
+}
+
+like(
+	spinstress(qw(psql -X -P columns=80 -c), $wide_row, '-c', 'SELECT acquisitions FROM spinstress_run(20, 5)')
+	  ->{stdout},
+	qr/^ a+ \| b+\n.*^ +100$/ms,
+	'psql has room for many workers, and does not expand output that goes to a file');
 is(spinstress(qw(psql -XAtc), 'SELECT 1/0')->{status}, 1, 'passes on its status');
 is(clusters(), '', 'no cluster is left');
 

@@ -29,7 +29,7 @@ my @COMMANDS = (
 		summary => 'open psql on a throwaway cluster that has the extension',
 		usage => ['[ARGUMENT]...'],
 		description => 'Starts a throwaway cluster that has the extension and room for 1,024 workers, and runs psql '
-		  . 'on it. All arguments go to psql. The cluster is removed when psql exits.',
+		  . 'on it. All arguments go to psql. On a terminal, a row that is too wide is shown with a line for each column, as with "\\x auto". The cluster is removed when psql exits.',
 		example => q{-c "SELECT * FROM spinstress_run(2, 100000, 'backoff')"},
 		is_verbatim => 1
 	},
