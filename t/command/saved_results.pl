@@ -8,6 +8,7 @@ use JSON::PP qw(decode_json encode_json);
 use Test::More;
 
 use Spinstress::Results::Saved;
+use Spinstress::Results::Trial;
 use Spinstress::System qw(read_file write_file find_program);
 use TestCommand qw(start finish spinstress fails files_in saved record flowed $SCRATCH @FILES);
 use TestServer;
@@ -101,6 +102,7 @@ my %damaged = (
 	'line 4, column workers: found "1.5"' => with_cell(workers => '1.5'),
 	'line 4, column batch' => with_cell(batch => '5.84E+07'),
 	'line 34, column strategy: found "Total"' => "${clean}Total,48,640" . ',' x 25 . "\n",
+	'line 34, column strategy: found "median"' => "${clean}median,2,20" . ',' x 21 . "4,1,,,\n",
 	'line 34, column round' => "${clean}all,48,640" . ',' x 25 . "\n",
 	'line 33, column machine: the quotes' => substr($clean, 0, -20),
 	'line 33, column candidate: found "", but expected more cells' => $clean =~ s/,\d,\w+,00:00[^\n]*\n\z//r,
@@ -113,6 +115,28 @@ my %damaged = (
 	'line 1: the header has no column ns_per_op' => $clean =~ s/ns_per_op/cost/r,
 	'line 1, column round: the header has it twice' => $clean =~ s/seed/round/r);
 like(runs_in($damaged{$_}), qr/^given\.csv, \Q$_/, $_) for sort keys %damaged;
+
+sub written
+{
+	my ($runs) = @_;
+	return Spinstress::Results::Trial::csv_header() . Spinstress::Results::Trial::csv_lines($runs);
+}
+
+# Whatever we write reads back, even if it looks like totals, a comment, a formula or a missing value.
+{
+	my @names = ('median', 'Total', 'sum count=2', '#1', q{'median}, q{''#}, '=1', 'null', 'strategy');
+	my @whole = map { +{ %{ $expected->[$_] }, strategy => $names[$_], label => $names[$_] } } 0 .. $#names;
+	my @bare = map { +{ strategy => $_, workers => 1, ns_per_op => 5 } } @names;
+
+	is_deeply(runs_in(written(\@whole)), \@whole, 'runs with misleading names are read back');
+	like(written(\@whole), qr/^median,/m, 'and a lock file median.c keeps its plain name, for \copy');
+	is_deeply([ map { $_->{strategy} } @{ runs_in(written(\@bare)) } ], \@names, 'also if they have no batch');
+
+	my @paths = (file_with($clean, 'numbered.csv'), file_with(written(\@bare), 'bare.csv'));
+	my $merged = Spinstress::Results::Saved::load(\@paths, [])->{runs};
+	is(written(runs_in(written($merged))),
+		written($merged), 'and so are merged results, of which only some have rounds');
+}
 
 for my $duration ('00:00.0', '00:00:00')
 {
@@ -311,10 +335,14 @@ file_with(encode_json($other), 'other.json');
 		'machines that disagree');
 	like($text, qr/^ +here +there\n.*\n  2 workers +5\.34 \S+\+ +0\.53 \S+-$/m, 'stand side by side');
 	is_deeply([ $text =~ /^  postgres +(\d+) .*baseline$/mg ], [ 8, 8, 8, 8 ], 'and their costs are not pooled');
-	like(
-		saved('both/report.html'),
-		qr{</span> here</span> .*</span> there</span>(?:(?!</svg>).)*>2 workers<}s,
-		'in one plot too') if find_program('gnuplot');
+	SKIP:
+	{
+		skip 'needs gnuplot', 1 unless find_program('gnuplot');
+		like(
+			saved('both/report.html'),
+			qr{</span> here</span> .*</span> there</span>(?:(?!</svg>).)*>2 workers<}s,
+			'in one plot too');
+	}
 	is(report('both again', 'both')->{stdout}, $text, 'and stay apart when saved and read again');
 	like(
 		report('both and one', qw(both old.json))->{stderr},

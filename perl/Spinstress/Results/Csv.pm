@@ -23,7 +23,6 @@ my $MAX_ROWS = 1_000_000;
 my %DISPENSABLE = (started_at => 'times', duration => 'durations');
 
 my $MISSING = qr/^(?:|null|na|n\/a|none|\\n)\z/i;
-my $TOTAL = qr/^(?:(?:grand |sub)?totals?|sum|average|mean|median)\b/i;
 
 # For each thousands separator, a pattern for the whole part of a number that uses it.
 my %GROUPED = map { ($_ => qr/[1-9]\d{0,2}(?:(?:\Q$_\E\d{2})*\Q$_\E\d{3})+/a) } '.', ',';
@@ -247,6 +246,21 @@ sub _read_cell
 	return $value;
 }
 
+# Return the first column that a row lacks although a run would have it, or undef if the row is a run.
+sub _missing_column
+{
+	my ($file, $trial) = @_;
+	my @numbered = grep { defined $trial->{$_} } qw(round candidate);
+
+	# If a machine's first run has a round or a candidate number, all its runs must.  Merged results may have machines
+	# of both kinds.  A row that names no machine is held to the file's first run.
+	$file->{numbered}{''} //= \@numbered;
+	my $expected = $file->{numbered}{ $trial->{machine} // '' } //= \@numbered;
+
+	return 'strategy' if !length $trial->{strategy} || Spinstress::Results::Trial::is_total($trial);
+	return first { !defined $trial->{$_} } 'workers', @$expected;
+}
+
 sub _trial
 {
 	my ($file, $checker, $line, $cells) = @_;
@@ -255,16 +269,14 @@ sub _trial
 	$file->{current} = $line;
 	my $trial = $checker->($cells);
 
-	# If the first run has a round or a candidate number, all runs must.
-	$file->{placing} //= [ grep { defined $trial->{$_} } qw(round candidate) ];
+	if (my $missing = _missing_column($file, $trial))
+	{
+		my $column = first { $names->[$_] eq $missing } 0 .. $#$names;
 
-	my $lacking = first { !length $trial->{$_} } qw(strategy workers), @{ $file->{placing} };
-	$lacking = 'strategy' if ($trial->{strategy} // '') =~ $TOTAL;
-	die _complaint(
-		"$file->{path}, line $line",
-		$lacking,
-		$cells->[ first { $names->[$_] eq $lacking } 0 .. $#$names ],
-		"what a run has there; if this is a row of totals or a note, remove it\n") if $lacking;
+		die _complaint("$file->{path}, line $line",
+			$missing, $cells->[$column], "what a run has there; if this is a row of totals or a note, remove it\n");
+	}
+	$trial->{strategy} = Spinstress::Results::Trial::without_strategy_guard($trial->{strategy});
 
 	# An empty label counts as missing, so that the strategy is used instead.
 	delete $trial->{label} if ($trial->{label} // '') eq '';

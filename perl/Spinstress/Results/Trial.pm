@@ -59,6 +59,34 @@ my %PLAIN = (
 # A spreadsheet takes a cell that starts so for a formula, unless an apostrophe comes first.
 my $FORMULA = qr/'*[-=+@\t\r]/;
 
+# How a row of totals, or a comment, may begin in a file that somebody has edited.
+my $TOTAL = qr/(?:(?:grand |sub)?totals?|sum|average|mean|median)\b/i;
+my $NO_RUN = qr/'*(?:#|$TOTAL)/;
+
+# Is this row a spreadsheet's totals?  A strategy may have such a name too, as the lock in median.c does.  But no
+# formula for a total gives a batch or a start time, and every run that we make has both.
+sub is_total
+{
+	my ($run) = @_;
+	return $run->{strategy} =~ /^$TOTAL/ && !defined $run->{batch} && !defined $run->{started_at};
+}
+
+# Results from elsewhere may have a run that would be read back as a comment or as totals.  Return a copy of it with an
+# apostrophe before its strategy, or else the run itself.
+sub _with_strategy_guard
+{
+	my ($run) = @_;
+	my $needs_guard = is_total($run) || $run->{strategy} =~ /^(?:#|'$NO_RUN)/;
+
+	return $needs_guard ? { %$run, strategy => "'$run->{strategy}" } : $run;
+}
+
+sub without_strategy_guard
+{
+	my ($strategy) = @_;
+	return $strategy =~ s/^'(?=$NO_RUN)//r;
+}
+
 # Make every numeric column of some runs a number to Perl, so that the JSON modules do not write it as a string.
 sub renew_numbers
 {
@@ -160,7 +188,9 @@ sub csv_header
 sub csv_lines
 {
 	my ($runs) = @_;
-	return join "\n", _lines($runs, \&_csv_field), '';
+	my @guarded = map { _with_strategy_guard($_) } @$runs;
+
+	return join "\n", _lines(\@guarded, \&_csv_field), '';
 }
 
 # List some runs as the input of spinstress_trial, without the parentheses.
