@@ -6,11 +6,13 @@ use strict;
 use warnings;
 
 use List::Util qw(max min pairkeys pairmap pairvalues);
+use version ();
 
 use Spinstress::Json qw(from_json);
 use Spinstress::Server::Cluster;
+use Spinstress::Server::Compiler;
 use Spinstress::Server::Session qw(literal);
-use Spinstress::System qw(run);
+use Spinstress::System qw(read_file run);
 
 my $MAX_WORKERS = 1024;
 my $SPARE_SLOTS = 8;
@@ -88,6 +90,35 @@ sub disconnect
 	return;
 }
 
+# Return the version of the extension that this command belongs to.
+sub extension_version
+{
+	my $control = read_file(Spinstress::Server::Compiler::source() . '/spinstress.control');
+	my ($version) = $control =~ /^default_version = '(.*)'/m;
+
+	return $version;
+}
+
+# The command calls the extension's internal functions, which may differ in any other version.
+sub _check_version
+{
+	my ($session) = @_;
+	my $ours = extension_version();
+	my $theirs = $session->query(q{SELECT extversion FROM pg_extension WHERE extname = 'spinstress'});
+
+	return if $theirs eq $ours;
+
+	my $problem = "the extension is at version $theirs in this database, but this command is for version $ours";
+	my $update = 'run "ALTER EXTENSION spinstress UPDATE" in that database as a superuser';
+
+	die "$problem: use the command that was installed with it\n"
+	  if version->parse("v$theirs") > version->parse("v$ours");
+	die "$problem: $update\n"
+	  if $session->query(
+		qq{SELECT 1 FROM pg_available_extension_versions WHERE name = 'spinstress' AND version = '$ours'});
+	die "$problem: run \"make install\" on the server's host, then $update\n";
+}
+
 sub _find_extension
 {
 	my ($self, $session) = @_;
@@ -104,11 +135,7 @@ sub _find_extension
 		die "the extension is not installed on this server: run \"make install\" on its host, then $create\n";
 	}
 
-	my $version = $session->query(q{SELECT extversion FROM pg_extension WHERE extname = 'spinstress'});
-	die
-	  qq{the extension is at version $version in this database: run "ALTER EXTENSION spinstress UPDATE" there as a superuser\n}
-	  if $version =~ /^1\.[012]\z/;
-
+	_check_version($session);
 	$self->{schema} = $schema;
 	return $session;
 }

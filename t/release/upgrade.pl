@@ -7,6 +7,7 @@ use Digest::MD5 qw(md5_hex);
 use File::Temp ();
 use Test::More;
 
+use Spinstress::Server;
 use Spinstress::System qw(read_file run);
 use TestCommand qw(spinstress fails);
 use TestServer;
@@ -73,10 +74,14 @@ sub works_or_asks
 			qr/^00000|^55000 .*ALTER EXTENSION spinstress UPDATE/,
 			"$version before the update: $name");
 	}
-	like(
-		$session->submit('SELECT spinstress_report()')->answer->{messages},
-		qr/ALTER EXTENSION spinstress UPDATE/,
-		'the standard suite asks at once') if $version ne '1.0';
+	SKIP:
+	{
+		skip q{1.0's standard suite needs no update, and is too long to run}, 1 if $version eq '1.0';
+		like(
+			$session->submit('SELECT spinstress_report()')->answer->{messages},
+			qr/ALTER EXTENSION spinstress UPDATE/,
+			'the standard suite asks at once');
+	}
 	return;
 }
 
@@ -180,6 +185,31 @@ END
 like($server->query($objects), qr/_spinstress_finalists/, 'a fresh installation is the newest version');
 ok(-f 'spinstress--' . $server->query(q{SELECT extversion FROM pg_extension WHERE extname = 'spinstress'}) . '.sql',
 	'from a script of its own');
+
+# These lists must grow with each release.
+my @older = map { /^spinstress--([\d.]+)--[\d.]+\.sql\z/ } glob 'spinstress--*.sql';
+is(join(' ', sort keys %VERSIONS), "@older", 'every version that has an update script is tested here');
+is(scalar keys %RELEASED, scalar @older, 'and has the checksum of its script');
+
+# The command knows no list of versions, but compares with its own.
+{
+	my $set_version = q{UPDATE pg_extension SET extversion = '%s' WHERE extname = 'spinstress'};
+	my $current = Spinstress::Server::extension_version();
+
+	for my $case ([ '0.9', 'ALTER EXTENSION spinstress UPDATE' ],
+		[ '1.100', 'use the command that was installed with it' ])
+	{
+		my ($version, $advice) = @$case;
+
+		$server->query(sprintf $set_version, $version);
+		fails(
+			spinstress(qw(report -d), $server->conninfo),
+			1,
+			qr/version \Q$version\E .* version \Q$current\E: .*$advice/,
+			"the command refuses version $version");
+	}
+	$server->query(sprintf $set_version, $current);
+}
 
 $server->query('CREATE ROLE tester');
 for my $version (sort keys %VERSIONS)
