@@ -167,7 +167,7 @@ my @short = qw(--workers 1 --duration 10ms --workload hold=1us);
 	is($result->{status}, 0, 'builds') or diag $result->{stderr};
 	like(
 		$brief,
-		qr/^=patched is slower than zebra in the one case.*, with s_lock /,
+		qr/^=patched is slower than zebra with 1 worker.*, with s_lock /,
 		'the verdict is on the second, whatever their names');
 	like(
 		$brief,

@@ -4,6 +4,7 @@
 use strict;
 use warnings;
 
+use Cwd qw(getcwd);
 use List::Util qw(max);
 use POSIX qw(uname);
 use Test::More;
@@ -248,11 +249,12 @@ for my $change (
 		'git takes the mail, from its user');
 	like(
 		flowed($git->(qw(log -1 --format=%b))),
-		qr/yields the CPU after each failed attempt.*finish_spin_delay\(\) no longer.* yield is faster than postgres in the one case, by 1\.50x.* backoff 2\.00 .* 12 pairs/,
+		qr/yields the CPU after each failed attempt.*finish_spin_delay\(\) no longer.* yield is 1\.50x as fast as postgres with 2 clients.* backoff 2\.00 .* 12 pairs/,
 		'whose message has the change, and all the evidence');
 	unlike($mail->{stdout}, qr/To make it a patch|stale/, 'and nothing else');
 	like($mail->{stdout}, qr/^---\nThe load's mine\.sql:\n\n  --- a.*^  SELECT 1;$/ms, 'its notes have the script');
 	like(read_file("$TREE/$S_LOCK_C"), qr/NUM_YIELDS/, 'and its diff is applied');
+	unlike($mail->{stderr}, qr/no gain/, 'a gain under pgbench draws no warning');
 
 	fresh_tree();
 	fails(
@@ -266,6 +268,20 @@ for my $change (
 		$mail->{stderr} . flowed($mail->{stdout}),
 		qr/shows no gain.*no user\.name.*From: .*@.* tas is slower than postgres/s,
 		'a loss stays a loss');
+
+	# The same runs as those of builds, in a CSV file, which does not say what it compares.
+	write_file(
+		"$SCRATCH/builds.csv", join '',
+		"label,workload,workers,round,candidate,ns_per_op,acquisitions,elapsed_ms,strategy\n",
+		map { s/\n/,pgbench\n/r } @rows);
+	$mail = finish(start([ qw(patch sleep --from builds.csv), @source ], env => \%env));
+	is("$mail->{status} $mail->{stderr}", '0 ', 'results of builds are evidence for any patch');
+
+	$mail = finish(start([ qw(patch backoff --from), getcwd() . '/t/data/results-1.0', @source ], env => \%env));
+	like(
+		"$mail->{status} $mail->{stderr}",
+		qr/^0 .* shows no gain under pgbench/,
+		'a gain in the microbenchmark alone draws a warning');
 }
 is(clusters(), '', 'no cluster is left');
 

@@ -149,7 +149,7 @@ my @here = ('-d', $server->conninfo);
 
 	like(
 		flowed($result->{stdout}),
-		qr/^postgres extra=1ms is slower than postgres in the one case/,
+		qr/^postgres extra=1ms is slower than postgres with 1 worker/,
 		'without --rounds, it stops when all is decided');
 	like(
 		$result->{stderr},

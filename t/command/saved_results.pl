@@ -182,7 +182,7 @@ file_with($clean, 'old.csv');
 	my $alone = report('alone', 'old.json');
 	like(
 		flowed($alone->{stdout}),
-		qr/^backoff is faster than postgres in 1 of 2 cases, by 5\.34x, .*usable_cpus 2/,
+		qr/^backoff is faster than postgres in 1 of 2 cases \(5\.34x with 2 workers\), .*usable_cpus 2/,
 		q{1.0's results.json, with its facts});
 	is_deeply(files_in('alone'), [ grep { $_ ne 'repeat' } @FILES ], 'gives all files');
 	is(saved('alone/results.csv'), $clean, q{and 1.0's results.csv again, byte for byte});
@@ -229,7 +229,7 @@ for my $module (qw(xs pp))
 	is(typed({ %{ record('from 1.2.json') }, %redone }), typed({ %$stored, %redone }), q{1.2's file is kept whole});
 	like(
 		saved("from $_/brief.txt"),
-		qr{^ +speedup .* passes/s longest wait fairness$}m,
+		qr{^ +speedup .* tps +longest wait +fairness$}m,
 		"$_: the brief has what is known of the transactions") for qw(1.2.json 1.2.csv);
 }
 is( typed([ @{ record('alone') }{qw(settings complete)} ]),
@@ -316,7 +316,7 @@ sub variant
 		'the throughput and the longest wait of readers and of writers');
 	like(
 		flowed(saved('modes/brief.txt')),
-		qr{Price of backoff: writers get 250k/s, not 1\.00M/s .*; writers wait up to 50\.0ms, not 30\.0us},
+		qr{Costs of backoff: writers get 250k/s instead of 1\.00M/s .*; writers wait up to 50\.0ms instead of 30\.0us},
 		'the brief says that the writers bear the cost');
 	like(flowed($text), qr/^Keep the .* but its writers lose/, 'and a search does not recommend that');
 }

@@ -35,24 +35,34 @@ sub _quoted
 	return $text =~ s/\r\n?/\n/gr =~ s/\A\xef\xbb\xbf//r =~ s/\s*\z/\n/ar =~ s/^(?=.)/  /mgr;
 }
 
+# Do these results compare builds?  A CSV file does not say so, but only builds run one strategy under several labels.
+sub _compares_builds
+{
+	my ($record, @verdicts) = @_;
+	my %labels_of;
+
+	$labels_of{ $_->{strategy} }{ $_->{label} } = 1 for @verdicts;
+	return $record->{comparison} || any { keys %$_ > 1 } values %labels_of;
+}
+
 # Return the brief of some results, with a headline about this strategy.  The other candidates are kept, because
 # the confidence intervals are widened for their number.
 sub _evidence
 {
 	my ($server, $strategy, $source) = @_;
 	my $record = $source->{record};
-	my $document = Spinstress::Results::Document::make(
-		$server, $record, scalar @{ $record->{runs} },
-		subject => $strategy,
-		tuning => 0);
-	my $of_builds = $record->{comparison} || any { $_->{strategy} eq 'pgbench' } @{ $record->{runs} };
-	my @verdicts =
-	  grep { defined $_->{verdict} && ($of_builds || $_->{label} eq $strategy) } @{ $document->{verdicts} };
+	my $runs = @{ $record->{runs} };
+	my $document = Spinstress::Results::Document::make($server, $record, $runs, subject => $strategy, tuning => 0);
+	my @judged = grep { defined $_->{verdict} } @{ $document->{verdicts} };
 
+	# We cannot tell which patch a build has, so results of builds are taken on trust.
+	@judged = grep { $_->{label} eq $strategy } @judged unless _compares_builds($record, @{ $document->{verdicts} });
 	die qq{$source->{path} has no verdict on "$strategy": measure it with "spinstress report --pgbench"\n}
-	  unless @verdicts;
-	inform("$source->{path} shows no gain under pgbench, and the mail says what it does show.\n")
-	  unless any { $_->{verdict} eq 'faster' && $_->{workload} =~ /^pgbench / } @verdicts;
+	  unless @judged;
+
+	# Given a subject, the server recommends it only if it is faster under pgbench.
+	inform("$source->{path} shows no gain under pgbench. The mail quotes its results as they are.\n")
+	  unless defined $document->{recommended};
 	return _quoted($document->{brief});
 }
 
