@@ -22,14 +22,14 @@
 /* The name, the speedup, its interval and the verdict. */
 #define ESSENTIAL_COLUMNS 4
 
-/* List the best and the worst of some cells, which may be one. */
+/* List the best and the worst of some results, which may be one. */
 static List *
-BestAndWorst(const List *cells)
+BestAndWorst(const List *results)
 {
-	Standings s = CountVerdicts(cells);
+	Standings s = CountVerdicts(results);
 
-	return list_append_unique_ptr(list_make1(s.best ? s.best : FindExtreme(cells, true)),
-								  s.worst ? s.worst : FindExtreme(cells, false));
+	return list_append_unique_ptr(list_make1(s.best ? s.best : FindExtreme(results, true)),
+								  s.worst ? s.worst : FindExtreme(results, false));
 }
 
 /*
@@ -37,12 +37,12 @@ BestAndWorst(const List *cells)
  * Room is kept for the lead's best and worst of all, because the headline quotes them.
  */
 static List *
-ListExtremes(const List *cells, const Candidate *lead)
+ListExtremes(const List *results, const Candidate *lead)
 {
-	List *quoted = BestAndWorst(JudgedCells(lead->decisive));
+	List *quoted = BestAndWorst(JudgedResults(lead->decisive));
 	List *extremes = NIL;
 
-	foreach_ptr (List, alike, GroupCells(cells, BY_CANDIDATE | BY_MACHINE))
+	foreach_ptr (List, alike, GroupResults(results, BY_CANDIDATE | BY_MACHINE))
 	{
 		List *more = list_concat_copy(extremes, BestAndWorst(alike));
 
@@ -57,7 +57,7 @@ ListExtremes(const List *cells, const Candidate *lead)
 static void
 AddKey(Document *document, const Findings *findings, const List *shown, int judged)
 {
-	const PooledBatch *batch = FirstCell(shown)->batch;
+	const PooledBatch *batch = FirstResult(shown)->batch;
 	const char *baseline = BaselineName(findings);
 	const char *what =
 		batch->baseline && batch->baseline->name == baseline ? batch->baseline->phrase : NULL;
@@ -66,22 +66,22 @@ AddKey(Document *document, const Findings *findings, const List *shown, int judg
 	int most = 0;
 	bool has_interval = false;
 
-	foreach_ptr (Cell, cell, JudgedCells(shown))
+	foreach_ptr (CaseResult, result, JudgedResults(shown))
 	{
-		has_interval |= IntervalText(cell) != NULL;
-		fewest = Min(fewest, cell->test.pairs);
-		most = Max(most, cell->test.pairs);
-		work = AppendNewText(work, cell->batch->work);
+		has_interval |= IntervalText(result) != NULL;
+		fewest = Min(fewest, result->test.pairs);
+		most = Max(most, result->test.pairs);
+		work = AppendNewText(work, result->batch->work);
 	}
 
 	AddLine(document, psprintf("Speedup over %s%s%s, from %s%s of runs%s.", baseline,
 							   TextIf(what, " (%s)", what),
 							   TextIf(!(Differences(shown) & BY_BATCH), " under %s%s",
-									  batch->real_load ? "" : "the workload ",
+									  batch->under_pgbench ? "" : "the workload ",
 									  Shortened(BatchTitle(batch), 2 * REPORT_WIDTH)),
 							   TextIf(fewest < most, "%d to ", fewest), Counted(most, "pair"),
 							   TextIf(has_interval, ", with %s", ConfidenceText(findings))));
-	if (list_length(JudgedCells(shown)) < judged)
+	if (list_length(JudgedResults(shown)) < judged)
 		AddLine(document,
 				psprintf("These are the best and worst cases. The report has all %d verdicts.",
 						 judged));
@@ -91,29 +91,29 @@ AddKey(Document *document, const Findings *findings, const List *shown, int judg
 }
 
 /*
- * Add the table of the decisive cells, and return those that it has.  A small one has each case
+ * Add the table of the decisive results, and return those that it has.  A small one has each case
  * with its baseline, a larger one just the verdicts, and a large one just the extremes.
  */
 static List *
 AddSpeedups(Document *document, const Findings *findings)
 {
-	List *cells = findings->decisive;
-	List *judged = JudgedCells(cells);
-	int differences = Differences(cells) & (BY_MACHINE | BY_BATCH);
+	List *results = findings->decisive;
+	List *judged = JudgedResults(results);
+	int differences = Differences(results) & (BY_MACHINE | BY_BATCH);
 	int tables = TABLE_VERDICTS |
-				 (findings->lead->in_server ? TABLE_LOAD_BRIEF : TABLE_MICROBENCHMARK_BRIEF);
+				 (findings->lead->under_pgbench ? TABLE_LOAD_BRIEF : TABLE_MICROBENCHMARK_BRIEF);
 	List *table;
 
-	foreach_ptr (Cell, cell, cells)
-		tables |= cell->failed > 0 ? TABLE_FAILURES : 0;
-	if (list_length(cells) + list_length(GroupCells(cells, BY_CASE)) <= MAX_ROWS)
-		table = CellTable(cells, tables, differences | BY_WORKERS, BY_CANDIDATE);
+	foreach_ptr (CaseResult, result, results)
+		tables |= result->failed > 0 ? TABLE_FAILURES : 0;
+	if (list_length(results) + list_length(GroupResults(results, BY_CASE)) <= MAX_ROWS)
+		table = ResultTable(results, tables, differences | BY_WORKERS, BY_CANDIDATE);
 	else
 	{
-		cells = list_length(judged) > MAX_ROWS ?
-					ListExtremes(judged, findings->lead) :
-					JoinGroups(GroupCells(judged, BY_CANDIDATE), 0, MAX_ROWS);
-		table = CellTable(cells, tables, 0, BY_CANDIDATE | differences | BY_LOAD);
+		results = list_length(judged) > MAX_ROWS ?
+					  ListExtremes(judged, findings->lead) :
+					  JoinGroups(GroupResults(judged, BY_CANDIDATE), 0, MAX_ROWS);
+		table = ResultTable(results, tables, 0, BY_CANDIDATE | differences | BY_LOAD);
 	}
 
 	/* The further figures are in the order of their importance, and the report has them all. */
@@ -122,24 +122,24 @@ AddSpeedups(Document *document, const Findings *findings)
 		foreach_ptr (TableRow, row, table)
 			row->entries = list_truncate(row->entries, columns);
 	AddTable(document, table);
-	AddKey(document, findings, cells, list_length(judged));
-	return cells;
+	AddKey(document, findings, results, list_length(judged));
+	return results;
 }
 
-/* Add the table of a finalist's checks, and return its cells. */
+/* Add the table of a finalist's checks, and return its results. */
 static List *
 AddChecks(Document *document, const Candidate *finalist)
 {
-	List *cells = list_truncate(list_copy(finalist->checks), MAX_ROWS);
+	List *results = list_truncate(list_copy(finalist->checks), MAX_ROWS);
 
-	if (cells == NIL)
+	if (results == NIL)
 		return NIL;
-	AddTable(document, CellTable(cells, TABLE_VERDICTS | TABLE_CHECKS, 0,
-								 (Differences(cells) & BY_MACHINE) | BY_BATCH | BY_WORKERS));
+	AddTable(document, ResultTable(results, TABLE_VERDICTS | TABLE_CHECKS, 0,
+								   (Differences(results) & BY_MACHINE) | BY_BATCH | BY_WORKERS));
 	AddLine(document,
 			psprintf("These are the checks of %s on ordinary loads, each with %g%% confidence.",
 					 finalist->name, CONFIDENCE));
-	return cells;
+	return results;
 }
 
 /* Add a command after its purpose, on the same line if it fits. */
@@ -173,10 +173,10 @@ AddBrief(Document *document, const Findings *findings)
 	AddParagraph(document, Headline(findings));
 	AddOpeningPlot(document, findings);
 	shown = findings->lead ? AddSpeedups(document, findings) : NIL;
-	foreach_ptr (Cell, cell,
-				 shown ? JudgedCells(list_concat_copy(shown, AddChecks(document, findings->lead))) :
-						 NIL)
-		doubts |= cell->doubts;
+	foreach_ptr (
+		CaseResult, result,
+		shown ? JudgedResults(list_concat_copy(shown, AddChecks(document, findings->lead))) : NIL)
+		doubts |= result->doubts;
 	if (doubts)
 		AddLine(document, psprintf("! marks a verdict whose runs had a warning: %s.",
 								   Enumerated(NameWarnings(findings, doubts), 3)));

@@ -17,7 +17,7 @@
 #define NAMES_IN_REPORT 200
 
 /* Two builds.  Version 1.0 kept only their facts. */
-typedef struct Pair
+typedef struct BuildPair
 {
 	const Json *json;
 	char *first, *other;
@@ -25,33 +25,33 @@ typedef struct Pair
 	const char *code; /* what was compared of it */
 	List *headers;	  /* the names of those that differ */
 	List *functions;  /* likewise */
-} Pair;
+} BuildPair;
 
 List *
-ListSides(const Findings *findings)
+ListBuilds(const Findings *findings)
 {
 	return ItemsOf(Member(findings->record, "comparison"), "sides");
 }
 
 static List *
-ListPairs(const Findings *findings)
+ListBuildPairs(const Findings *findings)
 {
 	List *pairs = NIL;
 
 	foreach_ptr (Json, json, list_truncate(ItemsOf(findings->record, "differences"), MAX_BUILDS))
 	{
-		Pair *pair = palloc(sizeof(Pair));
+		BuildPair *pair = palloc(sizeof(BuildPair));
 
-		*pair = (Pair){json,
-					   TextOf(json, "first"),
-					   TextOf(json, "other"),
-					   NumberOf(json, "inspected") > 0,
-					   NumberOf(json, "same_binary") > 0,
-					   NumberOf(json, "code_known") > 0,
-					   NumberOf(json, "all_code") > 0 ? "the machine code" :
-														"the lock functions' machine code",
-					   TextsOf(json, "headers"),
-					   TextsOf(json, "functions")};
+		*pair = (BuildPair){json,
+							TextOf(json, "first"),
+							TextOf(json, "other"),
+							NumberOf(json, "inspected") > 0,
+							NumberOf(json, "same_binary") > 0,
+							NumberOf(json, "code_known") > 0,
+							NumberOf(json, "all_code") > 0 ? "the machine code" :
+															 "the lock functions' machine code",
+							TextsOf(json, "headers"),
+							TextsOf(json, "functions")};
 		pairs = pair->first && pair->other ? lappend(pairs, pair) : pairs;
 	}
 	return pairs;
@@ -63,7 +63,7 @@ ListBuildCautions(const Findings *findings)
 {
 	List *cautions = NIL;
 
-	foreach_ptr (Pair, pair, ListPairs(findings))
+	foreach_ptr (BuildPair, pair, ListBuildPairs(findings))
 	{
 		char *headers = pair->headers ? Enumerated(pair->headers, NAMES_IN_BRIEF) : NULL;
 
@@ -93,7 +93,7 @@ ListBuildRemarks(const Findings *findings)
 {
 	List *remarks = NIL;
 
-	foreach_ptr (Pair, pair, ListPairs(findings))
+	foreach_ptr (BuildPair, pair, ListBuildPairs(findings))
 	{
 		List *parts = list_concat_copy(pair->headers, TextsOf(pair->json, "telling"));
 
@@ -129,7 +129,7 @@ AddHeaderDiff(Document *document, const char *header, const char *diff)
 }
 
 static void
-AddCode(Document *document, const Pair *pair)
+AddCode(Document *document, const BuildPair *pair)
 {
 	if (pair->headers == NIL)
 		AddParagraph(document, "The lock headers, s_lock.h and spin.h, are the same.");
@@ -168,7 +168,7 @@ void
 AddBuilds(Document *document, const Findings *findings)
 {
 	BeginSection(document, "Builds");
-	foreach_ptr (Pair, pair, ListPairs(findings))
+	foreach_ptr (BuildPair, pair, ListBuildPairs(findings))
 	{
 		List *table = list_make1(NewRow(list_make3("", pair->first, pair->other)));
 

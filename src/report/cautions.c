@@ -31,11 +31,11 @@ ListFaults(const Findings *findings)
 
 	foreach_ptr (Candidate, candidate, findings->candidates)
 		broken = candidate->broken ? lappend(broken, candidate->name) : broken;
-	foreach_ptr (Cell, cell, findings->cells)
+	foreach_ptr (CaseResult, result, findings->results)
 	{
-		runs += list_length(cell->own.runs);
-		disturbed += CountWarned(cell->own.runs, disturbances);
-		pooled |= cell->own.shortest_ms < cell->own.longest_ms;
+		runs += list_length(result->summary.runs);
+		disturbed += CountWarned(result->summary.runs, disturbances);
+		pooled |= result->summary.shortest_ms < result->summary.longest_ms;
 	}
 
 	if (broken)
@@ -53,17 +53,18 @@ ListFaults(const Findings *findings)
 	return faults;
 }
 
-/* Explain the first cell without a verdict.  Its case is named if the candidate has some elsewhere.
+/* Explain the first result without a verdict.  Its case is named if the candidate has some
+ * elsewhere.
  */
 char *
 NoVerdictText(const Findings *findings)
 {
-	foreach_ptr (Cell, cell, findings->cells)
-		if (cell->no_verdict)
-			return psprintf("There is no verdict on %s%s: %s.", cell->candidate->name,
-							TextIf(cell->candidate->standings.judged > 0, " in one case (%s)",
-								   CaseName(findings, cell)),
-							cell->no_verdict);
+	foreach_ptr (CaseResult, result, findings->results)
+		if (result->no_verdict)
+			return psprintf("There is no verdict on %s%s: %s.", result->candidate->name,
+							TextIf(result->candidate->standings.judged > 0, " in one case (%s)",
+								   CaseName(findings, result)),
+							result->no_verdict);
 	return NULL;
 }
 
@@ -71,20 +72,21 @@ NoVerdictText(const Findings *findings)
 char *
 AgreementText(const Findings *findings, bool even_if_they_agree)
 {
-	const Cell *high = NULL;
-	const Cell *low = NULL;
+	const CaseResult *high = NULL;
+	const CaseResult *low = NULL;
 	List *decided = NIL;
 	int shared = 0;
 	int disputed = 0;
 
-	foreach_ptr (Cell, cell, findings->cells)
-		if (Finding(cell) != VERDICT_NONE && Finding(cell) != VERDICT_OPEN)
-			decided = lappend(decided, cell);
+	foreach_ptr (CaseResult, result, findings->results)
+		if (EffectiveVerdict(result) != VERDICT_NONE &&
+			EffectiveVerdict(result) != VERDICT_INCONCLUSIVE)
+			decided = lappend(decided, result);
 
-	foreach_ptr (List, views, GroupCells(decided, BY_CANDIDATE | BY_BATCH | BY_LOAD))
+	foreach_ptr (List, views, GroupResults(decided, BY_CANDIDATE | BY_BATCH | BY_LOAD))
 	{
-		const Cell *most = FindExtreme(views, true);
-		const Cell *least = FindExtreme(views, false);
+		const CaseResult *most = FindExtreme(views, true);
+		const CaseResult *least = FindExtreme(views, false);
 
 		shared += (Differences(views) & BY_MACHINE) != 0;
 		if (most->test.verdict == least->test.verdict || most->machine == least->machine)
@@ -101,7 +103,7 @@ AgreementText(const Findings *findings, bool even_if_they_agree)
 		return psprintf("The machines disagree in %d of the %s decided on more than one machine: "
 						"%s (%s) is %sx on %s, but %sx on %s.",
 						disputed, Counted(shared, "case"), high->candidate->name,
-						CellName(high, BY_BATCH | BY_LOAD), RatioText(high->test.speedup),
+						ResultName(high, BY_BATCH | BY_LOAD), RatioText(high->test.speedup),
 						high->machine->name, RatioText(low->test.speedup), low->machine->name);
 	if (!even_if_they_agree)
 		return NULL;
@@ -120,19 +122,20 @@ AlwaysReadsFirst(const char *strategy)
 	return strstr(strstr(strategy, "test=") || !preset ? strategy : preset->options, "test=always");
 }
 
-/* Say what a cell's verdict does not cover, if anything. */
+/* Say what a result's verdict does not cover, if anything. */
 static const char *
-LimitOfVerdict(const Cell *cell)
+LimitOfVerdict(const CaseResult *result)
 {
-	const Trial *run = &cell->own.first;
+	const Trial *run = &result->summary.first;
 
-	if (run->kind == TRIAL_WAY && AlwaysReadsFirst(run->strategy))
+	if (run->kind == TRIAL_STRATEGY && AlwaysReadsFirst(run->strategy))
 		return "Under pgbench the fast path is still the server's own, so test=always applied only to the attempts made while waiting.";
-	if (run->kind == TRIAL_BUILD && (cell->test.low > 1 || cell->test.high < 1) &&
-		fabs(log(cell->test.speedup)) < log(LAYOUT_EFFECT))
+	if (run->kind == TRIAL_BUILD && (result->test.low > 1 || result->test.high < 1) &&
+		fabs(log(result->test.speedup)) < log(LAYOUT_EFFECT))
 		return "Between two binaries, a difference of about 1% may come from where the linker placed the code.";
-	if (run->kind == TRIAL_MICROBENCHMARK && cell->base && cell->candidate->standings.best &&
-		cell->workers > 1 && isnan(cell->own.longest_wait - cell->base->own.longest_wait))
+	if (run->kind == TRIAL_MICROBENCHMARK && result->base && result->candidate->standings.best &&
+		result->workers > 1 &&
+		isnan(result->summary.longest_wait - result->base->summary.longest_wait))
 		return "Waits were not timed, so the gain may come with longer waits. To time them, add latency=on to the workload.";
 	return NULL;
 }
@@ -148,10 +151,10 @@ ListCautions(const Findings *findings)
 	cautions = list_concat(cautions, ListWaitCautions(findings));
 	cautions = AppendNewText(cautions,
 							 findings->lead || findings->tuning ? NoVerdictText(findings) : NULL);
-	cautions = AppendNewText(AppendNewText(cautions, PricesText(findings)),
-							 AgreementText(findings, false));
-	foreach_ptr (Cell, cell, JudgedCells(findings->decisive))
-		cautions = AppendNewText(cautions, LimitOfVerdict(cell));
+	cautions =
+		AppendNewText(AppendNewText(cautions, CostsText(findings)), AgreementText(findings, false));
+	foreach_ptr (CaseResult, result, JudgedResults(findings->decisive))
+		cautions = AppendNewText(cautions, LimitOfVerdict(result));
 	return cautions;
 }
 
@@ -169,8 +172,8 @@ ListNotes(const Findings *findings)
 	if (tied)
 		AddText(notes, "These finalists were not shown to differ from it: %s.",
 				Enumerated(tied, 4));
-	foreach_ptr (Cell, cell, JudgedCells(findings->cells))
-		if (cell->own.first.has_readers)
+	foreach_ptr (CaseResult, result, JudgedResults(findings->results))
+		if (result->summary.first.has_readers)
 			notes = AppendNewText(
 				notes,
 				"The verdicts are on readers and writers together. The command's report and spinstress_last_modes() show them separately.");

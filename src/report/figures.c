@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * figures.c
- *	  Gives cells the figures that trials have no columns for: readers, writers and passes.
+ *	  Gives results the figures that trials have no columns for: readers, writers and passes.
  *
  * The record has those for each batch, worker count and candidate.
  *
@@ -29,7 +29,7 @@ typedef struct PlaceEntry
 {
 	Place place;
 	double ms;
-	Cell *cell; /* NULL if none of them is reported on */
+	CaseResult *result; /* NULL if none of them is reported on */
 } PlaceEntry;
 
 static PlaceEntry *
@@ -45,7 +45,7 @@ EntryOfTrial(HTAB *places, const Trial *trial)
 	return entry;
 }
 
-/* Return the entry that an item of the record names; NULL unless that has a cell. */
+/* Return the entry that an item of the record names; NULL unless that has a result. */
 static const PlaceEntry *
 EntryOfItem(HTAB *places, const Json *item)
 {
@@ -56,14 +56,14 @@ EntryOfItem(HTAB *places, const Json *item)
 	if (batch)
 		place.batch = *DatumGetUUIDP(DirectFunctionCall1(uuid_in, CStringGetDatum(batch)));
 	entry = hash_search(places, &place, HASH_FIND, NULL);
-	return entry && entry->cell ? entry : NULL;
+	return entry && entry->result ? entry : NULL;
 }
 
 static void
 ReadWaits(const PlaceEntry *entry, const Json *item)
 {
 	ModeFigures *mode =
-		&entry->cell->modes[SameText(TextOf(item, "mode"), "read") ? MODE_READ : MODE_WRITE];
+		&entry->result->modes[SameText(TextOf(item, "mode"), "read") ? MODE_READ : MODE_WRITE];
 
 	mode->acquisitions += fmax(NumberOf(item, "acquisitions"), 0);
 	mode->ms += entry->ms;
@@ -73,34 +73,35 @@ ReadWaits(const PlaceEntry *entry, const Json *item)
 
 /* Take an item of "passes", or for NULL, mark them as unknown. */
 static void
-ReadPasses(Cell *cell, const Json *item)
+ReadTransactions(CaseResult *result, const Json *item)
 {
-	cell->failed = NumberOf(item, "failed") / (NumberOf(item, "failed") + NumberOf(item, "passes"));
-	cell->latency = NumberOf(item, "latency_ns");
-	cell->latency_p99 = NumberOf(item, "latency_p99_ns");
-	cell->cpu = NumberOf(item, "cpu_ns");
-	cell->idle_clients = NumberOf(item, "idle_clients");
-	cell->pinned = NumberOf(item, "pinned");
+	result->failed =
+		NumberOf(item, "failed") / (NumberOf(item, "failed") + NumberOf(item, "passes"));
+	result->latency = NumberOf(item, "latency_ns");
+	result->latency_p99 = NumberOf(item, "latency_p99_ns");
+	result->cpu = NumberOf(item, "cpu_ns");
+	result->idle_clients = NumberOf(item, "idle_clients");
+	result->pinned = NumberOf(item, "pinned");
 }
 
-/* Work out the rates of a cell's readers and writers, after those of its baseline. */
+/* Work out the rates of a result's readers and writers, after those of its baseline. */
 static void
-RateModes(Cell *cell)
+RateModes(CaseResult *result)
 {
-	bool both = cell->modes[MODE_READ].ms > 0 && cell->modes[MODE_WRITE].ms > 0;
-	bool judged = cell->base && cell->test.verdict != VERDICT_NONE;
+	bool both = result->modes[MODE_READ].ms > 0 && result->modes[MODE_WRITE].ms > 0;
+	bool judged = result->base && result->test.verdict != VERDICT_NONE;
 
 	for (int i = 0; i < ACCESS_MODES; i++)
 	{
-		ModeFigures *mode = &cell->modes[i];
+		ModeFigures *mode = &result->modes[i];
 
 		mode->ops_per_s = both ? 1000 * mode->acquisitions / mode->ms : NAN;
 		mode->wait_max = both ? mode->wait_max : NAN;
-		mode->speedup = judged ? mode->ops_per_s / cell->base->modes[i].ops_per_s : NAN;
+		mode->speedup = judged ? mode->ops_per_s / result->base->modes[i].ops_per_s : NAN;
 	}
 }
 
-/* Fill in the figures.  They are of all these trials, even if the last few are in no cell. */
+/* Fill in the figures.  They are of all these trials, even if the last few are in no result. */
 void
 ReadFigures(Findings *findings, const List *trials)
 {
@@ -111,12 +112,12 @@ ReadFigures(Findings *findings, const List *trials)
 
 	foreach_ptr (Trial, trial, trials)
 		EntryOfTrial(places, trial)->ms += trial->elapsed_ms;
-	foreach_ptr (Cell, cell, findings->cells)
+	foreach_ptr (CaseResult, result, findings->results)
 	{
-		ReadPasses(cell, NULL);
-		cell->modes[MODE_READ].wait_max = cell->modes[MODE_WRITE].wait_max = NAN;
-		foreach_ptr (Trial, trial, cell->own.runs)
-			EntryOfTrial(places, trial)->cell = cell;
+		ReadTransactions(result, NULL);
+		result->modes[MODE_READ].wait_max = result->modes[MODE_WRITE].wait_max = NAN;
+		foreach_ptr (Trial, trial, result->summary.runs)
+			EntryOfTrial(places, trial)->result = result;
 	}
 
 	foreach_ptr (Json, item, ItemsOf(findings->record, "waits"))
@@ -124,7 +125,7 @@ ReadFigures(Findings *findings, const List *trials)
 			ReadWaits(EntryOfItem(places, item), item);
 	foreach_ptr (Json, item, ItemsOf(findings->record, "passes"))
 		if (EntryOfItem(places, item))
-			ReadPasses(EntryOfItem(places, item)->cell, item);
-	foreach_ptr (Cell, cell, findings->cells)
-		RateModes(cell);
+			ReadTransactions(EntryOfItem(places, item)->result, item);
+	foreach_ptr (CaseResult, result, findings->results)
+		RateModes(result);
 }

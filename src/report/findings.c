@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * findings.c
- *	  Has some trials judged, and sorts their cells by machine, batch and candidate.
+ *	  Has some trials judged, and sorts their results by machine, batch and candidate.
  *
  *-------------------------------------------------------------------------
  */
@@ -13,7 +13,7 @@
 
 /* Looking things up by name takes time in proportion to their number. */
 #define MAX_NAMES 2000
-#define MAX_CELLS 20000
+#define MAX_RESULTS 20000
 
 /* Add a copy of something to a list that may grow only so long, and return the copy. */
 static void *
@@ -28,15 +28,15 @@ AddCopy(List **list, const void *item, size_t size, int most, const char *what)
 	return llast(*list);
 }
 
-/* Order cells by their machines' places.  Within one, pgbench and the simplest workloads come
+/* Order results by their machines' places.  Within one, pgbench and the simplest workloads come
  * first. */
 static int
 CompareForReport(const void *one, const void *other, int by)
 {
-	const Cell *a = one;
-	const Cell *b = other;
-	const Trial *x = &a->own.first;
-	const Trial *y = &b->own.first;
+	const CaseResult *a = one;
+	const CaseResult *b = other;
+	const Trial *x = &a->summary.first;
+	const Trial *y = &b->summary.first;
 
 	ORDER_BY(BY_MACHINE, a->machine->number - b->machine->number);
 	ORDER_BY(BY_MACHINE, CompareTrials(x, y, KEY_HOST));
@@ -44,16 +44,16 @@ CompareForReport(const void *one, const void *other, int by)
 	ORDER_BY(BY_BATCH, (x->kind == TRIAL_MICROBENCHMARK) - (y->kind == TRIAL_MICROBENCHMARK));
 	ORDER_BY(BY_BATCH, (int) strlen(x->workload) - (int) strlen(y->workload));
 	ORDER_BY(BY_WORKERS, CompareTrials(x, y, KEYS_OF_CASE));
-	ORDER_BY(BY_CANDIDATE, b->own.is_baseline - a->own.is_baseline);
+	ORDER_BY(BY_CANDIDATE, b->summary.is_baseline - a->summary.is_baseline);
 	return 0;
 }
 
-/* Make a Cell of each summary, with its Machine, and put both in order. */
+/* Make a CaseResult of each summary, with its Machine, and put both in order. */
 static void
-MakeCells(Findings *findings, const List *summaries)
+MakeResults(Findings *findings, const List *summaries)
 {
 	List *machines = NIL;
-	List *cells = NIL;
+	List *results = NIL;
 
 	foreach_ptr (List, alike, GroupTrials(summaries, KEY_HOST))
 	{
@@ -63,16 +63,16 @@ MakeCells(Findings *findings, const List *summaries)
 								   MAX_NAMES, "machines");
 
 		foreach_ptr (Summary, own, alike)
-			(void) AddCopy(
-				&cells,
-				&(Cell){*own, machine, .workers = (int) own->first.workers, .test = own->test},
-				sizeof(Cell), MAX_CELLS, "rows of the summary");
+			(void) AddCopy(&results,
+						   &(CaseResult){*own, machine, .workers = (int) own->first.workers,
+										 .test = own->test},
+						   sizeof(CaseResult), MAX_RESULTS, "rows of the summary");
 	}
 
-	findings->cells =
-		JoinGroups(GroupItems(cells, CompareForReport, BY_CASE | BY_CANDIDATE), 0, MAX_CELLS);
-	foreach_ptr (Cell, cell, findings->cells)
-		findings->machines = list_append_unique_ptr(findings->machines, cell->machine);
+	findings->results =
+		JoinGroups(GroupItems(results, CompareForReport, BY_CASE | BY_CANDIDATE), 0, MAX_RESULTS);
+	foreach_ptr (CaseResult, result, findings->results)
+		findings->machines = list_append_unique_ptr(findings->machines, result->machine);
 	foreach_ptr (Machine, machine, findings->machines)
 		machine->number = foreach_current_index(machine) + 1;
 }
@@ -84,7 +84,7 @@ FindBatch(Findings *findings, const Trial *run)
 {
 	PooledBatch new = {list_length(findings->batches) + 1,
 					   .workload = Printable(run->workload, false), .run = run,
-					   .real_load = run->kind != TRIAL_MICROBENCHMARK};
+					   .under_pgbench = run->kind != TRIAL_MICROBENCHMARK};
 
 	if (list_length(findings->machines) > 1)
 		new.workload = WithoutOption(new.workload, "loops_per_us=");
@@ -113,28 +113,29 @@ FindCandidate(Findings *findings, const Trial *run, bool twin)
 	return AddCopy(&findings->candidates, &new, sizeof(new), MAX_NAMES, "labels");
 }
 
-/* Give the cells of one case their batch, their candidates and their baseline, which comes first.
+/* Give the results of one case their batch, their candidates and their baseline, which comes first.
  */
 static void
-LinkCase(Findings *findings, const List *cells)
+LinkCase(Findings *findings, const List *results)
 {
-	PooledBatch *batch = FindBatch(findings, linitial(cells));
-	Cell *base = FirstCell(cells)->own.is_baseline ? FirstCell(cells) : NULL;
+	PooledBatch *batch = FindBatch(findings, linitial(results));
+	CaseResult *base = FirstResult(results)->summary.is_baseline ? FirstResult(results) : NULL;
 	List *twins = NIL;
 
-	foreach_ptr (List, alike, GroupTrials(cells, KEY_LABEL))
+	foreach_ptr (List, alike, GroupTrials(results, KEY_LABEL))
 		twins = list_length(alike) > 1 ? list_concat(twins, alike) : twins;
-	foreach_ptr (Cell, cell, cells)
+	foreach_ptr (CaseResult, result, results)
 	{
-		cell->batch = batch;
-		cell->candidate = FindCandidate(findings, &cell->own.first, list_member_ptr(twins, cell));
-		cell->base = cell->own.is_baseline ? cell : base;
-		if (cell->base != cell && batch->run->is_check)
-			cell->candidate->checks = lappend(cell->candidate->checks, cell);
-		else if (cell->base != cell)
-			cell->candidate->cells = lappend(cell->candidate->cells, cell);
+		result->batch = batch;
+		result->candidate =
+			FindCandidate(findings, &result->summary.first, list_member_ptr(twins, result));
+		result->base = result->summary.is_baseline ? result : base;
+		if (result->base != result && batch->run->is_check)
+			result->candidate->checks = lappend(result->candidate->checks, result);
+		else if (result->base != result)
+			result->candidate->results = lappend(result->candidate->results, result);
 	}
-	batch->cells = list_concat(batch->cells, cells);
+	batch->results = list_concat(batch->results, results);
 	batch->baseline = base ? base->candidate : batch->baseline;
 	findings->cases += base != NULL && !batch->run->is_check;
 }
@@ -143,15 +144,16 @@ LinkCase(Findings *findings, const List *cells)
 static void
 FindTies(Findings *findings, Trials trials)
 {
-	List *cells =
+	List *results =
 		Summarise(trials, findings->recommended->key, DEFAULT_MARGIN, DEFAULT_ALPHA, true);
 
-	foreach_ptr (List, alike, GroupTrials(cells, KEY_LABEL))
+	foreach_ptr (List, alike, GroupTrials(results, KEY_LABEL))
 	{
 		bool tied = true;
 
-		foreach_ptr (Summary, cell, alike)
-			tied &= cell->test.verdict == VERDICT_EQUIVALENT || cell->test.verdict == VERDICT_OPEN;
+		foreach_ptr (Summary, result, alike)
+			tied &= result->test.verdict == VERDICT_EQUIVALENT ||
+					result->test.verdict == VERDICT_INCONCLUSIVE;
 		foreach_ptr (Candidate, candidate, findings->candidates)
 			candidate->tied |=
 				tied && strcmp(candidate->key, ((Trial *) linitial(alike))->label) == 0;
@@ -176,9 +178,9 @@ GatherFindings(Trials trials, const Json *record, bool tuning)
 				errmsg("there are no trials to report on"),
 				errhint("Call spinstress_report() without an argument to run the standard suite."));
 
-	MakeCells(findings, Summarise(trials, NULL, DEFAULT_MARGIN, DEFAULT_ALPHA, true));
-	foreach_ptr (List, cells, GroupItems(findings->cells, CompareForReport, BY_CASE))
-		LinkCase(findings, cells);
+	MakeResults(findings, Summarise(trials, NULL, DEFAULT_MARGIN, DEFAULT_ALPHA, true));
+	foreach_ptr (List, results, GroupItems(findings->results, CompareForReport, BY_CASE))
+		LinkCase(findings, results);
 	DescribeMachines(findings);
 	GiveNames(findings);
 	WeighVerdicts(findings);

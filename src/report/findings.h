@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * findings.h
- *	  The cells of some trials, arranged for a report.
+ *	  The results of some trials, arranged for a report.
  *
  * Any role can ask for a report on any rows.  So nothing may be assumed of them,
  * and no list may grow as the product of two others.  A double that is unknown is NaN.
@@ -15,18 +15,18 @@
 #include "report/record.h"
 #include "stats/summary.h"
 
-typedef struct Cell Cell;
+typedef struct CaseResult CaseResult;
 
-/* What some cells say.  A difference that is the pipeline's is no win or loss. */
+/* What some results say.  A difference that is the pipeline's is no win or loss. */
 typedef struct Standings
 {
 	int counts[VERDICT_KINDS];
 	int judged;
 	int unjudged;
-	Cell *best;		/* the greatest win */
-	Cell *worst;	/* the greatest loss */
-	Cell *riskiest; /* the lowest estimate among the open verdicts */
-	Cell *pipeline; /* and among those that are the pipeline's */
+	CaseResult *best;		/* the greatest win */
+	CaseResult *worst;		/* the greatest loss */
+	CaseResult *riskiest;	/* the lowest estimate among the inconclusive verdicts */
+	CaseResult *negligible; /* and among those that are the pipeline's */
 } Standings;
 
 /* In each of these three, the number counts from 1, and the name is short and distinct. */
@@ -48,11 +48,11 @@ typedef struct Candidate
 	const char *key;	/* the label as the trials have it, which may not be printable */
 	int ordinal;		/* their "candidate", if a case has the label twice; otherwise 0 */
 	const char *phrase; /* what it is; may be NULL */
-	List *cells;		/* those in which it is not the baseline, less its checks */
+	List *results;		/* those in which it is not the baseline, less its checks */
 	List *checks;
-	List *decisive;		 /* see DecisiveCells() */
-	bool in_server;		 /* those are slices of a server's load */
-	Standings standings; /* of the decisive cells */
+	List *decisive;		 /* see DecisiveResults() */
+	bool under_pgbench;	 /* those are slices of a server's load */
+	Standings standings; /* of the decisive results */
 	bool broken;		 /* it lost updates somewhere */
 
 	/* See ranking.c. */
@@ -62,7 +62,7 @@ typedef struct Candidate
 	int net_wins;		   /* a search goes by the gain alone */
 	double gain;		   /* the mean logarithm of its speedups */
 	const char *objection; /* to recommending it */
-	Cell *weakest;		   /* where that holds, or else where it may lose the most */
+	CaseResult *weakest;   /* where that holds, or else where it may lose the most */
 	bool tied;			   /* a search could not tell it from the recommended one */
 } Candidate;
 
@@ -76,12 +76,12 @@ typedef struct PooledBatch
 	Candidate *baseline; /* may be NULL */
 	char *lock;			 /* the strategy, where the labels name builds; otherwise NULL */
 	char *work;			 /* in and out of the lock, if the name does not tell */
-	bool real_load;		 /* it is pgbench, and not the microbenchmark */
+	bool under_pgbench;	 /* it is pgbench, and not the microbenchmark */
 	const char *worker;	 /* the word for one */
-	List *cells;
+	List *results;
 } PooledBatch;
 
-/* The readers or the writers of a cell, over all its runs. */
+/* The readers or the writers of a result, over all its runs. */
 typedef struct ModeFigures
 {
 	double acquisitions, ms, wait_max;
@@ -89,14 +89,14 @@ typedef struct ModeFigures
 	List *histograms;		   /* of Json */
 } ModeFigures;
 
-/* A cell with its place in a report. */
-struct Cell
+/* A result with its place in a report. */
+struct CaseResult
 {
-	Summary own;
+	Summary summary;
 	Machine *machine;
 	PooledBatch *batch;
 	Candidate *candidate;
-	Cell *base; /* the baseline's cell; itself in that one; may be NULL */
+	CaseResult *base; /* the baseline's result; itself in that one; may be NULL */
 	int workers;
 	int per_cpu;  /* workers, if that is whole and the machines differ in CPUs; otherwise 0 */
 	bool crowded; /* more workers than CPUs */
@@ -118,7 +118,7 @@ typedef struct Findings
 	List *machines;
 	List *batches;
 	List *candidates; /* the best first */
-	List *cells;	  /* by machine, batch and worker count, and the baseline first */
+	List *results;	  /* by machine, batch and worker count, and the baseline first */
 	List *decisive;
 	int cases;		 /* that have a baseline, and are no checks */
 	Candidate *lead; /* the one that the headline is about; NULL if none has a verdict */
@@ -128,7 +128,7 @@ typedef struct Findings
 	Candidate *recommended;		  /* NULL to keep the baseline */
 } Findings;
 
-/* What to tell cells apart by, in the order of sorting. */
+/* What to tell results apart by, in the order of sorting. */
 #define BY_CANDIDATE 0x01
 #define BY_MACHINE 0x02
 #define BY_BATCH 0x04
@@ -137,8 +137,8 @@ typedef struct Findings
 
 #define BY_CASE (BY_MACHINE | BY_BATCH | BY_WORKERS)
 
-#define FirstCell(cells) ((Cell *) linitial(cells))
-#define GroupCells(cells, by) GroupItems(cells, CompareCells, by)
+#define FirstResult(results) ((CaseResult *) linitial(results))
+#define GroupResults(results, by) GroupItems(results, CompareResults, by)
 
 /* findings.c */
 extern Findings *GatherFindings(Trials trials, const Json *record, bool tuning);
@@ -146,36 +146,36 @@ extern Findings *GatherFindings(Trials trials, const Json *record, bool tuning);
 /* figures.c */
 extern void ReadFigures(Findings *findings, const List *trials);
 
-/* cells.c */
-extern int CompareCells(const void *one, const void *other, int by);
-extern int Differences(const List *cells);
-extern Cell *FindCell(const List *cells, const Cell *like, int by);
-extern Cell *FindExtreme(const List *cells, bool highest);
-extern List *JudgedCells(const List *cells);
-extern List *RealLoadCells(const List *cells);
-extern List *DecisiveCells(List *cells);
-extern Verdict Finding(const Cell *cell);
-extern Standings CountVerdicts(const List *cells);
+/* results.c */
+extern int CompareResults(const void *one, const void *other, int by);
+extern int Differences(const List *results);
+extern CaseResult *FindResult(const List *results, const CaseResult *like, int by);
+extern CaseResult *FindExtreme(const List *results, bool highest);
+extern List *JudgedResults(const List *results);
+extern List *PgbenchResults(const List *results);
+extern List *DecisiveResults(List *results);
+extern Verdict EffectiveVerdict(const CaseResult *result);
+extern Standings CountVerdicts(const List *results);
 
 /* names.c */
 extern const char *const VerdictNames[]; /* as in SQL */
 extern void GiveNames(Findings *findings);
 extern char *WithoutOption(const char *workload, const char *option);
 extern char *BatchTitle(const PooledBatch *batch);
-extern char *BatchHeading(const Findings *findings, const Cell *cell);
-extern char *CellName(const Cell *cell, int by);
-extern char *CaseName(const Findings *findings, const Cell *cell);
-extern char *CasePhrase(const Findings *findings, const Cell *cell);
+extern char *BatchHeading(const Findings *findings, const CaseResult *result);
+extern char *ResultName(const CaseResult *result, int by);
+extern char *CaseName(const Findings *findings, const CaseResult *result);
+extern char *CasePhrase(const Findings *findings, const CaseResult *result);
 extern const char *BaselineName(const Findings *findings);
 extern List *NameWarnings(const Findings *findings, WarningSet warnings);
 
 /* verdicts.c */
 extern WarningSet WarningsWith(const Findings *findings, WarningEffect effect);
-extern const char *WhyNoVerdict(const Summary *cell);
+extern const char *WhyNoVerdict(const Summary *result);
 extern void WeighVerdicts(Findings *findings);
 
 /* ranking.c */
-extern Cell *WeakestCell(const List *cells);
+extern CaseResult *WeakestResult(const List *results);
 extern void RankCandidates(Findings *findings);
 extern Candidate *ChosenCandidate(const Findings *findings);
 extern Candidate *ProvenSubject(const Findings *findings);

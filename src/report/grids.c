@@ -26,31 +26,31 @@ ConfidenceText(const Findings *findings)
 }
 
 static List *
-MakeGrid(const List *cells, int down, int across, bool with_intervals)
+MakeGrid(const List *results, int down, int across, bool with_intervals)
 {
-	List *columns = GroupCells(cells, across);
+	List *columns = GroupResults(results, across);
 	TableRow *row = NewRow(list_make1(""));
 	List *grid = list_make1(row);
 
 	foreach_ptr (List, column, columns)
-		row->entries = lappend(row->entries, CellName(linitial(column), across));
-	foreach_ptr (List, alike, GroupCells(cells, down))
+		row->entries = lappend(row->entries, ResultName(linitial(column), across));
+	foreach_ptr (List, alike, GroupResults(results, down))
 	{
-		grid = lappend(grid, row = NewRow(list_make1(CellName(linitial(alike), down))));
+		grid = lappend(grid, row = NewRow(list_make1(ResultName(linitial(alike), down))));
 		foreach_ptr (List, column, columns)
 		{
-			const Cell *cell = FindCell(alike, linitial(column), across);
-			const char *interval = cell && with_intervals ? IntervalText(cell) : NULL;
+			const CaseResult *result = FindResult(alike, linitial(column), across);
+			const char *interval = result && with_intervals ? IntervalText(result) : NULL;
 
 			AddText(row->classes, "%s",
-					cell == NULL	   ? "" :
-					cell->own.pipeline ? "pipeline" :
-										 VerdictNames[cell->test.verdict]);
+					result == NULL			   ? "" :
+					result->summary.negligible ? "pipeline" :
+												 VerdictNames[result->test.verdict]);
 			AddText(row->entries, "%s",
-					TextIf(cell, "%s %s%s%s", RatioText(cell->test.speedup),
+					TextIf(result, "%s %s%s%s", RatioText(result->test.speedup),
 						   TextIf(interval, "(%s)", interval),
-						   cell->own.pipeline ? "~" : Marks[cell->test.verdict],
-						   cell->doubts ? "!" : ""));
+						   result->summary.negligible ? "~" : Marks[result->test.verdict],
+						   result->doubts ? "!" : ""));
 		}
 	}
 	return grid;
@@ -77,14 +77,14 @@ AddGrids(Document *document, const Findings *findings)
 				   " (in the checks, that confidence is for each verdict alone)"),
 			100 * DEFAULT_MARGIN));
 
-	foreach_ptr (
-		List, cells,
-		GroupCells(JudgedCells(findings->cells), several ? BY_CANDIDATE | BY_BATCH : BY_BATCH))
+	foreach_ptr (List, results,
+				 GroupResults(JudgedResults(findings->results),
+							  several ? BY_CANDIDATE | BY_BATCH : BY_BATCH))
 	{
-		List *columns = GroupCells(cells, across);
+		List *columns = GroupResults(results, across);
 
-		AddHeading(document, several ? CellName(linitial(cells), BY_CANDIDATE | BY_BATCH) :
-									   BatchTitle(FirstCell(cells)->batch));
+		AddHeading(document, several ? ResultName(linitial(results), BY_CANDIDATE | BY_BATCH) :
+									   BatchTitle(FirstResult(results)->batch));
 		for (int i = 0; i < list_length(columns); i += width)
 		{
 			List *grid = MakeGrid(JoinGroups(columns, i, width), down, across, true);

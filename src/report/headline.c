@@ -3,7 +3,7 @@
  * headline.c
  *	  The one sentence that a brief opens with.
  *
- * A win is never named without the losses of the same candidate, and an open verdict
+ * A win is never named without the losses of the same candidate, and an inconclusive verdict
  * is never taken for a no.  Where pgbench has given a verdict, it is about pgbench alone.
  *
  *-------------------------------------------------------------------------
@@ -20,23 +20,23 @@
 #define PLAIN_PAIRS 4
 #define PLAIN_SHARE 0.9
 
-/* Some cells, and how they stand. */
+/* Some results, and how they stand. */
 typedef struct Subject
 {
 	const Findings *findings;
 	Standings s;
 	int cases;
 	const char *baseline;
-	const Cell *first; /* with a verdict */
+	const CaseResult *first; /* with a verdict */
 } Subject;
 
 static Subject
-SubjectOf(const Findings *findings, const List *cells)
+SubjectOf(const Findings *findings, const List *results)
 {
-	Standings s = CountVerdicts(cells);
+	Standings s = CountVerdicts(results);
 
 	return (Subject){findings, s, s.judged + s.unjudged, BaselineName(findings),
-					 linitial(JudgedCells(cells))};
+					 linitial(JudgedResults(results))};
 }
 
 /* Say in how many of the cases something holds.  If there is only one, name it. */
@@ -52,55 +52,57 @@ CasesText(const Subject *subject, int count)
 
 /* Name the first warning that weakens a verdict; NULL if there is none. */
 static char *
-WarningText(const Findings *findings, const Cell *cell)
+WarningText(const Findings *findings, const CaseResult *result)
 {
-	if (!cell->doubts)
+	if (!result->doubts)
 		return NULL;
-	return psprintf("warning: %s", (char *) linitial(NameWarnings(findings, cell->doubts)));
+	return psprintf("warning: %s", (char *) linitial(NameWarnings(findings, result->doubts)));
 }
 
 /* Write "2.00x as fast as postgres with 2 workers", and any warning. */
 static char *
-AsFastText(const Findings *findings, const Cell *cell)
+AsFastText(const Findings *findings, const CaseResult *result)
 {
-	char *warning = WarningText(findings, cell);
+	char *warning = WarningText(findings, result);
 
-	return psprintf("%sx as fast as %s %s%s", RatioText(cell->test.speedup), BaselineName(findings),
-					CasePhrase(findings, cell), TextIf(warning, " (%s)", warning));
+	return psprintf("%sx as fast as %s %s%s", RatioText(result->test.speedup),
+					BaselineName(findings), CasePhrase(findings, result),
+					TextIf(warning, " (%s)", warning));
 }
 
 /* Give a speedup in parentheses, with its case if there are several, and any warning. */
 static char *
-SpeedupText(const Subject *subject, const char *opening, const Cell *cell)
+SpeedupText(const Subject *subject, const char *opening, const CaseResult *result)
 {
-	char *warning = WarningText(subject->findings, cell);
+	char *warning = WarningText(subject->findings, result);
 
-	return psprintf("(%s%sx%s%s)", opening, RatioText(cell->test.speedup),
-					TextIf(subject->cases > 1, " %s", CasePhrase(subject->findings, cell)),
+	return psprintf("(%s%sx%s%s)", opening, RatioText(result->test.speedup),
+					TextIf(subject->cases > 1, " %s", CasePhrase(subject->findings, result)),
 					TextIf(warning, "; %s", warning));
 }
 
 /* Qualify a sentence that denies a difference, if there is a negligible one. */
 static const char *
-BeyondCycles(const Standings *s)
+NegligibleText(const Standings *s)
 {
-	if (s->pipeline == NULL)
+	if (s->negligible == NULL)
 		return "";
 	return psprintf(", apart from a negligible difference with 1 worker%s",
-					TextIf(s->pipeline->test.speedup < 1 - TOLERATED_LOSS, " (%sx)",
-						   RatioText(s->pipeline->test.speedup)));
+					TextIf(s->negligible->test.speedup < 1 - TOLERATED_LOSS, " (%sx)",
+						   RatioText(s->negligible->test.speedup)));
 }
 
 /* End a sentence with the cases that are not decided. */
 static const char *
 UndecidedText(const Standings *s, const char *conjunction)
 {
-	int open = s->counts[VERDICT_OPEN];
+	int inconclusive = s->counts[VERDICT_INCONCLUSIVE];
 	double feared = Min(s->worst ? s->worst->test.speedup : 1, 1 - TOLERATED_LOSS);
 	List *parts = NIL;
 
-	if (open > 0)
-		AddText(parts, "%s %s inconclusive%s", Counted(open, "case"), open == 1 ? "is" : "are",
+	if (inconclusive > 0)
+		AddText(parts, "%s %s inconclusive%s", Counted(inconclusive, "case"),
+				inconclusive == 1 ? "is" : "are",
 				TextIf(s->riskiest->test.speedup < feared, " (as low as about %sx)",
 					   RatioText(s->riskiest->test.speedup)));
 	if (s->unjudged > 0)
@@ -134,17 +136,17 @@ CandidateText(const Subject *subject)
 		return psprintf("is a trade-off: %s, but slower in %d %s%s", GainText(subject), losses,
 						loss, undecided);
 	if (s->best && !*undecided && s->counts[VERDICT_FASTER] < subject->cases)
-		return psprintf("is %s, and slower in none%s", GainText(subject), BeyondCycles(s));
+		return psprintf("is %s, and slower in none%s", GainText(subject), NegligibleText(s));
 	if (s->best)
 		return psprintf("is %s%s", GainText(subject), undecided);
 	if (s->worst)
 		return psprintf(
 			"is slower than %s %s %s%s", subject->baseline, CasesText(subject, losses), loss,
-			TextIf(losses < subject->cases, ", and no gain was shown%s", BeyondCycles(s)));
+			TextIf(losses < subject->cases, ", and no gain was shown%s", NegligibleText(s)));
 	if (s->counts[VERDICT_EQUIVALENT] == subject->cases)
 		return psprintf("is within %g%% of %s %s", 100 * DEFAULT_MARGIN, subject->baseline,
 						CasesText(subject, subject->cases));
-	return psprintf("was not shown to differ from %s%s%s", subject->baseline, BeyondCycles(s),
+	return psprintf("was not shown to differ from %s%s%s", subject->baseline, NegligibleText(s),
 					undecided);
 }
 
@@ -158,48 +160,49 @@ NoGainText(const Subject *subject)
 	if (s->counts[VERDICT_EQUIVALENT] == subject->cases)
 		return psprintf("differs from %s by over %g%%", subject->baseline, 100 * DEFAULT_MARGIN);
 	return psprintf("%s faster than %s%s%s", *undecided ? "was shown to be" : "is",
-					subject->baseline, BeyondCycles(s), undecided);
+					subject->baseline, NegligibleText(s), undecided);
 }
 
-/* Say what the intervals of some open cells rule out; NULL unless each has one. */
+/* Say what the intervals of some inconclusive results rule out; NULL unless each has one. */
 static char *
-BoundsText(const List *cells)
+BoundsText(const List *results)
 {
 	double low = 1;
 	double high = 1;
 
-	foreach_ptr (Cell, cell, cells)
+	foreach_ptr (CaseResult, result, results)
 	{
-		if (!isfinite(cell->test.low + cell->test.high))
+		if (!isfinite(result->test.low + result->test.high))
 			return NULL;
-		low = Min(low, cell->test.low);
-		high = Max(high, cell->test.high);
+		low = Min(low, result->test.low);
+		high = Max(high, result->test.high);
 	}
 	return psprintf("it gains at most %s, and loses at most %s", Percent(high, true),
 					Percent(low, true));
 }
 
 /*
- * Return what follows a candidate's name if its cells are all open, and yet plainly ahead or
- * behind; otherwise NULL.  It claims no verdict, but keeps a large difference from reading as none.
+ * Return what follows a candidate's name if its results are all inconclusive, and yet plainly ahead
+ * or behind; otherwise NULL.  It claims no verdict, but keeps a large difference from reading as
+ * none.
  */
 static char *
-PlainLeadText(const Findings *findings, const List *cells, bool ahead)
+PlainLeadText(const Findings *findings, const List *results, bool ahead)
 {
 	double low = INFINITY;
 	double high = 0;
 	long long pairs = 0;
 	long long agreeing = 0;
 
-	foreach_ptr (Cell, cell, cells)
+	foreach_ptr (CaseResult, result, results)
 	{
-		if (Finding(cell) != VERDICT_OPEN ||
-			!((ahead ? cell->test.speedup : 1 / cell->test.speedup) > 1 + DEFAULT_MARGIN))
+		if (EffectiveVerdict(result) != VERDICT_INCONCLUSIVE ||
+			!((ahead ? result->test.speedup : 1 / result->test.speedup) > 1 + DEFAULT_MARGIN))
 			return NULL;
-		low = Min(low, cell->test.speedup);
-		high = Max(high, cell->test.speedup);
-		pairs += cell->test.pairs;
-		agreeing += ahead ? cell->test.wins : cell->test.pairs - cell->test.wins;
+		low = Min(low, result->test.speedup);
+		high = Max(high, result->test.speedup);
+		pairs += result->test.pairs;
+		agreeing += ahead ? result->test.wins : result->test.pairs - result->test.wins;
 	}
 	if (pairs < PLAIN_PAIRS || (double) agreeing < PLAIN_SHARE * (double) pairs || !isfinite(high))
 		return NULL;
@@ -214,11 +217,11 @@ PlainLeadText(const Findings *findings, const List *cells, bool ahead)
 static char *
 ScopeText(const Candidate *candidate)
 {
-	const Cell *first = linitial(candidate->decisive);
+	const CaseResult *first = linitial(candidate->decisive);
 	const char *model = FactOr(first->machine->facts, "cpu_model", NULL);
 
 	return psprintf("under %s on %s",
-					candidate->in_server ? BatchTitle(first->batch) : "the microbenchmark",
+					candidate->under_pgbench ? BatchTitle(first->batch) : "the microbenchmark",
 					model ? psprintf("%s with %s", model, Counted(first->machine->cpus, "CPU")) :
 							"this machine");
 }
@@ -227,7 +230,7 @@ ScopeText(const Candidate *candidate)
 static char *
 LossesText(const Candidate *candidate)
 {
-	const Cell *check = WeakestCell(candidate->checks);
+	const CaseResult *check = WeakestResult(candidate->checks);
 	double bound = candidate->weakest->test.low;
 
 	return psprintf(
@@ -241,7 +244,7 @@ static char *
 AdviceText(const Findings *findings, const Standings *all, const List *own)
 {
 	const Candidate *lead = findings->lead;
-	const char *where = lead && lead->in_server ? " under pgbench" : "";
+	const char *where = lead && lead->under_pgbench ? " under pgbench" : "";
 	char *keep = psprintf("Keep the server's settings (%s)", BaselineName(findings));
 
 	if (findings->hardly_waits_for && all->best == NULL)
@@ -262,9 +265,10 @@ AdviceText(const Findings *findings, const Standings *all, const List *own)
 	if (PlainLeadText(findings, own, true))
 		return psprintf("%s for now:%s %s %s.", keep, where, lead->name,
 						PlainLeadText(findings, own, true));
-	if (all->counts[VERDICT_OPEN] == all->judged)
+	if (all->counts[VERDICT_INCONCLUSIVE] == all->judged)
 		return psprintf("%s: every comparison%s was inconclusive in the time given.", keep, where);
-	return psprintf("%s: no finalist was shown to beat them%s%s.", keep, where, BeyondCycles(all));
+	return psprintf("%s: no finalist was shown to beat them%s%s.", keep, where,
+					NegligibleText(all));
 }
 
 /* Return the headline of runs that are no search, and that have a lead, without its full stop. */
@@ -272,21 +276,22 @@ static char *
 ComparisonText(const Findings *findings, const Standings *all)
 {
 	const Candidate *lead = findings->lead;
-	const char *opening = lead->in_server ? "under pgbench, " : "";
-	bool all_open = all->counts[VERDICT_OPEN] == all->judged;
-	bool several = (Differences(JudgedCells(findings->decisive)) & BY_CANDIDATE) != 0;
+	const char *opening = lead->under_pgbench ? "under pgbench, " : "";
+	bool all_inconclusive = all->counts[VERDICT_INCONCLUSIVE] == all->judged;
+	bool several = (Differences(JudgedResults(findings->decisive)) & BY_CANDIDATE) != 0;
 	Subject subject =
 		SubjectOf(findings, all->best == NULL && several ? findings->decisive : lead->decisive);
 	char *said = all->best ? NULL : PlainLeadText(findings, lead->decisive, true);
 
-	if (said == NULL && all_open)
+	if (said == NULL && all_inconclusive)
 		said = PlainLeadText(findings, lead->decisive, false);
 
 	/* Whoever posts a patch can use a bound, even if there is no verdict. */
-	if (said == NULL && all_open && lead->in_server && !several && BoundsText(lead->decisive))
+	if (said == NULL && all_inconclusive && lead->under_pgbench && !several &&
+		BoundsText(lead->decisive))
 		said = psprintf("was not shown to differ from %s: %s", subject.baseline,
 						BoundsText(lead->decisive));
-	if (said == NULL && all_open)
+	if (said == NULL && all_inconclusive)
 		return Capitalized(psprintf(
 			"%sthe result is inconclusive: these runs show neither a gain over %s, nor that there is none",
 			opening, subject.baseline));

@@ -3,7 +3,7 @@
  * lock_changes.c
  *	  What a comparison of builds says of the locks that each side takes.
  *
- * Each side has a census, as lockstat.c describes it.  Each of the record's "differences"
+ * Each side has a lock profile, as lockstat.c describes it.  Each of the record's "differences"
  * has the "lock_changes" that Results/LockChanges.pm has found, if both sides were counted.
  *
  *-------------------------------------------------------------------------
@@ -22,8 +22,8 @@ ChangeText(const Json *change)
 {
 	bool split = SameText(TextOf(change, "what"), "busiest_share");
 	bool exclusive = SameText(TextOf(change, "what"), "exclusive");
-	char *first = (split ? ShareText : PerPassText)(NumberOf(change, "first"));
-	char *other = (split ? ShareText : PerPassText)(NumberOf(change, "other"));
+	char *first = (split ? ShareText : PerTransactionText)(NumberOf(change, "first"));
+	char *other = (split ? ShareText : PerTransactionText)(NumberOf(change, "other"));
 
 	if (TextOf(change, "name") == NULL || first == NULL || other == NULL)
 		return NULL;
@@ -64,8 +64,8 @@ AddLockChanges(Document *document, const Findings *findings)
 	List *gaps = NIL;
 
 	AddChanges(document, findings, CHANGES_IN_BRIEF);
-	foreach_ptr (Json, side, list_truncate(ListSides(findings), MAX_BUILDS))
-		foreach_ptr (Json, item, ItemsOf(side, "uncounted"))
+	foreach_ptr (Json, build, list_truncate(ListBuilds(findings), MAX_BUILDS))
+		foreach_ptr (Json, item, ItemsOf(build, "uncounted"))
 			gaps = list_length(gaps) < CHANGES_IN_REPORT ?
 					   AppendNewText(gaps, TextOf(item, "name")) :
 					   gaps;
@@ -76,17 +76,17 @@ AddLockChanges(Document *document, const Findings *findings)
 
 /* Add all the changes, and each side's table. */
 void
-AddLocksOfSides(Document *document, const Findings *findings)
+AddLocksOfBuilds(Document *document, const Findings *findings)
 {
 	BeginSection(document, "Locks");
 	AddChanges(document, findings, CHANGES_IN_REPORT);
-	foreach_ptr (Json, side, list_truncate(ListSides(findings), MAX_BUILDS))
-		if (TextOf(side, "label") && !Member(side, "locks") && UncountedText(side))
-			AddParagraph(document, psprintf("Not counted in %s: %s.", TextOf(side, "label"),
-											UncountedText(side)));
-		else if (TextOf(side, "label") && Member(side, "locks"))
+	foreach_ptr (Json, build, list_truncate(ListBuilds(findings), MAX_BUILDS))
+		if (TextOf(build, "label") && !Member(build, "locks") && UncountedText(build))
+			AddParagraph(document, psprintf("Not counted in %s: %s.", TextOf(build, "label"),
+											UncountedText(build)));
+		else if (TextOf(build, "label") && Member(build, "locks"))
 		{
-			AddHeading(document, psprintf("The busiest locks of %s", TextOf(side, "label")));
-			AddLockTable(document, side);
+			AddHeading(document, psprintf("The busiest locks of %s", TextOf(build, "label")));
+			AddLockTable(document, build);
 		}
 }

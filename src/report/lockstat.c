@@ -3,7 +3,7 @@
  * lockstat.c
  *	  The report of "spinstress lockstat": which lock gives way first.
  *
- * A census is lockstat.json, or a side of results.json that has the same "locks",
+ * A lock profile is lockstat.json, or a side of results.json that has the same "locks",
  * "uncounted" and "counting".  The command adds the commands "repeat" and "next".
  *
  *-------------------------------------------------------------------------
@@ -22,11 +22,11 @@
 
 /* List the first locks that have a name. */
 static List *
-ListLocks(const Json *census, int most)
+ListLocks(const Json *profile, int most)
 {
 	List *locks = NIL;
 
-	foreach_ptr (Json, lock, list_truncate(ItemsOf(census, "locks"), most))
+	foreach_ptr (Json, lock, list_truncate(ItemsOf(profile, "locks"), most))
 		locks = TextOf(lock, "name") ? lappend(locks, lock) : locks;
 	return locks;
 }
@@ -45,7 +45,7 @@ LockName(const Json *lock)
 
 /* Write a number of acquisitions for each pass, without zeroes at the end of its fraction. */
 char *
-PerPassText(double count)
+PerTransactionText(double count)
 {
 	if (count > 0 && count < 0.001)
 		return "<0.001";
@@ -66,9 +66,9 @@ ClientsText(double clients)
 }
 
 static char *
-LockstatHeadline(const Json *census)
+LockstatHeadline(const Json *profile)
 {
-	List *locks = ListLocks(census, 1);
+	List *locks = ListLocks(profile, 1);
 	const Json *lock = locks ? linitial(locks) : NULL;
 	const char *function = TextOf(lock, "busiest_holder");
 
@@ -82,13 +82,13 @@ LockstatHeadline(const Json *census)
 		NumberOf(lock, "saturates_at") <= 1.05 ? "client" : "clients");
 }
 
-/* Say what a census has not counted, and why. */
+/* Say what a lock profile has not counted, and why. */
 char *
-UncountedText(const Json *census)
+UncountedText(const Json *profile)
 {
 	List *items = NIL;
 
-	foreach_ptr (Json, item, ItemsOf(census, "uncounted"))
+	foreach_ptr (Json, item, ItemsOf(profile, "uncounted"))
 		if (TextOf(item, "name") && TextOf(item, "reason"))
 			AddText(items, "%s (%s)", TextOf(item, "name"), TextOf(item, "reason"));
 	return items ? Enumerated(items, MAX_UNCOUNTED) : NULL;
@@ -124,29 +124,30 @@ ExplainColumns(Document *document, const Json *counting, bool without_ceiling)
 
 /* Add the table of the first locks, and say what it rests on and what it lacks. */
 void
-AddLockTable(Document *document, const Json *census)
+AddLockTable(Document *document, const Json *profile)
 {
-	const Json *counting = Member(census, "counting");
+	const Json *counting = Member(profile, "counting");
 	List *table = list_make1(
 		NewRow(list_concat(list_make4("", "excl.", "shared", "hold"),
 						   list_make4("longest", "ceiling", "clients", "multi-socket"))));
 	bool without_ceiling = false;
 
-	foreach_ptr (Json, lock, ListLocks(census, LOCKS_IN_TABLE))
+	foreach_ptr (Json, lock, ListLocks(profile, LOCKS_IN_TABLE))
 	{
 		char *ceiling = NumberText(NumberOf(lock, "ceiling"));
 		char *instead = NumberOf(lock, "batched") > 0 ? "batched" : "private";
 
 		without_ceiling |= ceiling == NULL;
 
-		AddRow(table,
-			   list_concat(list_make4(LockName(lock), PerPassText(NumberOf(lock, "exclusive")),
-									  PerPassText(NumberOf(lock, "shared")),
-									  NanosecondsText(NumberOf(lock, "hold_ns"))),
-						   list_make4(NanosecondsText(NumberOf(lock, "longest_hold_ns")),
-									  ceiling ? ceiling : instead,
-									  ClientsText(NumberOf(lock, "saturates_at")),
-									  NumberText(NumberOf(lock, "ceiling_across_sockets")))));
+		AddRow(
+			table,
+			list_concat(list_make4(LockName(lock), PerTransactionText(NumberOf(lock, "exclusive")),
+								   PerTransactionText(NumberOf(lock, "shared")),
+								   NanosecondsText(NumberOf(lock, "hold_ns"))),
+						list_make4(NanosecondsText(NumberOf(lock, "longest_hold_ns")),
+								   ceiling ? ceiling : instead,
+								   ClientsText(NumberOf(lock, "saturates_at")),
+								   NumberText(NumberOf(lock, "ceiling_across_sockets")))));
 	}
 	if (list_length(table) > 1)
 	{
@@ -154,8 +155,8 @@ AddLockTable(Document *document, const Json *census)
 		ExplainColumns(document, counting, without_ceiling);
 	}
 
-	if (UncountedText(census))
-		AddLine(document, psprintf("Not counted: %s.", UncountedText(census)));
+	if (UncountedText(profile))
+		AddLine(document, psprintf("Not counted: %s.", UncountedText(profile)));
 	AddLine(document,
 			psprintf("The counts are from %s transactions by %s. One client alone runs at %s tps.",
 					 Figure(counting, "passes", CountText),
@@ -170,11 +171,11 @@ AddLockTable(Document *document, const Json *census)
 
 /* Add the functions that take each LWLock of the table.  A spinlock is named by its own. */
 static void
-AddHolders(Document *document, const Json *census)
+AddHolders(Document *document, const Json *profile)
 {
 	List *table = list_make1(NewRow(list_make2("", "share of the lock's busy time")));
 
-	foreach_ptr (Json, lock, ListLocks(census, LOCKS_IN_TABLE))
+	foreach_ptr (Json, lock, ListLocks(profile, LOCKS_IN_TABLE))
 	{
 		if (IsSpinlock(lock))
 			continue;
@@ -190,12 +191,12 @@ AddHolders(Document *document, const Json *census)
 
 /* Add the plot of the most that so many clients can do under each ceiling. */
 static void
-AddCeilingsPlot(Document *document, const Json *census)
+AddCeilingsPlot(Document *document, const Json *profile)
 {
-	double alone = NumberOf(Member(census, "counting"), "alone_per_second");
+	double alone = NumberOf(Member(profile, "counting"), "alone_per_second");
 	List *markers = NIL, *names = NIL, *points = NIL;
 
-	foreach_ptr (Json, lock, ListLocks(census, LOCKS_IN_PLOT))
+	foreach_ptr (Json, lock, ListLocks(profile, LOCKS_IN_PLOT))
 		if (NumberOf(lock, "ceiling") > 0 && alone > 0)
 		{
 			markers = lappend_int(markers, list_length(markers) + 1);
@@ -210,25 +211,25 @@ AddCeilingsPlot(Document *document, const Json *census)
 }
 
 Report
-WriteLockstat(const Json *census)
+WriteLockstat(const Json *profile)
 {
 	Document *document = NewDocument();
-	List *lines = AppendNewText(NIL, TextOf(Member(census, "machine"), "summary"));
+	List *lines = AppendNewText(NIL, TextOf(Member(profile, "machine"), "summary"));
 
-	AddParagraph(document, LockstatHeadline(census));
-	AddCeilingsPlot(document, census);
-	AddLockTable(document, census);
-	AddHolders(document, census);
+	AddParagraph(document, LockstatHeadline(profile));
+	AddCeilingsPlot(document, profile);
+	AddLockTable(document, profile);
+	AddHolders(document, profile);
 
-	if (TextOf(census, "load"))
-		AddText(lines, "The load is %s.", TextOf(census, "load"));
-	AddLines(document, AppendNewText(lines, SettingsText(census, false)), PG_INT32_MAX);
-	if (LinesOf(census, "repeat"))
-		AddCommand(document, "To repeat:", LinesOf(census, "repeat"));
-	if (LinesOf(census, "next"))
+	if (TextOf(profile, "load"))
+		AddText(lines, "The load is %s.", TextOf(profile, "load"));
+	AddLines(document, AppendNewText(lines, SettingsText(profile, false)), PG_INT32_MAX);
+	if (LinesOf(profile, "repeat"))
+		AddCommand(document, "To repeat:", LinesOf(profile, "repeat"));
+	if (LinesOf(profile, "next"))
 		AddCommand(
 			document,
 			"To run the microbenchmark with the first lock's pattern of use on a large machine:",
-			LinesOf(census, "next"));
+			LinesOf(profile, "next"));
 	return (Report){FinishText(document), document->page.buf.data};
 }

@@ -61,9 +61,9 @@ NameWorkload(PooledBatch *batch)
 {
 	const char *check = batch->run->is_check ? batch->run->workload + strlen(CHECK_PREFIX) : NULL;
 
-	batch->name = check			   ? Printable(pnstrdup(check, strcspn(check, ",")), false) :
-				  batch->real_load ? pstrdup("pgbench") :
-									 Essentials(batch->workload);
+	batch->name = check				   ? Printable(pnstrdup(check, strcspn(check, ",")), false) :
+				  batch->under_pgbench ? pstrdup("pgbench") :
+										 Essentials(batch->workload);
 	for (const StandardWorkload *standard = StandardWorkloads; standard->name; standard++)
 		if (strcmp(batch->name, Essentials(standard->text)) == 0)
 		{
@@ -84,8 +84,8 @@ NameBatches(Findings *findings)
 		const Trial *baseline = batch->run->baseline;
 
 		NameWorkload(batch);
-		batch->worker = batch->real_load ? "client" : "worker";
-		if (!batch->real_load && baseline && strcmp(baseline->strategy, baseline->label) != 0)
+		batch->worker = batch->under_pgbench ? "client" : "worker";
+		if (!batch->under_pgbench && baseline && strcmp(baseline->strategy, baseline->label) != 0)
 			batch->lock = Cleaned(baseline->strategy, CANDIDATE_WIDTH);
 		locks = AppendNewText(locks, batch->lock);
 	}
@@ -132,61 +132,61 @@ GiveNames(Findings *findings)
 char *
 BatchTitle(const PooledBatch *batch)
 {
-	if (batch->real_load && *batch->workload)
+	if (batch->under_pgbench && *batch->workload)
 		return batch->workload;
 	return psprintf("%s%s%s", batch->name, TextIf(batch->lock, ", with %s", batch->lock),
 					TextIf(*batch->workload && strcmp(batch->workload, batch->name) != 0, " (%s)",
 						   batch->workload));
 }
 
-/* Return the title of a cell's batch, with its machine if there are several. */
+/* Return the title of a result's batch, with its machine if there are several. */
 char *
-BatchHeading(const Findings *findings, const Cell *cell)
+BatchHeading(const Findings *findings, const CaseResult *result)
 {
 	return psprintf("%s%s",
-					TextIf(list_length(findings->machines) > 1, "On %s, ", cell->machine->name),
-					BatchTitle(cell->batch));
+					TextIf(list_length(findings->machines) > 1, "On %s, ", result->machine->name),
+					BatchTitle(result->batch));
 }
 
-/* Name a cell by some of the BY_ flags, as in "heavy, 2 workers". */
+/* Name a result by some of the BY_ flags, as in "heavy, 2 workers". */
 char *
-CellName(const Cell *cell, int by)
+ResultName(const CaseResult *result, int by)
 {
 	List *parts = NIL;
 
 	if (by & BY_CANDIDATE)
-		parts = lappend(parts, cell->candidate->name);
+		parts = lappend(parts, result->candidate->name);
 	if (by & BY_MACHINE)
-		parts = lappend(parts, cell->machine->name);
+		parts = lappend(parts, result->machine->name);
 	if (by & BY_BATCH)
-		parts = lappend(parts, cell->batch->name);
-	if ((by & BY_LOAD) && cell->per_cpu > 0)
-		AddText(parts, "%d/CPU", cell->per_cpu);
+		parts = lappend(parts, result->batch->name);
+	if ((by & BY_LOAD) && result->per_cpu > 0)
+		AddText(parts, "%d/CPU", result->per_cpu);
 	else if (by & (BY_WORKERS | BY_LOAD))
-		parts = lappend(parts, Counted(cell->workers, cell->batch->worker));
+		parts = lappend(parts, Counted(result->workers, result->batch->worker));
 	return Joined(parts, ", ");
 }
 
-/* Name a cell's case, by as much as it takes to tell it from the others. */
+/* Name a result's case, by as much as it takes to tell it from the others. */
 char *
-CaseName(const Findings *findings, const Cell *cell)
+CaseName(const Findings *findings, const CaseResult *result)
 {
-	return CellName(cell, (list_length(findings->machines) > 1 ? BY_MACHINE : 0) |
-							  (list_length(findings->batches) > 1 ? BY_BATCH : 0) | BY_LOAD);
+	return ResultName(result, (list_length(findings->machines) > 1 ? BY_MACHINE : 0) |
+								  (list_length(findings->batches) > 1 ? BY_BATCH : 0) | BY_LOAD);
 }
 
 /* The same as a part of a sentence, as in "with 2 workers under heavy". */
 char *
-CasePhrase(const Findings *findings, const Cell *cell)
+CasePhrase(const Findings *findings, const CaseResult *result)
 {
 	/* A sentence about a user's pgbench load says "under pgbench" anyway. */
-	bool name_batch = cell->batch->real_load && !cell->batch->run->is_check ?
-						  (Differences(RealLoadCells(findings->cells)) & BY_BATCH) != 0 :
+	bool name_batch = result->batch->under_pgbench && !result->batch->run->is_check ?
+						  (Differences(PgbenchResults(findings->results)) & BY_BATCH) != 0 :
 						  list_length(findings->batches) > 1;
 
-	return psprintf("with %s%s%s", CellName(cell, BY_WORKERS),
-					TextIf(name_batch, " under %s", cell->batch->name),
-					TextIf(list_length(findings->machines) > 1, " on %s", cell->machine->name));
+	return psprintf("with %s%s%s", ResultName(result, BY_WORKERS),
+					TextIf(name_batch, " under %s", result->batch->name),
+					TextIf(list_length(findings->machines) > 1, " on %s", result->machine->name));
 }
 
 const char *

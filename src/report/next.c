@@ -14,7 +14,8 @@
 #include "report/report.h"
 #include "shared/median.h"
 
-/* We aim at this share of the open verdicts, so as to get over half even with some bad luck. */
+/* We aim at this share of the inconclusive verdicts, so as to get over half even with some bad
+ * luck. */
 #define MOST_VERDICTS 0.7
 
 /* An experiment also spends time between its runs, and on verdicts that it does not decide. */
@@ -31,44 +32,45 @@
 
 /*
  * Guess how many seconds an experiment would take that decides most of the verdicts that
- * are open here; not finite if there is no telling.  It makes all these runs again, and
+ * are inconclusive here; not finite if there is no telling.  It makes all these runs again, and
  * then the schedule gives no verdict more than the dearest of that majority takes.
  */
 static double
 SecondsToDecide(const Findings *findings)
 {
-	double *lacking = palloc(list_length(findings->cells) * sizeof(double));
+	double *lacking = palloc(list_length(findings->results) * sizeof(double));
 	double seconds = 0;
-	int open = 0;
+	int inconclusive = 0;
 
-	foreach_ptr (Cell, cell, findings->cells)
+	foreach_ptr (CaseResult, result, findings->results)
 	{
-		double runs = list_length(cell->own.runs);
-		double taken = cell->own.seconds * (cell->batch->real_load ? SLICE_FACTOR : 1) +
-					   (cell->own.first.kind == TRIAL_BUILD ? BUILD_START_SECONDS * runs : 0);
+		double runs = list_length(result->summary.runs);
+		double taken = result->summary.seconds * (result->batch->under_pgbench ? SLICE_FACTOR : 1) +
+					   (result->summary.first.kind == TRIAL_BUILD ? BUILD_START_SECONDS * runs : 0);
 
 		/* A pair is two runs.  A time that is unknown counts as endless. */
 		seconds += taken;
-		if (Finding(cell) == VERDICT_OPEN)
-			lacking[open++] = fmin(2 * cell->own.pairs_lacking * taken / runs, INFINITY);
+		if (EffectiveVerdict(result) == VERDICT_INCONCLUSIVE)
+			lacking[inconclusive++] =
+				fmin(2 * result->summary.pairs_lacking * taken / runs, INFINITY);
 	}
 
-	qsort(lacking, open, sizeof(double), CompareDoubles);
-	for (int i = 0; i < open; i++)
-		seconds += lacking[Min(i, (int) ceil(MOST_VERDICTS * open) - 1)];
+	qsort(lacking, inconclusive, sizeof(double), CompareDoubles);
+	for (int i = 0; i < inconclusive; i++)
+		seconds += lacking[Min(i, (int) ceil(MOST_VERDICTS * inconclusive) - 1)];
 	return TIME_FACTOR * seconds;
 }
 
-/* Say how to decide the open verdicts, if there are any that are worth it. */
+/* Say how to decide the inconclusive verdicts, if there are any that are worth it. */
 char *
 HowToDecide(const Findings *findings)
 {
-	const Cell *open = CountVerdicts(findings->cells).riskiest;
+	const CaseResult *inconclusive = CountVerdicts(findings->results).riskiest;
 	double seconds = SecondsToDecide(findings);
 
-	if (open == NULL || findings->hardly_waits_for)
+	if (inconclusive == NULL || findings->hardly_waits_for)
 		return NULL;
-	if (isnan(open->test.low) && !open->batch->real_load)
+	if (isnan(inconclusive->test.low) && !inconclusive->batch->under_pgbench)
 		return "To get verdicts, repeat it with more rounds.";
 
 	/* A search, or several machines, have no one time limit that decides their verdicts. */
@@ -87,7 +89,7 @@ HowToDecide(const Findings *findings)
 
 /* Quote a candidate's label for a shell, if that is a way for a server to wait; otherwise NULL. */
 static char *
-QuotedWay(const Candidate *candidate)
+QuotedStrategy(const Candidate *candidate)
 {
 	const char *text = candidate ? candidate->key : "";
 	const Preset *preset = PresetOf(text);
@@ -105,31 +107,32 @@ QuotedWay(const Candidate *candidate)
 static char *
 HowToConfirm(const Findings *findings, const Candidate *winner, char **command)
 {
-	char *way = QuotedWay(winner);
+	char *strategy = QuotedStrategy(winner);
 
 	if (Member(findings->record, "comparison"))
 		return "The microbenchmark does not predict a server. To measure one, add --pgbench.";
-	if (winner && way == NULL)
+	if (winner && strategy == NULL)
 		*command = "  spinstress builds STOCK/pg_config PATCHED/pg_config --pgbench";
 	else
-		*command = psprintf("  spinstress tune --pgbench%s", TextIf(way, " --strategy %s", way));
+		*command =
+			psprintf("  spinstress tune --pgbench%s", TextIf(strategy, " --strategy %s", strategy));
 	return winner ? "The microbenchmark does not predict a server. To confirm this in one:" :
 					"The microbenchmark does not predict a server. To search in one:";
 }
 
 /* Say what to do about a finalist that has not passed its checks. */
 static char *
-HowToPass(const Candidate *finalist)
+HowToPassChecks(const Candidate *finalist)
 {
-	const Cell *weakest = WeakestCell(finalist->checks);
-	char *way = QuotedWay(finalist);
+	const CaseResult *weakest = WeakestResult(finalist->checks);
+	char *strategy = QuotedStrategy(finalist);
 
 	if (weakest->test.verdict == VERDICT_SLOWER)
 		return WaitsForLWLock(finalist->key) ?
 				   "To spin for just the lock that gains, add only=NAME to the strategy." :
 				   NULL;
 	return psprintf("To narrow the checks' intervals, repeat it with a longer --time-limit%s.",
-					TextIf(way, ", and --strategy %s", way));
+					TextIf(strategy, ", and --strategy %s", strategy));
 }
 
 /* Say what to do next.  If that takes a command, the text is its purpose, and *command is set. */
@@ -139,11 +142,11 @@ NextAdvice(const Findings *findings, char **command)
 	const Candidate *lead = findings->lead;
 	const Candidate *gains = lead && lead->standings.best ? lead : NULL;
 	const Candidate *winner = findings->tuning ? findings->recommended : gains;
-	bool open = CountVerdicts(findings->decisive).riskiest != NULL;
+	bool inconclusive = CountVerdicts(findings->decisive).riskiest != NULL;
 
 	/* A mail's reader has the patch already. */
 	if (lead && Member(findings->record, "subject"))
-		return lead->in_server ? NULL : "The microbenchmark does not predict a server.";
+		return lead->under_pgbench ? NULL : "The microbenchmark does not predict a server.";
 	if (findings->hardly_waits_for && MuchWaitedFor(findings))
 		return psprintf(
 			"It does wait for %s. To try the strategies for that, leave out --strategy.",
@@ -156,16 +159,16 @@ NextAdvice(const Findings *findings, char **command)
 	if (lead == NULL)
 		return NULL;
 	if (findings->tuning && lead->checks && winner == NULL)
-		return HowToPass(lead);
-	if (lead->in_server && winner && QuotedWay(winner) &&
+		return HowToPassChecks(lead);
+	if (lead->under_pgbench && winner && QuotedStrategy(winner) &&
 		(findings->tuning || winner->standings.worst == NULL))
 	{
-		*command = psprintf("  spinstress patch %s --source DIR", QuotedWay(winner));
+		*command = psprintf("  spinstress patch %s --source DIR", QuotedStrategy(winner));
 		return "To make it a patch:";
 	}
-	if (!lead->in_server && (winner || !open))
+	if (!lead->under_pgbench && (winner || !inconclusive))
 		return HowToConfirm(findings, winner, command);
-	if (open)
+	if (inconclusive)
 		return HowToDecide(findings);
 	return findings->tuning || Member(findings->record, "comparison") ?
 			   NULL :

@@ -13,7 +13,7 @@
 
 #define MAX_LABELS 10
 
-/* Enumerate the labels of some cells. */
+/* Enumerate the labels of some summaries. */
 static char *
 LabelsText(const List *summaries)
 {
@@ -24,12 +24,12 @@ LabelsText(const List *summaries)
 	return Enumerated(labels, MAX_LABELS);
 }
 
-/* Raise an error if there are cells, and a label that none of them has. */
+/* Raise an error if there are summaries, and a label that none of them has. */
 void
 RequireLabel(const List *summaries, const char *label)
 {
-	foreach_ptr (Summary, cell, summaries)
-		if (label == NULL || strcmp(cell->first.label, label) == 0)
+	foreach_ptr (Summary, summary, summaries)
+		if (label == NULL || strcmp(summary->first.label, label) == 0)
 			return;
 	if (summaries != NIL)
 		ereport(ERROR,
@@ -44,11 +44,11 @@ NoticeWarning(const List *summaries, const WarningKind *kind)
 	List *weakened = NIL;
 	int runs = 0;
 
-	foreach_ptr (Summary, cell, summaries)
-		if (cell->first.baseline && (cell->doubts & kind->bit))
+	foreach_ptr (Summary, summary, summaries)
+		if (summary->first.baseline && (summary->doubts & kind->bit))
 		{
-			weakened = lappend(weakened, cell);
-			runs += CountWarned(cell->runs, kind->bit);
+			weakened = lappend(weakened, summary);
+			runs += CountWarned(summary->runs, kind->bit);
 		}
 	if (weakened)
 		ereport(NOTICE,
@@ -62,28 +62,30 @@ CompareReasons(const void *a, const void *b, int by)
 	return strcmp(WhyNoVerdict(a), WhyNoVerdict(b));
 }
 
-/* Raise a notice for each thing that bears on the verdicts of some cells. */
+/* Raise a notice for each thing that bears on the verdicts of some summaries. */
 void
 RaiseNotices(const List *summaries, const List *kinds, double alpha)
 {
 	const Summary *scant = NULL; /* it has too few pairs for an interval */
-	List *pipeline = NIL;
+	List *negligible = NIL;
 	List *unjudged = NIL;
 	double shortest = NAN;
 	double longest = NAN;
 	int verdicts = 0;
 
-	foreach_ptr (Summary, cell, summaries)
+	foreach_ptr (Summary, summary, summaries)
 	{
-		verdicts += cell->test.verdict != VERDICT_NONE;
-		if (cell->test.verdict != VERDICT_NONE && isnan(cell->test.low) &&
-			(scant == NULL || cell->test.pairs < scant->test.pairs))
-			scant = cell;
-		pipeline = cell->pipeline ? lappend(pipeline, cell) : pipeline;
-		unjudged = WhyNoVerdict(cell) ? lappend(unjudged, cell) : unjudged;
-		shortest =
-			cell->shortest_ms < cell->longest_ms ? fmin(shortest, cell->shortest_ms) : shortest;
-		longest = cell->shortest_ms < cell->longest_ms ? fmax(longest, cell->longest_ms) : longest;
+		verdicts += summary->test.verdict != VERDICT_NONE;
+		if (summary->test.verdict != VERDICT_NONE && isnan(summary->test.low) &&
+			(scant == NULL || summary->test.pairs < scant->test.pairs))
+			scant = summary;
+		negligible = summary->negligible ? lappend(negligible, summary) : negligible;
+		unjudged = WhyNoVerdict(summary) ? lappend(unjudged, summary) : unjudged;
+		shortest = summary->shortest_ms < summary->longest_ms ?
+					   fmin(shortest, summary->shortest_ms) :
+					   shortest;
+		longest = summary->shortest_ms < summary->longest_ms ? fmax(longest, summary->longest_ms) :
+															   longest;
 	}
 
 	if (scant)
@@ -93,9 +95,9 @@ RaiseNotices(const List *summaries, const List *kinds, double alpha)
 					   FewestRounds(scant->risk), scant->test.pairs));
 	foreach_ptr (WarningKind, kind, kinds)
 		NoticeWarning(summaries, kind);
-	if (pipeline)
+	if (negligible)
 		ereport(NOTICE,
-				errmsg("with one worker, %s differs from the baseline by only a few CPU cycles, which is negligible", LabelsText(pipeline)),
+				errmsg("with one worker, %s differs from the baseline by only a few CPU cycles, which is negligible", LabelsText(negligible)),
 				errhint("When a loop takes the lock back to back, such a difference comes from the CPU's pipeline and not from the lock. Believe it only if it remains with think=20ns."));
 	if (!isnan(shortest))
 		ereport(NOTICE,

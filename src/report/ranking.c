@@ -4,7 +4,7 @@
  *	  Puts the candidates in order, and after a search recommends one.
  *
  * A finalist is recommended only for what its runs show: a gain somewhere, and
- * in every case an interval that rules out more than a small loss.  An open
+ * in every case an interval that rules out more than a small loss.  An inconclusive
  * verdict rules out only what its interval does.  One from a server must also pass the checks.
  *
  *-------------------------------------------------------------------------
@@ -32,57 +32,59 @@ typedef enum Merit
 
 /* Say what rules a finalist out in one case, or NULL. */
 static const char *
-ObjectionIn(const Findings *findings, const Cell *cell)
+ObjectionIn(const Findings *findings, const CaseResult *result)
 {
-	const Preset *preset = PresetOf(cell->own.first.strategy);
+	const Preset *preset = PresetOf(result->summary.first.strategy);
 
 	if (preset && preset->lock->is_control)
 		return "it is not a lock";
-	if (cell->test.high < 1 - (cell->own.first.is_check ? TOLERATED_IN_CHECK : TOLERATED_LOSS))
-		return psprintf("it is only %sx as fast %s", RatioText(cell->test.speedup),
-						CasePhrase(findings, cell));
-	if (PayingMode(cell))
-		return psprintf("its %s lose throughput (%s)", PayingMode(cell), CaseName(findings, cell));
-	if (Starves(cell))
-		return psprintf("it starves some workers (%s)", CaseName(findings, cell));
+	if (result->test.high <
+		1 - (result->summary.first.is_check ? TOLERATED_IN_CHECK : TOLERATED_LOSS))
+		return psprintf("it is only %sx as fast %s", RatioText(result->test.speedup),
+						CasePhrase(findings, result));
+	if (LosingMode(result))
+		return psprintf("its %s lose throughput (%s)", LosingMode(result),
+						CaseName(findings, result));
+	if (Starves(result))
+		return psprintf("it starves some workers (%s)", CaseName(findings, result));
 	return NULL;
 }
 
-/* Return the least speedup that a cell leaves possible. */
+/* Return the least speedup that a result leaves possible. */
 static double
-LowerBound(const Cell *cell)
+LowerBound(const CaseResult *result)
 {
-	return cell->test.verdict == VERDICT_NONE ? 0 : fmax(cell->test.low, 0);
+	return result->test.verdict == VERDICT_NONE ? 0 : fmax(result->test.low, 0);
 }
 
-/* Return the cell that leaves the greatest loss possible; NULL if there are none. */
-Cell *
-WeakestCell(const List *cells)
+/* Return the result that leaves the greatest loss possible; NULL if there are none. */
+CaseResult *
+WeakestResult(const List *results)
 {
-	Cell *weakest = NULL;
+	CaseResult *weakest = NULL;
 
-	foreach_ptr (Cell, cell, cells)
-		if (weakest == NULL || LowerBound(cell) < LowerBound(weakest))
-			weakest = cell;
+	foreach_ptr (CaseResult, result, results)
+		if (weakest == NULL || LowerBound(result) < LowerBound(weakest))
+			weakest = result;
 	return weakest;
 }
 
 static char *
-UnprovenText(const Findings *findings, const Cell *cell, double tolerated)
+UnprovenText(const Findings *findings, const CaseResult *result, double tolerated)
 {
 	return psprintf("a loss of over %.0f%% is not yet ruled out (%s)", 100 * tolerated,
-					CaseName(findings, cell));
+					CaseName(findings, result));
 }
 
 /* Say why a finalist has not passed its checks, or NULL if it has. */
 static const char *
 ObjectionInChecks(const Findings *findings, const Candidate *finalist)
 {
-	const Cell *weakest = WeakestCell(finalist->checks);
+	const CaseResult *weakest = WeakestResult(finalist->checks);
 
-	foreach_ptr (Cell, cell, finalist->checks)
-		if (ObjectionIn(findings, cell))
-			return ObjectionIn(findings, cell);
+	foreach_ptr (CaseResult, result, finalist->checks)
+		if (ObjectionIn(findings, result))
+			return ObjectionIn(findings, result);
 	if (weakest && LowerBound(weakest) < 1 - TOLERATED_IN_CHECK)
 		return UnprovenText(findings, weakest, TOLERATED_IN_CHECK);
 	return list_length(finalist->checks) < CHECKS ?
@@ -90,19 +92,19 @@ ObjectionInChecks(const Findings *findings, const Candidate *finalist)
 			   NULL;
 }
 
-/* Return a finalist's merit, and set its objection and its weakest cell. */
+/* Return a finalist's merit, and set its objection and its weakest result. */
 static Merit
 MeritInSearch(const Findings *findings, Candidate *finalist)
 {
 	const Standings *s = &finalist->standings;
-	List *cells = list_copy(finalist->cells);
+	List *results = list_copy(finalist->results);
 	int cases = 0;
 
 	/* Its greatest loss is the best reason, if it is one. */
-	foreach_ptr (Cell, cell, s->worst ? lcons(s->worst, cells) : cells)
-		if ((finalist->objection = ObjectionIn(findings, cell)) != NULL)
+	foreach_ptr (CaseResult, result, s->worst ? lcons(s->worst, results) : results)
+		if ((finalist->objection = ObjectionIn(findings, result)) != NULL)
 		{
-			finalist->weakest = cell;
+			finalist->weakest = result;
 			return MERIT_LOSES;
 		}
 	if (finalist->broken)
@@ -110,15 +112,15 @@ MeritInSearch(const Findings *findings, Candidate *finalist)
 	if (s->best == NULL)
 		return s->judged > 0 ? MERIT_DRAWS : MERIT_UNJUDGED;
 
-	foreach_ptr (Cell, cell, finalist->cells)
-		cases += cell->base != NULL;
+	foreach_ptr (CaseResult, result, finalist->results)
+		cases += result->base != NULL;
 
-	finalist->weakest = WeakestCell(finalist->cells);
+	finalist->weakest = WeakestResult(finalist->results);
 	if (LowerBound(finalist->weakest) < 1 - TOLERATED_LOSS)
 		finalist->objection = UnprovenText(findings, finalist->weakest, TOLERATED_LOSS);
 	else if (cases < findings->cases)
 		finalist->objection = "it was not run in every case";
-	else if (finalist->in_server && !Member(findings->record, "before_checks"))
+	else if (finalist->under_pgbench && !Member(findings->record, "before_checks"))
 		finalist->objection = ObjectionInChecks(findings, finalist);
 	if (findings->hardly_waits_for)
 		finalist->objection = psprintf("that may be chance, since the load hardly waits for %s",
@@ -142,8 +144,8 @@ CompareCandidates(const ListCell *a, const ListCell *b)
 
 	if (one->singled_out != other->singled_out)
 		return other->singled_out - one->singled_out;
-	if (one->in_server != other->in_server)
-		return other->in_server - one->in_server;
+	if (one->under_pgbench != other->under_pgbench)
+		return other->under_pgbench - one->under_pgbench;
 	if (one->merit != other->merit)
 		return one->merit - other->merit;
 	if (one->net_wins != other->net_wins)
@@ -168,7 +170,7 @@ ProvenSubject(const Findings *findings)
 
 	if (lead == NULL || !Member(findings->record, "subject"))
 		return NULL;
-	return lead->in_server && lead->standings.best ? lead : NULL;
+	return lead->under_pgbench && lead->standings.best ? lead : NULL;
 }
 
 /*
@@ -192,10 +194,10 @@ RankCandidates(Findings *findings)
 			(int) (findings->tuning ? MeritInSearch(findings, candidate) : MeritOf(s));
 		candidate->net_wins =
 			findings->tuning ? 0 : s->counts[VERDICT_FASTER] - s->counts[VERDICT_SLOWER];
-		foreach_ptr (Cell, cell, candidate->decisive)
-			candidate->gain += isnan(cell->test.speedup) ?
+		foreach_ptr (CaseResult, result, candidate->decisive)
+			candidate->gain += isnan(result->test.speedup) ?
 								   0 :
-								   log(cell->test.speedup) / list_length(candidate->decisive);
+								   log(result->test.speedup) / list_length(candidate->decisive);
 	}
 	list_sort(findings->candidates, CompareCandidates);
 
@@ -204,9 +206,10 @@ RankCandidates(Findings *findings)
 		const Candidate *lead = findings->lead;
 
 		candidate->rank = foreach_current_index(candidate);
-		if (lead == NULL ? candidate->standings.judged > 0 :
-						   candidate->standings.best && !lead->standings.best &&
-							   !lead->singled_out && candidate->in_server == lead->in_server)
+		if (lead == NULL ?
+				candidate->standings.judged > 0 :
+				candidate->standings.best && !lead->standings.best && !lead->singled_out &&
+					candidate->under_pgbench == lead->under_pgbench)
 			findings->lead = candidate;
 	}
 

@@ -18,7 +18,7 @@
 #include "report/report.h"
 #include "shared/texts.h"
 
-/* Launching the runs, and the verdicts that stay open, take time too. */
+/* Launching the runs, and the verdicts that stay inconclusive, take time too. */
 #define TIME_LIMIT_FACTOR 2
 
 #define LONGEST_WORD 40
@@ -45,26 +45,27 @@ Literal(const char *text)
 }
 
 /*
- * List the strategies of a batch's cells as constants, the baseline first; NIL if SQL
+ * List the strategies of a batch's results as constants, the baseline first; NIL if SQL
  * could not make their runs.
  */
 static List *
-ListStrategies(const List *cells)
+ListStrategies(const List *results)
 {
 	List *candidates = NIL;
 	List *strategies = NIL;
 
-	foreach_ptr (Cell, cell, cells)
+	foreach_ptr (CaseResult, result, results)
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (cell->base == NULL || cell->batch->real_load || isnan(cell->own.shortest_ms) ||
-			PresetOf(cell->own.first.strategy) == NULL ||
-			strcmp(cell->own.first.machine, cell->machine->key) != 0)
+		if (result->base == NULL || result->batch->under_pgbench ||
+			isnan(result->summary.shortest_ms) ||
+			PresetOf(result->summary.first.strategy) == NULL ||
+			strcmp(result->summary.first.machine, result->machine->key) != 0)
 			return NIL;
-		if (list_member_ptr(candidates, cell->candidate))
+		if (list_member_ptr(candidates, result->candidate))
 			continue;
-		candidates = lappend(candidates, cell->candidate);
-		strategies = lappend(strategies, Literal(Printable(cell->own.first.strategy, false)));
+		candidates = lappend(candidates, result->candidate);
+		strategies = lappend(strategies, Literal(Printable(result->summary.first.strategy, false)));
 	}
 	return strategies;
 }
@@ -74,10 +75,10 @@ ListStrategies(const List *cells)
  * rounds were not fixed.
  */
 static char *
-CallText(const List *cells, double seconds)
+CallText(const List *results, double seconds)
 {
-	const Cell *first = linitial(cells);
-	List *strategies = ListStrategies(cells);
+	const CaseResult *first = linitial(results);
+	List *strategies = ListStrategies(results);
 	List *arguments = NIL;
 	List *numbers = NIL;
 	bool same_rounds = true;
@@ -85,23 +86,23 @@ CallText(const List *cells, double seconds)
 
 	if (strategies == NIL)
 		return NULL;
-	foreach_ptr (List, count, GroupCells(cells, BY_WORKERS))
-		AddText(numbers, "%d", FirstCell(count)->workers);
-	foreach_ptr (Cell, cell, cells)
+	foreach_ptr (List, count, GroupResults(results, BY_WORKERS))
+		AddText(numbers, "%d", FirstResult(count)->workers);
+	foreach_ptr (CaseResult, result, results)
 	{
-		same_rounds &= list_length(cell->own.runs) == list_length(first->own.runs);
-		same_duration &= cell->own.shortest_ms == first->own.shortest_ms &&
-						 cell->own.longest_ms == first->own.shortest_ms;
+		same_rounds &= list_length(result->summary.runs) == list_length(first->summary.runs);
+		same_duration &= result->summary.shortest_ms == first->summary.shortest_ms &&
+						 result->summary.longest_ms == first->summary.shortest_ms;
 	}
 
 	if (!same_rounds || !same_duration)
 		AddText(arguments, "'%.0fs'", fmin(ceil(TIME_LIMIT_FACTOR * seconds), 3600));
 	if (same_duration)
-		AddText(arguments, "'%.10gms'", first->own.shortest_ms);
+		AddText(arguments, "'%.10gms'", first->summary.shortest_ms);
 	if (same_rounds && same_duration)
-		AddText(arguments, "%d", list_length(first->own.runs));
-	if (!isnan(first->own.first.seed))
-		AddText(arguments, "seed => %.0f", first->own.first.seed);
+		AddText(arguments, "%d", list_length(first->summary.runs));
+	if (!isnan(first->summary.first.seed))
+		AddText(arguments, "seed => %.0f", first->summary.first.seed);
 	return psprintf("spinstress_%s(ARRAY[%s], ARRAY[%s], w, %s)",
 					same_rounds && same_duration ? "trials" : "settle", Joined(numbers, ", "),
 					Joined(strategies, ", "), Joined(arguments, ", "));
@@ -116,8 +117,8 @@ RepeatSql(const Findings *findings, const char *function)
 	List *parts = NIL;
 	double seconds = 1;
 
-	foreach_ptr (Cell, cell, findings->cells)
-		seconds += fmax(cell->own.seconds, 0) / list_length(findings->batches);
+	foreach_ptr (CaseResult, result, findings->results)
+		seconds += fmax(result->summary.seconds, 0) / list_length(findings->batches);
 
 	/*
 	 * The first machine's runs stand for all.  Batches that differ in their workload
@@ -125,7 +126,7 @@ RepeatSql(const Findings *findings, const char *function)
 	 */
 	foreach_ptr (PooledBatch, batch, findings->batches)
 	{
-		char *text = CallText(linitial(GroupCells(batch->cells, BY_MACHINE)), seconds);
+		char *text = CallText(linitial(GroupResults(batch->results, BY_MACHINE)), seconds);
 		int place;
 
 		if (text == NULL)

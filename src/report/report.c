@@ -36,8 +36,8 @@ AddWarnings(Document *document, const Findings *findings)
 	List *lines = NIL;
 	List *runs = NIL;
 
-	foreach_ptr (Cell, cell, findings->cells)
-		runs = list_concat(runs, cell->own.runs);
+	foreach_ptr (CaseResult, result, findings->results)
+		runs = list_concat(runs, result->summary.runs);
 	foreach_ptr (WarningKind, kind, findings->kinds)
 		if (kind->effect != EFFECT_CROWDED && CountWarned(runs, kind->bit) > 0)
 			AddText(lines, "%s, in %d of %s. For example: %s.", Capitalized(kind->name),
@@ -56,9 +56,9 @@ WriteReport(const Findings *findings)
 	AddGrids(document, findings);
 	BeginSection(document, "Notes");
 	AddLines(document, AppendNewText(notes, HowToDecide(findings)), PG_INT32_MAX);
-	AddPrices(document, findings);
+	AddCosts(document, findings);
 	AddWaits(document, findings);
-	AddLocksOfSides(document, findings);
+	AddLocksOfBuilds(document, findings);
 	AddBuilds(document, findings);
 	AddCandidates(document, findings);
 	AddPlots(document, findings);

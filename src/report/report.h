@@ -23,13 +23,13 @@ typedef struct Report
 
 #define MAX_BUILDS 26
 
-/* The tables with a row for each cell.  A column may be in several. */
+/* The tables with a row for each result.  A column may be in several. */
 #define TABLE_VERDICTS 0x001
-#define TABLE_COSTS 0x002
+#define TABLE_TIMES 0x002
 #define TABLE_BOUNDS 0x004
 #define TABLE_BEHAVIOUR 0x008
 #define TABLE_MODES 0x010
-#define TABLE_PASSES 0x020
+#define TABLE_TRANSACTIONS 0x020
 #define TABLE_FAILURES 0x040
 #define TABLE_MICROBENCHMARK_BRIEF 0x080
 #define TABLE_LOAD_BRIEF 0x100
@@ -45,7 +45,7 @@ extern char *WriteBrief(const Findings *findings);
 extern char *RecommendationText(const Findings *findings);
 
 /* builds.c */
-extern List *ListSides(const Findings *findings);
+extern List *ListBuilds(const Findings *findings);
 extern List *ListBuildCautions(const Findings *findings);
 extern List *ListBuildRemarks(const Findings *findings);
 extern void AddBuilds(Document *document, const Findings *findings);
@@ -65,14 +65,14 @@ extern char *Headline(const Findings *findings);
 
 /* lock_changes.c */
 extern void AddLockChanges(Document *document, const Findings *findings);
-extern void AddLocksOfSides(Document *document, const Findings *findings);
+extern void AddLocksOfBuilds(Document *document, const Findings *findings);
 
 /* lockstat.c */
 extern char *LockName(const Json *lock);
-extern char *PerPassText(double count);
-extern char *UncountedText(const Json *census);
-extern void AddLockTable(Document *document, const Json *census);
-extern Report WriteLockstat(const Json *census);
+extern char *PerTransactionText(double count);
+extern char *UncountedText(const Json *profile);
+extern void AddLockTable(Document *document, const Json *profile);
+extern Report WriteLockstat(const Json *profile);
 
 /* machines.c */
 extern char *SettingsText(const Json *source, bool all);
@@ -95,11 +95,11 @@ extern void AddMarkers(Document *document, const List *markers, const List *name
 extern void AddOpeningPlot(Document *document, const Findings *findings);
 extern void AddPlots(Document *document, const Findings *findings);
 
-/* prices.c */
-extern bool Starves(const Cell *cell);
-extern const char *PayingMode(const Cell *cell);
-extern char *PricesText(const Findings *findings);
-extern void AddPrices(Document *document, const Findings *findings);
+/* costs.c */
+extern bool Starves(const CaseResult *result);
+extern const char *LosingMode(const CaseResult *result);
+extern char *CostsText(const Findings *findings);
+extern void AddCosts(Document *document, const Findings *findings);
 
 /* repeat.c */
 extern char *RepeatText(const Findings *findings, const char *function);
@@ -108,12 +108,12 @@ extern char *RepeatText(const Findings *findings, const char *function);
 extern Report WriteReport(const Findings *findings);
 
 /* tables.c */
-extern char *IntervalText(const Cell *cell);
-extern List *CellTable(const List *cells, int tables, int heading_by, int row_by);
+extern char *IntervalText(const CaseResult *result);
+extern List *ResultTable(const List *results, int tables, int heading_by, int row_by);
 extern void AddTables(Document *document, const Findings *findings);
 
 /* waits.c */
-extern bool IsNegligible(const Json *waits, bool surely);
+extern bool WaitsAreNegligible(const Json *waits, bool surely);
 extern const char *HardlyWaitsFor(const Findings *findings);
 extern const char *MuchWaitedFor(const Findings *findings);
 extern char *WaitsText(const Json *waits, bool for_lwlocks);

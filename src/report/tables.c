@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * tables.c
- *	  The tables that have a row for each cell, and a column for each figure.
+ *	  The tables that have a row for each result, and a column for each figure.
  *
  *-------------------------------------------------------------------------
  */
@@ -12,39 +12,40 @@
 #include "report/report.h"
 
 char *
-IntervalText(const Cell *cell)
+IntervalText(const CaseResult *result)
 {
-	const char *low = RatioText(cell->test.low);
+	const char *low = RatioText(result->test.low);
 
 	/* After a power of ten, a dash would look like a sign. */
-	return low ? psprintf(strchr(low, 'e') ? "%s..%s" : "%s-%s", low, RatioText(cell->test.high)) :
-				 NULL;
+	return low ?
+			   psprintf(strchr(low, 'e') ? "%s..%s" : "%s-%s", low, RatioText(result->test.high)) :
+			   NULL;
 }
 
 static char *
-VerdictText(const Cell *cell)
+VerdictText(const CaseResult *result)
 {
 	char *words[] = {"none", "faster", "slower", psprintf("within %g%%", 100 * DEFAULT_MARGIN),
 					 "inconclusive"};
 
-	if (cell->base == cell)
+	if (result->base == result)
 		return "baseline";
-	return psprintf("%s%s", cell->own.pipeline ? "negligible" : words[cell->test.verdict],
-					cell->doubts && cell->test.verdict != VERDICT_NONE ? "!" : "");
+	return psprintf("%s%s", result->summary.negligible ? "negligible" : words[result->test.verdict],
+					result->doubts && result->test.verdict != VERDICT_NONE ? "!" : "");
 }
 
 static char *
-PairsText(const Cell *cell)
+PairsText(const CaseResult *result)
 {
-	return cell->test.verdict != VERDICT_NONE ? CountText(cell->test.pairs) : NULL;
+	return result->test.verdict != VERDICT_NONE ? CountText(result->test.pairs) : NULL;
 }
 
 /* Give the least and the greatest gain that an interval leaves possible, rounded outwards. */
 static char *
-BoundsText(const Cell *cell)
+BoundsText(const CaseResult *result)
 {
-	double low = cell->test.low;
-	double high = cell->test.high;
+	double low = result->test.low;
+	double high = result->test.high;
 
 	if (isnan(low))
 		return NULL;
@@ -52,41 +53,42 @@ BoundsText(const Cell *cell)
 					high < 1 ? "-" : "+", Percent(high, high >= 1));
 }
 
-#define FIGURE(field, text) NULL, offsetof(Cell, field), text
+#define FIGURE(field, text) NULL, offsetof(CaseResult, field), text
 
-/* A column has either a function of the cell, or a field of it and the way to write that. */
+/* A column has either a function of the result, or a field of it and the way to write that. */
 static const struct
 {
 	char *header;
 	int tables;
-	char *(*describe)(const Cell *cell);
+	char *(*describe)(const CaseResult *result);
 	size_t offset;
 	char *(*text)(double figure);
 } Columns[] = {
-	{"n", TABLE_COSTS, FIGURE(own.n, CountText)},
-	{"mean", TABLE_COSTS, FIGURE(own.mean, NanosecondsText)},
-	{"+/- sd", TABLE_COSTS, FIGURE(own.stddev, NanosecondsText)},
-	{"median", TABLE_COSTS, FIGURE(own.median, NanosecondsText)},
+	{"n", TABLE_TIMES, FIGURE(summary.n, CountText)},
+	{"mean", TABLE_TIMES, FIGURE(summary.mean, NanosecondsText)},
+	{"+/- sd", TABLE_TIMES, FIGURE(summary.stddev, NanosecondsText)},
+	{"median", TABLE_TIMES, FIGURE(summary.median, NanosecondsText)},
 	{"pairs", TABLE_BOUNDS | TABLE_CHECKS, PairsText},
 	{"speedup", TABLE_VERDICTS, FIGURE(test.speedup, RatioText)},
 	{"interval", TABLE_VERDICTS, IntervalText},
 	{"verdict", TABLE_VERDICTS, VerdictText},
 	{"possible gain", TABLE_BOUNDS, BoundsText},
-	{"failed", TABLE_PASSES | TABLE_FAILURES, FIGURE(failed, ShareText)},
-	{"tps", TABLE_PASSES | TABLE_LOAD_BRIEF, FIGURE(own.ops_per_s, NumberText)},
-	{"latency", TABLE_PASSES, FIGURE(latency, NanosecondsText)},
-	{"p99", TABLE_PASSES | TABLE_LOAD_BRIEF, FIGURE(latency_p99, NanosecondsText)},
-	{"ops/s", TABLE_BEHAVIOUR | TABLE_MICROBENCHMARK_BRIEF, FIGURE(own.ops_per_s, NumberText)},
-	{"spins/op", TABLE_BEHAVIOUR, FIGURE(own.spins, NumberText)},
-	{"sleeps/op", TABLE_BEHAVIOUR, FIGURE(own.sleeps, NumberText)},
-	{"switches/s", TABLE_BEHAVIOUR, FIGURE(own.switches, NumberText)},
-	{"fairness", TABLE_BEHAVIOUR, FIGURE(own.fairness, FairnessText)},
-	{"p99.9", TABLE_BEHAVIOUR, FIGURE(own.wait_p999, NanosecondsText)},
-	{"longest", TABLE_BEHAVIOUR, FIGURE(own.longest_wait, NanosecondsText)},
+	{"failed", TABLE_TRANSACTIONS | TABLE_FAILURES, FIGURE(failed, ShareText)},
+	{"tps", TABLE_TRANSACTIONS | TABLE_LOAD_BRIEF, FIGURE(summary.ops_per_s, NumberText)},
+	{"latency", TABLE_TRANSACTIONS, FIGURE(latency, NanosecondsText)},
+	{"p99", TABLE_TRANSACTIONS | TABLE_LOAD_BRIEF, FIGURE(latency_p99, NanosecondsText)},
+	{"ops/s", TABLE_BEHAVIOUR | TABLE_MICROBENCHMARK_BRIEF, FIGURE(summary.ops_per_s, NumberText)},
+	{"spins/op", TABLE_BEHAVIOUR, FIGURE(summary.spins, NumberText)},
+	{"sleeps/op", TABLE_BEHAVIOUR, FIGURE(summary.sleeps, NumberText)},
+	{"switches/s", TABLE_BEHAVIOUR, FIGURE(summary.switches, NumberText)},
+	{"fairness", TABLE_BEHAVIOUR, FIGURE(summary.fairness, FairnessText)},
+	{"p99.9", TABLE_BEHAVIOUR, FIGURE(summary.wait_p999, NanosecondsText)},
+	{"longest", TABLE_BEHAVIOUR, FIGURE(summary.longest_wait, NanosecondsText)},
 	{"longest wait", TABLE_MICROBENCHMARK_BRIEF | TABLE_LOAD_BRIEF,
-	 FIGURE(own.longest_wait, NanosecondsText)},
-	{"CPU/txn", TABLE_PASSES | TABLE_LOAD_BRIEF, FIGURE(cpu, NanosecondsText)},
-	{"fairness", TABLE_MICROBENCHMARK_BRIEF | TABLE_LOAD_BRIEF, FIGURE(own.fairness, FairnessText)},
+	 FIGURE(summary.longest_wait, NanosecondsText)},
+	{"CPU/txn", TABLE_TRANSACTIONS | TABLE_LOAD_BRIEF, FIGURE(cpu, NanosecondsText)},
+	{"fairness", TABLE_MICROBENCHMARK_BRIEF | TABLE_LOAD_BRIEF,
+	 FIGURE(summary.fairness, FairnessText)},
 	{"reads/s", TABLE_MODES, FIGURE(modes[MODE_READ].ops_per_s, NumberText)},
 	{"speedup", TABLE_MODES, FIGURE(modes[MODE_READ].speedup, RatioText)},
 	{"longest", TABLE_MODES, FIGURE(modes[MODE_READ].wait_max, NanosecondsText)},
@@ -96,88 +98,89 @@ static const struct
 };
 
 static char *
-EntryText(const Cell *cell, int column)
+EntryText(const CaseResult *result, int column)
 {
 	if (Columns[column].describe)
-		return Columns[column].describe(cell);
-	return Columns[column].text(*(const double *) ((const char *) cell + Columns[column].offset));
+		return Columns[column].describe(result);
+	return Columns[column].text(*(const double *) ((const char *) result + Columns[column].offset));
 }
 
 /* Name a case, and say how its runs differ from what a reader would assume. */
 static char *
-CaseHeading(const Cell *cell, int by)
+CaseHeading(const CaseResult *result, int by)
 {
-	return psprintf("%s%s%s%s", CellName(cell, by),
-					cell->crowded ? ", more than there are CPUs" : "",
-					cell->pinned > 0 ? ", each pinned to a CPU with its backend" : "",
-					TextIf(cell->idle_clients > 0 && cell->idle_clients <= cell->workers,
-						   ", of which %.0f only idled", cell->idle_clients));
+	return psprintf("%s%s%s%s", ResultName(result, by),
+					result->crowded ? ", more than there are CPUs" : "",
+					result->pinned > 0 ? ", each pinned to a CPU with its backend" : "",
+					TextIf(result->idle_clients > 0 && result->idle_clients <= result->workers,
+						   ", of which %.0f only idled", result->idle_clients));
 }
 
 /*
- * Make a table with the columns of some TABLE_ flags, less those that no cell has.  The BY_ flags
+ * Make a table with the columns of some TABLE_ flags, less those that no result has.  The BY_ flags
  * say what names a row, and what a heading, if there are to be any.
  */
 List *
-CellTable(const List *cells, int tables, int heading_by, int row_by)
+ResultTable(const List *results, int tables, int heading_by, int row_by)
 {
 	TableRow *header = NewRow(list_make1(""));
 	List *table = list_make1(header);
 	bool known[lengthof(Columns)] = {0};
-	const Cell *previous = NULL;
+	const CaseResult *previous = NULL;
 
 	for (int i = 0; i < (int) lengthof(Columns); i++)
 	{
-		foreach_ptr (Cell, cell, cells)
-			known[i] = known[i] || ((Columns[i].tables & tables) && EntryText(cell, i));
+		foreach_ptr (CaseResult, result, results)
+			known[i] = known[i] || ((Columns[i].tables & tables) && EntryText(result, i));
 		header->entries = known[i] ? lappend(header->entries, Columns[i].header) : header->entries;
 	}
 
-	foreach_ptr (Cell, cell, cells)
+	foreach_ptr (CaseResult, result, results)
 	{
-		List *entries = list_make1(CellName(cell, row_by));
+		List *entries = list_make1(ResultName(result, row_by));
 
-		if (heading_by && (previous == NULL || CompareCells(previous, cell, heading_by) != 0))
-			AddRow(table, list_make1(CaseHeading(cell, heading_by)));
-		previous = cell;
+		if (heading_by && (previous == NULL || CompareResults(previous, result, heading_by) != 0))
+			AddRow(table, list_make1(CaseHeading(result, heading_by)));
+		previous = result;
 		for (int i = 0; i < (int) lengthof(Columns); i++)
-			entries = known[i] ? lappend(entries, EntryText(cell, i)) : entries;
+			entries = known[i] ? lappend(entries, EntryText(result, i)) : entries;
 		AddRow(table, entries);
 	}
 	return table;
 }
 
-/* Say what weakens a cell's verdict, or why it has none. */
+/* Say what weakens a result's verdict, or why it has none. */
 static char *
-CellNote(const Findings *findings, const Cell *cell)
+ResultNote(const Findings *findings, const CaseResult *result)
 {
 	List *notes = NIL;
 
 	foreach_ptr (WarningKind, kind, findings->kinds)
-		if (cell->doubts & cell->own.doubts & kind->bit)
-			AddText(notes, "%s in %d of %s", kind->name, CountWarned(cell->own.runs, kind->bit),
-					Counted(list_length(cell->own.runs), "run"));
-	if (cell->no_verdict && cell->batch->baseline)
-		AddText(notes, "no verdict: %s", cell->no_verdict);
+		if (result->doubts & result->summary.doubts & kind->bit)
+			AddText(notes, "%s in %d of %s", kind->name,
+					CountWarned(result->summary.runs, kind->bit),
+					Counted(list_length(result->summary.runs), "run"));
+	if (result->no_verdict && result->batch->baseline)
+		AddText(notes, "no verdict: %s", result->no_verdict);
 	return notes ? Joined(notes, "; ") : NULL;
 }
 
-/* Add a table of the cells of one batch on one machine, unless it has no figure. */
+/* Add a table of the results of one batch on one machine, unless it has no figure. */
 static void
-AddFigures(Document *document, const Findings *findings, const List *cells, int tables)
+AddFigures(Document *document, const Findings *findings, const List *results, int tables)
 {
-	List *table = CellTable(cells, tables, BY_WORKERS, BY_CANDIDATE);
+	List *table = ResultTable(results, tables, BY_WORKERS, BY_CANDIDATE);
 	int place = 0;
 
 	if (list_length(((TableRow *) linitial(table))->entries) == 1)
 		return;
 	foreach_ptr (TableRow, row, list_copy_tail(table, 1))
 		if ((tables & TABLE_VERDICTS) && list_length(row->entries) > 1)
-			row->note = CellNote(findings, list_nth(cells, place++));
+			row->note = ResultNote(findings, list_nth(results, place++));
 	AddTable(document, table);
 }
 
-/* Add every figure of every cell: those under pgbench, and then the microbenchmark's. */
+/* Add every figure of every result: those under pgbench, and then the microbenchmark's. */
 void
 AddTables(Document *document, const Findings *findings)
 {
@@ -191,19 +194,20 @@ AddTables(Document *document, const Findings *findings)
 		const char *key = keys[microbenchmark];
 
 		BeginSection(document, microbenchmark ? "Tables" : "Under pgbench");
-		foreach_ptr (List, cells, GroupCells(findings->cells, BY_MACHINE | BY_BATCH))
+		foreach_ptr (List, results, GroupResults(findings->results, BY_MACHINE | BY_BATCH))
 		{
-			const Cell *first = linitial(cells);
+			const CaseResult *first = linitial(results);
 
-			if (first->batch->real_load == microbenchmark)
+			if (first->batch->under_pgbench == microbenchmark)
 				continue;
 			AddParagraph(document, key);
 			key = NULL;
 			AddHeading(document, BatchHeading(findings, first));
-			AddFigures(document, findings, cells,
-					   TABLE_VERDICTS | (microbenchmark ? TABLE_COSTS : TABLE_BOUNDS));
-			AddFigures(document, findings, cells, microbenchmark ? TABLE_MODES : TABLE_PASSES);
-			AddFigures(document, findings, cells, TABLE_BEHAVIOUR);
+			AddFigures(document, findings, results,
+					   TABLE_VERDICTS | (microbenchmark ? TABLE_TIMES : TABLE_BOUNDS));
+			AddFigures(document, findings, results,
+					   microbenchmark ? TABLE_MODES : TABLE_TRANSACTIONS);
+			AddFigures(document, findings, results, TABLE_BEHAVIOUR);
 		}
 	}
 }

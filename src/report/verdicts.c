@@ -22,20 +22,20 @@ WarningsWith(const Findings *findings, WarningEffect effect)
 	return warnings;
 }
 
-/* Say why a cell has no verdict; NULL if it has one, or is the baseline's. */
+/* Say why a result has no verdict; NULL if it has one, or is the baseline's. */
 const char *
-WhyNoVerdict(const Summary *cell)
+WhyNoVerdict(const Summary *result)
 {
-	if (cell->test.verdict != VERDICT_NONE || cell->is_baseline)
+	if (result->test.verdict != VERDICT_NONE || result->is_baseline)
 		return NULL;
-	if (isnan(cell->first.round + cell->first.candidate))
+	if (isnan(result->first.round + result->first.candidate))
 		return "its runs have no round and candidate to pair them by";
-	if (cell->first.baseline == NULL)
+	if (result->first.baseline == NULL)
 		return "its batch has no baseline";
-	if (cell->obstacle)
-		return cell->obstacle;
-	return cell->n == 0 ? "none of its runs has a time per operation" :
-						  "the baseline has no time per operation in any of its rounds";
+	if (result->unmeasurable)
+		return result->unmeasurable;
+	return result->n == 0 ? "none of its runs has a time per operation" :
+							"the baseline has no time per operation in any of its rounds";
 }
 
 /* Set each worker count against the CPUs of its machine. */
@@ -44,44 +44,46 @@ WeighCounts(Findings *findings, WarningSet crowding)
 {
 	bool unequal = false;
 
-	foreach_ptr (Cell, cell, findings->cells)
+	foreach_ptr (CaseResult, result, findings->results)
 	{
-		Machine *machine = cell->machine;
+		Machine *machine = result->machine;
 
-		unequal |= machine->cpus != FirstCell(findings->cells)->machine->cpus;
-		cell->crowded =
-			(cell->own.warnings & crowding) || (machine->cpus > 0 && cell->workers > machine->cpus);
-		if (!cell->crowded && !cell->batch->real_load)
-			machine->focus = Max(machine->focus, cell->workers);
+		unequal |= machine->cpus != FirstResult(findings->results)->machine->cpus;
+		result->crowded = (result->summary.warnings & crowding) ||
+						  (machine->cpus > 0 && result->workers > machine->cpus);
+		if (!result->crowded && !result->batch->under_pgbench)
+			machine->focus = Max(machine->focus, result->workers);
 	}
 
-	foreach_ptr (Cell, cell, findings->cells)
+	foreach_ptr (CaseResult, result, findings->results)
 	{
-		Machine *machine = cell->machine;
+		Machine *machine = result->machine;
 
 		if (machine->focus <= 1)
-			machine->focus = Max(machine->focus, cell->workers);
-		if (unequal && machine->cpus > 0 && cell->workers > 1 && cell->workers % machine->cpus == 0)
-			cell->per_cpu = cell->workers / machine->cpus;
+			machine->focus = Max(machine->focus, result->workers);
+		if (unequal && machine->cpus > 0 && result->workers > 1 &&
+			result->workers % machine->cpus == 0)
+			result->per_cpu = result->workers / machine->cpus;
 	}
 }
 
 /*
- * Take a cell's verdict away if either side has lost updates.  A lock that once lets two workers
+ * Take a result's verdict away if either side has lost updates.  A lock that once lets two workers
  * in is no lock, even under a workload that does not bring that out.
  */
 static void
-VoidIfBroken(Cell *cell)
+VoidIfBroken(CaseResult *result)
 {
-	if (cell->test.verdict == VERDICT_NONE ||
-		!(cell->candidate->broken || (cell->base && cell->base->candidate->broken)))
+	if (result->test.verdict == VERDICT_NONE ||
+		!(result->candidate->broken || (result->base && result->base->candidate->broken)))
 		return;
-	cell->test.verdict = VERDICT_NONE;
-	cell->own.pipeline = false;
-	cell->no_verdict = cell->candidate->broken ? "it lost updates" : "the baseline lost updates";
+	result->test.verdict = VERDICT_NONE;
+	result->summary.negligible = false;
+	result->no_verdict =
+		result->candidate->broken ? "it lost updates" : "the baseline lost updates";
 }
 
-/* Fill in what follows from the cells. */
+/* Fill in what follows from the results. */
 void
 WeighVerdicts(Findings *findings)
 {
@@ -89,28 +91,31 @@ WeighVerdicts(Findings *findings)
 	WarningSet voiding = WarningsWith(findings, EFFECT_VOIDS);
 
 	WeighCounts(findings, crowding);
-	foreach_ptr (List, cells, GroupTrials(findings->cells, KEY_LABEL))
+	foreach_ptr (List, results, GroupTrials(findings->results, KEY_LABEL))
 	{
 		bool broken = false;
 
-		foreach_ptr (Cell, cell, cells)
-			broken |= fabs(cell->own.lost_updates) > 0 || (cell->own.warnings & voiding);
-		foreach_ptr (Cell, cell, cells)
-			cell->candidate->broken = broken;
+		foreach_ptr (CaseResult, result, results)
+			broken |=
+				fabs(result->summary.lost_updates) > 0 || (result->summary.warnings & voiding);
+		foreach_ptr (CaseResult, result, results)
+			result->candidate->broken = broken;
 	}
 
-	foreach_ptr (Cell, cell, findings->cells)
+	foreach_ptr (CaseResult, result, findings->results)
 	{
-		cell->doubts = (cell->own.doubts | (cell->base ? cell->base->own.doubts : 0)) & ~crowding;
-		cell->no_verdict = WhyNoVerdict(&cell->own);
-		VoidIfBroken(cell);
+		result->doubts =
+			(result->summary.doubts | (result->base ? result->base->summary.doubts : 0)) &
+			~crowding;
+		result->no_verdict = WhyNoVerdict(&result->summary);
+		VoidIfBroken(result);
 	}
 
 	foreach_ptr (Candidate, candidate, findings->candidates)
 	{
-		candidate->in_server = JudgedCells(RealLoadCells(candidate->cells)) != NIL;
-		candidate->decisive = DecisiveCells(candidate->cells);
+		candidate->under_pgbench = JudgedResults(PgbenchResults(candidate->results)) != NIL;
+		candidate->decisive = DecisiveResults(candidate->results);
 		candidate->standings = CountVerdicts(candidate->decisive);
 	}
-	findings->decisive = DecisiveCells(findings->cells);
+	findings->decisive = DecisiveResults(findings->results);
 }

@@ -40,7 +40,7 @@ static const WaitKind LWLocks = {"lwlock_waits", "an LWLock", "for", "name"};
 
 /* Is an item of such waits too little to matter, if need be even with its margin? */
 bool
-IsNegligible(const Json *waits, bool surely)
+WaitsAreNegligible(const Json *waits, bool surely)
 {
 	double workers = NumberOf(waits, "workers");
 	double cpus = Min(workers, NumberOf(waits, "cpus"));
@@ -55,7 +55,7 @@ static bool
 AllAreNegligible(const Json *source, const WaitKind *kind, bool surely)
 {
 	foreach_ptr (Json, waits, ItemsOf(source, kind->key))
-		if (!IsNegligible(waits, surely))
+		if (!WaitsAreNegligible(waits, surely))
 			return false;
 	return ItemsOf(source, kind->key) != NIL;
 }
@@ -66,12 +66,12 @@ ListChangedKinds(const Findings *findings)
 {
 	List *kinds = NIL;
 
-	foreach_ptr (Cell, cell, RealLoadCells(findings->cells))
-		if (cell->base != cell)
+	foreach_ptr (CaseResult, result, PgbenchResults(findings->results))
+		if (result->base != result)
 			kinds = list_append_unique_ptr(
 				kinds,
 				unconstify(WaitKind *,
-						   WaitsForLWLock(cell->own.first.strategy) ? &LWLocks : &Spinlocks));
+						   WaitsForLWLock(result->summary.first.strategy) ? &LWLocks : &Spinlocks));
 	return kinds ? kinds : list_make1(unconstify(WaitKind *, &Spinlocks));
 }
 
@@ -121,9 +121,9 @@ WaitsText(const Json *waits, bool for_lwlocks)
 
 	if (rate == NULL || ShareText(share) == NULL || !(NumberOf(waits, "workers") > 0))
 		return psprintf("The waits for %s are not known.", kind->noun);
-	if (IsNegligible(waits, false))
+	if (WaitsAreNegligible(waits, false))
 		ending = psprintf(", which %s too little for a strategy to matter",
-						  IsNegligible(waits, true) ? "is" : "may be");
+						  WaitsAreNegligible(waits, true) ? "is" : "may be");
 	return psprintf("%s waited for %s %s times a second, for %s of the time%s%s.",
 					Counted(NumberOf(waits, "workers"), "client"), kind->noun, rate,
 					ShareText(share),
@@ -139,22 +139,22 @@ NoContentionText(const Findings *findings)
 {
 	bool traced = true;
 
-	foreach_ptr (Json, side, ListSides(findings))
+	foreach_ptr (Json, build, ListBuilds(findings))
 	{
 		double samples = 0;
 
-		foreach_ptr (Json, count, ItemsOf(side, "wait_events"))
+		foreach_ptr (Json, count, ItemsOf(build, "wait_events"))
 		{
 			samples += NumberOf(count, "samples");
 			if (NumberOf(count, "lock_share") >= NEGLIGIBLE_EVENTS)
 				return NULL;
 		}
 		if (!(samples * NEGLIGIBLE_EVENTS >= 1) ||
-			NumberOf(side, "spin_share") >= NEGLIGIBLE_EVENTS)
+			NumberOf(build, "spin_share") >= NEGLIGIBLE_EVENTS)
 			return NULL;
-		traced &= !isnan(NumberOf(side, "spin_share"));
+		traced &= !isnan(NumberOf(build, "spin_share"));
 	}
-	if (ListSides(findings) == NIL)
+	if (ListBuilds(findings) == NIL)
 		return NULL;
 	return psprintf(
 		"This load hardly waits for %s, so it cannot show a patch that shortens such waits.%s",
@@ -221,13 +221,13 @@ AddWaitEvents(Document *document, const Findings *findings)
 	List *table = list_make1(NewRow(list_make3("", "share", "samples")));
 	char *untraced = NULL;
 
-	foreach_ptr (Json, side, ListSides(findings))
+	foreach_ptr (Json, build, ListBuilds(findings))
 	{
-		char *site = TextOf(side, "spin_site");
+		char *site = TextOf(build, "spin_site");
 
-		foreach_ptr (Json, count, ItemsOf(side, "wait_events"))
+		foreach_ptr (Json, count, ItemsOf(build, "wait_events"))
 		{
-			AddRow(table, ClientsHeading(TextOf(side, "label"), count));
+			AddRow(table, ClientsHeading(TextOf(build, "label"), count));
 			AddRow(table,
 				   list_make3("all waits for locks", ShareText(NumberOf(count, "lock_share")),
 							  CountText(NumberOf(count, "samples"))));
@@ -237,10 +237,10 @@ AddWaitEvents(Document *document, const Findings *findings)
 													  TextOf(event, "event")),
 											 ShareText(NumberOf(event, "share")), ""));
 		}
-		if (NumberOf(side, "spin_share") >= 0)
+		if (NumberOf(build, "spin_share") >= 0)
 			AddRow(table, list_make3(psprintf("spinning%s", TextIf(site, ", mostly in %s", site)),
-									 ShareText(NumberOf(side, "spin_share")), ""));
-		untraced = untraced ? untraced : TextOf(side, "untraced");
+									 ShareText(NumberOf(build, "spin_share")), ""));
+		untraced = untraced ? untraced : TextOf(build, "untraced");
 	}
 	if (list_length(table) == 1)
 		return;

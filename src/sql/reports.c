@@ -45,7 +45,7 @@ PutJudgement(StressRow *row, const Judgement *test)
 	PutText(row, VerdictNames[test->verdict]);
 }
 
-/* Fetch an array of costs, and return how many there are. */
+/* Fetch an array of timings, which SQL calls costs, and return how many there are. */
 static int
 CostsArg(FunctionCallInfo fcinfo, int n, double **costs)
 {
@@ -99,13 +99,13 @@ spinstress_verdict(PG_FUNCTION_ARGS)
 
 /* Add the columns of spinstress_summary_row. */
 static void
-PutSummary(StressRow *row, const Summary *cell)
+PutSummary(StressRow *row, const Summary *summary)
 {
-	const Trial *first = &cell->first;
-	const double figures[] = {cell->mean,	 cell->stddev,	 cell->median,	  cell->q1,
-							  cell->q3,		 cell->best,	 cell->ops_per_s, cell->spins,
-							  cell->sleeps,	 cell->switches, cell->fairness,  cell->wait_p999,
-							  cell->wait_max};
+	const Trial *first = &summary->first;
+	const double figures[] = {
+		summary->mean,	   summary->stddev,	   summary->median,	 summary->q1,	  summary->q3,
+		summary->best,	   summary->ops_per_s, summary->spins,	 summary->sleeps, summary->switches,
+		summary->fairness, summary->wait_p999, summary->wait_max};
 
 	PutText(row, first->workload);
 	PutInt(row, (int) first->workers);
@@ -113,18 +113,19 @@ PutSummary(StressRow *row, const Summary *cell)
 			 !isnan(first->candidate));
 	PutText(row, first->label);
 	PutText(row, first->strategy);
-	PutInt(row, (int) cell->n);
+	PutInt(row, (int) summary->n);
 	for (size_t i = 0; i < lengthof(figures); i++)
 		PutFloat(row, figures[i]);
-	PutCount(row, (int64) fmax(fmin(cell->lost_updates, 0x1p62), -0x1p62),
-			 !isnan(cell->lost_updates));
-	PutJudgement(row, &cell->test);
+	PutCount(row, (int64) fmax(fmin(summary->lost_updates, 0x1p62), -0x1p62),
+			 !isnan(summary->lost_updates));
+	PutJudgement(row, &summary->test);
 	PutText(row, first->baseline ? first->baseline->label : NULL);
 	PutText(row, first->baseline && *HostOf(first) ? HostOf(first) : NULL);
 	PutText(row, *first->machine ? first->machine : NULL);
 }
 
-/* spinstress_summary(trials, baseline, margin, alpha) returns a row for each cell. */
+/* spinstress_summary(trials, baseline, margin, alpha) returns a row for each candidate in each
+ * case. */
 Datum
 spinstress_summary(PG_FUNCTION_ARGS)
 {
@@ -132,15 +133,15 @@ spinstress_summary(PG_FUNCTION_ARGS)
 	const char *baseline = PG_ARGISNULL(1) ? NULL : TextArg(fcinfo, 1, "baseline");
 	double margin = MarginArg(fcinfo, 2);
 	double alpha = AlphaArg(fcinfo, 3);
-	List *cells = Summarise(trials, baseline, margin, alpha, false);
+	List *summaries = Summarise(trials, baseline, margin, alpha, false);
 	StressRow row = {0};
 
-	RequireLabel(cells, baseline);
-	RaiseNotices(cells, trials.kinds, alpha);
+	RequireLabel(summaries, baseline);
+	RaiseNotices(summaries, trials.kinds, alpha);
 	BeginRows(fcinfo);
-	foreach_ptr (Summary, cell, cells)
+	foreach_ptr (Summary, summary, summaries)
 	{
-		PutSummary(&row, cell);
+		PutSummary(&row, summary);
 		EmitRow(fcinfo, &row);
 	}
 	return (Datum) 0;
@@ -155,25 +156,25 @@ spinstress_rank_finalists(PG_FUNCTION_ARGS)
 	List *ranked = list_delete_ptr(list_copy(findings->candidates), chosen);
 	StressRow row = {0};
 
-	RaiseNotices(findings->cells, findings->kinds, DEFAULT_ALPHA);
+	RaiseNotices(findings->results, findings->kinds, DEFAULT_ALPHA);
 	ereport(NOTICE, errmsg("%s", RecommendationText(findings)));
 	BeginRows(fcinfo);
 	foreach_ptr (Candidate, candidate, chosen ? lcons(chosen, ranked) : ranked)
-		foreach_ptr (Cell, cell, findings->cells)
+		foreach_ptr (CaseResult, result, findings->results)
 		{
-			if (cell->candidate != candidate)
+			if (result->candidate != candidate)
 				continue;
 			PutInt(&row, foreach_current_index(candidate) + 1);
 			PutText(&row, candidate->key);
 			PutDatum(&row, BoolGetDatum(candidate == chosen), true);
-			PutText(&row, cell->own.first.workload);
-			PutInt(&row, cell->workers);
-			PutFloat(&row, cell->test.speedup);
-			PutFloat(&row, cell->test.low);
-			PutFloat(&row, cell->test.high);
-			PutText(&row, VerdictNames[cell->own.test.verdict]);
-			PutFloat(&row, cell->own.fairness);
-			PutFloat(&row, cell->own.wait_max);
+			PutText(&row, result->summary.first.workload);
+			PutInt(&row, result->workers);
+			PutFloat(&row, result->test.speedup);
+			PutFloat(&row, result->test.low);
+			PutFloat(&row, result->test.high);
+			PutText(&row, VerdictNames[result->summary.test.verdict]);
+			PutFloat(&row, result->summary.fairness);
+			PutFloat(&row, result->summary.wait_max);
 			EmitRow(fcinfo, &row);
 		}
 	return (Datum) 0;
@@ -193,8 +194,8 @@ spinstress_report(PG_FUNCTION_ARGS)
 
 /*
  * _spinstress_render(trials, record) returns the brief, the report, the page, the rows of the
- * summary, and what a search has chosen, or for a mail, what gains under pgbench.  report/record.h
- * says what the record may hold.
+ * summary, and a recommended candidate.  That is what a search has chosen, or else the subject
+ * of a mail if it is faster under pgbench.  report/model/record.h says what the record may hold.
  */
 Datum
 spinstress_render(PG_FUNCTION_ARGS)
@@ -210,9 +211,9 @@ spinstress_render(PG_FUNCTION_ARGS)
 	TupleDesc columns = lookup_rowtype_tupdesc_copy(type, -1);
 	ArrayBuildState *verdicts = initArrayResult(type, CurrentMemoryContext, false);
 
-	foreach_ptr (Cell, cell, findings->cells)
+	foreach_ptr (CaseResult, result, findings->results)
 	{
-		PutSummary(&row, &cell->own);
+		PutSummary(&row, &result->summary);
 		accumArrayResult(verdicts, FormRow(columns, &row), false, type, CurrentMemoryContext);
 	}
 
@@ -236,8 +237,10 @@ spinstress_render_locks(PG_FUNCTION_ARGS)
 	return SingleRow(fcinfo, &row);
 }
 
-/* _spinstress_describe_waits(waits, kind) words and weighs an item of waits, before there is a
- * report. */
+/*
+ * _spinstress_describe_waits(waits, kind) puts one item of a record's waits into a sentence, and
+ * says whether they are negligible.  The command asks this before there is a report.
+ */
 Datum
 spinstress_describe_waits(PG_FUNCTION_ARGS)
 {
@@ -245,6 +248,6 @@ spinstress_describe_waits(PG_FUNCTION_ARGS)
 	StressRow row = {0};
 
 	PutText(&row, WaitsText(waits, strcmp(TextArg(fcinfo, 1, "kind"), "lwlock") == 0));
-	PutDatum(&row, BoolGetDatum(IsNegligible(waits, false)), true);
+	PutDatum(&row, BoolGetDatum(WaitsAreNegligible(waits, false)), true);
 	return SingleRow(fcinfo, &row);
 }

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * trial_rows.c
- *	  Makes checked trials of rows of any type.
+ *	  Reads rows of any type into Trial structs, and checks them.
  *
  * This is the only place that reads meaning into a trial's texts.
  *
@@ -57,7 +57,7 @@ static const struct
 	Oid type;
 	size_t offset;
 } Columns[] = {
-	COLUMN("ns_per_op", FLOAT8OID, cost),
+	COLUMN("ns_per_op", FLOAT8OID, ns_per_op),
 	COLUMN("strategy", TEXTOID, strategy),
 	COLUMN("label", TEXTOID, label),
 	COLUMN("workload", TEXTOID, workload),
@@ -82,7 +82,7 @@ static const struct
 	COLUMN("warnings", TEXTARRAYOID, warnings),
 };
 
-#define COST_COLUMN 0
+#define NS_PER_OP_COLUMN 0
 
 typedef struct Reader
 {
@@ -124,7 +124,7 @@ LearnShape(Reader *reader, HeapTupleHeader row)
 
 	for (size_t i = 0; i < lengthof(Columns); i++)
 		reader->places[i] = SPI_fnumber(reader->shape, Columns[i].name);
-	RequireColumns(reader->places[COST_COLUMN] > 0);
+	RequireColumns(reader->places[NS_PER_OP_COLUMN] > 0);
 }
 
 static Datum
@@ -212,8 +212,8 @@ ReadWarning(Reader *reader, Trial *trial, char *text)
 		FindKind(reader, Cleaned(colon ? pnstrdup(text, colon - text) : text, KIND_WIDTH));
 
 	trial->warnings |= kind->bit;
-	if (kind->effect == EFFECT_OBSTACLE && trial->obstacle == NULL)
-		trial->obstacle = MemoryContextStrdup(reader->context, example);
+	if (kind->effect == EFFECT_OBSTACLE && trial->unmeasurable == NULL)
+		trial->unmeasurable = MemoryContextStrdup(reader->context, example);
 
 	/* The least example is kept, so that the order of the rows makes no difference. */
 	if (kind->example && strcmp(example, kind->example) >= 0)
@@ -247,23 +247,23 @@ Thinks(const char *text)
 
 /* Check a trial's columns, and work out what its texts say. */
 static void
-CompleteTrial(Trial *trial, NullableDatum cost)
+CompleteTrial(Trial *trial, NullableDatum ns_per_op)
 {
 	RequireColumns(trial->strategy && !isnan(trial->workers));
 	trial->label = trial->label ? trial->label : trial->strategy;
 	trial->workload = trial->workload ? trial->workload : "";
 	trial->machine = trial->machine ? trial->machine : "";
-	if (!cost.isnull && !(trial->cost > 0))
+	if (!ns_per_op.isnull && !(trial->ns_per_op > 0))
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("ns_per_op must be positive and finite, but a run of \"%s\" has %s",
-					   trial->label, float8out_internal(DatumGetFloat8(cost.value))),
+					   trial->label, float8out_internal(DatumGetFloat8(ns_per_op.value))),
 				errhint("Leave the run out, or set its ns_per_op to NULL."));
 
 	if (strcmp(trial->strategy, "pgbench") == 0)
 		trial->kind = TRIAL_BUILD;
 	else if (strncmp(trial->workload, "pgbench ", strlen("pgbench ")) == 0)
-		trial->kind = TRIAL_WAY;
+		trial->kind = TRIAL_STRATEGY;
 	trial->is_check = strncmp(trial->workload, CHECK_PREFIX, strlen(CHECK_PREFIX)) == 0;
 	trial->thinks = Thinks(trial->strategy) || Thinks(trial->workload);
 	trial->has_readers = strstr(trial->workload, "reads=") != NULL;
@@ -275,7 +275,7 @@ ReadTrial(Reader *reader, Trial *trial, HeapTupleHeader header)
 	HeapTupleData row = {.t_len = HeapTupleHeaderGetDatumLength(header), .t_data = header};
 	Datum *values = palloc(reader->shape->natts * sizeof(Datum));
 	bool *nulls = palloc(reader->shape->natts * sizeof(bool));
-	NullableDatum cost = {.isnull = true};
+	NullableDatum ns_per_op = {.isnull = true};
 
 	heap_deform_tuple(&row, reader->shape, values, nulls);
 	for (size_t i = 0; i < lengthof(Columns); i++)
@@ -296,10 +296,10 @@ ReadTrial(Reader *reader, Trial *trial, HeapTupleHeader header)
 			trial->batch = *DatumGetUUIDP(value);
 		else if (known)
 			ReadWarnings(reader, trial, value);
-		if (i == COST_COLUMN)
-			cost = (NullableDatum){value, !known};
+		if (i == NS_PER_OP_COLUMN)
+			ns_per_op = (NullableDatum){value, !known};
 	}
-	CompleteTrial(trial, cost);
+	CompleteTrial(trial, ns_per_op);
 	reader->previous = *trial;
 }
 

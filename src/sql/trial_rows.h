@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * trial_rows.h
- *	  Makes checked trials of rows of any type.
+ *	  Reads rows of any type into Trial structs, and checks them.
  *
  *-------------------------------------------------------------------------
  */

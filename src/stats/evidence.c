@@ -6,8 +6,8 @@
  * The microbenchmark's verdict is a sign test, made on however many rounds there
  * turn out to be.  Making that test after every round, and stopping when it
  * passes, would find a difference sooner or later where there is none.  So we
- * stop only on much stronger evidence, of a kind that holds however often one
- * looks.
+ * stop only on much stronger evidence, of a kind that holds however often it is
+ * tested.
  *
  * If heads and tails are equally likely, the probability of the rounds so far
  * under a coin of unknown bias, over its probability under a fair coin, is a
@@ -31,7 +31,9 @@ ResolutionStep(double acquisitions, double others)
 	return acquisitions > 0 && others > 0 ? 1 / acquisitions + 1 / others : NAN;
 }
 
-/* Count a ratio.  It favours one side only if one acquisition more or less could not change that.
+/*
+ * Count the ratio of one pair.  It counts as a win or a loss only if one acquisition more or
+ * less could not change that.
  */
 void
 AddRatio(Evidence *evidence, double ratio, double resolution, double margin)
@@ -69,8 +71,9 @@ AddPair(Evidence *evidence, const Outcome *baseline, const Outcome *candidate, d
 }
 
 /*
- * Is it sure that most rounds would be of a kind, if so many were?  "risk" is the verdict's share
- * of alpha.  With all biases equally likely, the martingale is 2^n heads! tails! / (n + 1)!.
+ * Given that so many of the rounds so far were of some kind, is it sure that most rounds would
+ * be?  "risk" is the verdict's share of alpha.  With all biases equally likely, the martingale
+ * is 2^n heads! tails! / (n + 1)!.
  */
 bool
 IsMostly(const Evidence *evidence, int rounds, double risk)
@@ -120,8 +123,8 @@ PairsLacking(const Evidence *evidence, double risk)
 
 /*
  * May a comparison under pgbench stop?  Here the risk of stopping early is shared out among the
- * looks: the one after n pairs gets fewest / (n * (n + 1)) of it, which from the fewest on adds up
- * to 1.
+ * tests, of which there is one after each pair.  The test after n pairs gets fewest / (n * (n +
+ * 1)) of it, and those shares add up to 1 over all n from the fewest pairs on.
  */
 bool
 TotalsAreDecided(const Evidence *evidence, double margin, double risk)
@@ -131,5 +134,5 @@ TotalsAreDecided(const Evidence *evidence, double margin, double risk)
 	double share = EARLY_SHARE * fewest / (n * (n + 1));
 	Verdict verdict = JudgeTotals(&evidence->totals, margin, share * risk, fewest).verdict;
 
-	return verdict != VERDICT_NONE && verdict != VERDICT_OPEN;
+	return verdict != VERDICT_NONE && verdict != VERDICT_INCONCLUSIVE;
 }

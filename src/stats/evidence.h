@@ -13,7 +13,7 @@
 /* What one run gave.  A double that is unknown is NaN. */
 typedef struct Outcome
 {
-	double cost;
+	double cost; /* the time per operation */
 	double acquisitions;
 	double fairness;
 	double wait_max;
@@ -28,7 +28,7 @@ typedef struct Evidence
 	int losses;
 	int no_large_gain; /* rounds in which it was ahead by at most the margin */
 	int no_large_loss;
-	Totals totals; /* which a real load is judged by instead */
+	Totals totals; /* what runs of pgbench are judged by */
 
 	/* What a recommendation depends on; see tolerance.h. */
 	int tolerable;

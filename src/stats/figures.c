@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * figures.c
- *	  Means, medians and rates of the runs of one cell.
+ *	  Means, medians and rates of a candidate's runs in one case.
  *
  *-------------------------------------------------------------------------
  */
@@ -12,7 +12,7 @@
 #include "shared/median.h"
 #include "stats/summary.h"
 
-/* Medians bear most warnings, unless this share of the runs has them. */
+/* A few bad runs do not move a median, so a warning counts only from this share of the runs on. */
 #define WEAKENING_SHARE 0.25
 
 /* The values of one column that are known, in ascending order. */
@@ -23,7 +23,7 @@ typedef struct Sample
 	double sum; /* NaN without any */
 } Sample;
 
-#define SampleOf(cell, column) TakeSample((cell)->runs, offsetof(Trial, column))
+#define SampleOf(summary, column) TakeSample((summary)->runs, offsetof(Trial, column))
 
 static Sample
 TakeSample(const List *trials, size_t offset)
@@ -90,37 +90,39 @@ RateOf(Rate rate, double scale)
 }
 
 /*
- * Return the milliseconds that a run of pgbench counts for, or NaN for any other run.  One that
- * made no pass has no cost, but its time counts.  Runs without a time weigh alike.
+ * Return the milliseconds that a run of pgbench counts for, or NaN for any other run.  A run
+ * that completed no transaction has no time per operation, but its elapsed time still counts.
+ * Runs whose elapsed time is unknown all count as 1.
  */
 double
-TimeInPasses(const Trial *trial)
+PgbenchTime(const Trial *trial)
 {
-	if (trial->kind == TRIAL_MICROBENCHMARK || (isnan(trial->cost) && trial->acquisitions != 0))
+	if (trial->kind == TRIAL_MICROBENCHMARK ||
+		(isnan(trial->ns_per_op) && trial->acquisitions != 0))
 		return NAN;
 	return trial->elapsed_ms >= 1e-6 && trial->elapsed_ms <= 1e12 ? trial->elapsed_ms :
-																	!isnan(trial->cost);
+																	!isnan(trial->ns_per_op);
 }
 
 static void
-AddUpRates(Summary *cell)
+AddUpRates(Summary *summary)
 {
-	Rate passes = {0}, spins = {0}, sleeps = {0}, switches = {0}, voluntary = {0};
+	Rate transactions = {0}, spins = {0}, sleeps = {0}, switches = {0}, voluntary = {0};
 
-	foreach_ptr (Trial, run, cell->runs)
+	foreach_ptr (Trial, run, summary->runs)
 	{
-		AddToRate(&passes, fmax(TimeInPasses(run) / run->cost, 0), TimeInPasses(run));
+		AddToRate(&transactions, fmax(PgbenchTime(run) / run->ns_per_op, 0), PgbenchTime(run));
 		AddToRate(&spins, run->spins, run->acquisitions);
 		AddToRate(&sleeps, run->sleeps, run->acquisitions);
 		AddToRate(&switches, run->voluntary + run->involuntary, run->elapsed_ms);
 		AddToRate(&voluntary, run->voluntary, run->elapsed_ms);
 	}
-	cell->ops_per_s = passes.count > 0 ? RateOf(passes, 1e9) : 1e9 / cell->median;
-	cell->spins = RateOf(spins, 1);
-	cell->sleeps = RateOf(sleeps, 1);
+	summary->ops_per_s = transactions.count > 0 ? RateOf(transactions, 1e9) : 1e9 / summary->median;
+	summary->spins = RateOf(spins, 1);
+	summary->sleeps = RateOf(sleeps, 1);
 
 	/* The runs of pgbench all lack the involuntary switches. */
-	cell->switches = RateOf(switches.per != 0 ? switches : voluntary, 1000);
+	summary->switches = RateOf(switches.per != 0 ? switches : voluntary, 1000);
 }
 
 /* Count the trials that have any of these warnings. */
@@ -134,40 +136,41 @@ CountWarned(const List *trials, WarningSet kinds)
 	return count;
 }
 
-/* Fill in all that a cell's own runs tell. */
+/* Fill in the figures that come from the candidate's own runs, without the baseline's. */
 void
-DescribeRuns(Summary *cell, const List *kinds)
+DescribeRuns(Summary *summary, const List *kinds)
 {
-	Sample costs = SampleOf(cell, cost);
-	Sample fairness = SampleOf(cell, fairness);
-	Sample waits = SampleOf(cell, wait_max);
-	Sample durations = SampleOf(cell, duration_ms);
+	Sample times = SampleOf(summary, ns_per_op);
+	Sample fairness = SampleOf(summary, fairness);
+	Sample waits = SampleOf(summary, wait_max);
+	Sample durations = SampleOf(summary, duration_ms);
 
-	cell->n = costs.count;
-	cell->mean = costs.sum / costs.count;
-	cell->stddev = Deviation(costs);
-	cell->median = Percentile(costs, 0.5);
-	cell->q1 = Percentile(costs, 0.25);
-	cell->q3 = Percentile(costs, 0.75);
-	cell->best = Percentile(costs, 0);
-	cell->lost_updates = SampleOf(cell, lost_updates).sum;
-	cell->fairness = Percentile(fairness, 0.5);
-	cell->fairness_q1 = Percentile(fairness, 0.25);
-	cell->wait_p999 = Percentile(SampleOf(cell, wait_p999), 0.5);
-	cell->longest_wait = Percentile(waits, 0.5);
-	cell->longest_wait_q3 = Percentile(waits, 0.75);
-	cell->wait_max = Percentile(waits, 1);
-	cell->shortest_ms = Percentile(durations, 0);
-	cell->longest_ms = Percentile(durations, 1);
-	cell->seconds = SampleOf(cell, elapsed_ms).sum / 1000;
-	AddUpRates(cell);
+	summary->n = times.count;
+	summary->mean = times.sum / times.count;
+	summary->stddev = Deviation(times);
+	summary->median = Percentile(times, 0.5);
+	summary->q1 = Percentile(times, 0.25);
+	summary->q3 = Percentile(times, 0.75);
+	summary->best = Percentile(times, 0);
+	summary->lost_updates = SampleOf(summary, lost_updates).sum;
+	summary->fairness = Percentile(fairness, 0.5);
+	summary->fairness_q1 = Percentile(fairness, 0.25);
+	summary->wait_p999 = Percentile(SampleOf(summary, wait_p999), 0.5);
+	summary->longest_wait = Percentile(waits, 0.5);
+	summary->longest_wait_q3 = Percentile(waits, 0.75);
+	summary->wait_max = Percentile(waits, 1);
+	summary->shortest_ms = Percentile(durations, 0);
+	summary->longest_ms = Percentile(durations, 1);
+	summary->seconds = SampleOf(summary, elapsed_ms).sum / 1000;
+	AddUpRates(summary);
 
 	foreach_ptr (WarningKind, kind, kinds)
 	{
-		int warned = CountWarned(cell->runs, kind->bit);
-		double least = kind->effect == EFFECT_VOIDS ? 1 : WEAKENING_SHARE * list_length(cell->runs);
+		int warned = CountWarned(summary->runs, kind->bit);
+		double least =
+			kind->effect == EFFECT_VOIDS ? 1 : WEAKENING_SHARE * list_length(summary->runs);
 
-		cell->warnings |= warned > 0 ? kind->bit : 0;
-		cell->doubts |= warned >= least && kind->effect != EFFECT_HARMLESS ? kind->bit : 0;
+		summary->warnings |= warned > 0 ? kind->bit : 0;
+		summary->doubts |= warned >= least && kind->effect != EFFECT_HARMLESS ? kind->bit : 0;
 	}
 }

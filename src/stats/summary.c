@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * summary.c
- *	  Sorts trials into cells, and judges each against its baseline.
+ *	  Groups trials by case and candidate, and judges each group against its baseline.
  *
  * The microbenchmark's runs are judged by their median, and those of pgbench by their totals.
  *
@@ -18,8 +18,8 @@
 #include "stats/evidence.h"
 #include "stats/summary.h"
 
-/* With one worker and no think time, a difference under so many nanoseconds is the pipeline's. */
-#define FEW_CYCLES 4
+/* With one worker and no think time, a smaller difference comes from the CPU's pipeline. */
+#define NEGLIGIBLE_NS 4
 
 /* Longest waits vary much from run to run, so they have a wide margin. */
 #define WAIT_MARGIN 0.1
@@ -27,15 +27,15 @@
 static bool
 IsPaired(const Trial *run)
 {
-	return run->partner && !isnan(run->kind == TRIAL_MICROBENCHMARK ?
-									  run->cost + run->partner->cost :
-									  TimeInPasses(run) + TimeInPasses(run->partner));
+	return run->partner &&
+		   !isnan(run->kind == TRIAL_MICROBENCHMARK ? run->ns_per_op + run->partner->ns_per_op :
+													  PgbenchTime(run) + PgbenchTime(run->partner));
 }
 
 static bool
-HasPairs(const Summary *cell)
+HasPairs(const Summary *summary)
 {
-	foreach_ptr (Trial, run, cell->runs)
+	foreach_ptr (Trial, run, summary->runs)
 		if (IsPaired(run))
 			return true;
 	return false;
@@ -44,35 +44,35 @@ HasPairs(const Summary *cell)
 static RunTotal
 TotalOfTrial(const Trial *run)
 {
-	return (RunTotal){fmax(TimeInPasses(run) / run->cost, 0), TimeInPasses(run)};
+	return (RunTotal){fmax(PgbenchTime(run) / run->ns_per_op, 0), PgbenchTime(run)};
 }
 
 static void
-JudgeLoad(Summary *cell, double margin)
+JudgePgbench(Summary *summary, double margin)
 {
 	Totals totals = {0};
 
-	foreach_ptr (Trial, run, cell->runs)
+	foreach_ptr (Trial, run, summary->runs)
 		if (IsPaired(run))
 			AddToTotals(&totals, TotalOfTrial(run->partner), TotalOfTrial(run));
-	cell->test = JudgeTotals(&totals, margin, cell->risk, FewestRounds(cell->risk));
-	cell->pairs_lacking = TotalPairsLacking(&totals, margin, cell->risk);
+	summary->test = JudgeTotals(&totals, margin, summary->risk, FewestRounds(summary->risk));
+	summary->pairs_lacking = TotalPairsLacking(&totals, margin, summary->risk);
 }
 
 static void
-JudgeMicrobenchmark(Summary *cell, double margin)
+JudgeMicrobenchmark(Summary *summary, double margin)
 {
-	double *ratios = palloc(list_length(cell->runs) * sizeof(double));
-	double *steps = palloc(list_length(cell->runs) * sizeof(double));
+	double *ratios = palloc(list_length(summary->runs) * sizeof(double));
+	double *steps = palloc(list_length(summary->runs) * sizeof(double));
 	Evidence evidence = {0};
 	int pairs = 0;
 	int known = 0;
 	double step;
 
-	foreach_ptr (Trial, run, cell->runs)
+	foreach_ptr (Trial, run, summary->runs)
 		if (IsPaired(run))
 		{
-			ratios[pairs++] = float8_div(run->partner->cost, run->cost);
+			ratios[pairs++] = float8_div(run->partner->ns_per_op, run->ns_per_op);
 			steps[known] = ResolutionStep(run->acquisitions, run->partner->acquisitions);
 			known += !isnan(steps[known]);
 		}
@@ -80,108 +80,116 @@ JudgeMicrobenchmark(Summary *cell, double margin)
 
 	for (int i = 0; i < pairs; i++)
 		AddRatio(&evidence, ratios[i], step, margin);
-	cell->test = AllowForResolution(SignTest(ratios, pairs, margin, cell->risk), step, margin);
-	cell->pairs_lacking = PairsLacking(&evidence, cell->risk);
+	summary->test =
+		AllowForResolution(SignTest(ratios, pairs, margin, summary->risk), step, margin);
+	summary->pairs_lacking = PairsLacking(&evidence, summary->risk);
 }
 
-/* Does the sign test show that the cell's longest waits are longer than the baseline's? */
+/* Does the sign test show that the candidate's longest waits are longer than the baseline's? */
 static bool
-WaitsLonger(const Summary *cell)
+WaitsLonger(const Summary *summary)
 {
-	double *ratios = palloc(list_length(cell->runs) * sizeof(double));
+	double *ratios = palloc(list_length(summary->runs) * sizeof(double));
 	int pairs = 0;
 
-	foreach_ptr (Trial, run, cell->runs)
+	foreach_ptr (Trial, run, summary->runs)
 		if (IsPaired(run) && run->wait_max > 0 && run->partner->wait_max > 0)
 			ratios[pairs++] = float8_div(run->partner->wait_max, run->wait_max);
-	return pairs > 0 && SignTest(ratios, pairs, WAIT_MARGIN, cell->risk).verdict == VERDICT_SLOWER;
-}
-
-/* Give the cells of one workload on one machine the obstacle that any of their runs has met. */
-static void
-ShareObstacle(const List *cells)
-{
-	const char *obstacle = NULL;
-
-	foreach_ptr (Summary, cell, cells)
-		foreach_ptr (Trial, run, cell->runs)
-			obstacle = obstacle ? obstacle : run->obstacle;
-	foreach_ptr (Summary, cell, cells)
-		cell->obstacle = obstacle;
+	return pairs > 0 &&
+		   SignTest(ratios, pairs, WAIT_MARGIN, summary->risk).verdict == VERDICT_SLOWER;
 }
 
 /*
- * Describe and judge cells whose verdicts share alpha.  What that allocates is soon freed.  A
- * finalist has to pass all of its checks, so more of them only lower the risk, and each has the
- * whole of alpha.
+ * If one run of a workload on a machine could not be measured, give its reason to all their
+ * summaries.
  */
 static void
-JudgeCells(const List *cells, const List *kinds, double margin, double alpha)
+ShareUnmeasurable(const List *summaries)
 {
-	MemoryContext cell_context =
-		AllocSetContextCreate(CurrentMemoryContext, "spinstress cell", ALLOCSET_DEFAULT_SIZES);
-	MemoryContext caller_context = MemoryContextSwitchTo(cell_context);
-	int verdicts = 0;
+	const char *unmeasurable = NULL;
 
-	foreach_ptr (Summary, cell, cells)
-		verdicts += HasPairs(cell) && !cell->first.is_check;
-	foreach_ptr (Summary, cell, cells)
-	{
-		DescribeRuns(cell, kinds);
-		cell->risk = alpha / (cell->first.is_check ? 1 : Max(verdicts, 1));
-		if (HasPairs(cell) && cell->obstacle == NULL)
-			(cell->first.kind == TRIAL_MICROBENCHMARK ? JudgeMicrobenchmark : JudgeLoad)(cell,
-																						 margin);
-		cell->waits_longer = cell->test.verdict == VERDICT_FASTER && WaitsLonger(cell);
-		MemoryContextReset(cell_context);
-	}
-	MemoryContextSwitchTo(caller_context);
-	MemoryContextDelete(cell_context);
+	foreach_ptr (Summary, summary, summaries)
+		foreach_ptr (Trial, run, summary->runs)
+			unmeasurable = unmeasurable ? unmeasurable : run->unmeasurable;
+	foreach_ptr (Summary, summary, summaries)
+		summary->unmeasurable = unmeasurable;
 }
 
-/* Mark one candidate's differences of a few cycles, unless the same verdict survives some think
- * time. */
+/*
+ * Describe and judge some summaries whose verdicts share alpha.  The checks are an exception: a
+ * finalist has to pass all of them, so more checks only lower the risk, and each gets the whole
+ * of alpha.
+ */
 static void
-MarkPipeline(const List *cells)
+JudgeSummaries(const List *summaries, const List *kinds, double margin, double alpha)
+{
+	MemoryContext summary_context =
+		AllocSetContextCreate(CurrentMemoryContext, "spinstress summary", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller_context = MemoryContextSwitchTo(summary_context);
+	int verdicts = 0;
+
+	foreach_ptr (Summary, summary, summaries)
+		verdicts += HasPairs(summary) && !summary->first.is_check;
+	foreach_ptr (Summary, summary, summaries)
+	{
+		DescribeRuns(summary, kinds);
+		summary->risk = alpha / (summary->first.is_check ? 1 : Max(verdicts, 1));
+		if (HasPairs(summary) && summary->unmeasurable == NULL)
+			(summary->first.kind == TRIAL_MICROBENCHMARK ? JudgeMicrobenchmark :
+														   JudgePgbench)(summary, margin);
+		summary->waits_longer = summary->test.verdict == VERDICT_FASTER && WaitsLonger(summary);
+		MemoryContextReset(summary_context);
+	}
+	MemoryContextSwitchTo(caller_context);
+	MemoryContextDelete(summary_context);
+}
+
+/*
+ * Mark one candidate's differences of a few cycles as negligible, unless it gets the same
+ * verdict under a workload with some think time.
+ */
+static void
+MarkNegligible(const List *summaries)
 {
 	bool survives[VERDICT_KINDS] = {0};
 
-	foreach_ptr (Summary, cell, cells)
-		survives[cell->test.verdict] |= cell->first.workers == 1 && cell->first.thinks;
-	foreach_ptr (Summary, cell, cells)
-		cell->pipeline =
-			cell->first.workers == 1 && !survives[cell->test.verdict] &&
-			(cell->test.verdict == VERDICT_FASTER || cell->test.verdict == VERDICT_SLOWER) &&
-			cell->median * fabs(cell->test.speedup - 1) < FEW_CYCLES;
+	foreach_ptr (Summary, summary, summaries)
+		survives[summary->test.verdict] |= summary->first.workers == 1 && summary->first.thinks;
+	foreach_ptr (Summary, summary, summaries)
+		summary->negligible =
+			summary->first.workers == 1 && !survives[summary->test.verdict] &&
+			(summary->test.verdict == VERDICT_FASTER || summary->test.verdict == VERDICT_SLOWER) &&
+			summary->median * fabs(summary->test.speedup - 1) < NEGLIGIBLE_NS;
 }
 
 /*
- * Return a Summary for each cell, by case and then by candidate.  The baseline has this label, or
- * for NULL is candidate 1.  All verdicts share alpha, or with "by_machine" those of each machine.
+ * Return a Summary for each candidate in each case, ordered by case and then by candidate.  The
+ * baseline is the candidate with this label, or candidate 1 if the label is NULL.  All verdicts
+ * share alpha, or with "by_machine" those of each machine do.
  */
 List *
 Summarise(Trials trials, const char *baseline_label, double margin, double alpha, bool by_machine)
 {
 	int keys = KEYS_OF_CASE | KEY_CANDIDATE | KEY_LABEL | KEY_STRATEGY | KEY_MACHINE;
-	List *cells = NIL;
+	List *summaries = NIL;
 
 	foreach_ptr (List, runs, GroupTrials(PairTrials(trials.runs, baseline_label), keys))
 	{
 		const Trial *first = linitial(runs);
-		Summary *cell = palloc(sizeof(Summary));
+		Summary *summary = palloc(sizeof(Summary));
 
-		*cell = (Summary){*first, runs, .test = NO_JUDGEMENT};
+		*summary = (Summary){*first, runs, .test = NO_JUDGEMENT};
 		foreach_ptr (Trial, run, runs)
-			cell->is_baseline |= run->baseline && run->baseline->candidate == run->candidate;
-		cells = lappend(cells, cell);
+			summary->is_baseline |= run->baseline && run->baseline->candidate == run->candidate;
+		summaries = lappend(summaries, summary);
 	}
 
-	foreach_ptr (List, alike, GroupTrials(cells, KEY_HOST | KEY_WORKLOAD))
-		ShareObstacle(alike);
-	foreach_ptr (List, alike, GroupTrials(cells, by_machine ? KEY_HOST : 0))
-		JudgeCells(alike, trials.kinds, margin, alpha);
+	foreach_ptr (List, alike, GroupTrials(summaries, KEY_HOST | KEY_WORKLOAD))
+		ShareUnmeasurable(alike);
+	foreach_ptr (List, alike, GroupTrials(summaries, by_machine ? KEY_HOST : 0))
+		JudgeSummaries(alike, trials.kinds, margin, alpha);
 	foreach_ptr (List, alike,
-				 GroupTrials(cells, KEY_HOST | KEY_BASELINE | KEY_LABEL | KEY_STRATEGY))
-		MarkPipeline(alike);
-	return cells;
+				 GroupTrials(summaries, KEY_HOST | KEY_BASELINE | KEY_LABEL | KEY_STRATEGY))
+		MarkNegligible(alike);
+	return summaries;
 }

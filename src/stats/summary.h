@@ -1,10 +1,10 @@
 /*-------------------------------------------------------------------------
  *
  * summary.h
- *	  The statistics and the verdict of each cell.
+ *	  The statistics and the verdict of each candidate in each case.
  *
- * A "cell" is the runs of one candidate in one case.  Batches are pooled where their
- * workload, their baseline and the candidate are the same.
+ * A Summary describes a candidate's runs in one case.  Batches are pooled if they have the
+ * same workload, the same baseline and the same candidate.
  *
  *-------------------------------------------------------------------------
  */
@@ -21,27 +21,27 @@ typedef struct Summary
 	List *runs;	 /* of Trial */
 	bool is_baseline;
 
-	double n, mean, stddev, median, q1, q3, best; /* of the costs */
+	double n, mean, stddev, median, q1, q3, best; /* of ns_per_op */
 	double ops_per_s, spins, sleeps, switches, lost_updates;
 	double fairness, wait_p999, longest_wait; /* in the median run */
-	double fairness_q1, longest_wait_q3;	  /* in a bad one */
-	double wait_max;						  /* in any */
+	double fairness_q1, longest_wait_q3;	  /* in the worse quarter of the runs */
+	double wait_max;						  /* in any run */
 	double shortest_ms, longest_ms, seconds;
 
 	WarningSet warnings;
-	WarningSet doubts;	  /* those that so many runs have that they weaken the verdict */
-	const char *obstacle; /* that of any run under its workload */
+	WarningSet doubts;		  /* those that so many runs have that they weaken the verdict */
+	const char *unmeasurable; /* why its load could not be measured, or NULL */
 
 	double risk; /* the verdict's share of alpha */
 	Judgement test;
-	double pairs_lacking; /* for a verdict that is open */
+	double pairs_lacking; /* how many more an inconclusive verdict may take */
 	bool waits_longer;	  /* it is faster, but its longest waits are shown to be longer */
-	bool pipeline;		  /* its difference is one of a few cycles, which is no finding */
+	bool negligible;	  /* it differs by a few cycles, with one worker */
 } Summary;
 
 extern int CountWarned(const List *trials, WarningSet kinds);
-extern void DescribeRuns(Summary *cell, const List *kinds);
-extern double TimeInPasses(const Trial *trial);
+extern void DescribeRuns(Summary *summary, const List *kinds);
+extern double PgbenchTime(const Trial *trial);
 extern List *Summarise(Trials trials, const char *baseline_label, double margin, double alpha,
 					   bool by_machine);
 

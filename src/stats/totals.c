@@ -1,12 +1,12 @@
 /*-------------------------------------------------------------------------
  *
  * totals.c
- *	  The speedup of a real load, as all its passes over all its time.
+ *	  The speedup under pgbench, as the ratio of the tps over all runs.
  *
- * A long run of pgbench pays for every slow pass, however rare.  The median of short runs
- * would miss those that fall into fewer than half of them, so here the runs are added up.
- * The interval is Student's, for the logarithm of the speedup.  By the delta method, each
- * pair moves that by its shares of the four sums, taken with their signs.
+ * A long run of pgbench pays for every slow transaction, however rare.  The median of short
+ * runs would miss those that fall into fewer than half of the runs, so here the runs are added
+ * up.  The interval is Student's, for the logarithm of the speedup.  By the delta method, each
+ * pair moves that logarithm by its shares of the four sums, taken with their signs.
  *
  *-------------------------------------------------------------------------
  */
@@ -28,10 +28,11 @@ static const double Signs[PAIR_FIGURES] = {1, -1, -1, 1};
 void
 AddToTotals(Totals *totals, RunTotal baseline, RunTotal candidate)
 {
-	double figures[] = {candidate.passes, candidate.time, baseline.passes, baseline.time};
+	double figures[] = {candidate.transactions, candidate.time, baseline.transactions,
+						baseline.time};
 
 	totals->pairs++;
-	totals->wins += candidate.passes / candidate.time > baseline.passes / baseline.time;
+	totals->wins += candidate.transactions / candidate.time > baseline.transactions / baseline.time;
 	for (int i = 0; i < PAIR_FIGURES; i++)
 	{
 		totals->sums[i] += figures[i];
@@ -46,7 +47,7 @@ CandidateTime(const Totals *totals)
 	return totals->sums[1];
 }
 
-/* Return the speedup, or NaN unless both sides have made passes. */
+/* Return the speedup, or NaN unless both the candidate and the baseline completed transactions. */
 static double
 TotalSpeedup(const Totals *totals)
 {
@@ -91,9 +92,9 @@ StudentTail(double angle, int degrees)
 	return fmax(1 - (odd ? (angle + sin(angle) * sum) / M_PI_2 : sin(angle) * sum), 0);
 }
 
-/* Return how far an interval with this risk reaches from the speedup, in logarithms. */
+/* Return the half-width of an interval with this risk, for the logarithm of the speedup. */
 static double
-Reach(const Totals *totals, double risk)
+HalfWidth(const Totals *totals, double risk)
 {
 	int degrees = totals->pairs - 1;
 	double low = 0;
@@ -116,7 +117,7 @@ Judgement
 JudgeTotals(const Totals *totals, double margin, double risk, int fewest_pairs)
 {
 	double speedup = TotalSpeedup(totals);
-	double factor = exp(Reach(totals, risk));
+	double factor = exp(HalfWidth(totals, risk));
 	double t = fabs(log(speedup)) / StandardError(totals);
 	int degrees = totals->pairs - 1;
 	Judgement test = {VERDICT_NONE, speedup,	  speedup / factor, speedup * factor,
@@ -138,7 +139,7 @@ TotalPairsLacking(const Totals *totals, double margin, double risk)
 {
 	double difference = fabs(log(TotalSpeedup(totals)));
 	double room = fmax(difference, log1p(margin) - difference);
-	double needed = totals->pairs * pow(Reach(totals, risk) / room, 2);
+	double needed = totals->pairs * pow(HalfWidth(totals, risk) / room, 2);
 
 	/* Until there is an interval, the scatter is hardly known. */
 	if (totals->pairs < FewestRounds(risk))

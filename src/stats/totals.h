@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * totals.h
- *	  The speedup of a real load, as all its passes over all its time.
+ *	  The speedup under pgbench, as the ratio of the tps over all runs.
  *
  *-------------------------------------------------------------------------
  */
@@ -10,14 +10,14 @@
 
 #include "stats/verdict.h"
 
-/* A run's passes, and the time that they took.  Any units will do, if all runs have the same. */
+/* A run's transactions and their time.  Any units will do, if all runs have the same. */
 typedef struct RunTotal
 {
-	double passes;
+	double transactions;
 	double time;
 } RunTotal;
 
-/* A pair has four figures: the candidate's passes and time, and then the baseline's. */
+/* A pair has four figures: the candidate's transactions and time, and then the baseline's. */
 #define PAIR_FIGURES 4
 
 /* The pairs of one candidate and its baseline.  Starts as zeroes. */

@@ -18,7 +18,10 @@
 #define KEYS_OF_PLACE \
 	(KEY_BATCH | KEY_WORKLOAD | KEY_WORKERS | KEY_ROUND | KEY_CANDIDATE | KEY_MACHINE)
 
-/* Return the machine that a trial counts for.  Builds that are compared count as the baseline's. */
+/*
+ * Return the machine that a trial is reported under.  Builds that are compared differ in their
+ * machine's text, so all count as the baseline's.
+ */
 const char *
 HostOf(const Trial *trial)
 {
@@ -59,7 +62,7 @@ CompareTrials(const void *one, const void *other, int by)
 	ORDER_BY(KEY_STRATEGY, CompareTexts(a->strategy, b->strategy));
 	ORDER_BY(KEY_MACHINE, CompareTexts(a->machine, b->machine));
 	ORDER_BY(KEY_RESULT, CompareFigures(a->started_at, b->started_at));
-	ORDER_BY(KEY_RESULT, CompareFigures(a->cost, b->cost));
+	ORDER_BY(KEY_RESULT, CompareFigures(a->ns_per_op, b->ns_per_op));
 	return 0;
 }
 

@@ -18,8 +18,8 @@
 typedef enum TrialKind
 {
 	TRIAL_MICROBENCHMARK,
-	TRIAL_WAY,	/* pgbench, on a server that waits by the strategy */
-	TRIAL_BUILD /* pgbench, on a build as it is */
+	TRIAL_STRATEGY, /* pgbench, on a server that waits by the strategy */
+	TRIAL_BUILD		/* pgbench, on a build as it is */
 } TrialKind;
 
 /* The workload of a check begins with this. */
@@ -36,13 +36,13 @@ typedef struct WarningKind
 	WarningSet bit;
 } WarningKind;
 
-/* The columns of spinstress_trial that count.  What is unknown is NaN, zeroes or "". */
+/* The columns of spinstress_trial that we use.  What is unknown is NaN, zeroes or "". */
 typedef struct Trial
 {
 	const char *strategy, *label, *workload, *machine;
 	pg_uuid_t batch;
 	double workers, round, candidate, seed, started_at, duration_ms;
-	double cost, elapsed_ms, acquisitions, spins, sleeps, voluntary, involuntary;
+	double ns_per_op, elapsed_ms, acquisitions, spins, sleeps, voluntary, involuntary;
 	double fairness, lost_updates, wait_p999, wait_max;
 
 	/* What its texts say. */
@@ -51,7 +51,7 @@ typedef struct Trial
 	bool thinks;   /* for at least 10 ns between two acquisitions */
 	bool has_readers;
 	WarningSet warnings;
-	const char *obstacle; /* why its load could not be measured, or NULL */
+	const char *unmeasurable; /* why its load could not be measured, or NULL */
 
 	/* PairTrials() sets these.  Either may be NULL. */
 	const struct Trial *baseline; /* some run of the baseline of its batch */
@@ -75,7 +75,7 @@ typedef struct Trials
 #define KEY_LABEL 0x080
 #define KEY_STRATEGY 0x100
 #define KEY_MACHINE 0x200
-#define KEY_RESULT 0x400 /* when it ran, and its cost */
+#define KEY_RESULT 0x400 /* when it ran, and its time per operation */
 
 #define KEYS_OF_CASE (KEY_HOST | KEY_WORKLOAD | KEY_BASELINE | KEY_WORKERS)
 

@@ -1,11 +1,10 @@
 /*-------------------------------------------------------------------------
  *
  * verdict.c
- *	  The rule that makes a verdict of an interval, and the sign test that gives the
- *microbenchmark's.
+ *	  The rule that turns an interval into a verdict, and the microbenchmark's sign test.
  *
- * "margin" is the difference that is too small to care about, and "risk" is one
- * verdict's share of alpha.
+ * "margin" is the difference that is too small to care about, and "risk" is one verdict's
+ * share of alpha.
  *
  *-------------------------------------------------------------------------
  */
@@ -28,7 +27,7 @@ FewestRounds(double risk)
 	return (int) fmin(ceil(log2(2 / risk)), PG_INT16_MAX);
 }
 
-/* Return the verdict of an interval.  It is open if there is no interval. */
+/* Return the verdict of an interval.  It is inconclusive if there is no interval. */
 Verdict
 VerdictOf(double low, double high, double margin)
 {
@@ -36,7 +35,7 @@ VerdictOf(double low, double high, double margin)
 		return VERDICT_EQUIVALENT;
 	if (low > 1)
 		return VERDICT_FASTER;
-	return high < 1 ? VERDICT_SLOWER : VERDICT_OPEN;
+	return high < 1 ? VERDICT_SLOWER : VERDICT_INCONCLUSIVE;
 }
 
 /*
@@ -47,18 +46,18 @@ static double *
 BinomialTails(int n)
 {
 	double *tails = palloc((n / 2 + 1) * sizeof(double));
-	double ways = 1; /* n choose k */
+	double combinations = 1; /* n choose k */
 	double total = 0;
 	int exponent = 1 - n;
 
 	for (int k = 0; k <= n / 2; k++)
 	{
-		total += ways;
+		total += combinations;
 		tails[k] = fmin(ldexp(total, exponent), 1);
-		ways = ways * (n - k) / (k + 1);
-		if (ways > 0x1p64)
+		combinations = combinations * (n - k) / (k + 1);
+		if (combinations > 0x1p64)
 		{
-			ways /= 0x1p64;
+			combinations /= 0x1p64;
 			total /= 0x1p64;
 			exponent += 64;
 		}
@@ -67,7 +66,7 @@ BinomialTails(int n)
 }
 
 /*
- * Judge the ratios of the baseline's cost to the candidate's, of which there must be some.
+ * Judge the ratios of the baseline's time to the candidate's, of which there must be some.
  * This sorts them, and reads the median and the interval off their order.
  */
 Judgement
@@ -98,7 +97,7 @@ SignTest(double *ratios, int pairs, double margin, double risk)
 
 /*
  * Widen an interval to "step", which is what one acquisition more or less does to a ratio.
- * Two runs of 5 acquisitions each have the same cost whether the truth is 5.1 or 5.9.
+ * Two runs of 5 acquisitions each have the same time per operation whether the truth is 5.1 or 5.9.
  */
 Judgement
 AllowForResolution(Judgement test, double step, double margin)

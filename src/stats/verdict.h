@@ -1,8 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * verdict.h
- *	  The rule that makes a verdict of an interval, and the sign test that gives the
- *microbenchmark's.
+ *	  The rule that turns an interval into a verdict, and the microbenchmark's sign test.
  *
  *-------------------------------------------------------------------------
  */
@@ -19,10 +18,10 @@ typedef enum Verdict
 	VERDICT_FASTER,
 	VERDICT_SLOWER,
 	VERDICT_EQUIVALENT,
-	VERDICT_OPEN
+	VERDICT_INCONCLUSIVE
 } Verdict;
 
-#define VERDICT_KINDS (VERDICT_OPEN + 1)
+#define VERDICT_KINDS (VERDICT_INCONCLUSIVE + 1)
 
 /* What the pairs of a candidate and its baseline show.  A figure that is unknown is NaN. */
 typedef struct Judgement
