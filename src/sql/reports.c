@@ -18,9 +18,20 @@
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
-#include "report/report.h"
-#include "sql/arguments.h"
+#include "report/model/findings.h"
+#include "report/model/gather.h"
+#include "report/model/ranking.h"
+#include "report/model/record.h"
+#include "report/model/waits.h"
+#include "report/render/document.h"
+#include "report/sections/brief.h"
+#include "report/sections/lockstat.h"
+#include "report/sections/notices.h"
+#include "report/sections/phrases.h"
+#include "report/sections/report.h"
+#include "report/sections/waits.h"
 #include "shared/rows.h"
+#include "sql/arguments.h"
 #include "sql/trial_rows.h"
 
 PG_FUNCTION_INFO_V1(spinstress_verdict);
@@ -42,7 +53,7 @@ PutJudgement(StressRow *row, const Judgement *test)
 	PutFloat(row, test->p_value);
 	PutDatum(row, Int32GetDatum(test->wins), test->verdict != VERDICT_NONE);
 	PutDatum(row, Int32GetDatum(test->pairs), test->verdict != VERDICT_NONE);
-	PutText(row, VerdictNames[test->verdict]);
+	PutText(row, VerdictName(test->verdict));
 }
 
 /* Fetch an array of timings, which SQL calls costs, and return how many there are. */
@@ -159,7 +170,9 @@ spinstress_rank_finalists(PG_FUNCTION_ARGS)
 	RaiseNotices(findings->results, findings->kinds, DEFAULT_ALPHA);
 	ereport(NOTICE, errmsg("%s", RecommendationText(findings)));
 	BeginRows(fcinfo);
-	foreach_ptr (Candidate, candidate, chosen ? lcons(chosen, ranked) : ranked)
+	if (chosen)
+		ranked = lcons(chosen, ranked);
+	foreach_ptr (Candidate, candidate, ranked)
 		foreach_ptr (CaseResult, result, findings->results)
 		{
 			if (result->candidate != candidate)
@@ -172,7 +185,7 @@ spinstress_rank_finalists(PG_FUNCTION_ARGS)
 			PutFloat(&row, result->test.speedup);
 			PutFloat(&row, result->test.low);
 			PutFloat(&row, result->test.high);
-			PutText(&row, VerdictNames[result->summary.test.verdict]);
+			PutText(&row, VerdictName(result->summary.test.verdict));
 			PutFloat(&row, result->summary.fairness);
 			PutFloat(&row, result->summary.wait_max);
 			EmitRow(fcinfo, &row);
@@ -245,9 +258,10 @@ Datum
 spinstress_describe_waits(PG_FUNCTION_ARGS)
 {
 	const Json *waits = JsonOf(PG_GETARG_JSONB_P(0));
+	bool lwlock = strcmp(TextArg(fcinfo, 1, "kind"), "lwlock") == 0;
 	StressRow row = {0};
 
-	PutText(&row, WaitsText(waits, strcmp(TextArg(fcinfo, 1, "kind"), "lwlock") == 0));
+	PutText(&row, WaitsText(waits, lwlock ? LOCK_KIND_LWLOCK : LOCK_KIND_SPINLOCK));
 	PutDatum(&row, BoolGetDatum(WaitsAreNegligible(waits, false)), true);
 	return SingleRow(fcinfo, &row);
 }

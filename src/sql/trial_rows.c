@@ -28,7 +28,7 @@
 #include "utils/typcache.h"
 
 #include "experiment/design.h"
-#include "report/words.h"
+#include "report/model/strings.h"
 #include "shared/texts.h"
 #include "sql/arguments.h"
 #include "sql/trial_rows.h"

@@ -16,7 +16,7 @@
 #include "experiment/design.h"
 #include "options/spelling.h"
 #include "options/waiting.h"
-#include "report/words.h"
+#include "report/model/strings.h"
 #include "sql/arguments.h"
 #include "shared/rows.h"
 

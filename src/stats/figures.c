@@ -15,6 +15,10 @@
 /* A few bad runs do not move a median, so a warning counts only from this share of the runs on. */
 #define WEAKENING_SHARE 0.25
 
+/* An elapsed time outside these bounds cannot have been measured, and counts as unknown. */
+#define SHORTEST_ELAPSED_MS 1e-6
+#define LONGEST_ELAPSED_MS 1e12
+
 /* The values of one column that are known, in ascending order. */
 typedef struct Sample
 {
@@ -46,11 +50,14 @@ static double
 Percentile(Sample sample, double share)
 {
 	double place = share * (sample.count - 1);
-	double below = sample.count > 0 ? sample.values[(int) place] : NAN;
+	double below;
+	double above;
 
-	return sample.count > 0 ?
-			   below + (place - floor(place)) * (sample.values[(int) ceil(place)] - below) :
-			   NAN;
+	if (sample.count == 0)
+		return NAN;
+	below = sample.values[(int) place];
+	above = sample.values[(int) ceil(place)];
+	return below + (place - floor(place)) * (above - below);
 }
 
 /* Return the standard deviation, by Youngs and Cramer's method as stddev_samp() does. */
@@ -62,9 +69,13 @@ Deviation(Sample sample)
 
 	for (int n = 1; n <= sample.count; n++)
 	{
-		double distance = sample.values[n - 1] * n - (sum += sample.values[n - 1]);
+		double value = sample.values[n - 1];
+		double distance;
 
-		squares += n > 1 ? distance * distance / (n * (n - 1.0)) : 0;
+		sum += value;
+		distance = value * n - sum;
+		if (n > 1)
+			squares += distance * distance / (n * (n - 1.0));
 	}
 	return sample.count > 1 ? sqrt(squares / (sample.count - 1)) : NAN;
 }
@@ -100,8 +111,9 @@ PgbenchTime(const Trial *trial)
 	if (trial->kind == TRIAL_MICROBENCHMARK ||
 		(isnan(trial->ns_per_op) && trial->acquisitions != 0))
 		return NAN;
-	return trial->elapsed_ms >= 1e-6 && trial->elapsed_ms <= 1e12 ? trial->elapsed_ms :
-																	!isnan(trial->ns_per_op);
+	if (trial->elapsed_ms >= SHORTEST_ELAPSED_MS && trial->elapsed_ms <= LONGEST_ELAPSED_MS)
+		return trial->elapsed_ms;
+	return isnan(trial->ns_per_op) ? 0 : 1;
 }
 
 static void
@@ -170,7 +182,9 @@ DescribeRuns(Summary *summary, const List *kinds)
 		double least =
 			kind->effect == EFFECT_VOIDS ? 1 : WEAKENING_SHARE * list_length(summary->runs);
 
-		summary->warnings |= warned > 0 ? kind->bit : 0;
-		summary->doubts |= warned >= least && kind->effect != EFFECT_HARMLESS ? kind->bit : 0;
+		if (warned > 0)
+			summary->warnings |= kind->bit;
+		if (warned >= least && kind->effect != EFFECT_HARMLESS)
+			summary->doubts |= kind->bit;
 	}
 }

@@ -24,12 +24,15 @@
 /* Longest waits vary much from run to run, so they have a wide margin. */
 #define WAIT_MARGIN 0.1
 
+/* Do a run and the baseline's run in its round both have a result? */
 static bool
 IsPaired(const Trial *run)
 {
-	return run->partner &&
-		   !isnan(run->kind == TRIAL_MICROBENCHMARK ? run->ns_per_op + run->partner->ns_per_op :
-													  PgbenchTime(run) + PgbenchTime(run->partner));
+	if (run->partner == NULL)
+		return false;
+	if (run->kind == TRIAL_MICROBENCHMARK)
+		return !isnan(run->ns_per_op) && !isnan(run->partner->ns_per_op);
+	return !isnan(PgbenchTime(run)) && !isnan(PgbenchTime(run->partner));
 }
 
 static bool
@@ -110,7 +113,8 @@ ShareUnmeasurable(const List *summaries)
 
 	foreach_ptr (Summary, summary, summaries)
 		foreach_ptr (Trial, run, summary->runs)
-			unmeasurable = unmeasurable ? unmeasurable : run->unmeasurable;
+			if (unmeasurable == NULL)
+				unmeasurable = run->unmeasurable;
 	foreach_ptr (Summary, summary, summaries)
 		summary->unmeasurable = unmeasurable;
 }
@@ -135,8 +139,12 @@ JudgeSummaries(const List *summaries, const List *kinds, double margin, double a
 		DescribeRuns(summary, kinds);
 		summary->risk = alpha / (summary->first.is_check ? 1 : Max(verdicts, 1));
 		if (HasPairs(summary) && summary->unmeasurable == NULL)
-			(summary->first.kind == TRIAL_MICROBENCHMARK ? JudgeMicrobenchmark :
-														   JudgePgbench)(summary, margin);
+		{
+			if (summary->first.kind == TRIAL_MICROBENCHMARK)
+				JudgeMicrobenchmark(summary, margin);
+			else
+				JudgePgbench(summary, margin);
+		}
 		summary->waits_longer = summary->test.verdict == VERDICT_FASTER && WaitsLonger(summary);
 		MemoryContextReset(summary_context);
 	}
@@ -145,21 +153,26 @@ JudgeSummaries(const List *summaries, const List *kinds, double margin, double a
 }
 
 /*
- * Mark one candidate's differences of a few cycles as negligible, unless it gets the same
- * verdict under a workload with some think time.
+ * Mark one candidate's differences of a few cycles as negligible, unless it gets the same verdict
+ * under a workload with some think time.
  */
 static void
 MarkNegligible(const List *summaries)
 {
-	bool survives[VERDICT_KINDS] = {0};
+	bool with_think_time[VERDICT_KINDS] = {0};
 
 	foreach_ptr (Summary, summary, summaries)
-		survives[summary->test.verdict] |= summary->first.workers == 1 && summary->first.thinks;
+		if (summary->first.workers == 1 && summary->first.thinks)
+			with_think_time[summary->test.verdict] = true;
+
 	foreach_ptr (Summary, summary, summaries)
-		summary->negligible =
-			summary->first.workers == 1 && !survives[summary->test.verdict] &&
-			(summary->test.verdict == VERDICT_FASTER || summary->test.verdict == VERDICT_SLOWER) &&
-			summary->median * fabs(summary->test.speedup - 1) < NEGLIGIBLE_NS;
+	{
+		Verdict verdict = summary->test.verdict;
+		double difference_ns = summary->median * fabs(summary->test.speedup - 1);
+
+		if (summary->first.workers == 1 && (verdict == VERDICT_FASTER || verdict == VERDICT_SLOWER))
+			summary->negligible = difference_ns < NEGLIGIBLE_NS && !with_think_time[verdict];
+	}
 }
 
 /*

@@ -115,13 +115,15 @@ AssignBaselines(const List *batch, const char *label)
 	{
 		const Trial *own = FindBaseline(trials, label);
 
-		first = own && (first == NULL || own->candidate < first->candidate) ? own : first;
+		if (own && (first == NULL || own->candidate < first->candidate))
+			first = own;
 	}
 	foreach_ptr (List, trials, machines)
 	{
 		const Trial *own = FindBaseline(trials, label);
 
-		own = own && first && own->candidate == first->candidate ? own : first;
+		if (own == NULL || first == NULL || own->candidate != first->candidate)
+			own = first;
 		foreach_ptr (Trial, trial, trials)
 			trial->baseline = isnan(trial->candidate) ? NULL : own;
 	}

@@ -107,6 +107,7 @@ AllowForResolution(Judgement test, double step, double margin)
 	wider.low = fmin(test.low, test.speedup / (1 + step));
 	wider.high = fmax(test.high, test.speedup * (1 + step));
 	wider.verdict = VerdictOf(wider.low, wider.high, margin);
-	return !isnan(test.low) && (step >= COARSE_STEP || wider.verdict != test.verdict) ? wider :
-																						test;
+	if (isnan(test.low))
+		return test;
+	return step >= COARSE_STEP || wider.verdict != test.verdict ? wider : test;
 }

@@ -1,0 +1,261 @@
+/*-------------------------------------------------------------------------
+ *
+ * brief.c
+ *	  The conclusion: all that a reader needs, in the space of a short mail.
+ *
+ * A brief is a headline, a table, the cautions, the machine, and the commands to repeat
+ * it and to go on, always in that order.  Each part has a limit of its own.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "report/model/findings.h"
+#include "report/model/results.h"
+#include "report/model/strings.h"
+#include "report/render/document.h"
+#include "report/render/layout.h"
+#include "report/render/words.h"
+#include "report/sections/brief.h"
+#include "report/sections/builds.h"
+#include "report/sections/cautions.h"
+#include "report/sections/headline.h"
+#include "report/sections/lock_changes.h"
+#include "report/sections/machines.h"
+#include "report/sections/next.h"
+#include "report/sections/phrases.h"
+#include "report/sections/plots.h"
+#include "report/sections/repeat.h"
+#include "report/sections/tables.h"
+#include "shared/texts.h"
+
+/* The most rows of a table, and the most sentences on cautions and on machines. */
+#define MAX_ROWS 12
+#define MAX_CAUTIONS 6
+#define MAX_MACHINES 8
+
+/* The name, the speedup, its interval and the verdict. */
+#define ESSENTIAL_COLUMNS 4
+
+/* List the best and the worst of some results, or just one if they are the same. */
+static List *
+BestAndWorst(const List *results)
+{
+	Standings standings = CountVerdicts(results);
+	CaseResult *best = standings.best ? standings.best : FindExtreme(results, true);
+	CaseResult *worst = standings.worst ? standings.worst : FindExtreme(results, false);
+
+	return list_append_unique_ptr(list_make1(best), worst);
+}
+
+/*
+ * List the best and the worst case of each candidate on each machine, the best candidates first.
+ * Room is kept for the lead's best and worst of all, because the headline quotes them.
+ */
+static List *
+ListExtremes(const List *results, const Candidate *lead)
+{
+	List *quoted = BestAndWorst(JudgedResults(lead->decisive));
+	List *extremes = NIL;
+
+	foreach_ptr (List, alike, GroupResults(results, BY_CANDIDATE | BY_MACHINE))
+	{
+		List *more = list_concat_copy(extremes, BestAndWorst(alike));
+
+		if (list_length(list_union_ptr(more, quoted)) > MAX_ROWS)
+			break;
+		extremes = more;
+	}
+	return list_union_ptr(extremes, quoted);
+}
+
+static char *
+TimeIn(const char *workload, const char *option)
+{
+	const char *found = strstr(workload, option);
+
+	return found ? pnstrdup(found + strlen(option), strcspn(found, " ") - strlen(option)) : "0";
+}
+
+/* Say what the speedups are over, under which workload, from how many pairs, and how sure. */
+static char *
+KeyText(const Findings *findings, const List *shown)
+{
+	const PooledBatch *batch = FirstResult(shown)->batch;
+	const Candidate *baseline = CommonBaseline(findings);
+	const char *phrase = NULL;
+	const char *workload = "";
+	int fewest = PG_INT32_MAX;
+	int most = 0;
+	bool has_interval = false;
+
+	if (baseline && baseline == batch->baseline)
+		phrase = CandidatePhrase(findings, baseline);
+	if (!(Differences(shown) & BY_BATCH))
+		workload = psprintf(" under %s%s", batch->under_pgbench ? "" : "the workload ",
+							Shortened(BatchTitle(batch), 2 * REPORT_WIDTH));
+	foreach_ptr (CaseResult, result, JudgedResults(shown))
+	{
+		has_interval |= IntervalText(result) != NULL;
+		fewest = Min(fewest, result->test.pairs);
+		most = Max(most, result->test.pairs);
+	}
+
+	return psprintf("Speedup over %s%s%s, from %s%s of runs%s.", BaselineName(findings),
+					TextIf(phrase, " (%s)", phrase), workload,
+					TextIf(fewest < most, "%d to ", fewest), Counted(most, "pair"),
+					TextIf(has_interval, ", with %s", ConfidenceText(findings)));
+}
+
+/* Say what the standard workloads are, if a table has several and so only names them. */
+static void
+AddWorkloads(Document *document, const List *shown)
+{
+	List *workloads = NIL;
+
+	foreach_ptr (CaseResult, result, JudgedResults(shown))
+	{
+		const StandardWorkload *standard = result->batch->standard;
+
+		if (standard)
+			workloads = AppendNewText(workloads, psprintf("%s %s/%s", standard->name,
+														  TimeIn(standard->text, "hold="),
+														  TimeIn(standard->text, "think=")));
+	}
+	if (list_length(workloads) > 1)
+		AddLine(document, psprintf("The workloads' work inside/outside the lock is: %s.",
+								   Joined(workloads, ", ")));
+}
+
+/*
+ * Add the table of the decisive results, and return those that it shows.  If they are few, it has
+ * each case with its baseline.  If they are more, it leaves out the baselines, and if they are
+ * still too many, it has only the best and the worst.
+ */
+static List *
+AddSpeedups(Document *document, const Findings *findings)
+{
+	List *shown = findings->decisive;
+	List *judged = JudgedResults(shown);
+	int cases = list_length(GroupResults(shown, BY_CASE));
+	int differences = Differences(shown) & (BY_MACHINE | BY_BATCH);
+	int heading_by = differences | BY_WORKERS;
+	int row_by = BY_CANDIDATE;
+	int tables = TABLE_VERDICTS |
+				 (findings->lead->under_pgbench ? TABLE_LOAD_BRIEF : TABLE_MICROBENCHMARK_BRIEF);
+	List *table;
+
+	foreach_ptr (CaseResult, result, shown)
+		if (result->failed > 0)
+			tables |= TABLE_FAILURES;
+
+	/* Each case takes a row for its heading. */
+	if (list_length(shown) + cases > MAX_ROWS)
+	{
+		if (list_length(judged) > MAX_ROWS)
+			shown = ListExtremes(judged, findings->lead);
+		else
+			shown = JoinGroups(GroupResults(judged, BY_CANDIDATE), 0, MAX_ROWS);
+		heading_by = 0;
+		row_by = BY_CANDIDATE | differences | BY_LOAD;
+	}
+	table = ResultTable(shown, tables, heading_by, row_by);
+
+	while (CountColumns(table) > ESSENTIAL_COLUMNS && !FitsThePage(table))
+	{
+		int columns = CountColumns(table) - 1;
+
+		foreach_ptr (TableRow, row, table)
+			row->entries = list_truncate(row->entries, columns);
+	}
+	AddTable(document, table);
+	AddLine(document, KeyText(findings, shown));
+	if (list_length(JudgedResults(shown)) < list_length(judged))
+		AddLine(document,
+				psprintf("These are the best and worst cases. The report has all %d verdicts.",
+						 list_length(judged)));
+	AddWorkloads(document, shown);
+	return shown;
+}
+
+/* Add the table of a finalist's checks, and return its results. */
+static List *
+AddChecks(Document *document, const Candidate *finalist)
+{
+	List *results = list_truncate(list_copy(finalist->checks), MAX_ROWS);
+
+	if (results == NIL)
+		return NIL;
+	AddTable(document, ResultTable(results, TABLE_VERDICTS | TABLE_CHECKS, 0,
+								   (Differences(results) & BY_MACHINE) | BY_BATCH | BY_WORKERS));
+	AddLine(document,
+			psprintf("These are the checks of %s on ordinary loads, each with %g%% confidence.",
+					 finalist->name, ConfidencePercent()));
+	return results;
+}
+
+/* Add the tables, and name the warnings that are marked in them. */
+static void
+AddBriefTables(Document *document, const Findings *findings)
+{
+	List *speedups = AddSpeedups(document, findings);
+	List *checks = AddChecks(document, findings->lead);
+	List *shown = list_concat_copy(speedups, checks);
+	WarningSet doubts = 0;
+
+	foreach_ptr (CaseResult, result, JudgedResults(shown))
+		doubts |= result->doubts;
+	if (doubts)
+		AddLine(document, psprintf("! marks a verdict whose runs had a warning: %s.",
+								   Enumerated(NameWarnings(findings, doubts), 3)));
+}
+
+/* Add the brief, and return the cautions for which it has no room. */
+List *
+AddBrief(Document *document, const Findings *findings)
+{
+	char *repeat = RepeatText(findings, "spinstress_brief");
+	Advice next = NextAdvice(findings);
+	List *cautions = ListCautions(findings);
+	List *setting = list_concat(ListMachines(findings), ListBuildRemarks(findings));
+
+	AddParagraph(document, Headline(findings));
+	AddOpeningPlot(document, findings);
+	if (findings->lead)
+		AddBriefTables(document, findings);
+	AddLockChanges(document, findings);
+	AddLines(document, cautions, MAX_CAUTIONS);
+	AddLines(document, setting, MAX_MACHINES);
+	if (repeat)
+		AddCommand(document, "To repeat:", repeat);
+	if (next.command)
+		AddCommand(document, next.text, psprintf("  %s", next.command));
+	else if (next.text)
+		AddLine(document, next.text);
+
+	/* If there are too many cautions, the last line says so in place of one. */
+	return list_length(cautions) > MAX_CAUTIONS ? list_copy_tail(cautions, MAX_CAUTIONS - 1) : NIL;
+}
+
+char *
+WriteBrief(const Findings *findings)
+{
+	Document *document = NewDocument();
+
+	(void) AddBrief(document, findings);
+	return FinishDocument(document).text;
+}
+
+/* Return the outcome of a search as one paragraph, for a notice. */
+char *
+RecommendationText(const Findings *findings)
+{
+	Advice next = NextAdvice(findings);
+	List *sentences = list_make1(Headline(findings));
+
+	sentences = list_concat(sentences, ListCautions(findings));
+	sentences = list_concat(sentences, ListNotes(findings));
+	sentences = AppendNewText(sentences, next.text);
+	sentences = AppendNewText(sentences, next.command);
+	return Joined(sentences, " ");
+}
