@@ -33,7 +33,7 @@ SELECT pg_temp.refusal(format('run(1, 1, %L)', strategy)) FROM (VALUES
     ('ttas test=sometimes'), ('ttas width=2'), ('ttas spins=0'), ('ttas first_sleep=10'),
     ('ttas count=0ns'), ('ttas count=2ms'), ('ttas stall=1ms'), ('postgres spins=0'), ('sysv wait=no'),
     ('lwlock stride=16'), ('lwlock only=a-b'), ('lwlock only=' || repeat('a', 64)), ('lwlock park=yield'),
-    ('ttas count=1|2'), ('postgres delay=none'), ('ticket spins=5'),
+    ('ttas count=1|2'), ('postgres delay=none'), ('ticket count=5'),
     ('sysv semaphores=0'), ('ttas extra=11ms'), ('ttäs')) t(strategy);
 
 SELECT pg_temp.refusal(format('run(1, 1, workload => %L)', workload)) FROM (VALUES

@@ -21,6 +21,9 @@ FROM (SELECT name || options, workload
       FROM spinstress_strategies(), unnest('{ticket,mcs}'::text[]) lock
       WHERE available AND expands_to LIKE 'ttas delay=%'
       UNION ALL
+      SELECT format('%s park=%s spins=3 first_sleep=50us', lock, park), ''
+      FROM unnest('{ticket,mcs}'::text[]) lock, unnest('{sleep,yield}'::text[]) park
+      UNION ALL
       VALUES ('sysv semaphores=2', 'locks=7'), ('sysv', 'locks=65536'), ('futex spins=0', ''),
              ('backoff backoff=1', ''), ('sysv wait=poll', ''), ('postgres spins=2', ''),
              ('ttas count=100ns', ''), ('handoff patience=1 doze=1', 'hold=1us'),
@@ -37,7 +40,7 @@ SELECT DISTINCT split_part(strategy, ' ', 1) AS name, spins IS NULL AS no_spins,
 FROM runs WHERE spins IS NULL OR sleeps IS NULL OR contended IS NULL ORDER BY 1;
 
 -- A waiter behind a stalled holder spins, and parks as it was told.
-SELECT strategy, spins > 0 AS spun, sleeps > 0 AS parked, spins - sleeps BETWEEN 0 AND 2 AS at_every_try
+SELECT strategy, spins > 0 AS spun, sleeps > 0 AS parked, spins - sleeps BETWEEN 0 AND 2 AS at_every_attempt
 FROM unnest('{postgres,ttas,"ttas park=never",sleep,yield,ticket}'::text[]) s,
      spinstress_run(2, 5, s, 'stall=100ms stall_every=1');
 

@@ -13,6 +13,8 @@
 #include "leader/claim.h"
 #include "leader/leader.h"
 #include "leader/roster.h"
+#include "options/parser.h"
+#include "options/spelling.h"
 
 /* The leader wakes up rarely, because each time it may take a CPU from a worker. */
 #define POLL_MS 250
@@ -42,9 +44,18 @@ ForgetResult(void)
 	MemoryContextReset(ResultContext);
 }
 
+/* Does this strategy have park=yield? */
+static bool
+WaitersYield(const Strategy *strategy)
+{
+	const Option *park = OptionNamed(LockTypeOf(strategy)->options, "park");
+
+	return park && strcmp(OptionValueText(park, &strategy->options), "yield") == 0;
+}
+
 /*
- * Give a notice if a queue lock is to run with more workers than CPUs.  It is given
- * once per statement, since a sweep makes hundreds of runs.
+ * Give a notice if a queue lock whose waiters do not yield is to run with more workers
+ * than CPUs.  It is given once per statement, since a sweep makes hundreds of runs.
  */
 static void
 WarnOfSlowQueue(const Run *run)
@@ -52,8 +63,9 @@ WarnOfSlowQueue(const Run *run)
 	static TimestampTz warned = 0;
 	const Request *request = &run->request;
 
-	if (!LockTypeOf(&request->strategy)->first_come_first_served || request->workers <= run->cpus ||
-		warned == GetCurrentStatementStartTimestamp())
+	if (!LockTypeOf(&request->strategy)->first_come_first_served || request->workers <= run->cpus)
+		return;
+	if (WaitersYield(&request->strategy) || warned == GetCurrentStatementStartTimestamp())
 		return;
 
 	warned = GetCurrentStatementStartTimestamp();

@@ -16,6 +16,10 @@
  * that releases the lock in that window finds no link, but also fails to reset the
  * tail.  It must then wait for the link to appear.
  *
+ * With park=yield or park=sleep, both kinds of wait give up the CPU after "spins" polls.
+ * The wait for the link needs that too, since the successor may have been preempted
+ * within the window.  A release does not wake a waiter that sleeps.
+ *
  * Ordering: the exchange on the tail is an acquire, in case the queue was empty.  It
  * is also a release, so that our node is reset before a successor writes to it.
  * Storing the link is a release and reading it is an acquire, so that "waiting" is set
@@ -26,10 +30,9 @@
  */
 #include "postgres.h"
 
-#include "shared/delay.h"
+#include "locks/spinning.h"
 
-/* The options are one Delay. */
-static const Option McsOptionTable[] = {DELAY_OPTION(0), {NULL}};
+static const Option McsOptionTable[] = {QUEUE_OPTIONS, {NULL}};
 
 typedef struct McsNode
 {
@@ -65,12 +68,15 @@ McsTry(Waiter *me, void *tail)
 static pg_always_inline bool
 AwaitChange(Waiter *me, const uint32 *word, uint32 from, uint64 *spins, Delay delay)
 {
+	Pace pace = BeginPace(me);
+
 	while (__atomic_load_n(word, __ATOMIC_ACQUIRE) == from)
 	{
 		if (MustStop(me))
 			return false;
 		(*spins)++;
 		ExecuteDelay(delay, word, from);
+		ParkIfDue(me, &pace);
 	}
 	return true;
 }
@@ -78,18 +84,25 @@ AwaitChange(Waiter *me, const uint32 *word, uint32 from, uint64 *spins, Delay de
 static pg_always_inline bool
 McsWait(Waiter *me, void *tail)
 {
-	return CALL_WITH_DELAY(*(const Delay *) OptionsOf(me), AwaitChange, me,
-						   &NodeNamed(me, me->index + 1)->waiting, true, &me->spins);
+	const SpinOptions *options = OptionsOf(me);
+	McsNode *node = NodeNamed(me, me->index + 1);
+
+	return CALL_WITH_DELAY(options->delay, AwaitChange, me, &node->waiting, true, &me->spins);
 }
 
-/* Wait for a successor that has exchanged the tail, but has not yet stored its link. */
-static pg_noinline bool
+/*
+ * Wait for a successor that has exchanged the tail, but has not yet stored its link.
+ * Returns that successor, or 0 if the run stops first.
+ */
+static pg_noinline uint32
 McsAwaitLink(Waiter *me, McsNode *node)
 {
+	const SpinOptions *options = OptionsOf(me);
 	uint64 uncounted = 0; /* these are not attempts to get the lock */
 
-	return CALL_WITH_DELAY(*(const Delay *) OptionsOf(me), AwaitChange, me, &node->next, 0,
-						   &uncounted);
+	if (!CALL_WITH_DELAY(options->delay, AwaitChange, me, &node->next, 0, &uncounted))
+		return 0;
+	return node->next;
 }
 
 static pg_always_inline void
@@ -97,16 +110,18 @@ McsRelease(Waiter *me, void *tail)
 {
 	uint32 name = me->index + 1;
 	McsNode *node = NodeNamed(me, name);
+	uint32 successor = __atomic_load_n(&node->next, __ATOMIC_ACQUIRE);
 
-	if (__atomic_load_n(&node->next, __ATOMIC_ACQUIRE) == 0)
+	if (successor == 0)
 	{
 		if (likely(__atomic_compare_exchange_n((uint32 *) tail, &name, 0, false, __ATOMIC_RELEASE,
 											   __ATOMIC_RELAXED)))
 			return;
-		if (!McsAwaitLink(me, node))
+		successor = McsAwaitLink(me, node);
+		if (successor == 0)
 			return;
 	}
-	__atomic_store_n(&NodeNamed(me, node->next)->waiting, false, __ATOMIC_RELEASE);
+	__atomic_store_n(&NodeNamed(me, successor)->waiting, false, __ATOMIC_RELEASE);
 }
 
 const LockType MyLock = {

@@ -45,17 +45,34 @@ typedef struct SpinOptions
 	{"backoff", offsetof(SpinOptions, backoff), \
 	 OPTION_NUMBER, WORDS("off"), .max = 65536, \
 	 .description = "Double the count after each failed attempt, with random jitter, up to this"}
+#define FIRST_SLEEP_OPTION \
+	{"first_sleep", offsetof(SpinOptions, first_sleep), \
+	 OPTION_TIME, .min = NS_PER_USEC, .max = NS_PER_SEC, .initial = NS_PER_MSEC, \
+	 .description = "Length of a wait's first sleep; later ones grow towards 1s"}
+#define PARK_WORDS WORDS("sleep", "yield", "never")
 #define SPINNING_OPTIONS \
 	PAUSING_OPTIONS, \
 	{"spins", offsetof(SpinOptions, spins), \
 	 OPTION_NUMBER, WORDS("adaptive"), .min = 1, .max = 1000000000, \
 	 .description = "Failed attempts before the waiter sleeps or yields; adaptive follows the server's rule"}, \
 	{"park", offsetof(SpinOptions, park), \
-	 OPTION_WORD, WORDS("sleep", "yield", "never"), \
+	 OPTION_WORD, PARK_WORDS, \
 	 .description = "How a waiter gives up the CPU when its spins are used up"}, \
-	{"first_sleep", offsetof(SpinOptions, first_sleep), \
-	 OPTION_TIME, .min = NS_PER_USEC, .max = NS_PER_SEC, .initial = NS_PER_MSEC, \
-	 .description = "Length of a wait's first sleep; later ones grow towards 1s"}
+	FIRST_SLEEP_OPTION
+
+/*
+ * A queue lock takes these.  As published, it only ever spins, so that is the default.
+ * It has no spins=adaptive, which needs me->scratch, where a ticket lock keeps its ticket.
+ */
+#define QUEUE_OPTIONS \
+	DELAY_OPTION(offsetof(SpinOptions, delay)), \
+	{"spins", offsetof(SpinOptions, spins), \
+	 OPTION_NUMBER, .min = 1, .max = 1000000000, .initial = DEFAULT_SPINS_PER_DELAY, \
+	 .description = "Polls before a waiter in the queue sleeps or yields, if park says that it does"}, \
+	{"park", offsetof(SpinOptions, park), \
+	 OPTION_WORD, PARK_WORDS, .initial = PARK_NEVER, \
+	 .description = "How a waiter gives up the CPU when its spins are used up; it keeps its place in the queue"}, \
+	FIRST_SLEEP_OPTION
 /* clang-format on */
 
 /* The server's rule for spins=adaptive. */
@@ -151,6 +168,21 @@ BeginPace(const Waiter *me)
 	return (Pace){adaptive, spins, spins, options->count.number};
 }
 
+/* Count a failed attempt towards "spins", and park if those are used up. */
+static pg_always_inline void
+ParkIfDue(Waiter *me, Pace *pace)
+{
+	const SpinOptions *options = OptionsOf(me);
+
+	if (options->park == PARK_NEVER || --pace->spins_left > 0)
+		return;
+
+	if (pace->sleep_us == 0)
+		pace->sleep_us = options->first_sleep / NS_PER_USEC;
+	pace->sleep_us = ParkWaiter(me, pace->sleep_us);
+	pace->spins_left = pace->spins;
+}
+
 /*
  * Delay after a failed attempt, and park if it is time to, as perform_spin_delay()
  * does.  Returns false if the run has stopped.
@@ -158,18 +190,11 @@ BeginPace(const Waiter *me)
 static pg_always_inline bool
 PauseOrPark(Waiter *me, Pace *pace, const volatile void *word, uint32 busy, Delay delay)
 {
-	const SpinOptions *options = OptionsOf(me);
-
 	WAIT_GOES_ON(me, false);
 	if (!Pause(me, &pace->count, word, busy, delay))
 		return false;
 
-	if (options->park != PARK_NEVER && --pace->spins_left == 0)
-	{
-		pace->sleep_us =
-			ParkWaiter(me, pace->sleep_us ? pace->sleep_us : options->first_sleep / NS_PER_USEC);
-		pace->spins_left = pace->spins;
-	}
+	ParkIfDue(me, pace);
 	return true;
 }
 

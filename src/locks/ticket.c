@@ -7,6 +7,10 @@
  * "serving" until that equals its ticket.  To release the lock, it stores the
  * following number in "serving".  The ticket is kept in me->scratch meanwhile.
  *
+ * With more workers than CPUs, the next in line has often been preempted, and the other
+ * waiters spin through their time slices before it runs again.  With park=yield, they
+ * give up the CPU instead.  A release does not wake a waiter that sleeps.
+ *
  * A waiter that gives up never passes the lock on, so nobody behind it can get the
  * lock.  That is harmless, since it happens only after the run has stopped, when all
  * other waiters give up too.
@@ -18,10 +22,9 @@
  */
 #include "postgres.h"
 
-#include "shared/delay.h"
+#include "locks/spinning.h"
 
-/* The options are one Delay. */
-static const Option TicketOptionTable[] = {DELAY_OPTION(0), {NULL}};
+static const Option TicketOptionTable[] = {QUEUE_OPTIONS, {NULL}};
 
 typedef struct Tickets
 {
@@ -42,6 +45,7 @@ TicketTry(Waiter *me, void *state)
 static pg_always_inline bool
 AwaitTurn(Waiter *me, Tickets *tickets, Delay delay)
 {
+	Pace pace = BeginPace(me);
 	uint32 serving;
 
 	while ((serving = __atomic_load_n(&tickets->serving, __ATOMIC_ACQUIRE)) != me->scratch)
@@ -50,6 +54,7 @@ AwaitTurn(Waiter *me, Tickets *tickets, Delay delay)
 			return false;
 		me->spins++;
 		ExecuteDelay(delay, &tickets->serving, serving);
+		ParkIfDue(me, &pace);
 	}
 	return true;
 }
@@ -57,7 +62,9 @@ AwaitTurn(Waiter *me, Tickets *tickets, Delay delay)
 static pg_always_inline bool
 TicketWait(Waiter *me, void *state)
 {
-	return CALL_WITH_DELAY(*(const Delay *) OptionsOf(me), AwaitTurn, me, state);
+	const SpinOptions *options = OptionsOf(me);
+
+	return CALL_WITH_DELAY(options->delay, AwaitTurn, me, state);
 }
 
 static pg_always_inline void

@@ -285,6 +285,12 @@ sub shared_locks
 	return qw(lwlock lwlock_adaptive rwlock rw_cas rw_add);
 }
 
+# The queue locks with each kind of parking, which no named strategy has.
+sub parking_queue_locks
+{
+	return ('ticket park=yield', 'mcs park=yield', 'ticket park=sleep', 'mcs park=sleep');
+}
+
 sub load_probe
 {
 	my ($self, @signatures) = @_;

@@ -38,6 +38,7 @@ static volatile int Pauses;
 static volatile int Wakes;
 static volatile Handoff *State;
 static const char *Holder;
+static CacheLine Nodes[2]; /* for mcs: ours, and that of the process that we play */
 
 /* Is this futex operation on the lock the next instruction? */
 static bool
@@ -48,7 +49,7 @@ CallsFutex(const greg_t *registers, int operation)
 		   (int) registers[REG_RSI] == operation;
 }
 
-/* What the lock's holder does between two of our instructions.  It never wakes anybody. */
+/* Play the other process between two of our instructions.  It never wakes anybody. */
 static void
 PlayHolder(bool slept)
 {
@@ -56,6 +57,8 @@ PlayHolder(bool slept)
 	if (slept && strcmp(Holder, "leaving") == 0)
 		State->word = 0;
 	if (slept && strcmp(Holder, "greedy") == 0 && State->requester)
+		State->word = 2;
+	if (strcmp(Holder, "unlinked") == 0 && State->word == 1)
 		State->word = 2;
 }
 
@@ -93,6 +96,9 @@ StartStepping(int signal, siginfo_t *info, void *context)
  * The holder of handoff is "racing" if it takes the lock again and again.  While we
  * sleep, it is "leaving" if it releases the lock, and "greedy" if it takes it
  * again at once, unless it has had to hand it over.
+ *
+ * For mcs, "unlinked" is a successor that joins the queue as soon as we have the
+ * lock, and is preempted before it can link itself to our node.
  */
 Datum
 probe_wait(PG_FUNCTION_ARGS)
@@ -113,6 +119,7 @@ probe_wait(PG_FUNCTION_ARGS)
 
 	(void) ParseRequest(TextArg(fcinfo, 0, "strategy"), "", &request);
 	loop.waiter.options = request.strategy.options;
+	loop.waiter.nodes = Nodes;
 	memcpy(lock->state, VARDATA(state), VARSIZE(state) - VARHDRSZ);
 	pg_atomic_init_u32(&WaitPhase, 0);
 	StepsLeft = PG_GETARG_INT32(2);

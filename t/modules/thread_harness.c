@@ -29,9 +29,9 @@
 static const Preset *Current;
 static pthread_barrier_t Start;
 
-/* "width" is the place of a word of that option, if the lock has it. */
+/* Return the lock's default options, but with this keyword for the option that is varied. */
 static LockOptions
-OptionsWith(int width)
+OptionsWith(const char *varied, int choice)
 {
 	LockOptions options = {0};
 
@@ -44,7 +44,7 @@ OptionsWith(int width)
 			*(DelayCount *) field =
 				(DelayCount){.number = option->initial + option->initial_ns / 1000 + 1};
 		else
-			*(int *) field = strcmp(option->name, "width") == 0 ? width : option->initial;
+			*(int *) field = strcmp(option->name, varied) == 0 ? choice : option->initial;
 	}
 	return options;
 }
@@ -105,15 +105,16 @@ RunCase(LockOptions options, int read_share)
 	return wrong > 0 && wrong == (int64) *CounterOf((StressLock *) &lock, sizeof(lock));
 }
 
+/* Count the keywords of an option.  Returns 1 if the lock does not have it. */
 static int
-CountWidths(void)
+CountChoices(const char *varied)
 {
-	int widths = 1;
+	int choices = 1;
 
 	for (const Option *option = Current->lock->options; option && option->name; option++)
-		while (strcmp(option->name, "width") == 0 && option->words[widths])
-			widths++;
-	return widths;
+		while (strcmp(option->name, varied) == 0 && option->words[choices])
+			choices++;
+	return choices;
 }
 
 /* Each lock is run under the name that presets no option. */
@@ -135,11 +136,13 @@ main(int argc, char **argv)
 	pthread_barrier_init(&Start, NULL, THREADS);
 	for (Current = Presets; Current->name; Current++)
 	{
+		const char *varied = Current->lock->first_come_first_served ? "park" : "width";
+
 		if (argc > 1 && strcmp(argv[1], Current->name) != 0)
 			continue;
-		for (int width = 0; width < CountWidths(); width++)
+		for (int choice = 0; choice < CountChoices(varied); choice++)
 		{
-			LockOptions options = OptionsWith(width);
+			LockOptions options = OptionsWith(varied, choice);
 
 			for (int share = 0; CanRun(&options) && share < WHOLE_SHARE;
 				 share += WHOLE_SHARE * 3 / 4)

@@ -13,7 +13,11 @@ my $stalling = 'stall=50ms stall_every=1';
 
 # One writer and two readers, so that each may be frozen and each may wait.
 my @cases = (
-	(map { [ $_, $stalling ] } $server->strategies('locks'), 'sysv wait=poll', 'postgres spins=10'),
+	(   map { [ $_, $stalling ] } $server->strategies('locks'),
+		'sysv wait=poll',
+		'postgres spins=10',
+		'ticket park=sleep',
+		'mcs park=yield'),
 	(map { [ $_, "$stalling reads=0/100" ] } $server->shared_locks));
 
 for my $case (@cases)

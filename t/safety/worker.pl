@@ -25,7 +25,7 @@ sub waiters_behind
 	return grep { $_->{pid} != $holder->{pid} } $server->workers;
 }
 
-for my $strategy ($server->strategies('locks'))
+for my $strategy ($server->strategies('locks'), $server->parking_queue_locks)
 {
 	for my $role (qw(holder waiter))
 	{

@@ -14,7 +14,8 @@ use TestServer qw(wait_until freeze thaw);
 
 my $seed = $ENV{SEED} // 1;
 my $server = TestServer->new;
-my @strategies = ($server->strategies, 'sysv wait=poll', 'postgres spins=10', 'ttas count=1ms');
+my @strategies =
+  ($server->strategies, $server->parking_queue_locks, 'sysv wait=poll', 'postgres spins=10', 'ttas count=1ms');
 my @workloads = (
 	'',
 	'',

@@ -22,7 +22,7 @@ is($server->{caller}->query($server->run_sql('tas', workers => 512, iters => 1))
 
 is($server->spins_per_delay, $server->{spins_per_delay}, 'so many exits leave spins_per_delay alone');
 
-for my $strategy (grep { $_ ne 'nolock' } $server->strategies)
+for my $strategy (grep { $_ ne 'nolock' } $server->strategies, $server->parking_queue_locks)
 {
 	is($server->query(<<"END"), "0|t\n$first", "$strategy on a uniprocessor");
 SELECT lost_updates, warnings::text LIKE '%more workers than CPUs: 3 workers ran on 1 CPU,%'
@@ -37,11 +37,13 @@ SELECT count(DISTINCT cpu) = least(4, min(value::int)) FROM spinstress_last_work
 WHERE name = 'usable_cpus'
 END
 
-for my $strategy (qw(ticket mcs ttas))
+my %may_be_slow = (ticket => 1, mcs => 1, 'mcs park=sleep' => 1, 'ticket park=yield' => 0, ttas => 0);
+for my $strategy (sort keys %may_be_slow)
 {
 	my $answer =
 	  $server->caller_session->submit($server->run_sql($strategy, iters => 1, workload => "cpus=$first"))->answer;
-	is(!!($answer->{messages} =~ /NOTICE: .* may be very slow/), $strategy ne 'ttas', "$strategy: a notice if it may be very slow");
+	is($answer->{messages} =~ /NOTICE: .* may be very slow/ ? 1 : 0,
+		$may_be_slow{$strategy}, "$strategy: a notice if it may be very slow");
 }
 
 # Without wake-ups these could not finish, or for the C library's locks sleep, so many times:

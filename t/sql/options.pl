@@ -14,7 +14,8 @@ use TestServer;
 my $shy = tempdir(CLEANUP => 1) . '/shy.c';
 write_file($shy, read_file('examples/lock.c') =~ s/\.counts_spins/.hides_waits/r);
 
-my $server = TestServer->new(installation => Spinstress::Server::Installation->new(undef, 't/modules/locks/spy.c', $shy));
+my $server =
+  TestServer->new(installation => Spinstress::Server::Installation->new(undef, 't/modules/locks/spy.c', $shy));
 my ($cpu) = read_file('/proc/self/status') =~ /^Cpus_allowed_list:.*?(\d+)$/m;
 
 $server->load_probe('probe_count(text) RETURNS int');
@@ -51,6 +52,9 @@ sub behind_stall
 
 my $SPIN = q{park=never};
 my $NO_DOZE = 'doze=65536';
+
+# The state of each queue lock while another process holds it.
+my %TAKEN = (ticket => '\x0000000001000000', mcs => '\x02000000');
 
 # By the option's name and the first strategy that takes it.
 my %tests = (
@@ -105,9 +109,38 @@ my %tests = (
 		behind_stall('sleeps > 0 AND voluntary_switches >= sleeps', 'ttas spins=1 park=sleep')
 	],
 	'first_sleep ttas' => [
-		stepped(
-			q{sleeps > 0 AND clock_timestamp() - now() >= sleeps * interval '100ms'},
-			q{'ttas spins=1 first_sleep=100ms', steps => 1500})
+		map {
+			stepped(
+				q{sleeps > 0 AND clock_timestamp() - now() >= sleeps * interval '100ms'},
+				"'$_ spins=1 park=sleep first_sleep=100ms', steps => 1500")
+		} qw(ttas ticket)
+	],
+
+	'spins ticket' => [
+		map {
+			my ($lock, $state) = ($_, $TAKEN{$_});
+			(   (   map {
+						stepped(
+							"sleeps > 0 AND sleeps = (spins - 1) / $_",
+							"'$lock park=yield spins=$_', '$state', 5000")
+					} 3,
+					50),
+				stepped('sleeps > 0 AND sleeps = (spins - 1) / 100', "'$lock park=yield', '$state', 5000"))
+		} sort keys %TAKEN
+	],
+	'park ticket' => [
+		(   map {
+				(   behind_stall('spins > 0 AND sleeps = 0', "$_ spins=1"),
+					behind_stall(
+						'sleeps > 0 AND voluntary_switches < sleeps / 2 + acquisitions',
+						"$_ spins=1 park=yield"),
+					behind_stall('sleeps > 0 AND voluntary_switches >= sleeps', "$_ park=sleep"))
+			} sort keys %TAKEN),
+
+		# The release of mcs waits for its successor's link, and parks there too.
+		map { stepped('acquired, spins, sleeps > 0', "'mcs $_->[0]', '\\x00000000', 3000, 'unlinked'", $_->[1]) }
+		  [ 'spins=3', '1|0|f' ],
+		[ 'spins=3 park=yield', '1|0|t' ]
 	],
 
 	# Behind a stall, the first attempt fails, and then every poll.  A worker that has failed twice makes an eighth of the polls.
