@@ -11,11 +11,11 @@
 
 #include "common/config_info.h"
 #include "common/hashfn.h"
-#include "storage/fd.h"
 #include "storage/proc.h"
 #include "utils/fmgroids.h"
 #include "utils/guc.h"
 
+#include "facts/executable.h"
 #include "facts/machine.h"
 #include "port/clock.h"
 #include "port/compat.h"
@@ -53,30 +53,12 @@ Compiler(void)
 	return pnstrdup(start, end - start);
 }
 
-/*
- * Compute a checksum of the server's executable, since a patch to s_lock.c shows in no header.
- * On Linux this reads the one that is running, even if another has been installed in its place.
- */
 static const char *
-BinaryChecksum(void)
+ServerChecksum(void)
 {
-	static char text[9];
-	FILE *file;
-	char piece[BLCKSZ];
-	uint32 sum = 0;
-	size_t length;
+	const Executable *executable = ServerExecutable();
 
-	if (text[0] != '\0')
-		return text;
-	if ((file = AllocateFile("/proc/self/exe", PG_BINARY_R)) == NULL &&
-		(file = AllocateFile(my_exec_path, PG_BINARY_R)) == NULL)
-		return NULL;
-
-	while ((length = fread(piece, 1, sizeof(piece), file)) > 0)
-		sum = hash_combine(sum, hash_bytes((unsigned char *) piece, (int) length));
-	FreeFile(file);
-	snprintf(text, sizeof(text), "%08x", sum);
-	return text;
+	return executable ? psprintf("%08x", executable->checksum) : NULL;
 }
 
 /*
@@ -91,7 +73,7 @@ ListBuildFacts(void)
 	List *facts = NIL;
 
 	facts = AddFact(facts, "server_version", GetConfigOption("server_version", true, false));
-	facts = AddFact(facts, "server_checksum", BinaryChecksum());
+	facts = AddFact(facts, "server_checksum", ServerChecksum());
 	facts = AddFact(facts, "built_for", PG_VERSION);
 	facts = AddFact(facts, "compiler", Compiler());
 	facts = AddFact(facts, "cflags", BuildSetting("CFLAGS"));
@@ -115,18 +97,36 @@ FactOr(const List *facts, const char *name, const char *otherwise)
 	return otherwise;
 }
 
+/*
+ * Hash the facts about the build.  In a relocatable server, the compiler's flags name
+ * the directory that it is installed in, so they are left out.  Whatever they did to
+ * the code shows in the executable's checksum.
+ */
+static uint32
+HashBuild(const List *build)
+{
+	const Executable *executable = ServerExecutable();
+	bool relocatable = executable && executable->relocatable;
+	uint32 hash = 0;
+
+	foreach_ptr (const Fact, fact, build)
+	{
+		const unsigned char *value = (const unsigned char *) fact->value;
+
+		if (value == NULL || (relocatable && strcmp(fact->name, "cflags") == 0))
+			continue;
+		hash = hash_combine(hash, hash_bytes(value, (int) strlen(fact->value)));
+	}
+	return hash;
+}
+
 /* Put the facts into one line, whose hash keeps apart two builds that share a version number. */
 static const char *
 Summary(const List *machine, const List *build, const struct utsname *system)
 {
 	const char *version = FactOr(build, "server_version", PG_VERSION);
 	int cpus = CountAllowedCpus();
-	uint32 hash = 0;
-
-	foreach_ptr (const Fact, fact, build)
-		if (fact->value)
-			hash = hash_combine(
-				hash, hash_bytes((const unsigned char *) fact->value, (int) strlen(fact->value)));
+	uint32 hash = HashBuild(build);
 
 	return psprintf("%s, %d CPU%s, %s %s, PostgreSQL %.*s build %06x",
 					FactOr(machine, "cpu_model", system->machine), cpus, cpus == 1 ? "" : "s",
@@ -210,12 +210,13 @@ IsOptimised(void)
 }
 
 /*
- * Return the expansion of S_LOCK(), which goes into the machine's summary.  It names its caller's
- * line, which is fixed so that editing this file changes no summary.
+ * Return the expansion of S_LOCK(), which goes into the summary's hash.  It contains
+ * its caller's file and line.  We fix those, so that the hash does not change when
+ * this file is edited, or is compiled from another directory.
  */
 static const char *
 AcquireText(void)
 {
-#line 98
+#line 98 "src/facts/build.c"
 	return MACRO_TEXT(S_LOCK(lock));
 }

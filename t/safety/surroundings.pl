@@ -161,6 +161,38 @@ SKIP:
 		'a report does not depend on standard_conforming_strings');
 }
 
+# Conda rewrites the paths in an executable as it installs it, and pads them with zero bytes.
+# We do the same to the compiler's flags, which are a long string in every build.
+{
+	my $postgres = "$cluster->{bindir}/postgres";
+	my $original = read_file($postgres);
+	my $cflags = $server->query(q{SELECT setting FROM pg_config WHERE name = 'CFLAGS'});
+
+	# Restart with other bytes in the executable.  A new file is needed, since the old one is running.
+	my $install = sub {
+		my ($bytes) = @_;
+		write_file("$postgres.new", $bytes);
+		chmod 0755, "$postgres.new";
+		return restart_with(sub { rename "$postgres.new", $postgres or die "could not replace $postgres: $!\n" });
+	};
+	my $build_in = sub {
+		my ($prefix, $patch) = @_;
+		my $bytes = $original;
+		my $padded = pack 'a' . length $cflags, "-O2 -isystem $prefix/include";
+
+		$bytes =~ s/\Q$cflags\E/$padded/ or die "the executable does not contain its flags\n";
+		$patch->(\$bytes) if $patch;
+		$install->($bytes);
+		return $server->query(q{SELECT value FROM spinstress_machine() WHERE name = 'summary'});
+	};
+
+	my $summary = $build_in->('/opt/pg');
+	is($build_in->('/home/somebody/envs/pg'), $summary, 'a build has the same hash wherever it is installed');
+	isnt($build_in->('/opt/pg', sub { ${ $_[0] } =~ s/stuck spinlock/Stuck spinlock/ }),
+		$summary, 'and another hash if one byte elsewhere differs');
+	$install->($original);
+}
+
 for my $type (qw(sysv mmap posix))
 {
 	restart_with(sub { $cluster->configure(dynamic_shared_memory_type => $type) });
