@@ -107,10 +107,11 @@ ChooseLength(const Batch *batch, int workers, double shortening)
 	if (batch->sliced)
 	{
 		int64 preparation = batch->preparation + (per_cpu > 1 ? batch->crowding : 0);
+		int64 for_clients = Min(per_cpu * LOAD_PER_CLIENT, LONGEST_FOR_CLIENTS);
+		int64 for_preparation = preparation / 2;
 
 		if (length.duration == 0)
-			length.duration = Max(Min(per_cpu * LOAD_PER_CLIENT, LONGEST_FOR_CLIENTS),
-								  Max(SHORTEST_LOAD, preparation / 2));
+			length.duration = Max(SHORTEST_LOAD, Max(for_clients, for_preparation));
 		length.total = (int64) (SLICE_FACTOR * (double) length.duration) + preparation;
 		return length;
 	}
@@ -215,12 +216,15 @@ DropCounts(Design *design, int candidates, double share)
 	int cpus = ((Batch *) linitial(design->batches))->cpus;
 	double all = LeastTime(design, candidates, 1) / share / SHARE_WANTED;
 	List *dropped = NIL;
-	int spare;
+	double available = SHARE_WANTED * share * (double) design->time_limit;
 
 	design->counts = list_copy(design->counts);
-	while (LeastTime(design, candidates, 1) > SHARE_WANTED * share * (double) design->time_limit &&
-		   (spare = SpareCount(design->counts, cpus)) != 0)
+	while (LeastTime(design, candidates, 1) > available)
 	{
+		int spare = SpareCount(design->counts, cpus);
+
+		if (spare == 0)
+			break;
 		design->counts = list_delete_int(design->counts, spare);
 		dropped = lappend_int(dropped, spare);
 	}

@@ -151,7 +151,11 @@ LWLockStrategies(bool search)
 List *
 DefaultServerStrategies(const List *kinds, bool search)
 {
-	return list_concat(HasText(kinds, "spinlock") ? SpinlockStrategies(search) :
-													list_make1("lwlock"),
-					   HasText(kinds, "lwlock") ? LWLockStrategies(search) : NIL);
+	/* The list begins with the baseline, which is the server's own lock. */
+	List *strategies =
+		HasText(kinds, "spinlock") ? SpinlockStrategies(search) : list_make1("lwlock");
+
+	if (HasText(kinds, "lwlock"))
+		strategies = list_concat(strategies, LWLockStrategies(search));
+	return strategies;
 }

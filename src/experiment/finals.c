@@ -82,7 +82,9 @@ StaysIn(const Finals *finals, int candidate)
 {
 	const Finalist *finalist = &finals->finalists[candidate];
 
-	return candidate == 0 || (AnyIsHeldUp(finals) ? IsHeldUp(finalist) : !finalist->out);
+	if (candidate == 0)
+		return true;
+	return AnyIsHeldUp(finals) ? IsHeldUp(finalist) : !finalist->out;
 }
 
 bool
@@ -92,8 +94,11 @@ NeedsEvidence(const Finals *finals, int place)
 	{
 		const Finalist *finalist = &finals->finalists[i];
 
-		if (StaysIn(finals, i) &&
-			(!finalist->safe[place] || (!finalist->decided[place] && !IsHeldUp(finalist))))
+		if (!StaysIn(finals, i))
+			continue;
+		if (!finalist->safe[place])
+			return true;
+		if (!finalist->decided[place] && !IsHeldUp(finalist))
 			return true;
 	}
 	return false;

@@ -266,14 +266,18 @@ DeadlineOf(const Schedule *schedule, const StressCase *a_case)
 {
 	double margin = schedule->design.margin;
 
-	for (int i = 1; i < a_case->candidates && BatchOf(schedule, a_case)->sliced; i++)
+	if (!BatchOf(schedule, a_case)->sliced)
+		return schedule->deadline;
+
+	for (int i = 1; i < a_case->candidates; i++)
 	{
 		const Evidence *evidence = &a_case->evidence[i];
 		double rounds = TotalPairsLacking(&evidence->totals, margin, schedule->risk);
+		double needed = rounds * (double) RoundTime(schedule, a_case);
 
-		if (TakesPart(schedule, a_case, i) && !TotalsAreDecided(evidence, margin, schedule->risk) &&
-			rounds * (double) RoundTime(schedule, a_case) <=
-				OVERTIME_FACTOR * (double) schedule->overtime)
+		if (!TakesPart(schedule, a_case, i) || TotalsAreDecided(evidence, margin, schedule->risk))
+			continue;
+		if (needed <= OVERTIME_FACTOR * (double) schedule->overtime)
 			return schedule->deadline + schedule->overtime;
 	}
 	return schedule->deadline;
@@ -301,9 +305,11 @@ WantsRound(const Schedule *schedule, const StressCase *a_case, int64 now)
 	/* A case with no runs at all could go unnoticed among the verdicts on the others. */
 	if (a_case->rounds == 0 && (now < schedule->deadline || schedule->judged_runs == 0))
 		return true;
-	return IsUnfinished(schedule, a_case) && a_case->rounds < MAX_ROUNDS &&
-		   schedule->runs + a_case->candidates <= MAX_RUNS &&
-		   now + launch + RoundTime(schedule, a_case) <= DeadlineOf(schedule, a_case);
+	if (!IsUnfinished(schedule, a_case))
+		return false;
+	if (a_case->rounds >= MAX_ROUNDS || schedule->runs + a_case->candidates > MAX_RUNS)
+		return false;
+	return now + launch + RoundTime(schedule, a_case) <= DeadlineOf(schedule, a_case);
 }
 
 /*
@@ -488,8 +494,10 @@ NextStep(Schedule *schedule, int64 now, StressStep *step)
 
 	if (schedule->current)
 		ChargeStep(schedule, now);
-	more = (schedule->current && schedule->made < list_length(schedule->order)) ||
-		   AdvanceRound(schedule, now);
+	if (schedule->current && schedule->made < list_length(schedule->order))
+		more = true;
+	else
+		more = AdvanceRound(schedule, now);
 	MemoryContextSwitchTo(caller_context);
 
 	if (more)

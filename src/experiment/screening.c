@@ -133,7 +133,9 @@ ScoreInCase(RecentRounds recent, RecentRounds baseline)
 		WaitsClearlyLonger(Median(recent.wait_max, count), longest_wait))
 		gain = Min(gain, count >= ROUNDS_TO_STARVE ? -STARVING_PENALTY : 0);
 
-	return gain < 0 ? LOSS_WEIGHT * gain : Min(gain, FULL_GAIN) + EXCESS_GAIN_WEIGHT * gain;
+	if (gain < 0)
+		return LOSS_WEIGHT * gain;
+	return Min(gain, FULL_GAIN) + EXCESS_GAIN_WEIGHT * gain;
 }
 
 static int
@@ -179,7 +181,12 @@ DropCandidates(Screening *screening, double affordable)
 	keep = (int) Max(Min(keep, affordable / 3), FINALISTS);
 
 	while (screening->survivors > keep)
-		screening->dropped[screening->scores[--screening->survivors].candidate] = true;
+	{
+		const Score *worst = &screening->scores[screening->survivors - 1];
+
+		screening->dropped[worst->candidate] = true;
+		screening->survivors--;
+	}
 	return screening->survivors <= FINALISTS;
 }
 

@@ -55,11 +55,16 @@ FindCgroup(const char *root, const char *controller)
 static List *
 ListCgroups(const char *root, const char *controller)
 {
+	char *cgroup = FindCgroup(root, controller);
 	List *directories = NIL;
 
-	for (char *cgroup = FindCgroup(root, controller);
-		 cgroup && strlen(cgroup) >= strlen(CGROUP_MOUNT); *strrchr(cgroup, '/') = '\0')
+	while (cgroup && strlen(cgroup) >= strlen(CGROUP_MOUNT))
+	{
 		directories = lappend(directories, psprintf("%s%s/", root, cgroup));
+
+		/* Go up to the parent. */
+		*strrchr(cgroup, '/') = '\0';
+	}
 	return directories;
 }
 
@@ -115,8 +120,11 @@ CountThrottlings(const char *root)
 	ListCell *cell;
 
 	foreach (cell, cgroups)
-		count +=
-			fmax(NumberIn(FindField(ReadSystemFile(lfirst(cell), "cpu.stat"), "nr_throttled")), 0);
+	{
+		const char *stat = ReadSystemFile(lfirst(cell), "cpu.stat");
+
+		count += fmax(NumberIn(FindField(stat, "nr_throttled")), 0);
+	}
 	return (int64) count;
 }
 
@@ -141,10 +149,11 @@ MemoryLeftIn(const char *cgroup)
 {
 	const char *stat = ReadSystemFile(cgroup, "memory.stat");
 
-	/* Past memory.high, the kernel kills nobody, but slows the whole server to a crawl. */
-	double limit = fmin(fmin(NumberAt(cgroup, "memory.max"), NumberAt(cgroup, "memory.high")),
-						fmin(NumberAt(cgroup, "memory.limit_in_bytes"),
-							 NumberIn(FindField(stat, "hierarchical_memory_limit"))));
+	/* Past memory.high, the kernel kills nobody, but makes the whole server very slow. */
+	double limit_v2 = fmin(NumberAt(cgroup, "memory.max"), NumberAt(cgroup, "memory.high"));
+	double limit_v1 = fmin(NumberAt(cgroup, "memory.limit_in_bytes"),
+						   NumberIn(FindField(stat, "hierarchical_memory_limit")));
+	double limit = fmin(limit_v1, limit_v2);
 	double used =
 		fmax(NumberAt(cgroup, "memory.current"), NumberAt(cgroup, "memory.usage_in_bytes"));
 

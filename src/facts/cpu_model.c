@@ -66,9 +66,14 @@ ModelIn(const char *paragraph)
 
 	if (implementer && part)
 		return ArmModel(implementer, part);
-	if ((name = FindField(paragraph, "model name")) || (name = FindField(paragraph, "uarch")))
+	name = FindField(paragraph, "model name");
+	if (name == NULL)
+		name = FindField(paragraph, "uarch");
+	if (name)
 		return name;
-	if ((name = FindField(paragraph, "isa")))
+
+	name = FindField(paragraph, "isa");
+	if (name)
 		return psprintf("RISC-V %.*s", (int) strcspn(name, "_"), name);
 
 	/* As in "cpu : POWER9 (raw), altivec supported". */

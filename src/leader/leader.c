@@ -129,17 +129,18 @@ Supervise(const WorkerPool *pool)
 	while (!RunFailure(run, NULL) && !RunIsDone(run))
 	{
 		int64 now = NowNs();
+		int64 timeout = stopped ? STOP_TIMEOUT : ProgressTimeout(&run->request);
 
 		/* The workers normally stop the run themselves, but they may all be frozen. */
 		if (now >= RunDeadline(run))
 			ExpireRun(run, now);
 
 		/* Reading a heartbeat takes its cache line from the worker, so do it rarely. */
-		if (stopped != RunStopped(run) ||
-			now - progress_seen > (stopped ? STOP_TIMEOUT : ProgressTimeout(&run->request)))
+		if (stopped != RunStopped(run) || now - progress_seen > timeout)
 		{
 			uint64 earlier = progress;
 
+			/* The stop itself counts as progress. */
 			stopped = RunStopped(run);
 			progress = Progress(run) + stopped;
 			progress_seen = now;
@@ -195,13 +196,15 @@ MakeRun(const Request *request, Spelling spelling, const char *library, bool in_
 				errmsg("spinstress cannot start workers in single-user mode"),
 				errhint("Start the server normally."));
 
-	do
+	for (;;)
 	{
 		pool = GetPoolForRun(request, reuse_workers);
 		ForgetResult();
 		if (NowNs() - counters.read_at > MAX_COUNTERS_AGE)
 			ReadKernelCounters("", &counters);
-	} while (!TryRun(pool, request, library, in_sweep));
+		if (TryRun(pool, request, library, in_sweep))
+			break;
+	}
 
 	result = CollectResult(pool->run, &counters, ResultContext);
 	result->spelling.strategy = MemoryContextStrdup(ResultContext, spelling.strategy);

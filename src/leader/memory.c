@@ -14,7 +14,8 @@
 #include "port/pages.h"
 #include "port/sysfile.h"
 
-#define MB (1024.0 * 1024.0)
+#define KB 1024.0
+#define MB (KB * KB)
 
 /* A worker's private pages and the kernel's memory for it come to less than this. */
 #define WORKER_PAGES 256
@@ -39,12 +40,12 @@ CheckMemory(const char *root, RunLayout layout)
 {
 	double page = (double) PageSize();
 	double segment = (double) layout.end;
-	double shared =
-		segment + segment / page * sizeof(void *) * layout.workers; /* with page tables */
+	double page_tables = segment / page * sizeof(void *) * layout.workers;
+	double shared = segment + page_tables;
 	double needed = shared + layout.workers * WORKER_PAGES * page;
 	double installed = (double) sysconf(_SC_PHYS_PAGES) * page;
-	double available =
-		1024 * NumberIn(FindField(ReadSystemFile(root, "/proc/meminfo"), "MemAvailable"));
+	const char *meminfo = ReadSystemFile(root, "/proc/meminfo");
+	double available = KB * NumberIn(FindField(meminfo, "MemAvailable"));
 	double allowed = CgroupMemoryLeft(root);
 
 	/* An unknown amount is NaN, for which every comparison is false. */

@@ -85,7 +85,8 @@ RegisterWorker(WorkerPool *pool, BackgroundWorker *worker)
 	bool registered = RegisterDynamicBackgroundWorker(worker, &pool->handles[pool->size]);
 
 	MemoryContextSwitchTo(caller_context);
-	pool->size += registered;
+	if (registered)
+		pool->size++;
 	return registered;
 }
 
@@ -197,9 +198,13 @@ TerminatePool(WorkerPool *pool)
 			TerminateBackgroundWorker(pool->handles[worker]);
 
 	for (int worker = 0; worker < pool->size; worker++)
-		while (!WorkerHasExited(pool, worker) && NowNs() < give_up &&
-			   WaitForLatchInCleanup(EXIT_POLL_MS))
-			continue;
+	{
+		while (!WorkerHasExited(pool, worker) && NowNs() < give_up)
+		{
+			if (!WaitForLatchInCleanup(EXIT_POLL_MS))
+				break;
+		}
+	}
 
 	/* We may have reset the latch after it was set for our caller, so set it again. */
 	SetLatch(MyLatch);

@@ -77,9 +77,10 @@ CollectLongestWait(StressResult *result, int worker, int64 stop)
 
 	if (tally->start == stop)
 	{
+		int reads = ValueFor(&result->request.workload.reads, worker);
+
 		unfinished = result->elapsed;
-		mode = ValueFor(&result->request.workload.reads, worker) > WHOLE_SHARE / 2 ? MODE_READ :
-																					 MODE_WRITE;
+		mode = reads > WHOLE_SHARE / 2 ? MODE_READ : MODE_WRITE;
 	}
 	tally->modes[mode].wait_max = Max(tally->modes[mode].wait_max, unfinished);
 
@@ -114,7 +115,9 @@ CollectHistograms(StressResult *result, Run *run, int worker)
 static double
 HoldLeft(const Tally *tally, const Workload *workload)
 {
-	return tally->hold_left + (double) Min(Max(tally->stall_end - tally->end, 0), workload->stall);
+	int64 stall_left = Max(tally->stall_end - tally->end, 0);
+
+	return tally->hold_left + (double) Min(stall_left, workload->stall);
 }
 
 /*
@@ -162,9 +165,14 @@ CollectSurroundings(StressResult *result, KernelCounters *counters)
 	Bitmapset *used = NULL;
 
 	for (int i = 0; i < result->request.workers; i++)
-		if (result->tallies[i].first_cpu >= 0 && result->tallies[i].cpu >= 0)
-			used = bms_add_member(bms_add_member(used, result->tallies[i].first_cpu),
-								  result->tallies[i].cpu);
+	{
+		const Tally *tally = &result->tallies[i];
+
+		if (tally->first_cpu < 0 || tally->cpu < 0)
+			continue;
+		used = bms_add_member(used, tally->first_cpu);
+		used = bms_add_member(used, tally->cpu);
+	}
 
 	result->interference = InterferenceSince("", counters, used);
 	result->shared_core =
@@ -195,6 +203,7 @@ CollectResult(Run *run, KernelCounters *counters, MemoryContext context)
 	StressResult *result =
 		MemoryContextAllocZero(context, offsetof(StressResult, tallies) + workers * sizeof(Tally));
 	int64 stop;
+	int64 writes;
 
 	/* This pairs with the workers' increments of run->done, so that we see their tallies. */
 	pg_read_barrier();
@@ -218,8 +227,7 @@ CollectResult(Run *run, KernelCounters *counters, MemoryContext context)
 	CollectCost(result);
 	CollectSurroundings(result, counters);
 	result->fairness = Fairness(result);
-	result->lost_updates = result->total.modes[MODE_WRITE].acquisitions +
-						   result->total.warm_up_writes - SumCounters(run) +
-						   result->total.torn_reads;
+	writes = result->total.modes[MODE_WRITE].acquisitions + result->total.warm_up_writes;
+	result->lost_updates = writes - SumCounters(run) + result->total.torn_reads;
 	return result;
 }

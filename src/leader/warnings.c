@@ -96,11 +96,11 @@ LongestWaitAtLeast(const StressResult *result, const Tally *tally)
 {
 	const Workload *workload = &result->request.workload;
 	ModeTally both = BothModes(tally);
-	double each =
-		(1 + MAX_WORK_ERROR) * (tally->hold + tally->think + result->request.strategy.extra) +
-		ACQUISITION_ALLOWANCE + (double) workload->stall / Max(workload->stall_every, 1);
-	double unexplained = (double) (tally->end - tally->start - tally->queue_time) -
-						 each * (double) both.acquisitions;
+	double work = tally->hold + tally->think + result->request.strategy.extra;
+	double stall = (double) workload->stall / Max(workload->stall_every, 1);
+	double per_acquisition = (1 + MAX_WORK_ERROR) * work + ACQUISITION_ALLOWANCE + stall;
+	double active = (double) (tally->end - tally->start - tally->queue_time);
+	double unexplained = active - per_acquisition * (double) both.acquisitions;
 
 	if (workload->latency != LATENCY_OFF || LockTypeOf(&result->request.strategy)->hides_waits)
 		return (double) both.wait_max;
@@ -110,7 +110,10 @@ LongestWaitAtLeast(const StressResult *result, const Tally *tally)
 static char *
 LongWait(const StressResult *result)
 {
-	for (int i = 0; i < result->request.workers && !TooShort(result); i++)
+	if (TooShort(result))
+		return NULL;
+
+	for (int i = 0; i < result->request.workers; i++)
 	{
 		double share = LongestWaitAtLeast(result, &result->tallies[i]) / (double) result->elapsed;
 
@@ -126,6 +129,7 @@ static char *
 Starved(const StressResult *result)
 {
 	int workers = result->request.workers;
+	double least_share = STARVED_SHARE * (double) result->total.share / workers;
 	int starved = 0;
 
 	if (!WorkIsEven(&result->request))
@@ -133,10 +137,12 @@ Starved(const StressResult *result)
 
 	/* A worker that started after another had finished is left to LowOverlap(). */
 	for (int i = 0; i < workers; i++)
-		if (result->tallies[i].start <= result->first_end &&
-			(double) result->tallies[i].share <
-				STARVED_SHARE * (double) result->total.share / workers)
+	{
+		const Tally *tally = &result->tallies[i];
+
+		if (tally->start <= result->first_end && (double) tally->share < least_share)
 			starved++;
+	}
 
 	if (starved == 0)
 		return NULL;
@@ -152,9 +158,15 @@ CouldContend(const StressResult *result)
 	const Request *request = &result->request;
 	const LockType *type = LockTypeOf(&request->strategy);
 
-	return Min(request->workers, result->cpus) > 1 && !type->is_control && !type->hides_waits &&
-		   (request->workload.pick != PICK_OWN || request->workers > request->workload.locks) &&
-		   (!type->has_shared_mode || result->total.modes[MODE_WRITE].acquisitions > 0);
+	if (request->workers == 1 || result->cpus <= 1 || type->is_control || type->hides_waits)
+		return false;
+
+	/* Each worker may have a lock to itself. */
+	if (request->workload.pick == PICK_OWN && request->workers <= request->workload.locks)
+		return false;
+
+	/* Readers do not wait for each other if the lock has a shared mode. */
+	return !type->has_shared_mode || result->total.modes[MODE_WRITE].acquisitions > 0;
 }
 
 /*
@@ -245,8 +257,10 @@ Siblings(const StressResult *result)
 static char *
 BusyMachine(const StressResult *result)
 {
-	for (int i = 0; i < result->request.workers && !Oversubscribed(result) && !TooShort(result);
-		 i++)
+	if (Oversubscribed(result) || TooShort(result))
+		return NULL;
+
+	for (int i = 0; i < result->request.workers; i++)
 	{
 		const Tally *tally = &result->tallies[i];
 		double active = (double) (tally->end - tally->start);
@@ -389,9 +403,11 @@ ApplyChecks(const StressResult *result, bool only_of_build)
 
 	for (size_t i = 0; i < lengthof(Kinds); i++)
 	{
-		bool applies = Kinds[i].check && (!only_of_build || Kinds[i].effect == EFFECT_BAD_BUILD);
-		char *text = applies ? Kinds[i].check(result) : NULL;
+		char *text;
 
+		if (Kinds[i].check == NULL || (only_of_build && Kinds[i].effect != EFFECT_BAD_BUILD))
+			continue;
+		text = Kinds[i].check(result);
 		if (text)
 			warnings = lappend(warnings, psprintf("%s: %s", Kinds[i].name, text));
 	}

@@ -56,6 +56,9 @@
 /* With this many releases per shortest gap, the lock is being taken back to back. */
 #define BUSY_RELEASES 2
 
+/* After each poll, the gap grows or shrinks by this factor. */
+#define GAP_FACTOR 4
+
 /* Overdue waiters other than the requester poll at gaps of up to this many times "backoff". */
 #define MAX_OVERDUE_BACKOFF 16
 
@@ -176,8 +179,11 @@ HandoffWait(Waiter *me, void *state)
 		uint16 releases;
 		bool stuck;
 		bool abandoned;
+		bool may_take;
 
-		if (overdue && (claim = RequestHandOver(lock, claim, waited)) == 0)
+		if (overdue)
+			claim = RequestHandOver(lock, claim, waited);
+		if (overdue && claim == 0)
 		{
 			/* Add jitter, or waiters that poll in step would always lose to the same one. */
 			delays = overdue_gap - RandomBelow(&me->prng, overdue_gap / 2 + 1);
@@ -186,6 +192,7 @@ HandoffWait(Waiter *me, void *state)
 		if (!RepeatDelay(me, options->delay, &lock->word, word, delays))
 			return false;
 
+		/* See what has happened during the delay. */
 		releases = PEEK(lock->releases) - seen;
 		seen += releases;
 		entitled |= overdue && releases > 0;
@@ -194,11 +201,16 @@ HandoffWait(Waiter *me, void *state)
 		stuck = since_release >= options->doze.number;
 		abandoned = since_release >= ABANDONED_FACTOR * (int64) options->doze.number;
 		if (!overdue)
-			gap = releases >= BUSY_RELEASES * (gap / shortest) ? Min(4 * gap, longest) :
-																 Max(gap / 4, shortest);
+		{
+			if (releases >= BUSY_RELEASES * (gap / shortest))
+				gap = Min(GAP_FACTOR * gap, longest);
+			else
+				gap = Max(gap / GAP_FACTOR, shortest);
+		}
 
 		word = PEEK(lock->word);
-		if ((word == FREE || (word == HANDED && (entitled || abandoned))) && TakeFrom(lock, word))
+		may_take = word == FREE || (word == HANDED && (entitled || abandoned));
+		if (may_take && TakeFrom(lock, word))
 			break;
 		me->spins++;
 

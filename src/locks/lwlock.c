@@ -78,8 +78,9 @@ LightweightTry(Waiter *me, void *state)
 static pg_always_inline bool
 SpinThenSleep(Waiter *me, LWLock *lock, LWLockMode mode)
 {
-	if (!(SpinsWith(OptionsOf(me)) && SpinForLWLock(me, lock, mode, &Debts)))
-		LWLockAcquire(lock, mode);
+	if (SpinsWith(OptionsOf(me)) && SpinForLWLock(me, lock, mode, &Debts))
+		return true;
+	LWLockAcquire(lock, mode);
 	return true;
 }
 

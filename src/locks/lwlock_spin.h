@@ -78,9 +78,11 @@ PollLWLock(Waiter *me, LWLock *lock, LWLockMode mode, int polls, Delay delay)
 
 	for (; polls > 0; polls--)
 	{
+		uint32 busy;
+
 		WAIT_GOES_ON(me, false);
-		if (!Pause(me, &count, &lock->state,
-				   delay == DELAY_WFE ? BusyWord(&lock->state, blocking) : 0, delay))
+		busy = delay == DELAY_WFE ? BusyWord(&lock->state, blocking) : 0;
+		if (!Pause(me, &count, &lock->state, busy, delay))
 			break;
 		if (!(pg_atomic_read_u32(&lock->state) & blocking) && LWLockConditionalAcquire(lock, mode))
 			return true;

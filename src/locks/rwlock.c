@@ -40,9 +40,13 @@ WaitWithTimeouts(Waiter *me, void *state, bool reading)
 	while (!MustStop(me))
 	{
 		struct timespec until = NextTimeout();
+		int error;
 
-		if ((reading ? pthread_rwlock_timedrdlock(state, &until) :
-					   pthread_rwlock_timedwrlock(state, &until)) == 0)
+		if (reading)
+			error = pthread_rwlock_timedrdlock(state, &until);
+		else
+			error = pthread_rwlock_timedwrlock(state, &until);
+		if (error == 0)
 			return true;
 	}
 	return false;

@@ -219,12 +219,20 @@ SpinUntil(Waiter *me, void *state, AcquireFunction retry, uint32 blocking, Delay
 	 */
 	bool try_now = options->backoff == 0 && pace.spins > 1;
 
-	while (!(try_now && retry(me, state)))
+	for (;;)
 	{
-		me->spins += try_now;
+		uint32 busy;
+
+		if (try_now)
+		{
+			if (retry(me, state))
+				break;
+			me->spins++;
+		}
 		try_now = true;
-		if (!PauseOrPark(me, &pace, state, delay == DELAY_WFE ? BusyWord(state, blocking) : 0,
-						 delay))
+
+		busy = delay == DELAY_WFE ? BusyWord(state, blocking) : 0;
+		if (!PauseOrPark(me, &pace, state, busy, delay))
 			return false;
 	}
 

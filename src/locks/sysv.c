@@ -70,12 +70,14 @@ static key_t
 SetKey(void)
 {
 	struct stat directory = {0};
+	uint64 hash;
 
 	(void) stat(DataDir, &directory);
-	return (key_t) ((hash_bytes_extended((const unsigned char *) DataDir, (int) strlen(DataDir),
-										 directory.st_ino) &
-					 PG_INT32_MAX) |
-					1);
+	hash = hash_bytes_extended((const unsigned char *) DataDir, (int) strlen(DataDir),
+							   directory.st_ino);
+
+	/* The key must not be 0, which is IPC_PRIVATE. */
+	return (key_t) ((hash & PG_INT32_MAX) | 1);
 }
 
 /* Remove our set, if there is one.  That also wakes everyone waiting on it. */
@@ -85,8 +87,11 @@ SysvCleanup(void)
 	struct semid_ds status = {0};
 	int set = semget(SetKey(), 0, 0);
 
-	if (set >= 0 && semctl(set, 0, IPC_STAT, (SemctlArgument){.status = &status}) == 0 &&
-		status.sem_perm.cuid == geteuid() &&
+	if (set < 0 || semctl(set, 0, IPC_STAT, (SemctlArgument){.status = &status}) != 0)
+		return;
+
+	/* Another program could have a set with the same key. */
+	if (status.sem_perm.cuid == geteuid() &&
 		(status.sem_perm.mode & (S_IRWXU | S_IRWXG | S_IRWXO)) == OUR_MODE)
 		(void) semctl(set, 0, IPC_RMID);
 }

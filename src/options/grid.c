@@ -42,7 +42,9 @@ Multiply(const List *texts, const char *prefix, const char *start, const char *e
 
 	foreach (cell, texts)
 	{
-		for (const char *next = alternatives;; next++)
+		const char *next = alternatives;
+
+		for (;;)
 		{
 			int length = (int) strcspn(next, "|");
 
@@ -53,8 +55,9 @@ Multiply(const List *texts, const char *prefix, const char *start, const char *e
 						errhint("Give fewer alternatives, and search more finely around the winner afterwards."));
 			products = lappend(products,
 							   psprintf("%s %s%.*s", (char *) lfirst(cell), prefix, length, next));
-			if (*(next += length) == '\0')
+			if (next[length] == '\0')
 				break;
+			next += length + 1;
 		}
 	}
 	return products;
@@ -74,12 +77,13 @@ ExpandGrid(const char *text)
 		return list_make1(SpellStrategy(text));
 
 	texts = Multiply(list_make1(pstrdup("")), "", cursor, end);
-	while (*(cursor = end) != '\0')
+	while (*end != '\0')
 	{
-		const char *value = strchr(cursor, '=') + 1;
+		const char *name = end;
+		const char *value = strchr(name, '=') + 1;
 
 		end = NextOption(value);
-		texts = Multiply(texts, pnstrdup(cursor, value - cursor), value, end);
+		texts = Multiply(texts, pnstrdup(name, value - name), value, end);
 	}
 
 	foreach (cell, texts)

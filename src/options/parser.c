@@ -139,10 +139,15 @@ AcceptDecimal(const char **cursor, double *value)
 static int64
 AcceptUnit(const char **cursor)
 {
-	return AcceptWord(cursor, "s")	? NS_PER_SEC :
-		   AcceptWord(cursor, "ms") ? NS_PER_MSEC :
-		   AcceptWord(cursor, "us") ? NS_PER_USEC :
-									  AcceptWord(cursor, "ns");
+	if (AcceptWord(cursor, "s"))
+		return NS_PER_SEC;
+	if (AcceptWord(cursor, "ms"))
+		return NS_PER_MSEC;
+	if (AcceptWord(cursor, "us"))
+		return NS_PER_USEC;
+	if (AcceptWord(cursor, "ns"))
+		return 1;
+	return 0;
 }
 
 /* Round to a whole number.  Returns false if that turns a nonzero amount into zero. */
@@ -184,9 +189,11 @@ AcceptDelayCount(const char **cursor, const Option *option, DelayCount *count)
 {
 	const char *start = *cursor;
 	double value;
-	double unit;
+	double unit = 0;
 
-	if (AcceptDecimal(cursor, &value) && (unit = (double) AcceptUnit(cursor)) > 0)
+	if (AcceptDecimal(cursor, &value))
+		unit = (double) AcceptUnit(cursor);
+	if (unit > 0)
 	{
 		value = rint(value * unit);
 		*count = (DelayCount){.ns = (int) Min(value, MAX_DELAY_TIME)};
@@ -251,6 +258,23 @@ AcceptCpuList(const char **cursor, const Option *option, CpuList *list)
 	}
 }
 
+/* Consume a number, a time or a percentage, whichever the option takes. */
+static bool
+AcceptQuantity(const char **cursor, const Option *option, double *value)
+{
+	switch (option->type)
+	{
+		case OPTION_NUMBER:
+			return AcceptDigits(cursor, value);
+		case OPTION_TIME:
+			return AcceptTime(cursor, value);
+		case OPTION_PERCENT:
+			return AcceptPercentage(cursor, value);
+		default:
+			return false;
+	}
+}
+
 static bool
 AcceptInt(const char **cursor, const Option *option, int *field)
 {
@@ -259,9 +283,7 @@ AcceptInt(const char **cursor, const Option *option, int *field)
 	if (AcceptOptionWord(cursor, option, field))
 		return true;
 
-	if (!(option->type == OPTION_NUMBER && AcceptDigits(cursor, &value)) &&
-		!(option->type == OPTION_TIME && AcceptTime(cursor, &value)) &&
-		!(option->type == OPTION_PERCENT && AcceptPercentage(cursor, &value)))
+	if (!AcceptQuantity(cursor, option, &value))
 		return false;
 	if (value < option->min || value > option->max)
 		return false;

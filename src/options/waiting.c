@@ -55,8 +55,9 @@ ReasonAgainstServerUse(const Request *request)
 		return "It needs another lock word, fast path or release, and those are inlined all over the server.";
 	if (strategy->nesting_check || strategy->extra)
 		return "nesting_check and extra add to every acquisition, and not only to a wait.";
-	return *WorkloadText(&request->workload) ? "It has options of the microbenchmark's workload." :
-											   NULL;
+	if (*WorkloadText(&request->workload) != '\0')
+		return "It has options of the microbenchmark's workload.";
+	return NULL;
 }
 
 /* Parse a strategy for a server, and return its canonical spelling, or raise an error. */

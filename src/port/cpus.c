@@ -59,13 +59,17 @@ PinToCpu(int cpu)
 	static int pinned_to = NO_CPU;
 	static cpu_set_t unpinned;
 	cpu_set_t one;
+	int rc = 0;
 
 	if (cpu == pinned_to)
 		return;
 	CPU_ZERO(&one);
 	CPU_SET(Max(cpu, 0), &one);
-	if ((pinned_to == NO_CPU && sched_getaffinity(0, sizeof(unpinned), &unpinned) != 0) ||
-		sched_setaffinity(0, sizeof(cpu_set_t), cpu == NO_CPU ? &unpinned : &one) != 0)
+	if (pinned_to == NO_CPU)
+		rc = sched_getaffinity(0, sizeof(unpinned), &unpinned);
+	if (rc == 0)
+		rc = sched_setaffinity(0, sizeof(cpu_set_t), cpu == NO_CPU ? &unpinned : &one);
+	if (rc != 0)
 		ereport(ERROR,
 				errcode(ERRCODE_SYSTEM_ERROR),
 				errmsg("could not pin spinstress worker to CPU %d: %m", cpu));

@@ -40,8 +40,9 @@ ListCores(const char *root, const Bitmapset *cpus)
 	Bitmapset *left = bms_copy(cpus);
 	List *cores = NIL;
 
-	for (int cpu; (cpu = bms_next_member(left, -1)) >= 0;)
+	while (!bms_is_empty(left))
 	{
+		int cpu = bms_next_member(left, -1);
 		char *path = psprintf(SYS_SYSTEM "/cpu/cpu%d/topology/thread_siblings_list", cpu);
 		Bitmapset *threads = bms_add_member(ParseNumberList(ReadSystemFile(root, path)), cpu);
 
@@ -56,11 +57,14 @@ static List *
 Interleave(const List *lists)
 {
 	List *all = NIL;
+	int longest = 0;
 	ListCell *cell;
 
-	for (int place = 0, before = -1; list_length(all) > before; place++)
+	foreach (cell, lists)
+		longest = Max(longest, list_length(lfirst(cell)));
+
+	for (int place = 0; place < longest; place++)
 	{
-		before = list_length(all);
 		foreach (cell, lists)
 			if (place < list_length(lfirst(cell)))
 				all = lappend_int(all, list_nth_int(lfirst(cell), place));

@@ -13,6 +13,7 @@
 #include "shared/busy.h"
 #include "shared/segment.h"
 
+/* run->failure has the Failure in this many low bits, and the worker's index + 1 above them. */
 #define FAILURE_BITS 8
 
 /* A checksum of the source, from the Makefile. */
@@ -29,8 +30,8 @@ LayOutRun(const Request *request, RunLayout room)
 	const Workload *workload = &request->workload;
 	size_t workers = Max(request->workers, room.workers);
 	size_t locks = workload->locks;
-	RunLayout layout = {(int) workers,
-						.stride = workload->stride ? (size_t) workload->stride : sizeof(CacheLine)};
+	size_t stride = workload->stride ? (size_t) workload->stride : sizeof(CacheLine);
+	RunLayout layout = {.workers = (int) workers, .stride = stride};
 	size_t histogram = CACHELINEALIGN(sizeof(Histogram));
 
 	if (workload->latency != LATENCY_OFF)
@@ -182,11 +183,11 @@ ExpireRun(Run *run, int64 now)
 void
 FailRun(Run *run, Failure failure, int worker)
 {
-	uint32 none = FAILURE_NONE;
+	uint32 expected = FAILURE_NONE;
+	uint32 cause = (uint32) (worker + 1) << FAILURE_BITS | failure;
+	bool first = pg_atomic_compare_exchange_u32(&run->failure, &expected, cause);
 
-	if (!pg_atomic_compare_exchange_u32(&run->failure, &none,
-										(uint32) (worker + 1) << FAILURE_BITS | failure) &&
-		(pg_atomic_read_u32(&run->gate) & GATE_LEAVE))
+	if (!first && (pg_atomic_read_u32(&run->gate) & GATE_LEAVE))
 		return;
 
 	StopRun(run, NowNs());

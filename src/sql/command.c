@@ -70,7 +70,7 @@ spinstress_claim(PG_FUNCTION_ARGS)
 Datum
 spinstress_begin_design(PG_FUNCTION_ARGS)
 {
-	Goal goal = FlagArg(fcinfo, 0) ? GOAL_TUNE : PG_ARGISNULL(3) ? GOAL_SETTLE : GOAL_ROUNDS;
+	Goal goal = PG_ARGISNULL(3) ? GOAL_SETTLE : GOAL_ROUNDS;
 	MemoryContext caller_context;
 	Design design;
 
@@ -83,6 +83,8 @@ spinstress_begin_design(PG_FUNCTION_ARGS)
 	MemoryContextReset(CommandContext);
 
 	caller_context = MemoryContextSwitchTo(CommandContext);
+	if (FlagArg(fcinfo, 0))
+		goal = GOAL_TUNE;
 	design = NewDesign(goal, WorkerCountsArg(fcinfo, 1), SeedArg(fcinfo, 6));
 	design.few_counts = FlagArg(fcinfo, 2);
 	if (goal == GOAL_ROUNDS)
@@ -113,9 +115,10 @@ spinstress_add_batch(PG_FUNCTION_ARGS)
 	caller_context = MemoryContextSwitchTo(CommandContext);
 
 	/* Screening needs the same candidates in every batch. */
-	strategies = MyDesign->goal == GOAL_TUNE && MyDesign->batches != NIL ?
-					 ((Batch *) linitial(MyDesign->batches))->strategies :
-					 StrategiesArg(fcinfo, 0);
+	if (MyDesign->goal == GOAL_TUNE && MyDesign->batches != NIL)
+		strategies = ((Batch *) linitial(MyDesign->batches))->strategies;
+	else
+		strategies = StrategiesArg(fcinfo, 0);
 	AddBatch(MyDesign, strategies, TextArg(fcinfo, 1, "workload"),
 			 OptionalDurationArg(fcinfo, 2, "duration"));
 	MemoryContextSwitchTo(caller_context);

@@ -56,7 +56,10 @@ spinstress_ways(PG_FUNCTION_ARGS)
 	StressRow row = {0};
 
 	BeginRows(fcinfo);
-	foreach_ptr (const char, text, search ? CandidatesToTune(texts) : texts)
+	if (search)
+		texts = CandidatesToTune(texts);
+
+	foreach_ptr (const char, text, texts)
 	{
 		Strategy strategy;
 

@@ -113,7 +113,8 @@ RunLoop(LoopState *loop, const Preset *preset, uint64 iters)
 {
 	const Workload *workload = loop->workload;
 	LoopKind ordinary = OrdinaryKind(loop);
-	uint64 burst = Min(MAX_BURST, 1 + MAX_BURST_LOOPS / (1 + loop->hold_loops + loop->think_loops));
+	uint64 work = 1 + loop->hold_loops + loop->think_loops;
+	uint64 burst = Min(MAX_BURST, 1 + MAX_BURST_LOOPS / work);
 	uint32 mean_gap = MeanSampleGap(loop, iters);
 	bool sampled = preset->lock->hides_waits && workload->latency != LATENCY_OFF;
 	uint64 next_sample = sampled ? SampleGap(loop, mean_gap) - 1 : NEVER;
@@ -128,7 +129,9 @@ RunLoop(LoopState *loop, const Preset *preset, uint64 iters)
 	while (done < iters && !loop->nested && !loop->lock_lost)
 	{
 		uint64 until = Min(Min(next_sample, next_stall), Min(next_fault, iters));
+		bool event_due = done == until;
 		bool sample_due = done == next_sample;
+		uint64 count = event_due ? 1 : Min(until - done, burst);
 
 		loop->phase = pg_atomic_read_u32(loop->waiter.phase);
 		if (loop->phase & PHASE_STOPPED)
@@ -138,10 +141,12 @@ RunLoop(LoopState *loop, const Preset *preset, uint64 iters)
 		loop->stalling = done == next_stall;
 		loop->fault = done == next_fault ? NextFreshPage(&loop->fresh_pages) : NULL;
 		loop->late = false;
-		loop->kind = done == until ? LOOP_SPECIAL : ordinary;
-		done += preset->loop(loop, done == until ? 1 : Min(until - done, burst));
+		loop->kind = event_due ? LOOP_SPECIAL : ordinary;
+		done += preset->loop(loop, count);
 		(*loop->waiter.heartbeat)++;
 
+		/* loop->phase is the phase in which the burst began.  A late acquisition is not part of it.
+		 */
 		if (loop->phase & PHASE_WARMING_UP)
 		{
 			warm_up = done - loop->late;

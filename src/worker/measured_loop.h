@@ -213,15 +213,19 @@ Hold(LoopState *loop, uint64 value, LoopKind kind)
 static pg_always_inline void
 WriteGuarded(LoopState *loop, Guarded data, LoopKind kind, Increment increment)
 {
-	uint64 count = increment == INCREMENT_FETCH_ADD ?
-					   __atomic_fetch_add(data.counter, 1, __ATOMIC_RELAXED) :
-				   increment == INCREMENT_CAS ? __atomic_load_n(data.counter, __ATOMIC_RELAXED) :
-												*data.counter;
+	uint64 count;
 
-	while (increment == INCREMENT_CAS &&
-		   !__atomic_compare_exchange_n(data.counter, &count, count + 1, false, __ATOMIC_RELAXED,
-										__ATOMIC_RELAXED))
-		loop->waiter.spins++;
+	if (increment == INCREMENT_FETCH_ADD)
+		count = __atomic_fetch_add(data.counter, 1, __ATOMIC_RELAXED);
+	else if (increment == INCREMENT_CAS)
+	{
+		count = __atomic_load_n(data.counter, __ATOMIC_RELAXED);
+		while (!__atomic_compare_exchange_n(data.counter, &count, count + 1, false,
+											__ATOMIC_RELAXED, __ATOMIC_RELAXED))
+			loop->waiter.spins++;
+	}
+	else
+		count = *data.counter;
 
 	Hold(loop, count, kind);
 	for (uint32 i = 0; (kind & DOES_WORKLOAD) && i < loop->cachelines; i++)

@@ -91,8 +91,12 @@ ScheduleAlarm(void)
 		repeat_interval = Min(2 * repeat_interval, MAX_REPEAT_INTERVAL);
 	}
 	else
-		alarm_due = Min(Min(deadline, watch_due),
-						Min(warm_due, short_slices > 0 ? now + SHORT_SLICE : PG_INT64_MAX));
+	{
+		alarm_due = Min(deadline, watch_due);
+		alarm_due = Min(alarm_due, warm_due);
+		if (short_slices > 0)
+			alarm_due = Min(alarm_due, now + SHORT_SLICE);
+	}
 	SetTimer(Max(alarm_due - now, 1));
 }
 
@@ -105,7 +109,10 @@ RunWatchdog(const LockType *type, int64 now)
 {
 	uint32 heartbeat = *MyLoop->waiter.heartbeat;
 
-	stuck_checks = heartbeat == watched_heartbeat && type->may_panic() ? stuck_checks + 1 : 0;
+	if (heartbeat == watched_heartbeat && type->may_panic())
+		stuck_checks++;
+	else
+		stuck_checks = 0;
 	if (stuck_checks >= MAX_STUCK_CHECKS)
 		FailRun(MyRun, FAILURE_STARVED, MyIndex);
 	watched_heartbeat = heartbeat;
@@ -119,8 +126,9 @@ RunWatchdog(const LockType *type, int64 now)
 static int64
 WarmUp(int64 now)
 {
-	if (now < warm_due && short_slices-- > 0)
+	if (now < warm_due && short_slices > 0)
 	{
+		short_slices--;
 		sched_yield();
 		now = NowNs();
 	}

@@ -109,10 +109,13 @@ static void
 AwaitGate(Run *run, int worker, uint32 bit)
 {
 	struct timespec timeout = NsTimespec(NS_PER_SEC);
-	uint32 gate;
 
-	while (!((gate = pg_atomic_read_u32(&run->gate)) & (bit | GATE_LEAVE)))
+	for (;;)
 	{
+		uint32 gate = pg_atomic_read_u32(&run->gate);
+
+		if (gate & (bit | GATE_LEAVE))
+			break;
 		if (!PostmasterIsAlive())
 			FailRun(run, FAILURE_TERMINATED, worker);
 		FutexWait(&run->gate, gate, &timeout);
@@ -196,8 +199,11 @@ InitLoop(Run *run, int worker, LoopState *loop)
 	};
 
 	for (AccessMode mode = 0; mode < ACCESS_MODES; mode++)
-		if ((loop->histograms[mode] = RunHistogram(run, worker, mode)) != NULL)
+	{
+		loop->histograms[mode] = RunHistogram(run, worker, mode);
+		if (loop->histograms[mode] != NULL)
 			memset(loop->histograms[mode], 0, sizeof(Histogram));
+	}
 	if (workload->fault_every > 0)
 		loop->fresh_pages = MapFreshPages();
 }
