@@ -13,8 +13,11 @@ my $caller = $server->caller_session;
 my $cluster = $server->{cluster};
 my $claimed = sub { $server->query(q{SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND database = 0}) };
 
+# A worker sleeps through a run with this workload, so a sweep that only has to last costs little CPU time.
+my $ASLEEP = 'stall=100ms stall_every=1';
+
 {
-	$caller->submit(q{SELECT count(*) FROM spinstress_trials('{1}', '{tas}', '', '1ms', 100000)});
+	$caller->submit("SELECT count(*) FROM spinstress_trials('{1}', '{tas}', '$ASLEEP', '1ms', 100000)");
 	wait_until('it has begun', $claimed);
 	is($server->query(<<'END'), 0, 'no newcomer slips in between two runs');
 CREATE FUNCTION pg_temp.slip() RETURNS int LANGUAGE plpgsql AS $$
@@ -65,8 +68,9 @@ is($caller->query('SELECT count(DISTINCT round) FROM spinstress_last_trials()'),
 }
 
 {
-	my $answer = $server->caller_session->submit(
-		q{SELECT count(*) FROM spinstress_trials('{1}', '{tas}', duration => '1100ms', rounds => 5)})->answer;
+	my $answer =
+	  $server->caller_session->submit("SELECT count(*) FROM spinstress_trials('{1}', '{tas}', '$ASLEEP', '1100ms', 5)")
+	  ->answer;
 	like($answer->{messages}, qr/NOTICE: +\d of 5 runs done, about \d+ s left/, 'long trials report their progress');
 }
 
@@ -83,7 +87,7 @@ CREATE FUNCTION blocked() RETURNS boolean PARALLEL SAFE LANGUAGE plpgsql
     AS 'BEGIN PERFORM pg_advisory_xact_lock_shared(1); RETURN true; END';
 SELECT pg_advisory_lock(1)
 END
-	$caller->submit(q{SELECT count(*) FROM spinstress_trials('{1,7}', '{tas}', '', '200ms', 100000)});
+	$caller->submit("SELECT count(*) FROM spinstress_trials('{1,7}', '{tas}', '$ASLEEP', '200ms', 100000)");
 	wait_until('it has begun', $claimed);
 
 	my $parallel =
@@ -109,7 +113,7 @@ END
 			sub { !$caller->answer(0) && $caller->{messages} =~ /waiting up to a minute for \d more worker slots/ }),
 		'a sweep waits for slots');
 	$server->query('SELECT pg_advisory_unlock(1)');
-	ok($server->wait_for_workers(7, qr/running/), 'and goes on when they are free');
+	ok($server->wait_for_workers(7, qr/running|stalled/), 'and goes on when they are free');
 	kill 'INT', $caller->{pid};
 	$server->fails_with('57014', qr/user request/, 'until it is cancelled');
 }
