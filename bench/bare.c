@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * bare.c
- *	  The yardsticks: lock, increment and unlock, in a program of its own.
+ *	  The reference for the measured loop: lock, increment and unlock, in a program of its own.
  *
  * Usage: bare LOCK ITERATIONS        one process, nothing else in the loop
  *        bare ck_LOCK MILLISECONDS   Concurrency Kit, on CPUs 0 and 1

@@ -18,7 +18,7 @@ use Spinstress::System qw(read_file write_file run spawn);
 # In seconds: the time for the report to set up, for each of its turns, for its last slice to end, and for a plain run.
 my ($SETTING_UP, $TURN, $LAST_SLICE, $PLAIN_RUN) = (10, 2, 0.3, 2);
 
-# For each load: its clients, the setting that side B has, and its script or the name of a built-in one.
+# For each load: its clients, the setting that build B has, and its script or the name of a built-in one.
 my @LOADS = (
 	reading => [ 2, 'plan_cache_mode=force_custom_plan', 'select-only' ],
 	writing => [ 2, 'wal_compression=on', 'tpcb-like' ],
@@ -48,10 +48,10 @@ SELECT CASE WHEN current_setting('geqo')::bool THEN (SELECT count(*) FROM genera
 END
 
 # The machine's speed drifts, so the report is suspended again and again for a pair of plain runs.
-# Takes the plain sides.  Returns the results.json, and the pairs of rates.
+# Takes the code for a plain run of each build.  Returns the results.json, and the pairs of rates.
 sub _interleave
 {
-	my ($sides, @arguments) = @_;
+	my ($builds, @arguments) = @_;
 	my ($log, @pairs) = temp_file();
 	my $pid =
 	  spawn([ 'bin/spinstress', @arguments, qw(--force -o), "$scratch/results" ], stdout => $log, stderr => $log);
@@ -62,7 +62,7 @@ sub _interleave
 		kill 'STOP', $pid;
 		sleep $LAST_SLICE;
 		my %rates = eval {
-			map { ($_ => $sides->[$_]->()) } @pairs % 2 ? (0, 1) : (1, 0);
+			map { ($_ => $builds->[$_]->()) } @pairs % 2 ? (0, 1) : (1, 0);
 		};
 		kill 'CONT', $pid;
 		die $@ unless %rates;
@@ -73,9 +73,9 @@ sub _interleave
 	return (from_json(read_file("$scratch/results/results.json")), @pairs);
 }
 
-# Returns code that gives the rate of a plain run.  Each side has a server of its own, since
+# Returns code that gives the rate of a plain run.  Each build has a server of its own, since
 # the dead rows that one leaves behind would slow the other down.
-sub _plain_side
+sub _plain_build
 {
 	my ($clients, $load, %settings) = @_;
 	my $plain = Spinstress::Pgbench::Program::start_server($installation,
@@ -98,17 +98,17 @@ sub _compare
 
 	write_file("$scratch/load.sql", $script);
 
-	my @sides = map { _plain_side($clients, [ $load[0] =~ s/script/file/r, $load[1] ], @$_) } [],
+	my @builds = map { _plain_build($clients, [ $load[0] =~ s/script/file/r, $load[1] ], @$_) } [],
 	  [ split /=/, $setting ];
 	my ($record, @pairs) = _interleave(
-		\@sides, 'builds',
+		\@builds, 'builds',
 		($installation->{pg_config}) x 2,
 		qw(--pgbench-only --time-limit 3min --workers),
 		$clients, '--set', "B:$setting", @load);
 	my ($base, $verdict) = @{ $record->{verdicts} };
 	my @means = map {
-		my $side = $_;
-		sum0(map { $_->[$side] } @pairs) / @pairs
+		my $build = $_;
+		sum0(map { $_->[$build] } @pairs) / @pairs
 	} 0, 1;
 	my $error = sqrt(sum0(map { ($_->[1] / $means[1] - $_->[0] / $means[0])**2 } @pairs) / @pairs / $#pairs);
 
@@ -119,9 +119,9 @@ sub _compare
 	show('  twice its standard error (%)', 200 * $error, undef, undef,
 		@pairs . ' pairs; ours is ' . interval($verdict));
 	show(
-		'  throughput of A, ours / its',
+		q{  throughput of A, ours / plain pgbench's},
 		$base->{ops_per_s} / $means[0],
-		undef, undef, sprintf 'of %.0f a second; %s',
+		undef, undef, sprintf 'of %.0f tps; %s',
 		$means[0], $record->{passes}[0]{pinned} ? 'pinned' : 'unpinned');
 	return;
 }

@@ -1,6 +1,6 @@
 package Bench::Blockers;
 
-# Whether a trace finds a planted holder, and accuses nobody on a healthy server.
+# Whether a trace finds a planted holder, and blames nobody on a healthy server.
 
 use strict;
 use warnings;
@@ -106,7 +106,7 @@ sub healthy
 		'inserts with a serial key' => [ script('SET synchronous_commit = off;', $insert), -c => 16 ],
 		'one LWLock, 2 clients' => [ script(q{SELECT probe_hog(false, 's', 1000, 0);}), -c => 2 ],
 		'one LWLock, 16 clients' => [ script(q{SELECT probe_hog(true, 'r', 100, 0);}), -c => 16 ]);
-	my $accused = 0;
+	my $blamed = 0;
 
 	pgbench(qw(-i -q));
 	_load_holders();
@@ -122,7 +122,7 @@ sub healthy
 		{
 			my ($wait) = grep { $_->{type} =~ /Lock/ } @{ $trace->{waits} };
 
-			$accused += @{ $trace->{culprits} } || $trace->{stuck} ? 1 : 0;
+			$blamed += @{ $trace->{culprits} } || $trace->{stuck} ? 1 : 0;
 			show(
 				$load->key, scalar @{ $trace->{culprits} },
 				undef, undef, join ' ',
@@ -130,7 +130,7 @@ sub healthy
 				map { $_->{reason} } @{ $trace->{culprits} });
 		}
 	}
-	show('Traces with a root blocker, or a stuck lock', $accused, undef, 0, 'of ' . @loads);
+	show('Traces with a root blocker, or a stuck lock', $blamed, undef, 0, 'of ' . @loads);
 	return;
 }
 

@@ -15,7 +15,7 @@ use TestServer;
 
 my $LONG_RUN = '500ms';
 
-# Of the runs that some SQL makes: the share of its time that they measure, and the milliseconds between two.
+# Make runs with some SQL.  Returns the share of its time that they measure, and the milliseconds between two of them.
 sub _share_and_gap
 {
 	my ($runs) = @_;
@@ -63,8 +63,8 @@ END
 	return;
 }
 
-# The cells of two such tables side by side.  Each interval has a risk of 5% to itself.
-sub _side_by_side
+# Return each candidate's speedups in two such tables, case by case.  Each interval has a risk of 5% to itself.
+sub _speedups_in
 {
 	my (@tables) = @_;
 	my ($one, $other) = map { <<"END" } @tables;
@@ -101,18 +101,18 @@ sub lengths
 		}
 	}
 
-	for my $cell (_side_by_side(qw(chosen long)))
+	for my $row (_speedups_in(qw(chosen long)))
 	{
-		my ($chosen, $long) = @$cell{qw(one other)};
+		my ($chosen, $long) = @$row{qw(one other)};
 		my $difference = ($chosen->{speedup} - $long->{speedup}) / max(1, $long->{speedup});
 		my $apart = $chosen->{ci_low} > $long->{ci_high} || $chosen->{ci_high} < $long->{ci_low};
 
-		print '  ', $heading = $cell->{workload}, "\n" if $heading ne $cell->{workload};
-		printf "    %d %-8s %7.3f (%.3f-%.3f), in $LONG_RUN %7.3f (%.3f-%.3f) %+5.1f%% %s\n", @$cell{qw(workers label)},
+		print '  ', $heading = $row->{workload}, "\n" if $heading ne $row->{workload};
+		printf "    %d %-8s %7.3f (%.3f-%.3f), in $LONG_RUN %7.3f (%.3f-%.3f) %+5.1f%% %s\n", @$row{qw(workers label)},
 		  (map { @$_{qw(speedup ci_low ci_high)} } $chosen, $long), 100 * $difference, $apart ? 'apart' : '';
 		$untrue += $apart && abs $difference > 0.03;
 	}
-	show('speedups apart, and by over 3%, of 45', $untrue, undef, 0);
+	show('disjoint intervals, over 3% apart, of 45', $untrue, undef, 0);
 	return;
 }
 
@@ -130,11 +130,11 @@ sub pinning
 		}
 	}
 
-	my @cells = _side_by_side(qw(pinned unpinned));
+	my @rows = _speedups_in(qw(pinned unpinned));
 	my $width = sub { log($_[0]{ci_high} / $_[0]{ci_low}) };
 	for my $workers (1, 2)
 	{
-		my @ratios = map { $width->($_->{one}) / $width->($_->{other}) } grep { $_->{workers} == $workers } @cells;
+		my @ratios = map { $width->($_->{one}) / $width->($_->{other}) } grep { $_->{workers} == $workers } @rows;
 		show(
 			"interval pinned / unpinned, $workers worker(s)",
 			median(@ratios), undef, undef,
@@ -145,7 +145,8 @@ sub pinning
 	return;
 }
 
-# The open verdicts of "report --quick" with these arguments, its estimate for them in seconds, and its own time.
+# Run "report --quick" with these arguments.  Returns its inconclusive verdicts, the seconds that it estimates for
+# deciding them, and the seconds that it took.
 sub _quick_report
 {
 	my (@arguments) = @_;
@@ -154,7 +155,7 @@ sub _quick_report
 	my ($estimate, $unit) = read_file("$scratch/demo/report.txt") =~ /give it --time-limit (\d+)(s|min)/;
 
 	return {
-		open =>
+		inconclusive =>
 		  [ map { "@$_{qw(workload workers label)}" } grep { ($_->{verdict} // '') eq 'inconclusive' } @$verdicts ],
 		estimate => $estimate && $estimate * ($unit eq 'min' ? 60 : 1),
 		seconds => $seconds
@@ -164,22 +165,23 @@ sub _quick_report
 sub demo
 {
 	my @demos = map { _quick_report() } 1 .. 7;
-	my @open = map { scalar @{ $_->{open} } } @demos;
+	my @inconclusive = map { scalar @{ $_->{inconclusive} } } @demos;
 	my @shares;
 
-	show('verdicts that report --quick leaves open, of 45', median(@open), undef, 15, "each: @open");
+	show('inconclusive in report --quick, of 45', median(@inconclusive), undef, 15, "each: @inconclusive");
 	show('the slowest of those reports (s)', max(map { $_->{seconds} } @demos), undef, 30);
 
 	for my $demo (grep { $_->{estimate} } @demos[ 0 .. 4 ])
 	{
-		my %still = map { ($_ => 1) } @{ _quick_report('--time-limit', "$demo->{estimate}s")->{open} };
-		my $decided = grep { !$still{$_} } @{ $demo->{open} };
+		my %still = map { ($_ => 1) } @{ _quick_report('--time-limit', "$demo->{estimate}s")->{inconclusive} };
+		my $decided = grep { !$still{$_} } @{ $demo->{inconclusive} };
 
-		printf "    in the %d s that it said: %d of %d decided, and %d open in all\n", $demo->{estimate}, $decided,
-		  scalar @{ $demo->{open} }, scalar keys %still;
-		push @shares, $decided / @{ $demo->{open} };
+		printf "    in the %d s that it estimated: %d of %d decided, and %d inconclusive in all\n", $demo->{estimate},
+		  $decided,
+		  scalar @{ $demo->{inconclusive} }, scalar keys %still;
+		push @shares, $decided / @{ $demo->{inconclusive} };
 	}
-	show('share of them decided in the time it said', median(@shares), 0.5) if @shares;
+	show('share of them decided in the estimated time', median(@shares), 0.5) if @shares;
 	return;
 }
 
@@ -192,11 +194,8 @@ sub machines
 		for my $command (sort keys %MadeUp::LIMITS)
 		{
 			my $outcome = $made_up->experiment($command, $cpus);
-			show(
-				"$command on $cpus made-up CPUs (s)",
-				$outcome->{seconds}, undef,
-				$MadeUp::LIMITS{$command},
-				"workers $outcome->{counts}; $outcome->{fewest_rounds} rounds or more; $outcome->{pools} pools");
+			show("$command on $cpus made-up CPUs (s)", $outcome->{seconds}, undef, $MadeUp::LIMITS{$command},
+				"workers $outcome->{counts}; $outcome->{fewest_rounds} rounds or more; $outcome->{pools} worker pools");
 		}
 	}
 	return;

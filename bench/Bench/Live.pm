@@ -174,7 +174,7 @@ sub cost_of_probes
 		most => $span + 0.1,
 		deadline => 0);
 	my (@spans, $attached);
-	my $pass = sub { push @spans, { from => time, to => time + $span, watched => $_[0] }; sleep $span };
+	my $add_span = sub { push @spans, { from => time, to => time + $span, watched => $_[0] }; sleep $span };
 	my $finished = during_pgbench(
 		$seconds + 5,
 		sub {
@@ -183,12 +183,12 @@ sub cost_of_probes
 			$attached = traced()->{probed_seconds};
 			for (my $pair = 0; time < $end; $pair++)
 			{
-				my $has_passed;
+				my $has_span;
 
-				$pass->(0) if $pair % 2;
+				$add_span->(0) if $pair % 2;
 				Spinstress::Trace::Probe::Bpftrace::run($program,
-					sub { $_[0] && !$has_passed++ ? $pass->(1) : sleep 0.01 });
-				$pass->(0) unless $pair % 2;
+					sub { $_[0] && !$has_span++ ? $add_span->(1) : sleep 0.01 });
+				$add_span->(0) unless $pair % 2;
 			}
 		},
 		@load);

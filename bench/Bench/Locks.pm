@@ -10,7 +10,7 @@ use Bench::Common qw(:all);
 my $LIGHT = 'hold=50ns think=500ns cachelines=2';
 my $STALLS = "$LIGHT stall=200us stall_every=5000";
 
-# The last is where it is known to lose.
+# Compare handoff with postgres.  In the last case, it is known to lose.
 sub handoff
 {
 	for my $case (
@@ -64,7 +64,7 @@ sub known
 SET client_min_messages = error;
 SELECT speedup, verdict FROM spinstress_compare('postgres', 'postgres stride=16', '{2}', 'locks=2 pick=own $pinned')
 END
-	show('throughput of stride=16 / a line each', $speedup, undef, $verdict eq 'slower' ? 1 : 0, $verdict);
+	show('throughput of stride=16 / a cache line each', $speedup, undef, $verdict eq 'slower' ? 1 : 0, $verdict);
 
 	# One worker waits for as long as the other stalls, and each of its spins is one count.
 	for my $delay (qw(pause none))

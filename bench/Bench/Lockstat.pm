@@ -79,7 +79,7 @@ sub holds
 	return;
 }
 
-# A lock really saturates at the most that plain pgbench makes with any number of clients.
+# Compare a lock's ceiling with the highest tps that plain pgbench reaches with any number of clients.
 sub ceilings
 {
 	my %scripts = (
@@ -103,8 +103,8 @@ sub ceilings
 	return;
 }
 
-# Return the kilobytes that a client's backend has written in the ledgers, with a buffer for each of so many pages.
-sub _ledger_kb
+# Return the kilobytes that a client's backend has written to its counters, with a buffer for each of so many pages.
+sub _counters_kb
 {
 	my ($pages) = @_;
 
@@ -117,7 +117,7 @@ sub _ledger_kb
 	return max map { /^Rss: +(\d+)/m } grep { /^VmFlags:.* nr/m } @mappings;
 }
 
-# New ledgers take more samples, so a run has about the length that lockstat gives it.
+# More samples are taken just after a reset of the counters, so a run has about the length that lockstat gives it.
 sub cost
 {
 	my @counted = map { ('--set', "B:$_") } 'shared_preload_libraries=spinstress_swap', 'spinstress_swap.count=on';
@@ -135,7 +135,7 @@ sub cost
 	$session = $server->session;
 	$session->query('RESET search_path; SET client_min_messages = warning');
 
-	my @kb = map { _ledger_kb($_) } 10_000, 100_000;
+	my @kb = map { _counters_kb($_) } 10_000, 100_000;
 	show('memory with ten times the buffers', $kb[1] / $kb[0], undef, 10, "$kb[1] kB against $kb[0] kB");
 	return;
 }

@@ -10,7 +10,7 @@ use List::Util qw(first);
 use Bench::Common qw(:all);
 use Spinstress::System qw(write_file);
 
-# The second is the third without its adapting.
+# The second is the third with a fixed number of spins.
 my @STRATEGIES = ('lwlock', 'lwlock spins=56 count=300ns', 'lwlock_adaptive');
 
 # A transaction with over 64 subtransactions stays open, so readers look up the parent of each
@@ -114,7 +114,7 @@ sub _mode
 }
 
 # Worker 1 writes and the others read, or all write.
-sub prices
+sub costs
 {
 	for my $case (
 		[ 2, 'reads=0/100 hold=1us think=100ns' ],

@@ -14,7 +14,7 @@ my @SWAP = qw(report --pgbench-only --strategy postgres --strategy postgres --wo
 my @BUILDS = ('builds', ($installation->{pg_config}) x 2, qw(--pgbench-only --workers 2));
 my @MINUTE = qw(--time-limit 1min);
 
-sub _reach
+sub _half_width
 {
 	my ($verdict) = @_;
 	return 100 * max($verdict->{ci_high} - 1, 1 - $verdict->{ci_low});
@@ -26,15 +26,16 @@ sub _count
 	return scalar grep { $_->{verdict} =~ $pattern } @verdicts;
 }
 
-# Ten reports on sides that are alike.
+# Make ten reports on two identical candidates.
 sub _alike
 {
 	my ($what, $typical, $widest, @arguments) = @_;
 	my @verdicts = map { pgbench_verdicts(@arguments, @MINUTE) } 1 .. 10;
-	my @reaches = map { _reach($_) } @verdicts;
+	my @half_widths = map { _half_width($_) } @verdicts;
 
-	show("$what: interval (%)", median(@reaches), undef, $typical, join ' ', map { sprintf '%.1f', $_ } @reaches);
-	show('  the widest', max(@reaches), undef, $widest, median(map { $_->{pairs} } @verdicts) . ' pairs');
+	show("$what: half-width (%)",
+		median(@half_widths), undef, $typical, join ' ', map { sprintf '%.1f', $_ } @half_widths);
+	show('  the widest', max(@half_widths), undef, $widest, median(map { $_->{pairs} } @verdicts) . ' pairs');
 	show(
 		'  intervals that miss 1',
 		scalar(grep { $_->{ci_low} > 1 || $_->{ci_high} < 1 } @verdicts),
@@ -60,14 +61,14 @@ sub writing
 	return;
 }
 
-# The load is one loop, whose length is a setting that nothing else reads.  The rest of a pass takes about 2% of its time.
+# The load is one loop, whose length is a setting that nothing else reads.  The rest of a transaction takes about 2% of its time.
 sub planted
 {
 	write_file("$scratch/loop.sql",
 		"SELECT count(*) FROM (SELECT generate_series(1, current_setting('geqo_generations')::int)) s;\n");
 
-	my @sides = qw(--scale 1 --set A:geqo_generations=30900 --set B:geqo_generations=30000);
-	my @verdicts = map { pgbench_verdicts(@BUILDS, @MINUTE, @sides, '--script', "$scratch/loop.sql") } 1 .. 10;
+	my @settings = qw(--scale 1 --set A:geqo_generations=30900 --set B:geqo_generations=30000);
+	my @verdicts = map { pgbench_verdicts(@BUILDS, @MINUTE, @settings, '--script', "$scratch/loop.sql") } 1 .. 10;
 
 	show(
 		'a planted 3% found, of 10',
@@ -100,9 +101,12 @@ sub false_verdicts
 sub quick
 {
 	my @runs = map { [ pgbench_verdicts(qw(report --quick --pgbench)) ] } 1 .. 10;
-	my @open = map { _count(qr/inconclusive/, @$_) } @runs;
+	my @inconclusive = map { _count(qr/inconclusive/, @$_) } @runs;
 
-	show('reports that decide all under pgbench, of 10', scalar(grep { !$_ } @open), 9, undef, "open, of 6: @open");
+	show(
+		'reports that decide all under pgbench, of 10',
+		scalar(grep { !$_ } @inconclusive),
+		9, undef, "inconclusive, of 6: @inconclusive");
 	show('reports that decide the best strategy', scalar grep { _decides_best(@$_) } @runs);
 	return;
 }
@@ -115,7 +119,7 @@ sub _decides_best
 	return all { $_->{verdict} ne 'inconclusive' } grep { $_->{label} eq $best->{label} } @verdicts;
 }
 
-# One build is on both sides, and the second has the library, with the server's way of waiting.
+# Compare a build with itself.  B has the library, and waits by the server's own strategy.
 sub cost
 {
 	for my $load (qw(spinlock lwlock select-only))

@@ -1,12 +1,13 @@
 /*-------------------------------------------------------------------------
  *
  * gate.c
- *	  Opens the gate for one slice at a time, and tells what the clients did in it.
+ *	  Opens the gate for one slice at a time, and reports what the clients did in it.
  *
- * A slice is a lead-in and then a window.  The passes that begin in the window are
- * measured, each to its end, however late that is.  Whether a pass counts thus never depends
- * on its own length, so slow ones get their true weight.  Clients that are done go on
- * making passes until all are, lest the last have the server to itself.
+ * A slice consists of a lead-in, which is not measured, and then a window.  The transactions that
+ * begin in the window are measured, each to its end, however late that is.  Whether a transaction
+ * counts thus never depends on its own length, so slow ones get their true weight.  Clients that
+ * are done keep running transactions until all are done, so that the last does not have the server
+ * to itself.
  *
  * The clients read the clock themselves, so no other thread runs during a slice.
  *
@@ -35,15 +36,15 @@ typedef enum Progress
 /* What a client has done in one slice.  Times are in nanoseconds. */
 typedef struct SliceCounts
 {
-	/* Of the measured passes. */
-	int64 passes; /* that succeeded */
+	/* These count the measured transactions. */
+	int64 transactions; /* that succeeded */
 	int64 failed;
 	int64 elapsed;
 	int64 latency;	   /* of those that succeeded */
 	Histogram lengths; /* likewise */
 
-	/* Of all passes. */
-	int64 all_passes;
+	/* These count all transactions, measured or not. */
+	int64 all_transactions;
 	int64 all_time;
 	double all_squares;
 } SliceCounts;
@@ -51,18 +52,18 @@ typedef struct SliceCounts
 struct Client
 {
 	pid_t backend;
-	bool works;			 /* it has shown that it does not only idle */
+	bool works;			 /* it has finished a transaction in less than IdleThreshold */
 	atomic_bool awaited; /* the slice measures it, and lasts until it is back at the gate */
 	Progress progress;
-	int64 pass_began;
+	int64 transaction_began;
 	SliceCounts counts;
 };
 
 static Client *Clients;
 static int ClientCount;
 
-/* A client whose passes all take longer than this only idles.  If it is 0, none does. */
-static int64 IdlePass;
+/* A client whose transactions all take longer than this counts as idle.  If it is 0, none does. */
+static int64 IdleThreshold;
 
 /* The mutex guards the next four, and each client's "works". */
 static pthread_mutex_t Mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -87,7 +88,7 @@ WaitAtGate(Client *client, bool has_worked)
 	for (seen = Slices; seen == Slices;)
 		pthread_cond_wait(&SliceBegins, &Mutex);
 	pthread_mutex_unlock(&Mutex);
-	client->pass_began = NowNs();
+	client->transaction_began = NowNs();
 }
 
 /* A client calls this once it is connected.  It returns when the first slice begins. */
@@ -98,14 +99,14 @@ Arrive(int number, pid_t backend)
 
 	client->backend = backend;
 	client->awaited = true;
-	WaitAtGate(client, IdlePass == 0);
+	WaitAtGate(client, IdleThreshold == 0);
 	return client;
 }
 
 static void
-CountPass(SliceCounts *counts, int64 length, bool measured, bool failed)
+CountTransaction(SliceCounts *counts, int64 length, bool measured, bool failed)
 {
-	counts->all_passes++;
+	counts->all_transactions++;
 	counts->all_time += length;
 	counts->all_squares += (double) length * (double) length;
 	if (!measured)
@@ -115,22 +116,22 @@ CountPass(SliceCounts *counts, int64 length, bool measured, bool failed)
 	counts->failed += failed;
 	if (failed)
 		return;
-	counts->passes++;
+	counts->transactions++;
 	counts->latency += length;
 	counts->lengths.counts[BucketOf(length)]++;
 }
 
-/* A client calls this after each pass.  It returns when the next may begin. */
+/* A client calls this after each transaction.  It returns when the next may begin. */
 void
-EndPass(Client *client, bool failed)
+EndTransaction(Client *client, bool failed)
 {
 	int64 now = NowNs();
-	int64 length = now - client->pass_began;
+	int64 length = now - client->transaction_began;
 
 	if (client->awaited)
 	{
-		CountPass(&client->counts, length, client->progress == PROGRESS_MEASURED, failed);
-		client->pass_began = now;
+		CountTransaction(&client->counts, length, client->progress == PROGRESS_MEASURED, failed);
+		client->transaction_began = now;
 		if (client->progress == PROGRESS_LEADING_IN && now >= WindowStart)
 			client->progress = PROGRESS_MEASURED;
 		if (client->progress == PROGRESS_MEASURED && now >= WindowEnd)
@@ -141,10 +142,10 @@ EndPass(Client *client, bool failed)
 		if (atomic_load(&Unfinished) > 0)
 			return;
 	}
-	WaitAtGate(client, length < IdlePass);
+	WaitAtGate(client, length < IdleThreshold);
 }
 
-/* The caller has the mutex. */
+/* Wait until all awaited clients are at the gate.  The caller holds the mutex. */
 static void
 AwaitClients(void)
 {
@@ -152,7 +153,10 @@ AwaitClients(void)
 		pthread_cond_wait(&AllAreBack, &Mutex);
 }
 
-/* Every client that works is at the gate before and after.  One that idles may be in a pass. */
+/*
+ * Run one slice.  Every working client is at the gate before and after it, but an idle one may be
+ * within a transaction.
+ */
 static void
 RunSlice(int64 lead_in, int64 window)
 {
@@ -175,7 +179,7 @@ RunSlice(int64 lead_in, int64 window)
 	AwaitClients();
 	pthread_mutex_unlock(&Mutex);
 
-	/* If nobody was awaited, the time has yet to pass. */
+	/* If no client was awaited, the window has not ended yet. */
 	rest = NsTimespec(Max(WindowEnd - NowNs(), 0));
 	nanosleep(&rest, NULL);
 }
@@ -194,8 +198,8 @@ DescribeSlice(FILE *out)
 		const SliceCounts *c = &client->counts;
 
 		fprintf(out, "%d %d %lld %lld %lld %lld %lld %lld %.0f;", (int) client->backend,
-				(int) client->awaited, (long long) c->passes, (long long) c->failed,
-				(long long) c->elapsed, (long long) c->latency, (long long) c->all_passes,
+				(int) client->awaited, (long long) c->transactions, (long long) c->failed,
+				(long long) c->elapsed, (long long) c->latency, (long long) c->all_transactions,
 				(long long) c->all_time, c->all_squares);
 		MergeHistogram(&lengths, &c->lengths);
 	}
@@ -227,12 +231,12 @@ ServeSlices(void *unused)
 
 /* Call it before any client arrives. */
 void
-SetUpGate(int clients, int64 idle_pass)
+SetUpGate(int clients, int64 idle_threshold)
 {
 	pthread_t thread;
 
 	ClientCount = Absent = clients;
-	IdlePass = idle_pass;
+	IdleThreshold = idle_threshold;
 	Clients = calloc(clients, sizeof(Client));
 	if (Clients == NULL || pthread_create(&thread, NULL, ServeSlices, NULL) != 0)
 	{

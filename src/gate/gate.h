@@ -1,14 +1,17 @@
 /*-------------------------------------------------------------------------
  *
  * gate.h
- *	  spinstress_gate: lets pgbench's clients run in slices, and counts their passes.
+ *	  spinstress_gate: lets pgbench's clients run in slices, and counts their transactions.
  *
- * This library is preloaded into pgbench, and is no part of any server.  pgbench then has
- * a thread for each client, and runs the user's scripts in its own way.  Between two passes
- * a client comes to the gate, where it waits unless a slice is on.  So no pass is ever
- * interrupted, and a client that waits is in no transaction.
+ * This library is preloaded into pgbench, and is no part of any server.  pgbench then has a thread
+ * for each client, and runs the user's scripts as it always does.  As in pgbench, a transaction is
+ * one run of a script.
  *
- * perl/Spinstress/Pgbench/Gate.pm starts it, and asks for the slices.
+ * The gate is a barrier that a client comes to between two transactions, and at which it waits
+ * unless a slice is running.  So no script is ever interrupted, and a waiting client has no
+ * transaction open in the server.
+ *
+ * perl/Spinstress/Pgbench/Gate.pm starts pgbench with this library, and asks for the slices.
  *
  *-------------------------------------------------------------------------
  */
@@ -17,8 +20,8 @@
 
 typedef struct Client Client;
 
-extern void SetUpGate(int clients, int64 idle_pass);
+extern void SetUpGate(int clients, int64 idle_threshold);
 extern Client *Arrive(int number, pid_t backend);
-extern void EndPass(Client *client, bool failed);
+extern void EndTransaction(Client *client, bool failed);
 
 #endif /* SPINSTRESS_GATE_H */

@@ -1,14 +1,15 @@
 /*-------------------------------------------------------------------------
  *
  * hooks.c
- *	  Leads pgbench's threads to the gate.
+ *	  Intercepts pgbench's calls, so that its threads stop at the gate.
  *
- * With --log, each thread opens a file, connects, and writes a line after each pass.  It
- * gets a stream of ours in place of that file.  Nothing here depends on pgbench's insides,
+ * With --log, each thread opens a file, connects, and writes a line after each transaction.  We
+ * give it a stream of our own in place of that file.  Nothing here depends on pgbench's internals,
  * only on the log's documented name and format.
  *
- * The environment has SPINSTRESS_CLIENTS, SPINSTRESS_IDLE_PASS in nanoseconds,
- * SPINSTRESS_PIN as 0 or 1, and in SPINSTRESS_WARM_UP a query for each new connection.
+ * The command sets these variables in the environment: SPINSTRESS_CLIENTS is the number of
+ * clients, SPINSTRESS_IDLE_THRESHOLD is in nanoseconds, SPINSTRESS_PIN is 0 or 1, and
+ * SPINSTRESS_WARM_UP is a query to run in each new connection.
  *
  *-------------------------------------------------------------------------
  */
@@ -55,14 +56,14 @@ Setting(const char *name)
 static void
 SetUp(void)
 {
-	SetUpGate((int) Setting("SPINSTRESS_CLIENTS"), Setting("SPINSTRESS_IDLE_PASS"));
+	SetUpGate((int) Setting("SPINSTRESS_CLIENTS"), Setting("SPINSTRESS_IDLE_THRESHOLD"));
 }
 
-/* A line has only numbers, unless it says "failed". */
+/* pgbench has logged a transaction.  The line has only numbers, unless it says "failed". */
 static ssize_t
 WriteLogLine(void *cookie, const char *line, size_t length)
 {
-	EndPass(MyClient, memchr(line, 'f', length) != NULL);
+	EndTransaction(MyClient, memchr(line, 'f', length) != NULL);
 	return (ssize_t) length;
 }
 
@@ -73,7 +74,9 @@ CloseLog(void *cookie)
 	_exit(EXIT_FAILURE);
 }
 
-/* A log's name is the prefix, pgbench's pid and, but for the first, a dot and the thread's number.
+/*
+ * Open a file, or our stream if the file is a log.  A log's name consists of the prefix and
+ * pgbench's pid, followed in every thread but the first by a dot and the thread's number.
  */
 static FILE *
 OpenFileOrLog(const char *function, const char *path, const char *mode)
@@ -107,7 +110,7 @@ OpenLargeFile(const char *path, const char *mode)
 	return OpenFileOrLog("fopen64", path, mode);
 }
 
-/* Keep this thread and its backend on the CPU of its number, among those that are allowed. */
+/* Pin this thread and its backend to one CPU.  Client N gets the Nth of the allowed CPUs. */
 static bool
 PinWith(pid_t backend)
 {

@@ -1,13 +1,15 @@
 /*-------------------------------------------------------------------------
  *
  * library.c
- *	  spinstress_swap: swaps a server's way of waiting, or counts its locks.
+ *	  Start-up of spinstress_swap, which swaps a server's waiting strategy or counts its locks.
  *
- * This is a library of its own, and no part of the extension.  It acts only in a cluster that
- * the command has marked as one to throw away, and changes the server's code only if it is
- * preloaded there.  Strategies can then take turns as its way of waiting.  With the setting
- * spinstress_swap.count, every lock is counted instead.  Builds that take turns keep their code,
- * and load it just to warm up.  The command's modules declare the functions.
+ * This is a library of its own, and no part of the extension.  It acts only in a cluster that the
+ * command has marked as one to throw away, and changes the server's code only if it is preloaded
+ * there.  Strategies can then take turns in that server.  With the setting spinstress_swap.count,
+ * every lock is counted instead.  When builds are compared, they keep their code, and load the
+ * library only to warm up their tables.
+ *
+ * The command's modules declare the library's SQL functions.
  *
  *-------------------------------------------------------------------------
  */
@@ -19,10 +21,10 @@
 #include "utils/builtins.h"
 
 #include "shared/rows.h"
-#include "swap/board.h"
+#include "swap/control_block.h"
 #include "swap/code.h"
-#include "profile/ledger.h"
-#include "swap/proofs.h"
+#include "profile/counters.h"
+#include "swap/self_tests.h"
 
 PG_MODULE_MAGIC;
 
@@ -30,7 +32,7 @@ PG_FUNCTION_INFO_V1(spinstress_wait_by);
 PG_FUNCTION_INFO_V1(spinstress_waits);
 PG_FUNCTION_INFO_V1(spinstress_has_lwlock);
 PG_FUNCTION_INFO_V1(spinstress_coverage);
-PG_FUNCTION_INFO_V1(spinstress_count_anew);
+PG_FUNCTION_INFO_V1(spinstress_reset_counters);
 PG_FUNCTION_INFO_V1(spinstress_sites);
 PG_FUNCTION_INFO_V1(spinstress_entries);
 PG_FUNCTION_INFO_V1(spinstress_warm_up);
@@ -45,13 +47,13 @@ extern ENTRY_POINT void _PG_init(void); /* NOLINT(bugprone-reserved-identifier) 
 static bool IsThrowaway;
 static bool Counts;
 
-/* Why this server cannot wait in another way, or have those locks counted; NULL if it can. */
-static const char *Obstacles[LOCK_KINDS] = {NOT_PRELOADED, NOT_PRELOADED};
-static const char *LWLockObstacle = NOT_PRELOADED;
-static const char *SpinlockObstacle = NOT_PRELOADED;
+/* Why this server cannot use another strategy, or have those locks counted; NULL if it can. */
+static const char *SwapFailures[LOCK_KINDS] = {NOT_PRELOADED, NOT_PRELOADED};
+static const char *LWLockFailure = NOT_PRELOADED;
+static const char *SpinlockFailure = NOT_PRELOADED;
 
-static bool Unproven;	 /* the waiting is to be ours, but nothing has shown that it is */
-static bool CoversLoops; /* so is that of buffer headers */
+static bool Untested;	 /* the code is redirected, but the self-tests have not run yet */
+static bool CoversLoops; /* the waits for buffer headers are redirected too */
 
 void
 _PG_init(void)
@@ -66,61 +68,68 @@ _PG_init(void)
 				errhint("It is only for the throwaway clusters that spinstress runs pgbench on."));
 	else if (process_shared_preload_libraries_in_progress && Counts)
 	{
-		LWLockObstacle = CountLWLocks();
-		SpinlockObstacle = LWLockObstacle ? LWLockObstacle : CountSpinlocks();
+		LWLockFailure = CountLWLocks();
+		SpinlockFailure = LWLockFailure ? LWLockFailure : CountSpinlocks();
 	}
 	else if (process_shared_preload_libraries_in_progress)
 	{
-		Unproven = true;
-		MapBoard();
-		Obstacles[KIND_SPINLOCK] = SwapSpinlockWaits();
-		Obstacles[KIND_LWLOCK] = SwapLWLockWaits();
+		Untested = true;
+		MapControlBlock();
+		SwapFailures[KIND_SPINLOCK] = SwapSpinlockWaits();
+		SwapFailures[KIND_LWLOCK] = SwapLWLockWaits();
 	}
 }
 
-/* Say why a kind of lock cannot wait in another way, or NULL.  The first call of a connection
- * proves the swap. */
+/*
+ * Return why a kind of lock cannot use another strategy, or NULL if it can.  The first call in a
+ * connection runs the self-tests.
+ */
 static const char *
-SwapObstacle(LockKind kind)
+WhyNotSwapped(LockKind kind)
 {
-	if (Unproven)
+	if (Untested)
 	{
-		if (Obstacles[KIND_SPINLOCK] == NULL && !SpinningIsSwapped(false))
-			Obstacles[KIND_SPINLOCK] =
+		if (SwapFailures[KIND_SPINLOCK] == NULL && !SpinningIsSwapped(false))
+			SwapFailures[KIND_SPINLOCK] =
 				"its waits for a spinlock do not call s_lock(), which may have been inlined";
-		if (Obstacles[KIND_LWLOCK] == NULL && !LWLocksAreSwapped())
-			Obstacles[KIND_LWLOCK] =
+		if (SwapFailures[KIND_LWLOCK] == NULL && !LWLocksAreSwapped())
+			SwapFailures[KIND_LWLOCK] =
 				"it does not call LWLockAcquire(), which may have been inlined";
-		CoversLoops = Obstacles[KIND_SPINLOCK] == NULL && SpinningIsSwapped(true);
-		Unproven = false;
+		CoversLoops = SwapFailures[KIND_SPINLOCK] == NULL && SpinningIsSwapped(true);
+		Untested = false;
 	}
-	if (kind == KIND_LWLOCK && Obstacles[kind] == NULL && TheBoard->missed_sleep)
+	if (kind == KIND_LWLOCK && SwapFailures[kind] == NULL && Control->missed_sleep)
 		return "its waits for an LWLock do not call PGSemaphoreLock(), which may have been inlined";
-	return Obstacles[kind];
+	return SwapFailures[kind];
 }
 
-/* spinstress_wait_by(lock, fields, candidate) takes two columns of _spinstress_ways(), and a number
- * for that way. */
+/*
+ * spinstress_wait_by(lock, fields, candidate) sets the strategy, and resets the counts of waits.
+ * It takes two columns of _spinstress_ways(), and the candidate's number.
+ */
 Datum
 spinstress_wait_by(PG_FUNCTION_ARGS)
 {
 	const char *lock = text_to_cstring(PG_GETARG_TEXT_PP(0));
 	const bytea *fields = PG_GETARG_BYTEA_PP(1);
-	Way way = {strcmp(lock, "lwlock") == 0 ? KIND_LWLOCK : KIND_SPINLOCK, strcmp(lock, "ttas") == 0,
-			   PG_GETARG_INT32(2)};
+	WaitStrategy strategy = {strcmp(lock, "lwlock") == 0 ? KIND_LWLOCK : KIND_SPINLOCK,
+							 strcmp(lock, "ttas") == 0, PG_GETARG_INT32(2)};
 
-	if (SwapObstacle(way.kind))
+	if (WhyNotSwapped(strategy.kind))
 		ereport(ERROR,
 				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("this server cannot be measured in slices, because %s", SwapObstacle(way.kind)),
-				TheBoard == NULL ? 0 : errhint("Build a server with \"spinstress patch\", and compare it with \"spinstress builds --pgbench\"."));
-	memcpy(&way.options, VARDATA_ANY(fields), Min(VARSIZE_ANY_EXHDR(fields), sizeof(LockOptions)));
-	BeginTurn(&way);
+				errmsg("this server cannot be measured in slices, because %s", WhyNotSwapped(strategy.kind)),
+				Control == NULL ? 0 : errhint("Build a server with \"spinstress patch\", and compare it with \"spinstress builds --pgbench\"."));
+	memcpy(&strategy.options, VARDATA_ANY(fields),
+		   Min(VARSIZE_ANY_EXHDR(fields), sizeof(LockOptions)));
+	SetStrategy(&strategy);
 	PG_RETURN_VOID();
 }
 
-/* spinstress_waits() tells how the clients have waited since then, for each kind of lock that is
- * swapped. */
+/*
+ * spinstress_waits() returns JSON on how the clients have waited since the strategy was set, for
+ * each kind of lock that is swapped.
+ */
 Datum
 spinstress_waits(PG_FUNCTION_ARGS)
 {
@@ -129,7 +138,7 @@ spinstress_waits(PG_FUNCTION_ARGS)
 	initStringInfo(&json);
 	for (LockKind kind = 0; kind < LOCK_KINDS; kind++)
 	{
-		if (SwapObstacle(kind))
+		if (WhyNotSwapped(kind))
 			continue;
 		appendStringInfoString(&json, json.len > 0 ? "," : "");
 		if (kind == KIND_LWLOCK)
@@ -142,8 +151,7 @@ spinstress_waits(PG_FUNCTION_ARGS)
 	return CStringGetTextDatum(psprintf("{%s}", json.data));
 }
 
-/* spinstress_has_lwlock(name) tells whether the server itself has such a tranche, whatever the
- * case. */
+/* spinstress_has_lwlock(name) tells whether there is such a built-in tranche, ignoring case. */
 Datum
 spinstress_has_lwlock(PG_FUNCTION_ARGS)
 {
@@ -158,33 +166,36 @@ spinstress_has_lwlock(PG_FUNCTION_ARGS)
 static void
 RequireCounting(void)
 {
-	if (LWLockObstacle)
+	if (LWLockFailure)
 		ereport(ERROR,
 				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("this server's locks cannot be counted, because %s", LWLockObstacle));
+				errmsg("this server's locks cannot be counted, because %s", LWLockFailure));
 }
 
 /*
- * spinstress_coverage() proves that LWLocks are counted, or fails.  It returns why spinlocks are
- * not, a file in which some are not, whether buffers have locks that are no LWLocks, and how many
- * locks there are of some names.  What has been counted so far is lost.
+ * spinstress_coverage() tests that LWLocks are counted, and fails if they are not.  It discards
+ * what has been counted so far.
+ *
+ * It returns the reason if spinlocks are not counted, a file in which only some of them are,
+ * whether buffers have content locks that are not LWLocks, and the number of locks in each of four
+ * partitioned tranches.
  */
 Datum
 spinstress_coverage(PG_FUNCTION_ARGS)
 {
-	int wal_insert_locks = LWLockObstacle ? 0 : CountWalInsertLocks();
+	int wal_insert_locks = LWLockFailure ? 0 : CountWalInsertLocks();
 	StressRow row = {0};
 
-	if (LWLockObstacle == NULL && wal_insert_locks == 0)
-		LWLockObstacle =
+	if (LWLockFailure == NULL && wal_insert_locks == 0)
+		LWLockFailure =
 			"it does not call LWLockAcquire() and LWLockRelease(), which may have been inlined";
 	RequireCounting();
-	if (SpinlockObstacle == NULL && !SpinlocksAreCounted())
-		SpinlockObstacle = "their code does not lead from an inline exchange to s_lock()";
+	if (SpinlockFailure == NULL && !SpinlocksAreCounted())
+		SpinlockFailure = "their code does not lead from an inline exchange to s_lock()";
 	TimeOwnCosts();
 
-	PutText(&row, SpinlockObstacle);
-	PutText(&row, FileWithFirstTries());
+	PutText(&row, SpinlockFailure);
+	PutText(&row, FileWithFastPaths());
 	PutDatum(&row, BoolGetDatum(BUFFERS_HAVE_OWN_LOCKS), true);
 	PutInt(&row, wal_insert_locks);
 	PutInt(&row, NUM_LOCK_PARTITIONS);
@@ -193,16 +204,16 @@ spinstress_coverage(PG_FUNCTION_ARGS)
 	return SingleRow(fcinfo, &row);
 }
 
-/* spinstress_count_anew() has each process empty its ledger when it next takes a lock. */
+/* spinstress_reset_counters() makes each process reset its counters when it next takes a lock. */
 Datum
-spinstress_count_anew(PG_FUNCTION_ARGS)
+spinstress_reset_counters(PG_FUNCTION_ARGS)
 {
 	RequireCounting();
-	(void) pg_atomic_fetch_add_u32(&TheCensus->turn, 1);
+	(void) pg_atomic_fetch_add_u32(&Profile->generation, 1);
 	PG_RETURN_VOID();
 }
 
-/* spinstress_sites() returns what all other processes have counted since then. */
+/* spinstress_sites() returns what all other processes have counted since the reset. */
 Datum
 spinstress_sites(PG_FUNCTION_ARGS)
 {
@@ -212,7 +223,7 @@ spinstress_sites(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
-/* spinstress_entries() returns their samples, lock by lock. */
+/* spinstress_entries() returns their samples for each individual lock. */
 Datum
 spinstress_entries(PG_FUNCTION_ARGS)
 {

@@ -1,9 +1,9 @@
 /*-------------------------------------------------------------------------
  *
  * counting.c
- *	  What a server whose locks are counted runs in place of its lock functions.
+ *	  Our replacements for the server's lock functions, while its locks are profiled.
  *
- * Each of these calls the original, and counts the call in this process's ledger.
+ * Each of them calls the original, and adds the call to this process's counters.
  *
  *-------------------------------------------------------------------------
  */
@@ -14,57 +14,61 @@
 #include "storage/ipc.h"
 
 #include "swap/code.h"
-#include "profile/ledger.h"
+#include "profile/counters.h"
 
-/* A ledger with so many sites takes no new callers, and with so many, no new tranches either. */
-#define SITES_WITH_CALLERS (LEDGER_SITES * 3 / 4)
-#define SITES_WITH_TRANCHES (LEDGER_SITES - ACCESS_RELEASE - 1)
+/*
+ * Once a process has SITES_WITH_CALLERS sites, it no longer tells new callers apart.  Once it has
+ * SITES_WITH_TRANCHES, it no longer tells new tranches apart either.  That leaves one site for
+ * each kind of access.
+ */
+#define SITES_WITH_CALLERS (MAX_CALL_SITES * 3 / 4)
+#define SITES_WITH_TRANCHES (MAX_CALL_SITES - ACCESS_RELEASE - 1)
 
-Census *TheCensus;
-Ledger *MyLedger;
-LockFunctions Uncounted;
+LockProfile *Profile;
+ProcessCounters *MyCounters;
+LockFunctions Originals;
 
-static uint32 MyTurn;
+static uint32 MyGeneration;
 static shmem_startup_hook_type NextStartupHook;
 
-/* Find this process's ledger, and empty it if it is of an earlier turn. */
+/* Find this process's counters, and reset them if they are of an earlier generation. */
 static pg_noinline void
-OpenLedger(void)
+AttachCounters(void)
 {
-	MyLedger = &TheCensus->ledgers[MyProc - ProcGlobal->allProcs];
-	MyTurn = pg_atomic_read_u32(&TheCensus->turn);
+	MyCounters = &Profile->processes[MyProc - ProcGlobal->allProcs];
+	MyGeneration = pg_atomic_read_u32(&Profile->generation);
 	TimedHolds = 0;
-	if (MyLedger->turn == MyTurn)
+	if (MyCounters->generation == MyGeneration)
 		return;
-	memset(MyLedger, 0, offsetof(Ledger, names));
-	MyLedger->turn = MyTurn;
+	memset(MyCounters, 0, offsetof(ProcessCounters, names));
+	MyCounters->generation = MyGeneration;
 }
 
 static pg_noinline int16
 AddSite(const void *caller, int tranche, Access access, const char *func)
 {
-	SiteNames *names = &MyLedger->names[MyLedger->site_count];
+	SiteNames *names = &MyCounters->names[MyCounters->site_count];
 
 	/* We name the lock now, since no other process may know its tranche. */
 	PauseHolds();
 	strlcpy(names->lock, tranche == NO_TRANCHE ? "other locks" : TrancheName(tranche), NAMEDATALEN);
 	NameCaller(names->function, caller, func);
 	AddExportedCaller(names->function, caller);
-	MyLedger->sites[MyLedger->site_count] =
+	MyCounters->sites[MyCounters->site_count] =
 		(CallSite){caller, tranche, access, .next_sample = 1, .period = 1};
 	pg_write_barrier();
 	ResumeHolds();
-	return (int16) ++MyLedger->site_count;
+	return (int16) ++MyCounters->site_count;
 }
 
-/* Return the bucket that has a site, or else the free one that is to have it. */
+/* Return the hash bucket of a site, or if the site is new, the free bucket for it. */
 static pg_always_inline int16 *
 FindBucket(const void *caller, int tranche, Access access)
 {
 	for (size_t place = (uintptr_t) caller + (size_t) tranche * 37 + access;; place++)
 	{
-		int16 *bucket = &MyLedger->buckets[place % SITE_BUCKETS];
-		const CallSite *site = MyLedger->sites + *bucket;
+		int16 *bucket = &MyCounters->buckets[place % SITE_BUCKETS];
+		const CallSite *site = MyCounters->sites + *bucket;
 
 		if (*bucket == 0 ||
 			(site[-1].caller == caller && site[-1].tranche == tranche && site[-1].access == access))
@@ -72,15 +76,15 @@ FindBucket(const void *caller, int tranche, Access access)
 	}
 }
 
-/* Add a site, or where there is no room for it, find the one that takes its overflow. */
+/* Add a site.  If there is no room for it, return the site that collects such calls. */
 static pg_noinline int16
 MakeSite(const void *caller, int tranche, Access access, const char *func)
 {
 	int16 *bucket;
 
-	if (MyLedger->site_count >= SITES_WITH_CALLERS)
+	if (MyCounters->site_count >= SITES_WITH_CALLERS)
 		caller = NULL;
-	if (MyLedger->site_count >= SITES_WITH_TRANCHES && *FindBucket(caller, tranche, access) == 0)
+	if (MyCounters->site_count >= SITES_WITH_TRANCHES && *FindBucket(caller, tranche, access) == 0)
 		tranche = NO_TRANCHE;
 	bucket = FindBucket(caller, tranche, access);
 	if (*bucket == 0)
@@ -89,8 +93,8 @@ MakeSite(const void *caller, int tranche, Access access, const char *func)
 }
 
 /*
- * Count a call, and return its site.  That is NULL in a process without a
- * PGPROC, which has no ledger, and for the calls that we make ourselves.
+ * Count a call, and return its site.  Returns NULL in a process without a PGPROC, which has no
+ * counters, and for the calls that we make ourselves.
  */
 static pg_always_inline CallSite *
 Count(const void *caller, int tranche, Access access, const char *func)
@@ -100,12 +104,12 @@ Count(const void *caller, int tranche, Access access, const char *func)
 
 	if (unlikely(MyProc == NULL || Paused))
 		return NULL;
-	if (unlikely(pg_atomic_read_u32(&TheCensus->turn) != MyTurn))
-		OpenLedger();
+	if (unlikely(pg_atomic_read_u32(&Profile->generation) != MyGeneration))
+		AttachCounters();
 
 	number = *FindBucket(caller, tranche, access);
 	site =
-		&MyLedger->sites[(likely(number) ? number : MakeSite(caller, tranche, access, func)) - 1];
+		&MyCounters->sites[(likely(number) ? number : MakeSite(caller, tranche, access, func)) - 1];
 	site->count++;
 	return site;
 }
@@ -130,7 +134,7 @@ CountAcquisition(LWLock *lock, LWLockMode mode, Access if_exclusive, const void 
 static bool
 CountedAcquire(LWLock *lock, LWLockMode mode)
 {
-	bool at_once = Uncounted.acquire(lock, mode);
+	bool at_once = Originals.acquire(lock, mode);
 
 	if (unlikely(!at_once))
 		LockWaits++;
@@ -141,7 +145,7 @@ CountedAcquire(LWLock *lock, LWLockMode mode)
 static bool
 CountedTry(LWLock *lock, LWLockMode mode)
 {
-	bool acquired = Uncounted.try_acquire(lock, mode);
+	bool acquired = Originals.try_acquire(lock, mode);
 
 	if (acquired)
 		CountAcquisition(lock, mode, ACCESS_TRIED, __builtin_return_address(0));
@@ -151,7 +155,7 @@ CountedTry(LWLock *lock, LWLockMode mode)
 static bool
 CountedAcquireOrWait(LWLock *lock, LWLockMode mode)
 {
-	bool acquired = Uncounted.acquire_or_wait(lock, mode);
+	bool acquired = Originals.acquire_or_wait(lock, mode);
 
 	if (acquired)
 		CountAcquisition(lock, mode, ACCESS_OR_WAIT, __builtin_return_address(0));
@@ -160,7 +164,7 @@ CountedAcquireOrWait(LWLock *lock, LWLockMode mode)
 	return acquired;
 }
 
-/* An atomic operation waits for all that comes before it, so we count afterwards. */
+/* The release's atomic operation would wait for our writes to finish, so we count after it. */
 static void
 CountedRelease(LWLock *lock)
 {
@@ -168,57 +172,61 @@ CountedRelease(LWLock *lock)
 
 	if (unlikely(TimedHolds > 0))
 		NoteCall(lock, true);
-	Uncounted.release(lock);
+	Originals.release(lock);
 	(void) Count(NULL, tranche, ACCESS_RELEASE, NULL);
 }
 
-/* Only now is the number of PGPROCs known.  A ledger takes no memory until it is written. */
+/*
+ * Allocate the counters.  This is a shmem_startup_hook, since the number of PGPROCs is not known
+ * earlier.  A process's counters take no memory until they are written.
+ */
 static void
-MapLedgers(void)
+MapCounters(void)
 {
-	size_t size = offsetof(Census, ledgers) + ProcGlobal->allProcCount * sizeof(Ledger);
+	size_t size =
+		offsetof(LockProfile, processes) + ProcGlobal->allProcCount * sizeof(ProcessCounters);
 
-	if (TheCensus == NULL)
-		TheCensus = mmap(NULL, size, PROT_READ | PROT_WRITE,
-						 MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-	if (TheCensus == MAP_FAILED)
+	if (Profile == NULL)
+		Profile = mmap(NULL, size, PROT_READ | PROT_WRITE,
+					   MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	if (Profile == MAP_FAILED)
 		ereport(FATAL,
 				errcode(ERRCODE_OUT_OF_MEMORY),
 				errmsg("could not map %zu bytes for counting locks: %m", size),
 				errhint("Lower max_connections."));
-	pg_atomic_init_u32(&TheCensus->turn, 1);
+	pg_atomic_init_u32(&Profile->generation, 1);
 	if (NextStartupHook)
 		NextStartupHook();
 }
 
-/* Call it in the postmaster.  Returns any obstacle. */
+/* Call this in the postmaster.  Returns the reason for any failure. */
 const char *
 CountLWLocks(void)
 {
 	const Redirection functions[] = {
-		{LWLockAcquire, CountedAcquire, &Uncounted.acquire},
-		{LWLockConditionalAcquire, CountedTry, &Uncounted.try_acquire},
-		{LWLockAcquireOrWait, CountedAcquireOrWait, &Uncounted.acquire_or_wait},
-		{LWLockRelease, CountedRelease, &Uncounted.release}};
+		{LWLockAcquire, CountedAcquire, &Originals.acquire},
+		{LWLockConditionalAcquire, CountedTry, &Originals.try_acquire},
+		{LWLockAcquireOrWait, CountedAcquireOrWait, &Originals.acquire_or_wait},
+		{LWLockRelease, CountedRelease, &Originals.release}};
 
 	NextStartupHook = shmem_startup_hook;
-	shmem_startup_hook = MapLedgers;
+	shmem_startup_hook = MapCounters;
 	return RedirectAll(functions, lengthof(functions));
 }
 
-/* Every acquisition comes here, since its own first try has been removed. */
+/* Replaces s_lock().  Every acquisition comes here, since the fast paths have been removed. */
 static int
 CountedSLock(volatile slock_t *lock, const char *file, int line, const char *func)
 {
 	SampleIfDue(Count(__builtin_return_address(0), NO_TRANCHE, ACCESS_SPIN, func), lock);
-	return SERVER_TAS(lock) ? Uncounted.s_lock(lock, file, line, func) : 0;
+	return SERVER_TAS(lock) ? Originals.s_lock(lock, file, line, func) : 0;
 }
 
-/* Call it in the postmaster, after the above.  Returns any obstacle. */
+/* Call this in the postmaster, after CountLWLocks().  Returns the reason for any failure. */
 const char *
 CountSpinlocks(void)
 {
-	const char *obstacle = RedirectSLock(CountedSLock, (void **) &Uncounted.s_lock);
+	const char *failure = RedirectSLock(CountedSLock, (void **) &Originals.s_lock);
 
-	return obstacle ? obstacle : FailFirstTries();
+	return failure ? failure : RemoveAllFastPaths();
 }

@@ -1,11 +1,11 @@
 /*-------------------------------------------------------------------------
  *
  * holds.c
- *	  Chooses the acquisitions to sample, times their holds, and books them to their locks.
+ *	  Chooses the acquisitions to sample, times their holds, and records them by lock.
  *
  * Holds are timed by a clock that leaves out our own work: it is paused while we take a sample,
- * and set back for each call that we count.  Otherwise a hold would grow with every lock
- * that is taken within it.
+ * and set back for each call that we count.  Otherwise a hold would grow with every lock that is
+ * taken within it.
  *
  *-------------------------------------------------------------------------
  */
@@ -18,28 +18,37 @@
 #include "port/clock.h"
 #include "port/cpus.h"
 #include "shared/prng.h"
-#include "profile/ledger.h"
+#include "profile/counters.h"
 
 /*
- * A sample costs about a microsecond.  A site that is seldom called needs some too, so its period
- * begins at one, and grows by one with each so many calls.  Long and uneven holds matter most,
- * so where the root mean square of exclusive ones is over SHORT_HOLD, it is shorter in proportion.
+ * A site's period is the mean number of calls between two samples, each of which costs about a
+ * microsecond.  A site that is seldom called needs samples too, so the period begins at one, and
+ * grows by one with every CALLS_PER_STEP calls.
+ *
+ * Long and uneven holds matter most.  So where the root mean square of the exclusive holds is over
+ * SHORT_HOLD nanoseconds, the period is shorter in proportion.
  */
 #define CALLS_PER_STEP 64
 #define LONGEST_PERIOD 1000
 #define SHORT_HOLD 120.0
 
-/* A process may take a sample in each such time.  With so many more, its periods have doubled. */
+/*
+ * A process has a budget of one sample per NS_PER_SAMPLE.  If it takes more, its periods grow, and
+ * with EXCESS_TO_DOUBLE samples too many they have doubled.
+ */
 #define NS_PER_SAMPLE 250000.0
-#define OVERDRAFT_TO_DOUBLE 200
+#define EXCESS_TO_DOUBLE 200
 
-/* The kernel gives CPU time in microseconds, so a shorter hold cannot be shown to have lost any. */
+/*
+ * The kernel reports CPU time in microseconds, so we cannot tell whether a shorter hold was
+ * preempted.
+ */
 #define SHORTEST_CHECKED (4 * NS_PER_USEC)
 
 #define MAX_HOLDS 200 /* the most LWLocks that a process may have */
 #define MAX_PROBES 8
 
-/* What this process has had of its CPU so far.  Times are in nanoseconds. */
+/* How this process has been scheduled so far.  Times are in nanoseconds. */
 typedef struct Usage
 {
 	int64 running;
@@ -80,7 +89,7 @@ ResumeHolds(void)
 {
 	errno = SavedErrno;
 	Paused = false;
-	PausedFor += (double) (NowNs() - PausedAt) + TheCensus->pause_cost;
+	PausedFor += (double) (NowNs() - PausedAt) + Profile->pause_cost;
 }
 
 int64
@@ -89,11 +98,11 @@ TimePaused(void)
 	return (int64) PausedFor;
 }
 
-/* Read the clock of the holds, which must be paused. */
+/* Read the clock by which holds are timed.  It must be paused. */
 static double
 HoldClock(void)
 {
-	return (double) PausedAt - PausedFor - (double) CountedCalls * TheCensus->call_cost;
+	return (double) PausedAt - PausedFor - (double) CountedCalls * Profile->call_cost;
 }
 
 static Usage
@@ -110,9 +119,10 @@ ReadUsage(bool with_queue)
 }
 
 /*
- * Return what is left of a hold without the time that is not the lock's cost: that for which the
- * holder was preempted, or the hypervisor had its CPU, or it waited for another LWLock.  A sleep
- * of the holder's own, as for I/O, is a cost, though not its wait for a CPU afterwards.
+ * Return the length of a hold, less the time that the lock is not to blame for: that in which the
+ * holder was preempted, or the hypervisor had its CPU, or it waited for another LWLock.  If the
+ * holder sleeps for a reason of its own, as for I/O, that sleep counts, but its wait for a CPU
+ * afterwards does not.
  */
 static double
 TimeUsed(const Hold *hold, double whole)
@@ -133,8 +143,9 @@ MeanHold(const CallSite *site)
 }
 
 /*
- * Return the length of a hold that ends now.  Where time was lost, the true length lies between
- * the whole and what is left, and we take the one nearest to the mean of the site's calm holds.
+ * Return the length of a hold that ends now.  If the holder lost some time, the true length lies
+ * between the elapsed time and the result of TimeUsed().  From that range we take the value
+ * nearest to the mean of the site's undisturbed holds.
  */
 static double
 HoldLength(const Hold *hold)
@@ -145,10 +156,10 @@ HoldLength(const Hold *hold)
 
 	if (whole - used < SHORTEST_CHECKED && !site->sleeps)
 	{
-		site->calm_holds++;
-		site->calm_time += whole;
+		site->undisturbed_holds++;
+		site->undisturbed_time += whole;
 	}
-	return Min(Max(site->calm_time / (double) Max(site->calm_holds, 1), used), whole);
+	return Min(Max(site->undisturbed_time / (double) Max(site->undisturbed_holds, 1), used), whole);
 }
 
 /* Return the pid of the backend for whose client this process works; 0 if there is none. */
@@ -161,8 +172,9 @@ MyClient(void)
 }
 
 /*
- * Find the entry for these keys.  A new one displaces whichever nearby has the fewest samples, so
- * the busy locks stay however many others there are.  The site's totals keep what is displaced.
+ * Find the entry for these keys.  A new one replaces the nearby entry with the fewest samples, so
+ * the busy locks stay however many others there are.  The replaced samples are still in their
+ * site's totals.
  */
 static Entry *
 FindEntry(uint64 lock, int client, int site)
@@ -172,7 +184,7 @@ FindEntry(uint64 lock, int client, int site)
 
 	for (uint32 probe = 0; probe < MAX_PROBES; probe++)
 	{
-		Entry *entry = &MyLedger->entries[(place + probe) % LEDGER_ENTRIES];
+		Entry *entry = &MyCounters->entries[(place + probe) % MAX_ENTRIES];
 
 		if (entry->lock == lock && entry->client == client && entry->site == site)
 			return entry;
@@ -184,7 +196,7 @@ FindEntry(uint64 lock, int client, int site)
 }
 
 static void
-BookSample(CallSite *site, const volatile void *lock, int64 weight, double length)
+RecordSample(CallSite *site, const volatile void *lock, int64 weight, double length)
 {
 	double deviation = length - MeanHold(site);
 	Entry *entry;
@@ -196,26 +208,28 @@ BookSample(CallSite *site, const volatile void *lock, int64 weight, double lengt
 	if (MyClient() == 0)
 		return;
 
-	entry = FindEntry(IdentifyLock(lock), MyClient(), (int) (site - MyLedger->sites));
+	entry = FindEntry(IdentifyLock(lock), MyClient(), (int) (site - MyCounters->sites));
 	entry->samples++;
 	entry->weight += (double) weight;
 	entry->held += (double) weight * length;
 	entry->variance += (double) (weight * (weight - 1)) * deviation * deviation;
 }
 
-/* Charge a sample to this process's budget.  Returns how many times longer periods must be. */
+/* Charge a sample to this process's budget.  Returns the factor by which periods must grow. */
 static double
-Thrift(void)
+PeriodFactor(void)
 {
 	static int64 last_sample;
-	static double overdraft;
+	static double excess;
 
-	overdraft = Max(overdraft + 1 - (double) (PausedAt - last_sample) / NS_PER_SAMPLE, 0);
+	excess = Max(excess + 1 - (double) (PausedAt - last_sample) / NS_PER_SAMPLE, 0);
 	last_sample = PausedAt;
-	return 1 + overdraft / OVERDRAFT_TO_DOUBLE;
+	return 1 + excess / EXCESS_TO_DOUBLE;
 }
 
-/* The gap is random, lest it fall into step with the load. */
+/*
+ * Choose the next call to sample.  The gap is random, so that it cannot match a cycle of the load.
+ */
 static void
 ScheduleSample(CallSite *site)
 {
@@ -224,7 +238,8 @@ ScheduleSample(CallSite *site)
 	int64 steps = Min(site->count / CALLS_PER_STEP, LONGEST_PERIOD);
 
 	prng += MyProcPid;
-	site->period = 1 + (int32) (Thrift() * (double) steps * SHORT_HOLD / Max(hold, SHORT_HOLD));
+	site->period =
+		1 + (int32) (PeriodFactor() * (double) steps * SHORT_HOLD / Max(hold, SHORT_HOLD));
 	site->next_sample = site->count + 1 + RandomBelow(&prng, 2 * site->period - 1);
 }
 
@@ -234,10 +249,10 @@ BeginSample(CallSite *site, const volatile void *lock)
 {
 	PauseHolds();
 	if (site->access == ACCESS_SPIN)
-		BookSample(site, lock, site->period, 0);
+		RecordSample(site, lock, site->period, 0);
 	else
 	{
-		/* So many are left only by releases that we do not see. */
+		/* The array can fill up only if there are releases that we do not see. */
 		TimedHolds %= MAX_HOLDS;
 		Holds[TimedHolds++] =
 			(Hold){lock, site, site->period, HoldClock(), ReadUsage(site->sleeps)};
@@ -247,8 +262,9 @@ BeginSample(CallSite *site, const volatile void *lock)
 }
 
 /*
- * Take note of a call while some hold is timed, and stop timing any hold of its
- * lock.  If that is being acquired again, we have missed its release.
+ * This is called for every acquisition and release while some hold is being timed.  If that is a
+ * hold of the same lock, it ends here.  After an acquisition it is not recorded, since we must
+ * have missed its release.
  */
 void
 NoteCall(const volatile void *lock, bool released)
@@ -263,7 +279,7 @@ NoteCall(const volatile void *lock, bool released)
 
 	PauseHolds();
 	if (released)
-		BookSample(hold->site, lock, hold->weight, HoldLength(hold));
+		RecordSample(hold->site, lock, hold->weight, HoldLength(hold));
 	*hold = Holds[--TimedHolds];
 	ResumeHolds();
 }

@@ -14,9 +14,12 @@
 #include "storage/shmem.h"
 
 #include "port/clock.h"
-#include "profile/ledger.h"
+#include "profile/counters.h"
 
-/* Reading the list of mappings is slow, so we remember a few.  Segments come and go, though. */
+/*
+ * Reading the list of mappings is slow, so we cache a few.  They expire, since segments come and
+ * go.
+ */
 #define KNOWN_MAPPINGS 16
 #define KNOWN_FOR (100 * NS_PER_MSEC)
 
@@ -85,7 +88,10 @@ IdentifyLock(const volatile void *lock)
 	uintptr_t address = (uintptr_t) lock;
 	const Mapping *mapping;
 
-	/* A PGPROC passes from one process to the next, but two never have it at once. */
+	/*
+	 * A lock in our own PGPROC counts as this process's, though another may later reuse that
+	 * PGPROC.
+	 */
 	if (address - (uintptr_t) MyProc < sizeof(PGPROC))
 		return hash_combine64(address, MyProcPid);
 	if (ShmemAddrIsValid((const void *) lock))

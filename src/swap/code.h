@@ -3,9 +3,11 @@
  * code.h
  *	  Reading and changing the code of a throwaway server.
  *
- * The postmaster changes the code in its own memory, before it has any children.  They
- * inherit the change by fork(), and the file on disk stays as it is.  A function that may
- * fail returns the obstacle, or NULL once it has done its work.
+ * The postmaster changes the code in its own memory, before it has any children.  They inherit the
+ * change by fork(), and the file on disk stays as it is.
+ *
+ * A function that can fail returns NULL on success, and otherwise the reason for the failure, as a
+ * clause that can follow "because" in a message.
  *
  *-------------------------------------------------------------------------
  */
@@ -14,19 +16,21 @@
 
 #define LONGEST_INSTRUCTION 15
 
-/* An instruction of x86-64.  An opcode of two bytes has 0x0f for its upper one. */
+/* An instruction of x86-64.  The upper byte of a two-byte opcode is 0x0f. */
 typedef struct Instruction
 {
-	int length; /* 0 if it is none that we know */
+	int length; /* 0 if the decoder does not know the instruction */
 	int opcode;
 	int extension;	/* of the opcode, in the ModRM byte */
 	bool branches;	/* its target is relative to its end */
-	int relative;	/* where it has the 32-bit distance to an operand in memory; 0 if it has none */
+	int relative;	/* offset of the 32-bit displacement of a RIP-relative operand, or 0 */
 	int32 distance; /* from its end to that operand, or to its target */
 } Instruction;
 
-/* A function of the server, ours for it, and the variable that is to keep a way of calling the old
- * one. */
+/*
+ * A function of the server, our replacement for it, and the address of a function pointer through
+ * which the original can then be called.
+ */
 typedef struct Redirection
 {
 	void *function;
@@ -42,9 +46,9 @@ extern void AddExportedCaller(char name[MAXPGPATH], const void *address);
 /* decode.c */
 extern Instruction DecodeInstruction(const uint8 *code);
 
-/* first_tries.c */
-extern const char *FailFirstTries(void);
-extern const char *FileWithFirstTries(void);
+/* fast_paths.c */
+extern const char *RemoveAllFastPaths(void);
+extern const char *FileWithFastPaths(void);
 
 /* jump.c */
 extern const char *OverwriteCode(void *code, const void *bytes, size_t length);

@@ -1,10 +1,10 @@
 /*-------------------------------------------------------------------------
  *
  * decode.c
- *	  Decodes the plain instructions of x86-64.
+ *	  Decodes the simple instructions of x86-64.
  *
- * These are the ones that a compiler puts at the start of a function, and between a
- * spinlock's first try and its call of s_lock().  Code with any other is left alone.
+ * These are the ones that a compiler puts at the start of a function, and between a spinlock's
+ * fast path and its call of s_lock().  Code with any other instruction is left alone.
  *
  *-------------------------------------------------------------------------
  */
@@ -79,7 +79,7 @@ ReadInt32(const uint8 *bytes)
 	return value;
 }
 
-/* Take in the ModRM byte that follows what we have so far, and the address that it describes. */
+/* Decode the ModRM byte that follows the part decoded so far, and the address that it describes. */
 static void
 DecodeOperand(Instruction *instruction, const uint8 *code)
 {

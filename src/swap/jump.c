@@ -1,14 +1,15 @@
 /*-------------------------------------------------------------------------
  *
  * jump.c
- *	  Sends every call of a server's function to one of ours.
+ *	  Redirects every call of a server's function to one of ours.
  *
- * The function's first instructions give way to a short jump.  That leads to a bridge, on a
- * page near the server's code, from which a long jump reaches us.  The bridge also has the
- * instructions that gave way, followed by a jump back, so that we can still call the original.
+ * The function's first instructions are overwritten with a short jump.  That leads to a
+ * trampoline, on a page near the server's code, from which a long jump leads to our function.  The
+ * trampoline also has a copy of the overwritten instructions, followed by a jump back, so that we
+ * can still call the original.
  *
- * A function's entry is the one place through which all calls go, even those from a library
- * that is loaded later.
+ * We change the function's entry because all calls go through it, even those from a library that
+ * is loaded later.
  *
  *-------------------------------------------------------------------------
  */
@@ -20,20 +21,19 @@
 #include "port/compat.h"
 #include "swap/code.h"
 
-/* The short jump of ARM64 reaches 128 MB.  We look for a free page in steps, as far as half that.
- */
+/* A short jump on ARM64 has a range of 128 MB.  We search half of that for a free page. */
 #define SEARCH_STEP ((intptr_t) 256 * 1024)
 #define SEARCH_RANGE ((intptr_t) 64 * 1024 * 1024)
 
-/* There is one page, with room for 64 bridges. */
-#define BRIDGE_PAGE 4096
+/* There is one page, with room for 64 trampolines. */
+#define TRAMPOLINE_PAGE 4096
 
-typedef struct Bridge
+typedef struct Trampoline
 {
 	uint8 jump[8]; /* to the address that follows */
 	void *replacement;
 	uint8 original[48];
-} Bridge;
+} Trampoline;
 
 #if defined(__x86_64__)
 
@@ -42,7 +42,7 @@ typedef struct Bridge
 static const uint8 LandingPad[] = {0xf3, 0x0f, 0x1e, 0xfa};			   /* endbr64 */
 static const uint8 LongJump[8] = {0xff, 0x25, 0x02, 0x00, 0x00, 0x00}; /* jmp *2(%rip) */
 
-/* Write into a buffer the jump that is to stand at one address, and to lead to another. */
+/* Write into a buffer the jump that will be placed at "from" and lead to "to". */
 static void
 WriteShortJump(uint8 *buffer, const uint8 *from, const uint8 *to)
 {
@@ -52,7 +52,10 @@ WriteShortJump(uint8 *buffer, const uint8 *from, const uint8 *to)
 	memcpy(buffer + 1, &distance, sizeof(distance));
 }
 
-/* Write an instruction as it has to be at another address.  Returns its length, or 0 on failure. */
+/*
+ * Copy the instruction at "from" into a buffer, adjusted so that it works at the address "to".
+ * Returns its length, or 0 if it cannot be moved.
+ */
 static int
 MoveInstruction(uint8 *buffer, const uint8 *from, const uint8 *to)
 {
@@ -131,7 +134,7 @@ MoveInstruction(uint8 *buffer, const uint8 *from, const uint8 *to)
 	return branches || is_adr || loads_literal ? 0 : (int) sizeof(word);
 }
 
-/* Only one instruction gives way here, and no lock function begins with a jump. */
+/* Only one instruction is overwritten here, and no lock function begins with a jump. */
 #define JumpTarget(code) NULL
 #define LoopsIntoJump(entry) false
 
@@ -155,28 +158,32 @@ OverwriteCode(void *code, const void *bytes, size_t length)
 
 #ifdef SHORT_JUMP_BYTES
 
-/* Find room for a bridge below some code; NULL if there is none. */
-static Bridge *
-NewBridge(const uint8 *code)
+/* Find room for a trampoline at an address below some code.  Returns NULL if there is none. */
+static Trampoline *
+NewTrampoline(const uint8 *code)
 {
-	static Bridge *next;
+	static Trampoline *next;
 
 	for (intptr_t below = 0; next == NULL && below < SEARCH_RANGE; below += SEARCH_STEP)
 	{
 		void *wanted = (void *) (TYPEALIGN_DOWN(SEARCH_STEP, code) - below);
-		void *page = mmap(wanted, BRIDGE_PAGE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+		void *page = mmap(wanted, TRAMPOLINE_PAGE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 		if (page == wanted)
 			next = page;
 		else if (page != MAP_FAILED)
-			munmap(page, BRIDGE_PAGE);
+			munmap(page, TRAMPOLINE_PAGE);
 	}
 	return next ? next++ : NULL;
 }
 
-/* Have a bridge do what the short jump will overwrite, and go on from there.  Returns success. */
+/*
+ * Copy into a trampoline the instructions that the short jump will overwrite, and add a jump to
+ * the rest of the function.  "place" is where the trampoline will be.  Returns false if that
+ * cannot be done.
+ */
 static bool
-KeepOriginal(Bridge *contents, const Bridge *place, const uint8 *entry)
+KeepOriginal(Trampoline *contents, const Trampoline *place, const uint8 *entry)
 {
 	int moved = 0;
 
@@ -196,7 +203,7 @@ KeepOriginal(Bridge *contents, const Bridge *place, const uint8 *entry)
 
 #endif
 
-/* Replace a function.  Unless "original" is NULL, it is set to a way of calling the old one. */
+/* Replace a function.  Unless "original" is NULL, it is set to a pointer that calls the old one. */
 static const char *
 Redirect(void *function, void *replacement, void **original)
 {
@@ -206,39 +213,39 @@ Redirect(void *function, void *replacement, void **original)
 	return "its CPU is neither x86-64 nor ARM64";
 #else
 	uint8 *entry = function;
-	Bridge *bridge = NewBridge(entry);
-	Bridge contents = {.replacement = replacement};
+	Trampoline *trampoline = NewTrampoline(entry);
+	Trampoline contents = {.replacement = replacement};
 	uint8 jump[SHORT_JUMP_BYTES];
-	const char *obstacle;
+	const char *failure;
 
-	if (bridge == NULL)
+	if (trampoline == NULL)
 		return "no memory is free near its code";
 
-	/* This stays, for a CPU that checks the targets of indirect calls. */
+	/* Keep a landing pad, since some CPUs check the targets of indirect calls. */
 	if (memcmp(entry, LandingPad, sizeof(LandingPad)) == 0)
 		entry += sizeof(LandingPad);
 
 	memcpy(contents.jump, LongJump, sizeof(contents.jump));
-	if (original && !KeepOriginal(&contents, bridge, entry))
+	if (original && !KeepOriginal(&contents, trampoline, entry))
 		return "a lock function begins with an instruction that cannot be moved";
 	if (original)
-		*original = bridge->original;
+		*original = trampoline->original;
 
-	WriteShortJump(jump, entry, bridge->jump);
-	obstacle = OverwriteCode(bridge, &contents, sizeof(contents));
-	return obstacle ? obstacle : OverwriteCode(entry, jump, sizeof(jump));
+	WriteShortJump(jump, entry, trampoline->jump);
+	failure = OverwriteCode(trampoline, &contents, sizeof(contents));
+	return failure ? failure : OverwriteCode(entry, jump, sizeof(jump));
 #endif
 }
 
-/* Replace functions in their order, as far as the first obstacle. */
+/* Replace these functions in order, and stop at the first failure. */
 const char *
 RedirectAll(const Redirection *functions, int count)
 {
-	const char *obstacle = NULL;
+	const char *failure = NULL;
 
-	for (int i = 0; i < count && obstacle == NULL; i++)
-		obstacle = Redirect(functions[i].function, functions[i].replacement, functions[i].original);
-	return obstacle;
+	for (int i = 0; i < count && failure == NULL; i++)
+		failure = Redirect(functions[i].function, functions[i].replacement, functions[i].original);
+	return failure;
 }
 
 const char *

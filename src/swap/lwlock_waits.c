@@ -1,15 +1,16 @@
 /*-------------------------------------------------------------------------
  *
  * lwlock_waits.c
- *	  What a swapped server runs in place of LWLockAcquire() and LWLockAcquireOrWait().
+ *	  Our replacements for LWLockAcquire() and LWLockAcquireOrWait(), which wait by a strategy.
  *
- * A strategy that spins makes the first try here, spins, and only then calls the original,
- * which queues and sleeps.  The server's own way goes to the original at once, since even
- * one try more would be a little spinning.  Its waits show when it sleeps on its semaphore.
+ * A strategy that spins makes one attempt here, spins if that fails, and only then calls the
+ * original, which queues and sleeps.  The server's own strategy calls the original at once, since
+ * even one more attempt would be a little spinning.  We see its waits when it sleeps on its
+ * semaphore.
  *
- * A process may sleep 250,000 times a second, and then every nanosecond on that path counts: to
- * time each sleep costs a seventh of the throughput.  So the common paths end in tail calls, and
- * frequent sleeps are sampled.
+ * A process may sleep 250,000 times a second, and then every nanosecond on that path counts:
+ * timing each sleep costs a seventh of the throughput.  So the common paths end in tail calls, and
+ * if sleeps are frequent, only a sample of them is timed.
  *
  *-------------------------------------------------------------------------
  */
@@ -18,40 +19,46 @@
 #include "storage/pg_sema.h"
 #include "utils/wait_event.h"
 
-/* We time about one sleep in this gap, at least one of so many, and all of a short burst. */
+/*
+ * We aim to time one sleep per TIMING_GAP, but time at least one in LONGEST_PERIOD.  In a burst of
+ * up to TOLERATED_BURST sleeps, all are timed.
+ */
 #define TIMING_GAP (200 * NS_PER_USEC)
 #define LONGEST_PERIOD 128
 #define TOLERATED_BURST 32
 
-/* Spinning is timed once it has taken about so many delays. */
+/* Spinning is timed once it has taken about this many delays. */
 #define LONG_WAIT_DELAYS 200
 
-static uint64 LongFromSpin; /* the count of spins at which this wait gets there */
+static uint64 LongAtSpins; /* the count of spins at which this wait counts as long */
 static void BeginLongWait(void);
 
 #define WAIT_GOES_ON(me, parking) \
-	(unlikely((me)->spins == LongFromSpin) ? BeginLongWait() : (void) 0)
+	(unlikely((me)->spins == LongAtSpins) ? BeginLongWait() : (void) 0)
 
 #include "locks/lwlock_spin.h"
-#include "swap/board.h"
+#include "swap/control_block.h"
 #include "swap/code.h"
 
 typedef bool (*LWLockFunction)(LWLock *lock, LWLockMode mode);
 
-/* The server's functions, as they were. */
+/* The server's original functions. */
 static LWLockFunction ServerAcquire;
 static LWLockFunction ServerAcquireOrWait;
 static void (*ServerSleep)(PGSemaphore semaphore);
 
-/* How this process waits, as of the turn that it last saw. */
+/* These describe the strategy that this process has last read. */
 static bool Spins;
-static int MyLongTries;
+static int TriesUntilLong;
 
-/* What this process keeps for a candidate from one slice to the next, as it would in a long run. */
+/*
+ * The state that this process keeps for a candidate from one slice to the next, as it would in an
+ * uninterrupted run.
+ */
 typedef struct History
 {
-	int until_timed; /* sleeps */
-	int haste;		 /* goes up when two timed sleeps are close, and down when they are not */
+	int until_timed;	 /* the number of sleeps until the next that is timed */
+	int frequent_sleeps; /* rises when two timed sleeps are close together, and falls otherwise */
 	SpinDebts debts;
 } History;
 
@@ -63,16 +70,16 @@ static int64 LongSince; /* when that wait was first timed; 0 if it has not been 
 static bool SleepsAreSeen;
 
 static pg_noinline void
-ChangeWay(void)
+ChangeStrategy(void)
 {
 	const SpinOptions *options = OptionsOf(&MySlot->waits[KIND_LWLOCK].waiter);
 
-	MyHistory = &Histories[FollowBoard(KIND_LWLOCK).candidate % lengthof(Histories)];
+	MyHistory = &Histories[ReadStrategy(KIND_LWLOCK).candidate % lengthof(Histories)];
 	Spins = SpinsWith(options);
 	if (!Spins)
 		return;
 	FindWriterBit();
-	MyLongTries = LONG_WAIT_DELAYS / Max(options->count.number, options->backoff);
+	TriesUntilLong = LONG_WAIT_DELAYS / Max(options->count.number, options->backoff);
 }
 
 static pg_always_inline void
@@ -89,24 +96,24 @@ BeginLongWait(void)
 	LongSince = NowNs();
 }
 
-/* Charge a part of the current wait, which ends now and stands for so many. */
+/* Record a part of the current wait that ends now, and that represents "weight" such parts. */
 static void
-ChargePart(int tranche, int64 began, int weight)
+RecordPart(int tranche, int64 began, int weight)
 {
 	int64 now = NowNs();
 	Site *site;
 
 	LongSince = LongSince ? LongSince : began;
-	site = ChargeWait(KIND_LWLOCK, tranche + 1, now - LongSince, weight * (now - began));
+	site = RecordWait(KIND_LWLOCK, tranche + 1, now - LongSince, weight * (now - began));
 	if (*site->name == '\0')
 		strlcpy(site->name, TrancheName(tranche), NAMEDATALEN);
 }
 
-/* Return for how many sleeps one that is timed stands. */
+/* Return how many sleeps each timed sleep represents. */
 static int
 Period(void)
 {
-	return Max(MyHistory->haste - TOLERATED_BURST, 1);
+	return Max(MyHistory->frequent_sleeps - TOLERATED_BURST, 1);
 }
 
 static pg_noinline void
@@ -117,16 +124,19 @@ SleepTimed(PGSemaphore semaphore, int tranche)
 	int64 began = NowNs();
 
 	ServerSleep(semaphore);
-	ChargePart(tranche, began, period);
-	MyHistory->haste +=
-		began - last_timed < TIMING_GAP ? period < LONGEST_PERIOD : -(MyHistory->haste > 0);
+	RecordPart(tranche, began, period);
+	MyHistory->frequent_sleeps += began - last_timed < TIMING_GAP ?
+									  period < LONGEST_PERIOD :
+									  -(MyHistory->frequent_sleeps > 0);
 	MyHistory->until_timed = Period();
 	MySlot->waits[KIND_LWLOCK].sampled |= period > 1;
 	last_timed = began;
 	SleepsAreSeen = true;
 }
 
-/* The wait event tells a sleep for an LWLock from others, and has its tranche. */
+/*
+ * Replaces PGSemaphoreLock().  The wait event shows whether this is for an LWLock, and for which.
+ */
 static void
 SwappedSleep(PGSemaphore semaphore)
 {
@@ -142,7 +152,10 @@ SwappedSleep(PGSemaphore semaphore)
 		ServerSleep(semaphore);
 }
 
-/* After a failed first try, spin if this is a lock to spin for, and then let the server wait. */
+/*
+ * The first attempt has failed.  Spin, if the strategy applies to this lock, and if that does not
+ * get the lock, let the server wait for it.
+ */
 static pg_noinline bool
 SpinThenSleep(LWLock *lock, LWLockMode mode, LWLockFunction original)
 {
@@ -154,31 +167,37 @@ SpinThenSleep(LWLock *lock, LWLockMode mode, LWLockFunction original)
 		return original(lock, mode);
 
 	CountWait();
-	LongFromSpin = me->spins + MyLongTries;
+	LongAtSpins = me->spins + TriesUntilLong;
 	acquired = SpinForLWLock(me, lock, mode, &MyHistory->debts);
 	if (LongSince != 0)
-		ChargePart(lock->tranche, LongSince, 1);
+		RecordPart(lock->tranche, LongSince, 1);
 
-	/* LWLockAcquire() reports any wait, so that a WAL inserter still moves on to another lock. */
+	/*
+	 * After spinning, LWLockAcquire() must return false, as it does after a sleep.  That is what
+	 * makes a WAL inserter move on to another lock.
+	 */
 	return acquired ? original == ServerAcquireOrWait : original(lock, mode);
 }
 
-/* Both originals return false if they have slept, which shows whether their sleeps reach us. */
+/*
+ * Call the original, and check that we see its sleeps.  Both originals return false if they have
+ * slept.
+ */
 static pg_noinline bool
 AcquireAndCheck(LWLock *lock, LWLockMode mode, LWLockFunction original)
 {
 	bool awake = original(lock, mode);
 
 	if (!awake && !SleepsAreSeen)
-		TheBoard->missed_sleep = true;
+		Control->missed_sleep = true;
 	return awake;
 }
 
 static pg_always_inline bool
 Acquire(LWLock *lock, LWLockMode mode, LWLockFunction original)
 {
-	if (TurnHasChanged(KIND_LWLOCK))
-		ChangeWay();
+	if (StrategyHasChanged(KIND_LWLOCK))
+		ChangeStrategy();
 
 	Waiting = false;
 	if (Spins)
@@ -198,7 +217,7 @@ SwappedAcquireOrWait(LWLock *lock, LWLockMode mode)
 	return Acquire(lock, mode, ServerAcquireOrWait);
 }
 
-/* Call it in the postmaster, after MapBoard().  Returns any obstacle. */
+/* Call this in the postmaster, after MapControlBlock().  Returns the reason for any failure. */
 const char *
 SwapLWLockWaits(void)
 {

@@ -20,7 +20,7 @@
 
 #define MAX_FRAMES 16
 
-/* Return a tranche's wait event.  Some numbers are not in use, and have none. */
+/* Return the name of a tranche's wait event.  Some numbers are not in use, and have none. */
 const char *
 TrancheName(int tranche)
 {
@@ -30,9 +30,11 @@ TrancheName(int tranche)
 }
 
 /*
- * Name the caller with this return address, given any name that it has passed to s_lock().  From
- * version 19 on, that is not the real caller's.  dladdr() knows only exported functions, so for
- * any other we give a path and an offset, for the command to look up.
+ * Name the function that contains this return address.  "func" is the name that it has passed to
+ * s_lock(), if any.  From version 19 on that is always "SpinLockAcquire", which is of no use.
+ *
+ * dladdr() knows only exported functions.  For any other we give a path and an offset, which the
+ * command looks up.
  */
 void
 NameCaller(char name[MAXPGPATH], const void *address, const char *func)
@@ -53,8 +55,8 @@ NameCaller(char name[MAXPGPATH], const void *address, const char *func)
 }
 
 /*
- * In a stripped file the command will find no name for an offset.  So add to such a
- * caller the nearest exported function that is on the stack below it.
+ * The command cannot look up an offset in a stripped file.  So if the name is such an offset,
+ * append to it the nearest exported function among its callers on the stack.
  */
 void
 AddExportedCaller(char name[MAXPGPATH], const void *address)

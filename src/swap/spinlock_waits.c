@@ -1,14 +1,15 @@
 /*-------------------------------------------------------------------------
  *
  * spinlock_waits.c
- *	  What a swapped server runs in place of s_lock() and perform_spin_delay().
+ *	  Our replacements for s_lock() and perform_spin_delay(), which wait by a strategy.
  *
- * The first try and the release are inlined all over the server, and stay as they are.
- * Only a failed first try comes here, and goes on to the wait of one of the microbenchmark's locks.
+ * A spinlock's fast path and its release are inlined all over the server, and stay as they are.
+ * Only if the fast path fails does a process come here, and then it waits as one of the
+ * microbenchmark's locks does.
  *
  * Buffer headers and the wait lists of LWLocks have loops of their own, which call
- * perform_spin_delay() after each failed try, and finish_spin_delay() at the end.  They keep
- * their tries, and get the strategy's pauses and its parking.
+ * perform_spin_delay() after each failed attempt, and finish_spin_delay() at the end.  Those loops
+ * still make the attempts, and the strategy decides only how they pause and when they sleep.
  *
  *-------------------------------------------------------------------------
  */
@@ -17,20 +18,21 @@
 #include "storage/spin.h"
 
 /*
- * Reading the clock prolongs a wait and the hold that follows it.  A wait that parks or has
- * so many failed tries is slow anyway, so it is timed from then on.  The server never sleeps
- * any sooner.  The part before that is timed in only one wait of so many.
+ * Reading the clock prolongs a wait and the hold that follows it.  A wait that sleeps, or has had
+ * LONG_WAIT_TRIES failed attempts, is slow anyway, so it is timed from then on.  The server's own
+ * strategy never sleeps any sooner.  The part before that is timed in only one of every
+ * WAITS_PER_SAMPLE waits.
  */
 #define LONG_WAIT_TRIES 10
 #define WAITS_PER_SAMPLE 61
 
-static uint64 LongFromSpin; /* the count of spins at which this wait gets there */
+static uint64 LongAtSpins; /* the count of spins at which this wait counts as long */
 static void BeginLongWait(void);
 
 #define WAIT_GOES_ON(me, parking) \
-	(unlikely((parking) || (me)->spins == LongFromSpin) ? BeginLongWait() : (void) 0)
+	(unlikely((parking) || (me)->spins == LongAtSpins) ? BeginLongWait() : (void) 0)
 
-/* The server's functions, as they were. */
+/* The server's original functions. */
 static void (*ServerDelay)(SpinDelayStatus *status);
 static void (*ServerFinish)(SpinDelayStatus *status);
 
@@ -47,16 +49,16 @@ extern const LockType MyLock;
 #undef finish_spin_delay
 
 #include "shared/delay_times.h"
-#include "swap/board.h"
+#include "swap/control_block.h"
 #include "swap/code.h"
 
-/* Many waits are hardly longer than the reading of the clock that they include. */
+/* The cost of reading the clock.  We subtract it, since many waits are hardly longer. */
 static int64 ClockCost;
 
-/* How this process waits, as of the turn that it last saw. */
+/* These describe the strategy that this process has last read. */
 static AcquireFunction TtasWait; /* NULL for postgres */
-static int FixedSpins;			 /* of postgres; 0 for the server's own way */
-static int MyLongTries;
+static int FixedSpins;			 /* N of "postgres spins=N"; 0 for the server's own strategy */
+static int TriesUntilLong;
 
 /* When the current wait began, and when it became a long one; 0 where that was not timed. */
 static int64 SampledSince;
@@ -65,10 +67,10 @@ static int UntilSample = WAITS_PER_SAMPLE;
 
 Spinning LastSpinning;
 
-/* Of the wait that is under way in one of the server's own loops. */
+/* The state of the pauses and sleeps, during a wait in one of the server's own loops. */
 static Pace LoopPace;
 
-/* A patch would sleep as the server does, so here we do without the exact sleep of port/sleep.c. */
+/* A patched server would use pg_usleep(), so we do too, and not the exact sleep of port/sleep.c. */
 void
 SleepFor(int64 ns)
 {
@@ -76,8 +78,9 @@ SleepFor(int64 ns)
 }
 
 /*
- * The server shows its spins_per_delay only as (15 * shared + spins_per_delay) / 16.
- * With each shared value from 0 to 15, that rounds off each remainder once.
+ * Return the server's spins_per_delay, which is a static variable.  The server reveals it only as
+ * (15 * shared + spins_per_delay) / 16, rounded down.  As "shared" goes from 0 to 15, each
+ * remainder is rounded off exactly once, so the sum gives the exact value.
  */
 static int
 SpinsPerDelay(void)
@@ -90,16 +93,18 @@ SpinsPerDelay(void)
 }
 
 static pg_noinline void
-ChangeWay(Waiter *me)
+ChangeStrategy(Waiter *me)
 {
-	Way way = FollowBoard(KIND_SPINLOCK);
+	WaitStrategy strategy = ReadStrategy(KIND_SPINLOCK);
 
-	TtasWait = way.ttas ? TtasVariants[TtasVariant(&way.options)].wait : NULL;
-	FixedSpins = way.ttas ? 0 : ((const PostgresOptions *) OptionsOf(me))->spins;
-	MyLongTries = FixedSpins > 0 ? Min(FixedSpins, LONG_WAIT_TRIES) : LONG_WAIT_TRIES;
+	TtasWait = strategy.ttas ? TtasVariants[TtasVariant(&strategy.options)].wait : NULL;
+	FixedSpins = strategy.ttas ? 0 : ((const PostgresOptions *) OptionsOf(me))->spins;
+	TriesUntilLong = FixedSpins > 0 ? Min(FixedSpins, LONG_WAIT_TRIES) : LONG_WAIT_TRIES;
 
-	/* spins=adaptive starts from what the server has learnt under this load, and fixed spins end
-	 * there. */
+	/*
+	 * Remember what the server has learned under this load. spins=adaptive starts from this value,
+	 * and RestoreSpins() puts it back after a wait with fixed spins.
+	 */
 	me->scratch = SpinsPerDelay();
 }
 
@@ -110,21 +115,23 @@ BeginLongWait(void)
 		LongSince = NowNs();
 }
 
-/* If a compiler has inlined finish_spin_delay(), the last wait may never have ended, and goes
- * untimed. */
+/*
+ * Count a new wait.  If the compiler has inlined finish_spin_delay(), we have not seen the end of
+ * the previous one, which is then not timed.
+ */
 static pg_always_inline Waiter *
 BeginSpinning(Spinning where)
 {
 	Waits *waits = &MySlot->waits[KIND_SPINLOCK];
 	Waiter *me = &waits->waiter;
 
-	if (TurnHasChanged(KIND_SPINLOCK))
-		ChangeWay(me);
+	if (StrategyHasChanged(KIND_SPINLOCK))
+		ChangeStrategy(me);
 
 	LastSpinning = where;
 	SampledSince = LongSince = 0;
 	waits->count++;
-	LongFromSpin = me->spins + MyLongTries;
+	LongAtSpins = me->spins + TriesUntilLong;
 	if (unlikely(--UntilSample == 0))
 	{
 		UntilSample = WAITS_PER_SAMPLE;
@@ -133,14 +140,14 @@ BeginSpinning(Spinning where)
 	return me;
 }
 
-/* Charge what was timed of a wait to its caller. */
+/* Record the timed parts of a wait under its caller. */
 static pg_noinline void
 EndTimedWait(const void *caller, const char *func)
 {
 	int64 now = NowNs();
 	int64 rest = LongSince ? now - LongSince : 0;
 	int64 first = SampledSince ? Max(now - rest - SampledSince - ClockCost, 0) : 0;
-	Site *site = ChargeWait(KIND_SPINLOCK, (uintptr_t) caller, first + rest,
+	Site *site = RecordWait(KIND_SPINLOCK, (uintptr_t) caller, first + rest,
 							WAITS_PER_SAMPLE * first + rest);
 	char name[MAXPGPATH];
 
@@ -158,7 +165,7 @@ EndSpinning(const void *caller, const char *func)
 		EndTimedWait(caller, func);
 }
 
-/* "postgres spins=N" must not retune the next candidate's waits, or those of later backends. */
+/* "postgres spins=N" must not affect the next candidate's waits, or those of later backends. */
 static pg_always_inline void
 RestoreSpins(const Waiter *me)
 {
@@ -166,7 +173,7 @@ RestoreSpins(const Waiter *me)
 		set_spins_per_delay((int) me->scratch);
 }
 
-/* The server's would return the number of sleeps, which nobody uses. */
+/* Replaces s_lock().  The original returns the number of sleeps, which no caller uses. */
 static int
 SwappedSLock(volatile slock_t *lock, const char *file, int line, const char *func)
 {
@@ -190,7 +197,10 @@ HasWaited(const SpinDelayStatus *status)
 	return status->spins != 0 || status->cur_delay != 0;
 }
 
-/* The loop does not tell us its lock word, without which WFE could not wait for a change. */
+/*
+ * Replaces perform_spin_delay().  The loop does not tell us the address of its lock, which WFE
+ * needs, so that becomes an ordinary pause.
+ */
 static void
 SwappedDelay(SpinDelayStatus *status)
 {
@@ -212,7 +222,10 @@ SwappedDelay(SpinDelayStatus *status)
 	(void) PauseOrPark(me, &LoopPace, NULL, 0, delay == DELAY_WFE ? DELAY_CPU : delay);
 }
 
-/* In older versions, a buffer header's loop comes here even if its first try has succeeded. */
+/*
+ * Replaces finish_spin_delay().  In older versions, a buffer header's loop calls it even if its
+ * first attempt has succeeded.
+ */
 static void
 SwappedFinish(SpinDelayStatus *status)
 {
@@ -229,14 +242,14 @@ SwappedFinish(SpinDelayStatus *status)
 	EndSpinning(__builtin_return_address(0), status->func);
 }
 
-/* Call it in the postmaster, after MapBoard().  Returns any obstacle. */
+/* Call this in the postmaster, after MapControlBlock().  Returns the reason for any failure. */
 const char *
 SwapSpinlockWaits(void)
 {
 	const Redirection functions[] = {{finish_spin_delay, SwappedFinish, &ServerFinish},
 									 {perform_spin_delay, SwappedDelay, &ServerDelay}};
-	const char *obstacle = RedirectAll(functions, lengthof(functions));
+	const char *failure = RedirectAll(functions, lengthof(functions));
 
 	ClockCost = (int64) TimeClock();
-	return obstacle ? obstacle : RedirectSLock(SwappedSLock, NULL);
+	return failure ? failure : RedirectSLock(SwappedSLock, NULL);
 }

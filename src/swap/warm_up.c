@@ -1,10 +1,11 @@
 /*-------------------------------------------------------------------------
  *
  * warm_up.c
- *	  Brings a relation of a server that has just started into the state of a long run.
+ *	  After a restart, brings a relation into the state that it has in a long run.
  *
  * In a long run its pages are in shared buffers, and each backend has them in its page table.
- * Most changes are also not a page's first since the last checkpoint, which logs all of it.
+ * Also, most changes then need no full-page image in the WAL, since they are not the first to
+ * their page after a checkpoint.
  *
  *-------------------------------------------------------------------------
  */
@@ -15,11 +16,14 @@
 #include "storage/bufmgr.h"
 #include "utils/rel.h"
 
-#include "swap/board.h"
+#include "swap/control_block.h"
 
 #define SMALLEST_MEMORY_PAGE 4096
 
-/* Read and touch every page, and on request log it.  The load may have dropped the relation. */
+/*
+ * Read and touch every page, and on request write its image to the WAL.  It is no error if the
+ * load has dropped the relation.
+ */
 void
 WarmUpRelation(Oid relation, bool log_pages)
 {

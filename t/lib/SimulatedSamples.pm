@@ -1,6 +1,6 @@
 package SimulatedSamples;
 
-# Traces of made-up servers, whose true share of waits for locks is known.
+# Traces of simulated servers, whose true share of waits for locks is known.
 
 use strict;
 use warnings;

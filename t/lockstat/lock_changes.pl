@@ -14,8 +14,9 @@ use Spinstress::Server::Installation;
 use Spinstress::System qw(run write_file);
 use TestCommand qw(spinstress clusters record saved flowed $SCRATCH);
 
-# Make a side of locks such as "name exclusive shared key=value".  A name in lower case is a spinlock's.
-sub side
+# Make a build's lock profile from texts such as "name exclusive shared key=value".  A name in lower case is a
+# spinlock's.
+sub profile
 {
 	my (@locks) = @_;
 	return {
@@ -53,11 +54,12 @@ for my $case (
 	[ 'none that was not counted', [ 'A 9 0', 'f 3 0' ], [ 'no A', 'no spinlocks' ], '' ])
 {
 	my ($name, $first, $other, $expected) = @$case;
-	my $changes = Spinstress::Results::LockChanges::between(side(@$first), side(@$other));
+	my $changes = Spinstress::Results::LockChanges::between(profile(@$first), profile(@$other));
 
 	is(join('; ', map { join ' ', @$_{qw(name what first other)}, $_->{moved_to} // () } @$changes), $expected, $name);
 }
-is_deeply([ Spinstress::Results::LockChanges::between(side('A 1 0'), {}) ], [], 'a side without a census has no list');
+is_deeply([ Spinstress::Results::LockChanges::between(profile('A 1 0'), {}) ],
+	[], 'a build without a lock profile has no list');
 
 # A lone client's hold is shorter, by what a few cache misses take or by more.
 {
@@ -85,7 +87,7 @@ is_deeply([ Spinstress::Results::LockChanges::between(side('A 1 0'), {}) ], [], 
 
 	is( join(' ', map { sprintf '%s %.0f', $_->{name}, 1e9 / $_->{ceiling} } @$locks),
 		'Far 3000 Longer 400 Near 200',
-		'a ceiling does without the time in which a holder fetches its data');
+		'a ceiling leaves out the time in which a holder fetches its data');
 	is( join(' ', map { "$_->{hold_ns} $_->{busiest_share}" } @$locks),
 		'2000 1 200 1 200 1',
 		q{which changes neither a hold, nor the share of a name's only lock});
@@ -97,16 +99,18 @@ is_deeply([ Spinstress::Results::LockChanges::between(side('A 1 0'), {}) ], [], 
 	  [qw(Whole release 3)], [qw(Part exclusive 1)], [qw(Part release 2)];
 	my $uncounted = Spinstress::Lockstat::Ceilings::uncounted(\@sites, {}, 1000);
 
-	is(join(', ', map { $_->{name} } @$uncounted), 'Part, buffer headers', 'more releases than acquisitions are said');
+	is( join(', ', map { $_->{name} } @$uncounted),
+		'Part, buffer headers',
+		'more releases than acquisitions are reported');
 }
 
 {
 	my @waits = { type => 'spinlock', name => 'f', function => 'f', access => 'spin', calls => 0.01 };
 	is_deeply(Spinstress::Lockstat::Ceilings::locks(\@waits, [], { no_spinlocks => 'a reason' }, {}),
-		[], q{a spinlock's waits do not pass for its acquisitions});
+		[], q{a spinlock's waits are not taken for its acquisitions});
 }
 
-# Each name has 16 acquisitions a pass, of which the clients have been seen to share so many on one lock.
+# Each name has 16 acquisitions per transaction, of which the clients have been seen to share so many on one lock.
 for my $case ([ LockManager => 1, 1 / 8 ], [ LockManager => 8, 1 / 2 ], [ WALInsert => 8, 1 / 8 ])
 {
 	my ($name, $seen, $share) = @$case;
@@ -141,13 +145,13 @@ write_file("$SCRATCH/load.sql",
 	} @{ record('changed')->{comparison}{sides} };
 	my $listed = qr/changed from A to B:\nPlanted: 602 a pass, now 3\nNot compared/;
 
-	is("@counts", '602 3', 'each side has its locks') or diag $result->{stderr};
+	is("@counts", '602 3', 'each build has its locks') or diag $result->{stderr};
 	like(saved('changed/brief.txt'), $listed, 'the brief lists the one that has changed');
-	like(saved('changed/report.txt'), qr/The first locks of B\n.*Same +0 +5 /s, q{the report has each side's table});
+	like(saved('changed/report.txt'), qr/The first locks of B\n.*Same +0 +5 /s, q{the report has each build's table});
 	like(spinstress(qw(report --from changed --brief -o again))->{stdout}, $listed, 'also from the saved results');
 }
 
-# Without optimisation, the first try for a spinlock is a call.
+# Without optimisation, a spinlock's fast path is a call.
 SKIP:
 {
 	skip 'spinlocks are counted on x86-64', 2 if (uname())[4] ne 'x86_64';
@@ -182,8 +186,8 @@ END
 	write_file("$SCRATCH/load.sql", "SELECT plain();\nLOAD '$SCRATCH/stray.so';\n");
 
 	my $text = flowed(spinstress(@builds, qw(-o plain))->{stdout});
-	like($text, qr/No lock that was counted shows a change .* not counted: .*spinlocks/, 'equal sides have no change');
-	like($text, qr/spinlocks \(only those in plain.so/, 'spinlocks that cannot be counted are said, and no others');
+	like($text, qr/No lock that was counted shows a change .* not counted: .*spinlocks/, 'equal builds have no change');
+	like($text, qr/spinlocks \(only those in plain.so/, 'spinlocks that cannot be counted are reported, and no others');
 }
 
 is(clusters(), '', 'no cluster is left');

@@ -29,7 +29,7 @@ sub script
 }
 
 # Return the JSON of a command that has been started, and its locks by name.
-sub census
+sub profile_of
 {
 	my ($child) = @_;
 	my $result = finish($child);
@@ -76,7 +76,7 @@ for my $case (
 		q{planted_exclusive('Apart', 3, :client_id, 1, 20000), planted_shared('Apart', 3, 2, 1)},
 		q{planted_shared('Read', 1, 0, 50), planted_private(11), planted_spinlock(37), planted_flag(), planted_nameless()}
 	);
-	my ($json, $lock) = census(counting(@script, qw(-o out)));
+	my ($json, $lock) = profile_of(counting(@script, qw(-o out)));
 	my ($hot, $counting) = ($lock->{Hot}, $json->{counting});
 	my @ceilings = map { $_->{ceiling} // 'Inf' } @{ $json->{locks} };
 	my $move = $counting->{move_ns};
@@ -91,8 +91,12 @@ for my $case (
 	cmp_ok($hot->{longest_hold_ns}, '>=', int $hot->{hold_ns}, 'and the longest is no shorter');
 	near($hot->{ceiling}, 1e9 / (3 * $hot->{hold_ns} + 12 * $move), 0.5, 'a ceiling comes from the holds');
 	near($lock->{Read}{ceiling}, 1e9 / 50 / $move, 0.001, 'or from the moves alone');
-	near($lock->{Read}{ceiling_across_sockets}, 1e9 / 50 / $counting->{socket_move_ns}, 0.001, 'which sockets slow');
-	near($hot->{saturates_at}, $hot->{ceiling} / $counting->{alone_per_second}, 0.001, 'so many clients reach it');
+	near(
+		$lock->{Read}{ceiling_across_sockets},
+		1e9 / 50 / $counting->{socket_move_ns},
+		0.001, 'which are slower between CPU sockets');
+	near($hot->{saturates_at}, $hot->{ceiling} / $counting->{alone_per_second},
+		0.001, 'the number of clients that saturate it');
 	near($lock->{Quarters}{busiest_share}, 0.25, 0.6, 'of four locks, the busiest counts');
 	is_deeply(
 		[ map { @{ $lock->{$_} }{qw(ceiling saturates_at)} } qw(Own SharedTidBitmap) ],
@@ -128,7 +132,7 @@ for my $case (
 	like(
 		flowed($text),
 		qr/Not counted: .*buffer headers .* takes [\d.]+ns to move .* assumes \d+ns/,
-		'what it rests on');
+		'and its assumptions');
 	is(scalar(grep { length > 72 } split /\n/, $text), 0, 'it fits into a mail');
 	like(saved('out/lockstat.html'), qr/Hot.*<svg.*busy clients/s, 'the page has its plot') if find_program('gnuplot');
 	is(spinstress(split(' ', $next[0]), $next[1], qw(--workers 1 --rounds 1 --duration 5ms -o next))->{status},
@@ -143,7 +147,7 @@ for my $case (
 		crowded => q{planted_exclusive('Run', 6, :client_id, 1, 3000000)},
 		q{planted_exclusive('Sleep', 6, :client_id, 1, -2000000)});
 	my $began = time;
-	my ($json, $lock) = census(
+	my ($json, $lock) = profile_of(
 		start(
 			[ qw(lockstat --json --init init.sql --workers 6 --scale 1 --time-limit 8s --force -o out), @script ],
 			through => [ qw(taskset -c), $cpu ]));
@@ -151,7 +155,10 @@ for my $case (
 	cmp_ok(time - $began, '>=', 6, 'the runs use the time that they are given');
 	cmp_ok($lock->{Run}{hold_ns}, '<', 3.6e6, 'a hold leaves out the time without a CPU');
 	cmp_ok($lock->{Sleep}{hold_ns}, '>', 1.8e6, 'but not a sleep of its own');
-	is_deeply([ @{ $json->{counting} }{qw(workers move_measured)} ], [ 6, JSON::PP::false ], 'one CPU moves no line');
+	is_deeply(
+		[ @{ $json->{counting} }{qw(workers move_measured)} ],
+		[ 6, JSON::PP::false ],
+		'with one CPU, moving a cache line cannot be timed');
 	is(decode_json(saved('out/lockstat.json'))->{counting}{workers}, 6, '--force replaces the files');
 }
 
@@ -161,7 +168,7 @@ for my $case (
 ALTER FUNCTION planted_exclusive PARALLEL SAFE;
 CREATE TABLE forty WITH (parallel_workers = 2) AS SELECT 0 AS place FROM generate_series(1, 40);
 END
-	my (undef, $lock) = census(
+	my (undef, $lock) = profile_of(
 		counting(
 			script(parallel => q{sum(planted_exclusive('Worked', 1, place, 2, 0)) FROM forty}),
 			qw(--init parallel-init.sql --workers 1 --time-limit 8s),
@@ -171,49 +178,49 @@ END
 	ok($lock->{Worked}{ceiling}, 'and with one client, a second shows that they are shared');
 }
 
-# A ledger has no room for so many locks.
+# A process's counters have no room for this many locks.
 {
 	my @script = script(
 		many =>
 		  q{sum(planted_exclusive('Many', 200000, (random() * 199999)::int, 1, 30000)) FROM generate_series(1, 100)},
 		q{planted_exclusive('Many', 200000, 7, 100, 30000)});
-	my (undef, $lock) = census(counting(@script, qw(--time-limit 8s)));
+	my (undef, $lock) = profile_of(counting(@script, qw(--time-limit 8s)));
 
 	is($lock->{Many}{exclusive}, 200, 'the overflow is kept under its name');
 	near($lock->{Many}{busiest_share}, 0.5, 0.3, 'and the busiest lock is found among it');
 }
 
-# Nor has it room for so many names, which some of the server's own may then join.
+# Nor have they room for this many names, which some of the server's own may then join.
 SKIP:
 {
 	skip 'from 19 on, a tranche must be registered', 1 if $major >= 19;
-	my (undef, $lock) = census(counting(script(names => 'planted_tranches()')));
+	my (undef, $lock) = profile_of(counting(script(names => 'planted_tranches()')));
 	my $count = sum0 map { $lock->{$_}{exclusive} } 'extension', 'other locks';
 
 	ok($count > 699.9 && $count < 2 * 700, 'the overflow of names is counted once') or diag $count;
 }
 
 {
-	my ($json) = census(counting(script(long => 'pg_sleep(0.15)'), qw(--time-limit 2s)));
+	my ($json) = profile_of(counting(script(long => 'pg_sleep(0.15)'), qw(--time-limit 2s)));
 	my $alone = $json->{counting}{alone_per_second};
 
-	ok($alone > 0 && $alone <= 1 / 0.15, 'passes that outlast a slice have their speed');
+	ok($alone > 0 && $alone <= 1 / 0.15, 'the speed is right for transactions that outlast a slice');
 }
 
 {
 	my @scripts = (script(one => q{planted_exclusive('One', 1, 0, 1, 0)}), script(never => 'planted_private(1)'));
-	my ($json, $lock) = census(counting(map { s/never.sql/never.sql\@0/r } @scripts, qw(--protocol simple)));
+	my ($json, $lock) = profile_of(counting(map { s/never.sql/never.sql\@0/r } @scripts, qw(--protocol simple)));
 
 	is_deeply([ $lock->{One}{exclusive}, $lock->{SharedTidBitmap} ], [ 1, undef ], 'scripts have their weights');
 	like($json->{load}, qr/scale 1, simple protocol/, 'and their protocol');
 }
 
 {
-	my ($json, $lock) = census(start([ qw(lockstat --json), @quick ]));
+	my ($json, $lock) = profile_of(start([ qw(lockstat --json), @quick ]));
 	my %uncounted = map { ($_->{name} => 1) } @{ $json->{uncounted} };
 
 	like($json->{load}, qr/tpcb-like/, 'the default load');
-	near($lock->{XidGen}{exclusive}, 1, 0.001, 'takes one transaction ID a pass');
+	near($lock->{XidGen}{exclusive}, 1, 0.001, 'takes one transaction ID per transaction');
 	is($lock->{LockFastPath}{ceiling}, undef, 'each backend has its own fast path');
 	near($lock->{WALInsert}{busiest_share}, 1 / 8, 0.001, 'WAL insertions spread over their locks');
 	ok($lock->{WALWrite}{batched} && ($lock->{WALWrite}{ceiling} // 'Inf') > 2e9 / $lock->{WALWrite}{hold_ns},

@@ -23,8 +23,8 @@ sub runs_of
 	return grep { $_->{label} eq $label } @{ record($directory)->{runs} };
 }
 
-# Clients queue for one lock, which each holds for as many milliseconds as its side has megabytes of work_mem.
-# Each pass makes three transactions, one of them rolled back, and works only with the simple protocol.
+# Clients queue for one lock, which each holds for as many milliseconds as its build has megabytes of work_mem.
+# Each run of the script makes three transactions in the server, one of them rolled back, and works only with the simple protocol.
 {
 	mkdir "$SCRATCH/seen";
 	chmod 0777, "$SCRATCH/seen";
@@ -47,8 +47,9 @@ END
 	is($result->{status}, 0, 'one build against itself') or diag $result->{stderr};
 	is(join(' ', map { $_->{strategy} } @runs), join(' ', ('pgbench') x 4), 'has only runs of pgbench');
 	ok((all { $_->{duration} ge '00:00:02' } @runs) && first_round_seconds('queue') >= 2 * 2, 'each as long as --time');
-	is(join(' ', sort { $a cmp $b } uniq map { s/,[^,]*\z//r } @seen), '50MB,9MB 5MB,9MB',
-		'a side has its own setting');
+	is( join(' ', sort { $a cmp $b } uniq map { s/,[^,]*\z//r } @seen),
+		'50MB,9MB 5MB,9MB',
+		'a build has its own setting');
 	cmp_ok(scalar(grep { /^50MB/ } @seen), '>=', 2, 'and a start of the server for each run');
 
 	for my $case ([ old => 5 ], [ 'old:new' => 50 ])
@@ -56,7 +57,7 @@ END
 		my ($label, $ms) = @$case;
 		ok( (   all { $_->{acquisitions} > 0 && $_->{acquisitions} <= 1.2 * $_->{elapsed_ms} / $ms }
 				  runs_of(queue => $label)),
-			"$label has a transaction for each pass through the script") or diag explain \@runs;
+			"$label counts one transaction for each run of the script") or diag explain \@runs;
 	}
 	ok(!(any { /failed transactions/ } map { @{ $_->{warnings} } } @runs), 'whose own ROLLBACK is no failure');
 
@@ -83,7 +84,10 @@ END
 	ok($share{advisory} > 0 && $share{PgSleep} > 0 && $both < 1.001, 'are those that were planted')
 	  or diag explain $count;
 	is(spinstress(qw(report --from queue -o again))->{stdout}, $result->{stdout}, 'all of that is saved');
-	is_deeply([ @{ record('queue')->{settings} }{qw(strategies workloads)} ], [ [], [] ], 'and nothing of the microbenchmark');
+	is_deeply(
+		[ @{ record('queue')->{settings} }{qw(strategies workloads)} ],
+		[ [], [] ],
+		'and nothing of the microbenchmark');
 }
 
 # The states of those of a server's processes whose titles match.
@@ -121,7 +125,8 @@ sub states
 	};
 
 	# The host seems to take all the time of the second slice, and none of any other.
-	local *Spinstress::Comparison::Turns::_stolen = sub { (@order >= 2 ? 1e6 : 0, 0.01) }; ## no critic (ProtectPrivateVars)
+	local *Spinstress::Comparison::Turns::_stolen =
+	  sub { (@order >= 2 ? 1e6 : 0, 0.01) };    ## no critic (ProtectPrivateVars)
 	$turns->{plans}{1}{slice} = $turns->{plans}{1}{run} = 0.3;
 	$experiment->add_sliced_batch(undef, $turns);
 

@@ -15,7 +15,7 @@ use TestCommand qw(start finish spinstress fails clusters files_in saved record 
 write_file("$SCRATCH/init.sql",
 	ProbeLibrary::declarations(Spinstress::Server::Installation->new, $SCRATCH, @ProbeLibrary::PLANTED));
 
-# Each pass holds one lock for 2 ms, asleep, so the other client waits for it.
+# Each transaction holds one lock for 2 ms, asleep, so the other client waits for it.
 write_file("$SCRATCH/it's held.sql", "SELECT planted_exclusive('Planted', 1, 0, 1, -2000000);\n");
 write_file("$SCRATCH/batched.sql", "SELECT planted_or_wait('Planted', 1, 0, -2000000);\n");
 
@@ -78,7 +78,10 @@ sub never_sleeps
 		  && $waits->{per_second} < 600
 		  && $waits->{sites}[0]{name} eq 'Planted',
 		'the planted waits are found, and no more than there can be') or diag explain $waits;
-	like($result->{stderr}, qr/2 clients waited for an LWLock .*, mostly for Planted\./, 'and told at once');
+	like(
+		$result->{stderr},
+		qr/2 clients waited for an LWLock .*, mostly for Planted\./,
+		'and announced before the runs');
 	like($result->{stdout}, qr/^Waits for an LWLock\n.*^  Planted +[\d.]+%$/ms, 'and in the report');
 	is(spinstress(qw(report --brief --from held -o again))->{stdout},
 		saved('held/brief.txt'), 'saved results say the same');
@@ -89,7 +92,7 @@ sub never_sleeps
 	spinstress(qw(report --rounds 2 --duration 200ms --script batched.sql@3 -o batched --strategy), $ENDLESS, @planted);
 	my $sums = counts('batched');
 
-	is(strategies_in('batched'), "lwlock, $ENDLESS", q{a lone strategy is set against the server's way});
+	is(strategies_in('batched'), "lwlock, $ENDLESS", q{a lone strategy is compared with the server's own});
 	ok(sleeps_at_once($sums->{lwlock}) && never_sleeps($sums->{$ENDLESS}), 'LWLockAcquireOrWait() spins too')
 	  or diag explain $sums;
 
@@ -119,8 +122,8 @@ fails(
 	'a misspelt lock');
 
 {
-	my $census = decode_json(spinstress(qw(lockstat --builtin lwlock --time-limit 6s --json))->{stdout});
-	my ($lock) = grep { $_->{name} eq 'LockManager' } @{ $census->{locks} };
+	my $profile = decode_json(spinstress(qw(lockstat --builtin lwlock --time-limit 6s --json))->{stdout});
+	my ($lock) = grep { $_->{name} eq 'LockManager' } @{ $profile->{locks} };
 
 	# A spread load would give each partition a sixteenth.  The share is lowered by its error, which is great on a busy machine.
 	ok(abs($lock->{exclusive} - 400) < 4 && $lock->{busiest_share} > 1 / 8,

@@ -27,16 +27,16 @@ END
 	write_file("$SCRATCH/idle.sql", sprintf $idlers, "SELECT 1;\n\\sleep 2 ms");
 	my $result = spinstress(@report, qw(--script idle.sql --workers 4 --rounds 2 -o idle));
 	my $rate = record('idle')->{verdicts}[0]{ops_per_s};
-	my $in_passes = $rate * record('idle')->{passes}[0]{latency_ns} / 1e9;
+	my $busy_clients = $rate * record('idle')->{passes}[0]{latency_ns} / 1e9;
 
-	ok($rate <= 1000 && abs($in_passes / 2 - 1) < 0.15, 'the two clients that work are always in a pass');
+	ok($rate <= 1000 && abs($busy_clients / 2 - 1) < 0.15, 'the two clients that work are always in a transaction');
 	like(
 		flowed($result->{stdout}),
 		qr/4 clients, (?:more than CPUs, )?of which 2 only idled/,
-		'and the others are told');
+		'and the brief mentions the others');
 }
 
-# A pass takes a hundredth of the time for which the transaction has been open.
+# A working client's transaction takes a hundredth of the time for which the idle client's has been open.
 write_file(
 	"$SCRATCH/ageing.sql",
 	sprintf $idlers,
@@ -51,13 +51,13 @@ write_file("$SCRATCH/sleeps.sql", "\\sleep 60 s\n");
 fails(
 	spinstress(@report, qw(--script sleeps.sql --time-limit 1s)),
 	1,
-	'cannot be measured in 1s, and gets no verdict: a pass took over 1s, .* at least 3min',
-	'a load that ends no pass in the time is refused');
+	'cannot be measured in 1s, and gets no verdict: a transaction took over 1s, .* at least 3min',
+	'a load that finishes no transaction within the time limit is refused');
 write_file("$SCRATCH/sleeps.sql", "\\sleep 500 ms\n");
 fails(
 	spinstress(@report, qw(--script sleeps.sql --time-limit 5s)),
 	1,
-	'its slow passes take \d+ms, .* --time-limit of about \d+(?:s|min) ',
+	'its slow transactions take \d+ms, .* --time-limit of about \d+(?:s|min) ',
 	'and one that is too slow is told how long it needs');
 
 # This one stalls once the test has seen some of its rounds.
@@ -69,7 +69,7 @@ fails(
 	wait_until('a round is saved', sub { saved_runs('stalls') >= 2 });
 	write_file("$SCRATCH/now", '');
 	my $result = finish($child);
-	my $refusal = qr/^There is no verdict on tas: a pass took over 10s, so it needs a --time-limit of at least/;
+	my $refusal = qr/^There is no verdict on tas: a transaction took over 10s, so it needs a --time-limit of at least/;
 
 	like("$result->{status} $result->{stderr}", qr/^1 .*cannot be measured/s, 'a late stall ends the command');
 	like(flowed($result->{stdout}), $refusal, 'and takes away the verdict of the rounds before it');

@@ -154,7 +154,8 @@ END
 		'the default strategies');
 	ok((any { $_->{strategy} eq 'yield' } @microbenchmark) && (any { $_->{strategy} eq 'ticket' } @microbenchmark),
 		'which the microbenchmark runs beside its own');
-	ok((all { $_->{workers} > 1 } @slices) && (any { $_->{workers} == 1 } @microbenchmark), 'by default no client is alone');
+	ok((all { $_->{workers} > 1 } @slices) && (any { $_->{workers} == 1 } @microbenchmark),
+		'by default no client is alone');
 
 	for my $slice (@slices)
 	{
@@ -174,7 +175,7 @@ END
 	like(
 		$result->{stderr},
 		qr/too little for a strategy to matter.*candidates still in/s,
-		'a load that never waits is told at once');
+		'a load that never waits is announced before the runs');
 	like(flowed($result->{stdout}), qr/^Keep the server's settings \(postgres\)/, 'and tune keeps postgres');
 	is(record('idle')->{recommended}, 'postgres', 'also in results.json');
 	ok((all { $_->{workload} =~ /^pgbench/ } @{ record('idle')->{runs} }), 'having searched in the server alone');
@@ -247,10 +248,10 @@ like(with_preloaded(qw(spinstress spinstress_swap)), qr/^changed 00000 .*"covers
 
 # Return a copy of the library that overwrites some other function in place of this one.
 # Each has its own file, since a server that still runs may have mapped another.
-sub astray
+sub misdirected
 {
 	my ($function) = @_;
-	my $path = "$cluster->{directory}/astray_$function.so";
+	my $path = "$cluster->{directory}/misdirected_$function.so";
 	my $other = pack 'a' . length $function, 'dacosh';
 
 	write_file($path,
@@ -260,18 +261,18 @@ sub astray
 }
 
 like(
-	with_preloaded('spinstress', astray('s_lock')),
+	with_preloaded('spinstress', misdirected('s_lock')),
 	qr/^changed 0A000 .*do not call s_lock/s,
 	'a swap without effect is found out');
 
-my $astray = astray('LWLockAcquire');
-like(with_preloaded('spinstress', $astray), qr/^changed 0A000 .*does not call LWLockAcquire/s, 'or LWLocks');
+my $misdirected = misdirected('LWLockAcquire');
+like(with_preloaded('spinstress', $misdirected), qr/^changed 0A000 .*does not call LWLockAcquire/s, 'also for LWLocks');
 $cluster->configure('spinstress_swap.count' => 'on');
-with_preloaded('spinstress', $astray);
+with_preloaded('spinstress', $misdirected);
 like(
 	$cluster->session->submit(
-		<<"END")->answer->{messages}, qr/locks cannot be counted.*may have been inlined/, 'and so is counting');
-CREATE FUNCTION pg_temp.spinstress_coverage() RETURNS record AS '$astray' LANGUAGE C;
+		<<"END")->answer->{messages}, qr/locks cannot be counted.*may have been inlined/, 'and so is counting without effect');
+CREATE FUNCTION pg_temp.spinstress_coverage() RETURNS record AS '$misdirected' LANGUAGE C;
 SELECT pg_temp.spinstress_coverage()
 END
 

@@ -1,7 +1,8 @@
-# Under pgbench, any script has the throughput that its passes really have.
+# Under pgbench, the reported throughput is the one that the script really has.  As in pgbench, a transaction is one
+# run of a script.
 #
-# A busy machine makes passes slower, so a rate is held against the most that the script's sleeps
-# allow, and against its latency: each client is in a pass at all times.
+# A busy machine makes transactions slower.  So a rate is checked against the most that the script's sleeps allow, and
+# against its latency: each client is in a transaction at all times.
 
 use strict;
 use warnings;
@@ -19,7 +20,7 @@ my @builds = ('builds', ($stock->{pg_config}) x 2, qw(--pgbench-only --scale 1 -
 # Tracing each build would take longer than its runs.
 local $ENV{PATH} = with_bpftrace('exit 1');
 
-# Run a command on a script.  Returns each candidate's row of the summary, with its passes.
+# Run a command on a script.  Returns each candidate's row of the summary, with its item of "passes".
 sub measured
 {
 	my ($name, $script, @arguments) = @_;
@@ -32,14 +33,14 @@ sub measured
 	return map { +{ %{ $record->{verdicts}[$_] }, %{ $record->{passes}[$_] } } } 0, 1;
 }
 
-# Assert that so many clients made at most so many passes a second, and no fewer than their latency implies.
+# Assert that these clients made at most the given tps, and no fewer than their latency implies.
 sub has_rate
 {
 	my ($row, $clients, $most, $name) = @_;
-	my $in_passes = $row->{ops_per_s} * $row->{latency_ns} / 1e9;
+	my $busy_clients = $row->{ops_per_s} * $row->{latency_ns} / 1e9;
 
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
-	return ok($row->{ops_per_s} <= $most && abs($in_passes / $clients - 1) < 0.15, $name) || diag explain $row;
+	return ok($row->{ops_per_s} <= $most && abs($busy_clients / $clients - 1) < 0.15, $name) || diag explain $row;
 }
 
 {
@@ -47,7 +48,7 @@ sub has_rate
 		listen => "\xef\xbb\xbfLISTEN a;\r\nNOTIFY a;\r\n\\sleep 10 ms\r\n",
 		@report, qw(--workers 8 --rounds 2));
 
-	has_rate($row, 8, 800, q{the server's own transactions are no passes, and a byte order mark does no harm});
+	has_rate($row, 8, 800, q{the server's own transactions are not counted, and a byte order mark does no harm});
 	ok($row->{latency_ns} >= 10e6 && $row->{latency_p99_ns} >= 0.98 * 10e6, 'the latency has the sleep in the client');
 	ok($row->{cpu_ns} > 1000 && $row->{cpu_ns} < 5e6, 'and the CPU time has not') or diag explain $row;
 	like(
@@ -76,7 +77,7 @@ COMMIT;
 \sleep 5 ms
 END
 
-	has_rate($row, 2, 400, 'a pass is a pass, however many statements it has');
+	has_rate($row, 2, 400, 'a script is one transaction, however many statements it has');
 	ok($row->{failed} == 0 && saved('uneven/results.csv') !~ /failed/, q{a script's own ROLLBACK is no failure});
 	ok(!$row->{pinned}, 'clients that sleep are not pinned');
 }
@@ -98,7 +99,7 @@ fails(spinstress(@report, qw(--script never.sql@0)), 2, 'must not all be 0', 'so
 write_file("$SCRATCH/wide.sql", "\xff\xfeS\0");
 fails(spinstress(@report, qw(--script wide.sql)), 2, 'save it as UTF-8', 'a script in UTF-16 is refused by its cause');
 
-# B sleeps for 100 ms in every 200th pass, and so makes at most 2,000 a second for each client.
+# B sleeps for 100 ms in every 200th transaction, and so makes at most 2,000 a second for each client.
 {
 	write_file("$SCRATCH/calls.sql", "CREATE SEQUENCE calls;\n");
 	my (undef, $rare) =
@@ -106,18 +107,19 @@ fails(spinstress(@report, qw(--script wide.sql)), 2, 'save it as UTF-8', 'a scri
 SELECT pg_sleep(CASE WHEN current_setting('geqo')::bool THEN 0 WHEN nextval('calls') % 200 = 0 THEN 0.1 ELSE 0 END);
 END
 
-	has_rate($rare, 2, 1.2 * 4000, 'a rare slow pass has its full weight');
+	has_rate($rare, 2, 1.2 * 4000, 'a rare slow transaction has its full weight');
 	cmp_ok($rare->{latency_p99_ns}, '<', 100e6, 'though it is beyond the 99th percentile');
 }
 
-# Clients that share CPUs begin unlike they go on.  These make no pass of under 20 ms once they are 0.4 s old.
+# Clients that share CPUs behave differently at first.  Once these are 0.4 s old, each transaction takes at least 20
+# ms.
 {
 	my $crowd = 1 + run(['nproc']);
 	my ($row) = measured(crowd => <<'END', @builds, qw(--rounds 2 --workers), $crowd);
 SELECT pg_sleep(CASE WHEN now() < backend_start + '0.4s' THEN 0 ELSE 0.02 END) FROM pg_stat_get_activity(pg_backend_pid());
 END
 
-	has_rate($row, $crowd, $crowd / 0.02, 'a crowd is measured only once it has settled');
+	has_rate($row, $crowd, $crowd / 0.02, 'more clients than CPUs are measured only once they have settled');
 }
 
 SKIP:
@@ -136,16 +138,16 @@ COMMIT;
 \endif
 END
 
-	is($plain->{failed}, 0, 'one side has no failures');
+	is($plain->{failed}, 0, 'one build has no failures');
 	cmp_ok($serializable->{failed}, '>', $serializable->{passes}, 'and the other more than successes');
 	cmp_ok($serializable->{ops_per_s}, '<=', 1.1 * 500, 'which are not in its throughput');
 	like(
 		saved('failing/brief.txt'),
 		qr/^ +A .* baseline +0% .*^ +B .* open! +[5-9]\d% .*failed transactions/ms,
-		'the brief has them for each side');
+		'the brief has them for each build');
 }
 
-# These timeouts are far longer than a pass, but shorter than a rest between two slices.  An advisory
+# These timeouts are far longer than a transaction, but shorter than a pause between two slices.  An advisory
 # lock is granted in order.  Those who wait for a row race for it, and one of them may lose for a second.
 {
 	my @timeouts = map { ('--set', "${_}_timeout=1s") } qw(lock statement idle_session idle_in_transaction_session);
@@ -156,8 +158,8 @@ SELECT pg_sleep(0.043), 1 / (current_setting('lock_timeout') = '1s')::int;
 COMMIT;
 END
 
-	has_rate($row, 4, 1.1 / 0.043, 'passes that queue are neither cut short nor flattered');
-	like(flowed(saved('queue/brief.txt')), qr/statement_timeout=1s/, 'and the timeouts are told');
+	has_rate($row, 4, 1.1 / 0.043, 'transactions that queue are neither cut short nor overcounted');
+	like(flowed(saved('queue/brief.txt')), qr/statement_timeout=1s/, 'and the brief lists the timeouts');
 }
 {
 	my ($row) = measured(

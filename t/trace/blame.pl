@@ -71,19 +71,19 @@ sub hot_row
 }
 
 srand 1;
-my @accused;
+my @blamed;
 for my $count (2, 3, 8, 32)
 {
 	for my $wanting (0.05, 0.3, 1)
 	{
 		for my $hold ((0.001, 0.1, 0.4) x 3)
 		{
-			push @accused, "$count $wanting $hold"
+			push @blamed, "$count $wanting $hold"
 			  if blamed(hot_row($count, $wanting, $hold, sub { 'UPDATE t SET v = ' . int rand 1000 }));
 		}
 	}
 }
-is("@accused", '', 'of equal sessions, none is accused');
+is("@blamed", '', 'of equal sessions, none is blamed');
 
 my $victims = sub {
 	my ($time, $event, $blocker) = @_;

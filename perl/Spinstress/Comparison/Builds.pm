@@ -18,12 +18,12 @@ use Spinstress::System qw(read_file);
 use Spinstress::Trace::Analyze::Shares;
 use Spinstress::Trace::Sample::Activity;
 
-# While a load settles, we look at its wait events so many times, from this part of the slice on.
-my ($LOOKS_PER_ROUND, $FIRST_LOOK) = (12, 0.4);
+# While a load settles, we take this many samples of its wait events, beginning after this share of the slice.
+my ($SAMPLES_PER_ROUND, $FIRST_SAMPLE) = (12, 0.4);
 
 my $MOMENT = 0.1;
 
-# Set up pgbench on each side, given the command's options, the experiment, and the throwaway servers.
+# Set up pgbench on each build, given the command's options, the experiment, and the throwaway servers.
 sub new
 {
 	my ($class, $options, $experiment, @servers) = @_;
@@ -42,7 +42,7 @@ sub batch
 	return ($self->SUPER::batch, of_builds => 1, strategies => [ ('pgbench') x $self->{candidates} ]);
 }
 
-sub turns_to_look_at
+sub calibration_turns
 {
 	my ($self) = @_;
 	return map { +{ candidate => $_ } } 1 .. $self->{candidates};
@@ -54,7 +54,7 @@ sub load_of
 	return $self->{loads}[ $turn->{candidate} - 1 ];
 }
 
-# Restart the servers.  That happens before each lap, so the rounds of one lap share a start.
+# Restart the servers.  That happens before each round of every case, so the cases share one start of each server.
 sub restart
 {
 	my ($self) = @_;
@@ -77,7 +77,7 @@ sub rest
 	return;
 }
 
-# Count the context switches of the whole machine, since a backend's own are not to be had.
+# Count the context switches of the whole machine, since a backend's own are not available.
 sub _context_switches
 {
 	return (read_file('/proc/stat') =~ /^ctxt (\d+)/m)[0] // 0;
@@ -108,22 +108,22 @@ sub settle
 	my ($self, $load, $clients, $seconds, @options) = @_;
 	my $events = $load->{wait_events}{$clients} //= Spinstress::Trace::Analyze::Shares->new;
 	my $sql = Spinstress::Trace::Sample::Activity::sql(whom => $Spinstress::Trace::Sample::Activity::CLIENTS);
-	my $look = sub {
+	my $take_samples = sub {
 		my ($gate) = @_;
 		my $end = time + $seconds;
 
-		$gate->closes_within($FIRST_LOOK * $seconds);
-		for (1 .. $LOOKS_PER_ROUND)
+		$gate->closes_within($FIRST_SAMPLE * $seconds);
+		for (1 .. $SAMPLES_PER_ROUND)
 		{
-			last if $gate->closes_within(rand $seconds / $LOOKS_PER_ROUND) || time > $end;
+			last if $gate->closes_within(rand $seconds / $SAMPLES_PER_ROUND) || time > $end;
 			$events->add(Spinstress::Trace::Sample::Activity::parse($load->{server}->session->query($sql)));
 		}
 	};
 
-	return _slice_of($load, $seconds, @options, meanwhile => $look);
+	return _slice_of($load, $seconds, @options, meanwhile => $take_samples);
 }
 
-# Return what the clients of a side have waited for, as results.json has it.
+# Return what the clients of a build have waited for, as results.json has it.
 sub wait_events
 {
 	my ($self, $number) = @_;
@@ -138,8 +138,8 @@ sub wait_events
 	return \@counts;
 }
 
-# Call some code while one side alone has its load, and return its value.  It
-# is given code that it has to pass the time with, and that runs the load for a moment.
+# Call some code while only one build has its load, and return the code's value.  The code is given a function that
+# runs the load for a moment, and has to call that whenever it would otherwise sleep.
 sub while_running
 {
 	my ($self, $number, $clients, $code) = @_;
@@ -147,7 +147,7 @@ sub while_running
 	my $value = eval {
 		$self->begin_round;
 		$self->start_load($load, $clients);
-		$code->(sub { $load->slice($MOMENT, patience => $self->{patience}) // die "a pass took too long\n" });
+		$code->(sub { $load->slice($MOMENT, patience => $self->{timeout}) // die "a transaction took too long\n" });
 	};
 	my $error = $@;
 
@@ -155,18 +155,19 @@ sub while_running
 	return $value // die $error;
 }
 
-# Count a side's locks, with the fewest clients that can share one.  This changes its code, so it has to come last.
+# Take a build's lock profile, with the fewest clients that can share a lock.  This changes the server's code, so it
+# has to come last.
 sub census
 {
 	my ($self, $number, %how) = @_;
-	my @counts = sort { $a <=> $b } grep { !$self->{plans}{$_}{obstacle} } keys %{ $self->{plans} };
+	my @counts = sort { $a <=> $b } grep { !$self->{plans}{$_}{unmeasurable} } keys %{ $self->{plans} };
 	my $clients = (first { $_ > 1 } @counts) // $counts[0];
 
 	return Spinstress::Lockstat::Profile::take(
 		$self->{loads}[ $number - 1 ], %how,
 		clients => $clients,
 		plan => $self->{plans}{$clients},
-		patience => $self->{patience});
+		patience => $self->{timeout});
 }
 
 1;

@@ -1,7 +1,7 @@
 package Spinstress::Comparison::Strategies;
 
-# A throwaway server under pgbench, in which strategies take turns as its way of waiting
-# for a spinlock or for an LWLock.  src/swap/ is the library that makes this possible.
+# A throwaway server under pgbench, in which strategies for spinlocks or LWLocks take turns. src/swap/ is the library
+# that makes this possible.
 
 use strict;
 use warnings;
@@ -27,27 +27,28 @@ CREATE FUNCTION public.spinstress_waits() RETURNS json AS 'spinstress_swap' LANG
 CREATE FUNCTION public.spinstress_has_lwlock(name text) RETURNS boolean AS 'spinstress_swap' LANGUAGE C STRICT
 END
 
-# The server's own way for each kind of lock.  Either leaves the other kind alone too.
-my %SERVERS_WAY = (spinlock => 'postgres', lwlock => 'lwlock');
+# The server's own strategy for each kind of lock.  With either one, the other kind is unchanged too.
+my %SERVERS_STRATEGY = (spinlock => 'postgres', lwlock => 'lwlock');
 
-# By default, a kind of lock gets strategies if it has at least this part of the other's waiting.
+# By default, strategies are tried for a kind of lock if its waiting is at least this share of the other kind's.
 my $LESSER_KIND = 0.1;
 
 sub _kind_of
 {
-	my ($way) = @_;
-	return $way->{lock} eq 'lwlock' ? 'lwlock' : 'spinlock';
+	my ($strategy) = @_;
+	return $strategy->{lock} eq 'lwlock' ? 'lwlock' : 'spinlock';
 }
 
-# Start the server whose way of waiting is swapped, given the command's options, the experiment, and a throwaway
-# server that stays as it is.
+# Start the server whose strategy is swapped.  Takes the command's options, the experiment, a throwaway server that
+# stays unchanged and runs the extension's functions, and whether this is a search.
 sub new
 {
 	my ($class, $options, $experiment, $host, $search) = @_;
 	my $installation = $host->{cluster}{installation};
-	my @ways = $options->{strategy} ? $host->ways($options->{strategy}, $search) : ();
+	my @strategies = $options->{strategy} ? $host->ways($options->{strategy}, $search) : ();
 
-	unshift @ways, $host->ways(['lwlock']) if @ways == 1 && $ways[0]{lock} eq 'lwlock' && $ways[0]{options}{spins};
+	unshift @strategies, $host->ways(['lwlock'])
+	  if @strategies == 1 && $strategies[0]{lock} eq 'lwlock' && $strategies[0]{options}{spins};
 	Spinstress::Progress::show('Setting up pgbench');
 	my $server = Spinstress::Pgbench::Program::start_server($installation, $options);
 	$server->restart_with_library;
@@ -62,37 +63,38 @@ sub new
 		warnings => $host->value('_spinstress_build_warnings'),
 		settings => Spinstress::Server::Settings::noteworthy({ server => $server }));
 
-	# The first look is by the baseline, or by the server's way for a kind of lock that can be swapped.
+	# The calibration run uses the baseline.  If none is given, it uses the server's own strategy for a kind of lock
+	# that can be swapped.
 	my $swapped = $self->_counts;
-	$self->_use_ways(@ways ? @ways : $host->ways([ $swapped->{lwlock} ? 'lwlock' : 'postgres' ]));
+	$self->_use_strategies(@strategies ? @strategies : $host->ways([ $swapped->{lwlock} ? 'lwlock' : 'postgres' ]));
 	$self->prepare($options->{workers});
 
-	my %seen = map { ($_ => $self->_weigh($_)) } keys %$swapped;
+	my %seen = map { ($_ => $self->_calibration_waits($_)) } keys %$swapped;
 	my @defaults = (_spinstress_default_ways => 'text[]' => [ _kinds_to_try(%seen) ], boolean => $search ? 1 : 0);
 
-	$self->_use_ways($host->ways($host->value(@defaults), $search)) unless @ways;
+	$self->_use_strategies($host->ways($host->value(@defaults), $search)) unless @strategies;
 	$self->_check_names(map { $_->{name} } @{ $seen{lwlock}{sites} // [] });
 	inform("$seen{$_}{sentence}\n") for grep { $seen{$_}{sentence} && !$options->{is_check} } @{ $self->{kinds} };
 	$self->rest;
 	return $self;
 }
 
-# Take these for the candidates.  This fails unless the swap has taken effect for them.
-sub _use_ways
+# Make these strategies the candidates.  This fails unless the swap has taken effect for their kinds of lock.
+sub _use_strategies
 {
-	my ($self, @ways) = @_;
-	my @changes = grep { $_->{strategy} ne $SERVERS_WAY{ _kind_of($_) } } @ways;
+	my ($self, @strategies) = @_;
+	my @changes = grep { $_->{strategy} ne $SERVERS_STRATEGY{ _kind_of($_) } } @strategies;
 
-	$self->{candidates} = @ways;
-	$self->{strategies} = [ map { $_->{strategy} } @ways ];
-	$self->{way_of} = { map { ($_->{strategy} => $_) } @ways };
-	$self->{kinds} = [ uniq map { _kind_of($_) } @changes ? @changes : @ways ];
-	$self->_wait_by({ lock => $SERVERS_WAY{$_} }) for @{ $self->{kinds} };
+	$self->{candidates} = @strategies;
+	$self->{strategies} = [ map { $_->{strategy} } @strategies ];
+	$self->{strategy_named} = { map { ($_->{strategy} => $_) } @strategies };
+	$self->{kinds} = [ uniq map { _kind_of($_) } @changes ? @changes : @strategies ];
+	$self->_wait_by({ lock => $SERVERS_STRATEGY{$_} }) for @{ $self->{kinds} };
 	return;
 }
 
-# Return the waits for a kind of lock in the first look, with a sentence on them, and whether they are negligible.
-sub _weigh
+# Return the calibration run's waits for a kind of lock, with a sentence about them, and whether they are negligible.
+sub _calibration_waits
 {
 	my ($self, $kind) = @_;
 	my ($waits) = $self->_items($kind) or return { negligible => 1, share => 0 };
@@ -101,7 +103,7 @@ sub _weigh
 		%{ $self->{host}->value(_spinstress_describe_waits => jsonb => to_json($waits), text => $kind) } };
 }
 
-# Choose the kinds of lock that the load waits for.  If there is none, any will show as much.
+# Choose the kinds of lock that the load waits for.  If it waits for none, either kind will show that.
 sub _kinds_to_try
 {
 	my (%seen) = @_;
@@ -112,17 +114,17 @@ sub _kinds_to_try
 	return grep { $seen{$_}{share} >= $LESSER_KIND * $most } @kinds;
 }
 
-# A misspelt name would pass for a lock on which spinning has no effect.  Those of extensions are known only from waits.
+# Refuse only=NAME if there is no such LWLock, since a misspelt name would look like a lock on which spinning has no
+# effect.  The names of extensions' locks are known only from the waits for them.
 sub _check_names
 {
 	my ($self, @waited_for) = @_;
 
-	for my $name (grep { $_ ne 'all' } map { $_->{options}{only} // () } values %{ $self->{way_of} })
+	for my $name (grep { $_ ne 'all' } map { $_->{options}{only} // () } values %{ $self->{strategy_named} })
 	{
 		next if any { lc eq $name } @waited_for;
 		next if $self->{server}->session->query('SELECT public.spinstress_has_lwlock(' . literal($name) . ')') eq 't';
-		refuse(
-			"only=$name: the server has no LWLock of that name, and this load has waited for "
+		refuse("only=$name: the server has no LWLock of that name, and this load has waited for "
 			  . (join(', ', @waited_for) || 'none'));
 	}
 	return;
@@ -134,7 +136,7 @@ sub batch
 	return ($self->SUPER::batch, strategies => $self->{strategies});
 }
 
-sub turns_to_look_at
+sub calibration_turns
 {
 	my ($self) = @_;
 	return { candidate => 1, strategy => $self->{strategies}[0] };
@@ -175,10 +177,10 @@ sub begin_round
 
 sub _wait_by
 {
-	my ($self, $way, $candidate) = @_;
+	my ($self, $strategy, $candidate) = @_;
 	return $self->{server}->session->query(
 		sprintf 'SELECT public.spinstress_wait_by(%s::text, %s::bytea, %d)',
-		(map { literal($_ // '') } @$way{qw(lock fields)}),
+		(map { literal($_ // '') } @$strategy{qw(lock fields)}),
 		$candidate // 0);
 }
 
@@ -192,7 +194,7 @@ sub settle
 {
 	my ($self, $load, $clients, @arguments) = @_;
 
-	$self->_wait_by({ lock => $SERVERS_WAY{ $self->{kinds}[0] } });
+	$self->_wait_by({ lock => $SERVERS_STRATEGY{ $self->{kinds}[0] } });
 	return $load->slice(@arguments);
 }
 
@@ -201,7 +203,7 @@ sub take_turn
 {
 	my ($self, $turn, @arguments) = @_;
 
-	$self->_wait_by($self->{way_of}{ $turn->{strategy} }, $turn->{candidate});
+	$self->_wait_by($self->{strategy_named}{ $turn->{strategy} }, $turn->{candidate});
 	my $slice = $self->load_of->slice(@arguments) // return;
 	my $counts = $self->_counts;
 
@@ -248,7 +250,8 @@ sub _items
 sub findings
 {
 	my ($self) = @_;
-	return ((map { ("${_}_waits" => [ $self->_items($_) ]) } keys %SERVERS_WAY), server_settings => $self->{settings});
+	return ((map { ("${_}_waits" => [ $self->_items($_) ]) } keys %SERVERS_STRATEGY),
+		server_settings => $self->{settings});
 }
 
 1;

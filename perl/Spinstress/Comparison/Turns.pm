@@ -2,8 +2,8 @@ package Spinstress::Comparison::Turns;
 
 # Candidates that take turns under pgbench: the base class of Spinstress::Comparison::Strategies and ::Builds.
 #
-# Short slices cancel the machine's drift, but not the luck that a server has had in its
-# start.  So all of a candidate's slices in a round make just one run.
+# Short slices cancel the machine's drift.  They do not cancel the chance differences between
+# two starts of a server, so all of a candidate's slices in a round make just one run.
 #
 # A subclass has "loads", and these methods:
 #   begin_round          makes sure that the servers are newly started
@@ -24,48 +24,50 @@ use Spinstress::Pgbench::Tally;
 use Spinstress::System qw(read_file);
 use Spinstress::Words qw(seconds);
 
-# All times are in seconds.  The shorter the slices, the more of the machine's noise they cancel.  But one has
-# to hold some of the load's slow passes, and unless the clients are pinned, the scheduler has to place them.
-my ($SLOW_PASSES_PER_SLICE, $PINNED_SLICE, $UNPINNED_SLICE) = (5, 0.005, 0.025);
+# All times are in seconds.  The shorter the slices, the more of the machine's noise they cancel.  But a slice has to
+# hold several of the load's slow transactions, and unless the clients are pinned, the scheduler needs time to place
+# them.
+my ($SLOW_TRANSACTIONS_PER_SLICE, $PINNED_SLICE, $UNPINNED_SLICE) = (5, 0.005, 0.025);
 
-# Clients that share a CPU take long to show how the scheduler treats them.
+# With more clients than CPUs, a slice must be this long to show how the scheduler treats them.
 my $CROWDED_SLICE = 1;
 
-# New backends fill their caches for at least this long.  Those that share
-# a CPU take this much longer to reach the speed that they have in a long run.
+# New backends get at least the first of these times to fill their caches.  With more clients than CPUs they get the
+# second as well, since they take longer to reach the speed that they have in a long run.
 my ($SETTLING, $CROWDING) = (0.03, 0.5);
 
-# A slice longer than this makes a whole run.  The schedule chooses the length of any other.
+# A slice that is longer than this makes a whole run.  Otherwise the schedule chooses the length of a run.
 my $LONG_SLICE = 0.1;
 
-# A load that ages is measured as it is in its first minute.
+# A load that gets ever slower is measured over its first minute.
 my $AGEING_RUN = 60;
 
 # A slice is made once more if a hypervisor has taken the CPUs away for over this share of it.
 my $STOLEN_SHARE = 0.25;
 
-# For telling how long a verdict takes: the time of a run over its window, and enough rounds.
+# To estimate how long a verdict takes: the ratio of a run's whole time to its measured time, and the number of
+# rounds.
 my ($RUN_FACTOR, $ROUNDS_NEEDED) = (1.6, 10);
 
-# Make a meter, given the command's options, the experiment, and the subclass's fields.
+# Takes the command's options, the experiment, and the subclass's fields.
 sub new
 {
 	my ($class, $options, $experiment, %self) = @_;
 
-	# Where the microbenchmark runs too, --duration is in builds for that alone.
+	# If "builds" runs the microbenchmark too, --duration applies only to that, and the subclass leaves it out.
 	my $asked = defined $options->{time} ? "$options->{time} s" : $self{duration};
 
 	return bless {
 		%self,
 		experiment => $experiment,
-		patience => scalar $experiment->time_limit,
+		timeout => scalar $experiment->time_limit,
 		asked => $asked && $experiment->seconds_in($asked),
 		cpus => $self{loads}[0]{server}->fact('usable_cpus'),
 		tallies => {}
 	}, $class;
 }
 
-# Say why runs of so many seconds do not fit the time limit, and what would do.
+# Say why runs of this many seconds do not fit into the time limit, and which limit would be enough.
 sub _too_slow
 {
 	my ($self, $reason, $run, $about) = @_;
@@ -75,62 +77,63 @@ sub _too_slow
 	  seconds($needed);
 }
 
-sub _pass_too_slow
+sub _transaction_too_slow
 {
 	my ($self) = @_;
 	return $self->_too_slow(
-		'a pass took over ' . seconds($self->{patience}),
-		$SLOW_PASSES_PER_SLICE * $self->{patience},
+		'a transaction took over ' . seconds($self->{timeout}),
+		$SLOW_TRANSACTIONS_PER_SLICE * $self->{timeout},
 		'at least');
 }
 
 sub _refusal
 {
 	my ($self, $reason) = @_;
-	return sprintf "this load cannot be measured in %s, and gets no verdict: %s\n", seconds($self->{patience}), $reason;
+	return sprintf "this load cannot be measured in %s, and gets no verdict: %s\n", seconds($self->{timeout}), $reason;
 }
 
-# Decide how to measure so many clients.  If that cannot be done in the time, the plan has the obstacle.
+# Decide how to measure this many clients.  If they cannot be measured within the time limit, the plan has only the
+# reason, under "unmeasurable".
 sub _make_plan
 {
 	my ($self, $clients) = @_;
-	my @looks;
+	my @calibrations;
 
-	for my $turn ($self->turns_to_look_at)
+	for my $turn ($self->calibration_turns)
 	{
-		my $turn_of = sub { $self->take_turn({ %$turn, workers => $clients }, $_[0], patience => $self->{patience}) };
+		my $turn_of = sub { $self->take_turn({ %$turn, workers => $clients }, $_[0], patience => $self->{timeout}) };
 
-		push @looks,
-		  Spinstress::Pgbench::Calibration::at($self->load_of($turn), $clients, $self->{patience}, $turn_of)
-		  // return { obstacle => $self->_pass_too_slow };
+		push @calibrations,
+		  Spinstress::Pgbench::Calibration::at($self->load_of($turn), $clients, $self->{timeout}, $turn_of)
+		  // return { unmeasurable => $self->_transaction_too_slow };
 	}
 
-	my $slow = max map { $_->{slow_pass} } @looks;
-	my $ages = !$self->{asked} && any { $_->{ages} } @looks;
-	my $pin = all { $_->{pin} } @looks;
-	my $slice = max($pin ? $PINNED_SLICE : $UNPINNED_SLICE, $SLOW_PASSES_PER_SLICE * $slow);
+	my $slow = max map { $_->{slow_pass} } @calibrations;
+	my $ages = !$self->{asked} && any { $_->{ages} } @calibrations;
+	my $pin = all { $_->{pin} } @calibrations;
+	my $slice = max($pin ? $PINNED_SLICE : $UNPINNED_SLICE, $SLOW_TRANSACTIONS_PER_SLICE * $slow);
 	my %plan = (
 		pin => $pin,
 		slice => $slice,
 		run => $ages ? $AGEING_RUN : $slice,
-		idle_pass => max(map { $_->{idle_pass} // 0 } @looks));
+		idle_threshold => max(map { $_->{idle_threshold} // 0 } @calibrations));
 
-	return \%plan if !defined $self->{patience} || 2 * $RUN_FACTOR * $plan{run} <= max($self->{patience}, 1);
+	return \%plan if !defined $self->{timeout} || 2 * $RUN_FACTOR * $plan{run} <= max($self->{timeout}, 1);
 
 	my $reason =
 	  $ages
 	  ? 'it gets ever slower while a client keeps a transaction open, and unless --time is given, a run takes a minute'
-	  : sprintf 'with --workers %d, its slow passes take %s', $clients, seconds($slow);
-	return { obstacle => $self->_too_slow($reason, $plan{run}, 'about') };
+	  : sprintf 'with --workers %d, its slow transactions take %s', $clients, seconds($slow);
+	return { unmeasurable => $self->_too_slow($reason, $plan{run}, 'about') };
 }
 
 sub start_load
 {
 	my ($self, $load, $clients) = @_;
-	return $load->start(clients => $clients, %{ $self->{plans}{$clients} }{qw(idle_pass pin)});
+	return $load->start(clients => $clients, %{ $self->{plans}{$clients} }{qw(idle_threshold pin)});
 }
 
-# Start the loads, in this order, and let them settle.  Returns false if a pass outlasts our patience.
+# Start the loads, in this order, and let them settle.  Returns false if a transaction outlasts the timeout.
 sub _start_loads
 {
 	my ($self, $clients, @loads) = @_;
@@ -140,9 +143,9 @@ sub _start_loads
 	$self->start_load($_, $clients) for @loads;
 	for my $load (@loads)
 	{
-		# Only those that end a pass in this first slice have a part in the next.
-		$load->slice($plan->{slice}) if $plan->{idle_pass};
-		$self->settle($load, $clients, $seconds, patience => $self->{patience}) or return 0;
+		# Only the clients that finish a transaction in this first slice take part in the next.
+		$load->slice($plan->{slice}) if $plan->{idle_threshold};
+		$self->settle($load, $clients, $seconds, patience => $self->{timeout}) or return 0;
 	}
 	return 1;
 }
@@ -154,7 +157,7 @@ sub prepare
 	my $clients = max @{ $counts // [ 2 * $self->{cpus} ] };
 	my $plan = $self->{first_plan} = $self->{plans}{$clients} = $self->_make_plan($clients);
 
-	die $self->_refusal($plan->{obstacle}) if $plan->{obstacle};
+	die $self->_refusal($plan->{unmeasurable}) if $plan->{unmeasurable};
 
 	my $began = time;
 	$self->restart;
@@ -163,8 +166,9 @@ sub prepare
 	return $self;
 }
 
-# Describe the batch: its workload, and three times in seconds.  They are that of a run unless the schedule is to
-# choose, that of its preparation, and how much longer that takes with more clients than CPUs.
+# Describe the batch: its workload, and three times in seconds.  "seconds" is the length of a run, or undef if the
+# schedule is to choose it.  "preparation" is the time that it takes to prepare a run, and "crowding" is how much
+# longer that takes with more clients than CPUs.
 sub batch
 {
 	my ($self) = @_;
@@ -184,7 +188,7 @@ sub stop_load
 	return;
 }
 
-# Add a slice to its run, and to all of its candidate's in that case.
+# Add a slice to its run, and to the total of its candidate in that case.
 sub _keep
 {
 	my ($self, $turn, $slice) = @_;
@@ -195,7 +199,7 @@ sub _keep
 	return;
 }
 
-# Return the seconds that a hypervisor has taken from the mean CPU so far, and the step in which they are counted.
+# Return the seconds that a hypervisor has taken from the average CPU so far, and the resolution of that figure.
 sub _stolen
 {
 	my ($all, @cpus) = read_file('/proc/stat') =~ /^cpu\d* +(?:\d+ ){7}(\d+)/mg;
@@ -204,11 +208,12 @@ sub _stolen
 	return (($all // 0) * $step, $step);
 }
 
-# Make a turn, and repeat it if the host stalled.  The load's own slow passes have no steal time, and so always count.
+# Run a turn's slice, and repeat it if the hypervisor stalled us.  The load's own slow transactions cause no steal
+# time, and so always count.
 sub _undisturbed_turn
 {
 	my ($self, $turn, $seconds) = @_;
-	my @arguments = ($turn, $seconds, patience => $self->{patience});
+	my @arguments = ($turn, $seconds, patience => $self->{timeout});
 	my ($began, $before) = (time, _stolen());
 	my $slice = $self->take_turn(@arguments) // return;
 	my ($after, $step) = _stolen();
@@ -223,11 +228,11 @@ sub _make_round
 
 	$self->begin_round;
 	my $plan = $self->{plans}{$clients} //= $self->_make_plan($clients);
-	return $plan->{obstacle} if $plan->{obstacle};
+	return $plan->{unmeasurable} if $plan->{unmeasurable};
 
 	my %started;
 	$self->_start_loads($clients, grep { !$started{$_}++ } map { $self->load_of($_) } @turns)
-	  or return $self->_pass_too_slow;
+	  or return $self->_transaction_too_slow;
 
 	$seconds = max($seconds, $plan->{run});
 	my $slices = int($seconds / max($plan->{slice}, $clients > $self->{cpus} ? min($seconds, $CROWDED_SLICE) : 0));
@@ -235,7 +240,7 @@ sub _make_round
 	# Going back and forth cancels a steady drift.
 	for my $turn (map { $_ % 2 ? @turns : reverse @turns } 1 .. $slices)
 	{
-		$self->_keep($turn, $self->_undisturbed_turn($turn, $seconds / $slices) // return $self->_pass_too_slow);
+		$self->_keep($turn, $self->_undisturbed_turn($turn, $seconds / $slices) // return $self->_transaction_too_slow);
 	}
 	return;
 }
@@ -249,14 +254,14 @@ sub measure
 	if (!$step->{same_crew})
 	{
 		my @turns = map { +{ %$step, %$_, tally => Spinstress::Pgbench::Tally->new } } $self->{experiment}->round;
-		my $obstacle = $self->_make_round($step->{workers}, $self->{experiment}->seconds_in($step->{duration}), @turns);
+		my $reason = $self->_make_round($step->{workers}, $self->{experiment}->seconds_in($step->{duration}), @turns);
 
 		$self->stop_load;
 		$self->{round} = { map { ($_->{candidate} => $_) } @turns };
-		$self->{refusal} = $obstacle && $self->_refusal($obstacle);
+		$self->{refusal} = $reason && $self->_refusal($reason);
 
-		# This warning keeps the runs before it from having a verdict, wherever they are read.
-		return { %given, warnings => ["load not measurable: $obstacle"] } if $obstacle;
+		# This warning is saved with the runs, so that the earlier ones get no verdict either, wherever they are read.
+		return { %given, warnings => ["load not measurable: $reason"] } if $reason;
 	}
 	return { %given, %{ $self->result_of($self->{round}{ $step->{candidate} }) } };
 }
@@ -274,7 +279,7 @@ sub refusal
 	return $self->{refusal};
 }
 
-# Return the items of "passes" in results.json, but for their batch.
+# Return the items of "passes" in results.json.  The caller adds their batch.
 sub passes
 {
 	my ($self) = @_;

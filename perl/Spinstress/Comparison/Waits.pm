@@ -9,7 +9,7 @@ use List::Util qw(min sum0);
 
 use Spinstress::Trace::Interval;
 
-# Takes what an item of its waits is to say of itself.
+# Takes the keys and values that identify the item that item() will return.
 sub new
 {
 	my ($class, %about) = @_;
@@ -32,9 +32,10 @@ sub add
 	return;
 }
 
-# Make an item of spinlock_waits or lwlock_waits, given the key of a site's name, and code that names one.  A
-# spinlock's wait that sleeps takes a millisecond or more, so with that for a sample, the margin also allows for the few
-# such waits that we may have missed.
+# Make an item of spinlock_waits or lwlock_waits, given the key for a site's name, and code that looks that name up.
+#
+# The interval is estimated as in a trace, with each millisecond counting as one sample.  A spinlock's wait that
+# sleeps takes at least that long, so the margin also allows for a few such waits that we may have missed.
 sub item
 {
 	my ($self, $key, $name_of) = @_;

@@ -1,7 +1,10 @@
 package Spinstress::Lockstat::Ceilings;
 
-# Works out each lock's row, and its ceiling, from the sums of Spinstress::Lockstat::Counters.
-# Counts are for each pass, and times are in nanoseconds.
+# Works out each lock's row from the sums of Spinstress::Lockstat::Counters.  That includes its ceiling, which is the
+# highest throughput that the lock would allow.
+#
+# Counts are per transaction, and times are in nanoseconds.  A "move" is the transfer of a lock's cache line from one
+# CPU to another.  A lock's "use" is a hash of its calls, the reads among those, and the time held exclusively.
 
 use strict;
 use warnings;
@@ -12,10 +15,10 @@ use List::Util qw(any max min sum0);
 # The microbenchmark's limits.
 my ($LONGEST_HOLD, $LONGEST_THINK) = (1e7, 1e9);
 
-# A few moves of cache lines take up to so long.  A hold that grows by more has another reason.
+# Moving a few cache lines takes up to this long.  If a hold grows by more than that, there is another reason.
 my $MOST_DISTURBANCE = 500;
 
-# Releases may outnumber acquisitions by this share, and by so many that were under way when counting began.
+# Releases may outnumber acquisitions by this share, plus this many for the locks that were held when counting began.
 my ($UNMATCHED_SHARE, $UNMATCHED_COUNT) = (0.01, 20);
 
 sub _calls
@@ -32,8 +35,9 @@ sub _mean_hold
 	return @timed ? sum0(map { $_->{calls} * $_->{hold} } @timed) / _calls(@timed) : undef;
 }
 
-# The time of a pass for which nobody else can have a lock, given the cost of a move.
-sub _load
+# Return a lock's busy time, given the cost of a move.  That is the time per transaction in which nobody else can have
+# it.
+sub _busy_time
 {
 	my ($use, $move) = @_;
 	return $use->{held} + $move * $use->{calls};
@@ -42,16 +46,16 @@ sub _load
 sub _holders
 {
 	my ($move, @sites) = @_;
-	my %load;
+	my %busy_time;
 
-	$load{ $_->{function} } += _load(_use($_), $move) for @sites;
+	$busy_time{ $_->{function} } += _busy_time(_use($_), $move) for @sites;
 	return [
-		map { +{ function => $_, share => min($load{$_} / sum0(values %load), 1) } }
-		sort { $load{$b} <=> $load{$a} || $a cmp $b } keys %load
+		map { +{ function => $_, share => min($busy_time{$_} / sum0(values %busy_time), 1) } }
+		sort { $busy_time{$b} <=> $busy_time{$a} || $a cmp $b } keys %busy_time
 	];
 }
 
-# Add up the use of some sites, as the ledgers do for a busiest lock.
+# Add up the use of some call sites, as Spinstress::Lockstat::Counters does for a busiest lock.
 sub _use
 {
 	my (@sites) = @_;
@@ -63,9 +67,10 @@ sub _use
 	};
 }
 
-# Return the use of a name's busiest lock on a large machine, or nothing if the clients share none.
+# Of the locks with one name, return the use of the one that would be busiest on a large machine.  Returns nothing if
+# the clients share none of them.
 #
-# Where a name has a fixed number of partitions, one of them gets at least its even share, even if our few clients
+# Where a name has a fixed number of partitions, one of them gets at least an even share, even if our few clients
 # never meet.  A client moves on from a WAL insertion lock that it finds busy, so those get no more than that.
 sub _busiest
 {
@@ -73,10 +78,10 @@ sub _busiest
 	my @even = $partitions && @seen ? { map { ($_ => $whole->{$_} / $partitions) } keys %$whole } : ();
 	my @uses = grep { $_->{calls} > 0 } @even, $name eq 'WALInsert' ? () : @seen;
 
-	return (sort { _load($b, $move) <=> _load($a, $move) } @uses)[0];
+	return (sort { _busy_time($b, $move) <=> _busy_time($a, $move) } @uses)[0];
 }
 
-# Write the microbenchmark's workload for a client that takes a lock so often, and holds it for so long.
+# Return the microbenchmark's workload that imitates one client's use of a lock.
 sub _workload
 {
 	my ($use, $hold, $alone) = @_;
@@ -86,13 +91,13 @@ sub _workload
 	  0 + sprintf '%.1f', 100 * $use->{reads} / $use->{calls};
 }
 
-# No bound can be below what the server has been seen to do.  A client
-# that takes a lock again and again may keep its line, and so save some moves.
+# Return the ceilings.  None can be below the throughput that the server has been seen to reach: a client that takes a
+# lock again and again may keep its cache line, and so save some moves.
 sub _bounds
 {
 	my ($busiest, $counting) = @_;
 	my ($ceiling, $across) =
-	  map { $busiest && max(1e9 / _load($busiest, $_), @$counting{qw(passes_per_second alone_per_second)}) }
+	  map { $busiest && max(1e9 / _busy_time($busiest, $_), @$counting{qw(passes_per_second alone_per_second)}) }
 	  @$counting{qw(move_ns socket_move_ns)};
 
 	return (
@@ -121,7 +126,7 @@ sub _lock
 		hold_ns => $hold,
 		longest_hold_ns => defined $hold ? max(map { $_->{longest} } @exclusive) : undef,
 		batched => 2 * _calls(grep { $_->{batched} } @$sites) > _calls(@$sites),
-		busiest_share => $busiest && min(_load($busiest, $move) / _load($whole, $move), 1),
+		busiest_share => $busiest && min(_busy_time($busiest, $move) / _busy_time($whole, $move), 1),
 		busiest_holder => $busiest && ($busiest->{function} // $holders->[0]{function}),
 		_bounds($busiest, $counting),
 		holders => $holders,
@@ -139,7 +144,8 @@ sub _by_name
 	return \%groups;
 }
 
-# Return the part of a name's holds that is not the fetching of data, given its sites with several clients and with one.
+# Return the share of a lock's hold time that is not spent fetching data from another CPU.  Takes its call sites as
+# counted with several clients, and as counted with one.
 sub _kept
 {
 	my (@counts) = @_;
@@ -150,8 +156,9 @@ sub _kept
 	return $hold && defined $alone ? 1 - min(max($hold - $alone, 0), $MOST_DISTURBANCE) / $hold : 1;
 }
 
-# A hold is longer if its data must first come from another CPU.  A better way of waiting can keep that data in one place,
-# so a bound must do without.  Return a count in which the loads have a lone client's holds, given that client's sites.
+# A hold is longer if its data must first come from another CPU.  A better strategy can keep that data in one place,
+# so an upper bound must leave that time out.  Return a copy of a count in which the busy times are based on a lone
+# client's holds, given that client's call sites.
 sub undisturbed
 {
 	my ($count, $lone) = @_;
@@ -171,7 +178,7 @@ sub locks
 {
 	my ($sites, $busiest, $coverage, $counting) = @_;
 
-	# Where spinlocks keep their first try, only their waits reach us.
+	# If the spinlocks' fast paths could not be removed, we have counted only their waits.
 	my %left_out = (release => 1, spin => $coverage->{no_spinlocks});
 	my $sites_of = _by_name(grep { !$left_out{ $_->{access} } && $_->{calls} > 0 } @$sites);
 	my $uses_of = _by_name(@$busiest);
@@ -189,19 +196,19 @@ sub locks
 # List the names of which more locks were released than we saw acquired.
 sub _inlined
 {
-	my ($sites, $passes) = @_;
+	my ($sites, $transactions) = @_;
 	my $sites_of = _by_name(@$sites);
 
 	return map { $_->[0]{name} } grep {
 		my $acquired = _calls(grep { $_->{access} ne 'release' } @$_);
-		_calls(@$_) - $acquired > (1 + $UNMATCHED_SHARE) * $acquired + $UNMATCHED_COUNT / $passes
+		_calls(@$_) - $acquired > (1 + $UNMATCHED_SHARE) * $acquired + $UNMATCHED_COUNT / $transactions
 	} @$sites_of{ sort keys %$sites_of };
 }
 
-# Return the list "uncounted", given the sites, the coverage, and the number of passes.
+# Return the list "uncounted", given the sites, the coverage, and the number of transactions.
 sub uncounted
 {
-	my ($sites, $coverage, $passes) = @_;
+	my ($sites, $coverage, $transactions) = @_;
 	my %reasons = (
 		'buffer headers' => 'they are a bit in an atomic variable',
 		spinlocks => $coverage->{no_spinlocks} // (
@@ -210,7 +217,7 @@ sub uncounted
 		$coverage->{own_buffer_locks} && !(any { $_->{name} eq 'BufferContent' } @$sites)
 		? (BufferContent => 'in this version it is no LWLock')
 		: (),
-		map { ($_ => 'some of its acquisitions are inlined') } _inlined($sites, $passes));
+		map { ($_ => 'some of its acquisitions are inlined') } _inlined($sites, $transactions));
 
 	return [ map { +{ name => $_, reason => $reasons{$_} } } grep { $reasons{$_} } sort keys %reasons ];
 }

@@ -1,7 +1,7 @@
 package Spinstress::Lockstat::Counters;
 
-# A throwaway server in which every lock is counted, and the sums of its processes' ledgers.
-# src/profile/ledger.h says what those hold.
+# A throwaway server in which every lock is counted, and the sums of its per-process counters. src/profile/counters.h
+# describes those.
 
 use strict;
 use warnings;
@@ -13,7 +13,7 @@ CREATE FUNCTION pg_temp.spinstress_coverage(
     OUT no_spinlocks text, OUT partly_counted text, OUT own_buffer_locks boolean,
     OUT "WALInsert" int, OUT "LockManager" int, OUT "BufferMapping" int, OUT "PredicateLockManager" int)
 AS 'spinstress_swap' LANGUAGE C;
-CREATE FUNCTION pg_temp.spinstress_count_anew() RETURNS void AS 'spinstress_swap' LANGUAGE C;
+CREATE FUNCTION pg_temp.spinstress_reset_counters() RETURNS void AS 'spinstress_swap' LANGUAGE C;
 CREATE FUNCTION pg_temp.spinstress_sites() RETURNS TABLE (
     site int, tranche int, lock text, function text, access text, calls float8, weight float8, held float8, longest float8)
 AS 'spinstress_swap' LANGUAGE C;
@@ -40,14 +40,16 @@ SELECT type, name, function, access, batched, sum(calls) AS calls, max(longest) 
 FROM ($SITES) s GROUP BY type, name, function, access, batched
 END
 
-# A lock's load is the time for which it is held exclusively, and a move of its cache line for each acquisition.
+# A lock's busy time is the time for which it is held exclusively, plus a move of its cache line for each acquisition.
 #
-# The part of the load that bounds the throughput is its "common" share.  A lock that is nearly all one client's is that
-# client's own, and a further client would have another, so only its visitors count.  The greatest of several estimates is
-# likely to be too great, so each is lowered by a multiple of its standard error.
+# Only the "common" share of the busy time limits the throughput.  If nearly all of it is one client's, the lock is
+# that client's own, and a further client would have another.  In that case only its use by other clients, the
+# "visitors", counts.
+#
+# The greatest of several estimates is likely to be too great, so each is lowered by a multiple of its standard error.
 my $BUSIEST = <<"END";
 WITH parts AS (
-    SELECT *, held + :move * calls AS load FROM (
+    SELECT *, held + :move * calls AS busy_time FROM (
         SELECT type, name, function, e.lock, client, s.calls * e.weight / s.weight AS calls, access = 'shared' AS reads,
             CASE access WHEN 'shared' THEN 0 ELSE s.calls * greatest(e.held, 0) / s.weight END AS held,
             CASE access WHEN 'shared' THEN 0 ELSE (s.calls / s.weight) ^ 2 * variance END AS hold_variance,
@@ -55,20 +57,21 @@ WITH parts AS (
         FROM pg_temp.spinstress_entries() e JOIN ($SITES) s USING (site)
         WHERE NOT batched AND s.weight > 0 AND e.weight > 0) p),
 locks AS (
-    SELECT lock, sum(load) AS load, sum(calls) AS calls, sum(reads) AS reads, sum(held) AS held,
-        CASE WHEN max(load) < :own * sum(load) THEN 1 ELSE (1 - max(load) / sum(load)) * :visitors END
-            / (1 + 2.5 * sqrt(sum(variance)) / sum(load)) AS common
-    FROM (SELECT lock, sum(load) AS load, sum(calls) AS calls, sum(calls * reads::int) AS reads, sum(held) AS held,
-              sum(hold_variance + load ^ 2 * share_variance) AS variance
+    SELECT lock, sum(busy_time) AS busy_time, sum(calls) AS calls, sum(reads) AS reads, sum(held) AS held,
+        CASE WHEN max(busy_time) < :own * sum(busy_time) THEN 1 ELSE (1 - max(busy_time) / sum(busy_time)) * :visitors END
+            / (1 + 2.5 * sqrt(sum(variance)) / sum(busy_time)) AS common
+    FROM (SELECT lock, sum(busy_time) AS busy_time, sum(calls) AS calls, sum(calls * reads::int) AS reads, sum(held) AS held,
+              sum(hold_variance + busy_time ^ 2 * share_variance) AS variance
           FROM parts GROUP BY lock, client) c
     GROUP BY lock)
 SELECT DISTINCT ON (type, name) type, name, common * l.calls AS calls, common * l.reads AS reads, common * l.held AS held,
     function
 FROM parts p JOIN locks l USING (lock)
-ORDER BY type, name, common * l.load DESC, sum(p.load) OVER (PARTITION BY lock, function) DESC
+ORDER BY type, name, common * l.busy_time DESC, sum(p.busy_time) OVER (PARTITION BY lock, function) DESC
 END
 
-# A lock is a client's own if that has this share of its load, or more where it makes most of the passes anyway.
+# A lock is a client's own if that client has this share of its busy time.  The threshold is higher where one client
+# runs most of the transactions anyway.
 my $OWN_SHARE = 0.9;
 
 # Restart a Spinstress::Server with the library, and fail unless a known acquisition is counted.
@@ -83,7 +86,7 @@ sub new
 	return $self;
 }
 
-# Return what is not counted, and under "partitions", how many locks there are of some names.
+# Return what is not counted.  The hash "partitions" has the number of locks in each partitioned tranche.
 sub coverage
 {
 	my ($self) = @_;
@@ -92,58 +95,61 @@ sub coverage
 	return { %$row, partitions => { %$row{ grep { /^[A-Z]/ } keys %$row } } };
 }
 
-sub count_anew
+sub reset_counters
 {
 	my ($self) = @_;
-	return $self->{server}->session->query('SELECT pg_temp.spinstress_count_anew()');
+	return $self->{server}->session->query('SELECT pg_temp.spinstress_reset_counters()');
 }
 
-# Return the rows of a query, with names for their functions, and some columns divided by the passes.
-sub _rows_per_pass
+# Return the rows of a query, with their functions' names looked up, and with the given columns divided by the number
+# of transactions.
+sub _rows_per_transaction
 {
-	my ($self, $query, $passes, @columns) = @_;
+	my ($self, $query, $transactions, @columns) = @_;
 	my $installation = $self->{server}{cluster}{installation};
 	my @rows = $self->{server}->session->rows($query);
 
 	for my $row (@rows)
 	{
-		$_ /= $passes for @$row{@columns};
+		$_ /= $transactions for @$row{@columns};
 		$row->{$_} = $self->{functions}{ $row->{$_} } //= $installation->function_at($row->{$_})
 		  for grep { defined $row->{$_} } 'function', $row->{type} eq 'spinlock' ? 'name' : ();
 	}
 	return @rows;
 }
 
-# Return the call sites, with their calls for each of so many passes, and their mean and longest hold.
+# Return the call sites, with their calls per transaction, and their mean and longest hold.
 sub sites
 {
-	my ($self, $passes) = @_;
-	return $self->_rows_per_pass($SITE_SUMS, $passes, 'calls');
+	my ($self, $transactions) = @_;
+	return $self->_rows_per_transaction($SITE_SUMS, $transactions, 'calls');
 }
 
-# Return the acquisitions so far, by a lock's type and name with a space between.
+# Return a hash of the acquisitions so far.  Each key is a lock's type and its name, separated by a space.
 sub calls_by_name
 {
 	my ($self) = @_;
 	my $query = "SELECT type, name, sum(calls) AS calls FROM ($SITES) s WHERE access <> 'release' GROUP BY type, name";
 	my %calls;
 
-	$calls{"$_->{type} $_->{name}"} += $_->{calls} for $self->_rows_per_pass($query, 1);
+	$calls{"$_->{type} $_->{name}"} += $_->{calls} for $self->_rows_per_transaction($query, 1);
 	return \%calls;
 }
 
-# Takes the nanoseconds of a move, and the passes of each client.  Returns for each name the calls, the
-# reads and the time held that the clients have in common on its busiest lock, in a pass, and its main function.
-# Processes that work for no client do not grow with the load, and have no part in them.
+# Return the busiest lock of each name, given the nanoseconds that a move takes, and each client's number of
+# transactions.  A row has the function with most of that lock's busy time, and the common share of its calls, reads
+# and time held, per transaction.  Processes that work for no client are left out, since their number does not grow
+# with the load.
 sub busiest
 {
-	my ($self, $move, @passes) = @_;
+	my ($self, $move, @transactions) = @_;
 	my %values = (
 		move => $move,
-		own => max($OWN_SHARE, (1 + max(@passes) / sum0(@passes)) / 2),
-		visitors => @passes / max($#passes, 1));
+		own => max($OWN_SHARE, (1 + max(@transactions) / sum0(@transactions)) / 2),
+		visitors => @transactions / max($#transactions, 1));
 
-	return $self->_rows_per_pass($BUSIEST =~ s/(?<!:):(\w+)/$values{$1}/gr, sum0(@passes), qw(calls reads held));
+	return $self->_rows_per_transaction($BUSIEST =~ s/(?<!:):(\w+)/$values{$1}/gr, sum0(@transactions),
+		qw(calls reads held));
 }
 
 1;

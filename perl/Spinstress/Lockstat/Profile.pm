@@ -1,6 +1,7 @@
 package Spinstress::Lockstat::Profile;
 
-# Runs a load on its throwaway server, first as that is, and then with every lock counted.
+# Takes a lock profile: runs a load on its throwaway server, first unchanged to measure its speed, and then with every
+# lock counted.
 
 use strict;
 use warnings;
@@ -13,14 +14,16 @@ use Spinstress::Lockstat::Counters;
 use Spinstress::Pgbench::Tally;
 use Spinstress::Progress;
 
-# All times are in seconds.  A run has at least so many slices, whose differences show how exact its counts are.
+# All times are in seconds.  A run has at least this many slices, since the differences between them show how exact
+# its counts are.
 my ($LONGEST_SLICE, $FEWEST_SLICES) = (0.5, 8);
 
-# New backends fill their caches and choose their plans for this share of the
-# time that they are measured, or for about ten passes if that takes up to this long.
+# New backends get time to fill their caches and choose their plans.  That is this share of the time for which they
+# are measured, or about ten transactions if those take longer, up to this limit.
 my ($SETTLING_SHARE, $LONG_SETTLING) = (0.1, 1);
 
-# Each of the two speeds takes this share of the time, and counting takes at least that one.
+# Measuring the speed of all clients takes the first share of the time, and so does measuring that of one.  Counting
+# gets at least the second share.
 my ($SPEED_SHARE, $LEAST_COUNTING_SHARE) = (0.1, 0.25);
 
 # What a contended atomic operation commonly takes on one chip, and across sockets, in nanoseconds.
@@ -50,22 +53,22 @@ END
 		socket_move_ns => max($SOCKET_MOVE, $measured || 0));
 }
 
-# Start so many clients, and let them settle.  Returns false if a pass outlasts our patience.
+# Start this many clients, and let them settle.  Returns false if a transaction outlasts the timeout.
 sub _start
 {
 	my ($self, $clients, $seconds) = @_;
 	my ($load, $plan) = @$self{qw(load plan)};
 
-	$load->start(clients => $clients, $clients == $self->{clients} ? %$plan{qw(idle_pass pin)} : ());
+	$load->start(clients => $clients, $clients == $self->{clients} ? %$plan{qw(idle_threshold pin)} : ());
 
-	# Only those that end a pass in this first slice have a part in the next.
-	$load->slice($plan->{slice}) if $plan->{idle_pass};
+	# Only the clients that finish a transaction in this first slice take part in the next.
+	$load->slice($plan->{slice}) if $plan->{idle_threshold};
 	return $load->slice(max($SETTLING_SHARE * $seconds, min(2 * $plan->{slice}, $LONG_SETTLING)),
 		patience => $self->{patience});
 }
 
-# Run the clients for so many seconds, and return their tally.  Any code is given the
-# tally after each slice.  Returns nothing if a pass outlasts our patience.
+# Run the clients for this many seconds, and return their tally.  The optional code is called with the tally after
+# each slice.  Returns nothing if a transaction outlasts the timeout.
 sub _run
 {
 	my ($self, $seconds, $after_slice) = @_;
@@ -82,72 +85,76 @@ sub _run
 	return $tally;
 }
 
-# Return the passes a second of so many clients, and how many of them work.  All
-# passes count, since one that is longer than a window never begins within it.
+# Return the tps of this many clients, and how many of them are not idle.  All transactions count, and not just the
+# measured ones, since one that is longer than a window may never begin within one.
 sub _speed
 {
 	my ($self, $clients) = @_;
 	my $seconds = $SPEED_SHARE * $self->{seconds};
 	my $tally = $self->_start($clients, $seconds) && $self->_run($seconds) or return;
-	my @rates = map { 1e9 * $_->{all_passes} / $_->{all_time} } grep { $_->{all_time} } @{ $tally->{clients} };
+	my @rates = map { 1e9 * $_->{all_transactions} / $_->{all_time} } grep { $_->{all_time} } @{ $tally->{clients} };
 
 	return @rates ? (sum0(@rates), scalar @rates) : ();
 }
 
-# Where some clients only idle, the one that would run alone might be one of them.
+# Measure the speed of all clients together, and of one alone.  If some clients are idle, the latter is derived from
+# the former, since the one that ran alone might be an idle one.
 sub _speeds
 {
 	my ($self) = @_;
-	my ($together, $working) = $self->_speed($self->{clients}) or die "a pass took too long\n";
-	my ($alone) = $self->{clients} > 1 && !$self->{plan}{idle_pass} ? $self->_speed(1) : ();
+	my ($together, $working) = $self->_speed($self->{clients}) or die "a transaction took too long\n";
+	my ($alone) = $self->{clients} > 1 && !$self->{plan}{idle_threshold} ? $self->_speed(1) : ();
 
 	return (passes_per_second => $together, alone_per_second => $alone // $together / $working);
 }
 
-# Takes the passes and the calls so far, as of the end of each slice.  Returns for
-# each name the standard error of its calls in a pass, by the method of batch means.
+# Takes the numbers of transactions and of calls so far, as read at the end of each slice.  Returns for each lock the
+# standard error of its calls per transaction, by the method of batch means.
 sub _standard_errors
 {
 	my (@readings) = @_;
-	my ($passes, $calls) = @{ $readings[-1] }{qw(passes calls)};
+	my ($transactions, $calls) = @{ $readings[-1] }{qw(transactions calls)};
 	my %errors;
 
 	for my $name (@readings > 1 ? keys %$calls : ())
 	{
-		my @excess = (0, map { ($_->{calls}{$name} // 0) - $_->{passes} * $calls->{$name} / $passes } @readings);
+		my @excess =
+		  (0, map { ($_->{calls}{$name} // 0) - $_->{transactions} * $calls->{$name} / $transactions } @readings);
 		my $squares = sum0 map { ($excess[$_] - $excess[ $_ - 1 ])**2 } 1 .. @readings;
 
-		$errors{$name} = sqrt($squares * @readings / $#readings) / $passes;
+		$errors{$name} = sqrt($squares * @readings / $#readings) / $transactions;
 	}
 	return \%errors;
 }
 
-# Count the locks of so many clients, for so many seconds in all.
+# Count the locks of this many clients.  The seconds include the time that they take to settle.
 sub _count
 {
-	my ($self, $ledgers, $clients, $seconds, $move) = @_;
+	my ($self, $counters, $clients, $seconds, $move) = @_;
 	my $end = time + $seconds;
 
-	$self->_start($clients, $seconds) or die "a pass took too long\n";
-	$ledgers->count_anew;
+	$self->_start($clients, $seconds) or die "a transaction took too long\n";
+	$counters->reset_counters;
 
 	my @readings;
-	my $read = sub { push @readings, { passes => $_[0]->total('all_passes'), calls => $ledgers->calls_by_name } };
-	my $tally = $self->_run(max($end - time, $seconds / 2), $read) // die "a pass took too long\n";
-	my @passes = map { $_->{all_passes} } @{ $tally->{clients} };
+	my $read =
+	  sub { push @readings, { transactions => $_[0]->total('all_transactions'), calls => $counters->calls_by_name } };
+	my $tally = $self->_run(max($end - time, $seconds / 2), $read) // die "a transaction took too long\n";
+	my @transactions = map { $_->{all_transactions} } @{ $tally->{clients} };
 
 	return {
-		passes => sum0(@passes),
+		passes => sum0(@transactions),
 		failed => $tally->total('failed'),
 		errors => _standard_errors(@readings),
-		sites => [ $ledgers->sites(sum0 @passes) ],
-		busiest => [ $ledgers->busiest($move, @passes) ]
+		sites => [ $counters->sites(sum0 @transactions) ],
+		busiest => [ $counters->busiest($move, @transactions) ]
 	};
 }
 
-# Take the census of a Spinstress::Pgbench::Load.  %how has the clients, their plan as Spinstress::Comparison::Turns makes
-# it, the patience for one pass, the seconds for all, and the moves.  Returns "locks", "uncounted" and "counting",
-# as the JSON has them.  The server's code stays changed.
+# Take the lock profile of a Spinstress::Pgbench::Load. %how has the number of clients, their plan as
+# Spinstress::Comparison::Turns makes it, the timeout for one transaction, the seconds for the whole profile, and the
+# result of moves().  Returns "locks", "uncounted" and "counting", as the JSON has them.  The server's code stays
+# changed afterwards.
 sub take
 {
 	my ($load, %how) = @_;
@@ -155,18 +162,18 @@ sub take
 	my %counting = (%{ $how{moves} }, workers => $how{clients}, $self->_speeds);
 
 	$load->stop;
-	my $ledgers = Spinstress::Lockstat::Counters->new($load->{server});
+	my $counters = Spinstress::Lockstat::Counters->new($load->{server});
 	$load->warm_up;
 
 	# It takes several clients to show which locks are shared, and a lone one to show holds that no other disturbs.
 	my $seconds = max($self->{end} - time, $LEAST_COUNTING_SHARE * $how{seconds});
-	my $lone_share = $how{clients} == 1 ? 0.5 : $how{plan}{idle_pass} ? 0 : $SPEED_SHARE;
-	my $lone = $lone_share && $self->_count($ledgers, 1, $lone_share * $seconds, $counting{move_ns});
+	my $lone_share = $how{clients} == 1 ? 0.5 : $how{plan}{idle_threshold} ? 0 : $SPEED_SHARE;
+	my $lone = $lone_share && $self->_count($counters, 1, $lone_share * $seconds, $counting{move_ns});
 	my $several = Spinstress::Lockstat::Ceilings::undisturbed(
-		$self->_count($ledgers, max($how{clients}, 2), (1 - $lone_share) * $seconds, $counting{move_ns}),
+		$self->_count($counters, max($how{clients}, 2), (1 - $lone_share) * $seconds, $counting{move_ns}),
 		$lone ? $lone->{sites} : []);
 	my $count = $how{clients} == 1 ? $lone : $several;
-	my $coverage = $ledgers->coverage;
+	my $coverage = $counters->coverage;
 
 	$load->stop;
 	Spinstress::Progress::finish();

@@ -1,6 +1,6 @@
 package Spinstress::Pgbench::Calibration;
 
-# A first look at a load, which tells how it has to be measured.
+# The calibration run: a short first run of a load, which shows how that load has to be measured.
 
 use strict;
 use warnings;
@@ -11,16 +11,17 @@ use Spinstress::Pgbench::Tally;
 use Spinstress::Server::Session qw(literal);
 
 # All times are in seconds.
-my ($LOOK, $SLICES_PER_LOOK) = (0.5, 10);
+my ($DURATION, $SLICES) = (0.5, 10);
 my $FOREVER = 1e6;
 
-# Clients that sleep are left out if they can have at most this share of the passes.
+# Clients that sleep are left out of the measurement if they can have at most this share of the transactions.
 my $IDLERS_SHARE = 0.01;
 
 # The CPUs are saturated if the load keeps them busy for this share of the time.
 my $SATURATED = 0.85;
 
-# Beside an open transaction, a load is watched for this long to see whether it keeps this share of its speed.
+# If an idle client has a transaction open, we watch the load for this long, to see whether it keeps this share of its
+# speed.
 my ($AGEING, $KEPT_SHARE) = (3, 0.85);
 
 sub _count_backends
@@ -31,7 +32,8 @@ sub _count_backends
 		literal(\@pids), $condition);
 }
 
-# After so many seconds, are the clients that have ended no pass asleep, and too slow to count?
+# Can the clients that have finished no transaction in this time be left out?  They must be asleep, and too slow to
+# affect the throughput.
 sub _may_leave_out
 {
 	my ($load, $tally, $seconds) = @_;
@@ -41,7 +43,7 @@ sub _may_leave_out
 	  && @idlers == _count_backends($load, q{state LIKE 'idle%' OR wait_event = 'PgSleep'}, @idlers);
 }
 
-# An open transaction keeps dead rows from being pruned, so that a load may get ever slower.
+# Does the load get ever slower?  An open transaction can cause that, since it keeps dead rows from being pruned.
 sub _ages
 {
 	my ($load, $tally, $slice) = @_;
@@ -50,47 +52,50 @@ sub _ages
 	my $rate_over = sub { Spinstress::Pgbench::Tally->new->add($slice->($_[0]) // return 0)->rate };
 
 	return 0 unless _count_backends($load, 'coalesce(backend_xid, backend_xmin) IS NOT NULL', $tally->idlers);
-	$rate_over->($LOOK);
+	$rate_over->($DURATION);
 	return 0 if $next_xid->() == $began_at;
-	$rate_over->($AGEING - 2 * $LOOK);
-	return $rate_over->($LOOK) < $KEPT_SHARE * $tally->rate;
+	$rate_over->($AGEING - 2 * $DURATION);
+	return $rate_over->($DURATION) < $KEPT_SHARE * $tally->rate;
 }
 
-# Run so many clients of a Spinstress::Pgbench::Load, by code that makes a slice of so many seconds.  Returns
-# nothing if a pass outlasts the patience.  Otherwise it tells the slow_pass, whether to pin the
-# clients, and whether the load ages.  If some clients only idle, idle_pass tells them from the others.
+# Calibrate a Spinstress::Pgbench::Load with this many clients. $slice is code that runs a slice, given its length in
+# seconds.  Returns nothing if a transaction outlasts the timeout.
+#
+# Otherwise the result has the length of a slow transaction, and whether to pin the clients.  If some clients are
+# idle, it also has the idle_threshold that tells them from the others, and whether the load "ages", which means that
+# it gets ever slower.
 sub at
 {
-	my ($load, $clients, $patience, $slice) = @_;
+	my ($load, $clients, $timeout, $slice) = @_;
 	my $tally = Spinstress::Pgbench::Tally->new;
 
-	# If each CPU is kept busy by one client and its backend, pinning them only takes away
-	# the scheduler's lapses.  Any other load would behave differently.
+	# If each CPU is kept busy by one client and its backend, pinning them only removes the noise of the scheduler's
+	# poor placements.  Any other load would behave differently when pinned.
 	my $may_pin = $clients == $load->{server}->fact('usable_cpus');
 
-	# With this idle_pass, every client makes its first pass without being waited for.
-	$load->start(clients => $clients, idle_pass => $FOREVER, pin => $may_pin);
-	$slice->($LOOK / $SLICES_PER_LOOK) // return;
+	# With this threshold, no slice waits for a client until that has finished its first transaction.
+	$load->start(clients => $clients, idle_threshold => $FOREVER, pin => $may_pin);
+	$slice->($DURATION / $SLICES) // return;
 
-	# We go by the slices' own time, which leaves out any for which the user has suspended us.
+	# Add up the slices' own time, which leaves out any time for which the user has suspended us.
 	my ($seconds, $before) = (0, $load->cpu_seconds);
-	until ($seconds >= $LOOK && $tally->total('all_passes') && _may_leave_out($load, $tally, $seconds))
+	until ($seconds >= $DURATION && $tally->total('all_transactions') && _may_leave_out($load, $tally, $seconds))
 	{
-		my $window = max($LOOK / $SLICES_PER_LOOK, $tally->slow_pass);
+		my $window = max($DURATION / $SLICES, $tally->slow_transaction);
 		my $made = $slice->($window) // return;
 
 		$tally->add($made);
 		$seconds += max($window, map { $_->{all_time} / 1e9 } @{ $made->{clients} });
-		return if defined $patience && $seconds > 2 * $LOOK + $patience;
+		return if defined $timeout && $seconds > 2 * $DURATION + $timeout;
 	}
 
 	my $busy_cpus = ($load->cpu_seconds - $before) / $seconds;
-	my %look = (slow_pass => $tally->slow_pass, pin => $may_pin && $busy_cpus > $SATURATED * $clients);
+	my %calibration = (slow_pass => $tally->slow_transaction, pin => $may_pin && $busy_cpus > $SATURATED * $clients);
 
-	%look = (%look, idle_pass => $seconds, ages => _ages($load, $tally, $slice)) if $tally->idlers;
+	%calibration = (%calibration, idle_threshold => $seconds, ages => _ages($load, $tally, $slice)) if $tally->idlers;
 	$load->stop;
 	$load->forget_relations;
-	return \%look;
+	return \%calibration;
 }
 
 1;

@@ -1,7 +1,7 @@
 package Spinstress::Pgbench::Gate;
 
-# A running pgbench, whose clients make passes only in the slices that we ask for.
-# src/gate/ is the library that holds them back in between.  It ends when the object goes.
+# A running pgbench, whose clients run transactions only in the slices that we ask for. src/gate/ is the library that
+# holds them back in between.  pgbench is killed when this object is destroyed.
 
 use strict;
 use warnings;
@@ -16,27 +16,34 @@ use Spinstress::Cleanup qw(scratch_group temp_file);
 use Spinstress::ParentDeathSignal;
 use Spinstress::System qw(read_file spawn reap);
 
-# The lead-in takes this part of the window's time.
+# Each slice begins with a lead-in that is not measured.  This is its length, as a share of the measured window.
 my $LEAD_IN_SHARE = 0.2;
 
 # The library knows the log by this name, and opens no file for it.
 my $LOG_PREFIX = '/spinstress-gate';
 
-# What the library tells of each client.  Times are in nanoseconds.
-my @CLIENT_FIELDS = qw(backend works passes failed elapsed latency all_passes all_time all_squares);
+# What the library reports for each client.  Times are in nanoseconds.
+my @CLIENT_FIELDS = qw(backend works transactions failed elapsed latency all_transactions all_time all_squares);
 
-# Takes a Spinstress::Pgbench::Program, and what src/gate/hooks.c is told: clients, idle_pass in seconds, pin and warm_up.
+# Start pgbench.  Takes a Spinstress::Pgbench::Program, and the settings for src/gate/hooks.c: clients, idle_threshold
+# in seconds, pin and warm_up.
 sub new
 {
 	my ($class, $pgbench, %how) = @_;
-	my $self = bless { pgbench => $pgbench, owner => $$, log => temp_file(), tether => Spinstress::ParentDeathSignal->new },
+	my $self = bless {
+		pgbench => $pgbench,
+		owner => $$,
+		log => temp_file(),
+		death_signal => Spinstress::ParentDeathSignal->new
+	  },
 	  $class;
 	my $cluster = $pgbench->{server}{cluster};
 
 	socketpair $self->{socket}, my $theirs, AF_UNIX, SOCK_STREAM, PF_UNSPEC or die "could not create a socket: $!\n";
 	$self->{socket}->autoflush(1);
 
-	# Ctrl-Z does not reach this group, so it never stops a client within a pass.  We just ask for no more slices.
+	# Ctrl-Z does not reach this process group, so it never stops a client within a transaction.  While we are
+	# suspended, we just ask for no more slices.
 	$self->{pid} = spawn(
 		[ $pgbench->command($how{clients}), '--log', "--log-prefix=$LOG_PREFIX" ],
 		env => {
@@ -44,20 +51,20 @@ sub new
 			LD_PRELOAD => join(' ', $ENV{LD_PRELOAD} // (), $pgbench->{gate_library}),
 			LD_LIBRARY_PATH => join(':', $cluster->{directory}, $ENV{LD_LIBRARY_PATH} || ()),
 			SPINSTRESS_CLIENTS => $how{clients},
-			SPINSTRESS_IDLE_PASS => sprintf('%.0f', 1e9 * ($how{idle_pass} // 0)),
+			SPINSTRESS_IDLE_THRESHOLD => sprintf('%.0f', 1e9 * ($how{idle_threshold} // 0)),
 			SPINSTRESS_PIN => $how{pin} ? 1 : 0,
 			SPINSTRESS_WARM_UP => $how{warm_up}
 		},
 		group => scratch_group(),
-		inherit => $self->{tether}->end,
+		inherit => $self->{death_signal}->end,
 		stdin => $theirs,
 		stdout => $self->{log},
 		stderr => $self->{log});
-	$self->{tether}->tie_to($self->{pid}, 'KILL');
+	$self->{death_signal}->tie_to($self->{pid}, 'KILL');
 	return $self;
 }
 
-# Begin a slice whose window has so many seconds.  The first waits until all clients are connected.
+# Begin a slice whose window lasts this many seconds.  The first slice waits until all clients are connected.
 sub open_for
 {
 	my ($self, $seconds) = @_;
@@ -68,7 +75,7 @@ sub open_for
 	return;
 }
 
-# Wait for the slice to end, but at most so many seconds, or for undef without a limit.  Returns whether it has.
+# Wait for the slice to end, but for at most this many seconds, unless that is undef.  Returns whether it has ended.
 sub closes_within
 {
 	my ($self, $seconds) = @_;
@@ -79,19 +86,20 @@ sub closes_within
 	return 0;
 }
 
-# Each client is measured between two ends of its own passes, and so for a time of its own.  Weighted
-# by the clients' speeds so far, those times give one in which all passes have their true rate.
+# Return one elapsed time for all clients.  Each is measured from the end of one of its transactions to the end of
+# another, so their times differ.  We take the mean of those, weighted by the clients' speeds so far, since dividing
+# all transactions by that gives their true rate.
 sub _common_time
 {
 	my ($self, @clients) = @_;
-	my @weights = map { $clients[$_]{works} * (1 + ($self->{ever}[$_] // 0)) } 0 .. $#clients;
+	my @weights = map { $clients[$_]{works} * (1 + ($self->{transactions_so_far}[$_] // 0)) } 0 .. $#clients;
 
-	$self->{ever}[$_] += $clients[$_]{all_passes} for 0 .. $#clients;
+	$self->{transactions_so_far}[$_] += $clients[$_]{all_transactions} for 0 .. $#clients;
 	return sum0(map { $weights[$_] * $clients[$_]{elapsed} } 0 .. $#clients) / (sum0(@weights) || 1);
 }
 
-# The slice that has ended: when it began, its clients, the nanoseconds that
-# elapsed for the measured passes, and for each latency how many passes had it.
+# Return the slice that has ended: when it began, its clients' counts, the nanoseconds that the measured transactions
+# took, and for each latency the number of transactions that had it.
 sub slice
 {
 	my ($self) = @_;

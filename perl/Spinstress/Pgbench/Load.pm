@@ -19,8 +19,9 @@ CREATE FUNCTION public.spinstress_warm_up(relation oid, log_pages boolean) RETUR
 AS 'spinstress_swap' LANGUAGE C STRICT
 END
 
-# The tables that the load has looked up or changed, and their indexes, as far as shared buffers
-# hold them.  A long run logs their pages only now and then, unless that brings the next checkpoint about.
+# Finds the tables that the load has read by an index or changed, and their indexes, as far as they fit into shared
+# buffers.  In a long run, few changes to them need a full-page image, so the warm-up logs those images beforehand.
+# It does not if that much WAL would bring about the next checkpoint.
 my $RELATIONS_IN_USE = <<'END';
 SELECT relation, changed AND upto < pg_size_bytes(current_setting('max_wal_size')) / 4 AS log_pages
 FROM (SELECT r.*, pg_relation_size(relation) AS size, sum(pg_relation_size(relation)) OVER smallest_first AS upto
@@ -38,7 +39,7 @@ SELECT pid, (backend_type NOT IN ('client backend', 'parallel worker'))::int
 FROM pg_stat_get_activity(NULL) WHERE pid <> pg_backend_pid()
 END
 
-# Asking for that list after every short slice would take too much of the time.
+# The list of processes is cached for this long, since asking after every short slice would take too much time.
 my $LIST_SECONDS = 0.1;
 
 # Takes the command's options, and then the server and the installation that has the pgbench.
@@ -53,7 +54,7 @@ sub new
 	return $self;
 }
 
-sub _warming
+sub _warm_up_sql
 {
 	my ($self, $may_log) = @_;
 	return join '', map {
@@ -71,12 +72,12 @@ sub warm_up
 	my (@loads) = @_;
 
 	$_->{relations} //= [ $_->{server}->session->rows($RELATIONS_IN_USE) ] for @loads;
-	$_->{server}->session->submit($_->_warming(1)) for @loads;
+	$_->{server}->session->submit($_->_warm_up_sql(1)) for @loads;
 	$_->{server}->session->output for @loads;
 	return;
 }
 
-# Have the next warm-up find out anew which tables the load uses.
+# Make the next warm-up find out again which tables the load uses.
 sub forget_relations
 {
 	my ($self) = @_;
@@ -90,7 +91,7 @@ sub start
 	my ($self, %how) = @_;
 
 	$self->stop;
-	$self->{gate} = Spinstress::Pgbench::Gate->new($self->{pgbench}, %how, warm_up => $self->_warming(0));
+	$self->{gate} = Spinstress::Pgbench::Gate->new($self->{pgbench}, %how, warm_up => $self->_warm_up_sql(0));
 	return;
 }
 
@@ -102,8 +103,9 @@ sub stop
 	return $self->thaw;
 }
 
-# Stop the checkpointer and the like, lest their work fall into another server's slices.  No client
-# is stopped: between two slices they wait at the gate, and one that idles keeps its own time.
+# Send SIGSTOP to the checkpointer and the other background processes, so that their work does not fall into another
+# server's slices.  No client is stopped: between two slices they wait at the gate, and an idle one has to go on with
+# its own sleep.
 sub freeze
 {
 	my ($self) = @_;
@@ -127,7 +129,7 @@ sub _numbers_in
 	return split ' ', (eval { read_file(sprintf '/proc/%d/%s', $pid, $file) } // '') =~ s/.*\) //sr;
 }
 
-# The pids of the server's processes, each with whether it works in the background.
+# Return a hash that tells, by the pid of each of the server's processes, whether that is a background process.
 sub _processes
 {
 	my ($self) = @_;
@@ -137,8 +139,8 @@ sub _processes
 	return $self->{processes} = { split /[|\n]/, $self->{server}->session->query($PROCESSES) };
 }
 
-# The server's CPU time so far; 0 if the kernel does not tell.  That of a process
-# which has gone, such as a parallel worker, is with the postmaster.
+# Return the server's CPU time so far, or 0 if the kernel does not report it.  The time of a process that has exited,
+# such as a parallel worker, is counted among that of the postmaster's children.
 sub _cpu_ms
 {
 	my ($self) = @_;
@@ -155,8 +157,9 @@ sub cpu_seconds
 	return $self->{cpu_ms} / 1000 + sum0((_numbers_in($self->{gate}{pid}, 'stat'))[ 11, 12 ]) / sysconf(_SC_CLK_TCK);
 }
 
-# Run a slice with a window of so many seconds, and return it as a Spinstress::Pgbench::Tally takes it.
-# Returns nothing if a pass outlasts the "patience", in seconds.  "meanwhile" is code to call with the gate.
+# Run a slice with a window of this many seconds, and return it in the form that Spinstress::Pgbench::Tally takes.
+# Returns nothing if a transaction outlasts the optional timeout, in seconds.  The option "meanwhile" is code that is
+# called with the gate while the slice runs.
 sub slice
 {
 	my ($self, $seconds, %option) = @_;

@@ -1,6 +1,6 @@
 package Spinstress::Pgbench::Program;
 
-# pgbench on a throwaway server.
+# Prepares a throwaway server for pgbench, and builds pgbench's command line.
 
 use strict;
 use warnings;
@@ -41,7 +41,7 @@ my $ENDLESS_SECONDS = 1e8;
 # pgbench has a file for each client, and some more.  Most versions do not raise their own limit.
 my $SPARE_FILES = 16;
 
-# The words that go before a pgbench command, so that it may open the files of so many clients.
+# Return the words to put before a pgbench command, so that it may open enough files for this many clients.
 sub with_files_for
 {
 	my ($clients) = @_;
@@ -62,8 +62,8 @@ sub choose_load
 	return;
 }
 
-# A throwaway server with the settings that the options give to all sides, and to the one
-# with this label, and with room for the load's tables.
+# Start a throwaway server whose shared buffers have room for the load's tables.  It gets the settings that the
+# options give to all builds, and those for the build with this label.
 sub start_server
 {
 	my ($installation, $options, $label) = @_;
@@ -75,7 +75,7 @@ sub start_server
 	  if !$server && $@ =~ /could not access file/;
 	die $@ unless $server;
 
-	# The server takes any name with a dot for the setting of some library yet to be loaded.
+	# The server accepts any name with a dot, as the setting of a library that may be loaded later.
 	for my $name (grep { /\./ } sort keys %settings)
 	{
 		die qq{unrecognized configuration parameter "$name"; is its library in shared_preload_libraries?\n}
@@ -84,14 +84,16 @@ sub start_server
 	return $server;
 }
 
-# The path and the weight of a --script.  As in pgbench, a weight follows the last "@", but a file may be named so too.
+# Return the path and the weight of a --script.  As in pgbench, a weight follows the last "@", but that character may
+# also be part of a file's name.
 sub split_script
 {
 	my ($given) = @_;
 	return !-f $given && $given =~ /^(.+)@(\d{1,9})\z/as ? ($1, 0 + $2) : ($given, 1);
 }
 
-# What the runs of this load have for their workload.  A report knows them by its first word, and a search's checks by its second.
+# Return the text for the "workload" column of this load's runs.  A report recognizes runs under pgbench by its first
+# word, and the checks of a search's finalist by its second.
 sub name
 {
 	my ($self) = @_;
@@ -158,8 +160,8 @@ sub set_up
 	return $self;
 }
 
-# The clients have the server's settings as the user gave them.  But their waiting
-# for the next slice is our doing, so it must not run into idle_session_timeout.
+# Return pgbench's environment.  The clients get the server's settings as the user gave them, except for
+# idle_session_timeout, since it is we who make them wait for the next slice.
 sub env
 {
 	my ($self) = @_;
@@ -169,7 +171,8 @@ sub env
 	return { %{ $cluster->env }, PGOPTIONS => $self->{may_idle} ? '' : '-c idle_session_timeout=24d' };
 }
 
-# The words that run the load without end.  Each client has a thread, in which it can wait by itself.
+# Return the command that runs the load without end.  Each client has a thread of its own, so that it can wait at the
+# gate without blocking the others.
 sub command
 {
 	my ($self, $clients) = @_;
@@ -182,7 +185,8 @@ sub command
 		"--time=$ENDLESS_SECONDS", @files ? (@files, "--scale=$self->{scale}") : "--builtin=$self->{builtin}");
 }
 
-# The error for a pgbench that has ended with this output, with the user's names for the scripts.
+# Return the error for a pgbench that has exited with this output.  It has the user's names for the scripts, and not
+# those of our copies.
 sub failure
 {
 	my ($self, $output) = @_;

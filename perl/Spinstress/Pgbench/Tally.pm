@@ -8,7 +8,7 @@ use warnings;
 use List::Util qw(max min sum0);
 use POSIX qw(strftime);
 
-my @COUNTS = qw(passes failed elapsed latency all_passes all_time all_squares);
+my @COUNTS = qw(transactions failed elapsed latency all_transactions all_time all_squares);
 
 sub new
 {
@@ -16,8 +16,8 @@ sub new
 	return bless { clients => [], latencies => {}, used => {}, elapsed => 0 }, $class;
 }
 
-# Takes a slice of a Spinstress::Pgbench::Gate.  Its "used" may have counts of what its
-# passes took, measured or not, by the names of a trial's columns.
+# Add a slice from a Spinstress::Pgbench::Gate.  Its optional hash "used" has what all of its transactions consumed,
+# measured or not, such as CPU time and spins.  The keys are names of a trial's columns.
 sub add
 {
 	my ($self, $slice) = @_;
@@ -44,23 +44,24 @@ sub total
 	return sum0 map { $_->{$count} } @{ $self->{clients} };
 }
 
-# The backends of the clients that have only idled.
+# Return the backends' pids of the clients that have only idled.
 sub idlers
 {
 	my ($self) = @_;
 	return map { $_->{backend} } grep { !$_->{works} } @{ $self->{clients} };
 }
 
-# Passes a second, with those that failed.
+# Return the transactions per second, including those that failed.
 sub rate
 {
 	my ($self) = @_;
-	return $self->{elapsed} ? 1e9 * ($self->total('passes') + $self->total('failed')) / $self->{elapsed} : 0;
+	return $self->{elapsed} ? 1e9 * ($self->total('transactions') + $self->total('failed')) / $self->{elapsed} : 0;
 }
 
-# The mean seconds of the pass that the slowest client is in at a random moment.  A rare
-# pass has little part in the mean of all passes, but in this one it has its share of the time.
-sub slow_pass
+# Return the length of a slow transaction, in seconds.  That is the expected length of the transaction in which the
+# slowest client is at a random moment.  A rare long transaction hardly affects the plain mean, but in this one it is
+# weighted by its share of the time.
+sub slow_transaction
 {
 	my ($self) = @_;
 	return max 0, map { $_->{all_squares} / $_->{all_time} / 1e9 } grep { $_->{all_time} } @{ $self->{clients} };
@@ -70,7 +71,7 @@ sub slow_pass
 sub _fairness
 {
 	my ($self) = @_;
-	my @rates = map { $_->{passes} / ($_->{elapsed} || 1) } grep { $_->{works} } @{ $self->{clients} };
+	my @rates = map { $_->{transactions} / ($_->{elapsed} || 1) } grep { $_->{works} } @{ $self->{clients} };
 
 	return min(sum0(@rates)**2 / @rates / sum0(map { $_**2 } @rates), 1);
 }
@@ -78,7 +79,7 @@ sub _fairness
 sub _percentile
 {
 	my ($self, $share) = @_;
-	my $left = $share * $self->total('passes');
+	my $left = $share * $self->total('transactions');
 
 	for my $latency (sort { $a <=> $b } keys %{ $self->{latencies} })
 	{
@@ -87,44 +88,46 @@ sub _percentile
 	return;
 }
 
-# The columns of a spinstress_result, with passes for acquisitions.
+# Return the columns of a spinstress_result, in which each transaction counts as an acquisition.
 sub result
 {
 	my ($self) = @_;
-	my ($passes, $failed, $all) = map { $self->total($_) } qw(passes failed all_passes);
+	my ($transactions, $failed, $all) = map { $self->total($_) } qw(transactions failed all_transactions);
 	my $began = $self->{began};
-	my %used = map { ($_ => max($self->{used}{$_}, 0) * ($passes + $failed) / ($all || 1)) } keys %{ $self->{used} };
+	my %used =
+	  map { ($_ => max($self->{used}{$_}, 0) * ($transactions + $failed) / ($all || 1)) } keys %{ $self->{used} };
 
 	$_ = int $_ + 0.5 for @used{ grep { $_ ne 'cpu_ms' } keys %used };
 	return {
 		%used,
 		started_at => strftime('%Y-%m-%dT%H:%M:%S', gmtime $began) . sprintf('.%06dZ', 1e6 * ($began - int $began)),
 		elapsed_ms => $self->{elapsed} / 1e6,
-		acquisitions => $passes,
-		ns_per_op => $passes ? $self->{elapsed} / $passes : undef,
-		fairness => $passes ? $self->_fairness : undef,
+		acquisitions => $transactions,
+		ns_per_op => $transactions ? $self->{elapsed} / $transactions : undef,
+		fairness => $transactions ? $self->_fairness : undef,
 		warnings => [
-			$passes || $failed ? () : 'too few acquisitions: no pass was measured in the run; use a longer --time',
+			$transactions
+			  || $failed ? () : 'too few acquisitions: no transaction was measured in the run; use a longer --time',
 			$failed
 			? sprintf(
-				'failed transactions: %d of %d passes met a serialization failure or a deadlock, and are not in the throughput',
-				$failed, $passes + $failed)
+				'failed transactions: %d of %d transactions met a serialization failure or a deadlock, and are not in the throughput',
+				$failed, $transactions + $failed)
 			: ()
 		]
 	};
 }
 
-# What an item of "passes" in results.json says of the clients.
+# Return the figures for an item of "passes" in results.json.
 sub figures
 {
 	my ($self) = @_;
-	my ($passes, $all) = map { $self->total($_) } qw(passes all_passes);
+	my ($transactions, $all) = map { $self->total($_) } qw(transactions all_transactions);
 
 	return (
-		passes => $passes,
+		passes => $transactions,
 		failed => $self->total('failed'),
 		idle_clients => scalar(() = $self->idlers),
-		latency_ns => $passes ? $self->total('latency') / $passes : undef,
+		latency_ns => $transactions ? $self->total('latency') / $transactions : undef,
 		latency_p99_ns => scalar $self->_percentile(0.99),
 		cpu_ns => $all && defined $self->{used}{cpu_ms} ? 1e6 * max($self->{used}{cpu_ms}, 0) / $all : undef);
 }

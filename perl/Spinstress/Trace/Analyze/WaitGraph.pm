@@ -156,7 +156,7 @@ sub ends_behind
 	return map { ($_ => $charges->{$_}{''}) } keys %$charges;
 }
 
-# Return one link for each node that waits for this one, directly or not.  It begins that node's shortest way here,
+# Return one link for each node that waits for this one, directly or not.  It begins that node's shortest path here,
 # and the nearest come first.
 sub queue_behind
 {

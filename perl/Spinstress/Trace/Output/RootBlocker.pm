@@ -157,7 +157,7 @@ sub _reason
 	return _awaited($root, $trace);
 }
 
-# Return the waiters on the longest way from a root, the nearest first.
+# Return the waiters on the longest path from a root, the nearest first.
 sub _longest_chain
 {
 	my ($root) = @_;

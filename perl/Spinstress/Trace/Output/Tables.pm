@@ -47,11 +47,11 @@ sub _row
 
 sub _table
 {
-	my ($heads, @rows) = @_;
+	my ($headings, @rows) = @_;
 
 	splice @rows, $MAX_ROWS + 1, @rows, [ '', 'and ' . (@rows - $MAX_ROWS - 1) . ' more, which --json lists' ]
 	  if @rows > $MAX_ROWS + 1;
-	return @rows ? join '', map { _row(@$_) } $heads, @rows : ();
+	return @rows ? join '', map { _row(@$_) } $headings, @rows : ();
 }
 
 # Takes root blockers, as Spinstress::Trace::Output::RootBlocker describes them.

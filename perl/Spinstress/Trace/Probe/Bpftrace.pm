@@ -34,14 +34,14 @@ sub _run_guarded
 	my ($program, $env, $pause, $is_over) = @_;
 	my %files = (stdout => temp_file(), stderr => temp_file());
 	my $guard = Spinstress::Cleanup->new(sub { kill 'KILL', -$$ });
-	my $tether = Spinstress::ParentDeathSignal->new;
+	my $death_signal = Spinstress::ParentDeathSignal->new;
 	my $pid = spawn(
 		[ find_program('bpftrace'), qw(--no-warnings -f json -e), $program ], %files,
 		env => { %ENV, %$env },
-		inherit => $tether->end,
+		inherit => $death_signal->end,
 		group => $guard->{group});
 
-	$tether->tie_to($pid, 'KILL');
+	$death_signal->tie_to($pid, 'KILL');
 	if (!eval {
 			my $attached;
 

@@ -1,12 +1,13 @@
 /*-------------------------------------------------------------------------
  *
- * first_tries.c
- *	  Makes the first try for every spinlock fail, so that each acquisition calls s_lock().
+ * fast_paths.c
+ *	  Makes the fast path of every spinlock fail, so that each acquisition calls s_lock().
  *
- * On x86-64 that try is an inline "lock xchg" with a register that holds 1.  Without the
- * instruction, the register stays as if the lock were taken.  We find the instruction by its
- * bytes, and remove it only if the code from there tests the result, and for 1 leads straight
- * to s_lock().  That rules out atomic flags, and bytes that merely look like it.
+ * On x86-64 the fast path is an inline "lock xchg" with a register that holds 1.  Without that
+ * instruction the register keeps its value, as if the lock were already held.  We find the
+ * instruction by its bytes, and remove it only if the code after it tests the result, and for 1
+ * leads straight to s_lock().  That rules out atomic flags, and bytes that merely look like the
+ * instruction.
  *
  *-------------------------------------------------------------------------
  */
@@ -15,7 +16,10 @@
 #include "port/compat.h"
 #include "swap/code.h"
 
-/* This is in shared memory, since any process may load a library. */
+/*
+ * The path of a file in which some fast paths are left.  This is in shared memory, since any
+ * process may load a library.
+ */
 static char *PartlyChanged;
 
 #if defined(__x86_64__) && defined(__linux__) && HAVE_SERVER_TAS
@@ -33,7 +37,10 @@ static char *PartlyChanged;
 #define NOP 0x90
 #define ENDBR 0x0f1e
 
-/* This prefix makes a nop longer.  The decoder does not know it, so no path leads through one. */
+/*
+ * This prefix makes a nop longer.  The decoder does not know it, so LeadsToSLock() never follows
+ * code through a fast path that has been removed.
+ */
 #define PADDING 0x3e
 
 #define MAX_STEPS 32
@@ -43,7 +50,7 @@ typedef struct Span
 	uint8 *start, *end;
 } Span;
 
-/* The executable or a library, as far as it is of use here. */
+/* The parts of the executable, or of a library, that we need. */
 typedef struct Image
 {
 	const uint8 *member; /* an address in its code, by which it is found */
@@ -91,8 +98,9 @@ FindImage(const void *function)
 /*
  * Does this code test a value, and go straight to s_lock() if that is not zero?
  *
- * What we take for a call must get there at once, or through a library's stub.  It may be a stray
- * byte within another instruction, whose target is by chance on the way to a real call.
+ * With is_call, the code seems to be a call, and must get to s_lock() at once or through a
+ * library's stub.  This is strict because the supposed call may be a byte within another
+ * instruction, whose "target" happens to be shortly before a real call.
  */
 static bool
 LeadsToSLock(const Image *image, const uint8 *code, bool is_call)
@@ -145,7 +153,7 @@ ExchangeLength(const uint8 *code)
 	if (code[0] != LOCK_PREFIX || code[1 + opcode_at] != XCHG_BYTE)
 		return 0;
 
-	/* It has the form of a test, which the decoder knows. */
+	/* The decoder does not know xchg, but a "test" has the same operands and length. */
 	memcpy(rest, code + 1, sizeof(rest));
 	rest[opcode_at] = TEST_BYTE;
 	return 1 + DecodeInstruction(rest).length;
@@ -162,9 +170,9 @@ FindImport(const Image *image, const void *function)
 	return NULL;
 }
 
-/* Returns whether that has found a first try for each call of s_lock(). */
+/* Remove an image's fast paths.  Returns whether one was found for each call of s_lock(). */
 static bool
-RemoveFirstTries(const Image *image)
+RemoveFastPaths(const Image *image)
 {
 	int removed = 0;
 	int calls = 0;
@@ -186,7 +194,7 @@ RemoveFirstTries(const Image *image)
 	return removed >= calls;
 }
 
-/* This takes the place of dlopen() for the server, which loads a library once in each process. */
+/* Replaces dlopen() for the server, which loads a library once in each process. */
 static void *
 OpenLibrary(const char *path, int flags)
 {
@@ -194,14 +202,14 @@ OpenLibrary(const char *path, int flags)
 	void *magic = library ? dlsym(library, PG_MAGIC_FUNCTION_NAME_STRING) : NULL;
 	Image image = FindImage(magic);
 
-	if (FindImport(&image, s_lock) && !RemoveFirstTries(&image))
+	if (FindImport(&image, s_lock) && !RemoveFastPaths(&image))
 		strlcpy(PartlyChanged, path, MAXPGPATH);
 	return library;
 }
 
-/* Change the server, and every library that it loads from now on. */
+/* Remove the fast paths of the server, and of every library that it loads from now on. */
 const char *
-FailFirstTries(void)
+RemoveAllFastPaths(void)
 {
 	Image server = FindImage(s_lock);
 
@@ -217,7 +225,7 @@ FailFirstTries(void)
 
 	PartlyChanged = shared;
 	*import = OpenLibrary;
-	if (!RemoveFirstTries(&server))
+	if (!RemoveFastPaths(&server))
 		strlcpy(PartlyChanged, my_exec_path, MAXPGPATH);
 	return NULL;
 }
@@ -225,16 +233,16 @@ FailFirstTries(void)
 #else
 
 const char *
-FailFirstTries(void)
+RemoveAllFastPaths(void)
 {
 	return "that needs Linux on x86-64";
 }
 
 #endif
 
-/* Return the path of a file in which some first tries seem to be left; NULL if there is none. */
+/* Return the path of a file in which some fast paths seem to be left; NULL if there is none. */
 const char *
-FileWithFirstTries(void)
+FileWithFastPaths(void)
 {
 	return PartlyChanged && *PartlyChanged ? PartlyChanged : NULL;
 }

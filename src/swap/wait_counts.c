@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
- * counts.c
- *	  Gives a way of waiting its turn, and adds up the clients' waits in it.
+ * wait_counts.c
+ *	  Sets the strategy for the next slice, and adds up the clients' waits in that slice.
  *
  *-------------------------------------------------------------------------
  */
@@ -9,23 +9,23 @@
 
 #include "utils/json.h"
 
-#include "swap/board.h"
+#include "swap/control_block.h"
 
-/* The slots of all other backends that are connected now. */
+/* List the slots of all other backends that are connected now. */
 static List *
 ListClients(void)
 {
 	List *clients = NIL;
 
-	for (Slot *slot = TheBoard->slots; slot < TheBoard->slots + MAX_SLOTS; slot++)
+	for (Slot *slot = Control->slots; slot < Control->slots + MAX_SLOTS; slot++)
 		if (slot != MySlot && !pg_atomic_unlocked_test_flag(&slot->taken))
 			clients = lappend(clients, slot);
 	return clients;
 }
 
-/* Have all processes wait in this way from now on, and count anew. */
+/* Reset the clients' counts, and make all processes wait by this strategy from now on. */
 void
-BeginTurn(const Way *way)
+SetStrategy(const WaitStrategy *strategy)
 {
 	foreach_ptr (Slot, slot, ListClients())
 		for (Waits *waits = slot->waits; waits < slot->waits + LOCK_KINDS; waits++)
@@ -37,14 +37,15 @@ BeginTurn(const Way *way)
 				waits->sites[i].waited = 0;
 		}
 
-	(void) pg_atomic_fetch_add_u32(&TheBoard->turn, 1);
-	TheBoard->way = *way;
-	(void) pg_atomic_fetch_add_u32(&TheBoard->turn, 1);
+	(void) pg_atomic_fetch_add_u32(&Control->generation, 1);
+	Control->strategy = *strategy;
+	(void) pg_atomic_fetch_add_u32(&Control->generation, 1);
 }
 
 /*
- * Append the members of a JSON object with the clients' counts in this turn, and their longest
- * wait.  Its "sites" are pairs of a name, which may recur, and the nanoseconds waited there.
+ * Append the members of a JSON object that has the clients' counts since the strategy was set, and
+ * their longest wait.  Its "sites" are pairs of a name and the nanoseconds waited there.  The same
+ * name may occur in several pairs.
  */
 void
 AppendWaits(StringInfo json, LockKind kind)

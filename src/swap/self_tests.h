@@ -1,12 +1,12 @@
 /*-------------------------------------------------------------------------
  *
- * proofs.h
- *	  Shows that the server's own compiled code reaches ours.
+ * self_tests.h
+ *	  Tests that the server's compiled code really calls our replacements.
  *
  *-------------------------------------------------------------------------
  */
-#ifndef SPINSTRESS_PROOFS_H
-#define SPINSTRESS_PROOFS_H
+#ifndef SPINSTRESS_SELF_TESTS_H
+#define SPINSTRESS_SELF_TESTS_H
 
 extern bool SpinningIsSwapped(bool for_buffer);
 extern bool LWLocksAreSwapped(void);
@@ -14,4 +14,4 @@ extern int CountWalInsertLocks(void);
 extern bool SpinlocksAreCounted(void);
 extern void TimeOwnCosts(void);
 
-#endif /* SPINSTRESS_PROOFS_H */
+#endif /* SPINSTRESS_SELF_TESTS_H */
