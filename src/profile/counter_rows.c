@@ -7,8 +7,8 @@
  */
 #include "postgres.h"
 
-#include "shared/rows.h"
 #include "profile/counters.h"
+#include "shared/rows.h"
 
 static const char *const AccessNames[] = {
 	[ACCESS_EXCLUSIVE] = "exclusive", [ACCESS_SHARED] = "shared", [ACCESS_TRIED] = "tried",

@@ -108,6 +108,10 @@ extern LockFunctions Originals;
 extern const char *CountLWLocks(void);
 extern const char *CountSpinlocks(void);
 
+/* fast_paths.c */
+extern const char *RemoveAllFastPaths(void);
+extern const char *FileWithFastPaths(void);
+
 /* holds.c */
 extern int64 LockWaits;
 extern int TimedHolds;
@@ -120,6 +124,13 @@ extern void NoteCall(const volatile void *lock, bool released);
 
 /* identity.c */
 extern uint64 IdentifyLock(const volatile void *lock);
+
+/* overhead.c */
+extern void TimeOwnCosts(void);
+
+/* self_tests.c */
+extern int CountWalInsertLocks(void);
+extern bool SpinlocksAreCounted(void);
 
 /* counter_rows.c */
 extern void EmitSites(FunctionCallInfo fcinfo);

@@ -13,8 +13,8 @@
 
 #include "storage/ipc.h"
 
-#include "swap/code.h"
 #include "profile/counters.h"
+#include "swap/code.h"
 
 /*
  * Once a process has SITES_WITH_CALLERS sites, it no longer tells new callers apart.  Once it has

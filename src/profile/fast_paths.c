@@ -14,6 +14,7 @@
 #include "postgres.h"
 
 #include "port/compat.h"
+#include "profile/counters.h"
 #include "swap/code.h"
 
 /*

@@ -17,8 +17,8 @@
 
 #include "port/clock.h"
 #include "port/cpus.h"
-#include "shared/prng.h"
 #include "profile/counters.h"
+#include "shared/prng.h"
 
 /*
  * A site's period is the mean number of calls between two samples, each of which costs about a

@@ -46,10 +46,6 @@ extern void AddExportedCaller(char name[MAXPGPATH], const void *address);
 /* decode.c */
 extern Instruction DecodeInstruction(const uint8 *code);
 
-/* fast_paths.c */
-extern const char *RemoveAllFastPaths(void);
-extern const char *FileWithFastPaths(void);
-
 /* jump.c */
 extern const char *OverwriteCode(void *code, const void *bytes, size_t length);
 extern const char *RedirectAll(const Redirection *functions, int count);

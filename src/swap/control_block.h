@@ -95,12 +95,13 @@ extern void AppendWaits(StringInfo json, LockKind kind);
 /* lwlock_waits.c */
 extern const char *SwapLWLockWaits(void);
 
+/* self_tests.c */
+extern bool SpinningIsSwapped(bool for_buffer);
+extern bool LWLocksAreSwapped(void);
+
 /* spinlock_waits.c */
 extern Spinning LastSpinning;
 extern const char *SwapSpinlockWaits(void);
-
-/* warm_up.c */
-extern void WarmUpRelation(Oid relation, bool log_pages);
 
 /* Has the strategy changed since this process last read it for this kind of lock? */
 static inline bool

@@ -1,0 +1,49 @@
+/*-------------------------------------------------------------------------
+ *
+ * self_tests.c
+ *	  Tests that the server's acquisitions are really counted.
+ *
+ * If the compiler has inlined a lock function, or a patch does without it, we never see the calls.
+ * So we call functions of the server that are known to take locks, and check the counts.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "access/xlog.h"
+
+#include "profile/counters.h"
+
+/* Return how many calls of one kind are counted while a function of the server runs. */
+static int64
+CallsIn(XLogRecPtr (*function)(void), Access access)
+{
+	int64 calls = 0;
+
+	/* In a new generation, the first call that is counted resets our counters. */
+	uint32 generation = pg_atomic_add_fetch_u32(&Profile->generation, 1);
+
+	(void) function();
+	for (int i = 0;
+		 MyCounters && MyCounters->generation == generation && i < MyCounters->site_count; i++)
+		calls += MyCounters->sites[i].access == access ? MyCounters->sites[i].count : 0;
+	return calls;
+}
+
+/*
+ * Make the server take each WAL insertion lock.  Returns their number, or 0 if we missed any call.
+ */
+int
+CountWalInsertLocks(void)
+{
+	int64 taken = CallsIn(GetLastImportantRecPtr, ACCESS_EXCLUSIVE);
+
+	return taken == CallsIn(GetLastImportantRecPtr, ACCESS_RELEASE) ? (int) taken : 0;
+}
+
+/* Make the server take one spinlock, without a wait.  Returns whether that was counted. */
+bool
+SpinlocksAreCounted(void)
+{
+	return CallsIn(GetRedoRecPtr, ACCESS_SPIN) == 1;
+}

@@ -1,0 +1,20 @@
+/*-------------------------------------------------------------------------
+ *
+ * entry_points.h
+ *	  What the library's start-up calls in this folder.
+ *
+ *-------------------------------------------------------------------------
+ */
+#ifndef SPINSTRESS_SWAP_ENTRY_POINTS_H
+#define SPINSTRESS_SWAP_ENTRY_POINTS_H
+
+/* The reason that the library's SQL functions give if their part of it has not been started. */
+#define NOT_PRELOADED "spinstress_swap was not preloaded into a throwaway cluster for that"
+
+/* entry_points.c */
+extern void StartSwap(void);
+
+/* warm_up.c */
+extern void AllowWarmUp(void);
+
+#endif /* SPINSTRESS_SWAP_ENTRY_POINTS_H */
