@@ -85,7 +85,8 @@ WaitAtGate(Client *client, bool has_worked)
 	client->works |= has_worked;
 	if (client->awaited && --Absent == 0)
 		pthread_cond_signal(&AllAreBack);
-	for (seen = Slices; seen == Slices;)
+	seen = Slices;
+	while (Slices == seen)
 		pthread_cond_wait(&SliceBegins, &Mutex);
 	pthread_mutex_unlock(&Mutex);
 	client->transaction_began = NowNs();
@@ -222,8 +223,9 @@ ServeSlices(void *unused)
 	{
 		char *rest;
 		int64 lead_in = strtoll(line, &rest, 10);
+		int64 window = strtoll(rest, NULL, 10);
 
-		RunSlice(lead_in, strtoll(rest, NULL, 10));
+		RunSlice(lead_in, window);
 		DescribeSlice(out);
 	}
 	_exit(EXIT_FAILURE);

@@ -115,13 +115,18 @@ static bool
 PinWith(pid_t backend)
 {
 	cpu_set_t cpus;
-	int place = 0;
+	int position = 0; /* among the allowed CPUs */
 
 	if (sched_getaffinity(backend, sizeof(cpus), &cpus) != 0)
 		return false;
 	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
-		if (CPU_ISSET(cpu, &cpus) && place++ != MyNumber)
+	{
+		if (!CPU_ISSET(cpu, &cpus))
+			continue;
+		if (position != MyNumber)
 			CPU_CLR(cpu, &cpus);
+		position++;
+	}
 	return sched_setaffinity(backend, sizeof(cpus), &cpus) == 0 &&
 		   sched_setaffinity(0, sizeof(cpus), &cpus) == 0;
 }
@@ -130,8 +135,12 @@ PinWith(pid_t backend)
 void *
 PQconnectdbParams(const char *const *keys, const char *const *values, int expand)
 {
-	void *connection = NEXT(ConnectFunction, "PQconnectdbParams")(keys, values, expand);
-	pid_t backend = NEXT(BackendPidFunction, "PQbackendPID")(connection);
+	ConnectFunction connect_db = NEXT(ConnectFunction, "PQconnectdbParams");
+	BackendPidFunction backend_pid = NEXT(BackendPidFunction, "PQbackendPID");
+	ExecFunction exec = NEXT(ExecFunction, "PQexec");
+	ClearFunction clear = NEXT(ClearFunction, "PQclear");
+	void *connection = connect_db(keys, values, expand);
+	pid_t backend = backend_pid(connection);
 
 	if (MyNumber < 0 || backend == 0)
 		return connection;
@@ -141,8 +150,7 @@ PQconnectdbParams(const char *const *keys, const char *const *values, int expand
 		perror("spinstress_gate: could not pin a client");
 		_exit(EXIT_FAILURE);
 	}
-	NEXT(ClearFunction, "PQclear")
-	(NEXT(ExecFunction, "PQexec")(connection, getenv("SPINSTRESS_WARM_UP")));
+	clear(exec(connection, getenv("SPINSTRESS_WARM_UP")));
 	MyClient = Arrive(MyNumber, backend);
 	return connection;
 }

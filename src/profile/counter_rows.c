@@ -42,9 +42,10 @@ PutSite(StressRow *row, const ProcessCounters *counters, int site)
 void
 EmitSites(FunctionCallInfo fcinfo)
 {
+	List *processes = ListCounters();
 	StressRow row = {0};
 
-	foreach_ptr (const ProcessCounters, counters, ListCounters())
+	foreach_ptr (const ProcessCounters, counters, processes)
 		for (int i = 0; i < counters->site_count; i++)
 		{
 			const CallSite *site = &counters->sites[i];
@@ -66,9 +67,10 @@ EmitSites(FunctionCallInfo fcinfo)
 void
 EmitEntries(FunctionCallInfo fcinfo)
 {
+	List *processes = ListCounters();
 	StressRow row = {0};
 
-	foreach_ptr (const ProcessCounters, counters, ListCounters())
+	foreach_ptr (const ProcessCounters, counters, processes)
 		for (const Entry *entry = counters->entries; entry < counters->entries + MAX_ENTRIES;
 			 entry++)
 			if (entry->samples > 0)

@@ -65,13 +65,18 @@ AddSite(const void *caller, int tranche, Access access, const char *func)
 static pg_always_inline int16 *
 FindBucket(const void *caller, int tranche, Access access)
 {
-	for (size_t place = (uintptr_t) caller + (size_t) tranche * 37 + access;; place++)
+	/* Any odd factor will do that keeps the tranches of one caller some buckets apart. */
+	size_t hash = (uintptr_t) caller + (size_t) tranche * 37 + access;
+
+	for (size_t place = hash;; place++)
 	{
 		int16 *bucket = &MyCounters->buckets[place % SITE_BUCKETS];
-		const CallSite *site = MyCounters->sites + *bucket;
+		const CallSite *site;
 
-		if (*bucket == 0 ||
-			(site[-1].caller == caller && site[-1].tranche == tranche && site[-1].access == access))
+		if (*bucket == 0)
+			return bucket;
+		site = &MyCounters->sites[*bucket - 1];
+		if (site->caller == caller && site->tranche == tranche && site->access == access)
 			return bucket;
 	}
 }
@@ -108,8 +113,9 @@ Count(const void *caller, int tranche, Access access, const char *func)
 		AttachCounters();
 
 	number = *FindBucket(caller, tranche, access);
-	site =
-		&MyCounters->sites[(likely(number) ? number : MakeSite(caller, tranche, access, func)) - 1];
+	if (unlikely(number == 0))
+		number = MakeSite(caller, tranche, access, func);
+	site = &MyCounters->sites[number - 1];
 	site->count++;
 	return site;
 }
@@ -126,8 +132,10 @@ SampleIfDue(CallSite *site, const volatile void *lock)
 static pg_always_inline void
 CountAcquisition(LWLock *lock, LWLockMode mode, Access if_exclusive, const void *caller)
 {
-	SampleIfDue(
-		Count(caller, lock->tranche, mode == LW_SHARED ? ACCESS_SHARED : if_exclusive, NULL), lock);
+	Access access = mode == LW_SHARED ? ACCESS_SHARED : if_exclusive;
+	CallSite *site = Count(caller, lock->tranche, access, NULL);
+
+	SampleIfDue(site, lock);
 }
 
 /* The original returns false if it has slept. */
@@ -218,8 +226,12 @@ CountLWLocks(void)
 static int
 CountedSLock(volatile slock_t *lock, const char *file, int line, const char *func)
 {
-	SampleIfDue(Count(__builtin_return_address(0), NO_TRANCHE, ACCESS_SPIN, func), lock);
-	return SERVER_TAS(lock) ? Originals.s_lock(lock, file, line, func) : 0;
+	CallSite *site = Count(__builtin_return_address(0), NO_TRANCHE, ACCESS_SPIN, func);
+
+	SampleIfDue(site, lock);
+	if (SERVER_TAS(lock))
+		return Originals.s_lock(lock, file, line, func);
+	return 0;
 }
 
 /* Call this in the postmaster, after CountLWLocks().  Returns the reason for any failure. */

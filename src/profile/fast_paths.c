@@ -35,8 +35,23 @@ static char *PartlyChanged;
 #define LOCK_PREFIX 0xf0
 #define XCHG_BYTE 0x86
 #define TEST_BYTE 0x84
+#define TEST_WORD 0x85
 #define NOP 0x90
 #define ENDBR 0x0f1e
+
+/* The conditional jumps with a distance of one byte.  Those with four are in the same order. */
+#define FIRST_JCC 0x70
+#define JE 0x74
+#define JNE 0x75
+#define LAST_JCC 0x7f
+#define FIRST_LONG_JCC 0x0f80
+
+/* The opcode of indirect calls and jumps, its extensions for them, and a ModRM byte for the former.
+ */
+#define INDIRECT 0xff
+#define EXTENSION_CALL 2
+#define EXTENSION_JUMP 4
+#define MODRM_RELATIVE_CALL 0x15
 
 /*
  * This prefix makes a nop longer.  The decoder does not know it, so LeadsToSLock() never follows
@@ -113,33 +128,43 @@ LeadsToSLock(const Image *image, const uint8 *code, bool is_call)
 	{
 		Instruction next = DecodeInstruction(code);
 		const uint8 *target = code + next.length + next.distance;
-		int opcode = next.opcode >= 0x0f80 && next.branches ? next.opcode - 0x0f10 : next.opcode;
+		int opcode = next.opcode;
+		bool is_indirect_call = opcode == INDIRECT && next.extension == EXTENSION_CALL;
+		bool is_indirect_jump = opcode == INDIRECT && next.extension == EXTENSION_JUMP;
 
-		if (is_call && step > 0 && opcode != ENDBR && !(opcode == 0xff && next.extension == 4))
+		/* Treat a long conditional jump as the short one with the same condition. */
+		if (opcode >= FIRST_LONG_JCC && next.branches)
+			opcode = opcode - FIRST_LONG_JCC + FIRST_JCC;
+
+		/* A library's stub has only these two instructions. */
+		if (is_call && step > 0 && opcode != ENDBR && !is_indirect_jump)
 			return false;
 
 		code += next.length;
-		if (opcode == TEST_BYTE || opcode == TEST_BYTE + 1)
+		if (opcode == TEST_BYTE || opcode == TEST_WORD)
 			tested = true;
-		else if (opcode >= 0x70 && opcode <= 0x7f)
+		else if (opcode >= FIRST_JCC && opcode <= LAST_JCC)
 		{
 			/* The one branch that may come is a je or a jne. */
-			if (!tested || decided || (opcode != 0x74 && opcode != 0x75))
+			if (!tested || decided || (opcode != JE && opcode != JNE))
 				return false;
 			decided = true;
-			code = opcode == 0x75 ? target : code;
+			if (opcode == JNE)
+				code = target;
 		}
 		else if (next.branches)
 			code = target;
-		else if (opcode == 0xff && (next.extension == 2 || next.extension == 4))
+		else if (is_indirect_call || is_indirect_jump)
 		{
 			/* A library calls or jumps through its table of imported functions. */
 			if (next.relative == 0 || !Contains(image->data, target, sizeof(code)))
 				return false;
 			memcpy(&code, target, sizeof(code));
 		}
-		if (code == (const uint8 *) s_lock || next.length == 0)
-			return decided && next.length > 0;
+		if (next.length == 0)
+			return false;
+		if (code == (const uint8 *) s_lock)
+			return decided;
 	}
 	return false;
 }
@@ -149,7 +174,7 @@ static int
 ExchangeLength(const uint8 *code)
 {
 	uint8 rest[LONGEST_INSTRUCTION];
-	int opcode_at = (code[1] & 0xf0) == 0x40;
+	int opcode_at = IsRexPrefix(code[1]) ? 1 : 0;
 
 	if (code[0] != LOCK_PREFIX || code[1 + opcode_at] != XCHG_BYTE)
 		return 0;
@@ -184,13 +209,14 @@ RemoveFastPaths(const Image *image)
 		int length = ExchangeLength(code);
 		uint8 nop[LONGEST_INSTRUCTION];
 
-		if (code[0] == 0xe8 || (code[0] == 0xff && code[1] == 0x15))
+		if (code[0] == OPCODE_CALL || (code[0] == INDIRECT && code[1] == MODRM_RELATIVE_CALL))
 			calls += LeadsToSLock(image, code, true);
 		if (length == 0 || !LeadsToSLock(image, code + length, false))
 			continue;
 		memset(nop, PADDING, sizeof(nop));
 		nop[length - 1] = NOP;
-		removed += OverwriteCode(code, nop, length) == NULL;
+		if (OverwriteCode(code, nop, length) == NULL)
+			removed++;
 	}
 	return removed >= calls;
 }
@@ -217,11 +243,11 @@ RemoveAllFastPaths(void)
 	/* The server has just loaded us, so it has looked up dlopen(). */
 	void **import = FindImport(&server, dlopen);
 	void *shared = mmap(NULL, MAXPGPATH, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	void *page = (void *) TYPEALIGN_DOWN(getpagesize(), import);
 
 	if (shared == MAP_FAILED)
 		return "memory is short";
-	if (import == NULL || mprotect((void *) TYPEALIGN_DOWN(getpagesize(), import), getpagesize(),
-								   PROT_READ | PROT_WRITE) != 0)
+	if (import == NULL || mprotect(page, getpagesize(), PROT_READ | PROT_WRITE) != 0)
 		return "the loading of libraries cannot be followed";
 
 	PartlyChanged = shared;

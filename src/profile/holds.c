@@ -114,8 +114,10 @@ ReadUsage(bool with_queue)
 	if (with_queue && queue_file < 0)
 		queue_file = OpenQueueTime();
 	getrusage(RUSAGE_SELF, &usage);
-	return (Usage){CpuTime(&usage), with_queue ? ReadQueueTime(queue_file) : -1, usage.ru_nvcsw,
-				   LockWaits};
+	return (Usage){.running = CpuTime(&usage),
+				   .queued = with_queue ? ReadQueueTime(queue_file) : -1,
+				   .sleeps = usage.ru_nvcsw,
+				   .lock_waits = LockWaits};
 }
 
 /*
@@ -129,8 +131,9 @@ TimeUsed(const Hold *hold, double whole)
 {
 	const Usage *then = &hold->usage;
 	Usage now = ReadUsage(then->queued >= 0);
+	bool has_slept_by_itself = now.sleeps - then->sleeps > now.lock_waits - then->lock_waits;
 
-	if (now.sleeps - then->sleeps <= now.lock_waits - then->lock_waits)
+	if (!has_slept_by_itself)
 		return (double) (now.running - then->running);
 	hold->site->sleeps = true;
 	return whole - (double) (now.queued - then->queued);
@@ -153,13 +156,15 @@ HoldLength(const Hold *hold)
 	CallSite *site = hold->site;
 	double whole = HoldClock() - hold->began;
 	double used = whole < SHORTEST_CHECKED ? whole : TimeUsed(hold, whole);
+	double usual;
 
 	if (whole - used < SHORTEST_CHECKED && !site->sleeps)
 	{
 		site->undisturbed_holds++;
 		site->undisturbed_time += whole;
 	}
-	return Min(Max(site->undisturbed_time / (double) Max(site->undisturbed_holds, 1), used), whole);
+	usual = site->undisturbed_time / (double) Max(site->undisturbed_holds, 1);
+	return Min(Max(usual, used), whole);
 }
 
 /* Return the pid of the backend for whose client this process works; 0 if there is none. */
@@ -221,8 +226,9 @@ PeriodFactor(void)
 {
 	static int64 last_sample;
 	static double excess;
+	double earned = (double) (PausedAt - last_sample) / NS_PER_SAMPLE;
 
-	excess = Max(excess + 1 - (double) (PausedAt - last_sample) / NS_PER_SAMPLE, 0);
+	excess = Max(excess + 1 - earned, 0);
 	last_sample = PausedAt;
 	return 1 + excess / EXCESS_TO_DOUBLE;
 }
@@ -234,13 +240,19 @@ static void
 ScheduleSample(CallSite *site)
 {
 	static Prng prng;
-	double hold = site->access == ACCESS_SHARED ? 0 : sqrt(site->squares / Max(site->weight, 1));
 	int64 steps = Min(site->count / CALLS_PER_STEP, LONGEST_PERIOD);
+	double period = PeriodFactor() * (double) steps;
+	double rms_hold = sqrt(site->squares / Max(site->weight, 1));
+	int64 gap;
 
+	if (site->access != ACCESS_SHARED && rms_hold > SHORT_HOLD)
+		period = period * SHORT_HOLD / rms_hold;
+	site->period = 1 + (int32) period;
+
+	/* The gap is from 1 to 2 * period - 1, so its mean is the period. */
 	prng += MyProcPid;
-	site->period =
-		1 + (int32) (PeriodFactor() * (double) steps * SHORT_HOLD / Max(hold, SHORT_HOLD));
-	site->next_sample = site->count + 1 + RandomBelow(&prng, 2 * site->period - 1);
+	gap = 1 + RandomBelow(&prng, 2 * site->period - 1);
+	site->next_sample = site->count + gap;
 }
 
 /* Sample this acquisition.  A spinlock's release is inline, so its hold cannot be timed. */

@@ -35,14 +35,20 @@ typedef struct Mapping
 static Mapping
 ParseMapping(char *line)
 {
-	Mapping mapping = {strtoull(line, &line, 16), .read_at = NowNs()};
+	Mapping mapping = {.read_at = NowNs()};
 	bool shared;
 
+	mapping.start = strtoull(line, &line, 16);
 	mapping.end = strtoull(line + 1, &line, 16);
+
+	/* A space and four letters of permissions follow, of which the last is "s" or "p". */
 	shared = line[4] == 's';
 	mapping.offset = strtoull(line + 5, &line, 16);
-	for (int field = 0; field < 3 && shared; field++)
-		mapping.file = hash_combine64(mapping.file, strtoull(line + 1, &line, 16));
+
+	/* The device's major and minor number and the inode identify the file. */
+	if (shared)
+		for (int field = 0; field < 3; field++)
+			mapping.file = hash_combine64(mapping.file, strtoull(line + 1, &line, 16));
 	return mapping;
 }
 

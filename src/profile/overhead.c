@@ -34,16 +34,22 @@ TimeEmptyHold(LWLock *lock)
 static double
 TimeNestedCall(const LockFunctions *functions, LWLock *outer, LWLock *inner)
 {
+	int64 began;
+	int64 paused_before;
 	int64 elapsed;
 
 	LWLockAcquire(outer, LW_EXCLUSIVE);
-	elapsed = TimePaused() - NowNs();
+	paused_before = TimePaused();
+	began = NowNs();
 	for (int i = 0; i < NESTED_HOLDS; i++)
 	{
 		functions->acquire(inner, LW_EXCLUSIVE);
 		functions->release(inner);
 	}
-	elapsed += NowNs() - TimePaused();
+	elapsed = NowNs() - began;
+
+	/* Leave out the samples, for which a hold's clock is paused anyway. */
+	elapsed -= TimePaused() - paused_before;
 	LWLockRelease(outer);
 	return (double) elapsed / (2 * NESTED_HOLDS);
 }

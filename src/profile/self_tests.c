@@ -24,9 +24,12 @@ CallsIn(XLogRecPtr (*function)(void), Access access)
 	uint32 generation = pg_atomic_add_fetch_u32(&Profile->generation, 1);
 
 	(void) function();
-	for (int i = 0;
-		 MyCounters && MyCounters->generation == generation && i < MyCounters->site_count; i++)
-		calls += MyCounters->sites[i].access == access ? MyCounters->sites[i].count : 0;
+	if (MyCounters == NULL || MyCounters->generation != generation)
+		return 0;
+
+	for (int i = 0; i < MyCounters->site_count; i++)
+		if (MyCounters->sites[i].access == access)
+			calls += MyCounters->sites[i].count;
 	return calls;
 }
 
@@ -37,8 +40,9 @@ int
 CountWalInsertLocks(void)
 {
 	int64 taken = CallsIn(GetLastImportantRecPtr, ACCESS_EXCLUSIVE);
+	int64 released = CallsIn(GetLastImportantRecPtr, ACCESS_RELEASE);
 
-	return taken == CallsIn(GetLastImportantRecPtr, ACCESS_RELEASE) ? (int) taken : 0;
+	return taken == released ? (int) taken : 0;
 }
 
 /* Make the server take one spinlock, without a wait.  Returns whether that was counted. */

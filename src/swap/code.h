@@ -16,6 +16,12 @@
 
 #define LONGEST_INSTRUCTION 15
 
+#define OPCODE_CALL 0xe8
+#define OPCODE_JUMP 0xe9
+#define OPCODE_JUMP_8 0xeb /* with a distance of one byte */
+
+#define IsRexPrefix(byte) ((byte) >> 4 == 4)
+
 /* An instruction of x86-64.  The upper byte of a two-byte opcode is 0x0f. */
 typedef struct Instruction
 {

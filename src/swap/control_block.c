@@ -39,17 +39,22 @@ ReadStrategy(LockKind kind)
 
 	do
 	{
-		SeenGenerations[kind] = pg_atomic_read_u32(&Control->generation);
+		uint32 generation = pg_atomic_read_u32(&Control->generation);
+		bool is_complete = generation % 2 == 0;
+
+		SeenGenerations[kind] = generation;
 		pg_read_barrier();
-		strategy = SeenGenerations[kind] % 2 == 0 && Control->strategy.kind == kind ?
-					   Control->strategy :
-					   (WaitStrategy){kind};
+		if (is_complete && Control->strategy.kind == kind)
+			strategy = Control->strategy;
+		else
+			strategy = (WaitStrategy){.kind = kind}; /* the server's own */
 		pg_read_barrier();
 	} while (StrategyHasChanged(kind));
 
 	me->phase = &never_stopped;
 	me->options = strategy.options;
-	me->prng = me->prng ? me->prng : (Prng) MyProcPid;
+	if (me->prng == 0)
+		me->prng = (Prng) MyProcPid;
 	return strategy;
 }
 

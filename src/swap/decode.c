@@ -13,7 +13,26 @@
 #include "swap/code.h"
 
 #define OPERAND_SIZE_PREFIX 0x66
+#define ADDRESS_SIZE_PREFIX 0x67
+#define REPNE_PREFIX 0xf2
+#define REP_PREFIX 0xf3
 #define TWO_BYTE_OPCODE 0x0f
+
+/* This bit of a REX prefix makes the operands 64 bits wide. */
+#define REX_WIDE 0x08
+
+/* The first opcode of "mov register, constant", whose constant is as wide as the register. */
+#define MOVE_CONSTANT 0xb8
+
+/* The modes of a ModRM byte. */
+#define MODE_NO_OFFSET 0
+#define MODE_OFFSET_8 1
+#define MODE_OFFSET_32 2
+#define MODE_REGISTER 3
+
+/* In an address, these numbers of registers have a special meaning. */
+#define SIB_BYTE_FOLLOWS 4
+#define NO_BASE_REGISTER 5
 
 /* What follows each opcode of a range. */
 typedef struct Form
@@ -85,39 +104,55 @@ DecodeOperand(Instruction *instruction, const uint8 *code)
 {
 	int modrm = code[instruction->length++];
 	int mode = modrm >> 6;
-	bool indexed = mode != 3 && (modrm & 7) == 4;
-	int base = (indexed ? code[instruction->length++] : modrm) & 7;
-	bool has_no_base = mode == 0 && base == 5;
+	int base = modrm & 7;
+	bool indexed = mode != MODE_REGISTER && base == SIB_BYTE_FOLLOWS;
+	bool has_no_base;
 
 	instruction->extension = (modrm >> 3) & 7;
+	if (indexed)
+		base = code[instruction->length++] & 7;
+	has_no_base = mode == MODE_NO_OFFSET && base == NO_BASE_REGISTER;
+
+	/* With neither a base nor an index, the address is relative to the instruction's end. */
 	if (has_no_base && !indexed)
 	{
 		instruction->relative = instruction->length;
 		instruction->distance = ReadInt32(code + instruction->length);
 	}
-	instruction->length += has_no_base || mode == 2 ? 4 : mode == 1 ? 1 : 0;
+
+	if (has_no_base || mode == MODE_OFFSET_32)
+		instruction->length += 4;
+	else if (mode == MODE_OFFSET_8)
+		instruction->length += 1;
 }
 
 /* Decode one instruction.  This reads at most LONGEST_INSTRUCTION bytes. */
 Instruction
 DecodeInstruction(const uint8 *code)
 {
+	Instruction instruction = {0};
 	bool narrow = code[0] == OPERAND_SIZE_PREFIX;
-	Instruction instruction = {narrow || code[0] == 0x67 || code[0] == 0xf2 || code[0] == 0xf3};
-	int rex = (code[instruction.length] & 0xf0) == 0x40 ? code[instruction.length++] : 0;
+	int rex = 0;
 	const Form *form;
 	int constant;
+
+	if (narrow || code[0] == ADDRESS_SIZE_PREFIX || code[0] == REPNE_PREFIX ||
+		code[0] == REP_PREFIX)
+		instruction.length++;
+	if (IsRexPrefix(code[instruction.length]))
+		rex = code[instruction.length++];
 
 	instruction.opcode = code[instruction.length++];
 	if (instruction.opcode == TWO_BYTE_OPCODE)
 		instruction.opcode = TWO_BYTE_OPCODE << 8 | code[instruction.length++];
-	if ((form = FormOf(instruction.opcode)) == NULL)
+	form = FormOf(instruction.opcode);
+	if (form == NULL)
 		return (Instruction){0};
 
 	if (form->has_modrm)
 		DecodeOperand(&instruction, code);
 	constant = narrow ? Min(form->constant, 2) : form->constant;
-	if (form->first == 0xb8 && (rex & 8) != 0)
+	if (form->first == MOVE_CONSTANT && (rex & REX_WIDE) != 0)
 		constant = 8;
 
 	instruction.branches = form->branches;

@@ -72,13 +72,15 @@ spinstress_wait_by(PG_FUNCTION_ARGS)
 {
 	const char *lock = text_to_cstring(PG_GETARG_TEXT_PP(0));
 	const bytea *fields = PG_GETARG_BYTEA_PP(1);
-	WaitStrategy strategy = {strcmp(lock, "lwlock") == 0 ? KIND_LWLOCK : KIND_SPINLOCK,
-							 strcmp(lock, "ttas") == 0, PG_GETARG_INT32(2)};
+	WaitStrategy strategy = {.kind = strcmp(lock, "lwlock") == 0 ? KIND_LWLOCK : KIND_SPINLOCK,
+							 .ttas = strcmp(lock, "ttas") == 0,
+							 .candidate = PG_GETARG_INT32(2)};
+	const char *failure = WhyNotSwapped(strategy.kind);
 
-	if (WhyNotSwapped(strategy.kind))
+	if (failure)
 		ereport(ERROR,
 				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("this server cannot be measured in slices, because %s", WhyNotSwapped(strategy.kind)),
+				errmsg("this server cannot be measured in slices, because %s", failure),
 				Control == NULL ? 0 : errhint("Build a server with \"spinstress patch\", and compare it with \"spinstress builds --pgbench\"."));
 	memcpy(&strategy.options, VARDATA_ANY(fields),
 		   Min(VARSIZE_ANY_EXHDR(fields), sizeof(LockOptions)));

@@ -48,7 +48,7 @@ WriteShortJump(uint8 *buffer, const uint8 *from, const uint8 *to)
 {
 	int32 distance = (int32) (to - (from + SHORT_JUMP_BYTES));
 
-	buffer[0] = 0xe9;
+	buffer[0] = OPCODE_JUMP;
 	memcpy(buffer + 1, &distance, sizeof(distance));
 }
 
@@ -74,9 +74,9 @@ JumpTarget(const uint8 *code)
 {
 	Instruction instruction = DecodeInstruction(code);
 
-	return instruction.opcode == 0xe9 || instruction.opcode == 0xeb ?
-			   code + instruction.length + instruction.distance :
-			   NULL;
+	if (instruction.opcode != OPCODE_JUMP && instruction.opcode != OPCODE_JUMP_8)
+		return NULL;
+	return code + instruction.length + instruction.distance;
 }
 
 /*
@@ -86,17 +86,19 @@ JumpTarget(const uint8 *code)
 static bool
 LoopsIntoJump(const uint8 *entry)
 {
-	Instruction next;
+	int64 offset = 0;
 
-	for (const uint8 *code = entry; (next = DecodeInstruction(code)).length > 0;
-		 code += next.length)
+	for (;;)
 	{
-		int64 target = code - entry + next.length + next.distance;
+		Instruction next = DecodeInstruction(entry + offset);
+		int64 target = offset + next.length + next.distance;
 
+		if (next.length == 0)
+			return false;
 		if (next.branches && target > 0 && target < SHORT_JUMP_BYTES)
 			return true;
+		offset += next.length;
 	}
-	return false;
 }
 
 #elif defined(__AARCH64EL__)
@@ -109,21 +111,27 @@ static const uint32 LongJump[] = {0x58000050, 0xd61f0200}; /* ldr x16, .+8; br x
 static void
 WriteShortJump(uint8 *buffer, const uint8 *from, const uint8 *to)
 {
-	uint32 word = 0x14000000 | ((uint32) ((to - from) / 4) & 0x03ffffff);
+	/* The instruction "b" has its distance, counted in instructions, in its lower 26 bits. */
+	uint32 distance = (uint32) ((to - from) / 4) & 0x03ffffff;
+	uint32 word = 0x14000000 | distance;
 
 	memcpy(buffer, &word, sizeof(word));
 }
 
-/* An adrp has a distance in pages, whose 21 bits are in two fields. */
+/* Of the instructions that depend on their own address, we can move only adrp. */
 static int
 MoveInstruction(uint8 *buffer, const uint8 *from, const uint8 *to)
 {
 	uint32 word = *(const uint32 *) from;
-	bool branches = (word & 0x1c000000) == 0x14000000 && (word & 0xfffff01f) != 0xd503201f;
+	bool is_branch_or_system = (word & 0x1c000000) == 0x14000000;
+	bool is_hint = (word & 0xfffff01f) == 0xd503201f; /* such as nop or paciasp */
+	bool branches = is_branch_or_system && !is_hint;
+	bool is_adrp = (word & 0x9f000000) == 0x90000000;
 	bool is_adr = (word & 0x9f000000) == 0x10000000;
 	bool loads_literal = (word & 0x3b000000) == 0x18000000;
 
-	if ((word & 0x9f000000) == 0x90000000)
+	/* Its distance in 4 kB pages has its lowest two bits at bit 29, and 19 more at bit 5. */
+	if (is_adrp)
 	{
 		uint32 pages = ((word >> 3) & 0x1ffffc) | ((word >> 29) & 3);
 
@@ -186,6 +194,7 @@ static bool
 KeepOriginal(Trampoline *contents, const Trampoline *place, const uint8 *entry)
 {
 	int moved = 0;
+	const uint8 *rest;
 
 	while (moved < SHORT_JUMP_BYTES && JumpTarget(entry + moved) == NULL)
 	{
@@ -196,8 +205,10 @@ KeepOriginal(Trampoline *contents, const Trampoline *place, const uint8 *entry)
 			return false;
 		moved += length;
 	}
-	WriteShortJump(contents->original + moved, place->original + moved,
-				   moved < SHORT_JUMP_BYTES ? JumpTarget(entry + moved) : entry + moved);
+
+	/* If we have stopped early at a jump, the function goes on at its target. */
+	rest = moved < SHORT_JUMP_BYTES ? JumpTarget(entry + moved) : entry + moved;
+	WriteShortJump(contents->original + moved, place->original + moved, rest);
 	return !LoopsIntoJump(entry);
 }
 

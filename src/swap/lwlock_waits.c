@@ -72,9 +72,10 @@ static bool SleepsAreSeen;
 static pg_noinline void
 ChangeStrategy(void)
 {
+	WaitStrategy strategy = ReadStrategy(KIND_LWLOCK);
 	const SpinOptions *options = OptionsOf(&MySlot->waits[KIND_LWLOCK].waiter);
 
-	MyHistory = &Histories[ReadStrategy(KIND_LWLOCK).candidate % lengthof(Histories)];
+	MyHistory = &Histories[strategy.candidate % lengthof(Histories)];
 	Spins = SpinsWith(options);
 	if (!Spins)
 		return;
@@ -103,7 +104,10 @@ RecordPart(int tranche, int64 began, int weight)
 	int64 now = NowNs();
 	Site *site;
 
-	LongSince = LongSince ? LongSince : began;
+	if (LongSince == 0)
+		LongSince = began;
+
+	/* The key 0 means a free site, but is also the number of a tranche. */
 	site = RecordWait(KIND_LWLOCK, tranche + 1, now - LongSince, weight * (now - began));
 	if (*site->name == '\0')
 		strlcpy(site->name, TrancheName(tranche), NAMEDATALEN);
@@ -125,9 +129,15 @@ SleepTimed(PGSemaphore semaphore, int tranche)
 
 	ServerSleep(semaphore);
 	RecordPart(tranche, began, period);
-	MyHistory->frequent_sleeps += began - last_timed < TIMING_GAP ?
-									  period < LONGEST_PERIOD :
-									  -(MyHistory->frequent_sleeps > 0);
+
+	if (began - last_timed < TIMING_GAP)
+	{
+		if (period < LONGEST_PERIOD)
+			MyHistory->frequent_sleeps++;
+	}
+	else if (MyHistory->frequent_sleeps > 0)
+		MyHistory->frequent_sleeps--;
+
 	MyHistory->until_timed = Period();
 	MySlot->waits[KIND_LWLOCK].sampled |= period > 1;
 	last_timed = began;
@@ -172,11 +182,14 @@ SpinThenSleep(LWLock *lock, LWLockMode mode, LWLockFunction original)
 	if (LongSince != 0)
 		RecordPart(lock->tranche, LongSince, 1);
 
+	if (!acquired)
+		return original(lock, mode);
+
 	/*
-	 * After spinning, LWLockAcquire() must return false, as it does after a sleep.  That is what
-	 * makes a WAL inserter move on to another lock.
+	 * LWLockAcquireOrWait() returns true if it has the lock.  LWLockAcquire() must return false,
+	 * as it does after a sleep, since that is what makes a WAL inserter move on to another lock.
 	 */
-	return acquired ? original == ServerAcquireOrWait : original(lock, mode);
+	return original == ServerAcquireOrWait;
 }
 
 /*

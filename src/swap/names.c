@@ -63,12 +63,19 @@ AddExportedCaller(char name[MAXPGPATH], const void *address)
 {
 #ifdef HAVE_BACKTRACE_SYMBOLS
 	void *frames[MAX_FRAMES];
-	int count = strstr(name, "+0x") ? backtrace(frames, MAX_FRAMES) : 0;
-	bool below = false;
+	int count;
+	int own_frame = 0;
 	Dl_info info;
 
-	for (int i = 0; i < count; below |= frames[i++] == address)
-		if (below && dladdr(frames[i], &info) != 0 && info.dli_sname)
+	if (strstr(name, "+0x") == NULL)
+		return;
+
+	count = backtrace(frames, MAX_FRAMES);
+	while (own_frame < count && frames[own_frame] != address)
+		own_frame++;
+
+	for (int i = own_frame + 1; i < count; i++)
+		if (dladdr(frames[i], &info) != 0 && info.dli_sname)
 		{
 			strlcat(name, " under ", MAXPGPATH);
 			strlcat(name, info.dli_sname, MAXPGPATH);

@@ -18,6 +18,7 @@
 #include "swap/control_block.h"
 
 #define FIRST_TIMEOUT_MS 2
+#define LONGEST_TIMEOUT_MS 1000
 
 static struct
 {
@@ -43,7 +44,8 @@ SpinningIsSwapped(bool for_buffer)
 	TimeoutId timer = RegisterTimeout(USER_TIMEOUT, ReleaseTestLocks);
 
 	LastSpinning = SPUN_NOWHERE;
-	for (int ms = FIRST_TIMEOUT_MS; ms < 1000 && LastSpinning == SPUN_NOWHERE; ms *= 4)
+	for (int ms = FIRST_TIMEOUT_MS; ms < LONGEST_TIMEOUT_MS && LastSpinning == SPUN_NOWHERE;
+		 ms *= 4)
 	{
 		ConditionVariableInit(&TestLocks.variable);
 		ReleaseTestLocks();

@@ -145,17 +145,25 @@ static pg_noinline void
 EndTimedWait(const void *caller, const char *func)
 {
 	int64 now = NowNs();
-	int64 rest = LongSince ? now - LongSince : 0;
-	int64 first = SampledSince ? Max(now - rest - SampledSince - ClockCost, 0) : 0;
-	Site *site = RecordWait(KIND_SPINLOCK, (uintptr_t) caller, first + rest,
-							WAITS_PER_SAMPLE * first + rest);
+	int64 long_part = 0;
+	int64 sampled_part = 0;
+	Site *site;
 	char name[MAXPGPATH];
+	const char *slash;
 
+	if (LongSince != 0)
+		long_part = now - LongSince;
+	if (SampledSince != 0)
+		sampled_part = Max(now - long_part - SampledSince - ClockCost, 0);
+	site = RecordWait(KIND_SPINLOCK, (uintptr_t) caller, sampled_part + long_part,
+					  WAITS_PER_SAMPLE * sampled_part + long_part);
 	if (*site->name)
 		return;
+
+	/* A site's name has no room for a whole path. */
 	NameCaller(name, caller, func);
-	strlcpy(site->name, last_dir_separator(name) ? last_dir_separator(name) + 1 : name,
-			NAMEDATALEN);
+	slash = last_dir_separator(name);
+	strlcpy(site->name, slash ? slash + 1 : name, NAMEDATALEN);
 }
 
 static pg_always_inline void

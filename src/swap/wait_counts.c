@@ -27,7 +27,9 @@ ListClients(void)
 void
 SetStrategy(const WaitStrategy *strategy)
 {
-	foreach_ptr (Slot, slot, ListClients())
+	List *clients = ListClients();
+
+	foreach_ptr (Slot, slot, clients)
 		for (Waits *waits = slot->waits; waits < slot->waits + LOCK_KINDS; waits++)
 		{
 			waits->count = waits->longest = 0;
@@ -37,6 +39,7 @@ SetStrategy(const WaitStrategy *strategy)
 				waits->sites[i].waited = 0;
 		}
 
+	/* Each atomic operation is a full barrier.  Between the two, the generation is odd. */
 	(void) pg_atomic_fetch_add_u32(&Control->generation, 1);
 	Control->strategy = *strategy;
 	(void) pg_atomic_fetch_add_u32(&Control->generation, 1);
@@ -50,6 +53,7 @@ SetStrategy(const WaitStrategy *strategy)
 void
 AppendWaits(StringInfo json, LockKind kind)
 {
+	List *clients = ListClients();
 	long long count = 0;
 	long long spins = 0;
 	long long sleeps = 0;
@@ -58,7 +62,7 @@ AppendWaits(StringInfo json, LockKind kind)
 	const char *separator = "";
 
 	appendStringInfoString(json, "\"sites\":[");
-	foreach_ptr (const Slot, slot, ListClients())
+	foreach_ptr (const Slot, slot, clients)
 	{
 		const Waits *waits = &slot->waits[kind];
 
