@@ -143,11 +143,11 @@ write_file("$SCRATCH/load.sql",
 		  grep { $_->{name} eq 'Planted' }
 		  @{ $_->{locks} }
 	} @{ record('changed')->{comparison}{sides} };
-	my $listed = qr/changed from A to B:\nPlanted: 602 a pass, now 3\nNot compared/;
+	my $listed = qr/changed from A to B:\nPlanted: 602 per transaction, now 3\nNot compared/;
 
 	is("@counts", '602 3', 'each build has its locks') or diag $result->{stderr};
 	like(saved('changed/brief.txt'), $listed, 'the brief lists the one that has changed');
-	like(saved('changed/report.txt'), qr/The first locks of B\n.*Same +0 +5 /s, q{the report has each build's table});
+	like(saved('changed/report.txt'), qr/The busiest locks of B\n.*Same +0 +5 /s, q{the report has each build's table});
 	like(spinstress(qw(report --from changed --brief -o again))->{stdout}, $listed, 'also from the saved results');
 }
 

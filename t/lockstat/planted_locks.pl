@@ -126,8 +126,7 @@ for my $case (
 
 	is_deeply(files_in('out'), [qw(lockstat.html lockstat.json lockstat.txt repeat)], 'the files are saved');
 	is_deeply(decode_json(saved('out/lockstat.json')), $json, 'with the same JSON');
-	like(flowed($text),
-		qr/^Of the locks counted, Hot gives way first, above all in planted_exclusive: .* at most [\d.]+k? passes/,
+	like(flowed($text), qr/^The first bottleneck is Hot, mostly in planted_exclusive\. .* at most [\d.]+k? tps/,
 		'the headline');
 	like(
 		flowed($text),

@@ -61,7 +61,9 @@ END
 	}
 	ok(!(any { /failed transactions/ } map { @{ $_->{warnings} } } @runs), 'whose own ROLLBACK is no failure');
 
-	like($brief, qr/ old:new 0\.\d+ open .* under pgbench my\@queue\.sql, scale 1, simple protocol, from 2 pairs\./,
+	like(
+		$brief,
+		qr/ old:new 0\.\d+ inconclusive .* under pgbench my\@queue\.sql, scale 1, simple protocol, from 2 pairs of runs\./,
 		'the verdict');
 	like(
 		$brief,

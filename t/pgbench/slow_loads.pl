@@ -32,7 +32,7 @@ END
 	ok($rate <= 1000 && abs($busy_clients / 2 - 1) < 0.15, 'the two clients that work are always in a transaction');
 	like(
 		flowed($result->{stdout}),
-		qr/4 clients, (?:more than CPUs, )?of which 2 only idled/,
+		qr/4 clients, (?:more than there are CPUs, )?of which 2 only idled/,
 		'and the brief mentions the others');
 }
 

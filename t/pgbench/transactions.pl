@@ -53,7 +53,7 @@ sub has_rate
 	ok($row->{cpu_ns} > 1000 && $row->{cpu_ns} < 5e6, 'and the CPU time has not') or diag explain $row;
 	like(
 		saved('listen/report.txt'),
-		qr{passes/s +p99.*^ +failed +passes/s +latency +p99 +CPU/pass\n8 clients.*\n +postgres +0% +[\d.]+ +[\d.]+ms +[\d.]+ms +[\d.]+[um]s$}ms,
+		qr{tps +p99.*^ +failed +tps +latency +p99 +CPU/txn\n8 clients.*\n +postgres +0% +[\d.]+ +[\d.]+ms +[\d.]+ms +[\d.]+[um]s$}ms,
 		'the brief and the report have them');
 }
 
@@ -143,7 +143,7 @@ END
 	cmp_ok($serializable->{ops_per_s}, '<=', 1.1 * 500, 'which are not in its throughput');
 	like(
 		saved('failing/brief.txt'),
-		qr/^ +A .* baseline +0% .*^ +B .* open! +[5-9]\d% .*failed transactions/ms,
+		qr/^ +A .* baseline +0% .*^ +B .* inconclusive! +[5-9]\d% .*failed transactions/ms,
 		'the brief has them for each build');
 }
 
