@@ -133,7 +133,11 @@ for my $case (
 		qr/Not counted: .*buffer headers .* takes [\d.]+ns to move .* assumes \d+ns/,
 		'and its assumptions');
 	is(scalar(grep { length > 72 } split /\n/, $text), 0, 'it fits into a mail');
-	like(saved('out/lockstat.html'), qr/Hot.*<svg.*busy clients/s, 'the page has its plot') if find_program('gnuplot');
+	SKIP:
+	{
+		skip 'needs gnuplot', 1 unless find_program('gnuplot');
+		like(saved('out/lockstat.html'), qr/Hot.*<svg.*busy clients/s, 'the page has its plot');
+	}
 	is(spinstress(split(' ', $next[0]), $next[1], qw(--workers 1 --rounds 1 --duration 5ms -o next))->{status},
 		0, 'the last command runs');
 	fails(spinstress(qw(lockstat -o out)), 1, 'holds earlier results', 'which are not replaced');

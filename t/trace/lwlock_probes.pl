@@ -13,9 +13,7 @@ use TestServer qw(wait_until freeze thaw);
 
 if (my $missing = Spinstress::Trace::Probe::Prerequisites::missing())
 {
-	SKIP: { skip $missing->{message}, 1 }
-	done_testing();
-	exit;
+	plan skip_all => "the probes cannot run: $missing->{message}";
 }
 
 my $server = TestServer->new;

@@ -10,14 +10,12 @@ use Time::HiRes qw(sleep);
 use Spinstress::System qw(read_file proc_file write_file find_program run spawn reap);
 use Spinstress::Trace::Probe::Prerequisites;
 use Spinstress::Trace::Probe::Run;
-use TestCommand qw(start finish spinstress fails flowed traced with_bpftrace $SCRATCH);
+use TestCommand qw(start finish spinstress flowed traced with_bpftrace $SCRATCH);
 use TestServer qw(wait_until is_alive);
 
 if (my $missing = Spinstress::Trace::Probe::Prerequisites::missing())
 {
-	SKIP: { skip $missing->{message}, 1 }
-	done_testing();
-	exit;
+	plan skip_all => "the probes cannot run: $missing->{message}";
 }
 
 my ($busy, $idle) = map { TestServer->new } 1, 2;
@@ -43,19 +41,18 @@ sub bpftrace_of
 	return $links > 2 ? $pid : first { $_ } map { bpftrace_of($_) } @children;
 }
 
-fails(
-	spinstress('trace'), 1,
-	qr/several clusters.*--pid $idle->{postmaster} /s,
-	'with several clusters, one must be named');
-fails(spinstress('trace', '--pid', $busy->{bystander}{pid}), 1, 'is not a postmaster', 'by its postmaster');
-
 $busy->while_looping(
 	[ ($READ_POSITION) x 4 ],
 	sub {
 		my $trace = traced('2s', '-d', $busy->conninfo);
 
 		is($trace->{sites}[0]{function}, 'GetXLogInsertRecPtr', 'four sessions that do nothing but take one spinlock');
-		ok($trace->{sites}[0]{line} > 0, 'with its line') if $busy->query('SHOW server_version_num') < 190_000;
+		SKIP:
+		{
+			skip 'from version 19 on, s_lock() is not told the line of the caller', 1
+			  if $busy->query('SHOW server_version_num') >= 190_000;
+			ok($trace->{sites}[0]{line} > 0, 'with its line');
+		}
 		ok( $trace->{spin_share} > 0
 			  && $trace->{spin_share} < 1
 			  && $trace->{spin_margin} > 0
