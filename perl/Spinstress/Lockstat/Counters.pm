@@ -92,7 +92,10 @@ sub coverage
 	my ($self) = @_;
 	my ($row) = $self->{server}->session->rows('SELECT * FROM pg_temp.spinstress_coverage()');
 
-	return { %$row, partitions => { %$row{ grep { /^[A-Z]/ } keys %$row } } };
+	# The columns that begin with a capital letter are names of tranches.
+	my @tranches = grep { /^[A-Z]/ } keys %$row;
+
+	return { %$row, partitions => { %$row{@tranches} } };
 }
 
 sub reset_counters
@@ -106,16 +109,23 @@ sub reset_counters
 sub _rows_per_transaction
 {
 	my ($self, $query, $transactions, @columns) = @_;
-	my $installation = $self->{server}{cluster}{installation};
 	my @rows = $self->{server}->session->rows($query);
 
 	for my $row (@rows)
 	{
-		$_ /= $transactions for @$row{@columns};
-		$row->{$_} = $self->{functions}{ $row->{$_} } //= $installation->function_at($row->{$_})
-		  for grep { defined $row->{$_} } 'function', $row->{type} eq 'spinlock' ? 'name' : ();
+		$row->{$_} /= $transactions for @columns;
+		$row->{function} = $self->_function_at($row->{function}) if defined $row->{function};
+
+		# A spinlock is named after the function that takes it.
+		$row->{name} = $self->_function_at($row->{name}) if $row->{type} eq 'spinlock';
 	}
 	return @rows;
+}
+
+sub _function_at
+{
+	my ($self, $place) = @_;
+	return $self->{functions}{$place} //= $self->{server}{cluster}{installation}->function_at($place);
 }
 
 # Return the call sites, with their calls per transaction, and their mean and longest hold.
@@ -143,13 +153,20 @@ sub calls_by_name
 sub busiest
 {
 	my ($self, $move, @transactions) = @_;
+	my $clients = @transactions;
+	my $total = sum0 @transactions;
+	my $greatest_share = max(@transactions) / $total;
 	my %values = (
 		move => $move,
-		own => max($OWN_SHARE, (1 + max(@transactions) / sum0(@transactions)) / 2),
-		visitors => @transactions / max($#transactions, 1));
+		own => max($OWN_SHARE, (1 + $greatest_share) / 2),
 
-	return $self->_rows_per_transaction($BUSIEST =~ s/(?<!:):(\w+)/$values{$1}/gr, sum0(@transactions),
-		qw(calls reads held));
+		# Of our N clients, N - 1 are visitors.  On a large machine, nearly all would be.
+		visitors => $clients / max($clients - 1, 1));
+
+	# Fill in each :name, but leave casts such as ::int alone.
+	my $query = $BUSIEST =~ s/(?<!:):(\w+)/$values{$1}/gr;
+
+	return $self->_rows_per_transaction($query, $total, qw(calls reads held));
 }
 
 1;

@@ -72,14 +72,19 @@ sub _start
 sub _run
 {
 	my ($self, $seconds, $after_slice) = @_;
-	my ($tally, $end) = (Spinstress::Pgbench::Tally->new, time + $seconds);
+	my $tally = Spinstress::Pgbench::Tally->new;
+	my $end = time + $seconds;
+	my $window = min($seconds / $FEWEST_SLICES, $LONGEST_SLICE);
 
 	do
 	{
-		my $window = min($seconds / $FEWEST_SLICES, $LONGEST_SLICE);
+		my $share_done = 1 - ($self->{end} - time) / $self->{seconds};
 
-		Spinstress::Progress::show('counting locks', min(max(1 - ($self->{end} - time) / $self->{seconds}, 0), 1));
-		$tally->add($self->{load}->slice($window, patience => $self->{patience}) // return);
+		Spinstress::Progress::show('counting locks', min(max($share_done, 0), 1));
+
+		my $slice = $self->{load}->slice($window, patience => $self->{patience}) // return;
+
+		$tally->add($slice);
 		$after_slice->($tally) if $after_slice;
 	} while (time < $end);
 	return $tally;
@@ -91,7 +96,10 @@ sub _speed
 {
 	my ($self, $clients) = @_;
 	my $seconds = $SPEED_SHARE * $self->{seconds};
-	my $tally = $self->_start($clients, $seconds) && $self->_run($seconds) or return;
+
+	$self->_start($clients, $seconds) or return;
+
+	my $tally = $self->_run($seconds) // return;
 	my @rates = map { 1e9 * $_->{all_transactions} / $_->{all_time} } grep { $_->{all_time} } @{ $tally->{clients} };
 
 	return @rates ? (sum0(@rates), scalar @rates) : ();
@@ -113,16 +121,25 @@ sub _speeds
 sub _standard_errors
 {
 	my (@readings) = @_;
+	my $slices = @readings;
 	my ($transactions, $calls) = @{ $readings[-1] }{qw(transactions calls)};
 	my %errors;
 
-	for my $name (@readings > 1 ? keys %$calls : ())
+	return {} if $slices < 2;
+	for my $name (keys %$calls)
 	{
-		my @excess =
-		  (0, map { ($_->{calls}{$name} // 0) - $_->{transactions} * $calls->{$name} / $transactions } @readings);
-		my $squares = sum0 map { ($excess[$_] - $excess[ $_ - 1 ])**2 } 1 .. @readings;
+		my ($squares, $excess_before) = (0, 0);
 
-		$errors{$name} = sqrt($squares * @readings / $#readings) / $transactions;
+		# Each slice deviates by the calls that it has beyond those that the overall mean predicts for its transactions.
+		for my $reading (@readings)
+		{
+			my $predicted = $reading->{transactions} * $calls->{$name} / $transactions;
+			my $excess = ($reading->{calls}{$name} // 0) - $predicted;
+
+			$squares += ($excess - $excess_before)**2;
+			$excess_before = $excess;
+		}
+		$errors{$name} = sqrt($squares * $slices / ($slices - 1)) / $transactions;
 	}
 	return \%errors;
 }
@@ -151,6 +168,18 @@ sub _count
 	};
 }
 
+# Return the share of the counting for which one client runs alone.
+sub _lone_share
+{
+	my ($self) = @_;
+
+	return 0.5 if $self->{clients} == 1;
+
+	# The lone client might be one of those that only idle.
+	return 0 if $self->{plan}{idle_threshold};
+	return $SPEED_SHARE;
+}
+
 # Take the lock profile of a Spinstress::Pgbench::Load. %how has the number of clients, their plan as
 # Spinstress::Comparison::Turns makes it, the timeout for one transaction, the seconds for the whole profile, and the
 # result of moves().  Returns "locks", "uncounted" and "counting", as the JSON has them.  The server's code stays
@@ -167,11 +196,10 @@ sub take
 
 	# It takes several clients to show which locks are shared, and a lone one to show holds that no other disturbs.
 	my $seconds = max($self->{end} - time, $LEAST_COUNTING_SHARE * $how{seconds});
-	my $lone_share = $how{clients} == 1 ? 0.5 : $how{plan}{idle_threshold} ? 0 : $SPEED_SHARE;
+	my $lone_share = $self->_lone_share;
 	my $lone = $lone_share && $self->_count($counters, 1, $lone_share * $seconds, $counting{move_ns});
-	my $several = Spinstress::Lockstat::Ceilings::undisturbed(
-		$self->_count($counters, max($how{clients}, 2), (1 - $lone_share) * $seconds, $counting{move_ns}),
-		$lone ? $lone->{sites} : []);
+	my $disturbed = $self->_count($counters, max($how{clients}, 2), (1 - $lone_share) * $seconds, $counting{move_ns});
+	my $several = Spinstress::Lockstat::Ceilings::undisturbed($disturbed, $lone ? $lone->{sites} : []);
 	my $count = $how{clients} == 1 ? $lone : $several;
 	my $coverage = $counters->coverage;
 

@@ -8,7 +8,6 @@ use warnings;
 
 use IO::Handle ();
 use IO::Select ();
-use List::Util qw(sum0);
 use Socket qw(AF_UNIX SOCK_STREAM PF_UNSPEC);
 use Time::HiRes qw(time);
 
@@ -92,10 +91,23 @@ sub closes_within
 sub _common_time
 {
 	my ($self, @clients) = @_;
-	my @weights = map { $clients[$_]{works} * (1 + ($self->{transactions_so_far}[$_] // 0)) } 0 .. $#clients;
+	my ($weighted_times, $weights) = (0, 0);
 
-	$self->{transactions_so_far}[$_] += $clients[$_]{all_transactions} for 0 .. $#clients;
-	return sum0(map { $weights[$_] * $clients[$_]{elapsed} } 0 .. $#clients) / (sum0(@weights) || 1);
+	for my $number (0 .. $#clients)
+	{
+		my $client = $clients[$number];
+		my $so_far = $self->{transactions_so_far}[$number] // 0;
+
+		$self->{transactions_so_far}[$number] = $so_far + $client->{all_transactions};
+		next unless $client->{works};
+
+		# In the first slice nothing is known of the speeds, and the 1 gives all clients the same weight.
+		my $weight = 1 + $so_far;
+
+		$weighted_times += $weight * $client->{elapsed};
+		$weights += $weight;
+	}
+	return $weights ? $weighted_times / $weights : 0;
 }
 
 # Return the slice that has ended: when it began, its clients' counts, the nanoseconds that the measured transactions
@@ -109,7 +121,15 @@ sub slice
 
 	my @parts = split /;/, $line;
 	my %latencies = split ' ', pop @parts;
-	my @clients = map { my %client; @client{@CLIENT_FIELDS} = split ' '; \%client } @parts;
+	my @clients;
+
+	for my $part (@parts)
+	{
+		my %client;
+
+		@client{@CLIENT_FIELDS} = split ' ', $part;
+		push @clients, \%client;
+	}
 
 	return {
 		began => $self->{began},

@@ -12,7 +12,7 @@ use Time::HiRes qw(time);
 use Spinstress::Pgbench::Gate;
 use Spinstress::Pgbench::Program;
 use Spinstress::Server::Session qw(literal);
-use Spinstress::System qw(read_file);
+use Spinstress::System qw(proc_file);
 
 my $DECLARATION = <<'END';
 CREATE FUNCTION public.spinstress_warm_up(relation oid, log_pages boolean) RETURNS void
@@ -42,6 +42,10 @@ END
 # The list of processes is cached for this long, since asking after every short slice would take too much time.
 my $LIST_SECONDS = 0.1;
 
+# The positions of user and system time among the fields of /proc/PID/stat that follow the name.
+my @OWN_TIMES = (11, 12);
+my @CHILDRENS_TIMES = (13, 14);
+
 # Takes the command's options, and then the server and the installation that has the pgbench.
 sub new
 {
@@ -54,15 +58,20 @@ sub new
 	return $self;
 }
 
+# Return the SQL that warms up the load's relations.  Only with $may_log does it write full-page images.
 sub _warm_up_sql
 {
 	my ($self, $may_log) = @_;
-	return join '', map {
-		sprintf 'SELECT public.spinstress_warm_up(%s::pg_catalog.oid, %s);', literal($_->{relation}),
-		  $may_log && $_->{log_pages}
-		  ? 'true'
-		  : 'false'
-	} @{ $self->{relations} // [] };
+	my $sql = '';
+
+	for my $row (@{ $self->{relations} // [] })
+	{
+		my $log_pages = $may_log && $row->{log_pages} ? 'true' : 'false';
+
+		$sql .= sprintf 'SELECT public.spinstress_warm_up(%s::pg_catalog.oid, %s);', literal($row->{relation}),
+		  $log_pages;
+	}
+	return $sql;
 }
 
 # After a restart, bring the load's tables into the state that they have in a long run.
@@ -123,10 +132,24 @@ sub thaw
 	return;
 }
 
-sub _numbers_in
+# Return the fields of a process's file in /proc, or nothing if the process has gone.
+sub _proc_fields
 {
 	my ($pid, $file) = @_;
-	return split ' ', (eval { read_file(sprintf '/proc/%d/%s', $pid, $file) } // '') =~ s/.*\) //sr;
+	my $text = proc_file(0 + $pid, $file);
+
+	# "stat" begins with the pid and a name in parentheses, which may contain spaces.  Leave those out.
+	$text =~ s/.*\) //s;
+	return split ' ', $text;
+}
+
+# Return the sum of some times in a process's /proc/PID/stat, in seconds.
+sub _stat_seconds
+{
+	my ($pid, @positions) = @_;
+	my @ticks = (_proc_fields($pid, 'stat'))[@positions];
+
+	return sum0(@ticks) / sysconf(_SC_CLK_TCK);
 }
 
 # Return a hash that tells, by the pid of each of the server's processes, whether that is a background process.
@@ -145,16 +168,22 @@ sub _cpu_ms
 {
 	my ($self) = @_;
 	my $postmaster = $self->{server}{cluster}{started};
-	my $ns = sum0 map { (_numbers_in($_, 'schedstat'))[0] // () } $postmaster, keys %{ $self->_processes };
+	my $ns = 0;
 
-	return $ns && $ns / 1e6 + 1000 * sum0((_numbers_in($postmaster, 'stat'))[ 13, 14 ]) / sysconf(_SC_CLK_TCK);
+	for my $pid ($postmaster, keys %{ $self->_processes })
+	{
+		my ($running) = _proc_fields($pid, 'schedstat');
+		$ns += $running // 0;
+	}
+	return 0 if $ns == 0;
+	return $ns / 1e6 + 1000 * _stat_seconds($postmaster, @CHILDRENS_TIMES);
 }
 
 # The CPU time of the server and pgbench together, as of the latest slice.
 sub cpu_seconds
 {
 	my ($self) = @_;
-	return $self->{cpu_ms} / 1000 + sum0((_numbers_in($self->{gate}{pid}, 'stat'))[ 11, 12 ]) / sysconf(_SC_CLK_TCK);
+	return $self->{cpu_ms} / 1000 + _stat_seconds($self->{gate}{pid}, @OWN_TIMES);
 }
 
 # Run a slice with a window of this many seconds, and return it in the form that Spinstress::Pgbench::Tally takes.

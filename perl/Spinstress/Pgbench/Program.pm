@@ -33,7 +33,8 @@ our %OWN_LOADS = (
 
 our @BUILTINS = (qw(select-only simple-update tpcb-like), sort keys %OWN_LOADS);
 
-my $MB_PER_SCALE = 16;
+# shared_buffers has its default size plus room for pgbench's tables, up to a limit.
+my ($USUAL_BUFFERS_MB, $MB_PER_SCALE, $MOST_BUFFERS_MB) = (128, 16, 4096);
 
 # pgbench's own limit, which is never reached.
 my $ENDLESS_SECONDS = 1e8;
@@ -67,8 +68,12 @@ sub choose_load
 sub start_server
 {
 	my ($installation, $options, $label) = @_;
-	my %room = $options->{pgbench} ? (shared_buffers => min(128 + $MB_PER_SCALE * $options->{scale}, 4096) . 'MB') : ();
-	my %settings = map { %{ $options->{settings}{$_} // {} } } '', $label // ();
+	my $buffers_mb =
+	  $options->{pgbench} && min($USUAL_BUFFERS_MB + $MB_PER_SCALE * $options->{scale}, $MOST_BUFFERS_MB);
+	my %room = $buffers_mb ? (shared_buffers => "${buffers_mb}MB") : ();
+	my %common = %{ $options->{settings}{''} // {} };
+	my %own = defined $label ? %{ $options->{settings}{$label} // {} } : ();
+	my %settings = (%common, %own);
 	my $server = eval { Spinstress::Server->throwaway($installation, $options->{workers}, %room, %settings) };
 
 	die $@ . "Install that library into this build; contrib's are not part of a plain \"make install\".\n"
@@ -89,7 +94,10 @@ sub start_server
 sub split_script
 {
 	my ($given) = @_;
-	return !-f $given && $given =~ /^(.+)@(\d{1,9})\z/as ? ($1, 0 + $2) : ($given, 1);
+	my ($path, $weight) = $given =~ /^(.+)@(\d{1,9})\z/as;
+
+	return ($given, 1) if -f $given || !defined $path;
+	return ($path, 0 + $weight);
 }
 
 # Return the text for the "workload" column of this load's runs.  A report recognizes runs under pgbench by its first
@@ -177,12 +185,13 @@ sub command
 {
 	my ($self, $clients) = @_;
 	my @files = map { "--file=$_->{file}\@$_->{weight}" } @{ $self->{copies} };
-
-	return (
-		with_files_for($clients), $self->{program},
+	my @load = @files ? (@files, "--scale=$self->{scale}") : "--builtin=$self->{builtin}";
+	my @options = (
 		'--no-vacuum', "--protocol=$self->{protocol}",
 		"--client=$clients", "--jobs=$clients",
-		"--time=$ENDLESS_SECONDS", @files ? (@files, "--scale=$self->{scale}") : "--builtin=$self->{builtin}");
+		"--time=$ENDLESS_SECONDS");
+
+	return (with_files_for($clients), $self->{program}, @options, @load);
 }
 
 # Return the error for a pgbench that has exited with this output.  It has the user's names for the scripts, and not

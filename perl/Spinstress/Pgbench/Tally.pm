@@ -72,8 +72,10 @@ sub _fairness
 {
 	my ($self) = @_;
 	my @rates = map { $_->{transactions} / ($_->{elapsed} || 1) } grep { $_->{works} } @{ $self->{clients} };
+	my $sum_of_squares = sum0 map { $_**2 } @rates;
 
-	return min(sum0(@rates)**2 / @rates / sum0(map { $_**2 } @rates), 1);
+	# Rounding errors could take it over 1.
+	return min(sum0(@rates)**2 / @rates / $sum_of_squares, 1);
 }
 
 sub _percentile
@@ -83,37 +85,61 @@ sub _percentile
 
 	for my $latency (sort { $a <=> $b } keys %{ $self->{latencies} })
 	{
-		return $latency if ($left -= $self->{latencies}{$latency}) <= 0;
+		$left -= $self->{latencies}{$latency};
+		return $latency if $left <= 0;
 	}
 	return;
+}
+
+# Return what the measured transactions have consumed, which is their share of what all have.
+sub _used_by_measured
+{
+	my ($self) = @_;
+	my $measured = $self->total('transactions') + $self->total('failed');
+	my $all = $self->total('all_transactions') || 1;
+	my %used;
+
+	for my $column (keys %{ $self->{used} })
+	{
+		my $amount = max($self->{used}{$column}, 0) * $measured / $all;
+
+		# All other columns are counts.
+		$used{$column} = $column eq 'cpu_ms' ? $amount : int($amount + 0.5);
+	}
+	return %used;
+}
+
+sub _timestamp
+{
+	my ($epoch) = @_;
+	my $microseconds = 1e6 * ($epoch - int $epoch);
+
+	return strftime('%Y-%m-%dT%H:%M:%S', gmtime $epoch) . sprintf '.%06dZ', $microseconds;
 }
 
 # Return the columns of a spinstress_result, in which each transaction counts as an acquisition.
 sub result
 {
 	my ($self) = @_;
-	my ($transactions, $failed, $all) = map { $self->total($_) } qw(transactions failed all_transactions);
-	my $began = $self->{began};
-	my %used =
-	  map { ($_ => max($self->{used}{$_}, 0) * ($transactions + $failed) / ($all || 1)) } keys %{ $self->{used} };
+	my $succeeded = $self->total('transactions');
+	my $failed = $self->total('failed');
+	my $measured = $succeeded + $failed;
+	my @warnings;
 
-	$_ = int $_ + 0.5 for @used{ grep { $_ ne 'cpu_ms' } keys %used };
+	push @warnings, 'too few acquisitions: no transaction was measured in the run; use a longer --time'
+	  unless $measured;
+	push @warnings,
+	  "failed transactions: $failed of $measured transactions met a serialization failure or a deadlock, and are not in the throughput"
+	  if $failed;
+
 	return {
-		%used,
-		started_at => strftime('%Y-%m-%dT%H:%M:%S', gmtime $began) . sprintf('.%06dZ', 1e6 * ($began - int $began)),
+		$self->_used_by_measured,
+		started_at => _timestamp($self->{began}),
 		elapsed_ms => $self->{elapsed} / 1e6,
-		acquisitions => $transactions,
-		ns_per_op => $transactions ? $self->{elapsed} / $transactions : undef,
-		fairness => $transactions ? $self->_fairness : undef,
-		warnings => [
-			$transactions
-			  || $failed ? () : 'too few acquisitions: no transaction was measured in the run; use a longer --time',
-			$failed
-			? sprintf(
-				'failed transactions: %d of %d transactions met a serialization failure or a deadlock, and are not in the throughput',
-				$failed, $transactions + $failed)
-			: ()
-		]
+		acquisitions => $succeeded,
+		ns_per_op => $succeeded ? $self->{elapsed} / $succeeded : undef,
+		fairness => $succeeded ? $self->_fairness : undef,
+		warnings => \@warnings
 	};
 }
 
@@ -122,11 +148,12 @@ sub figures
 {
 	my ($self) = @_;
 	my ($transactions, $all) = map { $self->total($_) } qw(transactions all_transactions);
+	my @idlers = $self->idlers;
 
 	return (
 		passes => $transactions,
 		failed => $self->total('failed'),
-		idle_clients => scalar(() = $self->idlers),
+		idle_clients => scalar @idlers,
 		latency_ns => $transactions ? $self->total('latency') / $transactions : undef,
 		latency_p99_ns => scalar $self->_percentile(0.99),
 		cpu_ns => $all && defined $self->{used}{cpu_ms} ? 1e6 * max($self->{used}{cpu_ms}, 0) / $all : undef);
