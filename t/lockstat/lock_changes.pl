@@ -130,10 +130,13 @@ my @builds = (
 	($installation->{pg_config}) x 2,
 	qw(--pgbench-only --scale 1 --workers 2 --rounds 1 --init init.sql --script load.sql));
 
+# The counts do not depend on the speed, so the loads need not keep the CPUs busy.
+my $PAUSE = "\\sleep 1 ms\n";
+
 # Nothing else reads this setting.
 write_file("$SCRATCH/init.sql", ProbeLibrary::declarations($installation, $SCRATCH, @ProbeLibrary::PLANTED));
 write_file("$SCRATCH/load.sql",
-	"SELECT planted_exclusive('Planted', 1, 0, current_setting('geqo_generations')::int, 0), planted_shared('Same', 1, 0, 5);\n"
+	"SELECT planted_exclusive('Planted', 1, 0, current_setting('geqo_generations')::int, 0), planted_shared('Same', 1, 0, 5);\n$PAUSE"
 );
 
 {
@@ -183,7 +186,7 @@ END
 		chmod 0755, "$SCRATCH/$name.so";
 	}
 	write_file("$SCRATCH/init.sql", "CREATE FUNCTION plain() RETURNS int AS '$SCRATCH/plain.so' LANGUAGE C;\n");
-	write_file("$SCRATCH/load.sql", "SELECT plain();\nLOAD '$SCRATCH/stray.so';\n");
+	write_file("$SCRATCH/load.sql", "SELECT plain();\nLOAD '$SCRATCH/stray.so';\n$PAUSE");
 
 	my $text = flowed(spinstress(@builds, qw(-o plain))->{stdout});
 	like($text, qr/No lock that was counted shows a change .* not counted: .*spinlocks/, 'equal builds have no change');

@@ -18,6 +18,9 @@ my ($major) = $installation->{version} =~ /(\d+)/;
 my $planted = ProbeLibrary::declarations($installation, $SCRATCH, @ProbeLibrary::PLANTED);
 my @quick = qw(--scale 1 --time-limit 4s);
 
+# Where only counts are checked, this line keeps a script from using much CPU time.
+my $PAUSE = '\sleep 2 ms';
+
 write_file("$SCRATCH/init.sql", $planted);
 
 sub script
@@ -173,7 +176,7 @@ CREATE TABLE forty WITH (parallel_workers = 2) AS SELECT 0 AS place FROM generat
 END
 	my (undef, $lock) = profile_of(
 		counting(
-			script(parallel => q{sum(planted_exclusive('Worked', 1, place, 2, 0)) FROM forty}),
+			script(parallel => q{sum(planted_exclusive('Worked', 1, place, 2, 0)) FROM forty}, '\sleep 30 ms'),
 			qw(--init parallel-init.sql --workers 1 --time-limit 8s),
 			map { ('--set', $_) } qw(parallel_setup_cost=0 parallel_leader_participation=off)));
 
@@ -197,7 +200,7 @@ END
 SKIP:
 {
 	skip 'from 19 on, a tranche must be registered', 1 if $major >= 19;
-	my (undef, $lock) = profile_of(counting(script(names => 'planted_tranches()')));
+	my (undef, $lock) = profile_of(counting(script(names => 'planted_tranches()', $PAUSE)));
 	my $count = sum0 map { $lock->{$_}{exclusive} } 'extension', 'other locks';
 
 	ok($count > 699.9 && $count < 2 * 700, 'the overflow of names is counted once') or diag $count;
@@ -211,7 +214,8 @@ SKIP:
 }
 
 {
-	my @scripts = (script(one => q{planted_exclusive('One', 1, 0, 1, 0)}), script(never => 'planted_private(1)'));
+	my @scripts =
+	  (script(one => q{planted_exclusive('One', 1, 0, 1, 0)}, $PAUSE), script(never => 'planted_private(1)'));
 	my ($json, $lock) = profile_of(counting(map { s/never.sql/never.sql\@0/r } @scripts, qw(--protocol simple)));
 
 	is_deeply([ $lock->{One}{exclusive}, $lock->{SharedTidBitmap} ], [ 1, undef ], 'scripts have their weights');

@@ -106,7 +106,7 @@ sub states
 }
 
 {
-	my %options = (pgbench => 1, workers => [1], rounds => 1, time => 1, scale => 1, seed => 1);
+	my %options = (pgbench => 1, workers => [1], rounds => 1, time => 0.35, scale => 1, seed => 1);
 
 	Spinstress::Pgbench::Program::choose_load(\%options, 'spinlock');
 	my ($host, @servers) = map { Spinstress::Pgbench::Program::start_server($stock, \%options) } 0 .. 3;
@@ -129,7 +129,7 @@ sub states
 	# The host seems to take all the time of the second slice, and none of any other.
 	local *Spinstress::Comparison::Turns::_stolen =
 	  sub { (@order >= 2 ? 1e6 : 0, 0.01) };    ## no critic (ProtectPrivateVars)
-	$turns->{plans}{1}{slice} = $turns->{plans}{1}{run} = 0.3;
+	$turns->{plans}{1}{slice} = $turns->{plans}{1}{run} = 0.1;
 	$experiment->add_sliced_batch(undef, $turns);
 
 	my $step = $experiment->_next_step({});    ## no critic (ProtectPrivateSubs)

@@ -131,11 +131,15 @@ fails(
 	  or diag explain $lock;
 }
 
-# Which finalist wins is a matter of timing, so here it is given.  sql/conclusions.sql has what follows from the checks.
+# Which finalist wins is a matter of timing, so here it is given. sql/conclusions.sql has what follows from the
+# checks.  Their tables are made small, since their size does not matter here.
 {
 	write_file("$SCRATCH/Given.pm", <<'END');
 require Spinstress::Command::Experiment;
 *Spinstress::Command::Experiment::finalist = sub { 'lwlock spins=9' };
+require Spinstress::Comparison::Strategies;
+my $new = \&Spinstress::Comparison::Strategies::new;
+*Spinstress::Comparison::Strategies::new = sub { $_[1]{scale} = 1; goto &$new };
 1;
 END
 	my $result = finish(

@@ -15,13 +15,15 @@ use TestServer qw(wait_until);
 my $stock = Spinstress::Server::Installation->new;
 my %COMMANDS = (report => ['report'], builds => [ 'builds', ($stock->{pg_config}) x 2 ]);
 
-# One client sleeps for long, and so would not notice that its server has gone.
+# One client sleeps for long, and so would not notice that its server has gone.  The others queue for one row, so if
+# its holder were ever stopped within a transaction, the next would run into lock_timeout.
 write_file("$SCRATCH/load.sql", <<'END');
 \if :client_id = 0
 \sleep 1000 s
 \else
 BEGIN;
 UPDATE pgbench_branches SET bbalance = 0;
+\sleep 5 ms
 COMMIT;
 \endif
 END

@@ -99,12 +99,13 @@ fails(spinstress(@report, qw(--script never.sql@0)), 2, 'must not all be 0', 'so
 write_file("$SCRATCH/wide.sql", "\xff\xfeS\0");
 fails(spinstress(@report, qw(--script wide.sql)), 2, 'save it as UTF-8', 'a script in UTF-16 is refused by its cause');
 
-# B sleeps for 100 ms in every 200th transaction, and so makes at most 2,000 a second for each client.
+# B sleeps for 100 ms in every 200th transaction, and so runs at most 2,000 tps for each client.  A's transactions are
+# all short, and sleep only to save CPU time.
 {
 	write_file("$SCRATCH/calls.sql", "CREATE SEQUENCE calls;\n");
 	my (undef, $rare) =
 	  measured(rare => <<'END', @builds, qw(--init calls.sql --set B:geqo=off --workers 2 --rounds 3));
-SELECT pg_sleep(CASE WHEN current_setting('geqo')::bool THEN 0 WHEN nextval('calls') % 200 = 0 THEN 0.1 ELSE 0 END);
+SELECT pg_sleep(CASE WHEN current_setting('geqo')::bool THEN 0.002 WHEN nextval('calls') % 200 = 0 THEN 0.1 ELSE 0 END);
 END
 
 	has_rate($rare, 2, 1.2 * 4000, 'a rare slow transaction has its full weight');
@@ -116,7 +117,7 @@ END
 {
 	my $crowd = 1 + run(['nproc']);
 	my ($row) = measured(crowd => <<'END', @builds, qw(--rounds 2 --workers), $crowd);
-SELECT pg_sleep(CASE WHEN now() < backend_start + '0.4s' THEN 0 ELSE 0.02 END) FROM pg_stat_get_activity(pg_backend_pid());
+SELECT pg_sleep(CASE WHEN now() < backend_start + '0.4s' THEN 0.001 ELSE 0.02 END) FROM pg_stat_get_activity(pg_backend_pid());
 END
 
 	has_rate($row, $crowd, $crowd / 0.02, 'more clients than CPUs are measured only once they have settled');
