@@ -19,6 +19,7 @@ my @DETAILS = (
 	user => 'pg_get_userbyid(usesysid)',
 	database => q{(pg_identify_object_as_address('pg_database'::regclass, datid, 0)).object_names[1]},
 	query => 'CASE WHEN backend_type IS NOT NULL THEN query END');
+my @DETAIL_NAMES = pairkeys @DETAILS;
 
 # The texts may be in any database's encoding, so they come as bytes, with a byte of 1 between them.
 my $DETAILS = sprintf 'substr(textsend(concat(%s)), 1, 1400)', join q{, E'\001', }, pairvalues @DETAILS;
@@ -35,6 +36,7 @@ my @FIGURES = (
 	xmin => 'backend_xmin',
 	database_oid => 'datid');
 my $FIGURES = sprintf 'concat(%s)', join q{, ',', }, pairvalues @FIGURES;
+my @FIGURE_NAMES = pairkeys @FIGURES;
 
 # Write a condition that a process is in one of the events of the rows that some code accepts.
 sub _is_in
@@ -131,14 +133,14 @@ sub _add_sessions
 	$sample->{counts}{$kind} += @members;
 	return if $hex eq '';
 
-	@details{ pairkeys @DETAILS } = split /\x01/, pack('H*', $hex), @DETAILS / 2;
+	@details{@DETAIL_NAMES} = split /\x01/, pack('H*', $hex), scalar @DETAIL_NAMES;
 	$details{query} = substr $details{query}, 0, $QUERY_BYTES;
 	@details{qw(event reads_from_client)} = ('', 1) if $details{event} eq $Spinstress::Trace::WaitEvents::CLIENT_READ;
 	for my $member (@members)
 	{
 		my %session = (%details, time => $sample->{time});
 
-		@session{ pairkeys @FIGURES } = split /,/, $member, -1;
+		@session{@FIGURE_NAMES} = split /,/, $member, -1;
 		push @group, $sample->{sessions}{ $session{pid} } = \%session;
 	}
 	push @{ $sample->{groups} }, \@group if $kind eq 'counted';

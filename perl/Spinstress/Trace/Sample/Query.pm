@@ -25,6 +25,10 @@ my $LITERAL = qr/$ESCAPE_STRING|$STRING|$NUMBER|$BOOLEAN/;
 # A text of so many bytes may have been cut off, at a place that depends on its literals.  Only its start then counts.
 my ($MAY_BE_CUT, $SHAPE_OF_CUT) = (1000, 250);
 
+# Masking is slow, and most queries recur from one sample to the next, so we cache the shapes of this many.
+my $MOST_KNOWN_SHAPES = 1000;
+my %known_shapes;
+
 # The query with a question mark for each literal, and for the contents of each comment.
 sub masked
 {
@@ -32,13 +36,21 @@ sub masked
 	return $query =~ s{($COMMENT)|$LITERAL|$NAME(*SKIP)(*FAIL)|$DOLLAR_STRING}{defined $1 ? '/* ? */' : '?'}ger;
 }
 
-# What queries have in common if they differ only in literals, comments, spacing, or the length of a list of literals.
-sub shape
+sub _shape
 {
 	my ($query) = @_;
 	my $shape = join ' ', grep { length } split m{(?:[-(),?\s]|/\* \? \*/)+}a, masked($query);
 
 	return length $query < $MAY_BE_CUT ? $shape : substr $shape, 0, $SHAPE_OF_CUT;
+}
+
+# What queries have in common if they differ only in literals, comments, spacing, or the length of a list of literals.
+sub shape
+{
+	my ($query) = @_;
+
+	%known_shapes = () if keys %known_shapes >= $MOST_KNOWN_SHAPES;
+	return $known_shapes{$query} //= _shape($query);
 }
 
 # One line of UTF-8, or undef for an empty query.
