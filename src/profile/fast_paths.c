@@ -46,12 +46,11 @@ static char *PartlyChanged;
 #define LAST_JCC 0x7f
 #define FIRST_LONG_JCC 0x0f80
 
-/* The opcode of indirect calls and jumps, its extensions for them, and a ModRM byte for the former.
- */
+/* Indirect calls and jumps share one opcode, and differ in its extension. */
 #define INDIRECT 0xff
 #define EXTENSION_CALL 2
 #define EXTENSION_JUMP 4
-#define MODRM_RELATIVE_CALL 0x15
+#define MODRM_RELATIVE_CALL 0x15 /* a call through a RIP-relative pointer */
 
 /*
  * This prefix makes a nop longer.  The decoder does not know it, so LeadsToSLock() never follows

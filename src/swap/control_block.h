@@ -76,8 +76,8 @@ typedef enum Spinning
 {
 	SPUN_NOWHERE,
 	SPUN_IN_S_LOCK,
-	SPINS_IN_LOOP, /* a wait loop of the server's own, as for a buffer header */
-	SPUN_IN_LOOP
+	SPINS_IN_LOOP, /* it is now in a loop of the server's own, as for a buffer header */
+	SPUN_IN_LOOP   /* that wait has ended */
 } Spinning;
 
 /* control_block.c */
