@@ -120,7 +120,7 @@ BeginLongWait(void)
  * the previous one, which is then not timed.
  */
 static pg_always_inline Waiter *
-BeginSpinning(Spinning where)
+BeginSpinlockWait(Spinning where)
 {
 	Waits *waits = &MySlot->waits[KIND_SPINLOCK];
 	Waiter *me = &waits->waiter;
@@ -167,7 +167,7 @@ EndTimedWait(const void *caller, const char *func)
 }
 
 static pg_always_inline void
-EndSpinning(const void *caller, const char *func)
+EndSpinlockWait(const void *caller, const char *func)
 {
 	if (unlikely(SampledSince != 0 || LongSince != 0))
 		EndTimedWait(caller, func);
@@ -185,7 +185,7 @@ RestoreSpins(const Waiter *me)
 static int
 SwappedSLock(volatile slock_t *lock, const char *file, int line, const char *func)
 {
-	Waiter *me = BeginSpinning(SPUN_IN_S_LOCK);
+	Waiter *me = BeginSpinlockWait(SPUN_IN_S_LOCK);
 
 	if (TtasWait)
 		(void) TtasWait(me, (void *) lock);
@@ -195,7 +195,7 @@ SwappedSLock(volatile slock_t *lock, const char *file, int line, const char *fun
 		(void) PostgresWait(me, (void *) lock);
 		RestoreSpins(me);
 	}
-	EndSpinning(__builtin_return_address(0), func);
+	EndSpinlockWait(__builtin_return_address(0), func);
 	return 0;
 }
 
@@ -213,7 +213,7 @@ static void
 SwappedDelay(SpinDelayStatus *status)
 {
 	Waiter *me =
-		HasWaited(status) ? &MySlot->waits[KIND_SPINLOCK].waiter : BeginSpinning(SPINS_IN_LOOP);
+		HasWaited(status) ? &MySlot->waits[KIND_SPINLOCK].waiter : BeginSpinlockWait(SPINS_IN_LOOP);
 	Delay delay = ((const SpinOptions *) OptionsOf(me))->delay;
 
 	if (TtasWait == NULL)
@@ -247,7 +247,7 @@ SwappedFinish(SpinDelayStatus *status)
 	if (!waited)
 		return;
 	LastSpinning = SPUN_IN_LOOP;
-	EndSpinning(__builtin_return_address(0), status->func);
+	EndSpinlockWait(__builtin_return_address(0), status->func);
 }
 
 /* Call this in the postmaster, after MapControlBlock().  Returns the reason for any failure. */

@@ -133,7 +133,7 @@ for my $case (
 		'the headline');
 	like(
 		flowed($text),
-		qr/Not counted: .*buffer headers .* takes [\d.]+ns to move .* assumes \d+ns/,
+		qr/allows [\d.]+ns to move .* assuming that a cache line takes \d+ns .* Not counted: .*buffer headers/,
 		'and its assumptions');
 	is(scalar(grep { length > 72 } split /\n/, $text), 0, 'it fits into a mail');
 	SKIP:

@@ -106,9 +106,15 @@ sub states
 }
 
 {
-	my %options = (pgbench => 1, workers => [1], rounds => 1, time => 0.35, scale => 1, seed => 1);
-
-	Spinstress::Pgbench::Program::choose_load(\%options, 'spinlock');
+	my %options = (
+		pgbench => 1,
+		builtin => 'spinlock',
+		protocol => 'prepared',
+		workers => [1],
+		rounds => 1,
+		time => 0.35,
+		scale => 1,
+		seed => 1);
 	my ($host, @servers) = map { Spinstress::Pgbench::Program::start_server($stock, \%options) } 0 .. 3;
 	my $experiment = Spinstress::Command::Experiment->new($host, undef, %options);
 	my $turns = Spinstress::Comparison::Builds->new(\%options, $experiment, @servers);

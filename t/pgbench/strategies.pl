@@ -33,8 +33,8 @@ sub strategies
 }
 
 for my $case (
-	[ [qw(report --pgbench -d x)], 'not with --dbname' ],
-	[ [qw(tune --pgbench-only -d x)], 'not with --dbname' ],
+	[ [qw(report --pgbench -d x)], '--dbname, not both' ],
+	[ [qw(tune --pgbench-only -d x)], '--dbname, not both' ],
 	[ [qw(report --pgbench --lock idle.sql)], 'builds --pgbench' ],
 	[ [qw(report --pgbench-only --workload hold=1us)], 'is for the microbenchmark' ],
 	[ [qw(report --pgbench --protocol x)], 'takes one of' ],

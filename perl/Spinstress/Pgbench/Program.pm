@@ -52,17 +52,6 @@ sub with_files_for
 	return ('sh', '-c', qq{ulimit -S -n $files && exec "\$@"}, 'sh');
 }
 
-# Fill in the defaults of the command's options.
-sub choose_load
-{
-	my ($options, $usual) = @_;
-
-	$options->{builtin} //= $usual unless defined $options->{script};
-	$options->{scale} //= 10;
-	$options->{protocol} //= 'prepared';
-	return;
-}
-
 # Start a throwaway server whose shared buffers have room for the load's tables.  It gets the settings that the
 # options give to all builds, and those for the build with this label.
 sub start_server
