@@ -21,7 +21,7 @@ PGFILEDESC = "spinstress - stress and compare spinlock strategies"
 PG_CPPFLAGS = -I$(TOP)src
 REGRESS = $(basename $(notdir $(call in_source,sql/*.sql)))
 REGRESS_OPTS = --load-extension=spinstress --encoding=UTF8 --no-locale
-PROBE_OBJS = $(addprefix t/modules/,probe.o crowd.o decoder.o held.o made_up.o planted.o stepper.o wfe.o)
+PROBE_OBJS = $(addprefix t/modules/,probe.o crowd.o decoder.o delays.o held.o made_up.o planted.o stepper.o wfe.o)
 EXTRA_CLEAN = $(SWAP_OBJS) $(GATE_OBJS) $(PROBE_OBJS) t/modules/probe$(DLSUFFIX) build
 
 # Bitcode would need the very clang that built the server, and JIT has no use

@@ -9,11 +9,13 @@ use List::Util qw(max);
 use POSIX qw(uname);
 use Test::More;
 
+use ProbeLibrary;
 use Spinstress::Command::Patch;
 use Spinstress::Patch::Stock qw($S_LOCK_C $S_LOCK_H $LWLOCK_C);
 use Spinstress::Patch::Tree;
 use Spinstress::Server;
 use Spinstress::Server::Installation;
+use Spinstress::Server::Session qw(literal);
 use Spinstress::System qw(read_file write_file run);
 use TestCommand qw(start finish spinstress fails clusters flowed $SCRATCH);
 
@@ -110,6 +112,36 @@ like(
 	(program('lwlock spins=9 backoff=64', $LWLOCK_C)->('x999'))[0],
 	qr/^(?:1[3-9]|2[0-5])\d,queued/,
 	'and a backoff grows');
+
+# A patch must wait exactly as the code that was measured does, given the same random numbers.  Each case has a
+# strategy and a series of waits, each given as the number of delay instructions for which the lock stays busy.  The
+# series of short and long waits also move the adaptive limit on spins, and an LWLock's debt, up and down.
+my $prober = $server->{cluster}->session;
+ProbeLibrary::create_functions($server->{cluster}, $prober, 'probe_delays(text, text[], bool) RETURNS text');
+my @adapting = (0, 350, 1, 250, (3) x 12, 2500, 2500);
+for my $case (
+	(map { [ $_, @adapting ] } 'ttas', 'tas', 'ttas park=yield', 'ttas park=never', 'ttas count=3', 'ttas backoff=4'),
+	(map { [ $_, 0, 1, 45, 7 ] } 'sleep', 'yield', 'ttas spins=2', 'tas spins=1 park=never', 'ttas spins=3 park=never'),
+	[ 'ttas spins=1 first_sleep=300ms', 40 ],
+	[ 'ttas spins=5 first_sleep=1us count=7', 0, 8, 2000 ],
+	[ 'pg80', 0, 99, 100, 2500 ],
+	[ 'backoff', 0, 1, 90_000, 500 ],
+	[ 'ttas count=3 backoff=100 spins=4 park=yield', 0, 1000, 1000 ],
+	[ 'ttas count=9 backoff=5 spins=1', 0, 100 ],
+	[ 'ttas backoff=65536 park=never', 500_000, 3 ],
+	[ 'lwlock spins=10', 1, 10, 11, 99 ],
+	[ 'lwlock spins=10 count=3', 1, 30, 31 ],
+	[ 'lwlock spins=9 count=2 backoff=64', 1, 100, 999, 100 ],
+	[ 'lwlock spins=17 adapt=on', 99, 5, 99, 99, 2, 3, (5) x 1000, 99, 5 ])
+{
+	my ($strategy, @holds) = @$case;
+	my $is_lwlock = $strategy =~ /^lwlock/ ? 1 : 0;
+	my $call = sprintf 'probe_delays(%s)', join ', ', map { literal($_) } $strategy, \@holds, $is_lwlock;
+	my @measured = split ' ', $prober->query("SELECT $call");
+	my @patched = program($strategy, $is_lwlock ? $LWLOCK_C : $S_LOCK_C)->('sequence', @holds);
+
+	is_deeply(\@patched, \@measured, "$strategy makes the same pauses, yields and sleeps in a patch and in src/locks/");
+}
 
 # What a committer would object to.
 for my $strategy (

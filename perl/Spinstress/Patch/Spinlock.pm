@@ -39,6 +39,8 @@ sub new
 	my %server = (test => 'server', park => 'sleep', first_sleep => $SERVERS_FIRST_SLEEP);
 	my $self = bless { %server, %$options, tree => $tree, pause => $pause, cpu => $cpu, sentences => [] }, $class;
 
+	# A strategy that backs off, or has spins=1, pauses before its first retry, even if it never parks.
+	$self->{pauses_first} = $self->{test} ne 'server' && ($pause->backs_off || $self->{spins} == 1);
 	$self->{spins} = 0 if $self->{park} eq 'never';
 	refuse("a server takes at most spins=$MOST_SPINS; for no sleeping, write park=never")
 	  if $self->{spins} > $MOST_SPINS;
@@ -90,8 +92,7 @@ sub _change_tas_macros
 	return;
 }
 
-# Change the loop in s_lock().  A strategy that backs off, or that parks after each attempt, waits before its
-# first retry.
+# Change the loop in s_lock(), if the strategy needs the lock's address or pauses before its first retry.
 sub _change_loop
 {
 	my ($self) = @_;
@@ -102,7 +103,7 @@ sub _change_loop
 
 	$tree->replace($S_LOCK_C, qr/^\tinit_spin_delay\(.*\n\K/m, "\t$status.lock = lock;\n")
 	  if $self->{pause}->needs_word;
-	return if $self->{test} eq 'server' || !$self->{pause}->backs_off && $self->{spins} != 1;
+	return unless $self->{pauses_first};
 	return $tree->replace($S_LOCK_C, $loop,
 		"\t/* Our caller's attempt has only just failed, so wait before the next. */\n\tdo\n\t$body while (TAS_SPIN(lock));\n"
 	);

@@ -6,6 +6,7 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define Min(a, b) ((a) < (b) ? (a) : (b))
 #define Max(a, b) ((a) > (b) ? (a) : (b))
@@ -19,6 +20,19 @@ typedef uint64_t uint64;
 typedef int slock_t;
 
 static long atomics, pauses;
+
+/* With "sequence" as its first argument, a program prints what t/modules/delays.c does. */
+static bool prints_sequence;
+static long printed_pauses;
+
+/* The delay instructions since the last call make one pause. */
+static inline void
+end_pause(void)
+{
+	if (prints_sequence && pauses > printed_pauses)
+		printf("pause=%ld ", pauses - printed_pauses);
+	printed_pauses = pauses;
+}
 
 #ifdef __x86_64__
 #define HAS_TEST_AND_SET

@@ -1,7 +1,8 @@
 /*
  * A stand-in for the server's file.  As a program, it makes a wait for each argument, which has a
  * letter and a number.  The letter is x for a writer, s for a reader, o for LWLockAcquireOrWait(),
- * or p for a writer of ProcArrayLock.  A writer keeps the lock for that number of delays.
+ * or p for a writer of ProcArrayLock.  A writer keeps the lock for that number of delays.  After
+ * the argument "sequence", each argument is only a number, and every pause is printed.
  *
  * This protects us against nothing, since there is only one process.
  */
@@ -27,7 +28,7 @@ static LWLock locks[] = {{LWTRANCHE_PROC_ARRAY}, {LWTRANCHE_WAL_INSERT}};
 static long held_until;
 static bool queued;
 
-#define pg_atomic_read_u32(state) (*(state) + (pauses < held_until ? LW_VAL_EXCLUSIVE : 0))
+#define pg_atomic_read_u32(state) (end_pause(), *(state) + (pauses < held_until ? LW_VAL_EXCLUSIVE : 0))
 #define pg_atomic_compare_exchange_u32(state) (atomics++, true)
 #define LWLockQueueSelf(lock, mode) (queued = true)
 #define PGSemaphoreLock() (held_until = 0, true)
@@ -90,10 +91,26 @@ LWLockAcquireOrWait(LWLock *lock, LWLockMode mode)
 	return !mustwait;
 }
 
+static int
+print_sequence(char **holds)
+{
+	prints_sequence = true;
+	for (; *holds; holds++)
+	{
+		held_until = pauses + atol(*holds);
+		queued = false;
+		LWLockAcquire(&locks[1], LW_EXCLUSIVE);
+		printf(queued ? "queued\n" : "acquired\n");
+	}
+	return 0;
+}
+
 /* For each wait, print its delays, whether it queued, and what the function returned. */
 int
 main(int argc, char **argv)
 {
+	if (argc > 1 && strcmp(argv[1], "sequence") == 0)
+		return print_sequence(argv + 2);
 	for (char **wait = argv + 1; *wait; wait++)
 	{
 		LWLock *lock = **wait == 'p' ? ProcArrayLock : &locks[1];
