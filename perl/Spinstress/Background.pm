@@ -20,7 +20,8 @@ sub new
 	if (!$pid)
 	{
 		$death_signal->close_parents_end;
-		print {$to} to_json(eval { +{ value => $code->() } } // { error => "$@" });
+		my $result = eval { +{ value => $code->() } } // { error => "$@" };
+		print {$to} to_json($result);
 		exit 0;
 	}
 	$death_signal->tie_to($pid, 'KILL');

@@ -47,7 +47,13 @@ sub _wait_and_run
 	# Close all other inherited descriptors, because an open pipe would keep a psql or another child waiting.
 	# Perl still believes that they are open, so each number is filled with a copy of our own pipe, to prevent
 	# its reuse.
-	defined POSIX::close($_) and POSIX::dup2(fileno $read_end, $_) for grep { $_ != fileno $read_end } 3 .. 255;
+	for my $descriptor (3 .. 255)
+	{
+		next if $descriptor == fileno $read_end;
+
+		my $was_open = defined POSIX::close($descriptor);
+		POSIX::dup2(fileno $read_end, $descriptor) if $was_open;
+	}
 	sysread $read_end, my $nothing, 1;
 	return $code->();
 }
@@ -113,9 +119,10 @@ sub scratch
 
 sub temp_file
 {
+	my $directory = scratch();
 	return
-	  eval { File::Temp->new(DIR => scratch()) }
-	  // die $scratch ? "could not make a file in $scratch: $!; set TMPDIR to another place\n" : $@;
+	  eval { File::Temp->new(DIR => $directory) }
+	  // die "could not make a file in $directory: $!; set TMPDIR to another place\n";
 }
 
 # Return the process group for programs that write to the temporary directory.  They are ended before it is

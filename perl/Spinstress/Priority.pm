@@ -21,7 +21,11 @@ sub raise
 {
 	return if $> != 0;
 	setpriority 0, 0, $NICE if getpriority(0, 0) == 0;
-	$raised_by = $$ if eval { read_file($SESSION) =~ / nice 0$/ && (write_file($SESSION, $NICE), 1) };
+
+	# A kernel without autogroups has no such file.
+	my $autogroup = eval { read_file($SESSION) } // '';
+	return if $autogroup !~ / nice 0$/;
+	$raised_by = $$ if eval { write_file($SESSION, $NICE); 1 };
 	return;
 }
 

@@ -56,7 +56,11 @@ sub stop
 	my (@servers) = @_;
 
 	$_->disconnect for @servers;
-	$_->() or die "could not stop the server\n" for map { $_->{cluster}->begin_stop('fast') } @servers;
+	my @waits = map { $_->{cluster}->begin_stop('fast') } @servers;
+	for my $wait (@waits)
+	{
+		$wait->() or die "could not stop the server\n";
+	}
 	return;
 }
 
@@ -64,9 +68,15 @@ sub stop
 sub restart
 {
 	my (@servers) = @_;
+	my @waits;
 
 	stop(@servers);
-	$_->() for map { $_->{cluster}->renew_executable; $_->{cluster}->begin_start } @servers;
+	for my $server (@servers)
+	{
+		$server->{cluster}->renew_executable;
+		push @waits, $server->{cluster}->begin_start;
+	}
+	$_->() for @waits;
 	return;
 }
 
@@ -188,7 +198,7 @@ sub fact
 	return $self->facts->{$name};
 }
 
-# Return the rows of a query, in which "%s" stands for a call of one of the extension's functions.  The query is
+# Return the row, if any, of a query in which "%s" stands for a call of one of the extension's functions.  The query is
 # prepared once for each connection, because it is executed between every two runs.
 sub prepared_rows
 {
@@ -204,9 +214,10 @@ sub prepared_rows
 		$session->query("PREPARE $function AS SELECT to_json(q) FROM (" . sprintf($query, $call) . ') q');
 		$session->{prepared}{$function} = 1;
 	}
-	return map { from_json($_) }
-	  grep { length }
-	  $session->query("EXECUTE $function(" . join(', ', map { literal($_) } pairvalues @arguments) . ')');
+
+	my $values = join ', ', map { literal($_) } pairvalues @arguments;
+	my $row = $session->query("EXECUTE $function($values)");
+	return length $row ? from_json($row) : ();
 }
 
 # Make the run that a step of the schedule asks for.  Returns its result and, for each lock mode that it used, a

@@ -45,11 +45,17 @@ sub typed
 
 	return $value unless defined $value;
 	return [ map { typed($shape->[0], $_) } @$value ] if ref $shape eq 'ARRAY';
-	return {
-		map { ($_ => typed($shape->{$_} // $shape->{'*'} // (die "no shape for the key $_\n"), $value->{$_})) }
-		  keys %$value
-	  }
-	  if ref $shape;
+	if (ref $shape)
+	{
+		my %typed;
+
+		for my $key (keys %$value)
+		{
+			my $inner = $shape->{$key} // $shape->{'*'} // die "no shape for the key $key\n";
+			$typed{$key} = typed($inner, $value->{$key});
+		}
+		return \%typed;
+	}
 	return $value ? \1 : \0 if $shape eq 'flag';
 	return $Spinstress::Types::RANGE{$shape} ? 0 + $value : "$value";
 }

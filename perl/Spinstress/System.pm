@@ -63,7 +63,14 @@ sub append_whole
 
 	return if eval { write_file($path, $contents, '>>'); 1 };
 	my $error = $@;
-	$size ? truncate $path, $size : unlink $path;
+	if ($size)
+	{
+		truncate $path, $size;
+	}
+	else
+	{
+		unlink $path;
+	}
 	die $error;
 }
 
@@ -81,7 +88,12 @@ sub on_interrupt
 sub printable
 {
 	my ($text) = @_;
-	return $text =~ s/[\x00-\x09\x0b-\x1f\x7f]|\xc2[\x80-\x9f]|\xe2\x80[\xa8-\xae]|\xe2\x81[\xa6-\xa9]/ /gr;
+	return $text =~ s{
+		  [\x00-\x09\x0b-\x1f\x7f]    # ASCII controls
+		| \xc2[\x80-\x9f]             # U+0080 to U+009F, the C1 controls
+		| \xe2\x80[\xa8-\xae]         # U+2028 to U+202E, separators and changes of direction
+		| \xe2\x81[\xa6-\xa9]         # U+2066 to U+2069, directional isolates
+	}{ }gxr;
 }
 
 # Count the characters of a text; undef if it is not UTF-8.

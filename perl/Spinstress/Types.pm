@@ -45,13 +45,11 @@ sub checked
 	}
 	if (my $range = $RANGE{$type})
 	{
-		die "$range->[3]\n"
-		  if ref $value
-		  || $value !~ $NUMBER
-		  || $value < $range->[0]
-		  || $value > $range->[1]
-		  || $range->[2] && $value != int $value;
-		return $range->[2] ? int $value : 0 + $value;
+		my ($min, $max, $is_whole, $description) = @$range;
+
+		die "$description\n" if ref $value || $value !~ $NUMBER || $value < $min || $value > $max;
+		die "$description\n" if $is_whole && $value != int $value;
+		return $is_whole ? int $value : 0 + $value;
 	}
 
 	my ($pattern, $expected) = @{ $PATTERN{$type} // [] };

@@ -38,7 +38,8 @@ sub duration
 	return int(1000 * $seconds) . ' ms' if $seconds < 1;
 	return sprintf '%.1f s', int(10 * $seconds) / 10 if $seconds < 10;
 	return int($seconds) . ' s' if $seconds < 120;
-	return $seconds < 7200 ? int($seconds / 60) . ' min' : int($seconds / 3600) . ' h';
+	return int($seconds / 60) . ' min' if $seconds < 7200;
+	return int($seconds / 3600) . ' h';
 }
 
 # Write a length of time as --time-limit takes it, rounded up.
@@ -46,9 +47,10 @@ sub seconds
 {
 	my ($seconds) = @_;
 
-	return ceil($seconds / 60) . 'min' if $seconds > 120;
-	return $seconds >= 1 ? ceil(10 * $seconds) / 10 . 's' : ceil(1000 * $seconds) . 'ms' if $seconds < 10;
-	return ceil($seconds) . 's';
+	return ceil(1000 * $seconds) . 'ms' if $seconds < 1;
+	return ceil(10 * $seconds) / 10 . 's' if $seconds < 10;
+	return ceil($seconds) . 's' if $seconds <= 120;
+	return ceil($seconds / 60) . 'min';
 }
 
 1;

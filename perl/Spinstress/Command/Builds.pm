@@ -69,10 +69,11 @@ sub _add_microbenchmarks
 			my ($workload) = map { _checked($_, $strategy, $given) } @builds;
 
 			# All builds must do the same busy work, whatever each would calibrate.
+			$workload = "loops_per_us=$loops $workload" if $workload !~ /loops_per_us/;
 			$experiment->add_batch(
 				sub { $builds[ $_[0] - 1 ] },
 				strategies => [ ($strategy) x @builds ],
-				workload => $workload =~ s/^(?!.*loops_per_us)/loops_per_us=$loops /r);
+				workload => $workload);
 		}
 	}
 	return;
@@ -84,20 +85,19 @@ sub _trace
 {
 	my ($turns, $number, $build, $clients, $error) = @_;
 	my $missing = Spinstress::Trace::Probe::Prerequisites::missing();
-	my $trace = $missing ? undef : eval {
-		$turns->while_running(
-			$number, $clients,
-			sub {
-				Spinstress::Trace::Probe::Run::trace($build->{server}{cluster}->postmaster, $TRACE_SECONDS,
-					pause => @_);
-			});
-	};
 
-	$$error = $@ if !$missing && $@ eq $Spinstress::System::INTERRUPTED;
-	return (untraced => $missing ? $missing->{message} : $@ =~ s/[.\s]*\n.*//sr) unless $trace;
-	return (
-		spin_share => $trace->{spinning}{share},
-		spin_site => @{ $trace->{sites} } ? $trace->{sites}[0]{function} : undef);
+	return (untraced => $missing->{message}) if $missing;
+
+	my $probe = sub {
+		Spinstress::Trace::Probe::Run::trace($build->{server}{cluster}->postmaster, $TRACE_SECONDS, pause => @_);
+	};
+	my $trace = eval { $turns->while_running($number, $clients, $probe) };
+
+	$$error = $@ if $@ eq $Spinstress::System::INTERRUPTED;
+	return (untraced => $@ =~ s/[.\s]*\n.*//sr) unless $trace;
+
+	my ($busiest) = @{ $trace->{sites} };
+	return (spin_share => $trace->{spinning}{share}, spin_site => $busiest && $busiest->{function});
 }
 
 # Add each build's wait events under pgbench to its record.  Unless the runs ended in an error, also trace each
@@ -142,6 +142,15 @@ sub _add_locks
 	return;
 }
 
+# Return the default time limit.  With pgbench, setting it up and tracing it take the rest of a minute.
+sub _usual_time
+{
+	my ($options) = @_;
+
+	return '20s' if $options->{quick};
+	return $options->{pgbench} ? '45s' : '1min';
+}
+
 sub run
 {
 	my ($options, @pg_configs) = @_;
@@ -154,11 +163,10 @@ sub run
 	my @servers = map { $_->{server} } @builds;
 	my $restart = sub { $turns ? $turns->restart : Spinstress::Server::restart(@servers) };
 
-	# The default time limit leaves the rest of a minute for setting up pgbench and tracing it.  That time gives
-	# narrow intervals only if there are few client counts.
+	# The default time limit gives narrow intervals under pgbench only if there are few client counts.
 	my $experiment = Spinstress::Command::Experiment->new(
 		$scheduler, $results, %$options,
-		usual_time => $options->{quick} ? '20s' : $options->{pgbench} ? '45s' : '1min',
+		usual_time => _usual_time($options),
 		few_counts => $options->{pgbench} && !defined $options->{'time-limit'},
 		between_full_rounds => $restart);
 

@@ -30,15 +30,19 @@ sub new
 	  $class;
 
 	$self->{scripts} = Spinstress::Results::Scripts->new(\%design);
+
+	my $few_counts = $design{quick} || $design{tune} || $design{few_counts};
+	my $limit = $design{share} ? $design{share} * $self->time_limit . ' s' : $self->_time_limit_text;
+	my $may_overrun = !defined $design{'time-limit'} && (!$design{tune} || $design{pgbench});
+
 	$self->{seed} = $server->value(
 		'_spinstress_begin_design',
 		boolean => $design{tune} ? 1 : 0,
 		'int[]' => $design{workers},
-		boolean => $design{quick} || $design{tune} || $design{few_counts} ? 1 : 0,
+		boolean => $few_counts ? 1 : 0,
 		int => $design{rounds},
-		interval => $design{share} ? $design{share} * $self->time_limit . ' s' : $design{'time-limit'}
-		  // $design{usual_time},
-		boolean => defined $design{'time-limit'} || $design{tune} && !$design{pgbench} ? 0 : 1,
+		interval => $limit,
+		boolean => $may_overrun ? 1 : 0,
 		int => $design{seed});
 	return $self;
 }
@@ -59,13 +63,17 @@ sub seconds_in
 	  $self->{server}->session->query('SELECT extract(epoch FROM interval ' . literal($interval) . ')');
 }
 
+sub _time_limit_text
+{
+	my ($self) = @_;
+	return $self->{design}{'time-limit'} // $self->{design}{usual_time};
+}
+
 # Return the time limit in seconds.  There is none with a fixed number of rounds.
 sub time_limit
 {
 	my ($self) = @_;
-	my $design = $self->{design};
-
-	return defined $design->{rounds} ? undef : $self->seconds_in($design->{'time-limit'} // $design->{usual_time});
+	return defined $self->{design}{rounds} ? undef : $self->seconds_in($self->_time_limit_text);
 }
 
 # Return the workloads asked for, or those of the standard suite.
@@ -81,8 +89,11 @@ sub add_batch
 {
 	my ($self, $candidate, %batch) = @_;
 	my $design = $self->{design};
-	my $duration = $design->{duration}
-	  // (!defined $design->{rounds} ? undef : $design->{quick} ? $QUICK_DURATION : $FIXED_DURATION);
+	my $duration = $design->{duration};
+
+	# With a time limit instead of a number of rounds, the schedule chooses the duration.
+	$duration //= $design->{quick} ? $QUICK_DURATION : $FIXED_DURATION if defined $design->{rounds};
+
 	my $call = $self->{server}->call(
 		'_spinstress_add_batch',
 		'text[]' => $batch{strategies},
@@ -174,8 +185,10 @@ sub carry_out
 	local @SIG{qw(INT TERM HUP)} = on_interrupt(sub { $interrupted = 1; Spinstress::Server::Session::interrupt_all() });
 	my $finished = eval {
 		$self->{server}->value('_spinstress_claim');
-		while (!$interrupted && (my $step = $self->_next_step($outcome)))
+		while (!$interrupted)
 		{
+			my $step = $self->_next_step($outcome) or last;
+
 			if ($step->{lap} > $full_round)
 			{
 				$self->{results}->end_full_round;
@@ -190,8 +203,9 @@ sub carry_out
 		}
 		1;
 	};
-	my $error = $interrupted ? $Spinstress::System::INTERRUPTED : $finished ? undef : $@;
+	my $error = $finished ? undef : $@;
 
+	$error = $Spinstress::System::INTERRUPTED if $interrupted;
 	Spinstress::Progress::finish();
 	$self->{meter}->stop_load if $self->{meter};
 	$self->{results}->end_full_round unless $error;
@@ -215,8 +229,7 @@ sub _settings
 		workloads => [ uniq map { $_->{workload} } @own ],
 		rounds => $self->{design}{rounds} // max(map { $_->{round} } @runs),
 		duration => @runs ? $runs[0]{duration} : undef,
-		time_limit => defined $self->{design}{rounds} ? undef : $self->{design}{'time-limit'}
-		  // $self->{design}{usual_time},
+		time_limit => defined $self->{design}{rounds} ? undef : $self->_time_limit_text,
 		seed => $self->{seed},
 		$self->{design}{pgbench} ? (pgbench => { %{ $self->{design} }{qw(scale protocol time)} }) : (),
 		batches => [ map { +{ %$_{qw(batch strategies workload)}, seed => $self->{seed} } } @{ $self->{batches} } ]
@@ -228,8 +241,9 @@ sub _transactions
 {
 	my ($self) = @_;
 	my @items;
+	my @batches = map { @{ $_->{batches} } } $self, @{ $self->{follow_ups} };
 
-	for my $batch (grep { $_->{meter} } map { @{ $_->{batches} } } $self, @{ $self->{follow_ups} })
+	for my $batch (grep { $_->{meter} } @batches)
 	{
 		push @items, map { +{ %$_, batch => $batch->{batch} } } $batch->{meter}->passes;
 	}

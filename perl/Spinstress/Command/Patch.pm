@@ -15,16 +15,19 @@ use Spinstress::Server;
 use Spinstress::Server::Installation;
 use Spinstress::System qw(inform say_all);
 
+my %ARCHITECTURE_ALIASES = (amd64 => 'x86_64', arm64 => 'aarch64');
+
 # Change a tree so that it waits by a strategy, given as a row of _spinstress_ways(), on a CPU architecture.
 # Returns a subject line, and sentences that describe the change.
 sub change
 {
 	my ($tree, $strategy, $cpu) = @_;
-	my $pause = Spinstress::Patch::Pause->new($strategy->{options}, scalar $tree->text($S_LOCK_C) =~ /pg_prng\.h/);
+	my $has_prng = $tree->text($S_LOCK_C) =~ /pg_prng\.h/;
+	my $pause = Spinstress::Patch::Pause->new($strategy->{options}, $has_prng);
 	my $class = $strategy->{lock} eq 'lwlock' ? 'Spinstress::Patch::Lwlock' : 'Spinstress::Patch::Spinlock';
+	my $architecture = $ARCHITECTURE_ALIASES{$cpu} // $cpu;
 
-	return $class->new($tree, $strategy->{options}, $pause, { amd64 => 'x86_64', arm64 => 'aarch64' }->{$cpu} // $cpu)
-	  ->apply;
+	return $class->new($tree, $strategy->{options}, $pause, $architecture)->apply;
 }
 
 sub run

@@ -46,13 +46,28 @@ sub _check
 	  : $USUAL_CHECKS;
 
 	$swap->rest;
-	return eval {
+	my $error;
+	my $finished = eval {
 		my $finalist = $experiment->finalist($swap->findings) // $baseline;
 
-		$finalist eq $baseline
-		  ? undef
-		  : Spinstress::Command::Checks::run($experiment, $options, [ $baseline, $finalist ], $seconds);
-	} // ($@ || undef);
+		$error = Spinstress::Command::Checks::run($experiment, $options, [ $baseline, $finalist ], $seconds)
+		  if $finalist ne $baseline;
+		1;
+	};
+	return $finished ? $error : $@;
+}
+
+# Return the strategies for the microbenchmark, or undef for the default ones.
+sub _strategies
+{
+	my ($options, $swap, $facts, @own_locks) = @_;
+
+	# The comparison under pgbench may have added a baseline to those that were given.
+	return $swap ? $swap->{strategies} : $options->{strategy} if $options->{strategy};
+	return unless @own_locks;
+
+	my $baseline = defined $facts->{tas} ? 'postgres' : 's_lock';
+	return [ $baseline, @own_locks ];
 }
 
 # Make the runs and their report.  Spinstress::Command::Experiment::new() describes %design.
@@ -71,16 +86,17 @@ sub compare
 	my $experiment = Spinstress::Command::Experiment->new($server, $results, %$options, %design);
 	my $swap =
 	  $options->{pgbench} && Spinstress::Comparison::Strategies->new($options, $experiment, $server, $design{tune});
-	my $strategies = $swap && $options->{strategy} ? $swap->{strategies} : $options->{strategy}
-	  // (@locks ? [ defined $facts->{tas} ? 'postgres' : 's_lock', @locks ] : undef);
+	my $strategies = _strategies($options, $swap, $facts, @locks);
 
 	# "tune --pgbench" runs the microbenchmark only if the user names a workload.
 	my $with_microbenchmark = !$options->{'pgbench-only'} && !($swap && $design{tune} && !$options->{workload});
 	my $candidate = sub { +{ server => $server } };
 
 	$experiment->add_sliced_batch($candidate, $swap) if $swap;
-	$experiment->add_batch($candidate, strategies => $strategies, workload => $_)
-	  for $with_microbenchmark ? $experiment->workloads : ();
+	if ($with_microbenchmark)
+	{
+		$experiment->add_batch($candidate, strategies => $strategies, workload => $_) for $experiment->workloads;
+	}
 
 	my $began = time;
 	my $error = $experiment->carry_out;

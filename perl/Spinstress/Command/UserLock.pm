@@ -26,7 +26,8 @@ sub explain
 	return $error if $error eq $Spinstress::System::INTERRUPTED;
 
 	# The postmaster may log a crash a moment after we have lost the connection.
-	for (1 .. ($error =~ /^ERROR/ ? 1 : 20))
+	my $polls = $error =~ /^ERROR/ ? 1 : 20;
+	for (1 .. $polls)
 	{
 		last if ($cause) = $cluster->logged =~ /was terminated by (signal \d+.*)/;
 		sleep 0.05;

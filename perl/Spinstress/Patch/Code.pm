@@ -7,9 +7,12 @@ use warnings;
 
 use Exporter qw(import);
 use List::Util qw(max pairmap);
+use POSIX qw(ceil);
 use Text::Wrap ();
 
-our @EXPORT_OK = qw(wrapped comment indented block constants);
+our @EXPORT_OK = qw(wrapped comment indented block padded constants);
+
+my ($TAB_WIDTH, $VALUE_COLUMN) = (4, 32);
 
 # Fill lines of up to 78 columns, each behind a prefix.
 sub wrapped
@@ -25,7 +28,7 @@ sub wrapped
 sub comment
 {
 	my ($text, $depth) = @_;
-	my $width = 78 - 4 * ($depth // 0);
+	my $width = 78 - $TAB_WIDTH * ($depth // 0);
 
 	return "/* $text */\n" if $depth && length $text <= $width - 6;
 	return "/*\n" . wrapped(' * ', $text, $width) . " */\n";
@@ -43,12 +46,23 @@ sub block
 	return "$head\n{\n" . indented(@code) . "}\n";
 }
 
+# Add tabs to the start of a line, up to the column in which values and comments stand, or at least one.
+sub padded
+{
+	my ($text) = @_;
+	my $width = 0;
+
+	$width += $_ eq "\t" ? $TAB_WIDTH - $width % $TAB_WIDTH : 1 for split //, $text;
+	return $text . "\t" x max(ceil(($VALUE_COLUMN - $width) / $TAB_WIDTH), 1);
+}
+
 # Return #define lines for pairs of names and values, under a comment that explains them.
 sub constants
 {
 	my ($explanation, @pairs) = @_;
-	return join '', comment($explanation),
-	  (pairmap { "#define $a" . "\t" x max(8 - int((8 + length $a) / 4), 1) . "$b\n" } @pairs), "\n";
+	my @lines = pairmap { padded("#define $a") . "$b\n" } @pairs;
+
+	return join '', comment($explanation), @lines, "\n";
 }
 
 1;

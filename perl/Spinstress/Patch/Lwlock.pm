@@ -59,22 +59,19 @@ sub _spin_function
 {
 	my ($self) = @_;
 	my $pause = $self->{pause};
-	my $variables =
-	  join '', "uint32\t\tbusy = mode == LW_SHARED ? LW_VAL_EXCLUSIVE : LW_LOCK_MASK;\n",
-	  $self->{adapt}
-	  ? "int16\t   *debt = &spin_debts[lock->tranche % lengthof(spin_debts)];\nbool\t\tbrief = *debt > LW_FAILED_SPIN_DEBT;\n"
-	  : (),
-	  "int\t\t\tspins = LW_MAX_SPINS;\n", $pause->backs_off ? "int\t\t\tpause_limit = 0;\n" : ();
-	my $loop = block('while (spins-- > 0)', $pause->statement('pause_limit', '&lock->state, busy'), <<'END');
-if ((pg_atomic_read_u32(&lock->state) & busy) == 0 &&
-	!LWLockAttemptLock(lock, mode))
-	return true;
+	my $variables = "uint32\t\tbusy = mode == LW_SHARED ? LW_VAL_EXCLUSIVE : LW_LOCK_MASK;\n";
+
+	$variables .= <<"END" if $self->{adapt};
+int16\t   *debt = &spin_debts[lock->tranche % lengthof(spin_debts)];
+bool\t\tbrief = *debt > LW_FAILED_SPIN_DEBT;
 END
-	my @paragraphs = (
-		$variables,
-		$self->{name} ? "if ($self->{is_another})\n\treturn false;\n" : (),
-		$self->{adapt}
-		? <<'END' : (), $loop, ($self->{adapt} ? "if (!brief)\n\t*debt += LW_FAILED_SPIN_DEBT;\n" : '') . "return false;\n");
+	$variables .= "int\t\t\tspins = LW_MAX_SPINS;\n";
+	$variables .= "int\t\t\tpause_limit = 0;\n" if $pause->backs_off;
+
+	my @paragraphs = ($variables);
+
+	push @paragraphs, "if ($self->{is_another})\n\treturn false;\n" if $self->{name};
+	push @paragraphs, <<'END' if $self->{adapt};
 if (*debt > 0)
 	(*debt)--;
 
@@ -82,6 +79,14 @@ if (*debt > 0)
 if (brief)
 	spins = proclist_is_empty(&lock->waiters) ? LW_BRIEF_SPINS : 0;
 END
+	push @paragraphs, block('while (spins-- > 0)', $pause->statement('pause_limit', '&lock->state, busy'), <<'END');
+if ((pg_atomic_read_u32(&lock->state) & busy) == 0 &&
+	!LWLockAttemptLock(lock, mode))
+	return true;
+END
+
+	my $add_debt = $self->{adapt} ? "if (!brief)\n\t*debt += LW_FAILED_SPIN_DEBT;\n" : '';
+	push @paragraphs, "${add_debt}return false;\n";
 
 	return comment(
 			'Poll a busy lock for a short while, in the hope of saving the system calls that it takes to sleep and to '

@@ -32,7 +32,12 @@ sub new
 sub _quoted
 {
 	my ($text) = @_;
-	return $text =~ s/\r\n?/\n/gr =~ s/\A\xef\xbb\xbf//r =~ s/\s*\z/\n/ar =~ s/^(?=.)/  /mgr;
+
+	$text =~ s/\A\xef\xbb\xbf//;    # a byte order mark
+	$text =~ s/\r\n?/\n/g;
+	$text =~ s/\s*\z/\n/a;
+	$text =~ s/^(?=.)/  /mg;
+	return $text;
 }
 
 # Do these results compare builds?  A CSV file does not say so, but only builds run one strategy under several labels.
@@ -75,8 +80,11 @@ sub _scripts
 	{
 		my %files = Spinstress::Results::Scripts::saved($source->{path});
 
-		for my $name (grep { $_ ne $Spinstress::Results::Scripts::RUN && !$seen{"$_ $files{$_}"}++ } sort keys %files)
+		delete $files{$Spinstress::Results::Scripts::RUN};
+		for my $name (sort keys %files)
 		{
+			next if $seen{$name}{ $files{$name} }++;
+
 			my $fits = length $files{$name} <= $LONGEST_SCRIPT && defined count_characters($files{$name});
 
 			inform("Attach $name, which the results have in $Spinstress::Results::Scripts::FOLDER/.\n") unless $fits;
@@ -115,11 +123,22 @@ sub text
 	my $opening = qq{This was measured with spinstress, which calls it "$patch{strategy}":};
 
 	POSIX::setlocale(POSIX::LC_TIME, 'C');
-	return join '', 'From ', '0' x 40, " Mon Sep 17 00:00:00 2001\n", 'From: ', _author($patch{source}), "\n",
-	  strftime("Date: %a, %d %b %Y %H:%M:%S %z\n", localtime), "Subject: [PATCH] $patch{subject}\n",
-	  "MIME-Version: 1.0\nContent-Type: text/plain; charset=UTF-8\nContent-Transfer-Encoding: 8bit\n\n",
-	  join("\n", wrapped('', join('  ', @{ $patch{sentences} }), $WIDTH), wrapped('', $opening, $WIDTH), @evidence),
-	  "---\n", $self->_scripts, $patch{diff};
+	my $date = strftime('%a, %d %b %Y %H:%M:%S %z', localtime);
+	my $author = _author($patch{source});
+	my $description = join '  ', @{ $patch{sentences} };
+	my $message = join "\n", wrapped('', $description, $WIDTH), wrapped('', $opening, $WIDTH), @evidence;
+
+	# The first line is the one that "git format-patch" writes, with its fixed date.
+	return join '', <<"END", $message, "---\n", $self->_scripts, $patch{diff};
+From 0000000000000000000000000000000000000000 Mon Sep 17 00:00:00 2001
+From: $author
+Date: $date
+Subject: [PATCH] $patch{subject}
+MIME-Version: 1.0
+Content-Type: text/plain; charset=UTF-8
+Content-Transfer-Encoding: 8bit
+
+END
 }
 
 1;

@@ -48,6 +48,9 @@ else
 						 :: "r"(word), "r"(bits) : "x16", "cc", "memory");
 END
 
+# One WFE may last until the kernel's next event, up to 100 us later, and a PAUSE takes about 20 ns.
+my $PAUSES_PER_WFE = 5000;
+
 # With no delay instruction, each of several delays is a multiplication, as in RepeatDelay().
 my $MULTIPLYING = <<'END';
 /*
@@ -95,12 +98,11 @@ sub needs_word
 	return $self->{delay} eq 'wfe';
 }
 
-# Return the length of the longest pause, as a rough number of PAUSE instructions.  One WFE may last until the
-# kernel's next event, up to 100 us later.
+# Return the length of the longest pause, as a rough number of PAUSE instructions.
 sub longest
 {
 	my ($self) = @_;
-	return ($self->{backoff} || $self->{count}) * ($self->needs_word ? 5000 : 1);
+	return ($self->{backoff} || $self->{count}) * ($self->needs_word ? $PAUSES_PER_WFE : 1);
 }
 
 sub _repeats
@@ -119,17 +121,26 @@ sub _multiplies
 sub description
 {
 	my ($self) = @_;
-	my $own = $DELAYS{ $self->{delay} };
+	my $instruction = $DELAYS{ $self->{delay} };
+	my @sentences;
 
-	return (
-		$self->{backoff}
-		? "The pause between two attempts doubles from $self->{count} to $self->{backoff} delay instructions, with random jitter, so that waiters leave the lock's cache line to its holder."
-		: $self->{count} > 1
-		? "The pause between two attempts is $self->{count} delay instructions long, so that waiters disturb the holder less often."
-		: $self->{delay} eq 'none' ? 'There is no delay instruction between two attempts.'
-		: (),
-		$own ? "The delay instruction is $own->[0] where that is available." : (),
-		$self->_multiplies ? 'The delay instruction is a multiplication.' : ());
+	if ($self->{backoff})
+	{
+		push @sentences, "The pause between two attempts doubles from $self->{count} to $self->{backoff} delay "
+		  . q{instructions, with random jitter, so that waiters leave the lock's cache line to its holder.};
+	}
+	elsif ($self->{count} > 1)
+	{
+		push @sentences, "The pause between two attempts is $self->{count} delay instructions long, so that waiters "
+		  . 'disturb the holder less often.';
+	}
+	elsif ($self->{delay} eq 'none')
+	{
+		push @sentences, 'There is no delay instruction between two attempts.';
+	}
+	push @sentences, "The delay instruction is $instruction->[0] where that is available." if $instruction;
+	push @sentences, 'The delay instruction is a multiplication.' if $self->_multiplies;
+	return @sentences;
 }
 
 # Return the #include lines for any system headers that the code needs.
@@ -186,14 +197,14 @@ END
 sub definitions
 {
 	my ($self) = @_;
+	my @delay = $self->_multiplies ? $MULTIPLYING : $self->_delay_function;
 
-	return
-	  $self->{backoff} ? $self->_backoff_function
-	  : $self->{count} > 1 ? constants(
-		'The pause between two attempts, in delay instructions.  A longer one disturbs the holder less, but may leave the lock '
-		  . 'idle for longer once it is released.',
-		DELAYS_PER_PAUSE => $self->{count})
-	  : (), $self->_multiplies ? $MULTIPLYING : $self->_delay_function;
+	return ($self->_backoff_function, @delay) if $self->{backoff};
+	return @delay if $self->{count} == 1;
+
+	my $explanation = 'The pause between two attempts, in delay instructions.  A longer one disturbs the holder less, '
+	  . 'but may leave the lock idle for longer once it is released.';
+	return (constants($explanation, DELAYS_PER_PAUSE => $self->{count}), @delay);
 }
 
 # Return the C statement that pauses, which may be empty.  $limit names the variable for a backoff's limit, and

@@ -10,11 +10,16 @@ use warnings;
 
 use List::Util qw(max);
 
-use Spinstress::Patch::Code qw(comment indented constants);
+use Spinstress::Patch::Code qw(comment indented padded constants);
 use Spinstress::Patch::Stock qw($S_LOCK_C $S_LOCK_H %CPU_BLOCKS);
 use Spinstress::Usage qw(refuse);
 
-my $SERVERS_FIRST_SLEEP = 1_000_000;
+# The constants of the server's s_lock.c.
+my ($MAX_SPINS_PER_DELAY, $NUM_DELAYS, $MIN_DELAY_USEC, $MAX_DELAY_USEC) = (1000, 1000, 1000, 1_000_000);
+
+# Each sleep is 1 to 2 times as long as the one before, which is 4/e times in the geometric mean.  A series of sleeps
+# from the first up to a second then takes about 2.4 s.
+my ($SLEEP_GROWTH, $SECONDS_PER_SERIES) = (1.47, 2.4);
 
 # The server computes a moving average of spins_per_delay in an int, with an intermediate value 16 times as
 # large.
@@ -36,7 +41,7 @@ my $READ_FIRST = '(*(lock) ? 1 : TAS(lock))';
 sub new
 {
 	my ($class, $tree, $options, $pause, $cpu) = @_;
-	my %server = (test => 'server', park => 'sleep', first_sleep => $SERVERS_FIRST_SLEEP);
+	my %server = (test => 'server', park => 'sleep', first_sleep => 1000 * $MIN_DELAY_USEC);
 	my $self = bless { %server, %$options, tree => $tree, pause => $pause, cpu => $cpu, sentences => [] }, $class;
 
 	# A strategy that backs off, or has spins=1, pauses before its first retry, even if it never parks.
@@ -52,9 +57,9 @@ sub _add_field
 {
 	my ($self, $declaration, $name, $explanation) = @_;
 	my $zero = $declaration =~ /\*/ ? 'NULL' : 0;
-	my $tabs = "\t" x max(1, 8 - int((4 + length("$declaration$name;" =~ s/^int\t+/' ' x 12/er)) / 4));
+	my $field = padded("\t$declaration$name;");
 
-	$self->{tree}->replace($S_LOCK_H, qr/^\tint\s+cur_delay;\n\K/m, "\t$declaration$name;$tabs/* $explanation */\n");
+	$self->{tree}->replace($S_LOCK_H, qr/^\tint\s+cur_delay;\n\K/m, "$field/* $explanation */\n");
 	return $self->{tree}->replace($S_LOCK_H, qr/^\tstatus->cur_delay = 0;\n\K/m, "\tstatus->$name = $zero;\n");
 }
 
@@ -161,6 +166,13 @@ sub _fix_spins
 	return;
 }
 
+# Return the most delay instructions that a waiter executes before it gives up the CPU.
+sub _delays_before_parking
+{
+	my ($self) = @_;
+	return ($self->{spins} || $MAX_SPINS_PER_DELAY) * $self->{pause}->longest;
+}
+
 # Define the constant that says how many times a waiter yields or retries before it starts to sleep.  $delays is
 # how long one of those takes, in delay instructions.
 sub _limit_waking
@@ -185,7 +197,7 @@ sub _add_yielding
 	$self->_add_field("int\t\t\t", yields => 'times that we yielded the CPU');
 	$self->_limit_waking(
 		NUM_YIELDS => 'yields',
-		($self->{spins} || 1000) * $self->{pause}->longest + $DELAYS_PER_YIELD);
+		$self->_delays_before_parking + $DELAYS_PER_YIELD);
 	$tree->include($S_LOCK_C, "#ifndef WIN32\n#include <sched.h>\n#endif\n");
 	$tree->replace($S_LOCK_C, $PARKING, "\t/* Give up the CPU every spins_per_delay attempts */\n");
 	$tree->replace(
@@ -231,24 +243,34 @@ if (status->attempts < ATTEMPTS_WITHOUT_SLEEP)
 END
 }
 
-# Change the length of the first sleep, and the comment on how long it takes to detect a stuck spinlock.  Each
-# sleep is on average 1.47 times as long as the one before, and a series from the first sleep up to a second
-# takes about 2.4 s.
+# Return how many minutes a waiter takes to find a spinlock stuck, rounded to one digit, given its first sleep.
+sub _minutes_until_stuck
+{
+	my ($self, $usec) = @_;
+	my $sleeps_per_series = log($MAX_DELAY_USEC / $usec) / log $SLEEP_GROWTH;
+
+	# No sleep is longer than a second.
+	my $seconds_asleep = $sleeps_per_series > $SECONDS_PER_SERIES ? $SECONDS_PER_SERIES / $sleeps_per_series : 1;
+	my $seconds_spinning = $self->_delays_before_parking * $SECONDS_PER_DELAY;
+	my $minutes = $NUM_DELAYS * ($seconds_asleep + $seconds_spinning) / 60;
+
+	return sprintf '%.0f', sprintf '%.1g', $minutes;
+}
+
+# Change the length of the first sleep, and the comment on how long it takes to detect a stuck spinlock.
 sub _change_sleeps
 {
 	my ($self) = @_;
-	my $usec = $self->{park} eq 'sleep' ? int $self->{first_sleep} / 1000 : 1000;
+	my $tree = $self->{tree};
+	my $usec = $self->{park} eq 'sleep' ? int $self->{first_sleep} / 1000 : $MIN_DELAY_USEC;
 	my $sleep = $usec % 1000 ? "$usec usec" : $usec / 1000 . ' msec';
-	my $seconds_per_sleep = $usec == 1e6 ? 1 : 2.4 / max(log(1e6 / $usec) / log(1.47), 2.4);
-	my $minutes = sprintf '%.0f', sprintf '%.1g',
-	  1000 * ($seconds_per_sleep + ($self->{spins} || 1000) * $self->{pause}->longest * $SECONDS_PER_DELAY) / 60;
+	my $minutes = $self->_minutes_until_stuck($usec);
 
-	$self->{tree}->reword($S_LOCK_C, '2 or so minutes', sub { s/2 or so minutes/$minutes or so minutes/ })
-	  if $minutes != 2;
-	return if $usec == 1000;
-	$self->{tree}->replace($S_LOCK_C, qr/^#define MIN_DELAY_USEC\s+\K\d+/m, $usec);
-	$self->{tree}
-	  ->reword($S_LOCK_C, 'The first delay is', sub { s/1 msec/$sleep/g; s/a 1-msec sleep/the shortest sleep/ });
+	$tree->reword($S_LOCK_C, '2 or so minutes', sub { s/2 or so minutes/$minutes or so minutes/ }) if $minutes != 2;
+	return if $usec == $MIN_DELAY_USEC;
+
+	$tree->replace($S_LOCK_C, qr/^#define MIN_DELAY_USEC\s+\K\d+/m, $usec);
+	$tree->reword($S_LOCK_C, 'The first delay is', sub { s/1 msec/$sleep/g; s/a 1-msec sleep/the shortest sleep/ });
 	push @{ $self->{sentences} }, "A waiter's first sleep lasts $sleep.";
 	return;
 }
@@ -270,13 +292,26 @@ sub _waiting
 	  $self->{spins} ? 'That number of attempts is fixed, and does not adapt to the machine.' : ();
 }
 
+sub _subject
+{
+	my ($self) = @_;
+
+	return 'Yield the CPU while waiting for a spinlock' if $self->{park} eq 'yield';
+	return 'Back off exponentially while waiting for a spinlock' if $self->{pause}->backs_off;
+	return 'Change how a process waits for a spinlock';
+}
+
 # Make the changes.  Returns a subject, and the sentences that describe them.
 sub apply
 {
 	my ($self) = @_;
 	my @waiting = $self->_waiting;
 
-	$self->$_ for qw(_change_tas_macros _change_loop _change_pause _fix_spins _change_sleeps);
+	$self->_change_tas_macros;
+	$self->_change_loop;
+	$self->_change_pause;
+	$self->_fix_spins;
+	$self->_change_sleeps;
 	$self->_add_yielding if $self->{park} eq 'yield';
 	$self->_put_off_sleeping if $self->{park} eq 'never';
 	$self->{tree}->reword(
@@ -289,15 +324,10 @@ sub apply
 			$_ = join '  ', "When waiting for a contended spinlock we retry $how.", @waiting, $adapts ? /\.  (.*)/ : ();
 		}) if @waiting;
 
-	my $subject =
-		$self->{park} eq 'yield' ? 'Yield the CPU while waiting for a spinlock'
-	  : $self->{pause}->backs_off ? 'Back off exponentially while waiting for a spinlock'
-	  : 'Change how a process waits for a spinlock';
-	return $subject, @waiting,
-	  @waiting
-	  ? 'This is done in perform_spin_delay(), so it also holds for buffer headers and the wait lists of LWLocks.'
-	  : (),
-	  @{ $self->{sentences} };
+	push @waiting,
+	  'This is done in perform_spin_delay(), so it also holds for buffer headers and the wait lists of LWLocks.'
+	  if @waiting;
+	return $self->_subject, @waiting, @{ $self->{sentences} };
 }
 
 1;

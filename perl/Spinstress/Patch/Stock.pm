@@ -85,6 +85,16 @@ my @LWLOCKS = (
 		'.*HOLD_INTERRUPTS LWLockAttemptLock if LWLockQueueSelf LW_WAIT_UNTIL_FREE LWLockAttemptLock .*'
 	]);
 
+# A string is left out, unless it ends in "\n" as a line of inline assembly does.  Then its words count.
+sub _words_of
+{
+	my ($token) = @_;
+
+	return $token if $token !~ /^"/;
+	my ($assembly) = $token =~ /^"(.*)\\n"\z/ or return;
+	return $assembly =~ /([a-z]+)/g;
+}
+
 sub _outline
 {
 	my ($code) = @_;
@@ -93,7 +103,9 @@ sub _outline
 	$code =~ s/^#(?:if|el|endif).*//gm;
 	$code =~ s/$INCIDENTAL//g;
 	$code =~ s/(?<=\d)L\b//g;
-	return join ' ', map { /^"(.*)\\n"\z/ ? $1 =~ /([a-z]+)/g : /^"/ ? () : $_ } $code =~ /(".*?"|$TOKEN)/g;
+
+	my @tokens = $code =~ /(".*?"|$TOKEN)/g;
+	return join ' ', map { _words_of($_) } @tokens;
 }
 
 sub _require

@@ -49,6 +49,18 @@ sub replace
 	return;
 }
 
+# Join a paragraph's lines, without the asterisks of a comment, and with two spaces after a sentence.
+sub _as_one_line
+{
+	my ($text) = @_;
+
+	$text =~ s/^ \*\s+//mg;
+	chomp $text;
+	$text =~ s/\.\n/.  /g;
+	$text =~ tr/\n/ /;
+	return $text;
+}
+
 # Rewrite the paragraph of a comment, or of a plain text file, that contains $words.  The code gets the
 # paragraph in $_, as one line, and changes it there.  A tree without such a paragraph has nothing to correct,
 # so that is no error.
@@ -56,17 +68,18 @@ sub reword
 {
 	my ($self, $path, $words, $code) = @_;
 	my ($prefix, $line) = $path =~ /\.[ch]\z/ ? (' * ', qr/^ \*[ \t]+[^\s-].*\n/m) : ('', qr/^\S.*\n/m);
+	my @paragraphs = $self->text($path) =~ /((?:$line)+)/g;
 
-	for my $old ($self->text($path) =~ /((?:$line)+)/g)
+	for my $old (@paragraphs)
 	{
-		local $_ = $old =~ s/^ \*\s+//mgr =~ s/\n\z//r =~ s/(?<=\.)\n/  /gr =~ tr/\n/ /r;
+		local $_ = _as_one_line($old);
 		next if index($_, $words) < 0;
 
 		$code->();
-		return $self->replace(
-			$path,
-			length ? qr/\Q$old\E/ : qr/\Q$old\E \*\n/,
-			length ? wrapped($prefix, $_, $prefix ? 78 : 72) : '');
+
+		# A paragraph that has become empty is removed, together with the blank comment line after it.
+		return $self->replace($path, qr/\Q$old\E \*\n/, '') if $_ eq '';
+		return $self->replace($path, qr/\Q$old\E/, wrapped($prefix, $_, $prefix ? 78 : 72));
 	}
 	return;
 }
@@ -92,7 +105,9 @@ sub _diff
 	write_file($new->filename, $self->{texts}{$path});
 	my ($status, $output) =
 	  capture([ qw(diff -u -p -L), "a/$path", '-L', "b/$path", '--', "$self->{directory}/$path", $new->filename ]);
-	return $status > 1 ? die "diff failed:\n$output" : $status ? "diff --git a/$path b/$path\n$output" : '';
+
+	die "diff failed:\n$output" if $status > 1;
+	return $status == 0 ? '' : "diff --git a/$path b/$path\n$output";
 }
 
 # Return the changes as a unified diff, which is empty if there are none.

@@ -128,6 +128,8 @@ sub _each_row
 		my $first = $line + 1;
 
 		$line += 1 + (join('', @$cells) =~ tr/\n//);
+
+		# Skip a comment, but not a spreadsheet's error value such as #DIV/0! or #NAME?.
 		next if $cells->[0] =~ /^#/ && $cells->[0] !~ /^#\S+[!?]\z/;
 		next if ($cells->[ $file->{workers} ] // '') !~ /\d/ && _is_blank_or_header($cells, $names);
 		_check_width($file, $first, $cells) if $#$cells != $file->{last};
@@ -158,7 +160,12 @@ sub _number
 sub _plain_digits
 {
 	my ($cell) = @_;
-	return _trim($cell) =~ tr/\x{2212}/-/r =~ s/(?<=\d)[\s'\x{2019}_](?=\d{3}\b)//gr =~ s/(?<!\s)\s*%\z//r;
+	my $digits = _trim($cell);
+
+	$digits =~ tr/\x{2212}/-/;    # the typographic minus sign
+	$digits =~ s/(?<=\d)[\s'\x{2019}_](?=\d{3}\b)//g;
+	$digits =~ s/(?<!\s)\s*%\z//;
+	return $digits;
 }
 
 # Return the file's decimal mark, judging by the cells that are a number with only one of the two marks.
@@ -187,15 +194,20 @@ sub _number_in
 	return $cell if $cell =~ /^\d+\z/a || ($mark // '') eq '.' && $cell =~ /^\d+\.\d+\z/a;
 
 	my $digits = _plain_digits($cell);
-	my %readings = map { defined ? (0 + $_ => $_) : () } map { scalar _number($digits, $_) } $mark // ('.', ',');
+	my @marks = $mark // ('.', ',');
+	my @numbers = grep { defined } map { scalar _number($digits, $_) } @marks;
+	my %readings = map { (0 + $_ => $_) } @numbers;
 	my @readings = values %readings;
 
 	@readings = grep { $_ == int } @readings if @readings > 1 && $Spinstress::Types::RANGE{$type}[2];
 	die "a number that can be read only one way; write it without thousands separators\n" if @readings > 1;
 	die "a number with the decimal mark \"$mark\", like the file's others\n"
 	  if !@readings && $mark && defined _number($digits, $OTHER_MARK{$mark});
-	return !@readings ? $cell : $type eq 'share'
-	  && $cell =~ /%\s*\z/ ? $readings[0] / 100 : $cell =~ /%/ ? $cell : $readings[0];
+
+	# A cell that is no number of this type is returned as it is, for the check of its type to refuse.
+	return $cell unless @readings;
+	return $readings[0] / 100 if $type eq 'share' && $cell =~ /%\s*\z/;
+	return $cell =~ /%/ ? $cell : $readings[0];
 }
 
 # Read an array as PostgreSQL writes it.
@@ -217,10 +229,11 @@ sub _value
 	  if $type eq 'text';
 	$cell = _trim($cell) if $cell =~ /\s/;
 	return if $cell =~ $MISSING;
-	return Spinstress::Types::checked($type,
-		  $Spinstress::Types::RANGE{$type} ? _number_in($cell, $type, $mark)
-		: $type eq 'texts' ? _texts_in($cell)
-		: $cell =~ tr/,/./r);
+	return Spinstress::Types::checked($type, _number_in($cell, $type, $mark)) if $Spinstress::Types::RANGE{$type};
+	return Spinstress::Types::checked($type, _texts_in($cell)) if $type eq 'texts';
+
+	# A time or a duration may have a decimal comma.
+	return Spinstress::Types::checked($type, $cell =~ tr/,/./r);
 }
 
 sub _complaint

@@ -37,7 +37,11 @@ sub _diff
 	return '' unless find_program('diff');
 	write_file($files[0]->filename, _text($old));
 	write_file($files[1]->filename, _text($new));
-	return (capture([ 'diff', '-a', "-U$context", map { $_->filename } @files ]))[1] =~ s/\A.*\n.*\n//r =~ s/\t/  /gr;
+
+	my (undef, $diff) = capture([ 'diff', '-a', "-U$context", map { $_->filename } @files ]);
+	$diff =~ s/\A.*\n.*\n//;    # the names of the temporary files
+	$diff =~ s/\t/  /g;
+	return $diff;
 }
 
 # List the facts that differ between two builds.  Of the compiler flags, only those that the other build lacks
@@ -60,6 +64,38 @@ sub _facts
 	  sort { $a cmp $b } uniq map { keys %$_ } @facts;
 }
 
+sub _has_code
+{
+	my ($build) = @_;
+	return any { $_ } values %{ $build->{code} // {} };
+}
+
+# Return the settings that are listed for one build alone, as a text that can be compared.
+sub _own_settings
+{
+	my ($record, $label) = @_;
+	my @own = grep { ($_->{label} // '') eq $label } @{ $record->{server_settings} // [] };
+
+	return _text([ map { ($_->{name} // '', $_->{value} // '') } @own ]);
+}
+
+# List the machine code of the second build's saved functions: as a diff if it has changed, and otherwise whole.
+sub _listings
+{
+	my ($changed, @builds) = @_;
+	my ($old, $new) = map { $_->{code} } @builds;
+	my %is_changed = map { ($_ => 1) } @$changed;
+	my @names = grep { $new->{$_} } uniq @FUNCTIONS, sort keys %is_changed;
+	my @listings;
+
+	for my $name (@names)
+	{
+		my $text = $is_changed{$name} ? _diff(100, $old->{$name}, $new->{$name}) : _text($old->{$name});
+		push @listings, { name => $name, text => $text };
+	}
+	return @listings;
+}
+
 sub _compare
 {
 	my ($record, @builds) = @_;
@@ -72,27 +108,12 @@ sub _compare
 	};
 	my @facts = _facts($record, @builds);
 	my @headers = grep { $differs->(headers => $_) } @HEADERS;
-	my $code_known = all {
-		any { $_ }
-		  values %{ $_->{code} // {} }
-	} @builds;
-	my @settings = map {
-		my $label = $_->{label};
-		_text(
-			[
-				map { $_ // '' }
-				map { @$_{qw(name value)} }
-				grep { ($_->{label} // '') eq $label } @{ $record->{server_settings} // [] }
-			]);
-	} @builds;
+	my $code_known = all { _has_code($_) } @builds;
+	my @settings = map { _own_settings($record, $_->{label}) } @builds;
 
 	# Versions before 1.2 compared only the functions whose code they kept.
 	my $changed = $builds[1]{changed_functions} // [ grep { $code_known && $differs->(code => $_) } @FUNCTIONS ];
-	my %changed = map { ($_ => 1) } @$changed;
-	my @listings =
-	  map { +{ name => $_, text => $changed{$_} ? _diff(100, $both->(code => $_)) : _text($builds[0]{code}{$_}) } }
-	  grep { $code_known && $builds[1]{code}{$_} } uniq @FUNCTIONS,
-	  grep { $changed{$_} } sort keys %{ $builds[1]{code} // {} };
+	my @listings = $code_known ? _listings($changed, @builds) : ();
 
 	return {
 		first => $builds[0]{label},
@@ -113,6 +134,15 @@ sub _compare
 	};
 }
 
+# Return a build's version number, without what a packager has added to it.
+sub _version
+{
+	my ($record, $label) = @_;
+	my $facts = $record->{builds}{$label} // {};
+
+	return ($facts->{server_version} // '') =~ s/ .*//sr;
+}
+
 # Return the keys on the differences between a record's builds, which are added to the record for the report.
 sub compare
 {
@@ -122,17 +152,15 @@ sub compare
 	my $comparison = $record->{comparison}
 	  // { sides => [ map { +{ label => $_ } } sort keys %{ $record->{builds} // {} } ] };
 	my ($first, @others) = grep { defined $_->{label} } @{ $comparison->{sides} // [] } or return;
-	my %version =
-	  map { ($_->{label} => (($record->{builds}{ $_->{label} } // {})->{server_version} // '') =~ s/ .*//sr) } $first,
-	  @others;
+	my %versions = map { ($_->{label} => _version($record, $_->{label})) } $first, @others;
+	my @other_versions = grep { $versions{$_} ne $versions{ $first->{label} } } keys %versions;
+	my %keys =
+	  (differences => [ map { _compare($record, $first, $_) } @others ], versions => { %versions{@other_versions} });
 
-	return (
-		differences => [ map { _compare($record, $first, $_) } @others ],
-		versions => { %version{ grep { $version{$_} ne $version{ $first->{label} } } keys %version } },
-		$record->{server_settings}
-		? ()
-		: (server_settings =>
-			  [ map { /(.*?)=(.*)/ ? { name => $1, value => $2 } : () } @{ $comparison->{settings} // [] } ]));
+	return %keys if $record->{server_settings};
+
+	my @settings = map { /(.*?)=(.*)/ ? { name => $1, value => $2 } : () } @{ $comparison->{settings} // [] };
+	return (%keys, server_settings => \@settings);
 }
 
 1;

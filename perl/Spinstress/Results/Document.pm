@@ -29,6 +29,16 @@ sub _add_lock_shares
 	return;
 }
 
+# Return the names of the locks whose files are in the commands that made the runs, as the keys of a hash.
+sub _own_locks
+{
+	my (@sources) = @_;
+	my @words = map { @{ $_->{command} // [] } } @sources;
+	my @names = map { m{([^/=]+)\.c\z}i } @words;
+
+	return { map { (lc $_ => \1) } @names };
+}
+
 # Return the brief, the report, the page, the verdicts and the recommendation of a search.  They cover the first
 # $reported runs of the record.  %more has further keys for the server.
 sub make
@@ -46,15 +56,14 @@ sub make
 		repeat => scalar Spinstress::Results::Repetition::text(@sources),
 		reported_runs => 0 + $reported,
 		places => { map { ($_ => ++$place) } uniq map { $_->{machine} // '' } @$runs },
-		own_locks => { map { m{([^/=]+)\.c\z}i ? (lc $1 => \1) : () } map { @{ $_->{command} // [] } } @sources });
+		own_locks => _own_locks(@sources));
 
-	return from_json(
-		$server->session->query(
-			sprintf
-			  q{SELECT to_json(d) FROM %s(ARRAY(SELECT ('(' || t || ')')::%s FROM json_array_elements_text(%s::json) t), %s::jsonb) d},
-			(map { $server->name_of($_) } qw(_spinstress_render spinstress_trial)),
-			map { literal(to_json($_)) } Spinstress::Results::Trial::row_texts($runs),
-			\%for_server));
+	my ($render, $trial_type) = map { $server->name_of($_) } qw(_spinstress_render spinstress_trial);
+	my $rows = literal(to_json(Spinstress::Results::Trial::row_texts($runs)));
+	my $trials = "ARRAY(SELECT ('(' || t || ')')::$trial_type FROM json_array_elements_text(${rows}::json) t)";
+	my $keys = literal(to_json(\%for_server));
+
+	return from_json($server->session->query("SELECT to_json(d) FROM $render($trials, ${keys}::jsonb) d"));
 }
 
 1;

@@ -16,13 +16,15 @@ my $ROUNDING = 0.005;
 sub _identity
 {
 	my ($run) = @_;
-	my @keys = defined $run->{round}
-	  && defined $run->{candidate} ? qw(round candidate) : defined $run->{started_at} ? qw(started_at strategy) : ();
+	my $is_numbered = defined $run->{round} && defined $run->{candidate};
+	my @keys = $is_numbered ? qw(round candidate) : qw(started_at strategy);
+
+	return unless $is_numbered || defined $run->{started_at};
 
 	# A report on several machines has put each machine's name before its description.
 	my $machine = ($run->{machine} // '') =~ s/^.*: //sr;
 
-	return @keys ? join "\0", $machine, map { $_ // '' } @$run{ @keys, qw(batch workload workers) } : ();
+	return join "\0", $machine, map { $_ // '' } @$run{ @keys, qw(batch workload workers) };
 }
 
 sub _same_cost
@@ -40,8 +42,8 @@ sub _drop_repeats
 	my @runs = @{ $record->{runs} };
 	my @identities = map { scalar _identity($_) } @runs;
 	my @known = grep { defined $identities[$_] && $seen->{ $identities[$_] } } 0 .. $#runs;
-	my $is_copy = @known && all { _same_cost($runs[$_], $seen->{ $identities[$_] }[0]) } @known;
-	my $owner = $is_copy ? $seen->{ $identities[ $known[0] ] }[1] : $record;
+	my $is_copy = @known && all { _same_cost($runs[$_], $seen->{ $identities[$_] }{run}) } @known;
+	my $owner = $is_copy ? $seen->{ $identities[ $known[0] ] }{record} : $record;
 	my $repeats = 0;
 
 	$record->{runs} = [];
@@ -49,9 +51,12 @@ sub _drop_repeats
 	{
 		my $earlier = defined $identities[$i] && $seen->{ $identities[$i] };
 
-		next
-		  if $earlier && ($is_copy || $earlier->[1] == $record) && _same_cost($runs[$i], $earlier->[0]) && ++$repeats;
-		$seen->{ $identities[$i] } = [ $runs[$i], $owner ] if defined $identities[$i];
+		if ($earlier && ($is_copy || $earlier->{record} == $record) && _same_cost($runs[$i], $earlier->{run}))
+		{
+			$repeats++;
+			next;
+		}
+		$seen->{ $identities[$i] } = { run => $runs[$i], record => $owner } if defined $identities[$i];
 		push @{ $owner->{runs} }, $runs[$i];
 	}
 

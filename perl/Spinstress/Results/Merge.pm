@@ -13,16 +13,45 @@ use Spinstress::System qw(count_characters);
 
 my $MAX_NAME = 16;
 
+# A file that is just called "results" goes by its folder.
+sub _name_from_path
+{
+	my ($path) = @_;
+
+	return basename(dirname($path)) if basename($path) =~ /^results\.\w+\z/;
+	return basename($path =~ s/\.(?:csv|json|tsv|txt)\z//r);
+}
+
+sub _is_good_name
+{
+	my ($name) = @_;
+	my $length = count_characters($name);
+
+	return defined $length && $length <= $MAX_NAME && $name =~ /[\w\x80-\xff]/;
+}
+
+# Return the items that a record adds to the merged "sources".  One that was merged before has several.
+sub _sources
+{
+	my ($record, $name) = @_;
+	my $sources = $record->{sources};
+
+	if (!$sources)
+	{
+		my @keys = grep { defined $record->{$_} } keys %Spinstress::Results::Record::MAKING;
+		return { %$record{@keys}, name => $name };
+	}
+	return { %{ $sources->[0] }, name => $name } if @$sources == 1;
+	return map { +{ %$_, name => "$name " . ($_->{name} // '') } } @$sources;
+}
+
 # Name each record after its folder or file, if all those names are short and distinct.  Otherwise number them.
 sub _default_names
 {
 	my (@records) = @_;
-	my @names = map { basename(basename($_) =~ /^results\.\w+\z/ ? dirname($_) : s/\.(?:csv|json|tsv|txt)\z//r) }
-	  map { $_->{path} } @records;
+	my @names = map { _name_from_path($_->{path}) } @records;
 
-	return @names
-	  if uniq(@names) == @names && all { (count_characters($_) // $MAX_NAME + 1) <= $MAX_NAME && /[\w\x80-\xff]/ }
-	  @names;
+	return @names if uniq(@names) == @names && all { _is_good_name($_) } @names;
 	return map { "machine $_" } 1 .. @records;
 }
 
@@ -55,14 +84,7 @@ sub _add_to_merged
 		$run->{batch} = $batches{$batch} //= _unused_batch($merged, $batch);
 		push @{ $merged->{runs} }, $run;
 	}
-	push @{ $merged->{sources} },
-	  $record->{sources}
-	  ? map { +{ %$_, name => @{ $record->{sources} } > 1 ? "$name " . ($_->{name} // '') : $name } }
-	  @{ $record->{sources} }
-	  : {
-		name => $name,
-		map { ($_ => $record->{$_}) } grep { defined $record->{$_} } keys %Spinstress::Results::Record::MAKING
-	  };
+	push @{ $merged->{sources} }, _sources($record, $name);
 	for my $key (qw(waits passes))
 	{
 		push @{ $merged->{$key} }, map { +{ %$_, batch => $batches{ $_->{batch} // '' } } } @{ $record->{$key} // [] };
@@ -74,7 +96,12 @@ sub _unused_batch
 {
 	my ($merged, $batch) = @_;
 
-	substr $batch, 0, 8, sprintf '%08x', (1 + hex substr $batch, 0, 8) % 2**32 while $merged->{batches}{$batch};
+	# Count up the UUID's first eight digits until it is new.
+	while ($merged->{batches}{$batch})
+	{
+		my $next = (hex(substr $batch, 0, 8) + 1) % 2**32;
+		substr $batch, 0, 8, sprintf '%08x', $next;
+	}
 	$merged->{batches}{$batch} = 1;
 	return $batch;
 }

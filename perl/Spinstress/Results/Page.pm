@@ -68,8 +68,9 @@ sub render
 	{
 		die $@ if $@ eq $Spinstress::System::INTERRUPTED;
 		inform("report.html lacks its plots. $@");
-		$drawn = $body =~ s{<figure>.*?</figure>|<p class="legend">.*?</p>}{}gsr =~
-		  s{<h2>Plots</h2>\K.*?(?=<h2>)}{<p>The plots are missing, because gnuplot could not be run.</p>\n}sr;
+		$drawn = $body;
+		$drawn =~ s{<figure>.*?</figure>|<p class="legend">.*?</p>}{}gs;
+		$drawn =~ s{<h2>Plots</h2>\K.*?(?=<h2>)}{<p>The plots are missing, because gnuplot could not be run.</p>\n}s;
 	}
 	return $HEAD . $drawn =~ s/<!--marker (\d+)-->/Spinstress::Results::Plots::marker($1)/ger . "</body>\n</html>\n";
 }

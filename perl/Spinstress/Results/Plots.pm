@@ -135,24 +135,35 @@ sub _throughput
 	return _against_workers("set yrange [0:$top]\nset ytics ($tics)\n", $points, @axis);
 }
 
+# Return the tics for speedups, given the ratio of the highest to the lowest.  gnuplot ignores those out of range.
+sub _speedup_tics
+{
+	my ($span) = @_;
+
+	return map { 2**$_ } -3 .. 20 if $span > 4;
+	return (0.25, 0.35, 0.5, 0.7, 1, 1.4, 2, 3, 4) if $span > 1.6;
+	return map { $_ / 10 } 5 .. 80 if $span > 1.2;
+	return map { $_ / 50 } 5 .. 80;
+}
+
 # Return the settings for speedups on the axis "y", or on "x2", which is at the top.  This also raises any value
 # in $points to $LOWEST_SPEEDUP.
 sub _speedup_axis
 {
 	my ($axis, $points) = @_;
-	my @all = (
-		0.97, 1.03,
-		map {
-			@$_[ 2 .. 4 ] = map { max($_, $LOWEST_SPEEDUP) }
-			  @$_[ 2 .. 4 ]
-		} @$points);
+
+	# The axis always shows at least 3% on each side of 1.
+	my @all = (0.97, 1.03);
+
+	for my $point (@$points)
+	{
+		$_ = max($_, $LOWEST_SPEEDUP) for @$point[ 2 .. 4 ];
+		push @all, @$point[ 2 .. 4 ];
+	}
+
 	my ($low, $high) = (min(@all), max(@all));
 	my $span = $high / $low;
-	my $tics =
-	  join ',',
-	  $span > 4 ? map { 2**$_ } -3 .. 20
-	  : $span > 1.6 ? (0.25, 0.35, 0.5, 0.7, 1, 1.4, 2, 3, 4)
-	  : map { $_ / ($span > 1.2 ? 10 : 50) } 5 .. 80;
+	my $tics = join ',', _speedup_tics($span);
 	my $line = $axis eq 'y' ? 'graph 0, first 1 to graph 1, first 1' : 'second 1, graph 0 to second 1, graph 1';
 
 	return sprintf <<"END", $low / $span**0.05, $high * $span**0.05;

@@ -51,26 +51,32 @@ sub files
 	my @quoted = map { Spinstress::Results::Repetition::quoted($_) } @words;
 	my @exports = map { 'export ' . Spinstress::Results::Repetition::quoted($_) . "\n" } @$variables;
 
+	# Name our copies instead of the user's files.
 	$quoted[$_] = $self->{words}{"$words[$_ - 1] $words[$_]"} // $quoted[$_] for 1 .. $#words;
-	return (
-		%{ $self->{files} },
-		$RUN => join '',
-		"#!/bin/sh\n# Repeats the runs, with any further arguments.  SPINSTRESS may name the command.\n",
-		$record->{existing_server} ? "# Add --dbname for the server that was measured.\n" : (),
-		$self->{builtin} ? "# For plain pgbench, the built-in load is in $self->{builtin}.\n" : (),
-		qq{here=\$(dirname "\$0")\n}, @exports,
-		qq{exec "\${SPINSTRESS:-spinstress}" $subcommand}, (map { /^-/ ? " \\\n\t$_" : " $_" } @quoted), qq{ "\$@"\n});
+
+	# Each option begins a line.
+	my $arguments = join '', map { /^-/ ? " \\\n\t$_" : " $_" } @quoted;
+	my $script = "#!/bin/sh\n# Repeats the runs, with any further arguments.  SPINSTRESS may name the command.\n";
+
+	$script .= "# Add --dbname for the server that was measured.\n" if $record->{existing_server};
+	$script .= "# For plain pgbench, the built-in load is in $self->{builtin}.\n" if $self->{builtin};
+	$script .= join '', qq{here=\$(dirname "\$0")\n}, @exports;
+	$script .= qq{exec "\${SPINSTRESS:-spinstress}" $subcommand$arguments "\$@"\n};
+	return (%{ $self->{files} }, $RUN => $script);
 }
 
-# Return the same for results that were saved, given their folder or a file in it.  Earlier results may have left others there.
+# Return the files of saved results by name, given their folder or a file in it.  Only those that run.sh names count,
+# because earlier results may have left others there.
 sub saved
 {
 	my ($path) = @_;
 	my $folder = (-d $path ? $path : dirname($path)) . "/$FOLDER";
-	my $run = -f "$folder/$RUN" ? read_file("$folder/$RUN") : return;
 
-	return map { ($_ => read_file("$folder/$_")) } grep { !-l "$folder/$_" && -f _ } $RUN,
-	  $run =~ m{(?|"\$here"/([\w.+-]+)|load is in (\w+\.sql))}ag;
+	return unless -f "$folder/$RUN";
+
+	my @named = read_file("$folder/$RUN") =~ m{(?|"\$here"/([\w.+-]+)|load is in (\w+\.sql))}ag;
+	my @plain_files = grep { !-l "$folder/$_" && -f _ } $RUN, @named;
+	return map { ($_ => read_file("$folder/$_")) } @plain_files;
 }
 
 1;

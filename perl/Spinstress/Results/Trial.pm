@@ -108,26 +108,32 @@ sub checker
 	my ($names, $read, $points) = @_;
 	my @numbers = grep { $IS_NUMBER{ $names->[$_] } } 0 .. $#$names;
 	my @others = grep { $TYPE{ $names->[$_] } && !$IS_NUMBER{ $names->[$_] } } 0 .. $#$names;
-	my $plain = qr/^@{[ join ',', map { "(?:$PLAIN{ $TYPE{$_} }|)" } @$names[@numbers] ]}\z/a;
+	my $plain_numbers = join ',', map { "(?:$PLAIN{ $TYPE{$_} }|)" } @$names[@numbers];
+	my $plain = qr/^$plain_numbers\z/a;
 	my @known;
 
 	return sub {
 		my ($values) = @_;
 		my $is_plain = $points && join(',', map { $_ // '' } @$values[@numbers]) =~ $plain;
+		my @figures = @$values[@numbers];
 		my %run;
 
-		@run{ @$names[@numbers] } =
-		  map { length ? 0 + $_ : undef } $is_plain
-		  ? @$values[@numbers]
-		  : map { defined $values->[$_] ? scalar $read->($names->[$_], $values->[$_]) : undef } @numbers;
+		@figures = map { defined $values->[$_] ? scalar $read->($names->[$_], $values->[$_]) : undef } @numbers
+		  unless $is_plain;
+		@run{ @$names[@numbers] } = map { length ? 0 + $_ : undef } @figures;
 		for my $i (@others)
 		{
-			my $value = $values->[$i];
+			my ($name, $value) = ($names->[$i], $values->[$i]);
 
-			$run{ $names->[$i] } =
-			   !defined $value ? undef
-			  : ref $value ? $read->($names->[$i], $value)
-			  : ($known[$i]{$value} //= $read->($names->[$i], $value));
+			if (ref $value)
+			{
+				$value = $read->($name, $value);
+			}
+			elsif (defined $value)
+			{
+				$value = $known[$i]{$value} //= $read->($name, $value);
+			}
+			$run{$name} = $value;
 		}
 		return \%run;
 	};
@@ -149,7 +155,12 @@ sub _csv_field
 {
 	my ($type, $text) = @_;
 
-	$text = $text =~ s/(?<=\d)T/ /r =~ s/(?:Z|\+00:00)\z/+00/r if $type eq 'moment';
+	# Times come from the server in JSON's format, and COPY has another.
+	if ($type eq 'moment')
+	{
+		$text =~ s/(?<=\d)T/ /;
+		$text =~ s/(?:Z|\+00:00)\z/+00/;
+	}
 	$text = "'$text" if $text =~ /^$FORMULA/;
 	return $text =~ /^\z|[",\r\n]/ ? '"' . $text =~ s/"/""/gr . '"' : $text;
 }

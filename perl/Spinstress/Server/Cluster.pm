@@ -118,8 +118,9 @@ sub renew_executable
 	my $path = "$self->{bindir}/postgres";
 
 	return if index($path, "$self->{directory}/") != 0;
-	cp($path, "$path.new") && chmod(0755, "$path.new") && rename("$path.new", $path)
-	  || die "could not copy $path: $!\n";
+	cp($path, "$path.new") or die "could not copy $path: $!\n";
+	chmod 0755, "$path.new" or die "could not make $path.new executable: $!\n";
+	rename "$path.new", $path or die "could not replace $path: $!\n";
 	return;
 }
 

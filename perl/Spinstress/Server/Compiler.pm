@@ -13,7 +13,6 @@ use Fcntl qw(:flock);
 use File::Basename qw(basename dirname);
 use File::Glob qw(bsd_glob);
 use File::Path qw(make_path remove_tree);
-use List::Util qw(first);
 
 use Spinstress::Cleanup qw(scratch scratch_group);
 use Spinstress::Progress;
@@ -22,6 +21,7 @@ use Spinstress::System qw(read_file write_file find_program capture run inform);
 my $MODULES = abs_path(dirname(__FILE__) . '/../..');
 my @DIRECTORIES = qw(bindir docdir htmldir includedir pkgincludedir includedir-server libdir pkglibdir
   localedir mandir sharedir sysconfdir);
+my @LOCK_HEADERS = qw(pg_config.h storage/s_lock.h storage/spin.h port/atomics.h port/atomics/*.h port/spin*.h);
 
 # Return the source tree that this module is part of; undef once it is installed.
 sub checkout
@@ -50,26 +50,41 @@ sub lock_name
 	return lc basename($file) =~ s/\.c\z//r;
 }
 
+# Builds are kept in the checkout's build/ if we may write there, and otherwise in a temporary directory.
+sub _parent_directory
+{
+	my ($installation) = @_;
+	my $top = checkout() // return _scratch($installation);
+	my $is_writable = -d "$top/build" ? -w "$top/build" : -w $top;
+
+	return $is_writable ? "$top/build" : _scratch($installation);
+}
+
+# Return a checksum that changes whenever the extension must be built again.  The server's lock headers are part of
+# it, because one may be patched without the server being rebuilt.
+sub _stamp
+{
+	my ($installation) = @_;
+	my ($size, $modified) = (stat $installation->program('postgres'))[ 7, 9 ];
+	my @sources = map { source() . "/$_" } grep { !/\.sql$/ } _sources();
+	my $includes = quotemeta $installation->{'includedir-server'};
+	my @headers = grep { -f } map { bsd_glob("$includes/$_") } @LOCK_HEADERS;
+
+	return md5_hex($size, $modified, map { read_file($_) } @sources, @headers);
+}
+
 # Build the library, or any targets that are named, if they have changed, and return their directory.
 sub build
 {
 	my ($installation, @targets) = @_;
-	my ($top, $checkout) = (source(), checkout());
-	my $parent = $checkout && -w (-d "$top/build" ? "$top/build" : $top) ? "$top/build" : _scratch($installation);
-	my $directory = "$parent/" . substr md5_hex(@$installation{qw(bindir includedir-server)}, $ENV{COPT} // '', $>), 0,
-	  12;
+	my $parent = _parent_directory($installation);
+	my $key = md5_hex(@$installation{qw(bindir includedir-server)}, $ENV{COPT} // '', $>);
+	my $directory = "$parent/" . substr $key, 0, 12;
 
 	die "the server's headers are missing from $installation->{'includedir-server'}: install its development files\n"
 	  unless -f "$installation->{'includedir-server'}/postgres.h";
 
-	# Rebuild when the source, the server or its lock headers change.  A header may be patched without the
-	# server being rebuilt.
-	my $stamp = md5_hex(
-		(stat $installation->program('postgres'))[ 7, 9 ],
-		map { read_file($_) } (map { "$top/$_" } grep { !/\.sql$/ } _sources()),
-		grep { -f }
-		  map { bsd_glob(quotemeta($installation->{'includedir-server'}) . "/$_") }
-		  qw(pg_config.h storage/s_lock.h storage/spin.h port/atomics.h port/atomics/*.h port/spin*.h));
+	my $stamp = _stamp($installation);
 
 	make_path($parent);
 	open my $lock, '>', "$directory.lock" or die "could not write in $parent: $!\n";
@@ -127,10 +142,14 @@ sub _stand_in_for_pg_config
 # Find GNU make, which on the BSDs is "gmake".
 sub _gnu_make
 {
-	return (
-		first { (capture([ $_, '--version' ]))[1] =~ /^GNU Make/ }
-		grep { defined } map { find_program($_) } qw(make gmake)
-	) // die "compiling spinstress needs GNU make, as \"make\" or \"gmake\": install it\n";
+	for my $name (qw(make gmake))
+	{
+		my $program = find_program($name) // next;
+		my (undef, $version) = capture([ $program, '--version' ]);
+
+		return $program if $version =~ /^GNU Make/;
+	}
+	die "compiling spinstress needs GNU make, as \"make\" or \"gmake\": install it\n";
 }
 
 sub _make

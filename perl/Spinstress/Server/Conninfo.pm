@@ -27,8 +27,9 @@ sub _split_pairs
 	while ($text =~ /\G$PAIR/gc)
 	{
 		my ($name, $value) = ($1, $2);
+		my $unquoted = $value =~ s/^'(.*)'\z/$1/sr;
 
-		$values{$name} = $value =~ s/^'(.*)'\z/$1/sr =~ s/\\(.?)/$1/gsr;
+		$values{$name} = $unquoted =~ s/\\(.?)/$1/gsr;
 		push @public, "$name=" . (length $value ? $value : q{''}) unless $IS_SECRET{$name};
 	}
 	die "expected name=value, with names in lower case, and single quotes around a value that has a space\n"
@@ -65,12 +66,20 @@ sub _split_uri
 	return ($scheme . (defined $user ? "$user\@" : '') . $place . (@public ? '?' . join '&', @public : ''), %values);
 }
 
+sub _split
+{
+	my ($text) = @_;
+
+	return _split_uri($text) if $text =~ $URI;
+	return _split_pairs($text) if $text =~ /=/;
+	return ($text, dbname => $text);
+}
+
 # Takes a URI, names with values, or the name of a database, as psql does.
 sub new
 {
 	my ($class, $text) = @_;
-	my ($public, %values) =
-	  $text =~ $URI ? _split_uri($text) : $text =~ /=/ ? _split_pairs($text) : ($text, dbname => $text);
+	my ($public, %values) = _split($text);
 	my %secrets = delete %values{ grep { $IS_SECRET{$_} } keys %values };
 	my $password = delete $secrets{password};
 
@@ -96,9 +105,17 @@ sub argument
 	my $public = $self->{public};
 
 	return "--dbname=$public" unless defined $database;
-	return "--dbname=$public" . ($public =~ /\?/ ? '&' : '?') . 'dbname=' . unpack('H*', $database) =~ s/(..)/%$1/gr
-	  if $public =~ $URI;
-	return '--dbname=' . ($public =~ /=/ ? "$public " : '') . q{dbname='} . $database =~ s/(['\\])/\\$1/gr . q{'};
+	if ($public =~ $URI)
+	{
+		my $separator = $public =~ /\?/ ? '&' : '?';
+		my $encoded = unpack('H*', $database) =~ s/(..)/%$1/gr;
+
+		return "--dbname=$public${separator}dbname=$encoded";
+	}
+
+	my $others = $public =~ /=/ ? "$public " : '';
+	my $escaped = $database =~ s/(['\\])/\\$1/gr;
+	return "--dbname=${others}dbname='$escaped'";
 }
 
 # The secrets other than the password have no variable, so they go into a private service file.

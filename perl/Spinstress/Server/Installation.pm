@@ -102,13 +102,14 @@ sub function_at
 {
 	my ($self, $place) = @_;
 	my ($file, $offset) = $place =~ /^(.+)\+0x(\w+)(?: under \w+)?\z/ or return $place;
-	my ($path) = grep { -f } $file =~ m{^/} ? $file : map { "$_/$file" } @$self{qw(bindir pkglibdir)};
-	my $binary =
-		 $path
-	  && find_program('objdump')
-	  && ($self->{binaries}{$path} //= Spinstress::Server::Binary->new($path));
+	my @candidates = $file =~ m{^/} ? $file : map { "$_/$file" } @$self{qw(bindir pkglibdir)};
+	my ($path) = grep { -f } @candidates;
 
-	return $binary && $binary->name_at(hex($offset) - 1) || basename($place);
+	return basename($place) unless $path && find_program('objdump');
+
+	# The offset is that of a return address, so the call itself is just before it.
+	my $binary = $self->{binaries}{$path} //= Spinstress::Server::Binary->new($path);
+	return $binary->name_at(hex($offset) - 1) || basename($place);
 }
 
 sub _under

@@ -24,7 +24,11 @@ sub literal
 {
 	my ($value) = @_;
 	return 'NULL' unless defined $value;
-	return literal('{' . join(',', map { '"' . s/(["\\])/\\$1/gr . '"' } @$value) . '}') if ref $value;
+	if (ref $value)
+	{
+		my @elements = map { '"' . s/(["\\])/\\$1/gr . '"' } @$value;
+		return literal('{' . join(',', @elements) . '}');
+	}
 	return q{E'} . $value =~ s/(['\\])/$1$1/gr . q{'};
 }
 
