@@ -98,3 +98,18 @@ SELECT line FROM string_to_table(spinstress_brief(ARRAY(
                           ns_per_op * CASE WHEN candidate = 1 THEN 1 WHEN m = 14 THEN 0.5 WHEN m = 15 THEN 8 ELSE 1 END AS ns_per_op
                    FROM kept, generate_series(1, 15) m WHERE candidate < 3 AND workers = 2) t)), E'\n') line
 WHERE line ~ '4\.00|0\.25' AND line !~ ' on\M';
+
+-- A workload's option counts if a strategy sets it, and not if a strategy takes it back.
+CREATE FUNCTION pg_temp.pair(a text, b text, workload text, workers int DEFAULT 2) RETURNS SETOF spinstress_trial LANGUAGE sql AS $$
+    SELECT json_populate_record(NULL::spinstress_trial, json_build_object(
+        'strategy', (ARRAY[a, b])[c], 'workload', workload, 'workers', workers, 'round', round, 'candidate', c, 'ns_per_op', 9 - c))
+    FROM generate_series(1, 2) c, generate_series(1, 12) round
+$$;
+SELECT a, b, workload, spinstress_report(ARRAY(SELECT pg_temp.pair(a, b, workload))) ~ 'readers and writers together' AS note
+FROM (VALUES ('lwlock', 'rw_cas', ''), ('lwlock', 'rw_cas', 'reads=50'), ('lwlock', 'rw_cas reads=50', ''),
+             ('lwlock reads=0/100', 'rw_cas', ''), ('lwlock reads=0', 'rw_cas reads=0', 'reads=50')) v(a, b, workload);
+SELECT b, workload, pg_temp.answer(ARRAY(SELECT pg_temp.pair('postgres', b, workload, 1))) ~ 'negligible' AS negligible
+FROM (VALUES ('tas', 'think=5ns'), ('tas', 'think=1us'), ('tas think=20ns', ''), ('tas think=0', 'think=20ns')) v(b, workload);
+SELECT b, substring(spinstress_brief(array_agg(t)) FROM 'The workloads.*?\.')
+FROM unnest('{tas,tas hold=1us}'::text[]) b, unnest(_spinstress_standard_workloads()) w, pg_temp.pair('postgres', b, w) t
+GROUP BY b ORDER BY b;

@@ -28,6 +28,8 @@
 #include "utils/typcache.h"
 
 #include "experiment/design.h"
+#include "report/model/names.h"
+#include "report/model/option_text.h"
 #include "report/model/strings.h"
 #include "shared/texts.h"
 #include "sql/arguments.h"
@@ -45,6 +47,14 @@
 #define MAX_KINDS 40
 #define KIND_WIDTH 40
 #define EXAMPLE_WIDTH 400
+
+/* The command writes these texts, and saved results have them; see ClassifyTrial(). */
+#define BUILD_STRATEGY "pgbench"
+#define PGBENCH_PREFIX "pgbench "
+#define CHECK_PREFIX "pgbench check: "
+
+/* A shorter think time, in nanoseconds, leaves two acquisitions in the CPU's pipeline together. */
+#define LEAST_THINK_TIME 10
 
 #define COLUMN(name, type, field) \
 	{ \
@@ -234,20 +244,76 @@ ReadWarnings(Reader *reader, Trial *trial, Datum array)
 			ReadWarning(reader, trial, TextDatumGetCString(warning.value));
 }
 
-/* Does a strategy or a workload, in canonical spelling, have a think time of 10 ns or more? */
 static bool
-Thinks(const char *text)
+HasPrefix(const char *text, const char *prefix)
 {
-	const char *option = strstr(text, "think=");
-	char *unit = "";
-	double time = option ? strtod(option + strlen("think="), &unit) : 0;
+	return strncmp(text, prefix, strlen(prefix)) == 0;
+}
 
-	return time > 0 && (time >= 10 || *unit != 'n');
+/*
+ * Work out what kind of run a trial is.  The row has no column for that.  A build under pgbench has
+ * a fixed word in place of a strategy, and other runs of pgbench have a prefix in their workload,
+ * as in "pgbench mine.sql" or "pgbench check: tpcb-like, scale 10".
+ */
+static void
+ClassifyTrial(const Reader *reader, Trial *trial)
+{
+	if (strcmp(trial->strategy, BUILD_STRATEGY) == 0)
+		trial->kind = TRIAL_BUILD;
+	else if (HasPrefix(trial->workload, PGBENCH_PREFIX))
+		trial->kind = TRIAL_STRATEGY;
+	else
+		trial->kind = TRIAL_MICROBENCHMARK;
+
+	trial->is_check = HasPrefix(trial->workload, CHECK_PREFIX);
+	if (trial->is_check)
+	{
+		const char *load = trial->workload + strlen(CHECK_PREFIX);
+		char *name = Cleaned(pnstrdup(load, strcspn(load, ",")), OTHER_WIDTH);
+
+		trial->check_load = MemoryContextStrdup(reader->context, name);
+	}
+}
+
+/*
+ * Return the greatest value that a workload's option had for any worker of a run, or 0 if it had
+ * its default.  The value may be a list, as in "0/50".  Times come out in nanoseconds.
+ */
+static double
+GreatestSetting(const Trial *trial, const char *option)
+{
+	const char *list = OptionOfRun(trial, option);
+	double greatest = 0;
+
+	if (list == NULL)
+		return 0;
+	foreach_ptr (char, item, SplitText(list, '/'))
+	{
+		char *unit;
+		double value = strtod(item, &unit);
+
+		if (strcmp(unit, "us") == 0)
+			value *= NS_PER_USEC;
+		else if (strcmp(unit, "ms") == 0)
+			value *= NS_PER_MSEC;
+		else if (strcmp(unit, "s") == 0)
+			value *= NS_PER_SEC;
+		greatest = fmax(greatest, value);
+	}
+	return greatest;
+}
+
+/* Note what the report needs to know of a microbenchmark's workload. */
+static void
+InterpretWorkload(Trial *trial)
+{
+	trial->thinks = GreatestSetting(trial, "think") >= LEAST_THINK_TIME;
+	trial->has_readers = GreatestSetting(trial, "reads") > 0;
 }
 
 /* Check a trial's columns, and work out what its texts say. */
 static void
-CompleteTrial(Trial *trial, NullableDatum ns_per_op)
+CompleteTrial(const Reader *reader, Trial *trial, NullableDatum ns_per_op)
 {
 	RequireColumns(trial->strategy && !isnan(trial->workers));
 	trial->label = trial->label ? trial->label : trial->strategy;
@@ -260,13 +326,9 @@ CompleteTrial(Trial *trial, NullableDatum ns_per_op)
 					   trial->label, float8out_internal(DatumGetFloat8(ns_per_op.value))),
 				errhint("Leave the run out, or set its ns_per_op to NULL."));
 
-	if (strcmp(trial->strategy, "pgbench") == 0)
-		trial->kind = TRIAL_BUILD;
-	else if (strncmp(trial->workload, "pgbench ", strlen("pgbench ")) == 0)
-		trial->kind = TRIAL_STRATEGY;
-	trial->is_check = strncmp(trial->workload, CHECK_PREFIX, strlen(CHECK_PREFIX)) == 0;
-	trial->thinks = Thinks(trial->strategy) || Thinks(trial->workload);
-	trial->has_readers = strstr(trial->workload, "reads=") != NULL;
+	ClassifyTrial(reader, trial);
+	if (trial->kind == TRIAL_MICROBENCHMARK)
+		InterpretWorkload(trial);
 }
 
 static void
@@ -299,7 +361,7 @@ ReadTrial(Reader *reader, Trial *trial, HeapTupleHeader header)
 		if (i == NS_PER_OP_COLUMN)
 			ns_per_op = (NullableDatum){value, !known};
 	}
-	CompleteTrial(trial, ns_per_op);
+	CompleteTrial(reader, trial, ns_per_op);
 	reader->previous = *trial;
 }
 

@@ -22,9 +22,6 @@ typedef enum TrialKind
 	TRIAL_BUILD		/* pgbench, on a build as it is */
 } TrialKind;
 
-/* The workload of a check begins with this. */
-#define CHECK_PREFIX "pgbench check: "
-
 /* A bit for each of some kinds of warning. */
 typedef uint64 WarningSet;
 
@@ -45,10 +42,11 @@ typedef struct Trial
 	double ns_per_op, elapsed_ms, acquisitions, spins, sleeps, voluntary, involuntary;
 	double fairness, lost_updates, wait_p999, wait_max;
 
-	/* What its texts say. */
+	/* What its texts say.  Only sql/trial_rows.c works this out. */
 	TrialKind kind;
-	bool is_check; /* of a search's finalist, on an ordinary load */
-	bool thinks;   /* for at least 10 ns between two acquisitions */
+	bool is_check;			/* of a search's finalist, on an ordinary load */
+	const char *check_load; /* the name of that load, printable; NULL unless it is a check */
+	bool thinks;			/* for at least 10 ns between two acquisitions */
 	bool has_readers;
 	WarningSet warnings;
 	const char *unmeasurable; /* why its load could not be measured, or NULL */

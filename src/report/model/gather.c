@@ -114,7 +114,7 @@ FindBatch(Findings *findings, const Trial *run)
 					   .under_pgbench = run->kind != TRIAL_MICROBENCHMARK};
 
 	if (list_length(findings->machines) > 1)
-		new.workload = WithoutOption(new.workload, "loops_per_us=");
+		new.workload = WithoutOption(new.workload, "loops_per_us");
 	foreach_ptr (PooledBatch, batch, findings->batches)
 		if (strcmp(batch->workload, new.workload) == 0 &&
 			CompareTrials(batch->run, run, KEY_BASELINE) == 0)

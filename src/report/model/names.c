@@ -29,7 +29,7 @@ DistinctName(List **taken, char *name, int number)
 static char *
 Essentials(const char *workload)
 {
-	return WithoutOption(WithoutOption(workload, "latency="), "loops_per_us=");
+	return WithoutOption(WithoutOption(workload, "latency"), "loops_per_us");
 }
 
 /* Name a batch by its workload: a standard one has a name, and any other goes by its text. */
@@ -37,11 +37,7 @@ static void
 NameWorkload(PooledBatch *batch)
 {
 	if (batch->run->is_check)
-	{
-		const char *check = batch->run->workload + strlen(CHECK_PREFIX);
-
-		batch->name = Printable(pnstrdup(check, strcspn(check, ",")), false);
-	}
+		batch->name = pstrdup(batch->run->check_load);
 	else if (batch->under_pgbench)
 		batch->name = pstrdup("pgbench");
 	else

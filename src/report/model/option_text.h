@@ -8,6 +8,10 @@
 #ifndef SPINSTRESS_MODEL_OPTION_TEXT_H
 #define SPINSTRESS_MODEL_OPTION_TEXT_H
 
-extern char *WithoutOption(const char *workload, const char *option);
+#include "stats/trials.h"
+
+extern char *OptionInText(const char *text, const char *name);
+extern char *OptionOfRun(const Trial *run, const char *name);
+extern char *WithoutOption(const char *text, const char *name);
 
 #endif /* SPINSTRESS_MODEL_OPTION_TEXT_H */

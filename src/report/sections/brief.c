@@ -11,6 +11,7 @@
 #include "postgres.h"
 
 #include "report/model/findings.h"
+#include "report/model/option_text.h"
 #include "report/model/results.h"
 #include "report/model/strings.h"
 #include "report/render/document.h"
@@ -69,12 +70,21 @@ ListExtremes(const List *results, const Candidate *lead)
 	return list_union_ptr(extremes, quoted);
 }
 
-static char *
-TimeIn(const char *workload, const char *option)
+/* Write the hold time or the think time of a standard workload. */
+static const char *
+TimeIn(const StandardWorkload *standard, const char *option)
 {
-	const char *found = strstr(workload, option);
+	const char *time = OptionInText(standard->text, option);
 
-	return found ? pnstrdup(found + strlen(option), strcspn(found, " ") - strlen(option)) : "0";
+	return time ? time : "0";
+}
+
+static bool
+OverridesWork(const CaseResult *result)
+{
+	const char *strategy = result->summary.first.strategy;
+
+	return OptionInText(strategy, "hold") || OptionInText(strategy, "think");
 }
 
 /* Say what the speedups are over, under which workload, from how many pairs, and how sure. */
@@ -112,19 +122,24 @@ static void
 AddWorkloads(Document *document, const List *shown)
 {
 	List *workloads = NIL;
+	bool overridden = false;
 
 	foreach_ptr (CaseResult, result, JudgedResults(shown))
 	{
 		const StandardWorkload *standard = result->batch->standard;
+		char *text;
 
-		if (standard)
-			workloads = AppendNewText(workloads, psprintf("%s %s/%s", standard->name,
-														  TimeIn(standard->text, "hold="),
-														  TimeIn(standard->text, "think=")));
+		if (standard == NULL)
+			continue;
+		text = psprintf("%s %s/%s", standard->name, TimeIn(standard, "hold"),
+						TimeIn(standard, "think"));
+		workloads = AppendNewText(workloads, text);
+		overridden |= OverridesWork(result) || (result->base && OverridesWork(result->base));
 	}
 	if (list_length(workloads) > 1)
-		AddLine(document, psprintf("The workloads' work inside/outside the lock is: %s.",
-								   Joined(workloads, ", ")));
+		AddLine(document,
+				psprintf("The workloads' hold/think times are: %s%s.", Joined(workloads, ", "),
+						 TextIf(overridden, ", except where a strategy sets its own")));
 }
 
 /*

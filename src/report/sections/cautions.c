@@ -10,6 +10,7 @@
 #include <math.h>
 
 #include "report/model/findings.h"
+#include "report/model/option_text.h"
 #include "report/model/record.h"
 #include "report/model/results.h"
 #include "report/model/strings.h"
@@ -136,10 +137,19 @@ static bool
 AlwaysReadsFirst(const char *strategy)
 {
 	const Preset *preset = PresetOf(strategy);
+	const char *test = OptionInText(strategy, "test");
 
-	if (preset && !strstr(strategy, "test="))
-		strategy = preset->options;
-	return strstr(strategy, "test=always") != NULL;
+	if (test == NULL && preset)
+		test = OptionInText(preset->options, "test");
+	return SameText(test, "always");
+}
+
+/* Did a candidate or its baseline have readers? */
+static bool
+EitherHasReaders(const CaseResult *result)
+{
+	return result->summary.first.has_readers ||
+		   (result->base && result->base->summary.first.has_readers);
 }
 
 /* Say what a result's verdict does not cover, if anything. */
@@ -156,7 +166,7 @@ LimitOfVerdict(const CaseResult *result)
 	if (run->kind == TRIAL_MICROBENCHMARK && result->base && result->candidate->standings.best &&
 		result->workers > 1 &&
 		isnan(result->summary.longest_wait - result->base->summary.longest_wait))
-		return "Waits were not timed, so the gain may come with longer waits. To time them, add latency=on to the workload.";
+		return "Waits were not timed, so the gain may come with longer waits. The option latency=on times them.";
 	return NULL;
 }
 
@@ -195,7 +205,7 @@ ListNotes(const Findings *findings)
 		AddText(notes, "These finalists were not shown to differ from it: %s.",
 				Enumerated(tied, 4));
 	foreach_ptr (CaseResult, result, JudgedResults(findings->results))
-		if (result->summary.first.has_readers)
+		if (EitherHasReaders(result))
 			notes = AppendNewText(
 				notes,
 				"The verdicts are on readers and writers together. The command's report and spinstress_last_modes() show them separately.");
