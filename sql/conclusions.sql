@@ -1,16 +1,17 @@
--- No conclusion hides a loss.  Each case is a few cells, with planted figures.
+-- No conclusion hides a loss.  Each case is a few candidates, with planted figures.
 \pset format unaligned
 \pset tuples_only on
 
--- A cell's costs are those of its list in turn.
-CREATE TEMP TABLE cell (candidate int, strategy text, workers int, costs float8[], fairness float8 DEFAULT 0.99,
+-- A row's times are those of its list in turn.
+CREATE TEMP TABLE planted (candidate int, strategy text, workers int, times float8[], fairness float8 DEFAULT 0.99,
                         wait_max_ns float8 DEFAULT 1e4, lost_updates bigint DEFAULT 0, workload text DEFAULT '');
 CREATE TEMP VIEW trial AS
-SELECT *, costs[1 + round % cardinality(costs)] AS ns_per_op FROM cell, generate_series(1, 12) round;
+SELECT *, times[1 + round % cardinality(times)] AS ns_per_op FROM planted, generate_series(1, 12) round;
 
 -- A brief without its key, its machine and what follows that.
 CREATE TEMP VIEW brief AS
-SELECT regexp_replace(substring(spinstress_brief(array_agg(t)) FROM '^(.*?)\n+The machine is not'), '\nSpeedup.*?confidence\.', '') AS text
+SELECT regexp_replace(regexp_replace(substring(spinstress_brief(array_agg(t)) FROM '^(.*?)\n+The machine is not'), '\nSpeedup.*?confidence\.', ''),
+                      '\n(longest wait|fairness): [^\n]*', '', 'g') AS text
 FROM trial t;
 
 -- The brief of a search, without its table and its machine.
@@ -22,90 +23,90 @@ CREATE FUNCTION pg_temp.advice(trials anyarray, record jsonb DEFAULT '{"tuning":
 $$;
 CREATE TEMP VIEW advice AS SELECT pg_temp.advice(array_agg(t)) FROM trial t;
 
-INSERT INTO cell VALUES (1, 'postgres', 2, '{100}'), (1, 'postgres', 4, '{100}');
+INSERT INTO planted VALUES (1, 'postgres', 2, '{100}'), (1, 'postgres', 4, '{100}');
 
 -- The longest wait is not hidden by a small loss of fairness elsewhere.
 BEGIN;
-INSERT INTO cell VALUES (2, 'tas', 2, '{50}', 0.98, 1.2e4), (2, 'tas', 4, '{50}', 0.99, 5e7);
+INSERT INTO planted VALUES (2, 'tas', 2, '{50}', 0.98, 1.2e4), (2, 'tas', 4, '{50}', 0.99, 5e7);
 TABLE brief;
 
--- Nor the reverse, nor the price of a third or a fourth winner, nor one where the winner only draws.
-UPDATE cell SET fairness = 0.25 WHERE (candidate, workers) = (2, 2);
-INSERT INTO cell VALUES (3, 'cas', 2, '{20}', 0.99, 1e4), (3, 'cas', 4, '{20}', 0.99, 1e4),
+-- Nor the reverse, nor the cost of a third or a fourth winner, nor one where the winner only draws.
+UPDATE planted SET fairness = 0.25 WHERE (candidate, workers) = (2, 2);
+INSERT INTO planted VALUES (3, 'cas', 2, '{20}', 0.99, 1e4), (3, 'cas', 4, '{20}', 0.99, 1e4),
                         (4, 'mcs', 2, '{30}', 0.9, 1e4), (4, 'mcs', 4, '{30}', 0.99, 1e4),
                         (5, 'futex', 2, '{80}', 0.99, 1e4), (5, 'futex', 4, '{100}', 0.99, 7e6);
 TABLE brief;
 ROLLBACK;
 
--- A price that would read "0.99, not 0.99" is none.
+-- A cost that would read "0.99 instead of 0.99" is none.
 BEGIN;
-UPDATE cell SET fairness = 0.994;
-INSERT INTO cell VALUES (2, 'tas', 2, '{50}', 0.986), (3, 'cas', 2, '{50}', 0.984);
+UPDATE planted SET fairness = 0.994;
+INSERT INTO planted VALUES (2, 'tas', 2, '{50}', 0.986), (3, 'cas', 2, '{50}', 0.984);
 SELECT substring(text FROM '(?:Costs of|The report shows).*') FROM brief;
 ROLLBACK;
 
 -- A lock that lost updates wins nothing, even under the workload in which it did not.
 BEGIN;
-INSERT INTO cell VALUES (2, 'mine', 2, '{50}', 1, 1e4, 0, ''), (2, 'mine', 4, '{50}', 1, 1e4, 0, ''),
+INSERT INTO planted VALUES (2, 'mine', 2, '{50}', 1, 1e4, 0, ''), (2, 'mine', 4, '{50}', 1, 1e4, 0, ''),
                         (1, 'postgres', 2, '{100}', 1, 1e4, 0, 'hold=1us'), (2, 'mine', 2, '{50}', 1, 1e4, 3, 'hold=1us');
 TABLE brief;
 TABLE advice;
 SELECT spinstress_report(array_agg(t)) !~ 'faster\n' AS nor_in_the_tables FROM trial t;
 
 -- And nothing is measured against it.
-UPDATE cell SET lost_updates = 3 - lost_updates WHERE workload <> '';
+UPDATE planted SET lost_updates = 3 - lost_updates WHERE workload <> '';
 TABLE brief;
 ROLLBACK;
 
--- A few cycles are no finding, but they are not "no difference".
+-- A negligible difference is no win or loss, but it is not "no difference".
 BEGIN;
-INSERT INTO cell VALUES (1, 'postgres', 1, '{3}'), (2, 'tas', 1, '{6}'), (2, 'tas', 2, '{100}'), (2, 'tas', 4, '{100}');
+INSERT INTO planted VALUES (1, 'postgres', 1, '{3}'), (2, 'tas', 1, '{6}'), (2, 'tas', 2, '{100}'), (2, 'tas', 4, '{100}');
 TABLE brief;
 ROLLBACK;
 
--- A case without a cost is one of the cases.
+-- A case without a time is one of the cases.
 BEGIN;
-INSERT INTO cell VALUES (2, 'tas', 2, '{50}'), (2, 'tas', 4, '{NULL}');
+INSERT INTO planted VALUES (2, 'tas', 2, '{50}'), (2, 'tas', 4, '{NULL}');
 TABLE brief;
 TABLE advice;
 
--- An open verdict may be a large loss, and so may a case that was not run.
-UPDATE cell SET costs = '{500,500,90}' WHERE (candidate, workers) = (2, 4);
+-- An inconclusive verdict may be a large loss, and so may a case that was not run.
+UPDATE planted SET times = '{500,500,90}' WHERE (candidate, workers) = (2, 4);
 TABLE brief;
 TABLE advice;
 SAVEPOINT two_cases;
-INSERT INTO cell VALUES (1, 'postgres', 8, '{100}'), (2, 'tas', 8, '{110}');
+INSERT INTO planted VALUES (1, 'postgres', 8, '{100}'), (2, 'tas', 8, '{110}');
 SELECT split_part(text, E'\n\n', 1) FROM brief;
 ROLLBACK TO two_cases;
-DELETE FROM cell WHERE (candidate, workers) = (2, 4);
+DELETE FROM planted WHERE (candidate, workers) = (2, 4);
 TABLE advice;
 
 -- What counts is the interval, whatever the verdict: 4% are tolerated, and 6% are not.
-INSERT INTO cell VALUES (2, 'tas', 4, '{104,90}');
+INSERT INTO planted VALUES (2, 'tas', 4, '{104,90}');
 TABLE advice;
-UPDATE cell SET costs = '{106,90}' WHERE (candidate, workers) = (2, 4);
+UPDATE planted SET times = '{106,90}' WHERE (candidate, workers) = (2, 4);
 TABLE advice;
-UPDATE cell SET costs = '{104}' WHERE (candidate, workers) = (2, 4);
+UPDATE planted SET times = '{104}' WHERE (candidate, workers) = (2, 4);
 TABLE advice;
 
 -- A smaller gain that is safe comes before a larger one that is not known to be.
-UPDATE cell SET costs = '{106,90}' WHERE (candidate, workers) = (2, 4);
-INSERT INTO cell VALUES (3, 'cas', 2, '{90}'), (3, 'cas', 4, '{100}'), (4, 'atomic', 2, '{10}'), (4, 'atomic', 4, '{10}');
+UPDATE planted SET times = '{106,90}' WHERE (candidate, workers) = (2, 4);
+INSERT INTO planted VALUES (3, 'cas', 2, '{90}'), (3, 'cas', 4, '{100}'), (4, 'atomic', 2, '{10}'), (4, 'atomic', 4, '{10}');
 SELECT DISTINCT rank, strategy, recommended FROM _spinstress_finalists(ARRAY(SELECT jsonb_populate_record(NULL::spinstress_trial, to_jsonb(t)) FROM trial t))
 ORDER BY rank;
 ROLLBACK;
 
 -- With too many cases for the table, it has the best, and the one loss.
 BEGIN;
-TRUNCATE cell;
-INSERT INTO cell (candidate, strategy, workers, costs)
+TRUNCATE planted;
+INSERT INTO planted (candidate, strategy, workers, times)
 SELECT c, (ARRAY['postgres', 'tas'])[c], w, ARRAY[CASE WHEN c = 1 THEN 100 WHEN w = 7 THEN 125 ELSE 90 - w % 11 END]
 FROM generate_series(1, 2) c, generate_series(2, 21) w;
 TABLE brief;
 
 -- With too many candidates it has the best, and says so.
-TRUNCATE cell;
-INSERT INTO cell (candidate, strategy, workers, costs)
+TRUNCATE planted;
+INSERT INTO planted (candidate, strategy, workers, times)
 SELECT c, 'lock' || c, 2, ARRAY[90 + 10 * c] FROM generate_series(1, 16) c;
 TABLE brief;
 ROLLBACK;
@@ -118,8 +119,8 @@ SELECT spinstress_brief(ARRAY(SELECT t FROM (
 
 -- A server outranks the microbenchmark: backoff leads, and the microbenchmark's cases are left to the report.
 BEGIN;
-TRUNCATE cell;
-INSERT INTO cell (candidate, strategy, workers, costs, wait_max_ns, workload) VALUES
+TRUNCATE planted;
+INSERT INTO planted (candidate, strategy, workers, times, wait_max_ns, workload) VALUES
     (1, 'postgres', 2, '{100}', 1e4, ''), (2, 'tas', 2, '{50}', 1e4, ''), (3, 'backoff', 2, '{125}', 1e4, ''),
     (4, 'handoff', 2, '{10}', 1e4, ''), (1, 'postgres', 2, '{1e5}', 1e6, 'pgbench mine.sql'),
     (2, 'tas', 2, '{1.1e5}', 2e6, 'pgbench mine.sql'), (3, 'backoff', 2, '{8e4}', 3e4, 'pgbench mine.sql');
@@ -127,7 +128,7 @@ TABLE brief;
 
 -- After a search, a case of the microbenchmark's that the user has added can still object.
 TABLE advice;
-DELETE FROM cell WHERE workload = '';
+DELETE FROM planted WHERE workload = '';
 SELECT pg_temp.advice(array_agg(t), '{"tuning": true, "before_checks": true}') FROM trial t;
 
 -- A mail is told whether its subject gains under pgbench.
@@ -139,42 +140,42 @@ FROM unnest('{backoff,tas}'::text[]) subject,
 -- It is recommended only once all four checks rule out a loss of over 2%, and then for its load and its machine.
 TABLE advice;
 SAVEPOINT unchecked;
-INSERT INTO cell (candidate, strategy, workers, costs, workload)
+INSERT INTO planted (candidate, strategy, workers, times, workload)
 SELECT candidate, (ARRAY['postgres', 'backoff'])[candidate], workers, CASE candidate WHEN 1 THEN '{1e5}' ELSE '{1e5,1.01e5}'::float8[] END,
        'pgbench check: ' || load || ', scale 10'
 FROM generate_series(1, 2) candidate, unnest('{2,16}'::int[]) workers, unnest('{select-only,tpcb-like}'::text[]) load;
 SELECT brief, recommended
 FROM _spinstress_render(ARRAY(SELECT json_populate_record(NULL::spinstress_trial, to_json(t)) FROM trial t),
                         '{"tuning": true, "machines": {"": {"cpu_model": "Imaginary 3000", "usable_cpus": "2"}}}');
-UPDATE cell SET costs = '{0.95e5,1.05e5}' WHERE (candidate, workers) = (2, 16) AND workload ~ 'tpcb';
+UPDATE planted SET times = '{0.95e5,1.05e5}' WHERE (candidate, workers) = (2, 16) AND workload ~ 'tpcb';
 TABLE advice;
-UPDATE cell SET costs = '{1.03e5}' WHERE (candidate, workers) = (2, 16) AND workload ~ 'tpcb';
+UPDATE planted SET times = '{1.03e5}' WHERE (candidate, workers) = (2, 16) AND workload ~ 'tpcb';
 TABLE advice;
-DELETE FROM cell WHERE workers = 16 AND workload ~ 'tpcb';
+DELETE FROM planted WHERE workers = 16 AND workload ~ 'tpcb';
 TABLE advice;
 ROLLBACK TO unchecked;
 
--- Where the longest wait is not known, a much later answer is a price, and rules a finalist out.
-UPDATE cell SET wait_max_ns = NULL WHERE candidate = 1;
+-- Where the longest wait is not known, a much later answer is a cost, and rules a finalist out.
+UPDATE planted SET wait_max_ns = NULL WHERE candidate = 1;
 SELECT pg_temp.advice(array_agg(t), jsonb_build_object('tuning', true, 'before_checks', true, 'passes', (
-    SELECT jsonb_agg(jsonb_build_object('workers', 2, 'candidate', candidate, 'latency_p99_ns', 1e6 * candidate)) FROM cell)))
+    SELECT jsonb_agg(jsonb_build_object('workers', 2, 'candidate', candidate, 'latency_p99_ns', 1e6 * candidate)) FROM planted)))
 FROM trial t;
 ROLLBACK TO unchecked;
 
 -- Strategies for one kind of lock cannot matter to a load that waits only for the other.
 \set waits '{"spinlock_waits": [{"workers": 2, "cpus": 2, "per_second": 10, "share": 0.0001}], "lwlock_waits": [{"workers": 2, "cpus": 2, "per_second": 1e5, "share": 0.3}]}'
-UPDATE cell SET costs = '{1e5}';
+UPDATE planted SET times = '{1e5}';
 SELECT pg_temp.advice(array_agg(t), :'waits') FROM trial t;
 SELECT 'a swap that is not known to cover all loops says so: ' || (report ~ 'buffer\s+headers')
 FROM _spinstress_render(ARRAY(SELECT json_populate_record(NULL::spinstress_trial, to_json(t)) FROM trial t), :'waits');
-UPDATE cell SET strategy = 'lwlock spins=' || candidate;
+UPDATE planted SET strategy = 'lwlock spins=' || candidate;
 SELECT pg_temp.advice(array_agg(t), :'waits') FROM trial t;
 ROLLBACK TO unchecked;
 
 -- Where the load hardly waits, a gain is not recommended, and a draw has its reason.
 \set idle '"spinlock_waits": [{"workers": 2, "cpus": 2, "per_second": 10, "share": 0.0001}]'
 SELECT pg_temp.advice(array_agg(t), ('{"tuning": true, ' || :'idle' || '}')::jsonb) FROM trial t;
-UPDATE cell SET costs = '{1e5}';
+UPDATE planted SET times = '{1e5}';
 SELECT pg_temp.advice(array_agg(t), ('{' || :'idle' || '}')::jsonb) FROM trial t;
 
 -- It has to be negligible with its margin too.  Clients that queue for a CPU make the share small, but a strategy can still matter.
@@ -189,13 +190,13 @@ SELECT s, substring(pg_temp.advice(array_agg(t), jsonb_build_object('comparison'
 FROM trial t, (VALUES (0, 1000, 0.009), (NULL, 1000, 0), (0, 1000, 0.012), (0.02, 1000, 0), (0, 50, 0)) s(spin_share, samples, lock_share)
 GROUP BY s, spin_share ORDER BY s;
 
--- A slice cannot change the first try.
-UPDATE cell SET strategy = 'pg80' WHERE strategy = 'tas';
+-- A slice cannot change the fast path.
+UPDATE planted SET strategy = 'pg80' WHERE strategy = 'tas';
 TABLE brief;
 
 -- With no verdict on a lone candidate, the headline has the outermost bounds of its cases.
-TRUNCATE cell;
-INSERT INTO cell (candidate, strategy, workers, costs, workload) VALUES
+TRUNCATE planted;
+INSERT INTO planted (candidate, strategy, workers, times, workload) VALUES
     (1, 'postgres', 2, '{100}', 'pgbench mine.sql'), (2, 'tas', 2, '{80, 104}', 'pgbench mine.sql'),
     (1, 'postgres', 4, '{100}', 'pgbench mine.sql'), (2, 'tas', 4, '{96, 125}', 'pgbench mine.sql');
 TABLE brief;
@@ -210,12 +211,12 @@ ROLLBACK;
 
 -- A large lead is told even if the pairs are too few for a verdict.
 BEGIN;
-TRUNCATE cell;
-INSERT INTO cell (candidate, strategy, workers, costs) VALUES
+TRUNCATE planted;
+INSERT INTO planted (candidate, strategy, workers, times) VALUES
     (1, 'postgres', 2, '{541}'), (2, 'tas', 2, '{100}'), (1, 'postgres', 4, '{697}'), (2, 'tas', 4, '{100}');
 SELECT substring(spinstress_brief(array_agg(t)) FROM '^.*?\.\n') FROM trial t WHERE round <= 5;
 SELECT pg_temp.advice(array_agg(t)) FROM trial t WHERE round <= 5;
-UPDATE cell SET costs = '{1000}' WHERE candidate = 2;
+UPDATE planted SET times = '{1000}' WHERE candidate = 2;
 SELECT substring(spinstress_brief(array_agg(t)) FROM '^.*?\.\n') FROM trial t WHERE round <= 5;
 ROLLBACK;
 
@@ -223,7 +224,7 @@ ROLLBACK;
 SELECT pg_temp.advice(ARRAY(SELECT t FROM (SELECT 'postgres' strategy, 2 workers,
     100 ns_per_op, 1 round, c candidate FROM generate_series(1, 2) c) t));
 
--- The last line says how to go on.  Only a way for a server to wait is put into a command.
+-- The last line says how to go on.  Only a strategy that a server can wait by is put into a command.
 SELECT name, workload, cost, substring(spinstress_brief(array_agg(t)) FROM 'in these rows\.\n(.*)')
 FROM (SELECT CASE candidate WHEN 1 THEN 'postgres' ELSE name END AS strategy, workload, 2 AS workers, round, candidate,
              CASE candidate WHEN 1 THEN 100 ELSE cost END AS ns_per_op, name, cost

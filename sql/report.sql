@@ -8,6 +8,7 @@
 CREATE TEMP TABLE kept AS
 SELECT c.strategy, workers, 50::float8 AS elapsed_ms, 2000::bigint * (workers - 1) AS spins,
        10::bigint * (workers - 1) AS sleeps, 1000::bigint AS acquisitions,
+       0.01 * round * workers * workers * factor::float8 AS cpu_ms,
        (10 * round * workers * factor)::float8 AS ns_per_op,
        3::bigint AS voluntary_switches, 2::bigint AS involuntary_switches,
        CASE WHEN candidate = 2 AND workers > 1 THEN 0.6 ELSE 1 END::float8 AS fairness,
@@ -29,7 +30,7 @@ SELECT starts_with(spinstress_report(array_agg(t)), left(spinstress_brief(array_
 CREATE FUNCTION pg_temp.answer(trials anyarray) RETURNS text LANGUAGE sql
     AS $$ SELECT split_part(spinstress_brief(trials), E'\n\n', 1) $$;
 
--- An open verdict is not a no, and shows its estimate.
+-- An inconclusive verdict is not a no, and shows its estimate.
 SELECT spinstress_brief(array_agg(t)) FROM kept t WHERE candidate < 3 AND round < 4 AND workers = 2;
 SELECT pg_temp.answer(array_agg(t)) FROM kept t WHERE candidate <> 2;
 SELECT pg_temp.answer(array_agg(t)) FROM kept t WHERE candidate IN (1, 3);
@@ -39,9 +40,9 @@ CREATE TEMP TABLE wins AS SELECT * FROM kept WHERE candidate < 3 AND workers = 2
 UPDATE wins SET wait_max_ns = 1e6 * (1 + (round + candidate) % 2 * candidate * 9);
 SELECT substring(spinstress_brief(array_agg(t)) FROM 'Costs.*?\.\n') FROM wins t;
 
--- A few cycles with one worker are no finding, unless they survive some think time.
+-- A few cycles with one worker are negligible, unless they remain with some think time.
 CREATE TEMP TABLE alone AS SELECT * FROM kept WHERE candidate < 3 AND workers = 1;
-UPDATE alone SET ns_per_op = 9 - candidate;
+UPDATE alone SET ns_per_op = 9 - candidate, cpu_ms = (9 - candidate) / 1000.0;
 SELECT spinstress_brief(array_agg(t)) FROM alone t;
 INSERT INTO alone SELECT (jsonb_populate_record(a, jsonb_build_object('workload', 'think=20ns', 'ns_per_op', ns_per_op + 20))).* FROM alone a;
 SELECT pg_temp.answer(array_agg(t)) FROM alone t;

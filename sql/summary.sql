@@ -9,9 +9,9 @@ SELECT c.strategy, workers, 50::float8 AS elapsed_ms, 2000::bigint * (workers - 
        10::bigint * (workers - 1) AS sleeps, 1000::bigint AS acquisitions,
        (10 * round * workers * factor)::float8 AS ns_per_op,
        3::bigint AS voluntary_switches, 2::bigint AS involuntary_switches,
-       CASE WHEN candidate = 2 AND workers > 1 THEN 0.6 ELSE 1 END::float8 AS fairness,
+       CASE WHEN candidate = 2 AND workers > 1 THEN 0.97 ELSE 1 END::float8 AS fairness,
        0::bigint AS lost_updates, 1000.0::float8 * candidate AS wait_p999_ns,
-       1e5::float8 * candidate * round AS wait_max_ns, 'latency=on' AS workload,
+       1e4::float8 * candidate * round AS wait_max_ns, 'latency=on' AS workload,
        CASE workers WHEN 4 THEN '{"more workers than CPUs: 4 on 2; use fewer"}' ELSE '{}' END::text[] AS warnings,
        'a0000000-0000-0000-0000-000000000000'::uuid AS batch, 5 AS seed, round, candidate, c.strategy AS label,
        interval '50ms' AS duration, 'Imaginary CPU, 2 CPUs, Linux, PostgreSQL' AS machine

@@ -1,4 +1,4 @@
--- Under pgbench, a speedup is that of all passes over all time.
+-- Under pgbench, a speedup is the ratio of the tps over all runs.
 \pset format unaligned
 \pset null -
 
@@ -12,12 +12,12 @@ SELECT label, round(ops_per_s) AS ops_per_s, speedup::numeric(6, 4), ci_low::num
        p_value::numeric(6, 4), wins, pairs, verdict
 FROM spinstress_summary(ARRAY(SELECT t FROM trial t));
 
--- B wins two rounds of three, but stalls in the third.  It makes 24,000 passes in 4.8 s.
+-- B wins two rounds of three, but stalls in the third.  It makes 24,000 transactions in 4.8 s.
 INSERT INTO run SELECT 1, r, 1000 FROM generate_series(1, 12) r;
 INSERT INTO run SELECT 2, r, 2000, CASE WHEN r % 3 = 0 THEN 1000 ELSE 100 END FROM generate_series(1, 12) r;
 TABLE summary;
 
--- A run in which no pass succeeded has no cost, but its time counts.
+-- A run in which no transaction succeeded has no ns_per_op, but its time counts.
 UPDATE run SET acquisitions = 0, elapsed_ms = 100 WHERE elapsed_ms > 100;
 TABLE summary;
 
@@ -33,5 +33,5 @@ SELECT s.*, (ln(ci_high / speedup) / 0.1 * sqrt(n * (n - 1.0) / (n / 2 * 2)))::n
 FROM unnest('{5,6,7,8,30}'::int[]) n, pg_temp.scatter(n) s;
 
 -- One run that could not be measured takes away the verdict.
-INSERT INTO run VALUES (1, 1001, NULL, NULL, '{"load not measurable: a pass took over 45s"}');
+INSERT INTO run VALUES (1, 1001, NULL, NULL, '{"load not measurable: a transaction took over 45s"}');
 TABLE summary;

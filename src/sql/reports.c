@@ -149,6 +149,7 @@ spinstress_summary(PG_FUNCTION_ARGS)
 
 	RequireLabel(summaries, baseline);
 	RaiseNotices(summaries, trials.kinds, alpha);
+	RaiseCostNotices(summaries);
 	BeginRows(fcinfo);
 	foreach_ptr (Summary, summary, summaries)
 	{

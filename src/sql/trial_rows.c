@@ -81,6 +81,8 @@ static const struct
 	COLUMN("duration", INTERVALOID, duration_ms),
 	COLUMN("elapsed_ms", FLOAT8OID, elapsed_ms),
 	COLUMN("acquisitions", INT8OID, acquisitions),
+	COLUMN("contended", INT8OID, contended),
+	COLUMN("cpu_ms", FLOAT8OID, cpu_ms),
 	COLUMN("spins", INT8OID, spins),
 	COLUMN("sleeps", INT8OID, sleeps),
 	COLUMN("voluntary_switches", INT8OID, voluntary),
@@ -307,8 +309,14 @@ GreatestSetting(const Trial *trial, const char *option)
 static void
 InterpretWorkload(Trial *trial)
 {
-	trial->thinks = GreatestSetting(trial, "think") >= LEAST_THINK_TIME;
+	const Preset *preset = PresetOf(trial->strategy);
+	bool is_a_lock = preset && !preset->lock->is_control;
+	double think_time = GreatestSetting(trial, "think");
+
+	trial->thinks = think_time >= LEAST_THINK_TIME;
 	trial->has_readers = GreatestSetting(trial, "reads") > 0;
+	trial->always_contends =
+		is_a_lock && think_time == 0 && !trial->has_readers && GreatestSetting(trial, "locks") <= 1;
 }
 
 /* Check a trial's columns, and work out what its texts say. */

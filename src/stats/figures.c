@@ -10,6 +10,7 @@
 #include <math.h>
 
 #include "shared/median.h"
+#include "stats/alone.h"
 #include "stats/summary.h"
 
 /* A few bad runs do not move a median, so a warning counts only from this share of the runs on. */
@@ -116,20 +117,29 @@ PgbenchTime(const Trial *trial)
 	return isnan(trial->ns_per_op) ? 0 : 1;
 }
 
+/* Return a run's CPU time for each operation, in nanoseconds. */
+double
+CpuPerOperation(const Trial *trial)
+{
+	return NS_PER_MSEC * trial->cpu_ms / trial->acquisitions;
+}
+
 static void
 AddUpRates(Summary *summary)
 {
-	Rate transactions = {0}, spins = {0}, sleeps = {0}, switches = {0}, voluntary = {0};
+	Rate transactions = {0}, spins = {0}, sleeps = {0}, switches = {0}, voluntary = {0}, cpu = {0};
 
 	foreach_ptr (Trial, run, summary->runs)
 	{
 		AddToRate(&transactions, fmax(PgbenchTime(run) / run->ns_per_op, 0), PgbenchTime(run));
+		AddToRate(&cpu, run->cpu_ms > 0 ? run->cpu_ms : NAN, run->acquisitions);
 		AddToRate(&spins, run->spins, run->acquisitions);
 		AddToRate(&sleeps, run->sleeps, run->acquisitions);
 		AddToRate(&switches, run->voluntary + run->involuntary, run->elapsed_ms);
 		AddToRate(&voluntary, run->voluntary, run->elapsed_ms);
 	}
 	summary->ops_per_s = transactions.count > 0 ? RateOf(transactions, 1e9) : 1e9 / summary->median;
+	summary->cpu_per_op = RateOf(cpu, NS_PER_MSEC);
 	summary->spins = RateOf(spins, 1);
 	summary->sleeps = RateOf(sleeps, 1);
 
@@ -175,6 +185,7 @@ DescribeRuns(Summary *summary, const List *kinds)
 	summary->longest_ms = Percentile(durations, 1);
 	summary->seconds = SampleOf(summary, elapsed_ms).sum / 1000;
 	AddUpRates(summary);
+	summary->ran_alone = MostlyRanAlone(summary->runs);
 
 	foreach_ptr (WarningKind, kind, kinds)
 	{
@@ -186,5 +197,7 @@ DescribeRuns(Summary *summary, const List *kinds)
 			summary->warnings |= kind->bit;
 		if (warned >= least && kind->effect != EFFECT_HARMLESS)
 			summary->doubts |= kind->bit;
+		if (warned >= least && kind->effect == EFFECT_DISTURBED)
+			summary->disturbed = true;
 	}
 }

@@ -24,6 +24,9 @@
 /* Longest waits vary much from run to run, so they have a wide margin. */
 #define WAIT_MARGIN 0.1
 
+/* No two runs differ by this much, and the sign test could overflow on made-up rows that do. */
+#define WILDEST_RATIO 1e100
+
 /* Do a run and the baseline's run in its round both have a result? */
 static bool
 IsPaired(const Trial *run)
@@ -88,18 +91,65 @@ JudgeMicrobenchmark(Summary *summary, double margin)
 	summary->pairs_lacking = PairsLacking(&evidence, summary->risk);
 }
 
-/* Does the sign test show that the candidate's longest waits are longer than the baseline's? */
-static bool
-WaitsLonger(const Summary *summary)
+static double
+LongestWaitOf(const Trial *run)
+{
+	return run->wait_max;
+}
+
+static double
+UnfairnessOf(const Trial *run)
+{
+	return 1 / run->fairness;
+}
+
+/*
+ * Make the sign test on another figure than the time, of which less is better too.  Pairs in which
+ * either run lacks the figure are left out.
+ */
+static Verdict
+JudgeFigure(const Summary *summary, double (*figure)(const Trial *run), double margin)
 {
 	double *ratios = palloc(list_length(summary->runs) * sizeof(double));
 	int pairs = 0;
 
 	foreach_ptr (Trial, run, summary->runs)
-		if (IsPaired(run) && run->wait_max > 0 && run->partner->wait_max > 0)
-			ratios[pairs++] = float8_div(run->partner->wait_max, run->wait_max);
-	return pairs > 0 &&
-		   SignTest(ratios, pairs, WAIT_MARGIN, summary->risk).verdict == VERDICT_SLOWER;
+	{
+		double ratio;
+
+		if (!IsPaired(run) || !(figure(run) > 0))
+			continue;
+		ratio = figure(run->partner) / figure(run);
+		if (ratio > 1 / WILDEST_RATIO && ratio < WILDEST_RATIO)
+			ratios[pairs++] = ratio;
+	}
+	return pairs > 0 ? SignTest(ratios, pairs, margin, summary->risk).verdict : VERDICT_NONE;
+}
+
+/* Judge a candidate against its baseline. */
+static void
+JudgePairs(Summary *summary, double margin)
+{
+	if (summary->first.kind == TRIAL_MICROBENCHMARK)
+		JudgeMicrobenchmark(summary, margin);
+	else
+		JudgePgbench(summary, margin);
+	summary->cpu_verdict = JudgeFigure(summary, CpuPerOperation, 0);
+	summary->wait_verdict = JudgeFigure(summary, LongestWaitOf, WAIT_MARGIN);
+	summary->fairness_verdict = JudgeFigure(summary, UnfairnessOf, 0);
+}
+
+/* Point the summaries of one case to that of their baseline. */
+static void
+LinkToBaseline(const List *summaries)
+{
+	const Summary *base = NULL;
+
+	foreach_ptr (Summary, summary, summaries)
+		if (summary->is_baseline && base == NULL)
+			base = summary;
+	foreach_ptr (Summary, summary, summaries)
+		summary->base = summary->is_baseline ? summary : base;
 }
 
 /*
@@ -139,13 +189,7 @@ JudgeSummaries(const List *summaries, const List *kinds, double margin, double a
 		DescribeRuns(summary, kinds);
 		summary->risk = alpha / (summary->first.is_check ? 1 : Max(verdicts, 1));
 		if (HasPairs(summary) && summary->unmeasurable == NULL)
-		{
-			if (summary->first.kind == TRIAL_MICROBENCHMARK)
-				JudgeMicrobenchmark(summary, margin);
-			else
-				JudgePgbench(summary, margin);
-		}
-		summary->waits_longer = summary->test.verdict == VERDICT_FASTER && WaitsLonger(summary);
+			JudgePairs(summary, margin);
 		MemoryContextReset(summary_context);
 	}
 	MemoryContextSwitchTo(caller_context);
@@ -197,12 +241,13 @@ Summarise(Trials trials, const char *baseline_label, double margin, double alpha
 		summaries = lappend(summaries, summary);
 	}
 
+	foreach_ptr (List, alike, GroupTrials(summaries, KEYS_OF_CASE))
+		LinkToBaseline(alike);
 	foreach_ptr (List, alike, GroupTrials(summaries, KEY_HOST | KEY_WORKLOAD))
 		ShareUnmeasurable(alike);
 	foreach_ptr (List, alike, GroupTrials(summaries, by_machine ? KEY_HOST : 0))
 		JudgeSummaries(alike, trials.kinds, margin, alpha);
-	foreach_ptr (List, alike,
-				 GroupTrials(summaries, KEY_HOST | KEY_BASELINE | KEY_LABEL | KEY_STRATEGY))
+	foreach_ptr (List, alike, GroupTrials(summaries, KEYS_OF_CANDIDATE))
 		MarkNegligible(alike);
 	return summaries;
 }

@@ -39,7 +39,8 @@ typedef struct Trial
 	const char *strategy, *label, *workload, *machine;
 	pg_uuid_t batch;
 	double workers, round, candidate, seed, started_at, duration_ms;
-	double ns_per_op, elapsed_ms, acquisitions, spins, sleeps, voluntary, involuntary;
+	double ns_per_op, elapsed_ms, cpu_ms, acquisitions, contended, spins, sleeps;
+	double voluntary, involuntary; /* context switches */
 	double fairness, lost_updates, wait_p999, wait_max;
 
 	/* What its texts say.  Only sql/trial_rows.c works this out. */
@@ -48,6 +49,7 @@ typedef struct Trial
 	const char *check_load; /* the name of that load, printable; NULL unless it is a check */
 	bool thinks;			/* for at least 10 ns between two acquisitions */
 	bool has_readers;
+	bool always_contends; /* all workers want the same exclusive lock all the time */
 	WarningSet warnings;
 	const char *unmeasurable; /* why its load could not be measured, or NULL */
 
@@ -76,6 +78,7 @@ typedef struct Trials
 #define KEY_RESULT 0x400 /* when it ran, and its time per operation */
 
 #define KEYS_OF_CASE (KEY_HOST | KEY_WORKLOAD | KEY_BASELINE | KEY_WORKERS)
+#define KEYS_OF_CANDIDATE (KEY_HOST | KEY_BASELINE | KEY_LABEL | KEY_STRATEGY)
 
 /* These take anything that begins with a Trial. */
 #define GroupTrials(trials, by) GroupItems(trials, CompareTrials, by)

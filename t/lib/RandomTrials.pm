@@ -24,6 +24,8 @@ my @TYPES = (
 	spins => 'int8',
 	sleeps => 'int8',
 	acquisitions => 'int8',
+	contended => 'int8',
+	cpu_ms => 'float8',
 	voluntary_switches => 'int8',
 	involuntary_switches => 'int8',
 	fairness => 'float8',
@@ -74,7 +76,7 @@ sub _uuid
 }
 
 # The runs of one candidate at one place.
-sub _cell
+sub _runs
 {
 	my ($place, $rounds, $habit) = @_;
 	my $speedup = $place->{candidate} == 1 ? 1 : pick(@{ $habit->{speedups} });
@@ -82,14 +84,16 @@ sub _cell
 	my %figures = (
 		fairness => pick(1, 1, 1, 0.99, 0.25),
 		wait_max_ns => pick(1e4, 1e4, 1e4, 1.2e4, 5e7),
+		acquisitions => 1e6,
+		cpu_ms => pick(100, 100, 100, 105, 172),
 		lost_updates => 0 + chance(0.01));
-	my $cost = chance(0.03) ? undef : $place->{workers} == 1 ? $habit->{alone} : 100;
+	my $time = chance(0.03) ? undef : $place->{workers} == 1 ? $habit->{alone} : 100;
 
 	return map {
 		+{
-			%$place, $habit->{prices} ? %figures : (),
+			%$place, $habit->{has_costs} ? %figures : (),
 			round => $_,
-			ns_per_op => $cost && $cost / $speedup * exp($noise * (rand() - 0.5))
+			ns_per_op => $time && $time / $speedup * exp($noise * (rand() - 0.5))
 		}
 	} 1 .. $rounds;
 }
@@ -106,7 +110,7 @@ sub plausible_trials
 			speedups => pick([1], [1], [2], [0.5], [ 1, 2 ], [ 1, 0.5 ], [ 0.2, 0.97, 1, 1.5 ]),
 			noises => pick([0.001], [0.001], [ 0.001, 4 ]),
 			alone => $alone,
-			prices => chance(0.5)
+			has_costs => chance(0.5)
 		}
 	} 0 .. @labels;
 	my ($batch, @trials);
@@ -127,7 +131,7 @@ sub plausible_trials
 					workload => $workload,
 					machine => "m$machine",
 					batch => _uuid($batch));
-				push @trials, _cell({ %$place, %names }, $rounds, $habits[ $place->{candidate} ]) unless chance(0.03);
+				push @trials, _runs({ %$place, %names }, $rounds, $habits[ $place->{candidate} ]) unless chance(0.03);
 			}
 		}
 	}

@@ -169,30 +169,30 @@ END
 	});
 cmp_ok($answered{spinstress_report} // 0, '>=', int($CASES / 4), 'many of them give a report');
 
-# What a headline says, as a test of the report's cells: those of the lock that it names, or else all.
-# A test gets the cells, and what the pattern has captured.
+# What a headline says, as a test of the report's results: those of the lock that it names, or else all.
+# A test gets the results, and what the pattern has captured.
 my $NAME = qr/lock\d+(?: #\d+)?/;
 my $SHARE = qr/(with \d+ workers?|in both cases|in all \d+ cases|in \d+ of \d+ cases)/;
-my $GAIN = qr/(?|is ([\d.]+)x as fast as|faster than [^(]* cases \((?:up to )?([\d.]+)x)/;
+my $GAIN = qr/(?|(?:is|trade-off:) ([\d.]+)x as fast as|faster than [^(]* cases \((?:up to )?([\d.]+)x)/;
 
 sub having
 {
-	my ($verdicts, $cells) = @_;
-	return grep { $_->{verdict} =~ /^(?:$verdicts)\z/ } @$cells;
+	my ($verdicts, $results) = @_;
+	return grep { $_->{verdict} =~ /^(?:$verdicts)\z/ } @$results;
 }
 
-# Is that the share of the cells that have this verdict?
+# Is that the share of the results that have this verdict?
 sub is_share
 {
-	my ($verdict, $cells, $share) = @_;
+	my ($verdict, $results, $share) = @_;
 	my ($count, $total) = $share =~ s/^with.*/1/r =~ s/both/2/r =~ /(\d+)(?: of (\d+))?/;
-	return having($verdict, $cells) == $count && @$cells == ($total // $count);
+	return having($verdict, $results) == $count && @$results == ($total // $count);
 }
 
 sub is_extreme
 {
-	my ($verdict, $cells, $speedup) = @_;
-	my @speedups = map { $_->{speedup} } having($verdict, $cells);
+	my ($verdict, $results, $speedup) = @_;
+	my @speedups = map { $_->{speedup} } having($verdict, $results);
 	return $speedup == ($verdict eq 'faster' ? max(@speedups) : min(@speedups));
 }
 
@@ -205,26 +205,29 @@ my @CLAIMS = (
 			is_share('equivalent', @_) && all { abs($_->{speedup} - 1) <= 0.0201 } @{ $_[0] };
 		}
 	],
-	[ qr/^$NAME is [\d.]+x as fast as/, sub { is_share('faster', $_[0], 1) } ],
+	[ qr/^$NAME is (?:a trade-off: )?[\d.]+x as fast as/, sub { is_share('faster', $_[0], 1) } ],
 	[ $GAIN, sub { is_extreme('faster', @_) } ],
 	[ qr/slower (?:than|in \d)[^(]*\((?:down to )?([\d.]+)x/, sub { is_extreme('slower', @_) } ],
 	[ qr/as low as about ([\d.]+)x/, sub { is_extreme('inconclusive', @_) } ],
+	[ qr/is a trade-off: .*, but it /, sub { having('faster', $_[0]) && !having('slower', $_[0]) } ],
 	[ qr/but slower in (\d+)/, sub { having('slower', $_[0]) == $_[1] } ],
 	[ qr/(\d+) cases? (?:is|are) inconclusive/, sub { having('inconclusive', $_[0]) == $_[1] } ],
 	[ qr/(\d+) cases? ha(?:s|ve) no verdict/, sub { having('none', $_[0]) == $_[1] } ],
 	[ qr/^$NAME is faster/, sub { !having('slower', $_[0]) } ],
-	[ qr/and slower in none\./, sub { !having('slower|inconclusive|pipeline|none', $_[0]) } ],
+	[ qr/and slower in none\./, sub { !having('slower|inconclusive|negligible|none', $_[0]) } ],
 	[
 		qr/(?:no gain was shown|(?:to be|^No.* is) faster than \S+(?: #\d+)?|to beat them)(?:\.|,(?! apart))/,
-		sub { !having('faster|pipeline', $_[0]) }
+		sub { !having('faster|negligible', $_[0]) }
 	],
 	[ qr/^No.* is faster/, sub { !having('faster|inconclusive|none', $_[0]) } ],
-	[ qr/not shown to differ from \S+(?: #\d+)?(?:\.|,(?! apart))/, sub { !having('faster|slower|pipeline', $_[0]) } ],
+	[
+		qr/not shown to differ from \S+(?: #\d+)?(?:\.|,(?! apart))/, sub { !having('faster|slower|negligible', $_[0]) }
+	],
 	[ qr/not shown to differ.*, apart from a negligible/, sub { !having('faster|slower', $_[0]) } ],
 	[ qr/differs from .* by over 2%|is within 2% of/, sub { having('equivalent', $_[0]) == @{ $_[0] } } ],
 	[
 		qr/result is inconclusive|every comparison was inconclusive/,
-		sub { !having('faster|slower|equivalent|pipeline', $_[0]) }
+		sub { !having('faster|slower|equivalent|negligible', $_[0]) }
 	],
 	[ qr/but that is not yet a verdict/, sub { having('inconclusive', $_[0]) == @{ $_[0] } } ],
 	[
@@ -241,13 +244,13 @@ my @CLAIMS = (
 		}
 	]);
 
-my %VERDICTS = ('within 2%' => 'equivalent', negligible => 'pipeline');
+my %VERDICTS = ('within 2%' => 'equivalent');
 
-# The cells in the rows of a page's tables that have a verdict column, less the baseline's.
-sub cells_of
+# The results in the rows of a page's tables that have a verdict column, less the baseline's.
+sub results_in
 {
 	my ($page) = @_;
-	my @cells;
+	my @results;
 
 	for my $row ($page =~ m{<tr>(<td>.*?)</tr>}gs)
 	{
@@ -257,15 +260,15 @@ sub cells_of
 		  or next;
 		my ($speedup) = grep { /^[\d.]+\z/ } @entries[ $place - 1, $place - 2 ];
 
-		push @cells,
+		push @results,
 		  {
-			name => ($entries[0] =~ /($NAME)/)[0],
+			name => ($entries[0] =~ /($NAME)/)[0] // '',
 			verdict => $VERDICTS{ $entries[$place] } // $entries[$place],
 			speedup => $speedup,
 			low => ($entries[ $place - 1 ] =~ /^([\d.]+)-/)[0] // $speedup
 		  };
 	}
-	return @cells;
+	return @results;
 }
 
 my %claimed;
@@ -286,20 +289,20 @@ holds(
 		my ($brief, $page) = @{ from_json($answer) };
 		my $headline = $brief =~ s/\n\n.*//sr =~ tr/\n/ /r;
 		my ($subject) = $headline =~ /^(?:Use |Keep .*?: )?($NAME)/;
-		my @all = cells_of($page =~ s{.*<h2>Tables</h2>}{}sr);
-		my @cells = grep { !$subject || $_->{name} eq $subject } @all;
+		my @all = results_in($page =~ s{.*<h2>Tables</h2>}{}sr);
+		my @results = grep { !$subject || $_->{name} eq $subject } @all;
 
 		for my $claim (grep { $headline =~ $_->[0] } @CLAIMS)
 		{
 			$claimed{ $claim->[0] }++;
-			push @faults, "$claim->[0] in\n$brief" unless $claim->[1]->(\@cells, $headline =~ $claim->[0]);
+			push @faults, "$claim->[0] in\n$brief" unless $claim->[1]->(\@results, $headline =~ $claim->[0]);
 		}
 		push @faults, "more than a sentence in\n$brief" if $headline =~ /\. /;
 		push @faults, "a broken lock in\n$brief"
 		  if any { $broken{s/ #.*//r} } $subject // (), map { $_->{name} } having('(?!none).*', \@all);
 		my ($best) = $headline =~ $GAIN;
 		push @faults, "its gain is not in the table of\n$brief"
-		  if $best && !any { $_->{speedup} && $_->{speedup} == $best } cells_of($page =~ s{<h2>.*}{}sr);
+		  if $best && !any { $_->{speedup} && $_->{speedup} == $best } results_in($page =~ s{<h2>.*}{}sr);
 		return @faults, layout_faults($brief, 1);
 	});
 is(join("\n", grep { !$claimed{$_} } map { $_->[0] } @CLAIMS), '', 'each kind of claim was made') if $CASES >= 100;

@@ -4,8 +4,13 @@
  *	  Finds what a candidate pays for its throughput.
  *
  * A verdict is on the sum of all workers' acquisitions.  It says nothing of how those were
- * shared out, or of how long anybody waited.  The worst case of each kind of cost is looked
- * for separately, so that a mild cost of one kind cannot hide another kind.
+ * shared out, of how long anybody waited, or of the CPU time that was spent.  The worst case
+ * of each kind of cost is looked for separately, so that a mild cost of one kind cannot hide
+ * another kind.
+ *
+ * A cost is "material" if it is large, and the pairs show it.  Where only totals are known, as
+ * for readers and writers, it must be large.  A material cost makes a gain a trade-off.  A
+ * winner's smaller costs in fairness and waits are listed too, but change no conclusion.
  *
  *-------------------------------------------------------------------------
  */
@@ -15,6 +20,7 @@
 
 #include "report/model/costs.h"
 #include "report/model/findings.h"
+#include "report/model/verdicts.h"
 #include "stats/tolerance.h"
 
 /* Fairness is printed with two decimals, and a cost must show in those. */
@@ -25,6 +31,9 @@
  * totals with no interval, so they have to differ clearly.
  */
 #define MODE_KEEPS 0.9
+
+/* CPU time for each operation is a cost from this multiple of the baseline's on. */
+#define MORE_CPU 1.1
 
 static bool
 HasBaseline(const CaseResult *result)
@@ -65,14 +74,22 @@ ModeLoses(const CaseResult *result, AccessMode mode)
 	return result->test.verdict != VERDICT_SLOWER && result->modes[mode].speedup < MODE_KEEPS;
 }
 
-/* Keep a cost if it is the worst of its kind so far. */
+/* Keep a cost if it is the worst of its kind so far.  A material one is worse than any other. */
 static void
 NoteCost(Costs *costs, CostKind kind, WorstCost cost)
 {
 	WorstCost *worst = &costs->worst[kind];
 
-	if (worst->where == NULL || cost.size > worst->size)
+	if (worst->where == NULL || cost.material > worst->material ||
+		(cost.material == worst->material && cost.size > worst->size))
 		*worst = cost;
+}
+
+/* Make a cost whose size is the difference between the two figures. */
+static WorstCost
+CostOf(const Summary *where, double figure, double baseline, bool material)
+{
+	return (WorstCost){where, figure, baseline, fabs(figure - baseline), material};
 }
 
 static bool
@@ -86,24 +103,57 @@ IsLessFair(const Summary *own, const Summary *base)
 }
 
 static void
-NoteWinnersCosts(Costs *costs, const CaseResult *result)
+NoteFairness(Costs *costs, const Summary *own, bool is_winner)
 {
-	const Summary *own = &result->summary;
-	const Summary *base = &result->base->summary;
+	const Summary *base = own->base;
+	bool material =
+		own->fairness_verdict == VERDICT_SLOWER && IsClearlyLessFair(own->fairness, base->fairness);
 
-	if (IsLessFair(own, base))
-		NoteCost(costs, COST_FAIRNESS,
-				 (WorstCost){own, own->fairness, base->fairness, base->fairness - own->fairness});
+	if (material || (is_winner && IsLessFair(own, base)))
+		NoteCost(costs, COST_FAIRNESS, CostOf(own, own->fairness, base->fairness, material));
+}
 
-	/* Longest waits vary much from run to run, so a small difference takes a paired test. */
-	if (own->longest_wait > base->longest_wait && (own->waits_longer || WaitsTooLong(own, base)))
+static void
+NoteLongestWait(Costs *costs, const Summary *own, bool is_winner)
+{
+	const Summary *base = own->base;
+	bool shown = own->wait_verdict == VERDICT_SLOWER && own->longest_wait > base->longest_wait;
+	bool material = shown && WaitsClearlyLonger(own->longest_wait, base->longest_wait);
+
+	if (material || (is_winner && (shown || WaitsTooLong(own, base))))
 		NoteCost(costs, COST_LONGEST_WAIT,
-				 (WorstCost){own, own->longest_wait, base->longest_wait,
-							 own->longest_wait - base->longest_wait});
-	if (AnswersTooLate(result))
-		NoteCost(costs, COST_LATENCY,
-				 (WorstCost){own, result->latency_p99, result->base->latency_p99,
-							 result->latency_p99 - result->base->latency_p99});
+				 CostOf(own, own->longest_wait, base->longest_wait, material));
+}
+
+/* Note the CPU time of "own", if it is materially more than that of "other". */
+static void
+NoteCpuTime(Costs *costs, const Summary *own, const Summary *other)
+{
+	double ratio = own->cpu_per_op / other->cpu_per_op;
+
+	if (ratio >= MORE_CPU && isfinite(ratio) && other->cpu_per_op > 0)
+		NoteCost(costs, COST_CPU,
+				 (WorstCost){own, own->cpu_per_op, other->cpu_per_op, ratio, true});
+}
+
+/*
+ * Note the costs that trials alone can show.  A candidate that is faster somewhere has them counted
+ * in every case.  Any other has its material costs counted wherever it is not slower anyway.
+ */
+static void
+NoteCostsInTrials(Costs *costs, const Summary *own, bool is_winner)
+{
+	bool slower = own->test.verdict == VERDICT_SLOWER;
+
+	if (own->first.workers > 1 && (is_winner || !slower))
+	{
+		NoteFairness(costs, own, is_winner);
+		NoteLongestWait(costs, own, is_winner);
+	}
+
+	/* Where it is slower, more CPU time for each operation is just the same loss again. */
+	if (own->cpu_verdict == VERDICT_SLOWER && !slower && !own->negligible)
+		NoteCpuTime(costs, own, own->base);
 }
 
 static void
@@ -113,21 +163,21 @@ NoteModeCosts(Costs *costs, const CaseResult *result, AccessMode mode)
 	const ModeFigures *base = &result->base->modes[mode];
 
 	if (ModeLoses(result, mode))
-		NoteCost(costs, mode == MODE_READ ? COST_READ_RATE : COST_WRITE_RATE,
-				 (WorstCost){&result->summary, own->ops_per_s, base->ops_per_s, -own->speedup});
+		NoteCost(
+			costs, mode == MODE_READ ? COST_READ_RATE : COST_WRITE_RATE,
+			(WorstCost){&result->summary, own->ops_per_s, base->ops_per_s, -own->speedup, true});
+
+	/* Each of these is a single wait, so the difference may be chance. */
 	if (WaitsClearlyLonger(own->wait_max, base->wait_max))
 		NoteCost(costs, mode == MODE_READ ? COST_READ_WAIT : COST_WRITE_WAIT,
-				 (WorstCost){&result->summary, own->wait_max, base->wait_max,
-							 own->wait_max - base->wait_max});
+				 CostOf(&result->summary, own->wait_max, base->wait_max, false));
 }
 
-/*
- * Find a candidate's costs in some of its results.  Those of a winner count in every case.  Those
- * of readers or writers count wherever the verdict does not already show a loss.
- */
+/* Find a candidate's costs in some of its results, from their trials and from the record. */
 Costs
 FindCosts(const Candidate *candidate, const List *results)
 {
+	bool is_winner = candidate->standings.best != NULL;
 	Costs costs = {0};
 
 	foreach_ptr (CaseResult, result, results)
@@ -135,13 +185,53 @@ FindCosts(const Candidate *candidate, const List *results)
 		CHECK_FOR_INTERRUPTS();
 		if (!HasBaseline(result))
 			continue;
+		NoteCostsInTrials(&costs, &result->summary, is_winner);
 		if (result->test.verdict != VERDICT_SLOWER)
 		{
 			NoteModeCosts(&costs, result, MODE_WRITE);
 			NoteModeCosts(&costs, result, MODE_READ);
 		}
-		if (candidate->standings.best && result->workers > 1)
-			NoteWinnersCosts(&costs, result);
+		if (is_winner && result->workers > 1 && AnswersTooLate(result))
+			NoteCost(
+				&costs, COST_LATENCY,
+				CostOf(&result->summary, result->latency_p99, result->base->latency_p99, true));
 	}
 	return costs;
+}
+
+/* Find the costs of one candidate in its summaries, where there is no record. */
+Costs
+FindCostsInSummaries(const List *summaries)
+{
+	bool is_winner = false;
+	Costs costs = {0};
+
+	foreach_ptr (Summary, summary, summaries)
+		is_winner |= WinnerOf(summary) == summary;
+	foreach_ptr (Summary, summary, summaries)
+		if (summary->test.verdict != VERDICT_NONE && summary->base)
+			NoteCostsInTrials(&costs, summary, is_winner);
+	return costs;
+}
+
+/* Find the CPU time that the baseline pays where it beats a candidate. */
+Costs
+FindBaselinesCosts(const List *summaries)
+{
+	Costs costs = {0};
+
+	foreach_ptr (Summary, summary, summaries)
+		if (summary->base && WinnerOf(summary) == summary->base &&
+			summary->cpu_verdict == VERDICT_FASTER)
+			NoteCpuTime(&costs, summary->base, summary);
+	return costs;
+}
+
+bool
+HasMaterialCost(const Costs *costs)
+{
+	for (CostKind kind = 0; kind < COST_KINDS; kind++)
+		if (costs->worst[kind].material)
+			return true;
+	return false;
 }

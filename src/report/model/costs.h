@@ -19,10 +19,11 @@ typedef enum CostKind
 	COST_READ_WAIT,
 	COST_FAIRNESS,
 	COST_LONGEST_WAIT,
-	COST_LATENCY
+	COST_LATENCY,
+	COST_CPU
 } CostKind;
 
-#define COST_KINDS (COST_LATENCY + 1)
+#define COST_KINDS (COST_CPU + 1)
 
 /* The worst case of one kind of cost. */
 typedef struct WorstCost
@@ -31,6 +32,7 @@ typedef struct WorstCost
 	double figure;
 	double baseline; /* the baseline's figure */
 	double size;	 /* greater is worse */
+	bool material;
 } WorstCost;
 
 typedef struct Costs
@@ -41,5 +43,8 @@ typedef struct Costs
 extern bool Starves(const CaseResult *result);
 extern bool ModeLoses(const CaseResult *result, AccessMode mode);
 extern Costs FindCosts(const Candidate *candidate, const List *results);
+extern Costs FindCostsInSummaries(const List *summaries);
+extern Costs FindBaselinesCosts(const List *summaries);
+extern bool HasMaterialCost(const Costs *costs);
 
 #endif /* SPINSTRESS_MODEL_COSTS_H */

@@ -86,9 +86,13 @@ ReadTransactions(CaseResult *result, const Json *item)
 	result->failed = failed / (failed + NumberOf(item, "passes"));
 	result->latency = NumberOf(item, "latency_ns");
 	result->latency_p99 = NumberOf(item, "latency_p99_ns");
-	result->cpu = NumberOf(item, "cpu_ns");
+
 	result->idle_clients = NumberOf(item, "idle_clients");
 	result->pinned = NumberOf(item, "pinned");
+
+	/* The trials' own figure comes first, since the costs are judged by that. */
+	if (isnan(result->summary.cpu_per_op))
+		result->summary.cpu_per_op = NumberOf(item, "cpu_ns");
 }
 
 /* Work out the rates of a result's readers and writers, after those of its baseline. */

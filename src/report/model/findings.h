@@ -74,7 +74,7 @@ typedef struct Objection
 typedef enum Merit
 {
 	MERIT_ONLY_GAINS,
-	MERIT_TRADE_OFF, /* it gains, but loses elsewhere, or in a search may lose too much */
+	MERIT_TRADE_OFF, /* it gains, but loses elsewhere or has a cost; in a search, it may lose */
 	MERIT_NO_DIFFERENCE,
 	MERIT_UNJUDGED,
 	MERIT_LOSES /* in a search, for any reason that rules it out */
@@ -165,7 +165,7 @@ struct CaseResult
 
 	/* These come from the record.  The second line is about transactions under pgbench. */
 	ModeFigures modes[ACCESS_MODES];
-	double failed, latency, latency_p99, cpu, idle_clients, pinned;
+	double failed, latency, latency_p99, idle_clients, pinned;
 };
 
 typedef struct Findings

@@ -8,6 +8,10 @@
  * what its interval does.  A finalist that was measured under pgbench must also pass the
  * checks.
  *
+ * More CPU time is no objection to a finalist, though the headline tells of it.  To spin is to
+ * spend CPU time on throughput, and only the user knows whether there are CPUs to spare.
+ * Where there are none, the cases with more workers than CPUs show the loss.
+ *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
@@ -148,9 +152,10 @@ static Merit
 MeritOf(const Candidate *candidate)
 {
 	const Standings *standings = &candidate->standings;
+	Costs costs = FindCosts(candidate, candidate->decisive);
 
 	if (standings->best)
-		return standings->worst ? MERIT_TRADE_OFF : MERIT_ONLY_GAINS;
+		return standings->worst || HasMaterialCost(&costs) ? MERIT_TRADE_OFF : MERIT_ONLY_GAINS;
 	if (standings->worst)
 		return MERIT_LOSES;
 	return standings->judged > 0 ? MERIT_NO_DIFFERENCE : MERIT_UNJUDGED;

@@ -40,6 +40,31 @@ WhyUnjudged(const Summary *summary)
 	return summary->n == 0 ? UNJUDGED_NO_TIMES : UNJUDGED_NO_BASELINE_TIMES;
 }
 
+/* Return the faster of a summary and its baseline's; NULL if neither was shown to be. */
+const Summary *
+WinnerOf(const Summary *summary)
+{
+	if (summary->negligible)
+		return NULL;
+	if (summary->test.verdict == VERDICT_FASTER)
+		return summary;
+	return summary->test.verdict == VERDICT_SLOWER ? summary->base : NULL;
+}
+
+/* Was a candidate or its baseline faster while one of its workers ran alone? */
+bool
+WonAlone(const Summary *summary)
+{
+	const Summary *winner = WinnerOf(summary);
+	const Summary *loser = winner == summary ? summary->base : summary;
+
+	if (winner == NULL || !winner->ran_alone)
+		return false;
+
+	/* On a busy machine workers run alone under any strategy, for lack of a CPU. */
+	return !(winner->disturbed && loser && loser->ran_alone);
+}
+
 /* Compare each worker count with the CPUs of its machine. */
 static void
 WeighCounts(Findings *findings, WarningSet crowding)

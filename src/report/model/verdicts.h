@@ -12,6 +12,8 @@
 
 extern WarningSet WarningsWith(const Findings *findings, WarningEffect effect);
 extern Unjudged WhyUnjudged(const Summary *summary);
+extern const Summary *WinnerOf(const Summary *summary);
+extern bool WonAlone(const Summary *summary);
 extern void WeighVerdicts(Findings *findings);
 
 #endif /* SPINSTRESS_MODEL_VERDICTS_H */

@@ -35,8 +35,19 @@
 #define MAX_CAUTIONS 6
 #define MAX_MACHINES 8
 
-/* The name, the speedup, its interval and the verdict. */
-#define ESSENTIAL_COLUMNS 4
+/* The columns that a table gets if they fit, the most wanted first.  The report has them all. */
+static const int MicrobenchmarkExtras[] = {COLUMNS_OPS, COLUMNS_LONGEST_WAIT, COLUMNS_FAIRNESS, 0};
+static const int PgbenchExtras[] = {COLUMNS_TPS,		  COLUMNS_P99,		COLUMNS_SERVER_CPU,
+									COLUMNS_LONGEST_WAIT, COLUMNS_FAIRNESS, 0};
+
+/* The table of a brief, in the terms of ResultTable(). */
+typedef struct BriefTable
+{
+	List *results;
+	int sets;
+	int heading_by;
+	int row_by;
+} BriefTable;
 
 /* List the best and the worst of some results, or just one if they are the same. */
 static List *
@@ -142,55 +153,86 @@ AddWorkloads(Document *document, const List *shown)
 						 TextIf(overridden, ", except where a strategy sets its own")));
 }
 
-/*
- * Add the table of the decisive results, and return those that it shows.  If they are few, it has
- * each case with its baseline.  If they are more, it leaves out the baselines, and if they are
- * still too many, it has only the best and the worst.
+static List *
+MakeTable(const BriefTable *table)
+{
+	return ResultTable(table->results, table->sets, table->heading_by, table->row_by);
+}
+
+/* Return the columns that a brief always has, even if the rows' names then need lines of their own.
  */
+static int
+EssentialColumns(const Findings *findings)
+{
+	if (!findings->lead->under_pgbench)
+		return COLUMNS_VERDICT | COLUMNS_EFFORT;
+	foreach_ptr (CaseResult, result, findings->decisive)
+		if (result->failed > 0)
+			return COLUMNS_VERDICT | COLUMNS_FAILED;
+	return COLUMNS_VERDICT;
+}
+
+/*
+ * Choose the rows of the table.  If the decisive results are few, it has each case with its
+ * baseline.  If they are more, it leaves out the baselines, and if they are still too many, it has
+ * only the best and the worst.
+ */
+static BriefTable
+ChooseRows(const Findings *findings)
+{
+	List *judged = JudgedResults(findings->decisive);
+	int cases = list_length(GroupResults(findings->decisive, BY_CASE));
+	int differences = Differences(findings->decisive) & (BY_MACHINE | BY_BATCH);
+	BriefTable table = {findings->decisive, EssentialColumns(findings), differences | BY_WORKERS,
+						BY_CANDIDATE};
+
+	/* Each case takes a row for its heading. */
+	if (list_length(table.results) + cases <= MAX_ROWS)
+		return table;
+
+	if (list_length(judged) > MAX_ROWS)
+		table.results = ListExtremes(judged, findings->lead);
+	else
+		table.results = JoinGroups(GroupResults(judged, BY_CANDIDATE), 0, MAX_ROWS);
+	table.heading_by = 0;
+	table.row_by = BY_CANDIDATE | differences | BY_LOAD;
+
+	/* Make room by naming the candidates in headings. */
+	if (!FitsThePage(MakeTable(&table)))
+	{
+		table.heading_by = BY_CANDIDATE;
+		table.row_by &= ~BY_CANDIDATE;
+	}
+	return table;
+}
+
+/* Add the table of the decisive results, and return those that it shows. */
 static List *
 AddSpeedups(Document *document, const Findings *findings)
 {
-	List *shown = findings->decisive;
-	List *judged = JudgedResults(shown);
-	int cases = list_length(GroupResults(shown, BY_CASE));
-	int differences = Differences(shown) & (BY_MACHINE | BY_BATCH);
-	int heading_by = differences | BY_WORKERS;
-	int row_by = BY_CANDIDATE;
-	int tables = TABLE_VERDICTS |
-				 (findings->lead->under_pgbench ? TABLE_LOAD_BRIEF : TABLE_MICROBENCHMARK_BRIEF);
-	List *table;
+	const int *extras = findings->lead->under_pgbench ? PgbenchExtras : MicrobenchmarkExtras;
+	int verdicts = list_length(JudgedResults(findings->decisive));
+	BriefTable table = ChooseRows(findings);
+	List *explained = NIL;
 
-	foreach_ptr (CaseResult, result, shown)
-		if (result->failed > 0)
-			tables |= TABLE_FAILURES;
-
-	/* Each case takes a row for its heading. */
-	if (list_length(shown) + cases > MAX_ROWS)
+	for (const int *extra = extras; *extra != 0; extra++)
 	{
-		if (list_length(judged) > MAX_ROWS)
-			shown = ListExtremes(judged, findings->lead);
-		else
-			shown = JoinGroups(GroupResults(judged, BY_CANDIDATE), 0, MAX_ROWS);
-		heading_by = 0;
-		row_by = BY_CANDIDATE | differences | BY_LOAD;
-	}
-	table = ResultTable(shown, tables, heading_by, row_by);
+		BriefTable wider = table;
 
-	while (CountColumns(table) > ESSENTIAL_COLUMNS && !FitsThePage(table))
-	{
-		int columns = CountColumns(table) - 1;
-
-		foreach_ptr (TableRow, row, table)
-			row->entries = list_truncate(row->entries, columns);
+		wider.sets |= *extra;
+		if (FitsThePage(MakeTable(&wider)))
+			table = wider;
 	}
-	AddTable(document, table);
-	AddLine(document, KeyText(findings, shown));
-	if (list_length(JudgedResults(shown)) < list_length(judged))
+
+	AddTable(document, MakeTable(&table));
+	AddLine(document, KeyText(findings, table.results));
+	ExplainColumns(document, table.results, table.sets, &explained);
+	if (list_length(JudgedResults(table.results)) < verdicts)
 		AddLine(document,
 				psprintf("These are the best and worst cases. The report has all %d verdicts.",
-						 list_length(judged)));
-	AddWorkloads(document, shown);
-	return shown;
+						 verdicts));
+	AddWorkloads(document, table.results);
+	return table.results;
 }
 
 /* Add the table of a finalist's checks, and return its results. */
@@ -201,7 +243,7 @@ AddChecks(Document *document, const Candidate *finalist)
 
 	if (results == NIL)
 		return NIL;
-	AddTable(document, ResultTable(results, TABLE_VERDICTS | TABLE_CHECKS, 0,
+	AddTable(document, ResultTable(results, COLUMNS_PAIRS | COLUMNS_VERDICT, 0,
 								   (Differences(results) & BY_MACHINE) | BY_BATCH | BY_WORKERS));
 	AddLine(document,
 			psprintf("These are the checks of %s on ordinary loads, each with %g%% confidence.",

@@ -170,6 +170,30 @@ LimitOfVerdict(const CaseResult *result)
 	return NULL;
 }
 
+/* Say so if a figure of the headline was won while one worker ran alone; otherwise NULL. */
+static char *
+AloneText(const Findings *findings)
+{
+	const Standings *standings = findings->lead ? &findings->lead->standings : NULL;
+	const CaseResult *result;
+	const char *winner;
+
+	if (standings && standings->best && WonAlone(&standings->best->summary))
+	{
+		result = standings->best;
+		winner = result->candidate->name;
+	}
+	else if (standings && standings->worst && WonAlone(&standings->worst->summary))
+	{
+		result = standings->worst;
+		winner = BaselineName(findings);
+	}
+	else
+		return NULL;
+	return psprintf("When %s won %s, one worker had the lock to itself for most of the time.",
+					winner, CasePhrase(findings, result));
+}
+
 /* List what changes the conclusion, the most important first. */
 List *
 ListCautions(const Findings *findings)
@@ -184,6 +208,7 @@ ListCautions(const Findings *findings)
 	if (findings->lead || findings->tuning)
 		cautions = AppendNewText(cautions, NoVerdictText(findings));
 	cautions = AppendNewText(cautions, CostsText(findings));
+	cautions = AppendNewText(cautions, AloneText(findings));
 	cautions = AppendNewText(cautions, AgreementText(findings, false));
 	foreach_ptr (CaseResult, result, JudgedResults(findings->decisive))
 		cautions = AppendNewText(cautions, LimitOfVerdict(result));

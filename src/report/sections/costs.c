@@ -18,6 +18,7 @@
 #include "report/render/words.h"
 #include "report/sections/costs.h"
 #include "report/sections/phrases.h"
+#include "shared/texts.h"
 
 static char *
 RateText(double rate)
@@ -25,20 +26,57 @@ RateText(double rate)
 	return psprintf("%s/s", isfinite(rate) ? NumberText(rate) : "?");
 }
 
-/* For each kind of cost, the words before its figure, and the function that writes the figure. */
+/*
+ * For each kind of cost: the words before its figure, the function that writes the figure, and what
+ * a headline says of a material one.  For CPU time, that has a figure of its own.
+ */
 static const struct
 {
 	char *name;
 	char *(*text)(double figure);
+	const char *predicate;
 } CostWords[COST_KINDS] = {
-	[COST_WRITE_RATE] = {"writers get", RateText},
+	[COST_WRITE_RATE] = {"writers get", RateText, "slows the writers"},
 	[COST_WRITE_WAIT] = {"writers wait up to", NanosecondsText},
-	[COST_READ_RATE] = {"readers get", RateText},
+	[COST_READ_RATE] = {"readers get", RateText, "slows the readers"},
 	[COST_READ_WAIT] = {"readers wait up to", NanosecondsText},
-	[COST_FAIRNESS] = {"fairness", FairnessText},
-	[COST_LONGEST_WAIT] = {"longest wait", NanosecondsText},
-	[COST_LATENCY] = {"p99 latency", NanosecondsText},
+	[COST_FAIRNESS] = {"fairness", FairnessText, "is less fair"},
+	[COST_LONGEST_WAIT] = {"longest wait", NanosecondsText, "has longer waits"},
+	[COST_LATENCY] = {"p99 latency", NanosecondsText, "has a higher p99 latency"},
+	[COST_CPU] = {"CPU time per operation", NanosecondsText},
 };
+
+static char *
+CostName(CostKind kind, const WorstCost *cost)
+{
+	if (kind == COST_CPU && cost->where->first.kind != TRIAL_MICROBENCHMARK)
+		return "CPU time per transaction";
+	return CostWords[kind].name;
+}
+
+/*
+ * Say what the material costs are, as in "is less fair and takes 72% more CPU time per operation";
+ * NULL if there are none.  With several cases, the figure is that of the worst.
+ */
+char *
+MaterialCostsText(const Costs *costs, bool several_cases)
+{
+	List *predicates = NIL;
+
+	for (CostKind kind = 0; kind < COST_KINDS; kind++)
+	{
+		const WorstCost *cost = &costs->worst[kind];
+
+		if (!cost->material)
+			continue;
+		if (kind == COST_CPU)
+			AddText(predicates, "takes %s%s more %s", several_cases ? "up to " : "",
+					Percent(cost->figure / cost->baseline, false), CostName(kind, cost));
+		else
+			predicates = AppendNewText(predicates, CostWords[kind].predicate);
+	}
+	return predicates ? Enumerated(predicates, COST_KINDS) : NULL;
+}
 
 /* Name the case of a cost that FindCosts() has found. */
 static char *
@@ -51,7 +89,7 @@ CaseOfCost(const Findings *findings, const WorstCost *cost)
 char *
 CostText(CostKind kind, const WorstCost *cost, const char *case_name)
 {
-	return psprintf("%s %s instead of %s (%s)", CostWords[kind].name,
+	return psprintf("%s %s instead of %s (%s)", CostName(kind, cost),
 					CostWords[kind].text(cost->figure), CostWords[kind].text(cost->baseline),
 					case_name);
 }
@@ -104,7 +142,7 @@ AddCosts(Document *document, const Findings *findings)
 			const WorstCost *cost = &costs.worst[kind];
 
 			if (cost->where)
-				AddRow(rows, list_make4(CostWords[kind].name, CostWords[kind].text(cost->figure),
+				AddRow(rows, list_make4(CostName(kind, cost), CostWords[kind].text(cost->figure),
 										CostWords[kind].text(cost->baseline),
 										CaseOfCost(findings, cost)));
 		}

@@ -12,6 +12,7 @@
 #include "report/model/findings.h"
 #include "report/render/document.h"
 
+extern char *MaterialCostsText(const Costs *costs, bool several_cases);
 extern char *CostText(CostKind kind, const WorstCost *cost, const char *case_name);
 extern char *CostsText(const Findings *findings);
 extern void AddCosts(Document *document, const Findings *findings);

@@ -3,9 +3,9 @@
  * headline.c
  *	  The one sentence that a brief opens with.
  *
- * A win is never named without the losses of the same candidate, and an inconclusive verdict
- * is never taken to mean that there is no difference.  If pgbench has given a verdict, the
- * headline is about pgbench alone.
+ * A win is never named without the losses or the material costs of the same candidate, and an
+ *inconclusive verdict is never taken to mean that there is no difference.  If pgbench has given a
+ *verdict, the headline is about pgbench alone.
  *
  *-------------------------------------------------------------------------
  */
@@ -14,12 +14,14 @@
 #include <math.h>
 
 #include "facts/machine.h"
+#include "report/model/costs.h"
 #include "report/model/findings.h"
 #include "report/model/ranking.h"
 #include "report/model/results.h"
 #include "report/model/strings.h"
 #include "report/render/words.h"
 #include "report/sections/cautions.h"
+#include "report/sections/costs.h"
 #include "report/sections/headline.h"
 #include "report/sections/phrases.h"
 #include "report/sections/waits.h"
@@ -133,19 +135,34 @@ GainText(const Subject *subject)
 					SpeedupText(subject, wins > 1 ? "up to " : "", subject->standings.best));
 }
 
-/* Return what follows the name of one candidate. */
+/* Say what the lead's material costs are, as in ", but it is less fair"; empty if it has none. */
+static const char *
+LeadsCostsText(const Subject *subject)
+{
+	const Candidate *lead = subject->findings->lead;
+	Costs costs = FindCosts(lead, lead->decisive);
+	char *text = MaterialCostsText(&costs, subject->cases > 1);
+
+	return TextIf(text, ", but it %s", text);
+}
+
+/* Return what follows the lead's name. */
 static char *
 CandidateText(const Subject *subject)
 {
 	const Standings *s = &subject->standings;
 	int losses = s->counts[VERDICT_SLOWER];
-	const char *undecided = UndecidedText(s, s->best && s->worst ? "and" : "but");
+	const char *costs = LeadsCostsText(subject);
+	bool trade_off = s->best && (s->worst || *costs);
+	const char *undecided = UndecidedText(s, trade_off ? "and" : "but");
 	const char *loss =
 		s->worst ? SpeedupText(subject, losses > 1 ? "down to " : "", s->worst) : NULL;
 
 	if (s->best && s->worst)
 		return psprintf("is a trade-off: %s, but slower in %d %s%s", GainText(subject), losses,
 						loss, undecided);
+	if (trade_off)
+		return psprintf("is a trade-off: %s%s%s", GainText(subject), costs, undecided);
 	if (s->best && !*undecided && s->counts[VERDICT_FASTER] < subject->cases)
 		return psprintf("is %s, and slower in none%s", GainText(subject), NegligibleText(s));
 	if (s->best)
@@ -155,8 +172,8 @@ CandidateText(const Subject *subject)
 			"is slower than %s %s %s%s", subject->baseline, CasesText(subject, losses), loss,
 			TextIf(losses < subject->cases, ", and no gain was shown%s", NegligibleText(s)));
 	if (s->counts[VERDICT_EQUIVALENT] == subject->cases)
-		return psprintf("is within %g%% of %s %s", 100 * DEFAULT_MARGIN, subject->baseline,
-						CasesText(subject, subject->cases));
+		return psprintf("is within %g%% of %s %s%s", 100 * DEFAULT_MARGIN, subject->baseline,
+						CasesText(subject, subject->cases), costs);
 	return psprintf("was not shown to differ from %s%s%s", subject->baseline, NegligibleText(s),
 					undecided);
 }
@@ -169,7 +186,8 @@ NoGainText(const Subject *subject)
 	const char *undecided = UndecidedText(s, "but");
 
 	if (s->counts[VERDICT_EQUIVALENT] == subject->cases)
-		return psprintf("differs from %s by over %g%%", subject->baseline, 100 * DEFAULT_MARGIN);
+		return psprintf("differs from %s in speed by over %g%%", subject->baseline,
+						100 * DEFAULT_MARGIN);
 	return psprintf("%s faster than %s%s%s", *undecided ? "was shown to be" : "is",
 					subject->baseline, NegligibleText(s), undecided);
 }
@@ -310,8 +328,8 @@ SearchText(const Findings *findings, const Standings *all)
 	{
 		Subject subject = SubjectOf(findings, lead->decisive);
 
-		return psprintf("Use %s: %s, it is %s%s.", lead->name, ScopeText(lead), GainText(&subject),
-						LossesText(lead));
+		return psprintf("Use %s: %s, it is %s%s%s.", lead->name, ScopeText(lead),
+						GainText(&subject), LeadsCostsText(&subject), LossesText(lead));
 	}
 	if (lead->standings.best)
 		return psprintf("%s:%s %s is %s, but %s.", keep, where, lead->name,

@@ -115,7 +115,7 @@ UncountedText(const Json *profile)
 
 /* Say what the columns of the table of locks mean. */
 static void
-ExplainColumns(Document *document, const Json *counting, bool without_ceiling)
+ExplainLockColumns(Document *document, const Json *counting, bool without_ceiling)
 {
 	bool measured = NumberOf(counting, "move_measured") > 0;
 
@@ -171,7 +171,7 @@ AddLockTable(Document *document, const Json *profile)
 	if (list_length(table) > 1)
 	{
 		AddTable(document, table);
-		ExplainColumns(document, counting, without_ceiling);
+		ExplainLockColumns(document, counting, without_ceiling);
 	}
 
 	if (UncountedText(profile))

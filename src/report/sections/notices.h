@@ -12,5 +12,6 @@
 
 extern void RequireLabel(const List *summaries, const char *label);
 extern void RaiseNotices(const List *summaries, const List *kinds, double alpha);
+extern void RaiseCostNotices(const List *summaries);
 
 #endif /* SPINSTRESS_SECTIONS_NOTICES_H */

@@ -17,17 +17,23 @@
 #include "report/render/words.h"
 #include "report/sections/phrases.h"
 #include "report/sections/tables.h"
+#include "shared/texts.h"
 
 static char *
 VerdictText(const CaseResult *result)
 {
-	char *words[] = {"none", "faster", "slower", psprintf("within %g%%", 100 * DEFAULT_MARGIN),
-					 "inconclusive"};
+	Verdict verdict = result->test.verdict;
+	const char *word = VerdictName(verdict);
 
 	if (result->base == result)
 		return "baseline";
-	return psprintf("%s%s", result->summary.negligible ? "negligible" : words[result->test.verdict],
-					result->doubts && result->test.verdict != VERDICT_NONE ? "!" : "");
+	if (verdict == VERDICT_NONE)
+		return "none";
+	if (result->summary.negligible)
+		word = "negligible";
+	else if (verdict == VERDICT_EQUIVALENT)
+		word = psprintf("within %g%%", 100 * DEFAULT_MARGIN);
+	return psprintf("%s%s", word, result->doubts ? "!" : "");
 }
 
 static char *
@@ -49,161 +55,248 @@ BoundsText(const CaseResult *result)
 					high < 1 ? "-" : "+", Percent(high, high >= 1));
 }
 
-#define FIGURE(field, text) NULL, offsetof(CaseResult, field), text
-
-/* A column has either a function of the result, or a field of it and the way to write that. */
-static const struct
+/* A column has either a function of the result, or a field of it and a function to write that. */
+typedef struct Column
 {
 	char *header;
-	int tables;
+	int set; /* one of the COLUMNS_ flags */
 	char *(*describe)(const CaseResult *result);
 	size_t offset;
 	char *(*text)(double figure);
-} Columns[] = {
-	{"n", TABLE_TIMES, FIGURE(summary.n, CountText)},
-	{"mean", TABLE_TIMES, FIGURE(summary.mean, NanosecondsText)},
-	{"+/- sd", TABLE_TIMES, FIGURE(summary.stddev, NanosecondsText)},
-	{"median", TABLE_TIMES, FIGURE(summary.median, NanosecondsText)},
-	{"pairs", TABLE_BOUNDS | TABLE_CHECKS, PairsText},
-	{"speedup", TABLE_VERDICTS, FIGURE(test.speedup, RatioText)},
-	{"interval", TABLE_VERDICTS, IntervalText},
-	{"verdict", TABLE_VERDICTS, VerdictText},
-	{"possible gain", TABLE_BOUNDS, BoundsText},
-	{"failed", TABLE_TRANSACTIONS | TABLE_FAILURES, FIGURE(failed, ShareText)},
-	{"tps", TABLE_TRANSACTIONS | TABLE_LOAD_BRIEF, FIGURE(summary.ops_per_s, NumberText)},
-	{"latency", TABLE_TRANSACTIONS, FIGURE(latency, NanosecondsText)},
-	{"p99", TABLE_TRANSACTIONS | TABLE_LOAD_BRIEF, FIGURE(latency_p99, NanosecondsText)},
-	{"ops/s", TABLE_BEHAVIOUR | TABLE_MICROBENCHMARK_BRIEF, FIGURE(summary.ops_per_s, NumberText)},
-	{"spins/op", TABLE_BEHAVIOUR, FIGURE(summary.spins, NumberText)},
-	{"sleeps/op", TABLE_BEHAVIOUR, FIGURE(summary.sleeps, NumberText)},
-	{"switches/s", TABLE_BEHAVIOUR, FIGURE(summary.switches, NumberText)},
-	{"fairness", TABLE_BEHAVIOUR, FIGURE(summary.fairness, FairnessText)},
-	{"p99.9", TABLE_BEHAVIOUR, FIGURE(summary.wait_p999, NanosecondsText)},
-	{"longest", TABLE_BEHAVIOUR, FIGURE(summary.longest_wait, NanosecondsText)},
-	{"longest wait", TABLE_MICROBENCHMARK_BRIEF | TABLE_LOAD_BRIEF,
-	 FIGURE(summary.longest_wait, NanosecondsText)},
-	{"CPU/txn", TABLE_TRANSACTIONS | TABLE_LOAD_BRIEF, FIGURE(cpu, NanosecondsText)},
-	{"fairness", TABLE_MICROBENCHMARK_BRIEF | TABLE_LOAD_BRIEF,
-	 FIGURE(summary.fairness, FairnessText)},
-	{"reads/s", TABLE_MODES, FIGURE(modes[MODE_READ].ops_per_s, NumberText)},
-	{"speedup", TABLE_MODES, FIGURE(modes[MODE_READ].speedup, RatioText)},
-	{"longest", TABLE_MODES, FIGURE(modes[MODE_READ].wait_max, NanosecondsText)},
-	{"writes/s", TABLE_MODES, FIGURE(modes[MODE_WRITE].ops_per_s, NumberText)},
-	{"speedup", TABLE_MODES, FIGURE(modes[MODE_WRITE].speedup, RatioText)},
-	{"longest", TABLE_MODES, FIGURE(modes[MODE_WRITE].wait_max, NanosecondsText)},
+	const char *explanation; /* NULL if the header says it all */
+} Column;
+
+#define FIGURE(field, text) NULL, offsetof(CaseResult, field), text
+
+#define ABOUT_TIMES "mean, sd, median: of the elapsed time per operation, over n runs."
+#define ABOUT_EFFORT "spins/op, CPU/op: all workers' spins and CPU time, per acquisition."
+#define ABOUT_MODES \
+	"reads/s, writes/s: totals over all runs, so their speedups have no interval. longest is the longest wait in any run."
+
+static const Column Columns[] = {
+	{"n", COLUMNS_TIMES, FIGURE(summary.n, CountText), ABOUT_TIMES},
+	{"mean", COLUMNS_TIMES, FIGURE(summary.mean, NanosecondsText)},
+	{"+/- sd", COLUMNS_TIMES, FIGURE(summary.stddev, NanosecondsText)},
+	{"median", COLUMNS_TIMES, FIGURE(summary.median, NanosecondsText)},
+	{"pairs", COLUMNS_PAIRS, PairsText},
+	{"speedup", COLUMNS_VERDICT, FIGURE(test.speedup, RatioText)},
+	{"interval", COLUMNS_VERDICT, IntervalText},
+	{"verdict", COLUMNS_VERDICT, VerdictText},
+	{"possible gain", COLUMNS_BOUNDS, BoundsText,
+	 .explanation = "possible gain: the interval, as a change in tps."},
+	{"failed", COLUMNS_FAILED, FIGURE(failed, ShareText),
+	 "failed: the share of the transactions that failed. They do not count in tps or latency."},
+	{"tps", COLUMNS_TPS, FIGURE(summary.ops_per_s, NumberText)},
+	{"latency", COLUMNS_LATENCY, FIGURE(latency, NanosecondsText),
+	 "latency: the mean time of a transaction, as the client saw it."},
+	{"p99", COLUMNS_P99, FIGURE(latency_p99, NanosecondsText),
+	 "p99: the 99th percentile of the transactions' latency."},
+	{"CPU/txn", COLUMNS_SERVER_CPU, FIGURE(summary.cpu_per_op, NanosecondsText),
+	 "CPU/txn: the CPU time of all the server's processes, per transaction."},
+	{"spins/txn", COLUMNS_SERVER_WAITS, FIGURE(summary.spins, NumberText)},
+	{"sleeps/txn", COLUMNS_SERVER_WAITS, FIGURE(summary.sleeps, NumberText)},
+	{"ops/s", COLUMNS_OPS, FIGURE(summary.ops_per_s, NumberText)},
+	{"spins/op", COLUMNS_EFFORT, FIGURE(summary.spins, NumberText), ABOUT_EFFORT},
+	{"CPU/op", COLUMNS_EFFORT, FIGURE(summary.cpu_per_op, NanosecondsText), ABOUT_EFFORT},
+	{"sleeps/op", COLUMNS_SLEEPS, FIGURE(summary.sleeps, NumberText)},
+	{"switches/s", COLUMNS_SWITCHES, FIGURE(summary.switches, NumberText),
+	 "switches/s: context switches per second."},
+	{"p99.9 wait", COLUMNS_P999, FIGURE(summary.wait_p999, NanosecondsText),
+	 "p99.9 wait: the 99.9th percentile of the waits, in the median run."},
+	{"longest wait", COLUMNS_LONGEST_WAIT, FIGURE(summary.longest_wait, NanosecondsText),
+	 "longest wait: for the lock that is compared, in the median run."},
+	{"fairness", COLUMNS_FAIRNESS, FIGURE(summary.fairness, FairnessText),
+	 "fairness: 1 if all get equal shares, and 1/n if one of n gets all."},
+	{"reads/s", COLUMNS_MODES, FIGURE(modes[MODE_READ].ops_per_s, NumberText), ABOUT_MODES},
+	{"speedup", COLUMNS_MODES, FIGURE(modes[MODE_READ].speedup, RatioText)},
+	{"longest", COLUMNS_MODES, FIGURE(modes[MODE_READ].wait_max, NanosecondsText)},
+	{"writes/s", COLUMNS_MODES, FIGURE(modes[MODE_WRITE].ops_per_s, NumberText)},
+	{"speedup", COLUMNS_MODES, FIGURE(modes[MODE_WRITE].speedup, RatioText)},
+	{"longest", COLUMNS_MODES, FIGURE(modes[MODE_WRITE].wait_max, NanosecondsText)},
 };
 
+/* Write a result's entry in a column; NULL if it is unknown. */
 static char *
-EntryText(const CaseResult *result, int column)
+EntryText(const CaseResult *result, const Column *column)
 {
-	if (Columns[column].describe)
-		return Columns[column].describe(result);
-	return Columns[column].text(*(const double *) ((const char *) result + Columns[column].offset));
+	if (column->describe)
+		return column->describe(result);
+	return column->text(*(const double *) ((const char *) result + column->offset));
 }
 
-/* Name a case, and say how its runs differ from what a reader would assume. */
-static char *
-CaseHeading(const CaseResult *result, int by)
+/* List the columns of some sets, without those in which no result has an entry. */
+static List *
+ListColumns(const List *results, int sets)
 {
+	List *columns = NIL;
+
+	for (const Column *column = Columns; column < Columns + lengthof(Columns); column++)
+	{
+		if (!(column->set & sets))
+			continue;
+		foreach_ptr (CaseResult, result, results)
+			if (EntryText(result, column))
+			{
+				columns = lappend(columns, unconstify(Column *, column));
+				break;
+			}
+	}
+	return columns;
+}
+
+/* Name some rows.  If they are one case, say how its runs differ from what a reader would assume.
+ */
+static char *
+HeadingText(const CaseResult *result, int by)
+{
+	bool some_idled = result->idle_clients > 0 && result->idle_clients <= result->workers;
+
+	if (!(by & BY_WORKERS))
+		return ResultName(result, by);
 	return psprintf("%s%s%s%s", ResultName(result, by),
 					result->crowded ? ", more than there are CPUs" : "",
 					result->pinned > 0 ? ", each pinned to a CPU with its backend" : "",
-					TextIf(result->idle_clients > 0 && result->idle_clients <= result->workers,
-						   ", of which %.0f only idled", result->idle_clients));
+					TextIf(some_idled, ", of which %.0f only idled", result->idle_clients));
 }
 
 /*
- * Make a table with the columns of some TABLE_ flags, less those that no result has.  The BY_ flags
- * say what names a row, and what a heading, if there are to be any.
+ * Make a table with some sets of columns.  The BY_ flags say what names a row, and what names the
+ * headings between the rows.  With no flags for those, there are none.
  */
 List *
-ResultTable(const List *results, int tables, int heading_by, int row_by)
+ResultTable(const List *results, int sets, int heading_by, int row_by)
 {
+	List *columns = ListColumns(results, sets);
 	TableRow *header = NewRow(list_make1(""));
 	List *table = list_make1(header);
-	bool known[lengthof(Columns)] = {0};
 	const CaseResult *previous = NULL;
 
-	for (int i = 0; i < (int) lengthof(Columns); i++)
-	{
-		foreach_ptr (CaseResult, result, results)
-			known[i] = known[i] || ((Columns[i].tables & tables) && EntryText(result, i));
-		header->entries = known[i] ? lappend(header->entries, Columns[i].header) : header->entries;
-	}
+	foreach_ptr (Column, column, columns)
+		header->entries = lappend(header->entries, column->header);
 
 	foreach_ptr (CaseResult, result, results)
 	{
 		List *entries = list_make1(ResultName(result, row_by));
 
 		if (heading_by && (previous == NULL || CompareResults(previous, result, heading_by) != 0))
-			AddRow(table, list_make1(CaseHeading(result, heading_by)));
+			AddRow(table, list_make1(HeadingText(result, heading_by)));
 		previous = result;
-		for (int i = 0; i < (int) lengthof(Columns); i++)
-			entries = known[i] ? lappend(entries, EntryText(result, i)) : entries;
+		foreach_ptr (Column, column, columns)
+			entries = lappend(entries, EntryText(result, column));
 		AddRow(table, entries);
 	}
 	return table;
+}
+
+static void
+ExplainOnce(Document *document, const char *explanation, List **explained)
+{
+	if (explanation == NULL || HasText(*explained, explanation))
+		return;
+	AddLine(document, explanation);
+	*explained = AppendNewText(*explained, explanation);
+}
+
+/* Add a line on each column of such a table that needs one, unless that is in the list already. */
+void
+ExplainColumns(Document *document, const List *results, int sets, List **explained)
+{
+	foreach_ptr (Column, column, ListColumns(results, sets))
+		ExplainOnce(document, column->explanation, explained);
+	if ((sets & COLUMNS_VERDICT) && CountVerdicts(results).negligible)
+		ExplainOnce(
+			document,
+			"negligible: a few cycles with one worker, which come from the CPU's pipeline and not from the lock.",
+			explained);
 }
 
 /* Say what weakens a result's verdict, or why it has none. */
 static char *
 ResultNote(const Findings *findings, const CaseResult *result)
 {
+	const Summary *summary = &result->summary;
 	List *notes = NIL;
 
 	foreach_ptr (WarningKind, kind, findings->kinds)
-		if (result->doubts & result->summary.doubts & kind->bit)
-			AddText(notes, "%s in %d of %s", kind->name,
-					CountWarned(result->summary.runs, kind->bit),
-					Counted(list_length(result->summary.runs), "run"));
+		if (result->doubts & summary->doubts & kind->bit)
+			AddText(notes, "%s in %d of %s", kind->name, CountWarned(summary->runs, kind->bit),
+					Counted(list_length(summary->runs), "run"));
 	if (result->unjudged != NOT_UNJUDGED && result->batch->baseline)
-		AddText(notes, "no verdict: %s", UnjudgedText(result->unjudged, &result->summary));
+		AddText(notes, "no verdict: %s", UnjudgedText(result->unjudged, summary));
 	return notes ? Joined(notes, "; ") : NULL;
 }
 
-/* Add a table of the results of one batch on one machine, unless it has no figure. */
+/* Add a table of the results of one batch on one machine, unless it would have no figures. */
 static void
-AddFigures(Document *document, const Findings *findings, const List *results, int tables)
+AddFigures(Document *document, const Findings *findings, const List *results, int sets,
+		   List **explained)
 {
-	List *table = ResultTable(results, tables, BY_WORKERS, BY_CANDIDATE);
+	List *table = ResultTable(results, sets, BY_WORKERS, BY_CANDIDATE);
+	List *rows = list_copy_tail(table, 1);
 	int place = 0;
 
-	if (list_length(((TableRow *) linitial(table))->entries) == 1)
+	if (CountColumns(table) == 1)
 		return;
-	foreach_ptr (TableRow, row, list_copy_tail(table, 1))
-		if ((tables & TABLE_VERDICTS) && list_length(row->entries) > 1)
+	foreach_ptr (TableRow, row, rows)
+		if ((sets & COLUMNS_VERDICT) && !IsHeading(row))
 			row->note = ResultNote(findings, list_nth(results, place++));
 	AddTable(document, table);
+	ExplainColumns(document, results, sets, explained);
+}
+
+/* A section that has the same tables for each batch. */
+typedef struct TableSection
+{
+	bool under_pgbench;
+	const char *title;
+	const char *introduction;
+	int tables[4]; /* the sets of columns of each */
+} TableSection;
+
+static const TableSection TableSections[] = {
+	{true,
+	 "Under pgbench",
+	 "A speedup is the ratio of the candidate's tps to the baseline's, over all their paired runs.",
+	 {COLUMNS_PAIRS | COLUMNS_VERDICT | COLUMNS_BOUNDS,
+	  COLUMNS_FAILED | COLUMNS_TPS | COLUMNS_LATENCY | COLUMNS_P99 | COLUMNS_SERVER_CPU,
+	  COLUMNS_SERVER_WAITS | COLUMNS_SWITCHES,
+	  COLUMNS_P999 | COLUMNS_LONGEST_WAIT | COLUMNS_FAIRNESS}},
+	{false,
+	 "Tables",
+	 "An operation is one acquisition of the lock. A speedup is the median ratio of the baseline's time to the candidate's, over the rounds. With more workers than CPUs, a run measures the kernel's scheduler too.",
+	 {COLUMNS_TIMES | COLUMNS_VERDICT, COLUMNS_MODES,
+	  COLUMNS_OPS | COLUMNS_EFFORT | COLUMNS_SLEEPS | COLUMNS_SWITCHES,
+	  COLUMNS_P999 | COLUMNS_LONGEST_WAIT | COLUMNS_FAIRNESS}},
+};
+
+static void
+AddTableSection(Document *document, const Findings *findings, const TableSection *section)
+{
+	const char *introduction = section->introduction;
+	List *explained = NIL;
+
+	BeginSection(document, section->title);
+	foreach_ptr (List, results, GroupResults(findings->results, BY_MACHINE | BY_BATCH))
+	{
+		const CaseResult *first = linitial(results);
+
+		if (first->batch->under_pgbench != section->under_pgbench)
+			continue;
+
+		/* A section without any such batch stays empty, and so does not appear. */
+		AddParagraph(document, introduction);
+		introduction = NULL;
+
+		AddHeading(document, BatchHeading(findings, first));
+		for (size_t i = 0; i < lengthof(section->tables); i++)
+			AddFigures(document, findings, results, section->tables[i], &explained);
+	}
 }
 
 /* Add every figure of every result: those under pgbench, and then the microbenchmark's. */
 void
 AddTables(Document *document, const Findings *findings)
 {
-	static const char *const keys[] = {
-		"Speedup is the ratio of the tps over all runs. A transaction that failed is not in tps, nor in the mean latency and its 99th percentile, which are as the client saw them. CPU/txn is the CPU time of all the server's processes. Fairness is 1 if all clients are equally fast, and longest is the longest wait for the kind of lock that is tried; both are the median run's.",
-		"Mean, sd and median are of the elapsed time per operation, over n runs. Speedup is the median over paired rounds. Fairness is 1 if even; p99.9 and longest are the median run's waits for the lock. Readers' and writers' figures are over all runs, and have no interval. A negligible difference is one of a few cycles, which comes from the CPU's pipeline, and not from the lock. With more workers than CPUs, a run measures the scheduler too.",
-	};
-
-	for (int microbenchmark = 0; microbenchmark <= 1; microbenchmark++)
-	{
-		const char *key = keys[microbenchmark];
-
-		BeginSection(document, microbenchmark ? "Tables" : "Under pgbench");
-		foreach_ptr (List, results, GroupResults(findings->results, BY_MACHINE | BY_BATCH))
-		{
-			const CaseResult *first = linitial(results);
-
-			if (first->batch->under_pgbench == microbenchmark)
-				continue;
-			AddParagraph(document, key);
-			key = NULL;
-			AddHeading(document, BatchHeading(findings, first));
-			AddFigures(document, findings, results,
-					   TABLE_VERDICTS | (microbenchmark ? TABLE_TIMES : TABLE_BOUNDS));
-			AddFigures(document, findings, results,
-					   microbenchmark ? TABLE_MODES : TABLE_TRANSACTIONS);
-			AddFigures(document, findings, results, TABLE_BEHAVIOUR);
-		}
-	}
+	for (size_t i = 0; i < lengthof(TableSections); i++)
+		AddTableSection(document, findings, &TableSections[i]);
 }
