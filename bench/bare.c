@@ -91,7 +91,7 @@ Alone(const char *name, int64 left)
 	}
 }
 
-/* So many acquisitions in a hundred only read the counter. */
+/* The given percentage of the acquisitions only read the counter. */
 static pg_noinline void
 ReadAndWrite(uint32 percent, Prng prng)
 {

@@ -49,7 +49,7 @@ sub pool
 	return;
 }
 
-# Add so many rounds of the default strategies to a table.  Without a duration, the schedule chooses.
+# Add this many rounds of the default strategies to a table.  Without a duration, the schedule chooses.
 sub _add_rounds
 {
 	my ($table, $rounds, $workers, $workload, $duration) = @_;

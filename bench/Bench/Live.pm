@@ -28,7 +28,7 @@ sub transactions_by_ms
 	return \%finished;
 }
 
-# Call some code while pgbench runs for so long, and return its transactions by millisecond.
+# Call some code while pgbench runs for this long, and return its transactions by millisecond.
 sub during_pgbench
 {
 	my ($seconds, $code, @arguments) = @_;
@@ -62,7 +62,7 @@ sub paired_ratios
 	  grep { $_ % 2 == 0 && $rates[$_] && $rates[ $_ + 1 ] } 0 .. $#spans - 1;
 }
 
-# Spans in the order unwatched, watched, watched, unwatched, for so many seconds.
+# Spans in the order unwatched, watched, watched, unwatched, for this many seconds.
 sub alternate
 {
 	my ($seconds, $watch, $idle) = @_;

@@ -31,7 +31,7 @@ sub _locks
 		  @{ from_json(spinstress(qw(lockstat --json), @arguments) =~ s/^[^{]*//r)->{locks} } };
 }
 
-# Time one of so many repetitions that a call makes, in a server that counts nothing.
+# Time one of this many repetitions that a call makes, in a server that counts nothing.
 sub _ns_each
 {
 	my ($call, $times) = @_;
@@ -103,7 +103,7 @@ sub ceilings
 	return;
 }
 
-# Return the kilobytes that a client's backend has written to its counters, with a buffer for each of so many pages.
+# Return the kilobytes that a client's backend has written to its counters, with a buffer for each of this many pages.
 sub _counters_kb
 {
 	my ($pages) = @_;

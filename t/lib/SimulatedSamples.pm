@@ -33,7 +33,7 @@ our %LOADS = (
 	'8 that wait in stalls of 3 samples' => [ 0.25, _stalls(0.5) ],
 	'8 that wait in stalls of 7 samples' => [ 0.25, _stalls(0.8) ]);
 
-# Write a sample's row for so many sessions with one event and query.
+# Write a sample's row for this many sessions with one event and query.
 sub row
 {
 	my ($count, $event, $query) = @_;

@@ -39,7 +39,7 @@ sub running
 	return $session;
 }
 
-# Start so many sessions on a statement, one after the other, and wait until each is blocked.
+# Start this many sessions on a statement, one after the other, and wait until each is blocked.
 sub blocked
 {
 	my ($server, $count, $sql, $conninfo) = @_;

@@ -110,7 +110,7 @@ is_deeply([ Spinstress::Results::LockChanges::between(profile('A 1 0'), {}) ],
 		[], q{a spinlock's waits are not taken for its acquisitions});
 }
 
-# Each name has 16 acquisitions per transaction, of which the clients have been seen to share so many on one lock.
+# Each name has 16 acquisitions per transaction, of which the clients have been seen to share this many on one lock.
 for my $case ([ LockManager => 1, 1 / 8 ], [ LockManager => 8, 1 / 2 ], [ WALInsert => 8, 1 / 8 ])
 {
 	my ($name, $seen, $share) = @$case;

@@ -52,7 +52,7 @@ sub blamed
 	return map { Spinstress::Trace::Output::RootBlocker::describe($_, $trace) } @{ $trace->{root_blockers} };
 }
 
-# Sessions that each want one row for this share of the time, and get it in a random order, for about so many seconds.
+# Sessions that each want one row for this share of the time, and get it in a random order, for about this many seconds.
 sub hot_row
 {
 	my ($count, $wanting, $hold, $query_of) = @_;

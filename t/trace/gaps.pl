@@ -43,7 +43,7 @@ sub start_sampling
 	return $child;
 }
 
-# Assert a gap of such a cause and at least so many seconds, what the headline says, and that it is not calm.
+# Assert a gap of such a cause and at least this many seconds, what the headline says, and that it is not calm.
 sub has_gap
 {
 	my ($trace, $cause, $seconds, $headline, $name) = @_;

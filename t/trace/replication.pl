@@ -28,7 +28,7 @@ sub set
 	return wait_until("$name is set", sub { $server->query("SHOW $name") eq $value });
 }
 
-# Start so many sessions whose commit needs the standby.
+# Start this many sessions whose commit needs the standby.
 sub committing
 {
 	my ($count, $sql) = @_;

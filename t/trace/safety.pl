@@ -198,7 +198,7 @@ sub waits_for_slot
 	return ok($trace->{looks} && grep({ $_->{cause} eq 'full' } @{ $trace->{gaps} }), $name) || diag explain $trace;
 }
 
-# Take all slots but so many.
+# Take all slots but this many.
 sub crowd
 {
 	my ($free) = @_;

@@ -12,11 +12,11 @@ use warnings;
 
 use List::Util qw(max min sum0);
 
-# Samples that are close in time resemble each other, so we also see how so many stretches of them differ.
+# Samples that are close in time resemble each other, so we also see how this many stretches of them differ.
 our $STRETCHES = 10;
 my $Z = 1.96;
 
-# The variance of the logarithm of hits over misses, from how so many stretches of the samples differ.
+# The variance of the logarithm of hits over misses, from how this many stretches of the samples differ.
 sub _scatter
 {
 	my ($hits, $misses, $stretches) = @_;

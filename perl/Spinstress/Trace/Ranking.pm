@@ -9,7 +9,7 @@ use Exporter qw(import);
 
 our @EXPORT_OK = qw(greatest);
 
-# Return the keys with the greatest figures, up to so many or else all.  Equal ones are in the order of their names.
+# Return the keys with the greatest figures, up to this many or else all.  Equal ones are in the order of their names.
 sub greatest
 {
 	my ($figures, $count) = @_;

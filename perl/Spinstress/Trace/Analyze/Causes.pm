@@ -12,11 +12,11 @@ use List::Util qw(reduce sum0);
 use Spinstress::Trace::Sample::Query;
 use Spinstress::Trace::WaitEvents qw(event_row);
 
-# So many of these a second are enough to cause waits.
+# This many of these a second are enough to cause waits.
 my %MANY = (misses => 100, reads => 100, connections => 20, xids => 500, full => 100, calls => 1000, evictions => 0.1);
 my $MANY_BACKENDS = 200;
 
-# A transaction that changes a few rows writes less WAL than this.  A full-page image has about so many bytes.
+# A transaction that changes a few rows writes less WAL than this.  A full-page image has about this many bytes.
 my ($SMALL_BYTES, $SMALL_RECORDS, $BULK_BYTES, $IMAGE_BYTES) = (1500, 15, 16_384, 6000);
 
 # How much a figure has grown in a second, in the rows with these keys, or undef.

@@ -13,7 +13,7 @@ use Spinstress::Trace::Ranking qw(greatest);
 
 my $MAX_ENDS = 10_000;
 
-# The queue behind an end is kept once it has lasted so many seconds, for so many ends of a sample.
+# The queue behind an end is kept once it has lasted this many seconds, for this many ends of a sample.
 my ($A_WHILE, $MAX_QUEUES) = (0.25, 10);
 
 sub new

@@ -11,7 +11,7 @@ use List::Util qw(max);
 # The machine is saturated if this share of its CPUs is in use.
 my $SATURATED = 0.85;
 
-# Two figures differ if one is this many times the other, and by so many sessions or CPUs.
+# Two figures differ if one is this many times the other, and by this many sessions or CPUs.
 my ($FACTOR, $DIFFERENCE) = (2, 0.5);
 
 # A new connection takes a few milliseconds of CPU time, so this many for each CPU second are a good part of it.

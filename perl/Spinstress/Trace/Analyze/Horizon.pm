@@ -11,7 +11,7 @@ use warnings;
 
 use List::Util qw(first);
 
-# So many of the oldest stand out if they are so many times as old as all others.
+# This many of the oldest stand out if they are this many times as old as all others.
 my ($MOST, $TIMES_OLDER) = (5, 5);
 
 # The least age that matters, in transaction IDs.  A transaction's own 64 subtransactions can be enough.

@@ -12,7 +12,7 @@ use List::Util qw(uniq);
 
 use Spinstress::Trace::Sample::LockTable;
 
-# A transaction that is younger than so many seconds will be over by itself.
+# A transaction that is younger than this many seconds will be over by itself.
 my $LASTING = 1;
 
 sub _has_locked_rows

@@ -18,10 +18,10 @@ use Spinstress::Trace::Sample::Postmaster;
 use Spinstress::Trace::Sample::WaitDurations;
 use Spinstress::Trace::WaitEvents qw(event_row is_lock);
 
-# Counters are read for an event that has so many observations, and this share of them.
+# Counters are read for an event that has this many observations, and this share of them.
 my ($OBSERVATIONS_TO_ASK, $SHARE_TO_ASK) = (3, 0.01);
 
-# A wait is long after so many seconds and samples.
+# A wait is long after this many seconds and samples.
 my ($LONG_WAIT, $SAMPLES_OF_LONG_WAIT) = (1, 5);
 
 # Takes a Spinstress::Trace::Sample::Target, and the Spinstress::Trace::Sample::Sampler that samples it.

@@ -8,7 +8,7 @@ use warnings;
 use Spinstress::Trace::Sample::Query;
 use Spinstress::Trace::WaitEvents qw(event_row);
 
-# A statement that has not run for so many seconds will be over before anybody can cancel it.
+# A statement that has not run for this many seconds will be over before anybody can cancel it.
 my $LONG_STATEMENT = 1;
 
 # These match a query that has been masked, so that no string or comment can pass for a command.

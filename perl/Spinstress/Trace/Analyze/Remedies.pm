@@ -22,7 +22,7 @@ my %RAISE = (
 	map { ($_ => { times => 4, most => $KILOBYTES{GB} }) }
 	  qw(transaction_buffers subtransaction_buffers multixact_offset_buffers multixact_member_buffers));
 
-# Locks are spread over the groups of fast-path slots by a hash, and unevenly, so they need so many times as many slots.
+# Locks are spread over the groups of fast-path slots by a hash, and unevenly, so they need this many times as many slots.
 my $SPARE_SLOTS = 2;
 
 sub _applies

@@ -25,10 +25,10 @@ use Spinstress::Trace::WaitEvents qw(event_row is_lock);
 my ($LONG_HOLD, $FORGOTTEN) = (1, 5);
 
 # Shorter holds count if they cause this share of all waiting for locks, and of the active sessions' time,
-# and if so many samples have found them, or the probes have measured so many times the longest of them.
+# and if this many samples have found them, or the probes have measured this many times the longest of them.
 my ($OF_WAITING, $OF_TIME, $SAMPLES, $HOLDS) = (0.1, 0.025, 6, 3);
 
-# A root blocker causes so many times as much waiting as it suffers.  Locks are not fair, so one of many
+# A root blocker causes this many times as much waiting as it suffers.  Locks are not fair, so one of many
 # sessions that run the same kind of query may well get ahead of the others, and has to exceed the second figure.
 my ($RATIO, $RATIO_AMONG_EQUALS) = (4, 25);
 

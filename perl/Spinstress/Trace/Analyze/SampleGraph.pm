@@ -25,14 +25,14 @@ use Spinstress::Trace::Sample::LockTable;
 use Spinstress::Trace::WaitEvents qw(event_row);
 
 # A process that we have seen at work may flush a file or wait for an LWLock as a part of that work.  It
-# waits for something else only once it has been in such a wait for so many seconds.
+# waits for something else only once it has been in such a wait for this many seconds.
 our $LASTING = 1;
 my %MAY_BE_WORK = (disk => 1, unseen => 1);
 
 # These waits count as waiting, though they are not for a lock.
 my %IS_FOLLOWED = (standby => 1, snapshot => 1);
 
-# A waiter is linked to so many of those who are ahead of it in one mode, which all wait for the same holders.
+# A waiter is linked to this many of those who are ahead of it in one mode, which all wait for the same holders.
 my $AHEAD = 4;
 
 # The processes of a parallel query share their locks, and are one node.

@@ -64,7 +64,7 @@ sub hidden
 	return $self->{hidden};
 }
 
-# The share of some events together, as if each sample had found at least so many sessions.
+# The share of some events together, as if each sample had found at least this many sessions.
 # An event is named as "type:event", and the empty name is for no wait.
 sub _share
 {

@@ -29,7 +29,7 @@ my %KINDS = (
 # Where the waiters need more sessions than this ended, that is no job for one pasted line.
 my $MAX_PROCESSES = 10;
 
-# A transaction that began so many seconds before its present statement has done other work.
+# A transaction that began this many seconds before its present statement has done other work.
 my $OTHER_WORK = 1;
 
 sub _holdings

@@ -19,7 +19,7 @@ our ($WAITING_MATTERS, $SPINNING_MATTERS) = (0.05, 0.01);
 # Taking and releasing LWLocks costs a few percent of the CPU time even where nobody else wants them.
 my $LWLOCK_COST_MATTERS = 0.15;
 
-# A share that is this many times less is not worth a word.  Locks are not cleared while one may be so many times more.
+# A share that is this many times less is not worth a word.  Locks are not cleared while one may be this many times more.
 our $FAR = 5;
 
 # In sessions or CPUs.

@@ -15,7 +15,7 @@ use Spinstress::Trace::SpinlockSites;
 use Spinstress::Trace::WaitEvents qw(event_row);
 use Spinstress::Words qw(enumerated);
 
-# A place with so many page faults a second has its holders held up by them.
+# A place with this many page faults a second has its holders held up by them.
 my $MANY_FAULTS = 200;
 
 sub _raise

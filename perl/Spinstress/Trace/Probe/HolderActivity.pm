@@ -13,10 +13,10 @@ use List::Util qw(any min sum0);
 use Spinstress::Trace::Probe::LwlockProgram;
 use Spinstress::Trace::Ranking qw(greatest);
 
-# The samples of the timer that the holds must span.  Those of memory must have found them so often, or span so many.
+# The samples of the timer that the holds must span.  Those of memory must have found them this often, or span this many.
 my ($TIMER_SAMPLES, $FOUND, $MEMORY_SAMPLES) = (9, 3, 18);
 
-# A page fault is taken to last at most so many seconds.
+# A page fault is taken to last at most this many seconds.
 my $LONGEST_FAULT = 20e-6;
 
 my $MOSTLY = 0.4;

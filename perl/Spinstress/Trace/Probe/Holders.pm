@@ -18,7 +18,7 @@ use Spinstress::Trace::Sample::Postmaster;
 use Spinstress::Trace::Sample::Query;
 use Spinstress::Trace::Sample::WaitDurations;
 
-# The pause between samples is so many seconds once somebody has waited, or so many times what a sample takes,
+# The pause between samples is this many seconds once somebody has waited, or this many times what a sample takes,
 # but no longer than it is until then.
 my ($PAUSE, $PAUSE_PER_COST, $MAX_PAUSE) = (0.05, 100, 0.2);
 
@@ -31,7 +31,7 @@ my $IO = 10;
 
 my ($MAX_OPEN, $MAX_HELD, $MAX_HOLDERS, $MAX_QUERIES) = (256, 200, 10_000, 20);
 
-# Until a process has its place in shared memory, its wait event is in a variable within so many bytes of the pointer.
+# Until a process has its place in shared memory, its wait event is in a variable within this many bytes of the pointer.
 my $NEARBY = 2**24;
 
 # Takes the postmaster, and what Spinstress::Trace::Probe::Code::Lwlocks has found.

@@ -12,7 +12,7 @@ use POSIX qw(uname);
 
 use Spinstress::Trace::Probe::Program;
 
-# One page fault in so many is sampled.
+# One page fault in this many is sampled.
 our $FAULT_PERIOD = 17;
 
 # The class of an LWLock's wait event, whose other bits are the lock's tranche.

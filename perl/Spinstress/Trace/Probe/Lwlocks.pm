@@ -15,11 +15,11 @@ use Spinstress::Trace::Probe::LwlockProgram;
 use Spinstress::Trace::Ranking qw(greatest);
 use Spinstress::Trace::Sample::Postmaster;
 
-# The probes end once a CPU has made so many wake-ups for each second of the trace, or of the least that counts.
+# The probes end once a CPU has made this many wake-ups for each second of the trace, or of the least that counts.
 our $WAKE_UPS_PER_SECOND = 1500;
 my $LEAST_SECONDS = 10;
 
-# Less than so many waiters on average, or such a share of the CPU time, is not worth the work of finding
+# Less than this many waiters on average, or such a share of the CPU time, is not worth the work of finding
 # names, unless a hold has taken a second.
 my ($FEW_WAITERS, $LITTLE_CPU) = (0.02, 0.1);
 

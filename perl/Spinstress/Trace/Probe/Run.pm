@@ -28,7 +28,7 @@ my $MIN_RATE = 49;
 # may serve many locks, so a wait of $SURELY_STUCK is enough alone.
 my ($STUCK, $SURELY_STUCK) = (1e9, 10e9);
 
-# In seconds.  Probes that join a trace late stay for this long all the same, but they must join by so long after its end.
+# In seconds.  Probes that join a trace late stay for this long all the same, but they must join by this long after its end.
 my ($LEAST_TIME, $LAST_CALL) = (2, 1);
 my $POLL = 0.1;
 
@@ -125,7 +125,7 @@ sub _attach
 	return ($maps, $meter->() // die "the server stopped during the trace\n");
 }
 
-# Watch a cluster for so many seconds, until the option "end", or until the code "is_over" returns true.  The
+# Watch a cluster for this many seconds, until the option "end", or until the code "is_over" returns true.  The
 # option "pause" is code to pass the time.  Without that, the time is spent on the holders of LWLocks.  Returns:
 #   seconds, for which the probes were attached, and busy_cpus in that time;
 #   timer_samples, and spinning, which is their share of the CPU time;

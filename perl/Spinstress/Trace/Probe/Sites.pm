@@ -10,7 +10,7 @@ use List::Util qw(sum0 uniq);
 
 use Spinstress::Trace::Probe::Code::Memory;
 
-# Where a function has no symbol, a page fault counts as its own if it is within so many bytes of the wait.
+# Where a function has no symbol, a page fault counts as its own if it is within this many bytes of the wait.
 my $NEAR = 512;
 
 # A string in the memory of the first of these processes that still has it.

@@ -22,7 +22,7 @@ my $STRING = qr/(?:[BbXxNn]|[Uu]&)?'(?:[^'\\]++|\\'.*|\\.?|'')*+'?/s;
 
 my $LITERAL = qr/$ESCAPE_STRING|$STRING|$NUMBER|$BOOLEAN/;
 
-# A text of so many bytes may have been cut off, at a place that depends on its literals.  Only its start then counts.
+# A text of this many bytes may have been cut off, at a place that depends on its literals.  Only its start then counts.
 my ($MAY_BE_CUT, $SHAPE_OF_CUT) = (1000, 250);
 
 # Masking is slow, and most queries recur from one sample to the next, so we cache the shapes of this many.

@@ -22,7 +22,7 @@ my ($MIN_PAUSE, $MAX_PAUSE, $PAUSE_PER_PROCESS) = (0.02, 1 / 6, 0.0005);
 my ($FIRST_RETRY, $SLOWEST_RETRY) = (0.1, 1);
 
 # A lock table that is large, or has long queues, is left out of some samples.  Long queues may be a short stall,
-# so their pause has a limit, and the table is read at least so many times in any trace.
+# so their pause has a limit, and the table is read at least this many times in any trace.
 my ($PAUSE_PER_LOCK, $PAUSE_PER_REQUEST, $MAX_PAUSE_FOR_QUEUES, $LEAST_READINGS) = (0.0002, 0.01, 0.35, 5);
 
 # The trace begins once there is a connection, or after this long without one.

@@ -16,10 +16,10 @@ use Spinstress::Trace::Sample::Counters;
 use Spinstress::Trace::Sample::LockTable;
 
 # A counter is read again while its waits go on, so that an interrupted trace has its rates too.  The pauses begin at so
-# many seconds, and each is so many times the last.
+# many seconds, and each is this many times the last.
 my ($FIRST_PAUSE, $GROWTH) = (1, 3);
 
-# The last reading is due so many seconds before the end, or this share of a short trace.
+# The last reading is due this many seconds before the end, or this share of a short trace.
 my ($LEAD, $LEAD_SHARE) = (1, 0.3);
 
 # Further objects get no name.

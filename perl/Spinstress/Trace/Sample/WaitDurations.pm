@@ -11,11 +11,11 @@ use List::Util qw(any max reduce);
 use Spinstress::Trace::WaitEvents qw(event_row is_lock);
 
 # A lock is stuck if a wait has gone on for this many seconds and samples.  One that is merely busy can be found taken
-# in sample after sample too, so the wait must also be so many times as long as any in that event that has ended.
+# in sample after sample too, so the wait must also be this many times as long as any in that event that has ended.
 our $STUCK_SECONDS = 1.5;
 my ($STUCK_SAMPLES, $OUTLASTING) = (5, 3);
 
-# The lock table may be jammed after a wait of so many seconds.
+# The lock table may be jammed after a wait of this many seconds.
 my $JAMMED_SECONDS = 0.5;
 
 # A waiter for an LWLock sleeps until that is released.  Signals may wake it, but hardly this often.
