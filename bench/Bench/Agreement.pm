@@ -52,7 +52,8 @@ END
 sub _interleave
 {
 	my ($builds, @arguments) = @_;
-	my ($log, @pairs) = temp_file();
+	my $log = temp_file();
+	my @pairs;
 	my $pid =
 	  spawn([ 'bin/spinstress', @arguments, qw(--force -o), "$scratch/results" ], stdout => $log, stderr => $log);
 
@@ -110,7 +111,10 @@ sub _compare
 		my $build = $_;
 		sum0(map { $_->[$build] } @pairs) / @pairs
 	} 0, 1;
-	my $error = sqrt(sum0(map { ($_->[1] / $means[1] - $_->[0] / $means[0])**2 } @pairs) / @pairs / $#pairs);
+
+	# The relative standard error of the ratio of the two means.
+	my $squares = sum0 map { ($_->[1] / $means[1] - $_->[0] / $means[0])**2 } @pairs;
+	my $error = sqrt($squares / @pairs / (@pairs - 1));
 
 	show(
 		"$name: plain pgbench's ratio",

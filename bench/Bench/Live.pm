@@ -6,7 +6,7 @@ use strict;
 use warnings;
 
 use File::Temp ();
-use List::Util qw(sum0);
+use List::Util qw(pairs sum0);
 use Time::HiRes qw(sleep time);
 
 use Bench::Common qw(:all);
@@ -49,17 +49,30 @@ sub during_pgbench
 	return transactions_by_ms();
 }
 
+# The transactions per millisecond in a span.
+sub rate_in
+{
+	my ($finished, $span) = @_;
+	my ($from, $to) = map { int 1000 * $_ } @$span{qw(from to)};
+	my $transactions = sum0 map { $finished->{$_} // 0 } $from .. $to - 1;
+
+	return $transactions / ($to - $from);
+}
+
 # The throughput in each span that was watched, over that in its unwatched partner.
 sub paired_ratios
 {
 	my ($finished, @spans) = @_;
-	my @rates = map {
-		my ($from, $to) = map { int 1000 * $_ } @$_{qw(from to)};
-		sum0(map { $_ // 0 } @$finished{ $from .. $to - 1 }) / ($to - $from)
-	} @spans;
+	my @ratios;
 
-	return map { $spans[$_]{watched} ? $rates[$_] / $rates[ $_ + 1 ] : $rates[ $_ + 1 ] / $rates[$_] }
-	  grep { $_ % 2 == 0 && $rates[$_] && $rates[ $_ + 1 ] } 0 .. $#spans - 1;
+	for my $pair (pairs @spans)
+	{
+		my ($watched, $unwatched) = $pair->[0]{watched} ? @$pair : reverse @$pair;
+		my ($with, $without) = map { rate_in($finished, $_) } $watched, $unwatched;
+
+		push @ratios, $with / $without if $with && $without;
+	}
+	return @ratios;
 }
 
 # Spans in the order unwatched, watched, watched, unwatched, for this many seconds.
@@ -146,7 +159,8 @@ sub cost_of_command
 {
 	my ($env, @load) = @_;
 	my $traces = 14;
-	my ($cpu, @spans) = sum0((times)[ 2, 3 ]);
+	my $cpu = sum0((times)[ 2, 3 ]);
+	my @spans;
 	my $finished = during_pgbench(
 		($ALL_SECONDS + 1) * $traces + 3,
 		sub {
@@ -193,7 +207,11 @@ sub cost_of_probes
 		},
 		@load);
 	my @logs = sort { $a <=> $b } map { log } paired_ratios($finished, @spans);
-	my ($median, $margin) = (median(@logs), ($logs[ @logs / 2 + sqrt @logs ] - $logs[ @logs / 2 - sqrt @logs ]) / 2);
+	my $median = median(@logs);
+
+	# A median's 95% interval reaches about sqrt(n) ranks to each side of it.
+	my ($low, $high) = @logs[ @logs / 2 - sqrt(@logs), @logs / 2 + sqrt(@logs) ];
+	my $margin = ($high - $low) / 2;
 
 	show(
 		'  with the probes attached / not',

@@ -36,15 +36,15 @@ sub handoff
 		};
 		my ($gain) = ratio($timed->('postgres'), $timed->('handoff'));
 		my ($ours, $theirs) = map { median(@{ $waits{$_} }) } qw(handoff postgres);
+		my $longest_allowed;
+
+		# Where handoff is to gain, it may not wait longer than postgres.  Where it loses, a millisecond is the limit.
+		$longest_allowed = sprintf '%.0f', $theirs + 0.5 if $target;
+		$longest_allowed = 1000 if $workload eq 'hold=500ns';
 
 		print "  $workers worker(s), ", $workload || 'no workload', "\n";
 		show('  throughput over that of postgres', $gain, $target);
-		show(
-			'  median longest wait (us)',
-			$ours, undef,
-			$target ? sprintf '%.0f',
-			$theirs + 0.5 : $workload eq 'hold=500ns' ? 1000 : undef,
-			sprintf 'postgres: %.0f', $theirs);
+		show('  median longest wait (us)', $ours, undef, $longest_allowed, sprintf 'postgres: %.0f', $theirs);
 	}
 	return;
 }
