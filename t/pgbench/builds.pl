@@ -188,7 +188,7 @@ sub states
 	my @many = (@builds, qw(--workers 80 --rounds 1 --duration 700ms --script idle.sql -o many));
 	my $under = sub { finish(start(\@many, through => [ 'prlimit', "--nofile=$_[0]" ])) };
 
-	write_file("$SCRATCH/idle.sql", "SELECT 1;\n\\sleep 10 ms\n");
+	write_file("$SCRATCH/idle.sql", "SELECT 1;\n\\sleep 25 ms\n");
 	fails($under->('75:75'), 2, 'raise the hard limit', 'too few open files are refused before anything starts');
 
 	my $result = $under->('75:200');

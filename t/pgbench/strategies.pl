@@ -21,7 +21,7 @@ write_file(
 		@$cluster{qw(installation directory)},
 		map { "probe_held_$_(int) RETURNS void" } qw(lock header)));
 write_file("$SCRATCH/$_.sql", "SELECT probe_held_$_(5000);\n") for qw(lock header);
-write_file("$SCRATCH/idle.sql", "SELECT 1;\n");
+write_file("$SCRATCH/idle.sql", "SELECT 1;\n\\sleep 1 ms\n");
 
 my @held = qw(--init init.sql --scale 1 --workers 1);
 my @idle = qw(--script idle.sql --scale 1);
