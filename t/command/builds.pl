@@ -4,7 +4,7 @@ use strict;
 use warnings;
 
 use File::Basename qw(dirname);
-use File::Path qw(make_path);
+use File::Path qw(make_path remove_tree);
 use JSON::PP qw(encode_json);
 use Test::More;
 
@@ -181,13 +181,17 @@ my @short = qw(--workers 1 --duration 10ms --workload hold=1us);
 		? qr/differs from zebra in spin\.h and the machine code of perform_spin_delay\./
 		: qr/CAUTION: .*identical/,
 		'and says whether the binary holds a patch');
-	like(saved('patched/report.html'), qr/^-pause\n\+mov /m, 'with the disassembly on the page') if $code_differs;
 
 	my $json = record('patched');
-	isnt(
-		$json->{builds}{zebra}{server_checksum},
-		$json->{builds}{'=patched'}{server_checksum},
-		q{a build's identity has its binary}) if $code_differs;
+	SKIP:
+	{
+		skip 'needs a server whose PAUSE instruction can be changed', 2 unless $code_differs;
+		like(saved('patched/report.html'), qr/^-pause\n\+mov /m, 'with the disassembly on the page');
+		isnt(
+			$json->{builds}{zebra}{server_checksum},
+			$json->{builds}{'=patched'}{server_checksum},
+			q{a build's identity has its binary});
+	}
 	is(scalar(keys %{ { map { ($_->{workload} => 1) } @{ $json->{runs} } } }), 1, 'both get the same work');
 	is(spinstress(qw(report --from patched -o again))->{stdout}, $result->{stdout}, 'all of that is saved');
 	ok(!-e "$SCRATCH/pwned" && !-e 'pwned' && !glob('build/*/pwned'), 'and no path has reached a shell');
@@ -224,8 +228,10 @@ my @short = qw(--workers 1 --duration 10ms --workload hold=1us);
 		'', 'also in a record of 1.1');
 }
 
+# Both builds are the second one here, which saves disassembling two binaries again.
 {
-	my $result = spinstress(@builds, @short, qw(--rounds 2 --pgbench --builtin spinlock --strategy lwlock -o pgbench));
+	my $result = spinstress('builds', ("$odd/pg_config") x 2,
+		@short, qw(--rounds 2 --pgbench --builtin spinlock --strategy lwlock -o pgbench));
 
 	like($result->{stdout}, qr/^hold=1us, with lwlock /m, '--strategy chooses the lock') or diag $result->{stderr};
 	is( join(' ', map { $_->{strategy} } @{ record('pgbench')->{runs} }),
@@ -244,5 +250,9 @@ fails(
 	'unrecognized.*plpgsql.check_assert',
 	'also one of a preloaded library');
 is(clusters(), '', 'no cluster is left');
+
+# The second build's path is new each time, so what was compiled for it can never be used again.
+my $compiled = Spinstress::Server::Installation->new("$odd/pg_config")->build;
+remove_tree($compiled, "$compiled.lock");
 
 done_testing();

@@ -67,23 +67,37 @@ my @cases = (
 	[ 'added', $moved =~ s/(?=OPAQUE int errstart)/char more[9000] = {1}; char *added(void) { return more; }\n/r ],
 	[ 'LWLockWaitListLock Allocate', $moved =~ s/1024/2048/r =~ s/errstart\(15\)/errstart(17)/r ]);
 
+sub check_with
+{
+	my ($objdump, $name, @installations) = @_;
+
+	unlink "$SCRATCH/objdump";
+	symlink $objdump, "$SCRATCH/objdump";
+	local $ENV{PATH} = $SCRATCH;
+	my (undef, @builds) = Spinstress::Server::Inspection::examine(@installations);
+
+	return is_deeply(
+		[ map { join ' ', @{ $_->{changed_functions} // ['unknown'] } } @builds ],
+		[ map { $_->[0] } @cases ],
+		"$name: only what has changed is named, the lock code first");
+}
+
 for my $compiler ([qw(cc)], [qw(cc -fno-pie -no-pie)], [qw(clang)], [qw(aarch64-linux-gnu-gcc)])
 {
-	next unless find_program($compiler->[0]);
-	my @installations = map { build($compiler, $_) } $SOURCE, map { $_->[1] } @cases;
-	my @objdumps = ($compiler->[0] =~ /(.*-)gcc/ ? "$1objdump" : 'objdump', 'llvm-objdump');
-
-	for my $objdump (grep { defined } map { scalar find_program($_) } @objdumps)
+	SKIP:
 	{
-		unlink "$SCRATCH/objdump";
-		symlink $objdump, "$SCRATCH/objdump";
-		local $ENV{PATH} = $SCRATCH;
-		my (undef, @builds) = Spinstress::Server::Inspection::examine(@installations);
+		skip "needs $compiler->[0]", 2 unless find_program($compiler->[0]);
+		my @installations = map { build($compiler, $_) } $SOURCE, map { $_->[1] } @cases;
+		my $gnu_objdump = $compiler->[0] =~ /(.*-)gcc/ ? "$1objdump" : 'objdump';
 
-		is_deeply(
-			[ map { join ' ', @{ $_->{changed_functions} // ['unknown'] } } @builds ],
-			[ map { $_->[0] } @cases ],
-			"@$compiler and $objdump: only what has changed is named, the lock code first");
+		for my $name ($gnu_objdump, 'llvm-objdump')
+		{
+			SKIP:
+			{
+				my $objdump = find_program($name) or skip "needs $name", 1;
+				check_with($objdump, "@$compiler and $name", @installations);
+			}
+		}
 	}
 }
 

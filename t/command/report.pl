@@ -161,10 +161,11 @@ my @here = ('-d', $server->conninfo);
 		'a limit that is too short is said at the start');
 	is(saved_runs('short'), 2, 'and is kept within one round');
 
+	# No candidate is like the baseline, so that all are soon decided, and the search ends well before its limit.
 	$result = spinstress(
 		'tune', @here,
 		qw(--workers 1 --workload hold=100us --duration 10ms --time-limit 20s -o tuned --strategy),
-		'postgres hold=1us|100us|200us|300us|400us|500us|600us');
+		'postgres hold=1us|200us|300us|400us|500us|600us|700us');
 	like(flowed($result->{stdout}), qr/^Use postgres hold=1us: /, 'tune recommends the planted winner')
 	  or diag $result->{stderr};
 	is(scalar(keys %{ { map { ($_->{label} => 1) } @{ record('tuned')->{runs} } } }), 5,
