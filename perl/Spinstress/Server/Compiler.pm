@@ -200,8 +200,10 @@ sub _add_locks
 		# file.
 		my $path = $file =~ s{([^\w ./-])}{sprintf '\\%03o', ord $1}ager;
 		write_file("$directory/src/user/$name.c", qq{#line 1 "$path"\n} . $source =~ s/\A\xef\xbb\xbf//r . "\n");
-		symlink dirname(abs_path($file)), "$directory/src/user/beside_$name";
-		push @flags, "-iquote src/user/beside_$name";
+
+		# The link must be outside src/, or the Makefile would compile every C file in the user's directory.
+		symlink dirname(abs_path($file)), "$directory/beside_$name";
+		push @flags, "-iquote beside_$name";
 		$list .= qq{STRATEGY("$name", $name, "", "the lock in $name.c", "The lock in $name.c")\n};
 	}
 
