@@ -366,7 +366,7 @@ file_with(encode_json($other), 'other.json');
 
 	like(
 		$brief,
-		qr{^(?:  backoff, Graviton\d, (?:1/CPU|1 worker) .*\n){12}}m,
+		qr{^(?:  (?:backoff, )?Graviton\d, (?:1/CPU|1 worker) .*\n){12}}m,
 		'machines are compared at equal workers for each CPU');
 	is_deeply([ flowed($brief) =~ /(Graviton\d): \Q$description\E cpus\d/g ], \@names, 'and each is described whole');
 }

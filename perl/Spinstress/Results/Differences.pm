@@ -1,6 +1,6 @@
 package Spinstress::Results::Differences;
 
-# Finds how builds of the server differ from the first.  src/report/builds.c puts that into words.
+# Finds how builds of the server differ from the first.  src/report/sections/builds.c puts that into words.
 
 use strict;
 use warnings;

@@ -1,6 +1,6 @@
 package Spinstress::Results::Document;
 
-# Has a server write the report on a record.  src/report/record.h lists the keys that are added to the record
+# Has a server write the report on a record.  src/report/model/record.h lists the keys that are added to the record
 # for that.
 
 use strict;

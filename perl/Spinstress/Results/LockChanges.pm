@@ -1,6 +1,6 @@
 package Spinstress::Results::LockChanges;
 
-# Finds the locks whose use differs between two builds.  src/report/lock_changes.c puts that into words.
+# Finds the locks whose use differs between two builds.  src/report/sections/lock_changes.c puts that into words.
 
 use strict;
 use warnings;

@@ -49,7 +49,7 @@ td[class] { border: 2px solid #fff; text-align: center; }
 <h1>spinstress report</h1>
 END
 
-# Fill the gaps that src/report/plots.c has left for plots.
+# Fill the gaps that src/report/render/figure.c has left for plots.
 sub _with_plots
 {
 	my ($body) = @_;

@@ -161,7 +161,8 @@ sub stage
 
 # Make our copy of a conda server use our copies of its directories.  Conda writes absolute paths into the
 # executable when it installs it, and the server then looks nowhere else.  Those paths are followed by enough
-# padding for us to overwrite them with longer ones.
+# zero bytes for us to overwrite them with longer ones.  At least 64 of those must remain, since
+# src/facts/executable.c recognises such a path by them.
 sub _relocate
 {
 	my ($self, $root) = @_;
