@@ -135,8 +135,10 @@ PutSummary(StressRow *row, const Summary *summary)
 	PutText(row, *first->machine ? first->machine : NULL);
 }
 
-/* spinstress_summary(trials, baseline, margin, alpha) returns a row for each candidate in each
- * case. */
+/*
+ * spinstress_summary(trials, baseline, margin, alpha) returns a row for each candidate in each
+ * case.  spinstress_sweep() and spinstress_compare() call it, and so get its notices.
+ */
 Datum
 spinstress_summary(PG_FUNCTION_ARGS)
 {

@@ -6,8 +6,7 @@
  * The microbenchmark's verdict is a sign test, made on however many rounds there
  * turn out to be.  Making that test after every round, and stopping when it
  * passes, would find a difference sooner or later where there is none.  So we
- * stop only on much stronger evidence, of a kind that holds however often it is
- * tested.
+ * stop only on much stronger evidence, of a kind that stays valid with repeated tests.
  *
  * If heads and tails are equally likely, the probability of the rounds so far
  * under a coin of unknown bias, over its probability under a fair coin, is a

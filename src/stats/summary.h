@@ -29,7 +29,8 @@ typedef struct Summary
 	double fairness, wait_p999, longest_wait; /* in the median run */
 	double fairness_q1, longest_wait_q3;	  /* in the worse quarter of the runs */
 	double wait_max;						  /* in any run */
-	double shortest_ms, longest_ms, seconds;
+	double shortest_ms, longest_ms;			  /* of the durations that were asked for */
+	double seconds;							  /* that all the runs took */
 
 	bool disturbed; /* other work took CPU time from so many runs that it weakens the verdict */
 	WarningSet warnings;

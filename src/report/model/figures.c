@@ -27,7 +27,7 @@ typedef struct Place
 	double candidate;
 } Place;
 
-/* The runs that were made at one place. */
+/* The runs of one candidate in one batch at one worker count. */
 typedef struct PlaceEntry
 {
 	Place place;

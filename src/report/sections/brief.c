@@ -159,8 +159,7 @@ MakeTable(const BriefTable *table)
 	return ResultTable(table->results, table->sets, table->heading_by, table->row_by);
 }
 
-/* Return the columns that a brief always has, even if the rows' names then need lines of their own.
- */
+/* Return the columns that a brief always has, even if that puts a long name on its own line. */
 static int
 EssentialColumns(const Findings *findings)
 {

@@ -59,8 +59,7 @@ LockName(const Json *lock)
 	return psprintf("%s%s", TextOf(lock, "name"), IsSpinlock(lock) ? " (spinlock)" : "");
 }
 
-/* Write a number of acquisitions for each transaction, without zeroes at the end of its fraction.
- */
+/* Write a number of acquisitions per transaction, without trailing zeroes. */
 char *
 PerTransactionText(double count)
 {
@@ -188,7 +187,7 @@ AddLockTable(Document *document, const Json *profile)
 					 Figure(counting, "failed", CountText)));
 }
 
-/* Add the functions that take each LWLock of the table.  A spinlock is named by its own. */
+/* Add the functions that take each LWLock of the table.  A spinlock is named after its function. */
 static void
 AddHolders(Document *document, const Json *profile)
 {
@@ -209,7 +208,7 @@ AddHolders(Document *document, const Json *profile)
 		AddTable(document, table);
 }
 
-/* Add the plot of the most that so many clients can do under each ceiling. */
+/* Add the plot of the highest throughput that each ceiling allows, by the number of clients. */
 static void
 AddCeilingsPlot(Document *document, const Json *profile)
 {

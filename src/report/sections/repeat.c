@@ -152,7 +152,10 @@ RepeatSql(const Findings *findings, const char *function)
 	return Joined(WrappedLines(query, REPORT_WIDTH), "\n");
 }
 
-/* Return the lines of the command if there was one, or else of such a query, or else NULL. */
+/*
+ * Return the command line that repeats the runs if the record has one, or else a query that
+ * does; NULL if there is neither.
+ */
 char *
 RepeatText(const Findings *findings, const char *function)
 {

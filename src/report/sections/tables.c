@@ -55,6 +55,13 @@ BoundsText(const CaseResult *result)
 					high < 1 ? "-" : "+", Percent(high, high >= 1));
 }
 
+/* Write a count for each operation.  Whether a very rare event happened at all is what matters. */
+static char *
+PerOperationText(double count)
+{
+	return count > 0 && count < 0.001 ? "<0.001" : NumberText(count);
+}
+
 /* A column has either a function of the result, or a field of it and a function to write that. */
 typedef struct Column
 {
@@ -93,12 +100,12 @@ static const Column Columns[] = {
 	 "p99: the 99th percentile of the transactions' latency."},
 	{"CPU/txn", COLUMNS_SERVER_CPU, FIGURE(summary.cpu_per_op, NanosecondsText),
 	 "CPU/txn: the CPU time of all the server's processes, per transaction."},
-	{"spins/txn", COLUMNS_SERVER_WAITS, FIGURE(summary.spins, NumberText)},
-	{"sleeps/txn", COLUMNS_SERVER_WAITS, FIGURE(summary.sleeps, NumberText)},
+	{"spins/txn", COLUMNS_SERVER_WAITS, FIGURE(summary.spins, PerOperationText)},
+	{"sleeps/txn", COLUMNS_SERVER_WAITS, FIGURE(summary.sleeps, PerOperationText)},
 	{"ops/s", COLUMNS_OPS, FIGURE(summary.ops_per_s, NumberText)},
-	{"spins/op", COLUMNS_EFFORT, FIGURE(summary.spins, NumberText), ABOUT_EFFORT},
+	{"spins/op", COLUMNS_EFFORT, FIGURE(summary.spins, PerOperationText), ABOUT_EFFORT},
 	{"CPU/op", COLUMNS_EFFORT, FIGURE(summary.cpu_per_op, NanosecondsText), ABOUT_EFFORT},
-	{"sleeps/op", COLUMNS_SLEEPS, FIGURE(summary.sleeps, NumberText)},
+	{"sleeps/op", COLUMNS_SLEEPS, FIGURE(summary.sleeps, PerOperationText)},
 	{"switches/s", COLUMNS_SWITCHES, FIGURE(summary.switches, NumberText),
 	 "switches/s: context switches per second."},
 	{"p99.9 wait", COLUMNS_P999, FIGURE(summary.wait_p999, NanosecondsText),
@@ -144,8 +151,7 @@ ListColumns(const List *results, int sets)
 	return columns;
 }
 
-/* Name some rows.  If they are one case, say how its runs differ from what a reader would assume.
- */
+/* Write a heading.  That of a case says how its runs differ from what a reader would assume. */
 static char *
 HeadingText(const CaseResult *result, int by)
 {
