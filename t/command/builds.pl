@@ -10,7 +10,6 @@ use Test::More;
 
 use Spinstress::Server::Binary;
 use Spinstress::Server::Installation;
-use Spinstress::Server::MachineCode;
 use Spinstress::System qw(read_file write_file find_program run);
 use TestCommand qw(spinstress fails clusters saved record flowed $SCRATCH);
 use TestServer;
@@ -88,16 +87,12 @@ PatchedInit(volatile slock_t *lock)
 END
 
 # Its perform_spin_delay() has another instruction of the same length for PAUSE.
-my $code_differs = $movable
-  && (Spinstress::Server::MachineCode::disassemble($stock->program('postgres'))->{perform_spin_delay} // '') =~ /pause/;
-if ($code_differs)
-{
-	my $elf = Spinstress::Server::Binary->new($stock->program('postgres'));
-	my ($address, $length) = $elf->symbol('perform_spin_delay');
+my $elf = $movable && find_program('objdump') && Spinstress::Server::Binary->new($stock->program('postgres'));
+my ($address, $length) = $elf ? $elf->symbol('perform_spin_delay') : ();
+my $code_differs = $address && grep { $_->{text} =~ /pause/ } $elf->instructions($address, $length);
 
-	patch("$moved{bindir}/postgres",
-		sub { substr($_, $address - $elf->{code_shift}, $length) =~ s/\xf3\x90/\x88\xc0/ });
-}
+patch("$moved{bindir}/postgres", sub { substr($_, $address - $elf->{code_shift}, $length) =~ s/\xf3\x90/\x88\xc0/ })
+  if $code_differs;
 
 {
 	delete local $ENV{SPINSTRESS_TEMPLATE};    # initdb has to cope with the path too
