@@ -67,6 +67,13 @@ for my $command (sort keys %COMMANDS)
 		  map { glob "/proc/$_/task/*/status" } named('pgbench');
 	};
 
+	# The signal has to come within a slice, and not while the clients are still connecting.
+	wait_until(
+		'a client is in a transaction',
+		sub {
+			any { proc_file($_, 'cmdline') =~ /idle in transaction/ } named('postgres');
+		});
+
 	# A client that works waits for its server many times a second.
 	kill 'TSTP', -$child->{pid};
 	ok( eval {
