@@ -152,7 +152,7 @@ sub _quick_report
 	my (@arguments) = @_;
 	my $seconds = seconds_for(sub { spinstress(qw(report --quick --force -o), "$scratch/demo", @arguments) });
 	my $verdicts = from_json(read_file("$scratch/demo/results.json"))->{verdicts};
-	my ($estimate, $unit) = read_file("$scratch/demo/report.txt") =~ /give it --time-limit (\d+)(s|min)/;
+	my ($estimate, $unit) = read_file("$scratch/demo/report.txt") =~ /give\s+it\s+--time-limit\s+(\d+)(s|min)/;
 
 	return {
 		inconclusive =>

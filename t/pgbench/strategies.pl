@@ -103,7 +103,7 @@ for my $case ([ lock => 'probe_held_lock' ], [ header => 'LockBufHdr' ])
 		qr/1 client waited for a spinlock .* of the time \(<?[\d.]+% to [\d.]+%\), mostly in $function\./,
 		'with their margin and their place');
 	like($result->{stdout}, qr/^  $function +[\d.]+%$/m, 'which the report has too');
-	like(flowed($result->{stdout}), qr{ longest 1 client.* postgres (?:\S+ ){4}[\d.]+ms }, 'and the longest');
+	like(flowed($result->{stdout}), qr{ longest wait fairness 1 client postgres [\d.]+ms }, 'and the longest');
 	unlike(flowed($result->{stdout}), qr/were not seen/, 'with no caveat');
 	is(spinstress(qw(report --brief --from held --force -o again))->{stdout},
 		saved('held/brief.txt'), 'saved results say the same');
