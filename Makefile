@@ -57,7 +57,7 @@ object-dirs:
 
 # Before version 16, every name in a library is visible to every other library.
 # Only the files with SQL functions need that.
-SQL_OBJS = spinstress.o $(addprefix src/sql/,command.o reports.o retired.o ways.o)
+SQL_OBJS = spinstress.o $(addprefix src/sql/,command.o reports.o retired.o server_strategies.o)
 $(filter-out $(SQL_OBJS),$(OBJS)) $(SWAP_OBJS) $(GATE_OBJS): override CFLAGS += -fvisibility=hidden
 
 # Each lock is compiled together with the measured loop; see src/worker/loop.c.

@@ -24,7 +24,7 @@ sub new
 		print {$to} to_json($result);
 		exit 0;
 	}
-	$death_signal->tie_to($pid, 'KILL');
+	$death_signal->set_target($pid, 'KILL');
 	return bless { owner => $$, pid => $pid, from => $from, death_signal => $death_signal }, $class;
 }
 

@@ -40,7 +40,7 @@ sub close_parents_end
 
 # Choose the process and the signal that it will get.  The kernel remembers the process itself and not its pid,
 # so a later process with the same pid is never signalled.
-sub tie_to
+sub set_target
 {
 	my ($self, $pid, $signal) = @_;
 

@@ -176,7 +176,7 @@ sub value
 }
 
 # Parse strategies that are to replace a server's own waiting, and return their rows of _spinstress_ways().
-sub ways
+sub server_strategies
 {
 	my ($self, $strategies, $search) = @_;
 	return $self->session->rows(

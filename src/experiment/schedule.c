@@ -515,8 +515,8 @@ NextStep(Schedule *schedule, int64 now, StressStep *step)
 			.workload = BatchOf(schedule, a_case)->workload,
 			.duration = a_case->length.duration,
 			.warm_up = a_case->length.warm_up > 0,
-			.same_crew = CanReuseWorkers(&schedule->pool, BatchOf(schedule, a_case),
-										 a_case->workers, schedule->made == 1, now),
+			.reuse_workers = CanReuseWorkers(&schedule->pool, BatchOf(schedule, a_case),
+											 a_case->workers, schedule->made == 1, now),
 			.screening = schedule->screening != NULL,
 		};
 		schedule->step_began = now;

@@ -23,8 +23,8 @@ typedef struct StressStep
 	const char *workload;
 	int64 duration;
 	bool warm_up;
-	bool same_crew; /* the workers of the last run may make it */
-	bool screening; /* it only helps to pick finalists, and is not to be kept */
+	bool reuse_workers; /* the workers of the last run may make it */
+	bool screening;		/* it only helps to pick finalists, and is not to be kept */
 } StressStep;
 
 typedef struct Schedule Schedule;

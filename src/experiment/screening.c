@@ -96,7 +96,7 @@ RecordScreeningRound(Screening *screening, int place, const Outcome *outcomes)
 	for (int i = 0; i < screening->candidates; i++)
 	{
 		RecentRounds *recent = &screening->recent[place * screening->candidates + i];
-		double gain = log(outcomes[0].cost / outcomes[i].cost);
+		double gain = log(outcomes[0].ns_per_op / outcomes[i].ns_per_op);
 		int slot = recent->count % KEPT_ROUNDS;
 
 		recent->lost_updates |= outcomes[i].lost_updates;

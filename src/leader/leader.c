@@ -12,7 +12,7 @@
 
 #include "leader/claim.h"
 #include "leader/leader.h"
-#include "leader/roster.h"
+#include "leader/current_pool.h"
 #include "options/parser.h"
 #include "options/spelling.h"
 

@@ -143,9 +143,9 @@ CollectCost(StressResult *result)
 		hold + result->total.think_left / Min(result->request.workers, result->cpus);
 
 	if (acquisitions > 0 && elapsed > 0 && result->unfinished <= most * elapsed)
-		result->cost = (elapsed + result->unfinished) / (double) acquisitions;
+		result->ns_per_op = (elapsed + result->unfinished) / (double) acquisitions;
 	else
-		result->cost = NAN;
+		result->ns_per_op = NAN;
 }
 
 static int64

@@ -27,7 +27,7 @@ typedef struct StressResult
 	int64 elapsed;
 	int64 first_end;   /* the stop, or when the first worker finished */
 	double unfinished; /* the time needed for work left over at the stop */
-	double cost;	   /* of one acquisition */
+	double ns_per_op;
 	int64 lost_updates;
 	double fairness;
 	double overlap;

@@ -53,7 +53,7 @@ TooShort(const StressResult *result)
 static char *
 Unfinished(const StressResult *result)
 {
-	if (!isnan(result->cost))
+	if (!isnan(result->ns_per_op))
 		return NULL;
 	return psprintf(
 		"the run stopped after %lld acquisitions with %.3g ms of their work still to do, so the time per acquisition is unknown; use a longer duration, or iters",
@@ -383,7 +383,7 @@ static const struct
 	{"low overlap", LowOverlap, EFFECT_WEAKENS},
 	{"starved worker", Starved, EFFECT_WEAKENS},
 	{"barely contended", BarelyContended, EFFECT_WEAKENS},
-	{"more workers than CPUs", Oversubscribed, EFFECT_CROWDED},
+	{"more workers than CPUs", Oversubscribed, EFFECT_OVERSUBSCRIBED},
 	{"shared core", Siblings, EFFECT_WEAKENS},
 	{"busy machine", BusyMachine, EFFECT_DISTURBED},
 	{"throttled", Throttled, EFFECT_DISTURBED},
@@ -393,7 +393,7 @@ static const struct
 	{"stale build", StaleBuild, EFFECT_BAD_BUILD},
 	{"assertion build", AssertionBuild, EFFECT_BAD_BUILD},
 	{"unoptimised build", UnoptimisedBuild, EFFECT_BAD_BUILD},
-	{"load not measurable", NULL, EFFECT_OBSTACLE},
+	{"load not measurable", NULL, EFFECT_NOT_MEASURABLE},
 };
 
 static List *

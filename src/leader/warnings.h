@@ -15,11 +15,11 @@ typedef enum WarningEffect
 {
 	EFFECT_HARMLESS,
 	EFFECT_WEAKENS,
-	EFFECT_CROWDED,	  /* it is a fact about the worker count, not about the run */
-	EFFECT_DISTURBED, /* something else took CPU time from the run */
-	EFFECT_BAD_BUILD, /* it holds for every run on that server */
-	EFFECT_OBSTACLE,  /* the load could not be measured, so nothing under it has a verdict */
-	EFFECT_VOIDS	  /* the lock does not work */
+	EFFECT_OVERSUBSCRIBED, /* it is a fact about the worker count, not about the run */
+	EFFECT_DISTURBED,	   /* something else took CPU time from the run */
+	EFFECT_BAD_BUILD,	   /* it holds for every run on that server */
+	EFFECT_NOT_MEASURABLE, /* the load could not be measured, so nothing under it has a verdict */
+	EFFECT_VOIDS		   /* the lock does not work */
 } WarningEffect;
 
 extern List *ListWarnings(const StressResult *result);

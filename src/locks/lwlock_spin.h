@@ -80,7 +80,7 @@ PollLWLock(Waiter *me, LWLock *lock, LWLockMode mode, int polls, Delay delay)
 	{
 		uint32 busy;
 
-		WAIT_GOES_ON(me, false);
+		WAIT_HOOK(me, false);
 		busy = delay == DELAY_WFE ? BusyWord(&lock->state, blocking) : 0;
 		if (!Pause(me, &count, &lock->state, busy, delay))
 			break;

@@ -68,7 +68,7 @@ McsTry(Waiter *me, void *tail)
 static pg_always_inline bool
 AwaitChange(Waiter *me, const uint32 *word, uint32 from, uint64 *spins, Delay delay)
 {
-	Pace pace = BeginPace(me);
+	SpinState spin = BeginSpinning(me);
 
 	while (__atomic_load_n(word, __ATOMIC_ACQUIRE) == from)
 	{
@@ -76,7 +76,7 @@ AwaitChange(Waiter *me, const uint32 *word, uint32 from, uint64 *spins, Delay de
 			return false;
 		(*spins)++;
 		ExecuteDelay(delay, word, from);
-		ParkIfDue(me, &pace);
+		ParkIfDue(me, &spin);
 	}
 	return true;
 }

@@ -15,7 +15,7 @@ static pg_always_inline void
 DelayAsServer(Waiter *me, SpinDelayStatus *status)
 {
 	me->spins++;
-	WAIT_GOES_ON(me, false);
+	WAIT_HOOK(me, false);
 	perform_spin_delay(status);
 
 	/* The server would PANIC after 1,000 sleeps, so move them to our own counter. */

@@ -90,7 +90,7 @@ ParkWaiter(Waiter *me, uint32 sleep_us)
 	const SpinOptions *options = OptionsOf(me);
 
 	me->sleeps++;
-	WAIT_GOES_ON(me, true);
+	WAIT_HOOK(me, true);
 	if (options->park == PARK_YIELD)
 	{
 		sched_yield();
@@ -149,38 +149,38 @@ Pause(Waiter *me, uint32 *count, const volatile void *word, uint32 busy, Delay d
 }
 
 /* The state of one wait, like the server's SpinDelayStatus. */
-typedef struct Pace
+typedef struct SpinState
 {
 	int adaptive; /* the limit for spins=adaptive, kept in me->scratch between waits */
 	int spins;
 	int spins_left;
 	uint32 count;
 	uint32 sleep_us; /* 0 until it has parked */
-} Pace;
+} SpinState;
 
-static pg_always_inline Pace
-BeginPace(const Waiter *me)
+static pg_always_inline SpinState
+BeginSpinning(const Waiter *me)
 {
 	const SpinOptions *options = OptionsOf(me);
 	int adaptive = me->scratch ? (int) me->scratch : DEFAULT_SPINS_PER_DELAY;
 	int spins = options->spins ? options->spins : adaptive;
 
-	return (Pace){adaptive, spins, spins, options->count.number};
+	return (SpinState){adaptive, spins, spins, options->count.number};
 }
 
 /* Count a failed attempt towards "spins", and park if those are used up. */
 static pg_always_inline void
-ParkIfDue(Waiter *me, Pace *pace)
+ParkIfDue(Waiter *me, SpinState *spin)
 {
 	const SpinOptions *options = OptionsOf(me);
 
-	if (options->park == PARK_NEVER || --pace->spins_left > 0)
+	if (options->park == PARK_NEVER || --spin->spins_left > 0)
 		return;
 
-	if (pace->sleep_us == 0)
-		pace->sleep_us = options->first_sleep / NS_PER_USEC;
-	pace->sleep_us = ParkWaiter(me, pace->sleep_us);
-	pace->spins_left = pace->spins;
+	if (spin->sleep_us == 0)
+		spin->sleep_us = options->first_sleep / NS_PER_USEC;
+	spin->sleep_us = ParkWaiter(me, spin->sleep_us);
+	spin->spins_left = spin->spins;
 }
 
 /*
@@ -188,21 +188,21 @@ ParkIfDue(Waiter *me, Pace *pace)
  * does.  Returns false if the run has stopped.
  */
 static pg_always_inline bool
-PauseOrPark(Waiter *me, Pace *pace, const volatile void *word, uint32 busy, Delay delay)
+PauseOrPark(Waiter *me, SpinState *spin, const volatile void *word, uint32 busy, Delay delay)
 {
-	WAIT_GOES_ON(me, false);
-	if (!Pause(me, &pace->count, word, busy, delay))
+	WAIT_HOOK(me, false);
+	if (!Pause(me, &spin->count, word, busy, delay))
 		return false;
 
-	ParkIfDue(me, pace);
+	ParkIfDue(me, spin);
 	return true;
 }
 
 /* Finish a successful wait, as finish_spin_delay() does. */
 static pg_always_inline void
-EndPace(Waiter *me, const Pace *pace)
+EndSpinning(Waiter *me, const SpinState *spin)
 {
-	me->scratch = AdaptSpins(pace->adaptive, pace->sleep_us > 0);
+	me->scratch = AdaptSpins(spin->adaptive, spin->sleep_us > 0);
 }
 
 /* Wait for a lock by calling "retry" until it succeeds.  Returns false if the run stops. */
@@ -210,14 +210,14 @@ static pg_always_inline bool
 SpinUntil(Waiter *me, void *state, AcquireFunction retry, uint32 blocking, Delay delay)
 {
 	const SpinOptions *options = OptionsOf(me);
-	Pace pace = BeginPace(me);
+	SpinState spin = BeginSpinning(me);
 
 	/*
 	 * After the first attempt has failed, the server makes the second one without a
 	 * delay, which affects the results.  We do the same, unless the options ask to
 	 * back off or to park after every failed attempt.
 	 */
-	bool try_now = options->backoff == 0 && pace.spins > 1;
+	bool try_now = options->backoff == 0 && spin.spins > 1;
 
 	for (;;)
 	{
@@ -232,11 +232,11 @@ SpinUntil(Waiter *me, void *state, AcquireFunction retry, uint32 blocking, Delay
 		try_now = true;
 
 		busy = delay == DELAY_WFE ? BusyWord(state, blocking) : 0;
-		if (!PauseOrPark(me, &pace, state, busy, delay))
+		if (!PauseOrPark(me, &spin, state, busy, delay))
 			return false;
 	}
 
-	EndPace(me, &pace);
+	EndSpinning(me, &spin);
 	return true;
 }
 

@@ -45,7 +45,7 @@ TicketTry(Waiter *me, void *state)
 static pg_always_inline bool
 AwaitTurn(Waiter *me, Tickets *tickets, Delay delay)
 {
-	Pace pace = BeginPace(me);
+	SpinState spin = BeginSpinning(me);
 	uint32 serving;
 
 	while ((serving = __atomic_load_n(&tickets->serving, __ATOMIC_ACQUIRE)) != me->scratch)
@@ -54,7 +54,7 @@ AwaitTurn(Waiter *me, Tickets *tickets, Delay delay)
 			return false;
 		me->spins++;
 		ExecuteDelay(delay, &tickets->serving, serving);
-		ParkIfDue(me, &pace);
+		ParkIfDue(me, &spin);
 	}
 	return true;
 }

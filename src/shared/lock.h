@@ -113,8 +113,8 @@ BeginWait(Waiter *me)
  * It does nothing in the microbenchmark.  The code in src/swap/ defines it, to use the
  * same wait loops in a real server.
  */
-#ifndef WAIT_GOES_ON
-#define WAIT_GOES_ON(me, parking) ((void) 0)
+#ifndef WAIT_HOOK
+#define WAIT_HOOK(me, parking) ((void) 0)
 #endif
 
 /* What all locks of one run have in common. */

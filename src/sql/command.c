@@ -19,7 +19,7 @@
 #include "experiment/schedule.h"
 #include "leader/claim.h"
 #include "leader/leader.h"
-#include "leader/roster.h"
+#include "leader/current_pool.h"
 #include "leader/warnings.h"
 #include "sql/arguments.h"
 #include "sql/result_rows.h"
@@ -192,7 +192,7 @@ spinstress_next_step(PG_FUNCTION_ARGS)
 		PutDatum(&row, BoolGetDatum(step.screening), true);
 		PutText(&row, progress);
 		PutFloat(&row, share);
-		PutDatum(&row, BoolGetDatum(step.same_crew), true);
+		PutDatum(&row, BoolGetDatum(step.reuse_workers), true);
 		PutDatum(&row, BoolGetDatum(step.warm_up), true);
 		EmitRow(fcinfo, &row);
 	}
@@ -227,7 +227,7 @@ spinstress_make_step(PG_FUNCTION_ARGS)
 		.strategy = TextArg(fcinfo, 1, "strategy"),
 		.workload = TextArg(fcinfo, 2, "workload"),
 		.duration = DurationArg(fcinfo, 3, "duration"),
-		.same_crew = FlagArg(fcinfo, 4),
+		.reuse_workers = FlagArg(fcinfo, 4),
 		.warm_up = FlagArg(fcinfo, 5),
 	};
 	StressRow row = {0};

@@ -81,7 +81,7 @@ PutResult(StressRow *row, const StressResult *result)
 	PutInt(row, result->request.workers);
 	PutFloat(row, Milliseconds(result->elapsed));
 	PutCounts(row, result, &result->total);
-	PutFloat(row, result->cost);
+	PutFloat(row, result->ns_per_op);
 	PutCpuUse(row, &result->total);
 	PutFloat(row, result->fairness);
 	PutFloat(row, result->overlap);

@@ -20,7 +20,7 @@
 #include "facts/machine.h"
 #include "leader/claim.h"
 #include "leader/leader.h"
-#include "leader/roster.h"
+#include "leader/current_pool.h"
 #include "sql/arguments.h"
 #include "sql/result_rows.h"
 #include "sql/sweep.h"
@@ -81,7 +81,7 @@ MakeStep(const StressStep *step, const char *library)
 	if (step->warm_up)
 		request.warm_up =
 			WarmUpTime(step->workers, CountUsableCpus(&request.workload.cpus, step->workers));
-	return LeadSweepRun(&request, spelling, library, step->same_crew);
+	return LeadSweepRun(&request, spelling, library, step->reuse_workers);
 }
 
 static Outcome
@@ -89,7 +89,7 @@ OutcomeOf(const StressResult *result)
 {
 	ModeTally both = BothModes(&result->total);
 
-	return (Outcome){result->cost, (double) both.acquisitions, result->fairness,
+	return (Outcome){result->ns_per_op, (double) both.acquisitions, result->fairness,
 					 LongestWait(result, both), result->lost_updates != 0};
 }
 

@@ -224,7 +224,7 @@ ReadWarning(Reader *reader, Trial *trial, char *text)
 		FindKind(reader, Cleaned(colon ? pnstrdup(text, colon - text) : text, KIND_WIDTH));
 
 	trial->warnings |= kind->bit;
-	if (kind->effect == EFFECT_OBSTACLE && trial->unmeasurable == NULL)
+	if (kind->effect == EFFECT_NOT_MEASURABLE && trial->unmeasurable == NULL)
 		trial->unmeasurable = MemoryContextStrdup(reader->context, example);
 
 	/* The least example is kept, so that the order of the rows makes no difference. */

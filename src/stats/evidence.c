@@ -51,13 +51,13 @@ AddRatio(Evidence *evidence, double ratio, double resolution, double margin)
 static RunTotal
 TotalOf(const Outcome *outcome)
 {
-	return (RunTotal){outcome->acquisitions, outcome->acquisitions * outcome->cost};
+	return (RunTotal){outcome->acquisitions, outcome->acquisitions * outcome->ns_per_op};
 }
 
 void
 AddPair(Evidence *evidence, const Outcome *baseline, const Outcome *candidate, double margin)
 {
-	double ratio = baseline->cost / candidate->cost;
+	double ratio = baseline->ns_per_op / candidate->ns_per_op;
 
 	evidence->lost_updates |= candidate->lost_updates;
 	if (isnan(ratio))

@@ -13,7 +13,7 @@
 /* What one run gave.  A double that is unknown is NaN. */
 typedef struct Outcome
 {
-	double cost; /* the time per operation */
+	double ns_per_op;
 	double acquisitions;
 	double fairness;
 	double wait_max;

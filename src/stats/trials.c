@@ -130,9 +130,9 @@ AssignBaselines(const List *batch, const char *label)
 }
 
 static int
-CompareWithPlace(const void *trial, const void *cell)
+CompareWithPlace(const void *trial, const void *place)
 {
-	return CompareTrials(trial, lfirst((const ListCell *) cell), KEYS_OF_PLACE);
+	return CompareTrials(trial, lfirst((const ListCell *) place), KEYS_OF_PLACE);
 }
 
 /* Set the baseline and the partner of each trial, and return them all in a fixed order. */

@@ -33,8 +33,7 @@
 static uint64 LongAtSpins; /* the count of spins at which this wait counts as long */
 static void BeginLongWait(void);
 
-#define WAIT_GOES_ON(me, parking) \
-	(unlikely((me)->spins == LongAtSpins) ? BeginLongWait() : (void) 0)
+#define WAIT_HOOK(me, parking) (unlikely((me)->spins == LongAtSpins) ? BeginLongWait() : (void) 0)
 
 #include "locks/lwlock_spin.h"
 #include "swap/control_block.h"

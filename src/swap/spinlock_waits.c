@@ -29,7 +29,7 @@
 static uint64 LongAtSpins; /* the count of spins at which this wait counts as long */
 static void BeginLongWait(void);
 
-#define WAIT_GOES_ON(me, parking) \
+#define WAIT_HOOK(me, parking) \
 	(unlikely((parking) || (me)->spins == LongAtSpins) ? BeginLongWait() : (void) 0)
 
 /* The server's original functions. */
@@ -68,7 +68,7 @@ static int UntilSample = WAITS_PER_SAMPLE;
 Spinning LastSpinning;
 
 /* The state of the pauses and sleeps, during a wait in one of the server's own loops. */
-static Pace LoopPace;
+static SpinState LoopSpinState;
 
 /* A patched server would use pg_usleep(), so we do too, and not the exact sleep of port/sleep.c. */
 void
@@ -224,10 +224,10 @@ SwappedDelay(SpinDelayStatus *status)
 		return;
 	}
 	if (!HasWaited(status))
-		LoopPace = BeginPace(me);
+		LoopSpinState = BeginSpinning(me);
 	status->spins = 1;
 	me->spins++;
-	(void) PauseOrPark(me, &LoopPace, NULL, 0, delay == DELAY_WFE ? DELAY_CPU : delay);
+	(void) PauseOrPark(me, &LoopSpinState, NULL, 0, delay == DELAY_WFE ? DELAY_CPU : delay);
 }
 
 /*
@@ -241,7 +241,7 @@ SwappedFinish(SpinDelayStatus *status)
 	bool waited = HasWaited(status) && LastSpinning == SPINS_IN_LOOP;
 
 	if (TtasWait)
-		me->scratch = AdaptSpins((int) me->scratch, waited && LoopPace.sleep_us > 0);
+		me->scratch = AdaptSpins((int) me->scratch, waited && LoopSpinState.sleep_us > 0);
 	else if (FixedSpins == 0)
 		ServerFinish(status);
 	if (!waited)

@@ -44,7 +44,7 @@ sub diff_for
 	my ($strategy, $other_cpu) = @_;
 	my $tree = do { fresh_tree(); Spinstress::Patch::Tree->new($TREE) };
 
-	Spinstress::Command::Patch::change($tree, $server->ways([$strategy]), $other_cpu // $cpu);
+	Spinstress::Command::Patch::change($tree, $server->server_strategies([$strategy]), $other_cpu // $cpu);
 	return $tree->diff;
 }
 
@@ -187,7 +187,7 @@ like(
 	my $tree = Spinstress::Patch::Tree->new($TREE);
 
 	Spinstress::Patch::Stock::require_spinlocks($tree);
-	Spinstress::Command::Patch::change($tree, $server->ways(['ttas']), 'arm64');
+	Spinstress::Command::Patch::change($tree, $server->server_strategies(['ttas']), 'arm64');
 	like($tree->diff, qr/^\+#define TAS_SPIN\(lock\)\t\(\*\(lock\) \? 1 : TAS/m, 'an older ARM64 learns to read first');
 }
 

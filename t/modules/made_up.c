@@ -119,8 +119,8 @@ probe_schedule(PG_FUNCTION_ARGS)
 		RecordOutcome(schedule, outcome);
 		drift *= 0.996 + 0.01 * Uniform(&prng);
 
-		pools += !step.same_crew;
-		pool_size = step.same_crew ? pool_size : 0;
+		pools += !step.reuse_workers;
+		pool_size = step.reuse_workers ? pool_size : 0;
 		overhead += step.workers > pool_size ? LaunchTime(step.workers - pool_size) : 0;
 		pool_size = Max(pool_size, step.workers);
 		now += step.duration + length.warm_up + (int64) (PG_GETARG_FLOAT8(11) * (double) overhead);
@@ -132,7 +132,7 @@ probe_schedule(PG_FUNCTION_ARGS)
 		PutInt(&row, step.workers);
 		PutInt(&row, step.round);
 		PutInt(&row, step.candidate);
-		PutFloat(&row, outcome.cost);
+		PutFloat(&row, outcome.ns_per_op);
 		PutFloat(&row, outcome.fairness);
 		PutFloat(&row, (double) step.duration / NS_PER_MSEC);
 		PutDuration(&row, step.duration);

@@ -129,7 +129,7 @@ sub _add_locks
 	{
 		my %profile = eval {
 			$how{moves} //= { Spinstress::Lockstat::Profile::moves($scheduler) };
-			$turns->census($number, %how);
+			$turns->lock_profile($number, %how);
 		};
 		my $error = $@;
 

@@ -245,7 +245,7 @@ sub _transactions
 
 	for my $batch (grep { $_->{meter} } @batches)
 	{
-		push @items, map { +{ %$_, batch => $batch->{batch} } } $batch->{meter}->passes;
+		push @items, map { +{ %$_, batch => $batch->{batch} } } $batch->{meter}->transaction_figures;
 	}
 	return $self->{meter} ? (passes => \@items) : ();
 }

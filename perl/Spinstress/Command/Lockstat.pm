@@ -44,8 +44,8 @@ sub _plan
 {
 	my ($load, $clients, $limit) = @_;
 	my $calibration =
-	  Spinstress::Pgbench::Calibration::at($load, $clients, $limit, sub { $load->slice($_[0], patience => $limit) });
-	my $latency = $calibration ? $calibration->{slow_pass} : $limit;
+	  Spinstress::Pgbench::Calibration::at($load, $clients, $limit, sub { $load->slice($_[0], timeout => $limit) });
+	my $latency = $calibration ? $calibration->{slow_transaction} : $limit;
 
 	die sprintf
 	  "this load cannot be measured in %s: a transaction takes %s, so it needs a --time-limit of %s or more\n",
@@ -90,7 +90,7 @@ sub run
 	my $load = Spinstress::Pgbench::Load->new($options, $server, $installation);
 	my %how = (
 		clients => $clients,
-		patience => $limit,
+		timeout => $limit,
 		plan => _plan($load, $clients, $limit),
 		moves => { Spinstress::Lockstat::Profile::moves($server) });
 	my %about = (

@@ -41,7 +41,7 @@ sub run
 	# A server is needed because only the extension can parse a strategy, and turn a count such as 100ns into a
 	# number of delays.
 	my $server = Spinstress::Server->throwaway(Spinstress::Server::Installation->new($options->{pg_config}), [1]);
-	my ($strategy) = $server->ways([$strategy_text]);
+	my ($strategy) = $server->server_strategies([$strategy_text]);
 	my ($subject, @sentences) = change($tree, $strategy, $server->fact('architecture'));
 	my $diff = $tree->diff;
 

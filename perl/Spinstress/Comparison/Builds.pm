@@ -147,7 +147,7 @@ sub while_running
 	my $value = eval {
 		$self->begin_round;
 		$self->start_load($load, $clients);
-		$code->(sub { $load->slice($MOMENT, patience => $self->{timeout}) // die "a transaction took too long\n" });
+		$code->(sub { $load->slice($MOMENT, timeout => $self->{timeout}) // die "a transaction took too long\n" });
 	};
 	my $error = $@;
 
@@ -157,7 +157,7 @@ sub while_running
 
 # Take a build's lock profile, with the fewest clients that can share a lock.  This changes the server's code, so it
 # has to come last.
-sub census
+sub lock_profile
 {
 	my ($self, $number, %how) = @_;
 	my @counts = sort { $a <=> $b } grep { !$self->{plans}{$_}{unmeasurable} } keys %{ $self->{plans} };
@@ -167,7 +167,7 @@ sub census
 		$self->{loads}[ $number - 1 ], %how,
 		clients => $clients,
 		plan => $self->{plans}{$clients},
-		patience => $self->{timeout});
+		timeout => $self->{timeout});
 }
 
 1;

@@ -45,9 +45,9 @@ sub new
 {
 	my ($class, $options, $experiment, $host, $search) = @_;
 	my $installation = $host->{cluster}{installation};
-	my @strategies = $options->{strategy} ? $host->ways($options->{strategy}, $search) : ();
+	my @strategies = $options->{strategy} ? $host->server_strategies($options->{strategy}, $search) : ();
 
-	unshift @strategies, $host->ways(['lwlock'])
+	unshift @strategies, $host->server_strategies(['lwlock'])
 	  if @strategies == 1 && $strategies[0]{lock} eq 'lwlock' && $strategies[0]{options}{spins};
 	Spinstress::Progress::show('Setting up pgbench');
 	my $server = Spinstress::Pgbench::Program::start_server($installation, $options);
@@ -66,13 +66,14 @@ sub new
 	# The calibration run uses the baseline.  If none is given, it uses the server's own strategy for a kind of lock
 	# that can be swapped.
 	my $swapped = $self->_counts;
-	$self->_use_strategies(@strategies ? @strategies : $host->ways([ $swapped->{lwlock} ? 'lwlock' : 'postgres' ]));
+	$self->_use_strategies(
+		@strategies ? @strategies : $host->server_strategies([ $swapped->{lwlock} ? 'lwlock' : 'postgres' ]));
 	$self->prepare($options->{workers});
 
 	my %seen = map { ($_ => $self->_calibration_waits($_)) } keys %$swapped;
 	my @defaults = (_spinstress_default_ways => 'text[]' => [ _kinds_to_try(%seen) ], boolean => $search ? 1 : 0);
 
-	$self->_use_strategies($host->ways($host->value(@defaults), $search)) unless @strategies;
+	$self->_use_strategies($host->server_strategies($host->value(@defaults), $search)) unless @strategies;
 	$self->_check_names(map { $_->{name} } @{ $seen{lwlock}{sites} // [] });
 	inform("$seen{$_}{sentence}\n") for grep { $seen{$_}{sentence} && !$options->{is_check} } @{ $self->{kinds} };
 	$self->rest;

@@ -101,14 +101,14 @@ sub _make_plan
 
 	for my $turn ($self->calibration_turns)
 	{
-		my $turn_of = sub { $self->take_turn({ %$turn, workers => $clients }, $_[0], patience => $self->{timeout}) };
+		my $turn_of = sub { $self->take_turn({ %$turn, workers => $clients }, $_[0], timeout => $self->{timeout}) };
 
 		push @calibrations,
 		  Spinstress::Pgbench::Calibration::at($self->load_of($turn), $clients, $self->{timeout}, $turn_of)
 		  // return { unmeasurable => $self->_transaction_too_slow };
 	}
 
-	my $slow = max map { $_->{slow_pass} } @calibrations;
+	my $slow = max map { $_->{slow_transaction} } @calibrations;
 	my $ages = !$self->{asked} && any { $_->{ages} } @calibrations;
 	my $pin = all { $_->{pin} } @calibrations;
 	my $slice = max($pin ? $PINNED_SLICE : $UNPINNED_SLICE, $SLOW_TRANSACTIONS_PER_SLICE * $slow);
@@ -145,7 +145,7 @@ sub _start_loads
 	{
 		# Only the clients that finish a transaction in this first slice take part in the next.
 		$load->slice($plan->{slice}) if $plan->{idle_threshold};
-		$self->settle($load, $clients, $seconds, patience => $self->{timeout}) or return 0;
+		$self->settle($load, $clients, $seconds, timeout => $self->{timeout}) or return 0;
 	}
 	return 1;
 }
@@ -213,7 +213,7 @@ sub _stolen
 sub _undisturbed_turn
 {
 	my ($self, $turn, $seconds) = @_;
-	my @arguments = ($turn, $seconds, patience => $self->{timeout});
+	my @arguments = ($turn, $seconds, timeout => $self->{timeout});
 	my ($began, $before) = (time, _stolen());
 	my $slice = $self->take_turn(@arguments) // return;
 	my ($after, $step) = _stolen();
@@ -280,7 +280,7 @@ sub refusal
 }
 
 # Return the items of "passes" in results.json.  The caller adds their batch.
-sub passes
+sub transaction_figures
 {
 	my ($self) = @_;
 	my @items;

@@ -64,7 +64,7 @@ sub _start
 	# Only the clients that finish a transaction in this first slice take part in the next.
 	$load->slice($plan->{slice}) if $plan->{idle_threshold};
 	return $load->slice(max($SETTLING_SHARE * $seconds, min(2 * $plan->{slice}, $LONG_SETTLING)),
-		patience => $self->{patience});
+		timeout => $self->{timeout});
 }
 
 # Run the clients for this many seconds, and return their tally.  The optional code is called with the tally after
@@ -82,7 +82,7 @@ sub _run
 
 		Spinstress::Progress::show('counting locks', min(max($share_done, 0), 1));
 
-		my $slice = $self->{load}->slice($window, patience => $self->{patience}) // return;
+		my $slice = $self->{load}->slice($window, timeout => $self->{timeout}) // return;
 
 		$tally->add($slice);
 		$after_slice->($tally) if $after_slice;

@@ -90,7 +90,8 @@ sub at
 	}
 
 	my $busy_cpus = ($load->cpu_seconds - $before) / $seconds;
-	my %calibration = (slow_pass => $tally->slow_transaction, pin => $may_pin && $busy_cpus > $SATURATED * $clients);
+	my %calibration =
+	  (slow_transaction => $tally->slow_transaction, pin => $may_pin && $busy_cpus > $SATURATED * $clients);
 
 	%calibration = (%calibration, idle_threshold => $seconds, ages => _ages($load, $tally, $slice)) if $tally->idlers;
 	$load->stop;

@@ -59,7 +59,7 @@ sub new
 		stdin => $theirs,
 		stdout => $self->{log},
 		stderr => $self->{log});
-	$self->{death_signal}->tie_to($self->{pid}, 'KILL');
+	$self->{death_signal}->set_target($self->{pid}, 'KILL');
 	return $self;
 }
 

@@ -196,7 +196,7 @@ sub slice
 
 	$gate->open_for($seconds);
 	$option{meanwhile}->($gate) if $option{meanwhile};
-	return unless $gate->closes_within($option{patience} && 2 * $seconds + $option{patience});
+	return unless $gate->closes_within($option{timeout} && 2 * $seconds + $option{timeout});
 
 	my $slice = $gate->slice;
 	$self->{cpu_ms} = $self->_cpu_ms;

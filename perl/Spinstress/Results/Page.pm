@@ -42,7 +42,7 @@ td[colspan] { color: #555; padding-left: 1.5rem; }
 td[class] { border: 2px solid #fff; text-align: center; }
 .faster { background: #1b1b1b; color: #fff; font-weight: 700; }
 .slower { background: #d4d4d4; }
-.inconclusive, .pipeline { color: #555; font-style: italic; }
+.inconclusive, .negligible { color: #555; font-style: italic; }
 </style>
 </head>
 <body>

@@ -264,7 +264,7 @@ sub begin_start
 
 		die "could not start the server:\n" . ($self->logged || $output) if $status;
 		$self->{started} = $self->postmaster;
-		$self->_as_signaller(sub { $self->{death_signal}->tie_to($self->{started}, 'QUIT') });
+		$self->_as_signaller(sub { $self->{death_signal}->set_target($self->{started}, 'QUIT') });
 		return;
 	};
 }

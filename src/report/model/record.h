@@ -3,7 +3,7 @@
  * record.h
  *	  Reading what only the command knows of some runs.
  *
- * The "record" is results.json without its runs, as docs/command.md describes it, and
+ * The "record" is results.json without its runs, as docs/results.md describes it, and
  * with these keys added:
  *
  * repeat         the commands that repeat the runs

@@ -117,7 +117,7 @@ VoidIfBroken(CaseResult *result)
 void
 WeighVerdicts(Findings *findings)
 {
-	WarningSet crowding = WarningsWith(findings, EFFECT_CROWDED);
+	WarningSet crowding = WarningsWith(findings, EFFECT_OVERSUBSCRIBED);
 	WarningSet voiding = WarningsWith(findings, EFFECT_VOIDS);
 
 	WeighCounts(findings, crowding);

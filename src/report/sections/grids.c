@@ -44,7 +44,7 @@ AddEntry(TableRow *row, const CaseResult *result, bool with_interval)
 
 	interval = with_interval ? IntervalText(result) : NULL;
 	negligible = result->summary.negligible;
-	AddText(row->classes, "%s", negligible ? "pipeline" : VerdictName(result->test.verdict));
+	AddText(row->classes, "%s", negligible ? "negligible" : VerdictName(result->test.verdict));
 	AddText(row->entries, "%s %s%s%s", RatioText(result->test.speedup),
 			TextIf(interval, "(%s)", interval), negligible ? "~" : Marks[result->test.verdict],
 			result->doubts ? "!" : "");

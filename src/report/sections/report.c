@@ -57,7 +57,7 @@ AddWarnings(Document *document, const Findings *findings)
 	foreach_ptr (CaseResult, result, findings->results)
 		runs = list_concat(runs, result->summary.runs);
 	foreach_ptr (WarningKind, kind, findings->kinds)
-		if (kind->effect != EFFECT_CROWDED && CountWarned(runs, kind->bit) > 0)
+		if (kind->effect != EFFECT_OVERSUBSCRIBED && CountWarned(runs, kind->bit) > 0)
 			AddText(lines, "%s, in %d of %s. For example: %s.", Capitalized(kind->name),
 					CountWarned(runs, kind->bit), Counted(list_length(runs), "run"), kind->example);
 	BeginSection(document, "Warnings");

@@ -41,7 +41,7 @@ sub _run_guarded
 		inherit => $death_signal->end,
 		group => $guard->{group});
 
-	$death_signal->tie_to($pid, 'KILL');
+	$death_signal->set_target($pid, 'KILL');
 	if (!eval {
 			my $attached;
 

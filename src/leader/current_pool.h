@@ -1,12 +1,12 @@
 /*-------------------------------------------------------------------------
  *
- * roster.h
+ * current_pool.h
  *	  Creates, reuses and ends this backend's worker pool.
  *
  *-------------------------------------------------------------------------
  */
-#ifndef SPINSTRESS_ROSTER_H
-#define SPINSTRESS_ROSTER_H
+#ifndef SPINSTRESS_CURRENT_POOL_H
+#define SPINSTRESS_CURRENT_POOL_H
 
 #include "leader/pool.h"
 
@@ -17,4 +17,4 @@ extern void ReleaseLockResource(WorkerPool *pool);
 extern void KeepPool(void);
 extern void EndPool(void);
 
-#endif /* SPINSTRESS_ROSTER_H */
+#endif /* SPINSTRESS_CURRENT_POOL_H */

@@ -1,6 +1,6 @@
 /*-------------------------------------------------------------------------
  *
- * ways.c
+ * server_strategies.c
  *	  Tells the command how a server would wait under each strategy.
  *
  * The command passes the result to the library in src/swap/, or turns it into a patch,

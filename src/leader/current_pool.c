@@ -1,6 +1,6 @@
 /*-------------------------------------------------------------------------
  *
- * roster.c
+ * current_pool.c
  *	  Creates, reuses and ends this backend's worker pool.
  *
  * A backend has at most one worker pool.  Its segment belongs to the current
@@ -15,7 +15,7 @@
 
 #include "leader/failure.h"
 #include "leader/memory.h"
-#include "leader/roster.h"
+#include "leader/current_pool.h"
 #include "port/pages.h"
 #include "worker/presets.h"
 
