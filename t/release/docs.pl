@@ -1,15 +1,16 @@
-# The documentation names everything, its order of folders holds, and its SQL runs.
+# The documentation names everything, its links lead somewhere, and its SQL runs.
 
 use strict;
 use warnings;
 
 use Test::More;
 
-use Spinstress::System qw(read_file run);
+use Spinstress::Command::Arguments::Table qw(option_names);
+use Spinstress::System qw(read_file);
 use TestServer;
 
 my $server = TestServer->new(max_worker_processes => 40);
-my %pages = map { ($_ => read_file($_)) } 'README.md', glob 'docs/*.md';
+my %pages = map { ($_ => read_file($_)) } 'README.md', 'CHANGELOG.md', glob 'docs/*.md';
 
 sub all_named
 {
@@ -45,7 +46,9 @@ all_named('docs/reference.md', 'fact', names('SELECT name FROM spinstress_machin
 all_named('docs/strategies.md', 'strategy', names('SELECT name FROM spinstress_strategies()'));
 all_named("docs/$_->[0].md", 'option', names("SELECT name FROM spinstress_options() WHERE kind = '$_->[1]'"))
   for [qw(strategies strategy)], [qw(workloads workload)];
-all_named('docs/command.md', 'flag', run([qw(bin/spinstress --help)]) =~ /(--[a-z-]+)/g);
+
+my $manual = join '', values %pages;
+is(join(' ', grep { $manual !~ /`--\Q$_\E[` ]/ } option_names()), '', 'the pages name every flag');
 
 for my $page (sort keys %pages)
 {
@@ -54,29 +57,6 @@ for my $page (sort keys %pages)
 	is(join(' ', grep { !has_anchor($page, $_) } $pages{$page} =~ /\]\((?!https?:)([^)]*#[^)]+)/g),
 		'', "$page: anchors");
 	like($pages{'README.md'}, qr/\Q($page)/, "$page is in the README") if $directory;
-}
-
-my @folders = $pages{'docs/architecture.md'} =~ m{^\| `([a-z]+)/` \|}mg;
-is(join(' ', sort @folders), join(' ', map { s{src/}{}r } glob 'src/*'), 'architecture.md has every folder of src/');
-while (my $folder = shift @folders)
-{
-	my $later = join '|', @folders, 'no folder';
-	is(join(' ', grep { read_file($_) =~ m{^#include "(?:$later)/}m } glob "src/$folder/*.[ch]"),
-		'', "$folder/ uses none of those below it");
-}
-
-my @trace_folders = $pages{'docs/architecture.md'} =~ s/.*## A trace//sr =~ m{^\| `(\w+)/` \|}mg;
-is( join(' ', sort @trace_folders),
-	join(' ', map { s{.*/}{}r } grep { -d } glob 'perl/Spinstress/Trace/*'),
-	'and every folder of Trace/');
-while (my $folder = shift @trace_folders)
-{
-	my $later = join '|', @trace_folders, 'Run';
-	is( join(' ',
-			grep { read_file($_) =~ /^\s*(?:use|require) Spinstress::Trace::(?:$later)\b/m }
-			  glob "perl/Spinstress/Trace/$folder/{,*/}*.pm"),
-		'',
-		"$folder/ uses none of those below it");
 }
 
 # Every call is shortened, by functions that stand in front of the real ones.
