@@ -132,14 +132,14 @@ fails(
 }
 
 # Which finalist wins is a matter of timing, so here it is given. sql/conclusions.sql has what follows from the
-# checks.  Their tables are made small, since their size does not matter here.
+# checks.  The tables are made small, except for tpcb-like, whose clients would all queue for the one branch.
 {
 	write_file("$SCRATCH/Given.pm", <<'END');
 require Spinstress::Command::Experiment;
 *Spinstress::Command::Experiment::finalist = sub { 'lwlock spins=9' };
 require Spinstress::Comparison::Strategies;
 my $new = \&Spinstress::Comparison::Strategies::new;
-*Spinstress::Comparison::Strategies::new = sub { $_[1]{scale} = 1; goto &$new };
+*Spinstress::Comparison::Strategies::new = sub { $_[1]{scale} = 1 if ($_[1]{builtin} // '') ne 'tpcb-like'; goto &$new };
 1;
 END
 	my $result = finish(

@@ -71,15 +71,17 @@ char *
 BatchTitle(const PooledBatch *batch)
 {
 	bool has_workload = *batch->workload != '\0';
-	const char *lock = TextIf(batch->lock, ", with %s", batch->lock);
+	bool name_is_workload = strcmp(batch->workload, batch->name) == 0;
+	bool name_begins_workload = strncmp(batch->workload, batch->name, strlen(batch->name)) == 0;
 
 	if (batch->under_pgbench && has_workload)
 		return batch->workload;
 
 	/* A name is often just the workload without "latency=on", and then need not be repeated. */
-	if (has_workload && strncmp(batch->workload, batch->name, strlen(batch->name)) == 0)
-		return psprintf("%s%s", batch->workload, lock);
-	return psprintf("%s%s%s", batch->name, lock, TextIf(has_workload, " (%s)", batch->workload));
+	if (has_workload && name_begins_workload && batch->lock == NULL)
+		return batch->workload;
+	return psprintf("%s%s%s", batch->name, TextIf(batch->lock, ", with %s", batch->lock),
+					TextIf(has_workload && !name_is_workload, " (%s)", batch->workload));
 }
 
 /* Return the title of a result's batch, with its machine if there are several. */
