@@ -90,7 +90,7 @@ sub build
 	open my $lock, '>', "$directory.lock" or die "could not write in $parent: $!\n";
 	flock $lock, LOCK_EX;
 	_copy_sources($installation, $directory, $stamp);
-	_make($installation, $directory, 'all', @targets);
+	_make_once($installation, $directory, $_) for 'all', @targets;
 	$directory = _add_locks($installation, $directory)
 	  if @{ $installation->{lock_files} } && !@targets;
 	close $lock;
@@ -171,6 +171,19 @@ sub _make
 	die "could not compile spinstress for $installation->{version}:\n" . $output =~ s/^g?make.*\n//mgr if $status;
 	Spinstress::Progress::finish();
 	inform($output);
+	return;
+}
+
+# Make a target, unless an earlier command has.  The directory is emptied whenever a source changes, so there is no
+# need to ask make, which takes a tenth of a second to find nothing to do.
+sub _make_once
+{
+	my ($installation, $directory, $target) = @_;
+	my $mark = "$directory/$target.made";
+
+	return if -e $mark;
+	_make($installation, $directory, $target);
+	write_file($mark, '');
 	return;
 }
 
