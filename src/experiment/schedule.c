@@ -583,6 +583,6 @@ DescribeProgress(const Schedule *schedule, int64 now, double *share)
 	if (schedule->screening)
 		return psprintf("%d candidates still in, at most %.0f s left",
 						list_length(ListSurvivors(schedule->screening)), left);
-	return psprintf("%d of %d verdicts decided early, %s", verdicts - undecided, verdicts,
+	return psprintf("%d of %d verdicts decided so far, %s", verdicts - undecided, verdicts,
 					left > 0 ? psprintf("at most %.0f s left", left) : "making the last rounds");
 }

@@ -70,8 +70,9 @@ WarnOfSlowQueue(const Run *run)
 
 	warned = GetCurrentStatementStartTimestamp();
 	ereport(NOTICE,
-			errmsg("\"%s\" is first come, first served, and may be very slow with more workers than CPUs",
+			errmsg("a queue lock such as \"%s\" may be very slow with more workers than CPUs",
 				   Presets[request->strategy.preset].name),
+			errdetail("It goes to the next waiter even if that has no CPU. With park=yield, the waiters of ticket and mcs give up theirs."),
 			request->duration ? 0 : errhint("Give a duration to limit the run."));
 }
 

@@ -66,7 +66,7 @@ LowOverlap(const StressResult *result)
 	if (result->overlap >= MIN_OVERLAP || result->request.workers == 1)
 		return NULL;
 	return psprintf(
-		"all workers were active together for only %.0f%% of the run; give a duration, or a longer one",
+		"all workers were active together for only %.0f%% of the run; a long duration evens that out",
 		floor(100 * result->overlap));
 }
 
@@ -184,7 +184,7 @@ WhyFewWaited(const StressResult *result)
 		return "and those slept while the others had the lock to themselves; use a longer think time, so that a waiter can find the lock free";
 	if (result->request.workload.locks > 1)
 		return "so this says little about waiting; use fewer locks, and a think time about as long as the hold time";
-	return "so this says little about waiting; use a think time about as long as the hold time, as in hold=200ns think=200ns";
+	return "so this says little about waiting; use a think time about as long as the hold time";
 }
 
 /*
@@ -312,7 +312,7 @@ Miscalibrated(const StressResult *result)
 		fabs(achieved - asked) <= MAX_WORK_ERROR * asked)
 		return NULL;
 	return psprintf(
-		"busy work took %.0f%% of the time asked for; fix the CPU's frequency, or reconnect to calibrate again",
+		"busy work took %.0f%% of the time asked for; fix the CPU's frequency, or start again with a new connection, which calibrates anew",
 		100 * achieved / asked);
 }
 

@@ -10,7 +10,7 @@
  *
  *-------------------------------------------------------------------------
  */
-STRATEGY("postgres", postgres, "", "today's spinlock",
+STRATEGY("postgres", postgres, "", "the server's spinlock",
 		 "The server's TAS, TAS_SPIN and perform_spin_delay, in a loop that counts")
 STRATEGY("s_lock", s_lock, "", "the server's own spinlock code",
 		 "The server's SpinLockAcquire and SpinLockRelease as they are")
@@ -45,7 +45,7 @@ STRATEGY("lwlock", lwlock, "", "the server's LWLock", "The server's LWLock")
 STRATEGY("lwlock_adaptive", lwlock, "spins=56 count=300ns adapt=on",
 		 "an LWLock that spins while that succeeds",
 		 "An LWLock whose waiter spins before it sleeps, but less where that has lately failed")
-STRATEGY("ticket", ticket, "", "first come, first served",
+STRATEGY("ticket", ticket, "", "a ticket lock",
 		 "A ticket lock: first come, first served, and all waiters poll one word")
 STRATEGY("mcs", mcs, "", "a queue lock",
 		 "An MCS queue lock: first come, first served, and each waiter polls its own word")

@@ -28,7 +28,7 @@ WhoseOption(const char *name)
 {
 	for (const Preset *preset = Presets; preset->name; preset++)
 		if (OptionNamed(preset->lock->options, name) || OptionNamed(CommonOptions, name))
-			return "That is an option of some strategies.";
+			return psprintf("That is an option of some strategies, such as \"%s\".", preset->name);
 	return NULL;
 }
 

@@ -191,6 +191,16 @@ like(
 	like($tree->diff, qr/^\+#define TAS_SPIN\(lock\)\t\(\*\(lock\) \? 1 : TAS/m, 'an older ARM64 learns to read first');
 }
 
+for my $case ([ 'ttas spins=1 park=never', 1 ], [ 'backoff', 1 ], [ 'ttas spins=50', 0 ])
+{
+	my ($strategy, $pauses_first) = @$case;
+	my $tree = do { fresh_tree(); Spinstress::Patch::Tree->new($TREE) };
+	my (undef, @sentences) = Spinstress::Command::Patch::change($tree, $server->server_strategies([$strategy]), $cpu);
+
+	is(scalar(grep { /before its first retry/ } @sentences),
+		$pauses_first, "the message for $strategy says whether the first retry is delayed");
+}
+
 fresh_tree();
 my @source = ('--source', '-a tree');
 my $result = spinstress('patch', 'TTAS count=1us', @source);
@@ -312,7 +322,7 @@ for my $change (
 	$mail = finish(start([ qw(patch backoff --from), getcwd() . '/t/data/results-1.0', @source ], env => \%env));
 	like(
 		"$mail->{status} $mail->{stderr}",
-		qr/^0 .* shows no gain under pgbench/,
+		qr/^0 .* show no gain under pgbench/,
 		'a gain in the microbenchmark alone draws a warning');
 }
 is(clusters(), '', 'no cluster is left');

@@ -153,7 +153,7 @@ my @here = ('-d', $server->conninfo);
 		'without --rounds, it stops when all is decided');
 	like(
 		$result->{stderr},
-		qr/0 of 1 verdicts decided early, at most 3600 s left/,
+		qr/0 of 1 verdicts decided so far, at most 3600 s left/,
 		'and shows the verdicts and the time');
 	like(
 		spinstress('report', @here, @planted, qw(--strategy tas --time-limit 1ms -o short))->{stderr},

@@ -68,7 +68,9 @@ sub in_circles
 	{
 		my %is_used = map { ($_ => 1) } map { @$_ } values %uses;
 		my @ends = grep {
-			!$is_used{$_} || !grep { $uses{$_} } @{ $uses{$_} }
+				 !$is_used{$_}
+			  || !grep { $uses{$_} }
+			  @{ $uses{$_} }
 		} keys %uses;
 
 		last unless @ends;

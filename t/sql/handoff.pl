@@ -31,7 +31,8 @@ sub tried
 
 is(tried('acquired, word, wakes', '', word => 'free'),
 	'1|0|0', 'a release that nobody waits for frees the lock, with no system call');
-is(tried('acquired, word', '', word => 'free', requester => 1), '1|2', 'a release hands the lock over if a waiter has asked for that');
+is(tried('acquired, word', '', word => 'free', requester => 1),
+	'1|2', 'a release hands the lock over if a waiter has asked for that');
 is(tried('wakes, sleepers', '', word => 'free', sleepers => 1), '1|0', 'a release wakes sleepers');
 is(tried('sleeps > 0, sleepers', 'doze=10', word => 'held'), 't|1', 'and a waiter says that it sleeps');
 

@@ -128,7 +128,8 @@ ok( $kept[2] <= 45 && $extended[2] > 45 && $extended[2] <= 60 && $extended[0] > 
 	"only a default limit is extended, by a third, and decides more: @kept, and @extended");
 
 my @clear = under_pgbench(q{'faster'}, 20, 0.2, '10min', 'false');
-ok($clear[1] >= 30 && $clear[2] < 60, "even a clear verdict measures each candidate for 15 s before it stops early: @clear");
+ok($clear[1] >= 30 && $clear[2] < 60,
+	"even a clear verdict measures each candidate for 15 s before it stops early: @clear");
 
 # How often each strategy is recommended, in 20 searches among these and 45 like the baseline.
 sub recommended

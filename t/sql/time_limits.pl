@@ -56,7 +56,8 @@ SELECT max(clock) FILTER (WHERE round_began) < '1s' FROM (
     FROM probe_schedule(false, '{64,128,256}', '{a 1 1, b 1 1}', '1s', 1, workloads => 10)) r
 END
 
-is($server->query(<<'END'), 't|t', 'slices are expensive, but get their rounds beside the microbenchmark, and keep the limit');
+is( $server->query(
+		<<'END'), 't|t', 'slices are expensive, but get their rounds beside the microbenchmark, and keep the limit');
 SELECT max(round) FILTER (WHERE workload = 'pgbench') >= 0.9 * max(round), max(clock) < '45.5s'
 FROM probe_schedule(false, '{2}', '{a 1 1, b 1 1}', '45s', 1, margin => 0, workloads => 3, first_is_sliced => true)
 END

@@ -66,7 +66,7 @@ sub _evidence
 	  unless @judged;
 
 	# Given a subject, the server recommends it only if it is faster under pgbench.
-	inform("$source->{path} shows no gain under pgbench. The mail quotes its results as they are.\n")
+	inform(qq{The results in "$source->{path}" show no gain under pgbench. The mail quotes them as they are.\n})
 	  unless defined $document->{recommended};
 	return _quoted($document->{brief});
 }

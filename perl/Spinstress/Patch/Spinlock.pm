@@ -109,6 +109,8 @@ sub _change_loop
 	$tree->replace($S_LOCK_C, qr/^\tinit_spin_delay\(.*\n\K/m, "\t$status.lock = lock;\n")
 	  if $self->{pause}->needs_word;
 	return unless $self->{pauses_first};
+
+	push @{ $self->{sentences} }, 'In s_lock(), a waiter now also pauses before its first retry.';
 	return $tree->replace($S_LOCK_C, $loop,
 		"\t/* Our caller's attempt has only just failed, so wait before the next. */\n\tdo\n\t$body while (TAS_SPIN(lock));\n"
 	);

@@ -215,6 +215,18 @@ ListCautions(const Findings *findings)
 	return cautions;
 }
 
+/* Only the command's record has the figures of readers and writers. */
+static char *
+ModesNote(const Findings *findings)
+{
+	const char *where =
+		ItemsOf(findings->record, "waits") ?
+			"The columns reads/s and writes/s show them separately, for the runs that have both." :
+			"The command's report and spinstress_last_modes() show them separately.";
+
+	return psprintf("The verdicts are on readers and writers together. %s", where);
+}
+
 /* List what else is worth knowing. */
 List *
 ListNotes(const Findings *findings)
@@ -231,8 +243,6 @@ ListNotes(const Findings *findings)
 				Enumerated(tied, 4));
 	foreach_ptr (CaseResult, result, JudgedResults(findings->results))
 		if (EitherHasReaders(result))
-			notes = AppendNewText(
-				notes,
-				"The verdicts are on readers and writers together. The command's report and spinstress_last_modes() show them separately.");
+			notes = AppendNewText(notes, ModesNote(findings));
 	return notes;
 }

@@ -114,7 +114,7 @@ UndecidedText(const Standings *s, const char *conjunction)
 	List *parts = NIL;
 
 	if (inconclusive > 0)
-		AddText(parts, "%s %s inconclusive%s", Counted(inconclusive, "case"),
+		AddText(parts, "%s %s inconclusive%s", Counted(inconclusive, "comparison"),
 				inconclusive == 1 ? "is" : "are",
 				TextIf(s->riskiest->test.speedup < feared, " (as low as about %sx)",
 					   RatioText(s->riskiest->test.speedup)));

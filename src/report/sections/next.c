@@ -22,7 +22,8 @@
 #include "report/sections/waits.h"
 #include "shared/median.h"
 
-/* We aim to decide this share of the inconclusive cases, to get over half even with bad luck. */
+/* We aim to decide this share of the inconclusive verdicts, to get over half even with bad luck.
+ */
 #define MOST_VERDICTS 0.7
 
 /* An experiment also spends time between its runs, and on cases that it does not decide. */
@@ -53,10 +54,10 @@ SecondsTaken(const CaseResult *result)
 }
 
 /*
- * Guess how many seconds an experiment would take that decides most of the inconclusive cases.  The
- * result is not finite if there is no telling.  Such an experiment makes all these runs again, and
- * then more for each inconclusive case.  The schedule shares out its time evenly, so no case gets
- * more than the slowest of those that we aim to decide.
+ * Guess how many seconds an experiment would take that decides most of the inconclusive
+ * comparisons.  The result is not finite if there is no telling.  Such an experiment makes all
+ * these runs again, and then more for each inconclusive case.  The schedule shares out its time
+ * evenly, so no case gets more than the slowest of those that we aim to decide.
  */
 static double
 SecondsToDecide(const Findings *findings)
@@ -95,7 +96,7 @@ TimeLimitText(double seconds)
 	return psprintf("%.0fs", ceil(seconds));
 }
 
-/* Say how to decide the inconclusive cases; NULL if there are none that are worth it. */
+/* Say how to decide the inconclusive verdicts; NULL if there are none that are worth it. */
 char *
 HowToDecide(const Findings *findings)
 {
@@ -111,10 +112,10 @@ HowToDecide(const Findings *findings)
 	/* A search, or several machines, have no one time limit that decides their verdicts. */
 	if (findings->tuning || list_length(findings->machines) > 1 ||
 		!(seconds > 0 && isfinite(seconds)))
-		return "To decide more of the inconclusive cases, give it more time.";
+		return "To decide more inconclusive verdicts, give it more time.";
 	if (seconds > (double) MAX_DURATION / NS_PER_SEC)
-		return "Deciding most of the inconclusive cases would take over an hour.";
-	return psprintf("To decide most of the inconclusive cases, give it %s %s.",
+		return "Deciding most inconclusive verdicts would take over an hour.";
+	return psprintf("To decide most inconclusive verdicts, give it %s %s.",
 					from_command ? "--time-limit" : "a time limit of", TimeLimitText(seconds));
 }
 
@@ -149,18 +150,21 @@ QuotedStrategy(const Candidate *candidate)
 static Advice
 HowToConfirm(const Findings *findings, const Candidate *winner)
 {
-	const char *confirm = NO_PREDICTION " To confirm this in one:";
 	char *strategy;
 
 	if (Member(findings->record, "comparison"))
-		return (Advice){NO_PREDICTION " To measure one, add --pgbench."};
+		return (Advice){NO_PREDICTION " To measure a server, add --pgbench."};
 	if (winner == NULL)
-		return (Advice){NO_PREDICTION " To search in one:", "spinstress tune --pgbench"};
+		return (Advice){NO_PREDICTION " To search with pgbench:", "spinstress tune --pgbench"};
 
 	strategy = QuotedStrategy(winner);
 	if (strategy == NULL)
-		return (Advice){confirm, "spinstress builds STOCK/pg_config PATCHED/pg_config --pgbench"};
-	return (Advice){confirm, psprintf("spinstress tune --pgbench --strategy %s", strategy)};
+		return (Advice){
+			NO_PREDICTION
+			" To confirm this, make the same change to a server's source by hand, and compare the builds:",
+			"spinstress builds master/bin/pg_config patched/bin/pg_config --pgbench"};
+	return (Advice){NO_PREDICTION " To confirm with pgbench:",
+					psprintf("spinstress tune --pgbench --strategy %s", strategy)};
 }
 
 /* Say what to do about a finalist that has not passed its checks; NULL if nothing would help. */
@@ -220,5 +224,5 @@ NextAdvice(const Findings *findings)
 		return (Advice){HowToDecide(findings)};
 	if (findings->tuning || Member(findings->record, "comparison"))
 		return (Advice){NULL};
-	return (Advice){"To search among more strategies, write tune in place of report."};
+	return (Advice){"To search more widely, run tune in place of report, without --strategy."};
 }

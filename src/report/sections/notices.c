@@ -54,17 +54,19 @@ static void
 NoticeWarning(const List *summaries, const WarningKind *kind)
 {
 	List *weakened = NIL;
+	int warned = 0;
 	int runs = 0;
 
 	foreach_ptr (Summary, summary, summaries)
 		if (summary->first.baseline && (summary->doubts & kind->bit))
 		{
 			weakened = lappend(weakened, summary);
-			runs += CountWarned(summary->runs, kind->bit);
+			warned += CountWarned(summary->runs, kind->bit);
+			runs += list_length(summary->runs);
 		}
 	if (weakened)
 		ereport(NOTICE,
-				errmsg("%s, in %d of the runs of %s", kind->name, runs, LabelsText(weakened)),
+				errmsg("%s, in %d of %s of %s", kind->name, warned, Counted(runs, "run"), LabelsText(weakened)),
 				errhint("For example: %s.", kind->example));
 }
 

@@ -76,14 +76,14 @@ typedef struct Column
 #define FIGURE(field, text) NULL, offsetof(CaseResult, field), text
 
 #define ABOUT_TIMES "mean, sd, median: of the elapsed time per operation, over n runs."
-#define ABOUT_EFFORT "spins/op, CPU/op: all workers' spins and CPU time, per acquisition."
-#define ABOUT_MODES \
-	"reads/s, writes/s: totals over all runs, so their speedups have no interval. longest is the longest wait in any run."
+#define ABOUT_EFFORT "spins/op, CPU/op: spins and CPU time per acquisition, over all runs."
+#define ABOUT_MODES "reads/s, writes/s: totals over all runs, so their speedups have no interval."
+#define ABOUT_MODE_WAITS "longest: the longest wait of a reader, or of a writer, in any run."
 
 static const Column Columns[] = {
 	{"n", COLUMNS_TIMES, FIGURE(summary.n, CountText), ABOUT_TIMES},
 	{"mean", COLUMNS_TIMES, FIGURE(summary.mean, NanosecondsText)},
-	{"+/- sd", COLUMNS_TIMES, FIGURE(summary.stddev, NanosecondsText)},
+	{"sd", COLUMNS_TIMES, FIGURE(summary.stddev, NanosecondsText)},
 	{"median", COLUMNS_TIMES, FIGURE(summary.median, NanosecondsText)},
 	{"pairs", COLUMNS_PAIRS, PairsText},
 	{"speedup", COLUMNS_VERDICT, FIGURE(test.speedup, RatioText)},
@@ -102,7 +102,8 @@ static const Column Columns[] = {
 	 "CPU/txn: the CPU time of all the server's processes, per transaction."},
 	{"spins/txn", COLUMNS_SERVER_WAITS, FIGURE(summary.spins, PerOperationText)},
 	{"sleeps/txn", COLUMNS_SERVER_WAITS, FIGURE(summary.sleeps, PerOperationText)},
-	{"ops/s", COLUMNS_OPS, FIGURE(summary.ops_per_s, NumberText)},
+	{"ops/s", COLUMNS_OPS, FIGURE(summary.ops_per_s, NumberText),
+	 "ops/s: acquisitions per second, in the median run."},
 	{"spins/op", COLUMNS_EFFORT, FIGURE(summary.spins, PerOperationText), ABOUT_EFFORT},
 	{"CPU/op", COLUMNS_EFFORT, FIGURE(summary.cpu_per_op, NanosecondsText), ABOUT_EFFORT},
 	{"sleeps/op", COLUMNS_SLEEPS, FIGURE(summary.sleeps, PerOperationText)},
@@ -111,15 +112,17 @@ static const Column Columns[] = {
 	{"p99.9 wait", COLUMNS_P999, FIGURE(summary.wait_p999, NanosecondsText),
 	 "p99.9 wait: the 99.9th percentile of the waits, in the median run."},
 	{"longest wait", COLUMNS_LONGEST_WAIT, FIGURE(summary.longest_wait, NanosecondsText),
-	 "longest wait: for the lock that is compared, in the median run."},
+	 "longest wait: the median of each run's longest timed wait for a lock."},
 	{"fairness", COLUMNS_FAIRNESS, FIGURE(summary.fairness, FairnessText),
 	 "fairness: 1 if all get equal shares, and 1/n if one of n gets all."},
 	{"reads/s", COLUMNS_MODES, FIGURE(modes[MODE_READ].ops_per_s, NumberText), ABOUT_MODES},
 	{"speedup", COLUMNS_MODES, FIGURE(modes[MODE_READ].speedup, RatioText)},
-	{"longest", COLUMNS_MODES, FIGURE(modes[MODE_READ].wait_max, NanosecondsText)},
+	{"longest", COLUMNS_MODES, FIGURE(modes[MODE_READ].wait_max, NanosecondsText),
+	 ABOUT_MODE_WAITS},
 	{"writes/s", COLUMNS_MODES, FIGURE(modes[MODE_WRITE].ops_per_s, NumberText)},
 	{"speedup", COLUMNS_MODES, FIGURE(modes[MODE_WRITE].speedup, RatioText)},
-	{"longest", COLUMNS_MODES, FIGURE(modes[MODE_WRITE].wait_max, NanosecondsText)},
+	{"longest", COLUMNS_MODES, FIGURE(modes[MODE_WRITE].wait_max, NanosecondsText),
+	 ABOUT_MODE_WAITS},
 };
 
 /* Write a result's entry in a column; NULL if it is unknown. */

@@ -57,7 +57,7 @@ sub _builds
 	my ($options, @pg_configs) = @_;
 	my $most = @DEFAULT_LABELS;
 
-	refuse("builds takes the paths of two pg_config programs, or up to $most")
+	refuse("builds takes the paths of 2 to $most pg_config programs")
 	  if @pg_configs < 2 || @pg_configs > $most;
 	_check_labels($options->{label}, scalar @pg_configs, 'build');
 	$options->{labels} = $options->{label} // [ @DEFAULT_LABELS[ 0 .. $#pg_configs ] ];

@@ -134,7 +134,7 @@ my @SECTIONS = (
 			is_list => 1,
 			measures => 1,
 			conflicts => { dbname => 'your own lock runs only on a throwaway cluster' },
-			help => 'compile your own lock, as the strategy FILE'
+			help => 'compile your own lock, as a strategy that has the name of the file without .c'
 		},
 		{
 			name => 'strategy',
@@ -146,6 +146,8 @@ my @SECTIONS = (
 			help => q{a strategy such as 'ttas backoff=256' or 'lwlock spins=100', or a grid such as }
 			  . q{'ttas count=1|4|16'; the first is the baseline},
 			except => {
+				tune =>
+				  { help => q{a strategy to try against the server's own, or a grid such as 'ttas count=1|4|16'} },
 				builds => {
 					default => 's_lock',
 					conflicts => { 'pgbench-only' => '--strategy is for the microbenchmark' },
@@ -170,8 +172,9 @@ my @SECTIONS = (
 			type => 'counts',
 			is_list => 1,
 			measures => 1,
-			usually => 'from 1 to 4 times the CPUs',
-			help => 'the numbers of workers'
+			usually => 'from 1 worker up to 4 for each CPU',
+			help => 'the numbers of workers',
+			except => { tune => { usually => '1, the number of CPUs, and twice that' } }
 		}
 	],
 	'How long to measure' => [
@@ -247,7 +250,8 @@ my @SECTIONS = (
 			measures => 1,
 			conflicts => { dbname => $THROWAWAY_ONLY, lock => $NOT_SWAPPABLE },
 			help =>
-			  'also compare under pgbench, with a client for each worker; the candidates take turns in short slices'
+			  'also compare under pgbench, with a client for each worker; the candidates take turns in short slices',
+			except => { tune => { help => 'search under pgbench; the microbenchmark then runs only for a --workload' } }
 		},
 		{
 			name => 'pgbench-only',
@@ -331,7 +335,7 @@ my @SECTIONS = (
 			measures => 1,
 			needs => 'pgbench',
 			usually => 'chosen to suit',
-			help => 'the length of each run under pgbench'
+			help => 'the length of each run under pgbench, where it overrides --duration'
 		}
 	],
 	'The server' => [

@@ -63,6 +63,7 @@ sub _interval
 {
 	my ($row, $text) = @_;
 
+	refuse("--$row->{name} needs a number and a unit, such as 50ms, 30s or 5min") if $text !~ /\d/;
 	refuse("--$row->{name} needs a unit, such as 50ms, 30s or 5min") if $text =~ /^[\d.\s]+\z/;
 	return $text;
 }
