@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "leader/failure.h"
+#include "port/sysfile.h"
 
 /* Return a name such as "worker 3 (PID 1234)", numbered as in the process title. */
 static char *
@@ -20,18 +21,37 @@ WorkerName(const WorkerPool *pool, int worker)
 	return psprintf("worker %d (PID %d)", worker + 1, (int) pid);
 }
 
+/* Does Linux say that a signal or a debugger has stopped this process? */
+static bool
+IsStopped(pid_t pid)
+{
+	const char *state =
+		FindField(ReadSystemFile(psprintf("/proc/%d", (int) pid), "/status"), "State");
+
+	return state && (*state == 'T' || *state == 't');
+}
+
 /*
  * Find a worker that is frozen, or return NO_WORKER.  TerminatePool() has sent SIGTERM
  * to all of them.  Workers that are only waiting behind a frozen one have handled the
- * signal, so we look for one that has not.
+ * signal, so we look for one that has not.  But the signal goes through the postmaster,
+ * which may be late, so among those we prefer one that is known to be stopped.
  */
 static int
 FindFrozenWorker(const WorkerPool *pool)
 {
+	int first_silent = NO_WORKER;
+
 	for (int worker = 0; worker < pool->size; worker++)
-		if (!pool->run->slots[worker].answered && !WorkerHasExited(pool, worker))
+	{
+		if (pool->run->slots[worker].answered || WorkerHasExited(pool, worker))
+			continue;
+		if (IsStopped(pool->run->slots[worker].pid))
 			return worker;
-	return NO_WORKER;
+		if (first_silent == NO_WORKER)
+			first_silent = worker;
+	}
+	return first_silent;
 }
 
 /* Raise the error for a run that is stuck, and name the frozen worker if there is one. */

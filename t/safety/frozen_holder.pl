@@ -6,7 +6,7 @@ use warnings;
 use Test::More;
 use Time::HiRes qw(sleep);
 
-use TestServer qw(wait_until thaw);
+use TestServer qw(wait_until freeze thaw);
 
 my $server = TestServer->new;
 my $stalling = 'stall=50ms stall_every=1';
@@ -49,6 +49,23 @@ for my $case (@cases)
 		"$name: frozen at the stop");
 	thaw($holder->{pid});
 	$server->unharmed("$name: frozen at the stop");
+}
+
+# The postmaster passes SIGTERM on to the workers.  If it is late, none of them answers, but only one is frozen.
+# Under this workload, each worker always holds the lock or has a place in its queue, so freezing any stops all.
+{
+	$server->start_run('ticket park=sleep', workload => $stalling);
+	my ($last) = sort { $b->{number} <=> $a->{number} } $server->workers;
+
+	freeze($last->{pid});
+	freeze($server->{postmaster});
+	$server->fails_with(
+		'57000',
+		qr/worker $last->{number} \(PID $last->{pid}\) is not responding/,
+		'the frozen worker is named, and not the first that has had no signal');
+	thaw($server->{postmaster});
+	thaw($last->{pid});
+	$server->unharmed('a frozen worker and a frozen postmaster');
 }
 
 done_testing();
