@@ -59,7 +59,9 @@ for my $signal (qw(INT TERM KILL))
 	);
 	chmod 0755, "$SCRATCH/bsd/make", "$SCRATCH/bsd/gmake";
 
-	my $child = start([ @runs, qw(-o compiled) ], env => { PATH => "$SCRATCH/bsd:$ENV{PATH}" });
+	# With flags of its own, it needs a build that has never been finished.
+	my %env = (PATH => "$SCRATCH/bsd:$ENV{PATH}", COPT => '-DNEVER_BUILT');
+	my $child = start([ @runs, qw(-o compiled) ], env => \%env);
 	my $compiler = wait_until('gmake is at work', sub { -s "$SCRATCH/compiler" && 0 + saved('compiler') });
 
 	kill 'KILL', $child->{pid};

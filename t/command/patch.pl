@@ -308,7 +308,7 @@ for my $change (
 	$mail = finish(start([ qw(patch tas --from saved), @source ], env => { GIT_AUTHOR_NAME => '' }));
 	like(
 		$mail->{stderr} . flowed($mail->{stdout}),
-		qr/shows no gain.*no user\.name.*From: .*@.* tas is slower than postgres/s,
+		qr/show no gain.*no user\.name.*From: .*@.* tas is slower than postgres/s,
 		'a loss stays a loss');
 
 	# The same runs as those of builds, in a CSV file, which does not say what it compares.

@@ -211,7 +211,7 @@ my @CLAIMS = (
 	[ qr/as low as about ([\d.]+)x/, sub { is_extreme('inconclusive', @_) } ],
 	[ qr/is a trade-off: .*, but it /, sub { having('faster', $_[0]) && !having('slower', $_[0]) } ],
 	[ qr/but slower in (\d+)/, sub { having('slower', $_[0]) == $_[1] } ],
-	[ qr/(\d+) cases? (?:is|are) inconclusive/, sub { having('inconclusive', $_[0]) == $_[1] } ],
+	[ qr/(\d+) comparisons? (?:is|are) inconclusive/, sub { having('inconclusive', $_[0]) == $_[1] } ],
 	[ qr/(\d+) cases? ha(?:s|ve) no verdict/, sub { having('none', $_[0]) == $_[1] } ],
 	[ qr/^$NAME is faster/, sub { !having('slower', $_[0]) } ],
 	[ qr/and slower in none\./, sub { !having('slower|inconclusive|negligible|none', $_[0]) } ],
