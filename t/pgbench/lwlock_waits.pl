@@ -132,14 +132,20 @@ fails(
 }
 
 # Which finalist wins is a matter of timing, so here it is given. sql/conclusions.sql has what follows from the
-# checks.  The tables are made small, except for tpcb-like, whose clients would all queue for the one branch.
+# checks.  Their tables are made small, since their size does not matter here.  Each check gets only a second, and whether
+# a load is refused as too slow for that is a matter of timing too.  So none is, and slow_loads.pl tests the refusal.
 {
 	write_file("$SCRATCH/Given.pm", <<'END');
 require Spinstress::Command::Experiment;
 *Spinstress::Command::Experiment::finalist = sub { 'lwlock spins=9' };
 require Spinstress::Comparison::Strategies;
 my $new = \&Spinstress::Comparison::Strategies::new;
-*Spinstress::Comparison::Strategies::new = sub { $_[1]{scale} = 1 if ($_[1]{builtin} // '') ne 'tpcb-like'; goto &$new };
+*Spinstress::Comparison::Strategies::new = sub {
+	$_[1]{scale} = 1;
+	my $comparison = $new->(@_);
+	delete $comparison->{timeout};
+	return $comparison;
+};
 1;
 END
 	my $result = finish(
