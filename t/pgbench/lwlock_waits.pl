@@ -140,12 +140,9 @@ require Spinstress::Command::Experiment;
 *Spinstress::Command::Experiment::finalist = sub { 'lwlock spins=9' };
 require Spinstress::Comparison::Strategies;
 my $new = \&Spinstress::Comparison::Strategies::new;
-*Spinstress::Comparison::Strategies::new = sub {
-	$_[1]{scale} = 1;
-	my $comparison = $new->(@_);
-	delete $comparison->{timeout};
-	return $comparison;
-};
+*Spinstress::Comparison::Strategies::new = sub { $_[1]{scale} = 1; goto &$new };
+my $make_plan = \&Spinstress::Comparison::Turns::_make_plan;
+*Spinstress::Comparison::Turns::_make_plan = sub { delete $_[0]{timeout}; goto &$make_plan };
 1;
 END
 	my $result = finish(
