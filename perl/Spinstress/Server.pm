@@ -80,6 +80,15 @@ sub restart
 	return;
 }
 
+# Give a throwaway server a new, empty cluster with the same settings.
+sub recreate
+{
+	my ($self) = @_;
+
+	$self->disconnect;
+	return $self->{cluster}->recreate;
+}
+
 # Restart a throwaway server with spinstress_swap preloaded, which redirects its lock functions, and with any
 # further settings.
 sub restart_with_library

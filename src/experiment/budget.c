@@ -106,13 +106,12 @@ ChooseLength(const Batch *batch, int workers, double shortening)
 	/* If preparing a run takes long, make the run longer too, so that less time is wasted. */
 	if (batch->sliced)
 	{
-		int64 preparation = batch->preparation + (per_cpu > 1 ? batch->crowding : 0);
 		int64 for_clients = Min(per_cpu * LOAD_PER_CLIENT, LONGEST_FOR_CLIENTS);
-		int64 for_preparation = preparation / 2;
+		int64 for_preparation = batch->preparation / 2;
 
 		if (length.duration == 0)
 			length.duration = Max(SHORTEST_LOAD, Max(for_clients, for_preparation));
-		length.total = (int64) (SLICE_FACTOR * (double) length.duration) + preparation;
+		length.total = (int64) (SLICE_FACTOR * (double) length.duration) + batch->preparation;
 		return length;
 	}
 

@@ -141,7 +141,7 @@ AddBatch(Design *design, List *strategies, const char *workload, int64 duration)
  */
 void
 AddSlicedBatch(Design *design, List *strategies, const char *workload, int64 duration,
-			   int64 preparation, int64 crowding)
+			   int64 preparation)
 {
 	Batch *batch = palloc(sizeof(Batch));
 
@@ -150,8 +150,7 @@ AddSlicedBatch(Design *design, List *strategies, const char *workload, int64 dur
 					 duration,
 					 .cpus = CountAllowedCpus(),
 					 .sliced = true,
-					 .preparation = preparation,
-					 .crowding = crowding};
+					 .preparation = preparation};
 	FollowQuota(batch, "");
 	design->batches = lappend(design->batches, batch);
 }

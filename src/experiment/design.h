@@ -40,8 +40,7 @@ typedef struct Batch
 	int64 cycle; /* from one stall or page fault to the next */
 
 	bool sliced;	   /* see AddSlicedBatch() */
-	int64 preparation; /* for each of its runs */
-	int64 crowding;	   /* additional preparation with more clients than CPUs */
+	int64 preparation; /* for each of its runs, until PlanCase() knows better */
 } Batch;
 
 typedef struct Design
@@ -63,7 +62,7 @@ extern Design NewDesign(Goal goal, List *counts, int seed);
 extern List *CandidatesToTune(const List *strategies);
 extern void AddBatch(Design *design, List *strategies, const char *workload, int64 duration);
 extern void AddSlicedBatch(Design *design, List *strategies, const char *workload, int64 duration,
-						   int64 preparation, int64 crowding);
+						   int64 preparation);
 extern List *CountsOf(const Design *design, const Batch *batch);
 extern void FollowQuota(Batch *batch, const char *root);
 extern void CompleteDesign(Design *design);

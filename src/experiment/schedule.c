@@ -43,6 +43,9 @@
 /* The time that a verdict needs is only an estimate, so we try if it is within this factor. */
 #define OVERTIME_FACTOR 2
 
+/* If the microbenchmark runs too, the cases under pgbench count on this part of the time. */
+#define PGBENCH_SHARE 0.75
+
 typedef struct StressCase
 {
 	int batch; /* from 0 */
@@ -51,6 +54,8 @@ typedef struct StressCase
 	int64 spent; /* on the runs that had their workers already */
 	int timed;	 /* how many those were */
 	int rounds;
+	int planned_in;	   /* the round that PlanCase() was called in, or 0 */
+	int fewest_rounds; /* that can give a verdict */
 	int candidates;
 	int undecided; /* verdicts */
 
@@ -73,7 +78,6 @@ struct Schedule
 	StressCase *cases; /* by batch, then worker count */
 	int ncases;
 	double risk; /* of each verdict */
-	int fewest_rounds;
 	Prng *prngs; /* one for each batch, so that a seed gives each the order it would have alone */
 
 	/* A search has a screening first, and finals afterwards. */
@@ -117,7 +121,7 @@ TakesPart(const Schedule *schedule, const StressCase *a_case, int candidate)
 	if (schedule->screening)
 		return Survives(schedule->screening, candidate);
 	if (schedule->finals)
-		return a_case->rounds < schedule->fewest_rounds || StaysIn(schedule->finals, candidate);
+		return a_case->rounds < a_case->fewest_rounds || StaysIn(schedule->finals, candidate);
 	return !a_case->decided[candidate];
 }
 
@@ -149,8 +153,7 @@ MakeCases(Schedule *schedule, int judged, double available)
 	schedule->cases =
 		palloc(list_length(design->batches) * list_length(design->counts) * sizeof(StressCase));
 	schedule->risk = VerdictRisk(design, judged);
-	schedule->fewest_rounds = FewestRounds(schedule->risk);
-
+	
 	foreach_ptr (const Batch, batch, design->batches)
 	{
 		int candidates = list_length(batch->strategies);
@@ -160,6 +163,7 @@ MakeCases(Schedule *schedule, int judged, double available)
 				.batch = foreach_current_index(batch),
 				.workers = workers,
 				.length = ChooseLength(batch, workers, shortening),
+				.fewest_rounds = FewestRounds(schedule->risk),
 				.candidates = candidates,
 				.undecided = candidates - 1,
 				.evidence = palloc0(candidates * sizeof(Evidence)),
@@ -245,7 +249,7 @@ static bool
 IsUnfinished(const Schedule *schedule, const StressCase *a_case)
 {
 	/* Make the minimum number of rounds even if no verdict needs them, to have figures to show. */
-	if (a_case->rounds < schedule->fewest_rounds)
+	if (a_case->rounds < a_case->fewest_rounds)
 		return true;
 	if (schedule->finals && !BatchOf(schedule, a_case)->sliced)
 		return NeedsEvidence(schedule->finals, (int) (a_case - schedule->cases));
@@ -299,7 +303,7 @@ WantsRound(const Schedule *schedule, const StressCase *a_case, int64 now)
 	if (schedule->screening)
 		return schedule->runs == 0 ||
 			   now + RoundTime(schedule, a_case) <= ScreeningDeadline(schedule);
-	if (schedule->design.may_overrun && a_case->rounds < schedule->fewest_rounds)
+	if (schedule->design.may_overrun && a_case->rounds < a_case->fewest_rounds)
 		return true;
 
 	/* A case with no runs at all could go unnoticed among the verdicts on the others. */
@@ -373,7 +377,7 @@ PlanFullRound(Schedule *schedule, int64 now)
 				continue;
 			if (ScreensFirst(schedule, a_case))
 				schedule->agenda = lcons(a_case, schedule->agenda);
-			else if (all || batch->sliced || a_case->rounds < schedule->fewest_rounds ||
+			else if (all || batch->sliced || a_case->rounds < a_case->fewest_rounds ||
 					 PROMISE_FACTOR * Promise(schedule, a_case) >= best)
 				schedule->agenda = lappend(schedule->agenda, a_case);
 		}
@@ -476,6 +480,10 @@ ChargeStep(Schedule *schedule, int64 now)
 	StressCase *a_case = schedule->current;
 	int64 took = now - schedule->step_began;
 
+	/* That round's time includes the long runs. */
+	if (a_case->rounds == a_case->planned_in)
+		return;
+
 	if (schedule->pool.launching)
 		schedule->pool.cost += Max(took - a_case->length.warm_up - a_case->length.duration, 0);
 	else
@@ -541,6 +549,53 @@ ListRound(const Schedule *schedule)
 		steps = lappend(steps, step);
 	}
 	return steps;
+}
+
+/*
+ * Return the time that the current case, which is under pgbench, may take from now on.  That is
+ * firm only if the user has given the time limit.
+ */
+double
+TimeForCase(const Schedule *schedule, int64 now, bool *is_firm)
+{
+	const Design *design = &schedule->design;
+	double share = list_length(design->batches) > 1 ? PGBENCH_SHARE : 1;
+	int cases = list_length(CountsOf(design, BatchOf(schedule, schedule->current)));
+
+	*is_firm = design->goal != GOAL_ROUNDS && schedule->overtime == 0;
+	if (design->goal == GOAL_ROUNDS)
+		return (double) design->rounds * (double) RoundTime(schedule, schedule->current);
+	return share * (double) Max(schedule->deadline - now, 0) / cases;
+}
+
+/*
+ * Set the duration of the current case's runs, and the time that each takes beyond that.  Under
+ * pgbench those depend on how the load behaves in a long run, so the caller tells us once it has
+ * made the case's first round.  A default time limit is extended to the rounds that a verdict needs.
+ */
+void
+PlanCase(Schedule *schedule, int64 duration, int64 overhead, int64 now)
+{
+	StressCase *planned = schedule->current;
+	int64 needed = 0;
+
+	planned->length = (RunLength){.duration = duration, .total = duration + overhead};
+	planned->fewest_rounds = FewestTotalPairs(schedule->risk, (double) duration);
+	planned->planned_in = planned->rounds;
+	if (schedule->design.goal == GOAL_ROUNDS || schedule->overtime == 0)
+		return;
+
+	for (StressCase *a_case = schedule->cases; a_case < schedule->cases + schedule->ncases; a_case++)
+		needed += Max(a_case->fewest_rounds - a_case->rounds, 0) * RoundTime(schedule, a_case);
+
+	schedule->design.may_overrun = true;
+	if (now + needed <= schedule->deadline)
+		return;
+	schedule->deadline = now + needed;
+	ereport(NOTICE,
+			errmsg("this will take about %.0f s more, because a verdict on this load needs %d rounds of %.0f s",
+				   ceil((double) needed / NS_PER_SEC), planned->fewest_rounds, ceil((double) RoundTime(schedule, planned) / NS_PER_SEC)),
+			errhint("To bound the time, give --time-limit."));
 }
 
 /* Note the outcome of the latest step.  A fixed number of rounds does not depend on it. */

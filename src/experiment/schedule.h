@@ -32,6 +32,8 @@ typedef struct Schedule Schedule;
 extern Schedule *BeginSchedule(const Design *design, int64 now);
 extern bool NextStep(Schedule *schedule, int64 now, StressStep *step);
 extern List *ListRound(const Schedule *schedule);
+extern double TimeForCase(const Schedule *schedule, int64 now, bool *is_firm);
+extern void PlanCase(Schedule *schedule, int64 duration, int64 overhead, int64 now);
 extern void RecordOutcome(Schedule *schedule, Outcome outcome);
 extern char *DescribeProgress(const Schedule *schedule, int64 now, double *share);
 

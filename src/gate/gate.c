@@ -3,13 +3,16 @@
  * gate.c
  *	  Opens the gate for one slice at a time, and reports what the clients did in it.
  *
- * A slice consists of a lead-in, which is not measured, and then a window.  The transactions that
- * begin in the window are measured, each to its end, however late that is.  Whether a transaction
- * counts thus never depends on its own length, so slow ones get their true weight.  Clients that
- * are done keep running transactions until all are done, so that the last does not have the server
- * to itself.
+ * A slice consists of a lead-in, which is not measured, and then a window.  The throughput is that
+ * of the transactions that end in the window.  All clients run through the whole of it, so all of
+ * every client's time counts, also that of one which sleeps while another has a lock to itself.
  *
- * The clients read the clock themselves, so no other thread runs during a slice.
+ * The lead-in and the window end by the same rule.  Once the time is up, each client has to finish
+ * the transaction that it is in, and the last to do so ends the phase.  A slow transaction that
+ * begins in the window thus gets its full weight.  And the transactions that the start of the
+ * window cuts are, on average, as far along as those that its end cuts.
+ *
+ * The clients read the clock themselves, so no other thread has to run during a slice.
  *
  *-------------------------------------------------------------------------
  */
@@ -26,20 +29,19 @@
 /* This would be a function of PostgreSQL's port library, which pgbench does not export. */
 #undef fprintf
 
-typedef enum Progress
+typedef enum Phase
 {
-	PROGRESS_LEADING_IN,
-	PROGRESS_MEASURED,
-	PROGRESS_DONE
-} Progress;
+	PHASE_LEAD_IN,
+	PHASE_WINDOW,
+	PHASE_CLOSED
+} Phase;
 
 /* What a client has done in one slice.  Times are in nanoseconds. */
 typedef struct SliceCounts
 {
-	/* These count the measured transactions. */
+	/* These count the transactions that ended in the window. */
 	int64 transactions; /* that succeeded */
 	int64 failed;
-	int64 elapsed;
 	int64 latency;	   /* of those that succeeded */
 	Histogram lengths; /* likewise */
 
@@ -47,6 +49,7 @@ typedef struct SliceCounts
 	int64 all_transactions;
 	int64 all_time;
 	double all_squares;
+	atomic_llong all_succeeded; /* the only one that is read during the slice */
 } SliceCounts;
 
 struct Client
@@ -54,7 +57,7 @@ struct Client
 	pid_t backend;
 	bool works;			 /* it has finished a transaction in less than IdleThreshold */
 	atomic_bool awaited; /* the slice measures it, and lasts until it is back at the gate */
-	Progress progress;
+	Phase phase; /* the first that it has not finished */
 	int64 transaction_began;
 	SliceCounts counts;
 };
@@ -65,16 +68,25 @@ static int ClientCount;
 /* A client whose transactions all take longer than this counts as idle.  If it is 0, none does. */
 static int64 IdleThreshold;
 
-/* The mutex guards the next four, and each client's "works". */
+/* The mutex guards the next two, and each client's "works". */
 static pthread_mutex_t Mutex = PTHREAD_MUTEX_INITIALIZER;
 static uint64 Slices; /* how many have begun */
 static int Absent;	  /* the awaited clients that are not at the gate */
-static int64 WindowStart;
-static int64 WindowEnd;
 
 static pthread_cond_t SliceBegins = PTHREAD_COND_INITIALIZER;
 static pthread_cond_t AllAreBack = PTHREAD_COND_INITIALIZER;
-static atomic_int Unfinished; /* the awaited clients that are not done */
+
+/* These are set before the gate opens. */
+static int Awaited; /* how many clients are */
+static int64 SliceBegan;
+static int64 LeadIn;
+
+/* These change during a slice.  Each time is written before the phase in which it is read. */
+static _Atomic Phase CurrentPhase;
+static atomic_int Unfinished; /* the awaited clients that have not finished that phase */
+static atomic_llong Window;	  /* its least length */
+static int64 WindowBegan;
+static int64 WindowEnded;
 
 static void
 WaitAtGate(Client *client, bool has_worked)
@@ -110,16 +122,39 @@ CountTransaction(SliceCounts *counts, int64 length, bool measured, bool failed)
 	counts->all_transactions++;
 	counts->all_time += length;
 	counts->all_squares += (double) length * (double) length;
+	if (!failed)
+		atomic_fetch_add_explicit(&counts->all_succeeded, 1, memory_order_relaxed);
 	if (!measured)
 		return;
 
-	counts->elapsed += length;
 	counts->failed += failed;
 	if (failed)
 		return;
 	counts->transactions++;
 	counts->latency += length;
 	counts->lengths.counts[BucketOf(length)]++;
+}
+
+/* The last client to finish a phase calls this.  The others see the new phase only at the end. */
+static void
+EndPhase(Phase phase, int64 now)
+{
+	if (phase == PHASE_LEAD_IN)
+	{
+		WindowBegan = now;
+		atomic_store(&Unfinished, Awaited);
+	}
+	else
+		WindowEnded = now;
+	atomic_store(&CurrentPhase, phase + 1);
+}
+
+static bool
+TimeIsUp(Phase phase, int64 now)
+{
+	if (phase == PHASE_LEAD_IN)
+		return now >= SliceBegan + LeadIn;
+	return now >= WindowBegan + atomic_load(&Window);
 }
 
 /* A client calls this after each transaction.  It returns when the next may begin. */
@@ -131,16 +166,17 @@ EndTransaction(Client *client, bool failed)
 
 	if (client->awaited)
 	{
-		CountTransaction(&client->counts, length, client->progress == PROGRESS_MEASURED, failed);
+		Phase phase = atomic_load(&CurrentPhase);
+
+		CountTransaction(&client->counts, length, phase == PHASE_WINDOW, failed);
 		client->transaction_began = now;
-		if (client->progress == PROGRESS_LEADING_IN && now >= WindowStart)
-			client->progress = PROGRESS_MEASURED;
-		if (client->progress == PROGRESS_MEASURED && now >= WindowEnd)
+		if (phase != PHASE_CLOSED && client->phase == phase && TimeIsUp(phase, now))
 		{
-			client->progress = PROGRESS_DONE;
-			atomic_fetch_sub(&Unfinished, 1);
+			client->phase = phase + 1;
+			if (atomic_fetch_sub(&Unfinished, 1) == 1)
+				EndPhase(phase, now);
 		}
-		if (atomic_load(&Unfinished) > 0)
+		if (atomic_load(&CurrentPhase) != PHASE_CLOSED)
 			return;
 	}
 	WaitAtGate(client, length < IdleThreshold);
@@ -154,54 +190,75 @@ AwaitClients(void)
 		pthread_cond_wait(&AllAreBack, &Mutex);
 }
 
-/*
- * Run one slice.  Every working client is at the gate before and after it, but an idle one may be
- * within a transaction.
- */
+/* Open the gate.  Every working client is at it, but an idle one may be within a transaction. */
 static void
-RunSlice(int64 lead_in, int64 window)
+BeginSlice(int64 lead_in, int64 window)
 {
-	struct timespec rest;
-
 	pthread_mutex_lock(&Mutex);
 	AwaitClients();
 	for (Client *client = Clients; client < Clients + ClientCount; client++)
 	{
 		client->awaited = client->works;
-		client->progress = PROGRESS_LEADING_IN;
+		client->phase = PHASE_LEAD_IN;
 		memset(&client->counts, 0, sizeof(SliceCounts));
 		Absent += client->awaited;
 	}
-	atomic_store(&Unfinished, Absent);
-	WindowStart = NowNs() + lead_in;
-	WindowEnd = WindowStart + window;
+	Awaited = Absent;
+	LeadIn = lead_in;
+	SliceBegan = NowNs();
+	WindowBegan = WindowEnded = 0;
+	atomic_store(&Window, window);
+	atomic_store(&Unfinished, Awaited);
+	atomic_store(&CurrentPhase, PHASE_LEAD_IN);
 	Slices++;
 	pthread_cond_broadcast(&SliceBegins);
+	pthread_mutex_unlock(&Mutex);
+}
+
+static void
+AwaitEndOfSlice(void)
+{
+	struct timespec rest;
+
+	pthread_mutex_lock(&Mutex);
 	AwaitClients();
 	pthread_mutex_unlock(&Mutex);
 
-	/* If no client was awaited, the window has not ended yet. */
-	rest = NsTimespec(Max(WindowEnd - NowNs(), 0));
+	/* If no client was awaited, the time is not up yet. */
+	rest = NsTimespec(Max(SliceBegan + LeadIn + atomic_load(&Window) - NowNs(), 0));
 	nanosleep(&rest, NULL);
 }
 
+/* Write how long the slice has run so far, and how many transactions have succeeded in it. */
+static void
+DescribeProgress(FILE *out)
+{
+	int64 until = atomic_load(&CurrentPhase) == PHASE_CLOSED ? WindowEnded : NowNs();
+	int64 succeeded = 0;
+
+	for (Client *client = Clients; client < Clients + ClientCount; client++)
+		succeeded += atomic_load_explicit(&client->counts.all_succeeded, memory_order_relaxed);
+	fprintf(out, "%lld %lld\n", (long long) (until - SliceBegan), (long long) succeeded);
+}
+
 /*
- * Write one line: the numbers of each client, followed by a semicolon, and then for each
- * bucket of latencies that is not empty, its middle and its count.
+ * Write the length of the window, and then the numbers of each client, all followed by semicolons.
+ * Last come the middle and the count of each bucket of latencies that is not empty.
  */
 static void
 DescribeSlice(FILE *out)
 {
 	Histogram lengths = {0};
 
+	fprintf(out, "%lld;", (long long) (WindowEnded - WindowBegan));
 	for (const Client *client = Clients; client < Clients + ClientCount; client++)
 	{
 		const SliceCounts *c = &client->counts;
 
-		fprintf(out, "%d %d %lld %lld %lld %lld %lld %lld %.0f;", (int) client->backend,
+		fprintf(out, "%d %d %lld %lld %lld %lld %lld %.0f;", (int) client->backend,
 				(int) client->awaited, (long long) c->transactions, (long long) c->failed,
-				(long long) c->elapsed, (long long) c->latency, (long long) c->all_transactions,
-				(long long) c->all_time, c->all_squares);
+				(long long) c->latency, (long long) c->all_transactions, (long long) c->all_time,
+				c->all_squares);
 		MergeHistogram(&lengths, &c->lengths);
 	}
 	for (int i = 0; i < HISTOGRAM_BUCKETS; i++)
@@ -209,24 +266,41 @@ DescribeSlice(FILE *out)
 			fprintf(out, " %lld %llu", (long long) (BucketStart(i) + BucketStart(i + 1)) / 2,
 					(unsigned long long) lengths.counts[i]);
 	fputc('\n', out);
-	fflush(out);
 }
 
-/* Standard input is a socket.  Each line on it asks for a slice, by its lead-in and its window. */
+/*
+ * Standard input is a socket, on which each line is one of these requests:
+ *
+ * begin LEAD_IN WINDOW   begins a slice
+ * progress               asks for a line on the slice so far
+ * cut                    makes its window end as soon as it can
+ * result                 waits for its end, and asks for a line on all of it
+ */
 static void *
-ServeSlices(void *unused)
+ServeRequests(void *unused)
 {
 	FILE *out = fdopen(dup(STDIN_FILENO), "w");
 	char line[64];
 
 	while (out && fgets(line, sizeof(line), stdin))
 	{
-		char *rest;
-		int64 lead_in = strtoll(line, &rest, 10);
-		int64 window = strtoll(rest, NULL, 10);
+		if (strcmp(line, "progress\n") == 0)
+			DescribeProgress(out);
+		else if (strcmp(line, "cut\n") == 0)
+			atomic_store(&Window, 0);
+		else if (strcmp(line, "result\n") == 0)
+		{
+			AwaitEndOfSlice();
+			DescribeSlice(out);
+		}
+		else
+		{
+			char *rest;
+			int64 lead_in = strtoll(line + strlen("begin"), &rest, 10);
 
-		RunSlice(lead_in, window);
-		DescribeSlice(out);
+			BeginSlice(lead_in, strtoll(rest, NULL, 10));
+		}
+		fflush(out);
 	}
 	_exit(EXIT_FAILURE);
 }
@@ -240,7 +314,7 @@ SetUpGate(int clients, int64 idle_threshold)
 	ClientCount = Absent = clients;
 	IdleThreshold = idle_threshold;
 	Clients = calloc(clients, sizeof(Client));
-	if (Clients == NULL || pthread_create(&thread, NULL, ServeSlices, NULL) != 0)
+	if (Clients == NULL || pthread_create(&thread, NULL, ServeRequests, NULL) != 0)
 	{
 		fputs("spinstress_gate: out of memory or threads\n", stderr);
 		_exit(EXIT_FAILURE);

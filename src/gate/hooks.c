@@ -9,7 +9,7 @@
  *
  * The command sets these variables in the environment: SPINSTRESS_CLIENTS is the number of
  * clients, SPINSTRESS_IDLE_THRESHOLD is in nanoseconds, SPINSTRESS_PIN is 0 or 1, and
- * SPINSTRESS_WARM_UP is a query to run in each new connection.
+ * SPINSTRESS_FIRST_QUERY is a query to run in each new connection.
  *
  *-------------------------------------------------------------------------
  */
@@ -150,7 +150,7 @@ PQconnectdbParams(const char *const *keys, const char *const *values, int expand
 		perror("spinstress_gate: could not pin a client");
 		_exit(EXIT_FAILURE);
 	}
-	clear(exec(connection, getenv("SPINSTRESS_WARM_UP")));
+	clear(exec(connection, getenv("SPINSTRESS_FIRST_QUERY")));
 	MyClient = Arrive(MyNumber, backend);
 	return connection;
 }

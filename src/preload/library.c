@@ -7,7 +7,7 @@
  * command has marked as one to throw away, and changes the server's code only if it is preloaded
  * there.  Strategies can then take turns in that server.  With the setting spinstress_swap.count,
  * every lock is counted instead.  When builds are compared, they keep their code, and load the
- * library only to warm up their tables.
+ * library only to prewarm their tables.
  *
  *-------------------------------------------------------------------------
  */
@@ -47,7 +47,7 @@ _PG_init(void)
 		return;
 	}
 
-	AllowWarmUp();
+	AllowPrewarming();
 	if (!process_shared_preload_libraries_in_progress)
 		return;
 

@@ -32,6 +32,8 @@ PG_FUNCTION_INFO_V1(spinstress_add_sliced_batch);
 PG_FUNCTION_INFO_V1(spinstress_build_warnings);
 PG_FUNCTION_INFO_V1(spinstress_next_step);
 PG_FUNCTION_INFO_V1(spinstress_round);
+PG_FUNCTION_INFO_V1(spinstress_time_for_case);
+PG_FUNCTION_INFO_V1(spinstress_plan_case);
 PG_FUNCTION_INFO_V1(spinstress_make_step);
 PG_FUNCTION_INFO_V1(spinstress_mode_histogram);
 
@@ -130,8 +132,8 @@ spinstress_add_batch(PG_FUNCTION_ARGS)
 }
 
 /*
- * _spinstress_add_sliced_batch(strategies, workload, duration, preparation, crowding) adds a
- * batch under pgbench.  In a search it has to come first.
+ * _spinstress_add_sliced_batch(strategies, workload, duration, preparation) adds a batch under
+ * pgbench.  In a search it has to come first.
  */
 Datum
 spinstress_add_sliced_batch(PG_FUNCTION_ARGS)
@@ -143,7 +145,7 @@ spinstress_add_sliced_batch(PG_FUNCTION_ARGS)
 	caller_context = MemoryContextSwitchTo(CommandContext);
 	AddSlicedBatch(MyDesign, TextsArg(fcinfo, 0, "strategies"), TextArg(fcinfo, 1, "workload"),
 				   OptionalDurationArg(fcinfo, 2, "duration"),
-				   DurationArg(fcinfo, 3, "preparation"), DurationArg(fcinfo, 4, "crowding"));
+				   DurationArg(fcinfo, 3, "preparation"));
 	MemoryContextSwitchTo(caller_context);
 	PG_RETURN_VOID();
 }
@@ -216,6 +218,29 @@ spinstress_round(PG_FUNCTION_ARGS)
 		EmitRow(fcinfo, &row);
 	}
 	return (Datum) 0;
+}
+
+/* _spinstress_time_for_case() returns the time that the current case has left; see TimeForCase(). */
+Datum
+spinstress_time_for_case(PG_FUNCTION_ARGS)
+{
+	StressRow row = {0};
+	bool is_firm;
+
+	RequireState(MySchedule && ListRound(MySchedule) != NIL);
+	PutFloat(&row, TimeForCase(MySchedule, NowNs(), &is_firm) / NS_PER_SEC);
+	PutDatum(&row, BoolGetDatum(is_firm), true);
+	return SingleRow(fcinfo, &row);
+}
+
+/* _spinstress_plan_case(duration, overhead) returns the duration; see PlanCase(). */
+Datum
+spinstress_plan_case(PG_FUNCTION_ARGS)
+{
+	RequireState(MySchedule && ListRound(MySchedule) != NIL);
+	PlanCase(MySchedule, DurationArg(fcinfo, 0, "duration"), DurationArg(fcinfo, 1, "overhead"),
+			 NowNs());
+	PG_RETURN_DATUM(PG_GETARG_DATUM(0));
 }
 
 /* _spinstress_make_step(workers, strategy, workload, duration, same_crew, warm_up) makes a run. */

@@ -14,6 +14,7 @@
 #include "utils/float.h"
 #include "utils/memutils.h"
 
+#include "port/clock.h"
 #include "shared/median.h"
 #include "stats/evidence.h"
 #include "stats/summary.h"
@@ -50,7 +51,9 @@ HasPairs(const Summary *summary)
 static RunTotal
 TotalOfTrial(const Trial *run)
 {
-	return (RunTotal){fmax(PgbenchTime(run) / run->ns_per_op, 0), PgbenchTime(run)};
+	double ns = PgbenchTime(run) * NS_PER_MSEC;
+
+	return (RunTotal){fmax(ns / run->ns_per_op, 0), ns};
 }
 
 static void
@@ -61,7 +64,7 @@ JudgePgbench(Summary *summary, double margin)
 	foreach_ptr (Trial, run, summary->runs)
 		if (IsPaired(run))
 			AddToTotals(&totals, TotalOfTrial(run->partner), TotalOfTrial(run));
-	summary->test = JudgeTotals(&totals, margin, summary->risk, FewestRounds(summary->risk));
+	summary->test = JudgeTotals(&totals, margin, summary->risk, FewestPairsLike(&totals, summary->risk));
 	summary->pairs_lacking = TotalPairsLacking(&totals, margin, summary->risk);
 }
 

@@ -16,12 +16,17 @@
 
 #include "miscadmin.h"
 
+#include "port/clock.h"
 #include "stats/totals.h"
 
 /* Rounding leaves a standard error uncertain by much less than this, so none is smaller. */
 #define LEAST_ERROR 1e-6
 
 #define BISECTIONS 50
+
+/* Runs of this length hold so many transactions that a few pairs suffice for Student's t. */
+#define LONG_RUN NS_PER_SEC
+#define FEWEST_LONG_PAIRS 3
 
 static const double Signs[PAIR_FIGURES] = {1, -1, -1, 1};
 
@@ -112,6 +117,20 @@ HalfWidth(const Totals *totals, double risk)
 	return sqrt(degrees) * tan(high) * StandardError(totals);
 }
 
+/* Return the fewest pairs that get an interval, if a run takes so many nanoseconds. */
+int
+FewestTotalPairs(double risk, double run_time)
+{
+	return run_time >= LONG_RUN ? FEWEST_LONG_PAIRS : FewestRounds(risk);
+}
+
+/* The same for runs like those so far. */
+int
+FewestPairsLike(const Totals *totals, double risk)
+{
+	return FewestTotalPairs(risk, CandidateTime(totals) / totals->pairs);
+}
+
 /* Judge the pairs so far.  There is no interval with fewer than so many. */
 Judgement
 JudgeTotals(const Totals *totals, double margin, double risk, int fewest_pairs)
@@ -142,7 +161,7 @@ TotalPairsLacking(const Totals *totals, double margin, double risk)
 	double needed = totals->pairs * pow(HalfWidth(totals, risk) / room, 2);
 
 	/* Until there is an interval, the scatter is hardly known. */
-	if (totals->pairs < FewestRounds(risk))
-		needed = FewestRounds(risk);
+	if (totals->pairs < FewestPairsLike(totals, risk))
+		needed = FewestPairsLike(totals, risk);
 	return fmax(needed - totals->pairs, 0);
 }

@@ -10,7 +10,7 @@
 
 #include "stats/verdict.h"
 
-/* A run's transactions and their time.  Any units will do, if all runs have the same. */
+/* A run's transactions, and their time in nanoseconds. */
 typedef struct RunTotal
 {
 	double transactions;
@@ -31,6 +31,8 @@ typedef struct Totals
 
 extern void AddToTotals(Totals *totals, RunTotal baseline, RunTotal candidate);
 extern double CandidateTime(const Totals *totals);
+extern int FewestTotalPairs(double risk, double run_time);
+extern int FewestPairsLike(const Totals *totals, double risk);
 extern Judgement JudgeTotals(const Totals *totals, double margin, double risk, int fewest_pairs);
 extern double TotalPairsLacking(const Totals *totals, double margin, double risk);
 

@@ -14,7 +14,7 @@
 /* entry_points.c */
 extern void StartSwap(void);
 
-/* warm_up.c */
-extern void AllowWarmUp(void);
+/* prewarm.c */
+extern void AllowPrewarming(void);
 
 #endif /* SPINSTRESS_SWAP_ENTRY_POINTS_H */

@@ -8,7 +8,9 @@ use Test::More;
 
 use Spinstress::Command::Experiment;
 use Spinstress::Comparison::Builds;
+use Spinstress::Pgbench::Load;
 use Spinstress::Pgbench::Program;
+use Spinstress::Pgbench::Tally;
 use Spinstress::Server::Installation;
 use Spinstress::System qw(read_file write_file);
 use TestCommand qw(start finish spinstress fails clusters files_in saved record first_round_seconds flowed $SCRATCH);
@@ -112,12 +114,11 @@ sub states
 		protocol => 'prepared',
 		workers => [1],
 		rounds => 1,
-		time => 0.35,
 		scale => 1,
 		seed => 1);
 	my ($host, @servers) = map { Spinstress::Pgbench::Program::start_server($stock, \%options) } 0 .. 3;
 	my $experiment = Spinstress::Command::Experiment->new($host, undef, %options);
-	my $turns = Spinstress::Comparison::Builds->new(\%options, $experiment, @servers);
+	my ($turns) = Spinstress::Comparison::Builds->set_up(\%options, $experiment, @servers);
 	my $take_turn = \&Spinstress::Comparison::Builds::take_turn;
 	my @order;
 
@@ -135,17 +136,16 @@ sub states
 	# The host seems to take all the time of the second slice, and none of any other.
 	local *Spinstress::Comparison::Turns::_stolen =
 	  sub { (@order >= 2 ? 1e6 : 0, 0.01) };    ## no critic (ProtectPrivateVars)
-	$turns->{plans}{1}{slice} = $turns->{plans}{1}{run} = 0.1;
-	$experiment->add_sliced_batch(undef, $turns);
 
-	my $step = $experiment->_next_step({});    ## no critic (ProtectPrivateSubs)
-	my @drawn = map { $_->{candidate} } $experiment->round;
+	my @drawn = (2, 3, 1);
+	my @round = map { +{ candidate => $_, workers => 1 } } @drawn;
+	my %plan = (warm_up => 0.03, run => 0.35, slice => 0.1);
 
-	ok(eval { $turns->measure($step) }, q{in a server's slice, the others' checkpointers are stopped, but no client})
+	ok(eval { $turns->make_round(\%plan, @round); 1 }, q{in a server's slice, the others' checkpointers are stopped, but no client})
 	  or diag $@;
 	is(splice(@order, 2, 1), $order[1], 'a slice that the host has disturbed is made again');
+	is(join(' ', map { scalar @{ $_->{slices} } } @round), '3 3 3', 'and counts for nothing');
 	is_deeply(\@order, [ @drawn, reverse(@drawn), @drawn ], 'they go back and forth, in the order that was drawn');
-	is(join(' ', sort @drawn), '1 2 3', 'which has them all');
 	ok( eval {
 			wait_until(
 				'all go on',
@@ -164,8 +164,7 @@ sub states
 	my $placing = sub {
 		my ($load) = @{ $turns->{loads} };
 
-		$turns->{plans}{1}{pin} = $_[0];
-		$turns->start_load($load, 1);
+		$load->start(clients => 1, pin => $_[0]);
 		my @places = map { $cpus_of->($_) } $load->slice(0.01)->{clients}[0]{backend}, $load->{gate}{pid};
 		$load->stop;
 		return "@places";
@@ -175,6 +174,18 @@ sub states
 
 	is($placing->(1), "$first $first", 'a pinned client shares one CPU with its backend');
 	is($placing->(0), "$all $all", 'and another may use all');
+
+	# Whoever gets the lock takes 1 ms, and the other client sleeps for 40 ms, which is longer than a slice.
+	write_file("$SCRATCH/parks.sql",
+		"SELECT pg_sleep(CASE WHEN pg_try_advisory_xact_lock(1) THEN 0.001 ELSE 0.04 END);\n");
+	my $parking = Spinstress::Pgbench::Load->new({ %options, builtin => undef, script => ["$SCRATCH/parks.sql"] },
+		$host, $stock);
+	my $tally = Spinstress::Pgbench::Tally->new;
+
+	$parking->start(clients => 2);
+	$tally->add($parking->slice(0.005)) for 1 .. 20;
+	$parking->stop;
+	cmp_ok($tally->tps, '<=', 1000 + 2 * 25, 'the time of a client that sleeps since the lead-in counts');
 
 	my $executable = sub { (stat '/proc/' . $servers[0]{cluster}->postmaster . '/exe')[1] };
 	my $before = $executable->();

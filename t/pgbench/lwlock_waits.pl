@@ -133,16 +133,18 @@ fails(
 
 # Which finalist wins is a matter of timing, so here it is given. sql/conclusions.sql has what follows from the
 # checks.  Their tables are made small, since their size does not matter here.  Each check gets only a second, and whether
-# a load is refused as too slow for that is a matter of timing too.  So none is, and slow_loads.pl tests the refusal.
+# a load is refused as too slow or not level in that time is a matter of timing too.  So none is, and slow_loads.pl and
+# ageing.pl test those refusals.
 {
 	write_file("$SCRATCH/Given.pm", <<'END');
 require Spinstress::Command::Experiment;
 *Spinstress::Command::Experiment::finalist = sub { 'lwlock spins=9' };
 require Spinstress::Comparison::Strategies;
-my $new = \&Spinstress::Comparison::Strategies::new;
-*Spinstress::Comparison::Strategies::new = sub { $_[1]{scale} = 1; goto &$new };
-my $make_plan = \&Spinstress::Comparison::Turns::_make_plan;
-*Spinstress::Comparison::Turns::_make_plan = sub { delete $_[0]{timeout}; goto &$make_plan };
+my $set_up = \&Spinstress::Comparison::Strategies::set_up;
+*Spinstress::Comparison::Strategies::set_up = sub { $_[1]{scale} = 1; goto &$set_up };
+my $new = \&Spinstress::Comparison::Turns::new;
+*Spinstress::Comparison::Turns::new = sub { $_[1] = undef; goto &$new };
+*Spinstress::Pgbench::Level::trend = sub { 0 };
 1;
 END
 	my $result = finish(

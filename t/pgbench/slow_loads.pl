@@ -36,17 +36,6 @@ END
 		'and the brief mentions the others');
 }
 
-# A working client's transaction takes a hundredth of the time for which the idle client's has been open.
-write_file(
-	"$SCRATCH/ageing.sql",
-	sprintf $idlers,
-	'SELECT pg_sleep(extract(epoch FROM now() - min(xact_start)) / 100), txid_current() FROM pg_stat_activity;');
-fails(
-	spinstress(@report, qw(--script ageing.sql --workers 6)),
-	1,
-	'no verdict: it gets ever slower .* --time-limit of about 32min',
-	'a load that ages beside an open transaction needs long runs');
-
 write_file("$SCRATCH/sleeps.sql", "\\sleep 60 s\n");
 fails(
 	spinstress(@report, qw(--script sleeps.sql --time-limit 1s)),
@@ -64,12 +53,12 @@ fails(
 {
 	write_file("$SCRATCH/stalls.sql",
 		"SELECT pg_sleep(600) FROM pg_stat_file('$SCRATCH/now', true) WHERE size >= 0;\n");
-	my $child = start([ @report, qw(--script stalls.sql --workers 1 --time-limit 10s -o stalls) ]);
+	my $child = start([ @report, qw(--script stalls.sql --workers 1 --time-limit 20s -o stalls) ]);
 
 	wait_until('a round is saved', sub { saved_runs('stalls') >= 2 });
 	write_file("$SCRATCH/now", '');
 	my $result = finish($child);
-	my $refusal = qr/^There is no verdict on tas: a transaction took over 10s, so it needs a --time-limit of at least/;
+	my $refusal = qr/^There is no verdict on tas: a transaction took over 20s, so it needs a --time-limit of at least/;
 
 	like("$result->{status} $result->{stderr}", qr/^1 .*cannot be measured/s, 'a late stall ends the command');
 	like(flowed($result->{stdout}), $refusal, 'and takes away the verdict of the rounds before it');

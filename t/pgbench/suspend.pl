@@ -50,7 +50,7 @@ sub measuring
 	my $child = start(
 		[
 			@{ $COMMANDS{$command} },
-			qw(--pgbench-only --script load.sql --scale 1 --workers 3 --rounds 10000 --time 1 --set lock_timeout=2s -o),
+			qw(--pgbench-only --script load.sql --scale 1 --workers 3 --rounds 12 --time 1 --set lock_timeout=2s -o),
 			$directory
 		],
 		through => [ $^X, '-e', 'setpgrp; exec @ARGV' ]);

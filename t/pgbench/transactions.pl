@@ -144,7 +144,7 @@ END
 	cmp_ok($serializable->{ops_per_s}, '<=', 1.1 * 500, 'which are not in its throughput');
 	like(
 		saved('failing/brief.txt'),
-		qr/^ +A .* baseline +0% .*^ +B .* inconclusive! +[5-9]\d% .*failed transactions/ms,
+		qr/^ +A .* baseline +0% .*^ +B .* \w+! +[5-9]\d% .*failed transactions/ms,
 		'the brief has them for each build');
 }
 

@@ -15,7 +15,8 @@ use TestServer;
 my %RELEASED = (
 	'spinstress--1.0.sql' => 'c75197a292c5538c0e2314f627e01390',
 	'spinstress--1.0--1.1.sql' => '93eb0ec7b7c4255cb7b95d6c0ed2b86f',
-	'spinstress--1.1--1.2.sql' => '51378125588918af569da5cfb525365e');
+	'spinstress--1.1--1.2.sql' => '51378125588918af569da5cfb525365e',
+	'spinstress--1.2--1.3.sql' => 'a028d05ef33f3aeccdaadc5127460e77');
 is(md5_hex(read_file($_)), $RELEASED{$_}, "the released $_ is unchanged") for sort keys %RELEASED;
 
 my $server = TestServer->new;
@@ -50,7 +51,13 @@ my $granted = 'spinstress_run, spinstress_trials, spinstress_sweep, spinstress_c
 my %VERSIONS = (
 	'1.0' => [ \%calls, $granted ],
 	'1.1' => [ +{ %calls, %added_in_1_1 }, "$granted, spinstress_settle, spinstress_tune" ]);
-$VERSIONS{'1.2'} = $VERSIONS{'1.1'};
+$VERSIONS{'1.3'} = $VERSIONS{'1.2'} = $VERSIONS{'1.1'};
+
+my %SAVED_VERDICTS = (
+	'1.0' => "1|inconclusive\n2|faster",
+	'1.1' => "1|inconclusive\n2|faster",
+	'1.2' => "2|faster\n2|faster",
+	'1.3' => '2|faster');
 
 sub connect_to
 {
@@ -76,7 +83,7 @@ sub works_or_asks
 	}
 	SKIP:
 	{
-		skip q{1.0's standard suite needs no update, and is too long to run}, 1 if $version eq '1.0';
+		skip "the standard suite of $version needs no update, and is too long to run", 1 if $version =~ /^1\.[03]\z/;
 		like(
 			$session->submit('SELECT spinstress_report()')->answer->{messages},
 			qr/ALTER EXTENSION spinstress UPDATE/,
@@ -99,7 +106,7 @@ sub still_works
 		"$when: $_ has its columns") for @names;
 	is( $session->query(
 			"BEGIN; INSERT INTO runs SELECT * FROM spinstress_trials($short); SELECT count(*) FROM runs; ROLLBACK"),
-		34,
+		$kept->{runs} + 2,
 		"$when: trials fit the table");
 
 	$session->query('SET ROLE tester');
@@ -169,7 +176,7 @@ END
 		) =~ tr/_//dr,
 		join(' ', sort map { tr/_//dr } @names),
 		"every function of $version has its table");
-	return { calls => $calls, names => \@names, query => $query, contents => $session->query($query) };
+	return { runs => read_file("t/data/results-$version/results.csv") =~ tr/\n// - 1, calls => $calls, names => \@names, query => $query, contents => $session->query($query) };
 }
 
 my $signatures =
@@ -219,8 +226,8 @@ for my $version (sort keys %VERSIONS)
 	my $kept = store($old, $version);
 	my @released = split /\n/, $old->query($signatures);
 
-	is( $old->query(q{SELECT workers, verdict FROM verdicts WHERE label = 'backoff'}),
-		$version eq '1.2' ? "2|faster\n2|faster" : "1|inconclusive\n2|faster",
+	is( $old->query(q{SELECT workers, verdict FROM verdicts WHERE label IN ('backoff', 'lwlock_adaptive')}),
+		$SAVED_VERDICTS{$version},
 		"the runs that $version saved have their verdicts");
 	works_or_asks($old, $kept, $version);
 	fails(

@@ -83,7 +83,7 @@ sub _add_microbenchmarks
 # be traced.  Ctrl-C sets $$error.
 sub _trace
 {
-	my ($turns, $number, $build, $clients, $error) = @_;
+	my ($meter, $number, $build, $clients, $error) = @_;
 	my $missing = Spinstress::Trace::Probe::Prerequisites::missing();
 
 	return (untraced => $missing->{message}) if $missing;
@@ -91,7 +91,7 @@ sub _trace
 	my $probe = sub {
 		Spinstress::Trace::Probe::Run::trace($build->{server}{cluster}->postmaster, $TRACE_SECONDS, pause => @_);
 	};
-	my $trace = eval { $turns->while_running($number, $clients, $probe) };
+	my $trace = eval { $meter->{turns}->while_running($number, $clients, $meter->plan_of($clients), $probe) };
 
 	$$error = $@ if $@ eq $Spinstress::System::INTERRUPTED;
 	return (untraced => $@ =~ s/[.\s]*\n.*//sr) unless $trace;
@@ -105,13 +105,13 @@ sub _trace
 # is still made in either case.
 sub _add_waits
 {
-	my ($records, $turns, $error, @builds) = @_;
+	my ($records, $meter, $error, @builds) = @_;
 
 	for my $number (1 .. @builds)
 	{
-		my $events = $turns->wait_events($number);
+		my $events = $meter->{turns}->wait_events($number);
 		my %trace =
-		  $error || !@$events ? () : _trace($turns, $number, $builds[ $number - 1 ], $events->[-1]{workers}, \$error);
+		  $error || !@$events ? () : _trace($meter, $number, $builds[ $number - 1 ], $events->[-1]{workers}, \$error);
 
 		$records->[ $number - 1 ] = { %{ $records->[ $number - 1 ] }, wait_events => $events, %trace };
 	}
@@ -122,18 +122,18 @@ sub _add_waits
 # remaining builds are left out.
 sub _add_locks
 {
-	my ($records, $turns, $scheduler, $time_limit) = @_;
+	my ($records, $meter, $scheduler, $time_limit) = @_;
 	my %how = (seconds => min(max($PROFILE_SHARE * ($time_limit // 0), $SHORTEST_PROFILE), $LONGEST_PROFILE));
 
 	for my $number (1 .. @$records)
 	{
 		my %profile = eval {
 			$how{moves} //= { Spinstress::Lockstat::Profile::moves($scheduler) };
-			$turns->lock_profile($number, %how);
+			$meter->{turns}->lock_profile($number, [ $meter->client_counts ], %how);
 		};
 		my $error = $@;
 
-		$turns->stop_load;
+		$meter->stop_load;
 		return if $error eq $Spinstress::System::INTERRUPTED;
 		%profile = (uncounted => [ { name => 'all locks', reason => $error =~ s/^.*because |[.:\s]*\n.*//gsr } ])
 		  if $error;
@@ -159,7 +159,7 @@ sub run
 	my @installations = map { Spinstress::Server::Installation->new($_)->always_build } @pg_configs;
 	my @builds = map { _start($labels[$_], $installations[$_], $options) } 0 .. $#labels;
 	my $scheduler = Spinstress::Server->throwaway($installations[0], $options->{workers});
-	my $turns;
+	my ($turns, $meter);
 	my @servers = map { $_->{server} } @builds;
 	my $restart = sub { $turns ? $turns->restart : Spinstress::Server::restart(@servers) };
 
@@ -173,8 +173,8 @@ sub run
 	# pgbench comes last in each round of every case, so that the restart clears away any background work that
 	# it leaves.
 	_add_microbenchmarks($experiment, $options, @builds) unless $options->{'pgbench-only'};
-	$turns = Spinstress::Comparison::Builds->new($options, $experiment, @servers) if $options->{pgbench};
-	$experiment->add_sliced_batch(sub { $builds[ $_[0] - 1 ] }, $turns) if $turns;
+	($turns, $meter) = Spinstress::Comparison::Builds->set_up($options, $experiment, @servers) if $options->{pgbench};
+	$experiment->add_sliced_batch(sub { $builds[ $_[0] - 1 ] }, $meter) if $turns;
 
 	my @examined = Spinstress::Server::Inspection::examine(@installations);
 	my $common = $options->{settings}{''} // {};
@@ -189,9 +189,9 @@ sub run
 			sides => [ map { +{ label => $labels[$_], %{ $examined[$_] } } } 0 .. $#builds ]
 		});
 	my $error = $experiment->carry_out;
-	my $cut_short = !$turns || _add_waits($about{comparison}{sides}, $turns, $error, @builds);
+	my $cut_short = !$turns || _add_waits($about{comparison}{sides}, $meter, $error, @builds);
 
-	_add_locks($about{comparison}{sides}, $turns, $scheduler, scalar $experiment->time_limit) unless $cut_short;
+	_add_locks($about{comparison}{sides}, $meter, $scheduler, scalar $experiment->time_limit) unless $cut_short;
 	return $experiment->conclude($error, %about);
 }
 

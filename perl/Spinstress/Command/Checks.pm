@@ -50,7 +50,7 @@ sub run
 		my $experiment = $search->follow_up($host, %case, 'time-limit' => $limit);
 
 		inform("Checking $strategies->[1] on $load with --workers $case{workers}[0], for at most $limit.\n");
-		my $meter = Spinstress::Comparison::Strategies->new(\%case, $experiment, $host);
+		my (undef, $meter) = Spinstress::Comparison::Strategies->set_up(\%case, $experiment, $host);
 		$experiment->add_sliced_batch(sub { +{ server => $server } }, $meter);
 		my $error = $experiment->carry_out;
 

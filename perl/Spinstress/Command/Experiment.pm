@@ -105,7 +105,13 @@ sub add_batch
 	return;
 }
 
-# Add a batch of runs under pgbench.  $meter is the Spinstress::Comparison::Turns that makes them.
+sub _interval
+{
+	my ($seconds) = @_;
+	return sprintf '%.3f s', max($seconds, 0.001);
+}
+
+# Add a batch of runs under pgbench.  $meter is the Spinstress::Comparison::Meter that makes them.
 sub add_sliced_batch
 {
 	my ($self, $candidate, $meter) = @_;
@@ -114,7 +120,7 @@ sub add_sliced_batch
 		'_spinstress_add_sliced_batch',
 		'text[]' => $batch{strategies},
 		text => $batch{workload},
-		map { (interval => $_ && sprintf '%.3f s', max($_, 0.001)) } @batch{qw(seconds preparation crowding)});
+		map { (interval => $_ && _interval($_)) } @batch{qw(seconds preparation)});
 
 	$batch{batch} = $self->{server}->session->query("SELECT gen_random_uuid() FROM $call");
 	push @{ $self->{batches} }, { %batch, candidate => $candidate, meter => $meter };
@@ -127,6 +133,21 @@ sub round
 {
 	my ($self) = @_;
 	return $self->{server}->session->rows('SELECT * FROM ' . $self->{server}->call('_spinstress_round'));
+}
+
+# Return the "seconds" that the current case may still take, and whether that limit "is_firm".
+sub time_for_case
+{
+	my ($self) = @_;
+	return ($self->{server}->session->rows('SELECT * FROM ' . $self->{server}->call('_spinstress_time_for_case')))[0];
+}
+
+# Tell the schedule the seconds of the current case's runs, and the seconds that each takes beyond those.  Returns the
+# former as the duration of a trial.
+sub plan_case
+{
+	my ($self, @seconds) = @_;
+	return $self->{server}->value(_spinstress_plan_case => map { (interval => _interval($_)) } @seconds);
 }
 
 sub _next_step
@@ -150,10 +171,14 @@ sub _make_run
 	# The microbenchmark needs the CPUs to itself.
 	$self->{meter}->rest if $self->{meter} && !$batch->{meter};
 	$self->{current} = $step;
-	my ($result, $modes) = ($batch->{meter} // $candidate->{server})->measure($step);
+	my ($result, $modes) = do
+	{
+		local $self->{under_pgbench} = defined $batch->{meter};
+		($batch->{meter} // $candidate->{server})->measure($step);
+	};
 	delete $self->{current};
 	return $result if $step->{screening};
-	$self->{design}{time} //= $self->seconds_in($step->{duration}) if $batch->{meter};
+	$self->{design}{time} //= $self->seconds_in($result->{duration} // $step->{duration}) if $batch->{meter};
 
 	$self->{results}->add(
 		{
@@ -181,8 +206,15 @@ sub carry_out
 	my ($self) = @_;
 	my ($full_round, $outcome, $interrupted) = (1, {});
 
-	# Between two statements psql cannot be interrupted, so the flag is needed too.
-	local @SIG{qw(INT TERM HUP)} = on_interrupt(sub { $interrupted = 1; Spinstress::Server::Session::interrupt_all() });
+	# Between two statements psql cannot be interrupted, so the flag is needed too.  A round under pgbench may take
+	# minutes, and is not waited for.
+	my $interrupt = sub {
+		my $is_first = !$interrupted++;
+
+		Spinstress::Server::Session::interrupt_all();
+		die $Spinstress::System::INTERRUPTED if $is_first && $self->{under_pgbench};
+	};
+	local @SIG{qw(INT TERM HUP)} = on_interrupt($interrupt);
 	my $finished = eval {
 		$self->{server}->value('_spinstress_claim');
 		while (!$interrupted)

@@ -84,15 +84,15 @@ sub compare
 	$design{share} = $SEARCH_SHARE if $design{tune} && $options->{pgbench} && defined $options->{'time-limit'};
 
 	my $experiment = Spinstress::Command::Experiment->new($server, $results, %$options, %design);
-	my $swap =
-	  $options->{pgbench} && Spinstress::Comparison::Strategies->new($options, $experiment, $server, $design{tune});
+	my ($swap, $meter) =
+	  $options->{pgbench} ? Spinstress::Comparison::Strategies->set_up($options, $experiment, $server, $design{tune}) : ();
 	my $strategies = _strategies($options, $swap, $facts, @locks);
 
 	# "tune --pgbench" runs the microbenchmark only if the user names a workload.
 	my $with_microbenchmark = !$options->{'pgbench-only'} && !($swap && $design{tune} && !$options->{workload});
 	my $candidate = sub { +{ server => $server } };
 
-	$experiment->add_sliced_batch($candidate, $swap) if $swap;
+	$experiment->add_sliced_batch($candidate, $meter) if $swap;
 	if ($with_microbenchmark)
 	{
 		$experiment->add_batch($candidate, strategies => $strategies, workload => $_) for $experiment->workloads;

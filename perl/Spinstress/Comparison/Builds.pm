@@ -7,39 +7,44 @@ use warnings;
 
 use parent 'Spinstress::Comparison::Turns';
 
-use List::Util qw(first);
-use Time::HiRes qw(time);
+use List::Util qw(first min);
 
+use Spinstress::Comparison::Meter;
 use Spinstress::Lockstat::Profile;
 use Spinstress::Pgbench::Load;
 use Spinstress::Progress;
-use Spinstress::Server;
 use Spinstress::System qw(read_file);
 use Spinstress::Trace::Analyze::Shares;
 use Spinstress::Trace::Sample::Activity;
 
-# While a load settles, we take this many samples of its wait events, beginning after this share of the slice.
-my ($SAMPLES_PER_ROUND, $FIRST_SAMPLE) = (12, 0.4);
+# While a server warms up, its wait events are sampled from this share of that time on.  We take about this many samples,
+# but let at most this many seconds pass between two.
+my ($FIRST_SAMPLE, $SAMPLES, $LONGEST_STEP) = (0.4, 12, 0.01);
 
 my $MOMENT = 0.1;
 
-# Set up pgbench on each build, given the command's options, the experiment, and the throwaway servers.
-sub new
+# Set up pgbench on each build, given the command's options, the experiment, and the throwaway servers.  Returns
+# the object, and the Spinstress::Comparison::Meter for its runs.
+sub set_up
 {
 	my ($class, $options, $experiment, @servers) = @_;
 
 	Spinstress::Progress::show('Setting up pgbench');
-	return $class->SUPER::new(
-		$options, $experiment,
+	my $self = $class->new(
+		scalar $experiment->time_limit,
 		loads => [ map { Spinstress::Pgbench::Load->new($options, $_, $servers[0]{cluster}{installation}) } @servers ],
-		candidates => scalar @servers,
-		duration => $options->{'pgbench-only'} && $options->{duration})->prepare($options->{workers});
+		labels => $options->{labels},
+		candidates => scalar @servers);
+
+	# If the microbenchmark runs too, --duration applies only to that.
+	my $duration = $options->{'pgbench-only'} && $options->{duration};
+	return ($self, Spinstress::Comparison::Meter->new($experiment, $self, $options, $duration));
 }
 
 sub batch
 {
 	my ($self) = @_;
-	return ($self->SUPER::batch, of_builds => 1, strategies => [ ('pgbench') x $self->{candidates} ]);
+	return (of_builds => 1, strategies => [ ('pgbench') x $self->{candidates} ]);
 }
 
 sub calibration_turns
@@ -54,20 +59,16 @@ sub load_of
 	return $self->{loads}[ $turn->{candidate} - 1 ];
 }
 
-# Restart the servers.  That happens before each round of every case, so the cases share one start of each server.
-sub restart
+sub name_of
 {
-	my ($self) = @_;
-
-	Spinstress::Server::restart(map { $_->{server} } @{ $self->{loads} });
-	$self->{warm} = 0;
-	return;
+	my ($self, $turn) = @_;
+	return $self->{labels}[ $turn->{candidate} - 1 ];
 }
 
-sub begin_round
+sub isolate
 {
 	my ($self) = @_;
-	Spinstress::Pgbench::Load::warm_up(@{ $self->{loads} }) unless $self->{warm}++;
+	$_->freeze for @{ $self->{loads} };
 	return;
 }
 
@@ -102,25 +103,24 @@ sub take_turn
 	return _slice_of($self->load_of($turn), @arguments);
 }
 
-# Sample the wait events while the load settles.  Doing so in a run would slow the clients down.
+# Sample the wait events while the server warms up.  Doing so in a run would slow the clients down.
 sub settle
 {
-	my ($self, $load, $clients, $seconds, @options) = @_;
-	my $events = $load->{wait_events}{$clients} //= Spinstress::Trace::Analyze::Shares->new;
+	my ($self, $turn, $seconds, @options) = @_;
+	my $load = $self->load_of($turn);
+	my $events = $load->{wait_events}{ $turn->{workers} } //= Spinstress::Trace::Analyze::Shares->new;
 	my $sql = Spinstress::Trace::Sample::Activity::sql(whom => $Spinstress::Trace::Sample::Activity::CLIENTS);
-	my $take_samples = sub {
-		my ($gate) = @_;
-		my $end = time + $seconds;
+	my $take_sample = sub {
+		my ($course) = @_;
+		my $share_done = $course->seconds / $seconds;
 
-		$gate->closes_within($FIRST_SAMPLE * $seconds);
-		for (1 .. $SAMPLES_PER_ROUND)
-		{
-			last if $gate->closes_within(rand $seconds / $SAMPLES_PER_ROUND) || time > $end;
-			$events->add(Spinstress::Trace::Sample::Activity::parse($load->{server}->session->query($sql)));
-		}
+		$events->add(Spinstress::Trace::Sample::Activity::parse($load->{server}->session->query($sql)))
+		  if $share_done >= $FIRST_SAMPLE && $share_done < 1;
+		return 0;
 	};
+	my $step = min((1 - $FIRST_SAMPLE) * $seconds / $SAMPLES, $LONGEST_STEP);
 
-	return _slice_of($load, $seconds, @options, meanwhile => $take_samples);
+	return _slice_of($load, $seconds, @options, step => $step, watch => $take_sample);
 }
 
 # Return what the clients of a build have waited for, as results.json has it.
@@ -138,35 +138,35 @@ sub wait_events
 	return \@counts;
 }
 
-# Call some code while only one build has its load, and return the code's value.  The code is given a function that
-# runs the load for a moment, and has to call that whenever it would otherwise sleep.
+# Call some code while only one build has its load, with the clients of a plan, and return the code's value.  The code
+# is given a function that runs the load for a moment, and has to call that whenever it would otherwise sleep.
 sub while_running
 {
-	my ($self, $number, $clients, $code) = @_;
-	my $load = $self->{loads}[ $number - 1 ];
+	my ($self, $number, $clients, $plan, $code) = @_;
+	my $turn = { candidate => $number, workers => $clients };
+	my $load = $self->load_of($turn);
 	my $value = eval {
-		$self->begin_round;
-		$self->start_load($load, $clients);
+		$self->connect_clients($plan, $turn);
+		$load->thaw;
 		$code->(sub { $load->slice($MOMENT, timeout => $self->{timeout}) // die "a transaction took too long\n" });
 	};
 	my $error = $@;
 
 	$self->stop_load;
-	return $value // die $error;
+	return $value // die ref $error ? "a transaction took too long\n" : $error;
 }
 
-# Take a build's lock profile, with the fewest clients that can share a lock.  This changes the server's code, so it
-# has to come last.
+# Take a build's lock profile, with the fewest of these numbers of clients that can share a lock.  This changes the
+# server's code, so it has to come last.
 sub lock_profile
 {
-	my ($self, $number, %how) = @_;
-	my @counts = sort { $a <=> $b } grep { !$self->{plans}{$_}{unmeasurable} } keys %{ $self->{plans} };
-	my $clients = (first { $_ > 1 } @counts) // $counts[0];
+	my ($self, $number, $counts, %how) = @_;
+	my $clients = (first { $_ > 1 } @$counts) // $counts->[0];
 
 	return Spinstress::Lockstat::Profile::take(
 		$self->{loads}[ $number - 1 ], %how,
 		clients => $clients,
-		plan => $self->{plans}{$clients},
+		plan => $self->calibration($clients),
 		timeout => $self->{timeout});
 }
 

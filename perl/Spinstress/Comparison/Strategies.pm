@@ -10,6 +10,7 @@ use parent 'Spinstress::Comparison::Turns';
 
 use List::Util qw(any max uniq);
 
+use Spinstress::Comparison::Meter;
 use Spinstress::Comparison::Waits;
 use Spinstress::Json qw(from_json to_json);
 use Spinstress::Pgbench::Load;
@@ -40,8 +41,9 @@ sub _kind_of
 }
 
 # Start the server whose strategy is swapped.  Takes the command's options, the experiment, a throwaway server that
-# stays unchanged and runs the extension's functions, and whether this is a search.
-sub new
+# stays unchanged and runs the extension's functions, and whether this is a search.  Returns the object, and the
+# Spinstress::Comparison::Meter for its runs.
+sub set_up
 {
 	my ($class, $options, $experiment, $host, $search) = @_;
 	my $installation = $host->{cluster}{installation};
@@ -54,12 +56,11 @@ sub new
 	$server->restart_with_library;
 	$server->session->query($DECLARATIONS);
 
-	my $self = $class->SUPER::new(
-		$options, $experiment,
+	my $self = $class->new(
+		scalar $experiment->time_limit,
 		host => $host,
 		server => $server,
 		loads => [ Spinstress::Pgbench::Load->new($options, $server, $installation) ],
-		duration => $options->{duration},
 		warnings => $host->value('_spinstress_build_warnings'),
 		settings => Spinstress::Server::Settings::noteworthy({ server => $server }));
 
@@ -68,7 +69,7 @@ sub new
 	my $swapped = $self->_counts;
 	$self->_use_strategies(
 		@strategies ? @strategies : $host->server_strategies([ $swapped->{lwlock} ? 'lwlock' : 'postgres' ]));
-	$self->prepare($options->{workers});
+	my $meter = Spinstress::Comparison::Meter->new($experiment, $self, $options, $options->{duration});
 
 	my %seen = map { ($_ => $self->_calibration_waits($_)) } keys %$swapped;
 	my @defaults = (_spinstress_default_ways => 'text[]' => [ _kinds_to_try(%seen) ], boolean => $search ? 1 : 0);
@@ -77,7 +78,7 @@ sub new
 	$self->_check_names(map { $_->{name} } @{ $seen{lwlock}{sites} // [] });
 	inform("$seen{$_}{sentence}\n") for grep { $seen{$_}{sentence} && !$options->{is_check} } @{ $self->{kinds} };
 	$self->rest;
-	return $self;
+	return ($self, $meter);
 }
 
 # Make these strategies the candidates.  This fails unless the swap has taken effect for their kinds of lock.
@@ -134,7 +135,7 @@ sub _check_names
 sub batch
 {
 	my ($self) = @_;
-	return ($self->SUPER::batch, strategies => $self->{strategies});
+	return (strategies => $self->{strategies});
 }
 
 sub calibration_turns
@@ -149,31 +150,30 @@ sub load_of
 	return $self->{loads}[0];
 }
 
-# Stop the server until the next round.
+sub name_of
+{
+	my ($self, $turn) = @_;
+	return $turn->{strategy};
+}
+
+# Stop the server until the next round, unless some case needs it to stay up.
 sub rest
 {
 	my ($self) = @_;
 
-	return if $self->{resting}++;
+	return if $self->{keeps_servers} || $self->{servers_are} eq 'down';
 	$self->stop_load;
 	$self->{server}->stop;
+	$self->{servers_are} = 'down';
 	return;
 }
 
-# Do nothing, since each round begins with a restart anyway.
-sub restart
+sub renew
 {
-	return;
-}
+	my ($self, $turn) = @_;
 
-sub begin_round
-{
-	my ($self) = @_;
-
-	$self->rest;
-	$self->{server}{cluster}->start;
-	$self->{resting} = 0;
-	return $self->load_of->warm_up;
+	$self->SUPER::renew($turn);
+	return $self->{server}->session->query($DECLARATIONS);
 }
 
 sub _wait_by
@@ -193,46 +193,59 @@ sub _counts
 
 sub settle
 {
-	my ($self, $load, $clients, @arguments) = @_;
+	my ($self, $turn, @arguments) = @_;
 
 	$self->_wait_by({ lock => $SERVERS_STRATEGY{ $self->{kinds}[0] } });
-	return $load->slice(@arguments);
+	return $self->load_of->slice(@arguments);
 }
 
 # A run has the waits for those kinds of lock that any candidate changes, so that all can be compared.
+sub _changed_waits
+{
+	my ($self, $slice) = @_;
+	return map { $_ // () } @{ $slice->{waits} }{ @{ $self->{kinds} } };
+}
+
 sub take_turn
 {
 	my ($self, $turn, @arguments) = @_;
 
 	$self->_wait_by($self->{strategy_named}{ $turn->{strategy} }, $turn->{candidate});
 	my $slice = $self->load_of->slice(@arguments) // return;
-	my $counts = $self->_counts;
 
-	for my $waits (map { $_ // () } @$counts{ @{ $self->{kinds} } })
+	$slice->{waits} = $self->_counts;
+	for my $waits ($self->_changed_waits($slice))
 	{
 		$slice->{used}{$_} += $waits->{$_} for qw(contended spins sleeps);
-		$turn->{longest_wait} = max($turn->{longest_wait} // 0, $waits->{longest});
-		$turn->{sampled} ||= $waits->{sampled};
-	}
-	for my $kind ($turn->{candidate} == 1 ? keys %$counts : ())
-	{
-		($self->{seen}{$kind}{ $turn->{workers} } //=
-			  Spinstress::Comparison::Waits->new(workers => 0 + $turn->{workers}, cpus => 0 + $self->{cpus}))
-		  ->add($slice, $counts->{$kind});
 	}
 	return $slice;
 }
 
+sub note_waits
+{
+	my ($self, $turn, $slice) = @_;
+
+	for my $kind ($turn->{candidate} == 1 ? grep { $slice->{waits}{$_} } keys %{ $slice->{waits} } : ())
+	{
+		($self->{seen}{$kind}{ $turn->{workers} } //=
+			  Spinstress::Comparison::Waits->new(workers => 0 + $turn->{workers}, cpus => 0 + $self->{cpus}))
+		  ->add($slice, $slice->{waits}{$kind});
+	}
+	return;
+}
+
 sub result_of
 {
-	my ($self, $turn) = @_;
-	my $result = $self->SUPER::result_of($turn);
+	my ($self, $turn, $tally) = @_;
+	my $result = $tally->result;
+	my @waits = map { $self->_changed_waits($_) } @{ $turn->{slices} };
+	my $longest = max 0, map { $_->{longest} } @waits;
 
 	unshift @{ $result->{warnings} }, @{ $self->{warnings} };
 
 	# The longest wait is unknown if only a sample was timed, or if all were too short for that.
-	my $is_known = !$turn->{sampled} && ($turn->{longest_wait} || !$result->{contended});
-	return { %$result, wait_max_ns => $is_known ? $turn->{longest_wait} : undef };
+	my $is_known = !(any { $_->{sampled} } @waits) && ($longest || !$result->{contended});
+	return { %$result, wait_max_ns => $is_known ? $longest : undef };
 }
 
 # List the baseline's waits for a kind of lock, by the number of clients.

@@ -1,26 +1,34 @@
 package Spinstress::Comparison::Turns;
 
 # Candidates that take turns under pgbench: the base class of Spinstress::Comparison::Strategies and ::Builds.
+# It makes the slices and the rounds of a plan.  Spinstress::Comparison::Meter decides which.
 #
 # Short slices cancel the machine's drift.  They do not cancel the chance differences between
 # two starts of a server, so all of a candidate's slices in a round make just one run.
 #
-# A subclass has "loads", and these methods:
-#   begin_round          makes sure that the servers are newly started
-#   load_of(turn)        the load of a turn, which has a candidate and its strategy
-#   take_turn(turn, ...) makes its slice; the further arguments are those of a load's slice()
-#   settle(load, ...)    the same for the slice before them, which is not measured
+# A "turn" is a hash with a candidate's number, its strategy, and its clients as "workers".  A subclass has "loads",
+# and these methods:
+#
+#   batch                  the keys that describe its batch, such as "strategies"
+#   rest                   makes way for the microbenchmark
+#   calibration_turns      lists the turns that need a calibration run
+#   load_of(turn)          its Spinstress::Pgbench::Load
+#   name_of(turn)          its candidate's name
+#   take_turn(turn, ...)   makes its slice; the further arguments are those of a load's slice()
+#   settle(turn, ...)      the same for the slice in which its server warms up
 
 use strict;
 use warnings;
 
-use List::Util qw(all any max min);
+use List::Util qw(all max);
 use POSIX qw(sysconf _SC_CLK_TCK);
 use Time::HiRes qw(time);
 
+use Spinstress::Comparison::Refusal;
+use Spinstress::Pgbench::BackgroundWork;
 use Spinstress::Pgbench::Calibration;
-use Spinstress::Pgbench::Load;
-use Spinstress::Pgbench::Tally;
+use Spinstress::Pgbench::LongRun;
+use Spinstress::Server;
 use Spinstress::System qw(read_file);
 use Spinstress::Words qw(seconds);
 
@@ -32,153 +40,104 @@ my ($SLOW_TRANSACTIONS_PER_SLICE, $PINNED_SLICE, $UNPINNED_SLICE) = (5, 0.005, 0
 # With more clients than CPUs, a slice must be this long to show how the scheduler treats them.
 my $CROWDED_SLICE = 1;
 
-# New backends get at least the first of these times to fill their caches.  With more clients than CPUs they get the
-# second as well, since they take longer to reach the speed that they have in a long run.
-my ($SETTLING, $CROWDING) = (0.03, 0.5);
-
-# A slice that is longer than this makes a whole run.  Otherwise the schedule chooses the length of a run.
-my $LONG_SLICE = 0.1;
-
-# A load that gets ever slower is measured over its first minute.
-my $AGEING_RUN = 60;
-
 # A slice is made once more if a hypervisor has taken the CPUs away for over this share of it.
 my $STOLEN_SHARE = 0.25;
 
-# To estimate how long a verdict takes: the ratio of a run's whole time to its measured time, and the number of
-# rounds.
-my ($RUN_FACTOR, $ROUNDS_NEEDED) = (1.6, 10);
-
-# Takes the command's options, the experiment, and the subclass's fields.
+# Takes the experiment's time limit, which is also the timeout for a transaction, and the subclass's fields.
+#
+# "servers_are" is "new" until they have run the load since their start, and then "used", or "down".
 sub new
 {
-	my ($class, $options, $experiment, %self) = @_;
+	my ($class, $timeout, %self) = @_;
+	my $cpus = $self{loads}[0]{server}->fact('usable_cpus');
 
-	# If "builds" runs the microbenchmark too, --duration applies only to that, and the subclass leaves it out.
-	my $asked = defined $options->{time} ? "$options->{time} s" : $self{duration};
-
-	return bless {
-		%self,
-		experiment => $experiment,
-		timeout => scalar $experiment->time_limit,
-		asked => $asked && $experiment->seconds_in($asked),
-		cpus => $self{loads}[0]{server}->fact('usable_cpus'),
-		tallies => {}
-	}, $class;
+	return bless { %self, timeout => $timeout, cpus => $cpus, servers_are => 'used' }, $class;
 }
 
-# Say why runs of this many seconds do not fit into the time limit, and which limit would be enough.
-sub _too_slow
-{
-	my ($self, $reason, $run, $about) = @_;
-	my $needed = $ROUNDS_NEEDED * $RUN_FACTOR * $run * min($self->{candidates}, 5);
-
-	return sprintf '%s, so it needs a --time-limit of %s %s for each number of clients', $reason, $about,
-	  seconds($needed);
-}
-
-sub _transaction_too_slow
+sub _refuse_slow_transaction
 {
 	my ($self) = @_;
-	return $self->_too_slow(
+	return Spinstress::Comparison::Refusal::raise_for_runs(
 		'a transaction took over ' . seconds($self->{timeout}),
-		$SLOW_TRANSACTIONS_PER_SLICE * $self->{timeout},
-		'at least');
+		'at least', $SLOW_TRANSACTIONS_PER_SLICE * $self->{timeout},
+		$self->{candidates});
 }
 
-sub _refusal
+# Return the least length of a slice, given the calibration and the length of a slow transaction.
+sub slice_for
 {
-	my ($self, $reason) = @_;
-	return sprintf "this load cannot be measured in %s, and gets no verdict: %s\n", seconds($self->{timeout}), $reason;
+	my ($self, $calibration, $slow) = @_;
+	return max($calibration->{pin} ? $PINNED_SLICE : $UNPINNED_SLICE, $SLOW_TRANSACTIONS_PER_SLICE * $slow);
 }
 
-# Decide how to measure this many clients.  If they cannot be measured within the time limit, the plan has only the
-# reason, under "unmeasurable".
-sub _make_plan
+sub _calibrate
 {
 	my ($self, $clients) = @_;
-	my @calibrations;
+	my @found;
 
-	for my $turn ($self->calibration_turns)
+	$self->start_servers(restart => 0);
+	for my $turn (map { +{ %$_, workers => $clients } } $self->calibration_turns)
 	{
-		my $turn_of = sub { $self->take_turn({ %$turn, workers => $clients }, $_[0], timeout => $self->{timeout}) };
+		my $slice = sub {
+			my $made = $self->slice_of($turn, @_);
 
-		push @calibrations,
-		  Spinstress::Pgbench::Calibration::at($self->load_of($turn), $clients, $self->{timeout}, $turn_of)
-		  // return { unmeasurable => $self->_transaction_too_slow };
+			$self->note_waits($turn, $made);
+			return $made;
+		};
+
+		push @found,
+		  Spinstress::Pgbench::Calibration::at($self->load_of($turn), $clients, $self->{timeout}, $slice)
+		  // $self->_refuse_slow_transaction;
 	}
 
-	my $slow = max map { $_->{slow_transaction} } @calibrations;
-	my $ages = !$self->{asked} && any { $_->{ages} } @calibrations;
-	my $pin = all { $_->{pin} } @calibrations;
-	my $slice = max($pin ? $PINNED_SLICE : $UNPINNED_SLICE, $SLOW_TRANSACTIONS_PER_SLICE * $slow);
-	my %plan = (
-		pin => $pin,
-		slice => $slice,
-		run => $ages ? $AGEING_RUN : $slice,
-		idle_threshold => max(map { $_->{idle_threshold} // 0 } @calibrations));
+	my $slow = max map { $_->{slow_transaction} } @found;
+	my %calibration = (
+		slow_transaction => $slow,
+		pin => scalar(all { $_->{pin} } @found),
+		idle_threshold => max(map { $_->{idle_threshold} // 0 } @found));
+	my $slice = $self->slice_for(\%calibration, $slow);
+	my $cause = sprintf 'with --workers %d, its slow transactions take %s', $clients, seconds($slow);
 
-	return \%plan if !defined $self->{timeout} || 2 * $RUN_FACTOR * $plan{run} <= max($self->{timeout}, 1);
-
-	my $reason =
-	  $ages
-	  ? 'it gets ever slower while a client keeps a transaction open, and unless --time is given, a run takes a minute'
-	  : sprintf 'with --workers %d, its slow transactions take %s', $clients, seconds($slow);
-	return { unmeasurable => $self->_too_slow($reason, $plan{run}, 'about') };
+	Spinstress::Comparison::Refusal::raise_for_runs($cause, 'about', $slice, $self->{candidates})
+	  if Spinstress::Comparison::Refusal::is_too_long($slice, $self->{timeout});
+	return { %calibration, slice => $slice };
 }
 
-sub start_load
+# Return what the calibration runs show of this many clients, and the least length of their "slice".
+sub calibration
 {
-	my ($self, $load, $clients) = @_;
-	return $load->start(clients => $clients, %{ $self->{plans}{$clients} }{qw(idle_threshold pin)});
+	my ($self, $clients) = @_;
+	return $self->{calibrations}{$clients} //= $self->_calibrate($clients);
 }
 
-# Start the loads, in this order, and let them settle.  Returns false if a transaction outlasts the timeout.
-sub _start_loads
+# Make sure that the servers are up.  With "restart", none of them has run the load since its start.
+sub start_servers
 {
-	my ($self, $clients, @loads) = @_;
-	my $plan = $self->{plans}{$clients};
-	my $seconds = max($SETTLING + ($clients > $self->{cpus} ? $CROWDING : 0), $plan->{slice} / 2);
+	my ($self, %how) = @_;
 
-	$self->start_load($_, $clients) for @loads;
-	for my $load (@loads)
-	{
-		# Only the clients that finish a transaction in this first slice take part in the next.
-		$load->slice($plan->{slice}) if $plan->{idle_threshold};
-		$self->settle($load, $clients, $seconds, timeout => $self->{timeout}) or return 0;
-	}
-	return 1;
+	return if $self->{servers_are} eq 'new' || $self->{servers_are} eq 'used' && !$how{restart};
+	return $self->restart;
 }
 
-# Check at once that the load works and fits the time with the most clients, and time the start of a round.
-sub prepare
-{
-	my ($self, $counts) = @_;
-	my $clients = max @{ $counts // [ 2 * $self->{cpus} ] };
-	my $plan = $self->{first_plan} = $self->{plans}{$clients} = $self->_make_plan($clients);
-
-	die $self->_refusal($plan->{unmeasurable}) if $plan->{unmeasurable};
-
-	my $began = time;
-	$self->restart;
-	$self->begin_round;
-	$self->{preparation} = time - $began + @{ $self->{loads} } * max($SETTLING, $plan->{slice});
-	return $self;
-}
-
-# Describe the batch: its workload, and three times in seconds.  "seconds" is the length of a run, or undef if the
-# schedule is to choose it.  "preparation" is the time that it takes to prepare a run, and "crowding" is how much
-# longer that takes with more clients than CPUs.
-sub batch
+sub restart
 {
 	my ($self) = @_;
-	my $run = $self->{first_plan}{run};
 
-	return (
-		workload => $self->{loads}[0]{pgbench}->name,
-		seconds => $self->{asked} || $run > $LONG_SLICE ? max($self->{asked} // 0, $run) : undef,
-		preparation => $self->{preparation} / $self->{candidates},
-		crowding => $CROWDING * @{ $self->{loads} } / $self->{candidates});
+	$self->stop_load;
+	Spinstress::Server::restart(map { $_->{server} } @{ $self->{loads} });
+	$self->{servers_are} = 'new';
+	return;
+}
+
+# Give a turn's server new tables, and a new start.
+sub renew
+{
+	my ($self, $turn) = @_;
+	my $load = $self->load_of($turn);
+
+	$load->renew;
+	$self->{ages}{ $turn->{workers} }{$load} = 0;
+	return;
 }
 
 sub stop_load
@@ -188,14 +147,78 @@ sub stop_load
 	return;
 }
 
-# Add a slice to its run, and to the total of its candidate in that case.
-sub _keep
+# Return the seconds for which a turn's server has run the load with its number of clients.
+sub age_of
+{
+	my ($self, $turn) = @_;
+	return $self->{ages}{ $turn->{workers} }{ $self->load_of($turn) } // 0;
+}
+
+sub reset_ages
+{
+	my ($self, $clients) = @_;
+	delete $self->{ages}{$clients};
+	return;
+}
+
+# Finish a slice that a subclass has made, or has given up on.
+sub _finish_slice
 {
 	my ($self, $turn, $slice) = @_;
 
-	$turn->{tally}->add($slice);
-	($self->{tallies}{ $turn->{workers} }{ $turn->{candidate} } //= Spinstress::Pgbench::Tally->new)->add($slice)
-	  unless $turn->{screening};
+	$self->{servers_are} = 'used';
+	$self->_refuse_slow_transaction unless $slice;
+	$slice->{age} = $self->age_of($turn);
+	$self->{ages}{ $turn->{workers} }{ $self->load_of($turn) } += max map { $_->{all_time} / 1e9 } @{ $slice->{clients} };
+	return $slice;
+}
+
+# Make a turn's slice.  The further arguments are those of a load's slice().
+sub slice_of
+{
+	my ($self, $turn, @arguments) = @_;
+	return $self->_finish_slice($turn, scalar $self->take_turn($turn, @arguments, timeout => $self->{timeout}));
+}
+
+# Run the load on a turn's server for this many seconds, without measuring it.
+sub warm_up
+{
+	my ($self, $turn, $seconds) = @_;
+	return $self->_finish_slice($turn, scalar $self->settle($turn, $seconds, lead_in => 0, timeout => $self->{timeout}));
+}
+
+# Start pgbench on the servers of some turns.  With "prewarm" in the plan, each backend reads the tables.
+sub connect_clients
+{
+	my ($self, $plan, @turns) = @_;
+	my $clients = $turns[0]{workers};
+	my $calibration = $self->calibration($clients);
+
+	$self->load_of($_)->start(clients => $clients, %$calibration{qw(idle_threshold pin)}, %$plan{prewarm}) for @turns;
+
+	# Only the clients that finish a transaction in this first slice take part in the next.
+	$self->warm_up($_, $calibration->{slice}) for $calibration->{idle_threshold} ? @turns : ();
+	return;
+}
+
+# Return a reading of Spinstress::Pgbench::BackgroundWork from a turn's server.
+sub background_work
+{
+	my ($self, $turn) = @_;
+	my $load = $self->load_of($turn);
+
+	return $load->while_thawed(sub { Spinstress::Pgbench::BackgroundWork::reading($load->{server}) });
+}
+
+# Keep the other servers' background work out of the slices that follow.  With one server, there is nothing to do.
+sub isolate
+{
+	return;
+}
+
+# Take note of a slice that counts for a turn's run.
+sub note_waits
+{
 	return;
 }
 
@@ -210,95 +233,84 @@ sub _stolen
 
 # Run a turn's slice, and repeat it if the hypervisor stalled us.  The load's own slow transactions cause no steal
 # time, and so always count.
-sub _undisturbed_turn
+sub _undisturbed_slice
 {
 	my ($self, $turn, $seconds) = @_;
-	my @arguments = ($turn, $seconds, timeout => $self->{timeout});
 	my ($began, $before) = (time, _stolen());
-	my $slice = $self->take_turn(@arguments) // return;
+	my $slice = $self->slice_of($turn, $seconds);
 	my ($after, $step) = _stolen();
 
-	return $after - $before - $step > $STOLEN_SHARE * (time - $began) ? $self->take_turn(@arguments) : $slice;
+	return $after - $before - $step > $STOLEN_SHARE * (time - $began) ? $self->slice_of($turn, $seconds) : $slice;
 }
 
-# Make the runs of these turns.  Returns why the load cannot be measured, if it cannot.
-sub _make_round
+# List one of these turns for each of their servers.
+sub one_for_each_server
 {
-	my ($self, $clients, $seconds, @turns) = @_;
+	my ($self, @turns) = @_;
+	my %seen;
 
-	$self->begin_round;
-	my $plan = $self->{plans}{$clients} //= $self->_make_plan($clients);
-	return $plan->{unmeasurable} if $plan->{unmeasurable};
+	return grep { !$seen{ $self->load_of($_) }++ } @turns;
+}
 
-	my %started;
-	$self->_start_loads($clients, grep { !$started{$_}++ } map { $self->load_of($_) } @turns)
-	  or return $self->_transaction_too_slow;
+# Connect the clients of these turns, warm their servers up, and let them take turns.
+sub _alternate
+{
+	my ($self, $plan, @turns) = @_;
+	my @servers = $self->one_for_each_server(@turns);
+	my $run = $plan->{run};
 
-	$seconds = max($seconds, $plan->{run});
-	my $slices = int($seconds / max($plan->{slice}, $clients > $self->{cpus} ? min($seconds, $CROWDED_SLICE) : 0));
+	$self->connect_clients($plan, @servers);
+	$self->warm_up($_, $plan->{warm_up}) for $plan->{warm_up} ? @servers : ();
+	if ($plan->{equal_age} && @turns == 1)
+	{
+		$turns[0]{slices} = [ $self->slice_of($turns[0], $run, lead_in => 0, step => $Spinstress::Pgbench::LongRun::STEP) ];
+		return;
+	}
+
+	my $shortest = max($plan->{slice}, $turns[0]{workers} > $self->{cpus} ? $CROWDED_SLICE : 0);
+	my $slices = max(int($run / $shortest), 1);
 
 	# Going back and forth cancels a steady drift.
 	for my $turn (map { $_ % 2 ? @turns : reverse @turns } 1 .. $slices)
 	{
-		$self->_keep($turn, $self->_undisturbed_turn($turn, $seconds / $slices) // return $self->_transaction_too_slow);
+		push @{ $turn->{slices} }, $self->_undisturbed_slice($turn, $run / $slices);
 	}
 	return;
 }
 
-# Return the result of a step.  The first of a round makes all of its runs.
-sub measure
+# Make a round by a plan of Spinstress::Comparison::Plan.  Each turn gets its "slices".  In a plan for equal age, it
+# also gets the "autovacuums" and the "checkpoints" that its server has had in that time.
+sub make_round
 {
-	my ($self, $step) = @_;
-	my %given = %$step{qw(strategy workload workers)};
+	my ($self, $plan, @turns) = @_;
 
-	if (!$step->{same_crew})
+	$_->{slices} = [] for @turns;
+	$self->start_servers(restart => $plan->{restart} && !$self->{keeps_servers});
+	$self->isolate;
+	$self->_alternate($plan, @turns) unless $plan->{equal_age};
+
+	for my $first ($plan->{equal_age} ? $self->one_for_each_server(@turns) : ())
 	{
-		my @turns = map { +{ %$step, %$_, tally => Spinstress::Pgbench::Tally->new } } $self->{experiment}->round;
-		my $reason = $self->_make_round($step->{workers}, $self->{experiment}->seconds_in($step->{duration}), @turns);
+		my @sharing = grep { $self->load_of($_) == $self->load_of($first) } @turns;
 
-		$self->stop_load;
-		$self->{round} = { map { ($_->{candidate} => $_) } @turns };
-		$self->{refusal} = $reason && $self->_refusal($reason);
+		$self->renew($first);
+		my $before = $self->background_work($first);
+		$self->_alternate($plan, @sharing);
+		my $after = $self->background_work($first);
 
-		# This warning is saved with the runs, so that the earlier ones get no verdict either, wherever they are read.
-		return { %given, warnings => ["load not measurable: $reason"] } if $reason;
+		for my $count (qw(autovacuums checkpoints))
+		{
+			$_->{$count} = max($after->{$count} - $before->{$count}, 0) for @sharing;
+		}
 	}
-	return { %given, %{ $self->result_of($self->{round}{ $step->{candidate} }) } };
+	return $self->stop_load;
 }
 
+# Return the columns of a turn's run, given the Spinstress::Pgbench::Tally of its slices.
 sub result_of
 {
-	my ($self, $turn) = @_;
-	return $turn->{tally}->result;
-}
-
-# Return the error that is to end the experiment, if the last round has found the load not to be measurable.
-sub refusal
-{
-	my ($self) = @_;
-	return $self->{refusal};
-}
-
-# Return the items of "passes" in results.json.  The caller adds their batch.
-sub transaction_figures
-{
-	my ($self) = @_;
-	my @items;
-
-	for my $clients (sort { $a <=> $b } keys %{ $self->{tallies} })
-	{
-		my $tallies = $self->{tallies}{$clients};
-
-		push @items,
-		  {
-			workers => $clients,
-			candidate => $_,
-			pinned => $self->{plans}{$clients}{pin} || 0,
-			$tallies->{$_}->figures
-		  }
-		  for sort { $a <=> $b } keys %$tallies;
-	}
-	return @items;
+	my ($self, $turn, $tally) = @_;
+	return $tally->result;
 }
 
 1;

@@ -11,6 +11,7 @@ use Time::HiRes qw(time);
 
 use Spinstress::Lockstat::Ceilings;
 use Spinstress::Lockstat::Counters;
+use Spinstress::Pgbench::LongRun;
 use Spinstress::Pgbench::Tally;
 use Spinstress::Progress;
 
@@ -25,6 +26,9 @@ my ($SETTLING_SHARE, $LONG_SETTLING) = (0.1, 1);
 # Measuring the speed of all clients takes the first share of the time, and so does measuring that of one.  Counting
 # gets at least the second share.
 my ($SPEED_SHARE, $LEAST_COUNTING_SHARE) = (0.1, 0.25);
+
+# Warming the server up after its restart takes at most this share of the time.
+my $WARM_UP_SHARE = 0.2;
 
 # What a contended atomic operation commonly takes on one chip, and across sockets, in nanoseconds.
 my ($USUAL_MOVE, $SOCKET_MOVE) = (20, 150);
@@ -59,12 +63,29 @@ sub _start
 	my ($self, $clients, $seconds) = @_;
 	my ($load, $plan) = @$self{qw(load plan)};
 
-	$load->start(clients => $clients, $clients == $self->{clients} ? %$plan{qw(idle_threshold pin)} : ());
+	$load->start(clients => $clients, prewarm => 1, $clients == $self->{clients} ? %$plan{qw(idle_threshold pin)} : ());
 
 	# Only the clients that finish a transaction in this first slice take part in the next.
 	$load->slice($plan->{slice}) if $plan->{idle_threshold};
 	return $load->slice(max($SETTLING_SHARE * $seconds, min(2 * $plan->{slice}, $LONG_SETTLING)),
 		timeout => $self->{timeout});
+}
+
+# After a restart, run the load until its throughput is level, or the time for that is up.
+sub _warm_up
+{
+	my ($self) = @_;
+	my $most = $WARM_UP_SHARE * $self->{seconds};
+
+	$self->_start($self->{clients}, 0) or die "a transaction took too long\n";
+	return if $self->{plan}{slice} > $most;
+	return Spinstress::Pgbench::LongRun::until_level(
+		clients => $self->{clients},
+		slow_transaction => $self->{plan}{slow_transaction},
+		least => $most / 3,
+		most => $most,
+		for_precision => 0,
+		slice => sub { $self->{load}->slice(@_, timeout => $self->{timeout}) });
 }
 
 # Run the clients for this many seconds, and return their tally.  The optional code is called with the tally after
@@ -180,8 +201,8 @@ sub _lone_share
 	return $SPEED_SHARE;
 }
 
-# Take the lock profile of a Spinstress::Pgbench::Load. %how has the number of clients, their plan as
-# Spinstress::Comparison::Turns makes it, the timeout for one transaction, the seconds for the whole profile, and the
+# Take the lock profile of a Spinstress::Pgbench::Load. %how has the number of clients, their plan, which is a
+# calibration with the length of a "slice", the timeout for one transaction, the seconds for the whole profile, and the
 # result of moves().  Returns "locks", "uncounted" and "counting", as the JSON has them.  The server's code stays
 # changed afterwards.
 sub take
@@ -192,7 +213,7 @@ sub take
 
 	$load->stop;
 	my $counters = Spinstress::Lockstat::Counters->new($load->{server});
-	$load->warm_up;
+	$self->_warm_up;
 
 	# It takes several clients to show which locks are shared, and a lone one to show holds that no other disturbs.
 	my $seconds = max($self->{end} - time, $LEAST_COUNTING_SHARE * $how{seconds});

@@ -20,16 +20,12 @@ my $IDLERS_SHARE = 0.01;
 # The CPUs are saturated if the load keeps them busy for this share of the time.
 my $SATURATED = 0.85;
 
-# If an idle client has a transaction open, we watch the load for this long, to see whether it keeps this share of its
-# speed.
-my ($AGEING, $KEPT_SHARE) = (3, 0.85);
-
-sub _count_backends
+sub _count_sleepers
 {
-	my ($load, $condition, @pids) = @_;
-	return $load->{server}
-	  ->session->query(sprintf 'SELECT count(*) FROM pg_stat_activity WHERE pid = ANY (%s::int[]) AND (%s)',
-		literal(\@pids), $condition);
+	my ($load, @pids) = @_;
+	my $sql = q{SELECT count(*) FROM pg_stat_activity WHERE pid = ANY (%s::int[]) AND (state LIKE 'idle%%' OR wait_event = 'PgSleep')};
+
+	return $load->while_thawed(sub { $load->{server}->session->query(sprintf $sql, literal(\@pids)) });
 }
 
 # Can the clients that have finished no transaction in this time be left out?  They must be asleep, and too slow to
@@ -40,30 +36,14 @@ sub _may_leave_out
 	my @idlers = $tally->idlers or return 1;
 
 	return @idlers <= $IDLERS_SHARE * $tally->rate * $seconds
-	  && @idlers == _count_backends($load, q{state LIKE 'idle%' OR wait_event = 'PgSleep'}, @idlers);
-}
-
-# Does the load get ever slower?  An open transaction can cause that, since it keeps dead rows from being pruned.
-sub _ages
-{
-	my ($load, $tally, $slice) = @_;
-	my $next_xid = sub { $load->{server}->session->query('SELECT pg_snapshot_xmax(pg_current_snapshot())') };
-	my $began_at = $next_xid->();
-	my $rate_over = sub { Spinstress::Pgbench::Tally->new->add($slice->($_[0]) // return 0)->rate };
-
-	return 0 unless _count_backends($load, 'coalesce(backend_xid, backend_xmin) IS NOT NULL', $tally->idlers);
-	$rate_over->($DURATION);
-	return 0 if $next_xid->() == $began_at;
-	$rate_over->($AGEING - 2 * $DURATION);
-	return $rate_over->($DURATION) < $KEPT_SHARE * $tally->rate;
+	  && @idlers == _count_sleepers($load, @idlers);
 }
 
 # Calibrate a Spinstress::Pgbench::Load with this many clients. $slice is code that runs a slice, given its length in
 # seconds.  Returns nothing if a transaction outlasts the timeout.
 #
 # Otherwise the result has the length of a slow transaction, and whether to pin the clients.  If some clients are
-# idle, it also has the idle_threshold that tells them from the others, and whether the load "ages", which means that
-# it gets ever slower.
+# idle, it also has the idle_threshold that tells them from the others.
 sub at
 {
 	my ($load, $clients, $timeout, $slice) = @_;
@@ -93,9 +73,8 @@ sub at
 	my %calibration =
 	  (slow_transaction => $tally->slow_transaction, pin => $may_pin && $busy_cpus > $SATURATED * $clients);
 
-	%calibration = (%calibration, idle_threshold => $seconds, ages => _ages($load, $tally, $slice)) if $tally->idlers;
+	$calibration{idle_threshold} = $seconds if $tally->idlers;
 	$load->stop;
-	$load->forget_relations;
 	return \%calibration;
 }
 

@@ -15,17 +15,14 @@ use Spinstress::Cleanup qw(scratch_group temp_file);
 use Spinstress::ParentDeathSignal;
 use Spinstress::System qw(read_file spawn reap);
 
-# Each slice begins with a lead-in that is not measured.  This is its length, as a share of the measured window.
-my $LEAD_IN_SHARE = 0.2;
-
 # The library knows the log by this name, and opens no file for it.
 my $LOG_PREFIX = '/spinstress-gate';
 
 # What the library reports for each client.  Times are in nanoseconds.
-my @CLIENT_FIELDS = qw(backend works transactions failed elapsed latency all_transactions all_time all_squares);
+my @CLIENT_FIELDS = qw(backend works transactions failed latency all_transactions all_time all_squares);
 
 # Start pgbench.  Takes a Spinstress::Pgbench::Program, and the settings for src/gate/hooks.c: clients, idle_threshold
-# in seconds, pin and warm_up.
+# in seconds, pin and first_query.
 sub new
 {
 	my ($class, $pgbench, %how) = @_;
@@ -52,7 +49,7 @@ sub new
 			SPINSTRESS_CLIENTS => $how{clients},
 			SPINSTRESS_IDLE_THRESHOLD => sprintf('%.0f', 1e9 * ($how{idle_threshold} // 0)),
 			SPINSTRESS_PIN => $how{pin} ? 1 : 0,
-			SPINSTRESS_WARM_UP => $how{warm_up}
+			SPINSTRESS_FIRST_QUERY => $how{first_query}
 		},
 		group => scratch_group(),
 		inherit => $self->{death_signal}->end,
@@ -63,63 +60,76 @@ sub new
 	return $self;
 }
 
-# Begin a slice whose window lasts this many seconds.  The first slice waits until all clients are connected.
-sub open_for
+# src/gate/gate.c lists the requests.
+sub _request
 {
-	my ($self, $seconds) = @_;
+	my ($self, @requests) = @_;
 
 	local $SIG{PIPE} = 'IGNORE';
-	$self->{began} = time;
-	printf { $self->{socket} } "%.0f %.0f\n", 1e9 * $LEAD_IN_SHARE * $seconds, 1e9 * $seconds;
+	print { $self->{socket} } join '', map { "$_\n" } @requests;
 	return;
 }
 
-# Wait for the slice to end, but for at most this many seconds, unless that is undef.  Returns whether it has ended.
-sub closes_within
+# Return the answer to a request, or nothing if it takes over this many seconds, unless that is undef.
+sub _answer
 {
 	my ($self, $seconds) = @_;
 
 	local $! = 0;
-	return 1 if IO::Select->new($self->{socket})->can_read($seconds);
-	die $Spinstress::System::INTERRUPTED if $!{EINTR};
-	return 0;
-}
-
-# Return one elapsed time for all clients.  Each is measured from the end of one of its transactions to the end of
-# another, so their times differ.  We take the mean of those, weighted by the clients' speeds so far, since dividing
-# all transactions by that gives their true rate.
-sub _common_time
-{
-	my ($self, @clients) = @_;
-	my ($weighted_times, $weights) = (0, 0);
-
-	for my $number (0 .. $#clients)
+	if (!IO::Select->new($self->{socket})->can_read($seconds))
 	{
-		my $client = $clients[$number];
-		my $so_far = $self->{transactions_so_far}[$number] // 0;
-
-		$self->{transactions_so_far}[$number] = $so_far + $client->{all_transactions};
-		next unless $client->{works};
-
-		# In the first slice nothing is known of the speeds, and the 1 gives all clients the same weight.
-		my $weight = 1 + $so_far;
-
-		$weighted_times += $weight * $client->{elapsed};
-		$weights += $weight;
+		die $Spinstress::System::INTERRUPTED if $!{EINTR};
+		return;
 	}
-	return $weights ? $weighted_times / $weights : 0;
+
+	my $line = readline $self->{socket};
+	die $self->{pgbench}->failure(read_file($self->{log}->filename)) unless defined $line && $line =~ /\n/;
+	return $line;
 }
 
-# Return the slice that has ended: when it began, its clients' counts, the nanoseconds that the measured transactions
-# took, and for each latency the number of transactions that had it.
-sub slice
+# Begin a slice, given the seconds of its lead-in and of its window.  The first slice waits until all clients are
+# connected.
+sub begin
+{
+	my ($self, $lead_in, $window) = @_;
+
+	$self->{began} = time;
+	return $self->_request(sprintf 'begin %.0f %.0f', 1e9 * $lead_in, 1e9 * $window);
+}
+
+# Return the seconds for which the slice has run, and the transactions that have succeeded in it.  Returns nothing
+# if the clients are still not connected after the optional timeout.
+sub progress
+{
+	my ($self, $timeout) = @_;
+
+	$self->_request('progress');
+	my ($ns, $transactions) = split ' ', $self->_answer($timeout) // return;
+	return ($ns / 1e9, 0 + $transactions);
+}
+
+# Sleep, but fail at once if pgbench does.
+sub pause
+{
+	my ($self, $seconds) = @_;
+	return $self->_answer($seconds);
+}
+
+# Make the slice end as soon as each client has finished its transaction.
+sub cut
 {
 	my ($self) = @_;
-	my $line = readline $self->{socket};
+	return $self->_request('cut');
+}
 
-	die $self->{pgbench}->failure(read_file($self->{log}->filename)) unless defined $line && $line =~ /\n/;
+# Wait for the slice to end, and return it: when it began, the nanoseconds of its window, its clients' counts, and for
+# each latency the number of transactions that had it.  Returns nothing if it outlasts the optional timeout.
+sub result
+{
+	my ($self, $timeout) = @_;
 
-	my @parts = split /;/, $line;
+	$self->_request('result');
+	my ($elapsed, @parts) = split /;/, $self->_answer($timeout) // return;
 	my %latencies = split ' ', pop @parts;
 	my @clients;
 
@@ -130,13 +140,7 @@ sub slice
 		@client{@CLIENT_FIELDS} = split ' ', $part;
 		push @clients, \%client;
 	}
-
-	return {
-		began => $self->{began},
-		clients => \@clients,
-		elapsed => $self->_common_time(@clients),
-		latencies => \%latencies
-	};
+	return { began => $self->{began}, elapsed => $elapsed, clients => \@clients, latencies => \%latencies };
 }
 
 sub DESTROY

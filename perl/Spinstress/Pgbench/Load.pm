@@ -5,31 +5,30 @@ package Spinstress::Pgbench::Load;
 use strict;
 use warnings;
 
-use List::Util qw(sum0);
+use List::Util qw(min sum0);
 use POSIX qw(sysconf _SC_CLK_TCK);
 use Time::HiRes qw(time);
 
+use Spinstress::Pgbench::Course;
 use Spinstress::Pgbench::Gate;
 use Spinstress::Pgbench::Program;
 use Spinstress::Server::Session qw(literal);
 use Spinstress::System qw(proc_file);
 
+# A slice begins with a lead-in that is not measured.  This is its usual length, as a share of the measured window.
+my $LEAD_IN_SHARE = 0.2;
+
 my $DECLARATION = <<'END';
-CREATE FUNCTION public.spinstress_warm_up(relation oid, log_pages boolean) RETURNS void
-AS 'spinstress_swap' LANGUAGE C STRICT
+CREATE FUNCTION public.spinstress_prewarm(relation oid) RETURNS void AS 'spinstress_swap' LANGUAGE C STRICT
 END
 
-# Finds the tables that the load has read by an index or changed, and their indexes, as far as they fit into shared
-# buffers.  In a long run, few changes to them need a full-page image, so the warm-up logs those images beforehand.
-# It does not if that much WAL would bring about the next checkpoint.
+# Finds the tables that the load has read by an index, and their indexes, as far as they fit into shared buffers.
 my $RELATIONS_IN_USE = <<'END';
-SELECT relation, changed AND upto < pg_size_bytes(current_setting('max_wal_size')) / 4 AS log_pages
-FROM (SELECT r.*, pg_relation_size(relation) AS size, sum(pg_relation_size(relation)) OVER smallest_first AS upto
-      FROM pg_stat_user_tables t, LATERAL (
-          SELECT t.relid, n_tup_upd + n_tup_del > 0
-          UNION ALL
-          SELECT indexrelid, n_tup_upd > n_tup_hot_upd FROM pg_index WHERE indrelid = t.relid) r(relation, changed)
-      WHERE (idx_scan > 0 OR n_tup_upd + n_tup_del > 0) AND schemaname !~ '^pg_'
+SELECT relation
+FROM (SELECT relation, pg_relation_size(relation) AS size, sum(pg_relation_size(relation)) OVER smallest_first AS upto
+      FROM pg_stat_user_tables t,
+          LATERAL (SELECT t.relid UNION ALL SELECT indexrelid FROM pg_index WHERE indrelid = t.relid) r(relation)
+      WHERE idx_scan > 0 AND schemaname !~ '^pg_'
       WINDOW smallest_first AS (ORDER BY pg_relation_size(relation), relation)) r
 WHERE upto - size < pg_size_bytes(current_setting('shared_buffers'))
 END
@@ -39,6 +38,9 @@ SELECT pid, (backend_type NOT IN ('client backend', 'parallel worker'))::int
 FROM pg_stat_get_activity(NULL) WHERE pid <> pg_backend_pid()
 END
 
+# About how long it takes to make a new cluster, and to start it twice.
+my $NEW_CLUSTER_SECONDS = 1.5;
+
 # The list of processes is cached for this long, since asking after every short slice would take too much time.
 my $LIST_SECONDS = 0.1;
 
@@ -46,61 +48,60 @@ my $LIST_SECONDS = 0.1;
 my @OWN_TIMES = (11, 12);
 my @CHILDRENS_TIMES = (13, 14);
 
-# Takes the command's options, and then the server and the installation that has the pgbench.
+# Takes the command's options, the server, and the installation that has the pgbench.  The tables are loaded at once,
+# and "setting_up" is about how many seconds renew() takes.
 sub new
 {
 	my ($class, $options, $server, $installation) = @_;
 	my $self = bless { server => $server }, $class;
+	my $began = time;
 
-	$self->{pgbench} = Spinstress::Pgbench::Program->new($options, $server, $installation)->set_up;
-	$server->{cluster}->mark('spinstress_throwaway');
-	$server->session->query("$DECLARATION; SELECT pg_stat_reset()");
+	$self->{pgbench} = Spinstress::Pgbench::Program->new($options, $server, $installation);
+	$self->_set_up;
+	$self->{setting_up} = time - $began + $NEW_CLUSTER_SECONDS;
 	return $self;
 }
 
-# Return the SQL that warms up the load's relations.  Only with $may_log does it write full-page images.
-sub _warm_up_sql
-{
-	my ($self, $may_log) = @_;
-	my $sql = '';
-
-	for my $row (@{ $self->{relations} // [] })
-	{
-		my $log_pages = $may_log && $row->{log_pages} ? 'true' : 'false';
-
-		$sql .= sprintf 'SELECT public.spinstress_warm_up(%s::pg_catalog.oid, %s);', literal($row->{relation}),
-		  $log_pages;
-	}
-	return $sql;
-}
-
-# After a restart, bring the load's tables into the state that they have in a long run.
-# It takes any number of these objects, whose servers all do so at once.
-sub warm_up
-{
-	my (@loads) = @_;
-
-	$_->{relations} //= [ $_->{server}->session->rows($RELATIONS_IN_USE) ] for @loads;
-	$_->{server}->session->submit($_->_warm_up_sql(1)) for @loads;
-	$_->{server}->session->output for @loads;
-	return;
-}
-
-# Make the next warm-up find out again which tables the load uses.
-sub forget_relations
+sub _set_up
 {
 	my ($self) = @_;
-	delete $self->{relations};
+
+	$self->{pgbench}->set_up;
+	$self->{server}{cluster}->mark('spinstress_throwaway');
+	$self->{server}->session->query($DECLARATION);
+	delete $self->{prewarming};
 	return;
 }
 
-# Start pgbench with its clients at the gate.  %how is as for a Spinstress::Pgbench::Gate.
+# Throw the server's data away, load the tables anew, and restart it.
+sub renew
+{
+	my ($self) = @_;
+
+	$self->stop;
+	$self->{server}->recreate;
+	$self->_set_up;
+	return $self->{server}->restart;
+}
+
+# Return the SQL by which a backend reads the load's tables.
+sub _prewarming
+{
+	my ($self) = @_;
+
+	return $self->{prewarming} ||= join '',
+	  map { 'SELECT public.spinstress_prewarm(' . literal($_->{relation}) . '::pg_catalog.oid);' }
+	  $self->{server}->session->rows($RELATIONS_IN_USE);
+}
+
+# Start pgbench with its clients at the gate.  %how is as for a Spinstress::Pgbench::Gate.  With "prewarm", each
+# backend first reads the tables that the load has used so far.
 sub start
 {
 	my ($self, %how) = @_;
 
 	$self->stop;
-	$self->{gate} = Spinstress::Pgbench::Gate->new($self->{pgbench}, %how, warm_up => $self->_warm_up_sql(0));
+	$self->{gate} = Spinstress::Pgbench::Gate->new($self->{pgbench}, %how, first_query => $how{prewarm} ? $self->_prewarming : '');
 	return;
 }
 
@@ -118,8 +119,9 @@ sub stop
 sub freeze
 {
 	my ($self) = @_;
-	my $processes = $self->_processes;
 
+	return if $self->{frozen};
+	my $processes = $self->_processes;
 	$self->{frozen} = [ grep { $processes->{$_} } keys %$processes ];
 	$self->{server}{cluster}->signal(STOP => @{ $self->{frozen} });
 	return;
@@ -130,6 +132,18 @@ sub thaw
 	my ($self) = @_;
 	$self->{server}{cluster}->signal(CONT => @{ delete $self->{frozen} }) if $self->{frozen};
 	return;
+}
+
+# Call code that queries the server, and return its value.  A stopped process may hold a lock that the query needs.
+sub while_thawed
+{
+	my ($self, $code) = @_;
+	my $was_frozen = $self->{frozen};
+
+	$self->thaw;
+	my $value = $code->();
+	$self->freeze if $was_frozen;
+	return $value;
 }
 
 # Return the fields of a process's file in /proc, or nothing if the process has gone.
@@ -187,20 +201,37 @@ sub cpu_seconds
 }
 
 # Run a slice with a window of this many seconds, and return it in the form that Spinstress::Pgbench::Tally takes.
-# Returns nothing if a transaction outlasts the optional timeout, in seconds.  The option "meanwhile" is code that is
-# called with the gate while the slice runs.
+# The options are:
+#
+#   timeout  the seconds that a transaction may take; if one takes longer, nothing is returned
+#   lead_in  the seconds before the window, in place of the usual share
+#   step     with this, the slice gets a "course": a Spinstress::Pgbench::Course with a reading every so many seconds
+#   watch    code to call with that course after each reading; the slice ends early once it returns true
 sub slice
 {
 	my ($self, $seconds, %option) = @_;
 	my ($gate, $before) = @$self{qw(gate cpu_ms)};
+	my $lead_in = $option{lead_in} // $LEAD_IN_SHARE * $seconds;
+	my $course = Spinstress::Pgbench::Course->new;
 
-	$gate->open_for($seconds);
-	$option{meanwhile}->($gate) if $option{meanwhile};
-	return unless $gate->closes_within($option{timeout} && 2 * $seconds + $option{timeout});
+	$gate->begin($lead_in, $seconds);
+	while ($option{step} && $course->seconds < $lead_in + $seconds)
+	{
+		$gate->pause(min($option{step}, $lead_in + $seconds - $course->seconds));
+		my @reading = $gate->progress($option{timeout}) or return;
 
-	my $slice = $gate->slice;
+		$course->add(@reading) or last;
+		next unless $option{watch} && $option{watch}->($course);
+		$gate->cut;
+		last;
+	}
+
+	my $left = $option{step} ? 0 : $lead_in + $seconds;
+	my $slice = $gate->result($option{timeout} && 2 * $left + $option{timeout}) // return;
+
 	$self->{cpu_ms} = $self->_cpu_ms;
 	$slice->{used} = { $before ? (cpu_ms => $self->{cpu_ms} - $before) : () };
+	$slice->{course} = $course if $option{step};
 	return $slice;
 }
 

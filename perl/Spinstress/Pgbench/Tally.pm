@@ -8,7 +8,7 @@ use warnings;
 use List::Util qw(max min sum0);
 use POSIX qw(strftime);
 
-my @COUNTS = qw(transactions failed elapsed latency all_transactions all_time all_squares);
+my @COUNTS = qw(transactions failed latency all_transactions all_time all_squares);
 
 sub new
 {
@@ -51,6 +51,19 @@ sub idlers
 	return map { $_->{backend} } grep { !$_->{works} } @{ $self->{clients} };
 }
 
+sub seconds
+{
+	my ($self) = @_;
+	return $self->{elapsed} / 1e9;
+}
+
+# Return the transactions that succeeded in a second.
+sub tps
+{
+	my ($self) = @_;
+	return $self->{elapsed} ? $self->total('transactions') / $self->seconds : 0;
+}
+
 # Return the transactions per second, including those that failed.
 sub rate
 {
@@ -67,15 +80,15 @@ sub slow_transaction
 	return max 0, map { $_->{all_squares} / $_->{all_time} / 1e9 } grep { $_->{all_time} } @{ $self->{clients} };
 }
 
-# Jain's index of the working clients' rates.
+# Jain's index of the working clients' transactions.
 sub _fairness
 {
 	my ($self) = @_;
-	my @rates = map { $_->{transactions} / ($_->{elapsed} || 1) } grep { $_->{works} } @{ $self->{clients} };
-	my $sum_of_squares = sum0 map { $_**2 } @rates;
+	my @counts = map { $_->{transactions} } grep { $_->{works} } @{ $self->{clients} };
+	my $sum_of_squares = sum0 map { $_**2 } @counts;
 
 	# Rounding errors could take it over 1.
-	return min(sum0(@rates)**2 / @rates / $sum_of_squares, 1);
+	return min(sum0(@counts)**2 / @counts / $sum_of_squares, 1);
 }
 
 sub _percentile

@@ -125,14 +125,31 @@ sub _si
 	return $value / 1000**$thousands . ('', qw(k M G))[$thousands];
 }
 
-sub _throughput
+# Return the settings for an axis of throughputs, from zero to just above the greatest of these.
+sub _throughput_axis
 {
-	my ($points, @axis) = @_;
-	my $top = 1.05 * max 1, map { $_->[4] } @$points;
+	my (@values) = @_;
+	my $top = 1.05 * max 1, @values;
 	my ($step) = grep { $top / $_ <= 7 } map { (10**$_, 2 * 10**$_, 5 * 10**$_) } 0 .. 19;
 	my $tics = join ',', map { sprintf q{'%s' %s}, _si($_ * $step), $_ * $step } 0 .. 7;
 
-	return _against_workers("set yrange [0:$top]\nset ytics ($tics)\n", $points, @axis);
+	return "set yrange [0:$top]\nset ytics ($tics)\n";
+}
+
+sub _throughput
+{
+	my ($points, @axis) = @_;
+	return _against_workers(_throughput_axis(map { $_->[4] } @$points), $points, @axis);
+}
+
+# Plot the throughput over time.  A point's place is in seconds.
+sub _course
+{
+	my ($points) = @_;
+	my $last = 1.02 * max map { $_->[1] } @$points;
+	my $settings = _throughput_axis(map { $_->[2] } @$points) . "set xrange [0:$last]\nset xlabel 'seconds'\n";
+
+	return _draw($settings, $points, 'with linespoints pointinterval 8');
 }
 
 # Return the tics for speedups, given the ratio of the highest to the lowest.  gnuplot ignores those out of range.
@@ -293,6 +310,7 @@ END
 
 my %KINDS = (
 	ceilings => \&_ceilings,
+	course => \&_course,
 	forest => \&_forest,
 	throughput => \&_throughput,
 	speedup => \&_speedup,

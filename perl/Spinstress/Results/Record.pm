@@ -99,7 +99,17 @@ my %SHAPE = (
 			pinned => 'flag',
 			latency_ns => 'amount',
 			latency_p99_ns => 'amount',
-			cpu_ns => 'amount'
+			cpu_ns => 'amount',
+			long_run => { seconds => 'amount', tps => 'amount', level_after => 'amount' },
+			course => [ { seconds => 'amount', tps => 'amount' } ],
+			trend => { first_tps => 'amount', last_tps => 'amount', needs_vacuum => 'flag' },
+			rounds => {
+				warm_up_seconds => 'amount',
+				equal_age_seconds => 'amount',
+				autovacuums => 'count',
+				checkpoints => 'count',
+				map { ($_ => 'flag') } qw(restarted prewarmed slices_failed)
+			}
 		}
 	],
 	comparison => {

@@ -64,9 +64,8 @@ sub new
 	mkdir $self->{data}, oct 700 or die "could not create $self->{data}: $!\n";
 	$self->_hand_over if $self->{user};
 
-	my @initdb = ("$self->{bindir}/initdb", qw(--no-sync --no-locale -E UTF8 -A trust -U postgres -D));
-	run([ $ENV{SPINSTRESS_TEMPLATE} ? (qw(cp -R), "$ENV{SPINSTRESS_TEMPLATE}/.") : @initdb, $self->{data} ],
-		$self->as_server);
+	$self->{given} = { map { (lc $_ => 1) } keys %settings };
+	$self->_initialize;
 	$self->configure(
 		listen_addresses => '',
 		unix_socket_directories => qq{"$self->{data}"},
@@ -74,9 +73,45 @@ sub new
 		fsync => 'off',
 		autovacuum => 'off',
 		%settings);
+	$self->_start_first_time;
+	return $self;
+}
+
+sub _initialize
+{
+	my ($self) = @_;
+	my @initdb = ("$self->{bindir}/initdb", qw(--no-sync --no-locale -E UTF8 -A trust -U postgres -D));
+
+	return run([ $ENV{SPINSTRESS_TEMPLATE} ? (qw(cp -R), "$ENV{SPINSTRESS_TEMPLATE}/.") : @initdb, $self->{data} ],
+		$self->as_server);
+}
+
+sub _start_first_time
+{
+	my ($self) = @_;
+
 	$self->start;
 	$self->session->query('CREATE EXTENSION spinstress') unless $ENV{SPINSTRESS_TEMPLATE};
-	return $self;
+	return;
+}
+
+# Throw all data away, and start anew with the same settings and marks.
+sub recreate
+{
+	my ($self) = @_;
+
+	$self->stop('immediate') or die "could not stop the server\n";
+	run([ 'find', $self->{data}, qw(-mindepth 1 -delete) ], $self->as_server);
+	$self->_initialize;
+	$self->_append($_, $self->{appended}{$_}) for keys %{ $self->{appended} };
+	return $self->_start_first_time;
+}
+
+# Append to a file in the data directory.
+sub _append
+{
+	my ($self, $name, $text) = @_;
+	return as_user($self->{user}, sub { write_file("$self->{data}/$name", $text, '>>') });
 }
 
 # The server refuses to run as root.
@@ -200,7 +235,15 @@ sub configure
 	my $lines = join '', map { "$_ = '" . $settings{$_} =~ s/(['\\])/$1$1/gr . "'\n" } sort keys %settings;
 
 	$self->{configured}{ lc $_ } = 1 for keys %settings;
-	return as_user($self->{user}, sub { write_file("$self->{data}/postgresql.conf", $lines, '>>') });
+	$self->{appended}{'postgresql.conf'} .= $lines;
+	return $self->_append('postgresql.conf', $lines);
+}
+
+# Was this among the settings that the cluster was created with, and not just one of our defaults?
+sub was_given
+{
+	my ($self, $name) = @_;
+	return $self->{given}{$name};
 }
 
 sub has_configured
@@ -213,7 +256,9 @@ sub has_configured
 sub mark
 {
 	my ($self, $name) = @_;
-	return as_user($self->{user}, sub { write_file("$self->{data}/$name", '') });
+
+	$self->{appended}{$name} = '';
+	return $self->_append($name, '');
 }
 
 sub _pid_file

@@ -83,6 +83,7 @@ ReadTransactions(CaseResult *result, const Json *item)
 {
 	double failed = NumberOf(item, "failed");
 
+	result->item = item;
 	result->failed = failed / (failed + NumberOf(item, "passes"));
 	result->latency = NumberOf(item, "latency_ns");
 	result->latency_p99 = NumberOf(item, "latency_p99_ns");

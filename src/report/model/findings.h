@@ -166,6 +166,7 @@ struct CaseResult
 	/* These come from the record.  The second line is about transactions under pgbench. */
 	ModeFigures modes[ACCESS_MODES];
 	double failed, latency, latency_p99, idle_clients, pinned;
+	const Json *item; /* its item of "passes", which also has its long run; may be NULL */
 };
 
 typedef struct Findings

@@ -19,6 +19,7 @@
 #include "report/sections/builds.h"
 #include "report/sections/cautions.h"
 #include "report/sections/costs.h"
+#include "report/sections/long_runs.h"
 #include "report/sections/phrases.h"
 #include "report/sections/waits.h"
 #include "shared/texts.h"
@@ -202,6 +203,7 @@ ListCautions(const Findings *findings)
 
 	foreach_ptr (char, fault, ListFaults(findings))
 		AddText(cautions, "CAUTION: %s", fault);
+	cautions = list_concat(cautions, ListAgeCautions(findings));
 	cautions = list_concat(cautions, ListWaitCautions(findings));
 
 	/* Otherwise the headline says why there is no verdict. */
@@ -212,7 +214,7 @@ ListCautions(const Findings *findings)
 	cautions = AppendNewText(cautions, AgreementText(findings, false));
 	foreach_ptr (CaseResult, result, JudgedResults(findings->decisive))
 		cautions = AppendNewText(cautions, LimitOfVerdict(result));
-	return cautions;
+	return AppendNewText(cautions, LevelText(findings));
 }
 
 /* Only the command's record has the figures of readers and writers. */

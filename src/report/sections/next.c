@@ -32,7 +32,7 @@
 /* Under pgbench, time also goes to the start of each slice, and to restarts of the server. */
 #define SLICE_FACTOR 1.6
 
-/* For each run of a build, its server is started and warmed up. */
+/* For each run of a build, its server is started. */
 #define BUILD_START_SECONDS 0.25
 
 /* A strategy's lines are this wide in a command, which leaves room for the rest of it. */
@@ -45,12 +45,15 @@ static double
 SecondsTaken(const CaseResult *result)
 {
 	double seconds = result->summary.seconds;
+	int runs = list_length(result->summary.runs);
 
 	if (result->batch->under_pgbench)
 		seconds *= SLICE_FACTOR;
 	if (result->summary.first.kind == TRIAL_BUILD)
-		seconds += BUILD_START_SECONDS * list_length(result->summary.runs);
-	return seconds;
+		seconds += BUILD_START_SECONDS * runs;
+
+	/* Strategies share their server's warm-up, so for them this is too much. */
+	return seconds + fmax(NumberOf(Member(result->item, "rounds"), "warm_up_seconds"), 0) * runs;
 }
 
 /*

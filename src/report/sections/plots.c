@@ -19,6 +19,7 @@
 #include "report/sections/plots.h"
 
 #define MAX_BUCKETS 10000
+#define MAX_POINTS 200
 #define ROW_NAME_WIDTH 34
 
 /* Return the number of a result's marker.  Markers stand either for candidates or for machines. */
@@ -88,6 +89,23 @@ AddWaitsFigure(Document *document, const List *results, AccessMode mode, const c
 			  "Share of the acquisitions that waited at least this long.", "waits", points);
 }
 
+/* Add the plot of the throughput over time in one case under pgbench. */
+static void
+AddCourseFigure(Document *document, const List *results)
+{
+	List *points = NIL;
+
+	foreach_ptr (CaseResult, result, results)
+		foreach_ptr (Json, point, list_truncate(ItemsOf(result->item, "course"), MAX_POINTS))
+			if (NumberOf(point, "seconds") > 0 && NumberOf(point, "tps") >= 0)
+				AddText(points, "%d %g %g", result->candidate->number,
+						fmin(NumberOf(point, "seconds"), 1e9), fmin(NumberOf(point, "tps"), 1e15));
+	AddFigure(document,
+			  psprintf("Throughput over time with %s", ResultName(linitial(results), BY_WORKERS)),
+			  "Transactions per second, by the time for which the server has run the load.",
+			  "course", points);
+}
+
 /* Add the plots of one batch on one machine. */
 static void
 AddBatchPlots(Document *document, const List *results)
@@ -125,6 +143,8 @@ AddBatchPlots(Document *document, const List *results)
 			  psprintf("throughput %s", axis), rates);
 	AddFigure(document, "Speedup", "With its interval. Anything under 1/8 is drawn at 1/8.",
 			  psprintf("speedup %s", axis), speedups);
+	foreach_ptr (List, count, counts)
+		AddCourseFigure(document, count);
 	AddWaitsFigure(document, focus, MODE_READ, "Readers' waits");
 	AddWaitsFigure(document, focus, MODE_WRITE, has_readers ? "Writers' waits" : "Waits");
 	AddFigure(document, "Context switches", "Per second. Zero is drawn as 1.",

@@ -17,6 +17,7 @@
 #include "report/sections/costs.h"
 #include "report/sections/grids.h"
 #include "report/sections/lock_changes.h"
+#include "report/sections/long_runs.h"
 #include "report/sections/machines.h"
 #include "report/sections/next.h"
 #include "report/sections/phrases.h"
@@ -75,6 +76,7 @@ WriteReport(const Findings *findings)
 	BeginSection(document, "Notes");
 	AddLines(document, AppendNewText(notes, HowToDecide(findings)), PG_INT32_MAX);
 	AddCosts(document, findings);
+	AddLongRuns(document, findings);
 	AddWaits(document, findings);
 	AddLocksOfBuilds(document, findings);
 	AddBuilds(document, findings);

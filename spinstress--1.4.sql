@@ -1,8 +1,8 @@
 -- complain if script is sourced in psql, rather than via CREATE EXTENSION
 \echo Use "CREATE EXTENSION spinstress" to load this file. \quit
 
--- The whole of version 1.3.  The upgrade scripts must lead to the very same
--- objects, which t/014_upgrade.pl checks.
+-- The whole of version 1.4.  The upgrade scripts must lead to the very same
+-- objects, which t/release/upgrade.pl checks.
 --
 -- Users have tables of the composite types, and views and grants on the public
 -- functions, so those keep their shape.  Functions whose names start with an
@@ -411,11 +411,22 @@ COMMENT ON FUNCTION _spinstress_default_ways(text[], boolean)
 IS 'internal: the strategies to try in a server that waits for these kinds of lock';
 
 CREATE FUNCTION _spinstress_add_sliced_batch(
-    strategies text[], workload text, duration interval, preparation interval, crowding interval)
+    strategies text[], workload text, duration interval, preparation interval)
 RETURNS void
 AS 'MODULE_PATHNAME', 'spinstress_add_sliced_batch' LANGUAGE C;
-COMMENT ON FUNCTION _spinstress_add_sliced_batch(text[], text, interval, interval, interval)
+COMMENT ON FUNCTION _spinstress_add_sliced_batch(text[], text, interval, interval)
 IS 'internal: add candidates under a real server''s load to the experiment';
+
+CREATE FUNCTION _spinstress_time_for_case(OUT seconds float8, OUT is_firm boolean)
+AS 'MODULE_PATHNAME', 'spinstress_time_for_case' LANGUAGE C;
+COMMENT ON FUNCTION _spinstress_time_for_case()
+IS 'internal: say how much time the current case has left';
+
+CREATE FUNCTION _spinstress_plan_case(duration interval, overhead interval)
+RETURNS interval
+AS 'MODULE_PATHNAME', 'spinstress_plan_case' LANGUAGE C;
+COMMENT ON FUNCTION _spinstress_plan_case(interval, interval)
+IS 'internal: set the length of the current case''s runs';
 
 CREATE FUNCTION _spinstress_build_warnings()
 RETURNS text[]

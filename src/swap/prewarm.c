@@ -1,18 +1,16 @@
 /*-------------------------------------------------------------------------
  *
- * warm_up.c
- *	  After a restart, brings a relation into the state that it has in a long run.
+ * prewarm.c
+ *	  Reads a relation into shared buffers, and into the calling backend's page table.
  *
- * In a long run its pages are in shared buffers, and each backend has them in its page table.
- * Also, most changes then need no full-page image in the WAL, since they are not the first to
- * their page after a checkpoint.
+ * After a restart, that takes much less time than running a load until it has read its tables.
+ * The command relies on it only where a trial shows the same throughput as a long run.
  *
  *-------------------------------------------------------------------------
  */
 #include "postgres.h"
 
 #include "access/relation.h"
-#include "access/xloginsert.h"
 #include "fmgr.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
@@ -22,26 +20,23 @@
 
 /* This file is compiled with hidden names, but the server has to find this one. */
 #pragma GCC visibility push(default)
-PG_FUNCTION_INFO_V1(spinstress_warm_up);
+PG_FUNCTION_INFO_V1(spinstress_prewarm);
 #pragma GCC visibility pop
 
 #define SMALLEST_MEMORY_PAGE 4096
 
 static bool IsAllowed;
 
-/* Call this only in a throwaway cluster.  Anywhere else, spinstress_warm_up() does nothing. */
+/* Call this only in a throwaway cluster.  Anywhere else, spinstress_prewarm() does nothing. */
 void
-AllowWarmUp(void)
+AllowPrewarming(void)
 {
 	IsAllowed = true;
 }
 
-/*
- * Read and touch every page, and on request write its image to the WAL.  It is no error if the
- * load has dropped the relation.
- */
+/* Read and touch every page.  It is no error if the load has dropped the relation. */
 static void
-WarmUpRelation(Oid relation, bool log_pages)
+PrewarmRelation(Oid relation)
 {
 	Relation rel = try_relation_open(relation, AccessShareLock);
 	BlockNumber blocks;
@@ -60,16 +55,14 @@ WarmUpRelation(Oid relation, bool log_pages)
 		ReleaseBuffer(buffer);
 		CHECK_FOR_INTERRUPTS();
 	}
-	if (log_pages && RelationNeedsWAL(rel))
-		log_newpage_range(rel, MAIN_FORKNUM, 0, blocks, false);
 	relation_close(rel, AccessShareLock);
 }
 
-/* spinstress_warm_up(relation, log_pages) */
+/* spinstress_prewarm(relation) */
 Datum
-spinstress_warm_up(PG_FUNCTION_ARGS)
+spinstress_prewarm(PG_FUNCTION_ARGS)
 {
 	if (IsAllowed)
-		WarmUpRelation(PG_GETARG_OID(0), PG_GETARG_BOOL(1));
+		PrewarmRelation(PG_GETARG_OID(0));
 	PG_RETURN_VOID();
 }

@@ -1,0 +1,61 @@
+package Spinstress::Pgbench::LongRun;
+
+# Runs a load without interruption until its throughput is level.
+
+use strict;
+use warnings;
+
+use List::Util qw(max);
+
+use Spinstress::Pgbench::Level;
+use Spinstress::Pgbench::Tally;
+
+# All times are in seconds.  The throughput is read this often.
+our $STEP = 0.02;
+
+# A span has a meaningful throughput if it has this many readings, and this many slow transactions.  A run needs at
+# least this many such spans.
+my ($READINGS_PER_SPAN, $TRANSACTIONS_PER_SPAN, $FEWEST_SPANS) = (2, 2, 12);
+
+# A run that is not level is judged again once it is this many times as long.  If it were judged after every reading,
+# it would soon pass by chance.
+my $GROWTH = 1.25;
+
+# Make the run, with a pgbench that has been started.  %how has:
+#
+#   slice             code that takes the arguments of a Spinstress::Pgbench::Load's slice(), and makes that slice
+#   clients           their number
+#   slow_transaction  as the calibration run has found it
+#   least, most       the bounds on the run's length
+#   for_precision     the length up to which it goes on if its scatter could hide a trend
+#   meanwhile         optional code to call with the seconds so far, now and then
+#
+# Returns nothing if that code does.  Otherwise the result has the "course", its "seconds", its
+# Spinstress::Pgbench::Level as "level", and the length of a "slow_transaction" in it.
+sub until_level
+{
+	my (%how) = @_;
+	my $span = max($READINGS_PER_SPAN * $STEP, $TRANSACTIONS_PER_SPAN * $how{slow_transaction});
+	my $next_test = max($how{least}, $FEWEST_SPANS * $span);
+	my $level_of = sub { Spinstress::Pgbench::Level->new($_[0], $how{clients}, $span) };
+	my $is_level = sub {
+		my ($course) = @_;
+
+		$how{meanwhile}->($course->seconds) if $how{meanwhile};
+		return 0 if $course->seconds < $next_test;
+		$next_test = $GROWTH * $course->seconds;
+
+		my $level = $level_of->($course);
+		return $level->is_level && ($level->is_precise || $course->seconds >= $how{for_precision});
+	};
+	my $slice = $how{slice}->(max($how{most}, $next_test), lead_in => 0, step => $STEP, watch => $is_level) // return;
+
+	return {
+		course => $slice->{course},
+		seconds => $slice->{course}->seconds,
+		level => $level_of->($slice->{course}),
+		slow_transaction => Spinstress::Pgbench::Tally->new->add($slice)->slow_transaction
+	};
+}
+
+1;
