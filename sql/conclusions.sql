@@ -233,6 +233,23 @@ FROM (SELECT CASE candidate WHEN 1 THEN 'postgres' ELSE name END AS strategy, wo
            generate_series(1, 2) candidate, generate_series(1, 12) round) t
 GROUP BY name, workload, cost ORDER BY 2, 1, 3;
 
+-- An interval contains the exact one, and the percentages beside it are the same two figures.
+WITH report AS (
+    SELECT r.* FROM unnest('{0.0005, 0.05, 0.093, 0.9, 0.985, 0.996, 1, 1.004, 1.011, 1.5, 9.99, 123}'::float8[]) speedup,
+        unnest('{0, 0.003, 0.02, 0.1}'::float8[]) noise,
+        _spinstress_render(ARRAY(
+            SELECT jsonb_populate_record(NULL::spinstress_trial, jsonb_build_object(
+                'strategy', name, 'workload', 'pgbench a', 'workers', 2, 'round', round, 'candidate', candidate,
+                'ns_per_op', ns, 'acquisitions', 1000, 'elapsed_ms', ns / 1000))
+            FROM generate_series(1, 12) round, LATERAL (VALUES (1, 'postgres', 1e6),
+                (2, 'tas', 1e6 / speedup * (1 + noise * (round % 3 - 1)))) c(candidate, name, ns)), '{}') r)
+SELECT count(*) AS reports, count(m) AS with_both,
+    count(*) FILTER (WHERE m[1]::numeric <> 1 + m[3]::numeric / 100 OR m[2]::numeric <> 1 + m[4]::numeric / 100) AS disagree,
+    count(*) FILTER (WHERE m[1]::float8 > v.ci_low + 1e-9 OR m[2]::float8 < v.ci_high - 1e-9) AS too_narrow
+FROM report, unnest(verdicts) v,
+    regexp_match(report, ' ([\d.]+(?:e-\d+)?)(?:-|\.\.)([\d.]+(?:e-\d+)?) +\w[^\n]* ([-+][\d.]+)% to ([-+][\d.]+)%') m
+WHERE v.candidate = 2;
+
 -- The query that repeats some runs makes the same runs.
 CREATE FUNCTION pg_temp.repeats(runs anyarray) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE

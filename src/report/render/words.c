@@ -13,6 +13,9 @@
 #include "report/model/strings.h"
 #include "report/render/words.h"
 
+/* A figure that misses a round number by no more than this is taken to be that number. */
+#define SLACK 1e-9
+
 /* Write three significant digits, in the unit that suits.  The units go up by thousands. */
 static char *
 ScaledText(double value, const char *const units[4])
@@ -84,20 +87,70 @@ CountText(double count)
 	return isfinite(count) ? psprintf("%.15g", count) : NULL;
 }
 
-/*
- * Say how far a ratio is from 1.  A bound is rounded outwards, so that it claims no more
- * than its interval does.
- */
+/* Say how far a ratio is from 1, rounded towards 1. */
 char *
-Percent(double ratio, bool outwards)
+Percent(double ratio)
 {
 	double percent = 100 * fabs(ratio - 1);
 
-	if (!outwards && percent < 1)
+	if (percent < 1)
 		return psprintf("%.1f%%", floor(10 * percent) / 10);
 	if (!(percent < 1e5))
 		return psprintf("%sx", RatioText(ratio));
-	return psprintf("%d%%", (int) (outwards ? ceil(percent - 1e-9) : floor(percent + 1e-9)));
+	return psprintf("%d%%", (int) floor(percent + SLACK));
+}
+
+static double
+RoundedToStep(double value, double step, Rounding rounding)
+{
+	return step * (rounding == ROUND_UP ? ceil(value / step - SLACK) : floor(value / step + SLACK));
+}
+
+/*
+ * Round a bound of a ratio to the digits that are written of it.  The lower bound of an interval is
+ * rounded down and the upper one up, so that the text claims no more than the interval does.
+ */
+static double
+RoundedBound(double bound, Rounding rounding)
+{
+	double magnitude = pow(10, floor(log10(bound)));
+	double step = 0.01;
+
+	if (!isnormal(magnitude))
+		return bound;
+	if (bound < 0.001)
+		step = magnitude;
+	else if (bound < 0.09)
+		step = 0.001;
+	else if (bound >= 10)
+		step = magnitude / 100;
+
+	/* Two decimals may hide that the interval leaves out 1. */
+	if (fabs(RoundedToStep(bound, step, rounding) - 1) < SLACK)
+		step = 0.001;
+	return RoundedToStep(bound, step, rounding);
+}
+
+/* Write a bound as a ratio; NULL if it is unknown. */
+char *
+BoundText(double bound, Rounding rounding)
+{
+	double rounded = RoundedBound(bound, rounding);
+
+	if (bound != 1 && fabs(rounded - 1) < 0.0095)
+		return psprintf("%.3f", rounded);
+	return RatioText(rounded);
+}
+
+/* Say how far a bound is from 1.  This is the same figure that BoundText() writes. */
+char *
+BoundPercent(double bound, Rounding rounding)
+{
+	double percent = 100 * fabs(RoundedBound(bound, rounding) - 1);
+
+	if (!(percent < 1e5))
+		return psprintf("%sx", BoundText(bound, rounding));
+	return psprintf("%g%%", percent < SLACK ? 0 : percent);
 }
 
 char *
@@ -119,6 +172,7 @@ Enumerated(const List *texts, int most)
 	return psprintf("%s and %s", Joined(list_truncate(list_copy(texts), named), ", "), last);
 }
 
+/* Begin a sentence.  Its first word must be our own, and not a name or a user's text. */
 char *
 Capitalized(const char *text)
 {

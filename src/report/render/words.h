@@ -15,13 +15,21 @@
 /* A part of a sentence that may be absent. */
 #define TextIf(condition, ...) ((condition) ? psprintf(__VA_ARGS__) : "")
 
+typedef enum Rounding
+{
+	ROUND_DOWN,
+	ROUND_UP
+} Rounding;
+
 extern char *NumberText(double value);
 extern char *NanosecondsText(double ns);
 extern char *RatioText(double ratio);
 extern char *FairnessText(double fairness);
 extern char *ShareText(double share);
 extern char *CountText(double count);
-extern char *Percent(double ratio, bool outwards);
+extern char *Percent(double ratio);
+extern char *BoundText(double bound, Rounding rounding);
+extern char *BoundPercent(double bound, Rounding rounding);
 extern char *Counted(double count, const char *noun);
 extern char *Enumerated(const List *texts, int most);
 extern char *Capitalized(const char *text);

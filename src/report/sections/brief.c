@@ -207,12 +207,11 @@ ChooseRows(const Findings *findings)
 
 /* Add the table of the decisive results, and return those that it shows. */
 static List *
-AddSpeedups(Document *document, const Findings *findings)
+AddSpeedups(Document *document, const Findings *findings, List **explained)
 {
 	const int *extras = findings->lead->under_pgbench ? PgbenchExtras : MicrobenchmarkExtras;
 	int verdicts = list_length(JudgedResults(findings->decisive));
 	BriefTable table = ChooseRows(findings);
-	List *explained = NIL;
 
 	for (const int *extra = extras; *extra != 0; extra++)
 	{
@@ -225,7 +224,7 @@ AddSpeedups(Document *document, const Findings *findings)
 
 	AddTable(document, MakeTable(&table));
 	AddLine(document, KeyText(findings, table.results));
-	ExplainColumns(document, table.results, table.sets, &explained);
+	ExplainColumns(document, table.results, table.sets, explained);
 	if (list_length(JudgedResults(table.results)) < verdicts)
 		AddLine(document,
 				psprintf("These are the best and worst cases. The report has all %d verdicts.",
@@ -236,7 +235,7 @@ AddSpeedups(Document *document, const Findings *findings)
 
 /* Add the table of a finalist's checks, and return its results. */
 static List *
-AddChecks(Document *document, const Candidate *finalist)
+AddChecks(Document *document, const Candidate *finalist, List **explained)
 {
 	List *results = list_truncate(list_copy(finalist->checks), MAX_ROWS);
 
@@ -247,6 +246,7 @@ AddChecks(Document *document, const Candidate *finalist)
 	AddLine(document,
 			psprintf("These are the checks of %s on ordinary loads, each with %g%% confidence.",
 					 finalist->name, ConfidencePercent()));
+	ExplainColumns(document, results, COLUMNS_VERDICT, explained);
 	return results;
 }
 
@@ -254,8 +254,9 @@ AddChecks(Document *document, const Candidate *finalist)
 static void
 AddBriefTables(Document *document, const Findings *findings)
 {
-	List *speedups = AddSpeedups(document, findings);
-	List *checks = AddChecks(document, findings->lead);
+	List *explained = NIL;
+	List *speedups = AddSpeedups(document, findings, &explained);
+	List *checks = AddChecks(document, findings->lead, &explained);
 	List *shown = list_concat_copy(speedups, checks);
 	WarningSet doubts = 0;
 

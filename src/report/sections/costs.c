@@ -71,7 +71,7 @@ MaterialCostsText(const Costs *costs, bool several_cases)
 			continue;
 		if (kind == COST_CPU)
 			AddText(predicates, "takes %s%s more %s", several_cases ? "up to " : "",
-					Percent(cost->figure / cost->baseline, false), CostName(kind, cost));
+					Percent(cost->figure / cost->baseline), CostName(kind, cost));
 		else
 			predicates = AppendNewText(predicates, CostWords[kind].predicate);
 	}

@@ -206,8 +206,8 @@ BoundsText(const List *results)
 		low = Min(low, result->test.low);
 		high = Max(high, result->test.high);
 	}
-	return psprintf("it gains at most %s, and loses at most %s", Percent(high, true),
-					Percent(low, true));
+	return psprintf("it gains at most %s, and loses at most %s", BoundPercent(high, ROUND_UP),
+					BoundPercent(low, ROUND_DOWN));
 }
 
 /*
@@ -265,13 +265,14 @@ LossesText(const Candidate *finalist)
 {
 	const CaseResult *check = WeakestResult(finalist->checks);
 	double bound = WeakestResult(finalist->results)->test.low;
-	char *text = TextIf(bound < 1, ", and loses at most %s in any case", Percent(bound, true));
+	char *text =
+		TextIf(bound < 1, ", and loses at most %s in any case", BoundPercent(bound, ROUND_DOWN));
 	const char *in_checks = "nothing";
 
 	if (check == NULL)
 		return text;
 	if (check->test.low < 1)
-		in_checks = psprintf("at most %s", Percent(check->test.low, true));
+		in_checks = psprintf("at most %s", BoundPercent(check->test.low, ROUND_DOWN));
 	return psprintf("%s; on select-only and tpcb-like it loses %s", text, in_checks);
 }
 

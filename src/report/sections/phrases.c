@@ -184,11 +184,12 @@ ConfidenceText(const Findings *findings)
 char *
 IntervalText(const CaseResult *result)
 {
-	const char *low = RatioText(result->test.low);
+	const char *low = BoundText(result->test.low, ROUND_DOWN);
 
 	if (low == NULL)
 		return NULL;
 
 	/* After a power of ten, a dash would look like a sign. */
-	return psprintf("%s%s%s", low, strchr(low, 'e') ? ".." : "-", RatioText(result->test.high));
+	return psprintf("%s%s%s", low, strchr(low, 'e') ? ".." : "-",
+					BoundText(result->test.high, ROUND_UP));
 }

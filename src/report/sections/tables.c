@@ -18,6 +18,7 @@
 #include "report/sections/phrases.h"
 #include "report/sections/tables.h"
 #include "shared/texts.h"
+#include "stats/verdict.h"
 
 static char *
 VerdictText(const CaseResult *result)
@@ -42,7 +43,7 @@ PairsText(const CaseResult *result)
 	return result->test.verdict != VERDICT_NONE ? CountText(result->test.pairs) : NULL;
 }
 
-/* Give the least and the greatest gain that an interval leaves possible, rounded outwards. */
+/* Give the least and the greatest gain that an interval leaves possible. */
 static char *
 BoundsText(const CaseResult *result)
 {
@@ -51,8 +52,8 @@ BoundsText(const CaseResult *result)
 
 	if (isnan(low))
 		return NULL;
-	return psprintf("%s%s to %s%s", low < 1 ? "-" : "+", Percent(low, low < 1),
-					high < 1 ? "-" : "+", Percent(high, high >= 1));
+	return psprintf("%s%s to %s%s", low < 1 ? "-" : "+", BoundPercent(low, ROUND_DOWN),
+					high < 1 ? "-" : "+", BoundPercent(high, ROUND_UP));
 }
 
 /* Write a count for each operation.  Whether a very rare event happened at all is what matters. */
@@ -206,12 +207,28 @@ ExplainOnce(Document *document, const char *explanation, List **explained)
 	*explained = AppendNewText(*explained, explanation);
 }
 
+/* Say why some verdicts have no interval; NULL unless one has too few pairs for that. */
+static char *
+TooFewPairsText(const List *results)
+{
+	int needed = 0;
+
+	foreach_ptr (CaseResult, result, JudgedResults(results))
+		if (isnan(result->test.low) && result->test.pairs < FewestRounds(result->summary.risk))
+			needed = Max(needed, FewestRounds(result->summary.risk));
+	if (needed == 0)
+		return NULL;
+	return psprintf("There is no interval with fewer than %d pairs of runs.", needed);
+}
+
 /* Add a line on each column of such a table that needs one, unless that is in the list already. */
 void
 ExplainColumns(Document *document, const List *results, int sets, List **explained)
 {
 	foreach_ptr (Column, column, ListColumns(results, sets))
 		ExplainOnce(document, column->explanation, explained);
+	if (sets & COLUMNS_VERDICT)
+		ExplainOnce(document, TooFewPairsText(results), explained);
 	if ((sets & COLUMNS_VERDICT) && CountVerdicts(results).negligible)
 		ExplainOnce(
 			document,
