@@ -39,6 +39,10 @@ OPAQUE void LWLockAcquire(int mode)
 	LWLockWaitListLock();
 	table[mode]++;
 }
+OPAQUE void _bt_readpage(int n)
+{
+	table[n] = 5;
+}
 OPAQUE void Allocate(int n)
 {
 	if (state)
@@ -65,7 +69,11 @@ my $moved = $SOURCE =~ s{/\* Here.*}{"\n" x 40}er;
 my @cases = (
 	[ '', $moved ],
 	[ 'added', $moved =~ s/(?=OPAQUE int errstart)/char more[9000] = {1}; char *added(void) { return more; }\n/r ],
-	[ 'LWLockWaitListLock Allocate', $moved =~ s/1024/2048/r =~ s/errstart\(15\)/errstart(17)/r ]);
+	[ 'LWLockWaitListLock', $moved =~ s/1024/2048/r ],
+	[
+		'_bt_readpage Allocate',
+		$moved =~ s/errstart\(15\)/errstart(17)/r =~ s/= 5;/= 5; while (state) table[n] += state * n;/r
+	]);
 
 sub check_with
 {
@@ -79,7 +87,7 @@ sub check_with
 	return is_deeply(
 		[ map { join ' ', @{ $_->{changed_functions} // ['unknown'] } } @builds ],
 		[ map { $_->[0] } @cases ],
-		"$name: only what has changed is named, the lock code first");
+		"$name: only what has changed is named, the most changed first");
 }
 
 for my $compiler ([qw(cc)], [qw(cc -fno-pie -no-pie)], [qw(clang)], [qw(aarch64-linux-gnu-gcc)])

@@ -17,29 +17,34 @@ our @HEADERS = qw(s_lock.h spin.h);
 our @FUNCTIONS = qw(s_lock perform_spin_delay LWLockAcquire LWLockRelease);
 my $MAX_LISTINGS = 20;
 
-# List the functions that differ between two builds, or that only one has.  Those that have to do with locks
-# come first.
+# Return the instructions of some functions as a list for each, which is undef if the build has no such function.
+sub _listings
+{
+	my ($code, @names) = @_;
+	return { map { ($_ => $code->{$_} && [ split /\n/, $code->{$_} ]) } @names };
+}
+
+# List the functions that differ between two builds, or that only one has.  Those that differ most come first.
 sub _changed
 {
 	my ($old, $new) = @_;
 	my @names = sort grep { ($old->{$_} // '') ne ($new->{$_} // '') } uniq keys %$old, keys %$new;
 
-	return [
-		uniq(
-			(grep { /LWLock|[Ss]pin|(?:^|_)s_lock|atomic/ } @names),
-			(grep { /(?<![Bb])(?:Lock|lock)/ } @names),
-			@names)
-	];
+	return [ Spinstress::Server::MachineCode::by_change(_listings($old, @names), _listings($new, @names), @names) ];
 }
 
 sub _files
 {
 	my ($installation) = @_;
 	my $headers = "$installation->{'includedir-server'}/storage";
+	my $binary = read_file($installation->program('postgres'));
 
 	return {
 		pg_config => $installation->{pg_config},
-		binary => md5_hex(read_file($installation->program('postgres'))),
+		binary => md5_hex($binary),
+
+		# An ELF file that has not been stripped has a section of this name.
+		has_symbols => index($binary, "\0.symtab\0") >= 0,
 		headers => { map { ($_ => [ -f "$headers/$_" ? split /\n/, read_file("$headers/$_") : () ]) } @HEADERS }
 	};
 }
@@ -63,11 +68,7 @@ sub examine
 
 	my @kept = grep { defined } @FUNCTIONS,
 	  map { (@{ $_->{changed_functions} // [] })[ 0 .. $MAX_LISTINGS - 1 ] } @builds;
-	for my $build (@builds)
-	{
-		my $code = $code_of{ $build->{binary} };
-		$build->{code} = { map { ($_ => $code->{$_} && [ split /\n/, $code->{$_} ]) } @kept };
-	}
+	$_->{code} = _listings($code_of{ $_->{binary} }, @kept) for @builds;
 	return @builds;
 }
 

@@ -6,7 +6,7 @@ package Spinstress::Server::MachineCode;
 use strict;
 use warnings;
 
-use List::Util qw(uniq);
+use List::Util qw(max sum0 uniq);
 
 use Spinstress::System qw(find_program spawn reap);
 
@@ -76,7 +76,7 @@ sub _drop_pages
 # made of a function, such as "f.part.0" and "f.cold", count as that function.
 sub _instructions
 {
-	my ($name, $piece, $fixed_addresses) = @_;
+	my ($name, $piece, $prefix, $fixed_addresses) = @_;
 	local $_ = $piece;
 
 	# Take out each line's address and comment, and the padding.
@@ -87,7 +87,7 @@ sub _instructions
 
 	# A target is known by its name, or within the function by its offset.
 	s/[ ,*:]\K-?\w+(?=\(%rip\))//g;
-	s/ \K\w++ <_?([^>.\@+]*)[^>+]*(\+\w+)?[^>]*>/$1 eq $name ? '<.' . ($2 \/\/ '') . '>' : $2 ? '<elsewhere>' : "<$1>"/ge;
+	s/ \K\w++ <$prefix([^>.\@+]*)[^>+]*(\+\w+)?[^>]*>/$1 eq $name ? '<.' . ($2 \/\/ '') . '>' : $2 ? '<elsewhere>' : "<$1>"/ge;
 	_drop_addresses(@$fixed_addresses) if $fixed_addresses;
 	_drop_pages();
 	_drop_line_numbers();
@@ -101,7 +101,7 @@ sub disassemble
 {
 	my ($binary) = @_;
 	my $objdump = find_program('objdump') // find_program('llvm-objdump') // return {};
-	my (%code, $fixed_addresses);
+	my (%code, $prefix, $fixed_addresses);
 
 	pipe my $from, my $to or die "could not create a pipe: $!\n";
 	my $pid = spawn([ $objdump, qw(-d --no-show-raw-insn), $binary ], stdout => $to, stderr => $to);
@@ -110,14 +110,44 @@ sub disassemble
 	local $/ = '';
 	while (my $piece = <$from>)
 	{
-		$piece =~ s/\A($HEX) <_?(\w+)(?!\@plt)[.\@>].*\n//o or next;
+		# The first paragraph names the file's format.
+		$prefix //= $piece =~ /file format mach-o/i ? '_?' : '';
+		$piece =~ s/\A($HEX) <$prefix(\w+)(?!\@plt)[.\@>].*\n// or next;
 		my ($address, $name) = ($1, $2);
 
 		# Linkers put code that is not position-independent at 0x400000.
 		$fixed_addresses //= $address =~ /^0*(4[[:xdigit:]]{5})\z/ ? [ hex $1, hex($1) + 2 * -s $binary ] : 0;
-		$code{$name} .= _instructions($name, $piece =~ s/\n+\z/\n/r, $fixed_addresses);
+		$code{$name} .= _instructions($name, $piece =~ s/\n+\z/\n/r, $prefix, $fixed_addresses);
 	}
 	return reap($pid) == 0 ? \%code : {};
+}
+
+# Count the instructions that were added, removed or replaced between two versions of a function.  Each is given as a
+# list of instructions.  An edit also shifts the others, and may give them other registers and other places on the
+# stack, so none of that counts.
+sub distance
+{
+	my ($old, $new) = @_;
+	my $essence = sub { s/<\.[^>]*>|-?\w*\(%r[sb]p\)|\[(?:sp|x29)[^]]*\]|%\w+|\b[wx]\d+\b//gr };
+	my %surplus;
+
+	$surplus{ $essence->() }-- for @{ $old // [] };
+	$surplus{ $essence->() }++ for @{ $new // [] };
+
+	my $added = sum0 grep { $_ > 0 } values %surplus;
+	my $removed = -sum0 grep { $_ < 0 } values %surplus;
+
+	return max $added, $removed;
+}
+
+# Sort the names of functions by how much they have changed, the most first.  The two hashes have a list of
+# instructions for each name.  Functions that have changed equally keep their order.
+sub by_change
+{
+	my ($old, $new, @names) = @_;
+	my @distances = map { distance($old->{$_}, $new->{$_}) } @names;
+
+	return @names[ sort { $distances[$b] <=> $distances[$a] || $a <=> $b } 0 .. $#names ];
 }
 
 1;
