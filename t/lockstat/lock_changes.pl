@@ -47,10 +47,25 @@ for my $case (
 	[ 'one that has gone, and one that has come', ['A 2 0'], ['B 1 0'], 'A acquisitions 2 0; B acquisitions 0 1' ],
 	[ 'a change of mode', ['A 4 0'], ['A 0 4'], 'A exclusive 4 0' ],
 	[ 'a split', ['A 4 0 busiest_share=1'], ['A 4 0 busiest_share=0.125'], 'A busiest_share 1 0.125' ],
+	[ 'more partitions', ['A 6 0 partitions=8'], ['A 6 0 partitions=16'], 'A partitions 8 16' ],
+	[
+		'one acquisition fewer',
+		[ 'A 1 0', 'B 3 0 standard_error=0.01' ],
+		['B 2 0'],
+		'A acquisitions 1 0; B acquisitions 3 2'
+	],
 	[ 'a spinlock that has moved', [ 'f 6 0', 'g 1 0' ], ['g 7 0'], 'f acquisitions 6 0 g' ],
 	[ 'no small change', [ 'A 100 0', 'B 0.01 0' ], [ 'A 95 0', 'B 0.09 0' ], '' ],
 	[ 'none within the error', ['A 60 0 standard_error=5'], ['A 40 0 standard_error=5'], '' ],
-	[ 'none from batching', ['A 1 0 batched=1'], ['A 0.7 0 batched=1'], '' ],
+	[ 'none that only some transactions make', ['A 0.39 0'], ['A 0.04 0'], '' ],
+	[ 'none that drifts as the buffers fill', ['A 4.5 0 standard_error=0.3'], ['A 7.1 0 standard_error=0.3'], '' ],
+	[ 'none from where the hot keys fall', ['A 0 16 busiest_share=0.31'], ['A 0 16 busiest_share=0.055'], '' ],
+	[ 'nor from a second bank', ['A 1 3 busiest_share=1'], ['A 1 3 busiest_share=0.5'], '' ],
+	[
+		'nor from a background process that takes over', ['A 3 0 busiest_share=0.9 standard_error=0.1'],
+		['A 2 0 busiest_share=0.03 standard_error=0.1'], ''
+	],
+	[ 'none from batching', ['A 10 0 batched=1'], ['A 7 0 batched=1'], '' ],
 	[ 'none that was not counted', [ 'A 9 0', 'f 3 0' ], [ 'no A', 'no spinlocks' ], '' ])
 {
 	my ($name, $first, $other, $expected) = @$case;
@@ -121,7 +136,9 @@ for my $case ([ LockManager => 1, 1 / 8 ], [ LockManager => 8, 1 / 2 ], [ WALIns
 		{ partitions => { $name => 8 } },
 		{ map { ($_ => 1) } qw(move_ns socket_move_ns passes_per_second alone_per_second) });
 
-	is($locks->[0]{busiest_share}, $share, "the busiest of 8 partitions of $name, with $seen seen");
+	is( "$locks->[0]{busiest_share} $locks->[0]{partitions}",
+		"$share 8",
+		"the busiest of 8 partitions of $name, with $seen seen");
 }
 
 my $installation = Spinstress::Server::Installation->new;

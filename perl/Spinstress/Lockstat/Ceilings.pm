@@ -126,6 +126,7 @@ sub _lock
 		hold_ns => $hold,
 		longest_hold_ns => defined $hold ? max(map { $_->{longest} } @exclusive) : undef,
 		batched => 2 * _calls(grep { $_->{batched} } @$sites) > _calls(@$sites),
+		partitions => $coverage->{partitions}{$name} || undef,
 		busiest_share => $busiest && min(_busy_time($busiest, $move) / _busy_time($whole, $move), 1),
 		busiest_holder => $busiest && ($busiest->{function} // $holders->[0]{function}),
 		_bounds($busiest, $counting),

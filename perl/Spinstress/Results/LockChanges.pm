@@ -1,20 +1,30 @@
 package Spinstress::Results::LockChanges;
 
 # Finds the locks whose use differs between two builds.  src/report/sections/lock_changes.c puts that into words.
+#
+# Each build is counted once, for a few seconds, and only what another count would show again may be listed.  Most
+# acquisitions are made by every transaction, and those repeat exactly.  The others depend on timing, or on the state of
+# the server: whether a page is in the buffers, or needs a full-page image.  They differ between two starts of one
+# build, and a faster build has also done more transactions by the time that it is counted.
 
 use strict;
 use warnings;
 
 use List::Util qw(any first max min sum0 uniq);
 
-# A count has changed if the difference exceeds all of these: $SHARE of the larger count, $PER_TRANSACTION
-# acquisitions per transaction, and $ERRORS standard errors.  A lock whose acquisitions are batched needs
-# $BATCHED_SHARE, because the size of its batches depends on timing.
-my ($SHARE, $BATCHED_SHARE, $PER_TRANSACTION, $ERRORS) = (0.1, 0.5, 0.1, 5);
+# A count has changed if the difference exceeds all of these:
+#
+# - $SHARE of the larger count.  A lock whose acquisitions are batched needs $BATCHED_SHARE, because the size of its
+#   batches depends on timing.
+# - $PER_TRANSACTION acquisitions per transaction, which is nearly one.  Less is work that only some transactions do.
+# - $POISSON_ERRORS times the error of a Poisson count, since a few slices may agree by chance.
+# - $DRIFT_ERRORS standard errors.  Those come from the scatter of the slices, but a count that scatters may also drift,
+#   and then its mean is no more certain than one slice is.  With 8 slices, this is 5 standard deviations of a slice.
+my ($SHARE, $BATCHED_SHARE, $PER_TRANSACTION, $POISSON_ERRORS, $DRIFT_ERRORS) = (0.1, 0.5, 0.9, 5, 15);
 
-# The locks of one name count as split or joined if the share of the busiest differs by $SPLIT_FACTOR between
-# the builds, and exceeds $SPLIT_SHARE in one of them.
-my ($SPLIT_FACTOR, $SPLIT_SHARE) = (1.8, 0.1);
+# The share of the busiest lock of a name comes from a sample, and depends on which partitions the hot keys fall into.
+# It shows a split only if it is at least $WHOLE_SHARE in one build, and $SPLIT_FACTOR times less in the other.
+my ($WHOLE_SHARE, $SPLIT_FACTOR) = (0.8, 3);
 
 sub _total
 {
@@ -22,28 +32,42 @@ sub _total
 	return ($lock->{exclusive} // 0) + ($lock->{shared} // 0);
 }
 
-# Do two counts of a lock differ?  A few slices may agree by chance, so the standard error is taken to be at
-# least that of a Poisson count.
+# Do two counts of a lock differ?
 sub _differ
 {
 	my ($counts, $transactions, @locks) = @_;
 	my $larger = max @$counts;
-	my $error = sqrt max($larger / $transactions, sum0 map { ($_->{standard_error} // 0)**2 } @locks);
 	my $share = (any { $_->{batched} } @locks) ? $BATCHED_SHARE : $SHARE;
+	my $poisson_error = sqrt($larger / $transactions);
+	my $standard_error = sqrt sum0 map { ($_->{standard_error} // 0)**2 } @locks;
 
-	return $larger - min(@$counts) > max($share * $larger, $PER_TRANSACTION, $ERRORS * $error);
+	return $larger - min(@$counts) >
+	  max($share * $larger, $PER_TRANSACTION, $POISSON_ERRORS * $poisson_error, $DRIFT_ERRORS * $standard_error);
 }
 
+# Has one LWLock become several, or the reverse?  That leaves the number of its acquisitions as it was.
 sub _is_split
 {
-	my ($transactions, @locks) = @_;
+	my (@locks) = @_;
 	my @shares = map { $_->{busiest_share} // 0 } @locks;
+	my @totals = map { _total($_) } @locks;
 
 	return
 		 min(@shares) > 0
-	  && max(@shares) > max($SPLIT_FACTOR * min(@shares), $SPLIT_SHARE)
+	  && max(@shares) >= max($SPLIT_FACTOR * min(@shares), $WHOLE_SHARE)
 	  && $locks[0]{type} eq 'LWLock'
-	  && _differ([ 0, _total($locks[0]) ], $transactions, @locks);
+	  && min(@totals) > (1 - $SHARE) * max(@totals);
+}
+
+# Return the name of the figure in which the locks of one name are divided differently, if the load uses them.
+sub _division
+{
+	my ($transactions, @locks) = @_;
+	my @partitions = map { $_->{partitions} // () } @locks;
+
+	return unless _differ([ 0, _total($locks[0]) ], $transactions, @locks);
+	return $partitions[0] != $partitions[1] ? 'partitions' : () if @partitions == 2;
+	return _is_split(@locks) ? 'busiest_share' : ();
 }
 
 # Return which figure of a lock has changed, with its value in the first and in the other build.  Returns
@@ -54,9 +78,10 @@ sub _change
 	my %values = (
 		acquisitions => [ map { _total($_) } @locks ],
 		exclusive => [ map { $_->{exclusive} // 0 } @locks ],
+		partitions => [ map { $_->{partitions} } @locks ],
 		busiest_share => [ map { $_->{busiest_share} } @locks ]);
-	my $what = (first { _differ($values{$_}, $transactions, @locks) } qw(acquisitions exclusive))
-	  // (_is_split($transactions, @locks) ? 'busiest_share' : return);
+	my $count = first { _differ($values{$_}, $transactions, @locks) } qw(acquisitions exclusive);
+	my $what = $count // _division($transactions, @locks) // return;
 	my ($first, $other) = @{ $values{$what} };
 
 	return {
@@ -64,7 +89,7 @@ sub _change
 		what => $what,
 		first => 0 + $first,
 		other => 0 + $other,
-		size => abs($first - $other) * ($what eq 'busiest_share' ? _total($locks[0]) : 1)
+		size => abs($first - $other) * ($count ? 1 : _total($locks[0]) / max($first, $other))
 	};
 }
 

@@ -37,6 +37,8 @@ ChangeText(const Json *change)
 	if (TextOf(change, "moved_to"))
 		return psprintf("%s: %s per transaction, now in %s", LockName(change), first,
 						TextOf(change, "moved_to"));
+	if (SameText(TextOf(change, "what"), "partitions"))
+		return psprintf("%s: %s partitions, now %s", LockName(change), first, other);
 	if (split)
 		return psprintf("%s: %s on its busiest lock, now %s", LockName(change), first, other);
 	return psprintf("%s: %s %sper transaction, now %s", LockName(change), first,
@@ -65,8 +67,9 @@ AddChanges(Document *document, const Findings *findings, int most)
 		if (lines)
 			opening = psprintf("Locks whose use changed from %s to %s:", pair->first, pair->other);
 		else
-			opening = psprintf("No lock that was counted shows a change of 10%% from %s to %s.",
-							   pair->first, pair->other);
+			opening = psprintf(
+				"No lock that was counted shows a change from %s to %s beyond what may vary between runs.",
+				pair->first, pair->other);
 		AddLines(document, lcons(opening, lines), 1 + most);
 	}
 }
