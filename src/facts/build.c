@@ -128,10 +128,10 @@ Summary(const List *machine, const List *build, const struct utsname *system)
 	int cpus = CountAllowedCpus();
 	uint32 hash = HashBuild(build);
 
-	return psprintf("%s, %d CPU%s, %s %s, PostgreSQL %.*s build %06x",
+	return psprintf("%s, %d CPU%s, %s %s, PostgreSQL %.*s%s%0*x",
 					FactOr(machine, "cpu_model", system->machine), cpus, cpus == 1 ? "" : "s",
 					system->sysname, system->release, (int) strcspn(version, " "), version,
-					hash & 0xFFFFFF);
+					BUILD_HASH_PREFIX, BUILD_HASH_DIGITS, hash & 0xFFFFFF);
 }
 
 /* Hide the build settings from a role that may not call pg_config(), as the server does. */

@@ -10,6 +10,10 @@
 
 #include "nodes/pg_list.h"
 
+/* The fact "summary" ends in these words and a hash of the build. */
+#define BUILD_HASH_PREFIX " build "
+#define BUILD_HASH_DIGITS 6
+
 typedef struct Fact
 {
 	const char *name;

@@ -177,6 +177,8 @@ my @short = qw(--workers 1 --duration 10ms --workload hold=1us);
 		: qr/CAUTION: .*identical/,
 		'and says whether the binary holds a patch');
 
+	like($brief, qr/zebra is PostgreSQL \d\S*\. =patched is /, 'and what each build is');
+
 	my $json = record('patched');
 	SKIP:
 	{

@@ -108,10 +108,10 @@ END
 my @KEYS = (
 	[
 		qw(repeat sources machines machine_names places versions own_locks differences comparison server_settings spinlock_waits waits passes reported_runs complete
-		  locks counting uncounted machine load next)
+		  locks counting uncounted machine load next subject)
 	],
 	[
-		qw(m1 lock1 lock2 name value label first other inspected same_binary code_known facts headers diffs functions listings outweighing telling
+		qw(m1 lock1 lock2 name value label first other inspected same_binary code_known facts headers diffs functions listings outweighing telling settings
 		  sides workers cpus share margin per_second sites candidate mode buckets acquisitions failed passes idle_clients spinlock_waits
 		  lock_changes type reason holders busiest_holder exclusive hold_ns ceiling saturates_at alone_per_second move_ns summary)
 	],

@@ -10,6 +10,7 @@ use List::Util qw(all any uniq);
 use Spinstress::Cleanup qw(temp_file);
 use Spinstress::Results::LockChanges;
 use Spinstress::Server::Inspection;
+use Spinstress::Server::MachineCode;
 use Spinstress::System qw(write_file find_program capture);
 
 my @HEADERS = @Spinstress::Server::Inspection::HEADERS;
@@ -20,7 +21,7 @@ my @FUNCTIONS = @Spinstress::Server::Inspection::FUNCTIONS;
 my $NO_DIFFERENCE = qr/^(?:summary|loops_per_us|spins_per_delay|\w+_checksum)\z/;
 
 # Facts that the brief does not name as differences, because they follow from the headers or are reported elsewhere.
-my $IMPLIED = qr/^(?:s_lock|tas|tas_spin|spin_delay|built_for|pg_config|optimisation)\z/;
+my $IMPLIED = qr/^(?:s_lock|tas|tas_spin|spin_delay|built_for|server_version|pg_config|optimisation)\z/;
 
 sub _text
 {
@@ -70,13 +71,13 @@ sub _has_code
 	return any { $_ } values %{ $build->{code} // {} };
 }
 
-# Return the settings that are listed for one build alone, as a text that can be compared.
+# List the settings in which a build is not like every other, as "name=value".
 sub _own_settings
 {
 	my ($record, $label) = @_;
 	my @own = grep { ($_->{label} // '') eq $label } @{ $record->{server_settings} // [] };
 
-	return _text([ map { ($_->{name} // '', $_->{value} // '') } @own ]);
+	return map { ($_->{name} // '') . '=' . ($_->{value} // '') } @own;
 }
 
 # List the machine code of the second build's saved functions: as a diff if it has changed, and otherwise whole.
@@ -109,10 +110,15 @@ sub _compare
 	my @facts = _facts($record, @builds);
 	my @headers = grep { $differs->(headers => $_) } @HEADERS;
 	my $code_known = all { _has_code($_) } @builds;
-	my @settings = map { _own_settings($record, $_->{label}) } @builds;
+	my @settings = map { [ _own_settings($record, $_->{label}) ] } @builds;
+	my %first_has = map { ($_ => 1) } @{ $settings[0] };
 
 	# Versions before 1.2 compared only the functions whose code they kept.
 	my $changed = $builds[1]{changed_functions} // [ grep { $code_known && $differs->(code => $_) } @FUNCTIONS ];
+
+	# Versions before 1.4 saved them in another order.
+	$changed = [ Spinstress::Server::MachineCode::by_change((map { $_->{code} } @builds), @$changed) ] if $code_known;
+
 	my @listings = $code_known ? _listings($changed, @builds) : ();
 
 	return {
@@ -120,7 +126,8 @@ sub _compare
 		other => $builds[1]{label},
 		inspected => 0 + defined $builds[1]{binary},
 		same_binary => 0 + (defined $builds[0]{binary} && $builds[0]{binary} eq ($builds[1]{binary} // '')),
-		settings_differ => 0 + ($settings[0] ne $settings[1]),
+		settings_differ => 0 + (_text($settings[0]) ne _text($settings[1])),
+		settings => [ grep { !$first_has{$_} } @{ $settings[1] } ],
 		code_known => 0 + $code_known,
 		all_code => 0 + defined $builds[1]{changed_functions},
 		facts => \@facts,
@@ -153,9 +160,8 @@ sub compare
 	  // { sides => [ map { +{ label => $_ } } sort keys %{ $record->{builds} // {} } ] };
 	my ($first, @others) = grep { defined $_->{label} } @{ $comparison->{sides} // [] } or return;
 	my %versions = map { ($_->{label} => _version($record, $_->{label})) } $first, @others;
-	my @other_versions = grep { $versions{$_} ne $versions{ $first->{label} } } keys %versions;
-	my %keys =
-	  (differences => [ map { _compare($record, $first, $_) } @others ], versions => { %versions{@other_versions} });
+	my @known = grep { length $versions{$_} } keys %versions;
+	my %keys = (differences => [ map { _compare($record, $first, $_) } @others ], versions => { %versions{@known} });
 
 	return %keys if $record->{server_settings};
 

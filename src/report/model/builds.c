@@ -13,6 +13,16 @@
 #include "report/model/findings.h"
 #include "report/model/record.h"
 
+/* Are the candidates builds, and not strategies?  The trials tell even if there is no record. */
+bool
+ComparesBuilds(const Findings *findings)
+{
+	foreach_ptr (PooledBatch, batch, findings->batches)
+		if (batch->lock || batch->run->kind == TRIAL_BUILD)
+			return true;
+	return false;
+}
+
 /* List the builds as items of the record, which calls them "sides". */
 List *
 ListBuilds(const Findings *findings)
@@ -25,6 +35,7 @@ List *
 ListBuildPairs(const Findings *findings)
 {
 	List *items = list_truncate(ItemsOf(findings->record, "differences"), MAX_BUILDS);
+	const Json *versions = Member(findings->record, "versions");
 	List *pairs = NIL;
 
 	foreach_ptr (Json, json, items)
@@ -40,11 +51,15 @@ ListBuildPairs(const Findings *findings)
 			.settings_differ = NumberOf(json, "settings_differ") > 0,
 			.code_known = NumberOf(json, "code_known") > 0,
 			.all_code = NumberOf(json, "all_code") > 0,
+			.settings = TextsOf(json, "settings"),
 			.headers = TextsOf(json, "headers"),
 			.functions = TextsOf(json, "functions"),
 		};
-		if (pair->first && pair->other)
-			pairs = lappend(pairs, pair);
+		if (pair->first == NULL || pair->other == NULL)
+			continue;
+		pair->first_version = TextOf(versions, pair->first);
+		pair->other_version = TextOf(versions, pair->other);
+		pairs = lappend(pairs, pair);
 	}
 	return pairs;
 }

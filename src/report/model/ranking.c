@@ -91,6 +91,12 @@ MayBeTooSlow(const CaseResult *result)
 	return LowerBound(result) < 1 - ToleratedLoss(result);
 }
 
+bool
+HasAllChecks(const Candidate *candidate)
+{
+	return list_length(candidate->checks) >= CHECKS;
+}
+
 /* Return why a finalist has not passed its checks. */
 static Objection
 ObjectionInChecks(const Candidate *finalist)
@@ -102,7 +108,7 @@ ObjectionInChecks(const Candidate *finalist)
 		return objection;
 	if (weakest && MayBeTooSlow(weakest))
 		return (Objection){OBJECTION_MAY_BE_SLOWER, weakest};
-	if (list_length(finalist->checks) < CHECKS)
+	if (!HasAllChecks(finalist))
 		return (Objection){OBJECTION_CHECKS_MISSING};
 	return (Objection){OBJECTION_NONE};
 }

@@ -13,7 +13,7 @@
  * places         the order of the machines
  * own_locks      the strategies that came from --lock
  * lock_share     in each item of a build's wait_events, the share of those for locks
- * versions       those of the builds whose version is not the first one's
+ * versions       the version of PostgreSQL of each build
  * differences    how each build differs from the first; see Results/Differences.pm
  *
  * Any role can pass any JSON.  So a member of the wrong type counts as missing, and so

@@ -28,6 +28,7 @@
 #include "report/sections/plots.h"
 #include "report/sections/repeat.h"
 #include "report/sections/tables.h"
+#include "report/sections/unchecked.h"
 #include "shared/texts.h"
 
 /* The most rows of a table, and the most sentences on cautions and on machines. */
@@ -282,6 +283,7 @@ AddBrief(Document *document, const Findings *findings)
 		AddBriefTables(document, findings);
 	AddLockChanges(document, findings);
 	AddLines(document, cautions, MAX_CAUTIONS);
+	AddUnchecked(document, findings);
 	AddLines(document, setting, MAX_MACHINES);
 	if (repeat)
 		AddCommand(document, "To repeat:", repeat);

@@ -58,7 +58,35 @@ ListBuildCautions(const Findings *findings)
 	return cautions;
 }
 
-/* Say what was compared, in a sentence for each build after the first. */
+static char *
+VersionText(const char *version)
+{
+	return version ? psprintf("PostgreSQL %s", version) : "a build of unknown version";
+}
+
+/* Say what a build after the first is, and how it differs from that. */
+static char *
+OtherBuildText(const BuildPair *pair)
+{
+	char *opening = psprintf("%s is %s", pair->other, VersionText(pair->other_version));
+	List *parts = list_concat_copy(pair->headers, TextsOf(pair->json, "telling"));
+
+	if (pair->same_binary)
+		return psprintf("%s is the same build as %s%s.", pair->other, pair->first,
+						TextIf(pair->settings_differ, ", with different settings"));
+	if (!pair->inspected)
+		return psprintf("%s.", opening);
+
+	if (pair->functions)
+		AddText(parts, "the machine code of %s", Enumerated(pair->functions, NAMES_IN_BRIEF));
+	if (parts)
+		return psprintf("%s, and differs from %s in %s.", opening, pair->first,
+						Enumerated(parts, 10));
+	return psprintf("%s. Its binary differs from that of %s, but not its lock headers%s.", opening,
+					pair->first, TextIf(pair->code_known, " or %s", ComparedCode(pair)));
+}
+
+/* Say what each build is, in a line for each. */
 List *
 ListBuildRemarks(const Findings *findings)
 {
@@ -66,22 +94,40 @@ ListBuildRemarks(const Findings *findings)
 
 	foreach_ptr (BuildPair, pair, ListBuildPairs(findings))
 	{
-		List *parts = list_concat_copy(pair->headers, TextsOf(pair->json, "telling"));
-
-		if (pair->functions)
-			AddText(parts, "the machine code of %s", Enumerated(pair->functions, NAMES_IN_BRIEF));
-		if (pair->same_binary && pair->settings_differ)
-			AddText(remarks, "%s and %s are the same build, with different settings.", pair->first,
-					pair->other);
-		else if (pair->inspected && !pair->same_binary && parts)
-			AddText(remarks, "%s differs from %s in %s.", pair->other, pair->first,
-					Enumerated(parts, 10));
-		else if (pair->inspected && !pair->same_binary)
-			AddText(remarks, "The binaries of %s and %s differ, but not their lock headers%s.",
-					pair->first, pair->other,
-					TextIf(pair->code_known, " or %s", ComparedCode(pair)));
+		if (remarks == NIL)
+			AddText(remarks, "%s is %s.", pair->first, VersionText(pair->first_version));
+		remarks = lappend(remarks, OtherBuildText(pair));
 	}
 	return remarks;
+}
+
+/* Say in a few words what sets a build apart from the first. */
+static char *
+DistinctionText(const BuildPair *pair)
+{
+	char *version = VersionText(pair->other_version);
+
+	if (pair->same_binary && pair->settings)
+		return psprintf("%s with %s", version, Enumerated(pair->settings, 1));
+	if (pair->same_binary)
+		return psprintf("the same build as %s", pair->first);
+	if (!pair->inspected || !SameText(pair->first_version, pair->other_version))
+		return version;
+	if (pair->functions)
+		return psprintf("%s with changes to %s", version, Enumerated(pair->functions, 1));
+	return psprintf("another build of %s", version);
+}
+
+/* Name a candidate for a headline.  A build that is called by a mere letter is also described. */
+char *
+DescribedName(const Findings *findings, const Candidate *candidate)
+{
+	if (strlen(candidate->name) > 1)
+		return candidate->name;
+	foreach_ptr (BuildPair, pair, ListBuildPairs(findings))
+		if (strcmp(pair->other, candidate->name) == 0 && pair->other_version)
+			return psprintf("%s (%s)", candidate->name, DistinctionText(pair));
+	return candidate->name;
 }
 
 static void

@@ -13,6 +13,7 @@
 
 extern List *ListBuildCautions(const Findings *findings);
 extern List *ListBuildRemarks(const Findings *findings);
+extern char *DescribedName(const Findings *findings, const Candidate *candidate);
 extern void AddBuilds(Document *document, const Findings *findings);
 
 #endif /* SPINSTRESS_SECTIONS_BUILDS_H */

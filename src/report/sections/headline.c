@@ -20,6 +20,7 @@
 #include "report/model/results.h"
 #include "report/model/strings.h"
 #include "report/render/words.h"
+#include "report/sections/builds.h"
 #include "report/sections/cautions.h"
 #include "report/sections/costs.h"
 #include "report/sections/headline.h"
@@ -392,7 +393,7 @@ ComparisonText(const Findings *findings, const Standings *all)
 
 		said = CandidateText(&subject);
 	}
-	return psprintf("%s%s %s.", Capitalized(opening), lead->name, said);
+	return psprintf("%s%s %s.", Capitalized(opening), DescribedName(findings, lead), said);
 }
 
 char *

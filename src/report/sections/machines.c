@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "facts/machine.h"
+#include "report/model/builds.h"
 #include "report/model/findings.h"
 #include "report/model/record.h"
 #include "report/model/strings.h"
@@ -98,14 +99,33 @@ MachineText(const Machine *machine)
 	return *machine->key ? machine->description : "The machine is not recorded in these rows.";
 }
 
+/*
+ * Return a machine's text without the hash that Summary() in facts/build.c puts at its end.  That
+ * only keeps the runs of different builds apart, and a reader would take it for a commit.
+ */
+static char *
+WithoutHash(char *text)
+{
+	int start = (int) strlen(text) - (int) strlen(BUILD_HASH_PREFIX) - BUILD_HASH_DIGITS;
+
+	if (start >= 0 && strncmp(text + start, BUILD_HASH_PREFIX, strlen(BUILD_HASH_PREFIX)) == 0)
+		return pnstrdup(text, start);
+	return text;
+}
+
 /* List the brief's lines on the machines and their settings. */
 List *
 ListMachines(const Findings *findings)
 {
+	bool hides_hash = ComparesBuilds(findings) || Member(findings->record, "subject");
 	List *pairs = NIL;
 
 	foreach_ptr (Machine, machine, findings->machines)
-		pairs = lappend(pairs, list_make2(machine->name, MachineText(machine)));
+	{
+		char *text = MachineText(machine);
+
+		pairs = lappend(pairs, list_make2(machine->name, hides_hash ? WithoutHash(text) : text));
+	}
 	return list_concat(ListByName(pairs, list_length(pairs)), ListSettings(findings, false));
 }
 
