@@ -311,14 +311,6 @@ for my $change (
 		qr/show no gain.*no user\.name.*From: .*@.* tas is slower than postgres/s,
 		'a loss stays a loss');
 
-	# The same runs as those of builds, in a CSV file, which does not say what it compares.
-	write_file(
-		"$SCRATCH/builds.csv", join '',
-		"label,workload,workers,round,candidate,ns_per_op,acquisitions,elapsed_ms,strategy\n",
-		map { s/\n/,pgbench\n/r } @rows);
-	$mail = finish(start([ qw(patch sleep --from builds.csv), @source ], env => \%env));
-	is("$mail->{status} $mail->{stderr}", '0 ', 'results of builds are evidence for any patch');
-
 	$mail = finish(start([ qw(patch backoff --from), getcwd() . '/t/data/results-1.0', @source ], env => \%env));
 	like(
 		"$mail->{status} $mail->{stderr}",

@@ -5,6 +5,7 @@ package Spinstress::Command::Patch;
 use strict;
 use warnings;
 
+use Spinstress::Command::Arguments::Table qw(commands options_of);
 use Spinstress::Patch::Lwlock;
 use Spinstress::Patch::Mail;
 use Spinstress::Patch::Pause;
@@ -30,13 +31,20 @@ sub change
 	return $class->new($tree, $strategy->{options}, $pause, $architecture)->apply;
 }
 
+# List the options, with their dashes, whose values are files that say what was measured.
+sub _file_options
+{
+	my @rows = map { options_of($_->{name}) } commands();
+	return map { "--$_->{name}" } grep { $_->{measures} && ($_->{value} // '') =~ /^FILE/ } @rows;
+}
+
 sub run
 {
 	my ($options, $strategy_text) = @_;
 	my $tree = Spinstress::Patch::Tree->new($options->{source});
 
 	Spinstress::Patch::Stock::require_spinlocks($tree);
-	my $mail = $options->{from} && Spinstress::Patch::Mail->new(@{ $options->{from} });
+	my $mail = $options->{from} && Spinstress::Patch::Mail->new($options->{from}, [ _file_options() ]);
 
 	# A server is needed because only the extension can parse a strategy, and turn a count such as 100ns into a
 	# number of delays.
@@ -50,14 +58,20 @@ sub run
 		inform(qq{"$strategy->{strategy}" is already how this server waits, so there is nothing to change.\n});
 		return 0;
 	}
-	inform(
-		qq{This also changes the inline fast path, which "report --pgbench" cannot measure. Use "builds --pgbench".\n})
-	  if ($strategy->{options}{test} // '') eq 'always';
-	return say_all($diff) unless $mail;
+	my $changes_fast_path = ($strategy->{options}{test} // '') eq 'always';
+
+	if (!$mail)
+	{
+		inform(
+			qq{This also changes the inline fast path, which "report --pgbench" cannot measure. Use "builds --pgbench".\n}
+		) if $changes_fast_path;
+		return say_all($diff);
+	}
 
 	my %patch = (
 		strategy => $strategy->{strategy},
-		source => $options->{source},
+		tree => $tree,
+		changes_fast_path => $changes_fast_path,
 		subject => $subject,
 		sentences => \@sentences);
 	return say_all($mail->text($server, %patch, diff => $diff));

@@ -100,6 +100,7 @@ sub _change_code
 	my ($self) = @_;
 	my ($tree, $pause) = @$self{qw(tree pause)};
 
+	$tree->alters('LWLockAcquire');
 	$tree->include($LWLOCK_C, $pause->system_includes);
 	$tree->replace($LWLOCK_C, qr/^(?=#include "miscadmin.h")/m, qq{#include "common/pg_prng.h"\n})
 	  if $pause->needs_prng;

@@ -6,12 +6,12 @@ use strict;
 use warnings;
 
 use Encode qw(decode encode);
-use List::Util qw(any);
 use POSIX qw(strftime);
 use Sys::Hostname qw(hostname);
 
 use Spinstress::Patch::Code qw(wrapped);
-use Spinstress::Results::Document;
+use Spinstress::Patch::Evidence;
+use Spinstress::Patch::Paths;
 use Spinstress::Results::Saved;
 use Spinstress::Results::Scripts;
 use Spinstress::System qw(capture count_characters find_program inform);
@@ -21,11 +21,13 @@ my $WIDTH = 72;
 # The user is asked to attach any script that has more bytes than this.
 my $LONGEST_SCRIPT = 4000;
 
-# Read the results at some paths.
+# Read the results at some paths.  The second list has the options whose values are files.
 sub new
 {
-	my ($class, @paths) = @_;
-	return bless [ map { +{ path => $_, record => Spinstress::Results::Saved::load([$_], []) } } @paths ], $class;
+	my ($class, $paths, $file_options) = @_;
+	my @sources = map { +{ path => $_, record => Spinstress::Results::Saved::load([$_], []) } } @$paths;
+
+	return bless { sources => \@sources, file_options => $file_options }, $class;
 }
 
 # git takes a line that begins with "---" or "diff" for the end of the message, so what we quote is indented.
@@ -40,35 +42,14 @@ sub _quoted
 	return $text;
 }
 
-# Do these results compare builds?  A CSV file does not say so, but only builds run one strategy under several labels.
-sub _compares_builds
-{
-	my ($record, @verdicts) = @_;
-	my %labels_of;
-
-	$labels_of{ $_->{strategy} }{ $_->{label} } = 1 for @verdicts;
-	return $record->{comparison} || any { keys %$_ > 1 } values %labels_of;
-}
-
-# Return the brief of some results, with a headline about this strategy.  The other candidates are kept, because
-# the confidence intervals are widened for their number.
+# Return the paragraphs on one source of results.
 sub _evidence
 {
-	my ($server, $strategy, $source) = @_;
-	my $record = $source->{record};
-	my $runs = @{ $record->{runs} };
-	my $document = Spinstress::Results::Document::make($server, $record, $runs, subject => $strategy, tuning => 0);
-	my @judged = grep { defined $_->{verdict} } @{ $document->{verdicts} };
+	my ($self, $server, $source, $patch) = @_;
+	my $evidence = Spinstress::Patch::Evidence->new($server, $source, $patch);
 
-	# We cannot tell which patch a build has, so results of builds are taken on trust.
-	@judged = grep { $_->{label} eq $strategy } @judged unless _compares_builds($record, @{ $document->{verdicts} });
-	die qq{$source->{path} has no verdict on "$strategy": measure it with "spinstress report --pgbench"\n}
-	  unless @judged;
-
-	# Given a subject, the server recommends it only if it is faster under pgbench.
-	inform(qq{The results in "$source->{path}" show no gain under pgbench. The mail quotes them as they are.\n})
-	  unless defined $document->{recommended};
-	return _quoted($document->{brief});
+	Spinstress::Patch::Paths::remove($source->{record}, @{ $self->{file_options} });
+	return map { (wrapped('', $_->{introduction}, $WIDTH), _quoted($_->{quotation})) } $evidence->parts;
 }
 
 sub _scripts
@@ -76,7 +57,7 @@ sub _scripts
 	my ($self) = @_;
 	my (@notes, %seen);
 
-	for my $source (@$self)
+	for my $source (@{ $self->{sources} })
 	{
 		my %files = Spinstress::Results::Scripts::saved($source->{path});
 
@@ -115,18 +96,18 @@ sub _author
 	return "$name <$address>";
 }
 
-# Write the mail.  %patch has the strategy, the source directory, a subject, sentences and the diff.
+# Write the mail.  %patch has the strategy, the changed tree, whether it changes_fast_path, a subject,
+# sentences and the diff.
 sub text
 {
 	my ($self, $server, %patch) = @_;
-	my @evidence = map { _evidence($server, $patch{strategy}, $_) } @$self;
-	my $opening = qq{This was measured with spinstress, which calls it "$patch{strategy}":};
+	my @evidence = map { $self->_evidence($server, $_, \%patch) } @{ $self->{sources} };
 
 	POSIX::setlocale(POSIX::LC_TIME, 'C');
 	my $date = strftime('%a, %d %b %Y %H:%M:%S %z', localtime);
-	my $author = _author($patch{source});
+	my $author = _author($patch{tree}{directory});
 	my $description = join '  ', @{ $patch{sentences} };
-	my $message = join "\n", wrapped('', $description, $WIDTH), wrapped('', $opening, $WIDTH), @evidence;
+	my $message = join "\n", wrapped('', $description, $WIDTH), @evidence;
 
 	# The first line is the one that "git format-patch" writes, with its fixed date.
 	return join '', <<"END", $message, "---\n", $self->_scripts, $patch{diff};

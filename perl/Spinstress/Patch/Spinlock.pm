@@ -88,6 +88,7 @@ sub _change_tas_macros
 		  s{^#define TAS\(lock\).*\n\K}{\n/* A waiter reads the lock, and tries to take it only when it looks free. */\n#define TAS_SPIN(lock)\t$READ_FIRST\n}m;
 	}
 	$tree->replace($S_LOCK_H, $pattern, $block);
+	$tree->alters('s_lock');
 
 	my %change = (
 		never => 'never reads the lock before',
@@ -110,6 +111,7 @@ sub _change_loop
 	  if $self->{pause}->needs_word;
 	return unless $self->{pauses_first};
 
+	$tree->alters('s_lock');
 	push @{ $self->{sentences} }, 'In s_lock(), a waiter now also pauses before its first retry.';
 	return $tree->replace($S_LOCK_C, $loop,
 		"\t/* Our caller's attempt has only just failed, so wait before the next. */\n\tdo\n\t$body while (TAS_SPIN(lock));\n"
@@ -123,6 +125,7 @@ sub _change_pause
 	my $statement = $pause->statement('status->pause_limit', 'status->lock, PG_UINT32_MAX');
 
 	return if $statement eq "SPIN_DELAY();\n";
+	$tree->alters('perform_spin_delay');
 	$self->_add_field("int\t\t\t", pause_limit => 'the bound of the latest pause') if $pause->backs_off;
 	$self->_add_field('volatile void *', lock => 'what we wait for, or NULL') if $pause->needs_word;
 	$tree->include($S_LOCK_C, $pause->system_includes);
@@ -141,6 +144,7 @@ sub _fix_spins
 	my ($tree, $spins) = @$self{qw(tree spins)};
 
 	return unless $spins;
+	$tree->alters('finish_spin_delay');
 	$tree->replace(
 		$S_LOCK_C,
 		qr/^#define MIN_SPINS_PER_DELAY.*\n#define MAX_SPINS_PER_DELAY.*\n/m,
@@ -196,6 +200,7 @@ sub _add_yielding
 	my ($self) = @_;
 	my $tree = $self->{tree};
 
+	$tree->alters('perform_spin_delay');
 	$self->_add_field("int\t\t\t", yields => 'times that we yielded the CPU');
 	$self->_limit_waking(
 		NUM_YIELDS => 'yields',
@@ -231,6 +236,7 @@ sub _put_off_sleeping
 {
 	my ($self) = @_;
 
+	$self->{tree}->alters('perform_spin_delay');
 	$self->_add_field("int\t\t\t", attempts => 'failed attempts, up to a limit');
 	$self->_limit_waking(ATTEMPTS_WITHOUT_SLEEP => 'retries', $self->{pause}->longest);
 	return $self->{tree}->replace($S_LOCK_C, $PARKING, indented(<<'END'));
@@ -271,6 +277,7 @@ sub _change_sleeps
 	$tree->reword($S_LOCK_C, '2 or so minutes', sub { s/2 or so minutes/$minutes or so minutes/ }) if $minutes != 2;
 	return if $usec == $MIN_DELAY_USEC;
 
+	$tree->alters('perform_spin_delay');
 	$tree->replace($S_LOCK_C, qr/^#define MIN_DELAY_USEC\s+\K\d+/m, $usec);
 	$tree->reword($S_LOCK_C, 'The first delay is', sub { s/1 msec/$sleep/g; s/a 1-msec sleep/the shortest sleep/ });
 	push @{ $self->{sentences} }, "A waiter's first sleep lasts $sleep.";

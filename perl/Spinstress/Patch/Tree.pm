@@ -12,7 +12,7 @@ use Spinstress::System qw(read_file write_file capture);
 sub new
 {
 	my ($class, $directory) = @_;
-	return bless { directory => $directory, texts => {} }, $class;
+	return bless { directory => $directory, texts => {}, functions => {} }, $class;
 }
 
 sub has
@@ -27,7 +27,35 @@ sub text
 	my ($self, $path) = @_;
 
 	die "$self->{directory} has no $path: give --source the top of PostgreSQL's source tree\n" unless $self->has($path);
-	return $self->{texts}{$path} //= read_file("$self->{directory}/$path");
+	return $self->{texts}{$path} //= $self->original($path);
+}
+
+sub original
+{
+	my ($self, $path) = @_;
+	return read_file("$self->{directory}/$path");
+}
+
+sub changed_files
+{
+	my ($self) = @_;
+	return grep { $self->{texts}{$_} ne $self->original($_) } sort keys %{ $self->{texts} };
+}
+
+# Note that the changes are sure to alter the machine code of an exported function.
+sub alters
+{
+	my ($self, $function) = @_;
+
+	$self->{functions}{$function} = 1;
+	return;
+}
+
+sub altered_functions
+{
+	my ($self) = @_;
+	my @names = sort keys %{ $self->{functions} };
+	return @names;
 }
 
 sub refuse
@@ -107,14 +135,14 @@ sub _diff
 	  capture([ qw(diff -u -p -L), "a/$path", '-L', "b/$path", '--', "$self->{directory}/$path", $new->filename ]);
 
 	die "diff failed:\n$output" if $status > 1;
-	return $status == 0 ? '' : "diff --git a/$path b/$path\n$output";
+	return "diff --git a/$path b/$path\n$output";
 }
 
 # Return the changes as a unified diff, which is empty if there are none.
 sub diff
 {
 	my ($self) = @_;
-	return join '', map { $self->_diff($_) } sort keys %{ $self->{texts} };
+	return join '', map { $self->_diff($_) } $self->changed_files;
 }
 
 1;

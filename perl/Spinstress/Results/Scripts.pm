@@ -30,14 +30,23 @@ sub new
 	return $self;
 }
 
-# Keep a copy of one of the options' "input_files", under a name that is unique and needs no quoting in a shell.
+# Return the name for the copy of a file, which needs no quoting in a shell and is not a key of %$taken.
+sub copy_name
+{
+	my ($path, $taken) = @_;
+	my $name = basename($path) =~ s/[^\w.+-]/_/agr;
+
+	$name = "_$name" while exists $taken->{$name};
+	return $name;
+}
+
+# Keep a copy of one of the options' "input_files".
 sub _copy
 {
 	my ($self, $file) = @_;
-	my $name = basename($file->{path}) =~ s/[^\w.+-]/_/agr;
+	my $name = copy_name($file->{path}, $self->{files});
 	my $weight = ($file->{weight} // 1) == 1 ? '' : "\@$file->{weight}";
 
-	$name = "_$name" while exists $self->{files}{$name};
 	$self->{files}{$name} = read_file($file->{path});
 	$self->{words}{"$file->{option} $file->{text}"} = qq{"\$here"/$name$weight};
 	return;
