@@ -64,7 +64,8 @@ JudgePgbench(Summary *summary, double margin)
 	foreach_ptr (Trial, run, summary->runs)
 		if (IsPaired(run))
 			AddToTotals(&totals, TotalOfTrial(run->partner), TotalOfTrial(run));
-	summary->test = JudgeTotals(&totals, margin, summary->risk, FewestPairsLike(&totals, summary->risk));
+	summary->fewest_pairs = FewestPairsLike(&totals, summary->risk);
+	summary->test = JudgeTotals(&totals, margin, summary->risk, summary->fewest_pairs);
 	summary->pairs_lacking = TotalPairsLacking(&totals, margin, summary->risk);
 }
 
@@ -91,6 +92,7 @@ JudgeMicrobenchmark(Summary *summary, double margin)
 		AddRatio(&evidence, ratios[i], step, margin);
 	summary->test =
 		AllowForResolution(SignTest(ratios, pairs, margin, summary->risk), step, margin);
+	summary->fewest_pairs = FewestRounds(summary->risk);
 	summary->pairs_lacking = PairsLacking(&evidence, summary->risk);
 }
 

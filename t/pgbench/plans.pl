@@ -38,7 +38,7 @@ sub long_run
 		clients => 2,
 		slow_transaction => 0,
 		least => 3,
-		for_precision => 5,
+		for_precision => 4,
 		most => 30);
 }
 
@@ -71,9 +71,9 @@ for my $case ([ 0.1, 0.05 ], [ 0.3, 0.3 ], [ 0.5, 2 ], [ 3, 1 ])
 ok((all { $_->trend < 0 } levels(sub { 10_000 / sqrt $_[0] }, 0.1)), 'a table that bloats never levels off');
 ok((all { $_->trend < 0 } levels(sub { 100 / sqrt 1 + $_[0] }, 0.1)), 'even with few transactions');
 ok((all { $_->trend > 0 } levels(sub { 1000 * $_[0] }, 0.1)), 'nor does a load that keeps getting faster');
-ok((all { !$_->trend } levels(sub { abs($_[0] - 2.5) < 0.15 ? 3000 : 10_000 }, 0.05)), 'a short stall is no trend');
+ok((all { !$_->trend && $_->warm_up < 0.5 } levels(sub { abs($_[0] - 1.6) < 0.15 ? 3000 : 10_000 }, 0.03)), 'a short stall is neither a trend nor a warm-up');
 
-ok((all { long_run(sub { 10_000 }, 0.9)->{seconds} >= 5 } 1 .. 5), 'a run goes on while its scatter could hide a trend');
+ok((all { long_run(sub { 10_000 }, 1)->{seconds} >= 4 } 1 .. 5), 'a run goes on while its scatter could hide a trend');
 
 # A trial of a plan, in which the candidates have these throughputs.  Their long runs had 10,000 and 20,000 tps.
 {

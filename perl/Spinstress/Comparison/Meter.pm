@@ -175,7 +175,7 @@ sub _choose_plan
 	my $last_resort = pop @plans;
 	for my $plan (@plans)
 	{
-		return $plan if $self->_passes_trial($plan, $case->{long_runs}, @round);
+		return $plan if any { $self->_passes_trial($plan, $case->{long_runs}, @round) } 1 .. $plan->{tries};
 	}
 	return $self->_choose_plan($case, @round)
 	  if @plans && !$case->{repeated}++ && time - $began < $REPEAT_SHARE * $self->{experiment}->time_for_case->{seconds};

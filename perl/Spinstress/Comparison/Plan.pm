@@ -13,6 +13,7 @@ package Spinstress::Comparison::Plan;
 #   run        the length of a candidate's run
 #   slice      the least length of the slices of that run
 #   tolerance  if set, the plan is used only if a trial of it is within this ratio of the long runs
+#   tries      how many trials it gets, since the machine may have a slow moment in one
 #   slices_failed  set in the plan that is left if all trials have failed
 #   equal_age  if set, each round loads the tables anew, and runs one server after the other for this long
 
@@ -41,6 +42,9 @@ my ($LEAST_WARM_UP, $QUICK_WARM_UP) = (0.03, 0.2);
 # A shortcut has to come this close to the long runs.  The load's own warm-up repeats what they did, so there the
 # tolerance allows for more of the machine's drift.
 my ($SHORTCUT_TOLERANCE, $TOLERANCE) = (1.07, 1.1);
+
+# A plan with a quick warm-up gets this many trials.
+my $QUICK_TRIES = 3;
 
 # If slices do not have the throughput of the long runs, each run is one slice of at least this length.
 my $WHOLE_RUN = 1;
@@ -91,7 +95,9 @@ sub for_level_load
 
 		# If warming up takes long, the run is made longer too, so that less of the time is wasted.
 		my $run = $case->{asked} // max($case->{run}, $case->{slice}, $plan{warm_up} / $case->{turns} / 2);
-		return { restart => 1, slice => $case->{slice}, run => $run, %plan };
+		my $tries = $plan{warm_up} <= $QUICK_WARM_UP ? $QUICK_TRIES : 1;
+
+		return { restart => 1, tries => $tries, slice => $case->{slice}, run => $run, %plan };
 	};
 	my $sliced = $plan->(warm_up => $warm_up, tolerance => $TOLERANCE);
 	my $whole = max($sliced->{run}, $case->{asked} // $WHOLE_RUN);

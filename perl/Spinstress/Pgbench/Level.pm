@@ -20,6 +20,9 @@ my $TREND_RATIO = 1.1;
 # Each span is longer than the one before by this share of the time so far.
 my ($WARM_RATIO, $SPAN_SHARE) = (1.04, 0.25);
 
+# Once this many spans in a row have surely been at the level, a later one that is off is the machine's doing.
+my $SPANS_AT_LEVEL = 2;
+
 # Chance explains a difference of up to this many standard deviations.
 my $DEVIATIONS = 3;
 
@@ -82,11 +85,12 @@ sub is_level
 	return !$self->differ(@{ $self->{thirds} }[ 1, 2 ], $LEVEL_RATIO, $self->{course}->seconds / 3);
 }
 
-# Would a trend have shown?  If not, the throughput may only seem level for its scatter.
+# Would a trend show in a span of so many seconds, or else in a third of the run?  If not, the throughput may only seem
+# level for its scatter.
 sub is_precise
 {
-	my ($self) = @_;
-	return $self->chance($self->{course}->seconds / 3) <= ($TREND_RATIO - 1) * $self->{thirds}[2];
+	my ($self, $seconds) = @_;
+	return $self->chance($seconds // $self->{course}->seconds / 3) <= ($TREND_RATIO - 1) * $self->{thirds}[2];
 }
 
 # Return 1 if the throughput is clearly still rising, -1 if it is clearly still falling, and otherwise 0.
@@ -105,19 +109,17 @@ sub warm_up
 	my ($self) = @_;
 	my $course = $self->{course};
 	my $latest = 2 * $course->seconds / 3;
-	my $level = $course->tps($latest, $course->seconds);
-	my ($from, $warm_up) = (0, 0);
+	my $level = $self->{thirds}[2];
+	my ($from, $warm_up, $at_level) = (0, 0, 0);
 
-	while ($from < $latest)
+	while ($from < $latest && $at_level < $SPANS_AT_LEVEL)
 	{
 		my $to = min($from + max($SPAN_SHARE * $from, $self->{shortest}), $course->seconds);
-		my ($in_span, $so_far) = ($course->tps($from, $to), $course->tps(0, $to));
+		my $tps = $course->tps($from, $to);
+		my $is_close = max($tps, $level) <= $WARM_RATIO * min($tps, $level);
 
-		# A warm-up begins with the run, so a span that is off on its own is the machine's doing.
-		$warm_up = $to
-		  if $self->differ($in_span, $level, $WARM_RATIO, $to - $from)
-		  && $self->differ($so_far, $level, $WARM_RATIO, $to)
-		  && ($in_span < $level) == ($so_far < $level);
+		$warm_up = $to if $self->differ($tps, $level, $WARM_RATIO, $to - $from);
+		$at_level = $is_close && $self->is_precise($to - $from) ? $at_level + 1 : 0;
 		$from = $to;
 	}
 	return min($warm_up, $latest);

@@ -214,8 +214,8 @@ TooFewPairsText(const List *results)
 	int needed = 0;
 
 	foreach_ptr (CaseResult, result, JudgedResults(results))
-		if (isnan(result->test.low) && result->test.pairs < FewestRounds(result->summary.risk))
-			needed = Max(needed, FewestRounds(result->summary.risk));
+		if (isnan(result->test.low) && result->test.pairs < result->summary.fewest_pairs)
+			needed = Max(needed, result->summary.fewest_pairs);
 	if (needed == 0)
 		return NULL;
 	return psprintf("There is no interval with fewer than %d pairs of runs.", needed);
