@@ -15,7 +15,7 @@ use Spinstress::Progress;
 use Spinstress::Words qw(duration enumerated);
 
 # All times are in seconds.  The long runs take at least this share of the time that their case has.  If the time limit
-# is firm, one that is not level is given up at the second share.
+# is firm, one that is not level is given up at the second share, or sooner if it falls, to leave time for the rounds.
 my ($LEAST_SHARE, $MOST_SHARE) = (0.25, 0.3);
 
 # However short the time is, a server's first run takes this long.  In a shorter one, even select-only can look
@@ -57,7 +57,8 @@ sub _long_run
 # show how the server warms up.
 sub _of_one_server
 {
-	my ($turns, $least, $most, $first, @others) = @_;
+	my ($turns, $bounds, $first, @others) = @_;
+	my ($least, $most) = @$bounds{qw(least most)};
 	my $load = $turns->load_of($first);
 	my @readings = $turns->background_work($first);
 
@@ -66,6 +67,7 @@ sub _of_one_server
 		$turns, $first,
 		least => max($least / (@others ? 2 : 1), $LEAST_SECONDS),
 		most => $most,
+		is_hurried => $bounds->{is_hurried},
 		for_precision => $FEWEST_TO_GIVE_UP);
 
 	push @readings, $turns->background_work($first);
@@ -104,7 +106,8 @@ sub make
 	{
 		# Once one candidate is known not to level off, it does not matter whether the others would.
 		$most = $least if any { $_->{trend} } values %runs;
-		%runs = (%runs, _of_one_server($turns, $least, $most, grep { $turns->load_of($_) == $load } @turns));
+		my %bounds = (least => $least, most => $most, is_hurried => $time->{is_firm});
+		%runs = (%runs, _of_one_server($turns, \%bounds, grep { $turns->load_of($_) == $load } @turns));
 	}
 	return \%runs;
 }

@@ -87,12 +87,13 @@ sub figures
 	my @first = $anew && @{ $self->{spans} } ? () : _spans(@$long_run{qw(age course)});
 	my @parts = _joined($TREND_PARTS, @first, @{ $self->{spans} });
 	my @course = (@first, _joined($POINTS, @{ $self->{spans} }));
+	my $is_level = !$long_run->{trend} && (!%{ $long_run->{periods} } || $long_run->{level}->is_level);
 	my $has_trend = $long_run->{trend} || !%{ $long_run->{periods} } && $self->_declines;
 
 	return (
 		long_run => {
 			seconds => $long_run->{seconds},
-			$long_run->{trend} ? () : (tps => $long_run->{level}->tps, level_after => $long_run->{level}->warm_up)
+			$is_level ? (tps => $long_run->{level}->tps, level_after => $long_run->{level}->warm_up) : ()
 		},
 		course => [ map { +{ seconds => 0 + sprintf('%.4g', $_->{age}), tps => 0 + sprintf '%.4g', $_->{tps} } } @course ],
 		$has_trend

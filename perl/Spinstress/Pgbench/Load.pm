@@ -210,7 +210,7 @@ sub cpu_seconds
 sub slice
 {
 	my ($self, $seconds, %option) = @_;
-	my ($gate, $before) = @$self{qw(gate cpu_ms)};
+	my ($gate, $before) = ($self->{gate}, $self->{cpu_ms} // $self->_cpu_ms);
 	my $lead_in = $option{lead_in} // $LEAD_IN_SHARE * $seconds;
 	my $course = Spinstress::Pgbench::Course->new;
 

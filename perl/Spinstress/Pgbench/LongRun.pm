@@ -21,6 +21,9 @@ my ($READINGS_PER_SPAN, $TRANSACTIONS_PER_SPAN, $FEWEST_SPANS) = (2, 2, 12);
 # it would soon pass by chance.
 my $GROWTH = 1.25;
 
+# A hurried run is given up once it has been found to fall this many times in a row.
+my $FALLS_TO_GIVE_UP = 2;
+
 # Make the run, with a pgbench that has been started.  %how has:
 #
 #   slice             code that takes the arguments of a Spinstress::Pgbench::Load's slice(), and makes that slice
@@ -28,6 +31,7 @@ my $GROWTH = 1.25;
 #   slow_transaction  as the calibration run has found it
 #   least, most       the bounds on the run's length
 #   for_precision     the length up to which it goes on if its scatter could hide a trend
+#   is_hurried        true to give up early if the throughput keeps falling
 #   meanwhile         optional code to call with the seconds so far, now and then
 #
 # Returns nothing if that code does.  Otherwise the result has the "course", its "seconds", its
@@ -38,7 +42,8 @@ sub until_level
 	my $span = max($READINGS_PER_SPAN * $STEP, $TRANSACTIONS_PER_SPAN * $how{slow_transaction});
 	my $next_test = max($how{least}, $FEWEST_SPANS * $span);
 	my $level_of = sub { Spinstress::Pgbench::Level->new($_[0], $how{clients}, $span) };
-	my $is_level = sub {
+	my $falls = 0;
+	my $is_over = sub {
 		my ($course) = @_;
 
 		$how{meanwhile}->($course->seconds) if $how{meanwhile};
@@ -46,9 +51,12 @@ sub until_level
 		$next_test = $GROWTH * $course->seconds;
 
 		my $level = $level_of->($course);
+
+		$falls = $level->trend < 0 ? $falls + 1 : 0;
+		return 1 if $how{is_hurried} && $falls >= $FALLS_TO_GIVE_UP;
 		return $level->is_level && ($level->is_precise || $course->seconds >= $how{for_precision});
 	};
-	my $slice = $how{slice}->(max($how{most}, $next_test), lead_in => 0, step => $STEP, watch => $is_level) // return;
+	my $slice = $how{slice}->(max($how{most}, $next_test), lead_in => 0, step => $STEP, watch => $is_over) // return;
 
 	return {
 		course => $slice->{course},

@@ -24,6 +24,7 @@
 #include "report/sections/cautions.h"
 #include "report/sections/costs.h"
 #include "report/sections/headline.h"
+#include "report/sections/long_runs.h"
 #include "report/sections/phrases.h"
 #include "report/sections/waits.h"
 #include "stats/tolerance.h"
@@ -64,13 +65,16 @@ CasesText(const Subject *subject, int count)
 	return count > 2 ? psprintf("in all %d cases", count) : "in both cases";
 }
 
-/* Name the first warning that weakens a verdict; NULL if there is none. */
+/* Name the first warning that weakens a verdict, with the age that it is for; NULL if there is none. */
 static char *
 WarningText(const Findings *findings, const CaseResult *result)
 {
+	char *age = EqualAgeText(result);
+
 	if (!result->doubts)
 		return NULL;
-	return psprintf("warning: %s", (char *) linitial(NameWarnings(findings, result->doubts)));
+	return psprintf("%swarning: %s", TextIf(age, "in the first %s; ", age),
+					(char *) linitial(NameWarnings(findings, result->doubts)));
 }
 
 /* Write "2.00x as fast as postgres with 2 workers", and any warning. */

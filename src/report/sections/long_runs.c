@@ -35,6 +35,13 @@ SecondsText(double seconds)
 	return seconds < 9.95 ? psprintf("%.2g s", seconds) : psprintf("%.0f s", seconds);
 }
 
+/* Write for how long each round has run a result's server on new tables; NULL unless it did. */
+char *
+EqualAgeText(const CaseResult *result)
+{
+	return SecondsText(FigureOf(result, "rounds", "equal_age_seconds"));
+}
+
 /* Return the throughput of a result's runs, divided by that of its long run. */
 static double
 ShareOfLevel(const CaseResult *result)
@@ -79,7 +86,7 @@ TrendText(const Findings *findings, const CaseResult *result)
 static char *
 BackgroundText(const Findings *findings, const CaseResult *result)
 {
-	char *age = SecondsText(FigureOf(result, "rounds", "equal_age_seconds"));
+	char *age = EqualAgeText(result);
 	double autovacuums = FigureOf(result, "rounds", "autovacuums");
 	double checkpoints = FigureOf(result, "rounds", "checkpoints");
 
@@ -169,7 +176,7 @@ static char *
 RoundsText(const CaseResult *result)
 {
 	double warm_up = FigureOf(result, "rounds", "warm_up_seconds");
-	char *age = SecondsText(FigureOf(result, "rounds", "equal_age_seconds"));
+	char *age = EqualAgeText(result);
 	const char *start = "kept the server up, and made new connections";
 
 	if (SecondsText(warm_up) == NULL)

@@ -11,6 +11,7 @@
 #include "report/model/findings.h"
 #include "report/render/document.h"
 
+extern char *EqualAgeText(const CaseResult *result);
 extern List *ListAgeCautions(const Findings *findings);
 extern char *LevelText(const Findings *findings);
 extern void AddLongRuns(Document *document, const Findings *findings);
