@@ -89,12 +89,11 @@ sub loads
 		my ($name, $target, @arguments) = @$load;
 		my $is_ordinary = ($target // 1) < 1;
 
-		_show_load($name, $target, @arguments, qw(--workers 2 --time-limit), $is_ordinary ? '60s' : '30s');
-		_show_load(
-			$name, $is_ordinary ? $target : undef,
-			@arguments,
-			qw(--workers 32 --time-limit),
-			$is_ordinary ? '150s' : '75s');
+		# The inserts write so much WAL that their runs have to include checkpoints.
+		my @limits = $is_ordinary ? qw(60s 150s) : $name eq 'inserts' ? qw(5min 5min) : qw(30s 75s);
+
+		_show_load($name, $target, @arguments, qw(--workers 2 --time-limit), $limits[0]);
+		_show_load($name, $is_ordinary ? $target : undef, @arguments, qw(--workers 32 --time-limit), $limits[1]);
 	}
 	return;
 }

@@ -13,11 +13,12 @@ use Spinstress::System qw(write_file);
 my @SWAP = qw(report --pgbench-only --strategy postgres --strategy postgres --workers 2);
 my @BUILDS = ('builds', ($installation->{pg_config}) x 2, qw(--pgbench-only --workers 2));
 my @MINUTE = qw(--time-limit 1min);
+my $REPORTS = $ENV{REPORTS} // 10;
 
 sub _half_width
 {
 	my ($verdict) = @_;
-	return 100 * max($verdict->{ci_high} - 1, 1 - $verdict->{ci_low});
+	return defined $verdict->{ci_low} ? 100 * max($verdict->{ci_high} - 1, 1 - $verdict->{ci_low}) : 100;
 }
 
 sub _count
@@ -26,19 +27,22 @@ sub _count
 	return scalar grep { $_->{verdict} =~ $pattern } @verdicts;
 }
 
-# Make ten reports on two identical candidates.
+# Make some reports on two identical candidates.
 sub _alike
 {
 	my ($what, $typical, $widest, @arguments) = @_;
-	my @verdicts = map { pgbench_verdicts(@arguments, @MINUTE) } 1 .. 10;
+	my (@verdicts, @seconds);
+
+	push @seconds, seconds_for(sub { push @verdicts, pgbench_verdicts(@arguments, @MINUTE) }) for 1 .. $REPORTS;
 	my @half_widths = map { _half_width($_) } @verdicts;
 
 	show("$what: half-width (%)",
 		median(@half_widths), undef, $typical, join ' ', map { sprintf '%.1f', $_ } @half_widths);
 	show('  the widest', max(@half_widths), undef, $widest, median(map { $_->{pairs} } @verdicts) . ' pairs');
+	show('  the most seconds beyond the time limit', max(@seconds) - 60, undef, 20);
 	show(
 		'  intervals that miss 1',
-		scalar(grep { $_->{ci_low} > 1 || $_->{ci_high} < 1 } @verdicts),
+		scalar(grep { defined $_->{ci_low} && ($_->{ci_low} > 1 || $_->{ci_high} < 1) } @verdicts),
 		undef, undef, join ' ', map { sprintf '%.3f', $_->{speedup} } @verdicts);
 	return;
 }
@@ -57,7 +61,18 @@ sub builds
 
 sub writing
 {
-	_alike('tpcb-like against itself', 3, undef, @BUILDS, qw(--builtin tpcb-like));
+	_alike('tpcb-like against itself', 2, undef, @BUILDS, qw(--builtin tpcb-like));
+	return;
+}
+
+# This is select-only, but one transaction in a thousand writes, so that no shortcut is tried.
+sub warmed
+{
+	write_file("$scratch/writes.sql", <<'END');
+\set aid random(1, 100000 * :scale)
+SELECT abalance, CASE WHEN aid % 1000 = 0 THEN txid_current() END FROM pgbench_accounts WHERE aid = :aid;
+END
+	_alike('select-only with the whole warm-up', 2, undef, @BUILDS, '--script', "$scratch/writes.sql");
 	return;
 }
 
@@ -80,7 +95,7 @@ sub planted
 # The risk of 5.5% allows 2.2 in 40 on average.
 sub false_verdicts
 {
-	for my $kind ([ slices => @SWAP, qw(--time-limit 4s) ], [ builds => @BUILDS, qw(--scale 1 --time-limit 6s) ])
+	for my $kind ([ slices => @SWAP, qw(--time-limit 8s) ], [ builds => @BUILDS, qw(--scale 1 --time-limit 12s) ])
 	{
 		my ($name, @arguments) = @$kind;
 		my @verdicts = map { pgbench_verdicts(@arguments) } 1 .. 40;

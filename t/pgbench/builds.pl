@@ -6,6 +6,7 @@ use warnings;
 use List::Util qw(all any sum0 uniq);
 use Test::More;
 
+use ShortLongRuns;
 use Spinstress::Command::Experiment;
 use Spinstress::Comparison::Builds;
 use Spinstress::Pgbench::Load;

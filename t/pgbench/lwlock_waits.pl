@@ -8,6 +8,7 @@ use JSON::PP qw(decode_json);
 use Test::More;
 
 use ProbeLibrary;
+use ShortLongRuns;
 use Spinstress::Server::Installation;
 use Spinstress::System qw(write_file capture);
 use TestCommand qw(start finish spinstress fails clusters files_in saved record flowed $SCRATCH $COMMAND);
@@ -133,8 +134,7 @@ fails(
 
 # Which finalist wins is a matter of timing, so here it is given. sql/conclusions.sql has what follows from the
 # checks.  Their tables are made small, since their size does not matter here.  Each check gets only a second, and whether
-# a load is refused as too slow or not level in that time is a matter of timing too.  So none is, and slow_loads.pl and
-# ageing.pl test those refusals.
+# a load is refused as too slow for that is a matter of timing too.  So none is, and slow_loads.pl tests the refusal.
 {
 	write_file("$SCRATCH/Given.pm", <<'END');
 require Spinstress::Command::Experiment;
@@ -144,15 +144,14 @@ my $set_up = \&Spinstress::Comparison::Strategies::set_up;
 *Spinstress::Comparison::Strategies::set_up = sub { $_[1]{scale} = 1; goto &$set_up };
 my $new = \&Spinstress::Comparison::Turns::new;
 *Spinstress::Comparison::Turns::new = sub { $_[1] = undef; goto &$new };
-*Spinstress::Pgbench::Level::trend = sub { 0 };
 1;
 END
 	my $result = finish(
 		start(
 			[ qw(tune --time-limit 5s --brief --set work_mem=5MB -o checked --strategy), 'lwlock spins=9', @held ],
 			env => {
-				PERL5LIB => join(':', $SCRATCH, $COMMAND =~ s{bin/spinstress}{perl}r, $ENV{PERL5LIB} // ()),
-				PERL5OPT => '-MGiven'
+				PERL5LIB => "$SCRATCH:$ENV{PERL5LIB}",
+				PERL5OPT => "$ENV{PERL5OPT} -MGiven"
 			}));
 	my $record = record('checked');
 	my @checks = grep { $_->{workload} =~ /check/ } @{ $record->{runs} };

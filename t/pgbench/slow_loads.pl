@@ -5,6 +5,7 @@ use warnings;
 
 use Test::More;
 
+use ShortLongRuns;
 use Spinstress::System qw(write_file);
 use TestCommand qw(start finish spinstress fails clusters saved_runs record flowed $SCRATCH);
 use TestServer qw(wait_until);
@@ -53,12 +54,12 @@ fails(
 {
 	write_file("$SCRATCH/stalls.sql",
 		"SELECT pg_sleep(600) FROM pg_stat_file('$SCRATCH/now', true) WHERE size >= 0;\n");
-	my $child = start([ @report, qw(--script stalls.sql --workers 1 --time-limit 20s -o stalls) ]);
+	my $child = start([ @report, qw(--script stalls.sql --workers 1 --time-limit 10s -o stalls) ]);
 
 	wait_until('a round is saved', sub { saved_runs('stalls') >= 2 });
 	write_file("$SCRATCH/now", '');
 	my $result = finish($child);
-	my $refusal = qr/^There is no verdict on tas: a transaction took over 20s, so it needs a --time-limit of at least/;
+	my $refusal = qr/^There is no verdict on tas: a transaction took over 10s, so it needs a --time-limit of at least/;
 
 	like("$result->{status} $result->{stderr}", qr/^1 .*cannot be measured/s, 'a late stall ends the command');
 	like(flowed($result->{stdout}), $refusal, 'and takes away the verdict of the rounds before it');

@@ -7,6 +7,7 @@ use List::Util qw(all any sum0 uniq);
 use Test::More;
 
 use ProbeLibrary;
+use ShortLongRuns;
 use Spinstress::System qw(read_file write_file capture);
 use TestCommand
   qw(start finish spinstress fails clusters files_in saved record start_of first_round_seconds flowed $SCRATCH);

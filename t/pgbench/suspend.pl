@@ -7,6 +7,7 @@ use List::Util qw(any sum0);
 use Test::More;
 use Time::HiRes qw(sleep);
 
+use ShortLongRuns;
 use Spinstress::Server::Installation;
 use Spinstress::System qw(read_file proc_file write_file);
 use TestCommand qw(start finish files_in saved_runs $SCRATCH $COMMAND @FILES);

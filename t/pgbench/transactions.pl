@@ -9,6 +9,7 @@ use warnings;
 
 use Test::More;
 
+use ShortLongRuns;
 use Spinstress::Server::Installation;
 use Spinstress::System qw(write_file run);
 use TestCommand qw(spinstress fails clusters saved record with_bpftrace flowed $SCRATCH);
@@ -116,11 +117,12 @@ END
 # ms.
 {
 	my $crowd = 1 + run(['nproc']);
+	delete local $ENV{PERL5OPT};
 	my ($row) = measured(crowd => <<'END', @builds, qw(--rounds 2 --workers), $crowd);
 SELECT pg_sleep(CASE WHEN now() < backend_start + '0.4s' THEN 0.001 ELSE 0.02 END) FROM pg_stat_get_activity(pg_backend_pid());
 END
 
-	has_rate($row, $crowd, $crowd / 0.02, 'more clients than CPUs are measured only once they have settled');
+	has_rate($row, $crowd, $crowd / 0.02, 'more clients than CPUs are measured only once they are level');
 }
 
 SKIP:

@@ -39,6 +39,9 @@ sub run
 		strategy => $strategies);
 	my @left = @CHECKS;
 
+	# Unless the user has given a limit, a check may take longer if its load is slow to level off.
+	my $kind_of_limit = defined $options->{'time-limit'} ? 'time-limit' : 'usual_time';
+
 	while (my $next = shift @left)
 	{
 		my ($load, $per_cpu, $part) = @$next;
@@ -47,9 +50,9 @@ sub run
 
 		# The search's own server may have no room for a schedule with so many clients.
 		my $host = Spinstress::Server->throwaway($server->{cluster}{installation}, $case{workers});
-		my $experiment = $search->follow_up($host, %case, 'time-limit' => $limit);
+		my $experiment = $search->follow_up($host, %case, $kind_of_limit => $limit);
 
-		inform("Checking $strategies->[1] on $load with --workers $case{workers}[0], for at most $limit.\n");
+		inform("Checking $strategies->[1] on $load with --workers $case{workers}[0], for about $limit.\n");
 		my (undef, $meter) = Spinstress::Comparison::Strategies->set_up(\%case, $experiment, $host);
 		$experiment->add_sliced_batch(sub { +{ server => $server } }, $meter);
 		my $error = $experiment->carry_out;

@@ -7,20 +7,21 @@ package Spinstress::Comparison::Plan;
 #
 # A plan has these keys.  Times are in seconds.
 #
-#   restart    whether a round needs a new start of the server; if not, only the connections are new
-#   prewarm    whether each new backend first reads the load's tables
-#   warm_up    for how long the load then runs before it is measured
-#   run        the length of a candidate's run
-#   slice      the least length of the slices of that run
-#   tolerance  if set, the plan is used only if a trial of it is within this ratio of the long runs
-#   tries      how many trials it gets, since the machine may have a slow moment in one
+#   restart        whether a round needs a new start of the server; if not, only the connections are new
+#   prewarm        whether each new backend first reads the load's tables
+#   warm_up        for how long the load then runs before it is measured
+#   run            the length of a candidate's run
+#   slice          the least length of the slices of that run
+#   tolerance      if set, the plan is used only if a trial of it is within this ratio of the long runs
+#   tries          how many trials it gets, since the machine may have a slow moment in one
 #   slices_failed  set in the plan that is left if all trials have failed
-#   equal_age  if set, each round loads the tables anew, and runs one server after the other for this long
+#   equal_age      if set, each round loads the tables anew, and runs one server after the other for this long
 
 use strict;
 use warnings;
 
 use List::Util qw(any max min);
+use POSIX qw(ceil);
 
 # A load that does not level off, or has background work, is compared over this long if the time limit allows.  No
 # long run takes longer either.
@@ -30,8 +31,11 @@ our $USUAL_AGE = 30;
 # server would only be warming up.
 my $LEAST_AGE = 4;
 
-# A run has to last for this many periods of any background work.
-my $PERIODS = 2;
+# A run has to last for this many periods of background work.  The restart before it is a checkpoint too.
+my %PERIODS = (autovacuum => 2, checkpoint => 1.25);
+
+# A default time limit is extended for runs of up to this length.
+my $LONGEST_BY_DEFAULT = 60;
 
 # The fewest rounds of long runs that get an interval, as in src/stats/totals.c.
 my $FEWEST_ROUNDS = 3;
@@ -39,8 +43,8 @@ my $FEWEST_ROUNDS = 3;
 # New backends always get this long to fill their caches.  If the load needs over the second time, a shortcut is tried.
 my ($LEAST_WARM_UP, $QUICK_WARM_UP) = (0.03, 0.2);
 
-# A shortcut has to come this close to the long runs.  The load's own warm-up repeats what they did, so there the
-# tolerance allows for more of the machine's drift.
+# A shortcut has to come this close to the long runs.  The load's own warm-up repeats what they did, and has the second
+# tolerance.
 my ($SHORTCUT_TOLERANCE, $TOLERANCE) = (1.07, 1.1);
 
 # A plan with a quick warm-up gets this many trials.
@@ -71,17 +75,24 @@ sub _warm_up
 	return max quick_warm_up($case->{slice}), map { $_->{warm_up} // 0 } @{ $case->{long_runs} };
 }
 
-sub _longest_period
+# Return the length of a run that includes all background work, or 0 if there is none.
+sub _time_for_background_work
 {
 	my ($case) = @_;
-	return max 0, map { values %{ $_->{periods} } } @{ $case->{long_runs} };
+	my $seconds = 0;
+
+	for my $periods (map { $_->{periods} } @{ $case->{long_runs} })
+	{
+		$seconds = max($seconds, ceil($PERIODS{$_} * $periods->{$_})) for keys %$periods;
+	}
+	return $seconds;
 }
 
 # Does the load's throughput depend on the server's age, however long that has run?
 sub depends_on_age
 {
 	my ($case) = @_;
-	return _longest_period($case) > 0 || any { $_->{trend} } @{ $case->{long_runs} };
+	return _time_for_background_work($case) > 0 || any { $_->{trend} } @{ $case->{long_runs} };
 }
 
 # List the plans for a load that is level, in the order in which they are to be tried.  The last needs no trial.
@@ -123,14 +134,14 @@ sub for_equal_age
 	my $warm_up = @trends ? 0 : _warm_up($case);
 	my $overhead = $case->{setting_up} + $warm_up;
 	my $runs = $FEWEST_ROUNDS * $case->{loads};
-	my $least = max($LEAST_AGE, $PERIODS * _longest_period($case), $case->{turns} * $case->{slice});
-	my $age = max($least, $case->{asked} ? $case->{turns} * $case->{asked} : $USUAL_AGE);
+	my $least = max($LEAST_AGE, _time_for_background_work($case), $case->{turns} * $case->{slice});
+	my $asked = $case->{turns} * ($case->{asked} // 0);
+	my $age = max($least, $asked || $USUAL_AGE);
 
-	$least = $age if $case->{asked} || any { $_ > 0 } @trends;
+	$least = $age if $asked || any { $_ > 0 } @trends;
 	if (defined $case->{seconds})
 	{
-		# A default limit is extended, but not for more than the usual age.
-		my $most = $case->{is_firm} ? int($case->{seconds} / $runs - $overhead) : max($USUAL_AGE, $case->{asked} // 0);
+		my $most = $case->{is_firm} ? int($case->{seconds} / $runs - $overhead) : max($LONGEST_BY_DEFAULT, $asked);
 
 		return { needed => $runs * ($age + $overhead) + $case->{loads} * $USUAL_AGE } if $most < $least;
 		$age = min($age, $most);

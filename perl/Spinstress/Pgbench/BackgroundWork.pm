@@ -54,6 +54,7 @@ sub of_load
 	my ($settings) = $server->session->rows($SETTINGS);
 	my $writes = $after->{xid} > $first->{xid};
 	my $wal_per_second = ($after->{wal} - $before->{wal}) / ($after->{time} - $before->{time});
+	my $is_off_by_us = !$settings->{autovacuum} && !$server->{cluster}->was_given('autovacuum');
 	my %periods;
 
 	$periods{autovacuum} = $settings->{naptime} if $writes && $settings->{autovacuum};
@@ -68,7 +69,7 @@ sub of_load
 	return {
 		writes => $writes,
 		periods => \%periods,
-		needs_vacuum => $after->{dead_rows} >= $MANY_DEAD_ROWS && !$server->{cluster}->was_given('autovacuum')
+		needs_vacuum => $is_off_by_us && $after->{dead_rows} >= $MANY_DEAD_ROWS
 	};
 }
 
