@@ -86,8 +86,16 @@ sub _compare
 		$verdict->{speedup} / $plain,
 		(map { sprintf '%.3f', $_ } 1 / $allowed, $allowed),
 		sprintf '%s against %.3f (%.3f-%.3f)',
-		interval($verdict), $plain, $plain / exp $error, $plain * exp $error);
-	show('  the intervals overlap', $overlaps ? 1 : 0, 1, undef, sprintf '%s; %.0f s', _method($record->{passes}[0]), $seconds);
+		interval($verdict),
+		$plain,
+		$plain / exp $error,
+		$plain * exp $error);
+	show(
+		'  the intervals overlap',
+		$overlaps ? 1 : 0,
+		1, undef,
+		sprintf '%s; %.0f s',
+		_method($record->{passes}[0]), $seconds);
 	show(q{  throughput of A, ours / plain pgbench's}, 2 * $base->{ops_per_s} / ($before[0] + $after[0]));
 	return;
 }

@@ -43,7 +43,8 @@ INSERT INTO keys SELECT gen_random_uuid() FROM generate_series(1, 500000);
 INIT
 INSERT INTO keys VALUES (gen_random_uuid());
 END
-	queue => { clients => 2, b => ['autovacuum=on'], both => ['autovacuum_naptime=2s'], init => <<'INIT', script => <<'END' },
+	queue =>
+	  { clients => 2, b => ['autovacuum=on'], both => ['autovacuum_naptime=2s'], init => <<'INIT', script => <<'END' },
 CREATE TABLE queue (id bigserial PRIMARY KEY, payload text);
 INSERT INTO queue (payload) SELECT 'job' FROM generate_series(1, 1000);
 INIT

@@ -145,12 +145,9 @@ AddSlicedBatch(Design *design, List *strategies, const char *workload, int64 dur
 {
 	Batch *batch = palloc(sizeof(Batch));
 
-	*batch = (Batch){strategies,
-					 pstrdup(workload),
-					 duration,
-					 .cpus = CountAllowedCpus(),
-					 .sliced = true,
-					 .preparation = preparation};
+	*batch =
+		(Batch){strategies,		pstrdup(workload),		   duration, .cpus = CountAllowedCpus(),
+				.sliced = true, .preparation = preparation};
 	FollowQuota(batch, "");
 	design->batches = lappend(design->batches, batch);
 }

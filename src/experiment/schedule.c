@@ -153,7 +153,7 @@ MakeCases(Schedule *schedule, int judged, double available)
 	schedule->cases =
 		palloc(list_length(design->batches) * list_length(design->counts) * sizeof(StressCase));
 	schedule->risk = VerdictRisk(design, judged);
-	
+
 	foreach_ptr (const Batch, batch, design->batches)
 	{
 		int candidates = list_length(batch->strategies);
@@ -571,7 +571,8 @@ TimeForCase(const Schedule *schedule, int64 now, bool *is_firm)
 /*
  * Set the duration of the current case's runs, and the time that each takes beyond that.  Under
  * pgbench those depend on how the load behaves in a long run, so the caller tells us once it has
- * made the case's first round.  A default time limit is extended to the rounds that a verdict needs.
+ * made the case's first round.  A default time limit is extended to the rounds that a verdict
+ * needs.
  */
 void
 PlanCase(Schedule *schedule, int64 duration, int64 overhead, int64 now)
@@ -585,7 +586,8 @@ PlanCase(Schedule *schedule, int64 duration, int64 overhead, int64 now)
 	if (schedule->design.goal == GOAL_ROUNDS || schedule->overtime == 0)
 		return;
 
-	for (StressCase *a_case = schedule->cases; a_case < schedule->cases + schedule->ncases; a_case++)
+	for (StressCase *a_case = schedule->cases; a_case < schedule->cases + schedule->ncases;
+		 a_case++)
 		needed += Max(a_case->fewest_rounds - a_case->rounds, 0) * RoundTime(schedule, a_case);
 
 	schedule->design.may_overrun = true;

@@ -57,7 +57,7 @@ struct Client
 	pid_t backend;
 	bool works;			 /* it has finished a transaction in less than IdleThreshold */
 	atomic_bool awaited; /* the slice measures it, and lasts until it is back at the gate */
-	Phase phase; /* the first that it has not finished */
+	Phase phase;		 /* the first that it has not finished */
 	int64 transaction_began;
 	SliceCounts counts;
 };

@@ -220,7 +220,8 @@ spinstress_round(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
-/* _spinstress_time_for_case() returns the time that the current case has left; see TimeForCase(). */
+/* _spinstress_time_for_case() returns the time that the current case has left; see TimeForCase().
+ */
 Datum
 spinstress_time_for_case(PG_FUNCTION_ARGS)
 {

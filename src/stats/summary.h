@@ -40,7 +40,7 @@ typedef struct Summary
 	double risk; /* the verdict's share of alpha */
 	Judgement test;
 	double pairs_lacking; /* how many more an inconclusive verdict may take */
-	int fewest_pairs; /* that get an interval */
+	int fewest_pairs;	  /* that get an interval */
 	bool negligible;	  /* it differs by a few cycles, with one worker */
 
 	/* Whether the pairs show it to be better (VERDICT_FASTER) or worse in other respects. */

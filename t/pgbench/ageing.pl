@@ -29,14 +29,12 @@ sub begin
 
 	write_file("$SCRATCH/$name-init.sql", $init);
 	write_file("$SCRATCH/$name.sql", $script);
-	return start(
-		[ @arguments, '--init', "$name-init.sql", '--script', "$name.sql", '-o', $name ],
+	return start([ @arguments, '--init', "$name-init.sql", '--script', "$name.sql", '-o', $name ],
 		env => { PERL5LIB => $libraries, PERL5OPT => '-MYoung' });
 }
 
 # Under B, the first 100 transactions after a restart are fast, and all later ones take 40 ms.  The load writes.
-my $young = begin(
-	young => <<'INIT', <<'SCRIPT', @builds, qw(--set B:geqo=off --rounds 2 --time 1));
+my $young = begin(young => <<'INIT', <<'SCRIPT', @builds, qw(--set B:geqo=off --rounds 2 --time 1));
 CREATE TABLE calls (start timestamptz);
 INIT
 INSERT INTO calls VALUES (pg_postmaster_start_time());
@@ -64,9 +62,8 @@ my $shared = begin(shared => @BLOAT, @report, qw(--workers 2 --rounds 1));
 	my $item = $record->{passes}[1];
 
 	is($result->{status}, 0, 'a load that changes after its start') or diag $result->{stderr};
-	ok((all { $_->{acquisitions} <= 2 * $_->{elapsed_ms} / 40 + 2 } grep { $_->{label} eq 'B' } @{ $record->{runs} }),
-		'is measured only once it has changed')
-	  or diag explain $record->{runs};
+	ok( (all { $_->{acquisitions} <= 2 * $_->{elapsed_ms} / 40 + 2 } grep { $_->{label} eq 'B' } @{ $record->{runs} }),
+		'is measured only once it has changed') or diag explain $record->{runs};
 	ok($item->{long_run}{level_after} > 0 && $item->{rounds}{warm_up_seconds} >= $item->{long_run}{level_after},
 		'since each round warms up for as long as the long run took to level off')
 	  or diag explain $item;
@@ -90,7 +87,9 @@ my $shared = begin(shared => @BLOAT, @report, qw(--workers 2 --rounds 1));
 	my @counts = map { $_->{acquisitions} } grep { $_->{label} eq 'A' } @{ $record->{runs} };
 	ok(max(@counts) < 720 && $counts[1] > 0.42 * $counts[0], 'on new tables in each round') or diag "@counts";
 	ok($off->{rounds}{autovacuums} == 0 && $on->{rounds}{autovacuums} > 0, 'autovacuum takes place where it is on');
-	like($brief, qr/throughput of A does not level off: with 2 clients it fell from .* in 6 s\. .* equal age/,
+	like(
+		$brief,
+		qr/throughput of A does not level off: with 2 clients it fell from .* in 6 s\. .* equal age/,
 		'the brief has the trend');
 	like($brief, qr/Dead rows piled up under A, since spinstress sets autovacuum=off/, 'its likely cause');
 	like($brief, qr/the server of B had [1-9]\d* autovacuums? and/, 'and the background work');

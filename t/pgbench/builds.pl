@@ -142,7 +142,8 @@ sub states
 	my @round = map { +{ candidate => $_, workers => 1 } } @drawn;
 	my %plan = (warm_up => 0.03, run => 0.35, slice => 0.1);
 
-	ok(eval { $turns->make_round(\%plan, @round); 1 }, q{in a server's slice, the others' checkpointers are stopped, but no client})
+	ok(eval { $turns->make_round(\%plan, @round); 1 },
+		q{in a server's slice, the others' checkpointers are stopped, but no client})
 	  or diag $@;
 	is(splice(@order, 2, 1), $order[1], 'a slice that the host has disturbed is made again');
 	is(join(' ', map { scalar @{ $_->{slices} } } @round), '3 3 3', 'and counts for nothing');
@@ -179,8 +180,8 @@ sub states
 	# Whoever gets the lock takes 1 ms, and the other client sleeps for 40 ms, which is longer than a slice.
 	write_file("$SCRATCH/parks.sql",
 		"SELECT pg_sleep(CASE WHEN pg_try_advisory_xact_lock(1) THEN 0.001 ELSE 0.04 END);\n");
-	my $parking = Spinstress::Pgbench::Load->new({ %options, builtin => undef, script => ["$SCRATCH/parks.sql"] },
-		$host, $stock);
+	my $parking =
+	  Spinstress::Pgbench::Load->new({ %options, builtin => undef, script => ["$SCRATCH/parks.sql"] }, $host, $stock);
 	my $tally = Spinstress::Pgbench::Tally->new;
 
 	$parking->start(clients => 2);

@@ -71,9 +71,13 @@ for my $case ([ 0.1, 0.05 ], [ 0.3, 0.3 ], [ 0.5, 2 ], [ 3, 1 ])
 ok((all { $_->trend < 0 } levels(sub { 10_000 / sqrt $_[0] }, 0.1)), 'a table that bloats never levels off');
 ok((all { $_->trend < 0 } levels(sub { 100 / sqrt 1 + $_[0] }, 0.1)), 'even with few transactions');
 ok((all { $_->trend > 0 } levels(sub { 1000 * $_[0] }, 0.1)), 'nor does a load that keeps getting faster');
-ok((all { !$_->trend && $_->warm_up < 0.5 } levels(sub { abs($_[0] - 1.6) < 0.15 ? 3000 : 10_000 }, 0.03)), 'a short stall is neither a trend nor a warm-up');
+ok((all { !$_->trend && $_->warm_up < 0.5 } levels(sub { abs($_[0] - 1.6) < 0.15 ? 3000 : 10_000 }, 0.03)),
+	'a short stall is neither a trend nor a warm-up');
 
-ok((all { long_run(sub { 10_000 }, 1)->{seconds} >= 4 } 1 .. 5), 'a run goes on while its scatter could hide a trend');
+ok( (   all {
+			long_run(sub { 10_000 }, 1)->{seconds} >= 4
+		} 1 .. 5),
+	'a run goes on while its scatter could hide a trend');
 
 # A trial of a plan, in which the candidates have these throughputs.  Their long runs had 10,000 and 20,000 tps.
 {
@@ -92,7 +96,8 @@ ok((all { long_run(sub { 10_000 }, 1)->{seconds} >= 4 } 1 .. 5), 'a run goes on 
 			$tallies{$candidate} = Spinstress::Pgbench::Tally->new->add(
 				{ elapsed => 1e9, clients => [ +{ %client, transactions => shift @tps } ] });
 		}
-		return Spinstress::Comparison::LongRuns::agree_with(\%runs, \%tallies, { prewarm => $prewarm, tolerance => 1.1 });
+		return Spinstress::Comparison::LongRuns::agree_with(\%runs, \%tallies,
+			{ prewarm => $prewarm, tolerance => 1.1 });
 	};
 
 	ok($agrees->(1, 9800, 20_500), 'a trial passes if each candidate has the throughput of its long run');
@@ -125,10 +130,10 @@ sub builds_with
 	my @sharing = $plans->({ warm_up => 2, writes => 1 }, loads => 1, turns => 2);
 
 	ok($reading[0]{prewarm} && $reading[0]{restart}, 'a load that only reads may be prewarmed after a restart');
-	ok((all { $_->{restart} && !$_->{prewarm} && $_->{warm_up} == 2 } @writing),
+	ok( (all { $_->{restart} && !$_->{prewarm} && $_->{warm_up} == 2 } @writing),
 		'builds that write are all warmed up for as long as the slowest needs');
 	ok(!$sharing[0]{restart}, 'but strategies can keep their server');
-	ok( (all { $_->{tolerance} || $_->{slice} == $_->{run} && $_->{warm_up} == 2 } @reading, @writing, @sharing),
+	ok((all { $_->{tolerance} || $_->{slice} == $_->{run} && $_->{warm_up} == 2 } @reading, @writing, @sharing),
 		'only whole runs after the whole warm-up are used without a trial');
 	ok((all { $_->{run} == 0.1 } $plans->({ warm_up => 2 }, asked => 0.1)), 'a length that was asked for is kept');
 }

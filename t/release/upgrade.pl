@@ -176,7 +176,13 @@ END
 		) =~ tr/_//dr,
 		join(' ', sort map { tr/_//dr } @names),
 		"every function of $version has its table");
-	return { runs => read_file("t/data/results-$version/results.csv") =~ tr/\n// - 1, calls => $calls, names => \@names, query => $query, contents => $session->query($query) };
+	return {
+		runs => read_file("t/data/results-$version/results.csv") =~ tr/\n// - 1,
+		calls => $calls,
+		names => \@names,
+		query => $query,
+		contents => $session->query($query)
+	};
 }
 
 my $signatures =

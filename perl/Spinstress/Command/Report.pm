@@ -85,7 +85,9 @@ sub compare
 
 	my $experiment = Spinstress::Command::Experiment->new($server, $results, %$options, %design);
 	my ($swap, $meter) =
-	  $options->{pgbench} ? Spinstress::Comparison::Strategies->set_up($options, $experiment, $server, $design{tune}) : ();
+	  $options->{pgbench}
+	  ? Spinstress::Comparison::Strategies->set_up($options, $experiment, $server, $design{tune})
+	  : ();
 	my $strategies = _strategies($options, $swap, $facts, @locks);
 
 	# "tune --pgbench" runs the microbenchmark only if the user names a workload.

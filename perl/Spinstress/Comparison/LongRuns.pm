@@ -75,7 +75,8 @@ sub _of_one_server
 	push @readings, $turns->background_work($first);
 
 	my $horizon = $Spinstress::Comparison::Plan::USUAL_AGE;
-	my $work = $load->while_thawed(sub { Spinstress::Pgbench::BackgroundWork::of_load($load->{server}, $horizon, @readings) });
+	my $work =
+	  $load->while_thawed(sub { Spinstress::Pgbench::BackgroundWork::of_load($load->{server}, $horizon, @readings) });
 	my %runs = ($first->{candidate} => { %$run, warm_up => $run->{level}->warm_up });
 
 	$most = $least / 2 / @others if $run->{trend} && @others;

@@ -34,14 +34,16 @@ sub new
 	my ($class, $experiment, $turns, $options, $duration) = @_;
 	my $self = bless { experiment => $experiment, turns => $turns, cases => {} }, $class;
 	my $clients = max @{ $options->{workers} // [ 2 * $turns->{cpus} ] };
-	my $reason = Spinstress::Comparison::Refusal::caught_in(sub { $self->{slice} = $turns->calibration($clients)->{slice} });
+	my $reason =
+	  Spinstress::Comparison::Refusal::caught_in(sub { $self->{slice} = $turns->calibration($clients)->{slice} });
 
 	die Spinstress::Comparison::Refusal::message($reason, $turns->{timeout}) if $reason;
 	$self->{asked} = $options->{time} // ($duration ? $experiment->seconds_in($duration) : undef);
 
 	my $began = time;
 	$turns->restart;
-	$self->{preparation} = time - $began + @{ $turns->{loads} } * Spinstress::Comparison::Plan::quick_warm_up($self->{slice});
+	$self->{preparation} =
+	  time - $began + @{ $turns->{loads} } * Spinstress::Comparison::Plan::quick_warm_up($self->{slice});
 	return $self;
 }
 
@@ -110,7 +112,8 @@ sub _make_long_runs
 	$turns->isolate;
 	$turns->reset_ages($round[0]{workers});
 
-	my $runs = $case->{long_runs} = Spinstress::Comparison::LongRuns::make($turns, $self->{experiment}->time_for_case, @in_order);
+	my $runs = $case->{long_runs} =
+	  Spinstress::Comparison::LongRuns::make($turns, $self->{experiment}->time_for_case, @in_order);
 	my $slow = max $calibration->{slow_transaction}, map { $_->{slow_transaction} } values %$runs;
 
 	$case->{timelines} = { map { ($_ => Spinstress::Comparison::Timeline->new($runs->{$_})) } keys %$runs };
@@ -178,7 +181,9 @@ sub _choose_plan
 		return $plan if any { $self->_passes_trial($plan, $case->{long_runs}, @round) } 1 .. $plan->{tries};
 	}
 	return $self->_choose_plan($case, @round)
-	  if @plans && !$case->{repeated}++ && time - $began < $REPEAT_SHARE * $self->{experiment}->time_for_case->{seconds};
+	  if @plans
+	  && !$case->{repeated}++
+	  && time - $began < $REPEAT_SHARE * $self->{experiment}->time_for_case->{seconds};
 
 	$self->_make_round($last_resort, @round);
 	return $last_resort;
@@ -210,7 +215,8 @@ sub _measure_round
 		my $plan = $case->{plan} = $self->_choose_plan($case, @round);
 
 		$turns->{keeps_servers} ||= $plan->{prewarm} && !$plan->{restart};
-		$case->{duration} = $self->{experiment}->plan_case($plan->{run}, $self->{round_seconds} / @round - $plan->{run});
+		$case->{duration} =
+		  $self->{experiment}->plan_case($plan->{run}, $self->{round_seconds} / @round - $plan->{run});
 	}
 
 	for my $turn (@round)

@@ -76,7 +76,12 @@ sub _declines
 	my ($self) = @_;
 	my @tps = map { $_->{tps} } _joined(3, @{ $self->{spans} });
 
-	return $self->{long_run}{writes} && @tps == 3 && $tps[0] > $tps[1] && $tps[1] > $tps[2] && $tps[2] < $DECLINE * $tps[0];
+	return
+		 $self->{long_run}{writes}
+	  && @tps == 3
+	  && $tps[0] > $tps[1]
+	  && $tps[1] > $tps[2]
+	  && $tps[2] < $DECLINE * $tps[0];
 }
 
 # Return the keys for an item of "passes" in results.json, given whether the rounds have loaded the tables anew.
@@ -95,9 +100,11 @@ sub figures
 			seconds => $long_run->{seconds},
 			$is_level ? (tps => $long_run->{level}->tps, level_after => $long_run->{level}->warm_up) : ()
 		},
-		course => [ map { +{ seconds => 0 + sprintf('%.4g', $_->{age}), tps => 0 + sprintf '%.4g', $_->{tps} } } @course ],
+		course =>
+		  [ map { +{ seconds => 0 + sprintf('%.4g', $_->{age}), tps => 0 + sprintf '%.4g', $_->{tps} } } @course ],
 		$has_trend
-		? (trend => { first_tps => $parts[0]{tps}, last_tps => $parts[-1]{tps}, needs_vacuum => $long_run->{needs_vacuum} })
+		? (trend =>
+			  { first_tps => $parts[0]{tps}, last_tps => $parts[-1]{tps}, needs_vacuum => $long_run->{needs_vacuum} })
 		: ());
 }
 

@@ -171,7 +171,8 @@ sub _finish_slice
 	$self->{servers_are} = 'used';
 	$self->_refuse_slow_transaction unless $slice;
 	$slice->{age} = $self->age_of($turn);
-	$self->{ages}{ $turn->{workers} }{ $self->load_of($turn) } += max map { $_->{all_time} / 1e9 } @{ $slice->{clients} };
+	$self->{ages}{ $turn->{workers} }{ $self->load_of($turn) } +=
+	  max map { $_->{all_time} / 1e9 } @{ $slice->{clients} };
 	return $slice;
 }
 
@@ -186,7 +187,8 @@ sub slice_of
 sub warm_up
 {
 	my ($self, $turn, $seconds) = @_;
-	return $self->_finish_slice($turn, scalar $self->settle($turn, $seconds, lead_in => 0, timeout => $self->{timeout}));
+	return $self->_finish_slice($turn,
+		scalar $self->settle($turn, $seconds, lead_in => 0, timeout => $self->{timeout}));
 }
 
 # Start pgbench on the servers of some turns.  With "prewarm" in the plan, each backend reads the tables.
@@ -265,7 +267,8 @@ sub _alternate
 	$self->warm_up($_, $plan->{warm_up}) for $plan->{warm_up} ? @servers : ();
 	if ($plan->{equal_age} && @turns == 1)
 	{
-		$turns[0]{slices} = [ $self->slice_of($turns[0], $run, lead_in => 0, step => $Spinstress::Pgbench::LongRun::STEP) ];
+		$turns[0]{slices} =
+		  [ $self->slice_of($turns[0], $run, lead_in => 0, step => $Spinstress::Pgbench::LongRun::STEP) ];
 		return;
 	}
 

@@ -23,7 +23,8 @@ my $SATURATED = 0.85;
 sub _count_sleepers
 {
 	my ($load, @pids) = @_;
-	my $sql = q{SELECT count(*) FROM pg_stat_activity WHERE pid = ANY (%s::int[]) AND (state LIKE 'idle%%' OR wait_event = 'PgSleep')};
+	my $sql =
+	  q{SELECT count(*) FROM pg_stat_activity WHERE pid = ANY (%s::int[]) AND (state LIKE 'idle%%' OR wait_event = 'PgSleep')};
 
 	return $load->while_thawed(sub { $load->{server}->session->query(sprintf $sql, literal(\@pids)) });
 }

@@ -101,7 +101,8 @@ sub start
 	my ($self, %how) = @_;
 
 	$self->stop;
-	$self->{gate} = Spinstress::Pgbench::Gate->new($self->{pgbench}, %how, first_query => $how{prewarm} ? $self->_prewarming : '');
+	$self->{gate} =
+	  Spinstress::Pgbench::Gate->new($self->{pgbench}, %how, first_query => $how{prewarm} ? $self->_prewarming : '');
 	return;
 }
 

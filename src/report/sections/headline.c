@@ -65,7 +65,8 @@ CasesText(const Subject *subject, int count)
 	return count > 2 ? psprintf("in all %d cases", count) : "in both cases";
 }
 
-/* Name the first warning that weakens a verdict, with the age that it is for; NULL if there is none. */
+/* Name the first warning that weakens a verdict, with the age that it is for; NULL if there is
+ * none. */
 static char *
 WarningText(const Findings *findings, const CaseResult *result)
 {

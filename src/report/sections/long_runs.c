@@ -75,11 +75,12 @@ TrendText(const Findings *findings, const CaseResult *result)
 		age = NumberOf(llast(course), "seconds");
 	span = SecondsText(age);
 
-	return psprintf(
-		"The throughput of %s does not level off: %s it %s from %s to %s tps%s.%s",
-		result->candidate->name, CasePhrase(findings, result), last < first ? "fell" : "rose",
-		NumberText(first), NumberText(last), TextIf(span, " in %s", span),
-		TextIf(Member(result->item, "rounds"), " So the comparison is at equal age, and holds only for that time."));
+	return psprintf("The throughput of %s does not level off: %s it %s from %s to %s tps%s.%s",
+					result->candidate->name, CasePhrase(findings, result),
+					last < first ? "fell" : "rose", NumberText(first), NumberText(last),
+					TextIf(span, " in %s", span),
+					TextIf(Member(result->item, "rounds"),
+						   " So the comparison is at equal age, and holds only for that time."));
 }
 
 /* Say what background work a result's runs have had; NULL if they were not made to have any. */
@@ -143,11 +144,14 @@ ListAgeCautions(const Findings *findings)
 		if (FigureOf(result, "trend", "needs_vacuum") > 0 &&
 			FigureOf(result, "trend", "last_tps") < FigureOf(result, "trend", "first_tps"))
 		{
-			AddText(cautions, "Dead rows piled up under %s, since spinstress sets autovacuum=off. To measure with vacuum, --set autovacuum=on and a short autovacuum_naptime.",
-					result->candidate->name);
+			AddText(
+				cautions,
+				"Dead rows piled up under %s, since spinstress sets autovacuum=off. To measure with vacuum, --set autovacuum=on and a short autovacuum_naptime.",
+				result->candidate->name);
 			break;
 		}
-	if (busiest && (steepest == NULL || WorkCount(busiest) > 0) && BackgroundText(findings, busiest))
+	if (busiest && (steepest == NULL || WorkCount(busiest) > 0) &&
+		BackgroundText(findings, busiest))
 		cautions = lappend(cautions, BackgroundText(findings, busiest));
 	return cautions;
 }
@@ -167,8 +171,9 @@ LevelText(const Findings *findings)
 		}
 	if (high == 0)
 		return NULL;
-	return psprintf("These runs have %s%.0f%% of the throughput at which an uninterrupted run of each candidate levelled off.",
-					TextIf(round(100 * low) < round(100 * high), "%.0f to ", 100 * low), 100 * high);
+	return psprintf(
+		"These runs have %s%.0f%% of the throughput at which an uninterrupted run of each candidate levelled off.",
+		TextIf(round(100 * low) < round(100 * high), "%.0f to ", 100 * low), 100 * high);
 }
 
 /* Say how the rounds of a case were made; NULL if none was. */
@@ -182,15 +187,19 @@ RoundsText(const CaseResult *result)
 	if (SecondsText(warm_up) == NULL)
 		return NULL;
 	if (age)
-		return psprintf("Each round made new tables, %sand measured each server for %s without interruption.",
-						TextIf(warm_up > 0, "ran the load for %s, ", SecondsText(warm_up)), age);
+		return psprintf(
+			"Each round made new tables, %sand measured each server for %s without interruption.",
+			TextIf(warm_up > 0, "ran the load for %s, ", SecondsText(warm_up)), age);
 
 	if (FigureOf(result, "rounds", "restarted") > 0)
 		start = "restarted each server";
-	return psprintf("Each round %s, %sand ran the load for %s before it measured.%s", start,
-					TextIf(FigureOf(result, "rounds", "prewarmed") > 0, "read the load's tables, "),
-					SecondsText(warm_up),
-					TextIf(FigureOf(result, "rounds", "slices_failed") > 0, " Short slices did not have the throughput of the long runs, so each run is one slice."));
+	return psprintf(
+		"Each round %s, %sand ran the load for %s before it measured.%s", start,
+		TextIf(FigureOf(result, "rounds", "prewarmed") > 0, "read the load's tables, "),
+		SecondsText(warm_up),
+		TextIf(
+			FigureOf(result, "rounds", "slices_failed") > 0,
+			" Short slices did not have the throughput of the long runs, so each run is one slice."));
 }
 
 static TableRow *
@@ -236,6 +245,8 @@ AddLongRuns(Document *document, const Findings *findings)
 
 	BeginSection(document, "Long runs");
 	AddTable(document, table);
-	AddLine(document, "Each candidate first ran the load without interruption, until its throughput was level. The ratio is the throughput of the runs that the verdicts rest on, divided by that one. It includes any drift of the machine's speed.");
+	AddLine(
+		document,
+		"Each candidate first ran the load without interruption, until its throughput was level. The ratio is the throughput of the runs that the verdicts rest on, divided by that one. It includes any drift of the machine's speed.");
 	AddLines(document, lines, PG_INT32_MAX);
 }

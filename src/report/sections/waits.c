@@ -187,7 +187,7 @@ AddWaitEvents(Document *document, const Findings *findings)
 	AddParagraph(
 		document,
 		psprintf(
-			"Each is a share of the clients' time, sampled before each run. ClientRead is left out. %s.",
+			"Each is a share of the clients' time, sampled outside the measured runs. ClientRead is left out. %s.",
 			untraced ? psprintf("Spinning was not traced: %s", untraced) :
 					   "Spinning is a share of the server's CPU time"));
 	AddTable(document, table);
