@@ -17,8 +17,8 @@ use Spinstress::System qw(read_file);
 use Spinstress::Trace::Analyze::Shares;
 use Spinstress::Trace::Sample::Activity;
 
-# While a server warms up, its wait events are sampled from this share of that time on.  We take about this many samples,
-# but let at most this many seconds pass between two.
+# While a server warms up, its wait events are sampled from this share of that time on.  We take about this many
+# samples, but let at most this many seconds pass between two.
 my ($FIRST_SAMPLE, $SAMPLES, $LONGEST_STEP) = (0.4, 12, 0.01);
 
 my $MOMENT = 0.1;

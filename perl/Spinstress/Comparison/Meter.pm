@@ -106,9 +106,13 @@ sub _make_long_runs
 	my @servers = $turns->one_for_each_server(@in_order);
 	my $calibration = $turns->calibration($round[0]{workers});
 
-	# Tables that another case has bloated would hide the trend in this one.
 	$turns->start_servers(restart => 1);
-	$turns->renew($_) for (any { $_->{plan}{equal_age} } values %{ $self->{cases} }) ? @servers : ();
+
+	# Tables that another case has bloated would hide the trend in this one.
+	if (any { $_->{plan}{equal_age} } values %{ $self->{cases} })
+	{
+		$turns->renew($_) for @servers;
+	}
 	$turns->isolate;
 	$turns->reset_ages($round[0]{workers});
 
@@ -180,10 +184,9 @@ sub _choose_plan
 	{
 		return $plan if any { $self->_passes_trial($plan, $case->{long_runs}, @round) } 1 .. $plan->{tries};
 	}
-	return $self->_choose_plan($case, @round)
-	  if @plans
-	  && !$case->{repeated}++
-	  && time - $began < $REPEAT_SHARE * $self->{experiment}->time_for_case->{seconds};
+
+	my $has_time = time - $began < $REPEAT_SHARE * $self->{experiment}->time_for_case->{seconds};
+	return $self->_choose_plan($case, @round) if @plans && $has_time && !$case->{repeated}++;
 
 	$self->_make_round($last_resort, @round);
 	return $last_resort;

@@ -12,6 +12,9 @@ use List::Util qw(max min sum0);
 # The plot has at most this many points for the long run, and as many for the other runs.
 my $POINTS = 40;
 
+# An hour has hundreds of thousands of slices, so now and then they are joined into this many spans.
+my $KEPT_SPANS = 2000;
+
 # A trend goes from the first of so many equal parts of the runs to the last.
 my $TREND_PARTS = 5;
 
@@ -33,6 +36,7 @@ sub add
 	my $age = $slice->{age};
 	my $seconds = $slice->{elapsed} / 1e9 or return;
 
+	$self->{spans} = [ _joined($KEPT_SPANS, @{ $self->{spans} }) ] if @{ $self->{spans} } > 2 * $KEPT_SPANS;
 	return push @{ $self->{spans} }, _spans($age, $slice->{course}) if $slice->{course};
 	return push @{ $self->{spans} },
 	  {
@@ -68,7 +72,7 @@ sub _joined
 		$sum->{seconds} += $span->{seconds};
 		$sum->{$_} += $span->{seconds} * $span->{$_} for qw(age tps);
 	}
-	return map { +{ age => $_->{age} / $_->{seconds}, tps => $_->{tps} / $_->{seconds} } } grep { $_ } @sums;
+	return map { +{ %$_, age => $_->{age} / $_->{seconds}, tps => $_->{tps} / $_->{seconds} } } grep { $_ } @sums;
 }
 
 sub _declines

@@ -27,7 +27,7 @@ my ($SETTLING_SHARE, $LONG_SETTLING) = (0.1, 1);
 # gets at least the second share.
 my ($SPEED_SHARE, $LEAST_COUNTING_SHARE) = (0.1, 0.25);
 
-# Warming the server up after its restart takes at most this share of the time.
+# Warming the server up after its restart takes about this share of the time.
 my $WARM_UP_SHARE = 0.2;
 
 # What a contended atomic operation commonly takes on one chip, and across sockets, in nanoseconds.
@@ -71,14 +71,15 @@ sub _start
 		timeout => $self->{timeout});
 }
 
-# After a restart, run the load until its throughput is level, or the time for that is up.
+# After a restart, run the load until its throughput is level, or the time for that is up.  A load whose transactions
+# are too slow to judge that in such a time only settles.
 sub _warm_up
 {
 	my ($self) = @_;
 	my $most = $WARM_UP_SHARE * $self->{seconds};
 
 	$self->_start($self->{clients}, 0) or die "a transaction took too long\n";
-	return if $self->{plan}{slice} > $most;
+	return if Spinstress::Pgbench::LongRun::least_seconds($self->{plan}{slow_transaction}) > 2 * $most;
 	return Spinstress::Pgbench::LongRun::until_level(
 		clients => $self->{clients},
 		slow_transaction => $self->{plan}{slow_transaction},

@@ -24,6 +24,13 @@ my $GROWTH = 1.25;
 # A hurried run is given up once it has been found to fall this many times in a row.
 my $FALLS_TO_GIVE_UP = 2;
 
+# Return the shortest run that can be judged, given the length of a slow transaction.
+sub least_seconds
+{
+	my ($slow) = @_;
+	return $FEWEST_SPANS * max($READINGS_PER_SPAN * $STEP, $TRANSACTIONS_PER_SPAN * $slow);
+}
+
 # Make the run, with a pgbench that has been started.  %how has:
 #
 #   slice             code that takes the arguments of a Spinstress::Pgbench::Load's slice(), and makes that slice
@@ -39,7 +46,7 @@ my $FALLS_TO_GIVE_UP = 2;
 sub until_level
 {
 	my (%how) = @_;
-	my $span = max($READINGS_PER_SPAN * $STEP, $TRANSACTIONS_PER_SPAN * $how{slow_transaction});
+	my $span = least_seconds($how{slow_transaction}) / $FEWEST_SPANS;
 	my $next_test = max($how{least}, $FEWEST_SPANS * $span);
 	my $level_of = sub { Spinstress::Pgbench::Level->new($_[0], $how{clients}, $span) };
 	my $falls = 0;
