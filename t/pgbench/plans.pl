@@ -68,6 +68,15 @@ for my $case ([ 0.1, 0.05 ], [ 0.3, 0.3 ], [ 0.5, 2 ], [ 3, 1 ])
 	cmp_ok(max(map { $_->warm_up } @levels), '<', 6 * $seconds + 0.1, 'but no longer');
 }
 
+{
+	my $share_at = sub { 1 - 0.4 * exp(-$_[0] / 3) };
+	my @plans = map { (Spinstress::Comparison::Plan::for_level_load(builds_with({ warm_up => $_->warm_up, writes => 1 })))[0] }
+	  levels(sub { 10_000 * $share_at->($_[0]) }, 0.15);
+	my @shares = sort { $a <=> $b } map { $share_at->($_->{warm_up} + $_->{run} / 2) } @plans;
+
+	cmp_ok($shares[ @shares / 2 ], '>', 0.975, 'the long tail of a slow warm-up is not measured');
+}
+
 ok((all { $_->trend < 0 } levels(sub { 10_000 / sqrt $_[0] }, 0.1)), 'a table that bloats never levels off');
 ok((all { $_->trend < 0 } levels(sub { 100 / sqrt 1 + $_[0] }, 0.1)), 'even with few transactions');
 ok((all { $_->trend > 0 } levels(sub { 1000 * $_[0] }, 0.1)), 'nor does a load that keeps getting faster');
@@ -130,10 +139,10 @@ sub builds_with
 	my @sharing = $plans->({ warm_up => 2, writes => 1 }, loads => 1, turns => 2);
 
 	ok($reading[0]{prewarm} && $reading[0]{restart}, 'a load that only reads may be prewarmed after a restart');
-	ok( (all { $_->{restart} && !$_->{prewarm} && $_->{warm_up} == 2 } @writing),
+	ok( (all { $_->{restart} && !$_->{prewarm} && $_->{warm_up} >= 2 } @writing),
 		'builds that write are all warmed up for as long as the slowest needs');
 	ok(!$sharing[0]{restart}, 'but strategies can keep their server');
-	ok((all { $_->{tolerance} || $_->{slice} == $_->{run} && $_->{warm_up} == 2 } @reading, @writing, @sharing),
+	ok((all { $_->{tolerance} || $_->{slice} == $_->{run} && $_->{warm_up} >= 2 } @reading, @writing, @sharing),
 		'only whole runs after the whole warm-up are used without a trial');
 	ok((all { $_->{run} == 0.1 } $plans->({ warm_up => 2 }, asked => 0.1)), 'a length that was asked for is kept');
 }

@@ -23,6 +23,9 @@ use Spinstress::Words qw(duration);
 # length of a run.
 my $LONG_SLICE = 0.1;
 
+# The first round may overrun the time limit, unless its warm-up takes this long.  We then ask for time for so many rounds.
+my ($LONG_WARM_UP, $ROUNDS_WANTED) = (2, 5);
+
 # If no trial agrees with the long runs, the machine's speed may just have changed.  So all is done once more, unless
 # it took over this share of the time that is left.
 my $REPEAT_SHARE = 0.5;
@@ -161,6 +164,19 @@ sub _plan_for_equal_age
 	return $plan;
 }
 
+# Refuse a load whose warm-up leaves no time for even one round, given the seconds that its long runs have taken.
+sub _require_time_for
+{
+	my ($self, $plan, $known, $spent) = @_;
+	my $time = $self->{experiment}->time_for_case;
+	my $round = $known->{loads} * ($plan->{warm_up} + $known->{turns} * $plan->{run});
+
+	return if !$time->{is_firm} || $plan->{warm_up} < $LONG_WARM_UP || $round <= $time->{seconds};
+	return Spinstress::Comparison::Refusal::raise(
+		'after each start it takes ' . duration($plan->{warm_up}) . ' to reach its throughput',
+		'about', 2 * $spent + $ROUNDS_WANTED * $round);
+}
+
 # Choose a case's plan, and make its first round.
 sub _choose_plan
 {
@@ -182,6 +198,7 @@ sub _choose_plan
 	my $last_resort = pop @plans;
 	for my $plan (@plans)
 	{
+		$self->_require_time_for($plan, $known, time - $began);
 		return $plan if any { $self->_passes_trial($plan, $case->{long_runs}, @round) } 1 .. $plan->{tries};
 	}
 

@@ -43,6 +43,9 @@ my $FEWEST_ROUNDS = 3;
 # New backends always get this long to fill their caches.  If the load needs over the second time, a shortcut is tried.
 my ($LEAST_WARM_UP, $QUICK_WARM_UP) = (0.03, 0.2);
 
+# When a long run counts as warm, it is still a few percent from its level.  So a round warms up this much longer.
+my $WARM_UP_FACTOR = 1.25;
+
 # A shortcut has to come this close to the long runs.  The load's own warm-up repeats what they did, and has the second
 # tolerance.
 my ($SHORTCUT_TOLERANCE, $TOLERANCE) = (1.07, 1.1);
@@ -72,7 +75,7 @@ sub quick_warm_up
 sub _warm_up
 {
 	my ($case) = @_;
-	return max quick_warm_up($case->{slice}), map { $_->{warm_up} // 0 } @{ $case->{long_runs} };
+	return max quick_warm_up($case->{slice}), map { $WARM_UP_FACTOR * ($_->{warm_up} // 0) } @{ $case->{long_runs} };
 }
 
 # Return the length of a run that includes all background work, or 0 if there is none.

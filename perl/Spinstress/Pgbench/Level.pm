@@ -10,8 +10,9 @@ use warnings;
 
 use List::Util qw(max min);
 
-# The throughput is level if the last two thirds of the run differ by no more than this ratio, or by chance.
-my $LEVEL_RATIO = 1.05;
+# The throughput is level if the last two thirds of the run differ by no more than this ratio, or by chance.  A slow
+# warm-up has a long tail that this would miss, so the last third may also not be over the second ratio above the first.
+my ($LEVEL_RATIO, $RISE_RATIO) = (1.05, 1.12);
 
 # It has a trend if it goes the same way from each third to the next, and the last step is over this ratio.
 my $TREND_RATIO = 1.1;
@@ -82,7 +83,11 @@ sub differ
 sub is_level
 {
 	my ($self) = @_;
-	return !$self->differ(@{ $self->{thirds} }[ 1, 2 ], $LEVEL_RATIO, $self->{course}->seconds / 3);
+	my ($first, $second, $last) = @{ $self->{thirds} };
+	my $third = $self->{course}->seconds / 3;
+
+	return 0 if $first < $last && $self->differ($first, $last, $RISE_RATIO, $third);
+	return !$self->differ($second, $last, $LEVEL_RATIO, $third);
 }
 
 # Would a trend show in a span of so many seconds, or else in a third of the run?  If not, the throughput may only seem
