@@ -42,16 +42,18 @@ SELECT pg_sleep(CASE WHEN NOT current_setting('geqo')::bool AND count(*) <= 100 
 FROM calls WHERE start = pg_postmaster_start_time();
 SCRIPT
 
-# Each transaction leaves dead rows, and sleeps for 1 ms more for every 20 transactions since the last autovacuum.
+# Each transaction leaves dead rows.  Its sleep doubles every 1.5 s, which is steep enough to show on a busy machine.
+# It is 20 ms longer on tables that no earlier server has used.
 my @BLOAT = (<<'INIT', <<'SCRIPT');
 CREATE TABLE queue (id int);
-CREATE TABLE calls (at timestamptz);
+CREATE TABLE calls (start timestamptz);
 INIT
-INSERT INTO calls VALUES (now());
+INSERT INTO calls VALUES (pg_postmaster_start_time());
 INSERT INTO queue SELECT generate_series(1, 10);
 DELETE FROM queue WHERE ctid = ANY (ARRAY(SELECT ctid FROM queue FOR UPDATE SKIP LOCKED));
-SELECT pg_sleep(0.002 + count(*) / 20000.0) FROM calls
-WHERE at > coalesce(pg_stat_get_last_autovacuum_time('queue'::regclass), '-infinity');
+SELECT pg_sleep(0.008 * 2 ^ (extract(epoch FROM now() - backend_start) / 1.5)
+                + (SELECT 0.02 * (min(start) = max(start))::int FROM calls))
+FROM pg_stat_get_activity(pg_backend_pid());
 SCRIPT
 my $bloat = begin(bloat => @BLOAT, @builds, qw(--set B:autovacuum=on --set autovacuum_naptime=1s --rounds 2));
 my $shared = begin(shared => @BLOAT, @report, qw(--workers 2 --rounds 1));
@@ -83,9 +85,9 @@ my $shared = begin(shared => @BLOAT, @report, qw(--workers 2 --rounds 1));
 	is($result->{status}, 0, 'a load that never levels off') or diag $result->{stderr};
 	is(join(' ', uniq map { $_->{duration} } @{ $record->{runs} }), '00:00:06', 'is compared at equal age');
 
-	# The first n transactions sleep for over n * n / 40 ms in all, and two clients have 12 s between them.
+	# With the 20 ms, those sleeps leave room for about 240 transactions in 6 s.  Without them, there would be about 500.
 	my @counts = map { $_->{acquisitions} } grep { $_->{label} eq 'A' } @{ $record->{runs} };
-	ok(max(@counts) < 720 && $counts[1] > 0.42 * $counts[0], 'on new tables in each round') or diag "@counts";
+	ok(max(@counts) < 270, 'on new tables in each round') or diag "@counts";
 	ok($off->{rounds}{autovacuums} == 0 && $on->{rounds}{autovacuums} > 0, 'autovacuum takes place where it is on');
 	like(
 		$brief,
