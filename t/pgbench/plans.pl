@@ -111,8 +111,12 @@ ok( (   all {
 
 	ok($agrees->(1, 9800, 20_500), 'a trial passes if each candidate has the throughput of its long run');
 	ok(!$agrees->($_, 10_000, 15_000) && !$agrees->($_, 13_000, 20_000), 'but not if one of them is off') for 0, 1;
-	ok($agrees->(0, 8000, 16_000) && !$agrees->(1, 8000, 16_000), 'only a shortcut is not allowed any drift');
+	ok($agrees->(0, 8000, 16_000) && !$agrees->(1, 8000, 16_000), 'on a steady machine, a shortcut may not drift');
 	ok(!$agrees->(0, 5000, 10_000), 'and no plan may halve all throughputs');
+
+	$runs{2} = long_run(sub { 20_000 * (1 + 0.12 * sin 6.28 * $_[0]) }, 0.02);
+	ok($agrees->(1, 8500, 17_000), 'it may drift as far as a long run has wandered');
+	ok(!$agrees->(1, 10_000, 13_000), 'which does not excuse one candidate that is far off');
 }
 
 # Describe a case of two builds, of which the second has a long run with these keys.

@@ -32,7 +32,7 @@ my ($WATCHED_SHARE, $LEAST_WATCHED) = (0.05, 0.1);
 # A trial of a plan measures each candidate for at least this long.
 our $TRIAL_SECONDS = 0.3;
 
-# In a trial that allows for it, the machine's speed may have changed by this ratio since the long runs.
+# Between the long runs and a trial, the machine's speed may have changed by at most this ratio.
 my $DRIFT = 1.25;
 
 # Make one candidate's long run, given the bounds on its length.
@@ -113,27 +113,38 @@ sub make
 	return \%runs;
 }
 
+# Return the ratio by which the machine's speed may have changed for a trial of a plan.  A shortcut may leave all servers
+# equally cold, which would look the same.  So it is allowed only as much as a long run has been seen to wander.
+sub _most_drift
+{
+	my ($runs, $plan) = @_;
+	my @ranges = map { [ $_->{level}->range ] } values %$runs;
+
+	return $DRIFT if !$plan->{prewarm};
+	return min($DRIFT, max 1, map { $_->[1] / ($_->[0] || 1) } @ranges);
+}
+
 # Does each candidate have the throughput of its long run in a trial of a plan?  Takes the long runs and the trial's
 # Spinstress::Pgbench::Tally objects, both by candidate.
 sub agree_with
 {
 	my ($runs, $tallies, $plan) = @_;
 	my @candidates = keys %$tallies;
-	my %level = map { ($_ => $runs->{$_}{level}->tps) } @candidates;
+	my $most_drift = _most_drift($runs, $plan);
 	my $drift = 1;
 
-	if (!$plan->{prewarm})
-	{
-		$drift *= (($tallies->{$_}->tps || 1) / ($level{$_} || 1))**(1 / @candidates) for @candidates;
-		$drift = min(max($drift, 1 / $DRIFT), $DRIFT);
-	}
+	$drift *= (($tallies->{$_}->tps || 1) / ($runs->{$_}{level}->tps || 1))**(1 / @candidates) for @candidates;
+	$drift = min(max($drift, 1 / $most_drift), $most_drift);
 
 	for my $candidate (@candidates)
 	{
 		my ($run, $tally) = ($runs->{$candidate}, $tallies->{$candidate});
 		my $seconds = min($tally->seconds, $run->{seconds} / 3);
+		my $tps = $tally->tps / $drift;
+		my ($low, $high) = $run->{level}->range;
+		my $nearest = min(max($tps, $low), $high);
 
-		return 0 if $run->{level}->differ($tally->tps / $drift, $level{$candidate}, $plan->{tolerance}, $seconds);
+		return 0 if $run->{level}->differ($tps, $nearest, $plan->{tolerance}, $seconds);
 	}
 	return 1;
 }

@@ -173,7 +173,7 @@ sub _require_time_for
 
 	return if !$time->{is_firm} || $plan->{warm_up} < $LONG_WARM_UP || $round <= $time->{seconds};
 	return Spinstress::Comparison::Refusal::raise(
-		'after each start it takes ' . duration($plan->{warm_up}) . ' to reach its throughput',
+		'its throughput levelled off so late that each start needs a warm-up of ' . duration($plan->{warm_up}),
 		'about', 2 * $spent + $ROUNDS_WANTED * $round);
 }
 

@@ -31,6 +31,9 @@ my $DEVIATIONS = 3;
 my ($FEWEST_PARTS, $MOST_PARTS) = (4, 25);
 my $TRANSACTIONS_PER_PART = 25;
 
+# To see how far the throughput wanders, the last two thirds are divided into this many parts.
+my $WANDERING_PARTS = 8;
+
 sub _median
 {
 	my (@values) = @_;
@@ -137,6 +140,16 @@ sub tps
 	my $course = $self->{course};
 
 	return $course->tps(max($self->warm_up, $course->seconds / 3), $course->seconds);
+}
+
+# Return the lowest and the highest throughput in parts of the last two thirds, leaving out the extreme part at each end.
+sub range
+{
+	my ($self) = @_;
+	my $course = $self->{course};
+	my @tps = sort { $a <=> $b } $course->tps_in_parts($course->seconds / 3, $course->seconds, $WANDERING_PARTS);
+
+	return @tps[ 1, -2 ];
 }
 
 1;
