@@ -123,7 +123,7 @@ ok( (   all {
 sub builds_with
 {
 	my ($long_run, %more) = @_;
-	my %level = (trend => 0, warm_up => 0, writes => 0, periods => {});
+	my %level = (trend => 0, warm_up => 0, writes => 0, periods => {}, busy_cpus => 2);
 
 	return {
 		long_runs => [ +{%level}, +{ %level, %$long_run } ],
@@ -149,6 +149,8 @@ sub builds_with
 	ok((all { $_->{tolerance} || $_->{slice} == $_->{run} && $_->{warm_up} >= 2 } @reading, @writing, @sharing),
 		'only whole runs after the whole warm-up are used without a trial');
 	ok((all { $_->{run} == 0.1 } $plans->({ warm_up => 2 }, asked => 0.1)), 'a length that was asked for is kept');
+	ok((all { $_->{slice} >= 1 } $plans->({ warm_up => 2, busy_cpus => 0.9 })), 'idle CPUs need long slices');
+	is(($plans->({ busy_cpus => 1.8 }))[0]{slice}, 0.005, 'but not if the candidates use the CPUs much alike');
 }
 
 {

@@ -41,6 +41,7 @@ sub _long_run
 	my ($turns, $turn, %bounds) = @_;
 	my $name = $turns->name_of($turn);
 	my $age = $turns->age_of($turn);
+	my $cpu_before = $turns->load_of($turn)->cpu_seconds;
 	my $run = Spinstress::Pgbench::LongRun::until_level(
 		%bounds,
 		clients => $turn->{workers},
@@ -50,7 +51,9 @@ sub _long_run
 			Spinstress::Progress::show("running $name until its throughput is level", min($_[0] / $bounds{most}, 1));
 		});
 
-	return { %$run, name => $name, age => $age, trend => $run->{level}->trend };
+	my $busy_cpus = ($turns->load_of($turn)->cpu_seconds - $cpu_before) / $run->{seconds};
+
+	return { %$run, name => $name, age => $age, trend => $run->{level}->trend, busy_cpus => $busy_cpus };
 }
 
 # Make the long runs of the candidates that share a server.  The first has half of their time, since it also has to
@@ -93,7 +96,8 @@ sub _of_one_server
 
 # Make the long runs of some turns, given the Spinstress::Comparison::Turns whose servers have just been started, and
 # the time for their case.  Returns by candidate what Spinstress::Pgbench::LongRun and ::BackgroundWork have found, with
-# the candidate's "name", its "trend", the server's "age" before it, and for a server's first candidate its "warm_up".
+# the candidate's "name", its "trend", its "busy_cpus", the server's "age" before it, and for a server's first candidate
+# its "warm_up".
 sub make
 {
 	my ($turns, $time, @turns) = @_;

@@ -185,6 +185,9 @@ sub _choose_plan
 	my $known = $self->_make_long_runs($case, @round);
 	my @plans;
 
+	$known = $self->_make_long_runs($case, @round)
+	  if Spinstress::Comparison::Plan::uses_cpus_unevenly($known) && $self->{turns}->unpin($round[0]{workers});
+
 	if (Spinstress::Comparison::Plan::depends_on_age($known))
 	{
 		@plans = $self->_plan_for_equal_age($known);

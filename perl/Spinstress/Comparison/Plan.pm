@@ -56,6 +56,9 @@ my $QUICK_TRIES = 3;
 # If slices do not have the throughput of the long runs, each run is one slice of at least this length.
 my $WHOLE_RUN = 1;
 
+# Candidates use the CPUs unevenly if one keeps this many times as many busy as another, and at least a whole one.
+my $UNEVEN_RATIO = 1.5;
+
 # Return the shortest warm-up, given the length of a slice.
 sub quick_warm_up
 {
@@ -65,12 +68,28 @@ sub quick_warm_up
 
 # The other functions take a hash with:
 #
-#   long_runs  for each candidate its "trend", its server's "warm_up", and its background work
+#   long_runs  for each candidate its "trend" and "busy_cpus", its server's "warm_up", and its background work
 #   loads      the number of servers
 #   turns      the number of candidates on each of them
 #   slice      the least length of a slice
 #   run        the length of a run that the schedule has chosen
 #   asked      the length of a run that the user has given, if any
+
+# Does one candidate leave CPUs idle that another keeps busy?  Waking an idle CPU is part of what that costs.  Pinning
+# avoids it, and so does a short slice that follows the other's.
+sub uses_cpus_unevenly
+{
+	my ($case) = @_;
+	my @busy = map { $_->{busy_cpus} } @{ $case->{long_runs} };
+
+	return max(@busy) >= max(1, $UNEVEN_RATIO * min(@busy));
+}
+
+sub _slice
+{
+	my ($case) = @_;
+	return uses_cpus_unevenly($case) ? max($case->{slice}, $WHOLE_RUN) : $case->{slice};
+}
 
 sub _warm_up
 {
@@ -104,14 +123,15 @@ sub for_level_load
 	my ($case) = @_;
 	my $warm_up = _warm_up($case);
 	my $writes = any { $_->{writes} } @{ $case->{long_runs} };
+	my $slice = _slice($case);
 	my $plan = sub {
 		my (%plan) = @_;
 
 		# If warming up takes long, the run is made longer too, so that less of the time is wasted.
-		my $run = $case->{asked} // max($case->{run}, $case->{slice}, $plan{warm_up} / $case->{turns} / 2);
+		my $run = $case->{asked} // max($case->{run}, $slice, $plan{warm_up} / $case->{turns} / 2);
 		my $tries = $plan{warm_up} <= $QUICK_WARM_UP ? $QUICK_TRIES : 1;
 
-		return { restart => 1, tries => $tries, slice => $case->{slice}, run => $run, %plan };
+		return { restart => 1, tries => $tries, slice => $slice, run => $run, %plan };
 	};
 	my $sliced = $plan->(warm_up => $warm_up, tolerance => $TOLERANCE);
 	my $whole = max($sliced->{run}, $case->{asked} // $WHOLE_RUN);
@@ -137,7 +157,7 @@ sub for_equal_age
 	my $warm_up = @trends ? 0 : _warm_up($case);
 	my $overhead = $case->{setting_up} + $warm_up;
 	my $runs = $FEWEST_ROUNDS * $case->{loads};
-	my $least = max($LEAST_AGE, _time_for_background_work($case), $case->{turns} * $case->{slice});
+	my $least = max($LEAST_AGE, _time_for_background_work($case), $case->{turns} * _slice($case));
 	my $asked = $case->{turns} * ($case->{asked} // 0);
 	my $age = max($least, $asked || $USUAL_AGE);
 
@@ -151,7 +171,7 @@ sub for_equal_age
 	}
 
 	my $run = $age / $case->{turns};
-	return { equal_age => $age, warm_up => $warm_up, run => $run, slice => $case->{turns} > 1 ? $case->{slice} : $run };
+	return { equal_age => $age, warm_up => $warm_up, run => $run, slice => $case->{turns} > 1 ? _slice($case) : $run };
 }
 
 1;

@@ -112,6 +112,13 @@ sub calibration
 	return $self->{calibrations}{$clients} //= $self->_calibrate($clients);
 }
 
+# Do not pin this many clients from now on.  Returns whether they were pinned.
+sub unpin
+{
+	my ($self, $clients) = @_;
+	return delete $self->calibration($clients)->{pin};
+}
+
 # Make sure that the servers are up.  With "restart", none of them has run the load since its start.
 sub start_servers
 {
