@@ -17,7 +17,7 @@ srand 1;
 # Make a long run of 2 clients whose throughput at each time is given by some code, and scatters by a share.
 sub long_run
 {
-	my ($tps_at, $scatter) = @_;
+	my ($tps_at, $scatter, %bounds) = @_;
 	my $slice = sub {
 		my ($seconds, %option) = @_;
 		my ($course, $transactions) = (Spinstress::Pgbench::Course->new, 0);
@@ -39,7 +39,8 @@ sub long_run
 		slow_transaction => 0,
 		least => 3,
 		for_precision => 4,
-		most => 30);
+		most => 30,
+		%bounds);
 }
 
 sub levels
@@ -80,6 +81,8 @@ for my $case ([ 0.1, 0.05 ], [ 0.3, 0.3 ], [ 0.5, 2 ], [ 3, 1 ])
 ok((all { $_->trend < 0 } levels(sub { 10_000 / sqrt $_[0] }, 0.1)), 'a table that bloats never levels off');
 ok((all { $_->trend < 0 } levels(sub { 100 / sqrt 1 + $_[0] }, 0.1)), 'even with few transactions');
 ok((all { $_->trend > 0 } levels(sub { 1000 * $_[0] }, 0.1)), 'nor does a load that keeps getting faster');
+ok((all { !$_->trend } levels(sub { $_[0] < 1 ? 10_000 : $_[0] < 2 ? 9500 : 8000 }, 0.02, most => 3)),
+	'a machine that slows down by a fifth is no trend');
 ok((all { !$_->trend && $_->warm_up < 0.5 } levels(sub { abs($_[0] - 1.6) < 0.15 ? 3000 : 10_000 }, 0.03)),
 	'a short stall is neither a trend nor a warm-up');
 

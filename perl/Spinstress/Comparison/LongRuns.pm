@@ -23,8 +23,8 @@ my ($LEAST_SHARE, $MOST_SHARE) = (0.25, 0.3);
 my $LEAST_SECONDS = 3;
 
 # That run also goes on for this long while it is not level or not precise.  The later ones on its server need only
-# give a throughput, and go on for the second time to make that precise.
-my ($FEWEST_TO_GIVE_UP, $FOR_A_THROUGHPUT) = (5, 1);
+# give a throughput, and go on for the second time.
+my ($FEWEST_TO_GIVE_UP, $FOR_A_THROUGHPUT) = (5, 1.5);
 
 # After its long run, a server is watched for this share of that time, to see how much WAL it writes.
 my ($WATCHED_SHARE, $LEAST_WATCHED) = (0.05, 0.1);
@@ -41,7 +41,6 @@ sub _long_run
 	my ($turns, $turn, %bounds) = @_;
 	my $name = $turns->name_of($turn);
 	my $age = $turns->age_of($turn);
-	my $cpu_before = $turns->load_of($turn)->cpu_seconds;
 	my $run = Spinstress::Pgbench::LongRun::until_level(
 		%bounds,
 		clients => $turn->{workers},
@@ -51,9 +50,7 @@ sub _long_run
 			Spinstress::Progress::show("running $name until its throughput is level", min($_[0] / $bounds{most}, 1));
 		});
 
-	my $busy_cpus = ($turns->load_of($turn)->cpu_seconds - $cpu_before) / $run->{seconds};
-
-	return { %$run, name => $name, age => $age, trend => $run->{level}->trend, busy_cpus => $busy_cpus };
+	return { %$run, name => $name, age => $age, trend => $run->{level}->trend };
 }
 
 # Make the long runs of the candidates that share a server.  The first has half of their time, since it also has to
@@ -82,11 +79,13 @@ sub _of_one_server
 	  $load->while_thawed(sub { Spinstress::Pgbench::BackgroundWork::of_load($load->{server}, $horizon, @readings) });
 	my %runs = ($first->{candidate} => { %$run, warm_up => $run->{level}->warm_up });
 
-	$most = $least / 2 / @others if $run->{trend} && @others;
+	# It is the server that ages, so the others have the trend of the first.
 	for my $turn (@others)
 	{
-		$runs{ $turn->{candidate} } =
-		  _long_run($turns, $turn, least => $least / 2 / @others, most => $most, for_precision => $FOR_A_THROUGHPUT);
+		my $share = $least / 2 / @others;
+		my %bounds = (least => $share, most => max($share, $FOR_A_THROUGHPUT), for_precision => $FOR_A_THROUGHPUT);
+
+		$runs{ $turn->{candidate} } = { %{ _long_run($turns, $turn, %bounds) }, trend => $run->{trend} };
 	}
 
 	# Background work makes the throughput rise and fall in cycles, and a part of a cycle is no trend.
@@ -96,8 +95,7 @@ sub _of_one_server
 
 # Make the long runs of some turns, given the Spinstress::Comparison::Turns whose servers have just been started, and
 # the time for their case.  Returns by candidate what Spinstress::Pgbench::LongRun and ::BackgroundWork have found, with
-# the candidate's "name", its "trend", its "busy_cpus", the server's "age" before it, and for a server's first candidate
-# its "warm_up".
+# the candidate's "name", its "trend", the server's "age" before it, and for a server's first candidate its "warm_up".
 sub make
 {
 	my ($turns, $time, @turns) = @_;
@@ -117,14 +115,12 @@ sub make
 	return \%runs;
 }
 
-# Return the ratio by which the machine's speed may have changed for a trial of a plan.  A shortcut may leave all servers
-# equally cold, which would look the same.  So it is allowed only as much as a long run has been seen to wander.
-sub _most_drift
+# Return the greatest ratio by which a long run's throughput has wandered.
+sub _wandering
 {
-	my ($runs, $plan) = @_;
+	my ($runs) = @_;
 	my @ranges = map { [ $_->{level}->range ] } values %$runs;
 
-	return $DRIFT if !$plan->{prewarm};
 	return min($DRIFT, max 1, map { $_->[1] / ($_->[0] || 1) } @ranges);
 }
 
@@ -134,7 +130,11 @@ sub agree_with
 {
 	my ($runs, $tallies, $plan) = @_;
 	my @candidates = keys %$tallies;
-	my $most_drift = _most_drift($runs, $plan);
+	my $wandering = _wandering($runs);
+	my $tolerance = max($plan->{tolerance}, $wandering);
+
+	# A shortcut may leave all servers equally cold, which would look like a drift of the machine's speed.
+	my $most_drift = $plan->{prewarm} ? $wandering : $DRIFT;
 	my $drift = 1;
 
 	$drift *= (($tallies->{$_}->tps || 1) / ($runs->{$_}{level}->tps || 1))**(1 / @candidates) for @candidates;
@@ -148,7 +148,7 @@ sub agree_with
 		my ($low, $high) = $run->{level}->range;
 		my $nearest = min(max($tps, $low), $high);
 
-		return 0 if $run->{level}->differ($tps, $nearest, $plan->{tolerance}, $seconds);
+		return 0 if $run->{level}->differ($tps, $nearest, $tolerance, $seconds);
 	}
 	return 1;
 }

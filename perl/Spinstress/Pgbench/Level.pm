@@ -14,8 +14,9 @@ use List::Util qw(max min);
 # warm-up has a long tail that this would miss, so the last third may also not be over the second ratio above the first.
 my ($LEVEL_RATIO, $RISE_RATIO) = (1.05, 1.12);
 
-# It has a trend if it goes the same way from each third to the next, and the last step is over this ratio.
-my $TREND_RATIO = 1.1;
+# It has a trend if it goes the same way from each third to the next, and the last step is over the first of these
+# ratios.  Both steps together must be over the second, since a shared machine's speed often changes by less.
+my ($TREND_RATIO, $WHOLE_TREND_RATIO) = (1.1, 1.3);
 
 # The warm-up ends after the last span whose throughput is further than this ratio from the level, and not by chance.
 # Each span is longer than the one before by this share of the time so far.
@@ -108,6 +109,7 @@ sub trend
 	my ($first, $second, $last) = @{ $self->{thirds} };
 
 	return 0 if ($first <=> $second) != ($second <=> $last);
+	return 0 if max($first, $last) <= $WHOLE_TREND_RATIO * min($first, $last);
 	return $self->differ($second, $last, $TREND_RATIO, $self->{course}->seconds / 3) ? $last <=> $second : 0;
 }
 

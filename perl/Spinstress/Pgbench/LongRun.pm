@@ -42,7 +42,7 @@ sub least_seconds
 #   meanwhile         optional code to call with the seconds so far, now and then
 #
 # Returns nothing if that code does.  Otherwise the result has the "course", its "seconds", its
-# Spinstress::Pgbench::Level as "level", and the length of a "slow_transaction" in it.
+# Spinstress::Pgbench::Level as "level", the length of a "slow_transaction" in it, and the server's "busy_cpus".
 sub until_level
 {
 	my (%how) = @_;
@@ -69,6 +69,7 @@ sub until_level
 		course => $slice->{course},
 		seconds => $slice->{course}->seconds,
 		level => $level_of->($slice->{course}),
+		busy_cpus => ($slice->{used}{cpu_ms} // 0) / 1000 / $slice->{course}->seconds,
 		slow_transaction => Spinstress::Pgbench::Tally->new->add($slice)->slow_transaction
 	};
 }
