@@ -34,8 +34,8 @@ use Spinstress::Words qw(seconds);
 
 # All times are in seconds.  The shorter the slices, the more of the machine's noise they cancel.  But a slice has to
 # hold several of the load's slow transactions, and unless the clients are pinned, the scheduler needs time to place
-# them.  A server that follows another has to refill the CPUs' caches.
-my ($SLOW_TRANSACTIONS_PER_SLICE, $PINNED_SLICE, $UNPINNED_SLICE, $SWITCHING_SLICE) = (5, 0.005, 0.025, 0.015);
+# them.  A server that follows another has to refill the CPUs' caches, and a strategy that sleeps needs many sleeps.
+my ($SLOW_TRANSACTIONS_PER_SLICE, $PINNED_SLICE, $UNPINNED_SLICE) = (5, 0.015, 0.025);
 
 # With more clients than CPUs, a slice must be this long to show how the scheduler treats them.
 my $CROWDED_SLICE = 1;
@@ -67,9 +67,7 @@ sub _refuse_slow_transaction
 sub slice_for
 {
 	my ($self, $calibration, $slow) = @_;
-	my $pinned = @{ $self->{loads} } > 1 ? $SWITCHING_SLICE : $PINNED_SLICE;
-
-	return max($calibration->{pin} ? $pinned : $UNPINNED_SLICE, $SLOW_TRANSACTIONS_PER_SLICE * $slow);
+	return max($calibration->{pin} ? $PINNED_SLICE : $UNPINNED_SLICE, $SLOW_TRANSACTIONS_PER_SLICE * $slow);
 }
 
 sub _calibrate
