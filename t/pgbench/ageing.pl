@@ -4,6 +4,7 @@
 use strict;
 use warnings;
 
+use JSON::PP qw(encode_json);
 use List::Util qw(all max uniq);
 use Test::More;
 
@@ -73,7 +74,18 @@ my $shared = begin(shared => @BLOAT, @report, qw(--workers 2 --rounds 1));
 		flowed(saved('young/report.txt')),
 		qr/level after .* Each round restarted each server, and ran the load for [\d.]+ s before it measured/,
 		'which the report says');
-	like(flowed($result->{stdout}), qr/at which an uninterrupted run of each candidate levelled off/, 'and the brief');
+	like(
+		flowed($result->{stdout}),
+		qr/of the throughput at which \w+ uninterrupted run .*levelled off/,
+		'and the brief');
+
+	$_->{long_run}{tps} = 100 for @{ $record->{passes} };
+	$item->{long_run}{tps} = 1;
+	write_file("$SCRATCH/unlike.json", encode_json($record));
+	like(
+		flowed(spinstress(qw(report --brief --from unlike.json -o unlike))->{stdout}),
+		qr/The runs of B have \d+% .* and those of A have \d+%\. .* Repeat this/,
+		'which names the builds if their runs are not equally close to their long runs');
 }
 
 {

@@ -71,7 +71,8 @@ for my $case ([ 0.1, 0.05 ], [ 0.3, 0.3 ], [ 0.5, 2 ], [ 3, 1 ])
 
 {
 	my $share_at = sub { 1 - 0.4 * exp(-$_[0] / 3) };
-	my @plans = map { (Spinstress::Comparison::Plan::for_level_load(builds_with({ warm_up => $_->warm_up, writes => 1 })))[0] }
+	my @plans =
+	  map { (Spinstress::Comparison::Plan::for_level_load(builds_with({ warm_up => $_->warm_up, writes => 1 })))[0] }
 	  levels(sub { 10_000 * $share_at->($_[0]) }, 0.25);
 	my @shares = sort { $a <=> $b } map { $share_at->($_->{warm_up} + $_->{run} / 2) } @plans;
 

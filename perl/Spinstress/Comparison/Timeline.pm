@@ -99,6 +99,9 @@ sub figures
 	my $is_level = !$long_run->{trend} && (!%{ $long_run->{periods} } || $long_run->{level}->is_level);
 	my $has_trend = $long_run->{trend} || !%{ $long_run->{periods} } && $self->_declines;
 
+	# The rounds on new tables are long runs too, and may have seen further.
+	$is_level = 0 if $anew && $has_trend;
+
 	return (
 		long_run => {
 			seconds => $long_run->{seconds},

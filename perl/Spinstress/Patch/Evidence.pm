@@ -90,7 +90,8 @@ sub _introduce_builds
 	}
 	$self->{introduction} = [
 		qq{The build "$self->{subject}" was compared with "$first" by spinstress.},
-		'Their machine code differs in the functions that this patch changes, though its constants were not compared.'
+		'Their machine code differs in the functions that this patch changes.',
+		'Constants were not compared, so the build that was measured may have other values than this diff.'
 	];
 	$self->_caution($_) for @{ $build->{doubts} };
 	$self->_caution('This patch could also be that of ' . enumerated(map { qq{"$_->{label}"} } @others) . '.')

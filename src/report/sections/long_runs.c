@@ -20,6 +20,10 @@
 #include "report/sections/long_runs.h"
 #include "report/sections/phrases.h"
 
+/* If two candidates' runs differ from their long runs by this ratio of each other, a brief names
+ * both. */
+#define UNLIKE_SHARES 1.2
+
 static double
 FigureOf(const CaseResult *result, const char *part, const char *key)
 {
@@ -160,17 +164,34 @@ ListAgeCautions(const Findings *findings)
 char *
 LevelText(const Findings *findings)
 {
+	const CaseResult *lowest = NULL;
+	const CaseResult *highest = NULL;
 	double low = INFINITY;
 	double high = 0;
 
 	foreach_ptr (CaseResult, result, OwnResults(findings))
-		if (ShareOfLevel(result) > 0 && isfinite(ShareOfLevel(result)))
+	{
+		double share = ShareOfLevel(result);
+
+		if (!(share > 0 && isfinite(share)))
+			continue;
+		if (share < low)
 		{
-			low = fmin(low, ShareOfLevel(result));
-			high = fmax(high, ShareOfLevel(result));
+			low = share;
+			lowest = result;
 		}
-	if (high == 0)
+		if (share > high)
+		{
+			high = share;
+			highest = result;
+		}
+	}
+	if (lowest == NULL || highest == NULL)
 		return NULL;
+	if (high > UNLIKE_SHARES * low && lowest->candidate != highest->candidate)
+		return psprintf(
+			"The runs of %s have %.0f%% of the throughput at which its uninterrupted run levelled off, and those of %s have %.0f%%. Either the machine's speed has changed, or the speedup is not that of long runs. Repeat this before you rely on it.",
+			highest->candidate->name, 100 * high, lowest->candidate->name, 100 * low);
 	return psprintf(
 		"These runs have %s%.0f%% of the throughput at which an uninterrupted run of each candidate levelled off.",
 		TextIf(round(100 * low) < round(100 * high), "%.0f to ", 100 * low), 100 * high);
@@ -220,8 +241,8 @@ LongRunRow(const CaseResult *result)
 void
 AddLongRuns(Document *document, const Findings *findings)
 {
-	List *header = list_make4("", "long run", "level after", "its tps");
-	List *table = list_make1(NewRow(list_concat(header, list_make2("runs' tps", "ratio"))));
+	List *header = list_make4("", "long run", "level after", "level tps");
+	List *table = list_make1(NewRow(list_concat(header, list_make2("measured tps", "ratio"))));
 	List *results = NIL;
 	List *lines = NIL;
 
@@ -247,6 +268,6 @@ AddLongRuns(Document *document, const Findings *findings)
 	AddTable(document, table);
 	AddLine(
 		document,
-		"Each candidate first ran the load without interruption, until its throughput was level. The ratio is the throughput of the runs that the verdicts rest on, divided by that one. It includes any drift of the machine's speed.");
+		"Each candidate first had one long run without interruption, to find the throughput at which it levels off. The measured tps is that of the later runs, on which the verdicts rest. Their ratio includes any drift of the machine's speed.");
 	AddLines(document, lines, PG_INT32_MAX);
 }
