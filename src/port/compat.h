@@ -122,6 +122,23 @@ MayExecute(Oid function)
 /* Do the contents of a buffer have a lock of their own kind, in place of an LWLock? */
 #define BUFFERS_HAVE_OWN_LOCKS (PG_VERSION_NUM >= 190000)
 
+/* The name of a relation's file. */
+#if PG_VERSION_NUM >= 160000
+#define TablespaceOf(locator) ((locator).spcOid)
+#define FileNumberOf(locator) ((locator).relNumber)
+#else
+#define RelFileLocator RelFileNode
+#define TablespaceOf(locator) ((locator).spcNode)
+#define FileNumberOf(locator) ((locator).relNode)
+#endif
+
+/* Do we hold a heavyweight lock in exactly this mode? */
+#if PG_VERSION_NUM >= 170000
+#define HoldsLockInMode(tag, mode) LockHeldByMe(tag, mode, false)
+#else
+#define HoldsLockInMode(tag, mode) LockHeldByMe(tag, mode)
+#endif
+
 /* Is a sleep on a spinlock a wait event? */
 #define SERVER_REPORTS_SPIN_DELAY (PG_VERSION_NUM >= 160000)
 

@@ -12,24 +12,20 @@
 
 static const char *const AccessNames[] = {
 	[ACCESS_EXCLUSIVE] = "exclusive", [ACCESS_SHARED] = "shared", [ACCESS_TRIED] = "tried",
-	[ACCESS_OR_WAIT] = "or wait",	  [ACCESS_SPIN] = "spin",	  [ACCESS_RELEASE] = "release",
+	[ACCESS_OR_WAIT] = "or wait",	  [ACCESS_FOR_GROUP] = "for group", [ACCESS_SPIN] = "spin",	  [ACCESS_RELEASE] = "release",
+	[ACCESS_LOCK] = "lock", [ACCESS_ROW] = "row",
 };
 
-/*
- * List the counters of all processes that have taken a lock since the reset.  Ours are left out,
- * since the command is no part of the load.
- */
-static List *
-ListCounters(void)
+/* Return a mask with a bit for each mode that conflicts with this one. */
+static int
+ConflictsOf(LOCKMODE mode)
 {
-	List *list = NIL;
+	int mask = 0;
 
-	for (ProcessCounters *counters = Profile->processes;
-		 counters < Profile->processes + ProcGlobal->allProcCount; counters++)
-		if (counters != MyCounters &&
-			counters->generation == pg_atomic_read_u32(&Profile->generation))
-			list = lappend(list, counters);
-	return list;
+	for (LOCKMODE other = AccessShareLock; other <= AccessExclusiveLock; other++)
+		if (DoLockModesConflict(mode, other))
+			mask |= LOCKBIT_ON(other);
+	return mask;
 }
 
 /* Add a column that identifies a call site among those of all processes. */
@@ -37,6 +33,18 @@ static void
 PutSite(StressRow *row, const ProcessCounters *counters, int site)
 {
 	PutInt(row, (int) (counters - Profile->processes) * MAX_CALL_SITES + site);
+}
+
+/* Add a column with a tag's type and its four fields, as in "page 1663 16384 290 0". */
+static void
+PutObject(StressRow *row, const LOCKTAG *tag)
+{
+	if (tag->locktag_lockmethodid == 0)
+		PutText(row, NULL);
+	else
+		PutText(row, psprintf("%s %u %u %u %u", GetLockNameFromTagType(tag->locktag_type),
+							  tag->locktag_field1, tag->locktag_field2, tag->locktag_field3,
+							  tag->locktag_field4));
 }
 
 void
@@ -52,10 +60,15 @@ EmitSites(FunctionCallInfo fcinfo)
 
 			pg_read_barrier();
 			PutSite(&row, counters, i);
-			PutInt(&row, site->tranche);
+			PutInt(&row, site->key.tranche);
 			PutText(&row, counters->names[i].lock);
 			PutText(&row, counters->names[i].function);
-			PutText(&row, AccessNames[site->access]);
+			PutText(&row, AccessNames[site->key.access]);
+			PutInt(&row, site->key.mode);
+			PutInt(&row, ConflictsOf(site->key.mode));
+			PutDatum(&row, BoolGetDatum(site->key.gives_up), true);
+			PutDatum(&row, BoolGetDatum(site->for_client), true);
+			PutFloat(&row, (double) site->samples);
 			PutFloat(&row, (double) site->count);
 			PutFloat(&row, site->weight);
 			PutFloat(&row, site->held);
@@ -78,10 +91,11 @@ EmitEntries(FunctionCallInfo fcinfo)
 				PutSite(&row, counters, entry->site);
 				PutCount(&row, (int64) entry->lock, true);
 				PutInt(&row, entry->client);
+				PutDatum(&row, BoolGetDatum(entry->moving), true);
 				PutFloat(&row, (double) entry->samples);
 				PutFloat(&row, entry->weight);
 				PutFloat(&row, entry->held);
-				PutFloat(&row, entry->variance);
+				PutObject(&row, &entry->object);
 				EmitRow(fcinfo, &row);
 			}
 }

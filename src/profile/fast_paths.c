@@ -38,13 +38,8 @@ static char *PartlyChanged;
 #define TEST_WORD 0x85
 #define NOP 0x90
 #define ENDBR 0x0f1e
-
-/* The conditional jumps with a distance of one byte.  Those with four are in the same order. */
-#define FIRST_JCC 0x70
 #define JE 0x74
 #define JNE 0x75
-#define LAST_JCC 0x7f
-#define FIRST_LONG_JCC 0x0f80
 
 /* Indirect calls and jumps share one opcode, and differ in its extension. */
 #define INDIRECT 0xff

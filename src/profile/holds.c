@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * holds.c
- *	  Chooses the acquisitions to sample, times their holds, and records them by lock.
+ *	  Times a sample of the holds of LWLocks and of pages' locks.
  *
  * Holds are timed by a clock that leaves out our own work: it is paused while we take a sample,
  * and set back for each call that we count.  Otherwise a hold would grow with every lock that is
@@ -13,28 +13,16 @@
 
 #include <math.h>
 
-#include "common/hashfn.h"
-
 #include "port/clock.h"
 #include "port/cpus.h"
 #include "profile/counters.h"
-#include "shared/prng.h"
 
-/*
- * A site's period is the mean number of calls between two samples, each of which costs about a
- * microsecond.  A site that is seldom called needs samples too, so the period begins at one, and
- * grows by one with every CALLS_PER_STEP calls.
- *
- * Long and uneven holds matter most.  So where the root mean square of the exclusive holds is over
- * SHORT_HOLD nanoseconds, the period is shorter in proportion.
- */
-#define CALLS_PER_STEP 64
-#define LONGEST_PERIOD 1000
+/* Exclusive holds of over this many nanoseconds are sampled more often. */
 #define SHORT_HOLD 120.0
 
 /*
- * A process has a budget of one sample per NS_PER_SAMPLE.  If it takes more, its periods grow, and
- * with EXCESS_TO_DOUBLE samples too many they have doubled.
+ * A sample costs about a microsecond, and a process has a budget of one per NS_PER_SAMPLE.  If it
+ * takes more, its periods grow, and with EXCESS_TO_DOUBLE samples too many they have doubled.
  */
 #define NS_PER_SAMPLE 250000.0
 #define EXCESS_TO_DOUBLE 200
@@ -46,7 +34,6 @@
 #define SHORTEST_CHECKED (4 * NS_PER_USEC)
 
 #define MAX_HOLDS 200 /* the most LWLocks that a process may have */
-#define MAX_PROBES 8
 
 /* How this process has been scheduled so far.  Times are in nanoseconds. */
 typedef struct Usage
@@ -60,8 +47,7 @@ typedef struct Usage
 typedef struct Hold
 {
 	const volatile void *lock;
-	CallSite *site;
-	int64 weight;
+	Sample sample;
 	double began;
 	Usage usage;
 } Hold;
@@ -135,14 +121,8 @@ TimeUsed(const Hold *hold, double whole)
 
 	if (!has_slept_by_itself)
 		return (double) (now.running - then->running);
-	hold->site->sleeps = true;
+	hold->sample.site->sleeps = true;
 	return whole - (double) (now.queued - then->queued);
-}
-
-static double
-MeanHold(const CallSite *site)
-{
-	return site->held / Max(site->weight, 1);
 }
 
 /*
@@ -153,7 +133,7 @@ MeanHold(const CallSite *site)
 static double
 HoldLength(const Hold *hold)
 {
-	CallSite *site = hold->site;
+	CallSite *site = hold->sample.site;
 	double whole = HoldClock() - hold->began;
 	double used = whole < SHORTEST_CHECKED ? whole : TimeUsed(hold, whole);
 	double usual;
@@ -165,59 +145,6 @@ HoldLength(const Hold *hold)
 	}
 	usual = site->undisturbed_time / (double) Max(site->undisturbed_holds, 1);
 	return Min(Max(usual, used), whole);
-}
-
-/* Return the pid of the backend for whose client this process works; 0 if there is none. */
-static int
-MyClient(void)
-{
-	if (MyProc->lockGroupLeader)
-		return MyProc->lockGroupLeader->pid;
-	return MyBackendType == B_BACKEND ? MyProcPid : 0;
-}
-
-/*
- * Find the entry for these keys.  A new one replaces the nearby entry with the fewest samples, so
- * the busy locks stay however many others there are.  The replaced samples are still in their
- * site's totals.
- */
-static Entry *
-FindEntry(uint64 lock, int client, int site)
-{
-	uint32 place = murmurhash32((uint32) (lock ^ lock >> 32) + murmurhash32(site) + client);
-	Entry *least = NULL;
-
-	for (uint32 probe = 0; probe < MAX_PROBES; probe++)
-	{
-		Entry *entry = &MyCounters->entries[(place + probe) % MAX_ENTRIES];
-
-		if (entry->lock == lock && entry->client == client && entry->site == site)
-			return entry;
-		if (least == NULL || entry->samples < least->samples)
-			least = entry;
-	}
-	*least = (Entry){lock, client, site};
-	return least;
-}
-
-static void
-RecordSample(CallSite *site, const volatile void *lock, int64 weight, double length)
-{
-	double deviation = length - MeanHold(site);
-	Entry *entry;
-
-	site->weight += (double) weight;
-	site->held += (double) weight * length;
-	site->squares += (double) weight * length * length;
-	site->longest = Max(site->longest, (int64) length);
-	if (MyClient() == 0)
-		return;
-
-	entry = FindEntry(IdentifyLock(lock), MyClient(), (int) (site - MyCounters->sites));
-	entry->samples++;
-	entry->weight += (double) weight;
-	entry->held += (double) weight * length;
-	entry->variance += (double) (weight * (weight - 1)) * deviation * deviation;
 }
 
 /* Charge a sample to this process's budget.  Returns the factor by which periods must grow. */
@@ -234,42 +161,38 @@ PeriodFactor(void)
 }
 
 /*
- * Choose the next call to sample.  The gap is random, so that it cannot match a cycle of the load.
+ * Note an acquisition, and sample it if that is due.  A spinlock's release is inline, so its
+ * sample has no hold.
  */
-static void
-ScheduleSample(CallSite *site)
-{
-	static Prng prng;
-	int64 steps = Min(site->count / CALLS_PER_STEP, LONGEST_PERIOD);
-	double period = PeriodFactor() * (double) steps;
-	double rms_hold = sqrt(site->squares / Max(site->weight, 1));
-	int64 gap;
-
-	if (site->access != ACCESS_SHARED && rms_hold > SHORT_HOLD)
-		period = period * SHORT_HOLD / rms_hold;
-	site->period = 1 + (int32) period;
-
-	/* The gap is from 1 to 2 * period - 1, so its mean is the period. */
-	prng += MyProcPid;
-	gap = 1 + RandomBelow(&prng, 2 * site->period - 1);
-	site->next_sample = site->count + gap;
-}
-
-/* Sample this acquisition.  A spinlock's release is inline, so its hold cannot be timed. */
 void
-BeginSample(CallSite *site, const volatile void *lock)
+NoteAcquisition(CallSite *site, const volatile void *lock)
 {
+	bool is_shared = site->key.access == ACCESS_SHARED;
+	bool is_spinlock = site->key.access == ACCESS_SPIN;
+	bool is_followed = Profile->follows_clients && !is_shared;
+	bool is_due = site->count >= site->next_sample;
+	Identity identity = {0};
+	bool follows;
+
+	if (!is_due && !is_followed)
+		return;
+
 	PauseHolds();
-	if (site->access == ACCESS_SPIN)
-		RecordSample(site, lock, site->period, 0);
-	else
+	if (is_followed || is_spinlock)
+		identity = IdentifyLock(site, lock);
+	follows = is_followed && FollowsAnotherClient(&identity);
+	if (is_due)
 	{
+		double period = PeriodFactor() * UsualPeriod(site, is_shared ? INFINITY : SHORT_HOLD);
+		Sample sample = ChooseSample(site, period, follows);
+
 		/* The array can fill up only if there are releases that we do not see. */
 		TimedHolds %= MAX_HOLDS;
-		Holds[TimedHolds++] =
-			(Hold){lock, site, site->period, HoldClock(), ReadUsage(site->sleeps)};
+		if (is_spinlock)
+			RecordSample(sample, &identity, 0);
+		else
+			Holds[TimedHolds++] = (Hold){lock, sample, HoldClock(), ReadUsage(site->sleeps)};
 	}
-	ScheduleSample(site);
 	ResumeHolds();
 }
 
@@ -291,7 +214,12 @@ NoteCall(const volatile void *lock, bool released)
 
 	PauseHolds();
 	if (released)
-		RecordSample(hold->site, lock, hold->weight, HoldLength(hold));
+	{
+		double length = HoldLength(hold);
+		Identity identity = IdentifyLock(hold->sample.site, lock);
+
+		RecordSample(hold->sample, &identity, length);
+	}
 	*hold = Holds[--TimedHolds];
 	ResumeHolds();
 }

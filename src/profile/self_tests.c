@@ -11,6 +11,7 @@
 #include "postgres.h"
 
 #include "access/xlog.h"
+#include "executor/spi.h"
 
 #include "profile/counters.h"
 
@@ -28,7 +29,7 @@ CallsIn(XLogRecPtr (*function)(void), Access access)
 		return 0;
 
 	for (int i = 0; i < MyCounters->site_count; i++)
-		if (MyCounters->sites[i].access == access)
+		if (MyCounters->sites[i].key.access == access)
 			calls += MyCounters->sites[i].count;
 	return calls;
 }
@@ -50,4 +51,26 @@ bool
 SpinlocksAreCounted(void)
 {
 	return CallsIn(GetRedoRecPtr, ACCESS_SPIN) == 1;
+}
+
+/* Run a query that locks a table, a page and a row.  Returns whether each was counted. */
+CountedInQuery
+TestQuery(void)
+{
+	CountedInQuery counted = {0};
+
+	(void) pg_atomic_fetch_add_u32(&Profile->generation, 1);
+	SPI_connect();
+	(void) SPI_execute("SELECT FROM pg_catalog.pg_language LIMIT 1 FOR KEY SHARE", false, 0);
+	SPI_finish();
+
+	for (int i = 0; i < MyCounters->site_count; i++)
+	{
+		SiteKey key = MyCounters->sites[i].key;
+
+		counted.table |= key.access == ACCESS_LOCK;
+		counted.page |= key.tranche == PAGE_TRANCHE;
+		counted.row |= key.access == ACCESS_ROW;
+	}
+	return counted;
 }

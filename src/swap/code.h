@@ -20,6 +20,11 @@
 #define OPCODE_JUMP 0xe9
 #define OPCODE_JUMP_8 0xeb /* with a distance of one byte */
 
+/* The conditional jumps with a distance of one byte.  Those with four are in the same order. */
+#define FIRST_JCC 0x70
+#define LAST_JCC 0x7f
+#define FIRST_LONG_JCC 0x0f80
+
 #define IsRexPrefix(byte) ((byte) >> 4 == 4)
 
 /* An instruction of x86-64.  The upper byte of a two-byte opcode is 0x0f. */

@@ -35,9 +35,17 @@ typedef struct Trampoline
 	uint8 original[48];
 } Trampoline;
 
+/* The lengths of an instruction and of its copy.  Both are 0 if it cannot be moved. */
+typedef struct Moved
+{
+	int read;
+	int written;
+} Moved;
+
 #if defined(__x86_64__)
 
 #define SHORT_JUMP_BYTES 5
+#define LONG_JCC_BYTES 6
 
 static const uint8 LandingPad[] = {0xf3, 0x0f, 0x1e, 0xfa};			   /* endbr64 */
 static const uint8 LongJump[8] = {0xff, 0x25, 0x02, 0x00, 0x00, 0x00}; /* jmp *2(%rip) */
@@ -52,20 +60,33 @@ WriteShortJump(uint8 *buffer, const uint8 *from, const uint8 *to)
 	memcpy(buffer + 1, &distance, sizeof(distance));
 }
 
-/*
- * Copy the instruction at "from" into a buffer, adjusted so that it works at the address "to".
- * Returns its length, or 0 if it cannot be moved.
- */
-static int
+/* Copy the instruction at "from" into a buffer, adjusted so that it works at the address "to". */
+static Moved
 MoveInstruction(uint8 *buffer, const uint8 *from, const uint8 *to)
 {
 	Instruction instruction = DecodeInstruction(from);
 	int32 distance = (int32) (instruction.distance + (from - to));
+	bool is_short_jcc = instruction.opcode >= FIRST_JCC && instruction.opcode <= LAST_JCC;
+	bool is_long_jcc = instruction.opcode >= FIRST_LONG_JCC && instruction.branches;
+
+	/* A conditional jump always gets the long form, since its target is now far away. */
+	if (is_short_jcc || is_long_jcc)
+	{
+		int condition = instruction.opcode - (is_short_jcc ? FIRST_JCC : FIRST_LONG_JCC);
+
+		distance += instruction.length - LONG_JCC_BYTES;
+		buffer[0] = FIRST_LONG_JCC >> 8;
+		buffer[1] = (uint8) (FIRST_LONG_JCC + condition);
+		memcpy(buffer + 2, &distance, sizeof(distance));
+		return (Moved){instruction.length, LONG_JCC_BYTES};
+	}
+	if (instruction.branches)
+		return (Moved){0};
 
 	memcpy(buffer, from, instruction.length);
 	if (instruction.relative > 0)
 		memcpy(buffer + instruction.relative, &distance, sizeof(distance));
-	return instruction.branches ? 0 : instruction.length;
+	return (Moved){instruction.length, instruction.length};
 }
 
 /* If this is a plain jump, return its target; otherwise NULL. */
@@ -119,7 +140,7 @@ WriteShortJump(uint8 *buffer, const uint8 *from, const uint8 *to)
 }
 
 /* Of the instructions that depend on their own address, we can move only adrp. */
-static int
+static Moved
 MoveInstruction(uint8 *buffer, const uint8 *from, const uint8 *to)
 {
 	uint32 word = *(const uint32 *) from;
@@ -139,7 +160,9 @@ MoveInstruction(uint8 *buffer, const uint8 *from, const uint8 *to)
 		word = (word & 0x9f00001f) | (pages & 0x1ffffc) << 3 | (pages & 3) << 29;
 	}
 	memcpy(buffer, &word, sizeof(word));
-	return branches || is_adr || loads_literal ? 0 : (int) sizeof(word);
+	if (branches || is_adr || loads_literal)
+		return (Moved){0};
+	return (Moved){sizeof(word), sizeof(word)};
 }
 
 /* Only one instruction is overwritten here, and no lock function begins with a jump. */
@@ -193,22 +216,24 @@ NewTrampoline(const uint8 *code)
 static bool
 KeepOriginal(Trampoline *contents, const Trampoline *place, const uint8 *entry)
 {
-	int moved = 0;
+	int read = 0;
+	int written = 0;
 	const uint8 *rest;
 
-	while (moved < SHORT_JUMP_BYTES && JumpTarget(entry + moved) == NULL)
+	while (read < SHORT_JUMP_BYTES && JumpTarget(entry + read) == NULL)
 	{
-		int length =
-			MoveInstruction(contents->original + moved, entry + moved, place->original + moved);
+		Moved moved =
+			MoveInstruction(contents->original + written, entry + read, place->original + written);
 
-		if (length == 0)
+		if (moved.read == 0)
 			return false;
-		moved += length;
+		read += moved.read;
+		written += moved.written;
 	}
 
 	/* If we have stopped early at a jump, the function goes on at its target. */
-	rest = moved < SHORT_JUMP_BYTES ? JumpTarget(entry + moved) : entry + moved;
-	WriteShortJump(contents->original + moved, place->original + moved, rest);
+	rest = read < SHORT_JUMP_BYTES ? JumpTarget(entry + read) : entry + read;
+	WriteShortJump(contents->original + written, place->original + written, rest);
 	return !LoopsIntoJump(entry);
 }
 

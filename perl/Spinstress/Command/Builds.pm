@@ -12,7 +12,6 @@ use List::Util qw(max min uniq);
 
 use Spinstress::Command::Experiment;
 use Spinstress::Comparison::Builds;
-use Spinstress::Lockstat::Profile;
 use Spinstress::Pgbench::Program;
 use Spinstress::Results::Directory;
 use Spinstress::Server;
@@ -122,15 +121,12 @@ sub _add_waits
 # remaining builds are left out.
 sub _add_locks
 {
-	my ($records, $meter, $scheduler, $time_limit) = @_;
+	my ($records, $meter, $time_limit) = @_;
 	my %how = (seconds => min(max($PROFILE_SHARE * ($time_limit // 0), $SHORTEST_PROFILE), $LONGEST_PROFILE));
 
 	for my $number (1 .. @$records)
 	{
-		my %profile = eval {
-			$how{moves} //= { Spinstress::Lockstat::Profile::moves($scheduler) };
-			$meter->{turns}->lock_profile($number, [ $meter->client_counts ], %how);
-		};
+		my %profile = eval { $meter->{turns}->lock_profile($number, [ $meter->client_counts ], %how) };
 		my $error = $@;
 
 		$meter->stop_load;
@@ -191,7 +187,7 @@ sub run
 	my $error = $experiment->carry_out;
 	my $cut_short = !$turns || _add_waits($about{comparison}{sides}, $meter, $error, @builds);
 
-	_add_locks($about{comparison}{sides}, $meter, $scheduler, scalar $experiment->time_limit) unless $cut_short;
+	_add_locks($about{comparison}{sides}, $meter, scalar $experiment->time_limit) unless $cut_short;
 	return $experiment->conclude($error, %about);
 }
 

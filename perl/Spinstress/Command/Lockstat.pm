@@ -10,7 +10,9 @@ use Time::HiRes qw(time);
 
 use Spinstress::Command::Experiment;
 use Spinstress::Json qw(to_json);
+use Spinstress::Lockstat::NextCommand;
 use Spinstress::Lockstat::Profile;
+use Spinstress::Lockstat::Scaling;
 use Spinstress::Pgbench::Calibration;
 use Spinstress::Pgbench::Load;
 use Spinstress::Pgbench::Program;
@@ -26,10 +28,6 @@ use Spinstress::System qw(say_all);
 use Spinstress::Words qw(seconds);
 
 my @FILES = qw(lockstat.txt lockstat.json lockstat.html);
-
-# The strategies to compare in the suggested next command, for each type of lock.  For a spinlock, the default
-# ones will do.
-my %STRATEGIES_TO_COMPARE = (LWLock => [qw(--strategy lwlock --strategy rw_add)], spinlock => []);
 
 # Reading the per-process counters and removing the cluster take about $ENDING seconds.  However long the setup
 # takes, the runs get at least $LEAST_SHARE of the time limit.
@@ -54,20 +52,15 @@ sub _plan
 	return { %$calibration, slice => max(5 * $latency, $limit / 200) };
 }
 
-# Have the server write the text and the page.  They end with a command that runs the microbenchmark with the
-# first bottleneck's pattern of use.
+# Have the server write the text and the page.
 sub _document
 {
-	my ($server, $record) = @_;
-	my ($first) = grep { $_->{ceiling} } @{ $record->{locks} };
-	my @next =
-	  $first
-	  ? (qw(spinstress report), @{ $STRATEGIES_TO_COMPARE{ $first->{type} } }, '--workload', $first->{workload})
-	  : ();
+	my ($server, $record, $options) = @_;
+	my $next = Spinstress::Lockstat::NextCommand::choose($record, $options);
 	my %for_server = (
 		%$record,
 		repeat => scalar Spinstress::Results::Repetition::text($record),
-		@next ? (next => scalar Spinstress::Results::Repetition::text({ command => \@next })) : ());
+		$next ? (next => scalar Spinstress::Results::Repetition::text($next), next_purpose => $next->{purpose}) : ());
 	my $call = $server->call(_spinstress_render_locks => jsonb => to_json(\%for_server));
 
 	return ($server->session->rows("SELECT * FROM $call"))[0];
@@ -86,13 +79,14 @@ sub run
 
 	my $scripts = Spinstress::Results::Scripts->new($options);
 	Spinstress::Progress::show('Setting up pgbench');
-	my $server = Spinstress::Pgbench::Program::start_server($installation, $options);
+	my $server = Spinstress::Pgbench::Program::start_server($installation, $options, undef,
+		max_connections => $clients + $Spinstress::Lockstat::Scaling::CONNECTIONS);
 	my $load = Spinstress::Pgbench::Load->new($options, $server, $installation);
 	my %how = (
 		clients => $clients,
 		timeout => $limit,
 		plan => _plan($load, $clients, $limit),
-		moves => { Spinstress::Lockstat::Profile::moves($server) });
+		find_bottleneck => 1);
 	my %about = (
 		Spinstress::Command::Experiment::environment(qw(PG_CONFIG COPT)),
 		spinstress_version => $options->{version},
@@ -102,7 +96,7 @@ sub run
 		server_settings => Spinstress::Server::Settings::noteworthy({ server => $server }));
 	my %profile = Spinstress::Lockstat::Profile::take($load, %how, seconds => max($end - time, $LEAST_SHARE * $limit));
 	my $record = Spinstress::Results::Record::typed_lock_profile({ %about, %profile });
-	my $document = _document($server, $record);
+	my $document = _document($server, $record, $options);
 	my %texts = (txt => "$document->{text}\n", json => to_json($record, 1));
 
 	return say_all($texts{ $options->{json} ? 'json' : 'txt' }) unless $folder;

@@ -1,78 +1,55 @@
 package Spinstress::Lockstat::Counters;
 
-# A throwaway server in which every lock is counted, and the sums of its per-process counters. src/profile/counters.h
+# A throwaway server in which every lock is counted, and the sums of its per-process counters.  src/profile/counters.h
 # describes those.
 
 use strict;
 use warnings;
 
-use List::Util qw(max sum0);
-
 my $DECLARATIONS = <<'END';
 CREATE FUNCTION pg_temp.spinstress_coverage(
-    OUT no_spinlocks text, OUT partly_counted text, OUT own_buffer_locks boolean,
+    OUT no_spinlocks text, OUT no_pages text, OUT no_heavyweight_locks text, OUT no_rows text, OUT partly_counted text,
     OUT "WALInsert" int, OUT "LockManager" int, OUT "BufferMapping" int, OUT "PredicateLockManager" int)
 AS 'spinstress_swap' LANGUAGE C;
-CREATE FUNCTION pg_temp.spinstress_reset_counters() RETURNS void AS 'spinstress_swap' LANGUAGE C;
+CREATE FUNCTION pg_temp.spinstress_reset_counters(follow_clients boolean) RETURNS void AS 'spinstress_swap' LANGUAGE C;
 CREATE FUNCTION pg_temp.spinstress_sites() RETURNS TABLE (
-    site int, tranche int, lock text, function text, access text, calls float8, weight float8, held float8, longest float8)
+    site int, tranche int, lock text, function text, access text, mode int, conflicts int, gives_up boolean,
+    for_client boolean, samples float8, calls float8, weight float8, held float8, longest float8)
 AS 'spinstress_swap' LANGUAGE C;
 CREATE FUNCTION pg_temp.spinstress_entries() RETURNS TABLE (
-    site int, lock bigint, client int, samples float8, weight float8, held float8, variance float8)
+    site int, lock bigint, client int, moving boolean, samples float8, weight float8, held float8, object text)
+AS 'spinstress_swap' LANGUAGE C;
+CREATE FUNCTION pg_temp.spinstress_spinlock_holds(seconds float8) RETURNS TABLE (function text, calls bigint, held bigint)
 AS 'spinstress_swap' LANGUAGE C
 END
 
+# The call sites of all processes.  Those that differ only in their process have the same "id", also in another count.
+#
 # Before version 19, a process that has not registered a tranche knows it only as "extension".
 #
 # Some acquisitions are batched: a process that does not get the lock has another do its work, so that
 # there are fewer of them as the load grows.  That goes for WAL writes, and for the group updates at commit.
-my $SITES = <<'END';
-SELECT *, access = 'or wait' OR access = 'tried' AND name IN ('ProcArray', 'XactSLRU') AS batched
-FROM (SELECT *, CASE access WHEN 'spin' THEN 'spinlock' ELSE 'LWLock' END AS type,
-          CASE access WHEN 'spin' THEN function
-              ELSE first_value(lock) OVER (PARTITION BY tranche ORDER BY lock = 'extension') END AS name
-      FROM pg_temp.spinstress_sites()) s
+our $SITES = <<'END';
+SELECT *, concat_ws(' ', access, mode, gives_up, tranche, regexp_replace(function, ' under \w+$', '')) AS id,
+    access IN ('or wait', 'for group') OR access = 'tried' AND name IN ('ProcArray', 'XactSLRU') AS batched,
+    CASE WHEN access = 'row' AND tranche <> -1 THEN tranche::oid END AS table_id
+FROM (SELECT *, CASE type WHEN 'spinlock' THEN function WHEN 'Lock' THEN lock
+              ELSE first_value(lock) OVER (PARTITION BY type, tranche ORDER BY lock = 'extension') END AS name
+      FROM (SELECT *, CASE WHEN access = 'spin' THEN 'spinlock' WHEN mode > 0 THEN 'Lock' ELSE 'LWLock' END AS type
+            FROM pg_temp.spinstress_sites()) typed) named
 END
 
 my $SITE_SUMS = <<"END";
-SELECT type, name, function, access, batched, sum(calls) AS calls, max(longest) AS longest,
-    greatest(sum(held), 0) / nullif(sum(weight), 0) AS hold
-FROM ($SITES) s GROUP BY type, name, function, access, batched
+SELECT id, type, min(name) AS name, min(function) AS function, access, mode, conflicts, gives_up, batched, table_id,
+    sum(calls) AS calls, coalesce(sum(calls) FILTER (WHERE for_client), 0) AS clients_calls, sum(samples) AS samples,
+    max(longest) AS longest, CASE WHEN type <> 'spinlock' AND sum(weight) > 0 THEN greatest(sum(held), 0) / sum(weight) END AS hold
+FROM ($SITES) s GROUP BY id, type, access, mode, conflicts, gives_up, batched, table_id
 END
 
-# A lock's busy time is the time for which it is held exclusively, plus a move of its cache line for each acquisition.
-#
-# Only the "common" share of the busy time limits the throughput.  If nearly all of it is one client's, the lock is
-# that client's own, and a further client would have another.  In that case only its use by other clients, the
-# "visitors", counts.
-#
-# The greatest of several estimates is likely to be too great, so each is lowered by a multiple of its standard error.
-my $BUSIEST = <<"END";
-WITH parts AS (
-    SELECT *, held + :move * calls AS busy_time FROM (
-        SELECT type, name, function, e.lock, client, s.calls * e.weight / s.weight AS calls, access = 'shared' AS reads,
-            CASE access WHEN 'shared' THEN 0 ELSE s.calls * greatest(e.held, 0) / s.weight END AS held,
-            CASE access WHEN 'shared' THEN 0 ELSE (s.calls / s.weight) ^ 2 * variance END AS hold_variance,
-            greatest(1 - e.weight / s.weight, 0) / samples AS share_variance
-        FROM pg_temp.spinstress_entries() e JOIN ($SITES) s USING (site)
-        WHERE NOT batched AND s.weight > 0 AND e.weight > 0) p),
-locks AS (
-    SELECT lock, sum(busy_time) AS busy_time, sum(calls) AS calls, sum(reads) AS reads, sum(held) AS held,
-        CASE WHEN max(busy_time) < :own * sum(busy_time) THEN 1 ELSE (1 - max(busy_time) / sum(busy_time)) * :visitors END
-            / (1 + 2.5 * sqrt(sum(variance)) / sum(busy_time)) AS common
-    FROM (SELECT lock, sum(busy_time) AS busy_time, sum(calls) AS calls, sum(calls * reads::int) AS reads, sum(held) AS held,
-              sum(hold_variance + busy_time ^ 2 * share_variance) AS variance
-          FROM parts GROUP BY lock, client) c
-    GROUP BY lock)
-SELECT DISTINCT ON (type, name) type, name, common * l.calls AS calls, common * l.reads AS reads, common * l.held AS held,
-    function
-FROM parts p JOIN locks l USING (lock)
-ORDER BY type, name, common * l.busy_time DESC, sum(p.busy_time) OVER (PARTITION BY lock, function) DESC
+my $SPINLOCK_HOLDS = <<'END';
+SELECT function, sum(held) / sum(calls) AS hold FROM pg_temp.spinstress_spinlock_holds(%f)
+WHERE calls > 0 GROUP BY function
 END
-
-# A lock is a client's own if that client has this share of its busy time.  The threshold is higher where one client
-# runs most of the transactions anyway.
-my $OWN_SHARE = 0.9;
 
 # Restart a Spinstress::Server with the library, and fail unless a known acquisition is counted.
 sub new
@@ -81,12 +58,22 @@ sub new
 	my $self = bless { server => $server }, $class;
 
 	$server->restart_with_library('spinstress_swap.count' => 'on');
-	$server->session->query($DECLARATIONS);
-	$self->coverage;
+	$self->attach;
 	return $self;
 }
 
-# Return what is not counted.  The hash "partitions" has the number of locks in each partitioned tranche.
+# Prepare our session for reading the counters.  Call this again after a restart.
+sub attach
+{
+	my ($self) = @_;
+
+	$self->{server}->session->query($DECLARATIONS);
+	$self->coverage;
+	return;
+}
+
+# Return what is not counted.  The hash "partitions" has the number of locks in each partitioned tranche.  This
+# discards the counts.
 sub coverage
 {
 	my ($self) = @_;
@@ -98,75 +85,55 @@ sub coverage
 	return { %$row, partitions => { %$row{@tranches} } };
 }
 
+# Begin a new count.  With the option "follow_clients", it also looks for hot spots that move.
 sub reset_counters
 {
-	my ($self) = @_;
-	return $self->{server}->session->query('SELECT pg_temp.spinstress_reset_counters()');
+	my ($self, %option) = @_;
+	my $follow = $option{follow_clients} ? 'true' : 'false';
+
+	return $self->{server}->session->query("SELECT pg_temp.spinstress_reset_counters($follow)");
 }
 
-# Return the rows of a query, with their functions' names looked up, and with the given columns divided by the number
-# of transactions.
-sub _rows_per_transaction
-{
-	my ($self, $query, $transactions, @columns) = @_;
-	my @rows = $self->{server}->session->rows($query);
-
-	for my $row (@rows)
-	{
-		$row->{$_} /= $transactions for @columns;
-		$row->{function} = $self->_function_at($row->{function}) if defined $row->{function};
-
-		# A spinlock is named after the function that takes it.
-		$row->{name} = $self->_function_at($row->{name}) if $row->{type} eq 'spinlock';
-	}
-	return @rows;
-}
-
-sub _function_at
+# Return the name of the function at a place that the server has reported.
+sub function_at
 {
 	my ($self, $place) = @_;
 	return $self->{functions}{$place} //= $self->{server}{cluster}{installation}->function_at($place);
 }
 
-# Return the call sites, with their calls per transaction, and their mean and longest hold.
+# Return the call sites, with their calls per transaction, the part of those that were made for clients, and their mean
+# and longest hold.  A spinlock is named after the function that takes it.
 sub sites
 {
 	my ($self, $transactions) = @_;
-	return $self->_rows_per_transaction($SITE_SUMS, $transactions, 'calls');
+	my @sites = $self->{server}->session->rows($SITE_SUMS);
+
+	for my $site (@sites)
+	{
+		$site->{$_} /= $transactions for qw(calls clients_calls);
+		$site->{function} = $self->function_at($site->{function});
+		$site->{name} = $site->{function} if $site->{type} eq 'spinlock';
+	}
+	return @sites;
 }
 
-# Return a hash of the acquisitions so far.  Each key is a lock's type and its name, separated by a space.
-sub calls_by_name
+# Return the acquisitions so far, by the id of their call site.
+sub calls_by_site
 {
 	my ($self) = @_;
-	my $query = "SELECT type, name, sum(calls) AS calls FROM ($SITES) s WHERE access <> 'release' GROUP BY type, name";
-	my %calls;
+	my $query = "SELECT id, sum(calls) AS calls FROM ($SITES) s WHERE access <> 'release' GROUP BY id";
 
-	$calls{"$_->{type} $_->{name}"} += $_->{calls} for $self->_rows_per_transaction($query, 1);
-	return \%calls;
+	return { map { ($_->{id} => $_->{calls}) } $self->{server}->session->rows($query) };
 }
 
-# Return the busiest lock of each name, given the nanoseconds that a move takes, and each client's number of
-# transactions.  A row has the function with most of that lock's busy time, and the common share of its calls, reads
-# and time held, per transaction.  Processes that work for no client are left out, since their number does not grow
-# with the load.
-sub busiest
+# Watch the spinlocks for this many seconds.  Returns the mean hold of each function that a client has called meanwhile,
+# which is undef if its lock cannot be watched.
+sub spinlock_holds
 {
-	my ($self, $move, @transactions) = @_;
-	my $clients = @transactions;
-	my $total = sum0 @transactions;
-	my $greatest_share = max(@transactions) / $total;
-	my %values = (
-		move => $move,
-		own => max($OWN_SHARE, (1 + $greatest_share) / 2),
+	my ($self, $seconds) = @_;
+	my @rows = $self->{server}->session->rows(sprintf $SPINLOCK_HOLDS, $seconds);
 
-		# Of our N clients, N - 1 are visitors.  On a large machine, nearly all would be.
-		visitors => $clients / max($clients - 1, 1));
-
-	# Fill in each :name, but leave casts such as ::int alone.
-	my $query = $BUSIEST =~ s/(?<!:):(\w+)/$values{$1}/gr;
-
-	return $self->_rows_per_transaction($query, $total, qw(calls reads held));
+	return { map { ($self->function_at($_->{function}) => $_->{hold}) } @rows };
 }
 
 1;

@@ -204,10 +204,11 @@ sub cpu_seconds
 # Run a slice with a window of this many seconds, and return it in the form that Spinstress::Pgbench::Tally takes.
 # The options are:
 #
-#   timeout  the seconds that a transaction may take; if one takes longer, nothing is returned
-#   lead_in  the seconds before the window, in place of the usual share
-#   step     with this, the slice gets a "course": a Spinstress::Pgbench::Course with a reading every so many seconds
-#   watch    code to call with that course after each reading; the slice ends early once it returns true
+#   timeout    the seconds that a transaction may take; if one takes longer, nothing is returned
+#   lead_in    the seconds before the window, in place of the usual share
+#   meanwhile  code to call once the slice has begun
+#   step       with this, the slice gets a "course": a Spinstress::Pgbench::Course with a reading every so many seconds
+#   watch      code to call with that course after each reading; the slice ends early once it returns true
 sub slice
 {
 	my ($self, $seconds, %option) = @_;
@@ -216,6 +217,7 @@ sub slice
 	my $course = Spinstress::Pgbench::Course->new;
 
 	$gate->begin($lead_in, $seconds);
+	$option{meanwhile}->() if $option{meanwhile};
 	while ($option{step} && $course->seconds < $lead_in + $seconds)
 	{
 		$gate->pause(min($option{step}, $lead_in + $seconds - $course->seconds));

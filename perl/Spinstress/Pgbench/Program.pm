@@ -53,16 +53,16 @@ sub with_files_for
 }
 
 # Start a throwaway server whose shared buffers have room for the load's tables.  It gets the settings that the
-# options give to all builds, and those for the build with this label.
+# options give to all builds, and those for the build with this label.  Those override any further settings.
 sub start_server
 {
-	my ($installation, $options, $label) = @_;
+	my ($installation, $options, $label, %further) = @_;
 	my $buffers_mb =
 	  $options->{pgbench} && min($USUAL_BUFFERS_MB + $MB_PER_SCALE * $options->{scale}, $MOST_BUFFERS_MB);
 	my %room = $buffers_mb ? (shared_buffers => "${buffers_mb}MB") : ();
 	my %common = %{ $options->{settings}{''} // {} };
 	my %own = defined $label ? %{ $options->{settings}{$label} // {} } : ();
-	my %settings = (%common, %own);
+	my %settings = (%further, %common, %own);
 	my $server = eval { Spinstress::Server->throwaway($installation, $options->{workers}, %room, %settings) };
 
 	die $@ . "Install that library into this build; contrib's are not part of a plain \"make install\".\n"

@@ -55,16 +55,40 @@ my %LOCK_PROFILE = (
 		{
 			name => 'text',
 			type => 'text',
+			object => 'text',
 			batched => 'flag',
 			partitions => 'place',
 			busiest_share => 'share',
 			busiest_holder => 'text',
-			holders => [ { function => 'text', share => 'share' } ],
+			holders => [ { function => 'text', share => 'share', acquisitions => 'amount' } ],
 			workload => 'text',
 			map { ($_ => 'amount') }
-			  qw(exclusive shared standard_error hold_ns longest_hold_ns ceiling ceiling_across_sockets saturates_at)
+			  qw(exclusive shared standard_error hold_ns longest_hold_ns ceiling ceiling_across_sockets saturates_at tps tps_low)
 		}
 	]);
+
+# The further keys of lockstat.json.
+my %LOCKSTAT = (
+	load => 'text',
+	bottleneck => {
+		measured => 'flag',
+		busiest_share => 'share',
+		clients => 'place',
+		(map { ($_ => 'text') } qw(type name object function)),
+		map { ($_ => 'amount') } qw(tps tps_low tps_high)
+	},
+	scaling => {
+		checked => 'flag',
+		cut_short => 'text',
+		runs => [
+			{
+				clients => 'place',
+				tps => 'amount',
+				idle_cpus => 'amount',
+				waits => [ { type => 'text', event => 'text', processes => 'amount' } ]
+			}
+		]
+	});
 
 my $FACTS = { '*' => 'text' };
 my %SHAPE = (
@@ -153,7 +177,7 @@ sub typed
 sub typed_lock_profile
 {
 	my ($profile) = @_;
-	my %shape = (%SHAPE, %LOCK_PROFILE, load => 'text');
+	my %shape = (%SHAPE, %LOCK_PROFILE, %LOCKSTAT);
 
 	return Spinstress::Shape::typed(\%shape, { %$profile, format_version => $FORMAT_VERSION });
 }

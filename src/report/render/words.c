@@ -16,9 +16,11 @@
 /* A figure that misses a round number by no more than this is taken to be that number. */
 #define SLACK 1e-9
 
-/* Write three significant digits, in the unit that suits.  The units go up by thousands. */
+static const char *const CountUnits[] = {"", "k", "M", "G"};
+
+/* Write so many significant digits, in the unit that suits.  The units go up by thousands. */
 static char *
-ScaledText(double value, const char *const units[4])
+ScaledText(double value, int digits, const char *const units[4])
 {
 	int unit = 0;
 	int magnitude;
@@ -35,15 +37,40 @@ ScaledText(double value, const char *const units[4])
 
 	/* The factor allows for rounding: 9.996 is written as 10.0, with one decimal fewer. */
 	magnitude = (int) floor(log10(fabs(value) * 1.0005));
-	return psprintf("%.*f%s", Max(2 - magnitude, 0), value, units[unit]);
+	return psprintf("%.*f%s", Max(digits - 1 - magnitude, 0), value, units[unit]);
 }
 
 char *
 NumberText(double value)
 {
-	static const char *const units[] = {"", "k", "M", "G"};
+	return ScaledText(value, 3, CountUnits);
+}
 
-	return ScaledText(value, units);
+static double
+ToTwoDigits(double value)
+{
+	return isfinite(value) ? strtod(psprintf("%.1e", value), NULL) : value;
+}
+
+/* Write two significant digits, for a figure that may differ by a tenth or more in another run. */
+char *
+RoughText(double value)
+{
+	return ScaledText(ToTwoDigits(value), 2, CountUnits);
+}
+
+/* Write such a figure as in a sentence, with commas between the thousands. */
+char *
+GroupedText(double value)
+{
+	double rough = ToTwoDigits(value);
+	char *text = "";
+
+	if (!isfinite(rough))
+		return NULL;
+	for (; rough >= 1000; rough = floor(rough / 1000))
+		text = psprintf(",%03.0f%s", fmod(rough, 1000), text);
+	return psprintf("%g%s", rough, text);
 }
 
 char *
@@ -51,7 +78,7 @@ NanosecondsText(double ns)
 {
 	static const char *const units[] = {"ns", "us", "ms", "s"};
 
-	return ScaledText(ns, units);
+	return ScaledText(ns, 3, units);
 }
 
 /* Write two decimals, or three where two would hide whether the ratio is above or below 1. */

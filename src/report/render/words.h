@@ -22,6 +22,8 @@ typedef enum Rounding
 } Rounding;
 
 extern char *NumberText(double value);
+extern char *RoughText(double value);
+extern char *GroupedText(double value);
 extern char *NanosecondsText(double ns);
 extern char *RatioText(double ratio);
 extern char *FairnessText(double fairness);

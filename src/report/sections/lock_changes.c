@@ -3,7 +3,7 @@
  * lock_changes.c
  *	  What a comparison of builds says of the locks that each build takes.
  *
- * Each build has a lock profile, as lockstat.c describes it.  If both builds of a pair were
+ * Each build has a lock profile, as lock_table.c describes it.  If both builds of a pair were
  * counted, the pair has the "lock_changes" that Results/LockChanges.pm has found.
  *
  *-------------------------------------------------------------------------
@@ -16,7 +16,7 @@
 #include "report/render/document.h"
 #include "report/render/words.h"
 #include "report/sections/lock_changes.h"
-#include "report/sections/lockstat.h"
+#include "report/sections/lock_table.h"
 #include "shared/texts.h"
 
 #define CHANGES_IN_BRIEF 5

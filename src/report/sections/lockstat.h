@@ -11,10 +11,6 @@
 #include "report/model/record.h"
 #include "report/render/document.h"
 
-extern char *LockName(const Json *lock);
-extern char *PerTransactionText(double count);
-extern char *UncountedText(const Json *profile);
-extern void AddLockTable(Document *document, const Json *profile);
 extern Report WriteLockstat(const Json *profile);
 
 #endif /* SPINSTRESS_SECTIONS_LOCKSTAT_H */

@@ -1,0 +1,260 @@
+package Spinstress::Lockstat::Counts;
+
+# Runs a load while every lock is counted.  That takes three runs, since each figure is best seen in other conditions:
+#
+# - The usual clients give the number of acquisitions.
+# - One client alone gives holds that nobody disturbs.
+# - Many clients show which locks are shared, and which only two of them happen to meet on.
+
+use strict;
+use warnings;
+
+use List::Util qw(max min sum0);
+use Time::HiRes qw(time);
+
+use Spinstress::Lockstat::BusyTime;
+use Spinstress::Lockstat::Counters;
+use Spinstress::Lockstat::Coverage;
+use Spinstress::Lockstat::Sharing;
+use Spinstress::Lockstat::WalWrites;
+use Spinstress::Pgbench::LongRun;
+use Spinstress::Pgbench::Tally;
+use Spinstress::Progress;
+use Spinstress::System;
+
+# All times are in seconds.  A run has at least this many slices, since the differences between them show how exact
+# its counts are.
+my ($LONGEST_SLICE, $FEWEST_SLICES) = (0.5, 8);
+
+# New backends get time to fill their caches and choose their plans.  That is this share of the time for which they
+# are measured, or about ten transactions if those take longer, up to this limit.
+my ($SETTLING_SHARE, $LONG_SETTLING) = (0.1, 1);
+
+# The shares of the time for warming the server up after its restart, and for each of the runs.  What the warm-up leaves
+# goes to the others.
+my %SHARE_OF = (warm_up => 0.25, usual => 0.25, lone => 0.2, spinlocks => 0.1, many => 0.2);
+
+# Each of many clients should have time for this many transactions, even if they have to take turns.
+my $TRANSACTIONS_OF_EACH = 8;
+
+# A lone client's mean hold is of use if it rests on this many samples, or on as many as that of the usual clients.
+my $FEWEST_SAMPLES = 8;
+
+# Watching a spinlock seldom finds it held if its holds are shorter than this many nanoseconds, so they count as that.
+my $SHORTEST_SPINLOCK_HOLD = 10;
+
+# Return the seconds for the next part, which is its share of what is left.
+sub _time_for
+{
+	my ($self, $part) = @_;
+	my $share = delete $self->{parts}{$part};
+	my $fair = ($self->{end} - time) * $share / ($share + sum0 values %{ $self->{parts} });
+
+	Spinstress::Progress::show('counting locks', 1 - $share - sum0 values %{ $self->{parts} });
+	return max($fair, $share * $self->{seconds} / 2);
+}
+
+sub _slice
+{
+	my ($self, @arguments) = @_;
+	return $self->{load}->slice(@arguments, timeout => $self->{timeout}) // die "a transaction took too long\n";
+}
+
+# Start some clients, and let them settle for a run of this many seconds.  %how is as for a Spinstress::Pgbench::Load.
+sub _start
+{
+	my ($self, $seconds, %how) = @_;
+	my ($load, $plan) = @$self{qw(load plan)};
+
+	$load->start(%how, idle_threshold => $plan->{idle_threshold});
+
+	# Only the clients that finish a transaction in this first slice take part in the next.
+	$load->slice($plan->{slice}) if $plan->{idle_threshold};
+	return $self->_slice(max($SETTLING_SHARE * $seconds, min(2 * $plan->{slice}, $LONG_SETTLING)));
+}
+
+# Start the usual clients, and run them until their throughput is level, or the time for that is up.  A load whose
+# transactions are too slow to judge that in such a time only settles.
+sub _warm_up
+{
+	my ($self) = @_;
+	my $most = $self->_time_for('warm_up');
+
+	$self->_start(0, clients => $self->{clients}, prewarm => 1, pin => $self->{plan}{pin});
+	return if Spinstress::Pgbench::LongRun::least_seconds($self->{plan}{slow_transaction}) > 2 * $most;
+	return Spinstress::Pgbench::LongRun::until_level(
+		clients => $self->{clients},
+		slow_transaction => $self->{plan}{slow_transaction},
+		least => $most / 3,
+		most => $most,
+		for_precision => 0,
+		slice => sub { $self->_slice(@_) });
+}
+
+# Return code that gives the standard error of the calls per transaction of some sites together, by the method of batch
+# means.  Takes the numbers of transactions and of calls so far, as read at the end of each slice.
+sub _standard_error_from
+{
+	my (@readings) = @_;
+	my $slices = @readings;
+	my $transactions = $readings[-1]{transactions};
+
+	return sub {
+		my (@ids) = @_;
+		my @calls = map { sum0 grep { defined } @{ $_->{calls} }{@ids} } @readings;
+		my ($squares, $excess_before) = (0, 0);
+
+		return if $slices < 2;
+
+		# Each slice deviates by the calls that it has beyond those that the overall mean predicts for its transactions.
+		for my $number (0 .. $#readings)
+		{
+			my $excess = $calls[$number] - $readings[$number]{transactions} * $calls[-1] / $transactions;
+
+			$squares += ($excess - $excess_before)**2;
+			$excess_before = $excess;
+		}
+		return sqrt($squares * $slices / ($slices - 1)) / $transactions;
+	};
+}
+
+# Count the locks of the clients that are running, until this time.
+sub _count_until
+{
+	my ($self, $end) = @_;
+	my ($counters, $server) = ($self->{counters}, $self->{load}{server});
+	my $window = min(max($end - time, 0) / $FEWEST_SLICES, $LONGEST_SLICE);
+	my $tally = Spinstress::Pgbench::Tally->new;
+	my $wal_before = Spinstress::Lockstat::WalWrites::position($server);
+	my @readings;
+
+	$counters->reset_counters;
+	do
+	{
+		$tally->add($self->_slice($window));
+		push @readings, { transactions => $tally->total('all_transactions'), calls => $counters->calls_by_site };
+	} while (time < $end);
+
+	my $transactions = $tally->total('all_transactions');
+	return {
+		passes => $transactions,
+		failed => $tally->total('failed'),
+		succeeding => $tally->rate ? $tally->tps / $tally->rate : 1,
+		standard_error => _standard_error_from(@readings),
+		sites => [ $counters->sites($transactions) ],
+		wal_bytes => (Spinstress::Lockstat::WalWrites::position($server) - $wal_before) / $transactions
+	};
+}
+
+# Give each site the hold that a lone client has there, unless that is longer.  Other clients make a hold longer by
+# taking the holder's CPU or its cached data, which a larger machine or a better strategy might spare it.
+#
+# The lone client shares a CPU with its backend.  Otherwise a hold that spans round trips would depend on where the
+# scheduler happens to put the two.
+sub _add_lone_holds
+{
+	my ($self, $sites) = @_;
+	my $seconds = $self->_time_for('lone');
+	my $end = time + $seconds;
+
+	# The lone client might be one of those that only idle.
+	return if $self->{plan}{idle_threshold};
+
+	$self->_start($seconds, clients => 1, prewarm => 1, pin => 1);
+	my %lone = map { ($_->{id} => $_) } @{ $self->_count_until(max($end, time + $seconds / 2))->{sites} };
+	for my $site (grep { defined $_->{hold} } @$sites)
+	{
+		my $alone = $lone{ $site->{id} } or next;
+
+		$site->{hold} = min($site->{hold}, $alone->{hold} // ())
+		  if $alone->{samples} >= min($FEWEST_SAMPLES, $site->{samples});
+	}
+	return;
+}
+
+# Give each site of a spinlock its hold.  This is a run of its own, since watching them disturbs other holds.
+sub _add_spinlock_holds
+{
+	my ($self, $sites) = @_;
+	my $seconds = $self->_time_for('spinlocks');
+	my $holds;
+
+	$self->_slice($seconds, lead_in => 0, meanwhile => sub { $holds = $self->{counters}->spinlock_holds($seconds) });
+	for my $site (grep { $_->{type} eq 'spinlock' && exists $holds->{ $_->{function} } } @$sites)
+	{
+		my $hold = $holds->{ $site->{function} };
+
+		$site->{hold} = max($hold, $SHORTEST_SPINLOCK_HOLD) if defined $hold;
+		$site->{cannot_be_watched} = !defined $hold;
+	}
+	return;
+}
+
+sub _sharing_among
+{
+	my ($self, $clients, $seconds) = @_;
+	my $end = time + $seconds;
+
+	$self->_start($seconds, clients => $clients);
+	$self->{counters}->reset_counters(follow_clients => 1);
+	$self->_slice(max($end - time, $seconds / 2), lead_in => 0);
+	return Spinstress::Lockstat::Sharing::of_latest_count($self->{counters}, $Spinstress::Lockstat::BusyTime::MOVE);
+}
+
+# Find out which locks are shared.  A script may be written for few clients, so if many fail, we make do with those.
+sub _sharing
+{
+	my ($self) = @_;
+	my $seconds = $self->_time_for('many');
+	my $few = max($self->{clients}, 2);
+	my $time_for_one = $TRANSACTIONS_OF_EACH * $self->{plan}{slow_transaction} / $self->{clients};
+	my $many = min($self->{many_clients}, int($seconds / max($time_for_one, 1e-9)));
+
+	if ($many > $few)
+	{
+		local $self->{timeout} = min($self->{timeout} // 'Inf', $self->{seconds} + $self->{plan}{slice} * $many);
+		my $sharing = eval { $self->_sharing_among($many, $seconds) };
+
+		return $sharing if $sharing;
+		die $@ if $@ eq $Spinstress::System::INTERRUPTED;
+		$self->{load}->stop;
+		$self->{load}{server}->restart;
+		$self->{counters}->attach;
+	}
+	return $self->_sharing_among($few, $seconds);
+}
+
+# Count the locks of a Spinstress::Pgbench::Load.  %how has the number of "clients" and their "plan", how many to use as
+# "many_clients", the "timeout" for one transaction, and the "seconds" for it all.  The server's code stays changed.
+#
+# The result is a count as Spinstress::Lockstat::Ceilings takes it.  It also has its transactions as "passes", those
+# that "failed", the share that is "succeeding", and the list "uncounted".
+sub take
+{
+	my ($load, %how) = @_;
+	my $self = bless { %how, load => $load, end => time + $how{seconds}, parts => {%SHARE_OF} }, __PACKAGE__;
+
+	$load->stop;
+	$self->{counters} = Spinstress::Lockstat::Counters->new($load->{server});
+	$self->_warm_up;
+
+	my $count = $self->_count_until(time + $self->_time_for('usual'));
+	my $sites = $count->{sites};
+
+	$self->_add_lone_holds($sites);
+	$self->_add_spinlock_holds($sites);
+	my $sharing = $self->_sharing;
+
+	$load->stop;
+	Spinstress::Lockstat::WalWrites::add_unbatched_holds($self->{counters}, $sites, $count->{wal_bytes});
+
+	my $coverage = $self->{counters}->coverage;
+	return {
+		%$count, %$sharing,
+		sites => [ Spinstress::Lockstat::Coverage::counted_sites($sites, $coverage) ],
+		partitions => $coverage->{partitions},
+		uncounted => Spinstress::Lockstat::Coverage::uncounted($sites, $coverage, $count->{passes})
+	};
+}
+
+1;

@@ -1,0 +1,177 @@
+/*-------------------------------------------------------------------------
+ *
+ * bottleneck.c
+ *	  The headline of "spinstress lockstat", and the runs that it was checked against.
+ *
+ * These are the keys "bottleneck" and "scaling" of lockstat.json.  The command's
+ * Lockstat/Bottleneck.pm has drawn the conclusion.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "port/compat.h"
+#include "report/model/strings.h"
+#include "report/render/layout.h"
+#include "report/render/words.h"
+#include "report/sections/bottleneck.h"
+#include "report/sections/lock_table.h"
+#include "shared/texts.h"
+
+#define MAX_RUNS 10
+#define MAX_UNCOUNTED 6
+
+/* The command names no bottleneck that allows this many clients. */
+#define MOST_CLIENTS 500
+
+/*
+ * Something that was not counted could hardly limit a load to fewer clients than this, since it
+ * would have to take over a tenth of each transaction's time.
+ */
+#define FEW_CLIENTS 10
+
+/* A wait event is shown if this many processes were in it on average. */
+#define LEAST_WAITING 0.05
+
+/* Say which rows the clients wait for. */
+static char *
+RowsText(const Json *bottleneck)
+{
+	double rows = rint(1 / NumberOf(bottleneck, "busiest_share"));
+	char *table = TextOf(bottleneck, "object");
+
+	if (!isfinite(rows))
+		return psprintf("the locks on rows of %s", table);
+	if (rows <= 1)
+		return psprintf("the lock on one row of %s", table);
+	return psprintf("the locks on rows of %s, where about %s rows share the load", table,
+					GroupedText(rows));
+}
+
+/* Name the bottleneck, with its object and its function. */
+static char *
+SubjectText(const Json *bottleneck)
+{
+	char *type = TextOf(bottleneck, "type");
+	char *name = TextOf(bottleneck, "name");
+	char *object = TextOf(bottleneck, "object");
+	char *function = TextOf(bottleneck, "function");
+	char *details = psprintf("%s%s", TextIf(object, " on %s", object),
+							 TextIf(function, ", mostly in %s", function));
+
+	if (IsRowLock(bottleneck))
+		return RowsText(bottleneck);
+	if (IsSpinlock(bottleneck))
+		return psprintf("the spinlock in %s", name);
+	if (SameText(type, "LWLock"))
+		return psprintf("%s%s", name, details);
+	if (SameText(type, "Lock"))
+		return psprintf("the heavyweight lock Lock:%s%s", name, details);
+	if (SameText(type, "unknown"))
+		return "a sleep that has no wait event";
+	return psprintf("the wait event %s:%s", type, name);
+}
+
+/* Write a figure of the bottleneck, or a question mark if the record lacks it. */
+static const char *
+Figure(const Json *bottleneck, const char *key)
+{
+	const char *text = GroupedText(NumberOf(bottleneck, key));
+
+	return text ? text : "?";
+}
+
+static char *
+LimitText(const Json *bottleneck)
+{
+	const char *tps = Figure(bottleneck, "tps");
+	const char *low = Figure(bottleneck, "tps_low");
+	const char *high = Figure(bottleneck, "tps_high");
+	char *clients = NumberOf(bottleneck, "clients") == 1 ?
+						"1 busy client" :
+						psprintf("about %s busy clients", Figure(bottleneck, "clients"));
+
+	if (NumberOf(bottleneck, "measured") > 0)
+		return psprintf(
+			"The load stops scaling here at about %s tps, with %s, while CPUs stand idle.", tps, clients);
+	return psprintf(
+		"With enough CPUs as fast as these, expect the load to level off at about %s tps (%s to %s), with %s.",
+		tps, low, high, clients);
+}
+
+/* Say what was not counted, as a sentence that follows another.  The table's notes have the reasons. */
+static const char *
+UncountedCaution(const Json *profile)
+{
+	List *names = NIL;
+
+	foreach_ptr (Json, item, list_truncate(ItemsOf(profile, "uncounted"), MAX_UNCOUNTED))
+		names = AppendNewText(names, TextOf(item, "name"));
+	names = lappend(names, "atomic variables such as buffer pins");
+	return psprintf(" What was not counted could set a lower limit: %s.",
+					Enumerated(names, MAX_UNCOUNTED));
+}
+
+char *
+BottleneckHeadline(const Json *profile)
+{
+	const Json *bottleneck = Member(profile, "bottleneck");
+	const Json *scaling = Member(profile, "scaling");
+	bool is_certain;
+
+	if (NumberOf(scaling, "checked") == 0 && TextOf(scaling, "cut_short"))
+		return psprintf(
+			"No bottleneck can be named, because the counts could not be checked against a run with many clients: %s.",
+			TextOf(scaling, "cut_short"));
+	if (TextOf(bottleneck, "type") == NULL || TextOf(bottleneck, "name") == NULL)
+		return psprintf("No lock that was counted would limit this load with under %d busy clients.%s",
+						MOST_CLIENTS, UncountedCaution(profile));
+
+	is_certain = NumberOf(bottleneck, "measured") > 0 || NumberOf(bottleneck, "clients") < FEW_CLIENTS;
+	return psprintf("The first bottleneck is %s. %s%s", SubjectText(bottleneck),
+					LimitText(bottleneck), is_certain ? "" : UncountedCaution(profile));
+}
+
+/* Return the wait that most processes of a run were in, which is listed first; NULL if there is none. */
+static const Json *
+MainWait(const Json *run)
+{
+	foreach_ptr (Json, wait, ItemsOf(run, "waits"))
+		if (TextOf(wait, "type") && TextOf(wait, "event") && !SameText(TextOf(wait, "type"), "CPU"))
+			return NumberOf(wait, "processes") >= LEAST_WAITING ? wait : NULL;
+	return NULL;
+}
+
+static List *
+RunEntries(const Json *run)
+{
+	const Json *wait = MainWait(run);
+
+	return list_make5(Counted(fmax(NumberOf(run, "clients"), 0), "client"),
+					  RoughText(NumberOf(run, "tps")),
+					  psprintf("%.1f", fmax(NumberOf(run, "idle_cpus"), 0)),
+					  wait ? psprintf("%s:%s", TextOf(wait, "type"), TextOf(wait, "event")) : NULL,
+					  wait ? RoughText(NumberOf(wait, "processes")) : NULL);
+}
+
+/* Add the table of what the load has done here, with each number of clients. */
+void
+AddScaling(Document *document, const Json *profile)
+{
+	const Json *scaling = Member(profile, "scaling");
+	List *table =
+		list_make1(NewRow(list_make5("measured here", "tps", "idle CPUs", "main wait", "waiting")));
+
+	foreach_ptr (Json, run, list_truncate(ItemsOf(scaling, "runs"), MAX_RUNS))
+		AddRow(table, RunEntries(run));
+	if (list_length(table) == 1)
+		return;
+
+	AddTable(document, table);
+	AddLine(document, "waiting: the mean number of processes in that wait event.");
+	if (NumberOf(scaling, "checked") > 0 && TextOf(scaling, "cut_short"))
+		AddLine(document,
+				psprintf("No more clients were tried: %s.", TextOf(scaling, "cut_short")));
+}
