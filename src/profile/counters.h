@@ -25,7 +25,8 @@
 #define SITE_BUCKETS (2 * MAX_CALL_SITES)
 #define MAX_ENTRIES 8192
 #define MAX_FAMILIES_FOLLOWED 4096
-#define MAX_ROW_VERSIONS (256 * 1024)
+#define VERSION_BUCKETS (64 * 1024)
+#define VERSIONS_PER_BUCKET 4
 
 /* Used as the tranche of spinlocks, and of other locks once there is no room for more tranches. */
 #define NO_TRANCHE (-1)
@@ -99,6 +100,14 @@ typedef struct Sample
 	bool follows; /* another client has just had the same lock; see succession.c */
 } Sample;
 
+/* A request for a heavyweight lock or a row, as it was before any wait. */
+typedef struct LockRequest
+{
+	Identity identity;
+	bool follows;
+	double began; /* when its hold has begun; NAN if it does so when it is counted */
+} LockRequest;
+
 /*
  * The samples of one lock, at one call site, for one client.  A sample that follows another client
  * is also added to a "moving" entry, which stands for whichever lock of its family is in use.
@@ -133,9 +142,8 @@ typedef struct ProcessCounters
 /* The latest exclusive acquisitions in one family of locks; see succession.c. */
 typedef struct Succession
 {
-	int client;
-	uint64 lock;		/* that this client has had last */
-	uint64 others_lock; /* that the client before it has had last */
+	pg_atomic_uint64 latest;
+	pg_atomic_uint64 earlier; /* the latest of the client before that one */
 } Succession;
 
 /* The row that a version belongs to; see row_locks.c. */
@@ -145,6 +153,12 @@ typedef struct RowVersion
 	uint64 row;
 } RowVersion;
 
+typedef struct VersionBucket
+{
+	uint32 added; /* so far; each new version replaces the oldest */
+	RowVersion versions[VERSIONS_PER_BUCKET];
+} VersionBucket;
+
 typedef struct LockProfile
 {
 	pg_atomic_uint32 generation; /* goes up when all processes are to reset their counters */
@@ -152,7 +166,7 @@ typedef struct LockProfile
 	double pause_cost;			 /* what pausing the clock for a sample still adds to a hold */
 	double call_cost;			 /* what counting one call adds to a hold */
 	Succession successions[MAX_FAMILIES_FOLLOWED];
-	RowVersion row_versions[MAX_ROW_VERSIONS];
+	VersionBucket version_buckets[VERSION_BUCKETS];
 	ProcessCounters processes[FLEXIBLE_ARRAY_MEMBER];
 } LockProfile;
 
@@ -196,7 +210,7 @@ extern const char *FileWithFastPaths(void);
 /* heavyweight_locks.c */
 extern const char *CountHeavyweightLocks(void);
 extern double HeavyweightClock(void);
-extern void CountHeavyweight(SiteKey key, const char *func, Identity identity, double began);
+extern void CountHeavyweight(SiteKey key, const char *func, LockRequest request);
 
 /* holds.c */
 extern int64 LockWaits;

@@ -55,27 +55,24 @@ HeavyweightClock(void)
 	return (double) (NowNs() - TimePaused() - SleptFor);
 }
 
-/* Count an acquisition.  "began" is when its hold has begun, or NAN if that is now. */
+/* Count a request that has been granted. */
 void
-CountHeavyweight(SiteKey key, const char *func, Identity identity, double began)
+CountHeavyweight(SiteKey key, const char *func, LockRequest request)
 {
 	CallSite *site = Count(key, func);
-	bool is_exclusive = DoLockModesConflict(key.mode, key.mode);
-	bool follows;
 	double period;
-	Sample sample;
+	Hold hold = {.identity = request.identity, .key = key, .generation = MyGeneration};
 
-	if (site == NULL)
-		return;
-	follows = is_exclusive && FollowsAnotherClient(&identity);
-	if (site->count < site->next_sample)
+	if (site == NULL || site->count < site->next_sample)
 		return;
 
-	period = UsualPeriod(site, is_exclusive ? SHORT_HOLD : INFINITY);
-	sample = ChooseSample(site, Max(period, (double) HoldCount * HoldCount / MAX_HOLDS), follows);
+	period = UsualPeriod(site, DoLockModesConflict(key.mode, key.mode) ? SHORT_HOLD : INFINITY);
+	period = Max(period, (double) HoldCount * HoldCount / MAX_HOLDS);
+	hold.sample = ChooseSample(site, period, request.follows);
+	hold.subtransaction = GetCurrentSubTransactionId();
+	hold.began = isnan(request.began) ? HeavyweightClock() : request.began;
 	if (HoldCount < MAX_HOLDS)
-		Holds[HoldCount++] = (Hold){sample, identity, key, MyGeneration, GetCurrentSubTransactionId(),
-									isnan(began) ? HeavyweightClock() : began};
+		Holds[HoldCount++] = hold;
 }
 
 /* Record a hold that has ended, and move the last one into its place. */
@@ -104,11 +101,18 @@ static LockAcquireResult
 CountedAcquire(const LOCKTAG *tag, LOCKMODE mode, bool for_session, bool gives_up,
 			   FURTHER_PARAMETERS)
 {
-	LockAcquireResult result = OriginalAcquire(tag, mode, for_session, gives_up, FURTHER_ARGUMENTS);
 	SiteKey key = {__builtin_return_address(0), tag->locktag_type, ACCESS_LOCK, mode, gives_up};
+	LockRequest request = {.began = NAN};
+	LockAcquireResult result;
 
-	if (result == LOCKACQUIRE_OK && !IsMeansOfWaiting(tag))
-		CountHeavyweight(key, NULL, IdentifyHeavyweightLock(tag), NAN);
+	if (IsMeansOfWaiting(tag) || MyProc == NULL)
+		return OriginalAcquire(tag, mode, for_session, gives_up, FURTHER_ARGUMENTS);
+
+	request.identity = IdentifyHeavyweightLock(tag);
+	request.follows = DoLockModesConflict(mode, mode) && FollowsAnotherClient(&request.identity);
+	result = OriginalAcquire(tag, mode, for_session, gives_up, FURTHER_ARGUMENTS);
+	if (result == LOCKACQUIRE_OK)
+		CountHeavyweight(key, NULL, request);
 	return result;
 }
 

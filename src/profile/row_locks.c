@@ -24,12 +24,12 @@
 #include "profile/counters.h"
 #include "swap/code.h"
 
-/* The version of a row that is about to be locked. */
+/* A row that is about to be locked. */
 typedef struct Target
 {
-	uint64 version; /* 0 if no other session can lock it */
-	LOCKMODE held;	/* the mode in which our transaction has it already */
-	double reached_at;
+	bool is_shared; /* false if no other session can lock it */
+	bool is_new;	/* our transaction does not have it yet, or only in a weaker mode */
+	LockRequest request;
 } Target;
 
 /* These modes conflict with each other as those of rows do. */
@@ -37,6 +37,13 @@ static const LOCKMODE TableModes[] = {[LockTupleKeyShare] = AccessShareLock,
 									  [LockTupleShare] = RowShareLock,
 									  [LockTupleNoKeyExclusive] = ExclusiveLock,
 									  [LockTupleExclusive] = AccessExclusiveLock};
+
+/*
+ * Our latest exclusive request, until it is granted.  If another transaction has changed the row
+ * meanwhile, the executor asks again for its new version, which is still the same request.  So is
+ * one for the next row, if the first has been taken off the head of a queue.
+ */
+static LockRequest Ungranted;
 
 static TM_Result (*OriginalUpdate)(Relation table, ItemPointer address, HeapTuple new_tuple,
 								   FURTHER_PARAMETERS);
@@ -56,9 +63,21 @@ IdentifyVersion(Relation table, ItemPointer address, HeapTupleHeader header)
 static uint64
 RowOf(uint64 version)
 {
-	RowVersion known = Profile->row_versions[version % MAX_ROW_VERSIONS];
+	const VersionBucket *bucket = &Profile->version_buckets[version % VERSION_BUCKETS];
 
-	return known.version == version ? known.row : version;
+	for (int i = 0; i < VERSIONS_PER_BUCKET; i++)
+		if (bucket->versions[i].version == version)
+			return bucket->versions[i].row;
+	return version;
+}
+
+/* We take no lock.  Nobody looks for a version before its transaction has ended. */
+static void
+AddVersion(uint64 version, uint64 row)
+{
+	VersionBucket *bucket = &Profile->version_buckets[version % VERSION_BUCKETS];
+
+	bucket->versions[bucket->added++ % VERSIONS_PER_BUCKET] = (RowVersion){version, row};
 }
 
 /*
@@ -80,33 +99,54 @@ ModeHeld(HeapTupleHeader header)
 	return HEAP_XMAX_IS_SHR_LOCKED(flags) ? RowShareLock : AccessExclusiveLock;
 }
 
-/* Read the tuple at an address.  The locks that we take for this are not counted. */
-static Target
-ReadTarget(Relation table, ItemPointer address)
+/* Copy the header of the tuple at an address.  The locks that we take for this are not counted. */
+static bool
+ReadHeader(Relation table, ItemPointer address, HeapTupleHeader copy)
 {
 	OffsetNumber offset = ItemPointerGetOffsetNumber(address);
-	Target target = {0};
 	Buffer buffer;
 	Page page;
-
-	if (RelationUsesLocalBuffers(table) || MyProc == NULL)
-		return target;
+	bool exists;
 
 	PauseHolds();
 	buffer = ReadBuffer(table, ItemPointerGetBlockNumber(address));
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
 	page = BufferGetPage(buffer);
-	if (offset <= PageGetMaxOffsetNumber(page) && ItemIdIsNormal(PageGetItemId(page, offset)))
-	{
-		HeapTupleHeader header = (HeapTupleHeader) PageGetItem(page, PageGetItemId(page, offset));
-
-		target.version = IdentifyVersion(table, address, header);
-		target.held = ModeHeld(header);
-	}
+	exists = offset <= PageGetMaxOffsetNumber(page) && ItemIdIsNormal(PageGetItemId(page, offset));
+	if (exists)
+		memcpy(copy, PageGetItem(page, PageGetItemId(page, offset)), SizeofHeapTupleHeader);
 	UnlockReleaseBuffer(buffer);
 	ResumeHolds();
+	return exists;
+}
 
-	target.reached_at = HeavyweightClock();
+/* Find out which row is at an address.  Call this before locking it. */
+static Target
+FindTarget(Relation table, ItemPointer address, LockTupleMode mode)
+{
+	Oid table_id = RelationGetRelid(table);
+	HeapTupleHeaderData header;
+	Target target = {0};
+	Identity *identity = &target.request.identity;
+
+	if (RelationUsesLocalBuffers(table) || !ReadHeader(table, address, &header))
+		return target;
+
+	target.is_shared = true;
+	target.is_new = ModeHeld(&header) < TableModes[mode];
+	identity->lock = RowOf(IdentifyVersion(table, address, &header));
+	identity->family = hash_bytes_uint32_extended(table_id, 0);
+	SET_LOCKTAG_TUPLE(identity->object, MyDatabaseId, table_id, 0, 0);
+
+	if (target.is_new && mode >= LockTupleNoKeyExclusive)
+	{
+		bool has_followed = Ungranted.follows && Ungranted.identity.family == identity->family;
+
+		if (Ungranted.identity.lock != identity->lock)
+			Ungranted = (LockRequest){*identity, FollowsAnotherClient(identity) || has_followed};
+		target.request.follows = Ungranted.follows;
+	}
+	target.request.began = HeavyweightClock();
 	return target;
 }
 
@@ -114,30 +154,25 @@ ReadTarget(Relation table, ItemPointer address)
 static void
 CountRow(Relation table, Target target, const char *func, LockTupleMode mode, bool gives_up)
 {
-	Oid table_id = RelationGetRelid(table);
-	SiteKey key = {func, (int32) table_id, ACCESS_ROW, TableModes[mode], gives_up};
-	Identity identity = {RowOf(target.version), hash_bytes_uint32_extended(table_id, 0)};
+	SiteKey key = {func, (int32) RelationGetRelid(table), ACCESS_ROW, TableModes[mode], gives_up};
 
-	if (target.version == 0 || target.held >= key.mode)
-		return;
-	SET_LOCKTAG_TUPLE(identity.object, MyDatabaseId, table_id, 0, 0);
-	CountHeavyweight(key, func, identity, target.reached_at);
+	Ungranted = (LockRequest){0};
+	if (target.is_new)
+		CountHeavyweight(key, func, target.request);
 }
 
 /* Every update counts as one that leaves the row's keys as they are. */
 static TM_Result
 CountedUpdate(Relation table, ItemPointer address, HeapTuple new_tuple, FURTHER_PARAMETERS)
 {
-	Target target = ReadTarget(table, address);
+	Target target = FindTarget(table, address, LockTupleNoKeyExclusive);
 	TM_Result result = OriginalUpdate(table, address, new_tuple, FURTHER_ARGUMENTS);
 
-	if (result == TM_Ok && target.version != 0)
+	if (result == TM_Ok && target.is_shared)
 	{
-		uint64 version = IdentifyVersion(table, &new_tuple->t_self, new_tuple->t_data);
-
 		CountRow(table, target, "heap_update", LockTupleNoKeyExclusive, false);
-		Profile->row_versions[version % MAX_ROW_VERSIONS] =
-			(RowVersion){version, RowOf(target.version)};
+		AddVersion(IdentifyVersion(table, &new_tuple->t_self, new_tuple->t_data),
+				   target.request.identity.lock);
 	}
 	return result;
 }
@@ -145,7 +180,7 @@ CountedUpdate(Relation table, ItemPointer address, HeapTuple new_tuple, FURTHER_
 static TM_Result
 CountedDelete(Relation table, ItemPointer address, FURTHER_PARAMETERS)
 {
-	Target target = ReadTarget(table, address);
+	Target target = FindTarget(table, address, LockTupleExclusive);
 	TM_Result result = OriginalDelete(table, address, FURTHER_ARGUMENTS);
 
 	if (result == TM_Ok)
@@ -157,7 +192,7 @@ static TM_Result
 CountedLock(Relation table, HeapTuple tuple, CommandId command, LockTupleMode mode,
 			LockWaitPolicy policy, FURTHER_PARAMETERS)
 {
-	Target target = ReadTarget(table, &tuple->t_self);
+	Target target = FindTarget(table, &tuple->t_self, mode);
 	TM_Result result = OriginalLock(table, tuple, command, mode, policy, FURTHER_ARGUMENTS);
 
 	if (result == TM_Ok)

@@ -10,7 +10,7 @@ use File::Copy qw(cp);
 # The functions of t/modules/planted.c.
 our @PLANTED = map { "planted_$_ RETURNS int" } 'exclusive(text, int, int, int, int)', 'shared(text, int, int, int)',
   'or_wait(text, int, int, int)', 'nest(text, int, int, int)', 'private(int)', 'tranches()', 'nameless()',
-  'spinlock(int)', 'flag()';
+  'spinlock(int)', 'spinlock_hold(int)', 'flag()';
 
 # Put t/modules/probe.so into a directory that servers can read, and return the SQL that makes some of its functions.
 sub declarations

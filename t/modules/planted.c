@@ -28,6 +28,7 @@ PG_FUNCTION_INFO_V1(planted_private);
 PG_FUNCTION_INFO_V1(planted_tranches);
 PG_FUNCTION_INFO_V1(planted_nameless);
 PG_FUNCTION_INFO_V1(planted_spinlock);
+PG_FUNCTION_INFO_V1(planted_spinlock_hold);
 PG_FUNCTION_INFO_V1(planted_flag);
 
 #define MAX_FAMILIES 16
@@ -218,27 +219,35 @@ planted_nameless(PG_FUNCTION_ARGS)
 	PG_RETURN_INT32(0);
 }
 
+typedef struct SharedSpinlock
+{
+	slock_t lock;
+	int holder;
+} SharedSpinlock;
+
+static volatile SharedSpinlock *
+AttachSpinlock(void)
+{
+	static SharedSpinlock *shared;
+	bool found;
+
+	if (shared)
+		return shared;
+	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
+	shared = ShmemInitStruct("planted_spinlock", sizeof(*shared), &found);
+	if (!found)
+		SpinLockInit(&shared->lock);
+	LWLockRelease(AddinShmemInitLock);
+	return shared;
+}
+
 /* planted_spinlock(times) takes one that all processes share, and fails if it does not exclude. */
 Datum
 planted_spinlock(PG_FUNCTION_ARGS)
 {
-	static volatile struct
-	{
-		slock_t lock;
-		int holder;
-	} * shared;
+	volatile SharedSpinlock *shared = AttachSpinlock();
 	int intrusions = 0;
 
-	if (shared == NULL)
-	{
-		bool found;
-
-		LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
-		shared = ShmemInitStruct("planted_spinlock", sizeof(*shared), &found);
-		if (!found)
-			SpinLockInit(&shared->lock);
-		LWLockRelease(AddinShmemInitLock);
-	}
 	for (int32 i = 0; i < PG_GETARG_INT32(0); i++)
 	{
 		SpinLockAcquire(&shared->lock);
@@ -249,6 +258,19 @@ planted_spinlock(PG_FUNCTION_ARGS)
 	}
 	if (intrusions > 0)
 		elog(ERROR, "two processes held the spinlock");
+	PG_RETURN_INT32(0);
+}
+
+/* planted_spinlock_hold(hold) holds the same spinlock once. */
+Datum
+planted_spinlock_hold(PG_FUNCTION_ARGS)
+{
+	volatile SharedSpinlock *shared = AttachSpinlock();
+
+	PassTime(0);
+	SpinLockAcquire(&shared->lock);
+	PassTime(PG_GETARG_INT32(0));
+	SpinLockRelease(&shared->lock);
 	PG_RETURN_INT32(0);
 }
 

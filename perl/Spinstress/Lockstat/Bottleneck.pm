@@ -5,7 +5,7 @@ package Spinstress::Lockstat::Bottleneck;
 use strict;
 use warnings;
 
-use List::Util qw(first max min reduce);
+use List::Util qw(first max min reduce uniq);
 use POSIX qw(ceil floor);
 
 # A lock that allows this many busy clients is no bottleneck.
@@ -14,8 +14,15 @@ our $MOST_CLIENTS = 500;
 # A measured throughput may differ by this factor in another run.
 my $NOISE = 1.25;
 
-# A lock that was counted explains a measured limit only if it is expected to allow at most this many times as much.
-my $EXPLAINS = 5;
+# Enough clients reach this share of the peak.
+my $NEAR_PEAK = 0.85;
+
+# A lock that was counted fits a measured limit if it is expected to allow at most the first of these times as much, and
+# explains it with at most the second.
+my ($FITS, $EXPLAINS) = (5, 1.5);
+
+# Clients have waited for a lock if this share of them did so in some run.
+my $LEAST_WAITING = 0.05;
 
 # The wait events that stand for a lock of another name.  A sleep for a spinlock has none before version 16.
 my %LOCK_OF = (
@@ -46,23 +53,22 @@ sub _nearest
 	return floor($number + 0.5);
 }
 
-# Return the figures of the JSON, given the exact ones.  Rounding does not take the throughput below the peak.
+# Return the figures of the JSON, given the exact ones.  The range is rounded outwards.
 sub _figures
 {
-	my ($peak, %exact) = @_;
-	my $tps = max(_rounded($exact{tps}, \&_nearest), _rounded($peak, \&ceil));
+	my (%exact) = @_;
 
 	return (
-		tps => $tps,
-		tps_low => _rounded($exact{low}, \&floor),
-		tps_high => max(_rounded($exact{high}, \&ceil), $tps),
+		tps => _rounded($exact{tps}, \&_nearest),
+		tps_low => _rounded(min($exact{low}, $exact{tps} / $NOISE), \&floor),
+		tps_high => _rounded($exact{high}, \&ceil),
 		clients => _rounded(max(_nearest($exact{clients}), 1), \&_nearest));
 }
 
 sub _description
 {
 	my ($lock) = @_;
-	return (%$lock{qw(type name object busiest_share)}, function => $lock->{busiest_holder});
+	return (%$lock{qw(type name object busiest_share moving)}, function => $lock->{busiest_holder});
 }
 
 sub _first_expected
@@ -71,14 +77,68 @@ sub _first_expected
 	return reduce { $b->{estimate}{tps} < $a->{estimate}{tps} ? $b : $a } grep { $_->{estimate} } @locks;
 }
 
-# Return the type and the name of what the further clients have waited for.  A spinlock's name is empty.
-sub _waited_for
+# Return the type and the name of the lock that a wait event stands for, with a colon between them.  A spinlock's name is
+# empty.
+sub _lock_of
+{
+	my ($event) = @_;
+	return $LOCK_OF_FOLDED{ lc $event } // $event;
+}
+
+sub _rows_named
+{
+	my ($locks, $name) = @_;
+	return grep { $name eq "$_->{type}:" || $name eq "$_->{type}:$_->{name}" } @$locks;
+}
+
+# Return the lock that most of the further clients have waited for.
+sub _most_added
 {
 	my ($added) = @_;
 	my %by_lock;
 
-	$by_lock{ $LOCK_OF_FOLDED{ lc $_ } // $_ } += $added->{$_} for keys %$added;
-	return split /:/, (sort { $by_lock{$b} <=> $by_lock{$a} || $a cmp $b } keys %by_lock)[0], 2;
+	$by_lock{ _lock_of($_) } += $added->{$_} for keys %$added;
+	return (sort { $by_lock{$b} <=> $by_lock{$a} || $a cmp $b } keys %by_lock)[0];
+}
+
+# List the locks that clients have waited for in some run.
+sub _waited_for
+{
+	my (@runs) = @_;
+
+	return uniq map {
+		my $least = $LEAST_WAITING * $_->{clients};
+		map { _lock_of("$_->{type}:$_->{event}") } grep { $_->{processes} >= $least && $_->{type} ne 'CPU' } @{ $_->{waits} }
+	} @runs;
+}
+
+# Return the row of the lock that limits the load here, or else the type and the name of a wait.
+#
+# The longest queue need not be at that lock.  With enough clients, for example, those that wait for WALWrite hold all
+# WAL insertion locks, and the others wait for those.  So a lock whose own busy time explains the peak comes first.
+sub _cause
+{
+	my ($locks, $scaling, $added) = @_;
+	my $busiest = _first_expected(map { _rows_named($locks, $_) } _waited_for($scaling->runs));
+
+	return _description($busiest), ceiling => $busiest->{ceiling} if $busiest && $busiest->{tps} <= $EXPLAINS * $scaling->peak;
+
+	my $most_added = _most_added($added);
+	my $lock = _first_expected(_rows_named($locks, $most_added));
+
+	return _description($lock), ceiling => $lock->{ceiling} if $lock && $lock->{tps} <= $FITS * $scaling->peak;
+
+	my ($type, $name) = $most_added eq 'spinlock:' ? ('unknown', 'no wait event') : split /:/, $most_added, 2;
+	return (type => $type, name => $name, object => undef, function => undef, busiest_share => undef, moving => 0);
+}
+
+# Return the most clients that were seen to fall short of the peak, or 0.
+sub _too_few_clients
+{
+	my ($scaling) = @_;
+	my $enough = first { $_->{tps} >= $NEAR_PEAK * $scaling->peak } $scaling->runs;
+
+	return max 0, grep { $_ < $enough->{clients} } map { $_->{clients} } $scaling->runs;
 }
 
 # The load has stopped scaling here.  The wait events name the cause, and the counts add its object and its function.
@@ -86,30 +146,11 @@ sub _measured
 {
 	my ($locks, $scaling, $added) = @_;
 	my $peak = $scaling->peak;
-	my ($type, $name) = _waited_for($added);
-	my $lock = _first_expected(grep { $_->{type} eq $type && ($name eq '' || $_->{name} eq $name) } @$locks);
-	my $too_few = first { $NOISE * $_->{tps} < $peak } reverse grep { _is_before_peak($_, $scaling) } $scaling->runs;
+	my %cause = _cause($locks, $scaling, $added);
+	my $high = min($peak * $NOISE, delete $cause{ceiling} // ());
+	my $clients = max($peak / $scaling->lone_rate, _too_few_clients($scaling) + 1);
 
-	undef $lock if $lock && $lock->{tps} > $EXPLAINS * $peak;
-	($type, $name) = ('unknown', 'no wait event') if $name eq '' && !$lock;
-	return {
-		$lock ? _description($lock) : (type => $type, name => $name, object => undef, function => undef),
-		measured => 1,
-		_figures(
-			$peak,
-			tps => $peak,
-			low => $peak / $NOISE,
-			high => min($peak * $NOISE, $lock ? $lock->{ceiling} : ()),
-			clients => max($peak / $scaling->lone_rate, $too_few ? $too_few->{clients} + 1 : ()))
-	};
-}
-
-sub _is_before_peak
-{
-	my ($run, $scaling) = @_;
-	my $best = first { $_->{tps} == $scaling->peak } $scaling->runs;
-
-	return $run->{clients} < $best->{clients};
+	return { %cause, measured => 1, _figures(tps => $peak, low => $peak, high => $high, clients => $clients) };
 }
 
 # The load has used all CPUs, or was still scaling.  In the latter case, a lock whose ceiling it has passed is not as
@@ -119,13 +160,15 @@ sub _expected
 	my ($locks, $scaling) = @_;
 	my @possible = grep { $_->{estimate} && !($scaling->still_scales && $_->{estimate}{ceiling} < $scaling->peak) } @$locks;
 	my $lock = _first_expected(@possible) // return;
-	my $clients = $lock->{tps} / $scaling->lone_rate;
+	my $clients = max($lock->{tps} / $scaling->lone_rate, _too_few_clients($scaling) + 1);
 
 	return if $clients >= $MOST_CLIENTS;
+
+	my $high = $lock->{ceiling} > $scaling->peak ? $lock->{ceiling} : $NOISE * $scaling->peak;
 	return {
 		_description($lock),
 		measured => 0,
-		_figures($scaling->peak, tps => $lock->{tps}, low => $lock->{tps_low}, high => $lock->{ceiling}, clients => $clients)
+		_figures(tps => $lock->{tps}, low => $lock->{tps_low}, high => $high, clients => $clients)
 	};
 }
 

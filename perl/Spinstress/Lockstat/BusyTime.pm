@@ -18,6 +18,9 @@ our ($MOVE, $SOCKET_MOVE) = (20, 150);
 # that one must be this many times as great to be believed.
 my $MOVING_FACTOR = 2;
 
+# A lock that is less busy than this is as good as unshared.
+my $LEAST_BUSY_TIME = 1;
+
 sub of
 {
 	my ($use) = @_;
@@ -94,7 +97,7 @@ sub even_use
 sub _busier
 {
 	my (@uses) = @_;
-	return reduce { of($b) > of($a) ? $b : $a } grep { of($_) > 0 } @uses;
+	return reduce { of($b) > of($a) ? $b : $a } grep { of($_) >= $LEAST_BUSY_TIME } @uses;
 }
 
 # Return the use of each lock that the clients share at these call sites, with the "item" of the shares that names it.

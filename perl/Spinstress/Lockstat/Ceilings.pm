@@ -15,7 +15,7 @@ my ($LONGEST_HOLD, $LONGEST_THINK) = (1e7, 1e9);
 
 # At worst, an exclusive hold on a large machine is longer by the time to fetch about a dozen cache lines from another
 # socket.  A heavyweight lock stands idle until its next holder has woken up, and has found the row's new version.
-my %WORST_HANDOVER = (LWLock => 2000, spinlock => 2000, Lock => 100_000);
+my %WORST_HANDOVER = (LWLock => 2000, spinlock => 2000, Lock => 200_000);
 
 # A lock is background noise if it has fewer acquisitions than this, and would allow over this many clients.
 my ($RARE_CALLS, $COUNTLESS_CLIENTS) = (0.1, 10_000);
@@ -71,22 +71,24 @@ sub _workload
 	  0 + sprintf '%.1f', 100 * $reads / $calls;
 }
 
-# Return the throughputs that a lock's use allows.  The expected one is midway between the best and the worst case, on a
-# logarithmic scale.  None can be below what the server has been seen to do, but "estimate" keeps the figures as they
-# were before that was considered.
+# Return the throughputs that a lock's use allows.  For the exclusive acquisitions, we expect a busy time midway between
+# the best and the worst case, on a logarithmic scale.  Readers never wait for each other, so they get the best case.
+#
+# No throughput can be below what the server has been seen to do.  But "estimate" keeps the figures as they were before
+# that was considered.
 sub _throughputs
 {
 	my ($type, $use, $seen) = @_;
 	return map { ($_ => undef) } qw(ceiling ceiling_across_sockets saturates_at tps tps_low) unless $use;
 
-	my $socket_move = $Spinstress::Lockstat::BusyTime::SOCKET_MOVE;
-	my $best = Spinstress::Lockstat::BusyTime::of($use);
-	my $worst = $use->{held} + $socket_move * $use->{reads} + $WORST_HANDOVER{$type} * ($use->{calls} - $use->{reads});
+	my ($move, $socket_move) = ($Spinstress::Lockstat::BusyTime::MOVE, $Spinstress::Lockstat::BusyTime::SOCKET_MOVE);
+	my $exclusive = max($use->{calls} - $use->{reads}, 0);
+	my ($best, $worst) = map { $use->{held} + $_ * $exclusive } $move, $WORST_HANDOVER{$type};
 	my %busy_times = (
-		ceiling => $best,
+		ceiling => $best + $move * $use->{reads},
 		ceiling_across_sockets => $use->{held} + $socket_move * $use->{calls},
-		tps => sqrt($best * $worst),
-		tps_low => $worst);
+		tps => sqrt($best * $worst) + $move * $use->{reads},
+		tps_low => $worst + $socket_move * $use->{reads});
 	my %estimate = map { ($_ => 1e9 * $seen->{succeeding} / $busy_times{$_}) } keys %busy_times;
 	my %tps = map { ($_ => max($estimate{$_}, $seen->{peak})) } keys %estimate;
 
@@ -104,6 +106,7 @@ sub _lock
 	my $holders = _holders(@$sites);
 	my $partitions = $count->{partitions}{$name} || undef;
 	my $busiest = Spinstress::Lockstat::BusyTime::busiest($sites, $count->{shares}, $partitions);
+	my $item = $busiest && $busiest->{item};
 	my $all = Spinstress::Lockstat::BusyTime::even_use(1, @$sites);
 	my @pattern = $busiest && $busiest->{calls} ? @$busiest{qw(calls reads)} : (_calls(@$sites), _calls(@shared));
 
@@ -120,10 +123,11 @@ sub _lock
 		busiest_share => $busiest
 		  && min(Spinstress::Lockstat::BusyTime::of($busiest) / Spinstress::Lockstat::BusyTime::of($all), 1),
 		busiest_holder => $busiest && (_by_value($busiest->{holders}))[0],
+		moving => $item && $item->{moving} ? 1 : 0,
 		_throughputs($type, $busiest, $seen),
 		holders => $holders,
 		workload => _workload(@pattern, $hold // _mean_hold(@shared) // 0, $seen->{alone}),
-		item => $busiest && $busiest->{item},
+		item => $item,
 		table_id => $sites->[0]{table_id}
 	};
 }

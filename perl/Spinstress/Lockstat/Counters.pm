@@ -23,14 +23,17 @@ CREATE FUNCTION pg_temp.spinstress_spinlock_holds(seconds float8) RETURNS TABLE 
 AS 'spinstress_swap' LANGUAGE C
 END
 
-# The call sites of all processes.  Those that differ only in their process have the same "id", also in another count.
+# The call sites of all processes.  Those that differ only in their process have the same "id", also in another count.  So
+# have all that lock a table's rows in one mode, since an update that has had to wait gets its row in heap_lock_tuple().
 #
 # Before version 19, a process that has not registered a tranche knows it only as "extension".
 #
 # Some acquisitions are batched: a process that does not get the lock has another do its work, so that
 # there are fewer of them as the load grows.  That goes for WAL writes, and for the group updates at commit.
 our $SITES = <<'END';
-SELECT *, concat_ws(' ', access, mode, gives_up, tranche, regexp_replace(function, ' under \w+$', '')) AS id,
+SELECT *,
+    concat_ws(' ', access, mode, gives_up, tranche,
+        CASE WHEN access <> 'row' THEN regexp_replace(function, ' under \w+$', '') END) AS id,
     access IN ('or wait', 'for group') OR access = 'tried' AND name IN ('ProcArray', 'XactSLRU') AS batched,
     CASE WHEN access = 'row' AND tranche <> -1 THEN tranche::oid END AS table_id
 FROM (SELECT *, CASE type WHEN 'spinlock' THEN function WHEN 'Lock' THEN lock
@@ -40,8 +43,8 @@ FROM (SELECT *, CASE type WHEN 'spinlock' THEN function WHEN 'Lock' THEN lock
 END
 
 my $SITE_SUMS = <<"END";
-SELECT id, type, min(name) AS name, min(function) AS function, access, mode, conflicts, gives_up, batched, table_id,
-    sum(calls) AS calls, coalesce(sum(calls) FILTER (WHERE for_client), 0) AS clients_calls, sum(samples) AS samples,
+SELECT id, type, min(name) AS name, (array_agg(function ORDER BY calls DESC))[1] AS function,
+    access, mode, conflicts, gives_up, batched, table_id, sum(calls) AS calls, coalesce(sum(calls) FILTER (WHERE for_client), 0) AS clients_calls, sum(samples) AS samples,
     max(longest) AS longest, CASE WHEN type <> 'spinlock' AND sum(weight) > 0 THEN greatest(sum(held), 0) / sum(weight) END AS hold
 FROM ($SITES) s GROUP BY id, type, access, mode, conflicts, gives_up, batched, table_id
 END

@@ -17,7 +17,8 @@ use Spinstress::Lockstat::Counters;
 use Spinstress::Lockstat::Coverage;
 use Spinstress::Lockstat::Sharing;
 use Spinstress::Lockstat::WalWrites;
-use Spinstress::Pgbench::LongRun;
+use Spinstress::Lockstat::WarmUp;
+use Spinstress::Pgbench::FreeRun;
 use Spinstress::Pgbench::Tally;
 use Spinstress::Progress;
 use Spinstress::System;
@@ -26,16 +27,22 @@ use Spinstress::System;
 # its counts are.
 my ($LONGEST_SLICE, $FEWEST_SLICES) = (0.5, 8);
 
-# New backends get time to fill their caches and choose their plans.  That is this share of the time for which they
-# are measured, or about ten transactions if those take longer, up to this limit.
-my ($SETTLING_SHARE, $LONG_SETTLING) = (0.1, 1);
+# New backends settle for this share of the time for which they are then counted.
+my $SETTLING_SHARE = 0.1;
+
+# This many clients show which locks are shared, unless the usual ones are more.
+my $MANY_CLIENTS = 16;
 
 # The shares of the time for warming the server up after its restart, and for each of the runs.  What the warm-up leaves
 # goes to the others.
-my %SHARE_OF = (warm_up => 0.25, usual => 0.25, lone => 0.2, spinlocks => 0.1, many => 0.2);
+my %SHARE_OF = (warm_up => 0.2, usual => 0.22, lone => 0.23, spinlocks => 0.1, many => 0.25);
 
 # Each of many clients should have time for this many transactions, even if they have to take turns.
-my $TRANSACTIONS_OF_EACH = 8;
+my $TRANSACTIONS_OF_EACH = 4;
+
+# It takes about this many of each to find the busiest of a dozen locks.  We overrun a short time limit for those, so
+# long as they take no more than this time.
+my ($WANTED_OF_EACH, $QUICK_SHARING) = (100, 1.5);
 
 # A lone client's mean hold is of use if it rests on this many samples, or on as many as that of the usual clients.
 my $FEWEST_SAMPLES = 8;
@@ -58,37 +65,6 @@ sub _slice
 {
 	my ($self, @arguments) = @_;
 	return $self->{load}->slice(@arguments, timeout => $self->{timeout}) // die "a transaction took too long\n";
-}
-
-# Start some clients, and let them settle for a run of this many seconds.  %how is as for a Spinstress::Pgbench::Load.
-sub _start
-{
-	my ($self, $seconds, %how) = @_;
-	my ($load, $plan) = @$self{qw(load plan)};
-
-	$load->start(%how, idle_threshold => $plan->{idle_threshold});
-
-	# Only the clients that finish a transaction in this first slice take part in the next.
-	$load->slice($plan->{slice}) if $plan->{idle_threshold};
-	return $self->_slice(max($SETTLING_SHARE * $seconds, min(2 * $plan->{slice}, $LONG_SETTLING)));
-}
-
-# Start the usual clients, and run them until their throughput is level, or the time for that is up.  A load whose
-# transactions are too slow to judge that in such a time only settles.
-sub _warm_up
-{
-	my ($self) = @_;
-	my $most = $self->_time_for('warm_up');
-
-	$self->_start(0, clients => $self->{clients}, prewarm => 1, pin => $self->{plan}{pin});
-	return if Spinstress::Pgbench::LongRun::least_seconds($self->{plan}{slow_transaction}) > 2 * $most;
-	return Spinstress::Pgbench::LongRun::until_level(
-		clients => $self->{clients},
-		slow_transaction => $self->{plan}{slow_transaction},
-		least => $most / 3,
-		most => $most,
-		for_precision => 0,
-		slice => sub { $self->_slice(@_) });
 }
 
 # Return code that gives the standard error of the calls per transaction of some sites together, by the method of batch
@@ -160,7 +136,7 @@ sub _add_lone_holds
 	# The lone client might be one of those that only idle.
 	return if $self->{plan}{idle_threshold};
 
-	$self->_start($seconds, clients => 1, prewarm => 1, pin => 1);
+	Spinstress::Lockstat::WarmUp::start($self->{load}, $self, $SETTLING_SHARE * $seconds, clients => 1, pin => 1);
 	my %lone = map { ($_->{id} => $_) } @{ $self->_count_until(max($end, time + $seconds / 2))->{sites} };
 	for my $site (grep { defined $_->{hold} } @$sites)
 	{
@@ -168,6 +144,9 @@ sub _add_lone_holds
 
 		$site->{hold} = min($site->{hold}, $alone->{hold} // ())
 		  if $alone->{samples} >= min($FEWEST_SAMPLES, $site->{samples});
+
+		# A row is locked by another function after a wait.
+		$site->{function} = $alone->{function};
 	}
 	return;
 }
@@ -194,25 +173,28 @@ sub _sharing_among
 {
 	my ($self, $clients, $seconds) = @_;
 	my $end = time + $seconds;
+	my $slow = $self->{plan}{slow_transaction};
+	my $run = Spinstress::Pgbench::FreeRun->new($self->{load}, clients => $clients, slow_transaction => $slow, timeout => $self->{timeout});
 
-	$self->_start($seconds, clients => $clients);
+	$run->go_on_for_each(1, $SETTLING_SHARE * $seconds, $seconds / 2);
 	$self->{counters}->reset_counters(follow_clients => 1);
-	$self->_slice(max($end - time, $seconds / 2), lead_in => 0);
+	$run->go_on_for_each($WANTED_OF_EACH, max($end - time, $seconds / 2, $slow), max($seconds, $QUICK_SHARING));
+	$run->stop;
 	return Spinstress::Lockstat::Sharing::of_latest_count($self->{counters}, $Spinstress::Lockstat::BusyTime::MOVE);
 }
 
-# Find out which locks are shared.  A script may be written for few clients, so if many fail, we make do with those.
+# Find out which locks are shared.  Many clients may fail, if the script or max_connections is meant for few.  Then we
+# make do with those.
 sub _sharing
 {
 	my ($self) = @_;
 	my $seconds = $self->_time_for('many');
 	my $few = max($self->{clients}, 2);
 	my $time_for_one = $TRANSACTIONS_OF_EACH * $self->{plan}{slow_transaction} / $self->{clients};
-	my $many = min($self->{many_clients}, int($seconds / max($time_for_one, 1e-9)));
+	my $many = min($MANY_CLIENTS, int($seconds / max($time_for_one, 1e-9)));
 
 	if ($many > $few)
 	{
-		local $self->{timeout} = min($self->{timeout} // 'Inf', $self->{seconds} + $self->{plan}{slice} * $many);
 		my $sharing = eval { $self->_sharing_among($many, $seconds) };
 
 		return $sharing if $sharing;
@@ -224,8 +206,8 @@ sub _sharing
 	return $self->_sharing_among($few, $seconds);
 }
 
-# Count the locks of a Spinstress::Pgbench::Load.  %how has the number of "clients" and their "plan", how many to use as
-# "many_clients", the "timeout" for one transaction, and the "seconds" for it all.  The server's code stays changed.
+# Count the locks of a Spinstress::Pgbench::Load.  %how has the number of "clients" and their "plan", the "timeout" for
+# one transaction, and the "seconds" for it all.  The server's code stays changed.
 #
 # The result is a count as Spinstress::Lockstat::Ceilings takes it.  It also has its transactions as "passes", those
 # that "failed", the share that is "succeeding", and the list "uncounted".
@@ -236,7 +218,7 @@ sub take
 
 	$load->stop;
 	$self->{counters} = Spinstress::Lockstat::Counters->new($load->{server});
-	$self->_warm_up;
+	Spinstress::Lockstat::WarmUp::until_level($load, $self, $self->_time_for('warm_up'));
 
 	my $count = $self->_count_until(time + $self->_time_for('usual'));
 	my $sites = $count->{sites};
@@ -245,7 +227,6 @@ sub take
 	$self->_add_spinlock_holds($sites);
 	my $sharing = $self->_sharing;
 
-	$load->stop;
 	Spinstress::Lockstat::WalWrites::add_unbatched_holds($self->{counters}, $sites, $count->{wal_bytes});
 
 	my $coverage = $self->{counters}->coverage;

@@ -17,7 +17,7 @@ sub _microbenchmark
 	my $bottleneck = $record->{bottleneck};
 	my $lock = first { $_->{type} eq $bottleneck->{type} && $_->{name} eq $bottleneck->{name} } @{ $record->{locks} };
 
-	return if !$lock || $lock->{type} eq 'Lock' || $lock->{name} eq 'WALWrite';
+	return if !defined $bottleneck->{function} || $lock->{type} eq 'Lock' || $lock->{name} eq 'WALWrite';
 
 	# For a spinlock, the default strategies will do.
 	my $has_readers = $lock->{workload} !~ /reads=0\z/;

@@ -7,7 +7,7 @@ use warnings;
 
 use Spinstress::Server::Session qw(literal);
 
-my @FORKS = ([ main => '' ], [ fsm => 'the free space map of ' ], [ vm => 'the visibility map of ' ], [ init => '' ]);
+my @FORKS = ('', 'the free space map of ', 'the visibility map of ', 'the init fork of ');
 
 # A hot spot is at the end of its relation if it has come within this share of the relation's size, or so many pages.
 my ($END_SHARE, $END_PAGES) = (0.1, 8);
@@ -30,21 +30,17 @@ sub table
 	return _relation($session, literal($oid));
 }
 
-# A buffer's page is known by its file.  A hot spot that moves has the highest page that it has been on.
+# A buffer's page is known by its file.
 sub _buffer_page
 {
-	my ($session, $moving, $tablespace, $file, $block, $fork) = @_;
-	my $oid = "pg_filenode_relation('$tablespace', '$file')";
-	my ($fork_name, $part) = @{ $FORKS[$fork] };
-	my $relation = $part . _relation($session, $oid);
+	my ($session, $item) = @_;
+	my (undef, $tablespace, $file, $block, $fork) = split ' ', $item->{object};
+	my $relation = $FORKS[$fork] . _relation($session, "pg_filenode_relation('$tablespace', '$file')");
 
-	return "page $block of $relation" unless $moving;
+	return "page $block of $relation" unless $item->{moving};
 
-	my $pages =
-	  $session->query("SELECT coalesce(pg_relation_size($oid, '$fork_name') / current_setting('block_size')::int, 0)");
-	my $is_at_end = $block + $END_PAGES >= (1 - $END_SHARE) * $pages;
-
-	return ($is_at_end ? 'the last page' : 'a changing page') . " of $relation (page $block at the end)";
+	my $is_at_end = $item->{pages} && $block + $END_PAGES >= (1 - $END_SHARE) * $item->{pages};
+	return ($is_at_end ? 'the last page' : 'a changing page') . " of $relation (lately page $block)";
 }
 
 # An advisory key is either one signed 64-bit number or two signed 32-bit ones.
@@ -84,7 +80,7 @@ sub name
 	my ($session, $type, $item) = @_;
 	my ($kind, @fields) = split ' ', $item->{object} // return;
 
-	return _buffer_page($session, $item->{moving}, @fields) if $type ne 'Lock';
+	return _buffer_page($session, $item) if $type ne 'Lock';
 	return table($session, $fields[1]) if $kind eq 'tuple';
 
 	my $name = _heavyweight_object($session, $kind, @fields[ 1 .. 3 ]) // return;

@@ -1,12 +1,12 @@
 package Spinstress::Lockstat::Profile;
 
-# Takes a lock profile: runs a load on its throwaway server, first unchanged to measure its speed, and then with every
+# Takes a lock profile: runs a load on its throwaway server, once unchanged to measure its speed, and once with every
 # lock counted.
 
 use strict;
 use warnings;
 
-use List::Util qw(max min);
+use List::Util qw(max);
 use Time::HiRes qw(time);
 
 use Spinstress::Lockstat::Bottleneck;
@@ -17,19 +17,9 @@ use Spinstress::Lockstat::Objects;
 use Spinstress::Lockstat::Scaling;
 use Spinstress::Progress;
 
-# Shares of the time: that for which each number of clients is measured, that for trying many clients, and the least for
-# counting.
-my ($WINDOW_SHARE, $SCALING_SHARE, $LEAST_COUNTING_SHARE) = (0.05, 0.25, 0.4);
-
-# Return how many clients are to show which locks are shared.
-sub _many_clients
-{
-	my ($server, $scaling) = @_;
-	my $room = $server->session->query('SHOW max_connections') - $Spinstress::Lockstat::Scaling::OWN_CONNECTIONS - 1;
-	my $most_that_work = $scaling->cut_short && ($scaling->runs)[-1]{clients};
-
-	return min($Spinstress::Lockstat::Scaling::MANY_CLIENTS, $room, $most_that_work || ());
-}
+# Shares of the time: that for which each number of clients is measured, the most for warming up before the first of
+# them, that for all those runs together, and the least for counting.
+my ($WINDOW_SHARE, $WARM_UP_SHARE, $SCALING_SHARE, $LEAST_COUNTING_SHARE) = (0.05, 0.08, 0.45, 0.4);
 
 sub _add_object
 {
@@ -47,36 +37,65 @@ sub _add_object
 sub _conclusion
 {
 	my ($locks, $scaling) = @_;
-	my $unchecked = $scaling->cut_short // 'the load is too slow to try it with many clients in this time';
 
 	return (
 		bottleneck => scalar Spinstress::Lockstat::Bottleneck::find($locks, $scaling),
 		scaling => {
 			runs => [ $scaling->runs ],
 			checked => $scaling->is_checked,
-			cut_short => $scaling->is_checked ? $scaling->cut_short : $unchecked
+			cut_short => $scaling->cut_short
 		});
+}
+
+sub _speed
+{
+	my ($load, $how, $warm_up_share) = @_;
+
+	return Spinstress::Lockstat::Scaling->new(
+		$load, %$how{qw(clients plan timeout)},
+		warm_up => $warm_up_share * $how->{seconds},
+		window => $WINDOW_SHARE * $how->{seconds});
+}
+
+# Return the speed and the count of a server that has been running the load for some time.
+sub _measure_and_count
+{
+	my ($load, %how) = @_;
+	my $end = time + $how{seconds};
+	my $scaling = _speed($load, \%how, 0);
+	my $seconds = max($end - time, $LEAST_COUNTING_SHARE * $how{seconds});
+
+	return ($scaling, Spinstress::Lockstat::Counts::take($load, %how, seconds => $seconds));
+}
+
+# Return the same for a new server, with runs of many clients too.  Those come last, because a new server is often slow
+# in ways that do not last.  It has to create each WAL segment, for example, where later it recycles them.
+sub _count_and_scale
+{
+	my ($load, %how) = @_;
+	my ($server, $end) = ($load->{server}, time + $how{seconds});
+	my $libraries = $server->session->query('SHOW shared_preload_libraries');
+	my $count = Spinstress::Lockstat::Counts::take($load, %how, seconds => (1 - $SCALING_SHARE) * $how{seconds});
+
+	Spinstress::Progress::show('Trying more and more clients');
+	$server->{cluster}->configure(shared_preload_libraries => $libraries);
+	$server->restart;
+
+	my $scaling = _speed($load, \%how, $WARM_UP_SHARE);
+	$scaling->try_many_clients($end);
+	$load->stop;
+	return ($scaling, $count);
 }
 
 # Take the lock profile of a Spinstress::Pgbench::Load.  %how has the number of "clients", their "plan", which is a
 # calibration with the length of a "slice", the "timeout" for one transaction, and the "seconds" for the whole profile.
-# Returns "locks", "uncounted" and "counting", as the JSON has them.  With "find_bottleneck", it also tries more clients,
-# and returns "scaling" and "bottleneck".  The server's code stays changed afterwards.
+# Returns "locks", "uncounted" and "counting", as the JSON has them, and may leave the server's code changed.  With
+# "find_bottleneck", it also returns "scaling" and "bottleneck".
 sub take
 {
 	my ($load, %how) = @_;
-	my ($server, $end) = ($load->{server}, time + $how{seconds});
-	my $scaling = Spinstress::Lockstat::Scaling->new(
-		$load, %how{qw(plan timeout)},
-		usual_clients => $how{clients},
-		window => $WINDOW_SHARE * $how{seconds});
-
-	$scaling->try_many_clients($SCALING_SHARE * $how{seconds}) if $how{find_bottleneck};
-
-	my $count = Spinstress::Lockstat::Counts::take(
-		$load, %how{qw(clients plan timeout)},
-		many_clients => _many_clients($server, $scaling),
-		seconds => max($end - time, $LEAST_COUNTING_SHARE * $how{seconds}));
+	my $server = $load->{server};
+	my ($scaling, $count) = $how{find_bottleneck} ? _count_and_scale($load, %how) : _measure_and_count($load, %how);
 	my %seen = (alone => $scaling->lone_rate, peak => $scaling->peak, succeeding => $count->{succeeding});
 	my $locks = Spinstress::Lockstat::Ceilings::locks($count, \%seen);
 

@@ -8,20 +8,21 @@ package Spinstress::Lockstat::Scaling;
 use strict;
 use warnings;
 
-use List::Util qw(first max min sum0 uniq);
+use List::Util qw(first max min sum0);
 use POSIX qw(sysconf _SC_CLK_TCK);
 use Time::HiRes qw(time);
 
+use Spinstress::Lockstat::WarmUp;
+use Spinstress::Pgbench::FreeRun;
 use Spinstress::Pgbench::Tally;
-use Spinstress::Progress;
 use Spinstress::System qw(proc_file read_file);
 
 # The numbers of clients to try.  Those up to $MANY_CLIENTS are tried even if the CPUs are busy.
 my @CLIENTS = (1, 4, 16, 64, 256);
-our $MANY_CLIENTS = 16;
+my $MANY_CLIENTS = 16;
 
 # The server needs room for a run, for the backends of the one before it as they exit, and for our own connections.
-our $OWN_CONNECTIONS = 4;
+my $OWN_CONNECTIONS = 4;
 our $CONNECTIONS = $CLIENTS[-1] + $CLIENTS[-2] + $OWN_CONNECTIONS;
 
 # A load has stopped scaling if $STEP times the clients give less than $FLAT times the throughput.  It still scales
@@ -31,10 +32,20 @@ my ($STEP, $FLAT, $STEEP) = (4, 1.25, 2.5);
 # CPUs stand idle if they do so for this much of one CPU's time, and for this share of all of theirs.
 my ($IDLE_CPUS, $IDLE_SHARE) = (0.3, 0.1);
 
+# The scheduler may leave a CPU that idle while clients are ready to run.  So if most clients are in no wait event, the
+# CPUs must be this many times as idle.
+my $WITHOUT_WAITS_FACTOR = 2.5;
+
 # New backends fill their caches and choose their plans for this share of the time for which they are then measured.
 my $SETTLING_SHARE = 0.3;
 
-# In a slice, each client runs at least this many transactions.
+# The kernel counts idle time in hundredths of a second, so a run that has to show it lasts at least this long.
+my $SHORTEST_WINDOW = 0.25;
+
+# With connecting and settling, a run takes about this many times as long as its window.
+my $RUN_PER_WINDOW = 1.5;
+
+# A run lasts at least as long as this many slow transactions.
 my $LEAST_TRANSACTIONS = 3;
 
 # Prewarming more backends than this takes too long.
@@ -74,77 +85,85 @@ sub _waits
 	return [ $server->session->rows("SELECT type, event, avg_waiting AS processes FROM $profile") ];
 }
 
-# Make one run.  Returns nothing if a transaction outlasts the timeout.
-sub _run
+# Add a run, given code that lets the clients run and returns their tps.  That code gets a function which samples the wait
+# events for the length of a window.
+sub _add_run
 {
-	my ($self, $clients, $timeout) = @_;
-	my ($load, $plan, $window) = @$self{qw(load plan window)};
-	my $is_usual = $clients == $self->{usual_clients};
+	my ($self, $clients, $run_clients) = @_;
+	my $load = $self->{load};
+	my ($began, $idle_before, $used_before) = (time, _idle_seconds(), $load->server_cpu_ms);
 	my $waits;
-
-	$load->start(
-		clients => $clients,
-		prewarm => $is_usual || $clients <= $MOST_PREWARMED,
-		idle_threshold => $plan->{idle_threshold},
-		pin => $is_usual && $plan->{pin});
-
-	# Only the clients that finish a transaction in the first slice take part in the next, if some may be idle.
-	$load->slice($plan->{slice}) if $plan->{idle_threshold};
-	my $is_quick = $LEAST_TRANSACTIONS * $plan->{slow_transaction} < $window;
-	return if $is_quick && !$load->slice($SETTLING_SHARE * $window, timeout => $timeout);
-
-	my ($began, $idle_before) = (time, _idle_seconds());
-	my $sample_waits = sub { $waits = _waits($load->{server}, $window) };
-	my $slice = $load->slice($window, lead_in => 0, timeout => $timeout, meanwhile => $sample_waits) // return;
+	my $tps = $run_clients->(sub { $waits = _waits($load->{server}, $self->{window}) });
 	my $elapsed = time - $began;
 	my $idle = (_idle_seconds() - $idle_before) / $elapsed;
-	my $tally = Spinstress::Pgbench::Tally->new->add($slice);
-	my @idlers = $tally->idlers;
+	my $used = ($load->server_cpu_ms - $used_before) / 1000 / $elapsed;
 
-	$self->{rates}{$clients} = $tally->rate;
-	$self->{working}{$clients} = $clients - @idlers;
-	return {
-		clients => $clients,
-		tps => $tally->tps,
-		idle_cpus => _spare_cpus($load->{server}, $idle, ($slice->{used}{cpu_ms} // 0) / 1000 / $elapsed),
-		waits => $waits
-	};
+	push @{ $self->{runs} },
+	  { clients => $clients, tps => $tps, idle_cpus => _spare_cpus($load->{server}, $idle, $used), waits => $waits };
+	return;
 }
 
-# Add a run with a number of clients that the user has not chosen.  The load may fail with it, or get stuck.  If so, note
-# the reason, and give the server a fresh start.
+# Add a run of the clients that are waiting for a slice, and return its Spinstress::Pgbench::Tally.
+sub _add_slice
+{
+	my ($self, $clients) = @_;
+	my $tally = Spinstress::Pgbench::Tally->new;
+	my $run_clients = sub {
+		my ($sample_waits) = @_;
+		my $slice = $self->{load}->slice($self->{window}, lead_in => 0, timeout => $self->{timeout}, meanwhile => $sample_waits);
+
+		return $tally->add($slice // die "a transaction took too long\n")->tps;
+	};
+
+	$self->_add_run($clients, $run_clients);
+	return $tally;
+}
+
+# Add a run with a further number of clients.
+sub _add_free_run
+{
+	my ($self, $clients) = @_;
+	my $slow = $self->{plan}{slow_transaction};
+	my $run = Spinstress::Pgbench::FreeRun->new(
+		$self->{load},
+		clients => $clients,
+		prewarm => $clients <= $MOST_PREWARMED,
+		slow_transaction => $slow,
+		timeout => $self->{timeout});
+	my $first = $run->go_on_for_each(1, $SETTLING_SHARE * $self->{window}, $self->{window});
+	my $run_clients = sub {
+		my ($sample_waits) = @_;
+
+		$sample_waits->();
+		my $last = $run->go_on(max($LEAST_TRANSACTIONS * $slow - $self->{window}, 0));
+		return ($last->{transactions} - $first->{transactions}) / ($last->{seconds} - $first->{seconds});
+	};
+
+	$self->_add_run($clients, $run_clients);
+	return $run->stop;
+}
+
+# The same, but the load may fail with so many clients, or get stuck.  If so, note the reason, give the server a fresh
+# start, and return false.
 sub _try
 {
 	my ($self, $clients) = @_;
-	my $timeout = min($self->{timeout}, 2 * $self->{seconds} + 2 * $self->_longest_run($clients));
-	my $run = eval { $self->_run($clients, $timeout) };
-	my $error = $@;
 
-	return push @{ $self->{runs} }, $run if $run;
+	return 1 if eval { $self->_add_free_run($clients); 1 };
+	my $error = $@;
 	die $error if $error eq $Spinstress::System::INTERRUPTED;
 
-	my ($message) = $error =~ /(?:ERROR|FATAL): +(.*)/;
-	($message) = $error =~ /error: (.*)/ unless $message;
-	$self->{cut_short} = "with $clients clients, "
-	  . ($error ? 'the load fails' . ($message ? " ($message)" : '') : 'a transaction takes too long');
+	my $reason = first { defined } map { ($error =~ $_)[0] } qr/(?:ERROR|FATAL): +(.*)/, qr/error: (.*)/, qr/(.*)/;
+	$self->{cut_short} = "the run with $clients clients failed ($reason)";
 	$self->{load}->stop;
 	$self->{load}{server}->restart;
 	return 0;
 }
 
-# Return how long a run with this many clients would take at worst, which is if it has no more throughput than the last.
-sub _longest_run
-{
-	my ($self, $clients) = @_;
-	my $rate = max values %{ $self->{rates} };
-
-	return $LEAST_TRANSACTIONS * $clients / $rate;
-}
-
 sub _has_idle_cpus
 {
-	my ($self, $run) = @_;
-	return $run->{idle_cpus} > max($IDLE_CPUS, $IDLE_SHARE * $self->{load}{server}->fact('usable_cpus'));
+	my ($self, $run, $factor) = @_;
+	return $run->{idle_cpus} > ($factor // 1) * max($IDLE_CPUS, $IDLE_SHARE * $self->{load}{server}->fact('usable_cpus'));
 }
 
 # Return the run with the most clients, and the last one that has at most a quarter of those.
@@ -166,50 +185,77 @@ sub _is_flat
 	return $before && $last->{tps} < $FLAT * max map { $_->{tps} } grep { $_->{clients} <= $before->{clients} } $self->runs;
 }
 
-# Would a run with more clients tell us anything, and is there time for it?
+# Do a few transactions outlast a window?  Then each run is costly, and new backends need no time to settle.
+sub _is_slow
+{
+	my ($self) = @_;
+	return $LEAST_TRANSACTIONS * $self->{plan}{slow_transaction} > $self->{window} && !$self->{plan}{idle_threshold};
+}
+
+# Start the usual clients, or a lone one, for a slice.
+sub _start
+{
+	my ($self, $clients) = @_;
+	my ($load, $is_usual) = ($self->{load}, $clients == $self->{clients});
+
+	return $load->start(clients => $clients, pin => $is_usual && $self->{plan}{pin}) if $self->_is_slow;
+	return Spinstress::Lockstat::WarmUp::until_level($load, $self, $self->{warm_up}) if $is_usual;
+	return Spinstress::Lockstat::WarmUp::start($load, $self, $SETTLING_SHARE * $self->{window}, clients => $clients);
+}
+
+# Would a run with this many clients tell us anything?
 sub _is_worth_trying
 {
 	my ($self, $clients) = @_;
 	my $last = ($self->runs)[-1];
 
-	return 1 if $clients <= $STEP || $clients < $last->{clients};
-	return 0 if $self->_is_flat && ($last->{clients} >= $MANY_CLIENTS || $self->_longest_run($clients) > $self->{window});
-	return 0 if $last->{clients} >= $MANY_CLIENTS && !$self->_has_idle_cpus($last);
-	return $self->still_scales || $self->_longest_run($clients) < $self->{seconds};
+	return !($self->_is_slow && $self->added_waits) if $clients <= $MANY_CLIENTS;
+	return $self->_has_idle_cpus($last) && ($clients < $last->{clients} || !$self->_is_flat);
 }
 
-# Measure a Spinstress::Pgbench::Load with its usual clients, and with one.  %how has the "usual_clients", their "plan",
-# the "timeout" for a transaction, and the "window" of a run.
+# Measure a Spinstress::Pgbench::Load with its usual clients, and with one.  %how has the number of "clients", their
+# "plan", the "timeout" for a transaction, the longest "warm_up" of the server, and the "window" of a run.
 sub new
 {
 	my ($class, $load, %how) = @_;
 	my $self = bless { %how, load => $load, runs => [] }, $class;
 
+	$self->_start($how{clients});
+
+	my $usual = $self->_add_slice($how{clients});
+	my @idlers = $usual->idlers;
+
+	$self->{usual_rate} = $usual->rate;
+	$self->{lone_rate} = $usual->rate / max($how{clients} - @idlers, 1);
+
 	# If some clients are idle, the one that ran alone might be one of them.
-	for my $clients (uniq $how{usual_clients}, $how{plan}{idle_threshold} ? () : 1)
-	{
-		push @{ $self->{runs} }, $self->_run($clients, $how{timeout}) // die "a transaction took too long\n";
-	}
+	return $self if $how{clients} == 1 || $how{plan}{idle_threshold};
+
+	$self->_start(1);
+	$self->{lone_rate} = $self->_add_slice(1)->rate;
 	return $self;
 }
 
-# Go on with more and more clients, for about this many seconds.
+# Go on with more and more clients.  Their windows get shorter if that is needed to finish by the given time.
 sub try_many_clients
 {
-	my ($self, $seconds) = @_;
+	my ($self, $end) = @_;
 	my $room = $self->{load}{server}->session->query('SHOW max_connections') - $OWN_CONNECTIONS;
+	my @counts = grep { $_ > 1 && $_ != $self->{clients} } @CLIENTS;
+	my $usual_window = max($self->{window}, $SHORTEST_WINDOW);
 	my $previous = 1;
 
-	$self->{seconds} = $seconds;
-	for my $clients (grep { $_ > 1 && $_ != $self->{usual_clients} } @CLIENTS)
+	while (my $clients = shift @counts)
 	{
+		my $runs_left = $self->_has_idle_cpus(($self->runs)[-1]) ? 1 + @counts : 1 + grep { $_ <= $MANY_CLIENTS } @counts;
+
 		last unless $self->_is_worth_trying($clients);
 		if ($previous + $clients > $room)
 		{
 			$self->{cut_short} = "max_connections leaves no room for $clients clients";
 			last;
 		}
-		Spinstress::Progress::show('trying more clients');
+		$self->{window} = min($usual_window, max(($end - time) / $runs_left / $RUN_PER_WINDOW, $SHORTEST_WINDOW));
 		$self->_try($clients) or last;
 		$previous = $clients;
 	}
@@ -236,14 +282,14 @@ sub cut_short
 sub usual_rate
 {
 	my ($self) = @_;
-	return $self->{rates}{ $self->{usual_clients} };
+	return $self->{usual_rate};
 }
 
 # The same for one client alone.
 sub lone_rate
 {
 	my ($self) = @_;
-	return $self->{rates}{1} // $self->usual_rate / $self->{working}{ $self->{usual_clients} };
+	return $self->{lone_rate};
 }
 
 sub peak
@@ -281,6 +327,9 @@ sub added_waits
 	$added{"$_->{type}:$_->{event}"} += $_->{processes} for @{ $last->{waits} };
 	$added{"$_->{type}:$_->{event}"} -= $_->{processes} for @{ $before->{waits} };
 	$added{'Client:ClientRead'} = $last->{clients} - $before->{clients} - sum0 values %added;
+
+	my $without_wait = sum0 map { $added{$_} // 0 } 'CPU:CPU', 'Client:ClientRead';
+	return if 2 * $without_wait > sum0(values %added) && !$self->_has_idle_cpus($last, $WITHOUT_WAITS_FACTOR);
 	return \%added;
 }
 

@@ -53,12 +53,16 @@ FROM (SELECT *, row_number() OVER (PARTITION BY id ORDER BY share DESC) AS place
 WHERE place <= :most AND share > 0
 END
 
-# A hot spot that moves has the share of the acquisitions that followed another client.
+# A hot spot that moves has the share of the acquisitions that followed another client.  Its object is the highest page
+# that it has been on.  For a buffer, we also read how long its file is now.
 my $MOVING = <<"END";
 WITH $PARTS
-SELECT id, lock::text, true AS moving, least(sum(busy) / min(of_all_clients), 1) AS share, sum(samples) AS samples,
-    (array_agg(object ORDER BY split_part(object, ' ', 4)::bigint DESC))[1] AS object
-FROM entries JOIN totals USING (id, client) WHERE moving GROUP BY id, lock
+SELECT *, CASE WHEN fields[1] = 'page' AND fields[5] = '0'
+    THEN pg_relation_size(pg_filenode_relation(fields[2]::oid, fields[3]::oid)) / current_setting('block_size')::int END AS pages
+FROM (SELECT id, lock::text, true AS moving, least(sum(busy) / min(of_all_clients), 1) AS share, sum(samples) AS samples,
+          (array_agg(object ORDER BY split_part(object, ' ', 4)::bigint DESC))[1] AS object
+      FROM entries JOIN totals USING (id, client) WHERE moving GROUP BY id, lock) spots,
+    string_to_array(object, ' ') fields
 END
 
 my $SPINLOCK_TAKERS = <<"END";
@@ -90,8 +94,8 @@ sub _lowered
 # Read the latest count of a Spinstress::Lockstat::Counters, given the nanoseconds that an acquisition takes.
 #
 # Returns a hash with two keys.  "shares" has a list for the id of each call site.  An item of it has a "lock", its
-# "share" of that site's use, its "object", and whether it is "moving".  "spinlock_takers" has lists of the functions that
-# take one and the same spinlock.
+# "share" of that site's use, its "object", and whether it is "moving".  A moving page also has the number of "pages" in its
+# file.  "spinlock_takers" has lists of the functions that take one and the same spinlock.
 sub of_latest_count
 {
 	my ($counters, $move) = @_;
@@ -104,7 +108,7 @@ sub of_latest_count
 		# Fill in each :name, but leave casts such as ::text alone.
 		for my $row ($session->rows($query =~ s/(?<!:):(\w+)/$values{$1}/gr))
 		{
-			push @{ $shares{ $row->{id} } }, { %$row{qw(lock moving object)}, share => _lowered($row) };
+			push @{ $shares{ $row->{id} } }, { %$row{qw(lock moving object pages)}, share => _lowered($row) };
 		}
 	}
 

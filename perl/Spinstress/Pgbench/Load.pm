@@ -179,7 +179,7 @@ sub _processes
 
 # Return the server's CPU time so far, or 0 if the kernel does not report it.  The time of a process that has exited,
 # such as a parallel worker, is counted among that of the postmaster's children.
-sub _cpu_ms
+sub server_cpu_ms
 {
 	my ($self) = @_;
 	my $postmaster = $self->{server}{cluster}{started};
@@ -212,7 +212,7 @@ sub cpu_seconds
 sub slice
 {
 	my ($self, $seconds, %option) = @_;
-	my ($gate, $before) = ($self->{gate}, $self->{cpu_ms} // $self->_cpu_ms);
+	my ($gate, $before) = ($self->{gate}, $self->{cpu_ms} // $self->server_cpu_ms);
 	my $lead_in = $option{lead_in} // $LEAD_IN_SHARE * $seconds;
 	my $course = Spinstress::Pgbench::Course->new;
 
@@ -232,7 +232,7 @@ sub slice
 	my $left = $option{step} ? 0 : $lead_in + $seconds;
 	my $slice = $gate->result($option{timeout} && 2 * $left + $option{timeout}) // return;
 
-	$self->{cpu_ms} = $self->_cpu_ms;
+	$self->{cpu_ms} = $self->server_cpu_ms;
 	$slice->{used} = { $before ? (cpu_ms => $self->{cpu_ms} - $before) : () };
 	$slice->{course} = $course if $option{step};
 	return $slice;

@@ -26,6 +26,9 @@ my ($SHARE, $BATCHED_SHARE, $PER_TRANSACTION, $POISSON_ERRORS, $DRIFT_ERRORS) = 
 # It shows a split only if it is at least $WHOLE_SHARE in one build, and $SPLIT_FACTOR times less in the other.
 my ($WHOLE_SHARE, $SPLIT_FACTOR) = (0.8, 3);
 
+# The list "uncounted" has these names for all locks of a type.
+my %UNCOUNTED_AS = (spinlock => 'spinlocks', Lock => 'heavyweight locks');
+
 sub _total
 {
 	my ($lock) = @_;
@@ -85,7 +88,7 @@ sub _change
 	my ($first, $other) = @{ $values{$what} };
 
 	return {
-		%{ $locks[0]{name} ? $locks[0] : $locks[1] }{qw(name type)},
+		%{ $locks[0]{name} ? $locks[0] : $locks[1] }{qw(name type object)},
 		what => $what,
 		first => 0 + $first,
 		other => 0 + $other,
@@ -113,6 +116,34 @@ sub _join_moves
 	return grep { !$_->{joined} } @changes;
 }
 
+# Return a spinlock's row as one for each function that takes it, since two builds may differ in which of those takes it
+# most often.  A row without their acquisitions is that of a single function.
+sub _by_function
+{
+	my ($lock) = @_;
+	my @holders = grep { $_->{function} && defined $_->{acquisitions} } @{ $lock->{holders} // [] };
+
+	return $lock unless $lock->{type} eq 'spinlock' && @holders;
+	return map { +{ %$lock, name => $_->{function}, exclusive => $_->{acquisitions} } } @holders;
+}
+
+# Return the locks of a build that can be compared, by a key that is the same in another build.  %$uncounted has the
+# names in the list "uncounted" of either.
+sub _by_name
+{
+	my ($locks, $uncounted) = @_;
+	my %named;
+
+	for my $lock (map { _by_function($_) } grep { $_->{type} && $_->{name} } @$locks)
+	{
+		my $is_row = $lock->{type} eq 'Lock' && $lock->{name} eq 'transactionid';
+		my $kind = $is_row ? 'row locks' : $UNCOUNTED_AS{ $lock->{type} } // $lock->{name};
+
+		$named{ join ' ', @$lock{qw(type name)}, $is_row ? $lock->{object} // '' : () } = $lock unless $uncounted->{$kind};
+	}
+	return \%named;
+}
+
 # Return the changes from one build of a record to another, the greatest first.  Returns nothing unless both
 # have a lock profile.
 sub between
@@ -122,13 +153,7 @@ sub between
 
 	my $transactions = max 1, min map { ($_->{counting} // {})->{passes} // 0 } @builds;
 	my %uncounted = map { (($_->{name} // '') => 1) } map { @{ $_->{uncounted} // [] } } @builds;
-	my @named = map {
-		+{
-			map { ("$_->{type} $_->{name}" => $_) }
-			  grep { $_->{type} && $_->{name} && !$uncounted{ $_->{type} eq 'spinlock' ? 'spinlocks' : $_->{name} } }
-			  @{ $_->{locks} }
-		}
-	} @builds;
+	my @named = map { _by_name($_->{locks}, \%uncounted) } @builds;
 	my @changes = map {
 		my $key = $_;
 		_change($transactions, map { $_->{$key} // {} } @named)

@@ -32,6 +32,9 @@
  */
 #define FEW_CLIENTS 10
 
+/* A throughput has nearly been reached by this share of it. */
+#define NEARLY 0.8
+
 /* A wait event is shown if this many processes were in it on average. */
 #define LEAST_WAITING 0.05
 
@@ -45,7 +48,8 @@ RowsText(const Json *bottleneck)
 	if (!isfinite(rows))
 		return psprintf("the locks on rows of %s", table);
 	if (rows <= 1)
-		return psprintf("the lock on one row of %s", table);
+		return psprintf("the lock on one row of %s%s", table,
+						NumberOf(bottleneck, "moving") > 0 ? " after another" : "");
 	return psprintf("the locks on rows of %s, where about %s rows share the load", table,
 					GroupedText(rows));
 }
@@ -67,6 +71,8 @@ SubjectText(const Json *bottleneck)
 		return psprintf("the spinlock in %s", name);
 	if (SameText(type, "LWLock"))
 		return psprintf("%s%s", name, details);
+	if (SameText(type, "Lock") && SameText(name, "transactionid"))
+		return "the wait for other transactions to end (Lock:transactionid), as for a duplicate key";
 	if (SameText(type, "Lock"))
 		return psprintf("the heavyweight lock Lock:%s%s", name, details);
 	if (SameText(type, "unknown"))
@@ -114,6 +120,16 @@ UncountedCaution(const Json *profile)
 					Enumerated(names, MAX_UNCOUNTED));
 }
 
+/* Has some run here come so near to the bottleneck that nothing else can be much lower? */
+static bool
+IsNearlyReached(const Json *bottleneck, const Json *scaling)
+{
+	foreach_ptr (Json, run, ItemsOf(scaling, "runs"))
+		if (NumberOf(run, "tps") >= NEARLY * NumberOf(bottleneck, "tps"))
+			return true;
+	return false;
+}
+
 char *
 BottleneckHeadline(const Json *profile)
 {
@@ -129,7 +145,7 @@ BottleneckHeadline(const Json *profile)
 		return psprintf("No lock that was counted would limit this load with under %d busy clients.%s",
 						MOST_CLIENTS, UncountedCaution(profile));
 
-	is_certain = NumberOf(bottleneck, "measured") > 0 || NumberOf(bottleneck, "clients") < FEW_CLIENTS;
+	is_certain = IsNearlyReached(bottleneck, scaling) || NumberOf(bottleneck, "clients") < FEW_CLIENTS;
 	return psprintf("The first bottleneck is %s. %s%s", SubjectText(bottleneck),
 					LimitText(bottleneck), is_certain ? "" : UncountedCaution(profile));
 }

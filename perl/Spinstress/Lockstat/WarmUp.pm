@@ -1,0 +1,55 @@
+package Spinstress::Lockstat::WarmUp;
+
+# Starts the clients of a lock profile, and brings them and their server to their usual speed.
+#
+# Both functions take a Spinstress::Pgbench::Load, and a hash with the "plan" and the "timeout" of the profile.  All times
+# are in seconds.
+
+use strict;
+use warnings;
+
+use List::Util qw(max min);
+
+use Spinstress::Pgbench::LongRun;
+
+# New backends get time to fill their caches and choose their plans.  That is about ten transactions, up to this limit.
+my $LONG_SETTLING = 1;
+
+# Prewarming more backends than this takes too long.
+my $MOST_PREWARMED = 16;
+
+# Start some clients, and let them settle for at least this long.  %how has their number as "clients", and whether to
+# "pin" them.
+sub start
+{
+	my ($load, $profile, $seconds, %how) = @_;
+	my $plan = $profile->{plan};
+
+	$load->start(%how, prewarm => $how{clients} <= $MOST_PREWARMED, idle_threshold => $plan->{idle_threshold});
+
+	# Only the clients that finish a transaction in this first slice take part in the next.
+	$load->slice($plan->{slice}) if $plan->{idle_threshold};
+	$load->slice(max($seconds, min(2 * $plan->{slice}, $LONG_SETTLING)), timeout => $profile->{timeout})
+	  or die "a transaction took too long\n";
+	return;
+}
+
+# After a restart, start the profile's "clients".  Run them until their throughput is level, or the time for that is up.
+# A load whose transactions are too slow to judge that in such a time only settles.
+sub until_level
+{
+	my ($load, $profile, $most) = @_;
+	my ($clients, $plan) = @$profile{qw(clients plan)};
+
+	start($load, $profile, 0, clients => $clients, pin => $plan->{pin});
+	return if Spinstress::Pgbench::LongRun::least_seconds($plan->{slow_transaction}) > 2 * $most;
+	return Spinstress::Pgbench::LongRun::until_level(
+		clients => $clients,
+		slow_transaction => $plan->{slow_transaction},
+		least => $most / 3,
+		most => $most,
+		for_precision => 0,
+		slice => sub { $load->slice(@_, timeout => $profile->{timeout}) });
+}
+
+1;

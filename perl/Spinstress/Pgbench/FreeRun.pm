@@ -1,0 +1,97 @@
+package Spinstress::Pgbench::FreeRun;
+
+# Runs a load without slices, and reads its progress from time to time.
+#
+# A slice lasts until every client has finished a transaction.  With many clients that may take for ever, since a waiter
+# for a row can be overtaken again and again.  A free run waits for no client, and is ended in mid-transaction.
+
+use strict;
+use warnings;
+
+use List::Util qw(max min);
+
+# All times are in seconds.
+my ($FOREVER, $SHORTEST_POLL) = (1e6, 0.001);
+
+# The progress is read this many times in the length of a slow transaction.
+my $POLLS_PER_TRANSACTION = 10;
+
+# A load is stuck if it goes without progress for this much longer than one transaction of each client would take.
+my $STUCK = 10;
+
+my $END_BACKENDS = <<'END';
+SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()
+END
+
+# Start a Spinstress::Pgbench::Load.  %how has the number of "clients", whether to "prewarm" them, the length of a
+# "slow_transaction", and an optional "timeout" that limits the wait for any progress.
+sub new
+{
+	my ($class, $load, %how) = @_;
+
+	$load->start(%how{qw(clients prewarm)});
+	$load->{gate}->begin(0, $FOREVER);
+	return bless {
+		load => $load,
+		clients => $how{clients},
+		poll => max($how{slow_transaction} / $POLLS_PER_TRANSACTION, $SHORTEST_POLL),
+		timeout => min($how{timeout} // (), $STUCK + $how{clients} * $how{slow_transaction})
+	}, $class;
+}
+
+sub _progress
+{
+	my ($self) = @_;
+	my ($seconds, $transactions) = $self->{load}{gate}->progress($self->{timeout}) or die "the clients could not connect in time\n";
+
+	return { seconds => $seconds, transactions => $transactions };
+}
+
+# Let the load run for this long, and then until a transaction has succeeded.  Returns the "seconds" and the
+# "transactions" since the start.
+sub go_on
+{
+	my ($self, $seconds) = @_;
+	my $gate = $self->{load}{gate};
+
+	# This waits until all clients are connected.
+	$self->_progress;
+	$gate->pause($seconds);
+
+	my $before = $self->_progress;
+	my $now = $before;
+	while ($now->{transactions} == $before->{transactions})
+	{
+		die "a transaction took too long\n" if $now->{seconds} > $before->{seconds} + $self->{timeout};
+		$gate->pause($self->{poll});
+		$now = $self->_progress;
+	}
+	return $now;
+}
+
+# The same, but go on for up to the longer time if the clients have not yet had this many further transactions each.
+sub go_on_for_each
+{
+	my ($self, $transactions, $least, $most) = @_;
+	my $first = $self->_progress;
+	my $now = $self->go_on($least);
+
+	$now = $self->go_on($self->{poll})
+	  while $now->{transactions} < $first->{transactions} + $transactions * $self->{clients}
+	  && $now->{seconds} < $first->{seconds} + $most;
+	return $now;
+}
+
+# End pgbench, and its backends, which may be queued for a lock.
+sub stop
+{
+	my ($self) = @_;
+
+	$self->{load}->stop;
+
+	# One that has exited by itself meanwhile gives a warning, which is of no interest.
+	$self->{load}{server}->session->submit($END_BACKENDS)->answer;
+	return;
+}
+
+1;
