@@ -39,11 +39,15 @@ my @SATURATING = (
 	  { lines => [ 'SELECT pg_advisory_lock(7);', '\sleep 1 ms', 'SELECT pg_advisory_unlock(7);', '\sleep 10 ms' ] },
 	table => {
 		lines => [
-			'\set kind random(1, 20)', 'BEGIN;', '\if :kind = 1', 'LOCK orders IN SHARE MODE;', '\else',
-			'INSERT INTO orders VALUES (NULL);', '\endif', '\sleep 3 ms', 'END;'
+			'\set kind random(1, 20)',
+			'BEGIN;',
+			'\if :kind = 1',
+			'LOCK orders IN SHARE MODE;',
+			'\else', 'INSERT INTO orders VALUES (NULL);',
+			'\endif', '\sleep 3 ms', 'END;'
 		]
 	},
-	object => { lines => ['NOTIFY anybody;'], set => { fsync => 'on', commit_delay => 500, commit_siblings => 0 } },
+	object => { lines => ['NOTIFY anybody;'] },
 	page => {
 		lines => [
 			'INSERT INTO documents SELECT array_agg((random() * 1e5)::int) FROM generate_series(1, 200);',
@@ -57,7 +61,9 @@ my @SATURATING = (
 my @UNSATURATED = (
 	'scale-10' => { scale => 10 },
 	'own-keys' => {
-		lines => ['SELECT count(pg_advisory_lock(:client_id)), count(pg_advisory_unlock(:client_id)) FROM generate_series(1, 50);']
+		lines => [
+			'SELECT count(pg_advisory_lock(:client_id)), count(pg_advisory_unlock(:client_id)) FROM generate_series(1, 50);'
+		]
 	});
 
 my @CLIENTS = (1, 2, 4, 16, 64);
@@ -85,12 +91,14 @@ sub _init
 sub _lockstat
 {
 	my ($load, @further) = @_;
-	my @arguments = ('--scale', $load->{scale} // 1, map { ('--set', "$_=$load->{set}{$_}") } keys %{ $load->{set} // {} });
+	my @arguments =
+	  ('--scale', $load->{scale} // 1, map { ('--set', "$_=$load->{set}{$_}") } keys %{ $load->{set} // {} });
 	my $began = time;
 
 	write_file("$scratch/tables.sql", _init());
 	push @arguments, '--init', "$scratch/tables.sql", '--script', (script(@{ $load->{lines} }))[1] if $load->{lines};
-	return (from_json(spinstress(qw(lockstat --json), @arguments, @further) =~ s/^[^{]*//r)->{bottleneck} // {}, time - $began);
+	return (from_json(spinstress(qw(lockstat --json), @arguments, @further) =~ s/^[^{]*//r)->{bottleneck} // {},
+		time - $began);
 }
 
 # Return the lock that the clients are most often found waiting for, while a pgbench runs.
@@ -116,19 +124,26 @@ sub _truth
 	my ($load) = @_;
 	my %settings = (max_connections => 100, shared_buffers => '144MB', %{ $load->{set} // {} });
 	my $plain = Spinstress::Server->throwaway($installation, [1], %settings);
-	my @pgbench = ($installation->program('pgbench'), qw(-n -M prepared -j 2), $load->{lines} ? script(@{ $load->{lines} }) : ());
+
+	# pgbench uses at most a thread for each client.  With fewer, one that prepares a statement could block a lock's holder.
+	my @pgbench =
+	  ($installation->program('pgbench'), qw(-n -M prepared -j 64), $load->{lines} ? script(@{ $load->{lines} }) : ());
 	my $tps = sub { (run([ @pgbench, @_ ], env => $plain->{cluster}->env) =~ /^tps = ([\d.]+)/m)[0] };
 
 	run([ $pgbench[0], qw(-i -q) ], env => $plain->{cluster}->env);
 	$plain->{cluster}->session->query(_init());
 	$tps->(qw(-T 6 -c 2));
-	return (max(map { $tps->('-T', $SECONDS, '-c', $_) } @CLIENTS), _main_wait($plain, @pgbench, '-T', $SECONDS, qw(-c 16)));
+	return (
+		max(map { $tps->('-T', $SECONDS, '-c', $_) } @CLIENTS),
+		_main_wait($plain, @pgbench, '-T', $SECONDS, qw(-c 16)));
 }
 
 sub _named
 {
 	my ($bottleneck) = @_;
-	return join(':', map { $_ // '-' } @$bottleneck{qw(type name)}) . ($bottleneck->{object} ? " on $bottleneck->{object}" : '');
+	return
+	  join(':', map { $_ // '-' } @$bottleneck{qw(type name)})
+	  . ($bottleneck->{object} ? " on $bottleneck->{object}" : '');
 }
 
 # A spinlock's waiters show no wait event before version 16, so for that load plain pgbench should show no lock.
@@ -141,9 +156,15 @@ sub saturated
 		my $expected = ($bottleneck->{type} // '') eq 'spinlock' ? 'no lock' : _named($bottleneck) =~ s/ on .*//r;
 		my $how = $bottleneck->{measured} ? 'measured' : 'expected';
 
-		show($pair->key . ': tps / peak', ($bottleneck->{tps} // 0) / $peak,
-			0.75, 1.25, sprintf '%s %s against %.0f', $how, $bottleneck->{tps} // '-', $peak);
-		show('  the same lock', 0 + ($expected eq $wait =~ s/^Buffer:.*/LWLock:BufferContent/r), 1, 1, _named($bottleneck) . " against $wait");
+		show(
+			$pair->key . ': tps / peak',
+			($bottleneck->{tps} // 0) / $peak,
+			0.75, 1.25, sprintf '%s %s against %.0f',
+			$how, $bottleneck->{tps} // '-', $peak);
+		show(
+			'  the same lock',
+			0 + ($expected eq $wait =~ s/^Buffer:.*/LWLock:BufferContent/r),
+			1, 1, _named($bottleneck) . " against $wait");
 		show('  seconds', $seconds, undef, 21);
 	}
 	return;
@@ -157,7 +178,10 @@ sub repeated
 		my @found = map { (_lockstat($pair->value, @$_))[0] } [], [], [qw(--workers 64 --time-limit 12s)];
 		my @tps = map { $_->{tps} // 'Inf' } @found;
 
-		show($pair->key . ': highest / lowest', max(@tps) / min(@tps), undef, 1.25, join ', ', map { "$_->{name} $_->{tps}" } @found);
+		show(
+			$pair->key . ': highest / lowest',
+			max(@tps) / min(@tps),
+			undef, 1.25, join ', ', map { "$_->{name} $_->{tps}" } @found);
 	}
 	return;
 }

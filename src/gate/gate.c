@@ -12,6 +12,9 @@
  * begins in the window thus gets its full weight.  And the transactions that the start of the
  * window cuts are, on average, as far along as those that its end cuts.
  *
+ * A slice may also be one in which each client stops as soon as its time is up.  It has no lead-in,
+ * and its throughput is less exact.  But it ends on time even if one client starves another.
+ *
  * The clients read the clock themselves, so no other thread has to run during a slice.
  *
  *-------------------------------------------------------------------------
@@ -80,6 +83,7 @@ static pthread_cond_t AllAreBack = PTHREAD_COND_INITIALIZER;
 static int Awaited; /* how many clients are */
 static int64 SliceBegan;
 static int64 LeadIn;
+static bool EachStops;
 
 /* These change during a slice.  Each time is written before the phase in which it is read. */
 static _Atomic Phase CurrentPhase;
@@ -176,7 +180,7 @@ EndTransaction(Client *client, bool failed)
 			if (atomic_fetch_sub(&Unfinished, 1) == 1)
 				EndPhase(phase, now);
 		}
-		if (atomic_load(&CurrentPhase) != PHASE_CLOSED)
+		if ((EachStops ? client->phase : atomic_load(&CurrentPhase)) != PHASE_CLOSED)
 			return;
 	}
 	WaitAtGate(client, length < IdleThreshold);
@@ -192,24 +196,26 @@ AwaitClients(void)
 
 /* Open the gate.  Every working client is at it, but an idle one may be within a transaction. */
 static void
-BeginSlice(int64 lead_in, int64 window)
+BeginSlice(int64 lead_in, int64 window, bool each_stops)
 {
+	Phase first_phase = each_stops ? PHASE_WINDOW : PHASE_LEAD_IN;
+
 	pthread_mutex_lock(&Mutex);
 	AwaitClients();
 	for (Client *client = Clients; client < Clients + ClientCount; client++)
 	{
 		client->awaited = client->works;
-		client->phase = PHASE_LEAD_IN;
+		client->phase = first_phase;
 		memset(&client->counts, 0, sizeof(SliceCounts));
 		Absent += client->awaited;
 	}
 	Awaited = Absent;
 	LeadIn = lead_in;
-	SliceBegan = NowNs();
-	WindowBegan = WindowEnded = 0;
+	EachStops = each_stops;
+	SliceBegan = WindowBegan = WindowEnded = NowNs();
 	atomic_store(&Window, window);
 	atomic_store(&Unfinished, Awaited);
-	atomic_store(&CurrentPhase, PHASE_LEAD_IN);
+	atomic_store(&CurrentPhase, first_phase);
 	Slices++;
 	pthread_cond_broadcast(&SliceBegins);
 	pthread_mutex_unlock(&Mutex);
@@ -271,10 +277,10 @@ DescribeSlice(FILE *out)
 /*
  * Standard input is a socket, on which each line is one of these requests:
  *
- * begin LEAD_IN WINDOW   begins a slice
- * progress               asks for a line on the slice so far
- * cut                    makes its window end as soon as it can
- * result                 waits for its end, and asks for a line on all of it
+ * begin LEAD_IN WINDOW EACH_STOPS   begins a slice
+ * progress                          asks for a line on the slice so far
+ * cut                               makes its window end as soon as it can
+ * result                            waits for its end, and asks for a line on all of it
  */
 static void *
 ServeRequests(void *unused)
@@ -297,8 +303,9 @@ ServeRequests(void *unused)
 		{
 			char *rest;
 			int64 lead_in = strtoll(line + strlen("begin"), &rest, 10);
+			int64 window = strtoll(rest, &rest, 10);
 
-			BeginSlice(lead_in, strtoll(rest, NULL, 10));
+			BeginSlice(lead_in, window, strtol(rest, NULL, 10) != 0);
 		}
 		fflush(out);
 	}

@@ -11,9 +11,9 @@
 #include "shared/rows.h"
 
 static const char *const AccessNames[] = {
-	[ACCESS_EXCLUSIVE] = "exclusive", [ACCESS_SHARED] = "shared", [ACCESS_TRIED] = "tried",
-	[ACCESS_OR_WAIT] = "or wait",	  [ACCESS_FOR_GROUP] = "for group", [ACCESS_SPIN] = "spin",	  [ACCESS_RELEASE] = "release",
-	[ACCESS_LOCK] = "lock", [ACCESS_ROW] = "row",
+	[ACCESS_EXCLUSIVE] = "exclusive", [ACCESS_SHARED] = "shared",		[ACCESS_TRIED] = "tried",
+	[ACCESS_OR_WAIT] = "or wait",	  [ACCESS_FOR_GROUP] = "for group", [ACCESS_SPIN] = "spin",
+	[ACCESS_RELEASE] = "release",	  [ACCESS_LOCK] = "lock",			[ACCESS_ROW] = "row",
 };
 
 /* Return a mask with a bit for each mode that conflicts with this one. */

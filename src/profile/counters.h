@@ -53,8 +53,8 @@ typedef struct SiteKey
 	const void *caller; /* NULL for releases, and for callers for which there was no room */
 	int32 tranche;
 	uint8 access;
-	uint8 mode;		/* the LOCKMODE of a heavyweight lock or a row; otherwise NoLock */
-	bool gives_up;	/* its caller would not have waited for such a lock */
+	uint8 mode;	   /* the LOCKMODE of a heavyweight lock or a row; otherwise NoLock */
+	bool gives_up; /* its caller would not have waited for such a lock */
 } SiteKey;
 
 /* The calls from one place, for one tranche and one kind of access.  Times are in nanoseconds. */

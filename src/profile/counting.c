@@ -40,7 +40,8 @@ CountedAcquire(LWLock *lock, LWLockMode mode)
 
 	if (unlikely(!at_once))
 		LockWaits++;
-	CountLWLock(lock, mode, mode == LW_EXCLUSIVE && LeadsGroup() ? ACCESS_FOR_GROUP : ACCESS_EXCLUSIVE,
+	CountLWLock(lock, mode,
+				mode == LW_EXCLUSIVE && LeadsGroup() ? ACCESS_FOR_GROUP : ACCESS_EXCLUSIVE,
 				__builtin_return_address(0));
 	return at_once;
 }

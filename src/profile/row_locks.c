@@ -200,7 +200,8 @@ CountedLock(Relation table, HeapTuple tuple, CommandId command, LockTupleMode mo
 	return result;
 }
 
-/* Call this in the postmaster, after CountHeavyweightLocks().  Returns the reason for any failure. */
+/* Call this in the postmaster, after CountHeavyweightLocks().  Returns the reason for any failure.
+ */
 const char *
 CountRowLocks(void)
 {

@@ -8,7 +8,6 @@ use Test::More;
 use Text::ParseWords qw(shellwords);
 
 use ProbeLibrary;
-use Spinstress::Lockstat::Ceilings;
 use Spinstress::Results::LockChanges;
 use Spinstress::Server::Installation;
 use Spinstress::System qw(run write_file);
@@ -76,69 +75,19 @@ for my $case (
 is_deeply([ Spinstress::Results::LockChanges::between(profile('A 1 0'), {}) ],
 	[], 'a build without a lock profile has no list');
 
-# A lone client's hold is shorter, by what a few cache misses take or by more.
 {
-	my $sites = sub {
-		[
-			map {
-				+{
-					type => 'LWLock',
-					name => $_,
-					function => 'f',
-					access => 'exclusive',
-					calls => 2,
-					hold => shift,
-					longest => 1
-				}
-			} qw(Near Far Longer)
-		]
+	my $spinlock = sub {
+		my %calls = @_;
+		my @holders = map { +{ function => $_, acquisitions => $calls{$_} } } keys %calls;
+		+{ name => $_[0], type => 'spinlock', exclusive => $_[1] + $_[3], holders => \@holders };
 	};
-	my %held = (Near => 400, Far => 4000, Longer => 400);
-	my @busiest = map { +{ type => 'LWLock', name => $_, calls => 2, reads => 0, held => $held{$_} } } keys %held;
-	my $count = Spinstress::Lockstat::Ceilings::undisturbed({ sites => $sites->(200, 2000, 200), busiest => \@busiest },
-		$sites->(100, 100, 400));
-	my $locks = Spinstress::Lockstat::Ceilings::locks(@$count{qw(sites busiest)},
-		{}, { move_ns => 0, socket_move_ns => 0, passes_per_second => 1, alone_per_second => 1 });
+	my $rows = sub { +{ name => 'transactionid', type => 'Lock', object => $_[0], exclusive => $_[1] } };
+	my @builds = map { +{ counting => { passes => 10_000 }, locks => $_ } }
+	  [ $spinlock->(f => 51, g => 50), $rows->(a => 1), $rows->(b => 5) ],
+	  [ $spinlock->(g => 51, f => 50), $rows->(b => 2), $rows->(a => 1) ];
 
-	is( join(' ', map { sprintf '%s %.0f', $_->{name}, 1e9 / $_->{ceiling} } @$locks),
-		'Far 3000 Longer 400 Near 200',
-		'a ceiling leaves out the time in which a holder fetches its data');
-	is( join(' ', map { "$_->{hold_ns} $_->{busiest_share}" } @$locks),
-		'2000 1 200 1 200 1',
-		q{which changes neither a hold, nor the share of a name's only lock});
-}
-
-{
-	my @sites =
-	  map { +{ type => 'LWLock', name => $_->[0], access => $_->[1], calls => $_->[2] } } [qw(Whole shared 3)],
-	  [qw(Whole release 3)], [qw(Part exclusive 1)], [qw(Part release 2)];
-	my $uncounted = Spinstress::Lockstat::Ceilings::uncounted(\@sites, {}, 1000);
-
-	is( join(', ', map { $_->{name} } @$uncounted),
-		'Part, buffer headers',
-		'more releases than acquisitions are reported');
-}
-
-{
-	my @waits = { type => 'spinlock', name => 'f', function => 'f', access => 'spin', calls => 0.01 };
-	is_deeply(Spinstress::Lockstat::Ceilings::locks(\@waits, [], { no_spinlocks => 'a reason' }, {}),
-		[], q{a spinlock's waits are not taken for its acquisitions});
-}
-
-# Each name has 16 acquisitions per transaction, of which the clients have been seen to share this many on one lock.
-for my $case ([ LockManager => 1, 1 / 8 ], [ LockManager => 8, 1 / 2 ], [ WALInsert => 8, 1 / 8 ])
-{
-	my ($name, $seen, $share) = @$case;
-	my %lock = (type => 'LWLock', name => $name, function => 'f');
-	my $locks = Spinstress::Lockstat::Ceilings::locks(
-		[ +{ %lock, access => 'shared', calls => 16 } ],
-		[ +{ %lock, calls => $seen, reads => $seen, held => 0 } ],
-		{ partitions => { $name => 8 } },
-		{ map { ($_ => 1) } qw(move_ns socket_move_ns passes_per_second alone_per_second) });
-
-	is( "$locks->[0]{busiest_share} $locks->[0]{partitions}",
-		"$share 8",
-		"the busiest of 8 partitions of $name, with $seen seen");
+	is(join('; ', map { "@$_{qw(object first other)}" } @{ Spinstress::Results::LockChanges::between(@builds) }),
+		'b 5 2', 'rows are compared by their table, and a spinlock by each function');
 }
 
 my $installation = Spinstress::Server::Installation->new;

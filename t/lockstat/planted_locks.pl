@@ -75,10 +75,10 @@ for my $case (
 	my @script = script(
 		planted => '\set any random(0, 3)',
 		q{planted_exclusive('Hot', 1, 0, 3, 20000), planted_shared('Hot', 1, 0, 9)},
-		q{planted_exclusive('Quarters', 4, :any, 1, 40000), planted_exclusive('Own', 2, :client_id, 2, 50000)},
-		q{planted_exclusive('Apart', 3, :client_id, 1, 20000), planted_shared('Apart', 3, 2, 1)},
-		q{planted_shared('Read', 1, 0, 50), planted_private(11), planted_spinlock(37), planted_flag(), planted_nameless()}
-	);
+		q{planted_exclusive('Quarters', 4, :any, 1, 40000), planted_exclusive('Own', 256, :client_id, 2, 50000)},
+		q{planted_exclusive('Apart', 257, :client_id, 1, 20000), planted_shared('Apart', 257, 256, 1)},
+		q{planted_shared('Read', 1, 0, 50), planted_private(11), planted_spinlock(37), planted_flag(), planted_nameless()},
+		'planted_spinlock_hold(15000)');
 	my ($json, $lock) = profile_of(counting(@script, qw(-o out)));
 	my ($hot, $counting) = ($lock->{Hot}, $json->{counting});
 	my @ceilings = map { $_->{ceiling} // 'Inf' } @{ $json->{locks} };
@@ -117,11 +117,14 @@ for my $case (
 	SKIP:
 	{
 		skip 'spinlocks are counted on x86-64', 2 if (uname())[4] ne 'x86_64';
+		my ($spinlock, @others) = grep { defined } @$lock{qw(planted_spinlock planted_spinlock_hold)};
+
 		is_deeply(
-			[ @{ $lock->{planted_spinlock} }{qw(type exclusive shared hold_ns)} ],
-			[ 'spinlock', 37, 0, undef ],
-			'so is each of a spinlock, which still excludes');
-		near($lock->{planted_spinlock}{ceiling}, 1e9 / 37 / $move, 0.001, 'and has a ceiling');
+			[ @$spinlock{qw(type exclusive shared)}, @others ],
+			[ 'spinlock', 38, 0 ],
+			'so is each of a spinlock, which still excludes, and has one row');
+		near($spinlock->{ceiling}, 1e9 / 38 / ($spinlock->{hold_ns} + $move), 0.001,
+			'its ceiling comes from its holds');
 	}
 
 	my $text = saved('out/lockstat.txt');
@@ -129,12 +132,9 @@ for my $case (
 
 	is_deeply(files_in('out'), [qw(lockstat.html lockstat.json lockstat.txt repeat)], 'the files are saved');
 	is_deeply(decode_json(saved('out/lockstat.json')), $json, 'with the same JSON');
-	like(flowed($text), qr/^The first bottleneck is Hot, mostly in planted_exclusive\. .* at most [\d.]+k? tps/,
+	like(flowed($text), qr/^The first bottleneck is Hot, mostly in planted_exclusive\. .* about [\d,]+ tps/,
 		'the headline');
-	like(
-		flowed($text),
-		qr/allows [\d.]+ns to move .* assuming that a cache line takes \d+ns .* Not counted: .*buffer headers/,
-		'and its assumptions');
+	like(flowed($text), qr/Not counted: .*buffer headers/, 'and what it lacks');
 	is(scalar(grep { length > 72 } split /\n/, $text), 0, 'it fits into a mail');
 	SKIP:
 	{
@@ -146,12 +146,22 @@ for my $case (
 	fails(spinstress(qw(lockstat -o out)), 1, 'holds earlier results', 'which are not replaced');
 }
 
+SKIP:
+{
+	skip 'spinlocks are counted on x86-64', 2 if (uname())[4] ne 'x86_64';
+	my ($json, $lock) =
+	  profile_of(counting(script(spinning => 'planted_spinlock_hold(1000000)', q{planted_shared('Read', 1, 0, 2)})));
+
+	cmp_ok($lock->{planted_spinlock_hold}{hold_ns}, '>', 100_000, q{a spinlock's hold is timed});
+	is($json->{bottleneck}{name}, 'planted_spinlock_hold', 'and makes it the bottleneck');
+}
+
 # With one CPU for all, a holder is often preempted, and then waits for the others' turns.
 {
 	my ($cpu) = read_file('/proc/self/status') =~ /^Cpus_allowed_list:\s*(\d+)/m;
 	my @script = script(
-		crowded => q{planted_exclusive('Run', 6, :client_id, 1, 3000000)},
-		q{planted_exclusive('Sleep', 6, :client_id, 1, -2000000)});
+		crowded => q{planted_exclusive('Run', 256, :client_id, 1, 3000000)},
+		q{planted_exclusive('Sleep', 256, :client_id, 1, -2000000)});
 	my $began = time;
 	my ($json, $lock) = profile_of(
 		start(
@@ -161,10 +171,8 @@ for my $case (
 	cmp_ok(time - $began, '>=', 6, 'the runs use the time that they are given');
 	cmp_ok($lock->{Run}{hold_ns}, '<', 3.6e6, 'a hold leaves out the time without a CPU');
 	cmp_ok($lock->{Sleep}{hold_ns}, '>', 1.8e6, 'but not a sleep of its own');
-	is_deeply(
-		[ @{ $json->{counting} }{qw(workers move_measured)} ],
-		[ 6, JSON::PP::false ],
-		'with one CPU, moving a cache line cannot be timed');
+	ok( (all { $_->{idle_cpus} < 1.2 } @{ $json->{scaling}{runs} }),
+		'CPUs that the load may not use do not count as idle');
 	is(decode_json(saved('out/lockstat.json'))->{counting}{workers}, 6, '--force replaces the files');
 }
 
@@ -230,13 +238,16 @@ SKIP:
 	near($lock->{XidGen}{exclusive}, 1, 0.001, 'takes one transaction ID per transaction');
 	is($lock->{LockFastPath}{ceiling}, undef, 'each backend has its own fast path');
 	near($lock->{WALInsert}{busiest_share}, 1 / 8, 0.001, 'WAL insertions spread over their locks');
-	ok($lock->{WALWrite}{batched} && ($lock->{WALWrite}{ceiling} // 'Inf') > 2e9 / $lock->{WALWrite}{hold_ns},
-		'WAL writes are batched');
+	ok($lock->{WALWrite}{batched} && $lock->{WALWrite}{ceiling}, 'WAL writes are batched, but their bytes set a limit');
+	is( "@{ $json->{bottleneck} }{qw(type name object)}",
+		'Lock transactionid pgbench_branches',
+		'its one branch is the first');
 	ok((all { ($_->{ceiling} // 'Inf') >= $json->{counting}{passes_per_second} } @{ $json->{locks} }),
 		'no ceiling is below what the server did');
-	ok(($lock->{BufferContent} xor $uncounted{BufferContent}), q{buffers' locks are counted, or said not to be});
-	ok(((any { $_->{type} eq 'spinlock' } @{ $json->{locks} }) xor $uncounted{spinlocks}), 'and so are spinlocks');
-	is(join(' ', grep { !/^(?:buffer headers|BufferContent|spinlocks)\z/ } keys %uncounted), '', 'nothing is inlined');
+	ok($lock->{BufferContent}{hold_ns}, q{buffers' locks are counted});
+	ok(((any { $_->{type} eq 'spinlock' } @{ $json->{locks} }) xor $uncounted{spinlocks}),
+		'spinlocks are too, or are said not to be');
+	is(join(' ', grep { !/^(?:buffer headers|spinlocks)\z/ } keys %uncounted), '', 'nothing is inlined');
 }
 
 is(clusters(), '', 'no cluster is left');

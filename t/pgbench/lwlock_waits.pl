@@ -126,8 +126,8 @@ fails(
 	my $profile = decode_json(spinstress(qw(lockstat --builtin lwlock --time-limit 6s --json))->{stdout});
 	my ($lock) = grep { $_->{name} eq 'LockManager' } @{ $profile->{locks} };
 
-	# A spread load would give each partition a sixteenth.  The share is lowered by its error, which is great on a busy machine.
-	ok(abs($lock->{exclusive} - 400) < 4 && $lock->{busiest_share} > 1 / 8,
+	# A spread load would give each partition a sixteenth.
+	ok(abs($lock->{exclusive} - 400) < 4 && $lock->{busiest_share} > 1 / 2,
 		'--builtin lwlock takes one lock, and exclusively')
 	  or diag explain $lock;
 }

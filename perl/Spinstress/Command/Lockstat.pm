@@ -42,7 +42,8 @@ sub _plan
 {
 	my ($load, $clients, $limit) = @_;
 	my $calibration =
-	  Spinstress::Pgbench::Calibration::at($load, $clients, $limit, sub { $load->slice($_[0], timeout => $limit) });
+	  Spinstress::Pgbench::Calibration::at($load, $clients, $limit,
+		sub { $load->slice($_[0], timeout => $limit, each_stops => 1) });
 	my $latency = $calibration ? $calibration->{slow_transaction} : $limit;
 
 	die sprintf

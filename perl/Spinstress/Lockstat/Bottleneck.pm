@@ -108,7 +108,9 @@ sub _waited_for
 
 	return uniq map {
 		my $least = $LEAST_WAITING * $_->{clients};
-		map { _lock_of("$_->{type}:$_->{event}") } grep { $_->{processes} >= $least && $_->{type} ne 'CPU' } @{ $_->{waits} }
+		map { _lock_of("$_->{type}:$_->{event}") }
+		  grep { $_->{processes} >= $least && $_->{type} ne 'CPU' }
+		  @{ $_->{waits} }
 	} @runs;
 }
 
@@ -121,7 +123,8 @@ sub _cause
 	my ($locks, $scaling, $added) = @_;
 	my $busiest = _first_expected(map { _rows_named($locks, $_) } _waited_for($scaling->runs));
 
-	return _description($busiest), ceiling => $busiest->{ceiling} if $busiest && $busiest->{tps} <= $EXPLAINS * $scaling->peak;
+	return _description($busiest), ceiling => $busiest->{ceiling}
+	  if $busiest && $busiest->{tps} <= $EXPLAINS * $scaling->peak;
 
 	my $most_added = _most_added($added);
 	my $lock = _first_expected(_rows_named($locks, $most_added));
@@ -158,7 +161,8 @@ sub _measured
 sub _expected
 {
 	my ($locks, $scaling) = @_;
-	my @possible = grep { $_->{estimate} && !($scaling->still_scales && $_->{estimate}{ceiling} < $scaling->peak) } @$locks;
+	my @possible =
+	  grep { $_->{estimate} && !($scaling->still_scales && $_->{estimate}{ceiling} < $scaling->peak) } @$locks;
 	my $lock = _first_expected(@possible) // return;
 	my $clients = max($lock->{tps} / $scaling->lone_rate, _too_few_clients($scaling) + 1);
 

@@ -52,7 +52,8 @@ sub _chance_of_wait
 	my @waiters = grep { _conflict($site, $_->{site}) && !$_->{site}{gives_up} } @takers;
 	my @alike = grep { $_->{site}{mode} == $site->{mode} && !$_->{site}{gives_up} == !$site->{gives_up} } @takers;
 	my ($waiting, $own) = map {
-		sum0 map { $_->{calls} } @$_
+		sum0 map { $_->{calls} }
+		  @$_
 	} \@waiters, \@alike;
 
 	return $waiting && $waiting / ($waiting + $own);

@@ -52,7 +52,8 @@ sub _holders
 	{
 		my $held = $site->{access} eq 'shared' ? 0 : $site->{calls} * ($site->{hold} // 0);
 
-		$busy_time{ $site->{function} } += Spinstress::Lockstat::BusyTime::of({ calls => $site->{calls}, held => $held });
+		$busy_time{ $site->{function} } +=
+		  Spinstress::Lockstat::BusyTime::of({ calls => $site->{calls}, held => $held });
 		$calls{ $site->{function} } += $site->{calls};
 	}
 
@@ -153,7 +154,9 @@ sub _sites_by_row
 	my $group_of = _spinlock_groups(@{ $count->{spinlock_takers} });
 	my %sites_of;
 
-	for my $site (sort { $a->{id} cmp $b->{id} } grep { $_->{access} ne 'release' && $_->{calls} > 0 } @{ $count->{sites} })
+	for my $site (
+		sort { $a->{id} cmp $b->{id} }
+		grep { $_->{access} ne 'release' && $_->{calls} > 0 } @{ $count->{sites} })
 	{
 		my $name = $site->{type} eq 'spinlock' && $group_of->{ $site->{name} } || $site->{name};
 

@@ -13,11 +13,11 @@ use List::Util qw(max min sum0);
 use Time::HiRes qw(time);
 
 use Spinstress::Lockstat::BusyTime;
+use Spinstress::Lockstat::Clients;
 use Spinstress::Lockstat::Counters;
 use Spinstress::Lockstat::Coverage;
 use Spinstress::Lockstat::Sharing;
 use Spinstress::Lockstat::WalWrites;
-use Spinstress::Lockstat::WarmUp;
 use Spinstress::Pgbench::FreeRun;
 use Spinstress::Pgbench::Tally;
 use Spinstress::Progress;
@@ -61,12 +61,6 @@ sub _time_for
 	return max($fair, $share * $self->{seconds} / 2);
 }
 
-sub _slice
-{
-	my ($self, @arguments) = @_;
-	return $self->{load}->slice(@arguments, timeout => $self->{timeout}) // die "a transaction took too long\n";
-}
-
 # Return code that gives the standard error of the calls per transaction of some sites together, by the method of batch
 # means.  Takes the numbers of transactions and of calls so far, as read at the end of each slice.
 sub _standard_error_from
@@ -77,7 +71,10 @@ sub _standard_error_from
 
 	return sub {
 		my (@ids) = @_;
-		my @calls = map { sum0 grep { defined } @{ $_->{calls} }{@ids} } @readings;
+		my @calls = map {
+			sum0 grep { defined }
+			  @{ $_->{calls} }{@ids}
+		} @readings;
 		my ($squares, $excess_before) = (0, 0);
 
 		return if $slices < 2;
@@ -107,7 +104,7 @@ sub _count_until
 	$counters->reset_counters;
 	do
 	{
-		$tally->add($self->_slice($window));
+		$tally->add(Spinstress::Lockstat::Clients::slice($self->{load}, $self, $window));
 		push @readings, { transactions => $tally->total('all_transactions'), calls => $counters->calls_by_site };
 	} while (time < $end);
 
@@ -136,7 +133,7 @@ sub _add_lone_holds
 	# The lone client might be one of those that only idle.
 	return if $self->{plan}{idle_threshold};
 
-	Spinstress::Lockstat::WarmUp::start($self->{load}, $self, $SETTLING_SHARE * $seconds, clients => 1, pin => 1);
+	Spinstress::Lockstat::Clients::start($self->{load}, $self, $SETTLING_SHARE * $seconds, clients => 1, pin => 1);
 	my %lone = map { ($_->{id} => $_) } @{ $self->_count_until(max($end, time + $seconds / 2))->{sites} };
 	for my $site (grep { defined $_->{hold} } @$sites)
 	{
@@ -158,7 +155,8 @@ sub _add_spinlock_holds
 	my $seconds = $self->_time_for('spinlocks');
 	my $holds;
 
-	$self->_slice($seconds, lead_in => 0, meanwhile => sub { $holds = $self->{counters}->spinlock_holds($seconds) });
+	Spinstress::Lockstat::Clients::slice($self->{load}, $self, $seconds,
+		meanwhile => sub { $holds = $self->{counters}->spinlock_holds($seconds) });
 	for my $site (grep { $_->{type} eq 'spinlock' && exists $holds->{ $_->{function} } } @$sites)
 	{
 		my $hold = $holds->{ $site->{function} };
@@ -174,7 +172,11 @@ sub _sharing_among
 	my ($self, $clients, $seconds) = @_;
 	my $end = time + $seconds;
 	my $slow = $self->{plan}{slow_transaction};
-	my $run = Spinstress::Pgbench::FreeRun->new($self->{load}, clients => $clients, slow_transaction => $slow, timeout => $self->{timeout});
+	my $run = Spinstress::Pgbench::FreeRun->new(
+		$self->{load},
+		clients => $clients,
+		slow_transaction => $slow,
+		timeout => $self->{timeout});
 
 	$run->go_on_for_each(1, $SETTLING_SHARE * $seconds, $seconds / 2);
 	$self->{counters}->reset_counters(follow_clients => 1);
@@ -218,7 +220,7 @@ sub take
 
 	$load->stop;
 	$self->{counters} = Spinstress::Lockstat::Counters->new($load->{server});
-	Spinstress::Lockstat::WarmUp::until_level($load, $self, $self->_time_for('warm_up'));
+	Spinstress::Lockstat::Clients::warm_up($load, $self, $self->_time_for('warm_up'));
 
 	my $count = $self->_count_until(time + $self->_time_for('usual'));
 	my $sites = $count->{sites};

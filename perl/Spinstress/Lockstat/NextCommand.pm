@@ -35,8 +35,10 @@ sub _larger_scale
 	return unless $options->{builtin} && $bottleneck->{name} eq 'transactionid';
 	return if defined $options->{init};
 	return (
-		qw(spinstress lockstat --builtin), $options->{builtin},
-		'--scale', $SCALE_FACTOR * $options->{scale},
+		qw(spinstress lockstat --builtin),
+		$options->{builtin},
+		'--scale',
+		$SCALE_FACTOR * $options->{scale},
 		$options->{protocol} eq 'prepared' ? () : ('--protocol', $options->{protocol}),
 		map { ('--set', $_) } @{ $options->{set} // [] });
 }

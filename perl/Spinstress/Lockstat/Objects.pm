@@ -55,6 +55,8 @@ sub _advisory_key
 sub _database_object
 {
 	my ($session, $class, $oid, $part) = @_;
+	return 'database 0, which stands for the queue of NOTIFY' if $oid == 0 && table($session, $class) eq 'pg_database';
+
 	my $answer = $session->submit("SELECT pg_describe_object('$class', '$oid', $part)")->answer;
 
 	return $answer->{sqlstate} eq '00000' && length $answer->{output}

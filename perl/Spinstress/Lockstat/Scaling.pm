@@ -12,7 +12,7 @@ use List::Util qw(first max min sum0);
 use POSIX qw(sysconf _SC_CLK_TCK);
 use Time::HiRes qw(time);
 
-use Spinstress::Lockstat::WarmUp;
+use Spinstress::Lockstat::Clients;
 use Spinstress::Pgbench::FreeRun;
 use Spinstress::Pgbench::Tally;
 use Spinstress::System qw(proc_file read_file);
@@ -110,9 +110,10 @@ sub _add_slice
 	my $tally = Spinstress::Pgbench::Tally->new;
 	my $run_clients = sub {
 		my ($sample_waits) = @_;
-		my $slice = $self->{load}->slice($self->{window}, lead_in => 0, timeout => $self->{timeout}, meanwhile => $sample_waits);
+		my $slice =
+		  Spinstress::Lockstat::Clients::slice($self->{load}, $self, $self->{window}, meanwhile => $sample_waits);
 
-		return $tally->add($slice // die "a transaction took too long\n")->tps;
+		return $tally->add($slice)->tps;
 	};
 
 	$self->_add_run($clients, $run_clients);
@@ -163,7 +164,7 @@ sub _try
 sub _has_idle_cpus
 {
 	my ($self, $run, $factor) = @_;
-	return $run->{idle_cpus} > ($factor // 1) * max($IDLE_CPUS, $IDLE_SHARE * $self->{load}{server}->fact('usable_cpus'));
+	return $run->{idle_cpus} > ($factor // 1) * max($IDLE_CPUS, $IDLE_SHARE * $self->{cpus});
 }
 
 # Return the run with the most clients, and the last one that has at most a quarter of those.
@@ -182,7 +183,8 @@ sub _is_flat
 	my ($self) = @_;
 	my ($last, $before) = $self->_last_step;
 
-	return $before && $last->{tps} < $FLAT * max map { $_->{tps} } grep { $_->{clients} <= $before->{clients} } $self->runs;
+	return $before && $last->{tps} < $FLAT * max map { $_->{tps} }
+	  grep { $_->{clients} <= $before->{clients} } $self->runs;
 }
 
 # Do a few transactions outlast a window?  Then each run is costly, and new backends need no time to settle.
@@ -199,8 +201,8 @@ sub _start
 	my ($load, $is_usual) = ($self->{load}, $clients == $self->{clients});
 
 	return $load->start(clients => $clients, pin => $is_usual && $self->{plan}{pin}) if $self->_is_slow;
-	return Spinstress::Lockstat::WarmUp::until_level($load, $self, $self->{warm_up}) if $is_usual;
-	return Spinstress::Lockstat::WarmUp::start($load, $self, $SETTLING_SHARE * $self->{window}, clients => $clients);
+	return Spinstress::Lockstat::Clients::warm_up($load, $self, $self->{warm_up}) if $is_usual;
+	return Spinstress::Lockstat::Clients::start($load, $self, $SETTLING_SHARE * $self->{window}, clients => $clients);
 }
 
 # Would a run with this many clients tell us anything?
@@ -218,7 +220,7 @@ sub _is_worth_trying
 sub new
 {
 	my ($class, $load, %how) = @_;
-	my $self = bless { %how, load => $load, runs => [] }, $class;
+	my $self = bless { %how, load => $load, cpus => $load->{server}->fact('usable_cpus'), runs => [] }, $class;
 
 	$self->_start($how{clients});
 
@@ -247,7 +249,8 @@ sub try_many_clients
 
 	while (my $clients = shift @counts)
 	{
-		my $runs_left = $self->_has_idle_cpus(($self->runs)[-1]) ? 1 + @counts : 1 + grep { $_ <= $MANY_CLIENTS } @counts;
+		my $runs_left =
+		  $self->_has_idle_cpus(($self->runs)[-1]) ? 1 + @counts : 1 + grep { $_ <= $MANY_CLIENTS } @counts;
 
 		last unless $self->_is_worth_trying($clients);
 		if ($previous + $clients > $room)

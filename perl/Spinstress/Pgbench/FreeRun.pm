@@ -2,8 +2,8 @@ package Spinstress::Pgbench::FreeRun;
 
 # Runs a load without slices, and reads its progress from time to time.
 #
-# A slice lasts until every client has finished a transaction.  With many clients that may take for ever, since a waiter
-# for a row can be overtaken again and again.  A free run waits for no client, and is ended in mid-transaction.
+# A slice lasts until every client has finished a transaction, which takes long if hundreds of them are queued for a lock.
+# A free run waits for no client, and is ended in mid-transaction.
 
 use strict;
 use warnings;
@@ -42,7 +42,8 @@ sub new
 sub _progress
 {
 	my ($self) = @_;
-	my ($seconds, $transactions) = $self->{load}{gate}->progress($self->{timeout}) or die "the clients could not connect in time\n";
+	my ($seconds, $transactions) = $self->{load}{gate}->progress($self->{timeout})
+	  or die "the clients could not connect in time\n";
 
 	return { seconds => $seconds, transactions => $transactions };
 }

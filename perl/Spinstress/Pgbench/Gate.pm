@@ -87,14 +87,14 @@ sub _answer
 	return $line;
 }
 
-# Begin a slice, given the seconds of its lead-in and of its window.  The first slice waits until all clients are
-# connected.
+# Begin a slice, given the seconds of its lead-in and of its window, and whether each client is to stop as soon as
+# that time is up.  The first slice waits until all clients are connected.
 sub begin
 {
-	my ($self, $lead_in, $window) = @_;
+	my ($self, $lead_in, $window, $each_stops) = @_;
 
 	$self->{began} = time;
-	return $self->_request(sprintf 'begin %.0f %.0f', 1e9 * $lead_in, 1e9 * $window);
+	return $self->_request(sprintf 'begin %.0f %.0f %d', 1e9 * $lead_in, 1e9 * $window, !!$each_stops);
 }
 
 # Return the seconds for which the slice has run, and the transactions that have succeeded in it.  Returns nothing

@@ -204,19 +204,20 @@ sub cpu_seconds
 # Run a slice with a window of this many seconds, and return it in the form that Spinstress::Pgbench::Tally takes.
 # The options are:
 #
-#   timeout    the seconds that a transaction may take; if one takes longer, nothing is returned
-#   lead_in    the seconds before the window, in place of the usual share
-#   meanwhile  code to call once the slice has begun
-#   step       with this, the slice gets a "course": a Spinstress::Pgbench::Course with a reading every so many seconds
-#   watch      code to call with that course after each reading; the slice ends early once it returns true
+#   timeout     the seconds that a transaction may take; if one takes longer, nothing is returned
+#   lead_in     the seconds before the window, in place of the usual share
+#   each_stops  true for a slice without a lead-in, in which no client goes on once the time is up
+#   meanwhile   code to call once the slice has begun
+#   step        with this, the slice gets a "course": a Spinstress::Pgbench::Course with a reading every so many seconds
+#   watch       code to call with that course after each reading; the slice ends early once it returns true
 sub slice
 {
 	my ($self, $seconds, %option) = @_;
 	my ($gate, $before) = ($self->{gate}, $self->{cpu_ms} // $self->server_cpu_ms);
-	my $lead_in = $option{lead_in} // $LEAD_IN_SHARE * $seconds;
+	my $lead_in = $option{each_stops} ? 0 : $option{lead_in} // $LEAD_IN_SHARE * $seconds;
 	my $course = Spinstress::Pgbench::Course->new;
 
-	$gate->begin($lead_in, $seconds);
+	$gate->begin($lead_in, $seconds, $option{each_stops});
 	$option{meanwhile}->() if $option{meanwhile};
 	while ($option{step} && $course->seconds < $lead_in + $seconds)
 	{

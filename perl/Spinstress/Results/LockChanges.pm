@@ -139,7 +139,8 @@ sub _by_name
 		my $is_row = $lock->{type} eq 'Lock' && $lock->{name} eq 'transactionid';
 		my $kind = $is_row ? 'row locks' : $UNCOUNTED_AS{ $lock->{type} } // $lock->{name};
 
-		$named{ join ' ', @$lock{qw(type name)}, $is_row ? $lock->{object} // '' : () } = $lock unless $uncounted->{$kind};
+		$named{ join ' ', @$lock{qw(type name)}, $is_row ? $lock->{object} // '' : () } = $lock
+		  unless $uncounted->{$kind};
 	}
 	return \%named;
 }

@@ -101,13 +101,15 @@ LimitText(const Json *bottleneck)
 
 	if (NumberOf(bottleneck, "measured") > 0)
 		return psprintf(
-			"The load stops scaling here at about %s tps, with %s, while CPUs stand idle.", tps, clients);
+			"The load stops scaling here at about %s tps, with %s, while CPUs stand idle.", tps,
+			clients);
 	return psprintf(
 		"With enough CPUs as fast as these, expect the load to level off at about %s tps (%s to %s), with %s.",
 		tps, low, high, clients);
 }
 
-/* Say what was not counted, as a sentence that follows another.  The table's notes have the reasons. */
+/* Say what was not counted, as a sentence that follows another.  The table's notes have the
+ * reasons. */
 static const char *
 UncountedCaution(const Json *profile)
 {
@@ -142,15 +144,18 @@ BottleneckHeadline(const Json *profile)
 			"No bottleneck can be named, because the counts could not be checked against a run with many clients: %s.",
 			TextOf(scaling, "cut_short"));
 	if (TextOf(bottleneck, "type") == NULL || TextOf(bottleneck, "name") == NULL)
-		return psprintf("No lock that was counted would limit this load with under %d busy clients.%s",
-						MOST_CLIENTS, UncountedCaution(profile));
+		return psprintf(
+			"No lock that was counted would limit this load with under %d busy clients.%s",
+			MOST_CLIENTS, UncountedCaution(profile));
 
-	is_certain = IsNearlyReached(bottleneck, scaling) || NumberOf(bottleneck, "clients") < FEW_CLIENTS;
+	is_certain =
+		IsNearlyReached(bottleneck, scaling) || NumberOf(bottleneck, "clients") < FEW_CLIENTS;
 	return psprintf("The first bottleneck is %s. %s%s", SubjectText(bottleneck),
 					LimitText(bottleneck), is_certain ? "" : UncountedCaution(profile));
 }
 
-/* Return the wait that most processes of a run were in, which is listed first; NULL if there is none. */
+/* Return the wait that most processes of a run were in, which is listed first; NULL if there is
+ * none. */
 static const Json *
 MainWait(const Json *run)
 {

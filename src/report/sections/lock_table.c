@@ -126,9 +126,11 @@ static void
 ExplainLockColumns(Document *document, bool without_ceiling)
 {
 	AddLine(document, "excl., shared: acquisitions per transaction, in each mode.");
-	AddLine(document, "hold, longest: the mean exclusive hold, and the longest one that was timed.");
 	AddLine(document,
-			"expected: the tps at which the busiest lock of this name is expected to level off, with enough CPUs as fast as these.");
+			"hold, longest: the mean exclusive hold, and the longest one that was timed.");
+	AddLine(
+		document,
+		"expected: the tps at which the busiest lock of this name is expected to level off, with enough CPUs as fast as these.");
 	AddLine(document, "ceiling: the most tps that this lock allows with such CPUs.");
 	if (without_ceiling)
 		AddLine(
@@ -192,8 +194,8 @@ AddHolders(Document *document, const Json *profile)
 	{
 		char *object = IsRowLock(lock) ? NULL : TextOf(lock, "object");
 
-		AddRow(table,
-			   list_make1(psprintf("%s%s", LockName(lock), TextIf(object, ", busiest on %s", object))));
+		AddRow(table, list_make1(psprintf("%s%s", LockName(lock),
+										  TextIf(object, ", busiest on %s", object))));
 		foreach_ptr (Json, holder, list_truncate(ItemsOf(lock, "holders"), HOLDERS_NAMED))
 			if (NumberOf(holder, "share") >= LEAST_HOLDER_SHARE ||
 				foreach_current_index(holder) == 0)

@@ -3,8 +3,8 @@
  * lockstat.c
  *	  The report of "spinstress lockstat": which lock is the first bottleneck.
  *
- * It is made from lockstat.json.  The command adds the keys "repeat" and "next", each with a command
- * line, and "next_purpose".
+ * It is made from lockstat.json.  The command adds the keys "repeat" and "next", each with a
+ *command line, and "next_purpose".
  *
  *-------------------------------------------------------------------------
  */
@@ -74,6 +74,6 @@ WriteLockstat(const Json *profile)
 	if (LinesOf(profile, "repeat"))
 		AddCommand(document, "To repeat:", LinesOf(profile, "repeat"));
 	if (LinesOf(profile, "next"))
-		AddCommand(document, NextPurpose(profile),			LinesOf(profile, "next"));
+		AddCommand(document, NextPurpose(profile), LinesOf(profile, "next"));
 	return FinishDocument(document);
 }

@@ -62,8 +62,9 @@ my @COMMANDS = (
 		name => 'lockstat',
 		summary => 'count every lock under a load, and name the first bottleneck',
 		usage => ['[OPTION]...'],
-		description => 'Runs pgbench on a throwaway server, counts and times every LWLock and spinlock, and names the '
-		  . 'one that would be the first bottleneck on a larger machine.',
+		description =>
+		  'Runs pgbench on a throwaway server, counts and times its locks on rows, its other heavyweight locks, '
+		  . 'its LWLocks and its spinlocks, and names the first bottleneck. It checks that by running the load with more and more clients.',
 		example => '--script mine.sql --output mine',
 		implies => 'pgbench'
 	},
@@ -270,7 +271,7 @@ my @SECTIONS = (
 			max => 1024,
 			measures => 1,
 			default => 2,
-			help => 'the number of clients'
+			help => 'the number of clients whose locks are counted'
 		},
 		{
 			name => 'builtin',

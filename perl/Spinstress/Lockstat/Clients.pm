@@ -1,8 +1,8 @@
-package Spinstress::Lockstat::WarmUp;
+package Spinstress::Lockstat::Clients;
 
-# Starts the clients of a lock profile, and brings them and their server to their usual speed.
+# Starts the clients of a lock profile, brings them and their server to their usual speed, and runs them.
 #
-# Both functions take a Spinstress::Pgbench::Load, and a hash with the "plan" and the "timeout" of the profile.  All times
+# All functions take a Spinstress::Pgbench::Load, and a hash with the "plan" and the "timeout" of the profile.  All times
 # are in seconds.
 
 use strict;
@@ -18,6 +18,15 @@ my $LONG_SETTLING = 1;
 # Prewarming more backends than this takes too long.
 my $MOST_PREWARMED = 16;
 
+# Run a slice, given its length and any further options.  The loads that we are to examine are often those in which one
+# client starves another, so none goes on once the time is up.
+sub slice
+{
+	my ($load, $profile, @arguments) = @_;
+	return $load->slice(@arguments, each_stops => 1, timeout => $profile->{timeout})
+	  // die "a transaction took too long\n";
+}
+
 # Start some clients, and let them settle for at least this long.  %how has their number as "clients", and whether to
 # "pin" them.
 sub start
@@ -28,15 +37,13 @@ sub start
 	$load->start(%how, prewarm => $how{clients} <= $MOST_PREWARMED, idle_threshold => $plan->{idle_threshold});
 
 	# Only the clients that finish a transaction in this first slice take part in the next.
-	$load->slice($plan->{slice}) if $plan->{idle_threshold};
-	$load->slice(max($seconds, min(2 * $plan->{slice}, $LONG_SETTLING)), timeout => $profile->{timeout})
-	  or die "a transaction took too long\n";
-	return;
+	$load->slice($plan->{slice}, each_stops => 1) if $plan->{idle_threshold};
+	return slice($load, $profile, max($seconds, min(2 * $plan->{slice}, $LONG_SETTLING)));
 }
 
 # After a restart, start the profile's "clients".  Run them until their throughput is level, or the time for that is up.
 # A load whose transactions are too slow to judge that in such a time only settles.
-sub until_level
+sub warm_up
 {
 	my ($load, $profile, $most) = @_;
 	my ($clients, $plan) = @$profile{qw(clients plan)};
@@ -49,7 +56,7 @@ sub until_level
 		least => $most / 3,
 		most => $most,
 		for_precision => 0,
-		slice => sub { $load->slice(@_, timeout => $profile->{timeout}) });
+		slice => sub { slice($load, $profile, @_) });
 }
 
 1;

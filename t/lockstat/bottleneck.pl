@@ -1,0 +1,173 @@
+# The bottleneck that follows from made-up runs and counts, and the text that says so.
+
+use strict;
+use warnings;
+
+use List::Util qw(pairs);
+use Test::More;
+
+use Spinstress::Json qw(to_json);
+use Spinstress::Lockstat::Bottleneck;
+use Spinstress::Lockstat::NextCommand;
+use Spinstress::Lockstat::Scaling;
+use Spinstress::Results::Record;
+use Spinstress::Server;
+use Spinstress::Server::Installation;
+use TestCommand qw(flowed);
+
+my $server = Spinstress::Server->throwaway(Spinstress::Server::Installation->new, [1]);
+
+# Make the runs of a machine with 2 CPUs from texts such as "clients tps idle_cpus type:event processes".
+sub scaling
+{
+	my (@texts) = @_;
+	my @runs;
+
+	for my $text (@texts)
+	{
+		my ($clients, $tps, $idle, @waits) = split ' ', $text;
+		my @events =
+		  map { +{ type => $_->key =~ s/:.*//r, event => $_->key =~ s/.*://r, processes => $_->value } } pairs @waits;
+
+		push @runs, { clients => $clients, tps => $tps, idle_cpus => $idle, waits => \@events };
+	}
+	return bless { runs => \@runs, cpus => 2, lone_rate => $runs[0]{tps} }, 'Spinstress::Lockstat::Scaling';
+}
+
+# Make a lock's row, given its type, its name, and the tps that it is expected to allow.
+sub row
+{
+	my ($type, $name, $tps, %rest) = @_;
+	my %figures = (tps => $tps, tps_low => $tps / 2, ceiling => 2 * $tps);
+
+	return {
+		type => $type,
+		name => $name,
+		busiest_holder => 'f',
+		busiest_share => 1,
+		workload => 'hold=1ns think=1ns reads=0',
+		%figures,
+		estimate => \%figures,
+		%rest
+	};
+}
+
+# Return the bottleneck, the report's text as one line, and the next command.
+sub conclusion
+{
+	my ($scaling, @locks) = @_;
+	my $bottleneck = Spinstress::Lockstat::Bottleneck::find(\@locks, $scaling);
+
+	delete $_->{estimate} for @locks;
+
+	my $record = Spinstress::Results::Record::typed_lock_profile(
+		{
+			bottleneck => $bottleneck,
+			locks => \@locks,
+			uncounted => [ { name => 'spinlocks', reason => 'a reason' } ],
+			scaling => { runs => [ $scaling->runs ], checked => $scaling->is_checked, cut_short => $scaling->cut_short }
+		});
+	my ($report) =
+	  $server->session->rows('SELECT * FROM ' . $server->call(_spinstress_render_locks => jsonb => to_json($record)));
+	my $next = Spinstress::Lockstat::NextCommand::choose($record, {});
+
+	return ($bottleneck, flowed($report->{text}), $next && "@{ $next->{command} }");
+}
+
+my @QUEUE = ('1 428 2', '4 424 2 Lock:tuple 2 Lock:transactionid 1', '16 420 2 Lock:tuple 14 Lock:transactionid 1');
+my @BUSY_CPUS = ('1 1000 1', '4 2000 0 CPU:CPU 3', '16 1900 0 CPU:CPU 9 Lock:transactionid 5');
+
+{
+	my ($found, $text, $next) = conclusion(
+		scaling(@QUEUE),
+		row(LWLock => LockManager => 334_000),
+		row(Lock => transactionid => 450, object => 't'));
+
+	is("@$found{qw(type name object tps clients measured)}", 'Lock transactionid t 430 1 1', 'a measured limit');
+	ok($found->{tps_low} < 428 && $found->{tps_high} >= 428, 'whose range holds the peak');
+	like(
+		$text,
+		qr/^The first bottleneck is the lock on one row of t\. The load stops scaling here at about 430 tps, with 1 busy client, while CPUs stand idle\. +measured here/,
+		'needs no caution');
+	like($text, qr/16 clients +420 +2\.0 +Lock:tuple +14 /, 'the runs follow');
+	is($next, 'spinstress trace', 'no strategy is suggested for a row');
+}
+
+{
+	my ($found, $text) = conclusion(
+		scaling(@QUEUE),
+		row(LWLock => LockManager => 334_000),
+		row(Lock => transactionid => 90_000, object => 'unrelated'));
+
+	is_deeply([ @$found{qw(name object tps)} ], [ 'transactionid', undef, 430 ], 'it stands whatever the counts say');
+	like(
+		$text,
+		qr/^The first bottleneck is the wait for other transactions to end/,
+		'and blames no table that does not fit');
+}
+
+{
+	my ($found, undef, $next) = conclusion(
+		scaling('1 4000 1', '16 4800 1 LWLock:WALWrite 12', '64 4500 1 LWLock:WALInsert 45 LWLock:WALWrite 8'),
+		row(LWLock => WALInsert => 20_000),
+		row(LWLock => WALWrite => 5000));
+
+	is( "$found->{name} $next",
+		'WALWrite spinstress trace',
+		'the lock that explains the peak goes before the longest queue');
+}
+
+{
+	my ($found, $text) = conclusion(scaling('1 100 2', '4 110 2 IO:DataFileRead 4'), row(LWLock => A => 9000));
+
+	like($text, qr/^The first bottleneck is the wait event IO:DataFileRead\. /, 'a limit need not be a lock');
+	($found) = conclusion(scaling('1 100 1', '4 101 1 CPU:CPU 4'), row(spinlock => f => 105));
+	is("$found->{name} $found->{measured}", 'f 1', 'a sleep for a spinlock may have no wait event');
+	($found) = conclusion(scaling('1 100 1', '4 101 0.4 CPU:CPU 4'), row(LWLock => A => 9000));
+	is($found->{measured}, 0, 'a little idle time without waits proves nothing');
+}
+
+{
+	my ($found, $text, $next) = conclusion(
+		scaling(@BUSY_CPUS),
+		row(LWLock => Later => 90_000),
+		row(LWLock => BufferContent => 41_234, object => 'page 3 of t'));
+
+	is("@$found{qw(name tps tps_low tps_high clients measured)}", 'BufferContent 41000 20000 83000 41 0',
+		'an estimate');
+	like(
+		$text,
+		qr/^The first bottleneck is BufferContent on page 3 of t, mostly in f\. .* about 41,000 tps \(20,000 to 83,000\), with about 41 busy clients\. What was not counted .*: spinlocks and/,
+		'comes with its range and with what was not counted');
+	like($next, qr/--strategy lwlock_adaptive --workload/, q{a lock without readers gets no readers' lock});
+	(undef, undef, $next) = conclusion(scaling(@BUSY_CPUS), row(LWLock => A => 9000, workload => 'reads=50'));
+	like($next, qr/--strategy rw_add /, 'but one with readers does');
+	(undef, $text) =
+	  conclusion(scaling(@BUSY_CPUS), row(Lock => transactionid => 9000, object => 't', busiest_share => 0.1));
+	like($text, qr/^The first bottleneck is the locks on rows of t, where about 10 rows share the load\./,
+		'several rows');
+}
+
+{
+	my ($found, $text, $next) = conclusion(scaling(@BUSY_CPUS), row(LWLock => A => 500_000));
+
+	is_deeply([ $found, $next ], [ undef, undef ], 'a lock that allows 500 clients is no winner');
+	like(
+		$text,
+		qr/^No lock that was counted would limit this load with under 500 busy clients\. What was not counted/,
+		'and the headline says so');
+	($found) = conclusion(scaling('1 10 2', '64 640 2', '256 2500 2'),
+		row(LWLock => A => 2500, estimate => { tps => 50, ceiling => 100 }));
+	is($found, undef, 'nor is one whose ceiling the load has passed, while it was still scaling');
+}
+
+{
+	my $scaling = scaling('1 100 1', '2 200 0');
+
+	$scaling->{cut_short} = 'a reason';
+	my ($found, $text) = conclusion($scaling, row(LWLock => A => 900));
+	is($found, undef, 'without the check there is no conclusion');
+	like($text, qr/^No bottleneck can be named, because .*: a reason\./, 'but the reason for that');
+}
+
+done_testing();
