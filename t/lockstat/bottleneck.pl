@@ -17,11 +17,13 @@ use TestCommand qw(flowed);
 
 my $server = Spinstress::Server->throwaway(Spinstress::Server::Installation->new, [1]);
 
+my @uncounted = ('spinlocks');
+
 # Make the runs of a machine with 2 CPUs from texts such as "clients tps idle_cpus type:event processes".
 sub scaling
 {
 	my (@texts) = @_;
-	my @runs;
+	my $scaling = Spinstress::Lockstat::Scaling->new(2);
 
 	for my $text (@texts)
 	{
@@ -29,9 +31,10 @@ sub scaling
 		my @events =
 		  map { +{ type => $_->key =~ s/:.*//r, event => $_->key =~ s/.*://r, processes => $_->value } } pairs @waits;
 
-		push @runs, { clients => $clients, tps => $tps, idle_cpus => $idle, waits => \@events };
+		$scaling->add_run({ clients => $clients, tps => $tps, idle_cpus => $idle, waits => \@events });
+		$scaling->{lone_rate} //= $tps;
 	}
-	return bless { runs => \@runs, cpus => 2, lone_rate => $runs[0]{tps} }, 'Spinstress::Lockstat::Scaling';
+	return $scaling;
 }
 
 # Make a lock's row, given its type, its name, and the tps that it is expected to allow.
@@ -64,8 +67,9 @@ sub conclusion
 		{
 			bottleneck => $bottleneck,
 			locks => \@locks,
-			uncounted => [ { name => 'spinlocks', reason => 'a reason' } ],
-			scaling => { runs => [ $scaling->runs ], checked => $scaling->is_checked, cut_short => $scaling->cut_short }
+			uncounted => [ map { +{ name => $_, reason => 'a reason' } } @uncounted ],
+			scaling =>
+			  { runs => [ $scaling->runs ], checked => $scaling->is_checked, cut_short => $scaling->{cut_short} }
 		});
 	my ($report) =
 	  $server->session->rows('SELECT * FROM ' . $server->call(_spinstress_render_locks => jsonb => to_json($record)));
@@ -168,6 +172,16 @@ my @BUSY_CPUS = ('1 1000 1', '4 2000 0 CPU:CPU 3', '16 1900 0 CPU:CPU 9 Lock:tra
 	my ($found, $text) = conclusion($scaling, row(LWLock => A => 900));
 	is($found, undef, 'without the check there is no conclusion');
 	like($text, qr/^No bottleneck can be named, because .*: a reason\./, 'but the reason for that');
+}
+
+{
+	my $headline = sub { (conclusion(scaling(@BUSY_CPUS), row(LWLock => A => $_[0])))[1] =~ s/measured here.*//r };
+
+	@uncounted = ('buffer headers', 'row locks');
+	like($headline->(5000), qr/not counted .*row locks/, 'a lock that was not counted could limit even a few clients');
+	@uncounted = ('buffer headers');
+	unlike($headline->(5000), qr/not counted/, 'but buffer headers could not');
+	like($headline->(50_000), qr/not counted .*buffer headers/, 'though they could limit many');
 }
 
 done_testing();

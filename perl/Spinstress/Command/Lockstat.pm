@@ -12,7 +12,7 @@ use Spinstress::Command::Experiment;
 use Spinstress::Json qw(to_json);
 use Spinstress::Lockstat::NextCommand;
 use Spinstress::Lockstat::Profile;
-use Spinstress::Lockstat::Scaling;
+use Spinstress::Lockstat::ScalingRuns;
 use Spinstress::Pgbench::Calibration;
 use Spinstress::Pgbench::Load;
 use Spinstress::Pgbench::Program;
@@ -81,7 +81,7 @@ sub run
 	my $scripts = Spinstress::Results::Scripts->new($options);
 	Spinstress::Progress::show('Setting up pgbench');
 	my $server = Spinstress::Pgbench::Program::start_server($installation, $options, undef,
-		max_connections => $clients + $Spinstress::Lockstat::Scaling::CONNECTIONS);
+		max_connections => $clients + $Spinstress::Lockstat::ScalingRuns::CONNECTIONS);
 	my $load = Spinstress::Pgbench::Load->new($options, $server, $installation);
 	my %how = (
 		clients => $clients,

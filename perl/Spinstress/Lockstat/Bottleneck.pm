@@ -151,7 +151,7 @@ sub _measured
 	my $peak = $scaling->peak;
 	my %cause = _cause($locks, $scaling, $added);
 	my $high = min($peak * $NOISE, delete $cause{ceiling} // ());
-	my $clients = max($peak / $scaling->lone_rate, _too_few_clients($scaling) + 1);
+	my $clients = max($peak / $scaling->{lone_rate}, _too_few_clients($scaling) + 1);
 
 	return { %cause, measured => 1, _figures(tps => $peak, low => $peak, high => $high, clients => $clients) };
 }
@@ -164,7 +164,7 @@ sub _expected
 	my @possible =
 	  grep { $_->{estimate} && !($scaling->still_scales && $_->{estimate}{ceiling} < $scaling->peak) } @$locks;
 	my $lock = _first_expected(@possible) // return;
-	my $clients = max($lock->{tps} / $scaling->lone_rate, _too_few_clients($scaling) + 1);
+	my $clients = max($lock->{tps} / $scaling->{lone_rate}, _too_few_clients($scaling) + 1);
 
 	return if $clients >= $MOST_CLIENTS;
 

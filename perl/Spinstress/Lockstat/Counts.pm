@@ -1,6 +1,6 @@
 package Spinstress::Lockstat::Counts;
 
-# Runs a load while every lock is counted.  That takes three runs, since each figure is best seen in other conditions:
+# Runs a load while every lock is counted.  That takes several runs, since each figure is best seen in other conditions:
 #
 # - The usual clients give the number of acquisitions.
 # - One client alone gives holds that nobody disturbs.
@@ -175,6 +175,7 @@ sub _sharing_among
 	my $run = Spinstress::Pgbench::FreeRun->new(
 		$self->{load},
 		clients => $clients,
+		seconds => 2 * max($seconds, $QUICK_SHARING),
 		slow_transaction => $slow,
 		timeout => $self->{timeout});
 

@@ -14,7 +14,7 @@ use Spinstress::Lockstat::BusyTime;
 use Spinstress::Lockstat::Ceilings;
 use Spinstress::Lockstat::Counts;
 use Spinstress::Lockstat::Objects;
-use Spinstress::Lockstat::Scaling;
+use Spinstress::Lockstat::ScalingRuns;
 use Spinstress::Progress;
 
 # Shares of the time: that for which each number of clients is measured, the most for warming up before the first of
@@ -43,7 +43,7 @@ sub _conclusion
 		scaling => {
 			runs => [ $scaling->runs ],
 			checked => $scaling->is_checked,
-			cut_short => $scaling->cut_short
+			cut_short => $scaling->{cut_short}
 		});
 }
 
@@ -51,7 +51,7 @@ sub _speed
 {
 	my ($load, $how, $warm_up_share) = @_;
 
-	return Spinstress::Lockstat::Scaling->new(
+	return Spinstress::Lockstat::ScalingRuns->new(
 		$load, %$how{qw(clients plan timeout)},
 		warm_up => $warm_up_share * $how->{seconds},
 		window => $WINDOW_SHARE * $how->{seconds});
@@ -62,7 +62,7 @@ sub _measure_and_count
 {
 	my ($load, %how) = @_;
 	my $end = time + $how{seconds};
-	my $scaling = _speed($load, \%how, 0);
+	my $scaling = _speed($load, \%how, 0)->{scaling};
 	my $seconds = max($end - time, $LEAST_COUNTING_SHARE * $how{seconds});
 
 	return ($scaling, Spinstress::Lockstat::Counts::take($load, %how, seconds => $seconds));
@@ -81,10 +81,10 @@ sub _count_and_scale
 	$server->{cluster}->configure(shared_preload_libraries => $libraries);
 	$server->restart;
 
-	my $scaling = _speed($load, \%how, $WARM_UP_SHARE);
-	$scaling->try_many_clients($end);
+	my $runs = _speed($load, \%how, $WARM_UP_SHARE);
+	$runs->try_many_clients($end);
 	$load->stop;
-	return ($scaling, $count);
+	return ($runs->{scaling}, $count);
 }
 
 # Take the lock profile of a Spinstress::Pgbench::Load.  %how has the number of "clients", their "plan", which is a
@@ -96,7 +96,7 @@ sub take
 	my ($load, %how) = @_;
 	my $server = $load->{server};
 	my ($scaling, $count) = $how{find_bottleneck} ? _count_and_scale($load, %how) : _measure_and_count($load, %how);
-	my %seen = (alone => $scaling->lone_rate, peak => $scaling->peak, succeeding => $count->{succeeding});
+	my %seen = (alone => $scaling->{lone_rate}, peak => $scaling->peak, succeeding => $count->{succeeding});
 	my $locks = Spinstress::Lockstat::Ceilings::locks($count, \%seen);
 
 	_add_object($server->session, $_) for @$locks;
@@ -111,8 +111,8 @@ sub take
 		counting => {
 			%$count{qw(passes failed)},
 			workers => $how{clients},
-			passes_per_second => $scaling->usual_rate,
-			alone_per_second => $scaling->lone_rate,
+			passes_per_second => $scaling->{usual_rate},
+			alone_per_second => $scaling->{lone_rate},
 			move_ns => $Spinstress::Lockstat::BusyTime::MOVE,
 			move_measured => 0,
 			socket_move_ns => $Spinstress::Lockstat::BusyTime::SOCKET_MOVE

@@ -9,9 +9,10 @@ use strict;
 use warnings;
 
 use List::Util qw(max min);
+use Time::HiRes qw(time);
 
 # All times are in seconds.
-my ($FOREVER, $SHORTEST_POLL) = (1e6, 0.001);
+my $SHORTEST_POLL = 0.001;
 
 # The progress is read this many times in the length of a slow transaction.
 my $POLLS_PER_TRANSACTION = 10;
@@ -23,20 +24,19 @@ my $END_BACKENDS = <<'END';
 SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()
 END
 
-# Start a Spinstress::Pgbench::Load.  %how has the number of "clients", whether to "prewarm" them, the length of a
-# "slow_transaction", and an optional "timeout" that limits the wait for any progress.
+# Start a Spinstress::Pgbench::Load.  %how has the number of "clients", whether to "prewarm" them, about how many "seconds"
+# the run is to last at most, the length of a "slow_transaction", and an optional "timeout" that limits the wait for any
+# progress.
 sub new
 {
 	my ($class, $load, %how) = @_;
+	my $poll = max($how{slow_transaction} / $POLLS_PER_TRANSACTION, $SHORTEST_POLL);
+	my $timeout = min($how{timeout} // (), $STUCK + $how{clients} * $how{slow_transaction});
 
+	# The clients do stop by themselves in the end, so that they cannot fill the disk while we are suspended.
 	$load->start(%how{qw(clients prewarm)});
-	$load->{gate}->begin(0, $FOREVER);
-	return bless {
-		load => $load,
-		clients => $how{clients},
-		poll => max($how{slow_transaction} / $POLLS_PER_TRANSACTION, $SHORTEST_POLL),
-		timeout => min($how{timeout} // (), $STUCK + $how{clients} * $how{slow_transaction})
-	}, $class;
+	$load->{gate}->begin(0, $how{seconds} + 2 * $timeout, 'each stops');
+	return bless { load => $load, clients => $how{clients}, poll => $poll, timeout => $timeout }, $class;
 }
 
 sub _progress
@@ -60,10 +60,10 @@ sub go_on
 	$gate->pause($seconds);
 
 	my $before = $self->_progress;
-	my $now = $before;
+	my ($now, $deadline) = ($before, time + $self->{timeout});
 	while ($now->{transactions} == $before->{transactions})
 	{
-		die "a transaction took too long\n" if $now->{seconds} > $before->{seconds} + $self->{timeout};
+		die "a transaction took too long\n" if time > $deadline;
 		$gate->pause($self->{poll});
 		$now = $self->_progress;
 	}

@@ -27,8 +27,8 @@
 #define MOST_CLIENTS 500
 
 /*
- * Something that was not counted could hardly limit a load to fewer clients than this, since it
- * would have to take over a tenth of each transaction's time.
+ * Buffer headers and atomic variables could hardly limit a load to fewer clients than this, since
+ * one of them would have to take over a tenth of each transaction's time.
  */
 #define FEW_CLIENTS 10
 
@@ -132,12 +132,25 @@ IsNearlyReached(const Json *bottleneck, const Json *scaling)
 	return false;
 }
 
+/* Could something that was not counted limit the load before its bottleneck does? */
+static bool
+MayBeLower(const Json *profile, const Json *bottleneck)
+{
+	if (IsNearlyReached(bottleneck, Member(profile, "scaling")))
+		return false;
+
+	/* Buffer headers are never counted.  Any other kind of lock may be held for long. */
+	foreach_ptr (Json, item, ItemsOf(profile, "uncounted"))
+		if (!SameText(TextOf(item, "name"), "buffer headers"))
+			return true;
+	return !(NumberOf(bottleneck, "clients") < FEW_CLIENTS);
+}
+
 char *
 BottleneckHeadline(const Json *profile)
 {
 	const Json *bottleneck = Member(profile, "bottleneck");
 	const Json *scaling = Member(profile, "scaling");
-	bool is_certain;
 
 	if (NumberOf(scaling, "checked") == 0 && TextOf(scaling, "cut_short"))
 		return psprintf(
@@ -148,10 +161,9 @@ BottleneckHeadline(const Json *profile)
 			"No lock that was counted would limit this load with under %d busy clients.%s",
 			MOST_CLIENTS, UncountedCaution(profile));
 
-	is_certain =
-		IsNearlyReached(bottleneck, scaling) || NumberOf(bottleneck, "clients") < FEW_CLIENTS;
 	return psprintf("The first bottleneck is %s. %s%s", SubjectText(bottleneck),
-					LimitText(bottleneck), is_certain ? "" : UncountedCaution(profile));
+					LimitText(bottleneck),
+					MayBeLower(profile, bottleneck) ? UncountedCaution(profile) : "");
 }
 
 /* Return the wait that most processes of a run were in, which is listed first; NULL if there is
