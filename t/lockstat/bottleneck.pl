@@ -141,7 +141,7 @@ my @BUSY_CPUS = ('1 1000 1', '4 2000 0 CPU:CPU 3', '16 1900 0 CPU:CPU 9 Lock:tra
 		'an estimate');
 	like(
 		$text,
-		qr/^The first bottleneck is BufferContent on page 3 of t, mostly in f\. .* about 41,000 tps \(20,000 to 83,000\), with about 41 busy clients\. What was not counted .*: spinlocks and/,
+		qr/^The first bottleneck is BufferContent on page 3 of t, mostly in f\. .* about 41,000 tps \(range 20,000 to 83,000\), with about 41 busy clients\. What was not counted .*: spinlocks and/,
 		'comes with its range and with what was not counted');
 	like($next, qr/--strategy lwlock_adaptive --workload/, q{a lock without readers gets no readers' lock});
 	(undef, undef, $next) = conclusion(scaling(@BUSY_CPUS), row(LWLock => A => 9000, workload => 'reads=50'));
@@ -150,6 +150,36 @@ my @BUSY_CPUS = ('1 1000 1', '4 2000 0 CPU:CPU 3', '16 1900 0 CPU:CPU 9 Lock:tra
 	  conclusion(scaling(@BUSY_CPUS), row(Lock => transactionid => 9000, object => 't', busiest_share => 0.1));
 	like($text, qr/^The first bottleneck is the locks on rows of t, where about 10 rows share the load\./,
 		'several rows');
+	(undef, $text) =
+	  conclusion(scaling(@BUSY_CPUS), row(Lock => advisory => 9000, object => 'key 3', busiest_share => 0.25));
+	like($text, qr/where about 4 keys share the load, such as key 3\./, 'several keys');
+	unlike($text, qr/the same limit/, 'a lone lock has no rival');
+	(undef, $text) = conclusion(scaling(@BUSY_CPUS), row(LWLock => A => 9000), row(LWLock => B => 10_000));
+	like($text, qr/^The first bottleneck is A,.* About the same limit is expected from B\./, 'a near tie is stated');
+	(undef, $text) = conclusion(scaling(@BUSY_CPUS), row(LWLock => A => 9000), row(LWLock => B => 20_000));
+	unlike($text, qr/the same limit/, 'but no other');
+}
+
+{
+	my $scaling =
+	  scaling('1 440 2', '4 1100 2 Lock:advisory 1', '16 1700 2 Lock:advisory 12', '64 1700 2 Lock:advisory 60');
+	my ($found) = conclusion($scaling, row(Lock => advisory => 1700));
+
+	is($found->{clients}, 9, 'clients that wait on the way to the peak count too');
+}
+
+{
+	my $scaling = scaling(@BUSY_CPUS);
+	my $names = sub {
+		join ', ', map { $_->{name} } Spinstress::Lockstat::Bottleneck::unexplained_waits([@_], $scaling);
+	};
+	my (undef, $text) = conclusion($scaling, row(LWLock => A => 9000));
+
+	like($text, qr/Many clients wait for Lock:transactionid\. That proves no limit/, 'a long queue is explained');
+	is($names->(row(LWLock => A => 9000)), 'the waits for Lock:transactionid', 'a wait with no counted lock is listed');
+	is($names->(row(Lock => transactionid => 9000)), '', 'but not one with such a lock');
+	(undef, $text) = conclusion(scaling('1 5000 1', '16 16000 0 LWLock:WALWrite 8'), row(LWLock => A => 90_000));
+	like($text, qr/Many clients wait for WALWrite\. But one flush serves/, 'so is group commit');
 }
 
 {

@@ -118,7 +118,10 @@ END
 	my ($four, $page, $manager) = @$lock{qw(four BufferContent LockManager)};
 
 	ok($four->{busiest_share} > 0.15 && $four->{busiest_share} < 0.5, 'four rows share the load') or diag explain $four;
-	like($page->{object}, qr/^the last page of events_at \(lately page \d+\)\z/, q{an index's last page is found});
+	like(
+		$page->{object},
+		qr/^the last page of events_at \(page \d+ when last seen\)\z/,
+		q{an index's last page is found});
 	ok($manager->{busiest_share} < 0.25, 'keys that meet on a partition by chance are not shared')
 	  or diag explain $manager;
 }
@@ -129,6 +132,21 @@ END
 	is($json->{bottleneck}, undef, 'a script for two clients gets no conclusion');
 	like($json->{scaling}{cut_short}, qr/with 4 clients failed \(division by zero\)/, 'but the reason');
 	ok($lock->{four}{ceiling}, 'and its counts');
+}
+
+# The script fails if it finds a snapshot of ours, which would keep its dead rows from being pruned.
+my $alone = counting(alone => <<'END', qw(--time-limit 4s));
+SELECT 1 / (count(*) = 0)::int FROM pg_stat_activity
+WHERE datname = current_database() AND state = 'active' AND application_name <> 'pgbench'
+    AND query ~ 'spinstress_(profile|spinlock_holds)' AND query !~ 'CREATE FUNCTION';
+\sleep 1 ms
+END
+
+{
+	my ($json) = $alone->();
+
+	is($json->{scaling}{cut_short}, undef, q{no long query of ours runs in the load's database});
+	is_deeply([ grep { $_->{reason} =~ /spinstress/ } @{ $json->{uncounted} } ], [], 'nor is our own library blamed');
 }
 
 is(clusters(), '', 'no cluster is left');

@@ -135,13 +135,20 @@ sub _cause
 	return (type => $type, name => $name, object => undef, function => undef, busiest_share => undef, moving => 0);
 }
 
-# Return the most clients that were seen to fall short of the peak, or 0.
-sub _too_few_clients
+# Return about how many clients reach a throughput.  They are at least as many as came near the peak here, which lies
+# between the last run that fell short of that and the next one.
+sub _clients_for
 {
-	my ($scaling) = @_;
-	my $enough = first { $_->{tps} >= $NEAR_PEAK * $scaling->peak } $scaling->runs;
+	my ($scaling, $tps) = @_;
+	my $wanted = $NEAR_PEAK * $scaling->peak;
+	my $enough = first { $_->{tps} >= $wanted } $scaling->runs;
+	my $too_few = first { $_->{clients} < $enough->{clients} } reverse $scaling->runs;
+	my $at_lone_speed = $tps / $scaling->{lone_rate};
 
-	return max 0, grep { $_ < $enough->{clients} } map { $_->{clients} } $scaling->runs;
+	return $at_lone_speed unless $too_few;
+
+	my $way = ($wanted - $too_few->{tps}) / ($enough->{tps} - $too_few->{tps});
+	return max($at_lone_speed, ceil($too_few->{clients} * ($enough->{clients} / $too_few->{clients})**$way));
 }
 
 # The load has stopped scaling here.  The wait events name the cause, and the counts add its object and its function.
@@ -151,7 +158,7 @@ sub _measured
 	my $peak = $scaling->peak;
 	my %cause = _cause($locks, $scaling, $added);
 	my $high = min($peak * $NOISE, delete $cause{ceiling} // ());
-	my $clients = max($peak / $scaling->{lone_rate}, _too_few_clients($scaling) + 1);
+	my $clients = _clients_for($scaling, $peak);
 
 	return { %cause, measured => 1, _figures(tps => $peak, low => $peak, high => $high, clients => $clients) };
 }
@@ -164,7 +171,7 @@ sub _expected
 	my @possible =
 	  grep { $_->{estimate} && !($scaling->still_scales && $_->{estimate}{ceiling} < $scaling->peak) } @$locks;
 	my $lock = _first_expected(@possible) // return;
-	my $clients = max($lock->{tps} / $scaling->{lone_rate}, _too_few_clients($scaling) + 1);
+	my $clients = _clients_for($scaling, $lock->{tps});
 
 	return if $clients >= $MOST_CLIENTS;
 
@@ -174,6 +181,19 @@ sub _expected
 		measured => 0,
 		_figures(tps => $lock->{tps}, low => $lock->{tps_low}, high => $high, clients => $clients)
 	};
+}
+
+# Return further items for "uncounted": the heavyweight locks that clients have waited for, although no lock of that name
+# was seen to keep them from each other.
+sub unexplained_waits
+{
+	my ($locks, $scaling) = @_;
+	my @events = grep { /^Lock:/ && !_first_expected(_rows_named($locks, $_)) } _waited_for($scaling->runs);
+
+	return map {
+		my $example = $_ eq 'Lock:transactionid' ? ', as happens with duplicate keys' : '';
+		+{ name => "the waits for $_", reason => "no lock that was counted explains them$example" }
+	} sort @events;
 }
 
 # Return "bottleneck" as the JSON has it, given the rows of Spinstress::Lockstat::Ceilings with their objects, and a

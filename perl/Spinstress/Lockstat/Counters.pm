@@ -18,7 +18,10 @@ CREATE FUNCTION pg_temp.spinstress_sites() RETURNS TABLE (
 AS 'spinstress_swap' LANGUAGE C;
 CREATE FUNCTION pg_temp.spinstress_entries() RETURNS TABLE (
     site int, lock bigint, client int, moving boolean, samples float8, weight float8, held float8, object text)
-AS 'spinstress_swap' LANGUAGE C;
+AS 'spinstress_swap' LANGUAGE C
+END
+
+my $WATCH_DECLARATION = <<'END';
 CREATE FUNCTION pg_temp.spinstress_spinlock_holds(seconds float8) RETURNS TABLE (function text, calls bigint, held bigint)
 AS 'spinstress_swap' LANGUAGE C
 END
@@ -134,8 +137,11 @@ sub calls_by_site
 sub spinlock_holds
 {
 	my ($self, $seconds) = @_;
-	my @rows = $self->{server}->session->rows(sprintf $SPINLOCK_HOLDS, $seconds);
+	my $session = $self->{server}{cluster}->session_in_other_database;
 
+	$session->query($WATCH_DECLARATION);
+
+	my @rows = $session->rows(sprintf $SPINLOCK_HOLDS, $seconds);
 	return { map { ($self->function_at($_->{function}) => $_->{hold}) } @rows };
 }
 

@@ -57,7 +57,7 @@ sub _time_for
 	my $share = delete $self->{parts}{$part};
 	my $fair = ($self->{end} - time) * $share / ($share + sum0 values %{ $self->{parts} });
 
-	Spinstress::Progress::show('counting locks', 1 - $share - sum0 values %{ $self->{parts} });
+	Spinstress::Progress::show('Counting locks', 1 - $share - sum0 values %{ $self->{parts} });
 	return max($fair, $share * $self->{seconds} / 2);
 }
 

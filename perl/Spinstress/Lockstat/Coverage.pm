@@ -42,7 +42,7 @@ sub uncounted
 	my ($sites, $coverage, $transactions) = @_;
 	my @unwatched = grep { $_->{cannot_be_watched} } @$sites;
 	my %reasons = (
-		'buffer headers' => 'they are a bit in an atomic variable',
+		'buffer headers' => 'their lock is a flag in an atomic variable',
 		spinlocks => $coverage->{no_spinlocks} // (
 			$coverage->{partly_counted}
 			  && 'only those in ' . basename($coverage->{partly_counted}) . ' whose code was not recognised'),

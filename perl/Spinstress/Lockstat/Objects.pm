@@ -40,7 +40,9 @@ sub _buffer_page
 	return "page $block of $relation" unless $item->{moving};
 
 	my $is_at_end = $item->{pages} && $block + $END_PAGES >= (1 - $END_SHARE) * $item->{pages};
-	return ($is_at_end ? 'the last page' : 'a changing page') . " of $relation (lately page $block)";
+	my $page = $is_at_end ? "the last page of $relation" : "one page of $relation after another";
+
+	return "$page (page $block when last seen)";
 }
 
 # An advisory key is either one signed 64-bit number or two signed 32-bit ones.

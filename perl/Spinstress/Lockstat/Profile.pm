@@ -101,13 +101,15 @@ sub take
 
 	_add_object($server->session, $_) for @$locks;
 	my %conclusion = $how{find_bottleneck} ? _conclusion($locks, $scaling) : ();
+	my @unexplained =
+	  $how{find_bottleneck} ? Spinstress::Lockstat::Bottleneck::unexplained_waits($locks, $scaling) : ();
 
 	delete $_->{estimate} for @$locks;
 	Spinstress::Progress::finish();
 	return (
 		%conclusion,
 		locks => $locks,
-		uncounted => $count->{uncounted},
+		uncounted => [ @{ $count->{uncounted} }, @unexplained ],
 		counting => {
 			%$count{qw(passes failed)},
 			workers => $how{clients},

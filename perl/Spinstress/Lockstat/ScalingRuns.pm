@@ -63,14 +63,16 @@ sub _spare_cpus
 	return max 0, min($idle, $quota ? $quota - $used : ());
 }
 
-# Sample the server's wait events for this many seconds.  Older servers raise a notice about spinlocks.
-sub _waits
+# Return code that samples a server's wait events for this many seconds.  Older servers raise a notice about spinlocks.
+sub _wait_sampler
 {
 	my ($server, $seconds) = @_;
-	my $profile = $server->call(spinstress_profile => interval => sprintf '%.3f s', max($seconds, 0.001));
+	my $session = $server->{cluster}->session_in_other_database;
+	my $query = sprintf q{SELECT type, event, avg_waiting AS processes FROM public.spinstress_profile('%.3f s')},
+	  max($seconds, 0.001);
 
-	$server->session->query('SET client_min_messages = warning');
-	return [ $server->session->rows("SELECT type, event, avg_waiting AS processes FROM $profile") ];
+	$session->query('SET client_min_messages = warning; CREATE EXTENSION IF NOT EXISTS spinstress SCHEMA public');
+	return sub { [ $session->rows($query) ] };
 }
 
 # Add a run, given code that lets the clients run and returns their tps.  That code gets a function which samples the wait
@@ -79,9 +81,10 @@ sub _add_run
 {
 	my ($self, $clients, $run_clients) = @_;
 	my $load = $self->{load};
+	my $sample_waits = _wait_sampler($load->{server}, $self->{window});
 	my ($began, $idle_before, $used_before) = (time, _idle_seconds(), $load->server_cpu_ms);
 	my $waits;
-	my $tps = $run_clients->(sub { $waits = _waits($load->{server}, $self->{window}) });
+	my $tps = $run_clients->(sub { $waits = $sample_waits->() });
 	my $elapsed = time - $began;
 	my $idle = (_idle_seconds() - $idle_before) / $elapsed;
 	my $used = ($load->server_cpu_ms - $used_before) / 1000 / $elapsed;

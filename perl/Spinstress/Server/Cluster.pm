@@ -221,6 +221,14 @@ sub session
 	return Spinstress::Server::Session->new([ $self->{installation}->program('psql'), @arguments ], $self->env);
 }
 
+# Open a session for a query that lasts while a load runs.  In the load's own database, that query's snapshot would keep
+# dead rows from being pruned, which can halve the throughput.
+sub session_in_other_database
+{
+	my ($self) = @_;
+	return $self->session('--dbname=template1');
+}
+
 # Open a session in which no setting is overridden, not even the timeouts.
 sub plain_session
 {

@@ -35,14 +35,27 @@
 /* A throughput has nearly been reached by this share of it. */
 #define NEARLY 0.8
 
+/* The estimate cannot rank two locks whose throughputs differ by less than this factor. */
+#define TOO_CLOSE 1.25
+
+/* A wait that is not the bottleneck needs explaining if this share of the clients were in it. */
+#define MANY_WAITING 0.2
+
 /* A wait event is shown if this many processes were in it on average. */
 #define LEAST_WAITING 0.05
+
+/* Return how many equal locks would have the share of the busiest one, or NaN. */
+static double
+LocksSharingLoad(const Json *bottleneck)
+{
+	return rint(1 / NumberOf(bottleneck, "busiest_share"));
+}
 
 /* Say which rows the clients wait for. */
 static char *
 RowsText(const Json *bottleneck)
 {
-	double rows = rint(1 / NumberOf(bottleneck, "busiest_share"));
+	double rows = LocksSharingLoad(bottleneck);
 	char *table = TextOf(bottleneck, "object");
 
 	if (!isfinite(rows))
@@ -73,6 +86,11 @@ SubjectText(const Json *bottleneck)
 		return psprintf("%s%s", name, details);
 	if (SameText(type, "Lock") && SameText(name, "transactionid"))
 		return "the wait for other transactions to end (Lock:transactionid), as for a duplicate key";
+	if (SameText(name, "advisory") && object && LocksSharingLoad(bottleneck) > 1 &&
+		isfinite(LocksSharingLoad(bottleneck)))
+		return psprintf(
+			"the advisory locks (Lock:advisory), where about %s keys share the load, such as %s",
+			GroupedText(LocksSharingLoad(bottleneck)), object);
 	if (SameText(type, "Lock"))
 		return psprintf("the heavyweight lock Lock:%s%s", name, details);
 	if (SameText(type, "unknown"))
@@ -104,12 +122,26 @@ LimitText(const Json *bottleneck)
 			"The load stops scaling here at about %s tps, with %s, while CPUs stand idle.", tps,
 			clients);
 	return psprintf(
-		"With enough CPUs as fast as these, expect the load to level off at about %s tps (%s to %s), with %s.",
+		"With enough CPUs as fast as these, expect the load to level off at about %s tps (range %s to %s), with %s.",
 		tps, low, high, clients);
 }
 
-/* Say what was not counted, as a sentence that follows another.  The table's notes have the
- * reasons. */
+/* Name a lock that an estimate puts just behind the bottleneck, in a sentence that follows another.
+ */
+static const char *
+RunnerUpCaution(const Json *profile, const Json *bottleneck)
+{
+	List *locks = ListLocks(profile, 2);
+
+	if (NumberOf(bottleneck, "measured") > 0 || list_length(locks) < 2)
+		return "";
+	if (!SameText(LockName(linitial(locks)), LockName(bottleneck)) ||
+		!(NumberOf(lsecond(locks), "tps") < TOO_CLOSE * NumberOf(linitial(locks), "tps")))
+		return "";
+	return psprintf(" About the same limit is expected from %s.", LockName(lsecond(locks)));
+}
+
+/* Say what was not counted, in a sentence that follows another.  The table's notes say why. */
 static const char *
 UncountedCaution(const Json *profile)
 {
@@ -161,8 +193,8 @@ BottleneckHeadline(const Json *profile)
 			"No lock that was counted would limit this load with under %d busy clients.%s",
 			MOST_CLIENTS, UncountedCaution(profile));
 
-	return psprintf("The first bottleneck is %s. %s%s", SubjectText(bottleneck),
-					LimitText(bottleneck),
+	return psprintf("The first bottleneck is %s. %s%s%s", SubjectText(bottleneck),
+					LimitText(bottleneck), RunnerUpCaution(profile, bottleneck),
 					MayBeLower(profile, bottleneck) ? UncountedCaution(profile) : "");
 }
 
@@ -189,21 +221,51 @@ RunEntries(const Json *run)
 					  wait ? RoughText(NumberOf(wait, "processes")) : NULL);
 }
 
+/* Say why the main wait of the run with the most clients, if it is a large one, is no measured
+ * limit. */
+static void
+ExplainMainWait(Document *document, const Json *profile, const Json *run)
+{
+	const Json *bottleneck = Member(profile, "bottleneck");
+	const Json *wait = MainWait(run);
+	char *event;
+
+	if (wait == NULL || NumberOf(bottleneck, "measured") > 0 ||
+		NumberOf(Member(profile, "scaling"), "checked") == 0 ||
+		NumberOf(wait, "processes") < MANY_WAITING * NumberOf(run, "clients"))
+		return;
+
+	event = TextOf(wait, "event");
+	if (SameText(event, "WALWrite"))
+		AddLine(
+			document,
+			"Many clients wait for WALWrite. But one flush serves all the commits that wait for it, so that limits the load only once the disk cannot keep up with the bytes.");
+	else if (SameText(TextOf(wait, "type"), "Lock") || SameText(TextOf(wait, "type"), "LWLock"))
+		AddLine(
+			document,
+			psprintf(
+				"Many clients wait for %s:%s. That proves no limit, since the load was not seen to stop scaling while CPUs stood idle.",
+				TextOf(wait, "type"), event));
+}
+
 /* Add the table of what the load has done here, with each number of clients. */
 void
 AddScaling(Document *document, const Json *profile)
 {
 	const Json *scaling = Member(profile, "scaling");
+	List *runs = list_truncate(ItemsOf(scaling, "runs"), MAX_RUNS);
 	List *table =
 		list_make1(NewRow(list_make5("measured here", "tps", "idle CPUs", "main wait", "waiting")));
 
-	foreach_ptr (Json, run, list_truncate(ItemsOf(scaling, "runs"), MAX_RUNS))
-		AddRow(table, RunEntries(run));
-	if (list_length(table) == 1)
+	if (runs == NIL)
 		return;
 
+	foreach_ptr (Json, run, runs)
+		AddRow(table, RunEntries(run));
 	AddTable(document, table);
 	AddLine(document, "waiting: the mean number of processes in that wait event.");
+	AddLine(document, "A busy client is one that runs as fast as it would alone.");
+	ExplainMainWait(document, profile, llast(runs));
 	if (NumberOf(scaling, "checked") > 0 && TextOf(scaling, "cut_short"))
 		AddLine(document,
 				psprintf("No more clients were tried: %s.", TextOf(scaling, "cut_short")));

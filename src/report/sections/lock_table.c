@@ -131,7 +131,9 @@ ExplainLockColumns(Document *document, bool without_ceiling)
 	AddLine(
 		document,
 		"expected: the tps at which the busiest lock of this name is expected to level off, with enough CPUs as fast as these.");
-	AddLine(document, "ceiling: the most tps that this lock allows with such CPUs.");
+	AddLine(
+		document,
+		"ceiling: an upper bound, which leaves out nearly all the cost of handing that lock over.");
 	if (without_ceiling)
 		AddLine(
 			document,
@@ -188,7 +190,7 @@ AddLockTable(Document *document, const Json *profile)
 void
 AddHolders(Document *document, const Json *profile)
 {
-	List *table = list_make1(NewRow(list_make2("", "share of the lock's busy time")));
+	List *table = list_make1(NewRow(list_make2("", "share of the busy time")));
 
 	foreach_ptr (Json, lock, ListLocks(profile, LOCKS_WITH_HOLDERS))
 	{
@@ -202,6 +204,10 @@ AddHolders(Document *document, const Json *profile)
 				AddRow(table, list_make2(TextOf(holder, "function"),
 										 ShareText(NumberOf(holder, "share"))));
 	}
-	if (list_length(table) > 1)
-		AddTable(document, table);
+	if (list_length(table) == 1)
+		return;
+
+	AddTable(document, table);
+	AddLine(document,
+			"busy time: the time for which all locks of this name keep other clients out.");
 }

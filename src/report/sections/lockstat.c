@@ -4,7 +4,7 @@
  *	  The report of "spinstress lockstat": which lock is the first bottleneck.
  *
  * It is made from lockstat.json.  The command adds the keys "repeat" and "next", each with a
- *command line, and "next_purpose".
+ * command line, and "next_purpose".
  *
  *-------------------------------------------------------------------------
  */
@@ -53,7 +53,7 @@ NextPurpose(const Json *profile)
 		return "To run the microbenchmark with this lock's pattern of use on a large machine:";
 	if (SameText(purpose, "scale"))
 		return "To spread the load over more rows, and see what limits it then:";
-	return "No other strategy of waiting would help. To see whether a real server has this wait, and what to do about it, run there:";
+	return "To see whether a real server has this wait, and what to do about it, run there:";
 }
 
 Report
