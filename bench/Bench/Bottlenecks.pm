@@ -7,7 +7,7 @@ package Bench::Bottlenecks;
 use strict;
 use warnings;
 
-use List::Util qw(max min pairs reduce);
+use List::Util qw(max min pairs reduce uniq);
 use Time::HiRes qw(sleep time);
 
 use Bench::Common qw(:all);
@@ -22,6 +22,8 @@ CREATE TABLE counter (id int PRIMARY KEY, n bigint);
 INSERT INTO counter SELECT generate_series(1, 100), 0;
 CREATE TABLE events (at timestamptz DEFAULT clock_timestamp(), v int);
 CREATE INDEX events_at ON events (at);
+CREATE TABLE readings (series int[] DEFAULT array_fill(7, '{400}'), at timestamptz DEFAULT clock_timestamp());
+CREATE INDEX readings_series_at ON readings (series, at);
 CREATE TABLE orders (customer int REFERENCES counter);
 CREATE TABLE documents (words int[]);
 CREATE INDEX documents_words ON documents USING gin (words);
@@ -55,7 +57,8 @@ my @SATURATING = (
 		]
 	},
 	extension => { lines => [q{INSERT INTO blobs SELECT repeat('x', 5000) FROM generate_series(1, 100);}] },
-	spinlock => { lines => ['SELECT planted_spinlock_hold(200000);'] });
+	spinlock => { lines => ['SELECT planted_spinlock_hold(200000);'] },
+	'wide-index' => { lines => ['INSERT INTO readings SELECT FROM generate_series(1, 20);'] });
 
 # These keep no lock busy here, so their bottleneck is an estimate.
 my @UNSATURATED = (
@@ -182,6 +185,7 @@ sub repeated
 			$pair->key . ': highest / lowest',
 			max(@tps) / min(@tps),
 			undef, 1.25, join ', ', map { "$_->{name} $_->{tps}" } @found);
+		show('  locks named', scalar uniq(map { $_->{name} } @found), 1, 1);
 	}
 	return;
 }

@@ -176,6 +176,8 @@ my @BUSY_CPUS = ('1 1000 1', '4 2000 0 CPU:CPU 3', '16 1900 0 CPU:CPU 9 Lock:tra
 	my (undef, $text) = conclusion($scaling, row(LWLock => A => 9000));
 
 	like($text, qr/Many clients wait for Lock:transactionid\. That proves no limit/, 'a long queue is explained');
+	(undef, $text) = conclusion($scaling, row(Lock => transactionid => 9000));
+	unlike($text, qr/Many clients wait/, 'unless it is at the bottleneck');
 	is($names->(row(LWLock => A => 9000)), 'the waits for Lock:transactionid', 'a wait with no counted lock is listed');
 	is($names->(row(Lock => transactionid => 9000)), '', 'but not one with such a lock');
 	(undef, $text) = conclusion(scaling('1 5000 1', '16 16000 0 LWLock:WALWrite 8'), row(LWLock => A => 90_000));

@@ -120,7 +120,8 @@ sub _count_until
 }
 
 # Give each site the hold that a lone client has there, unless that is longer.  Other clients make a hold longer by
-# taking the holder's CPU or its cached data, which a larger machine or a better strategy might spare it.
+# taking the holder's CPU or its cached data, which a larger machine or a better strategy might spare it.  WALWrite keeps
+# its hold, which is longer because it writes the others' WAL too.
 #
 # The lone client shares a CPU with its backend.  Otherwise a hold that spans round trips would depend on where the
 # scheduler happens to put the two.
@@ -135,7 +136,7 @@ sub _add_lone_holds
 
 	Spinstress::Lockstat::Clients::start($self->{load}, $self, $SETTLING_SHARE * $seconds, clients => 1, pin => 1);
 	my %lone = map { ($_->{id} => $_) } @{ $self->_count_until(max($end, time + $seconds / 2))->{sites} };
-	for my $site (grep { defined $_->{hold} } @$sites)
+	for my $site (grep { defined $_->{hold} && $_->{name} ne 'WALWrite' } @$sites)
 	{
 		my $alone = $lone{ $site->{id} } or next;
 

@@ -17,7 +17,7 @@ use Spinstress::Pgbench::Tally;
 use Spinstress::System qw(proc_file read_file);
 
 # The numbers of clients to try.  Those up to $MANY_CLIENTS are tried even if the CPUs are busy.
-my @CLIENTS = (1, 4, 16, 64, 256);
+my @CLIENTS = (1, 2, 4, 16, 64, 256);
 my $MANY_CLIENTS = 16;
 
 # The server needs room for a run, for the backends of the one before it as they exit, and for our own connections.

@@ -235,7 +235,11 @@ ExplainMainWait(Document *document, const Json *profile, const Json *run)
 		NumberOf(wait, "processes") < MANY_WAITING * NumberOf(run, "clients"))
 		return;
 
+	/* The queue for a row shows as the wait event "tuple", except for its first process. */
 	event = TextOf(wait, "event");
+	if (SameText(TextOf(bottleneck, "name"), SameText(event, "tuple") ? "transactionid" : event))
+		return;
+
 	if (SameText(event, "WALWrite"))
 		AddLine(
 			document,
