@@ -132,17 +132,18 @@ sub calls_by_site
 	return { map { ($_->{id} => $_->{calls}) } $self->{server}->session->rows($query) };
 }
 
-# Watch the spinlocks for this many seconds.  Returns the mean hold of each function that a client has called meanwhile,
-# which is undef if its lock cannot be watched.
-sub spinlock_holds
+# Return code that watches the spinlocks for this many seconds.  That code returns the mean hold of each function that a
+# client has called meanwhile, which is undef if its lock cannot be watched.
+sub spinlock_watcher
 {
 	my ($self, $seconds) = @_;
 	my $session = $self->{server}{cluster}->session_in_other_database;
 
 	$session->query($WATCH_DECLARATION);
-
-	my @rows = $session->rows(sprintf $SPINLOCK_HOLDS, $seconds);
-	return { map { ($self->function_at($_->{function}) => $_->{hold}) } @rows };
+	return sub {
+		my @rows = $session->rows(sprintf $SPINLOCK_HOLDS, $seconds);
+		return { map { ($self->function_at($_->{function}) => $_->{hold}) } @rows };
+	};
 }
 
 1;

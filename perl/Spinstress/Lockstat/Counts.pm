@@ -50,6 +50,9 @@ my $FEWEST_SAMPLES = 8;
 # Watching a spinlock seldom finds it held if its holds are shorter than this many nanoseconds, so they count as that.
 my $SHORTEST_SPINLOCK_HOLD = 10;
 
+# The client runs until the watching is over, which on a busy machine may begin this late.
+my $LATEST_WATCH = 10;
+
 # Return the seconds for the next part, which is its share of what is left.
 sub _time_for
 {
@@ -154,10 +157,14 @@ sub _add_spinlock_holds
 {
 	my ($self, $sites) = @_;
 	my $seconds = $self->_time_for('spinlocks');
+	my $watch = $self->{counters}->spinlock_watcher($seconds);
 	my $holds;
+	my $watch_and_stop = sub {
+		$holds = $watch->();
+		$self->{load}{gate}->cut;
+	};
 
-	Spinstress::Lockstat::Clients::slice($self->{load}, $self, $seconds,
-		meanwhile => sub { $holds = $self->{counters}->spinlock_holds($seconds) });
+	Spinstress::Lockstat::Clients::slice($self->{load}, $self, $seconds + $LATEST_WATCH, meanwhile => $watch_and_stop);
 	for my $site (grep { $_->{type} eq 'spinlock' && exists $holds->{ $_->{function} } } @$sites)
 	{
 		my $hold = $holds->{ $site->{function} };
