@@ -125,6 +125,8 @@ my @BUSY_CPUS = ('1 1000 1', '4 2000 0 CPU:CPU 3', '16 1900 0 CPU:CPU 9 Lock:tra
 	my ($found, $text) = conclusion(scaling('1 100 2', '4 110 2 IO:DataFileRead 4'), row(LWLock => A => 9000));
 
 	like($text, qr/^The first bottleneck is the wait event IO:DataFileRead\. /, 'a limit need not be a lock');
+	($found) = conclusion(scaling('1 100 2', '4 110 2 Lock:extend 3'), row(Lock => extend => 9000, object => 't'));
+	is("@$found{qw(name object tps)}", 'extend t 110', 'a lock that a slow disk has made busier keeps its table');
 	($found) = conclusion(scaling('1 100 1', '4 101 1 CPU:CPU 4'), row(spinlock => f => 105));
 	is("$found->{name} $found->{measured}", 'f 1', 'a sleep for a spinlock may have no wait event');
 	($found) = conclusion(scaling('1 100 1', '4 101 0.4 CPU:CPU 4'), row(LWLock => A => 9000));

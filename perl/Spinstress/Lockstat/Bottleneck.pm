@@ -114,6 +114,15 @@ sub _waited_for
 	} @runs;
 }
 
+# Can this be the lock at which the load has stopped scaling, given that the clients wait for one of its name?  Most
+# heavyweight locks have no other way to be waited for than those that we count.  But a wait for a transaction need not be
+# for a row, and an LWLock may be kept busy by its readers, so there the figures must fit.
+sub _can_be_cause
+{
+	my ($lock, $scaling) = @_;
+	return $lock->{type} eq 'Lock' && $lock->{name} ne 'transactionid' || $lock->{tps} <= $FITS * $scaling->peak;
+}
+
 # Return the row of the lock that limits the load here, or else the type and the name of a wait.
 #
 # The longest queue need not be at that lock.  With enough clients, for example, those that wait for WALWrite hold all
@@ -129,7 +138,7 @@ sub _cause
 	my $most_added = _most_added($added);
 	my $lock = _first_expected(_rows_named($locks, $most_added));
 
-	return _description($lock), ceiling => $lock->{ceiling} if $lock && $lock->{tps} <= $FITS * $scaling->peak;
+	return _description($lock), ceiling => $lock->{ceiling} if $lock && _can_be_cause($lock, $scaling);
 
 	my ($type, $name) = $most_added eq 'spinlock:' ? ('unknown', 'no wait event') : split /:/, $most_added, 2;
 	return (type => $type, name => $name, object => undef, function => undef, busiest_share => undef, moving => 0);
