@@ -14,6 +14,7 @@
 #include "miscadmin.h"
 #include "storage/fd.h"
 
+#include "port/clock.h"
 #include "port/cpus.h"
 
 /* Return the CPUs that workers may use, which are the postmaster's, or NULL if unknown. */
@@ -86,6 +87,20 @@ CurrentCpu(void)
 #else
 	return -1;
 #endif
+}
+
+/* Return the nanoseconds of CPU time that another process has used, or 0 if unknown. */
+int64
+CpuTimeOf(int pid)
+{
+#ifdef __linux__
+	clockid_t clock;
+	struct timespec used;
+
+	if (pid != 0 && clock_getcpuclockid(pid, &clock) == 0 && clock_gettime(clock, &used) == 0)
+		return TimespecNs(used);
+#endif
+	return 0;
 }
 
 /* Open the file for ReadQueueTime(), or return -1.  A worker keeps it open until it exits. */

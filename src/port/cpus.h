@@ -43,6 +43,7 @@ extern int CountAllowedCpus(void);
 extern int CountUsableCpus(const CpuList *list, int workers);
 extern void PinToCpu(int cpu);
 extern int CurrentCpu(void);
+extern int64 CpuTimeOf(int pid);
 extern int OpenQueueTime(void);
 extern int64 ReadQueueTime(int file);
 

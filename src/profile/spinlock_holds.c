@@ -8,6 +8,9 @@
  * lock is held.  The share of those moments, times the elapsed time, is the time for which it was
  * held.  The holder does no extra work, so this suits holds of a few nanoseconds too.
  *
+ * A holder that has lost its CPU would be found holding the lock again and again.  So a poll counts
+ * only if the holder has run since the last one that did.
+ *
  * Only one client should run meanwhile, since we cannot tell who holds the lock.  We can read only
  * the locks in the main shared memory segment.
  *
@@ -15,9 +18,11 @@
  */
 #include "postgres.h"
 
+#include "storage/proc.h"
 #include "storage/shmem.h"
 
 #include "port/clock.h"
+#include "port/cpus.h"
 #include "profile/counters.h"
 #include "shared/prng.h"
 #include "shared/rows.h"
@@ -29,6 +34,7 @@
 typedef struct Watched
 {
 	const ProcessCounters *counters;
+	int64 cpu_time; /* at the last poll that counted */
 	int64 calls_before[MAX_CALL_SITES];
 	int64 polls_held[MAX_CALL_SITES];
 	bool unreadable[MAX_CALL_SITES];
@@ -45,6 +51,17 @@ BeginWatching(const ProcessCounters *counters)
 	return watched;
 }
 
+/* Has the process used a CPU since we last asked? */
+static bool
+HasRun(Watched *watched)
+{
+	int pid = ProcGlobal->allProcs[watched->counters - Profile->processes].pid;
+	int64 before = watched->cpu_time;
+
+	watched->cpu_time = CpuTimeOf(pid);
+	return watched->cpu_time > before;
+}
+
 static void
 Poll(Watched *watched)
 {
@@ -55,7 +72,7 @@ Poll(Watched *watched)
 		return;
 	if (!ShmemAddrIsValid((const void *) lock))
 		watched->unreadable[site - watched->counters->sites] = true;
-	else if (!SERVER_LOOKS_FREE(lock))
+	else if (!SERVER_LOOKS_FREE(lock) && HasRun(watched))
 		watched->polls_held[site - watched->counters->sites]++;
 }
 

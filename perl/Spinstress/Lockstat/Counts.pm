@@ -50,8 +50,9 @@ my $FEWEST_SAMPLES = 8;
 # Watching a spinlock seldom finds it held if its holds are shorter than this many nanoseconds, so they count as that.
 my $SHORTEST_SPINLOCK_HOLD = 10;
 
-# The client runs until the watching is over, which on a busy machine may begin this late.
-my $LATEST_WATCH = 10;
+# Spinlocks are watched for at least the first of these times.  The client runs until that is over, and on a busy machine
+# it may begin as late as the second.
+my ($SHORTEST_WATCH, $LATEST_WATCH) = (0.5, 10);
 
 # Return the seconds for the next part, which is its share of what is left.
 sub _time_for
@@ -156,7 +157,7 @@ sub _add_lone_holds
 sub _add_spinlock_holds
 {
 	my ($self, $sites) = @_;
-	my $seconds = $self->_time_for('spinlocks');
+	my $seconds = max($self->_time_for('spinlocks'), $SHORTEST_WATCH);
 	my $watch = $self->{counters}->spinlock_watcher($seconds);
 	my $holds;
 	my $watch_and_stop = sub {
