@@ -104,8 +104,11 @@ END
 my $spread = counting(spread => <<'END', qw(--time-limit 8s));
 \set id random(1, 4)
 UPDATE four SET n = n + 1 WHERE id = :id;
-INSERT INTO events SELECT FROM generate_series(1, 20);
 SELECT count(pg_advisory_lock(:client_id)), count(pg_advisory_unlock(:client_id)) FROM generate_series(1, 200);
+END
+
+my $appending = counting(appending => <<'END');
+INSERT INTO events SELECT FROM generate_series(1, 20);
 END
 
 my $for_two = counting(two => <<'END', qw(--time-limit 4s));
@@ -115,15 +118,20 @@ END
 
 {
 	my (undef, $lock) = $spread->();
-	my ($four, $page, $manager) = @$lock{qw(four BufferContent LockManager)};
+	my ($four, $manager) = @$lock{qw(four LockManager)};
 
 	ok($four->{busiest_share} > 0.15 && $four->{busiest_share} < 0.5, 'four rows share the load') or diag explain $four;
-	like(
-		$page->{object},
-		qr/^the last page of events_at \(page \d+ when last seen\)\z/,
-		q{an index's last page is found});
 	ok($manager->{busiest_share} < 0.25, 'keys that meet on a partition by chance are not shared')
 	  or diag explain $manager;
+}
+
+{
+	my (undef, $lock) = $appending->();
+
+	like(
+		$lock->{BufferContent}{object},
+		qr/^the last page of events_at \(page \d+ when last seen\)\z/,
+		q{an index's last page is found});
 }
 
 {

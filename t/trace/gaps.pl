@@ -12,7 +12,7 @@ use Time::HiRes qw(sleep);
 use Spinstress::Server::Session;
 use Spinstress::System qw(write_file spawn reap as_user);
 use TestCommand qw(start finish fails without_probes traced);
-use TestServer qw(wait_until freeze thaw);
+use TestServer qw(wait_until is_alive freeze thaw);
 
 my $server = TestServer->new(max_connections => 20, superuser_reserved_connections => 19);
 my $cluster = $server->{cluster};
@@ -37,6 +37,7 @@ sub start_sampling
 	wait_until(
 		'it has sampled',
 		sub {
+			die 'the trace has already ended: ', explain finish($child) unless is_alive($child->{pid});
 			$server->query(
 				"SELECT 1 FROM pg_stat_activity WHERE state = 'idle' AND query ~ 'counted' AND query_start > '$began'");
 		});
