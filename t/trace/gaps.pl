@@ -27,7 +27,7 @@ sub start_trace
 		env => { PATH => $PATH });
 }
 
-# Start a trace, and wait until it has sampled.
+# Start a trace, and wait until it has sampled.  A sample is known by its start, since the server keeps only 1 kB of it.
 sub start_sampling
 {
 	my (@arguments) = @_;
@@ -39,7 +39,7 @@ sub start_sampling
 		sub {
 			die 'the trace has already ended: ', explain finish($child) unless is_alive($child->{pid});
 			$server->query(
-				"SELECT 1 FROM pg_stat_activity WHERE state = 'idle' AND query ~ 'counted' AND query_start > '$began'");
+				"SELECT 1 FROM pg_stat_activity WHERE state = 'idle' AND query ~ '^SET LOCAL' AND query_start > '$began'");
 		});
 	return $child;
 }
