@@ -213,8 +213,8 @@ sub states
 fails(
 	spinstress(@builds, qw(--script my@queue.sql)),
 	1,
-	'function hold\S+ does not exist',
-	'a bad script fails at once');
+	'function hold\S+ does not exist.* give that as --init',
+	'a script that lacks its --init fails at once, with a hint');
 
 is(clusters(), '', 'no cluster is left');
 

@@ -190,7 +190,12 @@ sub failure
 	my ($self, $output) = @_;
 
 	$output =~ s/\Q$_->{file}\E/$_->{path}/g for @{ $self->{copies} };
-	return "pgbench failed:\n$output" =~ s/\n*\z/\n/r;
+
+	my $error = "pgbench failed:\n$output" =~ s/\n*\z/\n/r;
+
+	$error .= "The load runs on a new server. Create what the script needs in a file of SQL, and give that as --init.\n"
+	  if !defined $self->{init} && $output =~ /ERROR: +(?:relation|function|procedure|schema|type) .* does not exist/;
+	return $error;
 }
 
 1;
