@@ -154,7 +154,7 @@ IdentifyLock(const CallSite *site, const volatile void *lock)
 {
 	size_t buffer = ((uintptr_t) lock - (uintptr_t) BufferDescriptors) / sizeof(BufferDescPadded);
 	uint64 name =
-		site->key.access == ACCESS_SPIN ? (uintptr_t) site->key.caller : site->key.tranche;
+		site->key.access == ACCESS_SPIN ? (uintptr_t) site->key.caller : (uint64) site->key.tranche;
 
 	if (buffer < (size_t) NBuffers)
 		return IdentifyPage((Buffer) buffer + 1);

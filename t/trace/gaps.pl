@@ -39,7 +39,8 @@ sub start_sampling
 		sub {
 			die 'the trace has already ended: ', explain finish($child) unless is_alive($child->{pid});
 			$server->query(
-				"SELECT 1 FROM pg_stat_activity WHERE state = 'idle' AND query ~ '^SET LOCAL' AND query_start > '$began'");
+				"SELECT 1 FROM pg_stat_activity WHERE state = 'idle' AND query ~ '^SET LOCAL' AND query_start > '$began'"
+			);
 		});
 	return $child;
 }

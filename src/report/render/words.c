@@ -68,8 +68,11 @@ GroupedText(double value)
 
 	if (!isfinite(rough))
 		return NULL;
-	for (; rough >= 1000; rough = floor(rough / 1000))
+	while (rough >= 1000)
+	{
 		text = psprintf(",%03.0f%s", fmod(rough, 1000), text);
+		rough = floor(rough / 1000);
+	}
 	return psprintf("%g%s", rough, text);
 }
 
