@@ -11,7 +11,7 @@
  *
  * All clients write this table, which slows them down.  It is therefore used only in a run whose
  * purpose is to show which locks are shared.  We take no lock on it, since a race can only make us
- *miss one acquisition.  Two families that meet in one element make each other look less busy.
+ * miss one acquisition.  Two families that meet in one element make each other look less busy.
  *
  *-------------------------------------------------------------------------
  */

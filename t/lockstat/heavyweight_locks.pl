@@ -101,9 +101,16 @@ END
 	is($lock->{$_}{ceiling}, undef, "but nobody waits for $_") for qw(own recycled shared skipped advisory relation);
 }
 
+# Each client holds one of the four rows for much longer than the others.
 my $spread = counting(spread => <<'END', qw(--time-limit 8s));
 \set id random(1, 4)
+BEGIN;
 UPDATE four SET n = n + 1 WHERE id = :id;
+SELECT pg_sleep(0.01) WHERE :id = 1 + :client_id % 4;
+END;
+END
+
+my $own_keys = counting(keys => <<'END', qw(--time-limit 8s));
 SELECT count(pg_advisory_lock(:client_id)), count(pg_advisory_unlock(:client_id)) FROM generate_series(1, 200);
 END
 
@@ -117,10 +124,10 @@ UPDATE four SET n = 1 / (:client_id < 2)::int WHERE id = 1;
 END
 
 {
-	my (undef, $lock) = $spread->();
-	my ($four, $manager) = @$lock{qw(four LockManager)};
+	my $four = ($spread->())[1]{four};
+	my $manager = ($own_keys->())[1]{LockManager};
 
-	ok($four->{busiest_share} > 0.15 && $four->{busiest_share} < 0.5, 'four rows share the load') or diag explain $four;
+	ok($four->{busiest_share} > 0.24 && $four->{busiest_share} < 0.5, 'four rows share the load') or diag explain $four;
 	ok($manager->{busiest_share} < 0.25, 'keys that meet on a partition by chance are not shared')
 	  or diag explain $manager;
 }

@@ -38,11 +38,15 @@ END
 
 # A lock's share is the interquartile mean of its parts.  That leaves out a lock which is one client's own, and one on
 # which a few clients meet by chance.  A client that has used the site but not the lock has a part of zero.
+#
+# If a few long holds make up most of each client's use, that mean is too low for every lock.  But the locks that many
+# clients take have a known part of the site's use together, and the busiest has at least an even share of that.
 my $FIXED = <<"END";
 WITH $PARTS
-SELECT id, lock::text, locks, share, error, object
-FROM (SELECT *, row_number() OVER (PARTITION BY id ORDER BY share DESC) AS place
-      FROM (SELECT id, lock, locks, min(object) AS object,
+SELECT id, lock::text, locks, share, error, object, CASE place WHEN 1 THEN together / locks END AS at_least
+FROM (SELECT *, row_number() OVER (PARTITION BY id ORDER BY share DESC) AS place,
+          sum(mean_part) OVER (PARTITION BY id) AS together
+      FROM (SELECT id, lock, locks, min(object) AS object, sum(part) / clients AS mean_part,
                 sum(part) FILTER (WHERE place > dropped_above AND place <= clients - dropped_below)
                     / (clients - dropped_above - dropped_below) AS share,
                 sqrt(greatest(sum(part ^ 2) / clients - (sum(part) / clients) ^ 2, 0) / clients) AS error
@@ -86,7 +90,7 @@ sub _lowered
 
 	$error //= $share * sqrt((1 - $share) / $row->{samples});
 
-	my $lowered = $share / (1 + sqrt(max(-log $share, 0)) * $error / $share);
+	my $lowered = max($share / (1 + sqrt(max(-log $share, 0)) * $error / $share), $row->{at_least} // 0);
 	return $lowered if $row->{moving} || $share < $NEARLY_EVEN / $row->{locks};
 	return max($lowered, 1 / $row->{locks});
 }

@@ -4,8 +4,8 @@
  *	  The one sentence that a brief opens with.
  *
  * A win is never named without the losses or the material costs of the same candidate, and an
- *inconclusive verdict is never taken to mean that there is no difference.  If pgbench has given a
- *verdict, the headline is about pgbench alone.
+ * inconclusive verdict is never taken to mean that there is no difference.  If pgbench has given a
+ * verdict, the headline is about pgbench alone.
  *
  *-------------------------------------------------------------------------
  */
