@@ -157,6 +157,15 @@ WHERE datname = current_database() AND state = 'active' AND application_name <> 
 \sleep 1 ms
 END
 
+# This one fails if a client has been ended in the middle of it.
+my $tidy = counting(tidy => <<'END', qw(--time-limit 4s));
+INSERT INTO recycled VALUES (1000 + :client_id);
+\sleep 5 ms
+DELETE FROM recycled WHERE id = 1000 + :client_id;
+END
+
+is(($tidy->())[0]{scaling}{cut_short}, undef, 'clients finish their script before the next run begins');
+
 {
 	my ($json) = $alone->();
 

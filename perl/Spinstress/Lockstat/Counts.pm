@@ -191,7 +191,7 @@ sub _sharing_among
 	$run->go_on_for_each(1, $SETTLING_SHARE * $seconds, $seconds / 2);
 	$self->{counters}->reset_counters(follow_clients => 1);
 	$run->go_on_for_each($WANTED_OF_EACH, max($end - time, $seconds / 2, $slow), max($seconds, $QUICK_SHARING));
-	$run->stop;
+	$run->finish;
 	return Spinstress::Lockstat::Sharing::of_latest_count($self->{counters}, $Spinstress::Lockstat::BusyTime::MOVE);
 }
 

@@ -110,11 +110,14 @@ sub _add_slice
 	return $tally;
 }
 
-# Add a run with a further number of clients.
+# Add a run with a further number of clients.  It is left running, because only one that another follows has to be finished.
 sub _add_free_run
 {
 	my ($self, $clients) = @_;
 	my $slow = $self->{plan}{slow_transaction};
+
+	(delete $self->{free_run})->finish if $self->{free_run};
+
 	my $run = Spinstress::Pgbench::FreeRun->new(
 		$self->{load},
 		clients => $clients,
@@ -132,7 +135,8 @@ sub _add_free_run
 	};
 
 	$self->_add_run($clients, $run_clients);
-	return $run->stop;
+	$self->{free_run} = $run;
+	return;
 }
 
 # The same, but the load may fail with so many clients, or get stuck.  If so, note the reason, give the server a fresh
@@ -227,6 +231,7 @@ sub try_many_clients
 		$self->_try($clients) or last;
 		$previous = $clients;
 	}
+	(delete $self->{free_run})->stop if $self->{free_run};
 	return;
 }
 

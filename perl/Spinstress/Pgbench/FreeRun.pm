@@ -3,7 +3,7 @@ package Spinstress::Pgbench::FreeRun;
 # Runs a load without slices, and reads its progress from time to time.
 #
 # A slice lasts until every client has finished a transaction, which takes long if hundreds of them are queued for a lock.
-# A free run waits for no client, and is ended in mid-transaction.
+# A free run waits for all its clients at most once, at its end.
 
 use strict;
 use warnings;
@@ -20,6 +20,9 @@ my $POLLS_PER_TRANSACTION = 10;
 # A load is stuck if it goes without progress for this much longer than one transaction of each client would take.
 my $STUCK = 10;
 
+# At the end, a client gets this much longer than that to finish its script.  One that needs more is taken to be asleep.
+my $TIME_TO_FINISH = 1;
+
 my $END_BACKENDS = <<'END';
 SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()
 END
@@ -31,12 +34,14 @@ sub new
 {
 	my ($class, $load, %how) = @_;
 	my $poll = max($how{slow_transaction} / $POLLS_PER_TRANSACTION, $SHORTEST_POLL);
-	my $timeout = min($how{timeout} // (), $STUCK + $how{clients} * $how{slow_transaction});
+	my $round = $how{clients} * $how{slow_transaction};
+	my $timeout = min($how{timeout} // (), $STUCK + $round);
 
 	# The clients do stop by themselves in the end, so that they cannot fill the disk while we are suspended.
 	$load->start(%how{qw(clients prewarm)});
 	$load->{gate}->begin(0, $how{seconds} + 2 * $timeout, 'each stops');
-	return bless { load => $load, clients => $how{clients}, poll => $poll, timeout => $timeout }, $class;
+	return bless { load => $load, clients => $how{clients}, poll => $poll, round => $round, timeout => $timeout },
+	  $class;
 }
 
 sub _progress
@@ -83,7 +88,18 @@ sub go_on_for_each
 	return $now;
 }
 
-# End pgbench, and its backends, which may be queued for a lock.
+# Let the clients finish their script, and stop.  Use this if another run is to follow, since a script with several
+# transactions may otherwise leave rows behind that make it fail.
+sub finish
+{
+	my ($self) = @_;
+
+	$self->{load}{gate}->cut;
+	$self->{load}{gate}->result(min($self->{timeout}, $TIME_TO_FINISH + $self->{round}));
+	return $self->stop;
+}
+
+# End pgbench at once, and its backends, which may be queued for a lock.
 sub stop
 {
 	my ($self) = @_;
