@@ -114,8 +114,10 @@ my $own_keys = counting(keys => <<'END', qw(--time-limit 8s));
 SELECT count(pg_advisory_lock(:client_id)), count(pg_advisory_unlock(:client_id)) FROM generate_series(1, 200);
 END
 
+# Without the sleep, a busy machine would let each client fill several pages before another has its turn.
 my $appending = counting(appending => <<'END');
 INSERT INTO events SELECT FROM generate_series(1, 20);
+\sleep 2 ms
 END
 
 my $for_two = counting(two => <<'END', qw(--time-limit 4s));
