@@ -15,8 +15,8 @@ CREATE TABLE template (id int PRIMARY KEY, n int);
 INSERT INTO template SELECT generate_series(0, 299), 0;
 SELECT format('CREATE TABLE %I (LIKE template INCLUDING ALL); INSERT INTO %1$I TABLE template', name)
 FROM unnest('{"größe 1",four,own,shared,skipped,undone,recycled}'::text[]) name \gexec
-CREATE TABLE events (at timestamptz DEFAULT clock_timestamp());
-CREATE INDEX events_at ON events (at);
+CREATE TABLE events (series int[] DEFAULT array_fill(7, '{400}'), at timestamptz DEFAULT clock_timestamp());
+CREATE INDEX events_at ON events (series, at);
 END
 
 # Start lockstat on a script, and return code that waits for its JSON and its locks.  A row's lock is found by its table.
@@ -114,9 +114,10 @@ my $own_keys = counting(keys => <<'END', qw(--time-limit 8s));
 SELECT count(pg_advisory_lock(:client_id)), count(pg_advisory_unlock(:client_id)) FROM generate_series(1, 200);
 END
 
-# Without the sleep, a busy machine would let each client fill several pages before another has its turn.
+# The keys are slow to compare, so that the last page's holds outweigh any stall of a busy machine.  The sleep makes the
+# clients take turns there too.
 my $appending = counting(appending => <<'END');
-INSERT INTO events SELECT FROM generate_series(1, 20);
+INSERT INTO events SELECT FROM generate_series(1, 10);
 \sleep 2 ms
 END
 
