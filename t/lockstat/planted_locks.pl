@@ -78,7 +78,7 @@ for my $case (
 		q{planted_exclusive('Quarters', 4, :any, 1, 40000), planted_exclusive('Own', 256, :client_id, 2, 50000)},
 		q{planted_exclusive('Apart', 257, :client_id, 1, 20000), planted_shared('Apart', 257, 256, 1)},
 		q{planted_shared('Read', 1, 0, 50), planted_private(11), planted_spinlock(37), planted_flag(), planted_nameless()},
-		'planted_spinlock_hold(15000)');
+		'planted_spinlock_hold(1000)');
 	my ($json, $lock) = profile_of(counting(@script, qw(-o out)));
 	my ($hot, $counting) = ($lock->{Hot}, $json->{counting});
 	my @ceilings = map { $_->{ceiling} // 'Inf' } @{ $json->{locks} };
