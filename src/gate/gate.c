@@ -15,6 +15,8 @@
  * A slice may also be one in which each client stops as soon as its time is up.  It has no lead-in,
  * and its throughput is less exact.  But it ends on time even if one client starves another.
  *
+ * A turn is such a slice in which a single client runs a single transaction.
+ *
  * The clients read the clock themselves, so no other thread has to run during a slice.
  *
  *-------------------------------------------------------------------------
@@ -71,9 +73,10 @@ static int ClientCount;
 /* A client whose transactions all take longer than this counts as idle.  If it is 0, none does. */
 static int64 IdleThreshold;
 
-/* The mutex guards the next two, and each client's "works". */
+/* The mutex guards the next three, and each client's "works". */
 static pthread_mutex_t Mutex = PTHREAD_MUTEX_INITIALIZER;
 static uint64 Slices; /* how many have begun */
+static const Client *WhoseTurn; /* NULL unless the slice is a turn */
 static int Absent;	  /* the awaited clients that are not at the gate */
 
 static pthread_cond_t SliceBegins = PTHREAD_COND_INITIALIZER;
@@ -102,7 +105,7 @@ WaitAtGate(Client *client, bool has_worked)
 	if (client->awaited && --Absent == 0)
 		pthread_cond_signal(&AllAreBack);
 	seen = Slices;
-	while (Slices == seen)
+	while (Slices == seen || (WhoseTurn && WhoseTurn != client))
 		pthread_cond_wait(&SliceBegins, &Mutex);
 	pthread_mutex_unlock(&Mutex);
 	client->transaction_began = NowNs();
@@ -196,7 +199,7 @@ AwaitClients(void)
 
 /* Open the gate.  Every working client is at it, but an idle one may be within a transaction. */
 static void
-BeginSlice(int64 lead_in, int64 window, bool each_stops)
+BeginSlice(int64 lead_in, int64 window, bool each_stops, const Client *whose_turn)
 {
 	Phase first_phase = each_stops ? PHASE_WINDOW : PHASE_LEAD_IN;
 
@@ -204,7 +207,7 @@ BeginSlice(int64 lead_in, int64 window, bool each_stops)
 	AwaitClients();
 	for (Client *client = Clients; client < Clients + ClientCount; client++)
 	{
-		client->awaited = client->works;
+		client->awaited = client->works && (whose_turn == NULL || whose_turn == client);
 		client->phase = first_phase;
 		memset(&client->counts, 0, sizeof(SliceCounts));
 		Absent += client->awaited;
@@ -212,6 +215,7 @@ BeginSlice(int64 lead_in, int64 window, bool each_stops)
 	Awaited = Absent;
 	LeadIn = lead_in;
 	EachStops = each_stops;
+	WhoseTurn = whose_turn;
 	SliceBegan = WindowBegan = WindowEnded = NowNs();
 	atomic_store(&Window, window);
 	atomic_store(&Unfinished, Awaited);
@@ -278,6 +282,7 @@ DescribeSlice(FILE *out)
  * Standard input is a socket, on which each line is one of these requests:
  *
  * begin LEAD_IN WINDOW EACH_STOPS   begins a slice
+ * turn CLIENT                       begins a turn
  * progress                          asks for a line on the slice so far
  * cut                               makes its window end as soon as it can
  * result                            waits for its end, and asks for a line on all of it
@@ -299,13 +304,15 @@ ServeRequests(void *unused)
 			AwaitEndOfSlice();
 			DescribeSlice(out);
 		}
+		else if (strncmp(line, "turn", strlen("turn")) == 0)
+			BeginSlice(0, 0, true, &Clients[strtol(line + strlen("turn"), NULL, 10)]);
 		else
 		{
 			char *rest;
 			int64 lead_in = strtoll(line + strlen("begin"), &rest, 10);
 			int64 window = strtoll(rest, &rest, 10);
 
-			BeginSlice(lead_in, window, strtol(rest, NULL, 10) != 0);
+			BeginSlice(lead_in, window, strtol(rest, NULL, 10) != 0, NULL);
 		}
 		fflush(out);
 	}

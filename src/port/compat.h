@@ -126,10 +126,12 @@ MayExecute(Oid function)
 #if PG_VERSION_NUM >= 160000
 #define TablespaceOf(locator) ((locator).spcOid)
 #define FileNumberOf(locator) ((locator).relNumber)
+#define BufferTagFile(tag) BufTagGetRelFileLocator(tag)
 #else
 #define RelFileLocator RelFileNode
 #define TablespaceOf(locator) ((locator).spcNode)
 #define FileNumberOf(locator) ((locator).relNode)
+#define BufferTagFile(tag) ((tag)->rnode)
 #endif
 
 /* Do we hold a heavyweight lock in exactly this mode? */

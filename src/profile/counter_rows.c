@@ -7,7 +7,7 @@
  */
 #include "postgres.h"
 
-#include "profile/counters.h"
+#include "profile/sites.h"
 #include "shared/rows.h"
 
 static const char *const AccessNames[] = {
@@ -26,13 +26,6 @@ ConflictsOf(LOCKMODE mode)
 		if (DoLockModesConflict(mode, other))
 			mask |= LOCKBIT_ON(other);
 	return mask;
-}
-
-/* Add a column that identifies a call site among those of all processes. */
-static void
-PutSite(StressRow *row, const ProcessCounters *counters, int site)
-{
-	PutInt(row, (int) (counters - Profile->processes) * MAX_CALL_SITES + site);
 }
 
 /* Add a column with a tag's type and its four fields, as in "page 1663 16384 290 0". */
@@ -59,7 +52,7 @@ EmitSites(FunctionCallInfo fcinfo)
 			const CallSite *site = &counters->sites[i];
 
 			pg_read_barrier();
-			PutSite(&row, counters, i);
+			PutInt(&row, SiteNumber(counters, site));
 			PutInt(&row, site->key.tranche);
 			PutText(&row, counters->names[i].lock);
 			PutText(&row, counters->names[i].function);
@@ -88,7 +81,7 @@ EmitEntries(FunctionCallInfo fcinfo)
 			 entry++)
 			if (entry->samples > 0)
 			{
-				PutSite(&row, counters, entry->site);
+				PutInt(&row, SiteNumber(counters, &counters->sites[entry->site]));
 				PutCount(&row, (int64) entry->lock, true);
 				PutInt(&row, entry->client);
 				PutDatum(&row, BoolGetDatum(entry->moving), true);

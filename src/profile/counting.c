@@ -19,7 +19,7 @@ CountLWLock(LWLock *lock, LWLockMode mode, Access if_exclusive, const void *call
 {
 	Access access = mode == LW_SHARED ? ACCESS_SHARED : if_exclusive;
 
-	(void) CountAcquisition((SiteKey){caller, lock->tranche, access}, NULL, lock);
+	CountHold((SiteKey){caller, lock->tranche, access}, lock);
 }
 
 /*
@@ -74,8 +74,7 @@ CountedRelease(LWLock *lock)
 {
 	int tranche = lock->tranche;
 
-	if (unlikely(TimedHolds > 0))
-		NoteCall(lock, true);
+	NoteRelease(lock);
 	Originals.release(lock);
 	(void) Count((SiteKey){NULL, tranche, ACCESS_RELEASE}, NULL);
 }
@@ -102,6 +101,7 @@ CountedSLock(volatile slock_t *lock, const char *file, int line, const char *fun
 {
 	SiteKey key = {__builtin_return_address(0), NO_TRANCHE, ACCESS_SPIN};
 	CallSite *site = CountAcquisition(key, func, lock);
+	int sleeps = 0;
 
 	if (site)
 	{
@@ -109,8 +109,10 @@ CountedSLock(volatile slock_t *lock, const char *file, int line, const char *fun
 		MyCounters->last_spinlock = lock;
 	}
 	if (SERVER_TAS(lock))
-		return Originals.s_lock(lock, file, line, func);
-	return 0;
+		sleeps = Originals.s_lock(lock, file, line, func);
+	if (unlikely(MyWritePhase == PHASE_WRITES) && site)
+		NoteSpinlockTaken(lock, SiteNumber(MyCounters, site), key.caller, func);
+	return sleeps;
 }
 
 /* Call this in the postmaster.  Returns the reason for any failure. */

@@ -12,6 +12,7 @@
 #include "port/clock.h"
 #include "profile/counters.h"
 #include "profile/entry_points.h"
+#include "profile/lines/entry_points.h"
 #include "shared/rows.h"
 #include "swap/entry_points.h"
 
@@ -40,6 +41,7 @@ StartProfile(void)
 	if (LWLockFailure)
 		return;
 
+	PrepareWriteCounting();
 	SpinlockFailure = CountSpinlocks();
 	PageFailure = CountPageLocks();
 	HeavyweightFailure = CountHeavyweightLocks();

@@ -17,6 +17,7 @@
 
 #include "port/clock.h"
 #include "profile/counters.h"
+#include "profile/lines/mappings.h"
 
 /*
  * Reading the list of mappings is slow, so we cache a few.  They expire, since segments come and
@@ -25,68 +26,27 @@
 #define KNOWN_MAPPINGS 16
 #define KNOWN_FOR (100 * NS_PER_MSEC)
 
-typedef struct Mapping
+typedef struct KnownMapping
 {
-	uintptr_t start, end;
-	uint64 file; /* 0 if the memory is private */
-	uint64 offset;
+	Mapping mapping;
 	int64 read_at;
-} Mapping;
-
-/* Parse a line of the list, such as "7f00-7f80 rw-s 00000000 00:1a 52 /dev/shm/name". */
-static Mapping
-ParseMapping(char *line)
-{
-	Mapping mapping = {.read_at = NowNs()};
-	bool shared;
-
-	mapping.start = strtoull(line, &line, 16);
-	mapping.end = strtoull(line + 1, &line, 16);
-
-	/* A space and four letters of permissions follow, of which the last is "s" or "p". */
-	shared = line[4] == 's';
-	mapping.offset = strtoull(line + 5, &line, 16);
-
-	/* The device's major and minor number and the inode identify the file. */
-	if (shared)
-		for (int field = 0; field < 3; field++)
-			mapping.file = hash_combine64(mapping.file, strtoull(line + 1, &line, 16));
-	return mapping;
-}
-
-/* This may run in a critical section, so it uses neither palloc() nor AllocateFile(). */
-static Mapping
-ReadMapping(uintptr_t address)
-{
-	FILE *list = fopen("/proc/self/maps", "r");
-	Mapping mapping = {0};
-	char *line = NULL;
-	size_t size = 0;
-
-	while (list && mapping.end <= address && getline(&line, &size, list) > 0)
-		mapping = ParseMapping(line);
-	free(line);
-	if (list)
-		fclose(list);
-	return mapping;
-}
+} KnownMapping;
 
 static const Mapping *
 FindMapping(uintptr_t address)
 {
-	static Mapping known[KNOWN_MAPPINGS];
-	Mapping *oldest = known;
+	static KnownMapping cache[KNOWN_MAPPINGS];
+	KnownMapping *oldest = cache;
 
-	for (Mapping *mapping = known; mapping < known + KNOWN_MAPPINGS; mapping++)
+	for (KnownMapping *known = cache; known < cache + KNOWN_MAPPINGS; known++)
 	{
-		if (address >= mapping->start && address < mapping->end &&
-			NowNs() - mapping->read_at < KNOWN_FOR)
-			return mapping;
-		if (mapping->read_at < oldest->read_at)
-			oldest = mapping;
+		if (MappingContains(&known->mapping, address) && NowNs() - known->read_at < KNOWN_FOR)
+			return &known->mapping;
+		if (known->read_at < oldest->read_at)
+			oldest = known;
 	}
-	*oldest = ReadMapping(address);
-	return oldest;
+	*oldest = (KnownMapping){ReadMapping(address), NowNs()};
+	return &oldest->mapping;
 }
 
 /* Return a number that is the same for a lock in every process that has it, and in no other. */

@@ -34,15 +34,14 @@ CountPage(Buffer buffer, Access access, const void *caller)
 	if (BufferIsLocal(buffer))
 		return;
 	Acquisitions++;
-	(void) CountAcquisition((SiteKey){caller, PAGE_TRANCHE, access}, NULL,
-							GetBufferDescriptor(buffer - 1));
+	CountHold((SiteKey){caller, PAGE_TRANCHE, access}, GetBufferDescriptor(buffer - 1));
 }
 
 static pg_always_inline void
-NoteRelease(Buffer buffer)
+NotePageRelease(Buffer buffer)
 {
-	if (unlikely(TimedHolds > 0) && !BufferIsLocal(buffer))
-		NoteCall(GetBufferDescriptor(buffer - 1), true);
+	if (!BufferIsLocal(buffer))
+		NoteRelease(GetBufferDescriptor(buffer - 1));
 }
 
 static void
@@ -87,14 +86,14 @@ CountedTryForCleanup(Buffer buffer)
 static void
 CountedUnlock(Buffer buffer)
 {
-	NoteRelease(buffer);
+	NotePageRelease(buffer);
 	OriginalUnlock(buffer);
 }
 
 static void
 CountedUnlockAndUnpin(Buffer buffer)
 {
-	NoteRelease(buffer);
+	NotePageRelease(buffer);
 	OriginalUnlockAndUnpin(buffer);
 }
 

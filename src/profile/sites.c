@@ -48,6 +48,7 @@ MapCounters(void)
 				errmsg("could not map %zu bytes for counting locks: %m", size),
 				errhint("Lower max_connections."));
 	pg_atomic_init_u32(&Profile->generation, 1);
+	NeverProtect(Profile);
 	if (NextStartupHook)
 		NextStartupHook();
 }
@@ -67,6 +68,8 @@ AttachCounters(void)
 	MyCounters = &Profile->processes[MyProc - ProcGlobal->allProcs];
 	MyGeneration = pg_atomic_read_u32(&Profile->generation);
 	TimedHolds = 0;
+	if (IsBackgroundWorker)
+		FollowWritePhase();
 	if (MyCounters->generation == MyGeneration)
 		return;
 	memset(MyCounters, 0, offsetof(ProcessCounters, names));

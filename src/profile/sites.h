@@ -9,6 +9,14 @@
 #define SPINSTRESS_SITES_H
 
 #include "profile/counters.h"
+#include "profile/lines/write_log.h"
+
+/* Return a number that identifies a call site among those of all processes. */
+static inline int
+SiteNumber(const ProcessCounters *counters, const CallSite *site)
+{
+	return (int) ((counters - Profile->processes) * MAX_CALL_SITES + (site - counters->sites));
+}
 
 /* Return the hash bucket of a site, or if the site is new, the free bucket for it. */
 static pg_always_inline int16 *
@@ -66,6 +74,26 @@ CountAcquisition(SiteKey key, const char *func, const volatile void *lock)
 	if (site && unlikely(site->count >= site->next_sample || Profile->follows_clients))
 		NoteAcquisition(site, lock);
 	return site;
+}
+
+/* The same for an LWLock or a page's lock, which has just been acquired. */
+static pg_always_inline void
+CountHold(SiteKey key, const volatile void *lock)
+{
+	const CallSite *site = CountAcquisition(key, NULL, lock);
+
+	if (unlikely(MyWritePhase == PHASE_WRITES) && site)
+		NoteLockTaken(lock, SiteNumber(MyCounters, site), key.access != ACCESS_SHARED);
+}
+
+/* Call this just before such a lock is released. */
+static pg_always_inline void
+NoteRelease(const volatile void *lock)
+{
+	if (unlikely(TimedHolds > 0))
+		NoteCall(lock, true);
+	if (unlikely(MyWritePhase == PHASE_WRITES))
+		NoteLockReleased(lock);
 }
 
 #endif /* SPINSTRESS_SITES_H */

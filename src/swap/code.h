@@ -27,6 +27,18 @@
 
 #define IsRexPrefix(byte) ((byte) >> 4 == 4)
 
+/* Would this instruction of ARM64 do something else at another address? */
+static inline bool
+DependsOnItsAddress(uint32 word)
+{
+	bool is_branch_or_system = (word & 0x1c000000) == 0x14000000;
+	bool is_hint = (word & 0xfffff01f) == 0xd503201f; /* such as nop or paciasp */
+	bool is_adr_or_adrp = (word & 0x1f000000) == 0x10000000;
+	bool loads_literal = (word & 0x3b000000) == 0x18000000;
+
+	return (is_branch_or_system && !is_hint) || is_adr_or_adrp || loads_literal;
+}
+
 /* An instruction of x86-64.  The upper byte of a two-byte opcode is 0x0f. */
 typedef struct Instruction
 {
@@ -59,6 +71,7 @@ extern Instruction DecodeInstruction(const uint8 *code);
 
 /* jump.c */
 extern const char *OverwriteCode(void *code, const void *bytes, size_t length);
+extern const char *ReplaceFunction(void *function, size_t length, void *replacement);
 extern const char *RedirectAll(const Redirection *functions, int count);
 extern const char *RedirectSLock(void *replacement, void **original);
 

@@ -144,12 +144,7 @@ static Moved
 MoveInstruction(uint8 *buffer, const uint8 *from, const uint8 *to)
 {
 	uint32 word = *(const uint32 *) from;
-	bool is_branch_or_system = (word & 0x1c000000) == 0x14000000;
-	bool is_hint = (word & 0xfffff01f) == 0xd503201f; /* such as nop or paciasp */
-	bool branches = is_branch_or_system && !is_hint;
 	bool is_adrp = (word & 0x9f000000) == 0x90000000;
-	bool is_adr = (word & 0x9f000000) == 0x10000000;
-	bool loads_literal = (word & 0x3b000000) == 0x18000000;
 
 	/* Its distance in 4 kB pages has its lowest two bits at bit 29, and 19 more at bit 5. */
 	if (is_adrp)
@@ -160,7 +155,7 @@ MoveInstruction(uint8 *buffer, const uint8 *from, const uint8 *to)
 		word = (word & 0x9f00001f) | (pages & 0x1ffffc) << 3 | (pages & 3) << 29;
 	}
 	memcpy(buffer, &word, sizeof(word));
-	if (branches || is_adr || loads_literal)
+	if (DependsOnItsAddress(word) && !is_adrp)
 		return (Moved){0};
 	return (Moved){sizeof(word), sizeof(word)};
 }
@@ -270,6 +265,26 @@ Redirect(void *function, void *replacement, void **original)
 	WriteShortJump(jump, entry, trampoline->jump);
 	failure = OverwriteCode(trampoline, &contents, sizeof(contents));
 	return failure ? failure : OverwriteCode(entry, jump, sizeof(jump));
+#endif
+}
+
+/*
+ * Replace a function of this length, whose original is never called again.  The long jump is written
+ * into the function itself, so this needs no trampoline, and works in any library.
+ */
+const char *
+ReplaceFunction(void *function, size_t length, void *replacement)
+{
+#if defined(SHORT_JUMP_BYTES)
+	size_t kept = memcmp(function, LandingPad, sizeof(LandingPad)) == 0 ? sizeof(LandingPad) : 0;
+	Trampoline contents = {.replacement = replacement};
+
+	if (length < kept + offsetof(Trampoline, original))
+		return "a function is too short to be replaced";
+	memcpy(contents.jump, LongJump, sizeof(contents.jump));
+	return OverwriteCode((uint8 *) function + kept, &contents, offsetof(Trampoline, original));
+#else
+	return "its CPU is neither x86-64 nor ARM64";
 #endif
 }
 

@@ -1,6 +1,6 @@
 package Spinstress::Command::Lockstat;
 
-# "spinstress lockstat": counts every lock under a load, and names the first bottleneck.
+# "spinstress lockstat": counts every lock and every write to shared memory under a load, and names the first bottleneck.
 
 use strict;
 use warnings;
@@ -104,7 +104,7 @@ sub run
 
 	$folder->attempt(sub { say_all($texts{ $options->{json} ? 'json' : 'txt' }) });
 	$folder->save("lockstat.$_", sub { $texts{$_} }) for qw(json txt);
-	$folder->save('lockstat.html', sub { Spinstress::Results::Page::render($document->{page}) });
+	$folder->save('lockstat.html', sub { Spinstress::Results::Page::render(lockstat => $document->{page}) });
 	$folder->save_scripts($scripts->files($record));
 	$folder->say_what_was_saved;
 	$folder->pass_on_errors;

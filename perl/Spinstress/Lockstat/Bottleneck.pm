@@ -21,6 +21,9 @@ my $NEAR_PEAK = 0.85;
 # explains it with at most the second.
 my ($FITS, $EXPLAINS) = (5, 1.5);
 
+# A cache line may be that of a lock, and the lock says more.  So a line comes first only if it does by this factor.
+my $LINE_FACTOR = 1.1;
+
 # Clients have waited for a lock if this share of them did so in some run.
 my $LEAST_WAITING = 0.05;
 
@@ -69,6 +72,17 @@ sub _description
 {
 	my ($lock) = @_;
 	return (%$lock{qw(type name object busiest_share moving)}, function => $lock->{busiest_holder});
+}
+
+sub _line_description
+{
+	my ($line) = @_;
+	return (
+		%$line{qw(name object)},
+		type => 'line',
+		function => $line->{writers}[0]{function},
+		busiest_share => undef,
+		moving => 0);
 }
 
 sub _first_expected
@@ -172,23 +186,34 @@ sub _measured
 	return { %cause, measured => 1, _figures(tps => $peak, low => $peak, high => $high, clients => $clients) };
 }
 
-# The load has used all CPUs, or was still scaling.  In the latter case, a lock whose ceiling it has passed is not as
+# Leave out the rows whose highest possible throughput the load has passed, while it was still scaling.  Those are not as
 # busy as we thought.
+sub _possible
+{
+	my ($scaling, @rows) = @_;
+
+	@rows = grep { $_->{estimate} } @rows;
+	return @rows unless $scaling->still_scales;
+	return grep { ($_->{estimate}{ceiling} // $_->{estimate}{tps_high}) >= $scaling->peak } @rows;
+}
+
+# The load has used all CPUs, or was still scaling.
 sub _expected
 {
-	my ($locks, $scaling) = @_;
-	my @possible =
-	  grep { $_->{estimate} && !($scaling->still_scales && $_->{estimate}{ceiling} < $scaling->peak) } @$locks;
-	my $lock = _first_expected(@possible) // return;
-	my $clients = _clients_for($scaling, $lock->{tps});
+	my ($locks, $lines, $scaling) = @_;
+	my $lock = _first_expected(_possible($scaling, @$locks));
+	my $line = _first_expected(_possible($scaling, @$lines));
+	my $is_line = $line && (!$lock || $LINE_FACTOR * $line->{estimate}{tps} < $lock->{estimate}{tps});
+	my $first = ($is_line ? $line : $lock) // return;
+	my $clients = _clients_for($scaling, $first->{tps});
 
 	return if $clients >= $MOST_CLIENTS;
 
-	my $high = $lock->{ceiling} > $scaling->peak ? $lock->{ceiling} : $NOISE * $scaling->peak;
+	my $high = max($first->{tps_high}, $NOISE * $scaling->peak);
 	return {
-		_description($lock),
+		$is_line ? _line_description($line) : _description($lock),
 		measured => 0,
-		_figures(tps => $lock->{tps}, low => $lock->{tps_low}, high => $high, clients => $clients)
+		_figures(tps => $first->{tps}, low => $first->{tps_low}, high => $high, clients => $clients)
 	};
 }
 
@@ -205,15 +230,16 @@ sub unexplained_waits
 	} sort @events;
 }
 
-# Return "bottleneck" as the JSON has it, given the rows of Spinstress::Lockstat::Ceilings with their objects, and a
-# Spinstress::Lockstat::Scaling.  Returns nothing if there is none, or if the load could not be tried with many clients.
+# Return "bottleneck" as the JSON has it, given the rows of Spinstress::Lockstat::Ceilings with their objects, those
+# of Spinstress::Lockstat::Lines, and a Spinstress::Lockstat::Scaling.
+# Returns nothing if there is none, or if the load could not be tried with many clients.
 sub find
 {
-	my ($locks, $scaling) = @_;
+	my ($locks, $lines, $scaling) = @_;
 	my $added = $scaling->added_waits;
 
 	return unless $scaling->is_checked;
-	return $added ? _measured($locks, $scaling, $added) : _expected($locks, $scaling);
+	return $added ? _measured($locks, $scaling, $added) : _expected($locks, $lines, $scaling);
 }
 
 1;

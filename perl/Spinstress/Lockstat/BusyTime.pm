@@ -2,16 +2,16 @@ package Spinstress::Lockstat::BusyTime;
 
 # Works out how busy a lock is in one transaction, and which of the locks with one name is the busiest.
 #
-# A lock's "use" is a hash of the time for which it is "held" in a way that keeps others out, its "calls", and the
-# "reads" among those.  Counts are per transaction, and times are in nanoseconds.
+# A lock's "use" is a hash of the time for which it is "held" in a way that keeps others out, its "calls", the "reads"
+# among those, and the "fetches" of cache lines from other CPUs.  Counts are per transaction, and times are in nanoseconds.
 
 use strict;
 use warnings;
 
-use List::Util qw(reduce sum0);
+use List::Util qw(max reduce sum0);
 
-# A contended atomic operation commonly takes the first time on one chip, and the second across CPU sockets.  We call
-# that a "move" of the lock's cache line.  These are constants because a measurement varies threefold between runs.
+# A contended atomic operation takes at least the first time on one chip, and commonly the second across CPU sockets.  We
+# call that a "move" of the lock's cache line.  These are for the ceilings, and Estimate.pm has the expected cost.
 our ($MOVE, $SOCKET_MOVE) = (20, 150);
 
 # Where a hot spot stays in one place, both estimates find it, but the one for a moving hot spot scatters more.  So
@@ -61,22 +61,27 @@ sub _chance_of_wait
 
 # Return the use of a lock by one of its takers.  A batched acquisition gets rarer as clients are added, so it costs no
 # move, but the work that is done in its hold remains.
+#
+# The lock's own line is fetched twice, since others ask for the lock between its acquisition and its release.
 sub _use_by
 {
 	my ($taker, @takers) = @_;
 	my ($site, $calls) = @$taker{qw(site calls)};
 	my $hold = $site->{unbatched_hold} // $site->{hold} // 0;
 
-	return { calls => $calls, reads => $calls, held => 0 } if $site->{access} eq 'shared';
+	return { calls => $calls, reads => $calls, held => 0, fetches => 2 * $calls } if $site->{access} eq 'shared';
 	$calls *= _chance_of_wait($site, @takers) if $site->{type} eq 'Lock';
-	return { calls => $site->{batched} ? 0 : $calls, reads => 0, held => $calls * $hold };
+
+	my $unbatched = $site->{batched} ? 0 : $calls;
+	my $lines = $site->{type} eq 'Lock' ? 0 : 1 + max($site->{lines} // 0, 1);
+	return { calls => $unbatched, reads => 0, held => $calls * $hold, fetches => $unbatched * $lines };
 }
 
 # Add up the use of a lock by its takers.  The result also has the busy time of each function, as "holders".
 sub _use
 {
 	my (@takers) = @_;
-	my %total = (calls => 0, reads => 0, held => 0, holders => {});
+	my %total = (calls => 0, reads => 0, held => 0, fetches => 0, holders => {});
 
 	for my $taker (@takers)
 	{

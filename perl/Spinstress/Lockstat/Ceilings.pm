@@ -9,13 +9,10 @@ use warnings;
 use List::Util qw(max min sum0 uniq);
 
 use Spinstress::Lockstat::BusyTime;
+use Spinstress::Lockstat::Estimate;
 
 # The microbenchmark's limits.
 my ($LONGEST_HOLD, $LONGEST_THINK) = (1e7, 1e9);
-
-# At worst, an exclusive hold on a large machine is longer by the time to fetch about a dozen cache lines from another
-# socket.  A heavyweight lock stands idle until its next holder has woken up, and has found the row's new version.
-my %WORST_HANDOVER = (LWLock => 2000, spinlock => 2000, Lock => 200_000);
 
 # A lock is background noise if it has fewer acquisitions than this, and would allow over this many clients.
 my ($RARE_CALLS, $COUNTLESS_CLIENTS) = (0.1, 10_000);
@@ -26,12 +23,13 @@ sub _calls
 	return sum0 map { $_->{calls} } @sites;
 }
 
-sub _mean_hold
+# Return the mean of a figure of each call, over the sites that have it.
+sub _mean
 {
-	my (@sites) = @_;
-	my @timed = grep { defined $_->{hold} } @sites;
+	my ($key, @sites) = @_;
+	my @known = grep { defined $_->{$key} } @sites;
 
-	return @timed ? sum0(map { $_->{calls} * $_->{hold} } @timed) / _calls(@timed) : undef;
+	return @known ? sum0(map { $_->{calls} * $_->{$key} } @known) / _calls(@known) : undef;
 }
 
 # Return the keys of a hash, from the greatest value down.
@@ -63,7 +61,7 @@ sub _holders
 }
 
 # Return the microbenchmark's workload that imitates one client's use of a lock.
-sub _workload
+sub workload
 {
 	my ($calls, $reads, $hold, $alone) = @_;
 	my $think = max(1e9 / $alone / $calls - $hold, 0);
@@ -72,28 +70,20 @@ sub _workload
 	  0 + sprintf '%.1f', 100 * $reads / $calls;
 }
 
-# Return the throughputs that a lock's use allows.  For the exclusive acquisitions, we expect a busy time midway between
-# the best and the worst case, on a logarithmic scale.  Readers never wait for each other, so they get the best case.
-#
-# No throughput can be below what the server has been seen to do.  But "estimate" keeps the figures as they were before
-# that was considered.
+# Return the throughputs that a lock's use allows.
 sub _throughputs
 {
 	my ($type, $use, $seen) = @_;
-	return map { ($_ => undef) } qw(ceiling ceiling_across_sockets saturates_at tps tps_low) unless $use;
+	return map { ($_ => undef) } qw(ceiling ceiling_across_sockets saturates_at tps tps_low tps_high) unless $use;
 
-	my ($move, $socket_move) = ($Spinstress::Lockstat::BusyTime::MOVE, $Spinstress::Lockstat::BusyTime::SOCKET_MOVE);
-	my $exclusive = max($use->{calls} - $use->{reads}, 0);
-	my ($best, $worst) = map { $use->{held} + $_ * $exclusive } $move, $WORST_HANDOVER{$type};
-	my %busy_times = (
-		ceiling => $best + $move * $use->{reads},
-		ceiling_across_sockets => $use->{held} + $socket_move * $use->{calls},
-		tps => sqrt($best * $worst) + $move * $use->{reads},
-		tps_low => $worst + $socket_move * $use->{reads});
-	my %estimate = map { ($_ => 1e9 * $seen->{succeeding} / $busy_times{$_}) } keys %busy_times;
-	my %tps = map { ($_ => max($estimate{$_}, $seen->{peak})) } keys %estimate;
+	my $wake_ups = $type eq 'Lock' ? $use->{calls} : 0;
+	my %tps = Spinstress::Lockstat::Estimate::throughputs(
+		$seen,
+		Spinstress::Lockstat::Estimate::busy_times(%$use{qw(held fetches)}, wake_ups => $wake_ups),
+		ceiling => Spinstress::Lockstat::BusyTime::of($use),
+		ceiling_across_sockets => $use->{held} + $Spinstress::Lockstat::BusyTime::SOCKET_MOVE * $use->{calls});
 
-	return (%tps, saturates_at => $tps{ceiling} / $seen->{alone}, estimate => \%estimate);
+	return (%tps, saturates_at => $tps{ceiling} / $seen->{alone});
 }
 
 # Return the row for the call sites of one name.
@@ -103,7 +93,7 @@ sub _lock
 	my ($type, $name) = @{ $sites->[0] }{qw(type name)};
 	my @exclusive = grep { Spinstress::Lockstat::BusyTime::excludes_itself($_) } @$sites;
 	my @shared = grep { !Spinstress::Lockstat::BusyTime::excludes_itself($_) } @$sites;
-	my $hold = _mean_hold(@exclusive);
+	my $hold = _mean(hold => @exclusive);
 	my $holders = _holders(@$sites);
 	my $partitions = $count->{partitions}{$name} || undef;
 	my $busiest = Spinstress::Lockstat::BusyTime::busiest($sites, $count->{shares}, $partitions);
@@ -119,6 +109,7 @@ sub _lock
 		standard_error => scalar $count->{standard_error}->(map { $_->{id} } @$sites),
 		hold_ns => $hold,
 		longest_hold_ns => defined $hold && $type ne 'spinlock' ? max(map { $_->{longest} } @exclusive) : undef,
+		lines_per_hold => _mean(lines => @exclusive),
 		batched => 2 * _calls(grep { $_->{batched} } @$sites) > _calls(@$sites),
 		partitions => $partitions,
 		busiest_share => $busiest
@@ -127,7 +118,7 @@ sub _lock
 		moving => $item && $item->{moving} ? 1 : 0,
 		_throughputs($type, $busiest, $seen),
 		holders => $holders,
-		workload => _workload(@pattern, $hold // _mean_hold(@shared) // 0, $seen->{alone}),
+		workload => workload(@pattern, $hold // _mean(hold => @shared) // 0, $seen->{alone}),
 		item => $item,
 		table_id => $sites->[0]{table_id}
 	};
@@ -179,7 +170,7 @@ sub _unbounded_ceiling
 
 # Return the rows, with the lowest ceiling first.  The count has:
 #
-#   sites                    as Spinstress::Lockstat::Counters returns them
+#   sites                    as Spinstress::Lockstat::Counters returns them, with the "lines" that a hold writes
 #   shares, spinlock_takers  as Spinstress::Lockstat::Sharing returns them
 #   partitions               the number of locks in each partitioned tranche
 #   standard_error           code that returns the error of the calls of some sites together, given their ids

@@ -2,13 +2,13 @@ package Spinstress::Lockstat::Clients;
 
 # Starts the clients of a lock profile, brings them and their server to their usual speed, and runs them.
 #
-# All functions take a Spinstress::Pgbench::Load, and a hash with the "plan" and the "timeout" of the profile.  All times
+# Most functions take a Spinstress::Pgbench::Load, and a hash with the "plan" and the "timeout" of the profile.  All times
 # are in seconds.
 
 use strict;
 use warnings;
 
-use List::Util qw(max min);
+use List::Util qw(first max min);
 
 use Spinstress::Pgbench::LongRun;
 
@@ -57,6 +57,13 @@ sub warm_up
 		most => $most,
 		for_precision => 0,
 		slice => sub { slice($load, $profile, @_) });
+}
+
+# Return the cause of a failed run in a few words, given its error.
+sub reason
+{
+	my ($error) = @_;
+	return first { defined } map { ($error =~ $_)[0] } qr/(?:ERROR|FATAL): +(.*)/, qr/error: (.*)/, qr/(.*)/;
 }
 
 1;

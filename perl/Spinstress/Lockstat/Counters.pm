@@ -57,13 +57,14 @@ SELECT function, sum(held) / sum(calls) AS hold FROM pg_temp.spinstress_spinlock
 WHERE calls > 0 GROUP BY function
 END
 
-# Restart a Spinstress::Server with the library, and fail unless a known acquisition is counted.
+# Restart a Spinstress::Server with the library, and fail unless a known acquisition is counted.  Writes can be counted
+# only in pages of the usual size.
 sub new
 {
 	my ($class, $server) = @_;
 	my $self = bless { server => $server }, $class;
 
-	$server->restart_with_library('spinstress_swap.count' => 'on');
+	$server->restart_with_library('spinstress_swap.count' => 'on', huge_pages => 'off');
 	$self->attach;
 	return $self;
 }

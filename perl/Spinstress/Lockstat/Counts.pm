@@ -5,6 +5,7 @@ package Spinstress::Lockstat::Counts;
 # - The usual clients give the number of acquisitions.
 # - One client alone gives holds that nobody disturbs.
 # - Many clients show which locks are shared, and which only two of them happen to meet on.
+# - Clients that take turns give the writes to each cache line.
 
 use strict;
 use warnings;
@@ -16,8 +17,10 @@ use Spinstress::Lockstat::BusyTime;
 use Spinstress::Lockstat::Clients;
 use Spinstress::Lockstat::Counters;
 use Spinstress::Lockstat::Coverage;
+use Spinstress::Lockstat::Lines;
 use Spinstress::Lockstat::Sharing;
 use Spinstress::Lockstat::WalWrites;
+use Spinstress::Lockstat::Writes;
 use Spinstress::Pgbench::FreeRun;
 use Spinstress::Pgbench::Tally;
 use Spinstress::Progress;
@@ -30,12 +33,13 @@ my ($LONGEST_SLICE, $FEWEST_SLICES) = (0.5, 8);
 # New backends settle for this share of the time for which they are then counted.
 my $SETTLING_SHARE = 0.1;
 
-# This many clients show which locks are shared, unless the usual ones are more.
-my $MANY_CLIENTS = 16;
+# It takes the first number of clients to share a lock at all.  The second shows which locks are shared, unless the usual
+# clients are more.
+my ($FEW_CLIENTS, $MANY_CLIENTS) = (2, 16);
 
 # The shares of the time for warming the server up after its restart, and for each of the runs.  What the warm-up leaves
 # goes to the others.
-my %SHARE_OF = (warm_up => 0.2, usual => 0.22, lone => 0.23, spinlocks => 0.1, many => 0.25);
+my %SHARE_OF = (warm_up => 0.15, usual => 0.16, lone => 0.17, spinlocks => 0.07, writes => 0.26, many => 0.19);
 
 # Each of many clients should have time for this many transactions, even if they have to take turns.
 my $TRANSACTIONS_OF_EACH = 4;
@@ -176,6 +180,39 @@ sub _add_spinlock_holds
 	return;
 }
 
+# The load has failed with an error.  Give the server a fresh start, unless the user has interrupted us.
+sub _recover_from
+{
+	my ($self, $error) = @_;
+
+	die $error if $error eq $Spinstress::System::INTERRUPTED;
+	$self->{load}->stop;
+	$self->{load}{server}->restart;
+	return $self->{counters}->attach;
+}
+
+# Count the writes to shared memory, and give each site the number of lines that its hold writes.
+sub _writes
+{
+	my ($self, $sites) = @_;
+	my %how = (
+		%$self{qw(counters plan timeout)},
+		seconds => $self->_time_for('writes'),
+		transaction => $self->{plan}{slow_transaction} * min($FEW_CLIENTS / $self->{clients}, 1),
+		acquisitions => sum0 map { $_->{clients_calls} } grep { $_->{access} ne 'release' } @$sites);
+	my $writes = eval { Spinstress::Lockstat::Writes::take($self->{load}, %how) };
+
+	if (!$writes)
+	{
+		my $error = $@;
+
+		$self->_recover_from($error);
+		return { failure => 'the load failed while they were counted: ' . Spinstress::Lockstat::Clients::reason($error) };
+	}
+	$_->{lines} = $writes->{lines_of_hold}{ $_->{id} } for @$sites;
+	return $writes;
+}
+
 sub _sharing_among
 {
 	my ($self, $clients, $seconds) = @_;
@@ -201,7 +238,7 @@ sub _sharing
 {
 	my ($self) = @_;
 	my $seconds = $self->_time_for('many');
-	my $few = max($self->{clients}, 2);
+	my $few = max($self->{clients}, $FEW_CLIENTS);
 	my $time_for_one = $TRANSACTIONS_OF_EACH * $self->{plan}{slow_transaction} / $self->{clients};
 	my $many = min($MANY_CLIENTS, int($seconds / max($time_for_one, 1e-9)));
 
@@ -210,10 +247,7 @@ sub _sharing
 		my $sharing = eval { $self->_sharing_among($many, $seconds) };
 
 		return $sharing if $sharing;
-		die $@ if $@ eq $Spinstress::System::INTERRUPTED;
-		$self->{load}->stop;
-		$self->{load}{server}->restart;
-		$self->{counters}->attach;
+		$self->_recover_from($@);
 	}
 	return $self->_sharing_among($few, $seconds);
 }
@@ -222,7 +256,8 @@ sub _sharing
 # one transaction, and the "seconds" for it all.  The server's code stays changed.
 #
 # The result is a count as Spinstress::Lockstat::Ceilings takes it.  It also has its transactions as "passes", those
-# that "failed", the share that is "succeeding", and the list "uncounted".
+# that "failed", the share that is "succeeding", and the list "uncounted".  Its "lines" are the rows of
+# Spinstress::Lockstat::Lines, which rest on "line_passes" transactions by "line_clients".
 sub take
 {
 	my ($load, %how) = @_;
@@ -237,6 +272,9 @@ sub take
 
 	$self->_add_lone_holds($sites);
 	$self->_add_spinlock_holds($sites);
+
+	my $writes = $self->_writes($sites);
+	my $lines = Spinstress::Lockstat::Lines::rows($self->{counters}, $writes);
 	my $sharing = $self->_sharing;
 
 	Spinstress::Lockstat::WalWrites::add_unbatched_holds($self->{counters}, $sites, $count->{wal_bytes});
@@ -246,7 +284,10 @@ sub take
 		%$count, %$sharing,
 		sites => [ Spinstress::Lockstat::Coverage::counted_sites($sites, $coverage) ],
 		partitions => $coverage->{partitions},
-		uncounted => Spinstress::Lockstat::Coverage::uncounted($sites, $coverage, $count->{passes})
+		lines => $lines,
+		line_clients => $writes->{clients},
+		line_passes => $writes->{transactions},
+		uncounted => Spinstress::Lockstat::Coverage::uncounted($sites, $coverage, $count->{passes}, $writes)
 	};
 }
 

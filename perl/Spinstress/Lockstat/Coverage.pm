@@ -36,21 +36,30 @@ sub counted_sites
 	return grep { !$failures{ $_->{access} } && !($coverage->{no_pages} && $_->{name} eq 'BufferContent') } @$sites;
 }
 
-# Return the list "uncounted", given the sites, the coverage, and the number of transactions.
+# Return the list "uncounted", given the sites, the coverage, the number of transactions, and the count of
+# Spinstress::Lockstat::Writes.
 sub uncounted
 {
-	my ($sites, $coverage, $transactions) = @_;
+	my ($sites, $coverage, $transactions, $writes) = @_;
 	my @unwatched = grep { $_->{cannot_be_watched} } @$sites;
-	my %reasons = (
-		'buffer headers' => 'their lock is a flag in an atomic variable',
+	my %unseen_locks = (
 		spinlocks => $coverage->{no_spinlocks} // (
 			$coverage->{partly_counted}
 			  && 'only those in ' . basename($coverage->{partly_counted}) . ' whose code was not recognised'),
-		q{spinlocks' holds} => @unwatched && 'only of those outside the main shared memory segment',
 		BufferContent => $coverage->{no_pages},
-		'heavyweight locks' => $coverage->{no_heavyweight_locks},
-		'row locks' => $coverage->{no_rows},
 		map { ($_ => 'some of its acquisitions are inlined') } _inlined($sites, $transactions));
+
+	# Such locks still show as writes to their cache lines, and then only the time for which they are held is missing.
+	my $prefix = $writes->{failure} ? '' : 'the holds of ';
+	my %reasons = (
+		(map { ("$prefix$_" => $unseen_locks{$_}) } keys %unseen_locks),
+		'cache lines' => $writes->{failure},
+		'lines that only one client writes' => !$writes->{failure}
+		  && !$writes->{has_reads}
+		  && 'there was no time to see who reads them',
+		'the holds of some spinlocks' => @unwatched && 'those outside the main shared memory segment',
+		'heavyweight locks' => $coverage->{no_heavyweight_locks},
+		'row locks' => $coverage->{no_rows});
 
 	return [ map { +{ name => $_, reason => $reasons{$_} } } grep { $reasons{$_} } sort keys %reasons ];
 }

@@ -10,20 +10,22 @@ use List::Util qw(first);
 # A built-in load gets this many times its scale, to spread it over more rows.
 my $SCALE_FACTOR = 10;
 
-# The microbenchmark imitates a lock whose holder is busy.  WALWrite's holder waits for the disk.
+# The microbenchmark imitates a cache line, or a lock whose holder is busy.  WALWrite's holder waits for the disk.
 sub _microbenchmark
 {
 	my ($record) = @_;
 	my $bottleneck = $record->{bottleneck};
-	my $lock = first { $_->{type} eq $bottleneck->{type} && $_->{name} eq $bottleneck->{name} } @{ $record->{locks} };
+	my ($type, $name) = @$bottleneck{qw(type name)};
+	my @rows = $type eq 'line' ? @{ $record->{cache_lines} } : grep { $_->{type} eq $type } @{ $record->{locks} };
+	my $row = first { $_->{name} eq $name } @rows;
 
-	return if !defined $bottleneck->{function} || $lock->{type} eq 'Lock' || $lock->{name} eq 'WALWrite';
+	return if !defined $bottleneck->{function} || $type eq 'Lock' || $name eq 'WALWrite';
 
 	# For a spinlock, the default strategies will do.
-	my $has_readers = $lock->{workload} !~ /reads=0\z/;
-	my @strategies = $lock->{type} eq 'LWLock' ? ('lwlock', $has_readers ? 'rw_add' : 'lwlock_adaptive') : ();
+	my $has_readers = $row->{workload} !~ /reads=0\z/;
+	my @strategies = $type eq 'spinlock' ? () : ('lwlock', $has_readers ? 'rw_add' : 'lwlock_adaptive');
 
-	return (qw(spinstress report), (map { ('--strategy', $_) } @strategies), '--workload', $lock->{workload});
+	return (qw(spinstress report), (map { ('--strategy', $_) } @strategies), '--workload', $row->{workload});
 }
 
 # The rows that pgbench's own loads compete for grow in number with the scale.

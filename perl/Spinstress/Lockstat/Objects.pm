@@ -30,12 +30,19 @@ sub table
 	return _relation($session, literal($oid));
 }
 
-# A buffer's page is known by its file.
+# Return the block and the relation of a buffer's page, which the server has reported by its file.
+sub page
+{
+	my ($session, $tag) = @_;
+	my (undef, $tablespace, $file, $block, $fork) = split ' ', $tag;
+
+	return ($block, $FORKS[$fork] . _relation($session, "pg_filenode_relation('$tablespace', '$file')"));
+}
+
 sub _buffer_page
 {
 	my ($session, $item) = @_;
-	my (undef, $tablespace, $file, $block, $fork) = split ' ', $item->{object};
-	my $relation = $FORKS[$fork] . _relation($session, "pg_filenode_relation('$tablespace', '$file')");
+	my ($block, $relation) = page($session, $item->{object});
 
 	return "page $block of $relation" unless $item->{moving};
 

@@ -13,13 +13,15 @@ use Spinstress::Lockstat::Bottleneck;
 use Spinstress::Lockstat::BusyTime;
 use Spinstress::Lockstat::Ceilings;
 use Spinstress::Lockstat::Counts;
+use Spinstress::Lockstat::Estimate;
+use Spinstress::Lockstat::Lines;
 use Spinstress::Lockstat::Objects;
 use Spinstress::Lockstat::ScalingRuns;
 use Spinstress::Progress;
 
 # Shares of the time: that for which each number of clients is measured, the most for warming up before the first of
 # them, that for all those runs together, and the least for counting.
-my ($WINDOW_SHARE, $WARM_UP_SHARE, $SCALING_SHARE, $LEAST_COUNTING_SHARE) = (0.05, 0.08, 0.45, 0.4);
+my ($WINDOW_SHARE, $WARM_UP_SHARE, $SCALING_SHARE, $LEAST_COUNTING_SHARE) = (0.04, 0.065, 0.37, 0.5);
 
 sub _add_object
 {
@@ -36,10 +38,10 @@ sub _add_object
 # Return the keys that only lockstat.json has.
 sub _conclusion
 {
-	my ($locks, $scaling) = @_;
+	my ($locks, $lines, $scaling) = @_;
 
 	return (
-		bottleneck => scalar Spinstress::Lockstat::Bottleneck::find($locks, $scaling),
+		bottleneck => scalar Spinstress::Lockstat::Bottleneck::find($locks, $lines, $scaling),
 		scaling => {
 			runs => [ $scaling->runs ],
 			checked => $scaling->is_checked,
@@ -74,11 +76,11 @@ sub _count_and_scale
 {
 	my ($load, %how) = @_;
 	my ($server, $end) = ($load->{server}, time + $how{seconds});
-	my $libraries = $server->session->query('SHOW shared_preload_libraries');
+	my %settings = map { ($_ => $server->session->query("SHOW $_")) } qw(shared_preload_libraries huge_pages);
 	my $count = Spinstress::Lockstat::Counts::take($load, %how, seconds => (1 - $SCALING_SHARE) * $how{seconds});
 
 	Spinstress::Progress::show('Trying more and more clients');
-	$server->{cluster}->configure(shared_preload_libraries => $libraries);
+	$server->{cluster}->configure(%settings);
 	$server->restart;
 
 	my $runs = _speed($load, \%how, $WARM_UP_SHARE);
@@ -89,7 +91,7 @@ sub _count_and_scale
 
 # Take the lock profile of a Spinstress::Pgbench::Load.  %how has the number of "clients", their "plan", which is a
 # calibration with the length of a "slice", the "timeout" for one transaction, and the "seconds" for the whole profile.
-# Returns "locks", "uncounted" and "counting", as the JSON has them, and may leave the server's code changed.  With
+# Returns "locks", "cache_lines", "uncounted" and "counting", as the JSON has them, and may leave the server's code changed.  With
 # "find_bottleneck", it also returns "scaling" and "bottleneck".
 sub take
 {
@@ -98,25 +100,30 @@ sub take
 	my ($scaling, $count) = $how{find_bottleneck} ? _count_and_scale($load, %how) : _measure_and_count($load, %how);
 	my %seen = (alone => $scaling->{lone_rate}, peak => $scaling->peak, succeeding => $count->{succeeding});
 	my $locks = Spinstress::Lockstat::Ceilings::locks($count, \%seen);
+	my $lines = $count->{lines};
 
+	Spinstress::Lockstat::Lines::add_estimate($_, \%seen) for @$lines;
 	_add_object($server->session, $_) for @$locks;
-	my %conclusion = $how{find_bottleneck} ? _conclusion($locks, $scaling) : ();
+	my %conclusion = $how{find_bottleneck} ? _conclusion($locks, $lines, $scaling) : ();
 	my @unexplained =
 	  $how{find_bottleneck} ? Spinstress::Lockstat::Bottleneck::unexplained_waits($locks, $scaling) : ();
 
-	delete $_->{estimate} for @$locks;
+	delete $_->{estimate} for @$locks, @$lines;
 	Spinstress::Progress::finish();
 	return (
 		%conclusion,
 		locks => $locks,
+		cache_lines => $lines,
 		uncounted => [ @{ $count->{uncounted} }, @unexplained ],
 		counting => {
-			%$count{qw(passes failed)},
+			%$count{qw(passes failed line_clients line_passes)},
 			workers => $how{clients},
 			passes_per_second => $scaling->{usual_rate},
 			alone_per_second => $scaling->{lone_rate},
 			move_ns => $Spinstress::Lockstat::BusyTime::MOVE,
 			move_measured => 0,
+			line_fetch_ns => $Spinstress::Lockstat::Estimate::LINE_FETCH,
+			wake_up_ns => $Spinstress::Lockstat::Estimate::WAKE_UP,
 			socket_move_ns => $Spinstress::Lockstat::BusyTime::SOCKET_MOVE
 		});
 }

@@ -6,7 +6,7 @@ package Spinstress::Lockstat::ScalingRuns;
 use strict;
 use warnings;
 
-use List::Util qw(first max min);
+use List::Util qw(max min);
 use POSIX qw(sysconf _SC_CLK_TCK);
 use Time::HiRes qw(time);
 
@@ -149,7 +149,7 @@ sub _try
 	my $error = $@;
 	die $error if $error eq $Spinstress::System::INTERRUPTED;
 
-	my $reason = first { defined } map { ($error =~ $_)[0] } qr/(?:ERROR|FATAL): +(.*)/, qr/error: (.*)/, qr/(.*)/;
+	my $reason = Spinstress::Lockstat::Clients::reason($error);
 	$self->{scaling}{cut_short} = "the run with $clients clients failed ($reason)";
 	$self->{load}->stop;
 	$self->{load}{server}->restart;
@@ -203,8 +203,9 @@ sub new
 	# If some clients are idle, the one that ran alone might be one of them.
 	return $self if $how{clients} == 1 || $how{plan}{idle_threshold};
 
+	# A lone client can be the slower one, since its CPUs fall asleep between its messages.  On a busy server they do not.
 	$self->_start(1);
-	$scaling->{lone_rate} = $self->_add_slice(1)->rate;
+	$scaling->{lone_rate} = max($self->_add_slice(1)->rate, $scaling->{lone_rate});
 	return $self;
 }
 

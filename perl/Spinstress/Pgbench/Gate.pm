@@ -143,6 +143,16 @@ sub result
 	return { began => $self->{began}, elapsed => $elapsed, clients => \@clients, latencies => \%latencies };
 }
 
+# Let one client, given by its number, run one transaction while the others wait.  Returns false if that outlasts the
+# timeout.
+sub turn
+{
+	my ($self, $client, $timeout) = @_;
+
+	$self->_request("turn $client");
+	return defined $self->result($timeout);
+}
+
 sub DESTROY
 {
 	my ($self) = @_;

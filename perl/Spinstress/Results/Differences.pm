@@ -8,6 +8,7 @@ use warnings;
 use List::Util qw(all any uniq);
 
 use Spinstress::Cleanup qw(temp_file);
+use Spinstress::Results::LineChanges;
 use Spinstress::Results::LockChanges;
 use Spinstress::Server::Inspection;
 use Spinstress::Server::MachineCode;
@@ -137,7 +138,8 @@ sub _compare
 		diffs => { map { ($_ => _diff(2, $both->(headers => $_))) } @headers },
 		functions => $changed,
 		listings => \@listings,
-		map { (lock_changes => $_) } Spinstress::Results::LockChanges::between(@builds)
+		(map { (lock_changes => $_) } Spinstress::Results::LockChanges::between(@builds)),
+		(map { (line_changes => $_) } Spinstress::Results::LineChanges::between(@builds))
 	};
 }
 

@@ -115,7 +115,7 @@ sub conclude
 		$self->save('results.csv',
 			sub { Spinstress::Results::Trial::csv_header() . Spinstress::Results::Trial::csv_lines($record->{runs}) })
 		  unless @{ $self->{runs} };
-		$self->save('report.html', sub { Spinstress::Results::Page::render($document->{page}) });
+		$self->save('report.html', sub { Spinstress::Results::Page::render(report => $document->{page}) });
 	}
 
 	$self->save_scripts(%{ $option{scripts} }) if $document || @{ $self->{runs} };

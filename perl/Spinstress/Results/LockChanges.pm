@@ -12,6 +12,8 @@ use warnings;
 
 use List::Util qw(any first max min sum0 uniq);
 
+use Spinstress::Results::LineChanges;
+
 # A count has changed if the difference exceeds all of these:
 #
 # - $SHARE of the larger count.  A lock whose acquisitions are batched needs $BATCHED_SHARE, because the size of its
@@ -26,7 +28,8 @@ my ($SHARE, $BATCHED_SHARE, $PER_TRANSACTION, $POISSON_ERRORS, $DRIFT_ERRORS) = 
 # It shows a split only if it is at least $WHOLE_SHARE in one build, and $SPLIT_FACTOR times less in the other.
 my ($WHOLE_SHARE, $SPLIT_FACTOR) = (0.8, 3);
 
-# The list "uncounted" has these names for all locks of a type.
+# The list "uncounted" has these names for all locks of a type.  It puts "the holds of" before a name if those locks were
+# seen only as writes to their cache lines.
 my %UNCOUNTED_AS = (spinlock => 'spinlocks', Lock => 'heavyweight locks');
 
 sub _total
@@ -116,6 +119,17 @@ sub _join_moves
 	return grep { !$_->{joined} } @changes;
 }
 
+# A spinlock that has gone may have become an atomic variable.  If so, add the line that has that, and its writes.
+sub _add_replacement
+{
+	my ($change, @builds) = @_;
+	return if $change->{type} ne 'spinlock' || $change->{other} != 0 || $change->{moved_to};
+
+	my $line = Spinstress::Results::LineChanges::line_in_place_of_spinlock($change->{name}, @builds) or return;
+	@$change{qw(line writes)} = @$line{qw(name writes)};
+	return;
+}
+
 # Return a spinlock's row as one for each function that takes it, since two builds may differ in which of those takes it
 # most often.  A row without their acquisitions is that of a single function.
 sub _by_function
@@ -153,14 +167,16 @@ sub between
 	return if any { !$_->{locks} } @builds;
 
 	my $transactions = max 1, min map { ($_->{counting} // {})->{passes} // 0 } @builds;
-	my %uncounted = map { (($_->{name} // '') => 1) } map { @{ $_->{uncounted} // [] } } @builds;
+	my %uncounted = map { (($_->{name} // '') =~ s/^the holds of //r => 1) } map { @{ $_->{uncounted} // [] } } @builds;
 	my @named = map { _by_name($_->{locks}, \%uncounted) } @builds;
 	my @changes = map {
 		my $key = $_;
 		_change($transactions, map { $_->{$key} // {} } @named)
 	} sort { $a cmp $b } uniq map { keys %$_ } @named;
 
-	return [ sort { $b->{size} <=> $a->{size} } _join_moves($transactions, @changes) ];
+	@changes = _join_moves($transactions, @changes);
+	_add_replacement($_, @builds) for @changes;
+	return [ sort { $b->{size} <=> $a->{size} } @changes ];
 }
 
 1;

@@ -14,7 +14,7 @@ my $HEAD = <<'END';
 <head>
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<title>spinstress report</title>
+<title>spinstress COMMAND</title>
 <style>
 body { font: 16px/1.5 system-ui, sans-serif; color: #1b1b1b; background: #fff;
        max-width: 62rem; margin: 0 auto; padding: 1rem 1rem 3rem; overflow-wrap: anywhere; }
@@ -46,7 +46,7 @@ td[class] { border: 2px solid #fff; text-align: center; }
 </style>
 </head>
 <body>
-<h1>spinstress report</h1>
+<h1>spinstress COMMAND</h1>
 END
 
 # Fill the gaps that src/report/render/figure.c has left for plots.
@@ -58,21 +58,22 @@ sub _with_plots
 	return $body =~ s{<!--plot (.*)\n((?s:.*?))-->}{Spinstress::Results::Plots::draw("$1", "$2") // ''}ger;
 }
 
-# Return the page with this body.  If the plots cannot be drawn, it has all the rest.
+# Return the page with this body, given the name of the subcommand for its title and its file.
+# If the plots cannot be drawn, it has all the rest.
 sub render
 {
-	my ($body) = @_;
+	my ($command, $body) = @_;
 	my $drawn = eval { _with_plots($body) };
 
 	if (!defined $drawn)
 	{
 		die $@ if $@ eq $Spinstress::System::INTERRUPTED;
-		inform("report.html lacks its plots. $@");
+		inform("$command.html lacks its plots. $@");
 		$drawn = $body;
 		$drawn =~ s{<figure>.*?</figure>|<p class="legend">.*?</p>}{}gs;
 		$drawn =~ s{<h2>Plots</h2>\K.*?(?=<h2>)}{<p>The plots are missing, because gnuplot could not be run.</p>\n}s;
 	}
-	return $HEAD . $drawn =~ s/<!--marker (\d+)-->/Spinstress::Results::Plots::marker($1)/ger . "</body>\n</html>\n";
+	return $HEAD =~ s/COMMAND/$command/gr . $drawn =~ s/<!--marker (\d+)-->/Spinstress::Results::Plots::marker($1)/ger . "</body>\n</html>\n";
 }
 
 1;

@@ -33,6 +33,9 @@ my @MARKERS = (
 # together.
 my $LOWEST_SPEEDUP = 1 / 8;
 
+# An estimate is drawn up to this many clients, with this many points for each doubling.
+my ($MOST_CLIENTS, $STEPS_PER_DOUBLING) = (512, 8);
+
 # The left margin, in characters.
 my $LEFT_MARGIN = 7.5;
 
@@ -290,27 +293,38 @@ sub _waits
 		'using 1:3 with points');
 }
 
-# Plot the throughput that each lock allows, against the number of clients.  A point's place is the number of
-# clients that reach its ceiling.
-sub _ceilings
+# Plot the throughput that a bottleneck allows against the number of clients, given that of one client alone.  The first
+# point has the expected limit and the ends of its range.  The others are runs that were measured.
+sub _estimate
 {
-	my ($points) = @_;
-	my $last = 4 * max map { $_->[1] } @$points;
-	my @lines =
-	  map { ([ $_->[0], 1, $_->[2] / $_->[1], 'NaN' ], [ @$_, $_->[2] ], [ $_->[0], $last, $_->[2], 'NaN' ]) } @$points;
+	my ($points, $alone) = @_;
+	my @counts = map { 2**($_ / $STEPS_PER_DOUBLING) } 0 .. $STEPS_PER_DOUBLING * log($MOST_CLIENTS) / log(2) + 0.5;
+	my ($limits, @runs) = @$points;
+	my (undef, undef, @figures) = @$limits;
+	my @curve = map {
+		my $perfect = $_ * $alone;
+		[ 1, $_, (map { min($_, $perfect) } @figures), 'NaN' ]
+	} @counts;
+	my @measured = map { [ @$_[ 0, 1 ], ('NaN') x 3, $_->[2] ] } @runs;
+	my @values = ($alone, @{ $curve[-1] }[ 2 .. 4 ], map { $_->[2] } @runs);
+	my @layers = (
+		'using 1:3:4 with filledcurves fillstyle transparent solid 0.15 noborder',
+		'using 1:2 with lines',
+		'using 1:5 with points');
 
-	return _draw(<<"END", \@lines, 'using 1:2 with linespoints pointinterval 100000', 'using 1:3 with points');
-set logscale xy
-set xrange [1:$last]
-set yrange [@{[ $lines[0][2] / 1.5 ]}:@{[ 2 * $points->[-1][2] ]}]
-set format xy '%.0s%c'
+	return _draw(<<"END", [ @curve, @measured ], @layers);
+set logscale x 2
+set logscale y
+set xrange [1:$MOST_CLIENTS]
+set yrange [@{[ min(@values) / 1.5 ]}:@{[ max(@values) * 1.5 ]}]
+set format y '%.0s%c'
 set xlabel 'busy clients'
 END
 }
 
 my %KINDS = (
-	ceilings => \&_ceilings,
 	course => \&_course,
+	estimate => \&_estimate,
 	forest => \&_forest,
 	throughput => \&_throughput,
 	speedup => \&_speedup,

@@ -47,8 +47,10 @@ my %LOCK_PROFILE = (
 		workers => 'place',
 		passes => 'count',
 		failed => 'count',
+		line_clients => 'place',
+		line_passes => 'count',
 		move_measured => 'flag',
-		map { ($_ => 'amount') } qw(passes_per_second alone_per_second move_ns socket_move_ns)
+		map { ($_ => 'amount') } qw(passes_per_second alone_per_second move_ns socket_move_ns line_fetch_ns wake_up_ns)
 	},
 	uncounted => [ { name => 'text', reason => 'text' } ],
 	locks => [
@@ -64,7 +66,20 @@ my %LOCK_PROFILE = (
 			holders => [ { function => 'text', share => 'share', acquisitions => 'amount' } ],
 			workload => 'text',
 			map { ($_ => 'amount') }
-			  qw(exclusive shared standard_error hold_ns longest_hold_ns ceiling ceiling_across_sockets saturates_at tps tps_low)
+			  qw(exclusive shared standard_error hold_ns longest_hold_ns ceiling ceiling_across_sockets saturates_at),
+			qw(tps tps_low tps_high lines_per_hold)
+		}
+	],
+	cache_lines => [
+		{
+			clients => 'place',
+			writing_clients => 'place',
+			false_sharing => 'flag',
+			has_spinlock => 'flag',
+			steady => 'flag',
+			writers => [ { function => 'text', writes => 'amount' } ],
+			(map { ($_ => 'text') } qw(name structure object workload)),
+			map { ($_ => 'amount') } qw(writes standard_error moves tps tps_low tps_high)
 		}
 	]);
 

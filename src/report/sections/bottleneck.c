@@ -26,12 +26,6 @@
 /* The command names no bottleneck that allows this many clients. */
 #define MOST_CLIENTS 500
 
-/*
- * Buffer headers and atomic variables could hardly limit a load to fewer clients than this, since
- * one of them would have to take over a tenth of each transaction's time.
- */
-#define FEW_CLIENTS 10
-
 /* A throughput has nearly been reached by this share of it. */
 #define NEARLY 0.8
 
@@ -49,6 +43,12 @@ static double
 LocksSharingLoad(const Json *bottleneck)
 {
 	return rint(1 / NumberOf(bottleneck, "busiest_share"));
+}
+
+static bool
+IsLine(const Json *bottleneck)
+{
+	return SameText(TextOf(bottleneck, "type"), "line");
 }
 
 /* Say which rows the clients wait for. */
@@ -80,6 +80,9 @@ SubjectText(const Json *bottleneck)
 
 	if (IsRowLock(bottleneck))
 		return RowsText(bottleneck);
+	if (IsLine(bottleneck))
+		return psprintf("a cache line: %s%s", name,
+						TextIf(function, ", written mostly by %s", function));
 	if (IsSpinlock(bottleneck))
 		return psprintf("the spinlock in %s", name);
 	if (SameText(type, "LWLock"))
@@ -122,23 +125,22 @@ LimitText(const Json *bottleneck)
 			"The load stops scaling here at about %s tps, with %s, while CPUs stand idle.", tps,
 			clients);
 	return psprintf(
-		"With enough CPUs as fast as these, expect the load to level off at about %s tps (range %s to %s), with %s.",
+		"This is an estimate for a large machine with CPUs as fast as these: expect the load to level off there at about %s tps (range %s to %s), with %s.",
 		tps, low, high, clients);
 }
 
-/* Name a lock that an estimate puts just behind the bottleneck, in a sentence that follows another.
- */
+/* Name a lock or a line that is expected just behind the bottleneck, in a sentence that follows. */
 static const char *
 RunnerUpCaution(const Json *profile, const Json *bottleneck)
 {
-	List *locks = ListLocks(profile, 2);
+	List *rivals = ListByEstimate(profile, IsLine(bottleneck) ? "cache_lines" : "locks", 2);
 
-	if (NumberOf(bottleneck, "measured") > 0 || list_length(locks) < 2)
+	if (NumberOf(bottleneck, "measured") > 0 || list_length(rivals) < 2)
 		return "";
-	if (!SameText(LockName(linitial(locks)), LockName(bottleneck)) ||
-		!(NumberOf(lsecond(locks), "tps") < TOO_CLOSE * NumberOf(linitial(locks), "tps")))
+	if (!SameText(LockName(linitial(rivals)), LockName(bottleneck)) ||
+		!(NumberOf(lsecond(rivals), "tps") < TOO_CLOSE * NumberOf(linitial(rivals), "tps")))
 		return "";
-	return psprintf(" About the same limit is expected from %s.", LockName(lsecond(locks)));
+	return psprintf(" About the same limit is expected from %s.", LockName(lsecond(rivals)));
 }
 
 /* Say what was not counted, in a sentence that follows another.  The table's notes say why. */
@@ -149,9 +151,8 @@ UncountedCaution(const Json *profile)
 
 	foreach_ptr (Json, item, list_truncate(ItemsOf(profile, "uncounted"), MAX_UNCOUNTED))
 		names = AppendNewText(names, TextOf(item, "name"));
-	names = lappend(names, "atomic variables such as buffer pins");
-	return psprintf(" What was not counted could set a lower limit: %s.",
-					Enumerated(names, MAX_UNCOUNTED));
+	return TextIf(names, " What was not counted could set a lower limit: %s.",
+				  Enumerated(names, MAX_UNCOUNTED));
 }
 
 /* Has some run here come so near to the bottleneck that nothing else can be much lower? */
@@ -162,20 +163,6 @@ IsNearlyReached(const Json *bottleneck, const Json *scaling)
 		if (NumberOf(run, "tps") >= NEARLY * NumberOf(bottleneck, "tps"))
 			return true;
 	return false;
-}
-
-/* Could something that was not counted limit the load before its bottleneck does? */
-static bool
-MayBeLower(const Json *profile, const Json *bottleneck)
-{
-	if (IsNearlyReached(bottleneck, Member(profile, "scaling")))
-		return false;
-
-	/* Buffer headers are never counted.  Any other kind of lock may be held for long. */
-	foreach_ptr (Json, item, ItemsOf(profile, "uncounted"))
-		if (!SameText(TextOf(item, "name"), "buffer headers"))
-			return true;
-	return !(NumberOf(bottleneck, "clients") < FEW_CLIENTS);
 }
 
 char *
@@ -190,12 +177,12 @@ BottleneckHeadline(const Json *profile)
 			TextOf(scaling, "cut_short"));
 	if (TextOf(bottleneck, "type") == NULL || TextOf(bottleneck, "name") == NULL)
 		return psprintf(
-			"No lock that was counted would limit this load with under %d busy clients.%s",
+			"No lock or cache line that was counted is expected to limit this load with under %d busy clients.%s",
 			MOST_CLIENTS, UncountedCaution(profile));
 
 	return psprintf("The first bottleneck is %s. %s%s%s", SubjectText(bottleneck),
 					LimitText(bottleneck), RunnerUpCaution(profile, bottleneck),
-					MayBeLower(profile, bottleneck) ? UncountedCaution(profile) : "");
+					IsNearlyReached(bottleneck, scaling) ? "" : UncountedCaution(profile));
 }
 
 /* Return the wait that most processes of a run were in, which is listed first; NULL if there is

@@ -4,7 +4,7 @@
  *	  The table of the locks in a lock profile, and the functions that take them.
  *
  * A lock profile is lockstat.json, or one of the builds in results.json, which has the same
- * keys "locks", "uncounted" and "counting".
+ * keys "locks", "cache_lines", "uncounted" and "counting".
  *
  *-------------------------------------------------------------------------
  */
@@ -27,44 +27,47 @@
 /* A function is named if it has this share of a lock's busy time, or has the most. */
 #define LEAST_HOLDER_SHARE 0.05
 
-typedef struct RankedLock
+typedef struct RankedItem
 {
-	Json *lock;
+	Json *item;
 	double tps; /* infinite if none is expected */
 	int place;	/* in the profile */
-} RankedLock;
+} RankedItem;
 
 static int
 CompareRanks(const ListCell *a, const ListCell *b)
 {
-	const RankedLock *first = lfirst(a);
-	const RankedLock *second = lfirst(b);
+	const RankedItem *first = lfirst(a);
+	const RankedItem *second = lfirst(b);
 
 	if (first->tps != second->tps)
 		return first->tps < second->tps ? -1 : 1;
 	return first->place - second->place;
 }
 
-/* List the locks that are expected to limit the load first.  Others keep the profile's order. */
+/*
+ * List the items of "locks" or of "cache_lines" that are expected to limit the load first.  Others
+ * keep the profile's order.
+ */
 List *
-ListLocks(const Json *profile, int most)
+ListByEstimate(const Json *profile, const char *key, int most)
 {
 	List *ranking = NIL;
-	List *locks = NIL;
+	List *items = NIL;
 
-	foreach_ptr (Json, lock, ItemsOf(profile, "locks"))
+	foreach_ptr (Json, item, ItemsOf(profile, key))
 	{
-		RankedLock *ranked = palloc(sizeof(RankedLock));
-		double tps = NumberOf(lock, "tps");
+		RankedItem *ranked = palloc(sizeof(RankedItem));
+		double tps = NumberOf(item, "tps");
 
-		*ranked = (RankedLock){lock, isnan(tps) ? INFINITY : tps, list_length(ranking)};
-		if (TextOf(lock, "name"))
+		*ranked = (RankedItem){item, isnan(tps) ? INFINITY : tps, list_length(ranking)};
+		if (TextOf(item, "name"))
 			ranking = lappend(ranking, ranked);
 	}
 	list_sort(ranking, CompareRanks);
-	foreach_ptr (RankedLock, ranked, list_truncate(ranking, most))
-		locks = lappend(locks, ranked->lock);
-	return locks;
+	foreach_ptr (RankedItem, ranked, list_truncate(ranking, most))
+		items = lappend(items, ranked->item);
+	return items;
 }
 
 bool
@@ -130,7 +133,7 @@ ExplainLockColumns(Document *document, bool without_ceiling)
 			"hold, longest: the mean exclusive hold, and the longest one that was timed.");
 	AddLine(
 		document,
-		"expected: the tps at which the busiest lock of this name is expected to level off, with enough CPUs as fast as these.");
+		"expected: the tps at which the busiest lock of this name is expected to level off on a large machine.");
 	AddLine(
 		document,
 		"ceiling: an upper bound, which leaves out nearly all the cost of handing that lock over.");
@@ -161,7 +164,7 @@ AddLockTable(Document *document, const Json *profile)
 												list_make3("longest", "expected", "ceiling"))));
 	bool without_ceiling = false;
 
-	foreach_ptr (Json, lock, ListLocks(profile, LOCKS_IN_TABLE))
+	foreach_ptr (Json, lock, ListByEstimate(profile, "locks", LOCKS_IN_TABLE))
 	{
 		without_ceiling |= isnan(NumberOf(lock, "ceiling"));
 		AddRow(table, LockEntries(lock));
@@ -192,7 +195,7 @@ AddHolders(Document *document, const Json *profile)
 {
 	List *table = list_make1(NewRow(list_make2("", "share of the busy time")));
 
-	foreach_ptr (Json, lock, ListLocks(profile, LOCKS_WITH_HOLDERS))
+	foreach_ptr (Json, lock, ListByEstimate(profile, "locks", LOCKS_WITH_HOLDERS))
 	{
 		char *object = IsRowLock(lock) ? NULL : TextOf(lock, "object");
 

@@ -16,7 +16,7 @@ extern bool IsSpinlock(const Json *lock);
 extern char *LockName(const Json *lock);
 extern char *PerTransactionText(double count);
 extern char *UncountedText(const Json *profile);
-extern List *ListLocks(const Json *profile, int most);
+extern List *ListByEstimate(const Json *profile, const char *key, int most);
 extern void AddLockTable(Document *document, const Json *profile);
 extern void AddHolders(Document *document, const Json *profile);
 

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * lockstat.c
- *	  The report of "spinstress lockstat": which lock is the first bottleneck.
+ *	  The report of "spinstress lockstat": which lock or cache line is the first bottleneck.
  *
  * It is made from lockstat.json.  The command adds the keys "repeat" and "next", each with a
  * command line, and "next_purpose".
@@ -16,32 +16,43 @@
 #include "report/render/document.h"
 #include "report/render/figure.h"
 #include "report/sections/bottleneck.h"
+#include "report/sections/cache_lines.h"
 #include "report/sections/lock_table.h"
 #include "report/sections/lockstat.h"
 #include "report/sections/machines.h"
 #include "shared/texts.h"
 
-#define LOCKS_IN_PLOT 5
+#define ESTIMATE_MARKER 1
+#define MEASURED_MARKER 2
 
-/* Add the plot of the highest throughput that each ceiling allows, by the number of clients. */
+/*
+ * Add the plot of the bottleneck's range, and of the runs that were made here.  Its first point has
+ * the bottleneck's three figures, and its argument is the tps of one client alone.
+ */
 static void
-AddCeilingsPlot(Document *document, const Json *profile)
+AddEstimatePlot(Document *document, const Json *profile)
 {
+	const Json *bottleneck = Member(profile, "bottleneck");
 	double alone = NumberOf(Member(profile, "counting"), "alone_per_second");
-	List *markers = NIL, *names = NIL, *points = NIL;
+	double tps = NumberOf(bottleneck, "tps");
+	double low = NumberOf(bottleneck, "tps_low");
+	double high = NumberOf(bottleneck, "tps_high");
+	List *points = NIL;
 
-	foreach_ptr (Json, lock, ListLocks(profile, LOCKS_IN_PLOT))
-		if (NumberOf(lock, "ceiling") > 0 && alone > 0)
-		{
-			markers = lappend_int(markers, list_length(markers) + 1);
-			names = lappend(names, LockName(lock));
-			AddText(points, "%d %g %g", llast_int(markers), NumberOf(lock, "ceiling") / alone,
-					NumberOf(lock, "ceiling"));
-		}
-	if (points)
-		AddMarkers(document, markers, names);
-	AddFigure(document, "Throughput under each ceiling",
-			  "In tps, if each client keeps the speed that it has alone.", "ceilings", points);
+	if (!(alone > 0 && tps > 0 && low > 0 && high > 0))
+		return;
+
+	AddText(points, "%d 0 %g %g %g", ESTIMATE_MARKER, tps, low, high);
+	foreach_ptr (Json, run, ItemsOf(Member(profile, "scaling"), "runs"))
+		if (NumberOf(run, "clients") > 0 && NumberOf(run, "tps") > 0)
+			AddText(points, "%d %g %g", MEASURED_MARKER, NumberOf(run, "clients"),
+					NumberOf(run, "tps"));
+
+	AddMarkers(document, list_make2_int(ESTIMATE_MARKER, MEASURED_MARKER),
+			   list_make2("expected, with its range", "measured here"));
+	AddFigure(document, "Expected throughput on a large machine",
+			  "In tps, with a CPU for each client. A real server approaches its limit more gradually.",
+			  psprintf("estimate %g", alone), points);
 }
 
 static const char *
@@ -50,7 +61,7 @@ NextPurpose(const Json *profile)
 	char *purpose = TextOf(profile, "next_purpose");
 
 	if (SameText(purpose, "microbenchmark"))
-		return "To run the microbenchmark with this lock's pattern of use on a large machine:";
+		return "To run the microbenchmark with this pattern of use on a large machine:";
 	if (SameText(purpose, "scale"))
 		return "To spread the load over more rows, and see what limits it then:";
 	return "To see whether a real server has this wait, and what to do about it, run there:";
@@ -64,9 +75,10 @@ WriteLockstat(const Json *profile)
 
 	AddParagraph(document, BottleneckHeadline(profile));
 	AddScaling(document, profile);
-	AddCeilingsPlot(document, profile);
+	AddEstimatePlot(document, profile);
 	AddLockTable(document, profile);
 	AddHolders(document, profile);
+	AddCacheLines(document, profile);
 
 	if (TextOf(profile, "load"))
 		AddText(lines, "The load is %s.", TextOf(profile, "load"));

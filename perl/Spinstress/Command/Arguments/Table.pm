@@ -214,7 +214,7 @@ my @SECTIONS = (
 			value => 'TIME',
 			type => 'seconds',
 			measures => 1,
-			default => '20s',
+			default => '25s',
 			help => 'how long it takes in all'
 		},
 		{

@@ -1,0 +1,182 @@
+package Spinstress::Lockstat::Writes;
+
+# Runs a load while every write to shared memory is counted.  src/profile/lines/write_log.h describes how.
+#
+# That makes each write take some microseconds.  Clients that ran side by side would then queue and retry, which would
+# add writes.  So they take turns, and a "round" is one transaction of each.  All times are in seconds.
+
+use strict;
+use warnings;
+
+use List::Util qw(max);
+use Time::HiRes qw(time);
+
+use Spinstress::Lockstat::Clients;
+use Spinstress::Lockstat::Counters;
+
+my $DECLARATIONS = <<'END';
+CREATE FUNCTION pg_temp.spinstress_test_writes() RETURNS text AS 'spinstress_swap' LANGUAGE C;
+CREATE FUNCTION pg_temp.spinstress_begin_writes(pids int[], seconds float8) RETURNS void AS 'spinstress_swap' LANGUAGE C;
+CREATE FUNCTION pg_temp.spinstress_begin_reads(seconds float8) RETURNS void AS 'spinstress_swap' LANGUAGE C;
+CREATE FUNCTION pg_temp.spinstress_end_round() RETURNS text AS 'spinstress_swap' LANGUAGE C;
+CREATE FUNCTION pg_temp.spinstress_lines() RETURNS TABLE (
+    kind text, name text, number int, "offset" bigint, site int, writes int, standard_error float8, moves int,
+    handovers int, clients int, writing_clients int, clients_of_byte int, writers text[])
+AS 'spinstress_swap' LANGUAGE C;
+CREATE FUNCTION pg_temp.spinstress_hold_lines() RETURNS TABLE (site int, lines int) AS 'spinstress_swap' LANGUAGE C
+END
+
+our $MOST_LINES = 200;
+
+# The busiest lines, each with a lock that is in it, and with the last named allocation that begins before it.
+my $LINES = <<"END";
+WITH allocations AS MATERIALIZED (SELECT name, off, size FROM pg_catalog.pg_shmem_allocations WHERE name IS NOT NULL)
+SELECT l.*, s.type AS lock_type, s.name AS lock_name, a.name AS allocation, a.off AS allocation_offset,
+    a.size AS allocation_size
+FROM (SELECT * FROM pg_temp.spinstress_lines() ORDER BY writes DESC, kind, name, number, "offset" LIMIT $MOST_LINES) l
+    LEFT JOIN ($Spinstress::Lockstat::Counters::SITES) s USING (site)
+    LEFT JOIN LATERAL (SELECT * FROM allocations WHERE kind = 'main' AND off <= "offset" ORDER BY off DESC LIMIT 1) a ON true
+ORDER BY l.writes DESC, kind, l.name, number, "offset"
+END
+
+my $HOLD_LINES = <<"END";
+SELECT id, avg(lines)::float8 AS lines
+FROM pg_temp.spinstress_hold_lines() JOIN ($Spinstress::Lockstat::Counters::SITES) s USING (site) GROUP BY id
+END
+
+# The first number of clients tells a line of all clients from one of a few neighbours.  The second has to do if there
+# would be no time for this many rounds with the first.
+my ($CLIENTS, $FEWER_CLIENTS, $WANTED_ROUNDS) = (8, 4, 4);
+
+# To foresee that, we allow this long for the writes that go with one acquisition of a lock.
+my $TIME_PER_ACQUISITION = 80e-6;
+
+# The share of the time for each part, and its fewest and its most rounds.  A prepared statement gets its generic plan
+# after five executions, so the settling is over by then.
+my %PARTS = (settling => [ 0.1, 0, 6 ], writes => [ 0.75, $WANTED_ROUNDS, 50 ], reads => [ 0.15, 1, 3 ]);
+
+# For its fewest rounds, a part may overrun its time by this factor, or take this share of $SHORT_OVERRUN.
+my ($OVERRUN, $SHORT_OVERRUN) = (1.5, 6);
+
+# A turn is given up once it has outlasted its part by this many seconds, and this many slow transactions.
+my ($GRACE_SECONDS, $GRACE_TRANSACTIONS) = (2, 4);
+
+my $TOO_SLOW = 'a transaction takes too long for the time limit while its writes are counted';
+
+# Return the time that a part should take, and the most that it may.
+sub _times_for
+{
+	my ($self, $part) = @_;
+	my ($share) = @{ $PARTS{$part} };
+
+	return ($share * $self->{seconds}, $share * max($OVERRUN * $self->{seconds}, $SHORT_OVERRUN));
+}
+
+sub _query
+{
+	my ($self, $call) = @_;
+	return $self->{load}{server}->session->query("SELECT pg_temp.spinstress_$call");
+}
+
+# Give each client a turn, unless this time passes first.  Returns whether all have had one.
+sub _round
+{
+	my ($self, $deadline) = @_;
+
+	for my $client (@{ $self->{working} })
+	{
+		return 0 if time > $deadline;
+
+		# A client may wait for a lock that another keeps between two of its transactions.
+		$self->{load}{gate}->turn($client, $deadline - time + $self->{grace})
+		  or die "a transaction did not end while the other clients waited for their turn\n";
+	}
+	return 1;
+}
+
+# Make the rounds of a part.  Returns their number, and if that is zero, the reason.
+sub _rounds
+{
+	my ($self, $part) = @_;
+	my (undef, $fewest, $most) = @{ $PARTS{$part} };
+	my $began = time;
+	my ($end, $deadline) = map { $began + $_ } $self->_times_for($part);
+	my $rounds = 0;
+
+	while ($rounds < $most)
+	{
+		my $next_ends = time + (time - $began) / max($rounds, 1);
+		last if $next_ends > ($rounds < $fewest ? $deadline : $end);
+
+		last unless $self->_round($deadline);
+
+		my $failure = $part ne 'settling' && $self->_query('end_round()');
+		return ($rounds, $failure) if $failure;
+		$rounds++;
+	}
+	return ($rounds, $TOO_SLOW);
+}
+
+# Start the clients, and return the pids of the backends of those that do not just idle.
+sub _start
+{
+	my ($self, $acquisitions) = @_;
+	my (undef, $longest) = $self->_times_for('writes');
+	my $transaction = $self->{transaction} + $TIME_PER_ACQUISITION * $acquisitions;
+	my $count = $WANTED_ROUNDS * $CLIENTS * $transaction < $longest ? $CLIENTS : $FEWER_CLIENTS;
+	my $clients = Spinstress::Lockstat::Clients::start($self->{load}, $self, 0, clients => $count)->{clients};
+
+	$self->{working} = [ grep { $clients->[$_]{works} } 0 .. $#$clients ];
+	$self->_rounds('settling');
+	return map { $clients->[$_]{backend} } @{ $self->{working} };
+}
+
+sub _count
+{
+	my ($self, $acquisitions) = @_;
+	my $session = $self->{load}{server}->session;
+	my (undef, $longest) = $self->_times_for('writes');
+
+	$session->query($DECLARATIONS);
+	my $failure = $self->_query('test_writes()');
+	return { failure => $failure } if $failure;
+	return { failure => $TOO_SLOW } if $FEWER_CLIENTS * $self->{transaction} > $longest;
+
+	my @pids = $self->_start($acquisitions);
+	return { failure => 'fewer than two clients ran transactions' } if @pids < 2;
+
+	$self->{counters}->reset_counters;
+	$self->_query(sprintf q{begin_writes('{%s}', %f)}, join(',', @pids), $longest);
+	my ($rounds, $reason) = $self->_rounds('writes');
+	return { failure => $reason } unless $rounds;
+
+	$self->_query(sprintf 'begin_reads(%f)', ($self->_times_for('reads'))[1]);
+	my ($read_rounds) = $self->_rounds('reads');
+
+	return {
+		lines => [ $session->rows($LINES) ],
+		lines_of_hold => { map { ($_->{id} => $_->{lines}) } $session->rows($HOLD_LINES) },
+		clients => scalar @pids,
+		transactions => $rounds * @pids,
+		has_reads => $read_rounds > 0
+	};
+}
+
+# Count the writes of a Spinstress::Pgbench::Load.  %how has the "counters" of its server, the "plan" and the "timeout" of
+# the profile, the "seconds" for this count, the usual time of a "transaction", and its "acquisitions" of locks.
+#
+# The result has the rows of the "lines", the mean "lines_of_hold" by the id of each call site, the number of "clients"
+# and of their "transactions", and whether it "has_reads" too.  If nothing could be counted, it has just the reason, as
+# "failure".  Dies if the load fails.
+sub take
+{
+	my ($load, %how) = @_;
+	my $grace = $GRACE_SECONDS + $GRACE_TRANSACTIONS * $how{plan}{slow_transaction};
+	my $self = bless { %how, load => $load, grace => $grace }, __PACKAGE__;
+	my $count = $self->_count($how{acquisitions});
+
+	$load->stop;
+	return $count;
+}
+
+1;

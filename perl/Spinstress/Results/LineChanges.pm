@@ -1,0 +1,176 @@
+package Spinstress::Results::LineChanges;
+
+# Finds the cache lines whose writes differ between two builds.  src/report/sections/lock_changes.c puts that into words.
+#
+# Only what another count would show again may be listed.  That goes for a "steady" line, which nearly every transaction
+# writes.  Which other lines are shared depends on the keys that the clients draw, and on the slots that they get.
+
+use strict;
+use warnings;
+
+use List::Util qw(any first max min sum0 uniq);
+
+use Spinstress::Lockstat::Writes;
+
+# A count has changed if it differs by this many writes per transaction, and by this many standard errors.  Those are zero
+# if all transactions make the same writes.  But a count that scatters may also drift with the state of the server.
+my ($LEAST_WRITES, $DRIFT_ERRORS) = (0.75, 15);
+
+# A line is missing from a build only if nothing that could be it has this share of its writes there.
+my $STAND_IN_SHARE = 0.5;
+
+sub _writes
+{
+	my (@lines) = @_;
+	return sum0 map { $_->{writes} } @lines;
+}
+
+sub _differ
+{
+	my (@lines) = @_;
+	my $standard_error = sqrt sum0 map { ($_->{standard_error} // 0)**2 } @lines;
+
+	return abs($lines[0]{writes} - $lines[1]{writes}) > max($LEAST_WRITES, $DRIFT_ERRORS * $standard_error);
+}
+
+sub _main_writer
+{
+	my ($line) = @_;
+	return (($line->{writers} // [])->[0] // {})->{function} // '';
+}
+
+# Remove the pairs of lines with equal keys from two lists, and return them.  Among equals, the busiest are paired first.
+sub _take_pairs
+{
+	my ($key_of, $firsts, $others) = @_;
+	my (%waiting, %is_taken, @pairs);
+
+	push @{ $waiting{ $key_of->($_) } }, $_ for @$others;
+	for my $line (@$firsts)
+	{
+		my $other = shift @{ $waiting{ $key_of->($line) } // [] } or next;
+
+		push @pairs, [ $line, $other ];
+		$is_taken{$_} = 1 for $line, $other;
+	}
+	@$_ = grep { !$is_taken{$_} } @$_ for $firsts, $others;
+	return @pairs;
+}
+
+# Return the most writes that a line can have if a list lacks it, which is none unless the list has been cut off.
+sub _unlisted_writes
+{
+	my ($lines) = @_;
+	return @$lines < $Spinstress::Lockstat::Writes::MOST_LINES ? 0 : min map { $_->{writes} } @$lines;
+}
+
+# Is a steady line of one build really missing from the lines of another?  There, its writes may have been spread over
+# several lines, as when the last page of a table has filled up.
+sub _is_missing
+{
+	my ($line, $others) = @_;
+	my @stand_ins = grep { $_->{structure} eq $line->{structure} && !$_->{steady} } @$others;
+
+	return max(_writes(@stand_ins), _unlisted_writes($others)) < $STAND_IN_SHARE * $line->{writes};
+}
+
+sub _change
+{
+	my ($what, $name, $first, $other) = @_;
+	return { what => $what, name => $name, first => $first, other => $other };
+}
+
+# A steady line has another name in the other build if its page has another number, its key is in another partition of a
+# lock, or its structure has another layout or name.
+sub _steady_changes
+{
+	my ($firsts, $others) = @_;
+	my @left = map {
+		[ grep { $_->{steady} } @$_ ]
+	} $firsts, $others;
+	my @pairs = map { _take_pairs($_, @left) } sub { $_[0]{name} }, sub { $_[0]{structure} }, \&_main_writer;
+
+	return (
+		(map { _change(writes => $_->[0]{name}, $_->[0]{writes}, $_->[1]{writes}) } grep { _differ(@$_) } @pairs),
+		(map { _change(gone => $_->{name}, $_->{writes}, 0) } grep { _is_missing($_, $others) } @{ $left[0] }),
+		(map { _change(new => $_->{name}, 0, $_->{writes}) } grep { _is_missing($_, $firsts) } @{ $left[1] }));
+}
+
+# Return the writes to the lines of a structure that a few clients share falsely, if the other build shares nothing like
+# them.  Their exact number depends on which clients are neighbours.
+sub _false_sharing_only_in
+{
+	my ($lines, $others, $structure) = @_;
+	my @shared = grep { $_->{structure} eq $structure && $_->{false_sharing} && !$_->{steady} && !$_->{object} } @$lines;
+	my %writers = map { (_main_writer($_) => 1) } @shared;
+
+	return if _writes(@shared) < $LEAST_WRITES || _unlisted_writes($others);
+	return if any { $_->{structure} eq $structure || $writers{ _main_writer($_) } } @$others;
+	return _writes(@shared);
+}
+
+sub _false_sharing_changes
+{
+	my ($firsts, $others) = @_;
+
+	return map {
+		my $structure = $_;
+		(   (map { _change(false_sharing => $structure, $_, 0) } _false_sharing_only_in($firsts, $others, $structure)),
+			(map { _change(false_sharing => $structure, 0, $_) } _false_sharing_only_in($others, $firsts, $structure)))
+	} uniq map { $_->{structure} } @$firsts, @$others;
+}
+
+# Return the lines of a build that have all that we need.  Returns nothing if they were not counted.
+sub _lines_of
+{
+	my ($build) = @_;
+
+	return unless ($build->{counting} // {})->{line_passes};
+	return [ grep { defined $_->{name} && defined $_->{structure} && $_->{writes} } @{ $build->{cache_lines} // [] } ];
+}
+
+# Return the changes from one build of a record to another, the greatest first.  Returns nothing unless the writes of both
+# were counted.
+sub between
+{
+	my (@builds) = @_;
+	my @lines = map { _lines_of($_) } @builds;
+
+	return if @lines < 2;
+	return [
+		sort { abs($b->{first} - $b->{other}) <=> abs($a->{first} - $a->{other}) || $a->{name} cmp $b->{name} }
+		  _steady_changes(@lines), _false_sharing_changes(@lines)
+	];
+}
+
+sub _functions
+{
+	my (@lines) = @_;
+	return map { $_->{function} // () } map { @{ $_->{writers} // [] } } @lines;
+}
+
+sub _is_written_by
+{
+	my ($line, @functions) = @_;
+	my %is_writer = map { ($_ => 1) } _functions($line);
+
+	return any { $is_writer{$_} } @functions;
+}
+
+# A function takes a spinlock in one build, but not in another.  Return the line that it writes there instead, or nothing.
+#
+# If the function has been inlined, only a spinlock tells its name.  So otherwise we look for a line of the same structure
+# that has no spinlock, and is written by one of the other functions that wrote the old one.
+sub line_in_place_of_spinlock
+{
+	my ($function, @builds) = @_;
+	my ($before, $after) = map { _lines_of($_) // [] } @builds;
+	my $same_function = first { _is_written_by($_, $function) } @$after;
+	my $old = first { _is_written_by($_, $function) } @$before;
+
+	return $same_function if $same_function || !$old;
+	return first { $_->{structure} eq $old->{structure} && !$_->{has_spinlock} && _is_written_by($_, _functions($old)) }
+	  @$after;
+}
+
+1;

@@ -1,0 +1,165 @@
+/*-------------------------------------------------------------------------
+ *
+ * protection.c
+ *	  Takes the permissions from this process's shared memory, and gives them back.
+ *
+ * Permissions belong to a process, so no other is affected.  A page is "closed" if the accesses
+ * that the phase logs would fault on it, and "open" if it has its usual permissions.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "postmaster/bgworker.h"
+
+#include "profile/lines/write_log.h"
+
+#define MAX_MAPPINGS 1024
+
+/* The phase for which our pages are closed. */
+volatile WritePhase MyWritePhase;
+
+int MyClientNumber;
+
+/* These stay after Unprotect(), since another thread may just have had a fault in one of them. */
+static Mapping Mappings[MAX_MAPPINGS];
+static int MappingCount;
+
+static const void *Exempt;
+
+/* Leave out the mapping with this address, as we do that of the log. */
+void
+NeverProtect(const void *address)
+{
+	Exempt = address;
+}
+
+/* Return the shared mapping that has an address, or NULL. */
+const Mapping *
+FindProtected(uintptr_t address)
+{
+	for (const Mapping *mapping = Mappings; mapping < Mappings + MappingCount; mapping++)
+		if (MappingContains(mapping, address))
+			return mapping;
+	return NULL;
+}
+
+/* Set the permissions of the pages that have a range of addresses, as far as those are shared. */
+static void
+SetPermissions(uintptr_t address, size_t length, int permissions)
+{
+	for (const Mapping *mapping = Mappings; mapping < Mappings + MappingCount; mapping++)
+	{
+		uintptr_t start = TYPEALIGN_DOWN(getpagesize(), Max(address, mapping->start));
+		uintptr_t end = Min(address + length, mapping->end);
+
+		if (address < mapping->end && start < end)
+			(void) mprotect((void *) start, end - start, permissions);
+	}
+}
+
+void
+OpenPages(uintptr_t address, size_t length)
+{
+	SetPermissions(address, length, PROT_READ | PROT_WRITE);
+}
+
+void
+ClosePages(uintptr_t address, size_t length)
+{
+	if (MyWritePhase != PHASE_OFF)
+		SetPermissions(address, length, MyWritePhase == PHASE_WRITES ? PROT_READ : PROT_NONE);
+}
+
+static void
+CloseWatchedPage(Place page)
+{
+	for (const Mapping *mapping = Mappings; mapping < Mappings + MappingCount; mapping++)
+	{
+		uintptr_t address = mapping->start + (page.offset - mapping->offset);
+
+		if (mapping->file == page.file && MappingContains(mapping, address))
+			ClosePages(address, 1);
+	}
+}
+
+/* Close all the pages that the phase is about. */
+void
+CloseAllPages(void)
+{
+	if (MyWritePhase == PHASE_READS)
+		for (int i = 0; i < Log->watched_count; i++)
+			CloseWatchedPage(Log->watched[i]);
+	else
+		ClosePages(0, SIZE_MAX);
+}
+
+/* Begin a phase.  No page may be closed yet. */
+void
+Protect(WritePhase phase)
+{
+	int count;
+
+	if (phase == PHASE_OFF)
+		return;
+
+	MappingCount = 0;
+	count = ReadSharedMappings(Mappings, MAX_MAPPINGS);
+	for (const Mapping *mapping = Mappings; mapping < Mappings + count; mapping++)
+		if (!MappingContains(mapping, (uintptr_t) Log) &&
+			!MappingContains(mapping, (uintptr_t) Exempt))
+			Mappings[MappingCount++] = *mapping;
+
+	CatchFaults();
+	MyWritePhase = phase;
+	CloseAllPages();
+}
+
+/* The phase ends first, so that a signal handler's write does not close its page again. */
+void
+Unprotect(void)
+{
+	if (MyWritePhase == PHASE_OFF)
+		return;
+	MyWritePhase = PHASE_OFF;
+	OpenPages(0, SIZE_MAX);
+}
+
+/* Return the number of the client that this process works for; -1 if its writes are not counted. */
+static int
+FindClientNumber(void)
+{
+	bool is_worker = MyBgworkerEntry && (MyBgworkerEntry->bgw_flags & BGWORKER_CLASS_PARALLEL) != 0;
+	int pid = is_worker ? MyBgworkerEntry->bgw_notify_pid : MyProcPid;
+
+	for (int number = 0; number < Log->client_count; number++)
+		if (Log->client_pids[number] == pid)
+			return number;
+	return -1;
+}
+
+/*
+ * Enter the phase that the command has asked for.  A backend does so whenever it has received a
+ * message, and a parallel worker when it first takes a lock.
+ */
+void
+FollowWritePhase(void)
+{
+	WritePhase wanted = Log && Log->stop == STOP_NONE ? Log->phase : PHASE_OFF;
+	int saved_errno = errno;
+
+	/* In the second phase, some pages are left open until now; see faults.c. */
+	if (wanted == MyWritePhase && wanted == PHASE_READS)
+		CloseAllPages();
+	if (wanted != MyWritePhase)
+	{
+		Unprotect();
+		MyClientNumber = FindClientNumber();
+		if (MyClientNumber >= 0)
+			Protect(wanted);
+	}
+	errno = saved_errno;
+}
