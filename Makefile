@@ -21,7 +21,7 @@ PGFILEDESC = "spinstress - stress and compare spinlock strategies"
 PG_CPPFLAGS = -I$(TOP)src
 REGRESS = $(basename $(notdir $(call in_source,sql/*.sql)))
 REGRESS_OPTS = --load-extension=spinstress --encoding=UTF8 --no-locale
-PROBE_OBJS = $(addprefix t/modules/,probe.o crowd.o decoder.o delays.o held.o made_up.o planted.o stepper.o wfe.o)
+PROBE_OBJS = $(addprefix t/modules/,probe.o crowd.o decoder.o delays.o held.o made_up.o planted.o stepper.o wfe.o writes.o)
 EXTRA_CLEAN = $(SWAP_OBJS) $(GATE_OBJS) $(PROBE_OBJS) t/modules/probe$(DLSUFFIX) build
 
 # Bitcode would need the very clang that built the server, and JIT has no use
@@ -103,7 +103,7 @@ spinstress_gate$(DLSUFFIX): override LDFLAGS += $(GATE_LINKED) -pthread $(filter
 
 # This library lets the tests call what SQL cannot reach.  It is never installed.
 t/modules/probe$(DLSUFFIX): $(PROBE_OBJS) $(filter src/%,$(OBJS))
-	$(CC) $(CFLAGS) $^ $(LDFLAGS) $(LDFLAGS_SL) -shared -o $@
+	$(CC) $(CFLAGS) $^ $(LDFLAGS) $(LDFLAGS_SL) -shared -pthread -lrt -o $@
 
 PERL_DIR = $(DESTDIR)$(datadir)/spinstress
 PERL_FILES = $(patsubst perl/%,%,$(call in_source,perl/*/*.pm perl/*/*/*.pm perl/*/*/*/*.pm perl/*/*/*/*/*.pm))

@@ -32,8 +32,6 @@ static char *PartlyChanged;
 
 #include "fmgr.h"
 
-#define LOCK_PREFIX 0xf0
-#define XCHG_BYTE 0x86
 #define TEST_BYTE 0x84
 #define TEST_WORD 0x85
 #define NOP 0x90
@@ -167,16 +165,9 @@ LeadsToSLock(const Image *image, const uint8 *code, bool is_call)
 static int
 ExchangeLength(const uint8 *code)
 {
-	uint8 rest[LONGEST_INSTRUCTION];
-	int opcode_at = IsRexPrefix(code[1]) ? 1 : 0;
+	Instruction locked = code[0] == LOCK_PREFIX ? DecodeInstruction(code + 1) : (Instruction){0};
 
-	if (code[0] != LOCK_PREFIX || code[1 + opcode_at] != XCHG_BYTE)
-		return 0;
-
-	/* The decoder does not know xchg, but a "test" has the same operands and length. */
-	memcpy(rest, code + 1, sizeof(rest));
-	rest[opcode_at] = TEST_BYTE;
-	return 1 + DecodeInstruction(rest).length;
+	return locked.opcode == OPCODE_XCHG ? 1 + locked.length : 0;
 }
 
 /* Return the place in which an image has the address of a function that it imports, or NULL. */

@@ -9,6 +9,7 @@
 
 #include <sys/mman.h>
 
+#include "postmaster/bgworker.h"
 #include "storage/ipc.h"
 
 #include "profile/sites.h"
@@ -40,15 +41,17 @@ MapCounters(void)
 		offsetof(LockProfile, processes) + ProcGlobal->allProcCount * sizeof(ProcessCounters);
 
 	if (Profile == NULL)
+	{
 		Profile = mmap(NULL, size, PROT_READ | PROT_WRITE,
 					   MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+		NeverProtect(Profile);
+	}
 	if (Profile == MAP_FAILED)
 		ereport(FATAL,
 				errcode(ERRCODE_OUT_OF_MEMORY),
 				errmsg("could not map %zu bytes for counting locks: %m", size),
 				errhint("Lower max_connections."));
 	pg_atomic_init_u32(&Profile->generation, 1);
-	NeverProtect(Profile);
 	if (NextStartupHook)
 		NextStartupHook();
 }
@@ -68,7 +71,7 @@ AttachCounters(void)
 	MyCounters = &Profile->processes[MyProc - ProcGlobal->allProcs];
 	MyGeneration = pg_atomic_read_u32(&Profile->generation);
 	TimedHolds = 0;
-	if (IsBackgroundWorker)
+	if (MyBgworkerEntry)
 		FollowWritePhase();
 	if (MyCounters->generation == MyGeneration)
 		return;

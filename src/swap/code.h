@@ -16,6 +16,14 @@
 
 #define LONGEST_INSTRUCTION 15
 
+#define LOCK_PREFIX 0xf0
+#define REP_PREFIX 0xf3
+#define OPERAND_SIZE_PREFIX 0x66
+
+/* This bit of a REX prefix makes the operands 64 bits wide. */
+#define REX_WIDE 0x08
+
+#define OPCODE_XCHG 0x86 /* of a byte */
 #define OPCODE_CALL 0xe8
 #define OPCODE_JUMP 0xe9
 #define OPCODE_JUMP_8 0xeb /* with a distance of one byte */

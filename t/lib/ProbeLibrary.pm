@@ -12,6 +12,10 @@ our @PLANTED = map { "planted_$_ RETURNS int" } 'exclusive(text, int, int, int, 
   'or_wait(text, int, int, int)', 'nest(text, int, int, int)', 'private(int)', 'tranches()', 'nameless()',
   'spinlock(int)', 'spinlock_hold(int)', 'flag()';
 
+# Those of t/modules/writes.c.
+our @WRITES = map { "planted_$_ RETURNS int" } 'atomics(int, int)', 'stores(int, int)', 'read(int)', 'fill(int, int)',
+  'dynamic(int)', 'guarded(int, int)', 'io(int)', 'signals()', 'children()';
+
 # Put t/modules/probe.so into a directory that servers can read, and return the SQL that makes some of its functions.
 sub declarations
 {

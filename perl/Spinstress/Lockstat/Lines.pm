@@ -49,7 +49,7 @@ sub _names
 	}
 
 	($name, $offset) = _allocation($line) if $kind eq 'main';
-	$name = 'a dynamic shared memory segment' if $kind eq 'dynamic';
+	$name = 'dynamic shared memory' if $kind eq 'dynamic';
 
 	my $lock = ($line->{lock_type} // '') eq 'LWLock' ? " (LWLock $line->{lock_name})" : '';
 	return (name => "$name$number at offset $offset$lock", structure => $name, object => undef);

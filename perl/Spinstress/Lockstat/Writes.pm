@@ -49,7 +49,7 @@ END
 my ($CLIENTS, $FEWER_CLIENTS, $WANTED_ROUNDS) = (8, 4, 4);
 
 # To foresee that, we allow this long for the writes that go with one acquisition of a lock.
-my $TIME_PER_ACQUISITION = 80e-6;
+my $TIME_PER_ACQUISITION = 50e-6;
 
 # The share of the time for each part, and its fewest and its most rounds.  A prepared statement gets its generic plan
 # after five executions, so the settling is over by then.

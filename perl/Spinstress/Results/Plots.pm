@@ -316,6 +316,7 @@ sub _estimate
 set logscale x 2
 set logscale y
 set xrange [1:$MOST_CLIENTS]
+set xtics 1, 2
 set yrange [@{[ min(@values) / 1.5 ]}:@{[ max(@values) * 1.5 ]}]
 set format y '%.0s%c'
 set xlabel 'busy clients'

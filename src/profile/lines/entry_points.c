@@ -10,6 +10,7 @@
  */
 #include "postgres.h"
 
+#include "pgstat.h"
 #include "storage/proc.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
@@ -18,6 +19,7 @@
 #include "profile/lines/entry_points.h"
 #include "profile/lines/write_log.h"
 #include "shared/rows.h"
+#include "swap/code.h"
 #include "swap/entry_points.h"
 
 /* This file is compiled with hidden names, but the server has to find these. */
@@ -35,15 +37,31 @@ PG_FUNCTION_INFO_V1(spinstress_hold_lines);
 /* Why writes cannot be counted; NULL if they can. */
 static const char *Failure = NOT_PRELOADED;
 
+static long (*OriginalReportStatistics)(bool force);
+
+/*
+ * Replaces pgstat_report_stat(), which before version 15 returns nothing.  A backend flushes its
+ * statistics once a second.  The counting slows transactions down so much that this could seem to be
+ * a part of each, so it has to wait.
+ */
+static long
+ReportStatistics(bool force)
+{
+	return MyWritePhase == PHASE_OFF || force ? OriginalReportStatistics(force) : 0;
+}
+
 /* Call this in the postmaster. */
 void
 PrepareWriteCounting(void)
 {
+	const Redirection statistics = {pgstat_report_stat, ReportStatistics, &OriginalReportStatistics};
+
 	Failure = MapWriteLog();
 	if (Failure)
 		return;
 	Failure = ReplaceSystemCalls();
 	RecordNamedSegments();
+	(void) RedirectAll(&statistics, 1);
 }
 
 static void

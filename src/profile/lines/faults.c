@@ -5,7 +5,7 @@
  *
  * The handler for SIGSEGV opens the page, and returns to the instruction.  After that one
  * instruction, the handler for SIGTRAP closes the page again.  All other signals are blocked in
- * between, since their handlers may write to shared memory too.
+ * between, since their handlers may write to shared memory too.  alias.c has a shortcut.
  *
  * The handlers call dladdr() and backtrace(), which take no lock but the loader's recursive one,
  * and allocate nothing.
@@ -111,32 +111,38 @@ LogInstruction(const Mapping *mapping, const FaultingInstruction *instruction)
 	return true;
 }
 
-/*
- * Log an access whose page has been opened.  Returns true if it is to be made in a step, and false
- * if the page stays open.
- */
+/* Log an access, and prepare for making it.  Returns true if that is to be done in a step. */
 static bool
-LogAndBeginStep(const Mapping *mapping, uintptr_t address, ucontext_t *context)
+LetHappen(const Mapping *mapping, uintptr_t address, ucontext_t *context)
 {
 	FaultingInstruction instruction = DescribeFault(context, address);
+	bool stays_open;
 
 	if (MyWritePhase == PHASE_OFF || !LogInstruction(mapping, &instruction))
-	{
 		Unprotect();
-		return false;
-	}
 
 	/*
 	 * A semaphore or a mutex first looks at its word, and may then pass that to the kernel, which has
-	 * to be able to read it.  In the second phase, it does little harm to miss some accesses.
+	 * to be able to read it.  So in the second phase its page stays open, and we miss some reads.
 	 */
-	if (MyWritePhase == PHASE_READS)
-		return !MappingContains(&SemaphoreCode, (uintptr_t) instruction.code) && BeginStep(context);
+	stays_open =
+		MyWritePhase == PHASE_OFF ||
+		(MyWritePhase == PHASE_READS && MappingContains(&SemaphoreCode, (uintptr_t) instruction.code));
+	if (!stays_open && AccessThroughAlias(context, address))
+		return false;
 
+	OpenPages(address, 1);
+	if (stays_open)
+		return false;
 	if (BeginStep(context))
 		return true;
-	Log->stop = STOP_INSTRUCTION;
-	Unprotect();
+
+	/* A count that lacks some writes would be wrong. */
+	if (MyWritePhase == PHASE_WRITES)
+	{
+		Log->stop = STOP_INSTRUCTION;
+		Unprotect();
+	}
 	return false;
 }
 
@@ -152,14 +158,13 @@ HandleAccess(const Mapping *mapping, uintptr_t address, ucontext_t *context)
 	}
 
 	AwaitOtherThreads();
-	OpenPages(address, 1);
-	if (!LogAndBeginStep(mapping, address, context))
+	if (!LetHappen(mapping, address, context))
 	{
 		LetOtherThreadsStep();
 		return;
 	}
 
-	/* The kernel keeps fewer signals in the context than a sigset_t has, so we set them one by one. */
+	/* The context has room for fewer signals than a sigset_t has, so we set them one by one. */
 	CurrentStep = (Step){.address = address};
 	for (int number = 1; number < NSIG; number++)
 		if (number != SIGSEGV && number != SIGTRAP && !sigismember(&context->uc_sigmask, number))
@@ -227,6 +232,7 @@ CatchFaults(void)
 	{
 		LibraryCode = ReadMapping((uintptr_t) memcpy);
 		SemaphoreCode = ReadMapping((uintptr_t) sem_wait);
+		MapAlias();
 	}
 
 	/* The kernel kills a process that has a fault while its signal is blocked, as in a handler. */

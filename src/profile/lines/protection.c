@@ -28,13 +28,24 @@ int MyClientNumber;
 static Mapping Mappings[MAX_MAPPINGS];
 static int MappingCount;
 
-static const void *Exempt;
+/* An address in each of our own shared mappings: the log, the counters and the alias. */
+static const void *OwnMemory[3];
+static int OwnCount;
 
-/* Leave out the mapping with this address, as we do that of the log. */
+/* Leave out the mapping with this address. */
 void
 NeverProtect(const void *address)
 {
-	Exempt = address;
+	OwnMemory[OwnCount++] = address;
+}
+
+static bool
+IsOurOwn(const Mapping *mapping)
+{
+	for (int i = 0; i < OwnCount; i++)
+		if (MappingContains(mapping, (uintptr_t) OwnMemory[i]))
+			return true;
+	return false;
 }
 
 /* Return the shared mapping that has an address, or NULL. */
@@ -106,14 +117,13 @@ Protect(WritePhase phase)
 	if (phase == PHASE_OFF)
 		return;
 
+	CatchFaults();
 	MappingCount = 0;
 	count = ReadSharedMappings(Mappings, MAX_MAPPINGS);
 	for (const Mapping *mapping = Mappings; mapping < Mappings + count; mapping++)
-		if (!MappingContains(mapping, (uintptr_t) Log) &&
-			!MappingContains(mapping, (uintptr_t) Exempt))
+		if (!IsOurOwn(mapping))
 			Mappings[MappingCount++] = *mapping;
 
-	CatchFaults();
 	MyWritePhase = phase;
 	CloseAllPages();
 }

@@ -66,13 +66,7 @@ LeaveCopy(ucontext_t *context)
 #define TRAP_FLAG 0x100
 #define DIRECTION_FLAG 0x400
 
-#define LOCK_PREFIX 0xf0
-#define REP_PREFIX 0xf3
-#define OPERAND_SIZE_PREFIX 0x66
-#define REX_WIDE 0x08
-
-/* Each of these opcodes is for a byte, and the next one for a word. */
-#define OPCODE_XCHG 0x86
+/* Like OPCODE_XCHG, each of these opcodes is for a byte, and the next one for a word. */
 #define OPCODE_MOVS 0xa4
 #define OPCODE_STOS 0xaa
 #define OPCODE_FOR_WORD 1

@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * step.h
- *	  Lets a process that is in a signal handler run one instruction, and then raises SIGTRAP.
+ *	  The ways to let an instruction run that has had a fault on a closed page.
  *
  *-------------------------------------------------------------------------
  */
@@ -21,6 +21,11 @@ typedef struct FaultingInstruction
 	size_t length;	 /* 1, unless it fills or copies a whole range */
 } FaultingInstruction;
 
+/* alias.c */
+extern void MapAlias(void);
+extern bool AccessThroughAlias(ucontext_t *context, uintptr_t address);
+
+/* step.c */
 extern FaultingInstruction DescribeFault(const ucontext_t *context, uintptr_t address);
 extern bool BeginStep(ucontext_t *context);
 extern void EndStep(ucontext_t *context);

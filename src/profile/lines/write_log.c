@@ -51,6 +51,7 @@ MapWriteLog(void)
 	if (memory == MAP_FAILED)
 		return "memory is short";
 	Log = memory;
+	NeverProtect(Log);
 	NameCaller(Log->writers[OTHER_WRITERS].function, NULL, NULL);
 
 	/* The first backtrace loads a library, which must not happen in a signal handler. */

@@ -4,8 +4,8 @@
  *	  The log of the clients' writes to shared memory.
  *
  * While writes are counted, each client's processes keep all of their shared memory read-only.  A
- * write then raises SIGSEGV.  The handler adds it to the log, and lets that one instruction run
- * with its page writable.  That takes some microseconds, so nothing is timed meanwhile, and the
+ * write then raises SIGSEGV.  The handler adds it to the log, and lets that one instruction
+ * run.  That takes some microseconds, so nothing is timed meanwhile, and the
  * command has the clients take turns.  A round is one transaction of each client.
  *
  * A line that one client writes and others only read also moves between CPUs.  So a second phase
