@@ -168,7 +168,7 @@ sub saturated
 			'  the same lock',
 			0 + ($expected eq $wait =~ s/^Buffer:.*/LWLock:BufferContent/r),
 			1, 1, _named($bottleneck) . " against $wait");
-		show('  seconds', $seconds, undef, 21);
+		show('  seconds', $seconds, undef, 30);
 	}
 	return;
 }

@@ -172,24 +172,26 @@ ChooseWatchedPages(void)
 }
 
 /*
- * Return the median, over a line's writes, of the number of clients that use the written byte.
- * Readers count only if the line has a single writer.  A write is known by its first byte.
+ * Return the number of clients that use a typical one of a line's written bytes.  If several write
+ * the line, that is the median over its writes, and readers do not count.  If just one does, it is
+ * the byte that most clients read.  An access is known by its first byte.
  */
 static int
 ClientsOfByte(const Line *line)
 {
-	int considered = pg_popcount32(line->writers) > 1 ? line->writes : line->accesses;
+	bool has_one_writer = pg_popcount32(line->writers) == 1;
 	uint32 users[LINE_BYTES] = {0};
 	int writes_by_users[MAX_CLIENTS + 1] = {0};
+	int passed_over = has_one_writer ? line->writes - 1 : line->writes / 2;
 	int clients = 0;
 
-	for (int i = 0; i < considered; i++)
+	for (int i = 0; i < (has_one_writer ? line->accesses : line->writes); i++)
 		users[AccessOf(line, i)->place.offset % LINE_BYTES] |= 1U << AccessOf(line, i)->client;
 	for (int i = 0; i < line->writes; i++)
 		writes_by_users[pg_popcount32(users[AccessOf(line, i)->place.offset % LINE_BYTES])]++;
 
-	for (int below = 0; 2 * below < line->writes;)
-		below += writes_by_users[++clients];
+	for (int seen = 0; seen <= passed_over;)
+		seen += writes_by_users[++clients];
 	return clients;
 }
 
