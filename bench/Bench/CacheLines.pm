@@ -61,7 +61,8 @@ sub _arguments
 
 	write_file("$scratch/lines.sql", $load->{init}) if $load->{init};
 	return (
-		'--scale', $load->{scale} // 1,
+		'--scale',
+		$load->{scale} // 1,
 		$load->{builtin} ? ('--builtin', $load->{builtin}) : ('--script', (script($load->{script}))[1]),
 		$load->{init} ? ('--init', "$scratch/lines.sql") : (),
 		map { ('--set', $_) } @{ $load->{set} // [] });
@@ -122,13 +123,22 @@ sub published
 	{
 		my ($title, $load) = @$pair;
 		my $began = time;
-		my $found = _lockstat($load)->{bottleneck} // { name => 'none', tps => 'Inf', tps_low => 'Inf', tps_high => 'Inf' };
-		my $detail = sprintf '%s: %s (%s to %s), %s clients', map { $_ // '-' } @$found{qw(name tps tps_low tps_high clients)};
+		my $found = _lockstat($load)->{bottleneck}
+		  // { name => 'none', tps => 'Inf', tps_low => 'Inf', tps_high => 'Inf' };
+		my $detail = sprintf '%s: %s (%s to %s), %s clients',
+		  map { $_ // '-' } @$found{qw(name tps tps_low tps_high clients)};
 
 		if ($load->{peak})
 		{
-			show("$title: tps / peak", $found->{tps} / $load->{peak}, sprintf('%.2f', 1 / $load->{factor}), $load->{factor}, $detail);
-			show('  in the range', 0 + ($found->{tps_low} <= $load->{peak} && $load->{peak} <= $found->{tps_high}), 1, 1);
+			show(
+				"$title: tps / peak",
+				$found->{tps} / $load->{peak},
+				sprintf('%.2f', 1 / $load->{factor}),
+				$load->{factor}, $detail);
+			show(
+				'  in the range',
+				0 + ($found->{tps_low} <= $load->{peak} && $load->{peak} <= $found->{tps_high}),
+				1, 1);
 			show('  the published bottleneck', 0 + ($found->{name} =~ $load->{name}), 1, 1) if $load->{name};
 		}
 		else

@@ -75,9 +75,9 @@ static int64 IdleThreshold;
 
 /* The mutex guards the next three, and each client's "works". */
 static pthread_mutex_t Mutex = PTHREAD_MUTEX_INITIALIZER;
-static uint64 Slices; /* how many have begun */
+static uint64 Slices;			/* how many have begun */
 static const Client *WhoseTurn; /* NULL unless the slice is a turn */
-static int Absent;	  /* the awaited clients that are not at the gate */
+static int Absent;				/* the awaited clients that are not at the gate */
 
 static pthread_cond_t SliceBegins = PTHREAD_COND_INITIALIZER;
 static pthread_cond_t AllAreBack = PTHREAD_COND_INITIALIZER;

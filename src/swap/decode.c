@@ -4,7 +4,8 @@
  *	  Decodes the simple instructions of x86-64.
  *
  * These are the ones that a compiler puts at the start of a function, and between a spinlock's
- * fast path and its call of s_lock(), and the common writes to memory.  Code with any other instruction is left alone.
+ * fast path and its call of s_lock(), and the common writes to memory.  Code with any other
+ *instruction is left alone.
  *
  *-------------------------------------------------------------------------
  */
@@ -40,8 +41,8 @@ typedef struct Form
 
 static const Form Forms[] = {
 	{0x00, 0x03, true},				  /* add */
-	{0x08, 0x0b, true}, /* or */
-	{0x20, 0x23, true}, /* and */
+	{0x08, 0x0b, true},				  /* or */
+	{0x20, 0x23, true},				  /* and */
 	{0x28, 0x2b, true},				  /* sub */
 	{0x30, 0x33, true},				  /* xor */
 	{0x38, 0x3b, true},				  /* cmp */
@@ -54,7 +55,7 @@ static const Form Forms[] = {
 	{0x81, 0x81, true, 4},			  /* arithmetic */
 	{0x83, 0x83, true, 1},			  /* arithmetic */
 	{0x84, 0x85, true},				  /* test */
-	{0x86, 0x87, true}, /* xchg */
+	{0x86, 0x87, true},				  /* xchg */
 	{0x88, 0x8b, true},				  /* mov */
 	{0x8d, 0x8d, true},				  /* lea */
 	{0x90, 0x90},					  /* nop, pause */
@@ -73,10 +74,10 @@ static const Form Forms[] = {
 	{0x0f6c, 0x0f6f, true},			  /* vector moves */
 	{0x0f7e, 0x0f7f, true},			  /* vector moves */
 	{0x0f80, 0x0f8f, false, 4, true}, /* jcc */
-	{0x0f90, 0x0f9f, true}, /* setcc */
-	{0x0fb0, 0x0fb1, true}, /* cmpxchg */
+	{0x0f90, 0x0f9f, true},			  /* setcc */
+	{0x0fb0, 0x0fb1, true},			  /* cmpxchg */
 	{0x0fb6, 0x0fb7, true},			  /* movzx */
-	{0x0fc0, 0x0fc1, true}, /* xadd */
+	{0x0fc0, 0x0fc1, true},			  /* xadd */
 	{0x0fd6, 0x0fd6, true},			  /* vector moves */
 	{0x0fef, 0x0fef, true},			  /* pxor */
 };

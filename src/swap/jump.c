@@ -269,8 +269,8 @@ Redirect(void *function, void *replacement, void **original)
 }
 
 /*
- * Replace a function of this length, whose original is never called again.  The long jump is written
- * into the function itself, so this needs no trampoline, and works in any library.
+ * Replace a function of this length, whose original is never called again.  The long jump is
+ * written into the function itself, so this needs no trampoline, and works in any library.
  */
 const char *
 ReplaceFunction(void *function, size_t length, void *replacement)

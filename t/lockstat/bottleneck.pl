@@ -37,11 +37,11 @@ sub scaling
 	return $scaling;
 }
 
-# Make a lock's row, given its type, its name, and the tps that it is expected to allow.
+# Make the row of a lock or a line, given its type, its name, and the tps that it is expected to allow.
 sub row
 {
 	my ($type, $name, $tps, %rest) = @_;
-	my %figures = (tps => $tps, tps_low => $tps / 2, ceiling => 2 * $tps);
+	my %figures = (tps => $tps, tps_low => $tps / 2, tps_high => 2 * $tps, ceiling => 3 * $tps);
 
 	return {
 		type => $type,
@@ -58,15 +58,18 @@ sub row
 # Return the bottleneck, the report's text as one line, and the next command.
 sub conclusion
 {
-	my ($scaling, @locks) = @_;
-	my $bottleneck = Spinstress::Lockstat::Bottleneck::find(\@locks, $scaling);
+	my ($scaling, @rows) = @_;
+	my @locks = grep { $_->{type} ne 'line' } @rows;
+	my @lines = map { +{ %$_{qw(name object lwlock workload tps tps_low tps_high estimate)}, writers => [ { function => 'w' } ] } } grep { $_->{type} eq 'line' } @rows;
+	my $bottleneck = Spinstress::Lockstat::Bottleneck::find(\@locks, \@lines, $scaling);
 
-	delete $_->{estimate} for @locks;
+	delete $_->{estimate} for @locks, @lines;
 
 	my $record = Spinstress::Results::Record::typed_lock_profile(
 		{
 			bottleneck => $bottleneck,
 			locks => \@locks,
+			cache_lines => \@lines,
 			uncounted => [ map { +{ name => $_, reason => 'a reason' } } @uncounted ],
 			scaling =>
 			  { runs => [ $scaling->runs ], checked => $scaling->is_checked, cut_short => $scaling->{cut_short} }
@@ -143,7 +146,7 @@ my @BUSY_CPUS = ('1 1000 1', '4 2000 0 CPU:CPU 3', '16 1900 0 CPU:CPU 9 Lock:tra
 		'an estimate');
 	like(
 		$text,
-		qr/^The first bottleneck is BufferContent on page 3 of t, mostly in f\. .* about 41,000 tps \(range 20,000 to 83,000\), with about 41 busy clients\. What was not counted .*: spinlocks and/,
+		qr/^The first bottleneck is BufferContent on page 3 of t, mostly in f\. .* about 41,000 tps \(range 20,000 to 83,000\), with about 41 busy clients\. What was not counted .*: spinlocks\./,
 		'comes with its range and with what was not counted');
 	like($next, qr/--strategy lwlock_adaptive --workload/, q{a lock without readers gets no readers' lock});
 	(undef, undef, $next) = conclusion(scaling(@BUSY_CPUS), row(LWLock => A => 9000, workload => 'reads=50'));
@@ -192,7 +195,7 @@ my @BUSY_CPUS = ('1 1000 1', '4 2000 0 CPU:CPU 3', '16 1900 0 CPU:CPU 9 Lock:tra
 	is_deeply([ $found, $next ], [ undef, undef ], 'a lock that allows 500 clients is no winner');
 	like(
 		$text,
-		qr/^No lock that was counted would limit this load with under 500 busy clients\. What was not counted/,
+		qr/^No lock or cache line that was counted is expected to limit this load with under 500 busy clients\. What was not counted/,
 		'and the headline says so');
 	($found) = conclusion(scaling('1 10 2', '64 640 2', '256 2500 2'),
 		row(LWLock => A => 2500, estimate => { tps => 50, ceiling => 100 }));
@@ -211,11 +214,31 @@ my @BUSY_CPUS = ('1 1000 1', '4 2000 0 CPU:CPU 3', '16 1900 0 CPU:CPU 9 Lock:tra
 {
 	my $headline = sub { (conclusion(scaling(@BUSY_CPUS), row(LWLock => A => $_[0])))[1] =~ s/measured here.*//r };
 
-	@uncounted = ('buffer headers', 'row locks');
-	like($headline->(5000), qr/not counted .*row locks/, 'a lock that was not counted could limit even a few clients');
-	@uncounted = ('buffer headers');
-	unlike($headline->(5000), qr/not counted/, 'but buffer headers could not');
-	like($headline->(50_000), qr/not counted .*buffer headers/, 'though they could limit many');
+	like($headline->(5000), qr/not counted .*spinlocks/, 'what was not counted could set a lower limit');
+	unlike($headline->(2200), qr/not counted/, 'unless the load has come near to this one');
+	@uncounted = ();
+	unlike($headline->(5000), qr/not counted/, 'or everything was counted');
+}
+
+{
+	my @line = (line => 'descriptor of page 1 of i');
+	my ($found, $text, $next) = conclusion(
+		scaling(@BUSY_CPUS),
+		row(LWLock => A => 90_000),
+		row(@line, 50_000, object => 'page 1 of i', workload => 'reads=100'));
+
+	is( join(', ', @$found{qw(type name object function tps)}),
+		"line, $line[1], page 1 of i, w, 50000",
+		'a line can be first');
+	like($text, qr/^The first bottleneck is a cache line: $line[1], written mostly by w\. This is an estimate/,
+		'its headline');
+	like($next, qr/--strategy rw_add --workload reads=100/, 'and its microbenchmark');
+	(undef, $text) = conclusion(scaling(@BUSY_CPUS), row(LWLock => A => 52_000), row(@line, 50_000));
+	like($text, qr/^The first bottleneck is A,.* expected from a cache line: $line[1]\./, 'but a lock wins a near tie');
+	(undef, $text) = conclusion(scaling(@BUSY_CPUS), row(LWLock => A => 52_000), row(@line, 50_000, lwlock => 'A'));
+	unlike($text, qr/the same limit/, 'and its own line is no rival');
+	($found) = conclusion(scaling(@QUEUE), row(Lock => transactionid => 450), row(@line, 100));
+	is($found->{name}, 'transactionid', 'and so does a measured limit');
 }
 
 done_testing();

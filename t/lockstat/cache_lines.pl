@@ -67,7 +67,8 @@ END
 		$at->(0)->{writers},
 		[ { function => 'planted_atomics', writes => 40 }, { function => 'planted_stores', writes => 3 } ],
 		'under its function');
-	is(join(' ', map { $at->($_)->{moves} } 0, 64, 512), '41 1 1', 'plain stores in a row or in a hold move a line once');
+	is(join(' ', map { $at->($_)->{moves} } 0, 64, 512),
+		'41 1 1', 'plain stores in a row or in a hold move a line once');
 	is(figures($at->(128)), "5 $clients $clients false cost", 'bytes of their own are false sharing, and no limit');
 	is(figures($at->(1024)), 16 / $clients . ' 2 2 false cost', 'also between two neighbours');
 	is(figures($at->(192)), "6 $clients $clients false limit", 'but two variables of many clients each are a limit');
@@ -82,13 +83,16 @@ END
 	is($at->(0)->{tps}, 1e9 / 41 / $json->{counting}{line_fetch_ns}, 'the estimate comes from the moves');
 
 	my $text = flowed(saved('out/lockstat.txt'));
-	like($text, qr/planted_writes at offset 0: 43 writes, by planted_atomics and planted_stores\. It is written by all/,
+	like(
+		$text,
+		qr/planted_writes at offset 0: 43 writes, by planted_atomics and planted_stores\. It is written by all/,
 		'the report has the line');
 	like($text, qr/planted_writes, \d lines: [^:]* \(false sharing\)/, 'and its false sharing');
 }
 
 {
-	my ($json, $line) = profile('CREATE INDEX by_bid ON pgbench_accounts (bid);', <<'END', qw(--set enable_seqscan=off -o leaf));
+	my ($json, $line) =
+	  profile('CREATE INDEX by_bid ON pgbench_accounts (bid);', <<'END', qw(--set enable_seqscan=off -o leaf));
 SELECT (SELECT count(*) FROM pgbench_accounts WHERE bid = n) FROM generate_series(-9, 0) n;
 END
 	my $leaf = $line->{'descriptor of page 1 of by_bid'};
@@ -98,13 +102,19 @@ END
 	ok($leaf->{writes} >= 30 && $leaf->{writes} % 10 == 0, 'and has a pin and a lock for each scan');
 	like("@$bottleneck{qw(type name)}", qr/^line descriptor of page \d+ of by_bid\z/, 'a line can be the bottleneck');
 	ok($line->{'LWLock ProcArray'}, q{a line of the server's LWLocks is named by its lock});
-	is(join(', ', grep { !/spinlocks/ } map { $_->{name} } @{ $json->{uncounted} }), '', 'pins and headers are counted');
-	like(flowed(saved('leaf/lockstat.txt')), qr/^The first bottleneck is a cache line: .* estimate for a large machine/,
+	is(join(', ', grep { !/spinlocks/ } map { $_->{name} } @{ $json->{uncounted} }), '',
+		'pins and headers are counted');
+	like(
+		flowed(saved('leaf/lockstat.txt')),
+		qr/^The first bottleneck is a cache line: .* estimate for a large machine/,
 		'the headline');
 	SKIP:
 	{
 		skip 'needs gnuplot', 1 unless find_program('gnuplot');
-		like(saved('leaf/lockstat.html'), qr/<h1>spinstress lockstat.*with its range.*<svg.*> *512</s, 'the page has its plot');
+		like(
+			saved('leaf/lockstat.html'),
+			qr/<h1>spinstress lockstat.*with its range.*<svg.*> *512</s,
+			'the page has its plot');
 	}
 }
 
@@ -141,10 +151,18 @@ END
 }
 
 {
-	my ($json) = profile('', "SELECT planted_stores(0, 3000000);\n\\sleep 5 ms\n", qw(-o endless));
+	my ($json) =
+	  profile('', "SELECT planted_guarded(512, 5), planted_stores(0, 3000000);\n\\sleep 5 ms\n", qw(-o endless));
 
-	like(uncounted($json, 'cache lines')->{reason}, qr/takes too long/, 'a transaction with endless writes is given up');
-	ok(!@{ $json->{cache_lines} } && @{ $json->{locks} }, 'with no lines, but with its locks');
+	like(uncounted($json, 'cache lines')->{reason}, qr/takes too long/,
+		'a transaction with endless writes is given up');
+	is_deeply(
+		[
+			@{ $json->{cache_lines} },
+			map { $_->{lines_per_hold} } grep { $_->{name} eq 'SharedTidBitmap' } @{ $json->{locks} }
+		],
+		[6],
+		'with no lines, but with those of its first holds');
 	like(flowed(saved('endless/lockstat.txt')), qr/^[^:]*lower limit: cache lines/, 'and the headline says so');
 }
 

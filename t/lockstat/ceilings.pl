@@ -142,6 +142,25 @@ for my $case (
 	ok($_->{tps_low} < $_->{tps} && $_->{tps} < $_->{ceiling}, 'the estimate is within its range') for @rows;
 }
 
+for my $case (
+	[ 'a shared lock moves its line twice', '2000 6000 667', site(access => 'shared', calls => 10, hold => 5000) ],
+	[ 'so does an exclusive one, beside its hold', '1200 1600 1067', site(hold => 1000) ],
+	[ 'whose further lines count once each', '2700 6100 1567', site(hold => 1000, lines => 16) ],
+	[ 'a batched acquisition costs nothing', '1000 1000 1000', site(hold => 1000, lines => 16, batched => 1) ],
+	[ 'a heavyweight lock waits for a wake-up', '51000 151000 17667', site(mode => 'exclusive', hold => 1000) ],
+	[
+		'a call site that was not seen writes as many lines as the others',
+		'2000 6000 667',
+		site(hold => 0, lines => 9),
+		site(hold => 0, function => 'g')
+	])
+{
+	my ($name, $expected, @sites) = @$case;
+	my ($row) = rows(@sites);
+
+	is(join(' ', map { sprintf '%.0f', 1e9 / $row->{$_} } qw(tps tps_low tps_high)), $expected, "estimate: $name");
+}
+
 is( join(
 		' ',
 		map { $_->{name} } rows(
@@ -156,11 +175,18 @@ is( join(
 	my @sites =
 	  map { +{ type => 'LWLock', name => $_->[0], access => $_->[1], calls => $_->[2] } } [qw(Whole shared 3)],
 	  [qw(Whole release 3)], [qw(Part exclusive 1)], [qw(Part release 2)];
-	my $uncounted = Spinstress::Lockstat::Coverage::uncounted(\@sites, { no_rows => 'a reason' }, 1000);
+	my $uncounted = sub {
+		my $list = Spinstress::Lockstat::Coverage::uncounted(\@sites, { no_rows => 'a reason' }, 1000, {@_});
+		join ', ', map { $_->{name} } @$list;
+	};
 
-	is( join(', ', map { $_->{name} } @$uncounted),
-		'Part, buffer headers, row locks',
+	is( $uncounted->(failure => 'a reason'),
+		'Part, cache lines, row locks',
 		'more releases than acquisitions are reported, as are failures');
+	is( $uncounted->(has_reads => 1),
+		'row locks, the holds of Part',
+		q{with its line's writes, only the holds are missing});
+	like($uncounted->(), qr/^lines that only one client writes, /, 'and without reads, some lines are');
 	is( scalar Spinstress::Lockstat::Coverage::counted_sites([ site(access => 'spin') ],
 			{ no_spinlocks => 'a reason' }),
 		0,

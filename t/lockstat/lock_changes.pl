@@ -65,7 +65,8 @@ for my $case (
 		['A 2 0 busiest_share=0.03 standard_error=0.1'], ''
 	],
 	[ 'none from batching', ['A 10 0 batched=1'], ['A 7 0 batched=1'], '' ],
-	[ 'none that was not counted', [ 'A 9 0', 'f 3 0' ], [ 'no A', 'no spinlocks' ], '' ])
+	[ 'none that was not counted', [ 'A 9 0', 'f 3 0' ], [ 'no A', 'no spinlocks' ], '' ],
+	[ 'or only as writes', [ 'A 9 0', 'f 3 0' ], [ 'no the holds of A', 'no the holds of spinlocks' ], '' ])
 {
 	my ($name, $first, $other, $expected) = @$case;
 	my $changes = Spinstress::Results::LockChanges::between(profile(@$first), profile(@$other));
@@ -99,31 +100,39 @@ my @builds = (
 # The counts do not depend on the speed, so the loads need not keep the CPUs busy.
 my $PAUSE = "\\sleep 1 ms\n";
 
-# Nothing else reads this setting.
-write_file("$SCRATCH/init.sql", ProbeLibrary::declarations($installation, $SCRATCH, @ProbeLibrary::PLANTED));
+# Nothing else reads these settings.
+write_file("$SCRATCH/init.sql",
+	ProbeLibrary::declarations($installation, $SCRATCH, @ProbeLibrary::PLANTED, @ProbeLibrary::WRITES));
 write_file("$SCRATCH/load.sql",
-	"SELECT planted_exclusive('Planted', 1, 0, current_setting('geqo_generations')::int, 0), planted_shared('Same', 1, 0, 5);\n$PAUSE"
+	"SELECT planted_exclusive('Planted', 1, 0, current_setting('geqo_generations')::int, 0), planted_shared('Same', 1, 0, 5);\nSELECT planted_atomics(64, current_setting('geqo_effort')::int);\n$PAUSE"
 );
 
 {
-	my $result = spinstress(@builds, qw(--set A:geqo_generations=602 --set B:geqo_generations=3 -o changed));
+	my $result =
+	  spinstress(@builds, qw(--set A:geqo_generations=602 --set B:geqo_generations=3 --set B:geqo_effort=4 -o changed));
 	my @counts = map {
 		map { $_->{exclusive} }
 		  grep { $_->{name} eq 'Planted' }
 		  @{ $_->{locks} }
 	} @{ record('changed')->{comparison}{sides} };
-	my $listed = qr/changed from A to B:\nPlanted: 602 per transaction, now 3\nNot compared/;
+	my $listed = qr/changed from A to B:\nPlanted: 602 per transaction, now 3\n\n/;
+	my $lines = 'from A to B: dynamic shared memory at offset 0 (LWLock Planted): 1.20k writes per transaction, now 6 '
+	  . 'planted_writes at offset 64: 5 writes per transaction, now 4 ';
 
 	is("@counts", '602 3', 'each build has its locks') or diag $result->{stderr};
 	like(saved('changed/brief.txt'), $listed, 'the brief lists the one that has changed');
-	like(saved('changed/report.txt'), qr/The busiest locks of B\n.*Same +0 +5 /s, q{the report has each build's table});
+	like(flowed(saved('changed/brief.txt')), qr/\Q$lines\E(?! ?\S+ at offset)/, 'and the lines whose writes have');
+	like(
+		saved('changed/report.txt'),
+		qr/The busiest locks and cache lines of B\n.*Same +0 +5 /s,
+		q{the report has each build's table});
 	like(spinstress(qw(report --from changed --brief -o again))->{stdout}, $listed, 'also from the saved results');
 }
 
 # Without optimisation, a spinlock's fast path is a call.
 SKIP:
 {
-	skip 'spinlocks are counted on x86-64', 2 if (uname())[4] ne 'x86_64';
+	skip 'spinlocks are counted on x86-64', 3 if (uname())[4] ne 'x86_64';
 	write_file("$SCRATCH/plain.c", <<'END');
 #include "postgres.h"
 #include "fmgr.h"
@@ -156,6 +165,7 @@ END
 
 	my $text = flowed(spinstress(@builds, qw(-o plain))->{stdout});
 	like($text, qr/No lock that was counted shows a change .* not counted: .*spinlocks/, 'equal builds have no change');
+	like($text, qr/No cache line that was counted shows a change/, 'nor have their lines');
 	like($text, qr/spinlocks \(only those in plain.so/, 'spinlocks that cannot be counted are reported, and no others');
 }
 

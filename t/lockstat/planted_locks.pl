@@ -134,12 +134,11 @@ for my $case (
 	is_deeply(decode_json(saved('out/lockstat.json')), $json, 'with the same JSON');
 	like(flowed($text), qr/^The first bottleneck is Hot, mostly in planted_exclusive\. .* about [\d,]+ tps/,
 		'the headline');
-	like(flowed($text), qr/Not counted: .*buffer headers/, 'and what it lacks');
 	is(scalar(grep { length > 72 } split /\n/, $text), 0, 'it fits into a mail');
 	SKIP:
 	{
 		skip 'needs gnuplot', 1 unless find_program('gnuplot');
-		like(saved('out/lockstat.html'), qr/Hot.*<svg.*busy clients/s, 'the page has its plot');
+		like(saved('out/lockstat.html'), qr/with its range.*<svg.*busy clients/s, 'the page has its plot');
 	}
 	is(spinstress(split(' ', $next[0]), $next[1], qw(--workers 1 --rounds 1 --duration 5ms -o next))->{status},
 		0, 'the last command runs');
@@ -245,9 +244,9 @@ SKIP:
 	ok((all { ($_->{ceiling} // 'Inf') >= $json->{counting}{passes_per_second} } @{ $json->{locks} }),
 		'no ceiling is below what the server did');
 	ok($lock->{BufferContent}{hold_ns}, q{buffers' locks are counted});
-	ok(((any { $_->{type} eq 'spinlock' } @{ $json->{locks} }) xor $uncounted{spinlocks}),
+	ok(((any { $_->{type} eq 'spinlock' } @{ $json->{locks} }) xor $uncounted{'the holds of spinlocks'}),
 		'spinlocks are too, or are said not to be');
-	is(join(' ', grep { !/^(?:buffer headers|spinlocks)\z/ } keys %uncounted), '', 'nothing is inlined');
+	is(join(' ', grep { $_ ne 'the holds of spinlocks' } keys %uncounted), '', 'nothing is inlined');
 }
 
 is(clusters(), '', 'no cluster is left');

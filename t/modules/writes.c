@@ -182,7 +182,8 @@ BytesAre(char value)
 	return Bench->bytes[0] == value && memcmp(Bench->bytes, Bench->bytes + 1, IO_BYTES - 1) == 0;
 }
 
-/* planted_io(client) has the kernel read and write shared memory, and writes across a page's end. */
+/* planted_io(client) has the kernel read and write shared memory, and writes across a page's end.
+ */
 Datum
 planted_io(PG_FUNCTION_ARGS)
 {
@@ -264,7 +265,8 @@ planted_signals(PG_FUNCTION_ARGS)
 
 	Attach();
 	InstallHandlers();
-	forbidden = forbidden ? forbidden : mmap(NULL, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	forbidden =
+		forbidden ? forbidden : mmap(NULL, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (sigsetjmp(AfterFault, 1) == 0)
 	{
 		*forbidden = 1;

@@ -108,12 +108,13 @@ END
 my @KEYS = (
 	[
 		qw(repeat sources machines machine_names places versions own_locks differences comparison server_settings spinlock_waits waits passes reported_runs complete
-		  locks counting uncounted machine load next subject)
+		  locks cache_lines counting uncounted machine load next subject)
 	],
 	[
 		qw(m1 lock1 lock2 name value label first other inspected same_binary code_known facts headers diffs functions listings outweighing telling settings
 		  sides workers cpus share margin per_second sites candidate mode buckets acquisitions failed passes idle_clients spinlock_waits
-		  lock_changes type reason holders busiest_holder exclusive hold_ns ceiling saturates_at alone_per_second move_ns summary)
+		  lock_changes type reason holders busiest_holder exclusive hold_ns ceiling saturates_at alone_per_second move_ns summary
+		  line_changes line_clients line_passes structure writes writers writing_clients clients false_sharing function what line tps)
 	],
 	[
 		qw(usable_cpus name first other text function share label wait_events spin_share spin_site untraced workers 10

@@ -91,6 +91,11 @@ sub _lock
 {
 	my ($sites, $count, $seen) = @_;
 	my ($type, $name) = @{ $sites->[0] }{qw(type name)};
+	my $lines = _mean(lines => @$sites);
+
+	# A call site may have had no call while writes were counted.
+	$_->{lines} //= $lines for @$sites;
+
 	my @exclusive = grep { Spinstress::Lockstat::BusyTime::excludes_itself($_) } @$sites;
 	my @shared = grep { !Spinstress::Lockstat::BusyTime::excludes_itself($_) } @$sites;
 	my $hold = _mean(hold => @exclusive);
@@ -109,7 +114,7 @@ sub _lock
 		standard_error => scalar $count->{standard_error}->(map { $_->{id} } @$sites),
 		hold_ns => $hold,
 		longest_hold_ns => defined $hold && $type ne 'spinlock' ? max(map { $_->{longest} } @exclusive) : undef,
-		lines_per_hold => _mean(lines => @exclusive),
+		lines_per_hold => $lines,
 		batched => 2 * _calls(grep { $_->{batched} } @$sites) > _calls(@$sites),
 		partitions => $partitions,
 		busiest_share => $busiest

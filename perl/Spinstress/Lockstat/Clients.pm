@@ -28,13 +28,13 @@ sub slice
 }
 
 # Start some clients, and let them settle for at least this long.  %how has their number as "clients", and whether to
-# "pin" them.
+# "pin" them.  It may turn "prewarm" off.
 sub start
 {
 	my ($load, $profile, $seconds, %how) = @_;
 	my $plan = $profile->{plan};
 
-	$load->start(%how, prewarm => $how{clients} <= $MOST_PREWARMED, idle_threshold => $plan->{idle_threshold});
+	$load->start(prewarm => $how{clients} <= $MOST_PREWARMED, %how, idle_threshold => $plan->{idle_threshold});
 
 	# Only the clients that finish a transaction in this first slice take part in the next.
 	$load->slice($plan->{slice}, each_stops => 1) if $plan->{idle_threshold};

@@ -207,7 +207,8 @@ sub _writes
 		my $error = $@;
 
 		$self->_recover_from($error);
-		return { failure => 'the load failed while they were counted: ' . Spinstress::Lockstat::Clients::reason($error) };
+		return {
+			failure => 'the load failed while they were counted: ' . Spinstress::Lockstat::Clients::reason($error) };
 	}
 	$_->{lines} = $writes->{lines_of_hold}{ $_->{id} } for @$sites;
 	return $writes;

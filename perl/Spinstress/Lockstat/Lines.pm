@@ -18,18 +18,6 @@ my $STEADY_SHARE = 0.9;
 # would write too if this share of them write it, and at least this many.
 my ($WRITING_SHARE, $FEWEST_WRITING) = (0.5, 3);
 
-# Return the name of the structure of a line in the main segment, and the line's offset in that.  The entries of a hash
-# table, for example, follow its header, and have no name of their own.
-sub _allocation
-{
-	my ($line) = @_;
-	return ('the main shared memory segment', $line->{offset}) unless defined $line->{allocation};
-
-	my $offset = $line->{offset} - $line->{allocation_offset};
-	return ($line->{allocation}, $offset) if $offset < $line->{allocation_size};
-	return ("unnamed memory after $line->{allocation}", $offset - $line->{allocation_size});
-}
-
 # Return a line's "name", its "object", and its "structure", which is what it has in common with lines of its kind.
 sub _names
 {
@@ -40,19 +28,30 @@ sub _names
 	return (name => "LWLock $name$number", structure => "LWLock $name", object => undef) if $kind eq 'LWLock';
 	if ($kind eq 'descriptor' || $kind eq 'page')
 	{
-		my ($block, $relation) = Spinstress::Lockstat::Objects::page($counters->{server}->session, $name);
-		my $page = "page $block of $relation";
+		my $relation = Spinstress::Lockstat::Objects::relation_of_page($counters->{server}->session, $name);
+		my $page = "page$number of $relation";
 
 		return (name => "descriptor of $page", structure => "descriptors of $relation", object => $page)
 		  if $kind eq 'descriptor';
 		return (name => "$page at offset $offset", structure => "pages of $relation", object => $page);
 	}
 
-	($name, $offset) = _allocation($line) if $kind eq 'main';
-	$name = 'dynamic shared memory' if $kind eq 'dynamic';
-
+	my %structures = (structure => $name, unnamed => "unnamed memory after $name", dynamic => 'dynamic shared memory');
 	my $lock = ($line->{lock_type} // '') eq 'LWLock' ? " (LWLock $line->{lock_name})" : '';
-	return (name => "$name$number at offset $offset$lock", structure => $name, object => undef);
+	return (
+		name => "$structures{$kind}$number at offset $offset$lock",
+		structure => $structures{$kind},
+		object => undef);
+}
+
+# Does a line have the same contents in every run?  Which page has a row is a matter of chance, and so is the place of an
+# entry in a hash table, or the partition of a lock that guards it.
+sub _is_fixed
+{
+	my ($line) = @_;
+
+	return 0 if defined $line->{number};
+	return $line->{kind} eq 'LWLock' || $line->{kind} eq 'structure' && $line->{name} !~ /(?:hash|table)\z/i;
 }
 
 # Add up the writes of each function, with the most first.
@@ -84,17 +83,19 @@ sub _row
 {
 	my ($counters, $line, $count) = @_;
 	my $transactions = $count->{transactions};
+	my $lock_type = $line->{lock_type} // '';
 
 	# Readers count only for a line with a single writer.
 	my $sharers = $line->{writing_clients} > 1 ? $line->{writing_clients} : $line->{clients};
 
 	return {
 		_names($counters, $line),
-		%$line{qw(clients writing_clients standard_error)},
-		writes => $line->{writes} / $transactions,
+		%$line{qw(writes standard_error structure_writes structure_error clients writing_clients)},
+		fixed => _is_fixed($line),
 		moves => $line->{moves} / $transactions,
 		false_sharing => 2 * $line->{clients_of_byte} <= $sharers,
-		has_spinlock => ($line->{lock_type} // '') eq 'spinlock',
+		lwlock => $lock_type eq 'LWLock' ? $line->{lock_name} : undef,
+		has_spinlock => $lock_type eq 'spinlock',
 		steady => $line->{handovers} + 1 >= $STEADY_SHARE * $transactions,
 		writers => _writers($counters, $line, $transactions),
 		can_be_limit => _can_be_limit($line, $count)

@@ -30,19 +30,20 @@ sub table
 	return _relation($session, literal($oid));
 }
 
-# Return the block and the relation of a buffer's page, which the server has reported by its file.
-sub page
+# Name the relation of a buffer's page, which the server has reported by its file.
+sub relation_of_page
 {
 	my ($session, $tag) = @_;
-	my (undef, $tablespace, $file, $block, $fork) = split ' ', $tag;
+	my (undef, $tablespace, $file, undef, $fork) = split ' ', $tag;
 
-	return ($block, $FORKS[$fork] . _relation($session, "pg_filenode_relation('$tablespace', '$file')"));
+	return $FORKS[$fork] . _relation($session, "pg_filenode_relation('$tablespace', '$file')");
 }
 
 sub _buffer_page
 {
 	my ($session, $item) = @_;
-	my ($block, $relation) = page($session, $item->{object});
+	my $block = (split ' ', $item->{object})[3];
+	my $relation = relation_of_page($session, $item->{object});
 
 	return "page $block of $relation" unless $item->{moving};
 

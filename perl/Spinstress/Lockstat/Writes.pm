@@ -16,27 +16,25 @@ use Spinstress::Lockstat::Counters;
 
 my $DECLARATIONS = <<'END';
 CREATE FUNCTION pg_temp.spinstress_test_writes() RETURNS text AS 'spinstress_swap' LANGUAGE C;
-CREATE FUNCTION pg_temp.spinstress_begin_writes(pids int[], seconds float8) RETURNS void AS 'spinstress_swap' LANGUAGE C;
+CREATE FUNCTION pg_temp.spinstress_begin_writes(pids int[], seconds float8, most_of_each int) RETURNS void
+AS 'spinstress_swap' LANGUAGE C;
 CREATE FUNCTION pg_temp.spinstress_begin_reads(seconds float8) RETURNS void AS 'spinstress_swap' LANGUAGE C;
 CREATE FUNCTION pg_temp.spinstress_end_round() RETURNS text AS 'spinstress_swap' LANGUAGE C;
 CREATE FUNCTION pg_temp.spinstress_lines() RETURNS TABLE (
-    kind text, name text, number int, "offset" bigint, site int, writes int, standard_error float8, moves int,
-    handovers int, clients int, writing_clients int, clients_of_byte int, writers text[])
+    kind text, name text, number bigint, "offset" bigint, site int, writes float8, standard_error float8,
+    structure_writes float8, structure_error float8, moves int, handovers int,
+    clients int, writing_clients int, clients_of_byte int, writers text[])
 AS 'spinstress_swap' LANGUAGE C;
 CREATE FUNCTION pg_temp.spinstress_hold_lines() RETURNS TABLE (site int, lines int) AS 'spinstress_swap' LANGUAGE C
 END
 
 our $MOST_LINES = 200;
 
-# The busiest lines, each with a lock that is in it, and with the last named allocation that begins before it.
+# The busiest lines, each with a lock that is in it.
 my $LINES = <<"END";
-WITH allocations AS MATERIALIZED (SELECT name, off, size FROM pg_catalog.pg_shmem_allocations WHERE name IS NOT NULL)
-SELECT l.*, s.type AS lock_type, s.name AS lock_name, a.name AS allocation, a.off AS allocation_offset,
-    a.size AS allocation_size
-FROM (SELECT * FROM pg_temp.spinstress_lines() ORDER BY writes DESC, kind, name, number, "offset" LIMIT $MOST_LINES) l
-    LEFT JOIN ($Spinstress::Lockstat::Counters::SITES) s USING (site)
-    LEFT JOIN LATERAL (SELECT * FROM allocations WHERE kind = 'main' AND off <= "offset" ORDER BY off DESC LIMIT 1) a ON true
-ORDER BY l.writes DESC, kind, l.name, number, "offset"
+SELECT l.*, s.type AS lock_type, s.name AS lock_name
+FROM pg_temp.spinstress_lines() l LEFT JOIN ($Spinstress::Lockstat::Counters::SITES) s USING (site)
+ORDER BY writes DESC, kind, l.name, number, "offset" LIMIT $MOST_LINES
 END
 
 my $HOLD_LINES = <<"END";
@@ -60,6 +58,9 @@ my ($OVERRUN, $SHORT_OVERRUN) = (1.5, 6);
 
 # A turn is given up once it has outlasted its part by this many seconds, and this many slow transactions.
 my ($GRACE_SECONDS, $GRACE_TRANSACTIONS) = (2, 4);
+
+# Of a transaction that cannot be counted whole, this many writes still show the lines that its holds write.
+my $FIRST_WRITES = 30_000;
 
 my $TOO_SLOW = 'a transaction takes too long for the time limit while its writes are counted';
 
@@ -124,11 +125,38 @@ sub _start
 	my (undef, $longest) = $self->_times_for('writes');
 	my $transaction = $self->{transaction} + $TIME_PER_ACQUISITION * $acquisitions;
 	my $count = $WANTED_ROUNDS * $CLIENTS * $transaction < $longest ? $CLIENTS : $FEWER_CLIENTS;
-	my $clients = Spinstress::Lockstat::Clients::start($self->{load}, $self, 0, clients => $count)->{clients};
+	my $clients =
+	  Spinstress::Lockstat::Clients::start($self->{load}, $self, 0, clients => $count, prewarm => 0)->{clients};
 
 	$self->{working} = [ grep { $clients->[$_]{works} } 0 .. $#$clients ];
 	$self->_rounds('settling');
 	return map { $clients->[$_]{backend} } @{ $self->{working} };
+}
+
+# Begin to count the writes of these backends, and if a number is given, only so many of each.
+sub _begin
+{
+	my ($self, $pids, $most_of_each) = @_;
+	my (undef, $longest) = $self->_times_for('writes');
+
+	$self->{counters}->reset_counters;
+	return $self->_query(sprintf q{begin_writes('{%s}', %f, %d)}, join(',', @$pids), $longest, $most_of_each // 0);
+}
+
+sub _lines_of_hold
+{
+	my ($self) = @_;
+	return { map { ($_->{id} => $_->{lines}) } $self->{load}{server}->session->rows($HOLD_LINES) };
+}
+
+# Return the lines of the holds at the start of a transaction.
+sub _lines_of_first_holds
+{
+	my ($self, $pids) = @_;
+
+	$self->_begin($pids, $FIRST_WRITES);
+	$self->_query('end_round()') if $self->_round(time + ($self->_times_for('writes'))[1]);
+	return $self->_lines_of_hold;
 }
 
 sub _count
@@ -145,17 +173,16 @@ sub _count
 	my @pids = $self->_start($acquisitions);
 	return { failure => 'fewer than two clients ran transactions' } if @pids < 2;
 
-	$self->{counters}->reset_counters;
-	$self->_query(sprintf q{begin_writes('{%s}', %f)}, join(',', @pids), $longest);
+	$self->_begin(\@pids);
 	my ($rounds, $reason) = $self->_rounds('writes');
-	return { failure => $reason } unless $rounds;
+	return { failure => $reason, lines_of_hold => $self->_lines_of_first_holds(\@pids) } unless $rounds;
 
 	$self->_query(sprintf 'begin_reads(%f)', ($self->_times_for('reads'))[1]);
 	my ($read_rounds) = $self->_rounds('reads');
 
 	return {
 		lines => [ $session->rows($LINES) ],
-		lines_of_hold => { map { ($_->{id} => $_->{lines}) } $session->rows($HOLD_LINES) },
+		lines_of_hold => $self->_lines_of_hold,
 		clients => scalar @pids,
 		transactions => $rounds * @pids,
 		has_reads => $read_rounds > 0
@@ -166,8 +193,8 @@ sub _count
 # the profile, the "seconds" for this count, the usual time of a "transaction", and its "acquisitions" of locks.
 #
 # The result has the rows of the "lines", the mean "lines_of_hold" by the id of each call site, the number of "clients"
-# and of their "transactions", and whether it "has_reads" too.  If nothing could be counted, it has just the reason, as
-# "failure".  Dies if the load fails.
+# and of their "transactions", and whether it "has_reads" too.  If no whole transaction could be counted, it has the reason
+# as "failure", and perhaps "lines_of_hold".  Dies if the load fails.
 sub take
 {
 	my ($load, %how) = @_;

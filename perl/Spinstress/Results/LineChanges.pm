@@ -8,7 +8,7 @@ package Spinstress::Results::LineChanges;
 use strict;
 use warnings;
 
-use List::Util qw(any first max min sum0 uniq);
+use List::Util qw(all any first max min sum0 uniq);
 
 use Spinstress::Lockstat::Writes;
 
@@ -18,6 +18,9 @@ my ($LEAST_WRITES, $DRIFT_ERRORS) = (0.75, 15);
 
 # A line is missing from a build only if nothing that could be it has this share of its writes there.
 my $STAND_IN_SHARE = 0.5;
+
+# A structure whose lines are not fixed is listed as a whole if more of them than this are steady.
+my $MOST_SINGLE_LINES = 3;
 
 sub _writes
 {
@@ -80,17 +83,46 @@ sub _change
 	return { what => $what, name => $name, first => $first, other => $other };
 }
 
+sub _whole_structure
+{
+	my ($line) = @_;
+	return { writes => $line->{structure_writes} // 0, standard_error => $line->{structure_error} };
+}
+
+# Compare a structure whose lines are not fixed, so that their writes may be divided differently in each run.  Returns a
+# list of its changes, or nothing if its lines are to be compared one by one.
+sub _changes_of_structure
+{
+	my ($structure, $firsts, $others) = @_;
+	my ($first, $other) = map {
+		[ grep { $_->{structure} eq $structure } @$_ ]
+	} $firsts, $others;
+	my @wholes = map { _whole_structure($_->[0] // {}) } $first, $other;
+	my @writes = map { $_->{writes} } @wholes;
+
+	return [] if @$first && @$other && !_differ(@wholes);
+	return if all {
+		(grep { $_->{steady} } @$_) <= $MOST_SINGLE_LINES
+	} $first, $other;
+	return [ _change(writes => $structure, @writes) ] if @$first && @$other;
+	return [ _is_missing($first->[0], $others) ? _change(gone => $structure, @writes) : () ] if @$first;
+	return [ _is_missing($other->[0], $firsts) ? _change(new => $structure, @writes) : () ];
+}
+
 # A steady line has another name in the other build if its page has another number, its key is in another partition of a
 # lock, or its structure has another layout or name.
 sub _steady_changes
 {
 	my ($firsts, $others) = @_;
+	my %of_structure = map { ($_ => scalar _changes_of_structure($_, $firsts, $others)) }
+	  uniq map { $_->{structure} } grep { !$_->{fixed} } @$firsts, @$others;
 	my @left = map {
-		[ grep { $_->{steady} } @$_ ]
+		[ grep { $_->{steady} && !$of_structure{ $_->{structure} } } @$_ ]
 	} $firsts, $others;
 	my @pairs = map { _take_pairs($_, @left) } sub { $_[0]{name} }, sub { $_[0]{structure} }, \&_main_writer;
 
 	return (
+		(map { @{ $_ // [] } } values %of_structure),
 		(map { _change(writes => $_->[0]{name}, $_->[0]{writes}, $_->[1]{writes}) } grep { _differ(@$_) } @pairs),
 		(map { _change(gone => $_->{name}, $_->{writes}, 0) } grep { _is_missing($_, $others) } @{ $left[0] }),
 		(map { _change(new => $_->{name}, 0, $_->{writes}) } grep { _is_missing($_, $firsts) } @{ $left[1] }));
@@ -101,7 +133,8 @@ sub _steady_changes
 sub _false_sharing_only_in
 {
 	my ($lines, $others, $structure) = @_;
-	my @shared = grep { $_->{structure} eq $structure && $_->{false_sharing} && !$_->{steady} && !$_->{object} } @$lines;
+	my @shared =
+	  grep { $_->{structure} eq $structure && $_->{false_sharing} && !$_->{steady} && !$_->{object} } @$lines;
 	my %writers = map { (_main_writer($_) => 1) } @shared;
 
 	return if _writes(@shared) < $LEAST_WRITES || _unlisted_writes($others);
@@ -139,7 +172,8 @@ sub between
 	return if @lines < 2;
 	return [
 		sort { abs($b->{first} - $b->{other}) <=> abs($a->{first} - $a->{other}) || $a->{name} cmp $b->{name} }
-		  _steady_changes(@lines), _false_sharing_changes(@lines)
+		  _steady_changes(@lines),
+		_false_sharing_changes(@lines)
 	];
 }
 
@@ -169,7 +203,8 @@ sub line_in_place_of_spinlock
 	my $old = first { _is_written_by($_, $function) } @$before;
 
 	return $same_function if $same_function || !$old;
-	return first { $_->{structure} eq $old->{structure} && !$_->{has_spinlock} && _is_written_by($_, _functions($old)) }
+	return
+	  first { $_->{structure} eq $old->{structure} && !$_->{has_spinlock} && _is_written_by($_, _functions($old)) }
 	  @$after;
 }
 

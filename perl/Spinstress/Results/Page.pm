@@ -73,7 +73,8 @@ sub render
 		$drawn =~ s{<figure>.*?</figure>|<p class="legend">.*?</p>}{}gs;
 		$drawn =~ s{<h2>Plots</h2>\K.*?(?=<h2>)}{<p>The plots are missing, because gnuplot could not be run.</p>\n}s;
 	}
-	return $HEAD =~ s/COMMAND/$command/gr . $drawn =~ s/<!--marker (\d+)-->/Spinstress::Results::Plots::marker($1)/ger . "</body>\n</html>\n";
+	return $HEAD =~ s/COMMAND/$command/gr . $drawn =~
+	  s/<!--marker (\d+)-->/Spinstress::Results::Plots::marker($1)/ger . "</body>\n</html>\n";
 }
 
 1;

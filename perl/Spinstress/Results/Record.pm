@@ -77,9 +77,11 @@ my %LOCK_PROFILE = (
 			false_sharing => 'flag',
 			has_spinlock => 'flag',
 			steady => 'flag',
+			fixed => 'flag',
 			writers => [ { function => 'text', writes => 'amount' } ],
-			(map { ($_ => 'text') } qw(name structure object workload)),
-			map { ($_ => 'amount') } qw(writes standard_error moves tps tps_low tps_high)
+			(map { ($_ => 'text') } qw(name structure object lwlock workload)),
+			map { ($_ => 'amount') }
+			  qw(writes standard_error structure_writes structure_error moves tps tps_low tps_high)
 		}
 	]);
 

@@ -52,8 +52,9 @@ static Mapping MainSegment;
 static pthread_t ThreadWithAlias;
 
 /*
- * Set the base of GS, unless it is in use.  The alias is usually below the segment, and arch_prctl()
- * takes no negative base.  So this needs the instructions that Linux has allowed since version 5.9.
+ * Set the base of GS, unless it is in use.  The alias is usually below the segment, and
+ * arch_prctl() takes no negative base.  So this needs the instructions that Linux has allowed since
+ * version 5.9.
  */
 static bool
 SetGsBase(uintptr_t base)
@@ -78,7 +79,8 @@ MapAlias(void)
 	MainSegment = ReadMapping((uintptr_t) ProcGlobal);
 
 	/* With an old size of zero, this makes a second mapping of the same memory. */
-	alias = mremap((void *) MainSegment.start, 0, MainSegment.end - MainSegment.start, MREMAP_MAYMOVE);
+	alias =
+		mremap((void *) MainSegment.start, 0, MainSegment.end - MainSegment.start, MREMAP_MAYMOVE);
 	if (alias == MAP_FAILED)
 		return;
 	NeverProtect(alias);

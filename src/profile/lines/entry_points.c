@@ -17,7 +17,7 @@
 
 #include "port/clock.h"
 #include "profile/lines/entry_points.h"
-#include "profile/lines/write_log.h"
+#include "profile/lines/line_names.h"
 #include "shared/rows.h"
 #include "swap/code.h"
 #include "swap/entry_points.h"
@@ -41,8 +41,8 @@ static long (*OriginalReportStatistics)(bool force);
 
 /*
  * Replaces pgstat_report_stat(), which before version 15 returns nothing.  A backend flushes its
- * statistics once a second.  The counting slows transactions down so much that this could seem to be
- * a part of each, so it has to wait.
+ * statistics once a second.  The counting slows transactions down so much that this could seem to
+ * be a part of each, so it has to wait.
  */
 static long
 ReportStatistics(bool force)
@@ -54,7 +54,8 @@ ReportStatistics(bool force)
 void
 PrepareWriteCounting(void)
 {
-	const Redirection statistics = {pgstat_report_stat, ReportStatistics, &OriginalReportStatistics};
+	const Redirection statistics = {pgstat_report_stat, ReportStatistics,
+									&OriginalReportStatistics};
 
 	Failure = MapWriteLog();
 	if (Failure)
@@ -74,8 +75,10 @@ RequireCounting(void)
 }
 
 static void
-BeginPhase(WritePhase phase, double seconds)
+BeginPhase(WritePhase phase, double seconds, int most_of_each)
 {
+	for (int client = 0; client < MAX_CLIENTS; client++)
+		Log->allowances[client] = most_of_each > 0 ? most_of_each : INT_MAX;
 	if (phase == PHASE_WRITES)
 		Log->rounds = Log->writes_end = 0;
 	Log->reads_end = 0;
@@ -107,7 +110,7 @@ KnownWritesAreCounted(void)
 	int atomic = 0;
 	int plain = 0;
 
-	BeginPhase(PHASE_WRITES, TEST_SECONDS);
+	BeginPhase(PHASE_WRITES, TEST_SECONDS, 0);
 	Protect(PHASE_WRITES);
 	pg_atomic_write_u32(word, pg_atomic_fetch_add_u32(word, 0));
 	Unprotect();
@@ -139,7 +142,10 @@ spinstress_test_writes(PG_FUNCTION_ARGS)
 	return TextOrNull(fcinfo, Failure);
 }
 
-/* spinstress_begin_writes(pids, seconds) counts the writes of these backends, for at most so long. */
+/*
+ * spinstress_begin_writes(pids, seconds, most_of_each) counts the writes of these backends, for at
+ * most so long.  Unless the last argument is zero, it counts only so many of each.
+ */
 Datum
 spinstress_begin_writes(PG_FUNCTION_ARGS)
 {
@@ -148,7 +154,7 @@ spinstress_begin_writes(PG_FUNCTION_ARGS)
 	RequireCounting();
 	Log->client_count = Min(ArrayGetNItems(ARR_NDIM(pids), ARR_DIMS(pids)), MAX_CLIENTS);
 	memcpy(Log->client_pids, ARR_DATA_PTR(pids), Log->client_count * sizeof(int));
-	BeginPhase(PHASE_WRITES, PG_GETARG_FLOAT8(1));
+	BeginPhase(PHASE_WRITES, PG_GETARG_FLOAT8(1), PG_GETARG_INT32(2));
 	PG_RETURN_VOID();
 }
 
@@ -158,7 +164,7 @@ spinstress_begin_reads(PG_FUNCTION_ARGS)
 {
 	RequireCounting();
 	ChooseWatchedPages();
-	BeginPhase(PHASE_READS, PG_GETARG_FLOAT8(0));
+	BeginPhase(PHASE_READS, PG_GETARG_FLOAT8(0), 0);
 	PG_RETURN_VOID();
 }
 
@@ -194,11 +200,12 @@ spinstress_lines(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
-/* spinstress_hold_lines() returns the number of shared lines that each exclusive hold has written. */
+/* spinstress_hold_lines() ends it too, and returns the shared lines of each exclusive hold. */
 Datum
 spinstress_hold_lines(PG_FUNCTION_ARGS)
 {
 	RequireCounting();
+	Log->phase = PHASE_OFF;
 	BeginRows(fcinfo);
 	EmitHoldLines(fcinfo);
 	return (Datum) 0;

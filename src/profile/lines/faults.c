@@ -122,12 +122,13 @@ LetHappen(const Mapping *mapping, uintptr_t address, ucontext_t *context)
 		Unprotect();
 
 	/*
-	 * A semaphore or a mutex first looks at its word, and may then pass that to the kernel, which has
-	 * to be able to read it.  So in the second phase its page stays open, and we miss some reads.
+	 * A semaphore or a mutex first looks at its word, and may then pass that to the kernel, which
+	 * has to be able to read it.  So in the second phase its page stays open, and we miss some
+	 * reads.
 	 */
-	stays_open =
-		MyWritePhase == PHASE_OFF ||
-		(MyWritePhase == PHASE_READS && MappingContains(&SemaphoreCode, (uintptr_t) instruction.code));
+	stays_open = MyWritePhase == PHASE_OFF ||
+				 (MyWritePhase == PHASE_READS &&
+				  MappingContains(&SemaphoreCode, (uintptr_t) instruction.code));
 	if (!stays_open && AccessThroughAlias(context, address))
 		return false;
 

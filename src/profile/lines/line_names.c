@@ -1,7 +1,7 @@
 /*-------------------------------------------------------------------------
  *
  * line_names.c
- *	  Tells which structure a cache line is in, where pg_shmem_allocations does not.
+ *	  Tells which structure a cache line is in.
  *
  *-------------------------------------------------------------------------
  */
@@ -9,24 +9,26 @@
 
 #include <dlfcn.h>
 
+#include "executor/spi.h"
 #include "storage/proc.h"
 
-#include "profile/lines/write_log.h"
-#include "shared/rows.h"
+#include "profile/lines/line_names.h"
 #include "swap/code.h"
 
-#define NO_NUMBER (-1)
+#define ALLOCATIONS_QUERY \
+	"SELECT name, off, size FROM pg_catalog.pg_shmem_allocations WHERE name IS NOT NULL AND off IS NOT NULL ORDER BY off DESC"
 
-typedef struct Location
+/* A part of the main segment that has a name. */
+typedef struct Allocation
 {
-	const char *kind;
-	const char *name;
-	int number;	  /* among the structures of that name */
-	int64 offset; /* of the byte that was written, in the structure */
-} Location;
+	char name[NAMEDATALEN];
+	int64 offset;
+	int64 size;
+} Allocation;
 
 /* Versions differ in the parameters after the first two, so we pass on more than any has. */
-static void *(*OriginalGetSegment)(const char *name, size_t size, void *a, void *b, void *c, void *d);
+static void *(*OriginalGetSegment)(const char *name, size_t size, void *a, void *b, void *c,
+								   void *d);
 
 static int
 CountNamedSegments(void)
@@ -55,7 +57,8 @@ GetAndRecordSegment(const char *name, size_t size, void *a, void *b, void *c, vo
 	return memory;
 }
 
-/* Call this in the postmaster.  If it fails, as it does before version 17, segments have no names. */
+/* Call this in the postmaster.  If it fails, as it does before version 17, segments have no names.
+ */
 void
 RecordNamedSegments(void)
 {
@@ -69,9 +72,10 @@ RecordNamedSegments(void)
 static bool
 FindNamedSegment(Place place, Location *location)
 {
-	for (const NamedSegment *segment = Log->segments; segment < Log->segments + CountNamedSegments();
-		 segment++)
-		if (place.file == segment->start.file && place.offset - segment->start.offset < segment->size)
+	for (const NamedSegment *segment = Log->segments;
+		 segment < Log->segments + CountNamedSegments(); segment++)
+		if (place.file == segment->start.file &&
+			place.offset - segment->start.offset < segment->size)
 		{
 			*location = (Location){"structure", segment->name, NO_NUMBER,
 								   (int64) (place.offset - segment->start.offset)};
@@ -117,7 +121,7 @@ FindInMainSegment(uintptr_t address, Location *location)
 	}
 	if (in_procs < ProcGlobal->allProcCount * sizeof(PGPROC))
 	{
-		*location = (Location){"structure", "PGPROC", (int) (in_procs / sizeof(PGPROC)),
+		*location = (Location){"structure", "PGPROC", (int64) (in_procs / sizeof(PGPROC)),
 							   (int64) (in_procs % sizeof(PGPROC))};
 		return true;
 	}
@@ -134,21 +138,65 @@ FindInMainSegment(uintptr_t address, Location *location)
 	return false;
 }
 
-/* The name of a page is as in counter_rows.c: its tablespace, its file, its block and its fork. */
+/* The name is that of the first page of the relation's fork, written as in counter_rows.c. */
 static Location
 LocateInBuffer(uintptr_t address, const BufferTag *tag)
 {
 	size_t in_blocks = address - (uintptr_t) BufferBlocks;
-	char *page = psprintf("page %u %u %u %d", TablespaceOf(BufferTagFile(tag)),
-						  FileNumberOf(BufferTagFile(tag)), tag->blockNum, (int) tag->forkNum);
+	char *fork = psprintf("page %u %u 0 %d", TablespaceOf(BufferTagFile(tag)),
+						  FileNumberOf(BufferTagFile(tag)), (int) tag->forkNum);
 
 	if (in_blocks < (size_t) NBuffers * BLCKSZ)
-		return (Location){"page", page, NO_NUMBER, (int64) (in_blocks % BLCKSZ)};
-	return (Location){"descriptor", page, NO_NUMBER};
+		return (Location){"page", fork, tag->blockNum, (int64) (in_blocks % BLCKSZ)};
+	return (Location){"descriptor", fork, tag->blockNum};
 }
 
+/* List the named allocations, from the last to the first. */
+List *
+ListAllocations(void)
+{
+	MemoryContext callers_context = CurrentMemoryContext;
+	List *allocations = NIL;
+
+	SPI_connect();
+	(void) SPI_execute(ALLOCATIONS_QUERY, true, 0);
+	MemoryContextSwitchTo(callers_context);
+	for (uint64 i = 0; i < SPI_processed; i++)
+	{
+		HeapTuple row = SPI_tuptable->vals[i];
+		TupleDesc columns = SPI_tuptable->tupdesc;
+		Allocation *allocation = palloc(sizeof(Allocation));
+		bool is_null;
+
+		strlcpy(allocation->name, SPI_getvalue(row, columns, 1), NAMEDATALEN);
+		allocation->offset = DatumGetInt64(SPI_getbinval(row, columns, 2, &is_null));
+		allocation->size = DatumGetInt64(SPI_getbinval(row, columns, 3, &is_null));
+		allocations = lappend(allocations, allocation);
+	}
+	SPI_finish();
+	return allocations;
+}
+
+/* Some memory has no name of its own, such as the entries that follow the header of a hash table.
+ */
 static Location
-Locate(const MemoryAccess *write)
+LocateInAllocations(int64 offset, const List *allocations)
+{
+	foreach_ptr (const Allocation, allocation, allocations)
+	{
+		int64 within = offset - allocation->offset;
+
+		if (within >= allocation->size)
+			return (Location){"unnamed", allocation->name, NO_NUMBER, within - allocation->size};
+		if (within >= 0)
+			return (Location){"structure", allocation->name, NO_NUMBER, within};
+	}
+	return (Location){"unnamed", "the segment's start", NO_NUMBER, offset};
+}
+
+/* Here the offset is that of the very byte. */
+static Location
+LocateWrite(const MemoryAccess *write, const List *allocations)
 {
 	static Mapping main_segment;
 	Location location;
@@ -161,26 +209,20 @@ Locate(const MemoryAccess *write)
 	if (FindNamedSegment(write->place, &location))
 		return location;
 	if (write->place.file != main_segment.file)
-		return (Location){"dynamic", NULL, NO_NUMBER, (int64) write->place.offset};
+		return (Location){"dynamic", "", NO_NUMBER, (int64) write->place.offset};
 	if (IsInBuffer(write))
 		return LocateInBuffer(address, &write->page);
 	if (FindInMainSegment(address, &location))
 		return location;
-	return (Location){"main", NULL, NO_NUMBER, (int64) write->place.offset};
+	return LocateInAllocations((int64) write->place.offset, allocations);
 }
 
-/*
- * Add four columns on the line of a write: a kind, a name, a number, and the line's offset.  For the
- * kinds "main" and "dynamic", that is all we know, and it is an offset in a segment.
- */
-void
-PutLocation(StressRow *row, const MemoryAccess *write)
+/* Locate the line of a write.  If the line begins before the structure, its offset is zero. */
+Location
+LocateLine(const MemoryAccess *write, const List *allocations)
 {
-	Location location = Locate(write);
-	int64 into_line = (int64) (write->place.offset % LINE_BYTES);
+	Location location = LocateWrite(write, allocations);
 
-	PutText(row, location.kind);
-	PutText(row, location.name);
-	PutDatum(row, Int32GetDatum(location.number), location.number != NO_NUMBER);
-	PutCount(row, Max(location.offset - into_line, 0), true);
+	location.offset = Max(location.offset - (int64) (write->place.offset % LINE_BYTES), 0);
+	return location;
 }

@@ -14,8 +14,9 @@
 #include <unistd.h>
 
 #include "port/pg_bitutils.h"
+#include "utils/hsearch.h"
 
-#include "profile/lines/write_log.h"
+#include "profile/lines/line_names.h"
 #include "shared/rows.h"
 
 /* A line is left out if its writers write it less often than this in each of their transactions. */
@@ -23,6 +24,13 @@
 
 /* Two clients may meet on a line by chance, so it has to pass to another writer this many times. */
 #define LEAST_HANDOVERS 3
+
+/* The writes to all lines of a structure, whether those are shared or not. */
+typedef struct Structure
+{
+	char key[2 * NAMEDATALEN];
+	int writes_of[MAX_CLIENTS];
+} Structure;
 
 /* What the log has on one line.  A mask has a bit for each client. */
 typedef struct Line
@@ -34,6 +42,8 @@ typedef struct Line
 	int handovers;	/* the writes that follow one of another client */
 	uint32 writers; /* a mask */
 	uint32 users;	/* a mask, which includes the writers */
+	Location location;
+	const Structure *structure;
 } Line;
 
 static const MemoryAccess *
@@ -73,7 +83,8 @@ ComparePositions(const void *a, const void *b)
 static bool
 MovesLine(const MemoryAccess *write, const MemoryAccess *previous)
 {
-	if (write->atomic || previous == NULL || previous->atomic || previous->process != write->process)
+	if (write->atomic || previous == NULL || previous->atomic ||
+		previous->process != write->process)
 		return true;
 	return write != previous + 1 && (write->hold == NO_HOLD || write->hold != previous->hold);
 }
@@ -195,20 +206,61 @@ ClientsOfByte(const Line *line)
 	return clients;
 }
 
-/* Return the standard error of the writes in a transaction, from the differences between clients. */
-static double
-StandardError(const Line *line)
+static void
+AddWrites(int writes_of[MAX_CLIENTS], const Line *line)
 {
-	int writes[MAX_CLIENTS] = {0};
-	double clients = pg_popcount32(line->writers);
+	for (int i = 0; i < line->writes; i++)
+		writes_of[AccessOf(line, i)->client]++;
+}
+
+/* Give each line that was written its location and its structure. */
+static void
+AddStructures(const List *lines)
+{
+	List *allocations = ListAllocations();
+	HASHCTL sizes = {
+		.keysize = 2 * NAMEDATALEN, .entrysize = sizeof(Structure), .hcxt = CurrentMemoryContext};
+	HTAB *structures =
+		hash_create("structures", 64, &sizes, HASH_ELEM | HASH_STRINGS | HASH_CONTEXT);
+
+	foreach_ptr (Line, line, lines)
+	{
+		Structure *structure;
+		bool found;
+
+		if (line->writes == 0)
+			continue;
+		line->location = LocateLine(AccessOf(line, 0), allocations);
+		structure =
+			hash_search(structures, psprintf("%s %s", line->location.kind, line->location.name),
+						HASH_ENTER, &found);
+		if (!found)
+			memset(structure->writes_of, 0, sizeof(structure->writes_of));
+		AddWrites(structure->writes_of, line);
+		line->structure = structure;
+	}
+}
+
+/*
+ * Add two columns: the writes per transaction, and their standard error.  That comes from the
+ * differences between the clients that have written anything.
+ */
+static void
+PutWrites(StressRow *row, const int writes_of[MAX_CLIENTS])
+{
+	double transactions = Log->rounds * Log->client_count;
+	double clients = 0;
+	double sum = 0;
 	double squares = 0;
 
-	for (int i = 0; i < line->writes; i++)
-		writes[AccessOf(line, i)->client]++;
 	for (int client = 0; client < Log->client_count; client++)
-		if (writes[client] > 0)
-			squares += pow(writes[client] - line->writes / clients, 2);
-	return sqrt(squares * clients / Max(clients - 1, 1)) / Log->rounds / Log->client_count;
+	{
+		clients += writes_of[client] > 0;
+		sum += writes_of[client];
+		squares += pow(writes_of[client], 2);
+	}
+	PutFloat(row, sum / transactions);
+	PutFloat(row, sqrt((clients * squares - sum * sum) / Max(clients - 1, 1)) / transactions);
 }
 
 /* Add a column with the call site of some lock in a line. */
@@ -236,7 +288,8 @@ PutWriters(StressRow *row, const Line *line)
 		int writer = AccessOf(line, i)->writer;
 
 		if (writes[writer] > 0)
-			texts = lappend(texts, psprintf("%d %s", writes[writer], Log->writers[writer].function));
+			texts =
+				lappend(texts, psprintf("%d %s", writes[writer], Log->writers[writer].function));
 		writes[writer] = 0;
 	}
 	PutTexts(row, texts);
@@ -249,14 +302,21 @@ EmitLines(FunctionCallInfo fcinfo)
 	List *lines = ListLines();
 	StressRow row = {0};
 
+	AddStructures(lines);
 	foreach_ptr (const Line, line, lines)
 	{
+		int writes_of[MAX_CLIENTS] = {0};
+
 		if (!IsWrittenOften(line) || !IsShared(line))
 			continue;
-		PutLocation(&row, AccessOf(line, 0));
+		AddWrites(writes_of, line);
+		PutText(&row, line->location.kind);
+		PutText(&row, line->location.name);
+		PutCount(&row, line->location.number, line->location.number != NO_NUMBER);
+		PutCount(&row, line->location.offset, true);
 		PutLockSite(&row, line);
-		PutInt(&row, line->writes);
-		PutFloat(&row, StandardError(line));
+		PutWrites(&row, writes_of);
+		PutWrites(&row, line->structure->writes_of);
 		PutInt(&row, line->moves);
 		PutInt(&row, line->handovers);
 		PutInt(&row, pg_popcount32(line->users));
@@ -277,7 +337,8 @@ EmitHoldLines(FunctionCallInfo fcinfo)
 	List *lines = ListLines();
 	StressRow row = {0};
 
-	/* For each write, the position of the one before it on its line; INT_MAX if that is unshared. */
+	/* For each write, the position of the one before it on its line; INT_MAX if that is unshared.
+	 */
 	int *follows = palloc(Log->writes_end * sizeof(int));
 
 	foreach_ptr (const Line, line, lines)

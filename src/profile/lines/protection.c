@@ -167,8 +167,9 @@ FollowWritePhase(void)
 	if (wanted != MyWritePhase)
 	{
 		Unprotect();
+		ForgetHolds();
 		MyClientNumber = FindClientNumber();
-		if (MyClientNumber >= 0)
+		if (MyClientNumber >= 0 && Log->allowances[MyClientNumber] > 0)
 			Protect(wanted);
 	}
 	errno = saved_errno;

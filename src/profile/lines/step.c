@@ -3,8 +3,8 @@
  * step.c
  *	  Lets a process that is in a signal handler run one instruction, and then raises SIGTRAP.
  *
- * x86-64 has a flag for that.  Where the flag will not do, and on ARM64, the instruction runs from a
- * copy that is followed by a breakpoint.
+ * x86-64 has a flag for that.  Where the flag will not do, and on ARM64, the instruction runs from
+ *a copy that is followed by a breakpoint.
  *
  *-------------------------------------------------------------------------
  */
@@ -111,16 +111,17 @@ DescribeFault(const ucontext_t *context, uintptr_t address)
 {
 	const greg_t *registers = context->uc_mcontext.gregs;
 	Opcode opcode = FindOpcode((const uint8 *) registers[REG_RIP]);
-	FaultingInstruction instruction = {
-		.code = (const void *) registers[REG_RIP],
-		.return_address = *(const void **) registers[REG_RSP],
-		.atomic = opcode.locked || (*opcode.byte & ~OPCODE_FOR_WORD) == OPCODE_XCHG,
-		.start = address,
-		.length = 1};
+	FaultingInstruction instruction = {.code = (const void *) registers[REG_RIP],
+									   .return_address = *(const void **) registers[REG_RSP],
+									   .atomic = opcode.locked ||
+												 (*opcode.byte & ~OPCODE_FOR_WORD) == OPCODE_XCHG,
+									   .start = address,
+									   .length = 1};
 
 	if (WritesRange(opcode) && (registers[REG_EFL] & DIRECTION_FLAG) == 0)
 	{
-		size_t length = registers[REG_RCX] * ((*opcode.byte & OPCODE_FOR_WORD) ? opcode.word_bytes : 1);
+		size_t length =
+			registers[REG_RCX] * ((*opcode.byte & OPCODE_FOR_WORD) ? opcode.word_bytes : 1);
 		size_t done = address - registers[REG_RDI];
 
 		/* Otherwise the fault was in the source. */
@@ -192,9 +193,9 @@ ConditionalTarget(const uint32 *code)
 }
 
 /*
- * Any signal between a load-exclusive and its store makes that store fail.  So the whole loop around
- * them runs from a copy.  There the store fails once, and the next attempt succeeds.  That needs a
- * loop which ends just after the store, and has no other way out.
+ * Any signal between a load-exclusive and its store makes that store fail.  So the whole loop
+ * around them runs from a copy.  There the store fails once, and the next attempt succeeds.  That
+ * needs a loop which ends just after the store, and has no other way out.
  */
 static bool
 RunLoopFromCopy(ucontext_t *context, const uint32 *store)

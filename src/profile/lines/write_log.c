@@ -125,17 +125,19 @@ EndHold(int number)
 {
 	Log->accesses[OpenHolds[number].position].hold_end = LatestPosition + 1;
 	OpenHoldCount--;
-	memmove(&OpenHolds[number], &OpenHolds[number + 1], (OpenHoldCount - number) * sizeof(OpenHold));
+	memmove(&OpenHolds[number], &OpenHolds[number + 1],
+			(OpenHoldCount - number) * sizeof(OpenHold));
 }
 
-/* Add an access to the log.  Returns false if the phase is over, or has to end here. */
+/* Add an access to the log.  Returns false if the phase is over for this client. */
 bool
 LogAccess(const Mapping *mapping, uintptr_t address, int writer, bool atomic)
 {
 	const OpenHold *latest_hold = OpenHoldCount > 0 ? &OpenHolds[OpenHoldCount - 1] : NULL;
 	uint32 position;
 
-	if (Log->phase != MyWritePhase || Log->stop != STOP_NONE)
+	if (Log->phase != MyWritePhase || Log->stop != STOP_NONE ||
+		Log->allowances[MyClientNumber]-- <= 0)
 		return false;
 	position = pg_atomic_fetch_add_u32(&Log->length, 1);
 	if (position >= MAX_ACCESSES || NowNs() > Log->deadline)
@@ -200,6 +202,13 @@ NoteSpinlockTaken(const volatile void *lock, int site, const void *caller, const
 		return;
 	acquisition->writer = (int16) FindWriter(caller, func);
 	BeginHold((uintptr_t) lock, true);
+}
+
+/* A process does not see the releases that come after the end of its phase. */
+void
+ForgetHolds(void)
+{
+	OpenHoldCount = 0;
 }
 
 void

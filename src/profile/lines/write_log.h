@@ -100,6 +100,7 @@ typedef struct WriteLog
 	int64 deadline; /* of the phase */
 	int client_count;
 	int client_pids[MAX_CLIENTS];
+	int allowances[MAX_CLIENTS]; /* how many more accesses of each are logged */
 
 	/* Only complete rounds are used.  The writes come first, and the reads follow them. */
 	pg_atomic_uint32 length;
@@ -130,11 +131,6 @@ IsInBuffer(const MemoryAccess *write)
 /* faults.c */
 extern void CatchFaults(void);
 
-/* line_names.c */
-struct StressRow;
-extern void RecordNamedSegments(void);
-extern void PutLocation(struct StressRow *row, const MemoryAccess *write);
-
 /* lines.c */
 extern void ChooseWatchedPages(void);
 extern void EmitLines(FunctionCallInfo fcinfo);
@@ -164,6 +160,7 @@ extern bool LogAccess(const Mapping *mapping, uintptr_t address, int writer, boo
 extern void NoteLockTaken(const volatile void *lock, int site, bool exclusive);
 extern void NoteSpinlockTaken(const volatile void *lock, int site, const void *caller,
 							  const char *func);
+extern void ForgetHolds(void);
 extern void NoteLockReleased(const volatile void *lock);
 
 #endif /* SPINSTRESS_WRITE_LOG_H */

@@ -22,6 +22,7 @@
 
 #define MAX_RUNS 10
 #define MAX_UNCOUNTED 6
+#define MAX_RIVALS 10
 
 /* The command names no bottleneck that allows this many clients. */
 #define MOST_CLIENTS 500
@@ -29,7 +30,7 @@
 /* A throughput has nearly been reached by this share of it. */
 #define NEARLY 0.8
 
-/* The estimate cannot rank two locks whose throughputs differ by less than this factor. */
+/* The estimate cannot rank two limits whose throughputs differ by less than this factor. */
 #define TOO_CLOSE 1.25
 
 /* A wait that is not the bottleneck needs explaining if this share of the clients were in it. */
@@ -129,18 +130,49 @@ LimitText(const Json *bottleneck)
 		tps, low, high, clients);
 }
 
-/* Name a lock or a line that is expected just behind the bottleneck, in a sentence that follows. */
+/* Could a lock be in a cache line, so that the two are one and the same limit? */
+static bool
+MayBeInLine(const Json *lock, const Json *line)
+{
+	if (IsSpinlock(lock))
+		return NumberOf(line, "has_spinlock") > 0;
+	return SameText(TextOf(lock, "name"), TextOf(line, "lwlock"));
+}
+
+/* Is this item of "locks" or of "cache_lines" something else than the bottleneck? */
+static bool
+IsRival(const Json *item, bool is_line, const Json *bottleneck)
+{
+	if (is_line == IsLine(bottleneck))
+		return !SameText(LockName(item), LockName(bottleneck));
+	return is_line && !MayBeInLine(bottleneck, item);
+}
+
+/* Return the first rival in one of those lists, if it is expected just behind the bottleneck. */
+static const Json *
+CloseRival(const Json *profile, bool among_lines, const Json *bottleneck)
+{
+	foreach_ptr (Json, item,
+				 ListByEstimate(profile, among_lines ? "cache_lines" : "locks", MAX_RIVALS))
+		if (IsRival(item, among_lines, bottleneck) &&
+			NumberOf(item, "tps") < TOO_CLOSE * NumberOf(bottleneck, "tps"))
+			return item;
+	return NULL;
+}
+
+/* Name such a rival, in a sentence that follows another. */
 static const char *
 RunnerUpCaution(const Json *profile, const Json *bottleneck)
 {
-	List *rivals = ListByEstimate(profile, IsLine(bottleneck) ? "cache_lines" : "locks", 2);
+	const Json *lock = CloseRival(profile, false, bottleneck);
+	const Json *line = CloseRival(profile, true, bottleneck);
 
-	if (NumberOf(bottleneck, "measured") > 0 || list_length(rivals) < 2)
+	if (NumberOf(bottleneck, "measured") > 0)
 		return "";
-	if (!SameText(LockName(linitial(rivals)), LockName(bottleneck)) ||
-		!(NumberOf(lsecond(rivals), "tps") < TOO_CLOSE * NumberOf(linitial(rivals), "tps")))
-		return "";
-	return psprintf(" About the same limit is expected from %s.", LockName(lsecond(rivals)));
+	if (lock)
+		return psprintf(" About the same limit is expected from %s.", LockName(lock));
+	return TextIf(line, " About the same limit is expected from a cache line: %s.",
+				  TextOf(line, "name"));
 }
 
 /* Say what was not counted, in a sentence that follows another.  The table's notes say why. */

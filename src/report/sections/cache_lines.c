@@ -144,8 +144,8 @@ AddCacheLines(Document *document, const Json *profile)
 
 	foreach_ptr (Json, line, ListByEstimate(profile, "cache_lines", LIMITING_LINES))
 		if (!isnan(NumberOf(line, "tps")) && NumberOf(line, "writes") > 0)
-			limiting =
-				lappend(limiting, GroupText(&(LineGroup){line, 1, NumberOf(line, "writes")}, clients));
+			limiting = lappend(limiting,
+							   GroupText(&(LineGroup){line, 1, NumberOf(line, "writes")}, clients));
 	foreach_ptr (LineGroup, group, groups)
 		others = lappend(others, GroupText(group, clients));
 

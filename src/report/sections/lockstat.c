@@ -50,9 +50,10 @@ AddEstimatePlot(Document *document, const Json *profile)
 
 	AddMarkers(document, list_make2_int(ESTIMATE_MARKER, MEASURED_MARKER),
 			   list_make2("expected, with its range", "measured here"));
-	AddFigure(document, "Expected throughput on a large machine",
-			  "In tps, with a CPU for each client. A real server approaches its limit more gradually.",
-			  psprintf("estimate %g", alone), points);
+	AddFigure(
+		document, "Expected throughput on a large machine",
+		"In tps, with a CPU for each client. A real server approaches its limit more gradually.",
+		psprintf("estimate %g", alone), points);
 }
 
 static const char *

@@ -60,11 +60,12 @@ my @COMMANDS = (
 	},
 	{
 		name => 'lockstat',
-		summary => 'count every lock under a load, and name the first bottleneck',
+		summary => 'count locks and cache lines, and name the first bottleneck',
 		usage => ['[OPTION]...'],
 		description =>
 		  'Runs pgbench on a throwaway server, counts and times its locks on rows, its other heavyweight locks, '
-		  . 'its LWLocks and its spinlocks, and names the first bottleneck. It checks that by running the load with more and more clients.',
+		  . 'its LWLocks and its spinlocks, and counts its writes to each cache line of shared memory. '
+		  . 'It names the first bottleneck, and checks that by running the load with more and more clients.',
 		example => '--script mine.sql --output mine',
 		implies => 'pgbench'
 	},
