@@ -5,7 +5,7 @@
  *
  * These are the ones that a compiler puts at the start of a function, and between a spinlock's
  * fast path and its call of s_lock(), and the common writes to memory.  Code with any other
- *instruction is left alone.
+ * instruction is left alone.
  *
  *-------------------------------------------------------------------------
  */

@@ -60,7 +60,9 @@ sub conclusion
 {
 	my ($scaling, @rows) = @_;
 	my @locks = grep { $_->{type} ne 'line' } @rows;
-	my @lines = map { +{ %$_{qw(name object lwlock workload tps tps_low tps_high estimate)}, writers => [ { function => 'w' } ] } } grep { $_->{type} eq 'line' } @rows;
+	my @lines = map {
+		+{ %$_{qw(name object lwlock workload tps tps_low tps_high estimate)}, writers => [ { function => 'w' } ] }
+	} grep { $_->{type} eq 'line' } @rows;
 	my $bottleneck = Spinstress::Lockstat::Bottleneck::find(\@locks, \@lines, $scaling);
 
 	delete $_->{estimate} for @locks, @lines;

@@ -182,8 +182,7 @@ BytesAre(char value)
 	return Bench->bytes[0] == value && memcmp(Bench->bytes, Bench->bytes + 1, IO_BYTES - 1) == 0;
 }
 
-/* planted_io(client) has the kernel read and write shared memory, and writes across a page's end.
- */
+/* planted_io(client) has the kernel use shared memory, and writes across a page's end. */
 Datum
 planted_io(PG_FUNCTION_ARGS)
 {

@@ -57,8 +57,7 @@ GetAndRecordSegment(const char *name, size_t size, void *a, void *b, void *c, vo
 	return memory;
 }
 
-/* Call this in the postmaster.  If it fails, as it does before version 17, segments have no names.
- */
+/* Call this in the postmaster.  Before version 17, segments have no names. */
 void
 RecordNamedSegments(void)
 {
@@ -177,8 +176,7 @@ ListAllocations(void)
 	return allocations;
 }
 
-/* Some memory has no name of its own, such as the entries that follow the header of a hash table.
- */
+/* Some memory has no name, such as the entries that follow the header of a hash table. */
 static Location
 LocateInAllocations(int64 offset, const List *allocations)
 {

@@ -12,8 +12,7 @@
 
 #define NO_NUMBER (-1)
 
-/* The kind and the name together stand for a structure.  The command's Lockstat/Lines.pm has words.
- */
+/* The kind and the name stand for a structure.  Lockstat/Lines.pm puts them into words. */
 typedef struct Location
 {
 	const char *kind;

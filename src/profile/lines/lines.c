@@ -337,8 +337,7 @@ EmitHoldLines(FunctionCallInfo fcinfo)
 	List *lines = ListLines();
 	StressRow row = {0};
 
-	/* For each write, the position of the one before it on its line; INT_MAX if that is unshared.
-	 */
+	/* For each write, the position of the previous one to its line; INT_MAX if not shared. */
 	int *follows = palloc(Log->writes_end * sizeof(int));
 
 	foreach_ptr (const Line, line, lines)

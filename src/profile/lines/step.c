@@ -4,7 +4,7 @@
  *	  Lets a process that is in a signal handler run one instruction, and then raises SIGTRAP.
  *
  * x86-64 has a flag for that.  Where the flag will not do, and on ARM64, the instruction runs from
- *a copy that is followed by a breakpoint.
+ * a copy that is followed by a breakpoint.
  *
  *-------------------------------------------------------------------------
  */

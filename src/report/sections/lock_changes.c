@@ -67,9 +67,9 @@ LineChangeText(const Json *change)
 	if (SameText(what, "false_sharing"))
 		return psprintf("%s: no false sharing, now %s per transaction to such lines", name, other);
 	if (SameText(what, "gone"))
-		return psprintf("%s: %s per transaction, now not written by all clients", name, first);
+		return psprintf("%s: %s per transaction, now seldom shared or never", name, first);
 	if (SameText(what, "new"))
-		return psprintf("%s: not written by all clients, now %s per transaction", name, other);
+		return psprintf("%s: seldom shared or never, now %s per transaction", name, other);
 	return psprintf("%s: %s per transaction, now %s", name, first,
 					PerTransactionText(NumberOf(change, "other")));
 }
