@@ -59,9 +59,22 @@ for my $case (
 		[ loose(11, 'a2 4', 'a1 3') ],
 		'a1 writes 4 3'
 	],
+	[ 'the one page of a sequence', [ loose(5, 'a1 5 dirtied=1') ], [ loose(4, 'a1 4 dirtied=1') ], 'a1 writes 5 4' ],
+	[
+		'the root of an index that grows',
+		[ loose(9, 'a2 5 dirtied=1', 'a1 4') ],
+		[ loose(7, 'a3 4 dirtied=1', 'a1 3') ],
+		'a1 writes 4 3'
+	],
 	[ 'many entries of a hash table together', [ loose(90, @entries) ], [ loose(80, @entries) ], 'a writes 90 80' ],
 	[ 'also if they have gone', [ loose(90, @entries) ], [], 'a gone 90 0' ],
 	[ 'but not the same sum in other lines', [ loose(30, 'a1 17', 'a2 13') ], [ loose(30, 'a1 30') ], '' ],
+	[
+		'nor a page that bloat has added, or its lookup',
+		[ loose(11, 'a1 11 dirtied=1'), loose(40, 'b1 8 lwlock=BufferMapping') ],
+		[ loose(15, 'a2 11 dirtied=1', 'a1 4'), loose(42, 'b1 10 lwlock=BufferMapping') ],
+		''
+	],
 	[ 'nor other neighbours', [ "a1 1.5 $neighbours", "a2 1.5 $neighbours" ], ["a3 0.5 $neighbours"], '' ],
 	[ 'nor another partition', [ 'a1 4', 'a2 2' ], [ 'a3 4', 'a4 2' ], '' ],
 	[ 'nor a hot spot that has moved', ['a1 4'], [ 'a2 2.5 steady=0', 'a3 1.5 steady=0' ], '' ],

@@ -5,7 +5,7 @@ package Spinstress::Lockstat::Lines;
 use strict;
 use warnings;
 
-use List::Util qw(max);
+use List::Util qw(any max);
 
 use Spinstress::Lockstat::Ceilings;
 use Spinstress::Lockstat::Estimate;
@@ -83,6 +83,7 @@ sub _row
 {
 	my ($counters, $line, $count) = @_;
 	my $transactions = $count->{transactions};
+	my $writers = _writers($counters, $line, $transactions);
 	my $lock_type = $line->{lock_type} // '';
 
 	# Readers count only for a line with a single writer.
@@ -97,7 +98,8 @@ sub _row
 		lwlock => $lock_type eq 'LWLock' ? $line->{lock_name} : undef,
 		has_spinlock => $lock_type eq 'spinlock',
 		steady => $line->{handovers} + 1 >= $STEADY_SHARE * $transactions,
-		writers => _writers($counters, $line, $transactions),
+		writers => $writers,
+		dirtied => $line->{kind} eq 'page' || (any { $_->{function} eq 'MarkBufferDirty' } @$writers),
 		can_be_limit => _can_be_limit($line, $count)
 	};
 }

@@ -8,7 +8,7 @@ package Spinstress::Results::LineChanges;
 use strict;
 use warnings;
 
-use List::Util qw(all any first max min sum0 uniq);
+use List::Util qw(any first max min sum0 uniq);
 
 use Spinstress::Lockstat::Writes;
 
@@ -83,6 +83,12 @@ sub _change
 	return { what => $what, name => $name, first => $first, other => $other };
 }
 
+sub _count_steady
+{
+	my (@lines) = @_;
+	return scalar grep { $_->{steady} } @lines;
+}
+
 sub _whole_structure
 {
 	my ($line) = @_;
@@ -101,12 +107,36 @@ sub _changes_of_structure
 	my @writes = map { $_->{writes} } @wholes;
 
 	return [] if @$first && @$other && !_differ(@wholes);
-	return if all {
-		(grep { $_->{steady} } @$_) <= $MOST_SINGLE_LINES
-	} $first, $other;
+	return if any { $_->{dirtied} } @$first, @$other;
+	return if max(map { _count_steady(@$_) } $first, $other) <= $MOST_SINGLE_LINES;
 	return [ _change(writes => $structure, @writes) ] if @$first && @$other;
 	return [ _is_missing($first->[0], $others) ? _change(gone => $structure, @writes) : () ] if @$first;
 	return [ _is_missing($other->[0], $firsts) ? _change(new => $structure, @writes) : () ];
+}
+
+# Where a load changes a table, bloat decides how many of its pages a transaction visits, and two servers of one build
+# differ in that.  Return the lists of two builds without the lines that this affects.  A relation with a single line keeps
+# it, and so does a page that both builds only read, such as the root of an index.
+sub _without_effects_of_bloat
+{
+	my (@lists) = @_;
+	my @all = map { @$_ } @lists;
+	my %is_changed = map { ($_->{structure} => 1) } grep { $_->{dirtied} } @all;
+	my (%lines_of, %only_read_in);
+
+	$lines_of{ $_->{structure} }{ $_->{name} } = 1 for @all;
+	$only_read_in{ $_->{name} }++ for grep { $_->{steady} && !$_->{dirtied} } @all;
+
+	my $is_kept = sub {
+		my ($line) = @_;
+
+		return !%is_changed if ($line->{lwlock} // '') eq 'BufferMapping';
+		return 1 unless $is_changed{ $line->{structure} };
+		return keys %{ $lines_of{ $line->{structure} } } == 1 || ($only_read_in{ $line->{name} } // 0) == @lists;
+	};
+	return map {
+		[ grep { $is_kept->($_) } @$_ ]
+	} @lists;
 }
 
 # A steady line has another name in the other build if its page has another number, its key is in another partition of a
@@ -114,11 +144,12 @@ sub _changes_of_structure
 sub _steady_changes
 {
 	my ($firsts, $others) = @_;
+	my @compared = _without_effects_of_bloat($firsts, $others);
 	my %of_structure = map { ($_ => scalar _changes_of_structure($_, $firsts, $others)) }
-	  uniq map { $_->{structure} } grep { !$_->{fixed} } @$firsts, @$others;
+	  uniq map { $_->{structure} } grep { !$_->{fixed} } map { @$_ } @compared;
 	my @left = map {
 		[ grep { $_->{steady} && !$of_structure{ $_->{structure} } } @$_ ]
-	} $firsts, $others;
+	} @compared;
 	my @pairs = map { _take_pairs($_, @left) } sub { $_[0]{name} }, sub { $_[0]{structure} }, \&_main_writer;
 
 	return (
