@@ -14,7 +14,7 @@ our @PLANTED = map { "planted_$_ RETURNS int" } 'exclusive(text, int, int, int, 
 
 # Those of t/modules/writes.c.
 our @WRITES = map { "planted_$_ RETURNS int" } 'atomics(int, int)', 'stores(int, int)', 'read(int)', 'fill(int, int)',
-  'dynamic(int)', 'guarded(int, int)', 'io(int)', 'signals()', 'children()';
+  'dynamic(int)', 'guarded(int, int)', 'io(int)', 'signals()', 'children()', 'refusal()';
 
 # Put t/modules/probe.so into a directory that servers can read, and return the SQL that makes some of its functions.
 sub declarations

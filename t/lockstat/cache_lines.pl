@@ -167,9 +167,9 @@ END
 }
 
 {
-	my ($json) = profile('', "SELECT planted_stores(0, 200000);\n\\sleep 5 ms\n", qw(--set statement_timeout=300ms));
+	my ($json) = profile('', "SELECT planted_refusal();\n\\sleep 5 ms\n");
 
-	like(uncounted($json, 'cache lines')->{reason}, qr/statement timeout/, 'so is a load that fails when it is slowed');
+	like(uncounted($json, 'cache lines')->{reason}, qr/failed.*a planted refusal/, 'so is a load that fails meanwhile');
 	ok((all { $_->{tps} > 0 } @{ $json->{scaling}{runs} }), 'and the other runs go on');
 }
 

@@ -37,7 +37,7 @@ sub profile
 sub loose
 {
 	my ($writes, @texts) = @_;
-	return map { "$_ fixed=0 structure_writes=$writes" } @texts;
+	return map { "$_ fixed=0 structure_writes=$writes" . (/BufferMapping/ ? '' : ' object=page') } @texts;
 }
 
 my @entries = map { "a$_ 14" } 1 .. 4;
@@ -75,6 +75,8 @@ for my $case (
 		[ loose(15, 'a2 11 dirtied=1', 'a1 4'), loose(42, 'b1 10 lwlock=BufferMapping') ],
 		''
 	],
+	[ 'nor another plan that it has caused', [ loose(4, 'a1 4 dirtied=1'), loose(3, 'b1 3') ], [ loose(4, 'a1 4 dirtied=1') ], '' ],
+	[ 'nor a page that the clients fill together by chance', [ loose(4, 'a1 4 dirtied=1') ], [], '' ],
 	[ 'nor other neighbours', [ "a1 1.5 $neighbours", "a2 1.5 $neighbours" ], ["a3 0.5 $neighbours"], '' ],
 	[ 'nor another partition', [ 'a1 4', 'a2 2' ], [ 'a3 4', 'a4 2' ], '' ],
 	[ 'nor a hot spot that has moved', ['a1 4'], [ 'a2 2.5 steady=0', 'a3 1.5 steady=0' ], '' ],

@@ -39,6 +39,7 @@ PG_FUNCTION_INFO_V1(planted_guarded);
 PG_FUNCTION_INFO_V1(planted_io);
 PG_FUNCTION_INFO_V1(planted_signals);
 PG_FUNCTION_INFO_V1(planted_children);
+PG_FUNCTION_INFO_V1(planted_refusal);
 
 #define PLANTED_BYTES (3 * 4096)
 #define IO_BYTES 9000
@@ -316,5 +317,17 @@ planted_children(PG_FUNCTION_ARGS)
 	Check(waitpid(child, &status, 0) == child && status == 0, "a child");
 	Check(pg_atomic_read_u32(&Bench->sum) == 3 * ADDITIONS, "the sum of three writers");
 	LWLockRelease(&Bench->lock);
+	PG_RETURN_INT32(0);
+}
+
+/* planted_refusal() fails once the writes of this process are counted. */
+Datum
+planted_refusal(PG_FUNCTION_ARGS)
+{
+	struct sigaction action;
+
+	sigaction(SIGTRAP, NULL, &action);
+	if (action.sa_handler != SIG_DFL)
+		elog(ERROR, "a planted refusal");
 	PG_RETURN_INT32(0);
 }

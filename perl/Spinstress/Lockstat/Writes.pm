@@ -49,12 +49,14 @@ my ($CLIENTS, $FEWER_CLIENTS, $WANTED_ROUNDS) = (8, 4, 4);
 # To foresee that, we allow this long for the writes that go with one acquisition of a lock.
 my $TIME_PER_ACQUISITION = 50e-6;
 
-# The share of the time for each part, and its fewest and its most rounds.  A prepared statement gets its generic plan
-# after five executions, so the settling is over by then.
-my %PARTS = (settling => [ 0.1, 0, 6 ], writes => [ 0.75, $WANTED_ROUNDS, 50 ], reads => [ 0.15, 1, 3 ]);
-
-# For its fewest rounds, a part may overrun its time by this factor, or take this share of $SHORT_OVERRUN.
-my ($OVERRUN, $SHORT_OVERRUN) = (1.5, 6);
+# Each part has a "share" of the time, and makes from its "fewest" to its "most" rounds.  For the fewest, it may take
+# $OVERRUN times its share, or its "allowance" of seconds if that is more.  A prepared statement gets its generic plan after
+# five executions, so the settling is over by then.
+my %PARTS = (
+	settling => { share => 0.1, fewest => 0, most => 6, allowance => 0.5 },
+	writes => { share => 0.75, fewest => $WANTED_ROUNDS, most => 50, allowance => 4.5 },
+	reads => { share => 0.15, fewest => 1, most => 3, allowance => 2 });
+my $OVERRUN = 1.5;
 
 # A turn is given up once it has outlasted its part by this many seconds, and this many slow transactions.
 my ($GRACE_SECONDS, $GRACE_TRANSACTIONS) = (2, 4);
@@ -64,13 +66,11 @@ my $FIRST_WRITES = 30_000;
 
 my $TOO_SLOW = 'a transaction takes too long for the time limit while its writes are counted';
 
-# Return the time that a part should take, and the most that it may.
-sub _times_for
+# Return the most time that a part may take.
+sub _longest
 {
 	my ($self, $part) = @_;
-	my ($share) = @{ $PARTS{$part} };
-
-	return ($share * $self->{seconds}, $share * max($OVERRUN * $self->{seconds}, $SHORT_OVERRUN));
+	return max($OVERRUN * $PARTS{$part}{share} * $self->{seconds}, $PARTS{$part}{allowance});
 }
 
 sub _query
@@ -79,12 +79,12 @@ sub _query
 	return $self->{load}{server}->session->query("SELECT pg_temp.spinstress_$call");
 }
 
-# Give each client a turn, unless this time passes first.  Returns whether all have had one.
+# Give each of these clients a turn, unless this time passes first.  Returns whether all have had one.
 sub _round
 {
-	my ($self, $deadline) = @_;
+	my ($self, $deadline, @clients) = @_;
 
-	for my $client (@{ $self->{working} })
+	for my $client (@clients)
 	{
 		return 0 if time > $deadline;
 
@@ -99,9 +99,9 @@ sub _round
 sub _rounds
 {
 	my ($self, $part) = @_;
-	my (undef, $fewest, $most) = @{ $PARTS{$part} };
+	my ($share, $fewest, $most) = @{ $PARTS{$part} }{qw(share fewest most)};
 	my $began = time;
-	my ($end, $deadline) = map { $began + $_ } $self->_times_for($part);
+	my ($end, $deadline) = ($began + $share * $self->{seconds}, $began + $self->_longest($part));
 	my $rounds = 0;
 
 	while ($rounds < $most)
@@ -109,7 +109,7 @@ sub _rounds
 		my $next_ends = time + (time - $began) / max($rounds, 1);
 		last if $next_ends > ($rounds < $fewest ? $deadline : $end);
 
-		last unless $self->_round($deadline);
+		last unless $self->_round($deadline, @{ $self->{working} });
 
 		my $failure = $part ne 'settling' && $self->_query('end_round()');
 		return ($rounds, $failure) if $failure;
@@ -122,7 +122,7 @@ sub _rounds
 sub _start
 {
 	my ($self, $acquisitions) = @_;
-	my (undef, $longest) = $self->_times_for('writes');
+	my $longest = $self->_longest('writes');
 	my $transaction = $self->{transaction} + $TIME_PER_ACQUISITION * $acquisitions;
 	my $count = $WANTED_ROUNDS * $CLIENTS * $transaction < $longest ? $CLIENTS : $FEWER_CLIENTS;
 	my $clients =
@@ -137,7 +137,7 @@ sub _start
 sub _begin
 {
 	my ($self, $pids, $most_of_each) = @_;
-	my (undef, $longest) = $self->_times_for('writes');
+	my $longest = $self->_longest('writes');
 
 	$self->{counters}->reset_counters;
 	return $self->_query(sprintf q{begin_writes('{%s}', %f, %d)}, join(',', @$pids), $longest, $most_of_each // 0);
@@ -149,13 +149,13 @@ sub _lines_of_hold
 	return { map { ($_->{id} => $_->{lines}) } $self->{load}{server}->session->rows($HOLD_LINES) };
 }
 
-# Return the lines of the holds at the start of a transaction.
+# Return the lines of the holds at the start of a transaction.  Two clients show which of those are shared.
 sub _lines_of_first_holds
 {
 	my ($self, $pids) = @_;
 
 	$self->_begin($pids, $FIRST_WRITES);
-	$self->_query('end_round()') if $self->_round(time + ($self->_times_for('writes'))[1]);
+	$self->_query('end_round()') if $self->_round(time + $self->_longest('writes'), @{ $self->{working} }[ 0, 1 ]);
 	return $self->_lines_of_hold;
 }
 
@@ -163,7 +163,7 @@ sub _count
 {
 	my ($self, $acquisitions) = @_;
 	my $session = $self->{load}{server}->session;
-	my (undef, $longest) = $self->_times_for('writes');
+	my $longest = $self->_longest('writes');
 
 	$session->query($DECLARATIONS);
 	my $failure = $self->_query('test_writes()');
@@ -177,7 +177,7 @@ sub _count
 	my ($rounds, $reason) = $self->_rounds('writes');
 	return { failure => $reason, lines_of_hold => $self->_lines_of_first_holds(\@pids) } unless $rounds;
 
-	$self->_query(sprintf 'begin_reads(%f)', ($self->_times_for('reads'))[1]);
+	$self->_query(sprintf 'begin_reads(%f)', $self->_longest('reads'));
 	my ($read_rounds) = $self->_rounds('reads');
 
 	return {

@@ -114,25 +114,26 @@ sub _changes_of_structure
 	return [ _is_missing($other->[0], $firsts) ? _change(new => $structure, @writes) : () ];
 }
 
-# Where a load changes a table, bloat decides how many of its pages a transaction visits, and two servers of one build
-# differ in that.  Return the lists of two builds without the lines that this affects.  A relation with a single line keeps
-# it, and so does a page that both builds only read, such as the root of an index.
+# Where a load changes a table, bloat decides which plans it gets and how many pages it visits, and two servers of one
+# build differ in that.  Return the lists of two builds without the lines that this may affect.  A page's line is kept if it
+# is steady in both, and either the page is only read, as the root of an index is, or its relation has no other line.
 sub _without_effects_of_bloat
 {
 	my (@lists) = @_;
 	my @all = map { @$_ } @lists;
-	my %is_changed = map { ($_->{structure} => 1) } grep { $_->{dirtied} } @all;
-	my (%lines_of, %only_read_in);
+	my %is_dirtied = map { ($_->{name} => 1) } grep { $_->{dirtied} } @all;
+	my (%lines_of, %steady_in);
 
+	return @lists unless %is_dirtied;
 	$lines_of{ $_->{structure} }{ $_->{name} } = 1 for @all;
-	$only_read_in{ $_->{name} }++ for grep { $_->{steady} && !$_->{dirtied} } @all;
+	$steady_in{ $_->{name} }++ for grep { $_->{steady} } @all;
 
 	my $is_kept = sub {
 		my ($line) = @_;
 
-		return !%is_changed if ($line->{lwlock} // '') eq 'BufferMapping';
-		return 1 unless $is_changed{ $line->{structure} };
-		return keys %{ $lines_of{ $line->{structure} } } == 1 || ($only_read_in{ $line->{name} } // 0) == @lists;
+		return ($line->{lwlock} // '') ne 'BufferMapping' unless $line->{object};
+		return 0 if ($steady_in{ $line->{name} } // 0) < @lists;
+		return !$is_dirtied{ $line->{name} } || keys %{ $lines_of{ $line->{structure} } } == 1;
 	};
 	return map {
 		[ grep { $is_kept->($_) } @$_ ]
