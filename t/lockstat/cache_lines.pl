@@ -55,7 +55,7 @@ SELECT planted_stores(256, 16), planted_stores(320, 16);
 \else
 SELECT planted_read(256), planted_read(360);
 \endif
-SELECT planted_guarded(512, 5), planted_dynamic(7), planted_fill(4096, 8192);
+SELECT planted_guarded(512, 5), planted_dynamic(7), planted_fill(4096, 8192), planted_atomics(3072 + 64 * (:client_id / 2 % 4), 4);
 END
 	my $clients = $json->{counting}{line_clients} // die uncounted($json, 'cache lines')->{reason};
 	my $at = sub { $line->{"planted_writes at offset $_[0]"} };
@@ -67,20 +67,21 @@ END
 		$at->(0)->{writers},
 		[ { function => 'planted_atomics', writes => 40 }, { function => 'planted_stores', writes => 3 } ],
 		'under its function');
-	is(join(' ', map { $at->($_)->{moves} } 0, 64, 512),
-		'41 1 1', 'plain stores in a row or in a hold move a line once');
+	is(join(' ', map { $at->($_)->{moves} } 0, 64, 512, 4160),
+		'43 50 1 1', 'a line moves for each update, but once in a hold or when it is filled');
 	is(figures($at->(128)), "5 $clients $clients false cost", 'bytes of their own are false sharing, and no limit');
 	is(figures($at->(1024)), 16 / $clients . ' 2 2 false cost', 'also between two neighbours');
 	is(figures($at->(192)), "6 $clients $clients false limit", 'but two variables of many clients each are a limit');
+	is(figures($at->(3072)), 8 / $clients . ' 2 2 true limit', 'as are the shards of a counter');
 	is(figures($at->(2048)), 'not listed', q{a client's own line is not shared});
 	is(figures($at->(256)), 16 / $clients . " $clients 1 true cost", 'unless others read it');
 	is(figures($at->(320)), 16 / $clients . " $clients 1 false cost", 'or read something else in it');
-	is($at->(8192)->{writers}[0]{function}, 'planted_fill', 'the writes of memset() are those of its caller');
+	is($at->(4160)->{writers}[0]{function}, 'planted_fill', 'the writes of memset() are those of its caller');
 	is($line->{'dynamic shared memory at offset 128'}{writes}, 7, 'a segment that is attached meanwhile is counted');
 	is($line->{'planted_segment at offset 64'}{writes}, $major >= 17 ? 7 : undef, 'and a named one has its name');
 	is($guard->{lines_per_hold}, 6, q{a hold has each line that it writes once, with its lock's});
 	is_deeply(\@writes, [ sort { $b <=> $a } @writes ], 'the busiest line is first');
-	is($at->(0)->{tps}, 1e9 / 41 / $json->{counting}{line_fetch_ns}, 'the estimate comes from the moves');
+	is($at->(0)->{tps}, 1e9 / 43 / $json->{counting}{line_fetch_ns}, 'the estimate comes from the moves');
 
 	my $text = flowed(saved('out/lockstat.txt'));
 	like(

@@ -41,7 +41,8 @@ sub loose
 }
 
 my @entries = map { "a$_ 14" } 1 .. 4;
-my @full_list = map { "z$_ 4" } 1 .. $Spinstress::Lockstat::Writes::MOST_LINES - 1;
+my @scan = map { "z$_ 4 object=page" } 1 .. $Spinstress::Lockstat::Writes::MOST_OF_BUFFERS - 1;
+my @shards = map { "a$_ 25 steady=0 shard=1" } 2 .. 5;
 my $neighbours = 'steady=0 false_sharing=1';
 
 for my $case (
@@ -52,7 +53,14 @@ for my $case (
 	[ 'or in a structure of another name', ['a 6 by=f'], ['b 4 by=f'], 'a writes 6 4' ],
 	[ 'a line that is split', ['a1 6'], [ 'a1 4', 'a2 2' ], 'a1 writes 6 4; a2 new 0 2' ],
 	[ 'false sharing that has ended', [ "a1 1.5 $neighbours", "a2 1.5 $neighbours" ], [], 'a false_sharing 3 0' ],
-	[ 'or begun', [], ["a1 1.5 $neighbours"], 'a false_sharing 0 1.5' ],
+	[ 'also among all clients', ['a 5 false_sharing=1'], [], 'a false_sharing 5 0' ],
+	[ 'a counter that has been sharded', ['a1 100'], \@shards, 'a1 shards 100 25' ],
+	[ 'or the reverse, in another structure', \@shards, ['b 100'], 'b shards 25 100' ],
+	[
+		'a new line beside a large scan', [ @scan, 'y 4 object=page' ], [ @scan, 'y 4 object=page', 'a 3' ],
+		'a new 0 3'
+	],
+	[ 'false sharing that has begun', [], ["a1 1.5 $neighbours"], 'a false_sharing 0 1.5' ],
 	[
 		'a page of a table whose sum has changed',
 		[ loose(12, 'a1 4', 'a2 4') ],
@@ -75,14 +83,19 @@ for my $case (
 		[ loose(15, 'a2 11 dirtied=1', 'a1 4'), loose(42, 'b1 10 lwlock=BufferMapping') ],
 		''
 	],
-	[ 'nor another plan that it has caused', [ loose(4, 'a1 4 dirtied=1'), loose(3, 'b1 3') ], [ loose(4, 'a1 4 dirtied=1') ], '' ],
+	[
+		'nor another plan that it has caused',
+		[ loose(4, 'a1 4 dirtied=1'), loose(3, 'b1 3') ],
+		[ loose(4, 'a1 4 dirtied=1') ],
+		''
+	],
 	[ 'nor a page that the clients fill together by chance', [ loose(4, 'a1 4 dirtied=1') ], [], '' ],
 	[ 'nor other neighbours', [ "a1 1.5 $neighbours", "a2 1.5 $neighbours" ], ["a3 0.5 $neighbours"], '' ],
 	[ 'nor another partition', [ 'a1 4', 'a2 2' ], [ 'a3 4', 'a4 2' ], '' ],
 	[ 'nor a hot spot that has moved', ['a1 4'], [ 'a2 2.5 steady=0', 'a3 1.5 steady=0' ], '' ],
 	[ 'nor what only some transactions write', ['a 3 steady=0'], ['a 1 steady=0'], '' ],
 	[ 'nor a count that scatters', ['a 28 standard_error=0.2'], ['a 25 standard_error=0.2'], '' ],
-	[ 'nor a tie at the end of a full list', [ @full_list, 'a 4' ], [ @full_list, 'b 4' ], '' ])
+	[ 'nor a tie at the end of a full list', [ @scan, 'a 4 object=page' ], [ @scan, 'b 4 object=page' ], '' ])
 {
 	my ($name, $first, $other, $expected) = @$case;
 	my $changes = Spinstress::Results::LineChanges::between(profile(@$first), profile(@$other));

@@ -116,7 +116,7 @@ write_file("$SCRATCH/load.sql",
 		  @{ $_->{locks} }
 	} @{ record('changed')->{comparison}{sides} };
 	my $listed = qr/changed from A to B:\nPlanted: 602 per transaction, now 3\n\n/;
-	my $lines = 'from A to B: dynamic shared memory at offset 0 (LWLock Planted): 1.20k writes per transaction, now 6 '
+	my $lines = 'from A to B: LWLock Planted in dynamic shared memory at offset 0: 1.20k writes per transaction, now 6 '
 	  . 'planted_writes at offset 64: 5 writes per transaction, now 4 ';
 
 	is("@counts", '602 3', 'each build has its locks') or diag $result->{stderr};

@@ -138,7 +138,7 @@ for my $case (
 	SKIP:
 	{
 		skip 'needs gnuplot', 1 unless find_program('gnuplot');
-		like(saved('out/lockstat.html'), qr/with its range.*<svg.*busy clients/s, 'the page has its plot');
+		like(saved('out/lockstat.html'), qr/with its range.*<svg.*clients/s, 'the page has its plot');
 	}
 	is(spinstress(split(' ', $next[0]), $next[1], qw(--workers 1 --rounds 1 --duration 5ms -o next))->{status},
 		0, 'the last command runs');

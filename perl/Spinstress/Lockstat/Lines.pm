@@ -5,7 +5,7 @@ package Spinstress::Lockstat::Lines;
 use strict;
 use warnings;
 
-use List::Util qw(any max);
+use List::Util qw(any max sum0);
 
 use Spinstress::Lockstat::Ceilings;
 use Spinstress::Lockstat::Estimate;
@@ -18,6 +18,9 @@ my $STEADY_SHARE = 0.9;
 # would write too if this share of them write it, and at least this many.
 my ($WRITING_SHARE, $FEWEST_WRITING) = (0.5, 3);
 
+# But if this share of the clients meet in groups on the lines of one structure, those are a fixed number of shards.
+my $SHARDED_SHARE = 0.75;
+
 # Return a line's "name", its "object", and its "structure", which is what it has in common with lines of its kind.
 sub _names
 {
@@ -26,7 +29,7 @@ sub _names
 	my $number = defined $line->{number} ? " $line->{number}" : '';
 
 	return (name => "LWLock $name$number", structure => "LWLock $name", object => undef) if $kind eq 'LWLock';
-	if ($kind eq 'descriptor' || $kind eq 'page')
+	if ($line->{in_buffer})
 	{
 		my $relation = Spinstress::Lockstat::Objects::relation_of_page($counters->{server}->session, $name);
 		my $page = "page$number of $relation";
@@ -37,11 +40,10 @@ sub _names
 	}
 
 	my %structures = (structure => $name, unnamed => "unnamed memory after $name", dynamic => 'dynamic shared memory');
-	my $lock = ($line->{lock_type} // '') eq 'LWLock' ? " (LWLock $line->{lock_name})" : '';
-	return (
-		name => "$structures{$kind}$number at offset $offset$lock",
-		structure => $structures{$kind},
-		object => undef);
+	my $place = "$structures{$kind}$number at offset $offset";
+	my $lock = ($line->{lock_type} // '') eq 'LWLock' && "LWLock $line->{lock_name}";
+
+	return (name => $lock ? "$lock in $place" : $place, structure => $structures{$kind}, object => undef);
 }
 
 # Does a line have the same contents in every run?  Which page has a row is a matter of chance, and so is the place of an
@@ -71,12 +73,39 @@ sub _writers
 	];
 }
 
+sub _is_written_by_many
+{
+	my ($line, $count) = @_;
+	return $line->{writing_clients} >= max($WRITING_SHARE * $count->{clients}, $FEWEST_WRITING);
+}
+
+# Mark the lines that are shards.  Each is written all the time by a few clients, which use the same bytes.
+sub _mark_shards
+{
+	my ($count) = @_;
+	my %groups_of;
+
+	for my $line (grep { !$_->{in_buffer} && !_is_written_by_many($_, $count) } @{ $count->{lines} })
+	{
+		my $transactions = $count->{transactions} * $line->{writing_clients} / $count->{clients};
+
+		push @{ $groups_of{"$line->{kind} $line->{name}"} }, $line
+		  if $line->{writing_clients} > 1
+		  && $line->{clients_of_byte} == $line->{writing_clients}
+		  && $line->{handovers} + 1 >= $STEADY_SHARE * $transactions;
+	}
+	for my $groups (values %groups_of)
+	{
+		$_->{shard} = sum0(map { $_->{writing_clients} } @$groups) >= $SHARDED_SHARE * $count->{clients} for @$groups;
+	}
+	return;
+}
+
 # Would the line get busier with every further client?  Not if each has bytes of its own, since few of those fit into it.
 sub _can_be_limit
 {
 	my ($line, $count) = @_;
-	return $line->{writing_clients} >= max($WRITING_SHARE * $count->{clients}, $FEWEST_WRITING)
-	  && $line->{clients_of_byte} > 1;
+	return $line->{shard} || _is_written_by_many($line, $count) && $line->{clients_of_byte} > 1;
 }
 
 sub _row
@@ -92,6 +121,7 @@ sub _row
 	return {
 		_names($counters, $line),
 		%$line{qw(writes standard_error structure_writes structure_error clients writing_clients)},
+		shard => !!$line->{shard},
 		fixed => _is_fixed($line),
 		moves => $line->{moves} / $transactions,
 		false_sharing => 2 * $line->{clients_of_byte} <= $sharers,
@@ -109,7 +139,10 @@ sub _row
 sub rows
 {
 	my ($counters, $count) = @_;
-	return [ map { _row($counters, $_, $count) } @{ $count->{lines} // [] } ];
+
+	return [] unless $count->{lines};
+	_mark_shards($count);
+	return [ map { _row($counters, $_, $count) } @{ $count->{lines} } ];
 }
 
 # Give a row the throughputs that its line allows, and its workload.  $seen is as for Spinstress::Lockstat::Ceilings.

@@ -28,13 +28,19 @@ AS 'spinstress_swap' LANGUAGE C;
 CREATE FUNCTION pg_temp.spinstress_hold_lines() RETURNS TABLE (site int, lines int) AS 'spinstress_swap' LANGUAGE C
 END
 
-our $MOST_LINES = 200;
+# So many of the busiest lines are read of each structure, and of all buffers together.  Without those limits, one scan
+# would push all other lines out.
+our ($MOST_OF_STRUCTURE, $MOST_OF_BUFFERS) = (64, 100);
 
-# The busiest lines, each with a lock that is in it.
+# Each line comes with a lock that is in it.
 my $LINES = <<"END";
 SELECT l.*, s.type AS lock_type, s.name AS lock_name
-FROM pg_temp.spinstress_lines() l LEFT JOIN ($Spinstress::Lockstat::Counters::SITES) s USING (site)
-ORDER BY writes DESC, kind, l.name, number, "offset" LIMIT $MOST_LINES
+FROM (SELECT *, row_number() OVER (PARTITION BY CASE WHEN NOT in_buffer THEN kind || name END
+                                   ORDER BY writes DESC, kind, name, number, "offset") AS place
+      FROM pg_temp.spinstress_lines(), LATERAL (SELECT kind IN ('descriptor', 'page')) k(in_buffer)) l
+    LEFT JOIN ($Spinstress::Lockstat::Counters::SITES) s USING (site)
+WHERE place <= CASE WHEN in_buffer THEN $MOST_OF_BUFFERS ELSE $MOST_OF_STRUCTURE END
+ORDER BY writes DESC, kind, l.name, number, "offset"
 END
 
 my $HOLD_LINES = <<"END";
@@ -54,7 +60,7 @@ my $TIME_PER_ACQUISITION = 50e-6;
 # five executions, so the settling is over by then.
 my %PARTS = (
 	settling => { share => 0.1, fewest => 0, most => 6, allowance => 0.5 },
-	writes => { share => 0.75, fewest => $WANTED_ROUNDS, most => 50, allowance => 4.5 },
+	writes => { share => 0.75, fewest => $WANTED_ROUNDS, most => 500, allowance => 4.5 },
 	reads => { share => 0.15, fewest => 1, most => 3, allowance => 2 });
 my $OVERRUN = 1.5;
 

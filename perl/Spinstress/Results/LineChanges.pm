@@ -60,11 +60,17 @@ sub _take_pairs
 	return @pairs;
 }
 
-# Return the most writes that a line can have if a list lacks it, which is none unless the list has been cut off.
+# Return the most writes that a line can have if a list lacks it, which is none unless those of its kind have been cut off.
 sub _unlisted_writes
 {
-	my ($lines) = @_;
-	return @$lines < $Spinstress::Lockstat::Writes::MOST_LINES ? 0 : min map { $_->{writes} } @$lines;
+	my ($line, $lines) = @_;
+	my @alike = grep { $line->{object} ? $_->{object} : $_->{structure} eq $line->{structure} } @$lines;
+	my $most =
+		$line->{object}
+	  ? $Spinstress::Lockstat::Writes::MOST_OF_BUFFERS
+	  : $Spinstress::Lockstat::Writes::MOST_OF_STRUCTURE;
+
+	return @alike < $most ? 0 : min map { $_->{writes} } @alike;
 }
 
 # Is a steady line of one build really missing from the lines of another?  There, its writes may have been spread over
@@ -74,13 +80,42 @@ sub _is_missing
 	my ($line, $others) = @_;
 	my @stand_ins = grep { $_->{structure} eq $line->{structure} && !$_->{steady} } @$others;
 
-	return max(_writes(@stand_ins), _unlisted_writes($others)) < $STAND_IN_SHARE * $line->{writes};
+	return max(_writes(@stand_ins), _unlisted_writes($line, $others)) < $STAND_IN_SHARE * $line->{writes};
 }
 
 sub _change
 {
 	my ($what, $name, $first, $other) = @_;
 	return { what => $what, name => $name, first => $first, other => $other };
+}
+
+# Return the shards that have taken the place of a line in another build.  They are in the same structure, or in a new one.
+sub _shards_for
+{
+	my ($line, $lines, $others) = @_;
+	my %is_old = map { ($_->{structure} => 1) } @$lines;
+	my @shards = grep { $_->{shard} } @$others;
+	my @alike = grep { $_->{structure} eq $line->{structure} } @shards;
+
+	return if !$line->{fixed} || any { $_->{shard} && $_->{structure} eq $line->{structure} } @$lines;
+	return @alike ? @alike : grep { !$is_old{ $_->{structure} } } @shards;
+}
+
+# Return the change of a steady line that has no partner among the lines of another build, as if that were the later one.
+sub _loss
+{
+	my ($line, $lines, $others) = @_;
+	my ($shard) = _shards_for($line, $lines, $others);
+
+	return _change(shards => $line->{name}, $line->{writes}, $shard->{writes}) if $shard;
+	return unless _is_missing($line, $others);
+	return _change($line->{false_sharing} ? 'false_sharing' : 'gone', $line->{name}, $line->{writes}, 0);
+}
+
+sub _reversed
+{
+	my ($change) = @_;
+	return _change($change->{what} eq 'gone' ? 'new' : $change->{what}, @$change{qw(name other first)});
 }
 
 sub _count_steady
@@ -156,8 +191,8 @@ sub _steady_changes
 	return (
 		(map { @{ $_ // [] } } values %of_structure),
 		(map { _change(writes => $_->[0]{name}, $_->[0]{writes}, $_->[1]{writes}) } grep { _differ(@$_) } @pairs),
-		(map { _change(gone => $_->{name}, $_->{writes}, 0) } grep { _is_missing($_, $others) } @{ $left[0] }),
-		(map { _change(new => $_->{name}, 0, $_->{writes}) } grep { _is_missing($_, $firsts) } @{ $left[1] }));
+		(map { _loss($_, $firsts, $others) } @{ $left[0] }),
+		(map { _reversed($_) } map { _loss($_, $others, $firsts) } @{ $left[1] }));
 }
 
 # Return the writes to the lines of a structure that a few clients share falsely, if the other build shares nothing like
@@ -169,7 +204,7 @@ sub _false_sharing_only_in
 	  grep { $_->{structure} eq $structure && $_->{false_sharing} && !$_->{steady} && !$_->{object} } @$lines;
 	my %writers = map { (_main_writer($_) => 1) } @shared;
 
-	return if _writes(@shared) < $LEAST_WRITES || _unlisted_writes($others);
+	return if _writes(@shared) < $LEAST_WRITES;
 	return if any { $_->{structure} eq $structure || $writers{ _main_writer($_) } } @$others;
 	return _writes(@shared);
 }

@@ -306,6 +306,7 @@ sub _estimate
 		[ 1, $_, (map { min($_, $perfect) } @figures), 'NaN' ]
 	} @counts;
 	my @measured = map { [ @$_[ 0, 1 ], ('NaN') x 3, $_->[2] ] } @runs;
+	my $ticks = join ', ', map { (10**$_, 3 * 10**$_) } 0 .. 9;
 	my @values = ($alone, @{ $curve[-1] }[ 2 .. 4 ], map { $_->[2] } @runs);
 	my @layers = (
 		'using 1:3:4 with filledcurves fillstyle transparent solid 0.15 noborder',
@@ -319,7 +320,8 @@ set xrange [1:$MOST_CLIENTS]
 set xtics 1, 2
 set yrange [@{[ min(@values) / 1.5 ]}:@{[ max(@values) * 1.5 ]}]
 set format y '%.0s%c'
-set xlabel 'busy clients'
+set ytics ($ticks)
+set xlabel 'clients'
 END
 }
 

@@ -78,6 +78,7 @@ my %LOCK_PROFILE = (
 			has_spinlock => 'flag',
 			steady => 'flag',
 			fixed => 'flag',
+			shard => 'flag',
 			dirtied => 'flag',
 			writers => [ { function => 'text', writes => 'amount' } ],
 			(map { ($_ => 'text') } qw(name structure object lwlock workload)),

@@ -39,9 +39,10 @@ typedef struct Line
 	int accesses;
 	int writes;
 	int moves;
-	int handovers;	/* the writes that follow one of another client */
-	uint32 writers; /* a mask */
-	uint32 users;	/* a mask, which includes the writers */
+	uint64 bytes_since_move; /* a bit for each byte that has been written */
+	int handovers;			 /* the writes that follow one of another client */
+	uint32 writers;			 /* a mask */
+	uint32 users;			 /* a mask, which includes the writers */
 	Location location;
 	const Structure *structure;
 } Line;
@@ -50,6 +51,12 @@ static const MemoryAccess *
 AccessOf(const Line *line, int number)
 {
 	return &Log->accesses[line->positions[number]];
+}
+
+static uint64
+ByteOf(const MemoryAccess *access)
+{
+	return UINT64CONST(1) << (access->place.offset % LINE_BYTES);
 }
 
 static int
@@ -77,16 +84,19 @@ ComparePositions(const void *a, const void *b)
 
 /*
  * Would a write have to fetch its line from another CPU, if that line were busy?  An atomic
- * operation would.  A plain store would not if it follows another one at once, or within the same
- * exclusive hold.
+ * operation would.  A plain store would not within the same exclusive hold as the one before it.
+ * Nor would it in a row of stores to different bytes, as when a structure is filled in.  A second
+ * store to a byte is another update, and any amount of work may have come in between.
  */
 static bool
-MovesLine(const MemoryAccess *write, const MemoryAccess *previous)
+MovesLine(const Line *line, const MemoryAccess *write, const MemoryAccess *previous)
 {
 	if (write->atomic || previous == NULL || previous->atomic ||
 		previous->process != write->process)
 		return true;
-	return write != previous + 1 && (write->hold == NO_HOLD || write->hold != previous->hold);
+	if (write->hold != NO_HOLD && write->hold == previous->hold)
+		return false;
+	return write != previous + 1 || (line->bytes_since_move & ByteOf(write)) != 0;
 }
 
 static void
@@ -99,10 +109,16 @@ AddAccess(Line *line)
 	line->users |= 1U << access->client;
 	if (position >= Log->writes_end)
 		return;
+
 	line->writers |= 1U << access->client;
 	line->writes++;
-	line->moves += MovesLine(access, previous);
 	line->handovers += previous && previous->client != access->client;
+	if (MovesLine(line, access, previous))
+	{
+		line->moves++;
+		line->bytes_since_move = 0;
+	}
+	line->bytes_since_move |= ByteOf(access);
 }
 
 /* List the lines that the log has. */

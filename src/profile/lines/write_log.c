@@ -140,7 +140,8 @@ LogAccess(const Mapping *mapping, uintptr_t address, int writer, bool atomic)
 		Log->allowances[MyClientNumber]-- <= 0)
 		return false;
 	position = pg_atomic_fetch_add_u32(&Log->length, 1);
-	if (position >= MAX_ACCESSES || NowNs() > Log->deadline)
+	if (position >= (MyWritePhase == PHASE_WRITES ? MAX_WRITES : MAX_ACCESSES) ||
+		NowNs() > Log->deadline)
 	{
 		Log->stop = STOP_TOO_MANY;
 		return false;

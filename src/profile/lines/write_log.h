@@ -33,7 +33,8 @@
 
 #define LINE_BYTES 64
 
-#define MAX_ACCESSES (1024 * 1024)
+#define MAX_WRITES 1000000
+#define MAX_ACCESSES (MAX_WRITES + 250000) /* the rest is for the second phase */
 #define MAX_CLIENTS 16
 #define MAX_WRITERS 8192
 #define MAX_WATCHED_PAGES 64

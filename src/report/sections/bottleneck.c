@@ -287,7 +287,7 @@ AddScaling(Document *document, const Json *profile)
 		AddRow(table, RunEntries(run));
 	AddTable(document, table);
 	AddLine(document, "waiting: the mean number of processes in that wait event.");
-	AddLine(document, "A busy client is one that runs as fast as it would alone.");
+	AddLine(document, "A busy client is one that waits for no CPU and for no other client.");
 	ExplainMainWait(document, profile, llast(runs));
 	if (NumberOf(scaling, "checked") > 0 && TextOf(scaling, "cut_short"))
 		AddLine(document,

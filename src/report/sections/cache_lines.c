@@ -23,8 +23,11 @@
 #define OTHER_GROUPS 5
 #define WRITERS_NAMED 4
 
-/* The command lists no more lines than this. */
-#define MAX_LINES 200
+/* Of the lines that could set a limit, no more than this are shown for one structure. */
+#define LINES_OF_STRUCTURE 2
+
+/* A longer list is not read to its end. */
+#define MAX_LINES 1000
 
 /* Lines of one structure that are shared in the same way.  The first is the busiest. */
 typedef struct LineGroup
@@ -59,11 +62,24 @@ ClientsText(const Json *line, double all)
 	if (!(writers > 0 && readers >= 0))
 		return "several clients";
 	if (writers == all)
-		return "all clients";
+		return psprintf("all %s", Counted(all, "client"));
 
+	/* Where several write a line, the others may be clients that write it only now and then. */
 	reading = writers + readers == all ? "all others" : Counted(readers, "other");
-	return psprintf("%s%s", Counted(writers, "client"),
-					TextIf(readers > 0, " and read by %s", reading));
+	return psprintf("%s of %s%s", CountText(writers), Counted(all, "client"),
+					TextIf(readers > 0, " and %s by %s", writers == 1 ? "read" : "used", reading));
+}
+
+/* Give the limit of a line, in a sentence that follows another. */
+static const char *
+LimitText(const Json *line)
+{
+	char *expected = RoughText(NumberOf(line, "tps"));
+	char *moves = PerTransactionText(NumberOf(line, "moves"));
+	bool all_move = moves == NULL || SameText(moves, PerTransactionText(NumberOf(line, "writes")));
+
+	return TextIf(expected, " Expected limit: %s tps%s.", expected,
+				  TextIf(!all_move, ", since %s of the writes would move it between CPUs", moves));
 }
 
 static char *
@@ -71,19 +87,40 @@ GroupText(const LineGroup *group, double clients)
 {
 	const Json *line = group->first;
 	bool is_one = group->lines == 1;
+	char *lock = TextOf(line, "object") ? NULL : TextOf(line, "lwlock");
 	char *name = is_one ? TextOf(line, "name") :
-						  psprintf("%s, %d lines", TextOf(line, "structure"), group->lines);
-	char *expected = RoughText(NumberOf(line, "tps"));
+						  psprintf("%s, %d lines%s", TextOf(line, "structure"), group->lines,
+								   TextIf(lock, " with %s", lock));
 	List *functions = NIL;
 
 	foreach_ptr (Json, writer, list_truncate(ItemsOf(line, "writers"), MAX_LINES))
 		functions = AppendNewText(functions, TextOf(writer, "function"));
 
-	return psprintf("%s: %s%s. %s is written by %s%s.%s", name, WritesText(group->writes),
-					TextIf(functions, ", by %s", Enumerated(functions, WRITERS_NAMED)),
-					is_one ? "It" : "The busiest", ClientsText(line, clients),
-					IsFalselyShared(line) ? ", in different bytes (false sharing)" : "",
-					TextIf(expected, " Expected limit: %s tps.", expected));
+	return psprintf(
+		"%s: %s%s%s. %s is written by %s%s.%s", name, WritesText(group->writes),
+		is_one ? "" : " in all", TextIf(functions, ", by %s", Enumerated(functions, WRITERS_NAMED)),
+		is_one ? "It" : "The busiest", ClientsText(line, clients),
+		IsFalselyShared(line) ? ", in different bytes (false sharing)" : "", LimitText(line));
+}
+
+/* List the lines that are expected to set the lowest limits. */
+static List *
+ListLimitingLines(const Json *profile)
+{
+	List *candidates = ListByEstimate(profile, "cache_lines", MAX_LINES);
+	List *lines = NIL;
+
+	foreach_ptr (Json, line, candidates)
+	{
+		int alike = 0;
+
+		foreach_ptr (Json, earlier, lines)
+			alike += SameText(TextOf(earlier, "structure"), TextOf(line, "structure"));
+		if (alike < LINES_OF_STRUCTURE && !isnan(NumberOf(line, "tps")) &&
+			NumberOf(line, "writes") > 0)
+			lines = lappend(lines, line);
+	}
+	return list_truncate(lines, LIMITING_LINES);
 }
 
 static List *
@@ -135,6 +172,7 @@ AddCacheLines(Document *document, const Json *profile)
 	const Json *counting = Member(profile, "counting");
 	double clients = NumberOf(counting, "line_clients");
 	double transactions = NumberOf(counting, "line_passes");
+	List *lines = ListLimitingLines(profile);
 	List *groups = ListOtherGroups(profile);
 	List *limiting = NIL;
 	List *others = NIL;
@@ -142,10 +180,9 @@ AddCacheLines(Document *document, const Json *profile)
 	if (!(clients > 0 && transactions > 0))
 		return;
 
-	foreach_ptr (Json, line, ListByEstimate(profile, "cache_lines", LIMITING_LINES))
-		if (!isnan(NumberOf(line, "tps")) && NumberOf(line, "writes") > 0)
-			limiting = lappend(limiting,
-							   GroupText(&(LineGroup){line, 1, NumberOf(line, "writes")}, clients));
+	foreach_ptr (Json, line, lines)
+		limiting =
+			lappend(limiting, GroupText(&(LineGroup){line, 1, NumberOf(line, "writes")}, clients));
 	foreach_ptr (LineGroup, group, groups)
 		others = lappend(others, GroupText(group, clients));
 
@@ -153,8 +190,10 @@ AddCacheLines(Document *document, const Json *profile)
 		AddLines(document, lcons("Cache lines that more clients would make busier:", limiting),
 				 PG_INT32_MAX);
 	if (others)
-		AddLines(document, lcons("Other shared lines, which are a cost but set no limit:", others),
-				 PG_INT32_MAX);
+		AddLines(
+			document,
+			lcons("Other shared lines, which cost time but were not seen to set a limit:", others),
+			PG_INT32_MAX);
 	AddParagraph(
 		document,
 		psprintf("%sWrites are per transaction, from %s transactions by %s that took turns.",

@@ -67,9 +67,17 @@ LineChangeText(const Json *change)
 	if (SameText(what, "false_sharing"))
 		return psprintf("%s: no false sharing, now %s per transaction to such lines", name, other);
 	if (SameText(what, "gone"))
-		return psprintf("%s: %s per transaction, now seldom shared or never", name, first);
+		return psprintf("%s: %s per transaction, now not a line that all clients write", name,
+						first);
 	if (SameText(what, "new"))
-		return psprintf("%s: seldom shared or never, now %s per transaction", name, other);
+		return psprintf("%s: newly written by all clients, with %s per transaction", name, other);
+	if (SameText(what, "shards") && NumberOf(change, "first") > NumberOf(change, "other"))
+		return psprintf("%s: %s per transaction, now %s to the busiest of several shards", name,
+						first, other);
+	if (SameText(what, "shards"))
+		return psprintf(
+			"%s: %s per transaction to the busiest of several shards, now %s to one line", name,
+			first, other);
 	return psprintf("%s: %s per transaction, now %s", name, first,
 					PerTransactionText(NumberOf(change, "other")));
 }

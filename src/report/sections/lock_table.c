@@ -140,7 +140,7 @@ ExplainLockColumns(Document *document, bool without_ceiling)
 	if (without_ceiling)
 		AddLine(
 			document,
-			"A lock has neither if the clients were not seen to share it, or take it in modes that do not conflict.");
+			"A lock has neither if the clients were not seen to share it, or if it is a heavyweight lock whose modes do not conflict. The readers of an LWLock do write its cache line.");
 }
 
 static List *
@@ -178,7 +178,7 @@ AddLockTable(Document *document, const Json *profile)
 	if (UncountedText(profile))
 		AddLine(document, psprintf("Not counted: %s.", UncountedText(profile)));
 	AddLine(document,
-			psprintf("The counts are from %s transactions by %s. One client alone runs at %s tps.",
+			psprintf("The counts are from %s transactions by %s. A busy client runs at %s tps.",
 					 Figure(counting, "passes", CountText),
 					 Counted(fmax(NumberOf(counting, "workers"), 0), "client"),
 					 Figure(counting, "alone_per_second", RoughText)));

@@ -49,10 +49,11 @@ AddEstimatePlot(Document *document, const Json *profile)
 					NumberOf(run, "tps"));
 
 	AddMarkers(document, list_make2_int(ESTIMATE_MARKER, MEASURED_MARKER),
-			   list_make2("expected, with its range", "measured here"));
+			   list_make2("expected, with its range",
+						  "measured here, where the clients may outnumber the CPUs"));
 	AddFigure(
 		document, "Expected throughput on a large machine",
-		"In tps, with a CPU for each client. A real server approaches its limit more gradually.",
+		"In tps. The estimate assumes a CPU for each client. A real server approaches its limit more gradually.",
 		psprintf("estimate %g", alone), points);
 }
 
