@@ -174,7 +174,7 @@ SKIP:
 			{ workers => [ 2, 1 ], builtin => undef, 'time-limit' => undef }
 		],
 		[ [qw(builds a b --pgbench)], { builtin => 'select-only', strategy => ['s_lock'], labels => [qw(A B)] } ],
-		[ ['lockstat'], { builtin => 'tpcb-like', workers => [2], 'time-limit' => 20 } ],
+		[ ['lockstat'], { builtin => 'tpcb-like', workers => [2], 'time-limit' => 25 } ],
 		[ [ qw(lockstat --script), "$SCRATCH/script.sql" ], { builtin => undef } ],
 		[ ['trace'], { duration => 10 } ])
 	{
