@@ -170,6 +170,14 @@ END
 			undef, $most_seconds) if $most_seconds;
 	}
 
+	$session->query(<<"END");
+\\copy (SELECT 'lock' || i % 2 AS strategy, 1 AS workers, 1 + random() AS ns_per_op, i / 2000 + 1 AS round, i % 2 + 1 AS candidate, 'hold=' || i / 2 % 1000 || 'ns' AS workload FROM generate_series(0, 19999) i) TO '$scratch/workloads.csv' CSV HEADER
+END
+	show(
+		'report --from, 1000 workloads (s)',
+		seconds_for(sub { spinstress(qw(report --force -o), "$scratch/many", '--from', "$scratch/workloads.csv") }),
+		undef, 10);
+
 	# Each pair of runs has a machine, a worker count and a label of its own, as far as the limits allow.
 	for my $case ([ 440, 100 ], [ 20_000, 400 ])
 	{

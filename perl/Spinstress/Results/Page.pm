@@ -55,7 +55,11 @@ sub _with_plots
 	my ($body) = @_;
 
 	die "Install gnuplot (on Debian, gnuplot-nox) to get them.\n" unless find_program('gnuplot');
-	return $body =~ s{<!--plot (.*)\n((?s:.*?))-->}{Spinstress::Results::Plots::draw("$1", "$2") // ''}ger;
+
+	my $gap = qr/<!--plot (.*?)-->/s;
+	my @plots = Spinstress::Results::Plots::draw($body =~ /$gap/g);
+
+	return $body =~ s/$gap/shift @plots/ger;
 }
 
 # Return the page with this body, given the name of the subcommand for its title and its file.

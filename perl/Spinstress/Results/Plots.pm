@@ -40,6 +40,7 @@ my ($MOST_CLIENTS, $STEPS_PER_DOUBLING) = (512, 8);
 my $LEFT_MARGIN = 7.5;
 
 my $PREAMBLE = <<"END";
+reset
 set terminal svg size 480,310 dynamic noenhanced font 'sans-serif,14'
 unset key
 set border 3 linecolor '#666666'
@@ -61,9 +62,9 @@ sub marker
 	  $MARKERS[ ($number - 1) % @MARKERS ][1];
 }
 
-# Return the SVG of some points, each given as its marker's number followed by gnuplot's data columns.  @layers
-# are gnuplot's "with" clauses.
-sub _draw
+# Return gnuplot's script for some points, each given as its marker's number followed by gnuplot's data columns.
+# @layers are gnuplot's "with" clauses.
+sub _script
 {
 	my ($settings, $points, @layers) = @_;
 	my $script = $PREAMBLE . $settings;
@@ -77,14 +78,26 @@ sub _draw
 		$script .= "\$s$number << EOD\n$data{$number}EOD\n";
 		push @plots, map { "\$s$number $_ linecolor '$colour' linewidth 1.6 pointtype $marker pointsize 0.7" } @layers;
 	}
+	return $script . 'plot ' . join(', ', @plots) . "\n";
+}
+
+# Return an SVG file for each of some scripts.  They share one process, since gnuplot takes longer to start than to draw.
+sub _run_gnuplot
+{
+	my (@scripts) = @_;
+	return unless @scripts;
 
 	my ($input, $output) = (temp_file(), temp_file());
-	write_file($input->filename, $script . 'plot ' . join(', ', @plots) . "\n");
+
+	write_file($input->filename, join '', @scripts);
 
 	# GNUTERM would make it open a display before it has read the first line.
 	my %env = %ENV{ grep { !/^GNU(?:TERM|PLOT_LIB)/ } keys %ENV };
 	run([ 'gnuplot', '--default-settings', $input->filename ], stdout => $output, env => \%env);
-	return _inline(read_file($output->filename));
+
+	my @files = split /^(?=<\?xml )/m, read_file($output->filename);
+	die sprintf "gnuplot drew %d plots in place of %d.\n", scalar @files, scalar @scripts if @files != @scripts;
+	return @files;
 }
 
 # Prepare an SVG file for inclusion in a page.  Its ids get a prefix, so that they differ from those of other
@@ -118,7 +131,7 @@ sub _against_workers
 set arrow from $cpus, graph 0 to $cpus, graph 1 nohead dashtype 2 linecolor '#888888' back
 set label '$cpus CPU@{[ $cpus == 1 ? '' : 's' ]}' at $cpus, graph 1 center offset 0, 0.5 textcolor '#666666'
 END
-	return _draw($settings, $points, @{ $points->[0] } > 3 ? 'with yerrorlines' : 'with linespoints');
+	return _script($settings, $points, @{ $points->[0] } > 3 ? 'with yerrorlines' : 'with linespoints');
 }
 
 sub _si
@@ -152,7 +165,7 @@ sub _course
 	my $last = 1.02 * max map { $_->[1] } @$points;
 	my $settings = _throughput_axis(map { $_->[2] } @$points) . "set xrange [0:$last]\nset xlabel 'seconds'\n";
 
-	return _draw($settings, $points, 'with linespoints pointinterval 8');
+	return _script($settings, $points, 'with linespoints pointinterval 8');
 }
 
 # Return the tics for speedups, given the ratio of the highest to the lowest.  gnuplot ignores those out of range.
@@ -201,8 +214,8 @@ sub _speedup
 	return _against_workers(_speedup_axis('y', $points), $points, @axis);
 }
 
-# Plot speedups in rows.  A point's place is its row.  Its sixth item is the row's name as HTML, which is put
-# into the SVG after gnuplot has run.
+# Plot speedups in rows.  A point's place is its row.  Its sixth item is the row's name as HTML.  The script
+# has "row N" in place of that, and the names are returned after it.
 sub _forest
 {
 	my ($points) = @_;
@@ -221,7 +234,7 @@ sub _forest
 		$y += $height;
 	}
 
-	return _draw($settings . <<"END", \@placed, 'axes x2y1 with xerrorbars') =~ s/>row (\d+)</>$rows[$1][0][5]</gr;
+	$settings .= <<"END";
 set terminal svg size 640, 40 + 8 * $y dynamic font 'sans-serif,12'
 set yrange [$y:0]
 unset xtics
@@ -232,6 +245,7 @@ set lmargin @{[ 3 + 0.8 * max map { length $_->[5] } @$points ]}
 set tmargin 2
 set bmargin 0.5
 END
+	return (_script($settings, \@placed, 'axes x2y1 with xerrorbars'), map { $_->[0][5] } @rows);
 }
 
 sub _switches
@@ -281,7 +295,7 @@ sub _waits
 	my $bottom = min(@shares, 0.1) / 1.5;
 	my $margin = max($LEFT_MARGIN, 3 + int(-log($bottom) / log 10));
 
-	return _draw(
+	return _script(
 		sprintf(
 			"set logscale xy\nset xrange [%f:%f]\nset yrange [%g:1.4]\nset xtics (%s)\nset ytics (%s)\n"
 			  . "set lmargin $margin\nset xlabel 'wait'\n",
@@ -313,7 +327,7 @@ sub _estimate
 		'using 1:2 with lines',
 		'using 1:5 with points');
 
-	return _draw(<<"END", [ @curve, @measured ], @layers);
+	return _script(<<"END", [ @curve, @measured ], @layers);
 set logscale x 2
 set logscale y
 set xrange [1:$MOST_CLIENTS]
@@ -334,13 +348,31 @@ my %KINDS = (
 	switches => \&_switches,
 	waits => \&_waits);
 
-# Return the SVG of a plot, given its kind and arguments, and its points, a line each.
+# Return a plot's script and the names of its rows.  The script is undef if there is nothing to draw.
+sub _prepare
+{
+	my ($description) = @_;
+	my ($call, @lines) = split /\n/, $description;
+	my ($kind, @arguments) = split ' ', $call;
+	my ($script, @row_names) = $KINDS{$kind}->([ map { [ split / /, $_, 6 ] } @lines ], @arguments);
+
+	return { script => $script, row_names => \@row_names };
+}
+
+# Return the SVG of each of some plots, which is empty if it has nothing to show.  A plot is described by a line with
+# its kind and arguments, and then a line for each point.
 sub draw
 {
-	my ($call, $lines) = @_;
-	my ($kind, @arguments) = split ' ', $call;
+	my (@descriptions) = @_;
+	my @plots = map { _prepare($_) } @descriptions;
+	my @drawn = grep { defined $_->{script} } @plots;
+	my @files = _run_gnuplot(map { $_->{script} } @drawn);
 
-	return $KINDS{$kind}->([ map { [ split / /, $_, 6 ] } split /\n/, $lines ], @arguments);
+	for my $plot (@drawn)
+	{
+		$plot->{svg} = _inline(shift @files) =~ s/>row (\d+)</>$plot->{row_names}[$1]</gr;
+	}
+	return map { $_->{svg} // '' } @plots;
 }
 
 1;
