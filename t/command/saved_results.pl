@@ -7,6 +7,7 @@ use Encode qw(encode);
 use JSON::PP qw(decode_json encode_json);
 use Test::More;
 
+use Spinstress::Results::Plots;
 use Spinstress::Results::Saved;
 use Spinstress::Results::Trial;
 use Spinstress::System qw(read_file write_file find_program);
@@ -100,6 +101,9 @@ my %damaged = (
 	'line 4, column ns_per_op: found "-3"' => with_cell(ns_per_op => -3),
 	'line 4, column ns_per_op: found "4,5"' => with_cell(ns_per_op => '4,5'),
 	'line 4, column workers: found "1.5"' => with_cell(workers => '1.5'),
+	'line 3, column ns_per_op: found "2.5", but expected a number with the decimal mark ","' =>
+	  "strategy;workers;ns_per_op\ntas;1;1,5\ntas;1;2.5\ntas;1;3,5\n",
+	'line 6, column workers: found "x"' => qq{strategy,workers,ns_per_op,label\ntas,1,5,"a\n\nb"\n\ntas,x,5,"c\nd"\n},
 	'line 4, column batch' => with_cell(batch => '5.84E+07'),
 	'line 34, column strategy: found "Total"' => "${clean}Total,48,640" . ',' x 25 . "\n",
 	'line 34, column strategy: found "median"' => "${clean}median,2,20" . ',' x 21 . "4,1,,,\n",
@@ -147,6 +151,16 @@ for my $duration ('00:00.0', '00:00:00')
 		[ '00:00:00.02', undef, '00:00:00.02' ],
 		"a duration of $duration");
 	like($notice, qr/line 4, column duration: .* left out/, 'is left out, with a notice');
+}
+
+for my $time ('2027-13-02 10:43:40+00', '2027-01-02 24:43:40+00', '02.01.2027 10:43')
+{
+	local *STDERR;
+	open STDERR, '>', \my $notice or die "$!\n";
+	is_deeply(
+		[ map { $_->{started_at} } @{ runs_in(with_cell(started_at => $time)) }[ 1, 2 ] ],
+		[ $expected->[1]{started_at}, undef ],
+		"a start at $time is left out");
 }
 
 like(
@@ -348,6 +362,27 @@ file_with(encode_json($other), 'other.json');
 		report('both and one', qw(both old.json))->{stderr},
 		qr/32 runs of old\.json were given twice/,
 		'where their runs are still known');
+}
+
+# All plots of a page are drawn by one process.
+SKIP:
+{
+	skip 'needs gnuplot', 1 unless find_program('gnuplot');
+
+	my @plots = (
+		"forest\n1 0 1.5 1.4 1.6 first\n1 1 0.5 0.4 0.6 second\n",
+		"waits\n1 0 100\n",    # which has nothing to show
+		"switches workers 2\n1 1 10\n1 2 5000\n",
+		"throughput workers 2\n1 1 100 90 110\n2 2 200 190 210\n");
+
+	# Leave out the numbers of the plots, and empty groups, which have the last color that was used.
+	my $visible = sub {
+		[ map { s/["'#]\Kp\d+|<g [^>]*>\n<\/g>//gr } @_ ]
+	};
+	is_deeply(
+		$visible->(Spinstress::Results::Plots::draw(@plots)),
+		$visible->(map { Spinstress::Results::Plots::draw($_) } @plots),
+		'no plot is affected by those before it');
 }
 
 # Six machines with long names that begin alike, and with different numbers of CPUs.

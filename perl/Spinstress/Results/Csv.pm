@@ -47,7 +47,7 @@ sub _column_name
 	return lc _trim($cell) =~ s/[\s-]+/_/gr;
 }
 
-# Return the separator, the header's cells, and how many lines and characters come before the rows.
+# Return the separator, the header's cells, and how many lines and bytes come before the rows.
 sub _find_header
 {
 	my ($path, $text) = @_;
@@ -60,6 +60,7 @@ sub _find_header
 
 		die "$path, line $number: the line has over $MAX_ROW bytes, which is more than any header or run does\n"
 		  if length $line > $MAX_ROW;
+		utf8::decode($line);
 		for my $separator (',', ';', "\t", '|')
 		{
 			my $parser = _parser($separator);
@@ -127,7 +128,7 @@ sub _each_row
 	{
 		my $first = $line + 1;
 
-		$line += 1 + (join('', @$cells) =~ tr/\n//);
+		$line = $file->{line} + $.;    # a row may have several lines
 
 		# Skip a comment, but not a spreadsheet's error value such as #DIV/0! or #NAME?.
 		next if $cells->[0] =~ /^#/ && $cells->[0] !~ /^#\S+[!?]\z/;
@@ -263,15 +264,15 @@ sub _read_cell
 sub _missing_column
 {
 	my ($file, $trial) = @_;
-	my @numbered = grep { defined $trial->{$_} } qw(round candidate);
 
 	# If a machine's first run has a round or a candidate number, all its runs must.  Merged results may have machines
 	# of both kinds.  A row that names no machine is held to the file's first run.
-	$file->{numbered}{''} //= \@numbered;
-	my $expected = $file->{numbered}{ $trial->{machine} // '' } //= \@numbered;
+	my $expected = $file->{expected}{ $trial->{machine} // '' } //=
+	  [ 'workers', grep { defined $trial->{$_} } qw(round candidate) ];
+	$file->{expected}{''} //= $expected;
 
 	return 'strategy' if !length $trial->{strategy} || Spinstress::Results::Trial::is_total($trial);
-	return first { !defined $trial->{$_} } 'workers', @$expected;
+	return (grep { !defined $trial->{$_} } @$expected)[0];
 }
 
 sub _trial
@@ -302,8 +303,11 @@ sub parse
 	my ($path, $text) = @_;
 
 	eval { require Text::CSV } or die "reading $path needs the Perl module Text::CSV (on Debian, libtext-csv-perl)\n";
+
+	# A place in a long text is found at once in bytes, whereas characters have to be counted.
+	utf8::encode($text);
 	$text =~ s/\r+\n?/\n/g;
-	$text =~ s/\x1a\s*\z//;
+	$text =~ s/\x1a\s*\z//a;
 
 	my ($separator, $names, $line, $offset) = _find_header($path, \$text);
 	my @known = grep { $Spinstress::Results::Trial::TYPE{ $names->[$_] } } 0 .. $#$names;
@@ -324,14 +328,12 @@ sub parse
 		body => \$body);
 	my @runs;
 
-	utf8::encode($body);
 	_check_lengths($path, \$body, $line);
 
 	# If no number shows the decimal mark and the separator is a comma, assume a point, which is what we write.
 	$file{mark} = _decimal_mark(\%file, \@numeric) // ($separator eq ',' ? '.' : undef);
 
-	my $checker =
-	  Spinstress::Results::Trial::checker($names, sub { _read_cell(\%file, @_) }, ($file{mark} // '') eq '.');
+	my $checker = Spinstress::Results::Trial::checker($names, sub { _read_cell(\%file, @_) }, $file{mark});
 
 	_each_row(\%file, sub { push(@runs, _trial(\%file, $checker, @_)) <= $MAX_ROWS });
 	die "$path has over $MAX_ROWS runs, which is more than a report takes\n" if @runs > $MAX_ROWS;

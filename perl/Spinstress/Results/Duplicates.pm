@@ -12,19 +12,25 @@ use Spinstress::System qw(inform);
 # A spreadsheet may have rounded the costs of a copy by this much.
 my $ROUNDING = 0.005;
 
-# Return a key that is equal for two copies of one run, or nothing if the run has too few columns to tell.
-sub _identity
+# Return a key for each of some runs that is equal for two copies of one run.  It is undef if the run has too few
+# columns to tell.
+sub _identities
 {
-	my ($run) = @_;
-	my $is_numbered = defined $run->{round} && defined $run->{candidate};
-	my @keys = $is_numbered ? qw(round candidate) : qw(started_at strategy);
+	my ($runs) = @_;
+	my (@identities, %descriptions);
 
-	return unless $is_numbered || defined $run->{started_at};
+	no warnings 'uninitialized';    ## no critic (ProhibitNoWarnings)
+	for my $run (@$runs)
+	{
+		my $is_numbered = defined $run->{round} && defined $run->{candidate};
+		my @place = $is_numbered ? @$run{qw(round candidate)} : @$run{qw(started_at strategy)};
 
-	# A report on several machines has put each machine's name before its description.
-	my $machine = ($run->{machine} // '') =~ s/^.*: //sr;
+		# A report on several machines has put each machine's name before its description.
+		my $machine = $descriptions{ $run->{machine} } //= $run->{machine} =~ s/^.*: //sr;
 
-	return join "\0", $machine, map { $_ // '' } @$run{ @keys, qw(batch workload workers) };
+		push @identities, defined $place[0] ? join("\0", $machine, @place, @$run{qw(batch workload workers)}) : undef;
+	}
+	return \@identities;
 }
 
 sub _same_cost
@@ -39,25 +45,26 @@ sub _same_cost
 sub _drop_repeats
 {
 	my ($record, $seen) = @_;
-	my @runs = @{ $record->{runs} };
-	my @identities = map { scalar _identity($_) } @runs;
-	my @known = grep { defined $identities[$_] && $seen->{ $identities[$_] } } 0 .. $#runs;
-	my $is_copy = @known && all { _same_cost($runs[$_], $seen->{ $identities[$_] }{run}) } @known;
-	my $owner = $is_copy ? $seen->{ $identities[ $known[0] ] }{record} : $record;
+	my $runs = $record->{runs};
+	my $identities = _identities($runs);
+	my @known = grep { defined $identities->[$_] && $seen->{ $identities->[$_] } } 0 .. $#$runs;
+	my $is_copy = @known && all { _same_cost($runs->[$_], $seen->{ $identities->[$_] }{run}) } @known;
+	my $owner = $is_copy ? $seen->{ $identities->[ $known[0] ] }{record} : $record;
 	my $repeats = 0;
 
 	$record->{runs} = [];
-	for my $i (0 .. $#runs)
+	for my $i (0 .. $#$runs)
 	{
-		my $earlier = defined $identities[$i] && $seen->{ $identities[$i] };
+		my ($run, $identity) = ($runs->[$i], $identities->[$i]);
+		my $earlier = defined $identity && $seen->{$identity};
 
-		if ($earlier && ($is_copy || $earlier->{record} == $record) && _same_cost($runs[$i], $earlier->{run}))
+		if ($earlier && ($is_copy || $earlier->{record} == $record) && _same_cost($run, $earlier->{run}))
 		{
 			$repeats++;
 			next;
 		}
-		$seen->{ $identities[$i] } = { run => $runs[$i], record => $owner } if defined $identities[$i];
-		push @{ $owner->{runs} }, $runs[$i];
+		$seen->{$identity} = { run => $run, record => $owner } if defined $identity;
+		push @{ $owner->{runs} }, $run;
 	}
 
 	if ($is_copy)

@@ -230,7 +230,7 @@ sub _checked_runs
 		die "$where: expected an object\n" if ref $run ne 'HASH';
 
 		my @names = grep { exists $run->{$_} } @Spinstress::Results::Trial::NAMES;
-		my $checker = $checkers{"@names"} //= Spinstress::Results::Trial::checker(\@names, $read, 1);
+		my $checker = $checkers{"@names"} //= Spinstress::Results::Trial::checker(\@names, $read, '.');
 
 		$run = $runs->[ $number - 1 ] = $checker->([ @$run{@names} ]);
 		die "$where: $_ is missing\n"

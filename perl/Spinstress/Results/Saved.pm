@@ -21,13 +21,18 @@ sub _characters
 {
 	my ($path) = @_;
 	my $bytes = read_file($path);
-	my $text = decode('UTF-8', $bytes, FB_QUIET);
-	my $line = 1 + $text =~ tr/\n//;
 
-	die "$path, line $line: this is not UTF-8. Save it as \"CSV UTF-8\", or convert it with iconv\n" if length $bytes;
+	$bytes =~ s/^(?:\xef\xbb\xbf)+//;    # a byte order mark
+	my $text = decode('UTF-8', $bytes, FB_QUIET);
+
+	if (length $bytes)
+	{
+		my $line = 1 + $text =~ tr/\n//;
+		die "$path, line $line: this is not UTF-8. Save it as \"CSV UTF-8\", or convert it with iconv\n";
+	}
 	die "$path has zero bytes, as UTF-16 does. Save it as \"CSV UTF-8\", or convert it with iconv\n"
 	  if $text =~ /\A.?\0/s;
-	return $text =~ s/^\x{feff}+//r;
+	return $text;
 }
 
 # Read a file, or a folder.  A command that was killed leaves only results.csv there.
