@@ -319,7 +319,7 @@ sub conclude
 
 	$results->conclude(
 		$record,
-		server => sub { $self->{server} },
+		server => $self->{server},
 		brief => $design->{brief},
 		error => $error,
 		scripts => { $self->{scripts}->files($record) });

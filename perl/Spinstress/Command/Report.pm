@@ -4,6 +4,7 @@ package Spinstress::Command::Report;
 
 use strict;
 use warnings;
+use feature qw(state);
 
 use FindBin qw($RealBin);
 use Time::HiRes qw(time);
@@ -123,12 +124,17 @@ sub run
 	return compare($options, usual_time => $options->{quick} && !$both ? '22s' : '45s') unless $options->{from};
 
 	my $results = Spinstress::Results::Directory->new(@$options{qw(output force)});
-	my $record = Spinstress::Results::Saved::load($options->{from}, $options->{label} // []);
-	my $server;
+
+	# Start the server while this process is small.  Large results make each fork slow, and a child that stays would keep
+	# a copy of them.
+	my $server = _server_for({ %$options, workers => [1] });
+
+	# Keep the record until we exit, since it takes seconds to free a large one run by run.
+	state $record = Spinstress::Results::Saved::load($options->{from}, $options->{label} // []);
 
 	$results->conclude(
 		{ %$record, spinstress_version => $options->{version} },
-		server => sub { $server //= _server_for({ %$options, workers => [1] }) },
+		server => $server,
 		scripts => { @{ $options->{from} } == 1 ? Spinstress::Results::Scripts::saved($options->{from}[0]) : () },
 		brief => $options->{brief});
 	return 0;

@@ -80,7 +80,7 @@ sub _save_json
 
 # Print the report on a record, and write the files.  The options are:
 #
-#   server   code that returns a server to make the report on
+#   server   the server to make the report on
 #   brief    true to print only the brief
 #   scripts  the files that repeat the runs, by name
 #   error    the error that ended the runs, if any; like an error in saving, it is raised only at the end
@@ -88,7 +88,7 @@ sub conclude
 {
 	my ($self, $record, %option) = @_;
 	my $reported = my $runs = @{ $record->{runs} };
-	my $document;
+	my ($document, $csv);
 
 	die $option{error} // "no run was made\n" unless $runs;
 
@@ -101,7 +101,15 @@ sub conclude
 		inform("Stopped early: reporting on $reported of $runs runs.\n");
 	}
 
-	$self->attempt(sub { $document = Spinstress::Results::Document::make($option{server}->(), $record, $reported) });
+	$self->attempt(
+		sub {
+			my $await_document = Spinstress::Results::Document::begin($option{server}, $record, $reported);
+
+			# Runs that were read from a file are not yet in results.csv.  There is time for them while the server works.
+			$csv = Spinstress::Results::Trial::csv_header() . Spinstress::Results::Trial::csv_lines($record->{runs})
+			  unless @{ $self->{runs} };
+			$document = $await_document->();
+		});
 	if ($document)
 	{
 		$self->attempt(
@@ -112,9 +120,7 @@ sub conclude
 		$self->save('brief.txt', sub { "$document->{brief}\n" });
 		$self->save('report.txt', sub { "$document->{report}\n" });
 		$self->_save_json($record, $document);
-		$self->save('results.csv',
-			sub { Spinstress::Results::Trial::csv_header() . Spinstress::Results::Trial::csv_lines($record->{runs}) })
-		  unless @{ $self->{runs} };
+		$self->save('results.csv', sub { $csv }) if defined $csv;
 		$self->save('report.html', sub { Spinstress::Results::Page::render(report => $document->{page}) });
 	}
 

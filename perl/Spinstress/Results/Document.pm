@@ -39,9 +39,9 @@ sub _own_locks
 	return { map { (lc $_ => \1) } @names };
 }
 
-# Return the brief, the report, the page, the verdicts and the recommendation of a search.  They cover the first
-# $reported runs of the record.  %more has further keys for the server.
-sub make
+# Set a server to work on the first $reported runs of a record.  %more has further keys for the server.  Returns code
+# that waits for the brief, the report, the page, the verdicts and the recommendation of a search.
+sub begin
 {
 	my ($server, $record, $reported, %more) = @_;
 	my %for_server = %{ Spinstress::Results::Record::typed($record) };
@@ -60,10 +60,21 @@ sub make
 
 	my ($render, $trial_type) = map { $server->name_of($_) } qw(_spinstress_render spinstress_trial);
 	my $rows = literal(to_json(Spinstress::Results::Trial::row_texts($runs)));
-	my $trials = "ARRAY(SELECT ('(' || t || ')')::$trial_type FROM json_array_elements_text(${rows}::json) t)";
 	my $keys = literal(to_json(\%for_server));
 
-	return from_json($server->session->query("SELECT to_json(d) FROM $render($trials, ${keys}::jsonb) d"));
+	my $session = $server->session->submit(<<"END");
+SELECT to_json(d)
+FROM $render(ARRAY(SELECT ('(' || t || ')')::$trial_type FROM json_array_elements_text(${rows}::json) t), ${keys}::jsonb) d
+END
+
+	return sub { from_json($session->output) };
+}
+
+# Do the same, and wait for the result.
+sub make
+{
+	my (@arguments) = @_;
+	return begin(@arguments)->();
 }
 
 1;

@@ -29,7 +29,11 @@ sub literal
 		my @elements = map { '"' . s/(["\\])/\\$1/gr . '"' } @$value;
 		return literal('{' . join(',', @elements) . '}');
 	}
-	return q{E'} . $value =~ s/(['\\])/$1$1/gr . q{'};
+
+	# Fixed replacements are several times as fast as one with a capture, and a value may have many megabytes.
+	$value =~ s/\\/\\\\/g;
+	$value =~ s/'/''/g;
+	return "E'$value'";
 }
 
 # Start psql, without waiting for it to connect.  Takes psql with its arguments, its environment,
@@ -66,10 +70,10 @@ sub new
 sub submit
 {
 	my ($self, $sql) = @_;
-	my $statements = defined $sql ? "$sql\n;\n" : '';
 
 	local $SIG{PIPE} = 'IGNORE';
-	print { $self->{input} } "\\set LAST_ERROR_SQLSTATE 00000\n$statements\\echo $END_OF_ANSWER :LAST_ERROR_SQLSTATE\n";
+	print { $self->{input} } "\\set LAST_ERROR_SQLSTATE 00000\n", defined $sql ? ($sql, "\n;\n") : (),
+	  "\\echo $END_OF_ANSWER :LAST_ERROR_SQLSTATE\n";
 	return $self;
 }
 
