@@ -108,8 +108,8 @@ t/modules/probe$(DLSUFFIX): $(PROBE_OBJS) $(filter src/%,$(OBJS))
 PERL_DIR = $(DESTDIR)$(datadir)/spinstress
 PERL_FILES = $(patsubst perl/%,%,$(call in_source,perl/*/*.pm perl/*/*/*.pm perl/*/*/*/*.pm perl/*/*/*/*/*.pm))
 
-# The command compiles the source for "builds" and "--lock", so it gets a copy.
-COPIED_SOURCE = Makefile spinstress.control $(DATA) $(SOURCES) $(HEADER_FILES)
+# The command compiles the source for "builds" and "--lock", so it gets a copy, which also has the built-in loads.
+COPIED_SOURCE = Makefile spinstress.control $(DATA) $(SOURCES) $(HEADER_FILES) $(call in_source,loads/*.sql)
 
 install: install-command install-manual
 install-command:

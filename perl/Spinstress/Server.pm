@@ -15,18 +15,31 @@ use Spinstress::Server::Session qw(literal);
 use Spinstress::System qw(read_file run);
 
 my $MAX_WORKERS = 1024;
-my $SPARE_SLOTS = 8;
+my ($SPARE_SLOTS, $SPARE_CONNECTIONS) = (8, 20);
+
+sub _slots_for
+{
+	my ($counts) = @_;
+	my $most = $counts ? max(@$counts) : 4 * run([qw(getconf _NPROCESSORS_ONLN)]);
+
+	return min($most, $MAX_WORKERS) + $SPARE_SLOTS;
+}
+
+# Return the max_connections of a throwaway cluster for these worker counts, or for the default counts.
+sub connections_for
+{
+	my ($counts) = @_;
+	return _slots_for($counts) + $SPARE_CONNECTIONS;
+}
 
 # Start a throwaway cluster with enough worker slots for these worker counts, or for the default counts.
 sub throwaway
 {
 	my ($class, $installation, $counts, %settings) = @_;
-	my $most = $counts ? max(@$counts) : 4 * run([qw(getconf _NPROCESSORS_ONLN)]);
-	my $slots = min($most, $MAX_WORKERS) + $SPARE_SLOTS;
 	my $cluster = Spinstress::Server::Cluster->new(
 		$installation,
-		max_worker_processes => $slots,
-		max_connections => $slots + 20,
+		max_worker_processes => _slots_for($counts),
+		max_connections => connections_for($counts),
 		%settings);
 
 	return bless { cluster => $cluster, connect => sub { $cluster->session } }, $class;
@@ -100,6 +113,15 @@ sub restart_with_library
 	$self->{cluster}
 	  ->configure(%settings, shared_preload_libraries => join ',', grep { length } 'spinstress_swap', $others);
 	return $self->restart;
+}
+
+# Remove a throwaway server now.  The facts that have been read from it stay.
+sub discard
+{
+	my ($self) = @_;
+
+	$self->disconnect;
+	return $self->{cluster}->remove;
 }
 
 sub disconnect

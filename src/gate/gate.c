@@ -59,7 +59,8 @@ typedef struct SliceCounts
 
 struct Client
 {
-	pid_t backend;
+	pid_t first_backend;
+	_Atomic pid_t backend; /* the latest, which is another only with --connect */
 	bool works;			 /* it has finished a transaction in less than IdleThreshold */
 	atomic_bool awaited; /* the slice measures it, and lasts until it is back at the gate */
 	Phase phase;		 /* the first that it has not finished */
@@ -117,10 +118,29 @@ Arrive(int number, pid_t backend)
 {
 	Client *client = &Clients[number];
 
-	client->backend = backend;
+	client->first_backend = client->backend = backend;
 	client->awaited = true;
 	WaitAtGate(client, IdleThreshold == 0);
 	return client;
+}
+
+/* A client calls this whenever it has connected again. */
+void
+NoteNewBackend(Client *client, pid_t backend)
+{
+	client->backend = backend;
+}
+
+/* Is the latest slice this client's turn? */
+bool
+HasTurn(const Client *client)
+{
+	bool has_turn;
+
+	pthread_mutex_lock(&Mutex);
+	has_turn = WhoseTurn == client;
+	pthread_mutex_unlock(&Mutex);
+	return has_turn;
 }
 
 static void
@@ -265,7 +285,7 @@ DescribeSlice(FILE *out)
 	{
 		const SliceCounts *c = &client->counts;
 
-		fprintf(out, "%d %d %lld %lld %lld %lld %lld %.0f;", (int) client->backend,
+		fprintf(out, "%d %d %d %lld %lld %lld %lld %lld %.0f;", (int) client->first_backend, (int) client->backend,
 				(int) client->awaited, (long long) c->transactions, (long long) c->failed,
 				(long long) c->latency, (long long) c->all_transactions, (long long) c->all_time,
 				c->all_squares);

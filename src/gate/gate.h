@@ -9,7 +9,7 @@
  *
  * The gate is a barrier that a client comes to between two transactions, and at which it waits
  * unless a slice is running.  So no script is ever interrupted, and a waiting client has no
- * transaction open in the server.
+ * transaction open in the server.  With --connect, it has no connection either.
  *
  * perl/Spinstress/Pgbench/Gate.pm starts pgbench with this library, and asks for the slices.
  *
@@ -22,6 +22,8 @@ typedef struct Client Client;
 
 extern void SetUpGate(int clients, int64 idle_threshold);
 extern Client *Arrive(int number, pid_t backend);
+extern void NoteNewBackend(Client *client, pid_t backend);
+extern bool HasTurn(const Client *client);
 extern void EndTransaction(Client *client, bool failed);
 
 #endif /* SPINSTRESS_GATE_H */

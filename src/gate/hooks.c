@@ -7,9 +7,12 @@
  * give it a stream of our own in place of that file.  Nothing here depends on pgbench's internals,
  * only on the log's documented name and format.
  *
+ * With --connect, pgbench disconnects after it has written that line, and connects again for the
+ * next transaction.  A client then waits at the gate in between, so both count in its time.
+ *
  * The command sets these variables in the environment: SPINSTRESS_CLIENTS is the number of
- * clients, SPINSTRESS_IDLE_THRESHOLD is in nanoseconds, SPINSTRESS_PIN is 0 or 1, and
- * SPINSTRESS_FIRST_QUERY is a query to run in each new connection.
+ * clients, SPINSTRESS_IDLE_THRESHOLD is in nanoseconds, SPINSTRESS_PIN and SPINSTRESS_CONNECT are 0 or 1, and
+ * SPINSTRESS_FIRST_QUERY is a query to run in each client's first connection.
  *
  *-------------------------------------------------------------------------
  */
@@ -20,11 +23,18 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <sched.h>
+#include <signal.h>
 #include <unistd.h>
 
 #include "gate/gate.h"
+#include "shared/client_name.h"
+
+/* This would be a function of PostgreSQL's port library, which pgbench does not export. */
+#undef snprintf
 
 #define LOG_PREFIX "/spinstress-gate."
+#define MAX_PARAMETERS 32
+#define EXIT_POLL_US 100
 #define EXPORTED __attribute__((visibility("default")))
 
 /* The function that pgbench would have called.  libpq's headers need not be installed. */
@@ -34,7 +44,7 @@ typedef FILE *(*OpenFunction)(const char *path, const char *mode);
 typedef void *(*ConnectFunction)(const char *const *keys, const char *const *values, int expand);
 typedef int (*BackendPidFunction)(const void *connection);
 typedef void *(*ExecFunction)(void *connection, const char *query);
-typedef void (*ClearFunction)(void *result);
+typedef void (*FreeFunction)(void *object);
 
 /* Which of the two names pgbench uses depends on how it was built. */
 extern EXPORTED FILE *OpenFile(const char *path, const char *mode) __asm__("fopen");
@@ -44,6 +54,13 @@ extern EXPORTED void *PQconnectdbParams(const char *const *keys, const char *con
 
 static _Thread_local int MyNumber = -1; /* until this thread has opened its log */
 static _Thread_local Client *MyClient;
+
+/* The rest is for --connect. */
+static bool Reconnects;
+static _Thread_local char MyName[NAMEDATALEN];
+static _Thread_local pid_t MyBackend;
+static _Thread_local bool OwesTransaction; /* it has ended, but the gate has not been told */
+static _Thread_local bool HasFailed;	   /* that transaction has */
 
 static int64
 Setting(const char *name)
@@ -56,14 +73,24 @@ Setting(const char *name)
 static void
 SetUp(void)
 {
+	Reconnects = Setting("SPINSTRESS_CONNECT") != 0;
 	SetUpGate((int) Setting("SPINSTRESS_CLIENTS"), Setting("SPINSTRESS_IDLE_THRESHOLD"));
 }
 
-/* pgbench has logged a transaction.  The line has only numbers, unless it says "failed". */
+/*
+ * pgbench has logged a transaction.  The line has only numbers, unless it says "failed".
+ *
+ * A client that takes turns waits here even with --connect, and so keeps its backend until its next
+ * turn.  Otherwise all clients would use the same PGPROC and other slots one after the other, and
+ * would seem to share them.
+ */
 static ssize_t
 WriteLogLine(void *cookie, const char *line, size_t length)
 {
-	EndTransaction(MyClient, memchr(line, 'f', length) != NULL);
+	HasFailed = memchr(line, 'f', length) != NULL;
+	OwesTransaction = Reconnects && !HasTurn(MyClient);
+	if (!OwesTransaction)
+		EndTransaction(MyClient, HasFailed);
 	return (ssize_t) length;
 }
 
@@ -131,28 +158,73 @@ PinWith(pid_t backend)
 		   sched_setaffinity(0, sizeof(cpus), &cpus) == 0;
 }
 
-/* pgbench itself deals with a connection that has failed, for which the pid is 0. */
-void *
-PQconnectdbParams(const char *const *keys, const char *const *values, int expand)
+/* Connect, and set MyBackend.  That is 0 if it has failed, which pgbench itself deals with. */
+static void *
+Connect(const char *const *keys, const char *const *values, int expand)
 {
-	ConnectFunction connect_db = NEXT(ConnectFunction, "PQconnectdbParams");
-	BackendPidFunction backend_pid = NEXT(BackendPidFunction, "PQbackendPID");
-	ExecFunction exec = NEXT(ExecFunction, "PQexec");
-	ClearFunction clear = NEXT(ClearFunction, "PQclear");
-	void *connection = connect_db(keys, values, expand);
-	pid_t backend = backend_pid(connection);
+	void *connection = NEXT(ConnectFunction, "PQconnectdbParams")(keys, values, expand);
 
-	if (MyNumber < 0 || backend == 0)
-		return connection;
-
-	if (Setting("SPINSTRESS_PIN") && !PinWith(backend))
+	MyBackend = NEXT(BackendPidFunction, "PQbackendPID")(connection);
+	if (MyBackend != 0 && Setting("SPINSTRESS_PIN") && !PinWith(MyBackend))
 	{
 		perror("spinstress_gate: could not pin a client");
 		_exit(EXIT_FAILURE);
 	}
-	clear(exec(connection, getenv("SPINSTRESS_FIRST_QUERY")));
-	MyClient = Arrive(MyNumber, backend);
 	return connection;
+}
+
+/* Make a further connection, under a name that tells the server whose it is. */
+static void *
+Reconnect(const char *const *keys, const char *const *values, int expand)
+{
+	const char *all_keys[MAX_PARAMETERS] = {"application_name"};
+	const char *all_values[MAX_PARAMETERS] = {MyName};
+	void *connection;
+
+	for (int i = 0; keys[i] && i + 2 < MAX_PARAMETERS; i++)
+	{
+		all_keys[i + 1] = keys[i];
+		all_values[i + 1] = values[i];
+	}
+
+	if (OwesTransaction)
+		EndTransaction(MyClient, HasFailed);
+
+	/* In a turn, only one backend is to run at a time. */
+	while (HasTurn(MyClient) && kill(MyBackend, 0) == 0)
+		usleep(EXIT_POLL_US);
+
+	connection = Connect(all_keys, all_values, expand);
+	NoteNewBackend(MyClient, MyBackend);
+	return connection;
+}
+
+void *
+PQconnectdbParams(const char *const *keys, const char *const *values, int expand)
+{
+	void *connection;
+
+	if (MyNumber < 0)
+		return NEXT(ConnectFunction, "PQconnectdbParams")(keys, values, expand);
+	if (MyClient)
+		return Reconnect(keys, values, expand);
+
+	connection = Connect(keys, values, expand);
+	if (MyBackend == 0)
+		return connection;
+
+	NEXT(FreeFunction, "PQclear")(NEXT(ExecFunction, "PQexec")(connection, getenv("SPINSTRESS_FIRST_QUERY")));
+	if (!Reconnects)
+	{
+		MyClient = Arrive(MyNumber, MyBackend);
+		return connection;
+	}
+
+	/* The first transaction has to pay for its connection like any other. */
+	NEXT(FreeFunction, "PQfinish")(connection);
+	snprintf(MyName, sizeof(MyName), CLIENT_NAME_PREFIX "%d", (int) MyBackend);
+	MyClient = Arrive(MyNumber, MyBackend);
+	return Reconnect(keys, values, expand);
 }
 
 #endif /* __linux__ */

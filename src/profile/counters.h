@@ -4,7 +4,7 @@
  *	  The counters that each process of a server keeps while its locks are profiled.
  *
  * Each process has its counters in shared memory.  They belong to its PGPROC, and no other process
- * writes them.  So counting needs no atomic operation, and moves no cache line between CPUs.
+ * writes them while it has that.  So counting needs no atomic operation, and moves no cache line between CPUs.
  *
  * Every acquisition is counted under its call site.  Each process also times a random sample of
  * its holds, and records them by the individual lock.  A sample's weight is the number of
@@ -115,7 +115,7 @@ typedef struct LockRequest
 typedef struct Entry
 {
 	uint64 lock;
-	int32 client; /* the pid of its backend */
+	int32 client; /* see MyClient() */
 	int16 site;
 	bool moving;
 	int64 samples; /* 0 if the entry is free */
@@ -128,6 +128,7 @@ typedef struct ProcessCounters
 {
 	uint32 generation; /* in which these counters were last reset */
 	int site_count;
+	int client; /* of the process that has the PGPROC now */
 
 	/* The spinlock that this process has acquired last, and where; see spinlock_holds.c. */
 	const volatile slock_t *volatile last_spinlock;
@@ -198,6 +199,9 @@ typedef struct CountedInQuery
 		uintptr_t h, uintptr_t i, uintptr_t j
 #define FURTHER_ARGUMENTS a, b, c, d, e, f, g, h, i, j
 
+/* clients.c */
+extern int MyClient(void);
+
 /* counting.c */
 extern LockFunctions Originals;
 extern const char *CountLWLocks(void);
@@ -236,7 +240,6 @@ extern const char *CountPageLocks(void);
 extern const char *CountRowLocks(void);
 
 /* samples.c */
-extern int MyClient(void);
 extern Sample ChooseSample(CallSite *site, double period, bool follows);
 extern double UsualPeriod(const CallSite *site, double short_hold);
 extern void RecordSample(Sample sample, const Identity *identity, double length);

@@ -23,15 +23,6 @@
 
 #define MAX_PROBES 8
 
-/* Return the pid of the backend for whose client this process works; 0 if there is none. */
-int
-MyClient(void)
-{
-	if (MyProc->lockGroupLeader)
-		return MyProc->lockGroupLeader->pid;
-	return MyBackendType == B_BACKEND ? MyProcPid : 0;
-}
-
 /*
  * Return the period that suits a site.  Long and uneven holds matter most.  So where the root mean
  * square of the holds is over short_hold nanoseconds, the period is shorter in proportion.

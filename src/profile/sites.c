@@ -8,8 +8,8 @@
 #include "postgres.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
-#include "postmaster/bgworker.h"
 #include "storage/ipc.h"
 
 #include "profile/sites.h"
@@ -64,6 +64,16 @@ PrepareCounters(void)
 	shmem_startup_hook = MapCounters;
 }
 
+/* A new process would otherwise have the page faults for its counters within its holds. */
+static void
+TouchCounters(void)
+{
+	const volatile char *bytes = (const volatile char *) MyCounters;
+
+	for (size_t offset = 0; offset < offsetof(ProcessCounters, entries); offset += getpagesize())
+		(void) bytes[offset];
+}
+
 /* Find this process's counters, and reset them if they are of an earlier generation. */
 void
 AttachCounters(void)
@@ -71,12 +81,11 @@ AttachCounters(void)
 	MyCounters = &Profile->processes[MyProc - ProcGlobal->allProcs];
 	MyGeneration = pg_atomic_read_u32(&Profile->generation);
 	TimedHolds = 0;
-	if (MyBgworkerEntry)
-		FollowWritePhase();
-	if (MyCounters->generation == MyGeneration)
-		return;
-	memset(MyCounters, 0, offsetof(ProcessCounters, names));
+	if (MyCounters->generation != MyGeneration)
+		memset(MyCounters, 0, offsetof(ProcessCounters, names));
 	MyCounters->generation = MyGeneration;
+	MyCounters->client = MyClient();
+	TouchCounters();
 }
 
 /*

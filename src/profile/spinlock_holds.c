@@ -18,6 +18,7 @@
  */
 #include "postgres.h"
 
+#include "nodes/bitmapset.h"
 #include "storage/proc.h"
 #include "storage/shmem.h"
 
@@ -51,6 +52,24 @@ BeginWatching(const ProcessCounters *counters)
 	return watched;
 }
 
+/* Add the processes that are not yet watched.  With --connect, new ones come all the time. */
+static void
+WatchNewProcesses(List **processes, Bitmapset **numbers)
+{
+	List *counted = ListCounters();
+
+	foreach_ptr (const ProcessCounters, counters, counted)
+	{
+		int number = (int) (counters - Profile->processes);
+
+		if (bms_is_member(number, *numbers))
+			continue;
+		*numbers = bms_add_member(*numbers, number);
+		*processes = lappend(*processes, BeginWatching(counters));
+	}
+	list_free(counted);
+}
+
 /* Has the process used a CPU since we last asked? */
 static bool
 HasRun(Watched *watched)
@@ -59,7 +78,7 @@ HasRun(Watched *watched)
 	int64 before = watched->cpu_time;
 
 	watched->cpu_time = CpuTimeOf(pid);
-	return watched->cpu_time > before;
+	return watched->cpu_time > 0 && watched->cpu_time != before;
 }
 
 static void
@@ -83,20 +102,18 @@ Poll(Watched *watched)
 void
 EmitSpinlockHolds(FunctionCallInfo fcinfo, int64 duration)
 {
-	List *counted = ListCounters();
 	List *processes = NIL;
+	Bitmapset *numbers = NULL;
 	int64 began;
 	int64 polls = 0;
 	double ns_per_poll;
 	Prng prng = MyProcPid;
 	StressRow row = {0};
 
-	foreach_ptr (const ProcessCounters, counters, counted)
-		processes = lappend(processes, BeginWatching(counters));
-
 	began = NowNs();
 	do
 	{
+		WatchNewProcesses(&processes, &numbers);
 		pg_usleep(1 + RandomBelow(&prng, 2 * GAP_US));
 		foreach_ptr (Watched, watched, processes)
 			Poll(watched);

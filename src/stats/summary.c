@@ -175,24 +175,28 @@ ShareUnmeasurable(const List *summaries)
 }
 
 /*
- * Describe and judge some summaries whose verdicts share alpha.  The checks are an exception: a
- * finalist has to pass all of them, so more checks only lower the risk, and each gets the whole
- * of alpha.
+ * Describe and judge some summaries whose verdicts share alpha.  The checks share an alpha of their
+ * own, since a loss in any one is reported.  But the finalist of a search has to pass all of them,
+ * so there more checks only lower the risk, and each gets the whole of alpha.
  */
 static void
-JudgeSummaries(const List *summaries, const List *kinds, double margin, double alpha)
+JudgeSummaries(const List *summaries, const Trials *trials, double margin, double alpha)
 {
 	MemoryContext summary_context =
 		AllocSetContextCreate(CurrentMemoryContext, "spinstress summary", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller_context = MemoryContextSwitchTo(summary_context);
 	int verdicts = 0;
+	int checks = 0;
 
 	foreach_ptr (Summary, summary, summaries)
+	{
 		verdicts += HasPairs(summary) && !summary->first.is_check;
+		checks += HasPairs(summary) && summary->first.is_check && !trials->of_search;
+	}
 	foreach_ptr (Summary, summary, summaries)
 	{
-		DescribeRuns(summary, kinds);
-		summary->risk = alpha / (summary->first.is_check ? 1 : Max(verdicts, 1));
+		DescribeRuns(summary, trials->kinds);
+		summary->risk = alpha / Max(summary->first.is_check ? checks : verdicts, 1);
 		if (HasPairs(summary) && summary->unmeasurable == NULL)
 			JudgePairs(summary, margin);
 		MemoryContextReset(summary_context);
@@ -251,7 +255,7 @@ Summarise(Trials trials, const char *baseline_label, double margin, double alpha
 	foreach_ptr (List, alike, GroupTrials(summaries, KEY_HOST | KEY_WORKLOAD))
 		ShareUnmeasurable(alike);
 	foreach_ptr (List, alike, GroupTrials(summaries, by_machine ? KEY_HOST : 0))
-		JudgeSummaries(alike, trials.kinds, margin, alpha);
+		JudgeSummaries(alike, &trials, margin, alpha);
 	foreach_ptr (List, alike, GroupTrials(summaries, KEYS_OF_CANDIDATE))
 		MarkNegligible(alike);
 	return summaries;

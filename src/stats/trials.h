@@ -45,7 +45,7 @@ typedef struct Trial
 
 	/* What its texts say.  Only sql/trial_rows.c works this out. */
 	TrialKind kind;
-	bool is_check;			/* of a search's finalist, on an ordinary load */
+	bool is_check;			/* a run on an ordinary load, beside the user's own */
 	const char *check_load; /* the name of that load, printable; NULL unless it is a check */
 	bool thinks;			/* for at least 10 ns between two acquisitions */
 	bool has_readers;
@@ -62,6 +62,7 @@ typedef struct Trials
 {
 	List *runs;	 /* of Trial */
 	List *kinds; /* of WarningKind: all that they have, by name */
+	bool of_search; /* they are known to be those of a search */
 } Trials;
 
 /* What to tell trials apart by, in the order of sorting. */

@@ -97,6 +97,26 @@ LeaveSlot(int code, Datum arg)
 	UseSlot(&PrivateSlot);
 }
 
+/* Add the waits that this backend had before it got its slot. */
+static void
+AddEarlierWaits(LockKind kind)
+{
+	const Waits *earlier = &PrivateSlot.waits[kind];
+	Waits *waits = &MySlot->waits[kind];
+
+	waits->count += earlier->count;
+	waits->waiter.spins += earlier->waiter.spins;
+	waits->waiter.sleeps += earlier->waiter.sleeps;
+	waits->sampled |= earlier->sampled;
+	for (const Site *old = earlier->sites; old < earlier->sites + MAX_SITES && old->key != 0; old++)
+	{
+		Site *site = RecordWait(kind, old->key, earlier->longest, old->waited);
+
+		if (site->name[0] == '\0')
+			strlcpy(site->name, old->name, NAMEDATALEN);
+	}
+}
+
 /*
  * Take a free slot if we have none.  This runs in a backend's first transaction, during its
  * start-up.
@@ -110,7 +130,10 @@ TakeSlot(XactEvent event, void *arg)
 	for (Slot *slot = Control->slots; slot < Control->slots + MAX_SLOTS; slot++)
 		if (pg_atomic_test_set_flag(&slot->taken))
 		{
+			slot->was_taken = true;
 			UseSlot(slot);
+			for (int kind = 0; kind < LOCK_KINDS; kind++)
+				AddEarlierWaits(kind);
 			on_proc_exit(LeaveSlot, 0);
 			return;
 		}

@@ -50,6 +50,7 @@ typedef struct Slot
 {
 	Waits waits[LOCK_KINDS];
 	pg_atomic_flag taken;
+	bool was_taken; /* its counts stay when its backend exits, and the next one adds to them */
 } pg_attribute_aligned(PG_CACHE_LINE_SIZE) Slot;
 
 /*

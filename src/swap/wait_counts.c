@@ -11,14 +11,14 @@
 
 #include "swap/control_block.h"
 
-/* List the slots of all other backends that are connected now. */
+/* List the slots of all other backends, including those that have exited. */
 static List *
 ListClients(void)
 {
 	List *clients = NIL;
 
 	for (Slot *slot = Control->slots; slot < Control->slots + MAX_SLOTS; slot++)
-		if (slot != MySlot && !pg_atomic_unlocked_test_flag(&slot->taken))
+		if (slot != MySlot && slot->was_taken)
 			clients = lappend(clients, slot);
 	return clients;
 }

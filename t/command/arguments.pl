@@ -51,6 +51,10 @@ for my $case (
 	[ [qw(trace --pid 1 -d x)], 'not both' ],
 	[ [ qw(lockstat --workers), '1,2' ], 'takes one number' ],
 	[ [qw(lockstat --workers 1025)], 'from 1 to 1024' ],
+	[ [qw(lockstat --builtin select-only@x)], 'takes one of' ],
+	[ [qw(lockstat --builtin select-only@0 --builtin lwlock@0)], 'must not all be 0' ],
+	[ [qw(report --connect)], 'needs --pgbench' ],
+	[ [qw(builds a b --checks)], 'needs --pgbench' ],
 	[ [qw(lockstat --scale 0)], 'at least 1' ],
 	[ [qw(lockstat --builtin lwlock --script x)], 'not both' ],
 	[ [qw(trace --duration 2h)], 'from 500ms to 60min' ],
@@ -168,13 +172,15 @@ SKIP:
 {
 	skip 'pgbench needs Linux', 6 if $^O ne 'linux';
 	for my $case (
-		[ [qw(report --pgbench-only)], { pgbench => 1, builtin => 'spinlock', scale => 10, protocol => 'prepared' } ],
+		[ [qw(report --pgbench-only)], { pgbench => 1, builtin => ['spinlock'], scale => 10, protocol => 'prepared' } ],
 		[
 			[ 'report', '--workers=2,1', '--workers=02' ],
 			{ workers => [ 2, 1 ], builtin => undef, 'time-limit' => undef }
 		],
-		[ [qw(builds a b --pgbench)], { builtin => 'select-only', strategy => ['s_lock'], labels => [qw(A B)] } ],
-		[ ['lockstat'], { builtin => 'tpcb-like', workers => [2], 'time-limit' => 25 } ],
+		[ [qw(builds a b --pgbench)], { builtin => ['select-only'], strategy => ['s_lock'], labels => [qw(A B)] } ],
+		[ [qw(lockstat --builtin tpcc-like)], { scale => 2 } ],
+		[ [qw(lockstat --builtin tpcc-like@2 --builtin lwlock --scale 3)], { builtin => [qw(tpcc-like@2 lwlock)], scale => 3 } ],
+		[ ['lockstat'], { builtin => ['tpcb-like'], scale => 10, workers => [2], 'time-limit' => 25 } ],
 		[ [ qw(lockstat --script), "$SCRATCH/script.sql" ], { builtin => undef } ],
 		[ ['trace'], { duration => 10 } ])
 	{

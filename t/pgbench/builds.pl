@@ -111,7 +111,7 @@ sub states
 {
 	my %options = (
 		pgbench => 1,
-		builtin => 'spinlock',
+		builtin => ['spinlock'],
 		protocol => 'prepared',
 		workers => [1],
 		rounds => 1,

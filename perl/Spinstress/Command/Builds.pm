@@ -9,7 +9,9 @@ use strict;
 use warnings;
 
 use List::Util qw(max min uniq);
+use Time::HiRes qw(time);
 
+use Spinstress::Command::Checks;
 use Spinstress::Command::Experiment;
 use Spinstress::Comparison::Builds;
 use Spinstress::Pgbench::Program;
@@ -33,7 +35,7 @@ sub _start
 	my $server = eval { Spinstress::Pgbench::Program::start_server($installation, $options, $label) };
 
 	die $@ eq $Spinstress::System::INTERRUPTED ? $@ : "build $label: $@" unless $server;
-	return { label => $label, server => $server };
+	return { label => $label, installation => $installation, server => $server };
 }
 
 # Have a build check a strategy and a workload, and return the workload's canonical spelling.
@@ -118,7 +120,7 @@ sub _add_waits
 }
 
 # Add each build's lock profile to its record, or the reason why its locks were not counted.  After Ctrl-C, the
-# remaining builds are left out.
+# remaining builds are left out, and the interrupt is returned.
 sub _add_locks
 {
 	my ($records, $meter, $time_limit) = @_;
@@ -130,12 +132,28 @@ sub _add_locks
 		my $error = $@;
 
 		$meter->stop_load;
-		return if $error eq $Spinstress::System::INTERRUPTED;
+		return $error if $error eq $Spinstress::System::INTERRUPTED;
 		%profile = (uncounted => [ { name => 'all locks', reason => $error =~ s/^.*because |[.:\s]*\n.*//gsr } ])
 		  if $error;
 		$records->[ $number - 1 ] = { %{ $records->[ $number - 1 ] }, %profile };
 	}
 	return;
+}
+
+# Compare the builds on the ordinary loads, on new servers.  Returns any error or interrupt.
+sub _check
+{
+	my ($experiment, $options, $began, @builds) = @_;
+	my $add_batch = sub {
+		my ($own_options, $check) = @_;
+		my @servers = map { _start($_->{label}, $_->{installation}, $own_options)->{server} } @builds;
+		my (undef, $meter) = Spinstress::Comparison::Builds->set_up($own_options, $check, @servers);
+
+		$check->add_sliced_batch(sub { $builds[ $_[0] - 1 ] }, $meter);
+		return $meter;
+	};
+
+	return Spinstress::Command::Checks::run($experiment, $options, $began, $add_batch);
 }
 
 # Return the default time limit.  With pgbench, setting it up and tracing it take the rest of a minute.
@@ -162,6 +180,7 @@ sub run
 	# The default time limit gives narrow intervals under pgbench only if there are few client counts.
 	my $experiment = Spinstress::Command::Experiment->new(
 		$scheduler, $results, %$options,
+		$options->{checks} ? Spinstress::Command::Checks::leaving_time($options) : (),
 		usual_time => _usual_time($options),
 		few_counts => $options->{pgbench} && !defined $options->{'time-limit'},
 		between_full_rounds => $restart);
@@ -184,10 +203,16 @@ sub run
 			settings => [ map { "$_=$common->{$_}" } sort keys %$common ],
 			sides => [ map { +{ label => $labels[$_], %{ $examined[$_] } } } 0 .. $#builds ]
 		});
+	my $began = time;
 	my $error = $experiment->carry_out;
 	my $cut_short = !$turns || _add_waits($about{comparison}{sides}, $meter, $error, @builds);
 
-	_add_locks($about{comparison}{sides}, $meter, scalar $experiment->time_limit) unless $cut_short;
+	$cut_short ||= _add_locks($about{comparison}{sides}, $meter, scalar $experiment->time_limit);
+	if ($options->{checks} && !$error)
+	{
+		$meter->discard_servers;
+		$error = $cut_short || _check($experiment, $options, $began, @builds);
+	}
 	return $experiment->conclude($error, %about);
 }
 

@@ -1,7 +1,7 @@
 package Spinstress::Command::Checks;
 
-# Runs the finalist of "tune --pgbench" on ordinary loads.  It is recommended only if it does not slow those
-# down.
+# Compares candidates on ordinary loads, to show whether a gain elsewhere costs anything there.  "tune --pgbench" does so
+# with its finalist, and "report" and "builds" do if they are given --checks.
 
 use strict;
 use warnings;
@@ -9,56 +9,104 @@ use warnings;
 use List::Util qw(max min sum0);
 use Time::HiRes qw(time);
 
-use Spinstress::Command::Experiment;
-use Spinstress::Comparison::Strategies;
 use Spinstress::Server;
 use Spinstress::System qw(inform);
 
-# Each check has a load, a number of clients per CPU, and a weight for its share of the time.  Clients that
-# share a CPU take longer to measure.
-my @CHECKS = map { ([ $_, 1, 1 ], [ $_, 8, 4 ]) } qw(select-only tpcb-like);
+# The scale of a load follows the number of CPUs, within these bounds.  With too few branches or warehouses, the clients
+# would only wait for their rows.
+#
+# A finalist cannot be recommended without tpcb-like, so with that one last, an interrupt cannot spare it another check.
+my @LOADS = (
+	{ name => 'select-only', least_scale => 10, greatest_scale => 100 },
+	{ name => 'tpcc-like', least_scale => 2, greatest_scale => 32 },
+	{ name => 'tpcb-like', least_scale => 10, greatest_scale => 100 });
+
+# Each load is run with few and with many clients for each CPU.  Clients that share a CPU take longer to measure, and so
+# have a greater weight in the sharing of the time.
+my @CHECKS = map { (+{ %$_, per_cpu => 1, weight => 1 }, +{ %$_, per_cpu => 8, weight => 4 }) } @LOADS;
 my $MAX_CLIENTS = 1000;
 
-# The scale follows the number of CPUs, within these bounds.  With too few branches, tpcb-like would only wait
-# for their rows.
-my ($LEAST_SCALE, $GREATEST_SCALE) = (10, 100);
+# The checks get this share of a --time-limit.  Without one, they get the first of these seconds, or with --quick the second.
+my $SHARE = 0.6;
+my ($USUAL_SECONDS, $QUICK_SECONDS) = (270, 90);
 
-# Add the checks to an experiment, given the command's options, the baseline and the finalist, and the seconds that they
-# may take.  Returns the error or interrupt that ended them early, if any.
-sub run
+# However little time is left, a check gets this many seconds.  With fewer, an ordinary load might count as too slow.
+my $LEAST_SECONDS = 3;
+
+# Return the key for the design of an experiment that is to leave the checks their part of a time limit.
+sub leaving_time
 {
-	my ($search, $options, $strategies, $seconds) = @_;
-	my ($server, $end) = ($search->{server}, time + $seconds);
-	my $cpus = min($server->fact('usable_cpus'), $MAX_CLIENTS / 2);
-	my %check = (
-		%$options{qw(settings seed)},
+	my ($options) = @_;
+	return defined $options->{'time-limit'} ? (share => 1 - $SHARE) : ();
+}
+
+# Return the seconds for all checks, given when the experiment's own runs began.
+sub _seconds
+{
+	my ($experiment, $options, $began) = @_;
+
+	return $began + $experiment->seconds_in($options->{'time-limit'}) - time if defined $options->{'time-limit'};
+	return $options->{quick} ? $QUICK_SECONDS : $USUAL_SECONDS;
+}
+
+# Return the options of the command that would make one check.
+sub _options_of
+{
+	my ($check, $options, $cpus) = @_;
+
+	return {
+		%$options{qw(settings seed labels)},
+		defined $options->{rounds} ? %$options{qw(rounds time)} : (),
 		pgbench => 1,
 		is_check => 1,
+		builtin => [ $check->{name} ],
 		protocol => 'prepared',
-		scale => min(max($cpus, $LEAST_SCALE), $GREATEST_SCALE),
-		strategy => $strategies);
+		scale => min(max($cpus, $check->{least_scale}), $check->{greatest_scale}),
+		workers => [ min($check->{per_cpu} * $cpus, $MAX_CLIENTS) ]
+	};
+}
+
+# Make one check, given its options with their time limit.  Dies with any error that is to end all checks.
+sub _make
+{
+	my ($main, $options, $add_batch) = @_;
+
+	# The main experiment's server may have no room for a schedule with so many clients.
+	my $host = Spinstress::Server->throwaway($main->{server}{cluster}{installation}, $options->{workers});
+	my $experiment = $main->follow_up($host, %$options);
+	my $meter = $add_batch->($options, $experiment, $host);
+	my $error = $experiment->carry_out;
+
+	$meter->discard_servers;
+	$host->discard;
+
+	# A check that cannot be measured in its time has no verdict, and the report says why.
+	die $error if $error && $error ne ($meter->refusal // '');
+	return;
+}
+
+# Add the checks to an experiment, given the command's options and when the experiment's runs began.  $add_batch sets a
+# check up: it takes its options, its experiment and that one's server, and returns its Spinstress::Comparison::Meter.
+# Returns the error or interrupt that ended the checks early, if any.
+sub run
+{
+	my ($main, $options, $began, $add_batch) = @_;
+	my $end = time + _seconds($main, $options, $began);
+	my $cpus = min($main->{server}->fact('usable_cpus'), $MAX_CLIENTS / 2);
 	my @left = @CHECKS;
 
 	# Unless the user has given a limit, a check may take longer if its load is slow to level off.
 	my $kind_of_limit = defined $options->{'time-limit'} ? 'time-limit' : 'usual_time';
 
-	while (my $next = shift @left)
+	while (my $check = shift @left)
 	{
-		my ($load, $per_cpu, $part) = @$next;
-		my %case = (%check, builtin => $load, workers => [ min($per_cpu * $cpus, $MAX_CLIENTS) ]);
-		my $limit = sprintf '%.0f s', max(($end - time) * $part / sum0($part, map { $_->[2] } @left), 1);
+		my $own = _options_of($check, $options, $cpus);
+		my $share = $check->{weight} / sum0(map { $_->{weight} } $check, @left);
 
-		# The search's own server may have no room for a schedule with so many clients.
-		my $host = Spinstress::Server->throwaway($server->{cluster}{installation}, $case{workers});
-		my $experiment = $search->follow_up($host, %case, $kind_of_limit => $limit);
-
-		inform("Checking $strategies->[1] on $load with --workers $case{workers}[0], for about $limit.\n");
-		my (undef, $meter) = Spinstress::Comparison::Strategies->set_up(\%case, $experiment, $host);
-		$experiment->add_sliced_batch(sub { +{ server => $server } }, $meter);
-		my $error = $experiment->carry_out;
-
-		$meter->rest;
-		return $error if $error;
+		$own->{$kind_of_limit} = sprintf '%.0f s', max($share * ($end - time), $LEAST_SECONDS);
+		inform("Checking on $check->{name} with --workers $own->{workers}[0]"
+			  . (defined $own->{rounds} ? ".\n" : ", for about $own->{$kind_of_limit}.\n"));
+		return $@ unless eval { _make($main, $own, $add_batch); 1 };
 	}
 	return;
 }

@@ -19,11 +19,7 @@ use Spinstress::Results::Scripts;
 use Spinstress::Server;
 use Spinstress::Server::Compiler;
 use Spinstress::Server::Installation;
-use Spinstress::System qw(find_program);
-
-# The checks after "tune --pgbench" get $USUAL_CHECKS seconds.  With --time-limit, the search gets $SEARCH_SHARE
-# of the limit, and the checks get the rest.
-my ($USUAL_CHECKS, $SEARCH_SHARE) = (180, 0.4);
+use Spinstress::System qw(find_program inform);
 
 sub _server_for
 {
@@ -36,26 +32,32 @@ sub _server_for
 		$options->{workers});
 }
 
-# If a search under pgbench has a finalist to recommend, check it.  Returns any error or interrupt.
+# Compare some strategies on the ordinary loads.  Returns any error or interrupt.
 sub _check
 {
-	my ($experiment, $options, $swap, $began) = @_;
-	my $baseline = $swap->{strategies}[0];
-	my $seconds =
-	  defined $options->{'time-limit'}
-	  ? $began + $experiment->seconds_in($options->{'time-limit'}) - time
-	  : $USUAL_CHECKS;
+	my ($experiment, $options, $began, @strategies) = @_;
+	my $add_batch = sub {
+		my ($own_options, $check, $host) = @_;
+		my (undef, $meter) =
+		  Spinstress::Comparison::Strategies->set_up({ %$own_options, strategy => \@strategies }, $check, $host);
 
-	$swap->rest;
-	my $error;
-	my $finished = eval {
-		my $finalist = $experiment->finalist($swap->findings) // $baseline;
-
-		$error = Spinstress::Command::Checks::run($experiment, $options, [ $baseline, $finalist ], $seconds)
-		  if $finalist ne $baseline;
-		1;
+		$check->add_sliced_batch(sub { +{ server => $experiment->{server} } }, $meter);
+		return $meter;
 	};
-	return $finished ? $error : $@;
+
+	return Spinstress::Command::Checks::run($experiment, $options, $began, $add_batch);
+}
+
+# If a search under pgbench has a finalist to recommend, check it.  Returns any error or interrupt.
+sub _check_finalist
+{
+	my ($experiment, $options, $began, $swap) = @_;
+	my $baseline = $swap->{strategies}[0];
+	my $finalist = eval { $experiment->finalist($swap->findings) // $baseline } // return $@;
+
+	return if $finalist eq $baseline;
+	inform("The finalist is $finalist.\n");
+	return _check($experiment, $options, $began, $baseline, $finalist);
 }
 
 # Return the strategies for the microbenchmark, or undef for the default ones.
@@ -82,7 +84,8 @@ sub compare
 
 	Spinstress::Command::UserLock::try_out($server, $_) for @locks;
 
-	$design{share} = $SEARCH_SHARE if $design{tune} && $options->{pgbench} && defined $options->{'time-limit'};
+	my $has_checks = $options->{checks} || $design{tune} && $options->{pgbench};
+	%design = (%design, Spinstress::Command::Checks::leaving_time($options)) if $has_checks;
 
 	my $experiment = Spinstress::Command::Experiment->new($server, $results, %$options, %design);
 	my ($swap, $meter) =
@@ -103,7 +106,14 @@ sub compare
 
 	my $began = time;
 	my $error = $experiment->carry_out;
-	$error //= _check($experiment, $options, $swap, $began) if $swap && $design{tune};
+
+	if ($has_checks && !$error)
+	{
+		$swap->rest;
+		$error = $design{tune}
+		  ? _check_finalist($experiment, $options, $began, $swap)
+		  : _check($experiment, $options, $began, @{ $swap->{strategies} });
+	}
 	$error = Spinstress::Command::UserLock::explain($server, $experiment->failed_step, $error)
 	  if $error && @locks && $experiment->failed_step;
 	return $experiment->conclude(

@@ -310,6 +310,13 @@ sub stop_load
 	return $self->{turns}->stop_load;
 }
 
+# Remove the servers once all runs are made.  The figures on those stay.
+sub discard_servers
+{
+	my ($self) = @_;
+	return $self->{turns}->discard_servers;
+}
+
 # Return the plan of a number of clients.  It is empty if they have none.
 sub plan_of
 {

@@ -154,6 +154,15 @@ sub stop_load
 	return;
 }
 
+sub discard_servers
+{
+	my ($self) = @_;
+
+	$self->stop_load;
+	$_->{server}->discard for @{ $self->{loads} };
+	return;
+}
+
 # Return the seconds for which a turn's server has run the load with its number of clients.
 sub age_of
 {

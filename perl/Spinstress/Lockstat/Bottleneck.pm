@@ -141,10 +141,11 @@ sub _can_be_cause
 #
 # The longest queue need not be at that lock.  With enough clients, for example, those that wait for WALWrite hold all
 # WAL insertion locks, and the others wait for those.  So a lock whose own busy time explains the peak comes first.
+# That goes for the postmaster too, for which clients wait before they have a wait event.
 sub _cause
 {
 	my ($locks, $scaling, $added) = @_;
-	my $busiest = _first_expected(map { _rows_named($locks, $_) } _waited_for($scaling->runs));
+	my $busiest = _first_expected(map { _rows_named($locks, $_) } _waited_for($scaling->runs), 'process:postmaster');
 
 	return _description($busiest), ceiling => $busiest->{ceiling}
 	  if $busiest && $busiest->{tps} <= $EXPLAINS * $scaling->peak;
@@ -230,8 +231,8 @@ sub unexplained_waits
 	} sort @events;
 }
 
-# Return "bottleneck" as the JSON has it, given the rows of Spinstress::Lockstat::Ceilings with their objects, those
-# of Spinstress::Lockstat::Lines, and a Spinstress::Lockstat::Scaling.
+# Return "bottleneck" as the JSON has it, given the rows of Spinstress::Lockstat::Ceilings with their objects and any
+# row for the postmaster, those of Spinstress::Lockstat::Lines, and a Spinstress::Lockstat::Scaling.
 # Returns nothing if there is none, or if the load could not be tried with many clients.
 sub find
 {

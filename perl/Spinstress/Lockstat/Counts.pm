@@ -288,7 +288,7 @@ sub take
 		lines => $lines,
 		line_clients => $writes->{clients},
 		line_passes => $writes->{transactions},
-		uncounted => Spinstress::Lockstat::Coverage::uncounted($sites, $coverage, $count->{passes}, $writes)
+		uncounted => Spinstress::Lockstat::Coverage::uncounted($sites, $coverage, $count->{passes}, $writes, $load->{pgbench}{connect})
 	};
 }
 

@@ -36,17 +36,18 @@ sub counted_sites
 	return grep { !$failures{ $_->{access} } && !($coverage->{no_pages} && $_->{name} eq 'BufferContent') } @$sites;
 }
 
-# Return the list "uncounted", given the sites, the coverage, the number of transactions, and the count of
-# Spinstress::Lockstat::Writes.
+# Return the list "uncounted", given the sites, the coverage, the number of transactions, the count of
+# Spinstress::Lockstat::Writes, and whether each transaction has a new backend.
 sub uncounted
 {
-	my ($sites, $coverage, $transactions, $writes) = @_;
+	my ($sites, $coverage, $transactions, $writes, $connects) = @_;
 	my @unwatched = grep { $_->{cannot_be_watched} } @$sites;
 	my %unseen_locks = (
 		spinlocks => $coverage->{no_spinlocks} // (
 			$coverage->{partly_counted}
 			  && 'only those in ' . basename($coverage->{partly_counted}) . ' whose code was not recognised'),
 		BufferContent => $coverage->{no_pages},
+		ProcStructLock => $connects && 'a backend takes it before it has its counters, and after',
 		map { ($_ => 'some of its acquisitions are inlined') } _inlined($sites, $transactions));
 
 	# Such locks still show as writes to their cache lines, and then only the time for which they are held is missing.

@@ -15,6 +15,9 @@ our ($LINE_FETCH, $WAKE_UP) = (100, 50_000);
 # For the ends of the range, both costs are this many times higher and lower.
 my $RANGE_FACTOR = 3;
 
+# The same for the postmaster's time.  A fork costs more with more processes and CPUs, and less with warm caches.
+my $POSTMASTER_FACTOR = 2;
+
 # Return the busy times for "tps", "tps_low" and "tps_high".  Takes what one transaction needs: the time "held", and the
 # numbers of "fetches" and "wake_ups".
 sub busy_times
@@ -26,6 +29,13 @@ sub busy_times
 		tps => $use{held} + $cost,
 		tps_low => $use{held} + $cost * $RANGE_FACTOR,
 		tps_high => $use{held} + $cost / $RANGE_FACTOR);
+}
+
+# Return the same for the postmaster, given its CPU time for one connection.
+sub busy_times_of_postmaster
+{
+	my ($ns) = @_;
+	return (tps => $ns, tps_low => $ns * $POSTMASTER_FACTOR, tps_high => $ns / $POSTMASTER_FACTOR);
 }
 
 # Turn busy times into throughputs with the same keys.  None can be below the "peak" that the server has been seen to

@@ -28,7 +28,7 @@ sub _microbenchmark
 	return (qw(spinstress report), (map { ('--strategy', $_) } @strategies), '--workload', $row->{workload});
 }
 
-# The rows that pgbench's own loads compete for grow in number with the scale.
+# The rows that the built-in loads compete for grow in number with the scale.
 sub _larger_scale
 {
 	my ($record, $options) = @_;
@@ -37,12 +37,20 @@ sub _larger_scale
 	return unless $options->{builtin} && $bottleneck->{name} eq 'transactionid';
 	return if defined $options->{init};
 	return (
-		qw(spinstress lockstat --builtin),
-		$options->{builtin},
+		qw(spinstress lockstat),
+		(map { ('--builtin', $_) } @{ $options->{builtin} }),
+		$options->{connect} ? '--connect' : (),
 		'--scale',
 		$SCALE_FACTOR * $options->{scale},
 		$options->{protocol} eq 'prepared' ? () : ('--protocol', $options->{protocol}),
 		map { ('--set', $_) } @{ $options->{set} // [] });
+}
+
+# A connection pooler would spare the postmaster its work.
+sub _without_connect
+{
+	my ($record) = @_;
+	return { purpose => 'pooler', command => [ grep { $_ ne '--connect' } @{ $record->{command} } ], %$record{environment} };
 }
 
 # Return the "purpose" of the next command, as src/report/sections/lockstat.c knows it, and its words as "command".
@@ -51,6 +59,7 @@ sub choose
 {
 	my ($record, $options) = @_;
 	return unless $record->{bottleneck};
+	return _without_connect($record) if $record->{bottleneck}{type} eq 'process';
 
 	my @microbenchmark = _microbenchmark($record);
 	return { purpose => 'microbenchmark', command => \@microbenchmark } if @microbenchmark;

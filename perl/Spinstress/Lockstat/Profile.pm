@@ -35,6 +35,20 @@ sub _add_object
 	return;
 }
 
+# List the postmaster in the form of a lock, if it has to start a backend for each transaction.
+sub _postmaster
+{
+	my ($scaling, $seen) = @_;
+	my $ns = $scaling->{postmaster_ns} or return;
+
+	return {
+		type => 'process',
+		name => 'postmaster',
+		moving => 0,
+		Spinstress::Lockstat::Estimate::throughputs($seen, Spinstress::Lockstat::Estimate::busy_times_of_postmaster($ns))
+	};
+}
+
 # Return the keys that only lockstat.json has.
 sub _conclusion
 {
@@ -104,7 +118,7 @@ sub take
 
 	Spinstress::Lockstat::Lines::add_estimate($_, \%seen) for @$lines;
 	_add_object($server->session, $_) for @$locks;
-	my %conclusion = $how{find_bottleneck} ? _conclusion($locks, $lines, $scaling) : ();
+	my %conclusion = $how{find_bottleneck} ? _conclusion([ @$locks, _postmaster($scaling, \%seen) ], $lines, $scaling) : ();
 	my @unexplained =
 	  $how{find_bottleneck} ? Spinstress::Lockstat::Bottleneck::unexplained_waits($locks, $scaling) : ();
 
@@ -120,6 +134,7 @@ sub take
 			workers => $how{clients},
 			passes_per_second => $scaling->{usual_rate},
 			alone_per_second => $scaling->{lone_rate},
+			%$scaling{postmaster_ns},
 			move_ns => $Spinstress::Lockstat::BusyTime::MOVE,
 			move_measured => 0,
 			line_fetch_ns => $Spinstress::Lockstat::Estimate::LINE_FETCH,

@@ -7,9 +7,10 @@ package Spinstress::Lockstat::Scaling;
 #
 # Besides the runs, an object has these members:
 #
-#   usual_rate  the transactions per second of the usual clients, including those that failed
-#   lone_rate   the same for one client alone
-#   cut_short   why no more clients were tried, if that was not by our own choice
+#   usual_rate     the transactions per second of the usual clients, including those that failed
+#   lone_rate      the same for one client alone
+#   postmaster_ns  with --connect, the postmaster's CPU time for each transaction
+#   cut_short      why no more clients were tried, if that was not by our own choice
 
 use strict;
 use warnings;

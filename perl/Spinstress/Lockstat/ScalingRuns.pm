@@ -194,9 +194,12 @@ sub new
 
 	$self->_start($how{clients});
 
+	my $postmaster_before = $load->postmaster_cpu_ns;
 	my $usual = $self->_add_slice($how{clients});
 	my @idlers = $usual->idlers;
 
+	$scaling->{postmaster_ns} = ($load->postmaster_cpu_ns - $postmaster_before) / max($usual->total('all_transactions'), 1)
+	  if $load->{pgbench}{connect};
 	$scaling->{usual_rate} = $usual->rate;
 	$scaling->{lone_rate} = $usual->rate / max($how{clients} - @idlers, 1);
 

@@ -124,7 +124,7 @@ sub _rounds
 	return ($rounds, $TOO_SLOW);
 }
 
-# Start the clients, and return the pids of the backends of those that do not just idle.
+# Start the clients, and return those that do not just idle.  Each is known by the pid of its first backend.
 sub _start
 {
 	my ($self, $acquisitions) = @_;
@@ -136,10 +136,10 @@ sub _start
 
 	$self->{working} = [ grep { $clients->[$_]{works} } 0 .. $#$clients ];
 	$self->_rounds('settling');
-	return map { $clients->[$_]{backend} } @{ $self->{working} };
+	return map { $clients->[$_]{first_backend} } @{ $self->{working} };
 }
 
-# Begin to count the writes of these backends, and if a number is given, only so many of each.
+# Begin to count the writes of these clients, and if a number is given, only so many of each.
 sub _begin
 {
 	my ($self, $pids, $most_of_each) = @_;

@@ -51,8 +51,8 @@ sub at
 	my $tally = Spinstress::Pgbench::Tally->new;
 
 	# If each CPU is kept busy by one client and its backend, pinning them only removes the noise of the scheduler's
-	# poor placements.  Any other load would behave differently when pinned.
-	my $may_pin = $clients == $load->{server}->fact('usable_cpus');
+	# poor placements.  Any other load would behave differently when pinned, and so would new backends.
+	my $may_pin = $clients == $load->{server}->fact('usable_cpus') && !$load->{pgbench}{connect};
 
 	# With this threshold, no slice waits for a client until that has finished its first transaction.
 	$load->start(clients => $clients, idle_threshold => $FOREVER, pin => $may_pin);

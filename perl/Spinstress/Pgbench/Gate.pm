@@ -19,7 +19,7 @@ use Spinstress::System qw(read_file spawn reap);
 my $LOG_PREFIX = '/spinstress-gate';
 
 # What the library reports for each client.  Times are in nanoseconds.
-my @CLIENT_FIELDS = qw(backend works transactions failed latency all_transactions all_time all_squares);
+my @CLIENT_FIELDS = qw(first_backend backend works transactions failed latency all_transactions all_time all_squares);
 
 # Start pgbench.  Takes a Spinstress::Pgbench::Program, and the settings for src/gate/hooks.c: clients, idle_threshold
 # in seconds, pin and first_query.
@@ -49,6 +49,7 @@ sub new
 			SPINSTRESS_CLIENTS => $how{clients},
 			SPINSTRESS_IDLE_THRESHOLD => sprintf('%.0f', 1e9 * ($how{idle_threshold} // 0)),
 			SPINSTRESS_PIN => $how{pin} ? 1 : 0,
+			SPINSTRESS_CONNECT => $pgbench->{connect} ? 1 : 0,
 			SPINSTRESS_FIRST_QUERY => $how{first_query}
 		},
 		group => scratch_group(),

@@ -194,6 +194,12 @@ sub server_cpu_ms
 	return $ns / 1e6 + 1000 * _stat_seconds($postmaster, @CHILDRENS_TIMES);
 }
 
+sub postmaster_cpu_ns
+{
+	my ($self) = @_;
+	return (_proc_fields($self->{server}{cluster}{started}, 'schedstat'))[0] // 0;
+}
+
 # The CPU time of the server and pgbench together, as of the latest slice.
 sub cpu_seconds
 {

@@ -7,34 +7,21 @@ use warnings;
 
 use File::Basename qw(basename);
 use File::Copy qw(cp);
-use List::Util qw(min);
+use List::Util qw(all any min sum0 uniq);
 use POSIX ();
 
 use Spinstress::Cleanup qw(temp_file);
+use Spinstress::Pgbench::Builtins;
 use Spinstress::Server;
 use Spinstress::Server::Session qw(literal);
 use Spinstress::System qw(read_file write_file run);
 use Spinstress::Usage qw(refuse);
 
-# Our own loads do little but take one lock, so two clients already contend, on any server.  A shared
-# advisory lock blocks nobody, but each call takes the LWLock of its partition of the lock table exclusively.
-our %OWN_LOADS = (
-	spinlock => {
-		lock => 'the spinlock of the WAL insert position',
-		script => 'SELECT max(greatest('
-		  . join(', ', ('pg_current_wal_insert_lsn()') x 10)
-		  . ")) FROM generate_series(1, 1000);\n"
-	},
-	lwlock => {
-		lock => 'an LWLock of the lock manager',
-		script =>
-		  "SELECT count(pg_advisory_lock_shared(1)), count(pg_advisory_unlock_shared(1)) FROM generate_series(1, 200);\n"
-	});
-
-our @BUILTINS = (qw(select-only simple-update tpcb-like), sort keys %OWN_LOADS);
-
-# shared_buffers has its default size plus room for pgbench's tables, up to a limit.
+# shared_buffers has its default size plus room for pgbench's tables and a built-in load's own, up to a limit.
 my ($USUAL_BUFFERS_MB, $MB_PER_SCALE, $MOST_BUFFERS_MB) = (128, 16, 4096);
+
+# With --connect, a client does not wait for its backend to exit before it starts the next.
+my $BACKENDS_PER_CLIENT = 3;
 
 # pgbench's own limit, which is never reached.
 my $ENDLESS_SECONDS = 1e8;
@@ -52,17 +39,26 @@ sub with_files_for
 	return ('sh', '-c', qq{ulimit -S -n $files && exec "\$@"}, 'sh');
 }
 
+sub _shared_buffers_mb
+{
+	my ($options) = @_;
+	my %own_mb = map { ($_->{name} => $_->{mb} // 0) } Spinstress::Pgbench::Builtins::chosen($options);
+
+	return min($USUAL_BUFFERS_MB + sum0($MB_PER_SCALE, values %own_mb) * $options->{scale}, $MOST_BUFFERS_MB);
+}
+
 # Start a throwaway server whose shared buffers have room for the load's tables.  It gets the settings that the
 # options give to all builds, and those for the build with this label.  Those override any further settings.
 sub start_server
 {
 	my ($installation, $options, $label, %further) = @_;
-	my $buffers_mb =
-	  $options->{pgbench} && min($USUAL_BUFFERS_MB + $MB_PER_SCALE * $options->{scale}, $MOST_BUFFERS_MB);
-	my %room = $buffers_mb ? (shared_buffers => "${buffers_mb}MB") : ();
+	my %room = $options->{pgbench} ? (shared_buffers => _shared_buffers_mb($options) . 'MB') : ();
 	my %common = %{ $options->{settings}{''} // {} };
 	my %own = defined $label ? %{ $options->{settings}{$label} // {} } : ();
 	my %settings = (%further, %common, %own);
+
+	$room{max_connections} = $BACKENDS_PER_CLIENT * Spinstress::Server::connections_for($options->{workers})
+	  if $options->{connect};
 	my $server = eval { Spinstress::Server->throwaway($installation, $options->{workers}, %room, %settings) };
 
 	die $@ . "Install that library into this build; contrib's are not part of a plain \"make install\".\n"
@@ -83,34 +79,31 @@ sub start_server
 sub split_script
 {
 	my ($given) = @_;
-	my ($path, $weight) = $given =~ /^(.+)@(\d{1,9})\z/as;
-
-	return ($given, 1) if -f $given || !defined $path;
-	return ($path, 0 + $weight);
+	return -f $given ? ($given, 1) : Spinstress::Pgbench::Builtins::split_weight($given);
 }
 
 # Return the text for the "workload" column of this load's runs.  A report recognizes runs under pgbench by its first
-# word, and the checks of a search's finalist by its second.
+# word, and the checks on ordinary loads by its second.
 sub name
 {
 	my ($self) = @_;
-	my $scripts = join ' ', map { basename($_) =~ tr/=:/  /r } @{ $self->{script} // [] };
-	my $load =
-	  $self->{own}
-	  ? "contending for $self->{own}{lock}"
-	  : ($self->{builtin} // $scripts) . ", scale $self->{scale}";
+	my @builtins = @{ $self->{builtins} };
+	my @parts = join ' ', map { basename($_) =~ tr/=:/  /r } @{ $self->{builtin} // $self->{script} };
 
-	return "pgbench check: $load" if $self->{is_check};
-	return "pgbench $load" . ($self->{protocol} eq 'prepared' ? '' : ", $self->{protocol} protocol");
+	@parts = "contending for $builtins[0]{lock}" if @builtins == 1 && $builtins[0]{lock};
+	push @parts, "scale $self->{scale}" unless @builtins && all { $_->{lock} } @builtins;
+	push @parts, "$self->{protocol} protocol" if $self->{protocol} ne 'prepared';
+	push @parts, 'connecting for each transaction' if $self->{connect};
+	return ($self->{is_check} ? 'pgbench check: ' : 'pgbench ') . join ', ', @parts;
 }
 
 # pgbench gets a copy of a script, without a byte order mark, which it would send to the server.
 sub _add_script
 {
-	my ($self, $text, $path, $weight) = @_;
+	my ($self, $path, $weight) = @_;
 	my $copy = temp_file();
 
-	write_file($copy->filename, $text =~ s/\A\xef\xbb\xbf//r);
+	write_file($copy->filename, read_file($path) =~ s/\A\xef\xbb\xbf//r);
 	push @{ $self->{copies} }, { file => $copy, path => $path, weight => $weight };
 	return;
 }
@@ -120,20 +113,17 @@ sub _add_script
 sub new
 {
 	my ($class, $options, $server, $installation) = @_;
-	my $self = bless { %$options{qw(builtin script init scale protocol is_check)}, server => $server, copies => [] },
+	my $self = bless { %$options{qw(builtin script init scale protocol connect is_check)}, server => $server, copies => [] },
 	  $class;
 	my $library = $installation->library('spinstress_gate');
 
 	$self->{program} = $installation->program('pgbench');
 	refuse("this needs $self->{program}, which is not installed")
 	  unless -x $self->{program};
-	$self->{own} = $OWN_LOADS{ $self->{builtin} // '' };
-	$self->_add_script($self->{own}{script}, $self->{builtin}, 1) if $self->{own};
-	for my $given (@{ $self->{script} // [] })
-	{
-		my ($path, $weight) = split_script($given);
-		$self->_add_script(read_file($path), $path, $weight);
-	}
+	$self->{builtins} = [ Spinstress::Pgbench::Builtins::chosen($options) ];
+	$self->_add_script(Spinstress::Pgbench::Builtins::path($_->{script}), $_->{weight})
+	  for grep { $_->{script} } @{ $self->{builtins} };
+	$self->_add_script(split_script($_)) for @{ $self->{script} // [] };
 
 	# LD_PRELOAD cannot have a space in a path, so the library goes where it can be found by its name.
 	$self->{gate_library} = basename($library);
@@ -141,18 +131,28 @@ sub new
 	return $self;
 }
 
-# Load the tables.
+sub _run_file
+{
+	my ($self, $path, @options) = @_;
+	my $cluster = $self->{server}{cluster};
+
+	return run([ $cluster->{installation}->program('psql'), qw(-X -q -v ON_ERROR_STOP=1), @options, '-f', $path ],
+		env => $cluster->env);
+}
+
+# Load the tables.  The user's own scripts may use those of pgbench.
 sub set_up
 {
 	my ($self) = @_;
-	my $cluster = $self->{server}{cluster};
+	my @builtins = @{ $self->{builtins} };
 
-	run([ $self->{program}, qw(--initialize --quiet), "--scale=$self->{scale}" ], env => $cluster->env)
-	  unless $self->{own};
+	run([ $self->{program}, qw(--initialize --quiet), "--scale=$self->{scale}" ], env => $self->{server}{cluster}->env)
+	  if $self->{script} || any { !$_->{script} } @builtins;
+	$self->_run_file(Spinstress::Pgbench::Builtins::path($_), "--variable=scale=$self->{scale}")
+	  for uniq map { @{ $_->{set_up} } } @builtins;
 	return $self unless defined $self->{init};
 
-	run([ $cluster->{installation}->program('psql'), qw(-X -q -v ON_ERROR_STOP=1 -f), $self->{init} ],
-		env => $cluster->env);
+	$self->_run_file($self->{init});
 	$self->{server}->session->query('SET client_min_messages = error; VACUUM; RESET client_min_messages');
 	return $self;
 }
@@ -174,13 +174,16 @@ sub command
 {
 	my ($self, $clients) = @_;
 	my @files = map { "--file=$_->{file}\@$_->{weight}" } @{ $self->{copies} };
-	my @load = @files ? (@files, "--scale=$self->{scale}") : "--builtin=$self->{builtin}";
+	my @builtins = map { "--builtin=$_->{name}\@$_->{weight}" } grep { !$_->{script} } @{ $self->{builtins} };
 	my @options = (
 		'--no-vacuum', "--protocol=$self->{protocol}",
 		"--client=$clients", "--jobs=$clients",
 		"--time=$ENDLESS_SECONDS");
 
-	return (with_files_for($clients), $self->{program}, @options, @load);
+	# For its own scripts, pgbench reads the scale from its tables.
+	push @options, "--scale=$self->{scale}" unless @builtins;
+	push @options, '--connect' if $self->{connect};
+	return (with_files_for($clients), $self->{program}, @options, @builtins, @files);
 }
 
 # Return the error for a pgbench that has exited with this output.  It has the user's names for the scripts, and not

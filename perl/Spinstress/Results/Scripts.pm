@@ -8,7 +8,7 @@ use warnings;
 
 use File::Basename qw(basename dirname);
 
-use Spinstress::Pgbench::Program;
+use Spinstress::Pgbench::Builtins;
 use Spinstress::Results::Repetition;
 use Spinstress::System qw(read_file);
 
@@ -18,13 +18,15 @@ our ($FOLDER, $RUN) = qw(repeat run.sh);
 sub new
 {
 	my ($class, $options) = @_;
-	my $self = bless { files => { $RUN => undef }, words => {} }, $class;
-	my $own = $Spinstress::Pgbench::Program::OWN_LOADS{ $options->{builtin} // '' };
+	my $self = bless { files => { $RUN => undef }, words => {}, comments => [] }, $class;
 
-	if ($own)
+	for my $load (grep { $_->{script} } Spinstress::Pgbench::Builtins::chosen($options))
 	{
-		$self->{builtin} = "$options->{builtin}.sql";
-		$self->{files}{ $self->{builtin} } = $own->{script};
+		my @set_up = @{ $load->{set_up} };
+
+		$self->{files}{$_} = read_file(Spinstress::Pgbench::Builtins::path($_)) for $load->{script}, @set_up;
+		push @{ $self->{comments} }, "# For plain pgbench, the built-in load is in $load->{script}.\n";
+		push @{ $self->{comments} }, "# First run these with psql -v scale=$options->{scale}: @set_up\n" if @set_up;
 	}
 	$self->_copy($_) for @{ $options->{input_files} // [] };
 	return $self;
@@ -68,8 +70,7 @@ sub files
 	my $script = "#!/bin/sh\n# Repeats the runs, with any further arguments.  SPINSTRESS may name the command.\n";
 
 	$script .= "# Add --dbname for the server that was measured.\n" if $record->{existing_server};
-	$script .= "# For plain pgbench, the built-in load is in $self->{builtin}.\n" if $self->{builtin};
-	$script .= join '', qq{here=\$(dirname "\$0")\n}, @exports;
+	$script .= join '', @{ $self->{comments} }, qq{here=\$(dirname "\$0")\n}, @exports;
 	$script .= qq{exec "\${SPINSTRESS:-spinstress}" $subcommand$arguments "\$@"\n};
 	return (%{ $self->{files} }, $RUN => $script);
 }
@@ -83,7 +84,9 @@ sub saved
 
 	return unless -f "$folder/$RUN";
 
-	my @named = read_file("$folder/$RUN") =~ m{(?|"\$here"/([\w.+-]+)|load is in (\w+\.sql))}ag;
+	my $script = read_file("$folder/$RUN");
+	my $comments = join ' ', $script =~ /^# .*/mg;
+	my @named = ($script =~ m{"\$here"/([\w.+-]+)}ag, $comments =~ /([\w-]+\.sql)/ag);
 	my @plain_files = grep { !-l "$folder/$_" && -f _ } $RUN, @named;
 	return map { ($_ => read_file("$folder/$_")) } @plain_files;
 }

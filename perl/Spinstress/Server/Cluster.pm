@@ -160,6 +160,15 @@ sub renew_executable
 }
 
 # Stop the server and remove its files.  Returns whether they are gone.
+# Remove the cluster now, without waiting for the end of this object.
+sub remove
+{
+	my ($self) = @_;
+
+	delete $self->{cleanup};
+	return;
+}
+
 sub _remove
 {
 	my ($self) = @_;

@@ -37,7 +37,16 @@ PG_FUNCTION_INFO_V1(spinstress_hold_lines);
 /* Why writes cannot be counted; NULL if they can. */
 static const char *Failure = NOT_PRELOADED;
 
+static void (*OriginalInitProcess)(void);
 static long (*OriginalReportStatistics)(bool force);
+
+/* Replaces InitProcess(), which has the first writes of a new backend or parallel worker. */
+static void
+BeginProcess(void)
+{
+	FollowWritePhase();
+	OriginalInitProcess();
+}
 
 /*
  * Replaces pgstat_report_stat(), which before version 15 returns nothing.  A backend flushes its
@@ -54,10 +63,14 @@ ReportStatistics(bool force)
 void
 PrepareWriteCounting(void)
 {
+	const Redirection beginning = {InitProcess, BeginProcess, &OriginalInitProcess};
 	const Redirection statistics = {pgstat_report_stat, ReportStatistics,
 									&OriginalReportStatistics};
 
 	Failure = MapWriteLog();
+	if (Failure)
+		return;
+	Failure = RedirectAll(&beginning, 1);
 	if (Failure)
 		return;
 	Failure = ReplaceSystemCalls();
@@ -143,7 +156,7 @@ spinstress_test_writes(PG_FUNCTION_ARGS)
 }
 
 /*
- * spinstress_begin_writes(pids, seconds, most_of_each) counts the writes of these backends, for at
+ * spinstress_begin_writes(pids, seconds, most_of_each) counts the writes of these clients, for at
  * most so long.  Unless the last argument is zero, it counts only so many of each.
  */
 Datum

@@ -13,8 +13,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "postmaster/bgworker.h"
-
+#include "profile/counters.h"
 #include "profile/lines/write_log.h"
 
 #define MAX_MAPPINGS 1024
@@ -142,18 +141,15 @@ Unprotect(void)
 static int
 FindClientNumber(void)
 {
-	bool is_worker = MyBgworkerEntry && (MyBgworkerEntry->bgw_flags & BGWORKER_CLASS_PARALLEL) != 0;
-	int pid = is_worker ? MyBgworkerEntry->bgw_notify_pid : MyProcPid;
-
 	for (int number = 0; number < Log->client_count; number++)
-		if (Log->client_pids[number] == pid)
+		if (Log->client_pids[number] == MyClient())
 			return number;
 	return -1;
 }
 
 /*
- * Enter the phase that the command has asked for.  A backend does so whenever it has received a
- * message, and a parallel worker when it first takes a lock.
+ * Enter the phase that the command has asked for.  A process does so just before it gets its PGPROC, and a backend also whenever it has received a
+ * message.
  */
 void
 FollowWritePhase(void)

@@ -100,7 +100,7 @@ typedef struct WriteLog
 	volatile Stop stop;
 	int64 deadline; /* of the phase */
 	int client_count;
-	int client_pids[MAX_CLIENTS];
+	int client_pids[MAX_CLIENTS]; /* see MyClient() */
 	int allowances[MAX_CLIENTS]; /* how many more accesses of each are logged */
 
 	/* Only complete rounds are used.  The writes come first, and the reads follow them. */

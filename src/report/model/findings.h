@@ -117,7 +117,7 @@ typedef struct Candidate
 	bool broken;		 /* it lost updates somewhere */
 
 	/* See ranking.c. */
-	bool singled_out; /* for the checks, or for a mail */
+	bool singled_out; /* for a search's checks, or for a mail */
 	int rank;
 	Merit merit;
 	int net_wins; /* wins minus losses; 0 in a search, which goes by the gain alone */

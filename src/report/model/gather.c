@@ -203,6 +203,7 @@ GatherFindings(Trials trials, const Json *record, bool tuning)
 	*findings = (Findings){record, ItemsOf(record, "sources"), trials.kinds, .tuning = tuning};
 	if (findings->sources == NIL)
 		findings->sources = list_make1(unconstify(Json *, record));
+	trials.of_search = tuning;
 	trials.runs = list_truncate(trials.runs, (int) fmax(reported, 0));
 	if (trials.runs == NIL)
 		ereport(ERROR,

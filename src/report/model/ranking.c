@@ -18,15 +18,13 @@
 
 #include <math.h>
 
+#include "report/model/checks.h"
 #include "report/model/costs.h"
 #include "report/model/findings.h"
 #include "report/model/ranking.h"
 #include "report/model/record.h"
 #include "shared/median.h"
 #include "stats/tolerance.h"
-
-/* A finalist is checked on two loads, each with two numbers of clients. */
-#define CHECKS 4
 
 /* Return how much slower than the baseline a finalist may be in a case. */
 double
@@ -91,12 +89,6 @@ MayBeTooSlow(const CaseResult *result)
 	return LowerBound(result) < 1 - ToleratedLoss(result);
 }
 
-bool
-HasAllChecks(const Candidate *candidate)
-{
-	return list_length(candidate->checks) >= CHECKS;
-}
-
 /* Return why a finalist has not passed its checks. */
 static Objection
 ObjectionInChecks(const Candidate *finalist)
@@ -108,7 +100,7 @@ ObjectionInChecks(const Candidate *finalist)
 		return objection;
 	if (weakest && MayBeTooSlow(weakest))
 		return (Objection){OBJECTION_MAY_BE_SLOWER, weakest};
-	if (!HasAllChecks(finalist))
+	if (MissingChecks(finalist, true) != NIL)
 		return (Objection){OBJECTION_CHECKS_MISSING};
 	return (Objection){OBJECTION_NONE};
 }
@@ -159,10 +151,11 @@ MeritOf(const Candidate *candidate)
 {
 	const Standings *standings = &candidate->standings;
 	Costs costs = FindCosts(candidate, candidate->decisive);
+	bool loses = standings->worst || LosesInChecks(candidate);
 
 	if (standings->best)
-		return standings->worst || HasMaterialCost(&costs) ? MERIT_TRADE_OFF : MERIT_ONLY_GAINS;
-	if (standings->worst)
+		return loses || HasMaterialCost(&costs) ? MERIT_TRADE_OFF : MERIT_ONLY_GAINS;
+	if (loses)
 		return MERIT_LOSES;
 	return standings->judged > 0 ? MERIT_NO_DIFFERENCE : MERIT_UNJUDGED;
 }
@@ -215,7 +208,7 @@ RateCandidate(const Findings *findings, Candidate *candidate, const char *subjec
 	if (subject)
 		candidate->singled_out = strcmp(candidate->key, subject) == 0;
 	else
-		candidate->singled_out = candidate->checks != NIL;
+		candidate->singled_out = findings->tuning && candidate->checks != NIL;
 
 	if (findings->tuning)
 		candidate->merit = MeritInSearch(findings, candidate);

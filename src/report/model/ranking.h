@@ -11,7 +11,6 @@
 #include "report/model/findings.h"
 
 extern double ToleratedLoss(const CaseResult *result);
-extern bool HasAllChecks(const Candidate *candidate);
 extern CaseResult *WeakestResult(const List *results);
 extern Candidate *ChosenCandidate(const Findings *findings);
 extern Candidate *ProvenSubject(const Findings *findings);

@@ -97,6 +97,8 @@ SubjectText(const Json *bottleneck)
 			GroupedText(LocksSharingLoad(bottleneck)), object);
 	if (SameText(type, "Lock"))
 		return psprintf("the heavyweight lock Lock:%s%s", name, details);
+	if (SameText(type, "process"))
+		return "the postmaster, which starts the backends one at a time";
 	if (SameText(type, "unknown"))
 		return "a sleep that has no wait event";
 	return psprintf("the wait event %s:%s", type, name);

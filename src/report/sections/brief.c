@@ -20,6 +20,7 @@
 #include "report/sections/brief.h"
 #include "report/sections/builds.h"
 #include "report/sections/cautions.h"
+#include "report/sections/checks.h"
 #include "report/sections/headline.h"
 #include "report/sections/lock_changes.h"
 #include "report/sections/machines.h"
@@ -234,30 +235,13 @@ AddSpeedups(Document *document, const Findings *findings, List **explained)
 	return table.results;
 }
 
-/* Add the table of a finalist's checks, and return its results. */
-static List *
-AddChecks(Document *document, const Candidate *finalist, List **explained)
-{
-	List *results = list_truncate(list_copy(finalist->checks), MAX_ROWS);
-
-	if (results == NIL)
-		return NIL;
-	AddTable(document, ResultTable(results, COLUMNS_PAIRS | COLUMNS_VERDICT, 0,
-								   (Differences(results) & BY_MACHINE) | BY_BATCH | BY_WORKERS));
-	AddLine(document,
-			psprintf("These are the checks of %s on ordinary loads, each with %g%% confidence.",
-					 finalist->name, ConfidencePercent()));
-	ExplainColumns(document, results, COLUMNS_VERDICT, explained);
-	return results;
-}
-
 /* Add the tables, and name the warnings that are marked in them. */
 static void
 AddBriefTables(Document *document, const Findings *findings)
 {
 	List *explained = NIL;
 	List *speedups = AddSpeedups(document, findings, &explained);
-	List *checks = AddChecks(document, findings->lead, &explained);
+	List *checks = AddChecks(document, findings, &explained);
 	List *shown = list_concat_copy(speedups, checks);
 	WarningSet doubts = 0;
 
@@ -276,6 +260,9 @@ AddBrief(Document *document, const Findings *findings)
 	Advice next = NextAdvice(findings);
 	List *cautions = ListCautions(findings);
 	List *setting = list_concat(ListMachines(findings), ListBuildRemarks(findings));
+
+	foreach_ptr (PooledBatch, batch, findings->batches)
+		setting = AppendNewText(setting, LoadRemark(batch->workload));
 
 	AddParagraph(document, Headline(findings));
 	AddOpeningPlot(document, findings);

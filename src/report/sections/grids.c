@@ -95,7 +95,7 @@ GridKeyText(const Findings *findings)
 		"Speedups over %s, with %s%s. The verdicts are + for faster, - for slower, = for within %g%%, ? for inconclusive, and ~ for negligible. ! marks a verdict whose runs had a warning.",
 		BaselineName(findings), ConfidenceText(findings),
 		TextIf(findings->lead->checks,
-			   " (in the checks, that confidence is for each verdict alone)"),
+			   " (the checks have that confidence %s)", findings->tuning ? "each alone" : "apart from the other verdicts"),
 		100 * DEFAULT_MARGIN);
 }
 

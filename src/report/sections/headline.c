@@ -14,6 +14,7 @@
 #include <math.h>
 
 #include "facts/machine.h"
+#include "report/model/checks.h"
 #include "report/model/costs.h"
 #include "report/model/findings.h"
 #include "report/model/ranking.h"
@@ -22,6 +23,7 @@
 #include "report/render/words.h"
 #include "report/sections/builds.h"
 #include "report/sections/cautions.h"
+#include "report/sections/checks.h"
 #include "report/sections/costs.h"
 #include "report/sections/headline.h"
 #include "report/sections/long_runs.h"
@@ -279,7 +281,7 @@ LossesText(const Candidate *finalist)
 		return text;
 	if (check->test.low < 1)
 		in_checks = psprintf("at most %s", BoundPercent(check->test.low, ROUND_DOWN));
-	return psprintf("%s; on select-only and tpcb-like it loses %s", text, in_checks);
+	return psprintf("%s; on %s it loses %s", text, Enumerated(CheckedLoads(finalist), 3), in_checks);
 }
 
 /* Say why a finalist that gains somewhere is not recommended. */
@@ -307,7 +309,7 @@ ObjectionText(const Findings *findings, Objection objection)
 		case OBJECTION_CASES_MISSING:
 			return "it was not run in every case";
 		case OBJECTION_CHECKS_MISSING:
-			return "it has not been checked on select-only and tpcb-like";
+			return psprintf("it has not been checked on %s", Enumerated(MissingChecks(findings->lead, false), 3));
 		case OBJECTION_HARDLY_WAITS:
 			return psprintf("that may be chance, since the load hardly waits for %s",
 							ChangedKindsText(findings));
@@ -401,14 +403,10 @@ ComparisonText(const Findings *findings, const Standings *all)
 	return psprintf("%s%s %s.", Capitalized(opening), DescribedName(findings, lead), said);
 }
 
-char *
-Headline(const Findings *findings)
+/* Return the headline of a comparison, apart from its checks. */
+static char *
+MainText(const Findings *findings, Standings all)
 {
-	Standings all = CountVerdicts(findings->decisive);
-
-	if (findings->tuning)
-		return SearchText(findings, &all);
-
 	/* A difference that was shown comes first, or the headline would contradict its table. */
 	if (findings->hardly_waits && all.best == NULL && all.worst == NULL)
 		return psprintf("This pgbench load hardly waits for %s, so no strategy can matter to it.",
@@ -418,4 +416,20 @@ Headline(const Findings *findings)
 	if (all.unjudged > 0)
 		return NoVerdictText(findings);
 	return "There is nothing to compare: only one candidate was run.";
+}
+
+char *
+Headline(const Findings *findings)
+{
+	Standings all = CountVerdicts(findings->decisive);
+	char *checks = ChecksText(findings);
+	char *sentence;
+
+	if (findings->tuning)
+		return SearchText(findings, &all);
+
+	sentence = MainText(findings, all);
+	if (checks == NULL)
+		return sentence;
+	return psprintf("%.*s; %s.", (int) strlen(sentence) - 1, sentence, checks);
 }

@@ -20,6 +20,7 @@
 #include "report/sections/lock_table.h"
 #include "report/sections/lockstat.h"
 #include "report/sections/machines.h"
+#include "report/sections/phrases.h"
 #include "shared/texts.h"
 
 #define ESTIMATE_MARKER 1
@@ -66,6 +67,8 @@ NextPurpose(const Json *profile)
 		return "To run the microbenchmark with this pattern of use on a large machine:";
 	if (SameText(purpose, "scale"))
 		return "To spread the load over more rows, and see what limits it then:";
+	if (SameText(purpose, "pooler"))
+		return "To see what limits the load if its connections are kept, as a pooler does:";
 	return "To see whether a real server has this wait, and what to do about it, run there:";
 }
 
@@ -84,6 +87,7 @@ WriteLockstat(const Json *profile)
 
 	if (TextOf(profile, "load"))
 		AddText(lines, "The load is %s.", TextOf(profile, "load"));
+	lines = AppendNewText(lines, LoadRemark(TextOf(profile, "load")));
 	AddLines(document, AppendNewText(lines, SettingsText(profile, false)), PG_INT32_MAX);
 	if (LinesOf(profile, "repeat"))
 		AddCommand(document, "To repeat:", LinesOf(profile, "repeat"));

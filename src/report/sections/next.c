@@ -11,6 +11,7 @@
 
 #include "options/parser.h"
 #include "options/waiting.h"
+#include "report/model/checks.h"
 #include "report/model/findings.h"
 #include "report/model/ranking.h"
 #include "report/model/record.h"
@@ -170,13 +171,13 @@ HowToConfirm(const Findings *findings, const Candidate *winner)
 					psprintf("spinstress tune --pgbench --strategy %s", strategy)};
 }
 
-/* Say what to do about a finalist that has not passed its checks; NULL if nothing would help. */
+/* Say what to do about a candidate that has not passed its checks; NULL if nothing would help. */
 static char *
 HowToPassChecks(const Candidate *finalist)
 {
 	char *strategy = QuotedStrategy(finalist);
 
-	if (WeakestResult(finalist->checks)->test.verdict != VERDICT_SLOWER)
+	if (!LosesInChecks(finalist))
 		return psprintf("To narrow the checks' intervals, repeat it with a longer --time-limit%s.",
 						TextIf(strategy, ", and --strategy %s", strategy));
 	if (WaitsForLWLock(finalist->key))
@@ -215,7 +216,7 @@ NextAdvice(const Findings *findings)
 		return HowToFindWaits(findings);
 	if (lead == NULL)
 		return (Advice){NULL};
-	if (findings->tuning && lead->checks && winner == NULL)
+	if (findings->tuning ? lead->checks && winner == NULL : winner && LosesInChecks(winner))
 		return (Advice){HowToPassChecks(lead)};
 	if (lead->under_pgbench && winner && QuotedStrategy(winner) &&
 		(findings->tuning || winner->standings.worst == NULL))

@@ -84,6 +84,15 @@ BatchTitle(const PooledBatch *batch)
 					TextIf(has_workload && !name_is_workload, " (%s)", batch->workload));
 }
 
+/* Return what a reader must know about a load under pgbench, given its name; NULL if nothing. */
+const char *
+LoadRemark(const char *load)
+{
+	if (load == NULL || strstr(load, "tpcc-like") == NULL)
+		return NULL;
+	return "tpcc-like is derived from TPC-C. Its results are not comparable with any published TPC-C result.";
+}
+
 /* Return the title of a result's batch, with its machine if there are several. */
 char *
 BatchHeading(const Findings *findings, const CaseResult *result)

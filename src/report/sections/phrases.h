@@ -15,6 +15,7 @@ extern const char *UnjudgedText(Unjudged reason, const Summary *summary);
 extern const char *WorkerNoun(bool under_pgbench);
 extern const char *CandidatePhrase(const Findings *findings, const Candidate *candidate);
 extern char *BatchTitle(const PooledBatch *batch);
+extern const char *LoadRemark(const char *load);
 extern char *BatchHeading(const Findings *findings, const CaseResult *result);
 extern char *ResultName(const CaseResult *result, int by);
 extern char *CaseName(const Findings *findings, const CaseResult *result);

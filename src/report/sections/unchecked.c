@@ -8,8 +8,8 @@
 #include "postgres.h"
 
 #include "report/model/builds.h"
+#include "report/model/checks.h"
 #include "report/model/findings.h"
-#include "report/model/ranking.h"
 #include "report/model/record.h"
 #include "report/model/results.h"
 #include "report/model/strings.h"
@@ -32,15 +32,15 @@ SubstituteText(const Findings *findings)
 	return "A server built with this patch. Only the microbenchmark ran, with a copy of its strategy.";
 }
 
-/* Say that the checks on ordinary loads are lacking; NULL if they were all made. */
+/* Name the ordinary loads whose checks are lacking; NULL if they were all made. */
 static char *
 OrdinaryLoadsText(const Candidate *lead)
 {
-	if (HasAllChecks(lead))
+	List *missing = MissingChecks(lead, false);
+
+	if (missing == NIL)
 		return NULL;
-	return psprintf(
-		"%s ordinary loads: select-only and tpcb-like, each with few and with many clients.",
-		lead->checks ? "Some of the" : "The full set of");
+	return psprintf("Of the ordinary loads, %s with few and with many clients.", Enumerated(missing, 3));
 }
 
 /* Say up to how many clients or workers the verdicts reach. */

@@ -92,18 +92,20 @@ sub _check_open_files
 	return;
 }
 
-# Check that pgbench can run the load that the converted options describe.
+# Check that pgbench can run the load that the converted options describe, and give it its default scale.
 sub check_load
 {
 	my ($options) = @_;
 
 	# This module is loaded only when it is needed, so that a trace starts quickly.
 	require Spinstress::Pgbench::Program;
-	my @weights = map { (Spinstress::Pgbench::Program::split_script($_))[1] } @{ $options->{script} // [] };
+	my $option = $options->{script} ? 'script' : 'builtin';
+	my @weights = map { (Spinstress::Pgbench::Program::split_script($_))[1] } @{ $options->{$option} };
 
 	refuse('measuring under pgbench needs Linux') if $^O ne 'linux';
-	refuse('--script: the weights must not all be 0') if @weights && none { $_ > 0 } @weights;
+	refuse("--$option: the weights must not all be 0") if none { $_ > 0 } @weights;
 	_check_open_files(max(@{ $options->{workers} })) if $options->{workers};
+	$options->{scale} //= Spinstress::Pgbench::Builtins::default_scale($options);
 	return;
 }
 

@@ -104,6 +104,7 @@ my $NOT_SWAPPABLE =
 #   type           how a value is checked and converted; see Spinstress::Command::Arguments::Values
 #   min, max       the range of a number
 #   choices        code that returns the values that are allowed
+#   is_weighted    true if a choice may be followed by "@" and a weight
 #   is_list        true if it may be repeated, which makes its value a list
 #   is_required    true if it must be given
 #   is_reported    true if its text goes into the report, and so must be UTF-8
@@ -205,7 +206,7 @@ my @SECTIONS = (
 			help => 'run until every comparison is decided, but at most this long',
 			except => {
 				tune =>
-				  { usually => '1min, and 3min more for the checks under pgbench', help => 'search for this long' },
+				  { usually => '1min, and 5min more for the checks under pgbench', help => 'search for this long' },
 				builds => { usually => '1min, or 45s with pgbench' }
 			}
 		},
@@ -277,13 +278,16 @@ my @SECTIONS = (
 		{
 			name => 'builtin',
 			commands => \@WITH_PGBENCH,
-			value => 'NAME',
-			choices => sub { require Spinstress::Pgbench::Program; @Spinstress::Pgbench::Program::BUILTINS },
+			value => 'NAME[@WEIGHT]',
+			choices => sub { require Spinstress::Pgbench::Builtins; Spinstress::Pgbench::Builtins::names() },
+			is_weighted => 1,
+			is_list => 1,
 			measures => 1,
 			default => 'spinlock',
 			needs => 'pgbench',
 			conflicts => { script => '' },
-			help => q{one of pgbench's built-in scripts, or a load that contends for one lock},
+			help => q{one of pgbench's built-in scripts, a load derived from TPC-C, or one that contends for a single }
+			  . q{lock; several are mixed by their weights},
 			except => { builds => { default => 'select-only' }, lockstat => { default => 'tpcb-like' } }
 		},
 		{
@@ -314,9 +318,9 @@ my @SECTIONS = (
 			type => 'integer',
 			min => 1,
 			measures => 1,
-			default => 10,
 			needs => 'pgbench',
-			help => q{pgbench's scale factor}
+			usually => '10, or 2 with tpcc-like',
+			help => q{pgbench's scale factor, which for tpcc-like is the number of warehouses}
 		},
 		{
 			name => 'protocol',
@@ -327,6 +331,21 @@ my @SECTIONS = (
 			default => 'prepared',
 			needs => 'pgbench',
 			help => q{pgbench's query protocol}
+		},
+		{
+			name => 'connect',
+			commands => \@WITH_PGBENCH,
+			measures => 1,
+			needs => 'pgbench',
+			help => 'make a new connection for each transaction, as "pgbench -C" does'
+		},
+		{
+			name => 'checks',
+			commands => [qw(report builds)],
+			measures => 1,
+			needs => 'pgbench',
+			help => 'also compare on select-only, tpcb-like and tpcc-like, each with few and with many clients; '
+			  . 'that takes about 5min more, or 60% of a --time-limit'
 		},
 		{
 			name => 'time',

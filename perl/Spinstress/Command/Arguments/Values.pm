@@ -149,10 +149,11 @@ sub _converted
 {
 	my ($row, $text) = @_;
 	my @choices = $row->{choices} ? $row->{choices}->() : ();
+	my ($choice) = $row->{is_weighted} ? Spinstress::Pgbench::Builtins::split_weight($text) : $text;
 
 	refuse("--$row->{name} goes into the report, so it must be written in UTF-8")
 	  if $row->{is_reported} && !defined count_characters($text);
-	refuse("--$row->{name} takes one of: @choices") if @choices && none { $_ eq $text } @choices;
+	refuse("--$row->{name} takes one of: @choices" . ($row->{is_weighted} ? ', with an optional weight such as @3' : '')) if @choices && none { $_ eq $choice } @choices;
 	return $row->{type} ? $CONVERTERS{ $row->{type} }->($row, $text) : $text;
 }
 

@@ -1,0 +1,62 @@
+/*-------------------------------------------------------------------------
+ *
+ * checks.c
+ *	  A candidate's checks, which are its results on the ordinary loads.
+ *
+ *-------------------------------------------------------------------------
+ */
+#include "postgres.h"
+
+#include "report/model/checks.h"
+#include "report/model/results.h"
+#include "shared/texts.h"
+
+/* Each load is checked with few and with many clients. */
+#define CHECKS_OF_LOAD 2
+
+typedef struct OrdinaryLoad
+{
+	const char *name;
+	bool required; /* for a recommendation; the saved searches of version 1.3 have only these */
+} OrdinaryLoad;
+
+/* The command's Checks.pm runs these. */
+static const OrdinaryLoad OrdinaryLoads[] = {
+	{"select-only", true}, {"tpcb-like", true}, {"tpcc-like", false}};
+
+/* List the names of the loads on which a candidate has any check. */
+List *
+CheckedLoads(const Candidate *candidate)
+{
+	List *names = NIL;
+
+	foreach_ptr (CaseResult, check, candidate->checks)
+		names = AppendNewText(names, check->batch->run->check_load);
+	return names;
+}
+
+/* List the names of the loads on which a candidate lacks a verdict with few or with many clients. */
+List *
+MissingChecks(const Candidate *candidate, bool only_required)
+{
+	List *checks = JudgedResults(candidate->checks);
+	List *names = NIL;
+
+	for (size_t i = 0; i < lengthof(OrdinaryLoads); i++)
+	{
+		const OrdinaryLoad *load = &OrdinaryLoads[i];
+		int made = 0;
+
+		foreach_ptr (CaseResult, check, checks)
+			made += strcmp(check->batch->run->check_load, load->name) == 0;
+		if (made < CHECKS_OF_LOAD && (load->required || !only_required))
+			names = AppendNewText(names, load->name);
+	}
+	return names;
+}
+
+bool
+LosesInChecks(const Candidate *candidate)
+{
+	return CountVerdicts(candidate->checks).worst != NULL;
+}
