@@ -155,6 +155,23 @@ DELETE FROM planted WHERE workers = 16 AND workload ~ 'tpcb';
 TABLE advice;
 ROLLBACK TO unchecked;
 
+-- Outside a search, a loss in any check is in the headline, also if it is not the winner's.  The checks share their risk.
+CREATE TEMP VIEW headline AS SELECT split_part(spinstress_brief(array_agg(t)), E'\n\n', 1) FROM trial t;
+INSERT INTO planted (candidate, strategy, workers, times, workload)
+SELECT DISTINCT candidate, strategy, clients, CASE candidate WHEN 1 THEN '{1e5}' ELSE '{1e5,1.01e5}'::float8[] END,
+       'pgbench check: ' || load || ', scale 10'
+FROM planted, unnest('{2,16}'::int[]) clients, unnest('{select-only,tpcb-like,tpcc-like}'::text[]) load;
+SELECT spinstress_brief(array_agg(t)) FROM trial t;
+UPDATE planted SET times = '{1.25e5}' WHERE (strategy, workers) = ('tas', 16) AND workload ~ 'tpcc';
+TABLE headline;
+UPDATE planted SET times = '{1.1e5}' WHERE strategy = 'backoff' AND workload ~ 'tpcb';
+SELECT pg_temp.advice(array_agg(t), '{}') FROM trial t;
+UPDATE planted SET times = '{0.985e5,1.055e5}' WHERE candidate > 1 AND workload ~ 'check';
+UPDATE planted SET times = '{0.99e5,1.07e5}' WHERE (strategy, workers) = ('backoff', 2) AND workload ~ 'select';
+TABLE headline;
+SELECT split_part(spinstress_brief(array_agg(t)), E'\n\n', 1) FROM trial t WHERE workload !~ 'check' OR round = 1;
+ROLLBACK TO unchecked;
+
 -- Where the longest wait is not known, a much later answer is a cost, and rules a finalist out.
 UPDATE planted SET wait_max_ns = NULL WHERE candidate = 1;
 SELECT pg_temp.advice(array_agg(t), jsonb_build_object('tuning', true, 'before_checks', true, 'passes', (

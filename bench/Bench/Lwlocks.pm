@@ -8,7 +8,7 @@ use warnings;
 use List::Util qw(first);
 
 use Bench::Common qw(:all);
-use Spinstress::System qw(write_file);
+use Spinstress::System qw(run write_file);
 
 # The second is the third with a fixed number of spins.
 my @STRATEGIES = ('lwlock', 'lwlock spins=56 count=300ns', 'lwlock_adaptive');
@@ -94,6 +94,38 @@ sub loads
 
 		_show_load($name, $target, @arguments, qw(--workers 2 --time-limit), $limits[0]);
 		_show_load($name, $is_ordinary ? $target : undef, @arguments, qw(--workers 32 --time-limit), $limits[1]);
+	}
+	return;
+}
+
+# The loads that patches are judged on, each with a client for each CPU and with many.
+sub judged_loads
+{
+	my @partitions = qw(--scale 1 --init examples/partitions/schema.sql --script examples/partitions/load.sql);
+
+	for my $load (
+		[ 'tpcc-like', qw(--builtin tpcc-like) ],
+		[ 'connecting', qw(--builtin select-only --connect) ],
+		[ '300 partitions', @partitions ])
+	{
+		my ($name, @arguments) = @$load;
+
+		_show_load($name, 0.99, @arguments, qw(--workers 2 --time-limit 60s));
+		_show_load($name, 0.99, @arguments, qw(--workers 32 --time-limit 90s));
+	}
+	return;
+}
+
+sub warehouses
+{
+	for my $count (1, 8)
+	{
+		my @files = map { ('-f', "loads/tpcc-like-$_.sql") } qw(tables procedures);
+		my @psql = ($installation->program('psql'), qw(-X -q -v ON_ERROR_STOP=1 -v), "scale=$count", "tpcc$count");
+
+		$session->query("CREATE DATABASE tpcc$count");
+		my $seconds = seconds_for(sub { run([ @psql, @files ], env => $server->{cluster}->env) });
+		show("seconds for each of $count warehouses", $seconds / $count, undef, 10);
 	}
 	return;
 }

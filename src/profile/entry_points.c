@@ -41,7 +41,7 @@ StartProfile(void)
 	if (LWLockFailure)
 		return;
 
-	PrepareWriteCounting();
+	PrepareWriteCounting(MyClient);
 	SpinlockFailure = CountSpinlocks();
 	PageFailure = CountPageLocks();
 	HeavyweightFailure = CountHeavyweightLocks();

@@ -148,7 +148,7 @@ sub changed
 			map {
 				runs([ [ postgres => 1 ], [ backoff => $speedup ] ], workload => "pgbench check: $load", workers => $_)
 			} 2, 16
-		} qw(select-only tpcb-like);
+		} qw(select-only tpcb-like tpcc-like);
 	};
 	my $report = mail(backoff => { runs => \@search });
 	my $passed = { tuning => 1, runs => [ @search, $checks->(1) ] };

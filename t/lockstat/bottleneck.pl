@@ -69,6 +69,7 @@ sub conclusion
 
 	my $record = Spinstress::Results::Record::typed_lock_profile(
 		{
+			command => [qw(spinstress lockstat --connect --scale 3)],
 			bottleneck => $bottleneck,
 			locks => \@locks,
 			cache_lines => \@lines,
@@ -124,6 +125,19 @@ my @BUSY_CPUS = ('1 1000 1', '4 2000 0 CPU:CPU 3', '16 1900 0 CPU:CPU 9 Lock:tra
 	is( "$found->{name} $next",
 		'WALWrite spinstress trace',
 		'the lock that explains the peak goes before the longest queue');
+}
+
+# Clients that wait for the postmaster have no backend yet, and so no wait event.
+{
+	my $stalled = scaling('1 500 1', '4 1900 1', '16 2000 1');
+	my ($found, $text, $next) = conclusion($stalled, row(LWLock => ProcArray => 90_000), row(process => postmaster => 2100));
+
+	is("@$found{qw(type name measured)}", 'process postmaster 1', 'the postmaster can explain a measured limit');
+	like($text, qr/^The first bottleneck is the postmaster, /, 'which the headline says');
+	is($next, 'spinstress lockstat --scale 3', 'and the next step is to keep the connections');
+
+	($found) = conclusion($stalled, row(process => postmaster => 9000));
+	is($found->{name}, 'ClientRead', 'but not if it had time to spare');
 }
 
 {

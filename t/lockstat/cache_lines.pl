@@ -152,6 +152,20 @@ END
 }
 
 {
+	my ($json, $line) =
+	  profile('', "SELECT planted_atomics(0, 7), planted_atomics(2048 + 64 * (:client_id % 16), 9);\n", '--connect');
+	my $clients = $json->{counting}{line_clients} // die uncounted($json, 'cache lines')->{reason};
+	my %lock = map { ($_->{name} => $_) } @{ $json->{locks} };
+	my @functions = map { $_->{function} } map { @{ $_->{writers} } } values %$line;
+
+	is(figures($line->{'planted_writes at offset 0'}), "7 $clients $clients true limit", 'new backends are counted');
+	is(figures($line->{'planted_writes at offset 2048'}), 'not listed', 'as those of their client');
+	ok((grep { $_ eq 'InitProcess' } @functions), 'from their start');
+	cmp_ok($lock{ProcArray}{exclusive}, '>', 1.5, 'each enters the ProcArray and leaves it');
+	cmp_ok($json->{counting}{postmaster_ns}, '>', 0, q{the postmaster's time is measured});
+}
+
+{
 	my ($json) =
 	  profile('', "SELECT planted_guarded(512, 5), planted_stores(0, 3000000);\n\\sleep 5 ms\n", qw(-o endless));
 

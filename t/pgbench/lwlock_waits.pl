@@ -133,7 +133,7 @@ fails(
 }
 
 # Which finalist wins is a matter of timing, so here it is given. sql/conclusions.sql has what follows from the
-# checks.  Their tables are made small, since their size does not matter here.  Each check gets only a second, and whether
+# checks.  Their tables are made small, since their size does not matter here.  Each check gets only seconds, and whether
 # a load is refused as too slow for that is a matter of timing too.  So none is, and slow_loads.pl tests the refusal.
 {
 	write_file("$SCRATCH/Given.pm", <<'END');
@@ -160,8 +160,8 @@ END
 	is($result->{status}, 0, 'a search with checks') or diag $result->{stderr};
 	is_deeply(
 		[ sort { $a cmp $b } uniq map { $_->{workload} =~ /: ([\w-]+)/ } @checks ],
-		[qw(select-only tpcb-like)],
-		'runs two ordinary loads');
+		[qw(select-only tpcb-like tpcc-like)],
+		'runs three ordinary loads');
 	ok((all { $_->{workers} == $cpus || $_->{workers} == 8 * $cpus } @checks),
 		'with a client for each CPU, or many more');
 	is( join(', ', sort { $a cmp $b } uniq map { $_->{strategy} } @checks),

@@ -6,9 +6,10 @@ package Spinstress::Command::Checks;
 use strict;
 use warnings;
 
-use List::Util qw(max min sum0);
+use List::Util qw(max min uniq);
 use Time::HiRes qw(time);
 
+use Spinstress::Comparison::Refusal;
 use Spinstress::Server;
 use Spinstress::System qw(inform);
 
@@ -16,22 +17,21 @@ use Spinstress::System qw(inform);
 # would only wait for their rows.
 #
 # A finalist cannot be recommended without tpcb-like, so with that one last, an interrupt cannot spare it another check.
-my @LOADS = (
+our @LOADS = (
 	{ name => 'select-only', least_scale => 10, greatest_scale => 100 },
 	{ name => 'tpcc-like', least_scale => 2, greatest_scale => 32 },
 	{ name => 'tpcb-like', least_scale => 10, greatest_scale => 100 });
 
-# Each load is run with few and with many clients for each CPU.  Clients that share a CPU take longer to measure, and so
-# have a greater weight in the sharing of the time.
-my @CHECKS = map { (+{ %$_, per_cpu => 1, weight => 1 }, +{ %$_, per_cpu => 8, weight => 4 }) } @LOADS;
+# Each load is run with these numbers of clients for each CPU.
+my @CLIENTS_PER_CPU = (1, 8);
 my $MAX_CLIENTS = 1000;
 
 # The checks get this share of a --time-limit.  Without one, they get the first of these seconds, or with --quick the second.
 my $SHARE = 0.6;
-my ($USUAL_SECONDS, $QUICK_SECONDS) = (270, 90);
+my ($USUAL_SECONDS, $QUICK_SECONDS) = (300, 120);
 
-# However little time is left, a check gets this many seconds.  With fewer, an ordinary load might count as too slow.
-my $LEAST_SECONDS = 3;
+# However little time is left, a load gets this many seconds.  With fewer, it might count as too slow.
+my $LEAST_SECONDS = 5;
 
 # Return the key for the design of an experiment that is to leave the checks their part of a time limit.
 sub leaving_time
@@ -49,24 +49,24 @@ sub _seconds
 	return $options->{quick} ? $QUICK_SECONDS : $USUAL_SECONDS;
 }
 
-# Return the options of the command that would make one check.
+# Return the options of the command that would compare on one of the loads.
 sub _options_of
 {
-	my ($check, $options, $cpus) = @_;
+	my ($load, $options, $cpus) = @_;
 
 	return {
 		%$options{qw(settings seed labels)},
 		defined $options->{rounds} ? %$options{qw(rounds time)} : (),
 		pgbench => 1,
 		is_check => 1,
-		builtin => [ $check->{name} ],
+		builtin => [ $load->{name} ],
 		protocol => 'prepared',
-		scale => min(max($cpus, $check->{least_scale}), $check->{greatest_scale}),
-		workers => [ min($check->{per_cpu} * $cpus, $MAX_CLIENTS) ]
+		scale => min(max($cpus, $load->{least_scale}), $load->{greatest_scale}),
+		workers => [ uniq map { min($_ * $cpus, $MAX_CLIENTS) } @CLIENTS_PER_CPU ]
 	};
 }
 
-# Make one check, given its options with their time limit.  Dies with any error that is to end all checks.
+# Make the checks on one load, given their options with their time limit.  Dies with any error that is to end all checks.
 sub _make
 {
 	my ($main, $options, $add_batch) = @_;
@@ -80,31 +80,32 @@ sub _make
 	$meter->discard_servers;
 	$host->discard;
 
-	# A check that cannot be measured in its time has no verdict, and the report says why.
+	# A load that cannot be measured in its time has no verdict, and the report says why.
 	die $error if $error && $error ne ($meter->refusal // '');
 	return;
 }
 
-# Add the checks to an experiment, given the command's options and when the experiment's runs began.  $add_batch sets a
-# check up: it takes its options, its experiment and that one's server, and returns its Spinstress::Comparison::Meter.
+# Add the checks to an experiment, given the command's options and when the experiment's runs began.  $add_batch sets one
+# load up: it takes that load's options, its experiment and that one's server, and returns its Spinstress::Comparison::Meter.
 # Returns the error or interrupt that ended the checks early, if any.
 sub run
 {
 	my ($main, $options, $began, $add_batch) = @_;
 	my $end = time + _seconds($main, $options, $began);
 	my $cpus = min($main->{server}->fact('usable_cpus'), $MAX_CLIENTS / 2);
-	my @left = @CHECKS;
+	my @left = @LOADS;
 
 	# Unless the user has given a limit, a check may take longer if its load is slow to level off.
 	my $kind_of_limit = defined $options->{'time-limit'} ? 'time-limit' : 'usual_time';
 
-	while (my $check = shift @left)
+	local $Spinstress::Comparison::Refusal::SHARE_OF_CASE = $SHARE / @LOADS / @CLIENTS_PER_CPU;
+	while (my $load = shift @left)
 	{
-		my $own = _options_of($check, $options, $cpus);
-		my $share = $check->{weight} / sum0(map { $_->{weight} } $check, @left);
+		my $own = _options_of($load, $options, $cpus);
+		my $clients = join ' and ', @{ $own->{workers} };
 
-		$own->{$kind_of_limit} = sprintf '%.0f s', max($share * ($end - time), $LEAST_SECONDS);
-		inform("Checking on $check->{name} with --workers $own->{workers}[0]"
+		$own->{$kind_of_limit} = sprintf '%.0f s', max(($end - time) / (1 + @left), $LEAST_SECONDS);
+		inform("Checking on $load->{name} with $clients clients"
 			  . (defined $own->{rounds} ? ".\n" : ", for about $own->{$kind_of_limit}.\n"));
 		return $@ unless eval { _make($main, $own, $add_batch); 1 };
 	}

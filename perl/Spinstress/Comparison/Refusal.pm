@@ -17,12 +17,15 @@ my ($RUN_FACTOR, $ROUNDS_NEEDED) = (1.6, 10);
 # A search measures no more than this many candidates for long.
 my $MOST_CANDIDATES = 5;
 
+# The share of the user's time limit that one number of clients gets, while that is known.
+our $SHARE_OF_CASE;
+
 # Raise the exception.  $bound is "about" or "at least".
 sub raise
 {
 	my ($cause, $bound, $needed) = @_;
-	my $reason = sprintf '%s, so it needs a --time-limit of %s %s for each number of clients', $cause, $bound,
-	  seconds($needed);
+	my $limit = $SHARE_OF_CASE ? seconds($needed / $SHARE_OF_CASE) : seconds($needed) . ' for each number of clients';
+	my $reason = "$cause, so it needs a --time-limit of $bound $limit";
 
 	die bless { reason => $reason }, __PACKAGE__;
 }

@@ -73,6 +73,12 @@ sub _writers
 	];
 }
 
+sub _is_steady
+{
+	my ($line, $transactions) = @_;
+	return $line->{handovers} + 1 >= $STEADY_SHARE * $transactions;
+}
+
 sub _is_written_by_many
 {
 	my ($line, $count) = @_;
@@ -92,7 +98,7 @@ sub _mark_shards
 		push @{ $groups_of{"$line->{kind} $line->{name}"} }, $line
 		  if $line->{writing_clients} > 1
 		  && $line->{clients_of_byte} == $line->{writing_clients}
-		  && $line->{handovers} + 1 >= $STEADY_SHARE * $transactions;
+		  && _is_steady($line, $transactions);
 	}
 	for my $groups (values %groups_of)
 	{
@@ -127,7 +133,7 @@ sub _row
 		false_sharing => 2 * $line->{clients_of_byte} <= $sharers,
 		lwlock => $lock_type eq 'LWLock' ? $line->{lock_name} : undef,
 		has_spinlock => $lock_type eq 'spinlock',
-		steady => $line->{handovers} + 1 >= $STEADY_SHARE * $transactions,
+		steady => _is_steady($line, $transactions),
 		writers => $writers,
 		dirtied => $line->{kind} eq 'page' || (any { $_->{function} eq 'MarkBufferDirty' } @$writers),
 		can_be_limit => _can_be_limit($line, $count)

@@ -11,11 +11,12 @@ use Spinstress::Server::Compiler;
 
 # Each load may have:
 #
-#   script  its pgbench script; without one, it is pgbench's own, and needs pgbench's tables
-#   set_up  the files that psql has to run first, with the variable "scale"
-#   lock    the one lock that it contends for, which two clients already do on any server
-#   scale   its default scale, if that is not the usual one
-#   mb      the megabytes of its tables for each unit of the scale, with some room to grow
+#   script    its pgbench script; without one, it is pgbench's own, and needs pgbench's tables
+#   set_up    the files that psql has to run first, with the variable "scale"
+#   lock      the one lock that it contends for, which two clients already do on any server
+#   scale     its default scale, if that is not the usual one
+#   mb        the megabytes of its tables for each unit of the scale, with some room to grow
+#   settings  those that its servers get unless the user gives others
 my %LOADS = (
 	'select-only' => {},
 	'simple-update' => {},
@@ -24,7 +25,10 @@ my %LOADS = (
 		script => 'tpcc-like.sql',
 		set_up => [qw(tpcc-like-tables.sql tpcc-like-procedures.sql)],
 		scale => 2,
-		mb => 160
+		mb => 160,
+
+		# With the default, two clients already bring about a checkpoint every half minute.
+		settings => { max_wal_size => '4GB' }
 	},
 	lwlock => { script => 'lwlock.sql', lock => 'an LWLock of the lock manager' },
 	spinlock => { script => 'spinlock.sql', lock => 'the spinlock of the WAL insert position' });
@@ -53,7 +57,7 @@ sub chosen
 
 	return map {
 		my ($name, $weight) = split_weight($_);
-		+{ set_up => [], %{ $LOADS{$name} }, name => $name, weight => $weight }
+		+{ set_up => [], settings => {}, %{ $LOADS{$name} }, name => $name, weight => $weight }
 	} @{ $options->{builtin} // [] };
 }
 

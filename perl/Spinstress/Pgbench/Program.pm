@@ -55,7 +55,8 @@ sub start_server
 	my %room = $options->{pgbench} ? (shared_buffers => _shared_buffers_mb($options) . 'MB') : ();
 	my %common = %{ $options->{settings}{''} // {} };
 	my %own = defined $label ? %{ $options->{settings}{$label} // {} } : ();
-	my %settings = (%further, %common, %own);
+	my %for_load = map { %{ $_->{settings} } } Spinstress::Pgbench::Builtins::chosen($options);
+	my %settings = (%for_load, %further, %common, %own);
 
 	$room{max_connections} = $BACKENDS_PER_CLIENT * Spinstress::Server::connections_for($options->{workers})
 	  if $options->{connect};

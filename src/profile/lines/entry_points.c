@@ -59,14 +59,15 @@ ReportStatistics(bool force)
 	return MyWritePhase == PHASE_OFF || force ? OriginalReportStatistics(force) : 0;
 }
 
-/* Call this in the postmaster. */
+/* Call this in the postmaster, with a function that tells which client a process works for. */
 void
-PrepareWriteCounting(void)
+PrepareWriteCounting(int (*client_of_process)(void))
 {
 	const Redirection beginning = {InitProcess, BeginProcess, &OriginalInitProcess};
 	const Redirection statistics = {pgstat_report_stat, ReportStatistics,
 									&OriginalReportStatistics};
 
+	ClientOfProcess = client_of_process;
 	Failure = MapWriteLog();
 	if (Failure)
 		return;

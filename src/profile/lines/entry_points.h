@@ -8,6 +8,6 @@
 #ifndef SPINSTRESS_LINES_ENTRY_POINTS_H
 #define SPINSTRESS_LINES_ENTRY_POINTS_H
 
-extern void PrepareWriteCounting(void);
+extern void PrepareWriteCounting(int (*client_of_process)(void));
 
 #endif /* SPINSTRESS_LINES_ENTRY_POINTS_H */

@@ -13,7 +13,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "profile/counters.h"
 #include "profile/lines/write_log.h"
 
 #define MAX_MAPPINGS 1024
@@ -22,6 +21,9 @@
 volatile WritePhase MyWritePhase;
 
 int MyClientNumber;
+
+/* This returns the client that the process works for, as the log's "client_pids" have it. */
+int (*ClientOfProcess)(void);
 
 /* These stay after Unprotect(), since another thread may just have had a fault in one of them. */
 static Mapping Mappings[MAX_MAPPINGS];
@@ -142,7 +144,7 @@ static int
 FindClientNumber(void)
 {
 	for (int number = 0; number < Log->client_count; number++)
-		if (Log->client_pids[number] == MyClient())
+		if (Log->client_pids[number] == ClientOfProcess())
 			return number;
 	return -1;
 }

@@ -100,7 +100,7 @@ typedef struct WriteLog
 	volatile Stop stop;
 	int64 deadline; /* of the phase */
 	int client_count;
-	int client_pids[MAX_CLIENTS]; /* see MyClient() */
+	int client_pids[MAX_CLIENTS]; /* of each client's first backend */
 	int allowances[MAX_CLIENTS]; /* how many more accesses of each are logged */
 
 	/* Only complete rounds are used.  The writes come first, and the reads follow them. */
@@ -140,6 +140,7 @@ extern void EmitHoldLines(FunctionCallInfo fcinfo);
 /* protection.c */
 extern volatile WritePhase MyWritePhase;
 extern int MyClientNumber;
+extern int (*ClientOfProcess)(void);
 extern void NeverProtect(const void *address);
 extern const Mapping *FindProtected(uintptr_t address);
 extern void OpenPages(uintptr_t address, size_t length);

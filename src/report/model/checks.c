@@ -24,6 +24,12 @@ typedef struct OrdinaryLoad
 static const OrdinaryLoad OrdinaryLoads[] = {
 	{"select-only", true}, {"tpcb-like", true}, {"tpcc-like", false}};
 
+static int
+CompareNames(const ListCell *a, const ListCell *b)
+{
+	return strcmp(lfirst(a), lfirst(b));
+}
+
 /* List the names of the loads on which a candidate has any check. */
 List *
 CheckedLoads(const Candidate *candidate)
@@ -32,6 +38,7 @@ CheckedLoads(const Candidate *candidate)
 
 	foreach_ptr (CaseResult, check, candidate->checks)
 		names = AppendNewText(names, check->batch->run->check_load);
+	list_sort(names, CompareNames);
 	return names;
 }
 

@@ -46,7 +46,7 @@ LossText(const Findings *findings, const List *losers)
 		if (loser != first)
 			others = lappend(others, loser->name);
 
-	return psprintf("%s is slower in %d of %s on ordinary loads (%s%sx %s)%s", first->name, losses,
+	return psprintf("%s%s is slower in %d of %s on ordinary loads (%s%sx %s)%s", first->standings.best ? "however, " : "", first->name, losses,
 					Counted(list_length(first->checks), "check"), losses > 1 ? "down to " : "",
 					RatioText(standings.worst->test.speedup), CasePhrase(findings, standings.worst),
 					TextIf(others, ", and so %s %s", list_length(others) > 1 ? "are" : "is",
@@ -59,9 +59,13 @@ NoLossText(const Candidate *candidate)
 {
 	const CaseResult *weakest = WeakestResult(candidate->checks);
 	char *loads = Enumerated(CheckedLoads(candidate), MAX_NAMES);
+	int unbounded = 0;
 
-	if (weakest->test.verdict == VERDICT_NONE || !(weakest->test.low > 0))
-		return psprintf("on %s no loss was shown, but not every check has an interval", loads);
+	foreach_ptr (CaseResult, check, candidate->checks)
+		unbounded += check->test.verdict == VERDICT_NONE || !(check->test.low > 0);
+	if (unbounded > 0)
+		return psprintf("a loss on ordinary loads is not ruled out, since %d of %s %s no interval", unbounded,
+						Counted(list_length(candidate->checks), "check"), unbounded == 1 ? "has" : "have");
 	if (weakest->test.low >= 1)
 		return psprintf("on %s, %s loses nothing", loads, candidate->name);
 	return psprintf("on %s no loss was shown, and %s loses at most %s", loads, candidate->name,
