@@ -195,8 +195,8 @@ sub _steady_changes
 		(map { _reversed($_) } map { _loss($_, $others, $firsts) } @{ $left[1] }));
 }
 
-# Return the writes to the lines of a structure that a few clients share falsely, if the other build shares nothing like
-# them.  Their exact number depends on which clients are neighbours.
+# Return the change for the lines of a structure that a few clients share falsely, if the other build shares nothing like
+# them, as if that were the later one.  Their exact writes depend on which clients are neighbours.
 sub _false_sharing_only_in
 {
 	my ($lines, $others, $structure) = @_;
@@ -206,18 +206,17 @@ sub _false_sharing_only_in
 
 	return if _writes(@shared) < $LEAST_WRITES;
 	return if any { $_->{structure} eq $structure || $writers{ _main_writer($_) } } @$others;
-	return _writes(@shared);
+	return _change(false_sharing => $structure, _writes(@shared), 0);
 }
 
 sub _false_sharing_changes
 {
 	my ($firsts, $others) = @_;
+	my @structures = uniq map { $_->{structure} } @$firsts, @$others;
+	my @ended = map { _false_sharing_only_in($firsts, $others, $_) } @structures;
+	my @begun = map { _false_sharing_only_in($others, $firsts, $_) } @structures;
 
-	return map {
-		my $structure = $_;
-		(   (map { _change(false_sharing => $structure, $_, 0) } _false_sharing_only_in($firsts, $others, $structure)),
-			(map { _change(false_sharing => $structure, 0, $_) } _false_sharing_only_in($others, $firsts, $structure)))
-	} uniq map { $_->{structure} } @$firsts, @$others;
+	return (@ended, map { _reversed($_) } @begun);
 }
 
 # Return the lines of a build that have all that we need.  Returns nothing if they were not counted.
