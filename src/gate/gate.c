@@ -61,9 +61,9 @@ struct Client
 {
 	pid_t first_backend;
 	_Atomic pid_t backend; /* the latest, which is another only with --connect */
-	bool works;			 /* it has finished a transaction in less than IdleThreshold */
-	atomic_bool awaited; /* the slice measures it, and lasts until it is back at the gate */
-	Phase phase;		 /* the first that it has not finished */
+	bool works;			   /* it has finished a transaction in less than IdleThreshold */
+	atomic_bool awaited;   /* the slice measures it, and lasts until it is back at the gate */
+	Phase phase;		   /* the first that it has not finished */
 	int64 transaction_began;
 	SliceCounts counts;
 };
@@ -285,10 +285,10 @@ DescribeSlice(FILE *out)
 	{
 		const SliceCounts *c = &client->counts;
 
-		fprintf(out, "%d %d %d %lld %lld %lld %lld %lld %.0f;", (int) client->first_backend, (int) client->backend,
-				(int) client->awaited, (long long) c->transactions, (long long) c->failed,
-				(long long) c->latency, (long long) c->all_transactions, (long long) c->all_time,
-				c->all_squares);
+		fprintf(out, "%d %d %d %lld %lld %lld %lld %lld %.0f;", (int) client->first_backend,
+				(int) client->backend, (int) client->awaited, (long long) c->transactions,
+				(long long) c->failed, (long long) c->latency, (long long) c->all_transactions,
+				(long long) c->all_time, c->all_squares);
 		MergeHistogram(&lengths, &c->lengths);
 	}
 	for (int i = 0; i < HISTOGRAM_BUCKETS; i++)

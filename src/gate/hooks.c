@@ -11,8 +11,8 @@
  * next transaction.  A client then waits at the gate in between, so both count in its time.
  *
  * The command sets these variables in the environment: SPINSTRESS_CLIENTS is the number of
- * clients, SPINSTRESS_IDLE_THRESHOLD is in nanoseconds, SPINSTRESS_PIN and SPINSTRESS_CONNECT are 0 or 1, and
- * SPINSTRESS_FIRST_QUERY is a query to run in each client's first connection.
+ * clients, SPINSTRESS_IDLE_THRESHOLD is in nanoseconds, SPINSTRESS_PIN and SPINSTRESS_CONNECT are 0
+ *or 1, and SPINSTRESS_FIRST_QUERY is a query to run in each client's first connection.
  *
  *-------------------------------------------------------------------------
  */
@@ -213,7 +213,8 @@ PQconnectdbParams(const char *const *keys, const char *const *values, int expand
 	if (MyBackend == 0)
 		return connection;
 
-	NEXT(FreeFunction, "PQclear")(NEXT(ExecFunction, "PQexec")(connection, getenv("SPINSTRESS_FIRST_QUERY")));
+	NEXT(FreeFunction, "PQclear")
+	(NEXT(ExecFunction, "PQexec")(connection, getenv("SPINSTRESS_FIRST_QUERY")));
 	if (!Reconnects)
 	{
 		MyClient = Arrive(MyNumber, MyBackend);

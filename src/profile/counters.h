@@ -4,7 +4,8 @@
  *	  The counters that each process of a server keeps while its locks are profiled.
  *
  * Each process has its counters in shared memory.  They belong to its PGPROC, and no other process
- * writes them while it has that.  So counting needs no atomic operation, and moves no cache line between CPUs.
+ * writes them while it has that.  So counting needs no atomic operation, and moves no cache line
+ *between CPUs.
  *
  * Every acquisition is counted under its call site.  Each process also times a random sample of
  * its holds, and records them by the individual lock.  A sample's weight is the number of

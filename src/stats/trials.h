@@ -60,8 +60,8 @@ typedef struct Trial
 
 typedef struct Trials
 {
-	List *runs;	 /* of Trial */
-	List *kinds; /* of WarningKind: all that they have, by name */
+	List *runs;		/* of Trial */
+	List *kinds;	/* of WarningKind: all that they have, by name */
 	bool of_search; /* they are known to be those of a search */
 } Trials;
 

@@ -179,7 +179,10 @@ SKIP:
 		],
 		[ [qw(builds a b --pgbench)], { builtin => ['select-only'], strategy => ['s_lock'], labels => [qw(A B)] } ],
 		[ [qw(lockstat --builtin tpcc-like)], { scale => 2 } ],
-		[ [qw(lockstat --builtin tpcc-like@2 --builtin lwlock --scale 3)], { builtin => [qw(tpcc-like@2 lwlock)], scale => 3 } ],
+		[
+			[qw(lockstat --builtin tpcc-like@2 --builtin lwlock --scale 3)],
+			{ builtin => [qw(tpcc-like@2 lwlock)], scale => 3 }
+		],
 		[ ['lockstat'], { builtin => ['tpcb-like'], scale => 10, workers => [2], 'time-limit' => 25 } ],
 		[ [ qw(lockstat --script), "$SCRATCH/script.sql" ], { builtin => undef } ],
 		[ ['trace'], { duration => 10 } ])

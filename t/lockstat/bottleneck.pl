@@ -130,7 +130,8 @@ my @BUSY_CPUS = ('1 1000 1', '4 2000 0 CPU:CPU 3', '16 1900 0 CPU:CPU 9 Lock:tra
 # Clients that wait for the postmaster have no backend yet, and so no wait event.
 {
 	my $stalled = scaling('1 500 1', '4 1900 1', '16 2000 1');
-	my ($found, $text, $next) = conclusion($stalled, row(LWLock => ProcArray => 90_000), row(process => postmaster => 2100));
+	my ($found, $text, $next) =
+	  conclusion($stalled, row(LWLock => ProcArray => 90_000), row(process => postmaster => 2100));
 
 	is("@$found{qw(type name measured)}", 'process postmaster 1', 'the postmaster can explain a measured limit');
 	like($text, qr/^The first bottleneck is the postmaster, /, 'which the headline says');

@@ -25,7 +25,8 @@ END
 sub start_small
 {
 	my (@arguments) = @_;
-	return start([ @arguments, qw(--pgbench-only --checks --workers 1 --rounds 1 --brief) ],
+	return start(
+		[ @arguments, qw(--pgbench-only --checks --workers 1 --rounds 1 --brief) ],
 		env => { PERL5LIB => "$SCRATCH:$ENV{PERL5LIB}", PERL5OPT => "$ENV{PERL5OPT} -MSmall" });
 }
 
@@ -50,8 +51,14 @@ sub checks
 	my $brief = flowed($result->{stdout});
 
 	is($result->{status}, 0, 'builds --checks') or diag $result->{stderr};
-	is_deeply(checks(record('builds')), [ map { ("select-only $_ new", "select-only $_ old") } 1, 8 ], q{runs the ordinary loads, without the user's options});
-	like($brief, qr/^[^.]*; a loss on ordinary loads is not ruled out, since 2 of 2 checks have no interval\./, 'the headline has them');
+	is_deeply(
+		checks(record('builds')),
+		[ map { ("select-only $_ new", "select-only $_ old") } 1, 8 ],
+		q{runs the ordinary loads, without the user's options});
+	like(
+		$brief,
+		qr/^[^.]*; a loss on ordinary loads is not ruled out, since 2 of 2 checks have no interval\./,
+		'the headline has them');
 	like($brief, qr/(?:select-only, \d+ clients .*){2} These are the checks of new/, 'and so has a table');
 	like($brief, qr/derived from TPC-C\. Its results are not comparable/, 'tpcc-like is not taken for TPC-C');
 
@@ -66,7 +73,10 @@ sub checks
 	my $result = finish(start_small(qw(report --strategy postgres --strategy tas --strategy backoff -o report)));
 
 	is($result->{status}, 0, 'report --checks') or diag $result->{stderr};
-	is_deeply(checks(record('report')), [ map { ("select-only $_ backoff", "select-only $_ postgres", "select-only $_ tas") } 1, 8 ], 'checks every strategy');
+	is_deeply(
+		checks(record('report')),
+		[ map { ("select-only $_ backoff", "select-only $_ postgres", "select-only $_ tas") } 1, 8 ],
+		'checks every strategy');
 }
 
 is(clusters(), '', 'no cluster is left');

@@ -6,6 +6,7 @@ use warnings;
 use List::Util qw(all);
 use Test::More;
 
+use ProbeLibrary;
 use ShortLongRuns;
 use Spinstress::Command::Arguments;
 use Spinstress::Command::Arguments::Table qw(command);
@@ -78,7 +79,8 @@ sub has_share
 	is($session->query('SELECT sum(s_order_cnt) FROM stock'), $lines, 'each line that was kept has changed the stock');
 
 	# NURand() sets each of the lowest bits in three of four draws.  Without it, an eighth would have the last three set.
-	has_share($count->('order_line WHERE ol_o_id > 3000 AND (ol_i_id - 7912) & 7 = 7'), $lines, 27 / 64, 'items are skewed');
+	has_share($count->('order_line WHERE ol_o_id > 3000 AND (ol_i_id - 7912) & 7 = 7'),
+		$lines, 27 / 64, 'items are skewed');
 
 	$session->query('UPDATE history SET h_amount = 11 WHERE (h_w_id, h_d_id, h_c_id) = (1, 1, 1)');
 	is($session->query($consistency), '8 9 10', 'a wrong amount would be found');
@@ -97,19 +99,26 @@ END
 	my ($load, $session) = load(qw(--connect --scale 1 --init), "$SCRATCH/init.sql", '--script', "$SCRATCH/once.sql");
 	my $transactions = run_for($load, 3, 20)->total('all_transactions');
 
-	is($session->query('SELECT count(*), count(DISTINCT pid), count(DISTINCT name) FROM seen'),
-		"$transactions|$transactions|3", 'with --connect, each transaction is counted, and has a backend of its own');
+	is( $session->query('SELECT count(*), count(DISTINCT pid), count(DISTINCT name) FROM seen'),
+		"$transactions|$transactions|3",
+		'with --connect, each transaction is counted, and has a backend of its own');
 }
 
-# The waits of backends that have exited are counted.  On few CPUs, holders are interrupted often enough to cause some.
+# Each transaction holds one lock for 0.1 s, asleep, so the other clients wait for it.
 {
-	write_file("$SCRATCH/queue.sql", "SELECT count(pg_advisory_lock_shared(1)) FROM generate_series(1, 20000);\n");
-	my $result = spinstress(qw(report --pgbench-only --connect --script queue.sql --scale 1 --workers 8 --rounds 1 --time 1),
-		qw(--strategy lwlock_adaptive -o connect));
+	write_file("$SCRATCH/init.sql", ProbeLibrary::declarations($stock, $SCRATCH, @ProbeLibrary::PLANTED));
+	write_file("$SCRATCH/queue.sql", "SELECT planted_exclusive('Planted', 1, 0, 1, -100000000);\n");
+	my $result = spinstress(
+		qw(report --pgbench-only --connect --init init.sql --script queue.sql --scale 1),
+		qw(--workers 4 --rounds 1 --strategy lwlock_adaptive -o connect));
 
 	is($result->{status}, 0, 'strategies can be compared with --connect') or diag $result->{stderr};
-	ok((all { $_->{contended} > 0 } @{ record('connect')->{runs} }), 'with their waits');
-	like(flowed($result->{stdout}), qr/queue\.sql, scale 1, connecting for each transaction.* --connect/, 'and the report says so');
+	ok((all { $_->{contended} > $_->{acquisitions} / 2 } @{ record('connect')->{runs} }),
+		'with the waits of backends that have exited');
+	like(
+		flowed($result->{stdout}),
+		qr/queue\.sql, scale 1, connecting for each transaction.* --connect/,
+		'and the report says so');
 }
 
 is(clusters(), '', 'no cluster is left');

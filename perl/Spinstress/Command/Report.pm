@@ -110,7 +110,8 @@ sub compare
 	if ($has_checks && !$error)
 	{
 		$swap->rest;
-		$error = $design{tune}
+		$error =
+		  $design{tune}
 		  ? _check_finalist($experiment, $options, $began, $swap)
 		  : _check($experiment, $options, $began, @{ $swap->{strategies} });
 	}

@@ -282,13 +282,15 @@ sub take
 
 	my $coverage = $self->{counters}->coverage;
 	return {
-		%$count, %$sharing,
+		%$count,
+		%$sharing,
 		sites => [ Spinstress::Lockstat::Coverage::counted_sites($sites, $coverage) ],
 		partitions => $coverage->{partitions},
 		lines => $lines,
 		line_clients => $writes->{clients},
 		line_passes => $writes->{transactions},
-		uncounted => Spinstress::Lockstat::Coverage::uncounted($sites, $coverage, $count->{passes}, $writes, $load->{pgbench}{connect})
+		uncounted => Spinstress::Lockstat::Coverage::uncounted(
+			$sites, $coverage, $count->{passes}, $writes, $load->{pgbench}{connect})
 	};
 }
 

@@ -50,7 +50,11 @@ sub _larger_scale
 sub _without_connect
 {
 	my ($record) = @_;
-	return { purpose => 'pooler', command => [ grep { $_ ne '--connect' } @{ $record->{command} } ], %$record{environment} };
+	return {
+		purpose => 'pooler',
+		command => [ grep { $_ ne '--connect' } @{ $record->{command} } ],
+		%$record{environment}
+	};
 }
 
 # Return the "purpose" of the next command, as src/report/sections/lockstat.c knows it, and its words as "command".

@@ -45,7 +45,8 @@ sub _postmaster
 		type => 'process',
 		name => 'postmaster',
 		moving => 0,
-		Spinstress::Lockstat::Estimate::throughputs($seen, Spinstress::Lockstat::Estimate::busy_times_of_postmaster($ns))
+		Spinstress::Lockstat::Estimate::throughputs(
+			$seen, Spinstress::Lockstat::Estimate::busy_times_of_postmaster($ns))
 	};
 }
 
@@ -118,7 +119,8 @@ sub take
 
 	Spinstress::Lockstat::Lines::add_estimate($_, \%seen) for @$lines;
 	_add_object($server->session, $_) for @$locks;
-	my %conclusion = $how{find_bottleneck} ? _conclusion([ @$locks, _postmaster($scaling, \%seen) ], $lines, $scaling) : ();
+	my %conclusion =
+	  $how{find_bottleneck} ? _conclusion([ @$locks, _postmaster($scaling, \%seen) ], $lines, $scaling) : ();
 	my @unexplained =
 	  $how{find_bottleneck} ? Spinstress::Lockstat::Bottleneck::unexplained_waits($locks, $scaling) : ();
 

@@ -198,7 +198,8 @@ sub new
 	my $usual = $self->_add_slice($how{clients});
 	my @idlers = $usual->idlers;
 
-	$scaling->{postmaster_ns} = ($load->postmaster_cpu_ns - $postmaster_before) / max($usual->total('all_transactions'), 1)
+	$scaling->{postmaster_ns} =
+	  ($load->postmaster_cpu_ns - $postmaster_before) / max($usual->total('all_transactions'), 1)
 	  if $load->{pgbench}{connect};
 	$scaling->{usual_rate} = $usual->rate;
 	$scaling->{lone_rate} = $usual->rate / max($how{clients} - @idlers, 1);

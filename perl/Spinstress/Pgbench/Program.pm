@@ -114,7 +114,8 @@ sub _add_script
 sub new
 {
 	my ($class, $options, $server, $installation) = @_;
-	my $self = bless { %$options{qw(builtin script init scale protocol connect is_check)}, server => $server, copies => [] },
+	my $self =
+	  bless { %$options{qw(builtin script init scale protocol connect is_check)}, server => $server, copies => [] },
 	  $class;
 	my $library = $installation->library('spinstress_gate');
 

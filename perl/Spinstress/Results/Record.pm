@@ -50,7 +50,8 @@ my %LOCK_PROFILE = (
 		line_clients => 'place',
 		line_passes => 'count',
 		move_measured => 'flag',
-		map { ($_ => 'amount') } qw(passes_per_second alone_per_second move_ns socket_move_ns line_fetch_ns wake_up_ns postmaster_ns)
+		map { ($_ => 'amount') }
+		  qw(passes_per_second alone_per_second move_ns socket_move_ns line_fetch_ns wake_up_ns postmaster_ns)
 	},
 	uncounted => [ { name => 'text', reason => 'text' } ],
 	locks => [

@@ -150,8 +150,8 @@ FindClientNumber(void)
 }
 
 /*
- * Enter the phase that the command has asked for.  A process does so just before it gets its PGPROC, and a backend also whenever it has received a
- * message.
+ * Enter the phase that the command has asked for.  A process does so just before it gets its
+ * PGPROC, and a backend also whenever it has received a message.
  */
 void
 FollowWritePhase(void)

@@ -101,7 +101,7 @@ typedef struct WriteLog
 	int64 deadline; /* of the phase */
 	int client_count;
 	int client_pids[MAX_CLIENTS]; /* of each client's first backend */
-	int allowances[MAX_CLIENTS]; /* how many more accesses of each are logged */
+	int allowances[MAX_CLIENTS];  /* how many more accesses of each are logged */
 
 	/* Only complete rounds are used.  The writes come first, and the reads follow them. */
 	pg_atomic_uint32 length;

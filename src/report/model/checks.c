@@ -42,7 +42,8 @@ CheckedLoads(const Candidate *candidate)
 	return names;
 }
 
-/* List the names of the loads on which a candidate lacks a verdict with few or with many clients. */
+/* List the names of the loads on which a candidate lacks a verdict with few or with many clients.
+ */
 List *
 MissingChecks(const Candidate *candidate, bool only_required)
 {

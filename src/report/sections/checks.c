@@ -46,7 +46,8 @@ LossText(const Findings *findings, const List *losers)
 		if (loser != first)
 			others = lappend(others, loser->name);
 
-	return psprintf("%s%s is slower in %d of %s on ordinary loads (%s%sx %s)%s", first->standings.best ? "however, " : "", first->name, losses,
+	return psprintf("%s%s is slower in %d of %s on ordinary loads (%s%sx %s)%s",
+					first->standings.best ? "however, " : "", first->name, losses,
 					Counted(list_length(first->checks), "check"), losses > 1 ? "down to " : "",
 					RatioText(standings.worst->test.speedup), CasePhrase(findings, standings.worst),
 					TextIf(others, ", and so %s %s", list_length(others) > 1 ? "are" : "is",
@@ -64,8 +65,9 @@ NoLossText(const Candidate *candidate)
 	foreach_ptr (CaseResult, check, candidate->checks)
 		unbounded += check->test.verdict == VERDICT_NONE || !(check->test.low > 0);
 	if (unbounded > 0)
-		return psprintf("a loss on ordinary loads is not ruled out, since %d of %s %s no interval", unbounded,
-						Counted(list_length(candidate->checks), "check"), unbounded == 1 ? "has" : "have");
+		return psprintf("a loss on ordinary loads is not ruled out, since %d of %s %s no interval",
+						unbounded, Counted(list_length(candidate->checks), "check"),
+						unbounded == 1 ? "has" : "have");
 	if (weakest->test.low >= 1)
 		return psprintf("on %s, %s loses nothing", loads, candidate->name);
 	return psprintf("on %s no loss was shown, and %s loses at most %s", loads, candidate->name,
@@ -103,14 +105,17 @@ AddChecks(Document *document, const Findings *findings, List **explained)
 
 	shown = list_truncate(list_copy(all), MAX_ROWS);
 	differences = Differences(shown);
-	AddTable(document, ResultTable(shown, COLUMNS_PAIRS | COLUMNS_VERDICT, differences & BY_CANDIDATE,
-								   (differences & BY_MACHINE) | BY_BATCH | BY_WORKERS));
+	AddTable(document,
+			 ResultTable(shown, COLUMNS_PAIRS | COLUMNS_VERDICT, differences & BY_CANDIDATE,
+						 (differences & BY_MACHINE) | BY_BATCH | BY_WORKERS));
 	AddLine(document,
 			psprintf("These are the checks%s on ordinary loads, %s.%s",
-					 TextIf(!(differences & BY_CANDIDATE), " of %s", FirstResult(shown)->candidate->name),
+					 TextIf(!(differences & BY_CANDIDATE), " of %s",
+							FirstResult(shown)->candidate->name),
 					 findings->tuning ? psprintf("each with %g%% confidence", ConfidencePercent()) :
 										psprintf("with %s", ConfidenceText(findings)),
-					 TextIf(list_length(shown) < list_length(all), " The report has all %d.", list_length(all))));
+					 TextIf(list_length(shown) < list_length(all), " The report has all %d.",
+							list_length(all))));
 	ExplainColumns(document, shown, COLUMNS_VERDICT, explained);
 	return shown;
 }

@@ -94,8 +94,8 @@ GridKeyText(const Findings *findings)
 	return psprintf(
 		"Speedups over %s, with %s%s. The verdicts are + for faster, - for slower, = for within %g%%, ? for inconclusive, and ~ for negligible. ! marks a verdict whose runs had a warning.",
 		BaselineName(findings), ConfidenceText(findings),
-		TextIf(findings->lead->checks,
-			   " (the checks have that confidence %s)", findings->tuning ? "each alone" : "apart from the other verdicts"),
+		TextIf(findings->lead->checks, " (the checks have that confidence %s)",
+			   findings->tuning ? "each alone" : "apart from the other verdicts"),
 		100 * DEFAULT_MARGIN);
 }
 

@@ -281,7 +281,8 @@ LossesText(const Candidate *finalist)
 		return text;
 	if (check->test.low < 1)
 		in_checks = psprintf("at most %s", BoundPercent(check->test.low, ROUND_DOWN));
-	return psprintf("%s; on %s it loses %s", text, Enumerated(CheckedLoads(finalist), 3), in_checks);
+	return psprintf("%s; on %s it loses %s", text, Enumerated(CheckedLoads(finalist), 3),
+					in_checks);
 }
 
 /* Say why a finalist that gains somewhere is not recommended. */
@@ -309,7 +310,8 @@ ObjectionText(const Findings *findings, Objection objection)
 		case OBJECTION_CASES_MISSING:
 			return "it was not run in every case";
 		case OBJECTION_CHECKS_MISSING:
-			return psprintf("it has not been checked on %s", Enumerated(MissingChecks(findings->lead, false), 3));
+			return psprintf("it has not been checked on %s",
+							Enumerated(MissingChecks(findings->lead, false), 3));
 		case OBJECTION_HARDLY_WAITS:
 			return psprintf("that may be chance, since the load hardly waits for %s",
 							ChangedKindsText(findings));

@@ -40,7 +40,8 @@ OrdinaryLoadsText(const Candidate *lead)
 
 	if (missing == NIL)
 		return NULL;
-	return psprintf("Of the ordinary loads, %s with few and with many clients.", Enumerated(missing, 3));
+	return psprintf("Of the ordinary loads, %s with few and with many clients.",
+					Enumerated(missing, 3));
 }
 
 /* Say up to how many clients or workers the verdicts reach. */
