@@ -118,7 +118,8 @@ Arrive(int number, pid_t backend)
 {
 	Client *client = &Clients[number];
 
-	client->first_backend = client->backend = backend;
+	client->first_backend = backend;
+	client->backend = backend;
 	client->awaited = true;
 	WaitAtGate(client, IdleThreshold == 0);
 	return client;

@@ -11,8 +11,8 @@
  * next transaction.  A client then waits at the gate in between, so both count in its time.
  *
  * The command sets these variables in the environment: SPINSTRESS_CLIENTS is the number of
- * clients, SPINSTRESS_IDLE_THRESHOLD is in nanoseconds, SPINSTRESS_PIN and SPINSTRESS_CONNECT are 0
- *or 1, and SPINSTRESS_FIRST_QUERY is a query to run in each client's first connection.
+ * clients, SPINSTRESS_IDLE_THRESHOLD is in nanoseconds, SPINSTRESS_PIN and SPINSTRESS_CONNECT are
+ * 0 or 1, and SPINSTRESS_FIRST_QUERY is a query to run in each client's first connection.
  *
  *-------------------------------------------------------------------------
  */
@@ -173,6 +173,14 @@ Connect(const char *const *keys, const char *const *values, int expand)
 	return connection;
 }
 
+static void
+RunFirstQuery(void *connection)
+{
+	void *result = NEXT(ExecFunction, "PQexec")(connection, getenv("SPINSTRESS_FIRST_QUERY"));
+
+	NEXT(FreeFunction, "PQclear")(result);
+}
+
 /* Make a further connection, under a name that tells the server whose it is. */
 static void *
 Reconnect(const char *const *keys, const char *const *values, int expand)
@@ -213,8 +221,7 @@ PQconnectdbParams(const char *const *keys, const char *const *values, int expand
 	if (MyBackend == 0)
 		return connection;
 
-	NEXT(FreeFunction, "PQclear")
-	(NEXT(ExecFunction, "PQexec")(connection, getenv("SPINSTRESS_FIRST_QUERY")));
+	RunFirstQuery(connection);
 	if (!Reconnects)
 	{
 		MyClient = Arrive(MyNumber, MyBackend);

@@ -5,7 +5,7 @@
  *
  * Each process has its counters in shared memory.  They belong to its PGPROC, and no other process
  * writes them while it has that.  So counting needs no atomic operation, and moves no cache line
- *between CPUs.
+ * between CPUs.
  *
  * Every acquisition is counted under its call site.  Each process also times a random sample of
  * its holds, and records them by the individual lock.  A sample's weight is the number of

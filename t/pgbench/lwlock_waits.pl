@@ -138,7 +138,7 @@ fails(
 {
 	write_file("$SCRATCH/Given.pm", <<'END');
 require Spinstress::Command::Experiment;
-*Spinstress::Command::Experiment::finalist = sub { 'lwlock spins=9' };
+*Spinstress::Command::Experiment::finalist = sub { 'lwlock spins=9 only=planted' };
 require Spinstress::Comparison::Strategies;
 my $set_up = \&Spinstress::Comparison::Strategies::set_up;
 *Spinstress::Comparison::Strategies::set_up = sub { $_[1]{scale} = 1; goto &$set_up };
@@ -148,7 +148,7 @@ my $new = \&Spinstress::Comparison::Turns::new;
 END
 	my $result = finish(
 		start(
-			[ qw(tune --time-limit 5s --brief --set work_mem=5MB -o checked --strategy), 'lwlock spins=9', @held ],
+			[ qw(tune --time-limit 5s --brief --set work_mem=5MB -o checked --strategy), 'lwlock spins=9 only=planted', @held ],
 			env => {
 				PERL5LIB => "$SCRATCH:$ENV{PERL5LIB}",
 				PERL5OPT => "$ENV{PERL5OPT} -MGiven"
@@ -165,13 +165,13 @@ END
 	ok((all { $_->{workers} == $cpus || $_->{workers} == 8 * $cpus } @checks),
 		'with a client for each CPU, or many more');
 	is( join(', ', sort { $a cmp $b } uniq map { $_->{strategy} } @checks),
-		'lwlock, lwlock spins=9',
+		'lwlock, lwlock spins=9 only=planted',
 		'for the finalist and the baseline');
 	is($record->{recommended}, 'lwlock', 'and so few rounds recommend nothing');
 	is_deeply($record->{settings}{workers}, [2], q{the settings stay the search's});
 	like(
 		flowed($result->{stdout}),
-		qr/tpcb-like, \d+ clients .* These are the checks of lwlock spins=9/,
+		qr/tpcb-like, \d+ clients .* These are the checks of lwlock spins=9 only=planted/,
 		'the brief has them');
 }
 

@@ -107,7 +107,7 @@ sub compare
 	my $began = time;
 	my $error = $experiment->carry_out;
 
-	if ($has_checks && !$error)
+	if ($has_checks && !$error && @{ $swap->{strategies} } > 1)
 	{
 		$swap->rest;
 		$error =

@@ -75,8 +75,13 @@ sub set_up
 	my @defaults = (_spinstress_default_ways => 'text[]' => [ _kinds_to_try(%seen) ], boolean => $search ? 1 : 0);
 
 	$self->_use_strategies($host->server_strategies($host->value(@defaults), $search)) unless @strategies;
-	$self->_check_names(map { $_->{name} } @{ $seen{lwlock}{sites} // [] });
-	inform("$seen{$_}{sentence}\n") for grep { $seen{$_}{sentence} && !$options->{is_check} } @{ $self->{kinds} };
+
+	# An ordinary load need not know the lock that a strategy is for.
+	if (!$options->{is_check})
+	{
+		$self->_check_names(map { $_->{name} } @{ $seen{lwlock}{sites} // [] });
+		inform("$seen{$_}{sentence}\n") for grep { $seen{$_}{sentence} } @{ $self->{kinds} };
+	}
 	$self->rest;
 	return ($self, $meter);
 }
