@@ -136,12 +136,9 @@ sub run
 
 	my $results = Spinstress::Results::Directory->new(@$options{qw(output force)});
 
-	# Start the server while this process is small.  Large results make each fork slow, and a child that stays would keep
-	# a copy of them.
-	my $server = _server_for({ %$options, workers => [1] });
-
 	# Keep the record until we exit, since it takes seconds to free a large one run by run.
 	state $record = Spinstress::Results::Saved::load($options->{from}, $options->{label} // []);
+	my $server = _server_for({ %$options, workers => [1] });
 
 	$results->conclude(
 		{ %$record, spinstress_version => $options->{version} },
