@@ -14,13 +14,13 @@ use Spinstress::System qw(read_file write_file);
 
 my $NICE = -15;
 my $SESSION = '/proc/self/autogroup';
-my $raised_by = 0;
+my ($raised_by, $is_process_raised) = (0, 0);
 
 # Raise the priority of this process and its session, unless the user has already changed it.
 sub raise
 {
 	return if $> != 0;
-	setpriority 0, 0, $NICE if getpriority(0, 0) == 0;
+	$is_process_raised = setpriority 0, 0, $NICE if getpriority(0, 0) == 0;
 
 	# A kernel without autogroups has no such file.
 	my $autogroup = eval { read_file($SESSION) } // '';
@@ -34,6 +34,14 @@ sub lower_session
 	write_file($SESSION, 0) if $raised_by == $$;
 	$raised_by = 0;
 	return;
+}
+
+# Undo all of raise().
+sub lower
+{
+	setpriority 0, 0, 0 if $is_process_raised;
+	$is_process_raised = 0;
+	return lower_session();
 }
 
 END { lower_session() }

@@ -65,7 +65,7 @@ sub _sample
 	my ($self, $tick) = @_;
 	my ($sampler, $began) = ($self->{sampler}, time);
 
-	while (!$self->{is_interrupted} && time < $sampler->end && (!$sampler->refusal || $self->{probes}))
+	while (!$sampler->is_interrupted && time < $sampler->end && (!$sampler->refusal || $self->{probes}))
 	{
 		$tick->(min($sampler->end - time, $sampler->seconds));
 		my $sample = $sampler->advance(min(time + $TICK, $sampler->end));
@@ -105,7 +105,7 @@ sub _finish_probes
 	my ($self) = @_;
 	my $probes = $self->{probes} // return;
 
-	$probes->signal('USR1') if $self->{is_interrupted};
+	$probes->signal('USR1') if $self->{sampler}->is_interrupted;
 
 	my $probed = eval { $probes->value };
 
@@ -123,7 +123,8 @@ sub _finish
 	my %read = $observations->last_answers($answers_due);
 	my $probed = $self->_finish_probes;
 	my %trace = (
-		%$self{qw(postmaster version unprobed is_interrupted)},
+		%$self{qw(postmaster version unprobed)},
+		is_interrupted => $sampler->is_interrupted,
 		%read,
 		started_at => $sampler->began,
 		seconds => $sampler->seconds,
@@ -135,7 +136,7 @@ sub _finish
 			%read{counters},
 			seconds => $sampler->seconds,
 			probed => $probed,
-			is_down => $sampler->is_down));
+			is_out_of_date => $sampler->is_down));
 
 	return \%trace unless $probed;
 	return {
@@ -155,12 +156,7 @@ sub trace
 	my $observations = Spinstress::Trace::Analyze::Observations->new($target, $sampler);
 	my $self = bless { sampler => $sampler, observations => $observations }, __PACKAGE__;
 
-	local @SIG{qw(INT TERM HUP)} = on_interrupt(
-		sub {
-			die $Spinstress::System::INTERRUPTED if $self->{is_interrupted} && time > $self->{is_interrupted} + $TICK;
-			$self->{is_interrupted} //= time;
-			$sampler->cut_short;
-		});
+	local @SIG{qw(INT TERM HUP)} = $sampler->end_on_interrupt;
 
 	$self->{unprobed} =
 	  error(needs_root => q{that needs root on the server's own host, and --pid while it does not answer});

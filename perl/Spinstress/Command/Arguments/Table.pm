@@ -234,7 +234,14 @@ my @SECTIONS = (
 			value => 'TIME',
 			type => 'seconds',
 			default => '10s',
-			help => 'how long to watch the server'
+			conflicts => { watch => 'a watch runs until it is interrupted' },
+			help => 'how long to trace the server, from 500ms to 1h'
+		},
+		{
+			name => 'watch',
+			commands => ['trace'],
+			help => 'run until interrupted, and print a report for each stall: a wait for a lock of over a second, a '
+			  . 'sudden large share of waits for locks, or a server that does not answer'
 		},
 		{
 			name => 'seed',

@@ -112,6 +112,7 @@ sub add
 		next if $end->{seconds} < $end->{longest} && $end->{longest} >= 1;
 		$end->{longest} = max(@$end{qw(longest seconds)});
 		@$end{qw(node link shown_time)} = ($node, _first_link(@links), $time);
+		$end->{is_from_start} = $end->{since} <= $self->{first_time} + $A_WHILE;
 		$end->{queue} =
 		  $end->{seconds} >= $A_WHILE && $queues++ < $MAX_QUEUES ? [ $graph->queue_behind($node) ] : \@links;
 	}
@@ -129,7 +130,7 @@ sub followed
 #   key, and parts, which has its part of the waiting in each event;
 #   samples, the number that found it, and longest, the seconds of its longest hold;
 #   node, the "link" of its first waiter, the "queue" of links behind it, and shown_time, all as of one hold;
-#   goes_on, if the last sample still found that hold, and is_throughout, if the first did too;
+#   is_from_start, if the first sample found that hold, goes_on, if the last did, and is_throughout, if both did;
 #   now_waits, if it still has that hold, but the last sample found it waiting itself.
 sub ends
 {
@@ -143,11 +144,11 @@ sub ends
 
 		push @ends,
 		  {
-			%$end{qw(key samples longest node link queue shown_time)},
+			%$end{qw(key samples longest node link queue shown_time is_from_start)},
 			parts => { map { ($_ => $end->{amounts}{$_} / $self->{followed}{$_}) } keys %{ $end->{amounts} } },
 			goes_on => $goes_on,
 			now_waits => $now && !$self->{graph}->is_end($now) && _hold_of($now) eq _hold_of($end->{node}),
-			is_throughout => $goes_on && $end->{since} <= $self->{first_time} + $A_WHILE
+			is_throughout => $goes_on && $end->{is_from_start}
 		  };
 	}
 	return @ends;

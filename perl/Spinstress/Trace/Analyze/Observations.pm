@@ -21,9 +21,6 @@ use Spinstress::Trace::WaitEvents qw(event_row is_lock);
 # Counters are read for an event that has this many observations, and this share of them.
 my ($OBSERVATIONS_TO_ASK, $SHARE_TO_ASK) = (3, 0.01);
 
-# A wait is long after this many seconds and samples.
-my ($LONG_WAIT, $SAMPLES_OF_LONG_WAIT) = (1, 5);
-
 # Takes a Spinstress::Trace::Sample::Target, and the Spinstress::Trace::Sample::Sampler that samples it.
 sub new
 {
@@ -147,6 +144,15 @@ sub add
 	return;
 }
 
+# Add a sample that is out of date, and so is no reason to ask the server anything.
+sub add_earlier
+{
+	my ($self, $sample) = @_;
+
+	local $self->{sampler} = undef;
+	return $self->add($sample);
+}
+
 # Take in what a second connection has answered meanwhile.
 sub collect
 {
@@ -203,8 +209,8 @@ sub _with_query
 # unless the probes have seen it get a lock: one that sleeps again and again can look as if it never woke.
 sub _stuck
 {
-	my ($self, $probed, $is_down) = @_;
-	my %waiters = map { ($_->{pid} => { %$_, name => $_->{event} }) } $is_down ? () : $self->{durations}->stuck;
+	my ($self, $probed, $is_out_of_date) = @_;
+	my %waiters = map { ($_->{pid} => { %$_, name => $_->{event} }) } $is_out_of_date ? () : $self->{durations}->stuck;
 	my @served =
 	  grep { $waiters{$_} && event_row($waiters{$_}{name})->{class} eq 'spinlock' } @{ $probed->{served} // [] };
 
@@ -253,18 +259,6 @@ sub _root_blockers
 		%$self{qw(shares sessions charges databases is_stopped)});
 }
 
-sub _shares
-{
-	my ($self) = @_;
-	my $shares = $self->{shares};
-
-	return unless $shares->samples;
-	return (
-		waits => [ $shares->events ],
-		active_sessions => $shares->observations / $shares->samples,
-		map { ($_ => $shares->$_) } qw(running locks hidden));
-}
-
 # Wait until this time at most for the last answers.  Returns what Spinstress::Trace::Sample::Statistics has read.
 sub last_answers
 {
@@ -272,10 +266,10 @@ sub last_answers
 	return $self->{statistics} ? $self->{statistics}->finish($until) : (counters => {}, names => {}, unread => {});
 }
 
-# Takes the trace's "seconds", its "counters", what the probes have found as "probed", and whether the connection "is_down".
+# Takes the trace's "seconds", its "counters", what the probes have found as "probed", and whether the last sample
+# "is_out_of_date", as it is once the connection has broken.
 # Returns, beside what Spinstress::Trace::Analyze::RootBlockers finds:
-#   samples, and unless that is 0, the waits, running, locks and hidden of Spinstress::Trace::Analyze::Shares;
-#   active_sessions, on average, and the groups of Spinstress::Trace::Analyze::Sessions;
+#   samples, the summary of Spinstress::Trace::Analyze::Shares, and the groups of Spinstress::Trace::Analyze::Sessions;
 #   waiters, for a stuck lock, and whether a spinlock "may_starve" them instead;
 #   longest_wait, if there was a long one, and with probes the functions that have held LWLocks;
 #   followed, the events whose waits could be followed, and object_waits, with a count of "all" and of those for "notify".
@@ -284,17 +278,17 @@ sub findings
 	my ($self, %trace) = @_;
 	my $probed = $trace{probed} || {};
 	my $longest = $self->{durations}->longest;
-	my $is_long = $longest && $longest->{seconds} >= $LONG_WAIT && $longest->{samples} >= $SAMPLES_OF_LONG_WAIT;
+	my $is_long = $longest && Spinstress::Trace::Sample::WaitDurations::is_long($longest);
 
 	$self->_name_events($probed->{lwlocks}) if $probed->{lwlocks};
 
-	my @waiters = $self->_stuck($probed, $trace{is_down});
+	my @waiters = $self->_stuck($probed, $trace{is_out_of_date});
 
 	return (
-		$self->_shares,
+		$self->{shares}->summary,
 		$self->_root_blockers(
 			%trace{qw(seconds counters)},
-			%$probed{lwlocks}, last => $trace{is_down} ? undef : $self->{last_graphed}),
+			%$probed{lwlocks}, last => $trace{is_out_of_date} ? undef : $self->{last_graphed}),
 		samples => $self->{shares}->samples,
 		groups => [ $self->{sessions}->groups($self->{shares}->samples) ],
 		waiters => \@waiters,

@@ -74,7 +74,7 @@ sub _queued_holds
 
 	# The lock table tells since when the first waiter has waited, which may be long before the trace.
 	my $since = max($end->{link}{since} // $end->{shown_time}, $node->{session} && $node->{session}{began} || 0);
-	my $longest = max($end->{longest}, $end->{is_throughout} ? $end->{shown_time} - $since : 0);
+	my $longest = max($end->{longest}, $end->{is_from_start} ? $end->{shown_time} - $since : 0);
 	my $is_long = $end->{samples} >= 3 && $longest >= $LONG_HOLD
 	  || $end->{is_throughout} && $end->{longest} >= $seen->{seconds} / 2;
 
@@ -84,7 +84,7 @@ sub _queued_holds
 		goes_on => $goes_on,
 		is_long => $is_long,
 		is_repeated => $end->{samples} >= $SAMPLES,
-		is_forgotten => $is_long && $goes_on && ($end->{is_throughout} || $end->{longest} >= $FORGOTTEN),
+		is_forgotten => $is_long && ($end->{is_throughout} || $goes_on && $end->{longest} >= $FORGOTTEN),
 		$node->{pid} ? (suffered => ($seen->{sessions}->of($node->{pid})->{waits} + 1) / $seen->{shares}->samples) : ()
 	);
 }

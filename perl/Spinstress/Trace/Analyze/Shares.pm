@@ -148,4 +148,16 @@ sub events
 	return @events;
 }
 
+# Return the waits, running, locks, hidden, and the average of active_sessions, as pairs.  Nothing if there is no sample.
+sub summary
+{
+	my ($self) = @_;
+
+	return unless $self->samples;
+	return (
+		waits => [ $self->events ],
+		active_sessions => $self->observations / $self->samples,
+		map { ($_ => $self->$_) } qw(running locks hidden));
+}
+
 1;

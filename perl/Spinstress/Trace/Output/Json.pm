@@ -54,6 +54,18 @@ my %SHAPE = (
 	groups => [ +{ %NAMES, active_sessions => 'amount', share => 'share', waiting => 'share', event => 'text' } ],
 	next => 'text');
 
+# The report of a stall has these too.
+my %STALL = (
+	causes => ['text'],
+	ongoing => 'flag',
+	before => {
+		seconds => 'amount',
+		looks => 'count',
+		active_sessions => 'amount',
+		lock_share => 'share',
+		waits => [ { share => 'share', map { ($_ => 'text') } qw(type event query) } ]
+	});
+
 # Return a value with only the keys that its shape has, and with all of those.
 sub _trimmed
 {
@@ -93,6 +105,23 @@ sub _with_names_shown
 	return { %$group, map { ($_ => shown_name($group->{$_})) } @NAMES, 'event' };
 }
 
+sub _stall
+{
+	my ($stall, $masked) = @_;
+	my $before = $stall->{before};
+
+	return (
+		%$stall{causes},
+		ongoing => $stall->{goes_on} ? 1 : 0,
+		before => $before && {
+			%$before,
+			looks => $before->{samples},
+			lock_share => $before->{locks}{share},
+			waits => [ map { $masked->($_) } @{ $before->{waits} } ]
+		});
+}
+
+# Return the JSON.  That of a stall is on one line, which it does not end.
 sub text
 {
 	my ($trace) = @_;
@@ -124,9 +153,11 @@ sub text
 		links => _links($trace),
 		holders => $trace->{functions},
 		groups => [ map { _with_names_shown($_) } @{ $trace->{groups} } ],
-		next => scalar((Spinstress::Trace::Output::NextCommand::of($trace, $verdict))[0]));
+		next => scalar((Spinstress::Trace::Output::NextCommand::of($trace, $verdict))[0]),
+		$trace->{stall} ? _stall($trace->{stall}, $masked) : ());
+	my %shape = (%SHAPE, $trace->{stall} ? %STALL : ());
 
-	return to_json(Spinstress::Shape::typed(\%SHAPE, _trimmed(\%SHAPE, \%json)), 1);
+	return to_json(Spinstress::Shape::typed(\%shape, _trimmed(\%shape, \%json)), !$trace->{stall});
 }
 
 1;

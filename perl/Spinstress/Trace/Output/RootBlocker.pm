@@ -42,10 +42,11 @@ sub _is_over
 
 sub _how_it_ended
 {
-	my ($root) = @_;
-	return $root->{now_waits}
-	  ? 'At the end of the trace it was waiting itself.'
-	  : 'That was over by the end of the trace.';
+	my ($root, $trace) = @_;
+	my $end = $trace->{stall} ? 'the time of this report' : 'the end of the trace';
+
+	return 'Whether it still does could not be seen.' if $trace->{is_unanswered} && $root->{queued}{goes_on};
+	return $root->{now_waits} ? "At $end it was waiting itself." : "That was over by $end.";
 }
 
 # Say how many sessions wait behind a root, and for how long, as the end of a sentence.
@@ -75,7 +76,7 @@ sub _holding
 	$object .= " ($link->{held}Lock)" if $link->{held} && $link->{lock}{locktype} eq 'relation';
 	return sprintf 'It holds %s again and again, with %.1f sessions waiting on average.', $object, $root->{caused}
 	  unless $root->{is_long};
-	return "It held $object with " . _waiters($root) . '.', _how_it_ended($root) if _is_over($root);
+	return "It held $object with " . _waiters($root) . '.', _how_it_ended($root, $trace) if _is_over($root);
 	return "It holds $object, and has " . _waiters($root) . '.',
 	  @next ? 'Once it is gone, the waiters may have to wait for ' . processes(@next) . ' next.' : ();
 }
@@ -138,7 +139,7 @@ sub _awaited
 		  ? "Replay holds $object until it gets to the end of the transaction that locked it on the primary."
 		  : "Process $link->{blocker}{pid} holds $object while it waits.";
 	}
-	push @sentences, _how_it_ended($root) if _is_over($root);
+	push @sentences, _how_it_ended($root, $trace) if _is_over($root);
 	return @sentences;
 }
 

@@ -17,6 +17,7 @@ use Spinstress::Trace::Output::Missing;
 use Spinstress::Trace::Output::NextCommand;
 use Spinstress::Trace::Output::Phrases qw(shown_name with_interval processes timestamp);
 use Spinstress::Trace::Output::RootBlocker;
+use Spinstress::Trace::Output::Stall;
 use Spinstress::Trace::Output::Tables qw(paragraph top);
 use Spinstress::Trace::SpinlockSites;
 use Spinstress::Trace::WaitEvents qw(event_row);
@@ -35,17 +36,26 @@ sub failure
 	  Spinstress::Trace::Output::Gaps::sentences($trace), Spinstress::Trace::Output::Missing::sentences($trace);
 }
 
+sub _time
+{
+	my ($trace) = @_;
+
+	return Spinstress::Trace::Output::Stall::before($trace) if $trace->{stall};
+	return sprintf 'The trace began at %s, and %s %s s.', timestamp($trace->{started_at}),
+	  $trace->{is_interrupted} ? 'was interrupted after' : 'took', $trace->{seconds};
+}
+
 sub _activity
 {
 	my ($trace, $subject, $verdict) = @_;
 	my @facts;
-	my @sentences = sprintf 'The trace began at %s, and %s %s s.', timestamp($trace->{started_at}),
-	  $trace->{is_interrupted} ? 'was interrupted after' : 'took', $trace->{seconds};
+	my @sentences = _time($trace);
+	my $when = $trace->{stall} ? 'During the stall' : 'On average';
 
 	push @facts, sprintf 'had %.1f active sessions in %d samples', @$trace{qw(active_sessions samples)}
 	  if $trace->{waits};
 	push @facts, sprintf 'kept %.1f CPUs busy', $trace->{cpu}{busy} if $trace->{cpu};
-	push @sentences, "On average, $subject " . join(' and ', @facts) . '.' if @facts;
+	push @sentences, "$when, $subject " . join(' and ', @facts) . '.' if @facts;
 	return "@sentences" if @{ $trace->{waiters} } || is_idle($trace);
 
 	push @sentences,
@@ -194,7 +204,8 @@ sub text
 	my ($command, $introduction) = Spinstress::Trace::Output::NextCommand::of($trace, $verdict);
 
 	return join "\n",
-	  ( map { paragraph($_) } grep { length } Spinstress::Trace::Output::Headline::text($trace, $verdict),
+	  ( map { paragraph($_) } grep { length } Spinstress::Trace::Output::Stall::opening($trace),
+ Spinstress::Trace::Output::Headline::text($trace, $verdict),
 		_activity($trace, $subject, $verdict)),
 	  Spinstress::Trace::Output::Tables::root_blockers(@roots),
 	  (map { Spinstress::Trace::Output::Tables::queue($trace, $_) } @queued),

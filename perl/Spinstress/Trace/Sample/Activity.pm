@@ -131,6 +131,7 @@ sub _add_sessions
 	my (%details, @group);
 
 	$sample->{counts}{$kind} += @members;
+	push @{ $sample->{pids}{$kind} }, $hex eq '' ? @members : map { /^(\d+)/ } @members;
 	return if $hex eq '';
 
 	@details{@DETAIL_NAMES} = split /\x01/, pack('H*', $hex), scalar @DETAIL_NAMES;
@@ -151,7 +152,7 @@ sub _add_sessions
 #   pid, version and database of the backend that answered, and when its server was "started";
 #   began, by the server's clock, held, the seconds that the sample was then held up, and time, when it was taken;
 #   took, the seconds from when it began to when it ended;
-#   counts, of the processes of each kind;
+#   counts, of the processes of each kind, and their pids;
 #   sessions, by pid.  Each has the details, the figures and the sample's time.  The event is named as "type:event",
 #     and is empty if there is no wait.  The type is empty if our role may not see what the session does;
 #   groups, which are lists of the counted sessions that have the same details.
@@ -161,7 +162,7 @@ sub parse
 {
 	my ($output) = @_;
 	my ($first, @rows) = split /\n/, $output;
-	my %sample = (counts => {}, sessions => {}, groups => []);
+	my %sample = (counts => {}, pids => {}, sessions => {}, groups => []);
 
 	@sample{qw(held began pid version database started)} = split /\|/, $first;
 	@sample{qw(time database)} = ($sample{began} + $sample{held}, pack 'H*', $sample{database} // '');

@@ -3,7 +3,7 @@ package Spinstress::Trace::Sample::Sampler;
 # Samples a server again and again, over a connection that may hang, be refused or break.
 #
 # It does not wait for the server beyond the end of the trace, and connects again when it has to.  It accounts for
-# each gap, which is time in which it could not sample.  Spinstress::Trace::Output::Gaps explains their causes.
+# each gap, which is time in which it could not sample, in a Spinstress::Trace::Sample::Gaps.
 
 use strict;
 use warnings;
@@ -11,10 +11,10 @@ use warnings;
 use List::Util qw(max min sum0);
 use Time::HiRes qw(sleep time);
 
-use Spinstress::System;
+use Spinstress::System qw(on_interrupt);
 use Spinstress::Trace::Error qw(error);
-use Spinstress::Trace::Ranking qw(greatest);
 use Spinstress::Trace::Sample::Activity;
+use Spinstress::Trace::Sample::Gaps;
 
 # All times are in seconds.  A sample costs the server more the more processes it has.
 my $SAMPLES_WANTED = 60;
@@ -28,12 +28,14 @@ my ($PAUSE_PER_LOCK, $PAUSE_PER_REQUEST, $MAX_PAUSE_FOR_QUEUES, $LEAST_READINGS)
 # The trace begins once there is a connection, or after this long without one.
 my $TIME_TO_CONNECT = 1;
 
-# A step that takes this long leaves a gap.  So do short waits for a snapshot, if enough samples have them.
-my $LATE = 0.5;
-my ($HELD, $HELD_SAMPLES, $HELD_SHARE) = (0.005, 4, 0.15);
+# A step that takes the first of these leaves a gap.  A sample counts as held up if its snapshot takes the second.
+my ($LATE, $HELD) = ($Spinstress::Trace::Sample::Gaps::LATE, 0.005);
 
 # The query for a counter may take longer, until its own timeout.
 my $QUERY_IS_LATE = 2.5;
+
+# One Ctrl-C may reach us twice within this time, from the terminal and through sudo.
+my $SAME_INTERRUPT = 0.25;
 
 # The cause of a gap, by the step that gets no answer.  To log in, a backend needs all that our
 # query needs.  A pooler lets us in by itself, and only then looks for a free connection.
@@ -49,7 +51,7 @@ my %IS_REFUSED_FUNCTION = map { ($_ => 1) } qw(42501 42883 0A000);
 sub new
 {
 	my ($class, $target, $seconds) = @_;
-	my %self = (target => $target, seconds => $seconds, samples => 0, queries => [], lock_table_due => 0);
+	my %self = (target => $target, seconds => $seconds, samples => 0, queries => []);
 
 	return (bless \%self, $class)->_begin;
 }
@@ -59,7 +61,7 @@ sub _begin
 	my ($self) = @_;
 
 	$self->{began} = $self->{accounted} = time + $TIME_TO_CONNECT;
-	@$self{qw(due gaps held_samples)} = (time, {}, 0);
+	@$self{qw(due gaps)} = (time, Spinstress::Trace::Sample::Gaps->new);
 	return $self;
 }
 
@@ -114,16 +116,37 @@ sub _account
 	my $seconds = time - $self->{accounted};
 
 	$cause = $self->{failure} if $seconds <= $allowed;
-	$self->{gaps}{$cause} += $seconds if $cause && $seconds > 0;
+	$self->{gaps}->add($cause, $seconds) if $cause;
 	$self->{accounted} = max(time, $self->{began});
 	return;
+}
+
+# The usual pause between two samples.
+sub _pause
+{
+	my ($self) = @_;
+	return min(max($self->{seconds} / $SAMPLES_WANTED, $MIN_PAUSE), $MAX_PAUSE);
+}
+
+sub _longest_lock_table_pause
+{
+	my ($self) = @_;
+	return $self->{seconds} / $LEAST_READINGS;
+}
+
+sub _is_lock_table_due
+{
+	my ($self) = @_;
+	my $reading = $self->{last_reading} // return 1;
+
+	return time >= $reading->{time} + min($reading->{pause}, $self->_longest_lock_table_pause);
 }
 
 # A connection's first sample is always a whole one, so that its backend has read the catalogs before one is locked.
 sub _sample_sql
 {
 	my ($self, $step) = @_;
-	my $is_due = $step eq 'first_sample' || $self->{follows} && time >= $self->{lock_table_due};
+	my $is_due = $step eq 'first_sample' || $self->{follows} && $self->_is_lock_table_due;
 
 	$self->{is_whole} = $is_due && !$self->{lock_table_error};
 	return Spinstress::Trace::Sample::Activity::sql(
@@ -143,11 +166,24 @@ sub _take_step
 	return;
 }
 
+# Give up, unless another try may succeed.  A server that we have reached before may be restarting.  One that we never
+# have is more likely misspelt.
+sub _note_failure
+{
+	my ($self, $error) = @_;
+
+	return if $error->{kind} eq 'full' || $error->{kind} eq 'unavailable';
+	return if $self->{samples} && $error->{kind} eq 'unreachable';
+	$self->{refusal} = $error unless $self->{samples};
+	$self->{due} = $self->end;
+	return;
+}
+
 # The connection has failed with a Spinstress::Trace::Error.  Decide whether and when to connect again.
 sub _fail
 {
 	my ($self, $error) = @_;
-	my $step = delete $self->{step};
+	my $step = delete $self->{step} // 'login';
 
 	delete $self->{session};
 	return $self->_begin if !$self->{samples} && $self->{target}->mend($error);
@@ -155,15 +191,9 @@ sub _fail
 	$self->{retry} = $self->{failure} ? min(2 * $self->{retry}, $SLOWEST_RETRY) : $FIRST_RETRY;
 	$self->{due} = time + $self->{retry};
 	$self->{failure} = $error->{kind} eq 'full' ? 'full' : 'lost';
-	$self->{error} //= $error->{message};
-	$self->_account($UNANSWERED{ $step // 'login' }, $LATE);
-
-	# A server that we have reached before may be restarting.  One that we never have is more likely misspelt.
-	return if $error->{kind} eq 'full' || $error->{kind} eq 'unavailable';
-	return if $self->{samples} && $error->{kind} eq 'unreachable';
-	$self->{refusal} = $error unless $self->{samples};
-	$self->{due} = $self->end;
-	return;
+	$self->{gaps}->add_error($error->{message});
+	$self->_account($UNANSWERED{$step}, $LATE);
+	return $self->_note_failure($error, $step);
 }
 
 sub _note_error
@@ -205,8 +235,17 @@ sub _note_lock_table
 	my $requests = sum0 map { scalar @{ $_->{requests} } } @{ $sample->{locks} };
 	my $pause = max($PAUSE_PER_LOCK * $sample->{lock_rows}, min($PAUSE_PER_REQUEST * $requests, $MAX_PAUSE_FOR_QUEUES));
 
-	$self->{lock_table_due} = time + min($pause, $self->{seconds} / $LEAST_READINGS);
+	$self->{last_reading} = { time => time, pause => $pause };
 	delete $self->{needs_lock_table};
+	return;
+}
+
+# Decide when the next sample is due.  With a fixed pause, we could fall into step with something that the server does.
+sub _schedule
+{
+	my ($self) = @_;
+
+	$self->{due} = time + (0.5 + rand) * max($self->_pause, $PAUSE_PER_PROCESS * $self->{processes});
 	return;
 }
 
@@ -214,15 +253,13 @@ sub _note_sample
 {
 	my ($self, $output) = @_;
 	my $sample = Spinstress::Trace::Sample::Activity::parse($output);
-	my $pause = min(max($self->{seconds} / $SAMPLES_WANTED, $MIN_PAUSE), $MAX_PAUSE);
 
 	# A new backend has catalogs to read, so its first sample takes longer.
 	my $held = $sample->{held} > ($self->{step} eq 'sample' ? $HELD : $LATE) ? $sample->{held} : 0;
 	my $slow = $sample->{took} - $held > $LATE ? $sample->{took} - $held : 0;
 
-	$self->{held_samples}++ if $held;
-	$self->{gaps}{held} += $held if $held;
-	$self->{gaps}{slow} += $slow if $slow;
+	$self->{gaps}->add_sample($held);
+	$self->{gaps}->add(slow => $slow);
 
 	# Delays inside the server are not a pooler's doing.
 	$self->{accounted} += $held + $slow;
@@ -231,9 +268,8 @@ sub _note_sample
 	$self->{samples}++;
 	$self->{since} = $sample->{began};
 	$self->_note_lock_table($sample) if $sample->{locks};
-
-	# With a fixed pause, we could fall into step with something that the server does.
-	$self->{due} = time + (0.5 + rand) * max($pause, $PAUSE_PER_PROCESS * sum0 values %{ $sample->{counts} });
+	$self->{processes} = sum0 values %{ $sample->{counts} };
+	$self->_schedule;
 	return $sample;
 }
 
@@ -244,7 +280,7 @@ sub _take_next_step
 
 	return $self->_take_step('query') if $self->{session} && @{ $self->{queries} };
 	sleep max(min($self->{due}, $until) - time, 0);
-	return if $self->{due} >= $until || $self->{is_cut_short};
+	return if $self->{due} >= $until || $self->is_interrupted;
 	$self->_account(stopped => max($self->{due} - $self->{accounted}, 0) + $LATE);
 	return if eval { $self->_take_step($self->{session} ? 'sample' : 'login'); 1 };
 	die $@ if $@ eq $Spinstress::System::INTERRUPTED;
@@ -260,7 +296,7 @@ sub advance
 	while (my $answer = $self->{step} && $self->{session}->answer(max($until - time, 0)))
 	{
 		# Ctrl-C reaches psql too, and what that then says is not the server's doing.
-		last if $self->{is_cut_short};
+		last if $self->is_interrupted;
 		$self->{began} = $self->{accounted} = time if time < $self->{began};
 		if ($self->{step} eq 'query' && $answer->{sqlstate} ne 'lost') { $self->_note_query($answer) }
 		elsif ($answer->{sqlstate} ne '00000') { $self->_note_error($answer) }
@@ -291,39 +327,60 @@ sub is_down
 	return defined $self->{failure};
 }
 
-# End the trace now.  It is then a whole number of tenths of a second long.  A signal handler may call this.
-sub cut_short
+# End the trace now.  It is then a whole number of tenths of a second long.
+sub _cut_short
 {
 	my ($self) = @_;
 
 	$self->{accounted} = $self->{began} -= $TIME_TO_CONNECT if time < $self->{began};
-	$self->{is_cut_short} = 1;
+	$self->{interrupted_at} //= time;
 	$self->{seconds} = min($self->{seconds}, max(int(10 * (time - $self->{began})), 1) / 10);
 	return;
 }
 
-# Disconnect.  Returns the gaps, the longest first, each with its cause and seconds.  Some have
-# the "error" that began them, or the number of "samples" that they are made of.
+# Return the values for @SIG{qw(INT TERM HUP)} with which a first signal ends the sampling, and a second gives it up.
+sub end_on_interrupt
+{
+	my ($self) = @_;
+
+	return on_interrupt(
+		sub {
+			die $Spinstress::System::INTERRUPTED if time > ($self->{interrupted_at} // 'Inf') + $SAME_INTERRUPT;
+			$self->_cut_short;
+		});
+}
+
+sub is_interrupted
+{
+	my ($self) = @_;
+	return defined $self->{interrupted_at};
+}
+
+# Return the Spinstress::Trace::Sample::Gaps from the last call until now.
+sub take_gaps
+{
+	my ($self) = @_;
+	my $gaps = $self->{gaps};
+
+	if (!$self->{step}) { $self->_account(stopped => max($self->{due} - $self->{accounted}, 0) + $LATE) }
+	else { $self->_account($UNANSWERED{ $self->{step} }, $self->{step} eq 'query' ? $QUERY_IS_LATE : $LATE) }
+	$self->{gaps} = Spinstress::Trace::Sample::Gaps->new;
+	return $gaps;
+}
+
+# Disconnect.  Returns the list of the gaps.
 sub finish
 {
 	my ($self) = @_;
-	my $until = $self->{is_cut_short} ? time : $self->{accounted} + $LATE;
+	my $until = $self->is_interrupted ? time : $self->{accounted} + $LATE;
 
 	# A last step gets the time to be answered, or to be late.
 	$self->advance($until) while ($self->{step} || $self->{session} && @{ $self->{queries} }) && time < $until;
-	if (!$self->{step}) { $self->_account(stopped => max($self->{due} - $self->{accounted}, 0) + $LATE) }
-	else { $self->_account($UNANSWERED{ $self->{step} }, $self->{step} eq 'query' ? $QUERY_IS_LATE : $LATE) }
+
+	my $gaps = $self->take_gaps;
+
 	delete $self->{session};
-	return if $self->{refusal};
-
-	my %seconds = %{ $self->{gaps} };
-	my %details = (held => [ samples => $self->{held_samples} ], lost => [ error => $self->{error} ]);
-	my $is_seldom = $self->{held_samples} < max($HELD_SAMPLES, $HELD_SHARE * $self->{samples});
-
-	delete $seconds{held} if $is_seldom && ($seconds{held} // 0) < $LATE;
-	return
-	  map { +{ cause => $_, seconds => min($seconds{$_}, $self->{seconds}), @{ $details{$_} // [] } } }
-	  greatest(\%seconds);
+	return $self->{refusal} ? () : $gaps->list($self->{seconds});
 }
 
 1;

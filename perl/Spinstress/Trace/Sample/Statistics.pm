@@ -29,9 +29,9 @@ my $MAX_NAMES = 100;
 sub new
 {
 	my ($class, $target, $sampler) = @_;
-	my %parts = map { ($_ => {}) } qw(due pauses counters names errors queued closed);
+	my %parts = map { ($_ => {}) } qw(due pauses counters names errors queued);
 
-	return bless { %parts, target => $target, sampler => $sampler }, $class;
+	return bless { %parts, closed => { $target->refusals }, target => $target, sampler => $sampler }, $class;
 }
 
 # Have a query run in the database of a session, or else in our own.  $what names it in an error.
@@ -43,14 +43,14 @@ sub _ask
 		my ($result) = @_;
 
 		# Another try at a database that has refused us could lock the role out.
-		$closed->{$database} = 1 if $result->{sqlstate} eq 'lost' && length $database;
+		$closed->{$database} = $result->{messages} if $result->{sqlstate} eq 'lost' && length $database;
 		$errors->{ $query{what} } = $result->{messages};
 		return if $result->{sqlstate} ne '00000';
 		delete $errors->{ $query{what} };
 		$query{keep}->(from_json($result->{output})) if length $result->{output};
 	};
 
-	$errors->{ $query{what} } //= 'the server did not answer in time' if $query{is_first};
+	$errors->{ $query{what} } //= $closed->{ $database // '' } // 'the server did not answer in time' if $query{is_first};
 	if (!length $database || $database eq $sample->{database})
 	{
 		$self->{sampler}->ask(Spinstress::Trace::Sample::Counters::transaction($query{sql}), $answer);
@@ -168,7 +168,8 @@ sub _by_key
 # Wait until this time at most, and disconnect.  Returns:
 #   counters, by name, each with its rows by key "before" and "after", and the "seconds" between, which may be 0;
 #   names, of objects, by the OIDs of Spinstress::Trace::Sample::LockTable::object() with spaces between;
-#   unread, which has a message by the name of each counter that could not be read, or by "names".
+#   unread, which has a message by the name of each counter that could not be read, or by "names";
+#   closed, which has a message by each database to which a connection has failed.
 sub finish
 {
 	my ($self, $until) = @_;
@@ -184,7 +185,7 @@ sub finish
 		$counters{$name} =
 		  { before => _by_key($first), after => _by_key($last), seconds => max($last->{time} - $first->{time}, 0) };
 	}
-	return (counters => \%counters, names => $self->{names}, unread => $self->{errors});
+	return (counters => \%counters, names => $self->{names}, unread => $self->{errors}, %$self{closed});
 }
 
 1;

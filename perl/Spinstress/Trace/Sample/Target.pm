@@ -62,11 +62,11 @@ sub new
 	return bless { psql => { conninfo => $conninfo, env => { %ENV, $conninfo ? $conninfo->env : () } } }, $class;
 }
 
-# Start a session, which has yet to connect, perhaps to another database.  It gets no connect_timeout from us: each
-# try that we gave up would leave a backend waiting, and those would use up the server's slots.
+# Start a session, which has yet to connect, perhaps to another database.  Give it a default for connect_timeout only with
+# care: each try that is given up may leave a backend waiting, and those would use up the server's slots.
 sub start_session
 {
-	my ($self, $database) = @_;
+	my ($self, $database, $timeout) = @_;
 	my $program = find_program('psql') // die "could not find psql\n";
 	my $psql = $self->{psql} //= _as_owner($self->{postmaster});
 	my $conninfo = $psql->{conninfo} // (defined $database ? Spinstress::Server::Conninfo->new('') : undef);
@@ -74,7 +74,7 @@ sub start_session
 	# LANGUAGE goes before any locale, and keeps the messages of libpq in English.
 	return Spinstress::Server::Session->start(
 		[ $program, '--no-password', @{ $psql->{arguments} // [] }, $conninfo ? $conninfo->argument($database) : () ],
-		{ PGAPPNAME => 'spinstress', %{ $psql->{env} }, LANGUAGE => 'C' },
+		{ PGAPPNAME => 'spinstress', $timeout ? (PGCONNECT_TIMEOUT => $timeout) : (), %{ $psql->{env} }, LANGUAGE => 'C' },
 		$psql->{is_local} ? (user => $psql->{owner}, cwd => '/') : ());
 }
 
@@ -105,6 +105,23 @@ sub login_failure
 
 	require Spinstress::Trace::Sample::LoginFailure;
 	return $self->{failures}{$message} //= Spinstress::Trace::Sample::LoginFailure::classify($message, $self->_login);
+}
+
+# A connection to another database has failed with this message.  If the login was refused, note that for good.
+sub note_closed
+{
+	my ($self, $database, $message) = @_;
+
+	$self->{refusals}{$database} //= $message
+	  if $self->login_failure($message)->{kind} =~ /^(?:refused|no_role|needs_password)\z/;
+	return;
+}
+
+# Return those messages by database, as pairs.
+sub refusals
+{
+	my ($self) = @_;
+	return %{ $self->{refusals} // {} };
 }
 
 # psql would ask again for each connection, and with the trace's clock running.

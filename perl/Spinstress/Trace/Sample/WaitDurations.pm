@@ -15,6 +15,10 @@ use Spinstress::Trace::WaitEvents qw(event_row is_lock);
 our $STUCK_SECONDS = 1.5;
 my ($STUCK_SAMPLES, $OUTLASTING) = (5, 3);
 
+# A wait is long after this many seconds and samples.
+our $LONG_SECONDS = 1;
+my $LONG_SAMPLES = 5;
+
 # The lock table may be jammed after a wait of this many seconds.
 my $JAMMED_SECONDS = 0.5;
 
@@ -96,6 +100,13 @@ sub current
 	my @waits = sort { $b->{seconds} <=> $a->{seconds} || $a->{pid} <=> $b->{pid} } values %{ $self->{current} };
 
 	return @waits;
+}
+
+# Has one of those waits been found for long?
+sub is_long
+{
+	my ($wait) = @_;
+	return $wait->{seconds} >= $LONG_SECONDS && $wait->{samples} >= $LONG_SAMPLES;
 }
 
 # The longest wait for a lock of all, or undef.
