@@ -5,10 +5,14 @@ package SimulatedWatch;
 use strict;
 use warnings;
 
+use Exporter qw(import);
+
 use Spinstress::Trace::Analyze::Observations;
 use Spinstress::Trace::Sample::Activity;
 use Spinstress::Trace::Sample::Gaps;
 use Spinstress::Trace::Watch::Stalls;
+
+our @EXPORT_OK = qw(working contending queue);
 
 our $EPOCH = 1_800_000_000;
 

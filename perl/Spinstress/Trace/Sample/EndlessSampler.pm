@@ -10,7 +10,7 @@ use warnings;
 
 use parent 'Spinstress::Trace::Sample::Sampler';
 
-use List::Util qw(min);
+use List::Util qw(max min);
 use Scalar::Util qw(weaken);
 use Time::HiRes qw(time);
 
@@ -26,8 +26,8 @@ my $FIRST_TIMEOUT = 5;
 
 # A smart shutdown waits for the last client, and no view shows that one has begun.  So we ask after every so many
 # seconds whether we are the last, and if so connect anew, which such a server refuses.  While there are other
-# clients, we keep our connection, since they might take its slot.
-my $LAST_CLIENT_PAUSE = 5;
+# clients, we keep our connection, since they might take its slot.  The pause is at least so many times as long as a login.
+my ($LAST_CLIENT_PAUSE, $PAUSE_PER_LOGIN) = (5, 10);
 my $OTHER_CLIENTS = <<'END';
 SELECT count(*) FROM pg_stat_get_activity(NULL)
 WHERE backend_type = 'client backend' AND pid <> pg_backend_pid() AND application_name <> 'spinstress'
@@ -39,7 +39,7 @@ sub new
 	my ($class, $target) = @_;
 	my $self = $class->SUPER::new($target, 'Inf');
 
-	@$self{qw(timeout last_client_due)} = ($FIRST_TIMEOUT, time + $LAST_CLIENT_PAUSE);
+	@$self{qw(timeout login_seconds last_asked)} = ($FIRST_TIMEOUT, 0, time);
 	return $self;
 }
 
@@ -77,12 +77,22 @@ sub _note_failure
 	return;
 }
 
+# Return how long a step may take before that says anything about the server.  A query for a counter has its own timeout.
+# A login may have to try a host that is gone first, and if we have left by choice, that is no news.
+sub _usual_seconds
+{
+	my ($self, $step) = @_;
+
+	return $Spinstress::Trace::Sample::Counters::TIMEOUT if $step eq 'query';
+	return $step eq 'login' ? $self->{login_seconds} : 0;
+}
+
 sub _take_step
 {
 	my ($self, $step) = @_;
 
-	# A query for a counter may take until its own timeout.
-	$self->{unanswered_since} //= time + ($step eq 'query' ? $Spinstress::Trace::Sample::Counters::TIMEOUT : 0);
+	$self->{unanswered_since} //= time + $self->_usual_seconds($step);
+	@$self{qw(login_seconds last_asked)} = (time - $self->{step_began}, time) if ($self->{step} // '') eq 'login';
 	$self->{step_began} = time;
 	$self->{session} //= $self->{target}->start_session(undef, $self->{timeout});
 	return $self->SUPER::_take_step($step);
@@ -110,7 +120,7 @@ sub _leave_if_last_client
 	my ($self) = @_;
 
 	weaken $self;
-	$self->{last_client_due} = time + $LAST_CLIENT_PAUSE;
+	$self->{last_asked} = time;
 	return $self->ask(Spinstress::Trace::Sample::Counters::transaction($OTHER_CLIENTS),
 		sub { delete $self->{session} if $_[0]{output} eq '0' });
 }
@@ -120,7 +130,8 @@ sub advance
 	my ($self, $until) = @_;
 	my $sample = $self->SUPER::advance($until);
 
-	$self->_leave_if_last_client if $sample && time >= $self->{last_client_due};
+	$self->_leave_if_last_client
+	  if $sample && time >= $self->{last_asked} + max($LAST_CLIENT_PAUSE, $PAUSE_PER_LOGIN * $self->{login_seconds});
 
 	# A login is timed by psql, which then goes on to the next host.
 	$self->_fail(error(unavailable => "the server did not answer for $self->{timeout} s\n"))

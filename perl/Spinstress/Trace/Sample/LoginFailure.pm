@@ -35,6 +35,9 @@ my $UNTRANSLATED_FULL = qr/too many (?:clients|connections)|connection slots are
 my $UNTRANSLATED_UNAVAILABLE = qr/the database system is|timeout|timed out/;
 my $UNTRANSLATED_REFUSAL = qr/authentication|password|login|credential/i;
 
+# PgBouncer says this for a while after it could not reach its server, and does not pass our try on.
+my $POOLER_HAS_NO_SERVER = qr/server_login_retry/;
+
 sub _read
 {
 	my ($socket, $length) = @_;
@@ -88,6 +91,7 @@ sub _kind_of_server_error
 	my $names = join '|', map { quotemeta } grep { defined } @$login{qw(user database)};
 	my $names_us = length $names && $reasons =~ s/(?<!\w)(?:$names)(?!\w)//ag;
 
+	return 'unavailable' if $reasons =~ $POOLER_HAS_NO_SERVER;
 	return 'refused' if $reasons =~ $UNTRANSLATED_REFUSAL;
 	return 'full' if $reasons =~ $UNTRANSLATED_FULL;
 	return 'unavailable' if $reasons =~ $UNTRANSLATED_UNAVAILABLE;
@@ -134,7 +138,9 @@ sub classify
 	return error(_kind_of_server_error(undef, $message, $login), $message) if $message =~ $FROM_SERVER;
 	return error(needs_password => $message) if $message =~ /no password supplied/;
 	return error(unavailable => $message) if $message =~ $UNTRANSLATED_UNAVAILABLE;
-	return error($message =~ $UNTRANSLATED_REFUSAL ? 'refused' : 'unreachable', $message);
+	
+	# The name of a host may have any word in it.
+	return error($message =~ s/"[^"]*"//gr =~ $UNTRANSLATED_REFUSAL ? 'refused' : 'unreachable', $message);
 }
 
 1;

@@ -33,8 +33,8 @@ my $SILENCE = 1;
 # A stall is over once there has been no sign of it for this long.
 my $QUIET = 0.5;
 
-# One that goes on is reported when it is this old.  If it was old when we found it, we first sample it for this long.
-my ($REPORT_AFTER, $LEAST_SAMPLED) = (4, 1.5);
+# One that goes on is reported when it is this old.  But its latest cause is first sampled for this long.
+my ($REPORT_AFTER, $LEAST_SAMPLED) = (4, 1);
 
 # We know of a stall only some time after its start, so we keep the moments for longer than a report looks back.
 my $KEPT = $Spinstress::Trace::Watch::Evidence::BEFORE + 5;
@@ -142,13 +142,13 @@ sub _gather
 		my $since = min map { $_->{since} } @signs;
 		my $evidence = Spinstress::Trace::Watch::Evidence->new($self->{observe}->(), $since, @{ $self->{recent} });
 
-		+{ since => $since, opened => $now, evidence => $evidence, is_doubtful => $signs[0]{is_doubtful} };
+		+{ since => $since, evidence => $evidence, is_doubtful => $signs[0]{is_doubtful} };
 	};
 
 	for my $sign (@signs)
 	{
 		_extend($stall, $sign, $now);
-		$stall->{causes}{ $sign->{cause} } = 1;
+		$stall->{causes}{ $sign->{cause} } //= $now;
 		$stall->{evidence}->add_wait($sign->{waiter}, $sign->{until} - $sign->{since}) if $sign->{waiter};
 	}
 	if ($stall->{until} == $now) { $stall->{evidence}->add($moment) }
@@ -186,7 +186,7 @@ sub _is_due
 	return
 		 $stall->{goes_on}
 	  && $stall->{until} - $stall->{since} >= $REPORT_AFTER
-	  && $stall->{until} - $stall->{opened} >= $LEAST_SAMPLED;
+	  && $stall->{until} - max(values %{ $stall->{causes} }) >= $LEAST_SAMPLED;
 }
 
 sub _report_end
