@@ -196,6 +196,13 @@ my $watch = start_watch($hosts, '--json');
 
 	my $skipped = reports($watch);
 
+	kill 'KILL', $server->query(q{SELECT pid FROM pg_stat_activity WHERE backend_type = 'walwriter'});
+	wait_until('the old sessions are gone', sub { !is_alive($server->{bystander}{pid}) });
+	$server->after_start;
+	ok(reported($watch, qr/restart|no_answer/, $skipped),
+		'a crash is a stall, however soon the server is back');
+	samples($server, 4, 2);
+	$skipped = reports($watch);
 	delete $server->{bystander};
 	kill 'TERM', $server->{postmaster};
 	ok(wait_until('the server stops', sub { !is_alive($server->{postmaster}) }), 'a smart shutdown gets past a watch');

@@ -5,12 +5,13 @@ package Spinstress::Trace::Watch;
 use strict;
 use warnings;
 
-use List::Util qw(max);
+use List::Util qw(any max);
 use Time::HiRes qw(time);
 
 use Spinstress::Priority;
 use Spinstress::Trace::Analyze::Observations;
 use Spinstress::Trace::Error qw(error);
+use Spinstress::Trace::Sample::Activity;
 use Spinstress::Trace::Sample::EndlessSampler;
 use Spinstress::Trace::Sample::Postmaster;
 use Spinstress::Trace::Watch::Stalls;
@@ -18,17 +19,31 @@ use Spinstress::Trace::Watch::Stalls;
 # In seconds: how often we look at the clock, and how much later than that shows that we did not run ourselves.
 my ($TICK, $ABSENT) = (0.25, 0.5);
 
+# Are two samples from one run of one server?  After a crash, the postmaster stays, but all its processes are new.
+sub _is_same_server
+{
+	my ($before, $sample) = @_;
+
+	return 0 if $before->{started} ne $sample->{started};
+	return 1 if $before->{pid} == $sample->{pid};
+
+	my %was_there = map { ($_ => 1) } Spinstress::Trace::Sample::Activity::pids($before);
+
+	return any { $was_there{$_} } Spinstress::Trace::Sample::Activity::pids($sample);
+}
+
 # Note which server a sample is from.  Returns whether that is another than before.
 sub _note_server
 {
 	my ($self, $sample, $stalls) = @_;
-	my $before = $self->{started};
+	my $before = $self->{last_sample};
 
-	return 0 if defined $before && $before eq $sample->{started};
+	$self->{last_sample} = $sample;
+	return 0 if $before && _is_same_server($before, $sample);
 
 	my $postmaster = Spinstress::Trace::Sample::Postmaster::of_backend($sample->{pid});
 
-	@$self{qw(started version postmaster)} = (@$sample{qw(started version)}, $postmaster);
+	@$self{qw(version postmaster)} = ($sample->{version}, $postmaster);
 	$self->{is_local} = $postmaster && Spinstress::Trace::Sample::Postmaster::inner_pid($postmaster) == $postmaster;
 	$stalls->count_wake_ups_by($self->{is_local} ? \&Spinstress::Trace::Sample::Postmaster::wake_ups : undef);
 	return defined $before;

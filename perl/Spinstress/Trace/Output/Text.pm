@@ -21,7 +21,7 @@ use Spinstress::Trace::Output::Stall;
 use Spinstress::Trace::Output::Tables qw(paragraph top);
 use Spinstress::Trace::SpinlockSites;
 use Spinstress::Trace::WaitEvents qw(event_row);
-use Spinstress::Words qw(enumerated);
+use Spinstress::Words qw(counted enumerated);
 
 # Less than this gets no row in a table.  Whatever has a row has its advice too.
 my ($SHOWN_WAIT, $SHOWN_PLACE) = (0.01, 0.05);
@@ -52,7 +52,7 @@ sub _activity
 	my @sentences = _time($trace);
 	my $when = $trace->{stall} ? 'During the stall' : 'On average';
 
-	push @facts, sprintf 'had %.1f active sessions in %d samples', @$trace{qw(active_sessions samples)}
+	push @facts, sprintf 'had %.1f active sessions in %s', $trace->{active_sessions}, counted($trace->{samples}, 'sample')
 	  if $trace->{waits};
 	push @facts, sprintf 'kept %.1f CPUs busy', $trace->{cpu}{busy} if $trace->{cpu};
 	push @sentences, "$when, $subject " . join(' and ', @facts) . '.' if @facts;

@@ -152,7 +152,7 @@ sub _add_sessions
 #   pid, version and database of the backend that answered, and when its server was "started";
 #   began, by the server's clock, held, the seconds that the sample was then held up, and time, when it was taken;
 #   took, the seconds from when it began to when it ended;
-#   counts, of the processes of each kind, and their pids;
+#   counts, of the processes of each kind;
 #   sessions, by pid.  Each has the details, the figures and the sample's time.  The event is named as "type:event",
 #     and is empty if there is no wait.  The type is empty if our role may not see what the session does;
 #   groups, which are lists of the counted sessions that have the same details.
@@ -177,6 +177,13 @@ sub parse
 	}
 	$sample{locks} //= [] if $sample{lock_rows};
 	return \%sample;
+}
+
+# Return the pids of a sample's processes of some kinds, or of all.
+sub pids
+{
+	my ($sample, @kinds) = @_;
+	return map { @{ $sample->{pids}{$_} // [] } } @kinds ? @kinds : keys %{ $sample->{pids} };
 }
 
 1;

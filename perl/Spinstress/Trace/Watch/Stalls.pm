@@ -5,7 +5,7 @@ package Spinstress::Trace::Watch::Stalls;
 # It is given one moment after another.  A moment has its "time", and may have:
 #   sample         a sample, with the "gaps" since the last, and whether the server "has_lock_table" to show;
 #   silent_since   when we began to wait for an answer;
-#   is_restarted   if the sample is from another postmaster than the last.
+#   is_restarted   if the server has been restarted or replaced since the last sample.
 #
 # A moment may show signs of a stall.  A sign has:
 #   cause          long_wait, surge, no_answer or restart;

@@ -10,6 +10,7 @@ use warnings;
 
 use List::Util qw(max sum0);
 
+use Spinstress::Trace::Sample::Activity;
 use Spinstress::Trace::WaitEvents qw(is_lock);
 
 # A sample's share is large if this many sessions wait for locks, and this share of the active ones.
@@ -41,7 +42,7 @@ sub _summary
 		time => $now,
 		waiters => $waiters,
 		is_large => $waiters >= max($WAITERS, $SHARE * ($sample->{counts}{counted} // 0)),
-		at_work => [ map { @{ $sample->{pids}{$_} // [] } } qw(counted lately) ]
+		at_work => [ Spinstress::Trace::Sample::Activity::pids($sample, qw(counted lately)) ]
 	};
 }
 
@@ -59,7 +60,7 @@ sub _begin
 
 	return unless _are_calm(@history);
 
-	my %is_connected = map { ($_ => 1) } map { @$_ } values %{ $sample->{pids} };
+	my %is_connected = map { ($_ => 1) } Spinstress::Trace::Sample::Activity::pids($sample);
 	my @same_load = grep { $SAME_SESSIONS <= grep { $is_connected{$_} } @{ $_->{at_work} } } @history;
 	my $is_doubtful = @same_load < $LEAST_HISTORY;
 	my @usual = $is_doubtful ? @history : @same_load;
