@@ -175,7 +175,8 @@ sub memory
 	srand 1;
 	for my $samples (100_000, 1_000_000)
 	{
-		$watch->run_until($watch->{seconds} + 100, \&SimulatedWatch::changing_server) while $watch->{samples} < $samples;
+		$watch->run_until($watch->{seconds} + 100, \&SimulatedWatch::changing_server)
+		  while $watch->{samples} < $samples;
 		push @kilobytes, _kilobytes($$);
 	}
 	show(

@@ -40,7 +40,10 @@ sub reports
 sub always
 {
 	my ($name, $seconds, $server, $describe, @expected) = @_;
-	my @found = map { srand $_; join '; ', map { $describe->($_) } reports($seconds, $server) } 1 .. $SEEDS;
+	my @found = map {
+		srand $_;
+		join '; ', map { $describe->($_) } reports($seconds, $server)
+	} 1 .. $SEEDS;
 
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
 	return is_deeply(\@found, [ (join '; ', @expected) x $SEEDS ], $name);
@@ -76,7 +79,8 @@ always(
 	'long_wait over 20');
 always(
 	'with the start, the length and the seconds before, and no statement',
-	25, $two_stalls,
+	25,
+	$two_stalls,
 	sub {
 		my ($report) = @_;
 
@@ -85,8 +89,8 @@ always(
 	},
 	'12.0 1 1 null',
 	'16.0 1 1 null');
-always('a wait of under a second is no stall', 60, sub { [ queue_for($_[0], 2 * int($_[0] / 2), 0.95, 10, 11) ] },
-	\&outline);
+always('a wait of under a second is no stall',
+	60, sub { [ queue_for($_[0], 2 * int($_[0] / 2), 0.95, 10, 11) ] }, \&outline);
 
 always(
 	'a stall that goes on is reported once, within 5 s and with a statement, and then its end',
@@ -110,16 +114,21 @@ always(
 	sub { sprintf '%.0f %d', $_[0]{start}, $_[0]{culprits}[0]{pid} },
 	'-600 10',
 	'20 20');
-always('a stall is not lost at the end of the watch', 12.5, sub { [ queue_for($_[0], 10, 60, 10, 11) ] },
+always(
+	'a stall is not lost at the end of the watch',
+	12.5, sub { [ queue_for($_[0], 10, 60, 10, 11) ] },
 	\&outline, 'long_wait ongoing 10');
 
-always('short waits that suddenly hold up a load are a stall',
+always(
+	'short waits that suddenly hold up a load are a stall',
 	40, sub { [ $_[0] >= 20 && $_[0] < 23 ? contending($_[0], 1 .. 16) : working(1 .. 16) ] },
 	\&outline, 'surge over');
-always('and only one, if they stay', 200, sub { [ $_[0] >= 20 ? contending($_[0], 1 .. 16) : working(1 .. 16) ] },
+always(
+	'and only one, if they stay',
+	200, sub { [ $_[0] >= 20 ? contending($_[0], 1 .. 16) : working(1 .. 16) ] },
 	\&outline, 'surge ongoing');
-always('but not if the load always has them', 200, sub { [ contending($_[0], 1 .. rand 17), working(21, 22) ] },
-	\&outline);
+always('but not if the load always has them',
+	200, sub { [ contending($_[0], 1 .. rand 17), working(21, 22) ] }, \&outline);
 always('nor if it begins on an idle server', 60, sub { [ $_[0] >= 20 ? contending($_[0], 1 .. 64) : () ] }, \&outline);
 always('or in place of another load',
 	60, sub { [ $_[0] >= 20 ? contending($_[0], 1 .. 64) : working(101 .. 116) ] }, \&outline);
@@ -136,8 +145,7 @@ always(
 	\&outline, 'no_answer ongoing');
 always(
 	'but a blocker that is still there is then named',
-	40,
-	sub { $_[0] < 20 ? undef : [ queue(-5, 10, 11) ] },
+	40, sub { $_[0] < 20 ? undef : [ queue(-5, 10, 11) ] },
 	\&outline,
 	'no_answer ongoing',
 	'long_wait ongoing 10');
@@ -157,7 +165,8 @@ sub size
 	my ($seen, @values) = @_;
 	my @new = grep { ref && !$seen->{ refaddr $_ }++ } @values;
 
-	return @values + sum0 map { size($seen, reftype $_ eq 'HASH' ? values %$_ : reftype $_ eq 'ARRAY' ? @$_ : ()) } @new;
+	return @values + sum0 map { size($seen, reftype $_ eq 'HASH' ? values %$_ : reftype $_ eq 'ARRAY' ? @$_ : ()) }
+	  @new;
 }
 
 {

@@ -26,8 +26,12 @@ CREATE ROLE guarded LOGIN IN ROLE pg_monitor PASSWORD 'right';
 CREATE ROLE blind LOGIN;
 CREATE TABLE accounts AS SELECT 1 AS id
 END
-as_user($cluster->{user},
-	sub { write_file("$cluster->{data}/pg_hba.conf", "local all guarded scram-sha-256\nlocal all,replication all trust\n") });
+as_user(
+	$cluster->{user},
+	sub {
+		write_file("$cluster->{data}/pg_hba.conf",
+			"local all guarded scram-sha-256\nlocal all,replication all trust\n");
+	});
 
 my $standby = $server->new_standby('standby');
 my %running;
@@ -69,7 +73,10 @@ sub reports
 sub blaming
 {
 	my ($watch, $holder) = @_;
-	return grep { any { ($_->{pid} // 0) == $holder->{pid} } @{ $_->{culprits} } } reports($watch);
+	return grep {
+		any { ($_->{pid} // 0) == $holder->{pid} }
+		  @{ $_->{culprits} }
+	} reports($watch);
 }
 
 # Wait for a report with this cause, after so many others.
@@ -199,8 +206,7 @@ my $watch = start_watch($hosts, '--json');
 	kill 'KILL', $server->query(q{SELECT pid FROM pg_stat_activity WHERE backend_type = 'walwriter'});
 	wait_until('the old sessions are gone', sub { !is_alive($server->{bystander}{pid}) });
 	$server->after_start;
-	ok(reported($watch, qr/restart|no_answer/, $skipped),
-		'a crash is a stall, however soon the server is back');
+	ok(reported($watch, qr/restart|no_answer/, $skipped), 'a crash is a stall, however soon the server is back');
 	samples($server, 4, 2);
 	$skipped = reports($watch);
 	delete $server->{bystander};

@@ -26,7 +26,9 @@ sub _failure
 	my ($trace) = @_;
 
 	require Spinstress::Trace::Output::Text;
-	return $trace->{is_interrupted} ? $Spinstress::System::INTERRUPTED : Spinstress::Trace::Output::Text::failure($trace);
+	return $trace->{is_interrupted}
+	  ? $Spinstress::System::INTERRUPTED
+	  : Spinstress::Trace::Output::Text::failure($trace);
 }
 
 # Return the report as text or JSON.  The output modules are loaded only here, so that they do not delay the

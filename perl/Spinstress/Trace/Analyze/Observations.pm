@@ -287,8 +287,8 @@ sub findings
 	return (
 		$self->{shares}->summary,
 		$self->_root_blockers(
-			%trace{qw(seconds counters)},
-			%$probed{lwlocks}, last => $trace{is_out_of_date} ? undef : $self->{last_graphed}),
+			%trace{qw(seconds counters)}, %$probed{lwlocks},
+			last => $trace{is_out_of_date} ? undef : $self->{last_graphed}),
 		samples => $self->{shares}->samples,
 		groups => [ $self->{sessions}->groups($self->{shares}->samples) ],
 		waiters => \@waiters,

@@ -113,12 +113,13 @@ sub _stall
 	return (
 		%$stall{causes},
 		ongoing => $stall->{goes_on} ? 1 : 0,
-		before => $before && {
+		before => $before
+		  && {
 			%$before,
 			looks => $before->{samples},
 			lock_share => $before->{locks}{share},
 			waits => [ map { $masked->($_) } @{ $before->{waits} } ]
-		});
+		  });
 }
 
 # Return the JSON.  That of a stall is on one line, which it does not end.

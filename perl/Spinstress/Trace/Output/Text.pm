@@ -52,7 +52,8 @@ sub _activity
 	my @sentences = _time($trace);
 	my $when = $trace->{stall} ? 'During the stall' : 'On average';
 
-	push @facts, sprintf 'had %.1f active sessions in %s', $trace->{active_sessions}, counted($trace->{samples}, 'sample')
+	push @facts, sprintf 'had %.1f active sessions in %s', $trace->{active_sessions},
+	  counted($trace->{samples}, 'sample')
 	  if $trace->{waits};
 	push @facts, sprintf 'kept %.1f CPUs busy', $trace->{cpu}{busy} if $trace->{cpu};
 	push @sentences, "$when, $subject " . join(' and ', @facts) . '.' if @facts;
@@ -205,7 +206,7 @@ sub text
 
 	return join "\n",
 	  ( map { paragraph($_) } grep { length } Spinstress::Trace::Output::Stall::opening($trace),
- Spinstress::Trace::Output::Headline::text($trace, $verdict),
+		Spinstress::Trace::Output::Headline::text($trace, $verdict),
 		_activity($trace, $subject, $verdict)),
 	  Spinstress::Trace::Output::Tables::root_blockers(@roots),
 	  (map { Spinstress::Trace::Output::Tables::queue($trace, $_) } @queued),

@@ -121,7 +121,8 @@ sub _leave_if_last_client
 
 	weaken $self;
 	$self->{last_asked} = time;
-	return $self->ask(Spinstress::Trace::Sample::Counters::transaction($OTHER_CLIENTS),
+	return $self->ask(
+		Spinstress::Trace::Sample::Counters::transaction($OTHER_CLIENTS),
 		sub { delete $self->{session} if $_[0]{output} eq '0' });
 }
 

@@ -138,7 +138,7 @@ sub classify
 	return error(_kind_of_server_error(undef, $message, $login), $message) if $message =~ $FROM_SERVER;
 	return error(needs_password => $message) if $message =~ /no password supplied/;
 	return error(unavailable => $message) if $message =~ $UNTRANSLATED_UNAVAILABLE;
-	
+
 	# The name of a host may have any word in it.
 	return error($message =~ s/"[^"]*"//gr =~ $UNTRANSLATED_REFUSAL ? 'refused' : 'unreachable', $message);
 }

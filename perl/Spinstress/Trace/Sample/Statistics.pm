@@ -50,7 +50,8 @@ sub _ask
 		$query{keep}->(from_json($result->{output})) if length $result->{output};
 	};
 
-	$errors->{ $query{what} } //= $closed->{ $database // '' } // 'the server did not answer in time' if $query{is_first};
+	$errors->{ $query{what} } //= $closed->{ $database // '' } // 'the server did not answer in time'
+	  if $query{is_first};
 	if (!length $database || $database eq $sample->{database})
 	{
 		$self->{sampler}->ask(Spinstress::Trace::Sample::Counters::transaction($query{sql}), $answer);

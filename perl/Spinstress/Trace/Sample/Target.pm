@@ -74,7 +74,10 @@ sub start_session
 	# LANGUAGE goes before any locale, and keeps the messages of libpq in English.
 	return Spinstress::Server::Session->start(
 		[ $program, '--no-password', @{ $psql->{arguments} // [] }, $conninfo ? $conninfo->argument($database) : () ],
-		{ PGAPPNAME => 'spinstress', $timeout ? (PGCONNECT_TIMEOUT => $timeout) : (), %{ $psql->{env} }, LANGUAGE => 'C' },
+		{
+			PGAPPNAME => 'spinstress',
+			$timeout ? (PGCONNECT_TIMEOUT => $timeout) : (), %{ $psql->{env} }, LANGUAGE => 'C'
+		},
 		$psql->{is_local} ? (user => $psql->{owner}, cwd => '/') : ());
 }
 

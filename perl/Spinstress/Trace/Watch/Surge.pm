@@ -61,7 +61,10 @@ sub _begin
 	return unless _are_calm(@history);
 
 	my %is_connected = map { ($_ => 1) } Spinstress::Trace::Sample::Activity::pids($sample);
-	my @same_load = grep { $SAME_SESSIONS <= grep { $is_connected{$_} } @{ $_->{at_work} } } @history;
+	my @same_load = grep {
+		$SAME_SESSIONS <= grep { $is_connected{$_} }
+		  @{ $_->{at_work} }
+	} @history;
 	my $is_doubtful = @same_load < $LEAST_HISTORY;
 	my @usual = $is_doubtful ? @history : @same_load;
 	my $least = $FACTOR * sum0(map { $_->{waiters} } @usual) / @usual;
