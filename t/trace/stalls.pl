@@ -108,12 +108,12 @@ always(
 	40, sub { [ queue_for($_[0], 5, 30, 100 + int($_[0] / 3), 11, 12) ] },
 	\&causes, 'long_wait');
 always(
-	'a wait that is older than the watch is reported, and hides no later stall',
+	'a wait that is older than the watch is reported, and neither hides a later stall nor is blamed for it',
 	30,
-	sub { [ queue(-600, 10, 11), queue_for($_[0], 20, 2, 20, 21, 22) ] },
-	sub { sprintf '%.0f %d', $_[0]{start}, $_[0]{culprits}[0]{pid} },
-	'-600 10',
-	'20 20');
+	sub { [ queue(-600, 10, 11 .. 13), queue_for($_[0], 20, 2, 20, 21, 22) ] },
+	sub { sprintf '%.0f %s', $_[0]{start}, outline($_[0]) },
+	'-600 long_wait ongoing 10',
+	'20 long_wait over 20');
 always(
 	'a stall is not lost at the end of the watch',
 	12.5, sub { [ queue_for($_[0], 10, 60, 10, 11) ] },

@@ -5,7 +5,7 @@ package Spinstress::Trace::Sample::Activity;
 use strict;
 use warnings;
 
-use List::Util qw(pairkeys pairvalues);
+use List::Util qw(none pairkeys pairvalues);
 
 use Spinstress::Trace::Sample::LockTable;
 use Spinstress::Trace::WaitEvents;
@@ -177,6 +177,30 @@ sub parse
 	}
 	$sample{locks} //= [] if $sample{lock_rows};
 	return \%sample;
+}
+
+# Return a copy of a sample that counts none of some processes, nor anybody who waits for one of their locks.  Takes a
+# hash that has their pids as keys.
+sub without
+{
+	my ($sample, $pids) = @_;
+	my %is_left_out = %$pids;
+	my (@locks, @groups);
+
+	for my $lock (@{ $sample->{locks} // [] })
+	{
+		my @requests = @{ $lock->{requests} };
+
+		if (none { $pids->{ $_->{pid} } } @requests) { push @locks, $lock; next }
+		$is_left_out{ $_->{pid} } = 1 for grep { !$_->{is_granted} } @requests;
+	}
+	for my $group (@{ $sample->{groups} })
+	{
+		my @members = grep { !$is_left_out{ $_->{pid} } } @$group;
+
+		push @groups, \@members if @members;
+	}
+	return { %$sample, groups => \@groups, $sample->{locks} ? (locks => \@locks) : () };
 }
 
 # Return the pids of a sample's processes of some kinds, or of all.

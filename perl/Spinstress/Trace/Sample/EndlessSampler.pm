@@ -69,9 +69,10 @@ sub _longest_lock_table_pause
 sub _note_failure
 {
 	my ($self, $error, $step) = @_;
+	my $is_new_connection = $step eq 'login' || $step eq 'first_sample';
 
 	$self->{unanswered_since} = min($self->{unanswered_since} // time, time);
-	$self->{timeout} *= 2 if $step eq 'login' && time - $self->{step_began} > $self->{timeout} / 2;
+	$self->{timeout} *= 2 if $is_new_connection && time - $self->{step_began} > $self->{timeout} / 2;
 	return if $error->{kind} =~ /^(?:full|unavailable|unreachable)\z/;
 	@$self{qw(refusal due)} = ($error, $self->end);
 	return;

@@ -12,7 +12,7 @@ package Spinstress::Trace::Watch::Stalls;
 #   since, until   when it began, and when it was last seen;
 #   is_sure        unless it may only become a stall, and so is a reason to sample faster;
 #   is_doubtful    if it counts only where there is a root blocker;
-#   has_ended      if it is a silence that this moment's sample has ended;
+#   is_silence     if it has one of the last two causes, and then has_ended if this moment has a sample;
 #   keys           the processes or the like that it involves, and perhaps "related" ones.
 #
 # One stall at a time is open, and gathers all signs until it is reported.  If it then goes on, it keeps only the signs that
@@ -23,6 +23,7 @@ use warnings;
 
 use List::Util qw(any first max min sum0);
 
+use Spinstress::Trace::Sample::Activity;
 use Spinstress::Trace::Watch::Evidence;
 use Spinstress::Trace::Watch::LongWaits;
 use Spinstress::Trace::Watch::Surge;
@@ -132,6 +133,16 @@ sub _without_doubtful
 	return @certain;
 }
 
+# Return some moments without the sessions of the reported stalls, which are no part of a new one.
+sub _without_reported
+{
+	my ($self, @moments) = @_;
+	my %known = map { %{ $_->{keys} } } @{ $self->{reported} };
+
+	return @moments unless %known;
+	return map { +{ %$_, sample => $_->{sample} && Spinstress::Trace::Sample::Activity::without($_->{sample}, \%known) } } @moments;
+}
+
 # Give the open stall a moment, with its signs.  If there is none, these signs open one.
 sub _gather
 {
@@ -140,7 +151,7 @@ sub _gather
 	my $stall = $self->{open} //= do
 	{
 		my $since = min map { $_->{since} } @signs;
-		my $evidence = Spinstress::Trace::Watch::Evidence->new($self->{observe}->(), $since, @{ $self->{recent} });
+		my $evidence = Spinstress::Trace::Watch::Evidence->new($self->{observe}->(), $since, $self->_without_reported(@{ $self->{recent} }));
 
 		+{ since => $since, evidence => $evidence, is_doubtful => $signs[0]{is_doubtful} };
 	};
@@ -151,6 +162,7 @@ sub _gather
 		$stall->{causes}{ $sign->{cause} } //= $now;
 		$stall->{evidence}->add_wait($sign->{waiter}, $sign->{until} - $sign->{since}) if $sign->{waiter};
 	}
+	($moment) = $self->_without_reported($moment);
 	if ($stall->{until} == $now) { $stall->{evidence}->add($moment) }
 	elsif ($moment->{sample}) { $stall->{evidence}->set_aside($moment) }
 	return;
