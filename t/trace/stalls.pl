@@ -2,6 +2,7 @@
 
 use strict;
 use warnings;
+use feature qw(state);
 
 use JSON::PP qw(decode_json);
 use List::Util qw(max sum0);
@@ -69,6 +70,19 @@ sub queue_for
 	return $now >= $since && $now < $since + $seconds ? queue($since, @pids) : ();
 }
 
+# The rows of a server to which ten sessions connect in each second.
+sub connecting
+{
+	my ($now) = @_;
+	state $before = 0;
+
+	my ($count, $known) = (int(10 * $now) + 1, $before);
+
+	$known = 0 if $known >= $count;
+	$before = $count;
+	return working($known + 1 .. $count), join(' ', 0 .. $known) . '||';
+}
+
 my $two_stalls = sub { [ working(1 .. 4), queue_for($_[0], 12, 2, 10, 11), queue_for($_[0], 16, 2, 20, 21 .. 40) ] };
 
 always(
@@ -130,6 +144,10 @@ always(
 always('but not if the load always has them',
 	200, sub { [ contending($_[0], 1 .. rand 17), working(21, 22) ] }, \&outline);
 always('nor if it begins on an idle server', 60, sub { [ $_[0] >= 20 ? contending($_[0], 1 .. 64) : () ] }, \&outline);
+always('or on one that is only monitored',
+	60, sub { [ working(101 .. 103), $_[0] >= 20 ? contending($_[0], 1 .. 64) : () ] }, \&outline);
+always('or after its clients have taken long to connect',
+	60, sub { [ $_[0] >= 20 ? contending($_[0], 1 .. 200) : connecting($_[0]) ] }, \&outline);
 always('or in place of another load',
 	60, sub { [ $_[0] >= 20 ? contending($_[0], 1 .. 64) : working(101 .. 116) ] }, \&outline);
 always(

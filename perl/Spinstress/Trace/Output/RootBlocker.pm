@@ -18,7 +18,7 @@ use Spinstress::Words qw(counted duration percent);
 # Say what a session is doing, and for how long it has.
 sub _doing
 {
-	my ($root) = @_;
+	my ($root, $trace) = @_;
 	my $session = $root->{session};
 	my ($state, $changed, $began, $event) = (@$session{qw(state changed began)}, shown_name($session->{event}));
 	my $age = sub { duration(max($session->{time} - $_[0], 0)) };
@@ -31,13 +31,19 @@ sub _doing
 	$doing .= ', in a transaction that began ' . $age->($began) . ' ago'
 	  if $changed && $began && $changed - $began >= 1;
 	$doing .= ", and was seen in $event" if $event;
-	return (_is_over($root) ? 'It had been' : 'It has been') . " $doing.";
+	return (_is_over($root) || _is_past_stall($trace) ? 'It had been' : 'It has been') . " $doing.";
 }
 
 sub _is_over
 {
 	my ($root) = @_;
 	return $root->{queued} && $root->{is_long} && !$root->{goes_on};
+}
+
+sub _is_past_stall
+{
+	my ($trace) = @_;
+	return $trace->{stall} && !$trace->{stall}{goes_on};
 }
 
 sub _how_it_ended
@@ -74,7 +80,8 @@ sub _holding
 	my @next = @{ $root->{next_blockers} // [] };
 
 	$object .= " ($link->{held}Lock)" if $link->{held} && $link->{lock}{locktype} eq 'relation';
-	return sprintf 'It holds %s again and again, with %.1f sessions waiting on average.', $object, $root->{caused}
+	return sprintf 'It %s %s again and again, with %.1f sessions waiting on average.',
+	  _is_past_stall($trace) ? 'held' : 'holds', $object, $root->{caused}
 	  unless $root->{is_long};
 	return "It held $object with " . _waiters($root) . '.', _how_it_ended($root, $trace) if _is_over($root);
 	return "It holds $object, and has " . _waiters($root) . '.',
@@ -147,7 +154,7 @@ sub _reason
 {
 	my ($root, $trace) = @_;
 	my $prepared = $root->{kind} eq 'prepared' && Spinstress::Trace::Output::Nodes::prepared_row($root, $trace);
-	my @sentences = $root->{pid} ? _doing($root) : ();
+	my @sentences = $root->{pid} ? _doing($root, $trace) : ();
 
 	push @sentences, 'It was prepared ' . duration(max($root->{shown_time} - $prepared->{prepared}, 0)) . ' ago.'
 	  if $prepared && $root->{shown_time};

@@ -191,7 +191,11 @@ sub without
 	{
 		my @requests = @{ $lock->{requests} };
 
-		if (none { $pids->{ $_->{pid} } } @requests) { push @locks, $lock; next }
+		if (none { $pids->{ $_->{pid} } } @requests)
+		{
+			push @locks, $lock;
+			next;
+		}
 		$is_left_out{ $_->{pid} } = 1 for grep { !$_->{is_granted} } @requests;
 	}
 	for my $group (@{ $sample->{groups} })

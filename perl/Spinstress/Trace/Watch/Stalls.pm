@@ -140,7 +140,9 @@ sub _without_reported
 	my %known = map { %{ $_->{keys} } } @{ $self->{reported} };
 
 	return @moments unless %known;
-	return map { +{ %$_, sample => $_->{sample} && Spinstress::Trace::Sample::Activity::without($_->{sample}, \%known) } } @moments;
+	return
+	  map { +{ %$_, sample => $_->{sample} && Spinstress::Trace::Sample::Activity::without($_->{sample}, \%known) } }
+	  @moments;
 }
 
 # Give the open stall a moment, with its signs.  If there is none, these signs open one.
@@ -151,7 +153,8 @@ sub _gather
 	my $stall = $self->{open} //= do
 	{
 		my $since = min map { $_->{since} } @signs;
-		my $evidence = Spinstress::Trace::Watch::Evidence->new($self->{observe}->(), $since, $self->_without_reported(@{ $self->{recent} }));
+		my $evidence = Spinstress::Trace::Watch::Evidence->new($self->{observe}->(),
+			$since, $self->_without_reported(@{ $self->{recent} }));
 
 		+{ since => $since, evidence => $evidence, is_doubtful => $signs[0]{is_doubtful} };
 	};

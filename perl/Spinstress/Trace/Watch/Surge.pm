@@ -21,8 +21,9 @@ my $SHARE = 0.5;
 # may have been large, and this many times as many sessions must wait as did on average.
 my ($HISTORY, $LEAST_HISTORY, $SELDOM, $FACTOR) = (30, 6, 0.1, 4);
 
-# An earlier sample is of the same load if this many of the sessions that were at work then are still connected.
-my $SAME_SESSIONS = 2;
+# An earlier sample is of the same load if this many of the sessions that were at work then wait now, or this
+# many are still connected.  Fewer may just be monitoring a server that is idle.
+my ($NOW_WAITING, $STILL_CONNECTED) = (2, 4);
 
 # A surge begins once this share of the samples has been large for so many seconds and samples.  It ends once none has.
 my ($MOSTLY, $SECONDS, $SAMPLES) = (2 / 3, 1, 5);
@@ -30,20 +31,38 @@ my ($MOSTLY, $SECONDS, $SAMPLES) = (2 / 3, 1, 5);
 sub new
 {
 	my ($class) = @_;
-	return bless { history => [] }, $class;
+	return bless { history => [], is_connected => {} }, $class;
 }
 
+sub _waiters
+{
+	my ($sample) = @_;
+	return map { $_->{pid} } map { @$_ } grep { is_lock($_->[0]{event}) } @{ $sample->{groups} };
+}
+
+# Return what we keep of a sample.  To have logged in since the last one is no work.
 sub _summary
 {
-	my ($now, $sample) = @_;
-	my $waiters = sum0 map { scalar @$_ } grep { is_lock($_->[0]{event}) } @{ $sample->{groups} };
+	my ($self, $now, $sample) = @_;
+	my $waiters = () = _waiters($sample);
+	my $was_connected = $self->{is_connected};
 
+	$self->{is_connected} = { map { ($_ => 1) } Spinstress::Trace::Sample::Activity::pids($sample) };
 	return {
 		time => $now,
 		waiters => $waiters,
 		is_large => $waiters >= max($WAITERS, $SHARE * ($sample->{counts}{counted} // 0)),
-		at_work => [ Spinstress::Trace::Sample::Activity::pids($sample, qw(counted lately)) ]
+		at_work =>
+		  [ grep { $was_connected->{$_} } Spinstress::Trace::Sample::Activity::pids($sample, qw(counted lately)) ]
 	};
+}
+
+sub _is_same_load
+{
+	my ($self, $earlier, $is_waiting) = @_;
+	my @connected = grep { $self->{is_connected}{$_} } @{ $earlier->{at_work} };
+
+	return @connected >= $STILL_CONNECTED || grep({ $is_waiting->{$_} } @connected) >= $NOW_WAITING;
 }
 
 sub _are_calm
@@ -60,11 +79,8 @@ sub _begin
 
 	return unless _are_calm(@history);
 
-	my %is_connected = map { ($_ => 1) } Spinstress::Trace::Sample::Activity::pids($sample);
-	my @same_load = grep {
-		$SAME_SESSIONS <= grep { $is_connected{$_} }
-		  @{ $_->{at_work} }
-	} @history;
+	my %is_waiting = map { ($_ => 1) } _waiters($sample);
+	my @same_load = grep { $self->_is_same_load($_, \%is_waiting) } @history;
 	my $is_doubtful = @same_load < $LEAST_HISTORY;
 	my @usual = $is_doubtful ? @history : @same_load;
 	my $least = $FACTOR * sum0(map { $_->{waiters} } @usual) / @usual;
@@ -100,7 +116,7 @@ sub _follow
 sub add
 {
 	my ($self, $now, $sample) = @_;
-	my ($summary, $history) = (_summary($now, $sample), $self->{history});
+	my ($summary, $history) = ($self->_summary($now, $sample), $self->{history});
 	my $surge = $self->{surge} //= $summary->{is_large} ? $self->_begin($summary, $sample) : undef;
 
 	return { %$surge{qw(since until is_sure is_doubtful)}, cause => 'surge', keys => ['surge'] }
