@@ -61,12 +61,18 @@ sub _of_queue
 		keys => [ map { $_->{pid} || $_->{transaction} } @requests ]);
 }
 
-# Return a sign for a wait whose start is not known, unless its whole statement is young.
+# A wait is no older than its statement.
+sub _may_be_old
+{
+	my ($sample, $wait) = @_;
+	return !$wait->{changed} || $sample->{time} - $wait->{changed} >= $SUSPICIOUS;
+}
+
+# Return a sign for a wait whose start is not known.
 sub _of_wait
 {
-	my ($now, $sample, $wait, $awaits_lock_table) = @_;
+	my ($now, $wait, $awaits_lock_table) = @_;
 
-	return if $wait->{changed} && $sample->{time} - $wait->{changed} < $SUSPICIOUS;
 	return _sign(
 		$now, $wait, $wait->{seconds},
 		is_sure => !$awaits_lock_table && Spinstress::Trace::Sample::WaitDurations::is_long($wait),
@@ -93,23 +99,26 @@ sub add
 	my @signs;
 
 	$self->{durations}->add($sample->{time}, map { @$_ } @groups);
-	$self->{has_queues} = any { _is_heavyweight($_->[0]) } @groups;
+
+	my @old = grep { _may_be_old($sample, $_) } $self->{durations}->current;
+
+	$self->{needs_lock_table} = any { _is_heavyweight($_) } @old;
 	$self->{queues} =
 	  [ $sample->{locks} ? map { _of_queue($now, $sample, $_) } @{ $sample->{locks} } : $self->_still_waiting($now) ];
-	for my $wait ($self->{durations}->current)
+	for my $wait (@old)
 	{
 		my $is_in_lock_table = $has_lock_table && _is_heavyweight($wait);
 
-		push @signs, _of_wait($now, $sample, $wait, $is_in_lock_table) unless $is_in_lock_table && $sample->{locks};
+		push @signs, _of_wait($now, $wait, $is_in_lock_table) unless $is_in_lock_table && $sample->{locks};
 	}
 	return @{ $self->{queues} }, @signs;
 }
 
-# Did the last sample find anybody waiting for a heavyweight lock?
-sub has_queues
+# Did the last sample find a wait for a heavyweight lock that may be old?
+sub needs_lock_table
 {
 	my ($self) = @_;
-	return $self->{has_queues};
+	return $self->{needs_lock_table};
 }
 
 1;
