@@ -272,7 +272,9 @@ sub add
 sub pace
 {
 	my ($self) = @_;
-	return (hurries => $self->{is_suspicious} || defined $self->{open}, follows => $self->{long_waits}->needs_lock_table);
+	return (
+		hurries => $self->{is_suspicious} || defined $self->{open},
+		follows => $self->{long_waits}->needs_lock_table);
 }
 
 # The watch ends.  Report what is known of any stall that has not.
