@@ -147,6 +147,20 @@ FROM generate_series(1, 2) candidate, unnest('{2,16}'::int[]) workers, unnest('{
 SELECT brief, recommended
 FROM _spinstress_render(ARRAY(SELECT json_populate_record(NULL::spinstress_trial, to_json(t)) FROM trial t),
                         '{"tuning": true, "machines": {"": {"cpu_model": "Imaginary 3000", "usable_cpus": "2"}}}');
+
+-- On tpcc-like, only a loss that is shown counts against it.  The headline says what is left open there.
+SAVEPOINT checked;
+INSERT INTO planted (candidate, strategy, workers, times, workload)
+SELECT candidate, strategy, workers, CASE candidate WHEN 1 THEN times ELSE '{0.9e5,1.1e5}' END, 'pgbench check: tpcc-like, scale 2'
+FROM planted WHERE workload ~ 'tpcb';
+CREATE TEMP VIEW conclusion AS SELECT substring(advice FROM '^.*?\.\n') FROM advice;
+TABLE conclusion;
+SELECT substring(pg_temp.advice(array_agg(t)) FROM '^.*?\.\n') FROM trial t WHERE workload !~ 'tpcc' OR round = 1;
+UPDATE planted SET times = '{1.1e5}' WHERE (candidate, workers) = (2, 16) AND workload ~ 'tpcc';
+TABLE conclusion;
+ROLLBACK TO checked;
+
+-- On the other loads, a loss must be ruled out.
 UPDATE planted SET times = '{0.95e5,1.05e5}' WHERE (candidate, workers) = (2, 16) AND workload ~ 'tpcb';
 TABLE advice;
 UPDATE planted SET times = '{1.03e5}' WHERE (candidate, workers) = (2, 16) AND workload ~ 'tpcb';

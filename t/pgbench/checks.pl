@@ -57,7 +57,7 @@ sub checks
 		q{runs the ordinary loads, without the user's options});
 	like(
 		$brief,
-		qr/^[^.]*; a loss on ordinary loads is not ruled out, since 2 of 2 checks have no interval\./,
+		qr/^[^.]*, and on select-only a loss is not ruled out, since 2 of 2 checks have no interval\./,
 		'the headline has them');
 	like($brief, qr/(?:select-only, \d+ clients .*){2} These are the checks of new/, 'and so has a table');
 	like($brief, qr/derived from TPC-C\. Its results are not comparable/, 'tpcc-like is not taken for TPC-C');

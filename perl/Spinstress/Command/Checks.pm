@@ -26,9 +26,9 @@ our @LOADS = (
 my @CLIENTS_PER_CPU = (1, 8);
 my $MAX_CLIENTS = 1000;
 
-# The checks get this share of a --time-limit.  Without one, they get the first of these seconds, or with --quick the second.
+# The checks get this share of a --time-limit.  Without one, each load gets the first of these seconds, or with --quick the second.
 my $SHARE = 0.6;
-my ($USUAL_SECONDS, $QUICK_SECONDS) = (300, 120);
+my ($USUAL_SECONDS, $QUICK_SECONDS) = (90, 30);
 
 # However little time is left, a load gets this many seconds.  With fewer, it might count as too slow.
 my $LEAST_SECONDS = 5;
@@ -40,13 +40,15 @@ sub leaving_time
 	return defined $options->{'time-limit'} ? (share => 1 - $SHARE) : ();
 }
 
-# Return the seconds for all checks, given when the experiment's own runs began.
-sub _seconds
+# Return the option that limits the time of the next load, given when the main experiment's runs began, and how many loads
+# are left.  Unless the user has given a limit, a load may take longer if it is slow to level off.
+sub _limit
 {
-	my ($experiment, $options, $began) = @_;
+	my ($main, $options, $began, $left) = @_;
+	my $given = $options->{'time-limit'};
 
-	return $began + $experiment->seconds_in($options->{'time-limit'}) - time if defined $options->{'time-limit'};
-	return $options->{quick} ? $QUICK_SECONDS : $USUAL_SECONDS;
+	return (usual_time => $options->{quick} ? $QUICK_SECONDS : $USUAL_SECONDS) unless defined $given;
+	return ('time-limit' => max(int(($began + $main->seconds_in($given) - time) / $left), $LEAST_SECONDS));
 }
 
 # Return the options of the command that would compare on one of the loads.
@@ -91,22 +93,19 @@ sub _make
 sub run
 {
 	my ($main, $options, $began, $add_batch) = @_;
-	my $end = time + _seconds($main, $options, $began);
 	my $cpus = min($main->{server}->fact('usable_cpus'), $MAX_CLIENTS / 2);
 	my @left = @LOADS;
-
-	# Unless the user has given a limit, a check may take longer if its load is slow to level off.
-	my $kind_of_limit = defined $options->{'time-limit'} ? 'time-limit' : 'usual_time';
 
 	local $Spinstress::Comparison::Refusal::SHARE_OF_CASE = $SHARE / @LOADS / @CLIENTS_PER_CPU;
 	while (my $load = shift @left)
 	{
 		my $own = _options_of($load, $options, $cpus);
 		my $clients = join ' and ', @{ $own->{workers} };
+		my ($kind, $seconds) = _limit($main, $options, $began, 1 + @left);
 
-		$own->{$kind_of_limit} = sprintf '%.0f s', max(($end - time) / (1 + @left), $LEAST_SECONDS);
+		$own->{$kind} = "$seconds s";
 		inform("Checking on $load->{name} with $clients clients"
-			  . (defined $own->{rounds} ? ".\n" : ", for about $own->{$kind_of_limit}.\n"));
+			  . (defined $own->{rounds} ? ".\n" : ", for about $seconds s.\n"));
 		return $@ unless eval { _make($main, $own, $add_batch); 1 };
 	}
 	return;

@@ -40,6 +40,12 @@ sub _kind_of
 	return $strategy->{lock} eq 'lwlock' ? 'lwlock' : 'spinlock';
 }
 
+sub _is_change
+{
+	my ($strategy) = @_;
+	return $strategy->{strategy} ne $SERVERS_STRATEGY{ _kind_of($strategy) };
+}
+
 # Start the server whose strategy is swapped.  Takes the command's options, the experiment, a throwaway server that
 # stays unchanged and runs the extension's functions, and whether this is a search.  Returns the object, and the
 # Spinstress::Comparison::Meter for its runs.
@@ -49,8 +55,8 @@ sub set_up
 	my $installation = $host->{cluster}{installation};
 	my @strategies = $options->{strategy} ? $host->server_strategies($options->{strategy}, $search) : ();
 
-	unshift @strategies, $host->server_strategies(['lwlock'])
-	  if @strategies == 1 && $strategies[0]{lock} eq 'lwlock' && $strategies[0]{options}{spins};
+	unshift @strategies, $host->server_strategies([ $SERVERS_STRATEGY{ _kind_of($strategies[0]) } ])
+	  if @strategies == 1 && _is_change($strategies[0]);
 	Spinstress::Progress::show('Setting up pgbench');
 	my $server = Spinstress::Pgbench::Program::start_server($installation, $options);
 	$server->restart_with_library;
@@ -90,7 +96,7 @@ sub set_up
 sub _use_strategies
 {
 	my ($self, @strategies) = @_;
-	my @changes = grep { $_->{strategy} ne $SERVERS_STRATEGY{ _kind_of($_) } } @strategies;
+	my @changes = grep { _is_change($_) } @strategies;
 
 	$self->{candidates} = @strategies;
 	$self->{strategies} = [ map { $_->{strategy} } @strategies ];

@@ -17,12 +17,34 @@
 typedef struct OrdinaryLoad
 {
 	const char *name;
-	bool required; /* for a recommendation; the saved searches of version 1.3 have only these */
+	bool required; /* a search has to rule out a loss on it, and not just fail to show one */
 } OrdinaryLoad;
 
-/* The command's Checks.pm runs these. */
+/*
+ * The command's Checks.pm runs these.  The transactions of tpcc-like differ so much in length that
+ * it would take hours to rule out a small loss there.
+ */
 static const OrdinaryLoad OrdinaryLoads[] = {
 	{"select-only", true}, {"tpcb-like", true}, {"tpcc-like", false}};
+
+/* List the checks on the required loads, or else those on the others. */
+List *
+SelectChecks(const Candidate *candidate, bool required)
+{
+	List *checks = NIL;
+
+	foreach_ptr (CaseResult, check, candidate->checks)
+	{
+		bool is_required = false;
+
+		for (size_t i = 0; i < lengthof(OrdinaryLoads); i++)
+			if (strcmp(check->batch->run->check_load, OrdinaryLoads[i].name) == 0)
+				is_required = OrdinaryLoads[i].required;
+		if (is_required == required)
+			checks = lappend(checks, check);
+	}
+	return checks;
+}
 
 static int
 CompareNames(const ListCell *a, const ListCell *b)
@@ -30,13 +52,13 @@ CompareNames(const ListCell *a, const ListCell *b)
 	return strcmp(lfirst(a), lfirst(b));
 }
 
-/* List the names of the loads on which a candidate has any check. */
+/* List the names of the loads of some checks. */
 List *
-CheckedLoads(const Candidate *candidate)
+CheckedLoads(const List *checks)
 {
 	List *names = NIL;
 
-	foreach_ptr (CaseResult, check, candidate->checks)
+	foreach_ptr (CaseResult, check, checks)
 		names = AppendNewText(names, check->batch->run->check_load);
 	list_sort(names, CompareNames);
 	return names;

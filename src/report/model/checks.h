@@ -10,7 +10,8 @@
 
 #include "report/model/findings.h"
 
-extern List *CheckedLoads(const Candidate *candidate);
+extern List *SelectChecks(const Candidate *candidate, bool required);
+extern List *CheckedLoads(const List *checks);
 extern List *MissingChecks(const Candidate *candidate, bool only_required);
 extern bool LosesInChecks(const Candidate *candidate);
 

@@ -94,7 +94,7 @@ static Objection
 ObjectionInChecks(const Candidate *finalist)
 {
 	Objection objection = FirstObjection(finalist->checks);
-	const CaseResult *weakest = WeakestResult(finalist->checks);
+	const CaseResult *weakest = WeakestResult(SelectChecks(finalist, true));
 
 	if (objection.kind != OBJECTION_NONE)
 		return objection;

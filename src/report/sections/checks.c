@@ -54,24 +54,23 @@ LossText(const Findings *findings, const List *losers)
 						   Enumerated(others, MAX_NAMES)));
 }
 
-/* Say how much a candidate may yet lose, if none of its checks shows a loss. */
-static char *
-NoLossText(const Candidate *candidate)
+/* Say how much a candidate may yet lose in some of its checks, none of which shows a large loss. */
+char *
+PossibleLossText(const List *checks, const char *subject)
 {
-	const CaseResult *weakest = WeakestResult(candidate->checks);
-	char *loads = Enumerated(CheckedLoads(candidate), MAX_NAMES);
+	double low = WeakestResult(checks)->test.low;
+	char *loads = Enumerated(CheckedLoads(checks), MAX_NAMES);
 	int unbounded = 0;
 
-	foreach_ptr (CaseResult, check, candidate->checks)
+	foreach_ptr (CaseResult, check, checks)
 		unbounded += check->test.verdict == VERDICT_NONE || !(check->test.low > 0);
 	if (unbounded > 0)
-		return psprintf("a loss on ordinary loads is not ruled out, since %d of %s %s no interval",
-						unbounded, Counted(list_length(candidate->checks), "check"),
+		return psprintf("on %s a loss is not ruled out, since %d of %s %s no interval", loads,
+						unbounded, Counted(list_length(checks), "check"),
 						unbounded == 1 ? "has" : "have");
-	if (weakest->test.low >= 1)
-		return psprintf("on %s, %s loses nothing", loads, candidate->name);
-	return psprintf("on %s no loss was shown, and %s loses at most %s", loads, candidate->name,
-					BoundPercent(weakest->test.low, ROUND_DOWN));
+	if (low >= 1)
+		return psprintf("on %s %s loses nothing", loads, subject);
+	return psprintf("on %s %s loses at most %s", loads, subject, BoundPercent(low, ROUND_DOWN));
 }
 
 /* Return the clause that the headline of a comparison has on its checks; NULL if it has none. */
@@ -80,13 +79,18 @@ ChecksText(const Findings *findings)
 {
 	List *checked = findings->lead ? CheckedCandidates(findings) : NIL;
 	List *losers = NIL;
+	const Candidate *first;
 
 	foreach_ptr (Candidate, candidate, checked)
 		if (LosesInChecks(candidate))
 			losers = lappend(losers, candidate);
 	if (losers)
 		return LossText(findings, losers);
-	return checked ? NoLossText(linitial(checked)) : NULL;
+	if (checked == NIL)
+		return NULL;
+
+	first = linitial(checked);
+	return psprintf("no check showed a loss, and %s", PossibleLossText(first->checks, first->name));
 }
 
 /* Add the table of the checks, and return its results.  There has to be a lead. */

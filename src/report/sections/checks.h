@@ -11,6 +11,7 @@
 #include "report/model/findings.h"
 #include "report/render/document.h"
 
+extern char *PossibleLossText(const List *checks, const char *subject);
 extern char *ChecksText(const Findings *findings);
 extern List *AddChecks(Document *document, const Findings *findings, List **explained);
 

@@ -271,18 +271,14 @@ ScopeText(const Candidate *candidate)
 static char *
 LossesText(const Candidate *finalist)
 {
-	const CaseResult *check = WeakestResult(finalist->checks);
 	double bound = WeakestResult(finalist->results)->test.low;
 	char *text =
 		TextIf(bound < 1, ", and loses at most %s in any case", BoundPercent(bound, ROUND_DOWN));
-	const char *in_checks = "nothing";
+	List *required = SelectChecks(finalist, true);
+	List *others = SelectChecks(finalist, false);
 
-	if (check == NULL)
-		return text;
-	if (check->test.low < 1)
-		in_checks = psprintf("at most %s", BoundPercent(check->test.low, ROUND_DOWN));
-	return psprintf("%s; on %s it loses %s", text, Enumerated(CheckedLoads(finalist), 3),
-					in_checks);
+	return psprintf("%s%s%s", text, TextIf(required, "; %s", PossibleLossText(required, "it")),
+					TextIf(others, ", and %s", PossibleLossText(others, "it")));
 }
 
 /* Say why a finalist that gains somewhere is not recommended. */
