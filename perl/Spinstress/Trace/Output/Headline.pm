@@ -208,10 +208,20 @@ sub _may_miss_stalls
 	  . seconds($needed) . '.';
 }
 
+# In seconds: less time than this between the gaps shows nothing.
+my $LEAST_REST = 0.1;
+
+# Was there any time to speak of outside the gaps?
+sub _has_rest
+{
+	my ($trace) = @_;
+	return $trace->{waits} && sum0(map { $_->{seconds} } @{ $trace->{gaps} }) < $trace->{seconds} - $LEAST_REST;
+}
+
 # How far the locks are cleared, by the doubt that remains.
 my %DOUBT = (
 	long_wait => sub { 'Locks took little of the time in all. ' . long_wait(@_) },
-	gaps => sub { $_[0]{waits} ? 'The rest of the trace shows no lock that matters.' : () },
+	gaps => sub { _has_rest($_[0]) ? 'The rest of the trace shows no lock that matters.' : () },
 	hidden => sub { 'No lock was seen to matter, but the sessions of other roles could not be seen.' },
 	may_be_stuck => sub { 'No lock was seen to matter.' },
 	may_miss_stalls => \&_may_miss_stalls,

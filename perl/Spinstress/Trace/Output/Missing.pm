@@ -5,6 +5,8 @@ package Spinstress::Trace::Output::Missing;
 use strict;
 use warnings;
 
+use List::Util qw(any);
+
 use Spinstress::Trace::Output::Phrases qw(shown_name);
 use Spinstress::Words qw(enumerated);
 
@@ -70,6 +72,8 @@ sub _of_probes
 	my ($trace) = @_;
 	my @sentences;
 
+	# A watch writes many reports, so it says this only where probes might have added to one.
+	return if $trace->{stall} && (!$trace->{waits} || any { $_->{queued} } @{ $trace->{root_blockers} });
 	push @sentences,
 	  'Spinning shows no wait event. Probes would measure it, name the spinlock, and name the holder of an LWLock, but '
 	  . _quoted($trace->{unprobed}{message})

@@ -12,7 +12,7 @@ my %CAUSE = (
 	long_wait => 'a wait for a lock took over a second',
 	surge => 'many sessions suddenly waited for locks',
 	no_answer => 'the server did not answer',
-	restart => 'the server was restarted or replaced');
+	restart => 'the server was restarted, or another has taken its place');
 
 # Write the first sentence of a stall's report, or nothing for any other trace.
 sub opening
@@ -38,7 +38,7 @@ sub before
 		counted($before->{samples}, 'sample'),
 		$before->{active_sessions},
 		$before->{locks}{share} ? percent($before->{locks}{share}) : 'none'),
-	  $wait ? "The greatest wait was $wait->{type}:$wait->{event}, with " . percent($wait->{share}) . '.' : ();
+	  $wait ? "The greatest wait was $wait->{type}:$wait->{event}." : ();
 }
 
 # Write the line that gives the whole length of a stall which went on after its report.

@@ -149,13 +149,14 @@ sub _advice_for_sites
 	return @paragraphs;
 }
 
-# Takes root blockers that have the same remedy.
+# Takes a trace, and some of its root blockers that have the same remedy.
 sub _remedy
 {
-	my (@roots) = @_;
+	my ($trace, @roots) = @_;
 	my $who = @roots > 1
 	  && (all { $_->{pid} } @roots) ? processes(map { $_->{pid} } @roots) : enumerated(map { $_->{short_who} } @roots);
 
+	$who .= ', if that happens again' if $trace->{stall} && !$trace->{stall}{goes_on};
 	return "Remedy for $who: $roots[0]{remedy}";
 }
 
@@ -175,7 +176,7 @@ sub _advice
 	return (
 		($suspect->{kind} // '') eq 'lwlock_cost' ? Spinstress::Trace::Output::Advice::for_cost() : (),
 		$suspect->{is_spinlock} ? (@sites, @waits) : (@waits, @sites),
-		map { _remedy(@$_) } _gathered(sub { $_[0]{remedy} }, @roots));
+		map { _remedy($trace, @$_) } _gathered(sub { $_[0]{remedy} }, @roots));
 }
 
 # The least harmful step is explained first.  Its statement is the report's last line, so the others' come in between.

@@ -16,7 +16,8 @@ package Spinstress::Trace::Watch::Stalls;
 #   keys           the processes or the like that it involves, and perhaps "related" ones.
 #
 # One stall at a time is open, and gathers all signs until it is reported.  If it then goes on, it keeps only the signs that
-# share a key with it.  So a session that waits all night is reported once, and hides no other stall.
+# share a key with it.  So a session that waits all night is reported once, and hides no other stall.  But if one of
+# its waiters gets the lock and then keeps it for long, that is a new stall, which has another root blocker.
 
 use strict;
 use warnings;
@@ -36,6 +37,9 @@ my $QUIET = 0.5;
 
 # One that goes on is reported when it is this old.  But its latest cause is first sampled for this long.
 my ($REPORT_AFTER, $LEAST_SAMPLED) = (4, 1);
+
+# A waiter that has got the lock begins a new stall once it has kept the others waiting for this long.
+my $NEXT_HOLD = $REPORT_AFTER - $LEAST_SAMPLED;
 
 # We know of a stall only some time after its start, so we keep the moments for longer than a report looks back.
 my $KEPT = $Spinstress::Trace::Watch::Evidence::BEFORE + 5;
@@ -57,7 +61,8 @@ sub new
 		surge => Spinstress::Trace::Watch::Surge->new,
 		recent => [],
 		reported => [],
-		settled => 0
+		settled => 0,
+		handed_over => 0
 	}, $class;
 }
 
@@ -152,7 +157,7 @@ sub _gather
 	my $now = $moment->{time};
 	my $stall = $self->{open} //= do
 	{
-		my $since = min map { $_->{since} } @signs;
+		my $since = max($self->{handed_over}, min map { $_->{since} } @signs);
 		my $evidence = Spinstress::Trace::Watch::Evidence->new($self->{observe}->(),
 			$since, $self->_without_reported(@{ $self->{recent} }));
 
@@ -184,6 +189,7 @@ sub _report
 
 	return $self->{surge}->accept_load if $stall->{is_doubtful} && !@{ $trace{root_blockers} };
 	$trace{stall} = { causes => \@causes, goes_on => $goes_on, before => delete $trace{before} };
+	$stall->{blamed} = { map { ($_ => 1) } map { $_->{pid} // () } @{ $trace{root_blockers} } };
 	push @{ $self->{reported} }, $stall if $goes_on;
 	return $self->{report}->(\%trace);
 }
@@ -224,12 +230,27 @@ sub _forget
 	return;
 }
 
+# End the reported stall of a sign if its lock has passed to a session that the report did not blame.
+sub _end_if_handed_over
+{
+	my ($self, $now, $sign) = @_;
+	my $stall = $self->_reported_with($sign) // return;
+	my $served_at = $sign->{served_at} // {};
+	my @times = @$served_at{ grep { !$stall->{blamed}{$_} } keys %$served_at };
+	my $time = min(grep { $_ > $stall->{since} && $now - $_ >= $NEXT_HOLD } @times) // return;
+
+	$self->{handed_over} = $time;
+	$self->{reported} = [ grep { $_ != $stall } @{ $self->{reported} } ];
+	return $self->_report_end({ %$stall, until => $time, goes_on => 0 });
+}
+
 # Let the reported stalls have their signs.  Returns the other signs that are sure.
 sub _new_signs
 {
 	my ($self, $now, @signs) = @_;
 	my @new;
 
+	$self->_end_if_handed_over($now, $_) for grep { $_->{is_sure} } @signs;
 	$self->{is_suspicious} = 0;
 	for my $sign (@signs)
 	{
