@@ -148,7 +148,10 @@ my $new = \&Spinstress::Comparison::Turns::new;
 END
 	my $result = finish(
 		start(
-			[ qw(tune --time-limit 5s --brief --set work_mem=5MB -o checked --strategy), 'lwlock spins=9 only=planted', @held ],
+			[
+				qw(tune --time-limit 5s --brief --set work_mem=5MB -o checked --strategy),
+				'lwlock spins=9 only=planted', @held
+			],
 			env => {
 				PERL5LIB => "$SCRATCH:$ENV{PERL5LIB}",
 				PERL5OPT => "$ENV{PERL5OPT} -MGiven"

@@ -104,14 +104,23 @@ always(
 	'12.0 1 1 null',
 	'16.0 1 1 null');
 # Session 10 holds a lock for this long, and then session 11, which has waited for it.  Session 12 waits for both.
-for my $case ([ 6, 6, 'ongoing 10 12', 'ongoing 11 18' ], [ 2, 7, 'ongoing 10 12', 'ongoing 11 14' ], [ 6, 2, 'ongoing 10 12' ])
+for my $case (
+	[ 6, 6, 'ongoing 10 12', 'ongoing 11 18' ],
+	[ 2, 7, 'ongoing 10 12', 'ongoing 11 14' ],
+	[ 6, 2, 'ongoing 10 12' ])
 {
 	my ($first, $second, @expected) = @$case;
 
 	always(
 		"a lock that is held for $first s, and then for $second s by a waiter",
 		40,
-		sub { [ $_[0] < 12 + $first ? queue_for($_[0], 12, $first, 10, 11, 12) : queue_for($_[0], 12, $first + $second, 11, 12) ] },
+		sub {
+			[
+				$_[0] < 12 + $first
+				? queue_for($_[0], 12, $first, 10, 11, 12)
+				: queue_for($_[0], 12, $first + $second, 11, 12)
+			]
+		},
 		sub { outline($_[0]) =~ s/long_wait //r . ' ' . int($_[0]{start} + 0.01) },
 		@expected);
 }

@@ -26,7 +26,9 @@ sub new
 
 		$self->{files}{$_} = read_file(Spinstress::Pgbench::Builtins::path($_)) for $load->{script}, @set_up;
 		push @{ $self->{comments} }, "# For plain pgbench, the built-in load is in $load->{script}.\n";
-		push @{ $self->{comments} }, "# It needs -n -s $options->{scale}, and these run first with psql -v scale=$options->{scale}: @set_up\n" if @set_up;
+		push @{ $self->{comments} },
+		  "# It needs -n -s $options->{scale}, and these run first with psql -v scale=$options->{scale}: @set_up\n"
+		  if @set_up;
 	}
 	$self->_copy($_) for @{ $options->{input_files} // [] };
 	return $self;

@@ -153,8 +153,8 @@ sub _converted
 
 	refuse("--$row->{name} goes into the report, so it must be written in UTF-8")
 	  if $row->{is_reported} && !defined count_characters($text);
-	refuse(
-		"--$row->{name} takes one of: @choices" . ($row->{is_weighted} ? ', with an optional weight that is a whole number, such as @3' : ''))
+	refuse("--$row->{name} takes one of: @choices"
+		  . ($row->{is_weighted} ? ', with an optional weight that is a whole number, such as @3' : ''))
 	  if @choices && none { $_ eq $choice } @choices;
 	return $row->{type} ? $CONVERTERS{ $row->{type} }->($row, $text) : $text;
 }

@@ -25,7 +25,12 @@ my %IS_CLIENT = ('client backend' => 1, 'parallel worker' => 1);
 sub new
 {
 	my ($class) = @_;
-	return bless { durations => Spinstress::Trace::Sample::WaitDurations->new, queues => [], waiters => [], served_at => {} }, $class;
+	return bless {
+		durations => Spinstress::Trace::Sample::WaitDurations->new,
+		queues => [],
+		waiters => [],
+		served_at => {}
+	}, $class;
 }
 
 # See Spinstress::Trace::Sample::WaitDurations.
@@ -122,8 +127,11 @@ sub add
 	my @old = grep { _may_be_old($sample, $_) } $self->{durations}->current;
 
 	$self->{needs_lock_table} = any { _is_heavyweight($_) } @old;
-	$self->{queues} =
-	  [ $sample->{locks} ? map { $self->_of_queue($now, $sample, $_) } @{ $sample->{locks} } : $self->_still_waiting($now) ];
+	$self->{queues} = [
+		$sample->{locks}
+		? map { $self->_of_queue($now, $sample, $_) } @{ $sample->{locks} }
+		: $self->_still_waiting($now)
+	];
 	for my $wait (@old)
 	{
 		my $is_in_lock_table = $has_lock_table && _is_heavyweight($wait);
