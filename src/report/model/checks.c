@@ -27,6 +27,15 @@ typedef struct OrdinaryLoad
 static const OrdinaryLoad OrdinaryLoads[] = {
 	{"select-only", true}, {"tpcb-like", true}, {"tpcc-like", false}};
 
+static bool
+IsRequired(const char *load)
+{
+	for (size_t i = 0; i < lengthof(OrdinaryLoads); i++)
+		if (strcmp(load, OrdinaryLoads[i].name) == 0)
+			return OrdinaryLoads[i].required;
+	return false;
+}
+
 /* List the checks on the required loads, or else those on the others. */
 List *
 SelectChecks(const Candidate *candidate, bool required)
@@ -34,15 +43,8 @@ SelectChecks(const Candidate *candidate, bool required)
 	List *checks = NIL;
 
 	foreach_ptr (CaseResult, check, candidate->checks)
-	{
-		bool is_required = false;
-
-		for (size_t i = 0; i < lengthof(OrdinaryLoads); i++)
-			if (strcmp(check->batch->run->check_load, OrdinaryLoads[i].name) == 0)
-				is_required = OrdinaryLoads[i].required;
-		if (is_required == required)
+		if (IsRequired(check->batch->run->check_load) == required)
 			checks = lappend(checks, check);
-	}
 	return checks;
 }
 
@@ -64,8 +66,7 @@ CheckedLoads(const List *checks)
 	return names;
 }
 
-/* List the names of the loads on which a candidate lacks a verdict with few or with many clients.
- */
+/* List the loads on which a candidate lacks a verdict with few or with many clients, by name. */
 List *
 MissingChecks(const Candidate *candidate, bool only_required)
 {

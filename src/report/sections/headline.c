@@ -420,13 +420,14 @@ char *
 Headline(const Findings *findings)
 {
 	Standings all = CountVerdicts(findings->decisive);
-	char *checks = ChecksText(findings);
 	char *sentence;
+	char *checks;
 
 	if (findings->tuning)
 		return SearchText(findings, &all);
 
 	sentence = MainText(findings, all);
+	checks = ChecksText(findings);
 	if (checks == NULL)
 		return sentence;
 	return psprintf("%.*s; %s.", (int) strlen(sentence) - 1, sentence, checks);
